@@ -1,0 +1,61 @@
+# Builds build/pgbpf. Nothing here installs packages: tools/bootstrap does that.
+# V=1 shows commands, WERROR=1 makes warnings fatal, BUILD=DIR builds elsewhere.
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+PKG_CONFIG ?= pkg-config
+PYTHON ?= /usr/bin/python3
+ARCH ?= $(shell uname -m)
+CFLAGS ?= -O2 -g
+
+PACKAGES := libbpf libdw libelf sqlite3 jansson capstone libdeflate libzstd libxxhash libcap
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	$(if $(WERROR),-Werror)
+INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS)
+LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
+
+ifeq ($(V),1)
+say = @:
+else
+Q := @
+say = @printf '  %-5s %s\n' $(1) $@
+endif
+
+SOURCES := $(wildcard user/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MAIN := $(BUILD)/user/cli/main.o
+LIBRARY := $(BUILD)/libpgbpf.a
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+
+.PHONY: all unit-tests test clean
+.DELETE_ON_ERROR:
+all: $(BUILD)/pgbpf
+
+$(BUILD)/%.o: %.c
+	$(call say,CC)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+$(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcsT $@ $^
+
+$(BUILD)/pgbpf: $(MAIN) $(LIBRARY)
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+unit-tests: $(UNIT_TESTS)
+$(UNIT_TESTS): %: %.o $(LIBRARY)
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+test: all unit-tests
+	$(Q)PGBPF_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests $(PYTEST_FLAGS)
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard bpf/*.mk tools/make/*.mk)
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)

@@ -1,0 +1,88 @@
+/*
+ * How BPF finds the address of the access that a timer sample waited on, without a decoder. User
+ * space decodes the code once and files a recipe under a hash of the bytes around the sampled IP.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#include "vocabulary.h"
+
+enum {
+	CODE_BYTES_BEFORE = 24,
+	CODE_BYTES_AFTER = 8,
+	CODE_PAGE_BYTES = 4096,
+};
+
+/* The code around an IP. Bytes outside the IP's 4K page are zero: they may not be mapped. */
+struct code_window {
+	__u64 words[(CODE_BYTES_BEFORE + CODE_BYTES_AFTER) / 8];
+};
+
+static inline __u64 code_window_hash(const struct code_window *window)
+{
+	__u64 hash = 0;
+
+	for (unsigned int i = 0; i < sizeof(window->words) / sizeof(window->words[0]); i++) {
+		hash = (hash ^ window->words[i]) * 0x9e3779b97f4a7c15ULL;
+		hash ^= hash >> 29;
+	}
+	return hash | 1ULL << 63;
+}
+
+/* Registers have their DWARF numbers: 0-15 on x86-64, 0-31 on arm64. These follow them. */
+enum recipe_register {
+	RECIPE_REGISTER_IP = 32,  /* the sampled IP */
+	RECIPE_REGISTER_TLS = 33, /* the base of x86's fs segment in user mode */
+	RECIPE_REGISTER_NONE = 34,
+	RECIPE_REGISTERS,
+};
+
+enum recipe_extend {
+	RECIPE_EXTEND_NONE,
+	RECIPE_EXTEND_U32,
+	RECIPE_EXTEND_S32,
+};
+
+/* base + (extend(index) << shift) + displacement, from the registers as they are at the sample. */
+struct recipe_sum {
+	__s32 displacement;
+	__u8 base, index, shift, extend;
+};
+
+enum recipe_flag {
+	RECIPE_ESTIMATED = 1 << 0,
+	/* The base was overwritten: add the 8 bytes at `pointer` to `address` in its place. */
+	RECIPE_INDIRECT = 1 << 1,
+	RECIPE_ADD_TLS = 1 << 2,
+	/* The function has no frame: the return address is at the stack pointer, or in x30. */
+	RECIPE_FRAMELESS = 1 << 3,
+};
+
+struct recipe {
+	struct recipe_sum address, pointer;
+	__u8 op;	/* enum access_op */
+	__u8 page_miss; /* enum page_miss: why there is no address; 0 if there is one */
+	__u8 flags;	/* enum recipe_flag */
+	__u8 unused[5];
+};
+_Static_assert(sizeof(struct recipe) == 24, "BPF and the loader share this layout");
+
+struct keyed_recipe {
+	__u64 code_hash;
+	struct recipe recipe;
+};
+
+/* `registers` has RECIPE_REGISTERS entries, and the last is 0. */
+static inline __u64 recipe_sum_value(const struct recipe_sum *sum, const __u64 *registers)
+{
+	__u64 base = sum->base, index = sum->index;
+
+	base = base < RECIPE_REGISTERS ? registers[base] : 0;
+	index = index < RECIPE_REGISTERS ? registers[index] : 0;
+	if (sum->extend == RECIPE_EXTEND_U32)
+		index = (__u32)index;
+	else if (sum->extend == RECIPE_EXTEND_S32)
+		index = (__s64)(__s32)index;
+	return base + (index << (sum->shift & 63)) + sum->displacement;
+}

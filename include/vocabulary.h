@@ -1,0 +1,115 @@
+/* The values that describe a sample. Snapshots store them: append only. 0 is always "unknown". */
+#pragma once
+
+enum access_op {
+	OP_UNKNOWN,
+	OP_LOAD,
+	OP_STORE,
+	OP_RMW,
+	OP_STACK, /* push, pop, call, return, canary */
+	OP_NONE,  /* no memory access that we can name */
+};
+
+enum address_quality {
+	ADDRESS_UNKNOWN,
+	ADDRESS_EXACT,
+	ADDRESS_ESTIMATED, /* the next node of a pointer chase stands in for this one */
+};
+
+enum page_size_from {
+	PAGE_FROM_UNKNOWN,
+	PAGE_FROM_KERNEL,
+	PAGE_FROM_WALK,
+	PAGE_FROM_LOOKUP, /* some time after the sample */
+};
+
+enum backing {
+	BACKING_UNKNOWN,
+	BACKING_BASE,
+	BACKING_MTHP,
+	BACKING_THP,
+	BACKING_HUGETLB,
+};
+
+/* Why a sample has no data page size. */
+enum page_miss {
+	PAGE_MISS_NONE,
+	PAGE_MISS_NO_ACCESS,
+	PAGE_MISS_BRANCH_TARGET, /* the instruction that ran before is not known */
+	PAGE_MISS_ADDRESS_OVERWRITTEN,
+	PAGE_MISS_NOT_PRESENT,
+	PAGE_MISS_NO_CODE,	       /* the instruction could not be read or decoded */
+	PAGE_MISS_NO_RECIPE,	       /* new code, while the loader was behind */
+	PAGE_MISS_AMBIGUOUS_CODE,      /* equal bytes decode differently in two places */
+	PAGE_MISS_UNSUPPORTED_ADDRESS, /* a gather, or a segment whose base we lack */
+	PAGE_MISS_PROCESS_GONE,
+	PAGE_MISS_NO_WALK,	/* page tables cannot be read on this machine */
+	PAGE_MISS_NO_ADDRESS,	/* the PMU or the recording gave none */
+	PAGE_MISS_NOT_RECORDED, /* a recording with addresses and no page sizes */
+};
+
+/* Why a sample has no type. */
+enum type_miss {
+	TYPE_MISS_NONE,
+	TYPE_MISS_NO_ACCESS,
+	TYPE_MISS_BRANCH_TARGET,
+	TYPE_MISS_STACK_OPERATION,
+	TYPE_MISS_NO_CODE,
+	TYPE_MISS_NO_DEBUG_INFO,
+	TYPE_MISS_BAD_DEBUG_INFO, /* damaged, or beyond the worker's limits */
+	TYPE_MISS_JIT,
+};
+
+enum memory_level {
+	LEVEL_UNKNOWN,
+	LEVEL_L1,
+	LEVEL_LFB,
+	LEVEL_L2,
+	LEVEL_L3,
+	LEVEL_L4,
+	LEVEL_CACHE,
+	LEVEL_RAM,
+	LEVEL_PMEM,
+	LEVEL_CXL,
+	LEVEL_IO,
+	LEVEL_UNCACHED,
+};
+
+enum snoop {
+	SNOOP_UNKNOWN,
+	SNOOP_NONE,
+	SNOOP_HIT,
+	SNOOP_MISS,
+	SNOOP_HITM,
+	SNOOP_PEER,
+	SNOOP_FWD,
+};
+
+enum answer {
+	ANSWER_UNKNOWN,
+	ANSWER_NO,
+	ANSWER_YES,
+};
+
+enum source {
+	SOURCE_AUTO,
+	SOURCE_TIMER,
+	SOURCE_FAULTS,
+	SOURCE_PEBS,
+	SOURCE_IBS,
+	SOURCE_SPE,
+};
+
+/* Why a sample that was taken is in no row. */
+enum loss {
+	LOSS_MAP_FULL,
+	LOSS_MAP_BUSY,
+	LOSS_RING_FULL, /* perf's or SPE's buffer overflowed */
+	LOSS_COUNT,
+};
+
+enum arch {
+	ARCH_UNKNOWN,
+	ARCH_X86_64,
+	ARCH_ARM64,
+};

@@ -1,0 +1,55 @@
+"""Runs the real binary on workloads with planted answers."""
+import contextlib
+import functools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PGBPF_BUILD", ROOT / "build"))
+PGBPF = BUILD / "pgbpf"
+WORKLOADS = ROOT / "tests" / "workloads"
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+
+@functools.lru_cache(maxsize=None)
+def workload(source, *flags, compiler="gcc"):
+    """Compiles tests/workloads/SOURCE with -O2 -g and FLAGS, and returns the program's path."""
+    variant = "".join(c if c.isalnum() else "_" for c in " ".join((compiler, *flags)))
+    program = BUILD / "workloads" / variant / Path(source).stem
+    program.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run([compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", WORKLOADS / source,
+                    *flags, "-o", program], check=True)
+    return program
+
+
+def pgbpf(*arguments, status=0, timeout=180, **options):
+    """Runs pgbpf and checks its exit status."""
+    result = subprocess.run([PGBPF, *map(str, arguments)], capture_output=True, text=True,
+                            timeout=timeout, **options)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def pgbpf_json(command, *arguments, **options):
+    return json.loads(pgbpf(command, "--format", "json", *arguments, **options).stdout)
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    """Starts a workload, waits for its first line (kept as .ready), and ends it afterwards."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True,
+                          **options) as process:
+        try:
+            process.ready = process.stdout.readline()
+            assert process.ready, f"{command[0]} ended before it was ready"
+            yield process
+        finally:
+            process.kill()
+
+
+def samples(rows, **wanted):
+    """The samples in the rows that have all the wanted values."""
+    return sum(row["samples"] for row in rows
+               if all(row[key] == value for key, value in wanted.items()))

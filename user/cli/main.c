@@ -1,0 +1,6 @@
+#include "util/log.h"
+
+int main(void)
+{
+	return fail(2, "no command is built in");
+}

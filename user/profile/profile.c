@@ -1,0 +1,56 @@
+#include "profile/profile.h"
+
+_Static_assert(offsetof(struct profile_process, thp_disabled) == 40, "a key has no padding");
+_Static_assert(sizeof(struct profile_site) == 56, "a key has no padding");
+_Static_assert(offsetof(struct profile_row, totals) == 40, "a key has no padding");
+_Static_assert(offsetof(struct profile_line_access, totals) == 32, "a key has no padding");
+
+struct profile *profile_create(void)
+{
+	struct profile *profile = mem_alloc(1, sizeof(*profile));
+
+	profile->processes = TABLE(struct profile_process, thp_disabled);
+	profile->images = TABLE_SET(struct profile_image);
+	profile->types = TABLE(struct profile_type, first_member);
+	profile->frames = TABLE_SET(struct profile_frame);
+	profile->sites = TABLE_SET(struct profile_site);
+	profile->stacks = TABLE_SET(struct profile_stack);
+	profile->mappings = TABLE(struct profile_mapping, end);
+	profile->rows = TABLE(struct profile_row, totals);
+	profile->regions = TABLE(struct profile_region, samples);
+	profile->line_accesses = TABLE(struct profile_line_access, totals);
+	return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	struct table *tables[] = {
+		&profile->processes, &profile->images,	      &profile->types,	  &profile->frames,
+		&profile->sites,     &profile->stacks,	      &profile->mappings, &profile->rows,
+		&profile->regions,   &profile->line_accesses,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		table_clear(tables[i]);
+	names_clear(&profile->names);
+	vec_free(&profile->runs);
+	vec_free(&profile->members);
+	free(profile);
+}
+
+uint32_t profile_add_type(struct profile *profile, const struct profile_type *type,
+			  const struct profile_member *members)
+{
+	bool added;
+	struct profile_type *stored = table_put(&profile->types, type, &added);
+
+	if (added) {
+		stored->first_member = profile->members.count;
+		stored->member_count = type->member_count;
+		for (uint32_t i = 0; i < type->member_count; i++)
+			vec_push(&profile->members, members[i]);
+	}
+	return table_id(&profile->types, stored);
+}

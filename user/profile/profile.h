@@ -1,0 +1,249 @@
+/*
+ * The one data model: what a run measured, with every name resolved. A live run, a snapshot and a
+ * perf.data file all become one of these, and nothing above this layer sees anything else.
+ *
+ * Records refer to each other by table id, and 0 means unknown. In each record the members before
+ * the blank line are its key; keys have no hidden padding.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/names.h"
+#include "util/table.h"
+#include "util/vec.h"
+#include "vocabulary.h"
+
+enum unit {
+	UNIT_CPU_TIME, /* weights are nanoseconds */
+	UNIT_ACCESSES,
+	UNIT_FAULTS,
+};
+
+/* One sampled interval on one machine. */
+struct profile_run {
+	name_id host, boot_id, kernel, cpu_model;
+	name_id source_note;		 /* why no better source was used */
+	name_id thp_enabled, thp_defrag; /* the machine's modes, such as "madvise" */
+	enum arch arch;
+	enum source source;
+	enum unit unit;
+	uint32_t cpus, nodes;
+	uint32_t frequency_hz; /* 0 with a fixed period */
+	uint64_t period;
+	uint64_t start_unix_ns, duration_ns;
+	uint64_t base_page_bytes, pmd_page_bytes, cache_line_bytes;
+	/* taken = the samples of this run's rows + lost */
+	uint64_t taken, in_bpf, lost[LOSS_COUNT];
+	uint64_t lost_process_records; /* announcements of mappings and processes */
+	uint64_t lost_region_samples, lost_line_samples; /* in rows, but not in those tables */
+	uint64_t own_cpu_ns, own_peak_bytes;
+};
+
+struct profile_process {
+	name_id host, boot_id;
+	uint32_t pid;
+	name_id comm;
+	name_id cgroup, container, pod;
+	uint32_t exec_count;  /* of those that we saw */
+	uint64_t start_ticks; /* as in /proc/PID/stat; 0 if it was gone before we looked */
+
+	uint8_t thp_disabled; /* enum answer: by prctl */
+	uint8_t forks;	      /* enum answer: it forked, with no exec, while we watched */
+};
+
+enum image_kind {
+	IMAGE_FILE,
+	IMAGE_KERNEL, /* vmlinux, modules and BPF programs */
+	IMAGE_JIT,    /* anonymous executable memory */
+	IMAGE_VDSO,
+};
+
+/* Something that holds code. */
+struct profile_image {
+	name_id path;	  /* the `dso` key is its last component; "[kernel]", "[jit]", "[vdso]" */
+	name_id build_id; /* hex */
+	uint8_t kind;	  /* enum image_kind */
+	uint8_t arch;
+	uint8_t unused[2];
+};
+
+/* A member of a type. Nested members are flattened, in order, after the one that holds them. */
+struct profile_member {
+	name_id path; /* as the `field` key: "box.high.y", "slots[].key" */
+	name_id type_name;
+	uint64_t offset, bytes;	       /* inside an array, those of its first element */
+	uint8_t depth;		       /* 0 for a direct member */
+	uint8_t bit_offset, bit_count; /* from `offset`; 0 bits unless it is a bit-field */
+};
+
+struct profile_type {
+	name_id name;	      /* "struct order", "account_t", "unsigned long" */
+	uint32_t layout_hash; /* keeps two types of one name apart */
+	uint64_t bytes;
+
+	uint32_t first_member, member_count; /* in profile.members, from 0; none for a scalar */
+};
+
+/* One level of inlining at a code location. */
+struct profile_frame {
+	name_id function, file;
+	uint32_t line;
+	uint32_t outer; /* the frame that this one is inlined into */
+};
+
+enum site_kind {
+	SITE_TIMER,  /* the IP follows the access */
+	SITE_EXACT,  /* the IP is the access */
+	SITE_RETURN, /* a return address */
+};
+
+/* How the address of an access moves from one turn of its loop to the next. */
+enum access_pattern {
+	PATTERN_UNKNOWN,
+	PATTERN_FIXED,
+	PATTERN_STRIDE,
+	PATTERN_CHASE,	 /* it comes from an earlier turn's load */
+	PATTERN_INDEXED, /* it is computed or loaded, with no constant step */
+};
+
+/* A code location, and the data that it touches. The whole record is its key. */
+struct profile_site {
+	uint64_t offset;      /* of the sampled IP: in the file, or an address for other images */
+	uint64_t type_offset; /* of the accessed byte; inside an array, in its first element */
+	uint32_t image;
+	name_id symbol;		/* the ELF function, demangled */
+	uint32_t symbol_offset; /* of the sampled IP */
+	uint32_t frame;		/* innermost, of the accessing instruction */
+	uint32_t type;
+	name_id field, variable;
+	int32_t stride_bytes; /* with PATTERN_STRIDE */
+	uint16_t access_bytes;
+	uint8_t kind;	   /* enum site_kind */
+	uint8_t op;	   /* enum access_op, as decoded */
+	uint8_t type_miss; /* enum type_miss */
+	uint8_t pattern;   /* enum access_pattern */
+	uint8_t unused[2];
+};
+
+/* A call stack, from the nearest caller outwards. */
+struct profile_stack {
+	uint32_t site;	/* SITE_RETURN */
+	uint32_t outer; /* the rest of the stack */
+};
+
+enum mapping_flag {
+	MAPPING_WRITE = 1 << 0,
+	MAPPING_EXEC = 1 << 1,
+	MAPPING_SHARED = 1 << 2,
+	MAPPING_FILE = 1 << 3,
+	MAPPING_HUGETLB = 1 << 4,
+	MAPPING_MEASURED = 1 << 5, /* the flags below and the byte counts were read */
+	MAPPING_THP_ELIGIBLE = 1 << 6,
+	MAPPING_MADV_HUGEPAGE = 1 << 7,
+	MAPPING_MADV_NOHUGEPAGE = 1 << 8,
+};
+
+struct profile_mapping {
+	uint64_t start; /* 0 for the kernel's memory */
+	uint32_t process;
+	name_id name; /* a path, "[heap]", "[stack]", "[anon]", "[kernel]" */
+
+	uint64_t end;
+	uint64_t resident_bytes, huge_bytes;
+	uint32_t flags; /* enum mapping_flag */
+};
+
+/* Where the data came from. All zero when the source does not measure it. */
+struct memory_source {
+	uint8_t level;	 /* enum memory_level */
+	uint8_t hit;	 /* enum answer */
+	uint8_t remote;	 /* enum answer */
+	uint8_t hops;	 /* plus 1 */
+	uint8_t tlb_hit; /* enum answer */
+	uint8_t snoop;	 /* enum snoop */
+	uint8_t locked;	 /* enum answer */
+};
+
+/* What is known of an access and its page. Sizes are powers of two; shift 0 is unknown. */
+struct access_facts {
+	uint16_t node; /* plus 1 */
+	uint8_t op;    /* enum access_op */
+	uint8_t address_quality;
+	uint8_t page_shift, page_size_from, page_miss, backing;
+	uint8_t code_page_shift, tlb_page_shift;
+	struct memory_source memory;
+	uint8_t unused[3];
+};
+
+struct totals {
+	uint64_t samples, weight;
+	uint64_t latency_cycles, latency_samples; /* summed over the samples that have one */
+};
+
+struct profile_row {
+	uint32_t run; /* index in profile.runs, plus 1 */
+	uint32_t process, site, stack, mapping;
+	struct access_facts facts;
+
+	struct totals totals;
+};
+
+/* Heat of one PMD-sized stretch of a process's address space. */
+struct profile_region {
+	uint64_t start;
+	uint32_t process;
+	uint32_t is_code; /* counts instruction fetches, not data accesses */
+
+	uint64_t samples, weight;
+	uint64_t huge_samples; /* of those, on a PMD-sized page or a larger one */
+	uint64_t tlb_miss_samples, tlb_measured_samples;
+	uint32_t site;		/* its heaviest code location */
+	uint32_t touched_pages; /* distinct 512ths of the region that samples fell in */
+};
+
+/* Accesses to a cache line that several threads use. */
+struct profile_line_access {
+	uint64_t address; /* of the byte */
+	uint32_t process, tid, site;
+	uint16_t cpu, cpu_node;
+	uint8_t op, snoop, remote;
+	uint8_t unused[5];
+
+	struct totals totals;
+};
+
+struct profile {
+	struct names names;
+	VEC(struct profile_run) runs;
+	VEC(struct profile_member) members;
+	/* Each holds the struct of its name. */
+	struct table processes, images, types, frames, sites, stacks, mappings;
+	struct table rows, regions, line_accesses;
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+
+/* Interns a type. `type->member_count` members are copied if it is new. */
+uint32_t profile_add_type(struct profile *profile, const struct profile_type *type,
+			  const struct profile_member *members);
+
+static inline name_id profile_name(struct profile *profile, const char *text)
+{
+	return names_add(&profile->names, text);
+}
+
+static inline const char *profile_text(const struct profile *profile, name_id id)
+{
+	return names_text(&profile->names, id);
+}
+
+static inline void totals_add(struct totals *sum, const struct totals *more)
+{
+	sum->samples += more->samples;
+	sum->weight += more->weight;
+	sum->latency_cycles += more->latency_cycles;
+	sum->latency_samples += more->latency_samples;
+}

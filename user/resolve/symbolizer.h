@@ -1,0 +1,55 @@
+/*
+ * Names and types for code locations. Binaries come from any user, so they are parsed only in a
+ * restartable, unprivileged worker process. A failure there costs that binary its names and nothing
+ * else, so these calls do not fail. One thread uses a symbolizer at a time.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "recipe.h"
+
+struct symbolizer;
+
+struct symbolizer_options {
+	const char *const *debug_dirs;
+	size_t debug_dir_count;
+	/* Reads the running kernel's memory: 0 or -errno. NULL when that is not the sampled kernel.
+	 */
+	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);
+	void *context;
+};
+
+/* Code to look at. The caller keeps the descriptors, which are -1 where there is none. */
+struct code_file {
+	enum image_kind kind;
+	uint64_t id;	  /* equal for equal contents, and never reused */
+	const char *path; /* as the process sees it */
+	int fd;		  /* the ELF file, or with IMAGE_JIT the perf map file */
+	int root_fd;	  /* the process's root directory, for its debug files */
+};
+
+struct site_query {
+	uint64_t offset; /* as in profile_site */
+	enum site_kind kind;
+	/* Set when all its samples fell in the data of this image: offsets from its first byte. */
+	bool has_data_range;
+	uint64_t data_low, data_high;
+};
+
+typedef VEC(struct keyed_recipe) recipe_list;
+
+struct symbolizer *symbolizer_create(const struct symbolizer_options *options);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* Appends the recipes for every IP of the function at `offset`. Quick: it reads no DWARF. */
+void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
+			uint64_t offset, recipe_list *recipes);
+
+/*
+ * Describes `count` locations of one file. Adds its image, and their names, frames and types, to
+ * `profile`, and fills `sites`, which the caller interns. A SITE_TIMER whose previous instruction
+ * is not known gets OP_NONE and TYPE_MISS_BRANCH_TARGET; one whose code is not at hand, OP_UNKNOWN.
+ */
+void symbolizer_describe(struct symbolizer *symbolizer, const struct code_file *file,
+			 const struct site_query *queries, size_t count, struct profile *profile,
+			 struct profile_site *sites);

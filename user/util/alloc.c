@@ -1,0 +1,42 @@
+#include "util/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/log.h"
+
+static void *or_exit(void *memory)
+{
+	if (memory)
+		return memory;
+	log_error("out of memory");
+	exit(EXIT_FAILURE);
+}
+
+void *mem_alloc(size_t count, size_t item_bytes)
+{
+	return or_exit(calloc(count ? count : 1, item_bytes));
+}
+
+void *mem_resize(void *memory, size_t count, size_t item_bytes)
+{
+	return or_exit(reallocarray(memory, count ? count : 1, item_bytes));
+}
+
+char *str_copy(const char *text)
+{
+	return text ? or_exit(strdup(text)) : NULL;
+}
+
+char *str_format(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return or_exit(length < 0 ? NULL : text);
+}

@@ -1,0 +1,13 @@
+/* Allocation that cannot fail: running out of memory ends the program with a message. */
+#pragma once
+
+#include <stddef.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Zeroed memory for `count` items. */
+void *mem_alloc(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
+void *mem_resize(void *memory, size_t count, size_t item_bytes) __attribute__((returns_nonnull));
+/* NULL gives NULL. */
+char *str_copy(const char *text);
+char *str_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -1,0 +1,18 @@
+/* Reading small files, and opening paths that other users control. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Reads a sysfs or procfs file as a string without its last newline. Its length, or -errno. */
+int file_read_text(char *text, size_t text_bytes, const char *path_format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* Reads a file that holds one number. 0 or -errno. */
+int file_read_number(int64_t *number, const char *path_format, ...)
+	__attribute__((format(printf, 2, 3)));
+/*
+ * Opens a regular file for reading, and nothing else: a FIFO or a device is never opened. With a
+ * `root_fd` of 0 or more, `path` and its symbolic links cannot leave that directory. A descriptor,
+ * or -errno.
+ */
+int file_open_regular(int root_fd, const char *path);
