@@ -60,6 +60,15 @@ enum type_miss {
 	TYPE_MISS_JIT,
 };
 
+/* How the address of an access moves from one turn of its loop to the next. */
+enum access_pattern {
+	PATTERN_UNKNOWN,
+	PATTERN_FIXED,
+	PATTERN_STRIDE,
+	PATTERN_CHASE,	 /* it comes from an earlier turn's load */
+	PATTERN_INDEXED, /* it is computed or loaded, with no constant step */
+};
+
 enum memory_level {
 	LEVEL_UNKNOWN,
 	LEVEL_L1,

@@ -99,15 +99,6 @@ enum site_kind {
 	SITE_RETURN, /* a return address */
 };
 
-/* How the address of an access moves from one turn of its loop to the next. */
-enum access_pattern {
-	PATTERN_UNKNOWN,
-	PATTERN_FIXED,
-	PATTERN_STRIDE,
-	PATTERN_CHASE,	 /* it comes from an earlier turn's load */
-	PATTERN_INDEXED, /* it is computed or loaded, with no constant step */
-};
-
 /* A code location, and the data that it touches. The whole record is its key. */
 struct profile_site {
 	uint64_t offset;      /* of the sampled IP: in the file, or an address for other images */
