@@ -1,0 +1,27 @@
+/* How a binary reaches anything beyond its own file. The worker, which can open nothing, asks. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum place {
+	PLACE_ROOT,	      /* `name` is a path as the process sees it */
+	PLACE_DEBUG_DIR,      /* `name` is a path inside debug directory number `index` */
+	PLACE_LISTED,	      /* file number `index` of those in the user's debug directories */
+	PLACE_DEBUGINFOD,     /* `name` is a build id */
+	PLACE_KERNEL_SYMBOLS, /* a table made by kallsyms_write */
+	PLACE_KERNEL_BTF,     /* `name` is "vmlinux" or a module */
+	PLACE_KERNEL_NOTES,   /* likewise */
+	PLACE_MODULE_SECTION, /* `name` is "MODULE/SECTION"; the file holds its address as text */
+	PLACE_MODULE_FILE,    /* the debug file of module `name`, in debug directory `index` */
+};
+
+struct finder {
+	/* A descriptor that the caller closes, or -errno: -ERANGE once `index` is past the last. */
+	int (*open)(void *context, enum place place, uint32_t index, const char *name);
+	/* 0 or -errno. */
+	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);
+	/* Tells the user why some debug info goes unused. */
+	void (*notice)(void *context, const char *text);
+	void *context;
+};
