@@ -58,6 +58,14 @@ enum type_miss {
 	TYPE_MISS_NO_DEBUG_INFO,
 	TYPE_MISS_BAD_DEBUG_INFO, /* damaged, or beyond the worker's limits */
 	TYPE_MISS_JIT,
+	TYPE_MISS_NO_VARIABLE,	   /* nothing tells what the base register holds */
+	TYPE_MISS_VOID_POINTER,	   /* it is a void *, or an integer, with no cast in sight */
+	TYPE_MISS_PATHS_DISAGREE,  /* it has different types on different paths */
+	TYPE_MISS_OUTSIDE_TYPE,	   /* the offset lies outside the type that it points to */
+	TYPE_MISS_UNKNOWN_OFFSET,  /* the type is known, and the place in it is not */
+	TYPE_MISS_INCOMPLETE_TYPE, /* declared, and defined nowhere in the debug info */
+	TYPE_MISS_STACK_TEMPORARY, /* a stack slot that belongs to no variable */
+	TYPE_MISS_UNNAMED_DATA,	   /* a literal, a jump table, or a global with no debug info */
 };
 
 /* How the address of an access moves from one turn of its loop to the next. */
