@@ -1,0 +1,90 @@
+/* The records that the BPF programs and the loader share. None has hidden padding. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "recipe.h"
+#include "vocabulary.h"
+
+enum sample_flag {
+	SAMPLE_EXACT_IP = 1 << 0, /* the IP is the access, not the instruction after it */
+	SAMPLE_IN_KERNEL = 1 << 1,
+	SAMPLE_HAS_STACK = 1 << 2,   /* `caller` is the id of a stack */
+	SAMPLE_SMALL_FOLIO = 1 << 3, /* the data page stands alone */
+	SAMPLE_LARGE_FOLIO = 1 << 4, /* it is part of a larger allocation */
+};
+
+/* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */
+struct count_key {
+	__u64 ip;
+	__u64 caller; /* the return address of a frameless function, or 0 */
+	__u64 cgroup_id;
+	__u64 data_source; /* perf's word; 0 where there is none */
+	__u32 pid;	   /* as the loader's namespace sees it */
+	__u32 instance;	   /* tells apart the processes, and the execs, of one pid */
+	/* Opaque. Keeps apart address ranges, different code at one IP, and groups of CPUs. */
+	__u32 partition;
+	__u16 node;  /* plus 1 */
+	__u16 flags; /* enum sample_flag */
+	__u8 op, address_quality;
+	__u8 page_shift, page_size_from, page_miss;
+	__u8 code_page_shift, tlb_page_shift;
+	__u8 unused;
+};
+_Static_assert(sizeof(struct count_key) == 56, "shared layout");
+
+struct count_value {
+	__u64 samples, weight;
+	__u64 latency_cycles, latency_samples;
+	__u64 first_ns; /* says which process and which mappings these samples saw */
+	__u64 low_address,
+		high_address; /* the span of their data addresses, which names the mapping */
+};
+
+/* One sample on its way to being counted. */
+struct sample {
+	struct count_key key;
+	__u64 time_ns, weight;
+	__u64 address; /* valid if key.address_quality is set */
+	__u64 physical_address;
+	__u32 latency_cycles; /* 0 where it is not measured */
+	__u32 tid, cpu;
+	__u8 tlb_hit; /* enum answer */
+	__u8 unused[3];
+};
+_Static_assert(sizeof(struct sample) == 104, "shared layout");
+
+enum {
+	REGION_SLICES = 512,
+	STACK_DEPTH = 64,
+};
+
+struct region_key {
+	__u64 start;
+	__u32 pid, instance;
+	__u32 shard, unused;
+};
+
+struct region_value {
+	__u64 weight, first_ns;
+	__u64 ip; /* the heaviest location, by a running majority vote */
+	__u32 votes, ip_flags;
+	__u32 samples, huge_samples;
+	__u32 tlb_miss_samples, tlb_measured_samples;
+	__u64 touched[REGION_SLICES / 64];
+};
+_Static_assert(sizeof(struct region_value) == 112, "shared layout");
+
+/* Return addresses, nearest first and kernel before user. Zeros are gaps. */
+struct stack {
+	__u64 callers[STACK_DEPTH];
+};
+
+/* Per CPU and generation. taken = samples in the count map + lost. */
+struct counters {
+	__u64 taken;
+	__u64 lost[LOSS_COUNT];
+	__u64 lost_region_samples, lost_line_samples, lost_stacks;
+	__u64 unstreamed; /* counted, but the ring had no room for --samples */
+	__u64 page_keys;  /* how often a page stood in for an unpublished range */
+};

@@ -1,0 +1,43 @@
+/* The mappings of one process over time. A zeroed address space is empty. */
+#pragma once
+
+#include "process/files.h"
+#include "util/vec.h"
+
+enum area_flag {
+	AREA_WRITE = 1 << 0,
+	AREA_EXEC = 1 << 1,
+	AREA_SHARED = 1 << 2,
+	AREA_HUGETLB = 1 << 3,
+};
+
+/* One mapping. */
+struct area {
+	uint64_t start, end, file_offset;
+	uint64_t device, inode; /* 0 for anonymous memory, and where a recording lacks them */
+	uint64_t since_ns;
+	const char *name;	  /* a path, "[heap]", "[stack]", "[anon]" */
+	struct mapped_file *file; /* of an executable file mapping, or NULL */
+	uint32_t flags;		  /* enum area_flag */
+	bool found;		  /* read from /proc, so it may be older than `since_ns` */
+};
+
+struct retired_area {
+	struct area area;
+	uint64_t until_ns;
+};
+
+struct address_space {
+	void *tree;
+	size_t count;
+	VEC(struct retired_area) retired; /* oldest first */
+};
+
+void address_space_deinit(struct address_space *space);
+/* Copies `area` in, over whatever was there. Call it in the order of time. */
+void address_space_map(struct address_space *space, const struct area *area);
+/* What was mapped at `address` at that time, or NULL. Valid until the next change. */
+const struct area *address_space_find(const struct address_space *space, uint64_t address,
+				      uint64_t time_ns);
+/* Drops the history before that time. */
+void address_space_forget(struct address_space *space, uint64_t before_ns);

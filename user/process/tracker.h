@@ -1,0 +1,67 @@
+/*
+ * Which process had which pid, and what it had mapped, at a given time. It is fed the kernel's
+ * announcements in the order of time, live or from a recording. A live tracker reads /proc for what
+ * was not announced, and only for processes that it is asked about.
+ */
+#pragma once
+
+#include "process/address_space.h"
+
+/* One program image of one process: an exec starts another. */
+struct process {
+	uint64_t id; /* never reused */
+	uint32_t pid, exec_count;
+	uint64_t start_ticks;
+	uint64_t since_ns, until_ns; /* until_ns is UINT64_MAX while it runs */
+	char comm[16];		     /* empty if unknown */
+	char *cgroup;		     /* NULL if unknown */
+	bool forks;		     /* a child of it ran on without an exec */
+
+	/* The tracker's own. */
+	struct address_space space;
+	struct process *earlier; /* with this pid */
+	struct mapped_file *jit;
+	uint64_t cgroup_id, used_ns, read_ns, fork_ns;
+	uint32_t parent_pid, threads, areas_read;
+	bool whole, inherits, identified, leader_exited;
+};
+
+struct tracker;
+
+struct tracker *tracker_create(bool live);
+void tracker_destroy(struct tracker *tracker);
+
+/* A new thread is a fork with pid == parent_pid. */
+void tracker_fork(struct tracker *tracker, uint32_t pid, uint32_t parent_pid, uint64_t time_ns);
+/* Only the main thread names a process. */
+void tracker_comm(struct tracker *tracker, uint32_t pid, const char *comm, bool exec,
+		  uint64_t time_ns);
+void tracker_exit(struct tracker *tracker, uint32_t pid, uint32_t tid, uint64_t time_ns);
+/* `area` is copied. A live tracker opens its file; for a recording, set `area->file` yourself. */
+void tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area);
+/* Announcements were lost, so what we hold may be stale. */
+void tracker_distrust(struct tracker *tracker);
+/* Frees what samples taken after `before_ns` cannot need. */
+void tracker_prune(struct tracker *tracker, uint64_t before_ns);
+
+/* The process that had `pid` at that time; never NULL. Valid until the next prune. */
+struct process *tracker_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns);
+/* Its mapping of `address` at that time, or NULL. Valid until the next call on the tracker. */
+const struct area *tracker_area(struct tracker *tracker, struct process *process, uint64_t address,
+				uint64_t time_ns);
+/* Its cgroup's path, or NULL. A new `cgroup_id` says that it moved. */
+const char *tracker_cgroup(struct tracker *tracker, struct process *process, uint64_t cgroup_id);
+
+/* Code, as a file and an offset; for kernel and JIT code the offset is the address. */
+struct code_place {
+	struct mapped_file *file; /* NULL if nothing is known to be mapped there */
+	uint64_t offset;
+};
+
+struct code_place tracker_code(struct tracker *tracker, struct process *process, uint64_t ip,
+			       uint64_t time_ns);
+
+static inline bool is_kernel_address(uint64_t address)
+{
+	return address >> 63;
+}

@@ -1,0 +1,46 @@
+/*
+ * Turns raw counts into a profile. Adding ties each count to its process, mapping and file while
+ * the tracker still knows them. Naming describes each code location once, and needs no tracker, so
+ * another thread may do it.
+ */
+#pragma once
+
+#include "process/tracker.h"
+#include "records.h"
+#include "resolve/symbolizer.h"
+
+struct tally;
+
+/* `run` of the new profile is yours to fill; set its host, boot id and page sizes before adding. */
+struct tally *tally_create(struct tracker *tracker);
+void tally_destroy(struct tally *tally);
+struct profile *tally_profile(struct tally *tally);
+struct profile_run *tally_run(struct tally *tally);
+
+/* What a count key holds only in raw form. */
+struct count_details {
+	struct memory_source memory; /* key->data_source, decoded */
+	const struct stack *stack;   /* with SAMPLE_HAS_STACK; NULL if it was lost */
+};
+
+/* Adds counts, and returns their id for tally_row(). With 0 samples it only makes the id. */
+uint32_t tally_add(struct tally *tally, const struct count_key *key,
+		   const struct count_value *value, const struct count_details *details);
+/* The same for one sample, which also heats its region. */
+uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
+			  const struct count_details *details);
+void tally_add_region(struct tally *tally, const struct region_key *key,
+		      const struct region_value *value);
+/* Fills in the access's process and site from the pid, IP and flags of `key`. */
+void tally_add_line_access(struct tally *tally, const struct count_key *key, uint64_t time_ns,
+			   const struct profile_line_access *access);
+/* Reads how much of each mapping is resident and huge, for the busiest processes that still run. */
+void tally_measure_memory(struct tally *tally);
+
+/* Names everything, once. The caller owns the profile. */
+struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer);
+/* After naming: the row of the profile that these counts belong to, without its totals. */
+struct profile_row tally_row(const struct tally *tally, uint32_t id);
+
+/* For the symbolizer. It borrows from `file`. */
+struct code_file code_file_of(const struct mapped_file *file);

@@ -1,0 +1,45 @@
+/* A plan of the perf events that a source needs. The collector opens it on each CPU. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "profile/profile.h"
+#include "util/cpus.h"
+
+/* What the user asked for. 0 leaves the choice to the source. */
+struct source_request {
+	enum source source;
+	uint32_t frequency_hz;
+	uint64_t period;
+	uint32_t min_latency_cycles;
+	bool user_only, stacks, physical_addresses;
+};
+
+enum event_role {
+	EVENT_SAMPLER, /* runs the source's BPF program */
+	EVENT_LEADER,  /* only leads a group, which the next event of the plan joins */
+};
+
+struct planned_event {
+	const char *name; /* static, for messages */
+	struct perf_event_attr attr;
+	enum event_role role;
+	struct cpu_set cpus; /* empty for all */
+};
+
+struct event_plan {
+	enum source source;
+	enum unit unit;
+	uint32_t frequency_hz;
+	uint64_t period;
+	VEC(struct planned_event) events;
+	char note[256]; /* why no better source is used; may be empty */
+};
+
+/* Plans `timer` or `faults`. Asks for the kernel's page sizes if it knows those sample bits. */
+void plan_software_events(const struct source_request *request, struct event_plan *plan);
+
+/* A descriptor for `attr` on all tasks of one CPU, or -errno. `leader_fd` may be -1. */
+int event_open(const struct perf_event_attr *attr, int cpu, int leader_fd);
+/* Whether the kernel accepts PERF_SAMPLE_DATA_PAGE_SIZE. It may still leave the field unfilled. */
+bool kernel_accepts_page_sizes(void);
