@@ -2,7 +2,9 @@
 # V=1 shows commands, WERROR=1 makes warnings fatal, BUILD=DIR builds elsewhere.
 BUILD ?= build
 CLANG ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+# Ubuntu keeps the real bpftool behind a wrapper that wants the running kernel's package.
+BPFTOOL ?= $(lastword $(shell PATH="$$PATH:/usr/sbin" command -v bpftool) \
+	$(wildcard /usr/lib/linux-tools/*/bpftool))
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 ARCH ?= $(shell uname -m)
