@@ -8,7 +8,7 @@ LINTED_SCRIPTS := $(filter %.sh %.bash,$(LINTED)) \
 
 lint_stamps = $(patsubst %,$(LINT)/%.$(1),$(sort $(2)))
 lint_passed = @mkdir -p $(@D) && touch $@
-# The analyzer's default budget triples the time and finds nothing more here.
+# A smaller budget for the static analyzer keeps a full run short.
 TIDY := clang-tidy --quiet --extra-arg=-fno-caret-diagnostics \
 	$(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=20000)
 
