@@ -1,6 +1,85 @@
-#include "util/log.h"
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-int main(void)
+#include "cli/command.h"
+#include "util/alloc.h"
+#include "util/log.h"
+#include "util/suggest.h"
+#include "version.h"
+
+#define DEFAULT_COMMAND "record"
+
+/* In the order of --help. */
+static const struct command *const commands[] = {
+	&report_command,
+};
+
+static const char introduction[] =
+	"Usage: pgbpf [record] [options] [-- COMMAND...]\n"
+	"       pgbpf SUBCOMMAND [options] [arguments]\n"
+	"\n"
+	"Shows which data types and fields programs wait on, what size of page that data is on,\n"
+	"and what to do about it.\n";
+
+static const char examples[] =
+	"  sudo pgbpf --duration 30                    the whole machine, for 30 seconds\n"
+	"  sudo pgbpf -p 1234 -o app.pgbpf             one process, and keep a snapshot\n"
+	"  sudo pgbpf -- ./server --port 80            a command, for as long as it runs\n"
+	"  pgbpf report app.pgbpf -s type,page_size    another view of that snapshot\n"
+	"  pgbpf type order app.pgbpf                  the hot fields of struct order\n"
+	"  pgbpf advise app.pgbpf                      what to move to huge pages\n";
+
+static int show_help(void)
 {
-	return fail(2, "no command is built in");
+	printf("%s\nSubcommands:\n", introduction);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (commands[i]->summary)
+			printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+	printf("\nExamples:\n%s\n", examples);
+	puts("`pgbpf SUBCOMMAND --help` lists its options; `pgbpf --version` shows the version.");
+	return EXIT_SUCCESS;
+}
+
+static int run_command(const char *name, int argc, char **argv)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(name, commands[i]->name) == 0)
+			return commands[i]->run(argc, argv);
+		if (commands[i]->summary)
+			suggestion_offer(&suggestion, commands[i]->name);
+	}
+	if (suggestion.best)
+		return fail(EXIT_USAGE, "unknown command '%s'.%s", name,
+			    suggestion_hint(&suggestion));
+	return fail(EXIT_USAGE, "unknown command '%s'. %s: `pgbpf %s %s`. See `pgbpf --help`.",
+		    name, strstr(name, ".pgbpf") ? "To read a snapshot" : "To profile a program",
+		    strstr(name, ".pgbpf") ? "report" : "--", name);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	const char *first = argc > 1 ? argv[1] : "-";
+
+	if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0)
+		return puts("pgbpf " PGBPF_VERSION) < 0;
+	if (strcmp(first, "help") == 0 && argc > 2)
+		return run_command(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
+	if (strcmp(first, "help") == 0 || strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
+		return show_help();
+	if (first[0] == '-')
+		return run_command(DEFAULT_COMMAND, argc, argv);
+	return run_command(first, argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+	int status = dispatch(argc, argv);
+
+	if ((fflush(stdout) || ferror(stdout)) && !status)
+		status = fail(-errno ?: -EIO, "cannot write standard output: %s.", strerror(errno));
+	return status < 0 ? EXIT_FAILURE : status;
 }

@@ -18,6 +18,8 @@ struct profile *profile_create(void)
 	profile->mappings = TABLE(struct profile_mapping, end);
 	profile->rows = TABLE(struct profile_row, totals);
 	profile->regions = TABLE(struct profile_region, samples);
+	profile->extents = TABLE(struct profile_extent, end);
+	profile->calibrations = TABLE(struct profile_calibration, chase_base_ps);
 	profile->line_accesses = TABLE(struct profile_line_access, totals);
 	return profile;
 }
@@ -27,9 +29,10 @@ void profile_destroy(struct profile *profile)
 	if (!profile)
 		return;
 	struct table *tables[] = {
-		&profile->processes, &profile->images,	      &profile->types,	  &profile->frames,
-		&profile->sites,     &profile->stacks,	      &profile->mappings, &profile->rows,
-		&profile->regions,   &profile->line_accesses,
+		&profile->processes, &profile->images,	     &profile->types,
+		&profile->frames,    &profile->sites,	     &profile->stacks,
+		&profile->mappings,  &profile->rows,	     &profile->regions,
+		&profile->extents,   &profile->calibrations, &profile->line_accesses,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)

@@ -26,6 +26,8 @@ struct profile_run {
 	name_id host, boot_id, kernel, cpu_model;
 	name_id source_note;		 /* why no better source was used */
 	name_id thp_enabled, thp_defrag; /* the machine's modes, such as "madvise" */
+	name_id thp_shmem;
+	uint32_t tlb_entries; /* of the last-level data TLB; 0 if unknown */
 	enum arch arch;
 	enum source source;
 	enum unit unit;
@@ -51,6 +53,9 @@ struct profile_process {
 
 	uint8_t thp_disabled; /* enum answer: by prctl */
 	uint8_t forks;	      /* enum answer: it forked, with no exec, while we watched */
+	uint8_t runtime;      /* enum runtime */
+	uint64_t resident_bytes, huge_bytes; /* 0 if they were not read */
+	uint64_t measured_unix_ns;	     /* set by a merge; 0 stands for the profile's end */
 };
 
 enum image_kind {
@@ -143,7 +148,24 @@ struct profile_mapping {
 
 	uint64_t end;
 	uint64_t resident_bytes, huge_bytes;
-	uint32_t flags; /* enum mapping_flag */
+	uint64_t measured_unix_ns; /* as in profile_process */
+	uint32_t flags;		   /* enum mapping_flag */
+};
+
+/* A stretch of regions that are alike in how much of them is resident, and huge. */
+struct profile_extent {
+	uint64_t start;
+	uint32_t process, unused;
+
+	uint64_t end, resident_bytes, huge_bytes, measured_unix_ns;
+};
+
+/* The time of one random access to a working set, on base pages and on huge ones. */
+struct profile_calibration {
+	name_id host, cpu_model;
+	uint64_t footprint_bytes;
+
+	uint32_t chase_base_ps, chase_huge_ps, gather_base_ps, gather_huge_ps;
 };
 
 /* Where the data came from. All zero when the source does not measure it. */
@@ -192,6 +214,7 @@ struct profile_region {
 	uint64_t tlb_miss_samples, tlb_measured_samples;
 	uint32_t site;		/* its heaviest code location */
 	uint32_t touched_pages; /* distinct 512ths of the region that samples fell in */
+	uint64_t touch_samples; /* the samples that `touched_pages` was counted over */
 };
 
 /* Accesses to a cache line that several threads use. */
@@ -211,11 +234,33 @@ struct profile {
 	VEC(struct profile_member) members;
 	/* Each holds the struct of its name. */
 	struct table processes, images, types, frames, sites, stacks, mappings;
-	struct table rows, regions, line_accesses;
+	struct table rows, regions, extents, calibrations, line_accesses;
+};
+
+/*
+ * What to load or merge, so that a day of snapshots fits in little time and memory. Runs,
+ * processes, images, types, sites and mappings always come.
+ */
+enum profile_part {
+	PART_ROWS = 1 << 0,
+	PART_TIMES = 1 << 1,   /* without it, a merge puts all rows in the first run */
+	PART_FRAMES = 1 << 2,  /* without it, no site has a frame */
+	PART_STACKS = 1 << 3,  /* without it, no row has a stack */
+	PART_MEMBERS = 1 << 4, /* without it, no type has members */
+	PART_REGIONS = 1 << 5, /* with extents and calibrations */
+	PART_LINES = 1 << 6,
+	PART_ALL = (1 << 7) - 1,
 };
 
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
+
+static inline void profile_drop(struct profile **profile)
+{
+	profile_destroy(*profile);
+}
+
+#define scoped_profile __attribute__((cleanup(profile_drop))) struct profile
 
 /* Interns a type. `type->member_count` members are copied if it is new. */
 uint32_t profile_add_type(struct profile *profile, const struct profile_type *type,

@@ -1,0 +1,26 @@
+/* The commands. Each has a file of its own, a line here, and a line in main.c's table. */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+	EXIT_USAGE = 2
+};
+
+struct command {
+	const char *name;
+	const char *operands;	 /* as in the usage line: "INPUT..." */
+	const char *summary;	 /* one line; NULL hides the command */
+	const char *description; /* for its --help, in lines that end in newlines; may be NULL */
+	const char *examples;	 /* likewise */
+	/* argv[0] is the command's name. Returns the exit status, or -errno (once logged) for 1. */
+	int (*run)(int argc, char **argv);
+	int least_operands;
+	int most_operands;    /* or ANY_NUMBER */
+	bool runs_command;    /* options end at the first operand */
+	bool reads_variables; /* --some-option also comes from PGBPF_SOME_OPTION */
+};
+
+#define ANY_NUMBER (-1)
+
+extern const struct command report_command;

@@ -1,0 +1,27 @@
+/* Loading INPUT...: snapshots, folders of them, and perf.data files. */
+#pragma once
+
+#include "cli/options.h"
+#include "profile/filter.h"
+
+struct input_options {
+	uint64_t since_unix_ns, until_unix_ns; /* 0 is no bound */
+	text_list debug_dirs;
+};
+
+/* --since, --until and --debug-dir, for a struct input_options. */
+extern const struct option_spec input_option_specs[];
+
+/* The profile is freed afterwards. 0 to go on, or -errno once logged. */
+typedef int input_visitor(void *context, const struct profile *profile);
+
+/*
+ * Loads at least the `parts` (enum profile_part) of each input in turn. In a folder, a damaged file
+ * is named and skipped. It is an error if units differ, or if nothing is left. 0, or -errno once
+ * logged.
+ */
+int inputs_each(struct operands paths, const struct input_options *options, unsigned int parts,
+		input_visitor *visit, void *context);
+/* The same, merged into one profile by profile_merge(). `filter` may be NULL. */
+int inputs_merge(struct operands paths, const struct input_options *options, unsigned int parts,
+		 const struct filter *filter, struct profile **merged);

@@ -1,0 +1,145 @@
+#include "output/grid.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "util/scope.h"
+
+enum {
+	GAP = 2,
+	NARROWEST_SHRUNK = 12
+};
+
+void grid_column(struct grid *grid, const char *title, unsigned int flags)
+{
+	vec_push(&grid->columns, (struct grid_column){ text_safe(title ?: ""), flags, 0 });
+}
+
+void grid_text(struct grid *grid, enum style style, const char *text)
+{
+	struct grid_column *column = &grid->columns.items[grid->cells.count % grid->columns.count];
+	char *safe = text_safe(text ?: "");
+	size_t width = text_width(safe);
+
+	column->width = MAX(column->width, width);
+	vec_push(&grid->cells, (struct grid_cell){ safe, style });
+}
+
+void grid_cell(struct grid *grid, enum style style, const char *format, ...)
+{
+	scoped_free char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	grid_text(grid, style, text);
+}
+
+void grid_end_row(struct grid *grid)
+{
+	while (grid->cells.count % grid->columns.count)
+		grid_text(grid, STYLE_PLAIN, NULL);
+}
+
+static struct grid_column *widest_shrinkable(struct grid *grid)
+{
+	struct grid_column *widest = NULL;
+
+	vec_each(column, &grid->columns)
+		if (column->flags & GRID_SHRINK && column->width > NARROWEST_SHRUNK &&
+		    (!widest || column->width > widest->width))
+			widest = column;
+	return widest;
+}
+
+static void fit_columns(struct grid *grid, size_t limit)
+{
+	size_t total = strlen(grid->indent ?: "");
+
+	vec_each(column, &grid->columns) {
+		if (column->width || !(column->flags & GRID_OPTIONAL))
+			column->width = MAX(column->width, text_width(column->title));
+		total += column->width ? column->width + GAP : 0;
+	}
+	for (struct grid_column *widest;
+	     limit && total > limit + GAP && (widest = widest_shrinkable(grid)); total--)
+		widest->width--;
+}
+
+static bool continues_character(char byte)
+{
+	return (byte & 0xc0) == 0x80;
+}
+
+/* Both ends of a name tell it from its neighbours: the class and the field, the root and the file.
+ */
+static char *shorten(const char *text, size_t width)
+{
+	size_t length = strlen(text);
+
+	if (text_width(text) <= width)
+		return str_copy(text);
+	size_t head = width / 2, tail = length - (width - head - 1);
+
+	while (head && continues_character(text[head]))
+		head--;
+	while (continues_character(text[tail]))
+		tail++;
+	return str_format("%.*s…%s", (int)head, text, text + tail);
+}
+
+static void print_row(const struct grid *grid, const struct grid_cell *cell, FILE *out)
+{
+	size_t owed = 0; /* spaces wait for text, so that no line ends in them */
+
+	fputs(grid->indent ?: "", out);
+	for (size_t i = 0; i < grid->columns.count; i++, cell++) {
+		const struct grid_column *column = &grid->columns.items[i];
+
+		if (!column->width)
+			continue;
+		scoped_free char *text = shorten(cell->text, column->width);
+		size_t padding = column->width - MIN(text_width(text), column->width);
+		size_t before = column->flags & GRID_RIGHT ? padding : 0;
+
+		owed += before;
+		if (*text) {
+			fprintf(out, "%*s", (int)owed, "");
+			text_print(out, cell->style, "%s", text);
+			owed = 0;
+		}
+		owed += padding - before + GAP;
+	}
+	fputc('\n', out);
+}
+
+static void print_heading(const struct grid *grid, FILE *out)
+{
+	scoped_free struct grid_cell *cells = mem_alloc(grid->columns.count, sizeof(*cells));
+	bool any = false;
+
+	for (size_t i = 0; i < grid->columns.count; i++) {
+		cells[i] = (struct grid_cell){ grid->columns.items[i].title, STYLE_BOLD };
+		any |= *cells[i].text != '\0';
+	}
+	if (any)
+		print_row(grid, cells, out);
+}
+
+void grid_print(struct grid *grid, FILE *out)
+{
+	grid_end_row(grid);
+	fit_columns(grid, text_columns(out) ?: grid->width_limit);
+	print_heading(grid, out);
+	for (size_t at = 0; at < grid->cells.count; at += grid->columns.count)
+		print_row(grid, &grid->cells.items[at], out);
+	vec_each(cell, &grid->cells)
+		free(cell->text);
+	vec_each(column, &grid->columns)
+		free(column->title);
+	vec_free(&grid->cells);
+	vec_free(&grid->columns);
+}

@@ -1,0 +1,43 @@
+/* A table of aligned text. Declare the columns, add cells row by row, and print. Zeroed is empty.
+ */
+#pragma once
+
+#include "output/text.h"
+#include "util/vec.h"
+
+enum grid_flag {
+	GRID_LEFT = 0,
+	GRID_RIGHT = 1 << 0,
+	GRID_SHRINK = 1 << 1,	/* long cells lose their middle, if the table is too wide */
+	GRID_OPTIONAL = 1 << 2, /* left out if all its cells are empty */
+};
+
+struct grid_cell {
+	char *text;
+	enum style style;
+};
+
+struct grid_column {
+	char *title;
+	unsigned int flags;
+	size_t width;
+};
+
+struct grid {
+	VEC(struct grid_column) columns;
+	VEC(struct grid_cell) cells;
+	const char *indent;
+	size_t width_limit; /* where the output is no terminal; 0 for none */
+};
+
+/* With no title on any column, there is no heading. */
+void grid_column(struct grid *grid, const char *title, unsigned int flags);
+/* The text is made safe, so any argument may be a name. */
+void grid_cell(struct grid *grid, enum style style, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* NULL gives an empty cell. */
+void grid_text(struct grid *grid, enum style style, const char *text);
+/* Leaves the rest of a started row empty. */
+void grid_end_row(struct grid *grid);
+/* Prints the table and frees it. */
+void grid_print(struct grid *grid, FILE *out);

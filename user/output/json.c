@@ -1,0 +1,68 @@
+#include "output/json.h"
+
+#include <math.h>
+
+#include "output/text.h"
+#include "util/scope.h"
+#include "util/units.h"
+
+json_t *json_name(const char *text)
+{
+	scoped_free char *valid = text_valid(text);
+
+	return valid ? json_string_nocheck(valid) : json_null();
+}
+
+json_t *json_count(uint64_t count)
+{
+	return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
+}
+
+json_t *json_address(uint64_t address)
+{
+	return json_string(format_address(address).text);
+}
+
+json_t *json_rounded(double number)
+{
+	return json_real(round(number * 100) / 100) ?: json_null();
+}
+
+json_t *json_document(void)
+{
+	return json_pack("{si}", "schema", 1);
+}
+
+void json_write(json_t *value, FILE *out)
+{
+	json_dumpf(value, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	json_decref(value);
+}
+
+static void write_lines(json_t *array, FILE *out)
+{
+	for (size_t i = 0; i < json_array_size(array); i++) {
+		fputs(i ? ",\n  " : "[\n  ", out);
+		json_write(json_incref(json_array_get(array, i)), out);
+	}
+	fputs("\n ]", out);
+}
+
+void json_print(json_t *document, FILE *out)
+{
+	const char *separator = "";
+
+	fputc('{', out);
+	for (void *at = json_object_iter(document); at; at = json_object_iter_next(document, at)) {
+		json_t *value = json_object_iter_value(at);
+
+		fprintf(out, "%s\"%s\": ", separator, json_object_iter_key(at));
+		if (json_is_object(json_array_get(value, 0)))
+			write_lines(value, out);
+		else
+			json_write(json_incref(value), out);
+		separator = ",\n ";
+	}
+	fputs("}\n", out);
+	json_decref(document);
+}

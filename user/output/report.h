@@ -1,0 +1,39 @@
+/* The report of `record` and `report`, in each format. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/query.h"
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_PPROF, /* gzipped; it holds no raw address */
+	FORMAT_FOLDED,
+	FORMAT_HTML,
+};
+
+/* Zeroed, it asks for the default report. */
+struct report_options {
+	struct key_list sort;
+	struct filter where;
+	uint64_t top;
+	enum format format;
+	bool by_latency;
+};
+
+/* Prints one profile. Errors stay on the stream. */
+void report_print(const struct profile *profile, const struct report_options *options, FILE *out);
+
+/* The same for many profiles of one unit, which are added one at a time and need not be kept. */
+struct report;
+
+/* `options` must outlive the report. */
+struct report *report_create(const struct report_options *options);
+void report_destroy(struct report *report);
+/* enum profile_part: what it needs loaded. */
+unsigned int report_parts(const struct report *report);
+void report_add(struct report *report, const struct profile *profile);
+/* Call it once. */
+void report_write(struct report *report, FILE *out);

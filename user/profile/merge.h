@@ -1,0 +1,14 @@
+/* Adding one profile to another. */
+#pragma once
+
+#include "profile/filter.h"
+#include "profile/profile.h"
+
+/*
+ * Adds the `parts` (enum profile_part) of `from` to `into`, with only the records that they refer
+ * to. Counts add up; of a mapping's sizes and flags, the later measurement stays. `filter`, which
+ * may be NULL, selects rows, and regions and lines by their process and site. The caller sees to
+ * it that both have one unit.
+ */
+void profile_merge(struct profile *into, const struct profile *from, unsigned int parts,
+		   const struct filter *filter);

@@ -1,0 +1,177 @@
+#include "profile/words.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "profile/profile.h"
+#include "util/log.h"
+#include "util/suggest.h"
+
+/* clang-format off */
+const struct words op_words = WORDS(
+	[OP_LOAD] = "load",
+	[OP_STORE] = "store",
+	[OP_RMW] = "rmw",
+	[OP_STACK] = "stack",
+	[OP_NONE] = "none",
+);
+
+const struct words address_words = WORDS(
+	[ADDRESS_EXACT] = "exact",
+	[ADDRESS_ESTIMATED] = "estimated",
+);
+
+const struct words page_from_words = WORDS(
+	[PAGE_FROM_KERNEL] = "kernel",
+	[PAGE_FROM_WALK] = "walk",
+	[PAGE_FROM_LOOKUP] = "lookup",
+);
+
+const struct words backing_words = WORDS(
+	[BACKING_BASE] = "base",
+	[BACKING_MTHP] = "mthp",
+	[BACKING_THP] = "thp",
+	[BACKING_HUGETLB] = "hugetlb",
+);
+
+const struct words page_miss_words = WORDS(
+	[PAGE_MISS_NO_ACCESS] = "no-access",
+	[PAGE_MISS_BRANCH_TARGET] = "branch-target",
+	[PAGE_MISS_ADDRESS_OVERWRITTEN] = "address-overwritten",
+	[PAGE_MISS_NOT_PRESENT] = "not-present",
+	[PAGE_MISS_NO_CODE] = "no-code",
+	[PAGE_MISS_NO_RECIPE] = "no-recipe",
+	[PAGE_MISS_AMBIGUOUS_CODE] = "ambiguous-code",
+	[PAGE_MISS_UNSUPPORTED_ADDRESS] = "unsupported-address",
+	[PAGE_MISS_PROCESS_GONE] = "process-gone",
+	[PAGE_MISS_NO_WALK] = "no-walk",
+	[PAGE_MISS_NO_ADDRESS] = "no-address",
+	[PAGE_MISS_NOT_RECORDED] = "not-recorded",
+);
+
+const struct words type_miss_words = WORDS(
+	[TYPE_MISS_NO_ACCESS] = "no-access",
+	[TYPE_MISS_BRANCH_TARGET] = "branch-target",
+	[TYPE_MISS_STACK_OPERATION] = "stack-operation",
+	[TYPE_MISS_NO_CODE] = "no-code",
+	[TYPE_MISS_NO_DEBUG_INFO] = "no-debug-info",
+	[TYPE_MISS_BAD_DEBUG_INFO] = "bad-debug-info",
+	[TYPE_MISS_JIT] = "jit",
+	[TYPE_MISS_NO_VARIABLE] = "no-variable",
+	[TYPE_MISS_VOID_POINTER] = "void-pointer",
+	[TYPE_MISS_PATHS_DISAGREE] = "paths-disagree",
+	[TYPE_MISS_OUTSIDE_TYPE] = "outside-type",
+	[TYPE_MISS_UNKNOWN_OFFSET] = "unknown-offset",
+	[TYPE_MISS_INCOMPLETE_TYPE] = "incomplete-type",
+	[TYPE_MISS_STACK_TEMPORARY] = "stack-temporary",
+	[TYPE_MISS_UNNAMED_DATA] = "unnamed-data",
+);
+
+const struct words level_words = WORDS(
+	[LEVEL_L1] = "L1",
+	[LEVEL_LFB] = "LFB",
+	[LEVEL_L2] = "L2",
+	[LEVEL_L3] = "L3",
+	[LEVEL_L4] = "L4",
+	[LEVEL_CACHE] = "cache",
+	[LEVEL_RAM] = "RAM",
+	[LEVEL_PMEM] = "PMEM",
+	[LEVEL_CXL] = "CXL",
+	[LEVEL_IO] = "IO",
+	[LEVEL_UNCACHED] = "uncached",
+);
+
+const struct words snoop_words = WORDS(
+	[SNOOP_NONE] = "none",
+	[SNOOP_HIT] = "hit",
+	[SNOOP_MISS] = "miss",
+	[SNOOP_HITM] = "hitm",
+	[SNOOP_PEER] = "peer",
+	[SNOOP_FWD] = "fwd",
+);
+
+const struct words tlb_words = WORDS([ANSWER_NO] = "miss", [ANSWER_YES] = "hit");
+
+const struct words source_words = WORDS(
+	[SOURCE_AUTO] = "auto",
+	[SOURCE_TIMER] = "timer",
+	[SOURCE_FAULTS] = "faults",
+	[SOURCE_PEBS] = "pebs",
+	[SOURCE_IBS] = "ibs",
+	[SOURCE_SPE] = "spe",
+);
+
+const struct words unit_words = WORDS(
+	[UNIT_CPU_TIME] = "cpu-time",
+	[UNIT_ACCESSES] = "accesses",
+	[UNIT_FAULTS] = "faults",
+);
+
+const struct words loss_words = WORDS(
+	[LOSS_MAP_FULL] = "map-full",
+	[LOSS_MAP_BUSY] = "map-busy",
+	[LOSS_RING_FULL] = "ring-full",
+);
+
+const struct words arch_words = WORDS(
+	[ARCH_X86_64] = "x86-64",
+	[ARCH_ARM64] = "arm64",
+);
+
+const struct words pattern_words = WORDS(
+	[PATTERN_FIXED] = "fixed",
+	[PATTERN_STRIDE] = "stride",
+	[PATTERN_CHASE] = "chase",
+	[PATTERN_INDEXED] = "indexed",
+);
+/* clang-format on */
+
+const char *word_of(const struct words *words, unsigned int value)
+{
+	if (value < words->count && words->names[value])
+		return words->names[value];
+	return value ? "other" : NULL;
+}
+
+static int fold(char letter)
+{
+	return letter == '_' || letter == ' ' ? '-' : tolower((unsigned char)letter);
+}
+
+static bool same_word(const char *a, const char *b)
+{
+	for (; *a && fold(*a) == fold(*b); a++)
+		b++;
+	return !*a && !*b;
+}
+
+int word_find(const struct words *words, const char *text)
+{
+	for (size_t value = 0; value < words->count; value++)
+		if (words->names[value] && same_word(words->names[value], text))
+			return (int)value;
+	return -1;
+}
+
+int word_parse(const struct words *words, const char *what, const char *text)
+{
+	struct suggestion suggestion = { .typed = text };
+	char choices[1024] = "";
+	int found = word_find(words, text);
+
+	if (found >= 0)
+		return found;
+	for (size_t value = 0; value < words->count; value++) {
+		size_t used = strlen(choices);
+
+		if (!words->names[value])
+			continue;
+		suggestion_offer(&suggestion, words->names[value]);
+		snprintf(choices + used, sizeof(choices) - used, "%s%s", used ? ", " : "",
+			 words->names[value]);
+	}
+	return fail(-EINVAL, "unknown %s '%s'.%s Choose from: %s.", what, text,
+		    suggestion_hint(&suggestion), choices);
+}

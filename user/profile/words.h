@@ -1,0 +1,26 @@
+/* The words for the values of vocabulary.h, as reports, options and SQL views spell them. */
+#pragma once
+
+#include <stddef.h>
+
+struct words {
+	const char *const *names; /* by value; NULL where the value means unknown */
+	size_t count;
+};
+
+extern const struct words op_words, address_words, page_from_words, backing_words, page_miss_words,
+	type_miss_words, level_words, snoop_words, tlb_words, source_words, unit_words, loss_words,
+	arch_words, pattern_words;
+
+/* NULL for unknown, and "other" for a value that a later version added. */
+const char *word_of(const struct words *words, unsigned int value);
+/* The value, or -1. Case is ignored, and '_' and ' ' pass for '-'. */
+int word_find(const struct words *words, const char *text);
+/* As word_find(), but logs "unknown WHAT", a near miss and the choices. The value, or -EINVAL. */
+int word_parse(const struct words *words, const char *what, const char *text);
+
+#define WORDS(...)                                                                                 \
+	{                                                                                          \
+		(const char *const[]){ __VA_ARGS__ },                                              \
+			sizeof((const char *const[]){ __VA_ARGS__ }) / sizeof(char *)              \
+	}

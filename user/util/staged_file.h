@@ -1,0 +1,33 @@
+/*
+ * Writes a file whole or not at all. Open it before the work, so that a bad path fails at once; the
+ * name appears only on commit. The file has mode 0600 and belongs to the user who called sudo.
+ * "-", /dev/stdout, devices and pipes are written in place. Failures are logged, with their cure.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+/* A zeroed one is closed. */
+struct staged_file {
+	FILE *stream; /* write here; errors are noticed on commit */
+	mode_t mode;  /* may be changed before the commit */
+	char *path;
+	char *name, *temporary_name; /* in the directory; no name when written in place */
+	int directory_fd;
+};
+
+#define scoped_staged_file __attribute__((cleanup(staged_file_discard))) struct staged_file
+
+/* 0 or -errno. A NULL path stands for standard output. */
+int staged_file_open(struct staged_file *file, const char *path);
+/* Syncs the file and gives it its name. Closes it, whatever the result. 0 or -errno. */
+int staged_file_commit(struct staged_file *file);
+/* Closes it and leaves nothing behind. Does nothing to a closed one. */
+void staged_file_discard(struct staged_file *file);
+
+/* Removes the temporary files that killed writers left in `directory`. */
+void staged_file_sweep(const char *directory);
+/* The user who called sudo, if we are root and there is one. */
+bool sudo_caller(uid_t *uid, gid_t *gid);
