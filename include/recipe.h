@@ -42,6 +42,7 @@ enum recipe_extend {
 	RECIPE_EXTEND_NONE,
 	RECIPE_EXTEND_U32,
 	RECIPE_EXTEND_S32,
+	RECIPE_EXTEND_PAGE, /* the start of its 4K page, as arm64's adrp takes it */
 };
 
 /* base + (extend(index) << shift) + displacement, from the registers as they are at the sample. */
@@ -52,11 +53,17 @@ struct recipe_sum {
 
 enum recipe_flag {
 	RECIPE_ESTIMATED = 1 << 0,
-	/* The base was overwritten: add the 8 bytes at `pointer` to `address` in its place. */
+	/* A register was overwritten: add recipe_loaded_value() of the 8 bytes at `pointer`. */
 	RECIPE_INDIRECT = 1 << 1,
 	RECIPE_ADD_TLS = 1 << 2,
 	/* The function has no frame: the return address is at the stack pointer, or in x30. */
 	RECIPE_FRAMELESS = 1 << 3,
+};
+
+/* How a number in memory enters an address. All zero for a pointer. */
+struct recipe_loaded {
+	__u8 unused_bits; /* the high ones, of 64 */
+	__u8 is_signed, shift;
 };
 
 struct recipe {
@@ -64,7 +71,8 @@ struct recipe {
 	__u8 op;	/* enum access_op */
 	__u8 page_miss; /* enum page_miss: why there is no address; 0 if there is one */
 	__u8 flags;	/* enum recipe_flag */
-	__u8 unused[5];
+	struct recipe_loaded loaded;
+	__u8 unused[2];
 };
 _Static_assert(sizeof(struct recipe) == 24, "BPF and the loader share this layout");
 
@@ -84,5 +92,16 @@ static inline __u64 recipe_sum_value(const struct recipe_sum *sum, const __u64 *
 		index = (__u32)index;
 	else if (sum->extend == RECIPE_EXTEND_S32)
 		index = (__s64)(__s32)index;
+	else if (sum->extend == RECIPE_EXTEND_PAGE)
+		index &= ~(__u64)(CODE_PAGE_BYTES - 1);
 	return base + (index << (sum->shift & 63)) + sum->displacement;
+}
+
+static inline __u64 recipe_loaded_value(const struct recipe_loaded *loaded, __u64 bytes)
+{
+	unsigned int unused_bits = loaded->unused_bits & 63;
+
+	bytes <<= unused_bits;
+	bytes = loaded->is_signed ? (__u64)((__s64)bytes >> unused_bits) : bytes >> unused_bits;
+	return bytes << (loaded->shift & 63);
 }

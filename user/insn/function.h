@@ -61,6 +61,8 @@ void function_destroy(struct function *function);
 
 /* The instruction that starts at `address`, or NULL. */
 const struct insn *function_insn_at(const struct function *function, uint64_t address);
+/* The instruction that has a byte at `address`, or NULL. */
+const struct insn *function_insn_holding(const struct function *function, uint64_t address);
 const struct block *function_block_of(const struct function *function, const struct insn *insn);
 
 static inline const struct insn *block_first(const struct function *function,

@@ -16,3 +16,9 @@ size_t recipes_of_function(const struct function *function, struct keyed_recipe 
  * Only the low 12 bits of `ip` matter.
  */
 struct recipe recipe_from_window(enum arch arch, const struct code_window *window, uint64_t ip);
+
+/*
+ * What to keep when two places with one window have different recipes: the part that they agree on.
+ * Both must come from whole functions.
+ */
+struct recipe recipe_merge(const struct recipe *a, const struct recipe *b);

@@ -14,3 +14,9 @@ enum step_back_result {
 /* With STEP_BACK_FOUND, (*waited_on)->op is the sample's operation; otherwise it is set to NULL. */
 enum step_back_result step_back(const struct function *function, uint64_t ip,
 				const struct insn **waited_on);
+
+/*
+ * Whether Intel cores retire these two as one, so that a wait for the first one's memory shows
+ * after the branch. They never do so when it has both an immediate and a memory operand.
+ */
+bool insns_fuse(const struct insn *compare, const struct insn *branch);

@@ -1,0 +1,239 @@
+#include "insn/address.h"
+
+#include "insn/blocks.h"
+#include "insn/trace.h"
+
+enum {
+	MAX_INDEX_SHIFT = 6,
+};
+
+static const struct recipe_sum no_sum = { .base = RECIPE_REGISTER_NONE,
+					  .index = RECIPE_REGISTER_NONE };
+
+struct recipe recipe_without_address(enum access_op op, enum page_miss why)
+{
+	return (struct recipe){ .address = no_sum, .pointer = no_sum, .op = op, .page_miss = why };
+}
+
+static uint8_t recipe_register(unsigned int reg)
+{
+	return reg < REGISTER_VECTOR ? reg : RECIPE_REGISTER_NONE;
+}
+
+/* The operand as it is written, right if its registers still hold what they did. */
+static struct recipe plain_recipe(const struct insn *access, uint64_t ip, int64_t moved_bytes)
+{
+	const struct memory_operand *memory = &access->memory;
+	struct recipe recipe = recipe_without_address(access->op, PAGE_MISS_NONE);
+	uint64_t displacement = (uint64_t)memory->displacement - moved_bytes;
+
+	recipe.address.base = recipe_register(memory->base);
+	recipe.address.index = recipe_register(memory->index);
+	recipe.address.shift = memory->shift;
+	if (memory->index_bytes == 4)
+		recipe.address.extend =
+			memory->index_signed ? RECIPE_EXTEND_S32 : RECIPE_EXTEND_U32;
+	if (access->flags & INSN_PC_RELATIVE) {
+		recipe.address.base = RECIPE_REGISTER_IP;
+		displacement -= ip;
+	}
+	if (memory->segment == SEGMENT_FS)
+		recipe.flags = RECIPE_ADD_TLS;
+	if (!is_small(displacement))
+		return recipe_without_address(access->op, PAGE_MISS_UNSUPPORTED_ADDRESS);
+	recipe.address.displacement = (int32_t)displacement;
+	return recipe;
+}
+
+static struct recipe stack_recipe(const struct function *function, const struct insn *access)
+{
+	struct recipe recipe = recipe_without_address(OP_STACK, PAGE_MISS_NONE);
+
+	recipe.address.base = function->abi->sp;
+	recipe.address.displacement = access->kind == INSN_PUSH ? 0 : -8;
+	return recipe;
+}
+
+/* The values of a trace, as BPF would find them at the sample. */
+struct known {
+	const struct trace *trace;
+	uint64_t registers[RECIPE_REGISTERS];
+	uint8_t usable[RECIPE_REGISTERS];
+	size_t usable_count;
+};
+
+/* Only registers that the code names can matter, and trying fewer is quicker. */
+static void list_known(struct known *known, const struct trace *trace, register_set named)
+{
+	*known = (struct known){ .trace = trace };
+	known->usable[known->usable_count++] = RECIPE_REGISTER_NONE;
+	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++) {
+		known->registers[reg] = trace->registers[reg].number;
+		if (named & register_bit(reg))
+			known->usable[known->usable_count++] = reg;
+	}
+	known->registers[RECIPE_REGISTER_IP] = trace->origin_value;
+	known->registers[RECIPE_REGISTER_TLS] = trace->thread_value;
+	known->usable[known->usable_count++] = RECIPE_REGISTER_IP;
+	known->usable[known->usable_count++] = RECIPE_REGISTER_TLS;
+}
+
+static bool find_base(const struct known *known, uint64_t wanted, struct recipe_sum *sum)
+{
+	for (size_t i = 0; i < known->usable_count; i++) {
+		uint64_t rest = wanted - known->registers[known->usable[i]];
+
+		if (is_small(rest)) {
+			sum->base = known->usable[i];
+			sum->displacement = (int32_t)rest;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_with_index(const struct known *known, uint64_t wanted, unsigned int index,
+			    struct recipe_sum *sum)
+{
+	for (unsigned int extend = 0; extend <= RECIPE_EXTEND_S32; extend++) {
+		uint64_t value = trace_extend(known->registers[index], extend ? 4 : 8,
+					      extend == RECIPE_EXTEND_S32);
+
+		for (unsigned int shift = 0; shift <= MAX_INDEX_SHIFT; shift++) {
+			*sum = (struct recipe_sum){ .index = index,
+						    .shift = shift,
+						    .extend = extend };
+			if (find_base(known, wanted - (value << shift), sum))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool find_sum(const struct known *known, uint64_t wanted, struct recipe_sum *sum)
+{
+	*sum = no_sum;
+	if (find_base(known, wanted, sum))
+		return true;
+	for (size_t i = 1; i < known->usable_count; i++)
+		if (known->usable[i] < REGISTER_VECTOR &&
+		    find_with_index(known, wanted, known->usable[i], sum))
+			return true;
+	*sum = (struct recipe_sum){ .index = RECIPE_REGISTER_IP, .extend = RECIPE_EXTEND_PAGE };
+	return find_base(known, wanted - known->trace->origin_page_value, sum);
+}
+
+/* Tries the number in `cell`, read once more, as the part of the address that the registers lack.
+ */
+static bool find_with_cell(const struct known *known, uint64_t wanted, const struct cell *cell,
+			   struct recipe *recipe)
+{
+	if (!find_sum(known, cell->address, &recipe->pointer))
+		return false;
+	for (unsigned int is_signed = 0; is_signed <= (cell->bytes < 8); is_signed++) {
+		uint64_t value = trace_extend(cell->content.number, cell->bytes, is_signed);
+
+		for (unsigned int shift = 0; shift <= MAX_INDEX_SHIFT; shift++) {
+			if (!find_sum(known, wanted - (value << shift), &recipe->address))
+				continue;
+			recipe->flags = RECIPE_INDIRECT;
+			recipe->loaded =
+				(struct recipe_loaded){ .unused_bits = 64 - cell->bytes * 8,
+							.is_signed = is_signed,
+							.shift = shift };
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool rebuild(const struct function *function, const struct insn *first,
+		    const struct insn *access, uint64_t ip, struct recipe *recipe)
+{
+	register_set named = 0;
+	struct trace trace;
+	struct known known;
+	uint64_t wanted = 0;
+
+	trace_start(&trace, function->abi, ip);
+	for (const struct insn *insn = first; insn <= access; insn++) {
+		named |= insn->read | insn->written;
+		wanted = trace_address(&trace, insn).number;
+		trace_step(&trace, insn);
+	}
+	list_known(&known, &trace, named);
+	*recipe = recipe_without_address(access->op, PAGE_MISS_NONE);
+	if (find_sum(&known, wanted, &recipe->address))
+		return true;
+	for (size_t i = trace.cell_count; i--;)
+		if (find_with_cell(&known, wanted, &trace.cells[i], recipe))
+			return true;
+	return false;
+}
+
+static register_set address_registers(const struct insn *insn)
+{
+	return register_bit(insn->memory.base) | register_bit(insn->memory.index);
+}
+
+/* An unrolled chase repeats its load. */
+static bool is_same_load(const struct insn *a, const struct insn *b)
+{
+	return a->kind == b->kind && a->dst.reg == b->dst.reg && a->dst2.reg == b->dst2.reg &&
+	       a->memory.base == b->memory.base && a->memory.index == b->memory.index &&
+	       a->memory.displacement == b->memory.displacement;
+}
+
+/* In `i = next[i]` the array has to stay put as well; in `p = p->child[side]` the side need not. */
+static bool keeps_link(const struct function *function, const struct block *block, const void *load)
+{
+	const struct insn *link = load;
+	register_set kept =
+		(link->written & address_registers(link)) | register_bit(link->memory.base);
+
+	for (const struct insn *insn = block_first(function, block);
+	     insn <= block_last(function, block); insn++)
+		if ((insn->written & kept) && !is_same_load(insn, link))
+			return false;
+	return true;
+}
+
+/* Whether a loop brings what `load` loads back to it, untouched, as its next address. */
+static bool is_chase(const struct function *function, const struct insn *load)
+{
+	const struct block *block = function_block_of(function, load);
+	block_list between = { 0 };
+	bool found = load->kind == INSN_LOAD && !load->memory.writeback && load->a.bytes >= 4 &&
+		     keeps_link(function, block, load) &&
+		     blocks_find_loop(function, block, keeps_link, load, &between);
+
+	vec_free(&between);
+	return found;
+}
+
+struct recipe recipe_for_access(const struct function *function, const struct insn *first,
+				const struct insn *access, uint64_t ip)
+{
+	const struct memory_operand *memory = &access->memory;
+	register_set overwritten = access->written & address_registers(access);
+	struct recipe recipe;
+
+	if (access->op == OP_NONE)
+		return recipe_without_address(OP_NONE, PAGE_MISS_NO_ACCESS);
+	if (!(access->flags & INSN_HAS_MEMORY))
+		return stack_recipe(function, access);
+	if ((access->flags & INSN_ODD_ADDRESS) || memory->segment == SEGMENT_GS)
+		return recipe_without_address(access->op, PAGE_MISS_UNSUPPORTED_ADDRESS);
+	if (!overwritten || access->address == ip)
+		return plain_recipe(access, ip, 0);
+	if (memory->writeback && memory->base != access->dst.reg &&
+	    memory->base != access->dst2.reg)
+		return plain_recipe(access, ip, memory->writeback);
+	if (rebuild(function, first, access, ip, &recipe))
+		return recipe;
+	if (!is_chase(function, access))
+		return recipe_without_address(access->op, PAGE_MISS_ADDRESS_OVERWRITTEN);
+	recipe = plain_recipe(access, ip, 0);
+	recipe.flags |= RECIPE_ESTIMATED;
+	return recipe;
+}

@@ -1,0 +1,224 @@
+#include "insn/blocks.h"
+
+#include "insn/jump_table.h"
+#include "util/scope.h"
+
+enum {
+	MAX_TABLE_WORK = 1 << 20, /* per function: entries, with a charge for each jump */
+	TABLE_SEARCH_WORK = 256,
+	MAX_LOOP_BLOCKS = 96,
+};
+
+enum mark {
+	MARK_LEADER = 1 << 0,
+	MARK_STOPS = 1 << 1, /* control does not go on to the next instruction */
+	MARK_PADDING = 1 << 2,
+	MARK_TARGET = 1 << 3,
+	MARK_UNKNOWN_JUMP = 1 << 4,
+};
+
+/* Between instructions at first, and then between their blocks. */
+struct edge {
+	uint32_t from, to;
+};
+
+struct builder {
+	struct function *function;
+	uint8_t *marks; /* one for each instruction, and one for the end */
+	VEC(struct edge) edges;
+	size_t table_work;
+};
+
+static void add_jump(struct builder *builder, uint32_t from, uint32_t to)
+{
+	vec_push(&builder->edges, (struct edge){ from, to });
+	builder->marks[to] |= MARK_LEADER | MARK_TARGET;
+}
+
+static void add_table_jumps(struct builder *builder, uint32_t from)
+{
+	insn_index_list targets = { 0 };
+
+	if (builder->table_work < MAX_TABLE_WORK)
+		jump_table_targets(builder->function, &builder->function->insns.items[from],
+				   &targets);
+	builder->table_work += TABLE_SEARCH_WORK + targets.count;
+	vec_each(target, &targets)
+		add_jump(builder, from, *target);
+	if (!targets.count)
+		builder->marks[from] |= MARK_UNKNOWN_JUMP;
+	vec_free(&targets);
+}
+
+static bool stops(const struct function *function, const struct insn *insn)
+{
+	const struct code_reader *reader = &function->reader;
+
+	if (insn + 1 == function->insns.items + function->insns.count ||
+	    insn[1].address != insn_end(insn) || !insn_falls_through(insn))
+		return true;
+	return insn->kind == INSN_CALL && reader->never_returns &&
+	       reader->never_returns(reader->context, insn);
+}
+
+static void mark_control_flow(struct builder *builder, uint32_t index)
+{
+	const struct function *function = builder->function;
+	const struct insn *insn = &function->insns.items[index], *target;
+
+	if (stops(function, insn))
+		builder->marks[index] |= MARK_STOPS;
+	if ((builder->marks[index] & MARK_STOPS) || insn->kind == INSN_BRANCH)
+		builder->marks[index + 1] |= MARK_LEADER;
+	if (insn->kind != INSN_JUMP && insn->kind != INSN_BRANCH)
+		return;
+	/* A jump over a lock prefix lands inside an instruction. */
+	if (insn->kind == INSN_JUMP && insn->a.kind != OPERAND_NONE)
+		add_table_jumps(builder, index);
+	else if ((target = function_insn_holding(function, insn->target)))
+		add_jump(builder, index, target - function->insns.items);
+}
+
+static void mark_padding(struct builder *builder)
+{
+	for (size_t i = 1; i < builder->function->insns.count; i++) {
+		if (!(builder->marks[i - 1] & MARK_STOPS) || (builder->marks[i] & MARK_TARGET) ||
+		    !(builder->function->insns.items[i].flags & INSN_PADDING))
+			continue;
+		builder->marks[i] |= MARK_PADDING | MARK_STOPS;
+		builder->marks[i + 1] |= MARK_LEADER;
+	}
+}
+
+static void split_blocks(struct builder *builder)
+{
+	struct function *function = builder->function;
+
+	for (uint32_t i = 0; i < function->insns.count; i++) {
+		struct block *block;
+
+		if (!i || (builder->marks[i] & MARK_LEADER))
+			vec_push(&function->blocks, (struct block){ .first = i });
+		block = &function->blocks.items[function->blocks.count - 1];
+		block->count++;
+		if (builder->marks[i] & MARK_PADDING)
+			block->flags |= BLOCK_PADDING;
+		if (builder->marks[i] & MARK_UNKNOWN_JUMP)
+			block->flags |= BLOCK_UNKNOWN_JUMP;
+		if ((builder->marks[i + 1] & MARK_LEADER) && !(builder->marks[i] & MARK_STOPS))
+			vec_push(&builder->edges, (struct edge){ i, i + 1 });
+	}
+}
+
+static uint32_t block_index(const struct function *function, uint32_t insn_index)
+{
+	return function_block_of(function, &function->insns.items[insn_index]) -
+	       function->blocks.items;
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+	const struct edge *a = left, *b = right;
+
+	return compare_numbers(a->from, b->from) ?: compare_numbers(a->to, b->to);
+}
+
+static void link_successors(struct builder *builder)
+{
+	struct function *function = builder->function;
+	uint32_t count = 0;
+
+	function->successors = mem_alloc(builder->edges.count + 1, sizeof(uint32_t));
+	vec_sort(&builder->edges, compare_edges);
+	vec_each(edge, &builder->edges) {
+		struct block *from = &function->blocks.items[block_index(function, edge->from)];
+
+		if (edge > builder->edges.items && !compare_edges(edge, edge - 1))
+			continue;
+		if (!from->successor_count++)
+			from->first_successor = count;
+		function->successors[count] = block_index(function, edge->to);
+		function->blocks.items[function->successors[count++]].predecessor_count++;
+	}
+}
+
+static void link_predecessors(struct function *function)
+{
+	uint32_t count = 0;
+
+	vec_each(block, &function->blocks) {
+		if (!block->predecessor_count && !(block->flags & (BLOCK_ENTRY | BLOCK_PADDING)))
+			block->flags |= BLOCK_ORPHAN;
+		block->first_predecessor = count;
+		count += block->predecessor_count;
+		block->predecessor_count = 0;
+	}
+	function->predecessors = mem_alloc(count + 1, sizeof(uint32_t));
+	vec_each(block, &function->blocks) {
+		for (uint32_t i = 0; i < block->successor_count; i++) {
+			struct block *to =
+				&function->blocks
+					 .items[function->successors[block->first_successor + i]];
+
+			function->predecessors[to->first_predecessor + to->predecessor_count++] =
+				block - function->blocks.items;
+		}
+	}
+}
+
+void blocks_build(struct function *function, const struct insn *entry)
+{
+	scoped_free uint8_t *marks = mem_alloc(function->insns.count + 1, 1);
+	struct builder builder = { .function = function, .marks = marks };
+	uint32_t entry_index = entry - function->insns.items;
+
+	marks[entry_index] = MARK_LEADER | MARK_TARGET;
+	for (uint32_t i = 0; i < function->insns.count; i++)
+		mark_control_flow(&builder, i);
+	mark_padding(&builder);
+	split_blocks(&builder);
+	function->entry_block = block_index(function, entry_index);
+	function->blocks.items[function->entry_block].flags |= BLOCK_ENTRY;
+	link_successors(&builder);
+	link_predecessors(function);
+	vec_free(&builder.edges);
+}
+
+struct visit {
+	const struct block *block;
+	size_t leads_to; /* the visit that it was reached from, going backwards */
+};
+
+static bool was_visited(const struct visit *visits, size_t count, const struct block *block)
+{
+	for (size_t i = 0; i < count; i++)
+		if (visits[i].block == block)
+			return true;
+	return false;
+}
+
+bool blocks_find_loop(const struct function *function, const struct block *block,
+		      bool (*allowed)(const struct function *, const struct block *, const void *),
+		      const void *context, block_list *between)
+{
+	struct visit visits[MAX_LOOP_BLOCKS] = { { block, 0 } };
+	size_t count = 1;
+
+	for (size_t at = 0; at < count; at++) {
+		for (uint32_t i = 0; i < visits[at].block->predecessor_count && i < MAX_LOOP_BLOCKS;
+		     i++) {
+			const struct block *before =
+				block_predecessor(function, visits[at].block, i);
+
+			if (before == block) {
+				for (; at; at = visits[at].leads_to)
+					vec_push(between, visits[at].block);
+				return true;
+			}
+			if (count < MAX_LOOP_BLOCKS && !was_visited(visits, count, before) &&
+			    (!allowed || allowed(function, before, context)))
+				visits[count++] = (struct visit){ before, at };
+		}
+	}
+	return false;
+}

@@ -1,0 +1,10 @@
+/* Where a function has no frame, so that a walk of frame pointers would skip its caller. */
+#pragma once
+
+#include "insn/function.h"
+
+/*
+ * For each instruction, whether the return address is where the call left it, and the frame pointer
+ * is the caller's, as that instruction begins. The caller frees the array.
+ */
+bool *frameless_insns(const struct function *function);

@@ -1,0 +1,174 @@
+#include "insn/recipes.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "insn/address.h"
+#include "insn/frame.h"
+#include "insn/step_back.h"
+#include "util/scope.h"
+
+enum {
+	/* Compilers seldom emit a longer one, so a true boundary is among a window's first bytes.
+	 */
+	LONGEST_USUAL_INSN = 12,
+};
+
+/* The addresses whose bytes a window holds. */
+static struct code_range window_range(uint64_t ip)
+{
+	uint64_t before = ip % CODE_PAGE_BYTES, after = CODE_PAGE_BYTES - before;
+
+	return (struct code_range){ ip - (before < CODE_BYTES_BEFORE ? before : CODE_BYTES_BEFORE),
+				    ip + (after < CODE_BYTES_AFTER ? after : CODE_BYTES_AFTER) };
+}
+
+static bool read_window(const struct code_reader *reader, uint64_t ip, struct code_window *window)
+{
+	struct code_range range = window_range(ip);
+	uint8_t *bytes = (uint8_t *)window + CODE_BYTES_BEFORE - (ip - range.start);
+
+	*window = (struct code_window){ 0 };
+	return !reader->read(reader->context, range.start, bytes, range.end - range.start);
+}
+
+/* The instruction that ends where `insn` starts, if the window holds it. */
+static const struct insn *preceding(const struct function *function, const struct insn *insn,
+				    uint64_t window_start)
+{
+	if (insn == function->insns.items || insn_end(insn - 1) != insn->address ||
+	    insn[-1].address < window_start)
+		return NULL;
+	return insn - 1;
+}
+
+/* How far back the instructions in the window are sure to have run just before `access`. */
+static const struct insn *start_of_run(const struct function *function, const struct insn *access,
+				       uint64_t window_start)
+{
+	const struct insn *first = access, *before;
+
+	while ((before = preceding(function, first, window_start)) && before->kind != INSN_CALL &&
+	       !(before->flags & INSN_REPEATS) && before == function_only_previous(function, first))
+		first = before;
+	return first;
+}
+
+/* As if control fell through to `next`: the same bytes may stand elsewhere with no jump to them. */
+static struct recipe recipe_before(const struct function *function, const struct insn *next,
+				   bool sees_all_jumps)
+{
+	uint64_t ip = next->address;
+	struct code_range window = window_range(ip);
+	const struct insn *access = preceding(function, next, window.start), *compare;
+
+	if ((next->flags & INSN_REPEATS) && insn_end(next) <= window.end)
+		return recipe_for_access(function, next, next, ip);
+	if (!access && next > function->insns.items && insn_end(next - 1) == ip)
+		return recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE);
+	if (!access || !insn_falls_through(access) || access->kind == INSN_CALL)
+		return recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);
+	compare = preceding(function, access, window.start);
+	if (compare && insns_fuse(compare, access))
+		access = compare;
+	return recipe_for_access(
+		function, sees_all_jumps ? start_of_run(function, access, window.start) : access,
+		access, ip);
+}
+
+size_t recipes_of_function(const struct function *function, struct keyed_recipe *recipes)
+{
+	scoped_free bool *frameless = frameless_insns(function);
+	size_t count = 0;
+
+	vec_each(insn, &function->insns) {
+		struct code_window window;
+
+		if ((function_block_of(function, insn)->flags & BLOCK_PADDING) ||
+		    !read_window(&function->reader, insn->address, &window))
+			continue;
+		recipes[count].code_hash = code_window_hash(&window);
+		recipes[count].recipe = recipe_before(function, insn, true);
+		if (frameless[insn - function->insns.items])
+			recipes[count].recipe.flags |= RECIPE_FRAMELESS;
+		count++;
+	}
+	return count;
+}
+
+static bool are_equal(const struct recipe *a, const struct recipe *b)
+{
+	return !memcmp(a, b, sizeof(*a));
+}
+
+struct recipe recipe_merge(const struct recipe *a, const struct recipe *b)
+{
+	struct recipe merged = *a, other = *b;
+
+	merged.flags &= ~RECIPE_FRAMELESS;
+	other.flags &= ~RECIPE_FRAMELESS;
+	if (!are_equal(&merged, &other))
+		merged = recipe_without_address(a->op == b->op ? a->op : OP_UNKNOWN,
+						PAGE_MISS_AMBIGUOUS_CODE);
+	merged.flags |= a->flags & b->flags & RECIPE_FRAMELESS;
+	return merged;
+}
+
+struct window_code {
+	const struct code_window *window;
+	uint64_t ip;
+};
+
+static int read_from_window(void *context, uint64_t address, void *bytes, size_t count)
+{
+	const struct window_code *code = context;
+	uint64_t offset = address - (code->ip - CODE_BYTES_BEFORE);
+
+	if (offset > sizeof(*code->window) || count > sizeof(*code->window) - offset)
+		return -EFAULT;
+	memcpy(bytes, (const uint8_t *)code->window + offset, count);
+	return 0;
+}
+
+/* False if the bytes from `range.start` on are not instructions that lead up to the IP. */
+static bool recipe_from_start(const struct code_reader *reader, struct code_range range,
+			      uint64_t ip, struct recipe *recipe)
+{
+	struct function *function;
+	const struct insn *next;
+
+	if (function_decode(reader, &range, 1, &function))
+		return false;
+	next = function_insn_at(function, ip);
+	for (const struct insn *insn = function->insns.items; next && insn < next; insn++)
+		if (insn->flags & INSN_INVALID)
+			next = NULL;
+	if (next && function_block_of(function, next)->predecessor_count > 1)
+		*recipe = recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);
+	else if (next)
+		*recipe = recipe_before(function, next, false);
+	function_destroy(function);
+	return next;
+}
+
+struct recipe recipe_from_window(enum arch arch, const struct code_window *window, uint64_t ip)
+{
+	struct window_code code = { window, CODE_PAGE_BYTES + ip % CODE_PAGE_BYTES };
+	struct code_reader reader = { .arch = arch, .read = read_from_window, .context = &code };
+	struct recipe agreed = recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE), recipe;
+	struct code_range range = window_range(code.ip);
+	uint64_t starts_end = range.start + (arch == ARCH_ARM64 ? 1 : LONGEST_USUAL_INSN);
+	bool found = false;
+
+	if (starts_end > code.ip)
+		return agreed;
+	for (; range.start < starts_end; range.start++) {
+		if (!recipe_from_start(&reader, range, code.ip, &recipe))
+			continue;
+		if (found && !are_equal(&agreed, &recipe))
+			return recipe_without_address(OP_UNKNOWN, PAGE_MISS_AMBIGUOUS_CODE);
+		agreed = recipe;
+		found = true;
+	}
+	return agreed;
+}
