@@ -217,11 +217,14 @@ struct profile_region {
 	uint64_t touch_samples; /* the samples that `touched_pages` was counted over */
 };
 
+#define LINE_CPU_UNKNOWN UINT16_MAX
+
 /* Accesses to a cache line that several threads use. */
 struct profile_line_access {
 	uint64_t address; /* of the byte */
 	uint32_t process, tid, site;
-	uint16_t cpu, cpu_node;
+	uint16_t cpu;	   /* LINE_CPU_UNKNOWN where a recording lacks it */
+	uint16_t cpu_node; /* plus 1 */
 	uint8_t op, snoop, remote;
 	uint8_t unused[5];
 

@@ -1,0 +1,218 @@
+#include "source/trial.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "source/hardware.h"
+#include "util/clock.h"
+#include "util/scope.h"
+
+enum {
+	TRIAL_PERIOD = 16384,	 /* operations */
+	PEBS_TRIAL_PERIOD = 251, /* loads that the PMU chose to time */
+	PEBS_LOWEST_LATENCY = 3,
+	TRIAL_CPU_MS = 50,
+	BAIT_BYTES = 2 << 20, /* beyond L1, so that some loads are slow enough for PEBS */
+	BAIT_STEP_BYTES = 4096 * 61 + 64,
+	RING_PAGES = 2,
+};
+
+/* The user's rate may be too low, and the latency threshold too high, for so short a trial. */
+static struct perf_event_attr eager_attr(enum source source, const struct planned_event *event)
+{
+	struct perf_event_attr attr = event->attr;
+
+	attr.freq = 0;
+	attr.sample_period = source == SOURCE_PEBS ? PEBS_TRIAL_PERIOD : TRIAL_PERIOD;
+	/* The thresholds of PEBS and IBS are in config1, and that of SPE is in config2. */
+	attr.config1 = source == SOURCE_PEBS ? PEBS_LOWEST_LATENCY : 0;
+	attr.config2 = 0;
+	return attr;
+}
+
+static int first_cpu(const struct planned_event *event, const struct cpu_set *online)
+{
+	int here = sched_getcpu();
+
+	if (here >= 0 && cpu_set_allows(&event->cpus, here))
+		return here;
+	for (int cpu = 0; cpu < CPU_LIMIT; cpu++)
+		if (cpu_set_has(online, cpu) && cpu_set_allows(&event->cpus, cpu))
+			return cpu;
+	return -1;
+}
+
+static bool has_data(const volatile struct perf_event_mmap_page *ring, bool in_aux)
+{
+	return in_aux ? ring->aux_head : ring->data_head;
+}
+
+static void touch_memory(volatile char *bait)
+{
+	size_t place = 0;
+
+	for (int i = 0; i < TRIAL_PERIOD; i++) {
+		bait[place]++;
+		place = (place + BAIT_STEP_BYTES) % BAIT_BYTES;
+	}
+}
+
+static bool bait_samples(int fd, const struct perf_event_mmap_page *ring, bool in_aux)
+{
+	uint64_t deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_MS * NS_PER_MS;
+	char *bait =
+		mmap(NULL, BAIT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (bait == MAP_FAILED)
+		return false;
+	while (!has_data(ring, in_aux) && clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns) {
+		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+		touch_memory(bait);
+		/* SPE publishes its buffer only when it is full or stops. */
+		if (in_aux)
+			ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+	}
+	munmap(bait, BAIT_BYTES);
+	return has_data(ring, in_aux);
+}
+
+static int await_sample(int fd, bool in_aux)
+{
+	size_t page_bytes = getpagesize(), ring_bytes = (1 + RING_PAGES) * page_bytes;
+	struct perf_event_mmap_page *ring =
+		mmap(NULL, ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *aux = NULL;
+
+	if (ring == MAP_FAILED)
+		return -errno;
+	if (in_aux) {
+		ring->aux_offset = ring_bytes;
+		ring->aux_size = RING_PAGES * page_bytes;
+		aux = mmap(NULL, ring->aux_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+			   (off_t)ring_bytes);
+	}
+	int error = aux == MAP_FAILED ? -errno : 0;
+
+	if (!error && !bait_samples(fd, ring, in_aux))
+		error = -ENODATA;
+	if (aux && aux != MAP_FAILED)
+		munmap(aux, RING_PAGES * page_bytes);
+	munmap(ring, ring_bytes);
+	return error;
+}
+
+/* A CPU that we may not run on cannot be tried, and gets the benefit of the doubt. */
+static int await_sample_on(int cpu, int fd, bool in_aux)
+{
+	cpu_set_t before, one;
+
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	if (sched_getaffinity(0, sizeof(before), &before) ||
+	    sched_setaffinity(0, sizeof(one), &one))
+		return 0;
+	int error = await_sample(fd, in_aux);
+
+	sched_setaffinity(0, sizeof(before), &before);
+	return error;
+}
+
+static const char *cause_of(int error)
+{
+	switch (-error) {
+	case EACCES:
+	case EPERM:
+		return "it needs root, or CAP_PERFMON";
+	case EBUSY:
+		return "another profiler holds the PMU";
+	case EOPNOTSUPP:
+	case ENOENT:
+	case ENODEV:
+		return "the PMU does not support it";
+	case EINVAL:
+		return "the kernel refuses its settings (see perf_event_max_sample_rate)";
+	default:
+		return strerror(-error);
+	}
+}
+
+/* Opens `event`, behind its leader if it has one. The leader's descriptor goes to `leader_fd`. */
+static int open_in_group(const struct event_plan *plan, const struct planned_event *event,
+			 const struct perf_event_attr *attr, int cpu, int *leader_fd)
+{
+	if (event > plan->events.items && event[-1].role == EVENT_LEADER) {
+		*leader_fd = event_open(&event[-1].attr, cpu, -1);
+		if (*leader_fd < 0)
+			return *leader_fd;
+	}
+	return event_open(attr, cpu, *leader_fd);
+}
+
+static int try_opening(const struct event_plan *plan, const struct planned_event *event, int cpu)
+{
+	scoped_fd leader_fd = -1;
+	scoped_fd fd = open_in_group(plan, event, &event->attr, cpu, &leader_fd);
+
+	return fd < 0 ? fd : 0;
+}
+
+static int try_sampling(const struct event_plan *plan, const struct planned_event *event, int cpu)
+{
+	struct perf_event_attr attr = eager_attr(plan->source, event);
+	scoped_fd leader_fd = -1;
+	scoped_fd fd = open_in_group(plan, event, &attr, cpu, &leader_fd);
+
+	if (fd < 0)
+		return fd;
+	if (leader_fd >= 0)
+		ioctl(leader_fd, PERF_EVENT_IOC_ENABLE, 0);
+	return await_sample_on(cpu, fd, plan->source == SOURCE_SPE);
+}
+
+static void drop_event(struct event_plan *plan, struct planned_event *event)
+{
+	size_t after = plan->events.items + --plan->events.count - event;
+
+	memmove(event, event + 1, after * sizeof(*event));
+}
+
+static int give_up(struct event_plan *plan, const struct planned_event *event, int error)
+{
+	plan->note[0] = '\0';
+	if (error == -ENODATA)
+		plan_note(plan, "%s opens but delivers no samples", event->name);
+	else
+		plan_note(plan, "%s does not open: %s", event->name, cause_of(error));
+	return error;
+}
+
+int plan_try(struct event_plan *plan)
+{
+	struct cpu_set online = { 0 };
+	bool sampled = false;
+
+	cpu_set_online(&online);
+	for (size_t i = 0; i < plan->events.count; i++) {
+		struct planned_event *event = &plan->events.items[i];
+		int cpu = first_cpu(event, &online);
+
+		if (event->role == EVENT_LEADER || cpu < 0)
+			continue;
+		int error = try_opening(plan, event, cpu);
+
+		if (error && !strcmp(event->name, "mem-stores")) {
+			plan_note(plan, "stores are not sampled: %s", cause_of(error));
+			drop_event(plan, &plan->events.items[i--]);
+			continue;
+		}
+		if (!error && !sampled)
+			error = try_sampling(plan, event, cpu);
+		if (error)
+			return give_up(plan, event, error);
+		sampled = true;
+	}
+	return 0;
+}
