@@ -37,6 +37,7 @@
 #define DATA_LOCK_NA (1ULL << 24)
 #define DATA_LOCKED (1ULL << 25)
 
+#define DATA_TLB_BITS (0x7fULL << 26)
 #define DATA_TLB_HIT (1ULL << 27)
 #define DATA_TLB_MISS (1ULL << 28)
 
@@ -70,3 +71,6 @@ enum {
 #define DATA_LEVEL(name) ((__u64)DATA_LEVEL_##name << DATA_LEVEL_SHIFT)
 #define DATA_HIT_IN(name) (DATA_HIT | DATA_LEVEL(name))
 #define DATA_HOPS(hops) (((hops) + 1ULL) << DATA_HOPS_SHIFT)
+
+/* Bits outside these would only split the counts. */
+#define DATA_DECODED_BITS (((1ULL << 40) - 1) | (__u64)DATA_HOPS_MASK << DATA_HOPS_SHIFT)

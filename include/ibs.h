@@ -3,10 +3,17 @@
 
 #include "data_source_bits.h"
 
-/* What follows the 32 bits of capabilities in a raw sample. */
 struct ibs_registers {
 	__u64 control, ip, data, data2, data3, address, physical_address;
 };
+
+/* A raw sample starts at `capabilities`. */
+struct ibs_record {
+	__u32 unused, capabilities;
+	struct ibs_registers registers;
+};
+
+#define IBS_RAW_BYTES (sizeof(__u32) + sizeof(struct ibs_registers))
 
 #define IBS_HAS_ZEN4_SOURCES (1U << 11)
 #define IBS_HAS_TLB_PAGE_SIZE (1U << 19)

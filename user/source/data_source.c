@@ -63,13 +63,6 @@ static enum answer answer_of(uint64_t yes, uint64_t no)
 	return no ? ANSWER_NO : ANSWER_UNKNOWN;
 }
 
-enum access_op data_source_op(uint64_t word)
-{
-	if (word & DATA_OP_LOAD)
-		return word & DATA_OP_STORE ? OP_RMW : OP_LOAD;
-	return word & DATA_OP_STORE ? OP_STORE : OP_UNKNOWN;
-}
-
 struct memory_source data_source_decode(uint64_t word)
 {
 	if (!word)

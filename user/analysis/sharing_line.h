@@ -1,0 +1,33 @@
+/* Inside the sharing analysis: what grouping accesses into lines hands to the judging of one. */
+#pragma once
+
+#include "analysis/sharing.h"
+
+/* An access, and the memory that it is in, whichever process made it. */
+struct placed_access {
+	uint64_t space, place;
+	const struct profile_line_access *access;
+};
+
+/* Accesses that are next to each other after sorting. */
+struct run_of_accesses {
+	const struct placed_access *first, *end;
+};
+
+struct line_finder {
+	const struct profile *profile;
+	struct sharing *sharing;
+	uint64_t total_weight;
+	VEC(const struct profile_mapping *) shared_mappings; /* by process, then start */
+};
+
+static inline enum snoop snoop_of_evidence(enum sharing_evidence evidence)
+{
+	return evidence == EVIDENCE_PEER ? SNOOP_PEER : SNOOP_HITM;
+}
+
+/* Adds the line to the result, if these accesses, sorted by address, show contention. */
+void sharing_consider_line(const struct line_finder *finder, struct run_of_accesses run);
+void sharing_line_free(struct sharing_line *line);
+/* Heaviest first: by snoops, and by weight where they are equal or there are none. */
+int sharing_compare_counts(const struct sharing_counts *a, const struct sharing_counts *b);

@@ -1,0 +1,119 @@
+#include "output/sharing_output.h"
+
+#include "output/json.h"
+#include "profile/keys.h"
+
+struct writer {
+	const struct profile *profile;
+	const struct sharing *sharing;
+};
+
+static json_t *numbers_json(const number_set *set)
+{
+	json_t *array = json_array();
+
+	vec_each(number, set)
+		json_array_append_new(array, json_count(*number));
+	return array;
+}
+
+static void add_keys(json_t *object, const struct profile *profile, struct profile_row row,
+		     struct key_list keys)
+{
+	for (size_t i = 0; i < keys.count; i++) {
+		enum key key = keys.items[i];
+		struct key_value value = key_value_of(key, profile, &row);
+		char *text = key_value_format(key, value);
+		bool is_number = value.known && key_infos[key].kind == VALUE_NUMBER;
+
+		json_object_set_new(object, key_infos[key].name,
+				    is_number ? json_count(value.number) : json_name(text));
+		free(text);
+	}
+}
+
+static void add_counts(json_t *object, const struct sharing *sharing,
+		       const struct sharing_counts *counts)
+{
+	const struct totals *totals = &counts->totals;
+	bool snoops = sharing->evidence != EVIDENCE_TIMER;
+	bool stores = sharing->stores_measured || counts->stores;
+	json_t *latency = totals->latency_samples ? json_rounded((double)totals->latency_cycles /
+								 (double)totals->latency_samples)
+						  : json_null();
+
+	json_object_update_new(
+		object,
+		json_pack("{so so so so so so}", "samples", json_count(totals->samples), "loads",
+			  json_count(counts->loads), "stores",
+			  stores ? json_count(counts->stores) : json_null(), "local",
+			  snoops ? json_count(counts->local) : json_null(), "remote",
+			  snoops ? json_count(counts->remote) : json_null(), "latency", latency));
+}
+
+static void add_users(json_t *object, const struct sharing_users *users)
+{
+	json_object_set_new(object, "threads", numbers_json(&users->threads));
+	json_object_set_new(object, "cpus", numbers_json(&users->cpus));
+	json_object_set_new(object, "nodes", numbers_json(&users->nodes));
+}
+
+static json_t *field_json(const struct writer *writer, const struct sharing_field *field)
+{
+	json_t *object = json_object(), *locations = json_array();
+
+	add_keys(object, writer->profile, (struct profile_row){ .site = field->site },
+		 KEYS(KEY_TYPE, KEY_FIELD, KEY_VARIABLE));
+	json_object_set_new(object, "line_offset", json_count(field->offset));
+	json_object_set_new(object, "bytes", field->bytes ? json_count(field->bytes) : json_null());
+	json_object_set_new(object, "shared", json_boolean(field->truly_shared));
+	add_counts(object, writer->sharing, &field->counts);
+	add_users(object, &field->users);
+	vec_each(code, &field->code) {
+		json_t *location = json_object();
+
+		add_keys(location, writer->profile, (struct profile_row){ .site = code->site },
+			 KEYS(KEY_DSO, KEY_SYMBOL, KEY_SYMOFF, KEY_SRCLINE));
+		add_counts(location, writer->sharing, &code->counts);
+		json_array_append_new(locations, location);
+	}
+	json_object_set_new(object, "code", locations);
+	return object;
+}
+
+static json_t *line_json(const struct writer *writer, const struct sharing_line *line)
+{
+	json_t *object = json_pack("{so}", "address", json_address(line->address));
+	json_t *fields = json_array();
+
+	add_keys(object, writer->profile, (struct profile_row){ .process = line->process },
+		 KEYS(KEY_PID, KEY_COMM));
+	json_object_set_new(object, "pids", numbers_json(&line->pids));
+	json_object_set_new(object, "sharing", json_name(sharing_kind_name(line->kind)));
+	json_object_set_new(object, "percent", json_rounded(line->percent));
+	add_counts(object, writer->sharing, &line->counts);
+	add_users(object, &line->users);
+	json_object_set_new(object, "fix", json_name(line->fix));
+	vec_each(field, &line->fields)
+		json_array_append_new(fields, field_json(writer, field));
+	json_object_set_new(object, "fields", fields);
+	return object;
+}
+
+void sharing_write_json(const struct profile *profile, const struct sharing *sharing, size_t top,
+			FILE *out)
+{
+	struct writer writer = { profile, sharing };
+	json_t *document = json_document(), *lines = json_array();
+
+	for (size_t i = 0; i < sharing->lines.count && (!top || i < top); i++)
+		json_array_append_new(lines, line_json(&writer, &sharing->lines.items[i]));
+	json_object_update_new(document,
+			       json_pack("{ss sb so so so so}", "evidence",
+					 sharing_evidence_name(sharing->evidence), "measured",
+					 sharing->measured, "line_bytes",
+					 json_count(sharing->line_bytes), "samples",
+					 json_count(sharing->samples), "lost",
+					 json_count(sharing->lost_samples), "lines", lines));
+	json_print(document, out);
+}

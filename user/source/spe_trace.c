@@ -1,0 +1,100 @@
+#include "source/spe_trace.h"
+
+#include <string.h>
+
+#include "memory_sample.h"
+#include "util/cpus.h"
+
+uint64_t counter_clock_ns(const struct counter_clock *clock, uint64_t ticks)
+{
+	if (clock->wraps)
+		ticks = clock->base_ticks + ((ticks - clock->base_ticks) & clock->mask);
+	return clock->zero_ns +
+	       (uint64_t)((unsigned __int128)ticks * clock->multiplier >> (clock->shift & 63));
+}
+
+void schedule_init(struct schedule *schedule)
+{
+	*schedule = (struct schedule){ .threads = TABLE(struct thread_id, pid) };
+}
+
+void schedule_deinit(struct schedule *schedule)
+{
+	vec_each(turns, &schedule->cpus)
+		vec_free(turns);
+	vec_free(&schedule->cpus);
+	table_clear(&schedule->threads);
+}
+
+void schedule_add_thread(struct schedule *schedule, struct thread_id thread)
+{
+	*(struct thread_id *)table_put(&schedule->threads, &thread, NULL) = thread;
+}
+
+void schedule_add_turn(struct schedule *schedule, uint32_t cpu, struct cpu_turn turn)
+{
+	if (cpu >= CPU_LIMIT)
+		return;
+	while (schedule->cpus.count <= cpu)
+		vec_push(&schedule->cpus, { 0 });
+	vec_push(&schedule->cpus.items[cpu], turn);
+}
+
+struct thread_id schedule_thread(const struct schedule *schedule, uint32_t tid)
+{
+	const struct thread_id *known = table_find(&schedule->threads, &tid);
+
+	return known ? *known : (struct thread_id){ tid, tid };
+}
+
+/* How many turns on `cpu` had begun by that time. */
+static size_t turns_begun(const struct schedule *schedule, uint32_t cpu, uint64_t time_ns)
+{
+	size_t low = 0, high = cpu < schedule->cpus.count ? schedule->cpus.items[cpu].count : 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (schedule->cpus.items[cpu].items[middle].since_ns <= time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool schedule_running(const struct schedule *schedule, uint32_t cpu, uint64_t time_ns,
+		      struct thread_id *thread)
+{
+	size_t begun = turns_begun(schedule, cpu, time_ns);
+
+	if (begun)
+		*thread = schedule->cpus.items[cpu].items[begun - 1].thread;
+	return begun;
+}
+
+void schedule_forget(struct schedule *schedule, uint32_t cpu, uint64_t before_ns)
+{
+	size_t begun = turns_begun(schedule, cpu, before_ns);
+
+	if (begun < 2)
+		return;
+	struct cpu_turn *turns = schedule->cpus.items[cpu].items;
+	size_t kept = schedule->cpus.items[cpu].count -= begun - 1;
+
+	memmove(turns, turns + begun - 1, kept * sizeof(*turns));
+}
+
+struct sample spe_sample(const struct spe_record *record, uint64_t midr, uint64_t period)
+{
+	struct sample sample = {
+		.key.ip = record->ip,
+		.key.flags = SAMPLE_EXACT_IP | (record->ip >> 63 ? SAMPLE_IN_KERNEL : 0),
+		.weight = period,
+		.physical_address = record->physical_address,
+	};
+
+	sample_set_access(&sample, spe_data_source(record, midr), record->address,
+			  record->latency_cycles);
+	return sample;
+}
