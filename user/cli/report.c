@@ -1,9 +1,79 @@
 #include "cli/inputs.h"
+#include "cli/report_options.h"
+#include "util/staged_file.h"
+
+struct settings {
+	struct report_options report;
+	struct input_options inputs;
+	const char *output;
+};
+
+static const struct option_spec specs[] = {
+	{ "output", 'o', "FILE", "write the report here", OPTION(text, struct settings, output) },
+	{ 0 },
+};
+
+static int add_profile(void *report, const struct profile *profile)
+{
+	report_add(report, profile);
+	return 0;
+}
+
+static int write_report(const struct settings *settings, struct operands paths)
+{
+	scoped_staged_file file = { 0 };
+	int error = staged_file_open(&file, settings->output)
+			    ?: report_options_check(&settings->report, file.stream);
+
+	if (error)
+		return error;
+	struct report *report = report_create(&settings->report);
+
+	error = inputs_each(paths, &settings->inputs, report_parts(report), add_profile, report);
+	if (!error)
+		report_write(report, file.stream);
+	report_destroy(report);
+	return error ?: staged_file_commit(&file);
+}
 
 static int run(int argc, char **argv)
 {
-	options_parse(&report_command, (struct option_group[]){ { 0 } }, argc, argv);
-	return EXIT_FAILURE;
+	struct settings settings = { 0 };
+	struct option_group groups[] = {
+		{ "Report", report_option_specs, &settings.report },
+		{ NULL, specs, &settings },
+		{ "Inputs", input_option_specs, &settings.inputs },
+		{ 0 },
+	};
+	int status = write_report(&settings, options_parse(&report_command, groups, argc, argv));
+
+	filter_clear(&settings.report.where);
+	vec_free(&settings.inputs.debug_dirs);
+	return status;
 }
 
-const struct command report_command = { .name = "report", .run = run };
+const struct command report_command = {
+	.name = "report",
+	.operands = "INPUT...",
+	.summary = "print a summary, or one table, of saved profiles",
+	.description =
+		"Prints a summary, or with --sort one table. An INPUT is a snapshot, a folder of snapshots\n"
+		"or a perf.data file. Several are added together.\n"
+		"\n"
+		"Keys for --sort and --where:\n"
+		"  Who      time host cgroup container pod comm pid\n"
+		"  Code     dso symbol symoff caller srcline code_page_size\n"
+		"  Data     type field offset cacheline variable mapping\n"
+		"  Page     page_size page_size_from tlb_page_size backing node address\n"
+		"  Access   op level hit remote hops tlb snoop locked\n"
+		"  Unknown  type_miss page_miss\n"
+		"  perf's   sym data_page_size typeoff typecln mem\n",
+	.examples =
+		"  pgbpf report app.pgbpf\n"
+		"  pgbpf report app.pgbpf --sort symbol,srcline --where type=order --where page_size=4K\n"
+		"  pgbpf report /var/lib/pgbpf --since 6h --sort time,page_size --step 1h\n"
+		"  pgbpf report /var/lib/pgbpf --format html -o report.html\n",
+	.run = run,
+	.least_operands = 1,
+	.most_operands = ANY_NUMBER,
+};

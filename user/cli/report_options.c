@@ -57,6 +57,8 @@ const struct option_spec report_option_specs[] = {
 	  OPTION(count, struct report_options, top) },
 	{ "rank", 0, "BY", "weight (default), or latency where the source measures it",
 	  OPTION(rank, struct report_options, by_latency) },
+	{ "step", 0, "TIME", "round the time key down to a multiple of TIME, such as 1h",
+	  OPTION(duration, struct report_options, step_ns) },
 	{ "format", 0, "FORMAT", "text (default), json, csv, pprof, folded or html",
 	  OPTION(format, struct report_options, format) },
 	{ 0 },

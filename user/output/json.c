@@ -48,7 +48,7 @@ static void write_lines(json_t *array, FILE *out)
 	fputs("\n ]", out);
 }
 
-void json_print(json_t *document, FILE *out)
+void json_print_members(json_t *document, FILE *out)
 {
 	const char *separator = "";
 
@@ -63,6 +63,11 @@ void json_print(json_t *document, FILE *out)
 			json_write(json_incref(value), out);
 		separator = ",\n ";
 	}
-	fputs("}\n", out);
 	json_decref(document);
+}
+
+void json_print(json_t *document, FILE *out)
+{
+	json_print_members(document, out);
+	fputs("}\n", out);
 }

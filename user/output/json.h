@@ -19,3 +19,5 @@ json_t *json_document(void);
 void json_write(json_t *value, FILE *out);
 /* Prints a command's result, with each element of its arrays on a line, and releases it. */
 void json_print(json_t *document, FILE *out);
+/* The same without the closing brace, so that the caller can stream more members. */
+void json_print_members(json_t *document, FILE *out);

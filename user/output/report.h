@@ -19,6 +19,7 @@ struct report_options {
 	struct key_list sort;
 	struct filter where;
 	uint64_t top;
+	uint64_t step_ns; /* of the time key */
 	enum format format;
 	bool by_latency;
 };

@@ -57,6 +57,11 @@ enum value_kind {
 	VALUE_TIME,   /* number, in Unix seconds */
 };
 
+static inline bool value_has_text(enum value_kind kind)
+{
+	return kind <= VALUE_PLACE;
+}
+
 struct key_value {
 	bool known;
 	const char *text;
@@ -84,7 +89,19 @@ struct key_list {
 
 /* Appends "type, Field,sym", with perf's names too, once each. 0, or -EINVAL once logged. */
 int key_list_parse(struct key_list *keys, const char *text);
+bool key_list_has(const struct key_list *keys, enum key key);
 unsigned int key_list_parts(const struct key_list *keys);
+
+/* The record that a key's value comes from. */
+enum key_owner {
+	OWNER_PROCESS,
+	OWNER_SITE,
+	OWNER_ROW,
+};
+
+enum key_owner key_owner_of(enum key key);
+/* That of the run with this id, or the usual 64 where it is not known. */
+uint64_t profile_cache_line_bytes(const struct profile *profile, uint32_t run);
 
 /* Its text belongs to the profile. */
 struct key_value key_value_of(enum key key, const struct profile *profile,

@@ -14,11 +14,32 @@ struct run_totals {
 	uint64_t first_unix_ns, last_unix_ns, duration_ns;
 	uint64_t taken, in_bpf, lost, lost_by_reason[LOSS_COUNT], lost_process_records;
 	uint64_t own_cpu_ns, own_peak_bytes;
+	/* Of the latest run. */
+	uint64_t latest_unix_ns;
+	uint32_t cpus;
+	char host[72], source_note[256], thp_enabled[16];
+	bool several_hosts;
 };
 
 void run_totals_add(struct run_totals *totals, const struct profile *profile);
 /* "timer", or "pebs+ibs" for a mix. */
 struct short_text run_totals_source(const struct run_totals *totals);
+
+/* Mean cycles; 0 where no sample has a latency. */
+static inline double totals_latency(const struct totals *totals)
+{
+	return totals->latency_samples
+		       ? (double)totals->latency_cycles / (double)totals->latency_samples
+		       : 0;
+}
+
+/* An estimate of the cycles that all these accesses waited. */
+static inline double totals_waiting(const struct totals *totals)
+{
+	return totals->samples ? (double)totals->latency_cycles * (double)totals->weight /
+					 (double)totals->samples
+			       : 0;
+}
 
 struct query_group {
 	struct totals totals;
@@ -30,11 +51,12 @@ struct query {
 	const struct filter *filter;
 	/* Set before adding, so that types of one name and different layouts share a group. */
 	bool types_by_name;
-	struct totals total; /* of the rows that passed the filter */
+	uint64_t step_seconds; /* likewise: times are rounded down to a multiple of it */
+	struct totals total;   /* of the rows that passed the filter */
 	struct run_totals runs;
 	struct names names;
 	struct table groups;
-	uint32_t *order;
+	uint32_t *order, ordered;
 };
 
 /* `filter` may be NULL, and must outlive the query. */
@@ -45,9 +67,19 @@ void query_add(struct query *query, const struct profile *profile);
 void query_add_values(struct query *query, const struct key_value *values,
 		      const struct totals *totals);
 
+/* A new query with the groups of another, by some of its keys, heaviest first. */
+struct query *query_regroup(const struct query *query, struct key_list keys);
+
+static inline void query_drop(struct query **query)
+{
+	query_destroy(*query);
+}
+
+#define scoped_query __attribute__((cleanup(query_drop))) struct query
+
 enum query_order {
 	ORDER_WEIGHT,  /* heaviest first */
-	ORDER_LATENCY, /* by weight times mean latency */
+	ORDER_LATENCY, /* by totals_waiting() */
 	ORDER_TIME,    /* oldest first, then heaviest */
 };
 

@@ -15,7 +15,7 @@ int snapshot_save(const struct profile *profile, const char *path);
 
 struct snapshot_request {
 	unsigned int parts; /* enum profile_part */
-	/* A snapshot in which no run overlaps this period yields no profile. 0 is no bound. */
+	/* A snapshot that was taken outside this period yields no profile. 0 is no bound. */
 	uint64_t since_unix_ns, until_unix_ns;
 	char problem[256]; /* after a failure: "it is damaged (...)" */
 };
@@ -26,5 +26,8 @@ struct snapshot_request {
  * 0 or -errno; nothing is logged.
  */
 int snapshot_read(int fd, struct snapshot_request *request, struct profile **profile);
+/* A run belongs to the period that holds its middle, so adjoining periods share none. */
+bool run_is_in_period(const struct profile_run *run, uint64_t since_unix_ns,
+		      uint64_t until_unix_ns);
 /* Whether the file starts as our snapshots do, in any format version. It reads 100 bytes. */
 bool snapshot_is_ours(int fd);

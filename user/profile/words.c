@@ -92,6 +92,7 @@ const struct words snoop_words = WORDS(
 	[SNOOP_FWD] = "fwd",
 );
 
+const struct words answer_words = WORDS([ANSWER_NO] = "no", [ANSWER_YES] = "yes");
 const struct words tlb_words = WORDS([ANSWER_NO] = "miss", [ANSWER_YES] = "hit");
 
 const struct words source_words = WORDS(

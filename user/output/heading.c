@@ -1,0 +1,153 @@
+#include "output/heading.h"
+
+#include <string.h>
+
+#include "output/json.h"
+#include "output/text.h"
+#include "util/scope.h"
+
+enum {
+	FEW_SAMPLES = 100
+};
+
+const char *unit_title(enum unit unit)
+{
+	return unit == UNIT_CPU_TIME ? "Time" : unit == UNIT_FAULTS ? "Faults" : "Accesses";
+}
+
+static const char *unit_meaning(enum unit unit)
+{
+	return unit == UNIT_CPU_TIME ? "CPU time"
+	       : unit == UNIT_FAULTS ? "page faults (first touches)"
+				     : "memory accesses";
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void print_runs(const struct run_totals *runs, FILE *out)
+{
+	scoped_free char *cpus = runs->cpus && !runs->several_hosts
+					 ? str_format("%u CPU%s, ", runs->cpus, plural(runs->cpus))
+					 : str_copy("");
+	scoped_free char *note =
+		*runs->source_note ? str_format(" (%s)", runs->source_note) : str_copy("");
+	uint64_t samples = runs->taken - runs->lost;
+
+	if (runs->runs > 1)
+		text_paragraph(out, "", "%s snapshots of %s, %s to %s.",
+			       format_count(runs->runs).text,
+			       runs->several_hosts ? "several hosts" : runs->host,
+			       format_time(runs->first_unix_ns).text,
+			       format_time(runs->last_unix_ns).text);
+	text_paragraph(out, "", "%s, %s%s sample%s, %s lost. Source: %s%s, so shares are %s.",
+		       format_duration(runs->duration_ns).text, cpus, format_count(samples).text,
+		       plural(samples), format_count(runs->lost).text, run_totals_source(runs).text,
+		       note, unit_meaning(runs->unit));
+}
+
+static void print_losses(const struct run_totals *runs, FILE *out)
+{
+	static const char *const cures[LOSS_COUNT] = {
+		[LOSS_MAP_FULL] = "the count map was full. Raise --map-entries",
+		[LOSS_MAP_BUSY] = "the count map was busy. Sample less often",
+		[LOSS_RING_FULL] = "a buffer overflowed. Sample less often",
+	};
+
+	for (enum loss reason = 0; reason < LOSS_COUNT; reason++) {
+		double percent = percent_of(runs->lost_by_reason[reason], runs->taken);
+
+		if (percent >= 1)
+			text_print(out, STYLE_WARM, "%s of the samples were lost: %s.\n",
+				   format_percent(percent).text, cures[reason]);
+	}
+}
+
+static void print_filter(const struct query *query, FILE *out)
+{
+	const char *lead = "Where";
+
+	vec_each(condition, &query->filter->conditions) {
+		text_print(out, STYLE_PLAIN, "%s %s%s%s", lead, key_infos[condition->key].name,
+			   condition->negated ? "!=" : "=", condition->text);
+		lead = " and";
+	}
+	if (query->total.samples)
+		fprintf(out, ": %s sample%s. Shares are of those.\n",
+			format_count(query->total.samples).text, plural(query->total.samples));
+	else
+		fprintf(out, ": no samples. `--sort %s` lists the values that occur.\n",
+			key_infos[query->filter->conditions.items[0].key].name);
+}
+
+void heading_print(const struct query *query, FILE *out)
+{
+	const struct run_totals *runs = &query->runs;
+	uint64_t samples = query->total.samples;
+
+	print_runs(runs, out);
+	print_losses(runs, out);
+	if (query->filter && query->filter->conditions.count && runs->taken)
+		print_filter(query, out);
+	else if (!samples && !runs->lost)
+		text_paragraph(
+			out, "",
+			"No samples: the target %s. Record for longer, or while it is under load.",
+			runs->unit == UNIT_FAULTS ? "touched no new page"
+						  : "was idle, or ended too soon");
+	if (samples && samples < FEW_SAMPLES && runs->unit != UNIT_FAULTS)
+		text_print(
+			out, STYLE_WARM,
+			"With so few samples the shares are rough. Record for longer, or sample more often.\n");
+}
+
+static json_t *stats_json(const struct run_totals *runs)
+{
+	json_t *reasons = json_object();
+
+	for (enum loss reason = 0; reason < LOSS_COUNT; reason++)
+		if (runs->lost_by_reason[reason])
+			json_object_set_new(reasons, word_of(&loss_words, reason),
+					    json_count(runs->lost_by_reason[reason]));
+	return json_pack(
+		"{so so so so so so}", "taken", json_count(runs->taken), "in_bpf",
+		json_count(runs->in_bpf), "lost_by_reason", reasons, "lost_process_records",
+		json_count(runs->lost_process_records), "own_cpu_ns",
+		runs->own_cpu_ns ? json_count(runs->own_cpu_ns) : json_null(), "own_peak_bytes",
+		runs->own_peak_bytes ? json_count(runs->own_peak_bytes) : json_null());
+}
+
+json_t *heading_json(const struct query *query)
+{
+	const struct run_totals *runs = &query->runs;
+	json_t *document = json_document();
+
+	json_object_set_new(document, "source", json_name(run_totals_source(runs).text));
+	json_object_set_new(document, "source_note",
+			    json_name(*runs->source_note ? runs->source_note : NULL));
+	json_object_set_new(document, "unit", json_name(word_of(&unit_words, runs->unit)));
+	json_object_set_new(document, "start", json_name(format_time(runs->first_unix_ns).text));
+	json_object_set_new(document, "end", json_name(format_time(runs->last_unix_ns).text));
+	json_object_set_new(document, "duration_ns", json_count(runs->duration_ns));
+	json_object_set_new(document, "snapshots", json_count(runs->runs));
+	json_object_set_new(document, "samples", json_count(query->total.samples));
+	json_object_set_new(document, "weight", json_count(query->total.weight));
+	json_object_set_new(document, "lost", json_count(runs->lost));
+	json_object_set_new(document, "stats", stats_json(runs));
+	return document;
+}
+
+json_t *json_key_value(enum key key, struct key_value value)
+{
+	enum value_kind kind = key_infos[key].kind;
+
+	if (value.known && (kind == VALUE_NUMBER || kind == VALUE_SIZE))
+		return json_count(value.number);
+	if (value.known && kind == VALUE_FLAG)
+		return json_boolean(value.number);
+	scoped_free char *text = key_value_format(key, value);
+
+	return json_name(text);
+}

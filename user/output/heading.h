@@ -1,0 +1,16 @@
+/* What was sampled, as each report starts by saying. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "profile/query.h"
+
+/* "Time", "Accesses" or "Faults": the title of a column of shares. */
+const char *unit_title(enum unit unit);
+/* The period, the samples and losses, the source, the filter; and why there is nothing, if so. */
+void heading_print(const struct query *query, FILE *out);
+/* The same as the members of a JSON document. */
+json_t *heading_json(const struct query *query);
+/* A value as the `rows` of JSON hold it. */
+json_t *json_key_value(enum key key, struct key_value value);

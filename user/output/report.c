@@ -1,0 +1,67 @@
+#include "output/writer.h"
+#include "util/log.h"
+
+struct report {
+	const struct report_options *options;
+	const struct report_writer *writer;
+	void *state;
+};
+
+static const struct report_writer *writer_for(const struct report_options *options)
+{
+	switch (options->format) {
+	case FORMAT_TEXT:
+		return options->sort.count ? &rows_writer : &summary_writer;
+	default:
+		return &rows_writer;
+	}
+}
+
+struct report *report_create(const struct report_options *options)
+{
+	struct report *report = mem_alloc(1, sizeof(*report));
+
+	report->options = options;
+	report->writer = writer_for(options);
+	report->state = report->writer->create(options);
+	return report;
+}
+
+void report_destroy(struct report *report)
+{
+	if (report)
+		report->writer->destroy(report->state);
+	free(report);
+}
+
+unsigned int report_parts(const struct report *report)
+{
+	return report->writer->parts | key_list_parts(&report->options->sort) |
+	       filter_parts(&report->options->where);
+}
+
+void report_add(struct report *report, const struct profile *profile)
+{
+	report->writer->add(report->state, profile);
+}
+
+void report_write(struct report *report, FILE *out)
+{
+	report->writer->write(report->state, out);
+}
+
+void report_print(const struct profile *profile, const struct report_options *options, FILE *out)
+{
+	struct report *report = report_create(options);
+
+	report_add(report, profile);
+	report_write(report, out);
+	report_destroy(report);
+}
+
+enum query_order report_order(const struct report_options *options, const struct query *query)
+{
+	if (options->by_latency && query->total.samples && !query->total.latency_samples)
+		log_warning("these samples have no latency, so they are ranked by weight.");
+	return options->by_latency ? ORDER_LATENCY : ORDER_WEIGHT;
+}

@@ -1,0 +1,151 @@
+/* The summary's table of page sizes, and its line on where the data came from. */
+#include <string.h>
+
+#include "output/summary.h"
+#include "util/scope.h"
+
+enum {
+	BAR_COLUMNS = 20,
+	UNKNOWN_LINE = 64,
+	NO_ACCESS_LINE,
+	PAGE_LINES
+};
+
+/* Lines are indexed by the size's shift, and then come the two above. */
+struct page_line {
+	struct share data;
+	uint64_t code_weight;
+};
+
+static size_t line_of_size(struct key_value size)
+{
+	return size.known ? __builtin_ctzll(size.number) : UNKNOWN_LINE;
+}
+
+static size_t line_of_data(const struct key_value *values)
+{
+	struct key_value miss = values[KEY_PAGE_MISS];
+
+	if (!values[KEY_PAGE_SIZE].known &&
+	    (miss.known ? miss.number == PAGE_MISS_NO_ACCESS : values[KEY_OP].number == OP_NONE))
+		return NO_ACCESS_LINE;
+	return line_of_size(values[KEY_PAGE_SIZE]);
+}
+
+/* The samples of one line, by one key. */
+static struct query *split_line(const struct query *pages, size_t line, enum key key)
+{
+	struct query *parts = query_create(KEYS(key), NULL);
+	struct query_group group;
+
+	for (size_t i = 0; query_group(pages, i, &group); i++)
+		if (line_of_data(group.values) == line)
+			query_add_values(parts, group.values, &group.totals);
+	query_sort(parts, ORDER_WEIGHT);
+	return parts;
+}
+
+/* Why sizes are unknown, or what backs the pages that are not plain base pages. */
+static struct share_list explain_line(const struct query *pages, size_t line)
+{
+	static const char *const backings[] = {
+		[BACKING_MTHP] = "mTHP", [BACKING_THP] = "THP", [BACKING_HUGETLB] = "hugetlb"
+	};
+	enum key key = line == UNKNOWN_LINE ? KEY_PAGE_MISS : KEY_BACKING;
+	scoped_query *parts = split_line(pages, line, key);
+	struct share_list list = { "", 0 };
+	struct query_group group;
+
+	for (size_t i = 0; query_group(parts, i, &group); i++) {
+		uint64_t value = group.values[key].number;
+		const char *word = key == KEY_PAGE_MISS		  ? word_of(&page_miss_words, value)
+				   : value < ARRAY_SIZE(backings) ? backings[value]
+								  : NULL;
+
+		if (word)
+			share_list_add(&list, 3, word,
+				       percent_of(group.totals.weight, pages->total.weight));
+	}
+	return list;
+}
+
+static void add_line(struct grid *grid, const struct query *pages, const struct page_line *lines,
+		     size_t line, bool is_smallest)
+{
+	const struct run_totals *runs = &pages->runs;
+	double data = percent_of(lines[line].data.totals.weight, pages->total.weight);
+	double code = percent_of(lines[line].code_weight, pages->total.weight);
+	enum style style = line >= UNKNOWN_LINE ? STYLE_DIM : is_smallest ? STYLE_WARM : STYLE_GOOD;
+	struct share_list note = explain_line(pages, line);
+
+	if (line < UNKNOWN_LINE)
+		grid_text(grid, STYLE_PLAIN, format_size(1ULL << line).text);
+	else
+		grid_text(grid, STYLE_DIM, line == UNKNOWN_LINE ? "unknown" : "no access");
+	grid_text(grid, STYLE_PLAIN, format_percent(data).text);
+	grid_text(grid, style, line < UNKNOWN_LINE ? text_bar(data, BAR_COLUMNS).text : NULL);
+	grid_text(grid, STYLE_PLAIN,
+		  line < UNKNOWN_LINE || code > 0 ? format_percent(code).text : NULL);
+	share_add_hardware_cells(grid, &lines[line].data);
+	if (is_smallest && *runs->thp_enabled && !runs->several_hosts)
+		grid_cell(grid, STYLE_DIM, "%s%sTHP mode is %s", note.text, note.count ? "; " : "",
+			  runs->thp_enabled);
+	else
+		grid_text(grid, STYLE_DIM, note.text);
+}
+
+void summary_print_pages(const struct query *pages, FILE *out)
+{
+	struct page_line lines[PAGE_LINES] = { 0 };
+	struct grid grid = { .width_limit = SUMMARY_COLUMNS };
+	struct query_group group;
+
+	for (size_t i = 0; query_group(pages, i, &group); i++) {
+		share_add(&lines[line_of_data(group.values)].data, &group);
+		lines[line_of_size(group.values[KEY_CODE_PAGE_SIZE])].code_weight +=
+			group.totals.weight;
+	}
+	grid_column(&grid, "Page size", GRID_LEFT);
+	grid_column(&grid, "Data", GRID_RIGHT);
+	grid_column(&grid, NULL, GRID_LEFT);
+	grid_column(&grid, "Code", GRID_RIGHT);
+	share_add_hardware_columns(&grid);
+	grid_column(&grid, NULL, GRID_SHRINK);
+	for (size_t line = 0; line < PAGE_LINES; line++)
+		if (lines[line].data.totals.samples || lines[line].code_weight)
+			add_line(&grid, pages, lines, line,
+				 line < UNKNOWN_LINE && !page_is_huge(1ULL << line) &&
+					 !grid.cells.count);
+	fputc('\n', out);
+	grid_print(&grid, out);
+}
+
+void summary_print_levels(const struct query *pages, FILE *out)
+{
+	scoped_query *levels = query_create(KEYS(KEY_LEVEL, KEY_HIT, KEY_REMOTE), NULL);
+	struct share_list list = { "", 0 };
+	struct query_group group;
+
+	for (size_t i = 0; query_group(pages, i, &group); i++) {
+		struct key_value *values = group.values;
+
+		values[KEY_HIT].known &= !values[KEY_HIT].number;
+		values[KEY_REMOTE].known &= values[KEY_REMOTE].number != 0;
+		if (values[KEY_LEVEL].known)
+			query_add_values(levels, values, &group.totals);
+	}
+	query_sort(levels, ORDER_WEIGHT);
+	for (size_t i = 0; query_group(levels, i, &group); i++) {
+		scoped_free char *name =
+			str_format("%s%s%s", group.values[KEY_REMOTE].known ? "remote " : "",
+				   word_of(&level_words, group.values[KEY_LEVEL].number),
+				   group.values[KEY_HIT].known ? " miss" : "");
+
+		share_list_add(&list, 7, name,
+			       percent_of(group.totals.weight, pages->total.weight));
+	}
+	if (list.count)
+		text_paragraph(out, "  ", "Served from: %s.%s", list.text,
+			       pages->total.latency_samples ? " Latency is the mean, in cycles."
+							    : "");
+}

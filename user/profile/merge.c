@@ -1,0 +1,128 @@
+#include "profile/merge.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "profile/schema.h"
+#include "util/scope.h"
+
+struct merger {
+	struct profile *into;
+	const struct profile *from;
+	unsigned int parts;
+	uint64_t end_unix_ns;
+	/* By id in `from`: the id in `into`, once it has been copied. */
+	name_id *names;
+	uint32_t *ids[RECORD_KINDS];
+};
+
+static name_id copy_name(struct merger *merger, name_id name)
+{
+	if (name && !merger->names[name])
+		merger->names[name] = profile_name(merger->into, profile_text(merger->from, name));
+	return merger->names[name];
+}
+
+static uint32_t store_type(struct merger *merger, struct profile_type type)
+{
+	if (!(merger->parts & PART_MEMBERS) || table_find(&merger->into->types, &type))
+		type.member_count = 0;
+	scoped_free struct profile_member *members = mem_alloc(type.member_count, sizeof(*members));
+
+	for (uint32_t i = 0; i < type.member_count; i++) {
+		members[i] = merger->from->members.items[type.first_member + i];
+		members[i].path = copy_name(merger, members[i].path);
+		members[i].type_name = copy_name(merger, members[i].type_name);
+	}
+	return profile_add_type(merger->into, &type, members);
+}
+
+static uint32_t store(struct merger *merger, enum record_kind kind, union record *record)
+{
+	if (kind == RECORD_TYPE)
+		return store_type(merger, record->type);
+	if (kind == RECORD_PROCESS && !record->process.measured_unix_ns)
+		record->process.measured_unix_ns = merger->end_unix_ns;
+	if (kind == RECORD_MAPPING && !record->mapping.measured_unix_ns)
+		record->mapping.measured_unix_ns = merger->end_unix_ns;
+	if (kind == RECORD_ROW && !(merger->parts & PART_TIMES))
+		record->row.run = 1;
+	return record_store(merger->into, kind, record);
+}
+
+/* Copies a record, after those that it refers to. Chains of frames and callers are short. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static uint32_t copy_record(struct merger *merger, enum record_kind kind, uint32_t id)
+{
+	const struct record_schema *schema = &record_schemas[kind];
+	union record record;
+
+	if (!id || !record_is_wanted(kind, merger->parts))
+		return 0;
+	if (merger->ids[kind][id])
+		return merger->ids[kind][id];
+	memcpy(&record, record_at(merger->from, kind, id), schema->bytes);
+	for (const struct column *column = schema->columns; column->name; column++)
+		if (column->kind == COLUMN_NAME)
+			column_set(column, &record, copy_name(merger, column_get(column, &record)));
+		else if (column->kind == COLUMN_ID)
+			column_set(
+				column, &record,
+				copy_record(merger, column->target, column_get(column, &record)));
+	return merger->ids[kind][id] = store(merger, kind, &record);
+}
+
+static void copy_all(struct merger *merger, enum record_kind kind)
+{
+	for (uint32_t id = 1; id <= record_count(merger->from, kind); id++)
+		copy_record(merger, kind, id);
+}
+
+static void copy_measurements(struct merger *merger, const struct filter *filter)
+{
+	const struct profile *from = merger->from;
+
+	table_each(const struct profile_row, row, &from->rows)
+		if (filter_matches(filter, from, row))
+			copy_record(merger, RECORD_ROW, table_id(&from->rows, row));
+	table_each(const struct profile_region, region, &from->regions)
+		if (filter_matches_owner(filter, from, region->process, region->site))
+			copy_record(merger, RECORD_REGION, table_id(&from->regions, region));
+	table_each(const struct profile_line_access, access, &from->line_accesses)
+		if (filter_matches_owner(filter, from, access->process, access->site))
+			copy_record(merger, RECORD_LINE_ACCESS,
+				    table_id(&from->line_accesses, access));
+}
+
+/* A mapping that no sample fell in still matters: it may be huge, and cold. */
+static void copy_address_spaces(struct merger *merger, const struct filter *filter)
+{
+	const struct profile *from = merger->from;
+
+	table_each(const struct profile_mapping, mapping, &from->mappings)
+		if (filter_matches_owner(filter, from, mapping->process, 0))
+			copy_record(merger, RECORD_MAPPING, table_id(&from->mappings, mapping));
+	table_each(const struct profile_extent, extent, &from->extents)
+		if (filter_matches_owner(filter, from, extent->process, 0))
+			copy_record(merger, RECORD_EXTENT, table_id(&from->extents, extent));
+	copy_all(merger, RECORD_CALIBRATION);
+}
+
+void profile_merge(struct profile *into, const struct profile *from, unsigned int parts,
+		   const struct filter *filter)
+{
+	struct merger merger = { .into = into, .from = from, .parts = parts };
+
+	merger.names = mem_alloc(from->names.texts.count + 1, sizeof(name_id));
+	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
+		merger.ids[kind] = mem_alloc(record_count(from, kind) + 1, sizeof(uint32_t));
+	vec_each(run, &from->runs)
+		merger.end_unix_ns = MAX(merger.end_unix_ns, run->start_unix_ns + run->duration_ns);
+	copy_all(&merger, RECORD_RUN);
+	copy_measurements(&merger, filter);
+	if (parts & PART_REGIONS)
+		copy_address_spaces(&merger, filter);
+	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
+		free(merger.ids[kind]);
+	free(merger.names);
+}

@@ -1,0 +1,392 @@
+#include "profile/schema.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+static void combine_processes(union record *stored, const union record *more)
+{
+	struct profile_process *old = &stored->process;
+	const struct profile_process *new = &more->process;
+
+	old->thp_disabled = MAX(old->thp_disabled, new->thp_disabled);
+	old->forks = MAX(old->forks, new->forks);
+	old->runtime = MAX(old->runtime, new->runtime);
+	if (new->resident_bytes &&
+	    (!old->resident_bytes || new->measured_unix_ns >= old->measured_unix_ns)) {
+		old->resident_bytes = new->resident_bytes;
+		old->huge_bytes = new->huge_bytes;
+		old->measured_unix_ns = new->measured_unix_ns;
+	}
+}
+
+static void combine_mappings(union record *stored, const union record *more)
+{
+	struct profile_mapping *old = &stored->mapping;
+	const struct profile_mapping *new = &more->mapping;
+	uint64_t end = MAX(old->end, new->end);
+	int better = compare_numbers(new->flags &MAPPING_MEASURED, old->flags & MAPPING_MEASURED);
+
+	if (better > 0 || (!better && new->measured_unix_ns >= old->measured_unix_ns))
+		*old = *new;
+	old->end = end;
+}
+
+static void combine_rows(union record *stored, const union record *more)
+{
+	totals_add(&stored->row.totals, &more->row.totals);
+}
+
+static void combine_regions(union record *stored, const union record *more)
+{
+	struct profile_region *old = &stored->region;
+	const struct profile_region *new = &more->region;
+
+	if (!old->site || (new->site &&new->weight > old->weight))
+		old->site = new->site;
+	if (new->touch_samples > old->touch_samples ||
+	    (new->touch_samples == old->touch_samples &&new->touched_pages > old->touched_pages)) {
+		old->touched_pages = new->touched_pages;
+		old->touch_samples = new->touch_samples;
+	}
+	old->samples += new->samples;
+	old->weight += new->weight;
+	old->huge_samples += new->huge_samples;
+	old->tlb_miss_samples += new->tlb_miss_samples;
+	old->tlb_measured_samples += new->tlb_measured_samples;
+}
+
+static void combine_extents(union record *stored, const union record *more)
+{
+	if (more->extent.measured_unix_ns >= stored->extent.measured_unix_ns)
+		stored->extent = more->extent;
+}
+
+static void combine_calibrations(union record *stored, const union record *more)
+{
+	stored->calibration = more->calibration;
+}
+
+static void combine_line_accesses(union record *stored, const union record *more)
+{
+	totals_add(&stored->line_access.totals, &more->line_access.totals);
+}
+
+/* Each list below sets RECORD to its struct. Column names are part of the snapshot format. */
+#define COLUMN(text, member, ...)                                                                  \
+	{                                                                                          \
+		text, offsetof(RECORD, member), sizeof(((RECORD *)0)->member), __VA_ARGS__         \
+	}
+#define NUMBER_AS(text, member) COLUMN(text, member, .kind = COLUMN_NUMBER)
+#define NUMBER(member) NUMBER_AS(#member, member)
+#define SHIFT(member) COLUMN(#member, member, .kind = COLUMN_SHIFT)
+#define NAME(member) COLUMN(#member, member, .kind = COLUMN_NAME)
+#define WORD_AS(text, member, list) COLUMN(text, member, .kind = COLUMN_WORD, .words = &(list))
+#define WORD(member, list) WORD_AS(#member, member, list)
+#define ID_AS(text, member, record) COLUMN(text, member, .kind = COLUMN_ID, .target = (record))
+#define ID(member, record) ID_AS(#member, member, record)
+#define TOTALS                                                                                     \
+	NUMBER_AS("samples", totals.samples), NUMBER_AS("weight", totals.weight),                  \
+		NUMBER_AS("latency_cycles", totals.latency_cycles),                                \
+		NUMBER_AS("latency_samples", totals.latency_samples)
+
+_Static_assert(LOSS_COUNT == 3, "each reason needs a column");
+
+#define RECORD struct profile_run
+static const struct column run_columns[] = {
+	NAME(host),
+	NAME(boot_id),
+	NAME(kernel),
+	NAME(cpu_model),
+	NAME(source_note),
+	NAME(thp_enabled),
+	NAME(thp_defrag),
+	NAME(thp_shmem),
+	NUMBER(tlb_entries),
+	WORD(arch, arch_words),
+	WORD(source, source_words),
+	NUMBER(unit),
+	NUMBER(cpus),
+	NUMBER(nodes),
+	NUMBER(frequency_hz),
+	NUMBER(period),
+	NUMBER(start_unix_ns),
+	NUMBER(duration_ns),
+	NUMBER(base_page_bytes),
+	NUMBER(pmd_page_bytes),
+	NUMBER(cache_line_bytes),
+	NUMBER(taken),
+	NUMBER(in_bpf),
+	NUMBER_AS("lost_map_full", lost[LOSS_MAP_FULL]),
+	NUMBER_AS("lost_map_busy", lost[LOSS_MAP_BUSY]),
+	NUMBER_AS("lost_ring_full", lost[LOSS_RING_FULL]),
+	NUMBER(lost_process_records),
+	NUMBER(lost_region_samples),
+	NUMBER(lost_line_samples),
+	NUMBER(own_cpu_ns),
+	NUMBER(own_peak_bytes),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct access_facts
+static const struct column facts_columns[] = {
+	NUMBER(node),
+	WORD(op, op_words),
+	WORD(address_quality, address_words),
+	SHIFT(page_shift),
+	WORD(page_size_from, page_from_words),
+	NUMBER(page_miss),
+	WORD(backing, backing_words),
+	SHIFT(code_page_shift),
+	SHIFT(tlb_page_shift),
+	WORD_AS("level", memory.level, level_words),
+	WORD_AS("hit", memory.hit, answer_words),
+	WORD_AS("remote", memory.remote, answer_words),
+	NUMBER_AS("hops", memory.hops),
+	WORD_AS("tlb_hit", memory.tlb_hit, answer_words),
+	WORD_AS("snoop", memory.snoop, snoop_words),
+	WORD_AS("locked", memory.locked, answer_words),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_process
+static const struct column process_columns[] = {
+	NAME(host),
+	NAME(boot_id),
+	NUMBER(pid),
+	NAME(comm),
+	NAME(cgroup),
+	NAME(container),
+	NAME(pod),
+	NUMBER(exec_count),
+	NUMBER(start_ticks),
+	WORD(thp_disabled, answer_words),
+	WORD(forks, answer_words),
+	NUMBER(runtime),
+	NUMBER(resident_bytes),
+	NUMBER(huge_bytes),
+	NUMBER(measured_unix_ns),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_image
+static const struct column image_columns[] = {
+	NAME(path), NAME(build_id), NUMBER(kind), WORD(arch, arch_words), { 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_type
+static const struct column type_columns[] = {
+	NAME(name),	      NUMBER(layout_hash),  NUMBER(bytes),
+	NUMBER(first_member), NUMBER(member_count), { 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_frame
+static const struct column frame_columns[] = {
+	NAME(function), NAME(file), NUMBER(line), ID_AS("outer_frame", outer, RECORD_FRAME), { 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_site
+static const struct column site_columns[] = {
+	NUMBER_AS("file_offset", offset),
+	NUMBER(type_offset),
+	ID(image, RECORD_IMAGE),
+	NAME(symbol),
+	NUMBER(symbol_offset),
+	ID(frame, RECORD_FRAME),
+	ID(type, RECORD_TYPE),
+	NAME(field),
+	NAME(variable),
+	NUMBER(stride_bytes),
+	NUMBER(access_bytes),
+	NUMBER(kind),
+	WORD(op, op_words),
+	NUMBER(type_miss),
+	WORD(pattern, pattern_words),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_stack
+static const struct column stack_columns[] = {
+	ID(site, RECORD_SITE),
+	ID_AS("outer_stack", outer, RECORD_STACK),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_mapping
+static const struct column mapping_columns[] = {
+	NUMBER_AS("start_address", start),
+	ID(process, RECORD_PROCESS),
+	NAME(name),
+	NUMBER_AS("end_address", end),
+	NUMBER(resident_bytes),
+	NUMBER(huge_bytes),
+	NUMBER(measured_unix_ns),
+	NUMBER(flags),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_row
+static const struct column row_columns[] = {
+	ID(run, RECORD_RUN),
+	ID(process, RECORD_PROCESS),
+	ID(site, RECORD_SITE),
+	ID(stack, RECORD_STACK),
+	ID(mapping, RECORD_MAPPING),
+	COLUMN("facts", facts, .kind = COLUMN_FACTS),
+	TOTALS,
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_region
+static const struct column region_columns[] = {
+	NUMBER_AS("start_address", start),
+	ID(process, RECORD_PROCESS),
+	NUMBER(is_code),
+	NUMBER(samples),
+	NUMBER(weight),
+	NUMBER(huge_samples),
+	NUMBER(tlb_miss_samples),
+	NUMBER(tlb_measured_samples),
+	ID(site, RECORD_SITE),
+	NUMBER(touched_pages),
+	NUMBER(touch_samples),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_extent
+static const struct column extent_columns[] = {
+	NUMBER_AS("start_address", start),
+	ID(process, RECORD_PROCESS),
+	NUMBER_AS("end_address", end),
+	NUMBER(resident_bytes),
+	NUMBER(huge_bytes),
+	NUMBER(measured_unix_ns),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_calibration
+static const struct column calibration_columns[] = {
+	NAME(host),
+	NAME(cpu_model),
+	NUMBER(footprint_bytes),
+	NUMBER(chase_base_ps),
+	NUMBER(chase_huge_ps),
+	NUMBER(gather_base_ps),
+	NUMBER(gather_huge_ps),
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_line_access
+static const struct column line_access_columns[] = {
+	NUMBER(address),
+	ID(process, RECORD_PROCESS),
+	NUMBER(tid),
+	ID(site, RECORD_SITE),
+	NUMBER(cpu),
+	NUMBER(cpu_node),
+	WORD(op, op_words),
+	WORD(snoop, snoop_words),
+	WORD(remote, answer_words),
+	TOTALS,
+	{ 0 },
+};
+#undef RECORD
+
+#define RECORD struct profile_member
+static const struct column member_columns[] = {
+	NAME(path),	   NAME(type_name), NUMBER_AS("type_offset", offset),
+	NUMBER(bytes),	   NUMBER(depth),   NUMBER(bit_offset),
+	NUMBER(bit_count), { 0 },
+};
+#undef RECORD
+
+#define IN(table) offsetof(struct profile, table)
+
+const struct record_schema record_schemas[RECORD_KINDS] = {
+	[RECORD_RUN] = { "raw_runs", sizeof(struct profile_run), 0, 0, NULL, run_columns },
+	[RECORD_FACTS] = { "raw_facts", sizeof(struct access_facts), PART_ROWS, 0, NULL,
+			   facts_columns },
+	[RECORD_PROCESS] = { "raw_processes", sizeof(struct profile_process), 0, IN(processes),
+			     combine_processes, process_columns },
+	[RECORD_IMAGE] = { "raw_images", sizeof(struct profile_image), 0, IN(images), NULL,
+			   image_columns },
+	[RECORD_TYPE] = { "raw_types", sizeof(struct profile_type), 0, IN(types), NULL,
+			  type_columns },
+	[RECORD_FRAME] = { "raw_frames", sizeof(struct profile_frame), PART_FRAMES, IN(frames),
+			   NULL, frame_columns },
+	[RECORD_SITE] = { "raw_sites", sizeof(struct profile_site), 0, IN(sites), NULL,
+			  site_columns },
+	[RECORD_STACK] = { "raw_stacks", sizeof(struct profile_stack), PART_STACKS, IN(stacks),
+			   NULL, stack_columns },
+	[RECORD_MAPPING] = { "raw_mappings", sizeof(struct profile_mapping), 0, IN(mappings),
+			     combine_mappings, mapping_columns },
+	[RECORD_ROW] = { "raw_rows", sizeof(struct profile_row), PART_ROWS, IN(rows), combine_rows,
+			 row_columns },
+	[RECORD_REGION] = { "raw_regions", sizeof(struct profile_region), PART_REGIONS, IN(regions),
+			    combine_regions, region_columns },
+	[RECORD_EXTENT] = { "raw_extents", sizeof(struct profile_extent), PART_REGIONS, IN(extents),
+			    combine_extents, extent_columns },
+	[RECORD_CALIBRATION] = { "raw_calibrations", sizeof(struct profile_calibration),
+				 PART_REGIONS, IN(calibrations), combine_calibrations,
+				 calibration_columns },
+	[RECORD_LINE_ACCESS] = { "raw_line_accesses", sizeof(struct profile_line_access),
+				 PART_LINES, IN(line_accesses), combine_line_accesses,
+				 line_access_columns },
+	[RECORD_MEMBER] = { "raw_members", sizeof(struct profile_member), PART_MEMBERS, 0, NULL,
+			    member_columns },
+};
+
+static struct table *table_of(const struct profile *profile, enum record_kind kind)
+{
+	return (struct table *)((char *)profile + record_schemas[kind].table_offset);
+}
+
+size_t record_count(const struct profile *profile, enum record_kind kind)
+{
+	if (kind == RECORD_RUN)
+		return profile->runs.count;
+	if (kind == RECORD_MEMBER)
+		return profile->members.count;
+	return record_schemas[kind].table_offset ? table_of(profile, kind)->count : 0;
+}
+
+const void *record_at(const struct profile *profile, enum record_kind kind, uint32_t id)
+{
+	if (kind == RECORD_RUN)
+		return &profile->runs.items[id - 1];
+	if (kind == RECORD_MEMBER)
+		return &profile->members.items[id - 1];
+	return table_at(table_of(profile, kind), id);
+}
+
+uint32_t record_store(struct profile *profile, enum record_kind kind, const union record *record)
+{
+	const struct record_schema *schema = &record_schemas[kind];
+	bool added;
+
+	if (kind == RECORD_RUN)
+		vec_push(&profile->runs, record->run);
+	if (kind == RECORD_MEMBER)
+		vec_push(&profile->members, record->member);
+	if (!schema->table_offset)
+		return record_count(profile, kind);
+	void *stored = table_put(table_of(profile, kind), record, &added);
+
+	if (added)
+		memcpy(stored, record, schema->bytes);
+	else if (schema->combine)
+		schema->combine(stored, record);
+	return table_id(table_of(profile, kind), stored);
+}

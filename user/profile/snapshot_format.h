@@ -1,0 +1,15 @@
+/* What the reader and the writer of snapshots agree on, besides schema.h. */
+#pragma once
+
+#define SNAPSHOT_APPLICATION_ID 0x70674250 /* "pgBP" */
+/* Adding a table or a column keeps the version: readers pass over what they do not know. */
+#define SNAPSHOT_FORMAT 1
+#define SNAPSHOT_NAMES_TABLE "raw_names"
+
+/* Limits on what is read. */
+#define SNAPSHOT_MOST_BYTES (1ULL << 30)
+#define SNAPSHOT_LONGEST_NAME (1 << 16)
+#define SNAPSHOT_LONGEST_CHAIN 1024 /* of callers, or of inlined frames */
+
+/* The statements that create the documented views, for the caller to free. */
+char *snapshot_views_sql(void);

@@ -1,0 +1,258 @@
+#include "profile/snapshot_tables.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "profile/schema.h"
+#include "profile/snapshot_format.h"
+#include "util/scope.h"
+
+/* Each record takes some bytes of the file. More records than that means pages that repeat. */
+enum {
+	SMALLEST_RECORD_BYTES = 6
+};
+
+struct loaded {
+	uint32_t id; /* in the profile, where records may have been combined */
+	uint32_t depth;
+};
+
+struct loader {
+	sqlite3 *db;
+	struct snapshot_request *request;
+	struct profile *profile;
+	int64_t bytes_left;
+	sqlite3_stmt *names; /* stepped as far as records need */
+	VEC(name_id) name_ids;
+	VEC(struct access_facts) facts;
+	VEC(struct loaded) records[RECORD_KINDS]; /* by id in the file */
+};
+
+struct cursor {
+	sqlite3_stmt *statement;
+	size_t count;
+	struct {
+		const struct column *column;
+		int index;
+	} fields[MOST_COLUMNS];
+};
+
+static int damaged(struct loader *loader, const char *how, const char *where)
+{
+	snprintf(loader->request->problem, sizeof(loader->request->problem),
+		 "it is damaged (%s in %s)", how, where);
+	return -EBADMSG;
+}
+
+static bool load_name(struct loader *loader)
+{
+	if (sqlite3_step(loader->names) != SQLITE_ROW ||
+	    sqlite3_column_int64(loader->names, 0) != (int64_t)loader->name_ids.count + 1)
+		return false;
+	const char *text = (const char *)sqlite3_column_text(loader->names, 1);
+	int length = sqlite3_column_bytes(loader->names, 1);
+
+	loader->bytes_left -= length + 1;
+	if (!text || length > SNAPSHOT_LONGEST_NAME || loader->bytes_left < 0)
+		return false;
+	vec_push(&loader->name_ids, profile_name(loader->profile, text));
+	return true;
+}
+
+static bool resolve_name(struct loader *loader, uint64_t *value)
+{
+	while (loader->name_ids.count < *value)
+		if (!load_name(loader))
+			return false;
+	*value = *value ? loader->name_ids.items[*value - 1] : 0;
+	return true;
+}
+
+static bool resolve_id(const struct loader *loader, enum record_kind target, uint64_t *value)
+{
+	if (*value > loader->records[target].count)
+		return false;
+	*value = *value ? loader->records[target].items[*value - 1].id : 0;
+	return true;
+}
+
+static bool set_column(struct loader *loader, const struct column *column, uint64_t value,
+		       union record *record)
+{
+	switch (column->kind) {
+	case COLUMN_NUMBER:
+		break;
+	case COLUMN_SHIFT:
+		if (value >= 64)
+			return false;
+		break;
+	case COLUMN_WORD:
+		value = value < column->words->count ? value : 0;
+		break;
+	case COLUMN_NAME:
+		if (!resolve_name(loader, &value))
+			return false;
+		break;
+	case COLUMN_ID:
+		if (!resolve_id(loader, column->target, &value))
+			return false;
+		break;
+	case COLUMN_FACTS:
+		if (value - 1 >= loader->facts.count)
+			return false;
+		record->row.facts = loader->facts.items[value - 1];
+		return true;
+	}
+	column_set(column, record, value);
+	return true;
+}
+
+/* What is wrong with a record whose columns are each valid, or NULL. */
+static const char *fault_of(const struct loader *loader, enum record_kind kind,
+			    const union record *record)
+{
+	const struct profile *profile = loader->profile;
+
+	if (kind == RECORD_RUN && record->run.unit >= unit_words.count)
+		return "an unknown unit";
+	if (kind == RECORD_RUN && profile->runs.count &&
+	    record->run.unit != profile->runs.items[0].unit)
+		return "mixed units";
+	if (kind == RECORD_ROW && !record->row.run)
+		return "a row with no run";
+	if (kind == RECORD_STACK && !record->stack.site)
+		return "a caller with no location";
+	if (kind == RECORD_TYPE && !record->type.name)
+		return "a type with no name";
+	return loader->bytes_left < 0 ? "more records than the file can hold" : NULL;
+}
+
+static int load_record(struct loader *loader, enum record_kind kind, const struct cursor *cursor)
+{
+	const char *table = record_schemas[kind].table;
+	struct loaded loaded = { 0 };
+	union record record;
+
+	memset(&record, 0, record_schemas[kind].bytes);
+	if (sqlite3_column_int64(cursor->statement, 0) != (int64_t)loader->records[kind].count + 1)
+		return damaged(loader, "a missing record", table);
+	for (size_t i = 0; i < cursor->count; i++) {
+		const struct column *column = cursor->fields[i].column;
+		uint64_t value = sqlite3_column_int64(cursor->statement, cursor->fields[i].index);
+
+		if (!set_column(loader, column, value, &record))
+			return damaged(loader, "a value out of range", table);
+		if (column->kind == COLUMN_ID && column->target == kind && value)
+			loaded.depth = loader->records[kind].items[value - 1].depth + 1;
+	}
+	loader->bytes_left -= SMALLEST_RECORD_BYTES;
+	const char *fault = loaded.depth >= SNAPSHOT_LONGEST_CHAIN
+				    ? "a chain of over 1,024 frames"
+				    : fault_of(loader, kind, &record);
+
+	if (fault)
+		return damaged(loader, fault, table);
+	if (kind == RECORD_FACTS)
+		vec_push(&loader->facts, record.facts);
+	loaded.id = record_store(loader->profile, kind, &record);
+	vec_push(&loader->records[kind], loaded);
+	return 0;
+}
+
+/* Pairs our columns with the file's by name. One that the file lacks stays 0. */
+static void match_columns(const struct loader *loader, enum record_kind kind, struct cursor *cursor)
+{
+	int count = sqlite3_column_count(cursor->statement);
+
+	for (const struct column *column = record_schemas[kind].columns; column->name; column++) {
+		if (column->kind == COLUMN_ID &&
+		    !record_is_wanted(column->target, loader->request->parts))
+			continue;
+		for (int index = 1; index < count; index++) {
+			if (strcmp(sqlite3_column_name(cursor->statement, index) ?: "",
+				   column->name))
+				continue;
+			cursor->fields[cursor->count].column = column;
+			cursor->fields[cursor->count++].index = index;
+			break;
+		}
+	}
+}
+
+static int load_table(struct loader *loader, enum record_kind kind)
+{
+	const char *table = record_schemas[kind].table;
+	scoped_free char *sql = str_format("SELECT * FROM %s NOT INDEXED", table);
+	struct cursor cursor = { 0 };
+	int result = sqlite3_prepare_v2(loader->db, sql, -1, &cursor.statement, NULL), error = 0;
+
+	if (result == SQLITE_OK) {
+		match_columns(loader, kind, &cursor);
+		while (!error && (result = sqlite3_step(cursor.statement)) == SQLITE_ROW)
+			error = load_record(loader, kind, &cursor);
+	}
+	if (!error && result != SQLITE_DONE)
+		error = damaged(loader, sqlite3_errmsg(loader->db), table);
+	sqlite3_finalize(cursor.statement);
+	return error;
+}
+
+static int check_members(struct loader *loader)
+{
+	uint64_t claimed = 0, count = loader->profile->members.count;
+
+	table_each(struct profile_type, type, &loader->profile->types) {
+		if (!(loader->request->parts & PART_MEMBERS))
+			type->first_member = type->member_count = 0;
+		claimed += type->member_count;
+		if ((uint64_t)type->first_member + type->member_count > count || claimed > count)
+			return damaged(loader, "a missing member", "raw_types");
+	}
+	return 0;
+}
+
+bool run_is_in_period(const struct profile_run *run, uint64_t since_unix_ns, uint64_t until_unix_ns)
+{
+	uint64_t middle = run->start_unix_ns + run->duration_ns / 2;
+
+	return middle >= since_unix_ns && (!until_unix_ns || middle < until_unix_ns);
+}
+
+static int load_all(struct loader *loader)
+{
+	const struct snapshot_request *request = loader->request;
+	bool in_period = false;
+
+	if (sqlite3_prepare_v2(loader->db,
+			       "SELECT id,text FROM " SNAPSHOT_NAMES_TABLE " NOT INDEXED", -1,
+			       &loader->names, NULL))
+		return damaged(loader, sqlite3_errmsg(loader->db), "its schema");
+	int error = load_table(loader, RECORD_RUN);
+
+	if (error || !loader->profile->runs.count)
+		return error ?: damaged(loader, "no record", "raw_runs");
+	vec_each(run, &loader->profile->runs)
+		in_period |= run_is_in_period(run, request->since_unix_ns, request->until_unix_ns);
+	if (!in_period)
+		return 1;
+	for (enum record_kind kind = RECORD_RUN + 1; !error && kind < RECORD_KINDS; kind++)
+		if (record_is_wanted(kind, request->parts))
+			error = load_table(loader, kind);
+	return error ?: check_members(loader);
+}
+
+int snapshot_load_tables(sqlite3 *db, size_t file_bytes, struct snapshot_request *request,
+			 struct profile *profile)
+{
+	struct loader loader = {
+		.db = db, .request = request, .profile = profile, .bytes_left = (int64_t)file_bytes
+	};
+	int result = load_all(&loader);
+
+	sqlite3_finalize(loader.names);
+	vec_free(&loader.name_ids);
+	vec_free(&loader.facts);
+	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
+		vec_free(&loader.records[kind]);
+	return result;
+}
