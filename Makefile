@@ -10,7 +10,8 @@ PYTHON ?= /usr/bin/python3
 ARCH ?= $(shell uname -m)
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libdw libelf sqlite3 jansson capstone libdeflate libzstd libxxhash libcap
+PACKAGES := libbpf libdw libelf sqlite3 jansson capstone libdeflate libzstd libxxhash libcap \
+	libevent_core libevent_extra
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated \

@@ -1,0 +1,246 @@
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/param.h>
+
+#include "agent/routes.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/units.h"
+
+struct agent {
+	const struct agent_options *options;
+	struct collector *collector;
+	struct publisher *publisher;
+	struct routes *routes; /* NULL without --listen */
+	struct event_base *events;
+	struct event *tick;
+	VEC(struct event *) watches;
+
+	struct slice published; /* the publisher has it while it has a tally */
+	uint64_t slice_start_ns, interval_end_ns, end_ns;
+	uint64_t dropped_intervals;
+	int error;
+};
+
+/* How long the publisher may take before samples are given up and /healthz says so. */
+static uint64_t stall_ns(const struct agent *agent)
+{
+	return 2 * agent->options->interval_ns + 300 * NS_PER_SECOND;
+}
+
+static int cut(struct agent *agent, struct slice *slice)
+{
+	*slice = (struct slice){ .start_ns = agent->slice_start_ns,
+				 .end_ns = now_ns(),
+				 .dropped_intervals = agent->dropped_intervals };
+	agent->slice_start_ns = slice->end_ns;
+	slice->ends_interval = slice->end_ns >= agent->interval_end_ns;
+	/* Intervals keep their beat. One that ends late takes its time from the next. */
+	while (agent->interval_end_ns <= slice->end_ns)
+		agent->interval_end_ns += agent->options->interval_ns;
+	return collector_cut(agent->collector, &slice->tally);
+}
+
+static int submit_slice(struct agent *agent)
+{
+	int error = cut(agent, &agent->published);
+
+	if (!error)
+		publisher_submit(agent->publisher, &agent->published);
+	return error;
+}
+
+/* Keeps memory bounded while the publisher hangs, as on a dead network file system. */
+static int drop_slice(struct agent *agent)
+{
+	struct slice slice;
+	int error = cut(agent, &slice);
+
+	log_warning("dropping %s of samples: an earlier interval is still being written.",
+		    format_duration(slice.end_ns - slice.start_ns).text);
+	agent->dropped_intervals++;
+	tally_destroy(slice.tally);
+	return error;
+}
+
+static void finish_slice(struct agent *agent)
+{
+	struct slice *slice = &agent->published;
+
+	if (!slice->tally)
+		return;
+	publisher_wait(agent->publisher);
+	if (agent->routes)
+		routes_publish(agent->routes, slice);
+	free(slice->metrics.bytes);
+	free(slice->pprof.bytes);
+	profile_destroy(slice->profile);
+	tally_destroy(slice->tally);
+	*slice = (struct slice){ 0 };
+	malloc_trim(0);
+}
+
+/* While the publisher is busy the slice just grows, so a slow interval loses no sample. */
+static uint64_t next_cut_ns(struct agent *agent)
+{
+	uint64_t for_client_ns = agent->routes
+					 ? routes_next_cut_ns(agent->routes, agent->slice_start_ns)
+					 : UINT64_MAX;
+
+	if (agent->published.tally)
+		return agent->slice_start_ns + stall_ns(agent);
+	return MIN(agent->interval_end_ns, for_client_ns);
+}
+
+static void plan_tick(struct agent *agent)
+{
+	uint64_t now = now_ns(), due_ns = MIN(next_cut_ns(agent), agent->end_ns);
+	uint64_t wait_ms = MIN((uint64_t)collector_timeout_ms(agent->collector),
+			       howmany(due_ns - MIN(due_ns, now), NS_PER_MS));
+
+	evtimer_add(agent->tick, (&(struct timeval){ wait_ms / 1000, wait_ms % 1000 * 1000 }));
+}
+
+static bool is_over(struct agent *agent)
+{
+	if (!collector_targets_gone(agent->collector))
+		return now_ns() >= agent->end_ns;
+	log_note("the processes named by --pid have ended.");
+	return true;
+}
+
+static void on_tick(int fd, short what, void *context)
+{
+	struct agent *agent = context;
+
+	(void)fd, (void)what;
+	agent->error = collector_service(agent->collector);
+	bool over = is_over(agent);
+
+	if (!agent->error && !over && now_ns() >= next_cut_ns(agent))
+		agent->error = agent->published.tally ? drop_slice(agent) : submit_slice(agent);
+	if (agent->error || over)
+		event_base_loopbreak(agent->events);
+	else
+		plan_tick(agent);
+}
+
+static void on_published(int fd, short what, void *context)
+{
+	(void)fd, (void)what;
+	finish_slice(context);
+	plan_tick(context);
+}
+
+static void on_signal(int signal, short what, void *context)
+{
+	const struct agent *agent = context;
+
+	(void)signal, (void)what;
+	event_base_loopbreak(agent->events);
+}
+
+static int watch(struct agent *agent, int fd_or_signal, short what, event_callback_fn callback)
+{
+	struct event *event =
+		event_new(agent->events, fd_or_signal, what | EV_PERSIST, callback, agent);
+
+	if (event)
+		vec_push(&agent->watches, event);
+	if (!event || event_add(event, NULL))
+		return fail(-ENOMEM, "cannot add to the event loop.");
+	return 0;
+}
+
+static void stop_watching(struct agent *agent)
+{
+	vec_each(event, &agent->watches)
+		event_free(*event);
+	vec_free(&agent->watches);
+}
+
+static int watch_signals(struct agent *agent)
+{
+	/* A client that leaves and a file size limit are errors of one write, not ends. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	int error = watch(agent, SIGINT, EV_SIGNAL, on_signal)
+			    ?: watch(agent, SIGTERM, EV_SIGNAL, on_signal);
+
+	if (error || signal(SIGHUP, SIG_IGN) == SIG_IGN) /* under nohup */
+		return error;
+	return watch(agent, SIGHUP, EV_SIGNAL, on_signal);
+}
+
+/* Comes first, so that a bad path or a taken port fails before any sampling. */
+static int open_outputs(struct agent *agent)
+{
+	const struct agent_options *options = agent->options;
+
+	agent->events = event_base_new();
+	agent->tick = agent->events ? evtimer_new(agent->events, on_tick, agent) : NULL;
+	if (!agent->tick)
+		return fail(-ENOMEM, "cannot create the event loop.");
+	int error =
+		watch_signals(agent) ?: publisher_create(&options->publisher, &agent->publisher);
+
+	if (error || !options->listen.length)
+		return error;
+	return routes_start(&options->listen, publisher_first_metrics(agent->publisher),
+			    agent->tick, stall_ns(agent), &agent->routes);
+}
+
+static int start_sampling(struct agent *agent)
+{
+	const struct agent_options *options = agent->options;
+	int error = collector_start(&options->collector, &agent->collector);
+
+	if (error)
+		return error;
+	agent->slice_start_ns = now_ns();
+	agent->interval_end_ns = agent->slice_start_ns + options->interval_ns;
+	agent->end_ns =
+		options->duration_ns ? agent->slice_start_ns + options->duration_ns : UINT64_MAX;
+	error = publisher_start(agent->publisher, collector_symbolizer(agent->collector));
+	error = error ?: watch(agent, collector_fd(agent->collector), EV_READ, on_tick);
+	return error ?: watch(agent, publisher_fd(agent->publisher), EV_READ, on_published);
+}
+
+static int sample_until_stopped(struct agent *agent)
+{
+	log_note("sampling in intervals of %s%s%s",
+		 format_duration(agent->options->interval_ns).text,
+		 agent->routes ? "; listening on " : "",
+		 agent->routes ? routes_url(agent->routes) : "");
+	plan_tick(agent);
+	event_base_dispatch(agent->events);
+	stop_watching(agent); /* a second signal ends us at once */
+	collector_stop(agent->collector);
+	finish_slice(agent);
+	agent->interval_end_ns = now_ns();
+	int error = submit_slice(agent);
+
+	finish_slice(agent);
+	return agent->error ?: error;
+}
+
+int agent_run(const struct agent_options *options)
+{
+	struct agent agent = { .options = options };
+
+	mallopt(M_ARENA_MAX, 1); /* the publisher's thread would keep a heap of its own */
+	int error = open_outputs(&agent) ?: start_sampling(&agent) ?: sample_until_stopped(&agent);
+
+	stop_watching(&agent);
+	routes_stop(agent.routes);
+	publisher_destroy(agent.publisher);
+	collector_destroy(agent.collector);
+	if (agent.tick)
+		event_free(agent.tick);
+	if (agent.events)
+		event_base_free(agent.events);
+	return error;
+}

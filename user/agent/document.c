@@ -1,0 +1,34 @@
+#include "agent/document.h"
+
+#include "output/report.h"
+#include "util/log.h"
+
+static FILE *open_document(struct document *document)
+{
+	FILE *out = open_memstream(&document->bytes, &document->size);
+
+	if (!out)
+		exit(fail(EXIT_FAILURE, "out of memory."));
+	return out;
+}
+
+struct document document_of_metrics(const struct metrics *metrics,
+				    const struct interval_counts *counts)
+{
+	struct document document;
+	FILE *out = open_document(&document);
+
+	metrics_write(metrics, counts, out);
+	fclose(out);
+	return document;
+}
+
+struct document document_of_pprof(const struct profile *profile)
+{
+	struct document document;
+	FILE *out = open_document(&document);
+
+	report_print(profile, &(struct report_options){ .format = FORMAT_PPROF }, out);
+	fclose(out);
+	return document;
+}

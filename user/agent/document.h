@@ -1,0 +1,13 @@
+/* An output that is rendered once and served many times. A zeroed one is absent. */
+#pragma once
+
+#include "output/prometheus.h"
+
+struct document {
+	char *bytes; /* for the holder to free */
+	size_t size;
+};
+
+struct document document_of_metrics(const struct metrics *metrics,
+				    const struct interval_counts *counts);
+struct document document_of_pprof(const struct profile *profile);

@@ -1,0 +1,166 @@
+#include "agent/publisher.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "profile/merge.h"
+#include "util/log.h"
+#include "util/scope.h"
+#include "util/staged_file.h"
+
+struct publisher {
+	const struct publisher_options *options;
+	struct symbolizer *symbolizer; /* set while the thread runs */
+	pthread_t thread;
+	int submitted_fd, done_fd;
+	_Atomic(struct slice *) slice; /* NULL ends the thread */
+
+	struct store *store;
+	struct metrics *metrics;
+	struct interval_counts counts;
+	struct profile *earlier_slices; /* of this interval */
+};
+
+/* node_exporter, which reads it, runs as another user. */
+static void write_textfile(const char *path, struct document metrics)
+{
+	struct staged_file file;
+
+	if (staged_file_open(&file, path))
+		return;
+	file.mode = 0644;
+	fwrite(metrics.bytes, 1, metrics.size, file.stream);
+	staged_file_commit(&file);
+}
+
+static int prepare_textfile(const char *path)
+{
+	scoped_free char *copy = str_copy(path);
+	scoped_staged_file probe;
+
+	staged_file_sweep(dirname(copy));
+	return staged_file_open(&probe, path);
+}
+
+static void publish_interval(struct publisher *publisher, const struct profile *interval,
+			     struct slice *last)
+{
+	if (publisher->store && store_save(publisher->store, interval))
+		publisher->counts.unsaved++;
+	else if (publisher->store)
+		publisher->counts.saved++;
+	publisher->counts.dropped = last->dropped_intervals;
+	metrics_add(publisher->metrics, interval);
+	last->metrics = document_of_metrics(publisher->metrics, &publisher->counts);
+	if (publisher->options->textfile)
+		write_textfile(publisher->options->textfile, last->metrics);
+	if (publisher->options->makes_pprof)
+		last->pprof = document_of_pprof(interval);
+}
+
+static void publish_slice(struct publisher *publisher, struct slice *slice)
+{
+	slice->profile = tally_name(slice->tally, publisher->symbolizer);
+	if (!slice->ends_interval && !publisher->earlier_slices)
+		publisher->earlier_slices = profile_create();
+	if (publisher->earlier_slices)
+		profile_merge(publisher->earlier_slices, slice->profile, PART_ALL, NULL);
+	if (!slice->ends_interval)
+		return;
+	publish_interval(publisher, publisher->earlier_slices ?: slice->profile, slice);
+	profile_destroy(publisher->earlier_slices);
+	publisher->earlier_slices = NULL;
+}
+
+static void wait_for(int event_fd)
+{
+	eventfd_t count;
+
+	while (eventfd_read(event_fd, &count) && errno == EINTR)
+		continue;
+}
+
+static void *publish_slices(void *context)
+{
+	struct publisher *publisher = context;
+
+	for (;;) {
+		wait_for(publisher->submitted_fd);
+		if (!publisher->slice)
+			return NULL;
+		publish_slice(publisher, publisher->slice);
+		eventfd_write(publisher->done_fd, 1);
+	}
+}
+
+int publisher_create(const struct publisher_options *options, struct publisher **result)
+{
+	struct publisher *publisher = mem_alloc(1, sizeof(*publisher));
+	int error = 0;
+
+	publisher->options = options;
+	publisher->metrics = metrics_create(options->max_series);
+	publisher->submitted_fd = eventfd(0, EFD_CLOEXEC);
+	publisher->done_fd = eventfd(0, EFD_CLOEXEC);
+	if (publisher->submitted_fd < 0 || publisher->done_fd < 0)
+		error = fail(-errno, "cannot create an event descriptor: %s.", strerror(errno));
+	if (!error && options->store.directory)
+		error = store_open(&options->store, &publisher->store);
+	if (!error && options->textfile)
+		error = prepare_textfile(options->textfile);
+	if (error)
+		publisher_destroy(publisher);
+	*result = error ? NULL : publisher;
+	return error;
+}
+
+int publisher_start(struct publisher *publisher, struct symbolizer *symbolizer)
+{
+	int error = pthread_create(&publisher->thread, NULL, publish_slices, publisher);
+
+	if (error)
+		return fail(-error, "cannot start a thread: %s.", strerror(error));
+	publisher->symbolizer = symbolizer;
+	return 0;
+}
+
+void publisher_destroy(struct publisher *publisher)
+{
+	if (!publisher)
+		return;
+	if (publisher->symbolizer) {
+		publisher_submit(publisher, NULL);
+		pthread_join(publisher->thread, NULL);
+	}
+	profile_destroy(publisher->earlier_slices);
+	metrics_destroy(publisher->metrics);
+	store_close(publisher->store);
+	fd_drop(&publisher->submitted_fd);
+	fd_drop(&publisher->done_fd);
+	free(publisher);
+}
+
+struct document publisher_first_metrics(const struct publisher *publisher)
+{
+	return document_of_metrics(publisher->metrics, &publisher->counts);
+}
+
+void publisher_submit(struct publisher *publisher, struct slice *slice)
+{
+	publisher->slice = slice;
+	eventfd_write(publisher->submitted_fd, 1);
+}
+
+int publisher_fd(const struct publisher *publisher)
+{
+	return publisher->done_fd;
+}
+
+void publisher_wait(struct publisher *publisher)
+{
+	wait_for(publisher->done_fd);
+}

@@ -1,0 +1,350 @@
+#include "output/prometheus.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "output/text.h"
+#include "profile/query.h"
+#include "util/clock.h"
+#include "util/scope.h"
+#include "version.h"
+
+#define OTHER "(other)"
+
+enum {
+	MOST_LABEL_BYTES = 256,
+	MOST_RATIOS = 50,
+	IDLE_INTERVALS = 60, /* after which a series ends */
+	/* By page shift, with 0 for an unknown size, and one more for samples with no access. */
+	SIZE_NO_ACCESS = 64,
+	SIZE_CLASSES,
+};
+
+/* The members before the blank line are the key. Names are safe text, in metrics.names. */
+struct series {
+	name_id comm, container, pod, type;
+	uint32_t size_class;
+	uint32_t unused;
+
+	uint64_t total, latest; /* weight since it began, and in the last interval */
+	uint64_t recent;	/* weight that fades: the heaviest keep their series */
+	uint64_t idle_intervals;
+};
+
+/* A program's accesses of known page size, in the last interval. */
+struct huge_share {
+	name_id comm, container, pod;
+	uint32_t unused;
+
+	uint64_t huge, known;
+};
+
+struct metrics {
+	size_t max_series;
+	struct names names;
+	struct table series, shares;
+	uint64_t other[SIZE_CLASSES];
+	struct run_totals runs;
+	uint64_t intervals;
+};
+
+struct metrics *metrics_create(size_t max_series)
+{
+	struct metrics *metrics = mem_alloc(1, sizeof(*metrics));
+
+	metrics->max_series = max_series;
+	metrics->series = TABLE(struct series, total);
+	metrics->shares = TABLE(struct huge_share, huge);
+	return metrics;
+}
+
+static void clear_series(struct metrics *metrics)
+{
+	names_clear(&metrics->names);
+	table_clear(&metrics->series);
+	table_clear(&metrics->shares);
+}
+
+void metrics_destroy(struct metrics *metrics)
+{
+	if (metrics)
+		clear_series(metrics);
+	free(metrics);
+}
+
+/* Names are cut and made safe before they become keys, so no two series print alike. */
+static name_id label(struct metrics *metrics, const char *text)
+{
+	char cut[MOST_LABEL_BYTES + 1];
+
+	if (!text || !*text)
+		return 0;
+	snprintf(cut, sizeof(cut), "%s", text);
+	scoped_free char *safe = text_safe(cut);
+
+	return names_add(&metrics->names, safe);
+}
+
+static uint32_t size_class_of(const struct query_group *group)
+{
+	struct key_value size = group->values[KEY_PAGE_SIZE], op = group->values[KEY_OP];
+
+	if (size.known)
+		return __builtin_ctzll(size.number);
+	return op.known && op.number == OP_NONE ? SIZE_NO_ACCESS : 0;
+}
+
+static void add_group(struct metrics *metrics, const struct query_group *group, uint64_t huge_bytes)
+{
+	struct series key = {
+		.comm = label(metrics, group->values[KEY_COMM].text),
+		.container = label(metrics, group->values[KEY_CONTAINER].text),
+		.pod = label(metrics, group->values[KEY_POD].text),
+		.type = label(metrics, group->values[KEY_TYPE].text),
+		.size_class = size_class_of(group),
+	};
+	struct series *series = table_put(&metrics->series, &key, NULL);
+	struct key_value size = group->values[KEY_PAGE_SIZE];
+	uint64_t weight = group->totals.weight;
+
+	series->total += weight;
+	series->latest += weight;
+	series->recent += weight;
+	series->idle_intervals = 0;
+	if (!size.known || !weight)
+		return;
+	struct huge_share owner = { .comm = key.comm, .container = key.container, .pod = key.pod };
+	struct huge_share *share = table_put(&metrics->shares, &owner, NULL);
+
+	share->known += weight;
+	share->huge += size.number >= huge_bytes ? weight : 0;
+}
+
+static int heaviest_series_first(const void *left, const void *right)
+{
+	return compare_numbers(((const struct series *)right)->recent,
+			       ((const struct series *)left)->recent);
+}
+
+static int heaviest_share_first(const void *left, const void *right)
+{
+	return compare_numbers(((const struct huge_share *)right)->known,
+			       ((const struct huge_share *)left)->known);
+}
+
+static void move_name(struct metrics *to, const struct metrics *from, name_id *name)
+{
+	*name = names_add(&to->names, names_text(&from->names, *name));
+}
+
+/* The sort leaves `all` unfit for look-ups. */
+static void keep_heaviest_series(struct metrics *kept, struct metrics *all)
+{
+	const struct table *table = &all->series;
+
+	if (table->count)
+		qsort(table->records, table->count, table->record_bytes, heaviest_series_first);
+	table_each(struct series, series, table) {
+		if (kept->series.count == kept->max_series ||
+		    series->idle_intervals >= IDLE_INTERVALS ||
+		    strcmp(names_text(&all->names, series->type) ?: "", OTHER) == 0) {
+			kept->other[series->size_class] += series->latest;
+			continue;
+		}
+		move_name(kept, all, &series->comm);
+		move_name(kept, all, &series->container);
+		move_name(kept, all, &series->pod);
+		move_name(kept, all, &series->type);
+		table_intern(&kept->series, series);
+	}
+}
+
+static void keep_heaviest_shares(struct metrics *kept, struct metrics *all)
+{
+	const struct table *table = &all->shares;
+
+	if (table->count)
+		qsort(table->records, table->count, table->record_bytes, heaviest_share_first);
+	table_each(struct huge_share, share, table) {
+		if (kept->shares.count == MIN(kept->max_series, MOST_RATIOS))
+			break;
+		move_name(kept, all, &share->comm);
+		move_name(kept, all, &share->container);
+		move_name(kept, all, &share->pod);
+		table_intern(&kept->shares, share);
+	}
+}
+
+/* Rebuilds the tables, which also frees the names of the series that end. */
+static void keep_heaviest(struct metrics *metrics)
+{
+	struct metrics all = *metrics;
+
+	metrics->names = (struct names){ 0 };
+	metrics->series = TABLE(struct series, total);
+	metrics->shares = TABLE(struct huge_share, huge);
+	keep_heaviest_series(metrics, &all);
+	keep_heaviest_shares(metrics, &all);
+	clear_series(&all);
+}
+
+void metrics_add(struct metrics *metrics, const struct profile *profile)
+{
+	struct query *query = query_create(
+		KEYS(KEY_COMM, KEY_CONTAINER, KEY_POD, KEY_TYPE, KEY_PAGE_SIZE, KEY_OP), NULL);
+	struct query_group group;
+
+	table_each(struct series, series, &metrics->series) {
+		series->latest = 0;
+		series->recent -= series->recent / 8;
+		series->idle_intervals++;
+	}
+	table_clear(&metrics->shares);
+	query_add(query, profile);
+	query_sort(query, ORDER_WEIGHT);
+	for (size_t i = 0; query_group(query, i, &group); i++)
+		add_group(metrics, &group, profile->runs.items[0].pmd_page_bytes);
+	query_destroy(query);
+	keep_heaviest(metrics);
+	run_totals_add(&metrics->runs, profile);
+	metrics->intervals++;
+}
+
+static void write_family(FILE *out, const char *name, const char *help)
+{
+	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+		strstr(name, "_total") ? "counter" : "gauge");
+}
+
+/* Writes `before` and the label, unless it has no value. */
+static void write_label(FILE *out, const char *before, const char *value)
+{
+	if (!value)
+		return;
+	fprintf(out, "%s=\"", before);
+	for (; *value; value++) {
+		if (*value == '"' || *value == '\\')
+			fputc('\\', out);
+		fputc(*value, out);
+	}
+	fputc('"', out);
+}
+
+static void write_owner(const struct metrics *metrics, name_id comm, name_id container, name_id pod,
+			FILE *out)
+{
+	write_label(out, "{comm", names_text(&metrics->names, comm) ?: "");
+	write_label(out, ",container", names_text(&metrics->names, container));
+	write_label(out, ",pod", names_text(&metrics->names, pod));
+}
+
+static void write_seconds(FILE *out, uint64_t ns)
+{
+	fprintf(out, " %llu.%09llu\n", ns / NS_PER_SECOND, ns % NS_PER_SECOND);
+}
+
+static void write_size_and_weight(FILE *out, uint32_t size_class, uint64_t weight, enum unit unit)
+{
+	if (size_class == SIZE_NO_ACCESS)
+		fputs(",page_size=\"none\"}", out);
+	else
+		fprintf(out, ",page_size=\"%s\"}",
+			size_class ? format_size(1ULL << size_class).text : "unknown");
+	if (unit == UNIT_CPU_TIME)
+		write_seconds(out, weight);
+	else
+		fprintf(out, " %" PRIu64 "\n", weight);
+}
+
+static void write_series(const struct metrics *metrics, FILE *out)
+{
+	static const char *const families[][2] = {
+		[UNIT_CPU_TIME] = { "pgbpf_sampled_cpu_seconds_total",
+				    "CPU time by program, data type and data page size." },
+		[UNIT_ACCESSES] = { "pgbpf_sampled_accesses_total",
+				    "Memory accesses by program, data type and data page size." },
+		[UNIT_FAULTS] = { "pgbpf_sampled_faults_total",
+				  "Page faults by program, data type and page size." },
+	};
+	enum unit unit = metrics->runs.unit;
+	const char *name = families[unit][0];
+
+	write_family(out, name, families[unit][1]);
+	table_each(const struct series, series, &metrics->series) {
+		fputs(name, out);
+		write_owner(metrics, series->comm, series->container, series->pod, out);
+		write_label(out, ",type", names_text(&metrics->names, series->type));
+		write_size_and_weight(out, series->size_class, series->total, unit);
+	}
+	for (uint32_t size_class = 0; size_class < SIZE_CLASSES; size_class++) {
+		if (!metrics->other[size_class])
+			continue;
+		fprintf(out, "%s{comm=\"" OTHER "\",type=\"" OTHER "\"", name);
+		write_size_and_weight(out, size_class, metrics->other[size_class], unit);
+	}
+}
+
+static void write_shares(const struct metrics *metrics, FILE *out)
+{
+	write_family(
+		out, "pgbpf_huge_page_ratio",
+		"Of a program's accesses of known page size in the last interval, the share on huge pages.");
+	table_each(const struct huge_share, share, &metrics->shares) {
+		fputs("pgbpf_huge_page_ratio", out);
+		write_owner(metrics, share->comm, share->container, share->pod, out);
+		fprintf(out, "} %.4f\n", (double)share->huge / (double)share->known);
+	}
+}
+
+static void write_count(FILE *out, const char *name, const char *help, uint64_t count)
+{
+	write_family(out, name, help);
+	fprintf(out, "%s %" PRIu64 "\n", name, count);
+}
+
+static void write_time(FILE *out, const char *name, const char *help, uint64_t ns)
+{
+	write_family(out, name, help);
+	fputs(name, out);
+	write_seconds(out, ns);
+}
+
+static void write_losses(const struct run_totals *runs, const struct interval_counts *counts,
+			 FILE *out)
+{
+	write_family(out, "pgbpf_lost_samples_total", "Samples that are in no row, by reason.");
+	for (unsigned int reason = 0; reason < LOSS_COUNT; reason++)
+		fprintf(out, "pgbpf_lost_samples_total{reason=\"%s\"} %" PRIu64 "\n",
+			word_of(&loss_words, reason), runs->lost_by_reason[reason]);
+	write_count(out, "pgbpf_lost_process_records_total",
+		    "Announcements of processes and mappings that were lost.",
+		    runs->lost_process_records);
+	write_count(out, "pgbpf_snapshot_failures_total", "Snapshots that could not be written.",
+		    counts->unsaved);
+	write_count(out, "pgbpf_dropped_intervals_total",
+		    "Intervals given up because an earlier one was still being written.",
+		    counts->dropped);
+}
+
+void metrics_write(const struct metrics *metrics, const struct interval_counts *counts, FILE *out)
+{
+	const struct run_totals *runs = &metrics->runs;
+
+	write_family(out, "pgbpf_build_info", "The version of the agent.");
+	fputs("pgbpf_build_info{version=\"" PGBPF_VERSION "\"} 1\n", out);
+	write_count(out, "pgbpf_intervals_total", "Finished intervals.", metrics->intervals);
+	write_count(out, "pgbpf_snapshots_total", "Snapshots written.", counts->saved);
+	write_count(out, "pgbpf_samples_total", "Samples taken, lost ones included.", runs->taken);
+	write_losses(runs, counts, out);
+	if (!metrics->intervals)
+		return;
+	write_time(out, "pgbpf_last_interval_timestamp_seconds", "When the last interval ended.",
+		   runs->last_unix_ns);
+	write_time(out, "pgbpf_agent_cpu_seconds_total", "CPU time of the agent and its workers.",
+		   runs->own_cpu_ns);
+	write_count(out, "pgbpf_agent_peak_memory_bytes",
+		    "The most memory that the agent has used.", runs->own_peak_bytes);
+	write_series(metrics, out);
+	write_shares(metrics, out);
+}

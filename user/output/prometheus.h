@@ -1,0 +1,22 @@
+/* Metrics in Prometheus's text format, summed over intervals, in a bounded number of series. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+struct metrics;
+
+/* What became of the agent's intervals, since its start. */
+struct interval_counts {
+	uint64_t saved, unsaved, dropped;
+};
+
+/* At most `max_series` name a process and a type. The rest is summed by page size. */
+struct metrics *metrics_create(size_t max_series);
+void metrics_destroy(struct metrics *metrics);
+
+/* Adds a finished interval. All have one unit. */
+void metrics_add(struct metrics *metrics, const struct profile *profile);
+/* Errors stay on the stream. */
+void metrics_write(const struct metrics *metrics, const struct interval_counts *counts, FILE *out);
