@@ -1,0 +1,67 @@
+"""Whether ten times the work costs at most ten times the CPU time and memory."""
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tools.bench.support.meter import PGBPF, Usage, measure
+from tools.bench.support.tables import print_table, verdict
+from tools.debian_archive import cached, run
+
+FUNCTIONS, ACCESSES_EACH = 1500, 100
+
+
+def generate_functions(folder: Path) -> None:
+    body = "cell->hits = cell->hits + 1;\n" * ACCESSES_EACH
+    names = [f"function_{serial}" for serial in range(FUNCTIONS)]
+    (folder / "functions.c").write_text(
+        "struct cell { volatile long hits; };\n"
+        + "".join(f"void {name}(struct cell *cell) {{\n{body}}}\n" for name in names)
+        + f"void (*const functions[])(struct cell *) = {{ {', '.join(names)} }};\n")
+    run("gcc", "-Og", "-g", "-c", "functions.c", cwd=folder)
+
+
+def profile(program: Path, load: str, size: int, hz: int, key: str) -> Usage:
+    with subprocess.Popen([program, load, str(size)], stdout=subprocess.PIPE) as process, \
+            tempfile.TemporaryDirectory() as scratch:
+        try:
+            if not process.stdout or not process.stdout.readline():
+                raise RuntimeError(f"the load of {size} {load} did not start")
+            targets = ["--comm", program.name] if load == "processes" else ["-p", str(process.pid)]
+            return measure(PGBPF, "--source", "timer", "-F", hz, "-d", 8 if load == "code" else 4,
+                           *targets, "-o", Path(scratch, "run.pgbpf"), "--sort", key,
+                           "--format", "json", cache=Path(scratch, "cache"))
+        finally:
+            process.kill()
+
+
+def row(title: str, small: Usage, large: Usage) -> list[str]:
+    def both(figures: tuple[float, float], digits: int = 0) -> str:
+        return " / ".join(f"{figure:,.{digits}f}" for figure in figures)
+
+    reports = small.json, large.json
+    in_step = (large.cpu_seconds <= 10 * small.cpu_seconds and large.peak_mib <= 10 * small.peak_mib)
+    return [title, both((reports[0]["samples"], reports[1]["samples"])),
+            both((reports[0]["lost"], reports[1]["lost"])),
+            both((len(reports[0]["rows"]), len(reports[1]["rows"]))),
+            both((small.cpu_seconds, large.cpu_seconds), 2),
+            both((small.peak_mib, large.peak_mib)), verdict("at most 10 times", in_step)]
+
+
+def main() -> None:
+    functions = cached(f"scale-{FUNCTIONS}-{ACCESSES_EACH}", generate_functions) / "functions.o"
+    cases = {
+        "1 / 10 kHz": (("code", 10, 1000, "symoff"), ("code", 10, 10_000, "symoff")),
+        "200 / 2,000 processes": (("processes", 200, 4000, "pid"),
+                                  ("processes", 2000, 4000, "pid")),
+        "6,000 / 60,000 mappings": (("mappings", 6000, 4000, "mapping"),
+                                    ("mappings", 60_000, 4000, "mapping")),
+        "Code locations (rows)": (("code", FUNCTIONS // 10, 2500, "symoff"),
+                                  ("code", FUNCTIONS, 25_000, "symoff")),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        program = Path(scratch, "pgbpf-scale")
+        run("gcc", "-O2", "-g", Path(__file__).with_suffix(".c"), functions, "-o", program)
+        print_table("Ten times the work",
+                    ["Work", "Samples", "Lost", "Rows", "CPU s", "Peak MiB", "Target"],
+                    (row(title, profile(program, *small), profile(program, *large))
+                     for title, (small, large) in cases.items()))
