@@ -130,3 +130,14 @@ enum arch {
 	ARCH_X86_64,
 	ARCH_ARM64,
 };
+
+/* What gives a process its memory. */
+enum runtime {
+	RUNTIME_UNKNOWN,
+	RUNTIME_GLIBC,
+	RUNTIME_JEMALLOC,
+	RUNTIME_TCMALLOC,
+	RUNTIME_MIMALLOC,
+	RUNTIME_JVM,
+	RUNTIME_GO,
+};

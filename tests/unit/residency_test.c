@@ -1,0 +1,110 @@
+#include <fcntl.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <sys/mman.h>
+
+#include <cmocka.h>
+
+#include "process/residency.h"
+#include "util/scope.h"
+
+enum {
+	REGION_PAGES = 16,
+	REGIONS = 7,
+};
+
+/* The resident pages of each region. */
+static const int planted[REGIONS] = { 16, 16, 0, 0, 1, 3, 16 };
+
+static void expect_extent(const struct residency_query *query, const struct page_extent *extent,
+			  int first, int end, uint64_t pages)
+{
+	assert_int_equal(extent->start, query->mapping.start + first * query->region_bytes);
+	assert_int_equal(extent->end, query->mapping.start + end * query->region_bytes);
+	assert_int_equal(extent->resident_bytes, pages * getpagesize());
+}
+
+static struct residency_query query_of(int fd, uint64_t start)
+{
+	uint64_t region_bytes = (uint64_t)REGION_PAGES * getpagesize();
+
+	return (struct residency_query){ fd,
+					 { start, start + REGIONS * region_bytes,
+					   .resident_bytes = 1 },
+					 region_bytes,
+					 UINT64_MAX,
+					 SIZE_MAX };
+}
+
+static void expect_planted(const struct residency_query *query, page_extent_list *extents)
+{
+	residency_read(query, extents);
+	assert_int_equal(extents->count, 4);
+	expect_extent(query, &extents->items[0], 0, 2, 32);
+	expect_extent(query, &extents->items[1], 2, 4, 0);
+	expect_extent(query, &extents->items[2], 4, 6, 4);
+	expect_extent(query, &extents->items[3], 6, 7, 16);
+}
+
+static void own_pages_are_found_within_the_limits(void **state)
+{
+	scoped_fd fd = open("/proc/self/pagemap", O_RDONLY);
+	size_t region_bytes = (size_t)REGION_PAGES * getpagesize(),
+	       bytes = (REGIONS + 1) * region_bytes;
+	char *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *start = room + -(uintptr_t)room % region_bytes;
+	struct residency_query query = query_of(fd, (uintptr_t)start);
+	page_extent_list extents = { 0 };
+
+	madvise(room, bytes, MADV_NOHUGEPAGE);
+	for (size_t page = 0; page < (size_t)REGIONS * REGION_PAGES; page++)
+		if ((int)(page % REGION_PAGES) < planted[page / REGION_PAGES])
+			start[page * getpagesize()] = 1;
+	expect_planted(&query, &extents);
+
+	extents.count = 0;
+	query.most_extents = 2;
+	residency_read(&query, &extents);
+	assert_int_equal(extents.count, 2);
+	expect_extent(&query, &extents.items[1], 2, 4, 0);
+
+	extents.count = 0;
+	query.deadline_ns = 0;
+	residency_read(&query, &extents);
+	assert_int_equal(extents.count, 0);
+	vec_free(&extents);
+	munmap(room, bytes);
+	(void)state;
+}
+
+/* A plain file has the entries of pagemap and lacks its ioctl, as on an old kernel. */
+static void entries_serve_where_there_is_no_scan(void **state)
+{
+	scoped_fd fd = memfd_create("pagemap", 0);
+	struct residency_query query = query_of(fd, 0);
+	page_extent_list extents = { 0 };
+
+	for (int page = 0; page < REGIONS * REGION_PAGES; page++) {
+		uint64_t entry = (uint64_t)(page % REGION_PAGES < planted[page / REGION_PAGES])
+				 << 63;
+
+		assert_int_equal(write(fd, &entry, sizeof(entry)), sizeof(entry));
+	}
+	query.mapping.huge_bytes = 3 * query.region_bytes;
+	expect_planted(&query, &extents);
+	assert_int_equal(extents.items[0].huge_bytes, 2 * query.region_bytes);
+	assert_int_equal(extents.items[2].huge_bytes, 0);
+	vec_free(&extents);
+	(void)state;
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(own_pages_are_found_within_the_limits),
+		cmocka_unit_test(entries_serve_where_there_is_no_scan),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,207 @@
+#include "analysis/advice.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "analysis/advice_parts.h"
+
+enum {
+	NAMED_TYPES = 4,
+	NAMED_TYPE_PERCENT = 5,
+	ALIKE_HEAT_RATIO = 2,
+};
+
+const char *advice_action_name(enum advice_action action)
+{
+	return action == ADVICE_PROMOTE ? "promote" : "demote";
+}
+
+const char *advice_target_name(enum advice_target target)
+{
+	return target == ADVICE_DATA ? "data" : "code";
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = {
+		[VERDICT_PROMOTE] = "promote",
+		[VERDICT_TOO_FEW_SAMPLES] = "too-few-samples",
+		[VERDICT_FAULTS_ONLY] = "faults-only",
+		[VERDICT_NO_ADDRESSES] = "no-addresses",
+		[VERDICT_ALREADY_HUGE] = "already-huge",
+		[VERDICT_SEQUENTIAL] = "sequential",
+		[VERDICT_SMALL_WORKING_SET] = "small-working-set",
+		[VERDICT_TLB_HITS] = "tlb-hits",
+		[VERDICT_SMALL_MAPPINGS] = "small-mappings",
+		[VERDICT_SMALL_GAIN] = "small-gain",
+	};
+
+	return names[verdict];
+}
+
+static enum page_state state_of(const struct profile_extent *extent)
+{
+	if (!extent->resident_bytes)
+		return PAGES_ABSENT;
+	if (!extent->huge_bytes)
+		return PAGES_BASE;
+	/* An old kernel tells how much of a mapping is huge, but not which part. */
+	return extent->huge_bytes >= extent->end - extent->start ? PAGES_HUGE : PAGES_UNKNOWN;
+}
+
+static bool continues(const struct advice_range *before, const struct advice_range *range)
+{
+	return before->mapping == range->mapping && before->end == range->start &&
+	       fmax(before->heat, range->heat) <=
+		       ALIKE_HEAT_RATIO * fmin(before->heat, range->heat);
+}
+
+static void add_part(struct advice *advice, struct advice_range range, uint64_t start, uint64_t end)
+{
+	uint64_t region_bytes = advice->process->run->pmd_page_bytes;
+	struct advice_range *last =
+		advice->ranges.count ? &advice->ranges.items[advice->ranges.count - 1] : NULL;
+
+	range.start = align_up(MAX(start, range.start), region_bytes);
+	range.end = align_down(MIN(end, range.end), region_bytes);
+	if (range.start >= range.end)
+		return;
+	advice->bytes += range.end - range.start;
+	if (last && continues(last, &range))
+		last->end = range.end;
+	else
+		vec_push(&advice->ranges, range);
+}
+
+uint64_t advice_add_range(struct advice *advice, struct advice_range range, unsigned int states)
+{
+	struct extent_span extents = extents_within(range.mapping->extents, range.start, range.end);
+	uint64_t bytes_before = advice->bytes, reached = range.start;
+
+	vec_each(extent, &extents) {
+		if (states & 1U << PAGES_UNKNOWN)
+			add_part(advice, range, reached, extent->start);
+		if (states & 1U << state_of(extent))
+			add_part(advice, range, extent->start, extent->end);
+		reached = extent->end;
+	}
+	if (states & 1U << PAGES_UNKNOWN)
+		add_part(advice, range, reached, range.end);
+	return advice->bytes - bytes_before;
+}
+
+struct type_heat {
+	uint64_t name;
+	uint64_t samples;
+};
+
+static void name_types(const struct profile *profile, struct advice *advice)
+{
+	struct table types = TABLE(struct type_heat, samples);
+	uint64_t samples = 0;
+
+	vec_each(range, &advice->ranges) {
+		struct region_span regions =
+			regions_within(range->mapping->data, range->start, range->end);
+
+		vec_each(region, &regions) {
+			const struct profile_site *site = table_at(&profile->sites, region->site);
+			const struct profile_type *type =
+				site ? table_at(&profile->types, site->type) : NULL;
+			uint64_t name = type ? type->name : 0;
+
+			samples += region->samples;
+			if (name)
+				((struct type_heat *)table_put(&types, &name, NULL))->samples +=
+					region->samples;
+		}
+	}
+	while (types.count && advice->types.count < NAMED_TYPES) {
+		struct type_heat *top = table_at(&types, 1);
+
+		table_each(struct type_heat, type, &types)
+			top = type->samples > top->samples ? type : top;
+		if (!top->samples || top->samples * 100 < samples * NAMED_TYPE_PERCENT)
+			break;
+		vec_push(&advice->types, profile_text(profile, top->name));
+		top->samples = 0;
+	}
+	table_clear(&types);
+}
+
+static void free_texts(sentence_list *texts)
+{
+	vec_each(text, texts)
+		free(*text);
+	vec_free(texts);
+}
+
+static void advice_deinit(struct advice *advice)
+{
+	vec_free(&advice->ranges);
+	vec_free(&advice->types);
+	free(advice->reason);
+	free_texts(&advice->how);
+	free_texts(&advice->warnings);
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct advice_range *a = left, *b = right;
+
+	return compare_numbers(b->heat, a->heat) ?: compare_numbers(a->start, b->start);
+}
+
+static void keep_if(bool worthwhile, struct advice_report *report, struct advice *advice)
+{
+	if (!worthwhile) {
+		advice_deinit(advice);
+		return;
+	}
+	vec_sort(&advice->ranges, compare_ranges);
+	if (advice->target == ADVICE_DATA)
+		name_types(report->heat.profile, advice);
+	advise_remedies(report->heat.profile, advice);
+	vec_push(&report->advice, *advice);
+}
+
+static int compare_advice(const void *left, const void *right)
+{
+	const struct advice *a = left, *b = right;
+	double a_saves = a->estimate * (double)a->process->weight;
+	double b_saves = b->estimate * (double)b->process->weight;
+
+	return compare_numbers(a->action, b->action) ?: compare_numbers(b_saves, a_saves) ?: compare_numbers(b->bytes, a->bytes);
+}
+
+void advice_report_init(struct advice_report *report, const struct profile *profile)
+{
+	*report = (struct advice_report){ 0 };
+	heat_init(&report->heat, profile);
+	vec_each(process, &report->heat.processes) {
+		struct advice data = { process, ADVICE_PROMOTE, .target = ADVICE_DATA };
+		struct advice code = { process, ADVICE_PROMOTE, .target = ADVICE_CODE };
+		struct advice cold = { process, ADVICE_DEMOTE, .target = ADVICE_DATA };
+		struct finding finding = { .process = process };
+
+		keep_if(advise_data_promotion(profile, process, &data, &finding), report, &data);
+		vec_push(&report->findings, finding);
+		if (finding.verdict == VERDICT_TOO_FEW_SAMPLES ||
+		    finding.verdict == VERDICT_FAULTS_ONLY)
+			continue;
+		keep_if(advise_code_promotion(profile, process, &code), report, &code);
+		keep_if(advise_demotion(profile, process, &cold), report, &cold);
+	}
+	vec_sort(&report->advice, compare_advice);
+}
+
+void advice_report_deinit(struct advice_report *report)
+{
+	vec_each(advice, &report->advice)
+		advice_deinit(advice);
+	vec_free(&report->advice);
+	vec_each(finding, &report->findings)
+		free(finding->reason);
+	vec_free(&report->findings);
+	heat_deinit(&report->heat);
+}

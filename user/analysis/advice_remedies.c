@@ -1,0 +1,247 @@
+/* How to carry out a piece of advice in this process, on this machine, and what can go wrong. */
+#include <string.h>
+
+#include "analysis/advice_parts.h"
+#include "util/units.h"
+
+#define THP_SYSFS "/sys/kernel/mm/transparent_hugepage"
+#define say(list, ...) vec_push(list, str_format(__VA_ARGS__))
+
+/* What the ranges of one piece of advice lie in. */
+struct setting {
+	const struct profile_process *process;
+	const char *mode, *shmem_mode;
+	enum runtime runtime;
+	bool anonymous, shared_memory, file, hugetlb;
+	uint32_t flags; /* enum mapping_flag, of any of them */
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_mode(const char *mode, const char *wanted)
+{
+	return mode && strcmp(mode, wanted) == 0;
+}
+
+static bool is_shared_memory(const struct profile_mapping *mapping, const char *name)
+{
+	if (!(mapping->flags & MAPPING_SHARED))
+		return false;
+	return !(mapping->flags & MAPPING_FILE) || starts_with(name, "/dev/shm/") ||
+	       starts_with(name, "/dev/zero") || starts_with(name, "/memfd:") ||
+	       starts_with(name, "/SYSV");
+}
+
+/* An allocator or a runtime that is linked statically shows only in the sampled functions. */
+static enum runtime runtime_in_symbols(const struct profile *profile, uint32_t process)
+{
+	static const struct {
+		const char *prefix;
+		enum runtime runtime;
+	} marks[] = {
+		{ "je_", RUNTIME_JEMALLOC },	    { "_rjem_", RUNTIME_JEMALLOC },
+		{ "tcmalloc::", RUNTIME_TCMALLOC }, { "_mi_", RUNTIME_MIMALLOC },
+		{ "runtime.", RUNTIME_GO },
+	};
+
+	table_each(const struct profile_row, row, &profile->rows) {
+		const struct profile_site *site =
+			row->process == process ? table_at(&profile->sites, row->site) : NULL;
+
+		for (size_t i = 0; site && i < ARRAY_SIZE(marks); i++)
+			if (starts_with(profile_text(profile, site->symbol), marks[i].prefix))
+				return marks[i].runtime;
+	}
+	return RUNTIME_UNKNOWN;
+}
+
+static struct setting setting_of(const struct profile *profile, const struct advice *advice)
+{
+	const struct profile_process *process = advice->process->process;
+	struct setting setting = {
+		.process = process,
+		.mode = profile_text(profile, advice->process->run->thp_enabled),
+		.shmem_mode = profile_text(profile, advice->process->run->thp_shmem),
+		.runtime = process->runtime,
+	};
+
+	if (setting.runtime == RUNTIME_UNKNOWN || setting.runtime == RUNTIME_GLIBC)
+		setting.runtime =
+			runtime_in_symbols(profile, table_id(&profile->processes, process))
+				?: setting.runtime;
+	vec_each(range, &advice->ranges) {
+		const struct profile_mapping *mapping = &range->mapping->mapping;
+
+		setting.flags |= mapping->flags;
+		if (mapping->flags & MAPPING_HUGETLB)
+			setting.hugetlb = true;
+		else if (is_shared_memory(mapping, profile_text(profile, mapping->name)))
+			setting.shared_memory = true;
+		else if (mapping->flags & MAPPING_FILE)
+			setting.file = true;
+		else
+			setting.anonymous = true;
+	}
+	return setting;
+}
+
+static const struct {
+	const char *promote, *demote;
+} switches[] = {
+	[RUNTIME_GLIBC] = { "If malloc gave this memory, start it with GLIBC_TUNABLES=glibc.malloc.hugetlb=1 (glibc 2.35 or later)",
+			    "If it is started with GLIBC_TUNABLES=glibc.malloc.hugetlb, leave that out" },
+	[RUNTIME_JEMALLOC] = { "Start it with MALLOC_CONF=thp:always,metadata_thp:auto (JE_MALLOC_CONF where jemalloc is built with that prefix, as in Redis)",
+			       "Start it with MALLOC_CONF=thp:never" },
+	[RUNTIME_TCMALLOC] = { "With gperftools' tcmalloc, start it with TCMALLOC_MEMFS_MALLOC_PATH set to a path on a hugetlbfs mount",
+			       "If it is started with TCMALLOC_MEMFS_MALLOC_PATH, leave that out" },
+	[RUNTIME_MIMALLOC] = { "Start it with MIMALLOC_ALLOW_LARGE_OS_PAGES=1",
+			       "Start it with MIMALLOC_ALLOW_LARGE_OS_PAGES=0" },
+	[RUNTIME_JVM] = { "Start the JVM with -XX:+UseTransparentHugePages, or with -XX:+UseLargePages and a hugetlb pool",
+			  "Start the JVM with -XX:-UseTransparentHugePages, or with a smaller -Xms" },
+	[RUNTIME_GO] = { NULL, "Start it with GODEBUG=disablethp=1 (Go 1.21.6 or later)" },
+};
+
+static void add_runtime_switch(struct advice *advice, const struct setting *setting)
+{
+	const char *text = NULL;
+
+	if (setting->runtime < ARRAY_SIZE(switches))
+		text = advice->action == ADVICE_PROMOTE ? switches[setting->runtime].promote
+							: switches[setting->runtime].demote;
+	if (text)
+		say(&advice->how, "%s", text);
+}
+
+/* Returns whether the process itself forbids huge pages there. */
+static bool add_obstacles(struct advice *advice, const struct setting *setting)
+{
+	if (setting->process->thp_disabled == ANSWER_YES)
+		say(&advice->how,
+		    "First stop it, or its parent, from calling prctl(PR_SET_THP_DISABLE): the kernel gives it no transparent huge page");
+	if (setting->flags & MAPPING_MADV_NOHUGEPAGE)
+		say(&advice->how,
+		    "First remove its madvise(MADV_NOHUGEPAGE) on this memory: the kernel refuses to collapse it");
+	return advice->how.count;
+}
+
+static void promote_anonymous(struct advice *advice, const struct setting *setting)
+{
+	uint64_t page_bytes = advice->process->run->pmd_page_bytes;
+
+	if (is_mode(setting->mode, "never"))
+		say(&advice->how, "Let programs ask for huge pages: echo madvise > " THP_SYSFS
+				  "/enabled (it is never)");
+	if (setting->flags & MAPPING_THP_ELIGIBLE)
+		say(&advice->how,
+		    "It is eligible already, but got base pages: free memory may be fragmented (echo 1 > /proc/sys/vm/compact_memory), or khugepaged slow (" THP_SYSFS
+		    "/khugepaged)");
+	say(&advice->how,
+	    "In its code: madvise(MADV_HUGEPAGE) on this memory, aligned to %s, before the first touch",
+	    format_size(page_bytes).text);
+	add_runtime_switch(advice, setting);
+	if (advice->target == ADVICE_DATA)
+		say(&advice->how,
+		    "For pages that are guaranteed: add %llu to vm.nr_hugepages, and map this memory with MAP_HUGETLB",
+		    (unsigned long long)(advice->bytes / page_bytes));
+	if (!is_mode(setting->mode, "always"))
+		say(&advice->how,
+		    "For every process on the machine, cold memory included: echo always > " THP_SYSFS
+		    "/enabled");
+}
+
+static void promote_file(struct advice *advice)
+{
+	uint64_t page_bytes = advice->process->run->pmd_page_bytes;
+
+	if (advice->target == ADVICE_CODE)
+		say(&advice->how,
+		    "Link it with -Wl,-z,max-page-size=%#llx and madvise(MADV_HUGEPAGE) its text, or copy the text to anonymous huge pages at start",
+		    (unsigned long long)page_bytes);
+	else
+		say(&advice->how,
+		    "For the mapped file: map it at an offset and address aligned to %s with madvise(MADV_HUGEPAGE), or keep it on a tmpfs mounted with huge=always",
+		    format_size(page_bytes).text);
+	say(&advice->warnings,
+	    "A file gets huge pages only on a file system with large folios or, for code, with CONFIG_READ_ONLY_THP_FOR_FS");
+}
+
+/* These save by forking, perhaps less often than we watch. */
+static bool is_known_to_fork(const char *comm)
+{
+	return starts_with(comm, "redis-server") || starts_with(comm, "valkey-server") ||
+	       starts_with(comm, "keydb-server");
+}
+
+static void warn_of_promotion(const struct profile *profile, struct advice *advice,
+			      const struct setting *setting)
+{
+	bool forked = setting->process->forks == ANSWER_YES;
+
+	if (advice->target == ADVICE_DATA && setting->anonymous &&
+	    (forked || is_known_to_fork(profile_text(profile, setting->process->comm))))
+		say(&advice->warnings,
+		    "It %s. While the child lives, a write splits or copies a whole huge page: expect slower writes and more memory then, and lose the gain until the pages are collapsed again",
+		    forked ? "forked while it was sampled" : "forks to save");
+	if (advice->memory_known && advice->memory_bytes > advice->bytes / 4)
+		say(&advice->warnings,
+		    "These ranges are sparse: filling their huge pages takes %s more",
+		    format_size(advice->memory_bytes).text);
+	if (advice->process->run->nodes > 1)
+		say(&advice->warnings,
+		    "A huge page lies on one NUMA node: threads on other nodes may lose local memory");
+}
+
+static void remedy_promotion(const struct profile *profile, struct advice *advice,
+			     const struct setting *setting)
+{
+	if (!add_obstacles(advice, setting) &&
+	    (setting->anonymous || setting->shared_memory || advice->target == ADVICE_CODE))
+		say(&advice->how,
+		    "Now, with no restart: sudo pgbpf promote SNAPSHOT --pid %u --yes",
+		    setting->process->pid);
+	if (setting->anonymous)
+		promote_anonymous(advice, setting);
+	if (setting->shared_memory)
+		say(&advice->how,
+		    "For shared memory: MAP_HUGETLB or SHM_HUGETLB (PostgreSQL: huge_pages = on), a tmpfs mounted with huge=within_size, or madvise(MADV_HUGEPAGE) with " THP_SYSFS
+		    "/shmem_enabled at advise (it is %s)",
+		    setting->shmem_mode ?: "not known");
+	if (setting->file)
+		promote_file(advice);
+	warn_of_promotion(profile, advice, setting);
+}
+
+static void remedy_demotion(struct advice *advice, const struct setting *setting)
+{
+	if (setting->hugetlb)
+		say(&advice->how,
+		    "Map the cold part without hugetlb, and lower vm.nr_hugepages: reserved pages are never reclaimed");
+	if (setting->anonymous || setting->shared_memory || setting->file)
+		say(&advice->how,
+		    "In its code: %s, and madvise(MADV_DONTNEED) what it no longer needs",
+		    setting->flags & MAPPING_MADV_HUGEPAGE
+			    ? "narrow its madvise(MADV_HUGEPAGE) to the hot part"
+			    : "madvise(MADV_NOHUGEPAGE) on these ranges before the first touch");
+	if (setting->anonymous)
+		add_runtime_switch(advice, setting);
+	if (setting->anonymous && is_mode(setting->mode, "always"))
+		say(&advice->how, "For every process on the machine: echo madvise > " THP_SYSFS
+				  "/enabled, then promote what is hot");
+	say(&advice->warnings,
+	    "Base pages free only what was never written; the rest of the cold memory comes back by swap or reclaim");
+	say(&advice->warnings,
+	    "Cold means cold while it was sampled: record through the busiest hours first");
+}
+
+void advise_remedies(const struct profile *profile, struct advice *advice)
+{
+	struct setting setting = setting_of(profile, advice);
+
+	if (advice->action == ADVICE_PROMOTE)
+		remedy_promotion(profile, advice, &setting);
+	else
+		remedy_demotion(advice, &setting);
+}

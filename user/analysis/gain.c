@@ -1,0 +1,144 @@
+#include "analysis/gain.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+enum {
+	TYPICAL_TLB_ENTRIES = 2048,
+	INSTRUCTION_TLB_ENTRIES = 256,
+	REGION_SLICES = 512, /* what profile_region.touched_pages counts */
+	LEAST_MARGIN_PERCENT = 3,
+	HIGHEST_PERCENT = 90,
+};
+
+/* Instruction fetches leave no trace in the samples, so this is an assumption. */
+#define GAIN_ON_LARGE_CODE 0.03
+/* Past the largest measured footprint, page tables go on falling out of the caches. */
+#define GROWTH_PER_DOUBLING 0.02
+#define HIGHEST_EXTRAPOLATION 0.5
+
+static const struct {
+	double log_bytes, gain;
+} typical[] = { { 23, 0.02 }, { 25, 0.10 }, { 28, 0.17 }, { 30, 0.25 } };
+
+static int compare_points(const void *left, const void *right)
+{
+	const struct gain_point *a = left, *b = right;
+
+	return compare_numbers(a->log_bytes, b->log_bytes);
+}
+
+static double saved(uint32_t base_ps, uint32_t huge_ps)
+{
+	return huge_ps < base_ps ? 1 - (double)huge_ps / base_ps : 0;
+}
+
+static void add_measured(struct gain_model *model, const struct profile *profile,
+			 const struct profile_run *run)
+{
+	table_each(const struct profile_calibration, point, &profile->calibrations) {
+		if (point->host != run->host || point->cpu_model != run->cpu_model ||
+		    !point->footprint_bytes || model->count == GAIN_POINTS)
+			continue;
+		model->points[model->count++] = (struct gain_point){
+			log2((double)point->footprint_bytes),
+			saved(point->chase_base_ps, point->chase_huge_ps),
+			saved(point->gather_base_ps, point->gather_huge_ps),
+		};
+	}
+	qsort(model->points, model->count, sizeof(model->points[0]), compare_points);
+}
+
+void gain_model_init(struct gain_model *model, const struct profile *profile,
+		     const struct profile_run *run)
+{
+	*model = (struct gain_model){
+		.reach_bytes = (double)(run->tlb_entries ?: TYPICAL_TLB_ENTRIES) *
+			       (double)run->base_page_bytes,
+	};
+	add_measured(model, profile, run);
+	model->calibrated = model->count > 0;
+	for (size_t i = 0; !model->calibrated && i < ARRAY_SIZE(typical); i++)
+		model->points[model->count++] =
+			(struct gain_point){ typical[i].log_bytes, typical[i].gain,
+					     typical[i].gain };
+}
+
+/* An access that is not known to be dependent may still be, through a call or a hash. */
+static double gain_of_point(const struct gain_point *point, double chased)
+{
+	return chased * point->chase + (1 - chased) * (point->chase + point->gather) / 2;
+}
+
+static double gain_on_curve(const struct gain_model *model, double log_bytes, double chased)
+{
+	const struct gain_point *point = model->points, *last = point + model->count - 1;
+	double gain = gain_of_point(last, chased), along;
+
+	if (log_bytes >= last->log_bytes)
+		return fmax(gain, fmin(gain + GROWTH_PER_DOUBLING * (log_bytes - last->log_bytes),
+				       HIGHEST_EXTRAPOLATION));
+	if (log_bytes <= point->log_bytes)
+		return gain_of_point(point, chased);
+	while (point[1].log_bytes < log_bytes)
+		point++;
+	along = (log_bytes - point->log_bytes) / (point[1].log_bytes - point->log_bytes);
+	return (1 - along) * gain_of_point(point, chased) +
+	       along * gain_of_point(point + 1, chased);
+}
+
+double gain_on_data(const struct gain_model *model, double footprint_bytes, double chased)
+{
+	return footprint_bytes > model->reach_bytes
+		       ? gain_on_curve(model, log2(footprint_bytes), chased)
+		       : 0;
+}
+
+double gain_on_code(const struct profile_run *run, double footprint_bytes)
+{
+	double reach_bytes = INSTRUCTION_TLB_ENTRIES * (double)run->base_page_bytes;
+
+	return footprint_bytes > reach_bytes
+		       ? GAIN_ON_LARGE_CODE * (1 - reach_bytes / footprint_bytes)
+		       : 0;
+}
+
+struct gain_range gain_range_of(double gain, bool calibrated)
+{
+	int middle = (int)lround(100 * fmin(fmax(gain, 0), 1));
+	int margin = MAX(LEAST_MARGIN_PERCENT, calibrated ? middle / 2 : middle * 2 / 3);
+
+	return (struct gain_range){ MAX(middle - margin, 0),
+				    MIN(middle + margin, HIGHEST_PERCENT) };
+}
+
+/* How many distinct slices the samples would fall in, if each region had `used` busy ones. */
+static double expected_slices(struct region_span regions, double used)
+{
+	double log_missed = log1p(-1 / used), slices = 0;
+
+	vec_each(region, &regions)
+		if (region->touched_pages && region->touch_samples)
+			slices -= used * expm1(log_missed * (double)region->touch_samples);
+	return slices;
+}
+
+double share_of_pages_used(struct region_span regions)
+{
+	double seen = 0, low = 1, high = REGION_SLICES;
+
+	vec_each(region, &regions)
+		seen += region->touch_samples ? region->touched_pages : 0;
+	/* Half a page of slack: where no two samples met, nothing says that any page is idle. */
+	if (expected_slices(regions, high) <= seen + 0.5)
+		return 1;
+	while (high > low * 1.05) {
+		double middle = sqrt(low * high);
+
+		if (expected_slices(regions, middle) <= seen + 0.5)
+			low = middle;
+		else
+			high = middle;
+	}
+	return high / REGION_SLICES;
+}

@@ -1,0 +1,37 @@
+/* What huge pages save of the time spent on accesses. docs/huge-pages.md explains the model. */
+#pragma once
+
+#include "analysis/heat.h"
+
+/* The share of time saved on random accesses within a footprint. */
+struct gain_point {
+	double log_bytes;
+	double chase, gather;
+};
+
+enum {
+	GAIN_POINTS = 32
+};
+
+struct gain_model {
+	bool calibrated;
+	double reach_bytes; /* of the TLB, on base pages */
+	struct gain_point points[GAIN_POINTS];
+	size_t count;
+};
+
+/* Whole percents of a process's CPU time. */
+struct gain_range {
+	int low, high;
+};
+
+/* From the profile's calibration of the run's machine, or else from typical figures. */
+void gain_model_init(struct gain_model *model, const struct profile *profile,
+		     const struct profile_run *run);
+/* 0 to 1. `chased` is the share of the time that is known to go to dependent loads. */
+double gain_on_data(const struct gain_model *model, double footprint_bytes, double chased);
+double gain_on_code(const struct profile_run *run, double footprint_bytes);
+/* The range that goes with an estimate from 0 to 1. */
+struct gain_range gain_range_of(double gain, bool calibrated);
+/* The share of each region's pages that is in use, from how often samples met on one page. */
+double share_of_pages_used(struct region_span regions);

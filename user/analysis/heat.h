@@ -1,0 +1,89 @@
+/* Where each process's samples fell, joined to its mappings and to the pages behind them. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Sorted by address. They point into the `heat` that holds them. */
+struct region_span {
+	const struct profile_region *items;
+	size_t count;
+};
+
+struct extent_span {
+	const struct profile_extent *items;
+	size_t count;
+};
+
+/*
+ * Cost is what accesses are ranked by: CPU time under the timer, and weight times latency under a
+ * PMU. Only its ratios within one process mean anything.
+ */
+struct access_costs {
+	double huge;	   /* already on PMD-sized pages or larger ones */
+	double sequential; /* on smaller pages, in a loop that steps through them */
+	double tlb_hit;	   /* on smaller pages, measured to hit the TLB */
+	double scattered;  /* the rest: what huge pages can help */
+	double chased;	   /* of `scattered`, where each address waits for the load before */
+	double tlb_missed; /* of `scattered`, measured to miss the TLB */
+};
+
+struct mapping_heat {
+	struct profile_mapping mapping; /* the union, where it grew or moved while we watched */
+	uint64_t samples, huge_samples; /* data accesses with a known page size */
+	struct access_costs costs;
+	struct region_span data, code;
+	struct extent_span extents; /* they may leave gaps, where nothing is known */
+};
+
+struct process_heat {
+	const struct profile_process *process;
+	const struct profile_run *run; /* the latest that sampled it */
+	uint64_t samples, weight;
+	uint64_t sized_samples, huge_samples; /* accesses to its own memory with a page size */
+	uint64_t unplaced_samples;	      /* loads and stores with no address */
+	double cost, unplaced_cost;
+	uint64_t resident_bytes, huge_bytes; /* 0 resident bytes: not read */
+	VEC(struct mapping_heat) mappings;   /* by address */
+};
+
+/* It borrows from the profile. */
+struct heat {
+	const struct profile *profile;
+	VEC(struct process_heat) processes; /* busiest first; none without memory of its own */
+	VEC(struct profile_region) regions;
+	VEC(struct profile_extent) extents;
+};
+
+void heat_init(struct heat *heat, const struct profile *profile);
+void heat_deinit(struct heat *heat);
+
+struct region_span regions_within(struct region_span regions, uint64_t start, uint64_t end);
+/* Those that overlap the range. */
+struct extent_span extents_within(struct extent_span extents, uint64_t start, uint64_t end);
+/* Whether the access at this site steps through memory, many times to a page. */
+bool site_is_sequential(const struct profile *profile, uint32_t site, uint64_t page_bytes);
+
+/* What is known of a stretch of one mapping. */
+struct heat_cell {
+	uint64_t start, end;
+	uint64_t samples, huge_samples; /* data accesses, or instruction fetches for code */
+	bool measured;			/* the byte counts are known; prorated within an extent */
+	uint64_t resident_bytes, huge_bytes;
+};
+
+struct heat_cell heat_of_range(const struct mapping_heat *mapping, uint64_t start, uint64_t end);
+/* Cuts a mapping into at most `limit` cells of equally many regions. Their number. */
+size_t heat_strip(const struct process_heat *process, const struct mapping_heat *mapping,
+		  struct heat_cell *cells, size_t limit);
+/* Whether a mapping is large and busy, or huge, enough to be worth a strip. */
+bool heat_is_notable(const struct process_heat *process, const struct mapping_heat *mapping);
+
+static inline uint64_t align_down(uint64_t address, uint64_t bytes)
+{
+	return address - address % bytes;
+}
+
+static inline uint64_t align_up(uint64_t address, uint64_t bytes)
+{
+	return align_down(address + bytes - 1, bytes);
+}

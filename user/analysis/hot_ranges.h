@@ -1,0 +1,23 @@
+/* The stretches of a process that huge pages would help, and by how much. */
+#pragma once
+
+#include "analysis/advice.h"
+
+struct hot_range {
+	const struct mapping_heat *mapping;
+	uint64_t start, end; /* whole regions; equal where the mapping holds none */
+	double share;	     /* of the process's CPU time */
+	double used_bytes;
+	/* What the process touches between two uses of one of these pages. */
+	double footprint_bytes;
+	double gain; /* as a share of the process's CPU time */
+};
+
+typedef VEC(struct hot_range) hot_range_list;
+
+/* Fills an empty list, in no order. */
+void hot_ranges_find(const struct profile *profile, const struct process_heat *process,
+		     const struct gain_model *model, enum advice_target target,
+		     hot_range_list *ranges);
+/* The share of the process's CPU time that a cost stands for. */
+double share_of_time(const struct process_heat *process, double cost);

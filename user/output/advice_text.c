@@ -1,0 +1,214 @@
+#include <string.h>
+
+#include "output/advice_output.h"
+#include "output/heat_output.h"
+#include "output/text.h"
+#include "util/scope.h"
+#include "util/units.h"
+
+enum {
+	SHOWN_RANGES = 4,
+	SHOWN_MAPPINGS = 6,
+};
+
+#define HANGING "            "
+
+static const char *comm_of(const struct advice_report *report, const struct process_heat *process)
+{
+	return profile_text(report->heat.profile, process->process->comm) ?: "(unknown)";
+}
+
+static const char *kind_of_memory(const struct advice_report *report, const struct advice *advice)
+{
+	const struct profile_mapping *mapping = &advice->ranges.items[0].mapping->mapping;
+	const char *name = profile_text(report->heat.profile, mapping->name);
+
+	if (advice->target == ADVICE_CODE)
+		return "code";
+	if (mapping->flags & MAPPING_SHARED && !(mapping->flags & MAPPING_FILE))
+		return "shared memory";
+	return name && strcmp(name, "[heap]") == 0 ? "heap" : "memory";
+}
+
+char *advice_headline(const struct advice_report *report)
+{
+	const struct advice *best = report->advice.items;
+
+	if (!report->advice.count)
+		return NULL;
+	if (best->action == ADVICE_DEMOTE)
+		return str_format(
+			"%s holds %s of huge pages that it hardly uses. Base pages there would let the kernel take them back.",
+			comm_of(report, best->process), format_size(best->bytes).text);
+	return str_format(
+		"%s spends %.0f%% of its time in %s of %s %s. Huge pages there may save %d-%d%%.",
+		comm_of(report, best->process), 100 * best->share, format_size(best->bytes).text,
+		format_size(best->process->run->base_page_bytes).text, kind_of_memory(report, best),
+		best->gain.low, best->gain.high);
+}
+
+void advice_write_headline(FILE *out, const struct profile *profile)
+{
+	struct advice_report report;
+	scoped_free char *headline = NULL;
+
+	advice_report_init(&report, profile);
+	headline = advice_headline(&report);
+	if (headline)
+		text_paragraph(out, "  ", "Advice: %s See `pgbpf advise`.", headline);
+	else if (report.findings.count)
+		text_paragraph(out, "  ", "Advice: no huge pages for %s: %s.",
+			       comm_of(&report, report.findings.items[0].process),
+			       report.findings.items[0].reason);
+	advice_report_deinit(&report);
+}
+
+static void write_list(FILE *out, const char *label, const sentence_list *sentences)
+{
+	vec_each(sentence, sentences)
+		text_paragraph(out, HANGING "  ", "    %-8s- %s.",
+			       sentence == sentences->items ? label : "", *sentence);
+}
+
+static void write_ranges(FILE *out, const struct advice *advice)
+{
+	for (size_t i = 0; i < advice->ranges.count && i < SHOWN_RANGES; i++) {
+		const struct advice_range *range = &advice->ranges.items[i];
+
+		fprintf(out, "    %-8s%s-%s  %s\n", i ? "" : "Ranges",
+			format_address(range->start).text, format_address(range->end).text,
+			format_size(range->end - range->start).text);
+	}
+	if (advice->ranges.count > SHOWN_RANGES)
+		fprintf(out, HANGING "and %zu more; --format json lists them all\n",
+			advice->ranges.count - SHOWN_RANGES);
+}
+
+static void write_proposal(FILE *out, const struct advice *advice)
+{
+	text_print(out, STYLE_BOLD, "  %s %s of %s",
+		   advice->action == ADVICE_PROMOTE ? "Promote" : "Demote",
+		   format_size(advice->bytes).text, advice_target_name(advice->target));
+	if (advice->action == ADVICE_DEMOTE) {
+		fprintf(out, ": may give back up to %s, for at most %d%% more CPU time.\n",
+			format_size(advice->memory_bytes).text, -advice->gain.low);
+		return;
+	}
+	fprintf(out, ": may save %d-%d%% of its CPU time", advice->gain.low, advice->gain.high);
+	if (advice->memory_known)
+		fprintf(out, ", and adds %s memory",
+			advice->memory_bytes ? format_size(advice->memory_bytes).text : "no");
+	fputs(".\n", out);
+}
+
+static void write_advice(FILE *out, const struct advice *advice)
+{
+	write_proposal(out, advice);
+	text_paragraph(out, HANGING, "    Why     %s.", advice->reason);
+	vec_each(type, &advice->types)
+		text_print(out, STYLE_PLAIN, "%s%s",
+			   type == advice->types.items ? "    Types   " : ", ", *type);
+	if (advice->types.count)
+		fputc('\n', out);
+	write_ranges(out, advice);
+	write_list(out, "How", &advice->how);
+	write_list(out, "Beware", &advice->warnings);
+}
+
+static struct short_text share_text(uint64_t part, uint64_t whole)
+{
+	if (!whole)
+		return (struct short_text){ "an unknown share" };
+	return part ? format_percent(percent_of(part, whole)) : (struct short_text){ "0%" };
+}
+
+static void write_heading(FILE *out, const struct advice_report *report,
+			  const struct process_heat *process)
+{
+	const struct profile *profile = report->heat.profile;
+
+	text_print(out, STYLE_BOLD, "%s", comm_of(report, process));
+	fprintf(out, " (pid %u): %s samples", process->process->pid,
+		format_count(process->samples).text);
+	if (process->resident_bytes)
+		fprintf(out, ", %s resident", format_size(process->resident_bytes).text);
+	text_print(out, STYLE_PLAIN, ". THP: %s, defrag %s%s.\n",
+		   profile_text(profile, process->run->thp_enabled) ?: "unknown",
+		   profile_text(profile, process->run->thp_defrag) ?: "unknown",
+		   process->process->thp_disabled == ANSWER_YES ? ", but off in this process" : "");
+	fprintf(out, "  On huge pages: %s of its %s, %s of its memory.\n",
+		share_text(process->huge_samples, process->sized_samples).text,
+		process->run->unit == UNIT_FAULTS ? "faults" : "accesses",
+		share_text(process->huge_bytes, process->resident_bytes).text);
+}
+
+/* Returns how many. */
+static size_t write_strips(FILE *out, const struct advice_report *report,
+			   const struct process_heat *process)
+{
+	size_t count = 0;
+
+	vec_each(mapping, &process->mappings)
+		if (heat_is_notable(process, mapping) && count++ < SHOWN_MAPPINGS)
+			heat_write_strip(out, report, process, mapping);
+	if (count > SHOWN_MAPPINGS)
+		fprintf(out, "  and %zu more large mappings; --format json lists them all\n",
+			count - SHOWN_MAPPINGS);
+	return count;
+}
+
+static bool has_advice(const struct advice_report *report, const struct process_heat *process)
+{
+	vec_each(advice, &report->advice)
+		if (advice->process == process)
+			return true;
+	return false;
+}
+
+static void write_conclusions(FILE *out, const struct advice_report *report,
+			      const struct finding *finding)
+{
+	if (finding->reason)
+		text_paragraph(out, "    ", "  No data to promote: %s.", finding->reason);
+	vec_each(advice, &report->advice)
+		if (advice->process == finding->process)
+			write_advice(out, advice);
+	fputc('\n', out);
+}
+
+static void write_basis(FILE *out, const struct advice_report *report)
+{
+	bool calibrated = true;
+
+	vec_each(advice, &report->advice)
+		calibrated &= advice->calibrated || advice->target == ADVICE_CODE;
+	if (!calibrated)
+		text_paragraph(
+			out, "",
+			"Gains are from typical figures. For this machine's own, run `pgbpf doctor --calibrate` on it.");
+}
+
+void advice_write_text(FILE *out, const struct advice_report *report, size_t top)
+{
+	size_t shown = 0, strips = 0;
+
+	vec_each(finding, &report->findings) {
+		bool busy = shown < top && (!shown || finding->verdict != VERDICT_TOO_FEW_SAMPLES);
+
+		if (!busy && !has_advice(report, finding->process))
+			continue;
+		shown++;
+		write_heading(out, report, finding->process);
+		strips += write_strips(out, report, finding->process);
+		write_conclusions(out, report, finding);
+	}
+	if (!report->findings.count)
+		fputs("No advice: too few samples, or none in the memory of a process.\n", out);
+	if (shown < report->findings.count)
+		fprintf(out,
+			"Less busy processes with no advice: %zu. --format json gives the reason for each.\n",
+			report->findings.count - shown);
+	if (strips)
+		heat_write_legend(out);
+	write_basis(out, report);
+}
