@@ -1,0 +1,357 @@
+#include "debuginfo/binary.h"
+
+#include <dwarf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "debuginfo/binary_private.h"
+#include "debuginfo/debug_file.h"
+#include "debuginfo/places.h"
+#include "debuginfo/unwind_table.h"
+#include "util/scope.h"
+
+#if defined(__aarch64__)
+#define OWN_ARCH ARCH_ARM64
+#else
+#define OWN_ARCH ARCH_X86_64
+#endif
+
+enum {
+	MAX_SEGMENTS = 1024,
+};
+
+static struct binary *create(const char *path, const struct finder *finder)
+{
+	struct binary *binary = mem_alloc(1, sizeof(*binary));
+
+	binary->path = str_copy(path ?: "");
+	binary->finder = finder ?: places_local_finder();
+	return binary;
+}
+
+int binary_open(int fd, const char *path, const struct finder *finder, struct binary **result)
+{
+	struct elf_file *file = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	GElf_Phdr segment;
+
+	if (!file)
+		return -ENOEXEC;
+	struct binary *binary = create(path, finder);
+
+	binary->file = file;
+	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++)
+		vec_push(&binary->segments, segment);
+	*result = binary;
+	return 0;
+}
+
+int binary_open_kernel(const struct finder *finder, struct binary **binary)
+{
+	*binary = create("[kernel]", finder);
+	(*binary)->kernel = kernel_open((*binary)->finder);
+	return 0;
+}
+
+void binary_close(struct binary *binary)
+{
+	if (!binary)
+		return;
+	kernel_close(binary->kernel);
+	dwarf_cfi_end(binary->cfi);
+	slots_clear(&binary->slots);
+	range_index_clear(&binary->unwound_functions);
+	symbol_table_clear(&binary->symbols);
+	debug_source_close(&binary->debug);
+	vec_free(&binary->segments);
+	elf_file_close(binary->file);
+	free(binary->path);
+	free(binary);
+}
+
+void binary_trim(struct binary *binary)
+{
+	if (binary->kernel)
+		kernel_trim(binary->kernel);
+	elf_file_trim(binary->file);
+	debug_source_trim(&binary->debug);
+}
+
+enum arch binary_arch(const struct binary *binary)
+{
+	if (binary->kernel)
+		return OWN_ARCH;
+	const GElf_Ehdr *header = &binary->file->header;
+
+	if (header->e_ident[EI_CLASS] != ELFCLASS64)
+		return ARCH_UNKNOWN;
+	if (header->e_machine == EM_X86_64)
+		return ARCH_X86_64;
+	return header->e_machine == EM_AARCH64 ? ARCH_ARM64 : ARCH_UNKNOWN;
+}
+
+bool binary_is_kernel(const struct binary *binary)
+{
+	return binary->kernel;
+}
+
+static const GElf_Phdr *segment_of_type(const struct binary *binary, uint32_t type)
+{
+	vec_each(segment, &binary->segments) {
+		if (segment->p_type == type)
+			return segment;
+	}
+	return NULL;
+}
+
+bool binary_is_program(const struct binary *binary)
+{
+	GElf_Shdr header;
+	GElf_Dyn entry;
+
+	if (binary->kernel || binary->file->header.e_type == ET_EXEC)
+		return !binary->kernel;
+	/* An interpreter proves nothing: libc has one. Only a program has DT_DEBUG or DF_1_PIE. */
+	Elf_Scn *section = elf_file_section_of_type(binary->file, SHT_DYNAMIC, &header);
+	Elf_Data *data = elf_getdata(section, NULL);
+
+	for (int i = 0; gelf_getdyn(data, i, &entry); i++) {
+		if (entry.d_tag == DT_DEBUG ||
+		    (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE))
+			return true;
+	}
+	return false;
+}
+
+const char *binary_build_id(const struct binary *binary)
+{
+	const char *id = binary->kernel ? kernel_build_id(binary->kernel) : binary->file->build_id;
+
+	return id[0] ? id : NULL;
+}
+
+bool binary_offset_to_address(const struct binary *binary, uint64_t offset, uint64_t *address)
+{
+	*address = offset;
+	vec_each(segment, &binary->segments) {
+		if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+			*address = offset - segment->p_offset + segment->p_vaddr;
+			return true;
+		}
+	}
+	return binary->kernel;
+}
+
+bool binary_address_to_offset(const struct binary *binary, uint64_t address, uint64_t *offset)
+{
+	*offset = address;
+	vec_each(segment, &binary->segments) {
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz) {
+			*offset = address - segment->p_vaddr + segment->p_offset;
+			return true;
+		}
+	}
+	return binary->kernel;
+}
+
+uint64_t binary_base_address(const struct binary *binary)
+{
+	const GElf_Phdr *first = segment_of_type(binary, PT_LOAD);
+
+	return first ? first->p_vaddr - first->p_offset : 0;
+}
+
+const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t count)
+{
+	const uint64_t page_mask = 4095;
+
+	if (binary->kernel)
+		return kernel_bytes(binary->kernel, address, count);
+	/* The second round takes in the rest of a segment's pages, which are mapped with it. */
+	for (uint64_t mask = 0; mask <= page_mask; mask += page_mask) {
+		vec_each(segment, &binary->segments) {
+			uint64_t lead = segment->p_vaddr & mask,
+				 into = address - segment->p_vaddr + lead;
+			uint64_t bytes = (lead + segment->p_filesz + mask) & ~mask;
+
+			if (segment->p_type == PT_LOAD && (!mask || segment->p_flags & PF_X) &&
+			    into < bytes && count <= bytes - into)
+				return elf_file_bytes(binary->file, segment->p_offset - lead + into,
+						      count);
+		}
+	}
+	return NULL;
+}
+
+static const struct elf_file *separate_debug_file(struct binary *binary)
+{
+	if (!binary->debug.file_sought)
+		binary->debug.file =
+			debug_file_of_binary(binary->finder, binary->file, binary->path);
+	binary->debug.file_sought = true;
+	return binary->debug.file;
+}
+
+static struct symbol_table *symbols_of(struct binary *binary)
+{
+	struct symbol_table *table = &binary->symbols;
+
+	if (binary->symbols_read)
+		return table;
+	binary->symbols_read = true;
+	if (!symbol_table_read(table, binary->file, SHT_SYMTAB) &&
+	    !(separate_debug_file(binary) &&
+	      symbol_table_read(table, binary->debug.file, SHT_SYMTAB)))
+		symbol_table_read(table, binary->file, SHT_DYNSYM);
+	return table;
+}
+
+static struct symbol_table *functions_around(struct binary *binary, uint64_t address)
+{
+	return binary->kernel ? kernel_functions(binary->kernel, address) : symbols_of(binary);
+}
+
+static bool unwound_function_at(struct binary *binary, uint64_t address, struct symbol *function)
+{
+	const struct elf_file *file = binary->file;
+
+	if (!binary->unwind_read)
+		unwind_table_read(file, &binary->unwound_functions);
+	binary->unwind_read = true;
+	const struct indexed_range *range =
+		range_index_find(&binary->unwound_functions, address, NULL);
+
+	if (!range)
+		return false;
+	*function = (struct symbol){ .address = range->start, .bytes = range->end - range->start };
+	if (range->value && range->value < file->size &&
+	    memchr(file->bytes + range->value, 0, file->size - range->value))
+		function->name = (const char *)file->bytes + range->value;
+	return true;
+}
+
+bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *function)
+{
+	if (symbol_table_at(functions_around(binary, address), SYMBOL_FUNCTION, address, function))
+		return true;
+	if (binary->kernel)
+		return false;
+	struct address_range stub;
+	uint64_t slot;
+
+	if (!slots_find_stub(binary->file, address, &stub, &slot))
+		return unwound_function_at(binary, address, function);
+	*function = (struct symbol){ .address = stub.start, .bytes = stub.end - stub.start };
+	return true;
+}
+
+bool binary_object_at(struct binary *binary, uint64_t address, struct symbol *object)
+{
+	if (binary->kernel)
+		return kernel_object_at(binary->kernel, address, object);
+	return symbol_table_at(symbols_of(binary), SYMBOL_OBJECT, address, object);
+}
+
+bool binary_tls_object_at(struct binary *binary, uint64_t offset, struct symbol *object)
+{
+	return !binary->kernel && symbol_table_at(symbols_of(binary), SYMBOL_TLS, offset, object);
+}
+
+bool binary_symbol_named(struct binary *binary, const char *name, struct symbol *symbol)
+{
+	if (binary->kernel)
+		return kernel_symbol_named(binary->kernel, name, symbol);
+	return symbol_table_named(symbols_of(binary), name, symbol);
+}
+
+size_t binary_function_ranges(struct binary *binary, uint64_t address, struct address_range *ranges,
+			      size_t capacity)
+{
+	size_t count =
+		symbol_table_ranges(functions_around(binary, address), address, ranges, capacity);
+	struct symbol function;
+
+	if (count || !capacity || !binary_function_at(binary, address, &function))
+		return count;
+	ranges[0] = (struct address_range){ function.address, function.address + function.bytes };
+	return 1;
+}
+
+bool binary_slot_at(struct binary *binary, uint64_t address, struct slot *slot)
+{
+	return !binary->kernel && slots_find(&binary->slots, binary->file, address, slot);
+}
+
+bool binary_plt_slot(struct binary *binary, uint64_t address, struct slot *slot)
+{
+	struct address_range stub;
+	uint64_t slot_address;
+
+	return !binary->kernel && slots_find_stub(binary->file, address, &stub, &slot_address) &&
+	       binary_slot_at(binary, slot_address, slot);
+}
+
+bool binary_tls_segment(const struct binary *binary, struct tls_segment *tls)
+{
+	const GElf_Phdr *segment = segment_of_type(binary, PT_TLS);
+
+	if (segment)
+		*tls = (struct tls_segment){ segment->p_memsz, segment->p_align ?: 1 };
+	return segment;
+}
+
+static bool rule_from(Dwarf_CFI *cfi, uint64_t address, struct frame_rule *rule)
+{
+	scoped_free Dwarf_Frame *frame = NULL;
+	Dwarf_Op *operations;
+	size_t count;
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) ||
+	    dwarf_frame_cfa(frame, &operations, &count) || count != 1 ||
+	    operations[0].atom != DW_OP_bregx)
+		return false;
+	*rule = (struct frame_rule){ operations[0].number, (int64_t)operations[0].number2 };
+	return true;
+}
+
+bool binary_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule)
+{
+	if (!binary->kernel && !binary->cfi_read)
+		binary->cfi = dwarf_getcfi_elf(binary->file->elf);
+	binary->cfi_read = true;
+	if (rule_from(binary->cfi, address, rule))
+		return true;
+	/* Go and the kernel have .debug_frame alone. */
+	struct debug_info *info = binary_debug_info(binary, address);
+
+	return info && rule_from(dwarf_getcfi(debug_info_dwarf(info)),
+				 address - debug_info_bias(info), rule);
+}
+
+const void *binary_kernel_btf(struct binary *binary, const char *module, size_t *bytes)
+{
+	return binary->kernel ? kernel_btf(binary->kernel, module, bytes) : NULL;
+}
+
+static struct debug_source *debug_source_at(struct binary *binary, uint64_t address)
+{
+	if (binary->kernel)
+		return kernel_debug_source(binary->kernel, address);
+	if (binary->debug.dwarf_tried)
+		return &binary->debug;
+	struct debug_info_origin origin = { .finder = binary->finder, .path = binary->path };
+
+	origin.file = elf_file_has_dwarf(binary->file) ? binary->file : separate_debug_file(binary);
+	debug_source_open(&binary->debug, &origin);
+	return &binary->debug;
+}
+
+struct debug_info *binary_debug_info(struct binary *binary, uint64_t address)
+{
+	return debug_source_at(binary, address)->info;
+}
+
+bool binary_debug_info_is_damaged(struct binary *binary, uint64_t address)
+{
+	return debug_source_at(binary, address)->is_damaged;
+}

@@ -1,0 +1,43 @@
+/* The inside of a binary, for the files of this folder that implement it. */
+#pragma once
+
+#include "debuginfo/debug_info.h"
+#include "debuginfo/dwarf_image.h"
+#include "debuginfo/kernel.h"
+#include "debuginfo/slots.h"
+#include "debuginfo/symbol_table.h"
+
+/* Where a debug file comes from, and what was made of it. Each step is tried once. */
+struct debug_source {
+	bool file_sought, dwarf_tried, is_damaged;
+	struct elf_file *file; /* a separate one */
+	struct debug_info *info;
+};
+
+struct binary {
+	const struct finder *finder;
+	char *path;
+	struct kernel *kernel; /* if this is set, none of the rest is */
+
+	struct elf_file *file;
+	VEC(GElf_Phdr) segments;
+	struct debug_source debug;
+	bool symbols_read, unwind_read, cfi_read;
+	struct symbol_table symbols;
+	struct range_index unwound_functions;
+	struct slots slots;
+	Dwarf_CFI *cfi;
+};
+
+struct debug_info_origin {
+	const struct finder *finder;
+	const char *path; /* of the binary */
+	const struct elf_file *file;
+	const struct section_placer *placer;
+	uint64_t bias;
+};
+
+/* Opens the DWARF of `origin->file`, if it has any, into `source`. */
+void debug_source_open(struct debug_source *source, const struct debug_info_origin *origin);
+void debug_source_trim(struct debug_source *source);
+void debug_source_close(struct debug_source *source);

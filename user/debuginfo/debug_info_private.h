@@ -1,0 +1,62 @@
+/* The inside of opened DWARF, for the files of this folder that implement it. */
+#pragma once
+
+#include "debuginfo/binary_private.h"
+#include "debuginfo/line_table.h"
+#include "util/table.h"
+
+enum {
+	MAX_DIE_DEPTH = 128,
+};
+
+enum search_depth {
+	SEARCHED_NOTHING,
+	SEARCHED_QUICKLY,
+	SEARCHED_FULLY,
+};
+
+/* DIEs by the addresses that they cover. */
+struct die_index {
+	VEC(Dwarf_Die) dies;
+	struct range_index ranges; /* values are indexes in `dies` */
+};
+
+/* A compile unit in which some address was looked up. */
+struct debug_unit {
+	Dwarf_Die skeleton; /* has the line table */
+	Dwarf_Die die;	    /* the same, unless the unit is split */
+	enum search_depth depth;
+	struct die_index functions;
+	bool lines_read;
+	struct line_table *lines;
+};
+
+/* The calls inlined into the function that was last asked about. */
+struct inlined_calls {
+	const void *function;
+	struct die_index calls;
+	VEC(uint32_t) outer; /* for each call, the index plus 1 of the one around it */
+};
+
+struct debug_info {
+	const struct finder *finder;
+	const char *path;
+	uint64_t bias;
+	struct dwarf_image image, shared_image;
+	struct elf_file *shared_file;
+	enum search_depth depth;
+	struct range_index unit_ranges; /* values are offsets of unit DIEs */
+	struct table units;
+	struct table split_units; /* the skeletons whose files have been sought */
+	bool missing_split_told;
+	struct inlined_calls inlined;
+};
+
+/* Addresses here are the DWARF's own. */
+struct debug_unit *debug_unit_at(struct debug_info *info, uint64_t address);
+bool debug_unit_function_at(struct debug_unit *unit, uint64_t address, Dwarf_Die *function);
+
+/* False if the DIE covers no code. */
+bool die_index_add(struct die_index *index, Dwarf_Die *die);
+void die_index_clear(struct die_index *index);
+void inlined_calls_clear(struct inlined_calls *inlined);

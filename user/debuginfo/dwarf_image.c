@@ -1,0 +1,336 @@
+#include "debuginfo/dwarf_image.h"
+
+#include <errno.h>
+#include <libdeflate.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <zstd.h>
+
+#include "util/alloc.h"
+#include "util/scope.h"
+
+enum {
+	COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+	/* Real DWARF shrinks about four times. Far more is a file made to exhaust memory. */
+	MAX_RATIO = 200,
+	SMALL_SECTION_BYTES = 1 << 20,
+};
+
+/* The section headers of the image under construction. */
+struct layout {
+	const struct elf_file *file;
+	Elf64_Shdr *sections;
+	size_t count;
+	bool relocates;
+};
+
+static size_t page_round(size_t bytes)
+{
+	size_t page = getpagesize();
+
+	return (bytes + page - 1) & ~(page - 1);
+}
+
+static bool is_debug(const struct layout *layout, const Elf64_Shdr *section)
+{
+	return section->sh_type != SHT_NOBITS &&
+	       strncmp(elf_file_section_name(layout->file, section), ".debug_", 7) == 0;
+}
+
+static bool is_unused(const struct layout *layout, const Elf64_Shdr *section)
+{
+	static const char *const prefixes[] = { ".debug_mac", ".debug_pub", ".debug_gnu_pub",
+						".debug_names", ".debug_gdb" };
+	const char *name = elf_file_section_name(layout->file, section);
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool needs_copy(const struct layout *layout, const Elf64_Shdr *section)
+{
+	return is_debug(layout, section) &&
+	       (layout->relocates || section->sh_flags & SHF_COMPRESSED);
+}
+
+/* Describes a section's contents, compressed or not. */
+static int read_form(const struct layout *layout, const Elf64_Shdr *section, Elf64_Chdr *form)
+{
+	const uint8_t *bytes = elf_file_bytes(layout->file, section->sh_offset, section->sh_size);
+
+	*form = (Elf64_Chdr){ .ch_size = section->sh_size };
+	if (!bytes)
+		return -EINVAL;
+	if (!(section->sh_flags & SHF_COMPRESSED))
+		return 0;
+	if (section->sh_size < sizeof(*form))
+		return -EINVAL;
+	memcpy(form, bytes, sizeof(*form));
+	if (form->ch_size > SMALL_SECTION_BYTES && form->ch_size / MAX_RATIO > section->sh_size)
+		return -EFBIG;
+	return 0;
+}
+
+static bool inflate_zlib(const uint8_t *in, size_t in_bytes, uint8_t *out, size_t out_bytes)
+{
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+	bool done = state && libdeflate_zlib_decompress(state, in, in_bytes, out, out_bytes,
+							NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(state);
+	return done;
+}
+
+static bool copy_plain(const struct layout *layout, const Elf64_Shdr *section,
+		       const Elf64_Chdr *form, uint8_t *out)
+{
+	const uint8_t *in = layout->file->bytes + section->sh_offset;
+	size_t in_bytes = section->sh_size - sizeof(*form);
+
+	if (!(section->sh_flags & SHF_COMPRESSED)) {
+		memcpy(out, in, form->ch_size);
+		return true;
+	}
+	in += sizeof(*form);
+	if (form->ch_type == COMPRESS_ZSTD)
+		return ZSTD_decompress(out, form->ch_size, in, in_bytes) == form->ch_size;
+	return form->ch_type == ELFCOMPRESS_ZLIB && inflate_zlib(in, in_bytes, out, form->ch_size);
+}
+
+/* Hides the sections that we never read, and adds up the room for the copies. */
+static int plan(struct layout *layout, uint64_t *copy_bytes)
+{
+	for (Elf64_Shdr *section = layout->sections; section < layout->sections + layout->count;
+	     section++) {
+		Elf64_Chdr form;
+
+		if (is_unused(layout, section))
+			section->sh_type = SHT_NOBITS;
+		if (!needs_copy(layout, section))
+			continue;
+		int error = read_form(layout, section, &form);
+
+		if (error)
+			return error;
+		*copy_bytes += (form.ch_size + 7) & ~7ULL;
+		if (*copy_bytes > DWARF_MAX_INFLATED_BYTES)
+			return -EFBIG;
+	}
+	return 0;
+}
+
+static int map_image(struct dwarf_image *image, const struct elf_file *file, size_t tail_bytes)
+{
+	size_t size = page_round(file->size) + tail_bytes;
+	uint8_t *bytes = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (bytes == MAP_FAILED)
+		return -EFBIG;
+	image->bytes = bytes;
+	image->size = size;
+	image->file_size = page_round(file->size);
+	if (mmap(bytes, file->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file->fd, 0) ==
+		    MAP_FAILED ||
+	    mprotect(bytes, getpagesize(), PROT_READ | PROT_WRITE) ||
+	    mprotect(bytes + image->file_size, tail_bytes, PROT_READ | PROT_WRITE))
+		return -EFBIG;
+	return 0;
+}
+
+static int copy_sections(struct dwarf_image *image, struct layout *layout, size_t at)
+{
+	for (Elf64_Shdr *section = layout->sections; section < layout->sections + layout->count;
+	     section++) {
+		Elf64_Chdr form;
+
+		if (!needs_copy(layout, section))
+			continue;
+		/* The file's owner can change it under us, so the planned size is checked again. */
+		if (read_form(layout, section, &form) || at > image->size ||
+		    form.ch_size > image->size - at ||
+		    !copy_plain(layout, section, &form, image->bytes + at))
+			return -EINVAL;
+		section->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+		section->sh_offset = at;
+		section->sh_size = form.ch_size;
+		section->sh_addralign = 1;
+		at += (form.ch_size + 7) & ~7ULL;
+	}
+	return 0;
+}
+
+/* How many bytes an absolute relocation fills; 0 for any other kind. */
+static size_t relocation_bytes(unsigned int machine, unsigned int type)
+{
+	if (machine == EM_AARCH64)
+		return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
+	return type == R_X86_64_64 ? 8 : type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
+}
+
+static void relocate_section(struct dwarf_image *image, const struct layout *layout, size_t index)
+{
+	const Elf64_Shdr *header = &layout->sections[index];
+	const Elf64_Shdr *target = &layout->sections[header->sh_info];
+	Elf_Data *entries = elf_getdata(elf_getscn(layout->file->elf, index), NULL);
+	Elf_Data *symbols = elf_getdata(elf_getscn(layout->file->elf, header->sh_link), NULL);
+	GElf_Rela entry;
+	GElf_Sym symbol;
+
+	for (int i = 0; gelf_getrela(entries, i, &entry); i++) {
+		size_t bytes =
+			relocation_bytes(layout->file->header.e_machine, GELF_R_TYPE(entry.r_info));
+
+		if (!gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol) ||
+		    symbol.st_shndx >= layout->count || entry.r_offset > target->sh_size ||
+		    bytes > target->sh_size - entry.r_offset)
+			continue;
+		uint64_t value = layout->sections[symbol.st_shndx].sh_addr + symbol.st_value +
+				 entry.r_addend;
+
+		memcpy(image->bytes + target->sh_offset + entry.r_offset, &value, bytes);
+	}
+}
+
+static void relocate(struct dwarf_image *image, struct layout *layout,
+		     const struct section_placer *placer)
+{
+	for (size_t i = 0; i < layout->count; i++) {
+		Elf64_Shdr *section = &layout->sections[i];
+
+		if (section->sh_flags & SHF_ALLOC)
+			section->sh_addr = placer->address_of(
+				placer->context, elf_file_section_name(layout->file, section));
+	}
+	for (size_t i = 0; i < layout->count; i++) {
+		const Elf64_Shdr *section = &layout->sections[i];
+
+		if (section->sh_type == SHT_RELA && section->sh_info < layout->count &&
+		    is_debug(layout, &layout->sections[section->sh_info]))
+			relocate_section(image, layout, i);
+	}
+}
+
+static int read_layout(struct layout *layout)
+{
+	const struct elf_file *file = layout->file;
+
+	if (elf_getshdrnum(file->elf, &layout->count))
+		return -EINVAL;
+	size_t bytes = layout->count * sizeof(Elf64_Shdr);
+	const uint8_t *headers = elf_file_bytes(file, file->header.e_shoff, bytes);
+
+	if (!headers)
+		return -EINVAL;
+	layout->sections = memcpy(mem_alloc(1, bytes), headers, bytes);
+	return 0;
+}
+
+static int build(struct dwarf_image *image, const struct elf_file *file,
+		 const struct section_placer *placer)
+{
+	struct layout layout = { .file = file, .relocates = placer };
+	uint64_t copy_bytes = 0;
+	int error = read_layout(&layout);
+	scoped_free Elf64_Shdr *sections = layout.sections;
+	size_t header_bytes = layout.count * sizeof(*sections);
+
+	error = error ?: plan(&layout, &copy_bytes);
+	error = error ?: map_image(image, file, header_bytes + copy_bytes);
+	error = error ?: copy_sections(image, &layout, image->file_size + header_bytes);
+	if (error)
+		return error;
+	if (placer)
+		relocate(image, &layout, placer);
+	memcpy(image->bytes + image->file_size, sections, header_bytes);
+	((Elf64_Ehdr *)image->bytes)->e_shoff = image->file_size;
+	return 0;
+}
+
+int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
+		     const struct section_placer *placer)
+{
+	Elf *elf = file->elf;
+
+	*image = (struct dwarf_image){ 0 };
+	if (file->header.e_ident[EI_CLASS] == ELFCLASS64) {
+		int error = build(image, file, placer);
+
+		if (error)
+			return error;
+		elf = image->elf = elf_memory((char *)image->bytes, image->size);
+	}
+	image->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	return image->dwarf ? 0 : -EINVAL;
+}
+
+void dwarf_image_close(struct dwarf_image *image)
+{
+	dwarf_end(image->dwarf);
+	elf_end(image->elf);
+	if (image->bytes)
+		munmap(image->bytes, image->size);
+	*image = (struct dwarf_image){ 0 };
+}
+
+void dwarf_image_trim(struct dwarf_image *image)
+{
+	size_t page = getpagesize(); /* the first one holds our changed ELF header */
+
+	if (image->bytes)
+		madvise(image->bytes + page, image->file_size - page, MADV_DONTNEED);
+}
+
+const uint8_t *dwarf_image_section(const struct dwarf_image *image, const char *name, size_t *size)
+{
+	Elf *elf = dwarf_getelf(image->dwarf);
+	GElf_Shdr header;
+	size_t names;
+
+	if (!elf || elf_getshdrstrndx(elf, &names))
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *found = gelf_getshdr(section, &header)
+					    ? elf_strptr(elf, names, header.sh_name)
+					    : NULL;
+
+		/* libdw has inflated the old ".zdebug_" form in place. */
+		if (!found || (strcmp(found, name) != 0 &&
+			       (strncmp(found, ".z", 2) != 0 || strcmp(found + 2, name + 1) != 0)))
+			continue;
+		Elf_Data *data = elf_getdata(section, NULL);
+
+		if (data && data->d_buf) {
+			*size = data->d_size;
+			return data->d_buf;
+		}
+	}
+	return NULL;
+}
+
+static bool has_compressed_section(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED)
+			return true;
+	}
+	return false;
+}
+
+int dwarf_image_plain_fd(const struct elf_file *file)
+{
+	scoped(dwarf_image_close) struct dwarf_image image = { 0 };
+
+	if (file->header.e_ident[EI_CLASS] != ELFCLASS64 || !has_compressed_section(file))
+		return dup(file->fd);
+	int error = build(&image, file, NULL);
+	scoped_fd fd = memfd_create("dwarf", MFD_CLOEXEC);
+
+	if (error || fd < 0 || write(fd, image.bytes, image.size) != (ssize_t)image.size)
+		return error ?: -EIO;
+	return fd_take(&fd);
+}

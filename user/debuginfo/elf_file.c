@@ -1,0 +1,146 @@
+#include "debuginfo/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "util/alloc.h"
+#include "util/scope.h"
+
+void build_id_format(const uint8_t *id, size_t id_bytes, char *text)
+{
+	text[0] = '\0';
+	for (size_t i = 0; id_bytes <= BUILD_ID_MAX_BYTES && i < id_bytes; i++)
+		snprintf(text + 2 * i, 3, "%02x", id[i]);
+}
+
+static uint64_t note_padded(uint64_t bytes)
+{
+	return (bytes + 3) & ~3ULL;
+}
+
+void build_id_from_notes(const uint8_t *notes, size_t notes_bytes, char *text)
+{
+	Elf64_Nhdr note;
+
+	text[0] = '\0';
+	for (uint64_t at = 0; at + sizeof(note) <= notes_bytes;) {
+		memcpy(&note, notes + at, sizeof(note));
+		uint64_t name = at + sizeof(note), id = name + note_padded(note.n_namesz);
+
+		if (id + note.n_descsz > notes_bytes)
+			return;
+		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof("GNU") &&
+		    memcmp(notes + name, "GNU", sizeof("GNU")) == 0) {
+			build_id_format(notes + id, note.n_descsz, text);
+			return;
+		}
+		at = id + note_padded(note.n_descsz);
+	}
+}
+
+static bool map_file(struct elf_file *file)
+{
+	struct stat status;
+
+	if (fstat(file->fd, &status) || status.st_size < EI_NIDENT)
+		return false;
+	void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return false;
+	file->bytes = bytes;
+	file->size = status.st_size;
+	/* libelf inflates a 32-bit file's sections for us, and then changes their headers. */
+	if (file->bytes[EI_CLASS] != ELFCLASS64)
+		mprotect(bytes, file->size, PROT_READ | PROT_WRITE);
+	return memcmp(bytes, ELFMAG, SELFMAG) == 0 && file->bytes[EI_DATA] == ELFDATA2LSB;
+}
+
+struct elf_file *elf_file_open(int fd)
+{
+	const void *id;
+
+	if (fd < 0)
+		return NULL;
+	struct elf_file *file = mem_alloc(1, sizeof(*file));
+
+	file->fd = fd;
+	elf_version(EV_CURRENT);
+	if (map_file(file))
+		file->elf = elf_memory((char *)file->bytes, file->size);
+	if (!file->elf || !gelf_getehdr(file->elf, &file->header)) {
+		elf_file_close(file);
+		return NULL;
+	}
+	ssize_t id_bytes = dwelf_elf_gnu_build_id(file->elf, &id);
+
+	if (id_bytes > 0)
+		build_id_format(id, id_bytes, file->build_id);
+	return file;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	if (file->bytes)
+		munmap(file->bytes, file->size);
+	close(file->fd);
+	free(file);
+}
+
+void elf_file_trim(struct elf_file *file)
+{
+	if (file && file->header.e_ident[EI_CLASS] == ELFCLASS64)
+		madvise(file->bytes, file->size, MADV_DONTNEED);
+}
+
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
+{
+	GElf_Shdr strings;
+	size_t index;
+
+	/* Not elf_strptr, which would inflate a compressed table in our read-only mapping. */
+	if (elf_getshdrstrndx(file->elf, &index) ||
+	    !gelf_getshdr(elf_getscn(file->elf, index), &strings) ||
+	    header->sh_name >= strings.sh_size)
+		return "";
+	const uint8_t *names = elf_file_bytes(file, strings.sh_offset, strings.sh_size);
+
+	return names && !names[strings.sh_size - 1] ? (const char *)names + header->sh_name : "";
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+		    strcmp(elf_file_section_name(file, header), name) == 0)
+			return section;
+	}
+	return NULL;
+}
+
+Elf_Scn *elf_file_section_of_type(const struct elf_file *file, uint32_t type, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (gelf_getshdr(section, header) && header->sh_type == type)
+			return section;
+	}
+	return NULL;
+}
+
+const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t offset, uint64_t count)
+{
+	return offset <= file->size && count <= file->size - offset ? file->bytes + offset : NULL;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(file, ".debug_info", &header) ||
+	       elf_file_section(file, ".zdebug_info", &header);
+}

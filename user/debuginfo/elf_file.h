@@ -1,0 +1,39 @@
+/* An ELF file, mapped so that only the pages that are read cost memory. */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	BUILD_ID_MAX_BYTES = 64,
+	BUILD_ID_TEXT_BYTES = BUILD_ID_MAX_BYTES * 2 + 1,
+};
+
+struct elf_file {
+	Elf *elf;
+	GElf_Ehdr header;
+	int fd;
+	uint8_t *bytes;
+	size_t size;
+	char build_id[BUILD_ID_TEXT_BYTES]; /* hex; empty if there is none */
+};
+
+/* Takes `fd` over, also when it fails. NULL if `fd` is negative or the file is not ELF. */
+struct elf_file *elf_file_open(int fd);
+void elf_file_close(struct elf_file *file);
+void elf_file_trim(struct elf_file *file);
+
+/* The first section of this name or type that has contents, or NULL. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+Elf_Scn *elf_file_section_of_type(const struct elf_file *file, uint32_t type, GElf_Shdr *header);
+/* "" if it has none. */
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
+/* NULL unless all of them lie in the file. */
+const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t offset, uint64_t count);
+bool elf_file_has_dwarf(const struct elf_file *file);
+
+/* These write BUILD_ID_TEXT_BYTES at most, and an empty string if there is no id or it is too long.
+ */
+void build_id_format(const uint8_t *id, size_t id_bytes, char *text);
+void build_id_from_notes(const uint8_t *notes, size_t notes_bytes, char *text);

@@ -1,0 +1,320 @@
+#include "debuginfo/kernel.h"
+
+#include <string.h>
+
+#include "debuginfo/binary_private.h"
+#include "debuginfo/debug_file.h"
+#include "debuginfo/kallsyms.h"
+#include "util/scope.h"
+#include "util/table.h"
+
+enum {
+	TEXT_PAGE_BYTES = 4096,
+	MAX_READ_BYTES = 1 << 20,
+	MAX_FILE_BYTES = 64 << 20,
+};
+
+struct contents {
+	uint8_t *bytes; /* followed by a 0 */
+	size_t size;
+};
+
+/* vmlinux, or a module. */
+struct part {
+	struct kernel *kernel;
+	char *name;
+	struct debug_source debug;
+	bool btf_read;
+	struct contents btf;
+};
+
+struct text_page {
+	uint64_t address;
+
+	uint8_t *bytes; /* NULL if it cannot be read */
+};
+
+struct kernel {
+	const struct finder *finder;
+	char build_id[BUILD_ID_TEXT_BYTES];
+	struct kallsyms symbols[KALLSYMS_PARTS];
+	bool symbols_mapped[KALLSYMS_PARTS];
+	VEC(struct part *) parts;	     /* vmlinux is first */
+	struct symbol_table vmlinux_symbols; /* has the sizes and the data that kallsyms may lack */
+	uint64_t slide;
+	struct table pages;
+	VEC(uint8_t *) joined; /* reads that crossed pages */
+};
+
+static struct contents read_place(const struct kernel *kernel, enum place place, const char *name)
+{
+	scoped_fd fd = kernel->finder->open(kernel->finder->context, place, 0, name);
+	struct contents contents = { 0 };
+	size_t room = 0;
+
+	while (fd >= 0 && contents.size < MAX_FILE_BYTES) {
+		if (contents.size == room) {
+			room = room ? room * 2 : TEXT_PAGE_BYTES;
+			contents.bytes = mem_resize(contents.bytes, room + 1, 1);
+		}
+		ssize_t got = read(fd, contents.bytes + contents.size, room - contents.size);
+
+		contents.size += got > 0 ? got : 0;
+		contents.bytes[contents.size] = '\0';
+		if (got <= 0)
+			break;
+	}
+	return contents;
+}
+
+static void read_build_id(const struct kernel *kernel, const char *name, char *text)
+{
+	struct contents notes = read_place(kernel, PLACE_KERNEL_NOTES, name);
+
+	build_id_from_notes(notes.bytes, notes.size, text);
+	free(notes.bytes);
+}
+
+static struct part *part_named(struct kernel *kernel, const char *module)
+{
+	const char *name = module ?: "vmlinux";
+
+	vec_each(part, &kernel->parts) {
+		if (strcmp((*part)->name, name) == 0)
+			return *part;
+	}
+	struct part *part = mem_alloc(1, sizeof(*part));
+
+	part->kernel = kernel;
+	part->name = str_copy(name);
+	vec_push(&kernel->parts, part);
+	return part;
+}
+
+struct kernel *kernel_open(const struct finder *finder)
+{
+	struct kernel *kernel = mem_alloc(1, sizeof(*kernel));
+
+	kernel->finder = finder;
+	kernel->pages = TABLE(struct text_page, bytes);
+	read_build_id(kernel, part_named(kernel, NULL)->name, kernel->build_id);
+	return kernel;
+}
+
+void kernel_trim(struct kernel *kernel)
+{
+	table_each(struct text_page, page, &kernel->pages)
+		free(page->bytes);
+	table_clear(&kernel->pages);
+	vec_each(bytes, &kernel->joined)
+		free(*bytes);
+	vec_free(&kernel->joined);
+	vec_each(part, &kernel->parts)
+		debug_source_trim(&(*part)->debug);
+	for (int i = 0; i < KALLSYMS_PARTS; i++)
+		kallsyms_trim(&kernel->symbols[i]);
+}
+
+void kernel_close(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	kernel_trim(kernel);
+	symbol_table_clear(&kernel->vmlinux_symbols);
+	vec_each(part, &kernel->parts) {
+		debug_source_close(&(*part)->debug);
+		free((*part)->btf.bytes);
+		free((*part)->name);
+		free(*part);
+	}
+	vec_free(&kernel->parts);
+	for (int i = 0; i < KALLSYMS_PARTS; i++)
+		kallsyms_unmap(&kernel->symbols[i]);
+	free(kernel);
+}
+
+const char *kernel_build_id(const struct kernel *kernel)
+{
+	return kernel->build_id;
+}
+
+static const uint8_t *page_at(struct kernel *kernel, uint64_t address)
+{
+	bool added;
+	struct text_page *page = table_put(&kernel->pages, &address, &added);
+
+	if (!added)
+		return page->bytes;
+	uint8_t *bytes = mem_alloc(1, TEXT_PAGE_BYTES);
+
+	if (kernel->finder->read_kernel(kernel->finder->context, address, bytes, TEXT_PAGE_BYTES))
+		free(bytes);
+	else
+		page->bytes = bytes;
+	return page->bytes;
+}
+
+const uint8_t *kernel_bytes(struct kernel *kernel, uint64_t address, size_t count)
+{
+	size_t skip = address % TEXT_PAGE_BYTES;
+	const uint8_t *page = count <= MAX_READ_BYTES ? page_at(kernel, address - skip) : NULL;
+
+	if (!page || skip + count <= TEXT_PAGE_BYTES)
+		return page ? page + skip : NULL;
+	uint8_t *joined = mem_alloc(skip + count + TEXT_PAGE_BYTES, 1);
+
+	vec_push(&kernel->joined, joined);
+	for (size_t done = 0; done < skip + count; done += TEXT_PAGE_BYTES) {
+		page = page_at(kernel, address - skip + done);
+		if (!page)
+			return NULL;
+		memcpy(joined + done, page, TEXT_PAGE_BYTES);
+	}
+	return joined + skip;
+}
+
+static struct symbol_table *symbols_of(struct kernel *kernel, enum kallsyms_part which)
+{
+	const struct finder *finder = kernel->finder;
+
+	if (!kernel->symbols_mapped[which])
+		kallsyms_map(&kernel->symbols[which],
+			     finder->open(finder->context, PLACE_KERNEL_SYMBOLS, which, ""));
+	kernel->symbols_mapped[which] = true;
+	return &kernel->symbols[which].table;
+}
+
+struct symbol_table *kernel_functions(struct kernel *kernel, uint64_t address)
+{
+	struct symbol_table *core = symbols_of(kernel, KALLSYMS_CORE);
+	struct symbol function;
+
+	if (symbol_table_at(core, SYMBOL_FUNCTION, address, &function))
+		return core;
+	return symbols_of(kernel, KALLSYMS_LOADED);
+}
+
+/* Finds vmlinux, and how far KASLR has moved it. */
+static void seek_vmlinux(struct kernel *kernel)
+{
+	struct debug_source *debug = &kernel->parts.items[0]->debug;
+	struct symbol linked, running;
+
+	if (debug->file_sought)
+		return;
+	debug->file_sought = true;
+	debug->file = debug_file_of_kernel(kernel->finder, kernel->build_id, NULL);
+	if (debug->file && symbol_table_read(&kernel->vmlinux_symbols, debug->file, SHT_SYMTAB) &&
+	    symbol_table_named(&kernel->vmlinux_symbols, "schedule", &linked) &&
+	    symbol_table_named(symbols_of(kernel, KALLSYMS_CORE), "schedule", &running)) {
+		kernel->slide = running.address - linked.address;
+		return;
+	}
+	symbol_table_clear(&kernel->vmlinux_symbols);
+	debug_source_close(debug);
+}
+
+/* Per-CPU variables may be linked from address 0, and then do not move. */
+static uint64_t slide_of(const struct kernel *kernel, uint64_t address)
+{
+	return (int64_t)address < 0 ? kernel->slide : 0;
+}
+
+/* The loaded part is read afresh from the kernel, which is slow: only do so if there is a need. */
+static bool may_be_loaded(struct kernel *kernel, uint64_t address)
+{
+	const uint64_t image_reach = 256 << 20;
+	const struct symbol_table *core = symbols_of(kernel, KALLSYMS_CORE);
+
+	return (int64_t)address < 0 && core->entries[SYMBOL_FUNCTION].count &&
+	       address - core->entries[SYMBOL_FUNCTION].items[0].address > image_reach;
+}
+
+bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *object)
+{
+	if (may_be_loaded(kernel, address))
+		return symbol_table_at(symbols_of(kernel, KALLSYMS_LOADED), SYMBOL_OBJECT, address,
+				       object);
+	seek_vmlinux(kernel);
+	if (!kernel->vmlinux_symbols.strings)
+		return symbol_table_at(symbols_of(kernel, KALLSYMS_CORE), SYMBOL_OBJECT, address,
+				       object);
+	uint64_t slide = slide_of(kernel, address);
+
+	if (!symbol_table_at(&kernel->vmlinux_symbols, SYMBOL_OBJECT, address - slide, object))
+		return false;
+	object->address += slide;
+	return true;
+}
+
+bool kernel_symbol_named(struct kernel *kernel, const char *name, struct symbol *symbol)
+{
+	if (symbol_table_named(symbols_of(kernel, KALLSYMS_CORE), name, symbol))
+		return true;
+	seek_vmlinux(kernel);
+	if (symbol_table_named(&kernel->vmlinux_symbols, name, symbol)) {
+		symbol->address += slide_of(kernel, symbol->address);
+		return true;
+	}
+	return symbol_table_named(&kernel->symbols[KALLSYMS_LOADED].table, name, symbol);
+}
+
+static uint64_t section_address(void *context, const char *section)
+{
+	const struct part *part = context;
+	scoped_free char *name = str_format("%s/%s", part->name, section);
+	scoped_free uint8_t *text = read_place(part->kernel, PLACE_MODULE_SECTION, name).bytes;
+
+	return text ? strtoull((const char *)text, NULL, 16) : 0;
+}
+
+static void seek_module(struct part *part)
+{
+	char build_id[BUILD_ID_TEXT_BYTES];
+
+	read_build_id(part->kernel, part->name, build_id);
+	part->debug.file = debug_file_of_kernel(part->kernel->finder, build_id, part->name);
+}
+
+static const char *module_at(struct kernel *kernel, uint64_t address)
+{
+	struct symbol symbol;
+
+	if (symbol_table_at(kernel_functions(kernel, address), SYMBOL_FUNCTION, address, &symbol) ||
+	    kernel_object_at(kernel, address, &symbol))
+		return symbol.module;
+	return NULL;
+}
+
+struct debug_source *kernel_debug_source(struct kernel *kernel, uint64_t address)
+{
+	const char *module = may_be_loaded(kernel, address) ? module_at(kernel, address) : NULL;
+	struct part *part = part_named(kernel, module);
+	struct section_placer placer = { section_address, part };
+
+	if (part->debug.dwarf_tried)
+		return &part->debug;
+	if (module)
+		seek_module(part);
+	else
+		seek_vmlinux(kernel);
+	debug_source_open(&part->debug, &(struct debug_info_origin){
+						.finder = kernel->finder,
+						.path = part->name,
+						.file = part->debug.file,
+						.placer = module ? &placer : NULL,
+						.bias = module ? 0 : kernel->slide,
+					});
+	return &part->debug;
+}
+
+const void *kernel_btf(struct kernel *kernel, const char *module, size_t *bytes)
+{
+	struct part *part = part_named(kernel, module);
+
+	if (!part->btf_read)
+		part->btf = read_place(kernel, PLACE_KERNEL_BTF, part->name);
+	part->btf_read = true;
+	*bytes = part->btf.size;
+	return part->btf.size ? part->btf.bytes : NULL;
+}

@@ -1,0 +1,22 @@
+/* The running kernel and its modules. Each function is the kernel's case of one in binary.h. */
+#pragma once
+
+#include "debuginfo/symbol_table.h"
+
+struct kernel;
+struct debug_source;
+
+struct kernel *kernel_open(const struct finder *finder);
+void kernel_close(struct kernel *kernel);
+void kernel_trim(struct kernel *kernel);
+
+/* Empty if there is none. */
+const char *kernel_build_id(const struct kernel *kernel);
+const uint8_t *kernel_bytes(struct kernel *kernel, uint64_t address, size_t count);
+/* The table that would hold a function at `address`. */
+struct symbol_table *kernel_functions(struct kernel *kernel, uint64_t address);
+bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *object);
+bool kernel_symbol_named(struct kernel *kernel, const char *name, struct symbol *symbol);
+/* That of vmlinux or of the module at `address`, opened. */
+struct debug_source *kernel_debug_source(struct kernel *kernel, uint64_t address);
+const void *kernel_btf(struct kernel *kernel, const char *module, size_t *bytes);

@@ -1,0 +1,29 @@
+/*
+ * A unit's source lines. libdw would decode and sort all of them, at about 100 bytes a row; this
+ * keeps a checkpoint every few hundred bytes of the line program, and decodes from there.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct line_table;
+
+struct section_bytes {
+	const uint8_t *bytes;
+	size_t size;
+};
+
+struct line_sections {
+	struct section_bytes lines, line_strings, strings;
+};
+
+/* The sections must outlive it. NULL if the table at `offset` is damaged. */
+struct line_table *line_table_open(const struct line_sections *sections, uint64_t offset);
+void line_table_close(struct line_table *table);
+
+bool line_table_find(const struct line_table *table, uint64_t address, uint64_t *file,
+		     uint32_t *line);
+/* The path of a file, relative to the build directory if it lies below it; NULL if unknown. */
+const char *line_table_file(struct line_table *table, uint64_t file);

@@ -1,0 +1,264 @@
+#include "debuginfo/places.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <xxhash.h>
+
+#include "debuginfo/download.h"
+#include "debuginfo/kallsyms_store.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/scope.h"
+#include "util/vec.h"
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+enum {
+	/* A debug file of any name is found within these. Beyond them it needs a usual name. */
+	MAX_LISTED_FILES = 256,
+	MAX_LISTED_DEPTH = 4,
+	MAX_VISITED_ENTRIES = 4096,
+};
+
+struct places {
+	VEC(char *) debug_dirs;
+	pthread_mutex_t listed_lock;
+	VEC(char *) listed;
+	struct kallsyms_store *kallsyms;
+	struct downloader downloader;
+};
+
+struct places *places_create(const char *const *debug_dirs, size_t count, int cache_dir_fd)
+{
+	struct places *places = mem_alloc(1, sizeof(*places));
+
+	for (size_t i = 0; i < count; i++)
+		vec_push(&places->debug_dirs, str_copy(debug_dirs[i]));
+	vec_push(&places->debug_dirs, str_copy(SYSTEM_DEBUG_DIR));
+	pthread_mutex_init(&places->listed_lock, NULL);
+	places->kallsyms = kallsyms_store_create(cache_dir_fd);
+	places_refresh(places);
+	return places;
+}
+
+static void forget_listed(struct places *places)
+{
+	vec_each(path, &places->listed)
+		free(*path);
+	vec_free(&places->listed);
+}
+
+void places_destroy(struct places *places)
+{
+	if (!places)
+		return;
+	forget_listed(places);
+	vec_each(dir, &places->debug_dirs)
+		free(*dir);
+	vec_free(&places->debug_dirs);
+	kallsyms_store_destroy(places->kallsyms);
+	downloader_close(&places->downloader);
+	free(places);
+}
+
+static int open_elf(int root_fd, const char *path)
+{
+	scoped_fd fd = file_open_regular(root_fd, path);
+	struct stat status;
+	char magic[SELFMAG];
+
+	/* Files of procfs, where a read can block or have an effect, have no size. */
+	if (fd < 0 || fstat(fd, &status) || status.st_size < (off_t)sizeof(Elf32_Ehdr) ||
+	    pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return -ENOENT;
+	return fd_take(&fd);
+}
+
+static void list_directory(struct places *places, char *directory, uint64_t *hash)
+{
+	FTS *walk = fts_open((char *[]){ directory, NULL }, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+	FTSENT *entry;
+
+	for (int visited = 0; walk && visited < MAX_VISITED_ENTRIES &&
+			      places->listed.count < MAX_LISTED_FILES && (entry = fts_read(walk));
+	     visited++) {
+		if (entry->fts_level >= MAX_LISTED_DEPTH)
+			fts_set(walk, entry, FTS_SKIP);
+		scoped_fd fd = entry->fts_info == FTS_F ? open_elf(-1, entry->fts_path) : -1;
+
+		if (fd < 0)
+			continue;
+		vec_push(&places->listed, str_copy(entry->fts_path));
+		*hash = XXH3_64bits_withSeed(entry->fts_path, entry->fts_pathlen, *hash);
+	}
+	if (walk)
+		fts_close(walk);
+}
+
+uint64_t places_refresh(struct places *places)
+{
+	uint64_t hash = 0;
+
+	pthread_mutex_lock(&places->listed_lock);
+	forget_listed(places);
+	for (size_t i = 0; i + 1 < places->debug_dirs.count; i++)
+		list_directory(places, places->debug_dirs.items[i], &hash);
+	pthread_mutex_unlock(&places->listed_lock);
+	return hash;
+}
+
+static int open_listed(struct places *places, uint32_t index)
+{
+	pthread_mutex_lock(&places->listed_lock);
+	int fd = index < places->listed.count ? open_elf(-1, places->listed.items[index]) : -ERANGE;
+
+	pthread_mutex_unlock(&places->listed_lock);
+	return fd;
+}
+
+static bool climbs(const char *path)
+{
+	for (const char *dots = path; (dots = strstr(dots, "..")); dots++) {
+		if ((dots == path || dots[-1] == '/') && (!dots[2] || dots[2] == '/'))
+			return true;
+	}
+	return false;
+}
+
+/* The user vouches for these directories, so their symbolic links may lead anywhere. */
+static int open_in_debug_dir(const struct places *places, uint32_t index, const char *name)
+{
+	if (index >= places->debug_dirs.count)
+		return -ERANGE;
+	scoped_free char *path = str_format("%s/%s", places->debug_dirs.items[index], name);
+
+	return climbs(name) ? -ENOENT : open_elf(-1, path);
+}
+
+static int open_in_root(const struct asker *asker, const char *name)
+{
+	scoped_fd own_root = asker->root_fd < 0 ? open("/", O_PATH | O_CLOEXEC) : -1;
+	scoped_fd fd = open_elf(asker->root_fd < 0 ? own_root : asker->root_fd, name);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) ||
+	    !(status.st_mode & S_IROTH || status.st_uid == asker->owner))
+		return -ENOENT;
+	return fd_take(&fd);
+}
+
+static bool is_module_file(const char *file, const char *module)
+{
+	for (; *module; file++, module++) {
+		if ((*file == '-' ? '_' : *file) != *module)
+			return false;
+	}
+	return strncmp(file, ".ko", 3) == 0;
+}
+
+/* Debug packages mirror the tree of /lib/modules, whose modules.dep tells where each one is. */
+static int open_module_file(const struct places *places, uint32_t index, const char *module)
+{
+	struct utsname system;
+	char path[PATH_MAX];
+	scoped_free char *line = NULL;
+	size_t room = 0;
+
+	if (index >= places->debug_dirs.count || uname(&system))
+		return -ERANGE;
+	snprintf(path, sizeof(path), "/lib/modules/%s/modules.dep", system.release);
+	scoped_file *list = fopen(path, "re");
+
+	while (list && getline(&line, &room, list) > 0) {
+		line[strcspn(line, ":")] = '\0';
+		char *file = basename(line);
+
+		if (!is_module_file(file, module))
+			continue;
+		file[strlen(module)] = '\0';
+		snprintf(path, sizeof(path), "lib/modules/%s/%s.ko.debug", system.release, line);
+		int fd = open_in_debug_dir(places, index, path);
+
+		*strrchr(path, '.') = '\0';
+		return fd >= 0 ? fd : open_in_debug_dir(places, index, path);
+	}
+	return -ENOENT;
+}
+
+static int open_in_sysfs(enum place place, const char *name)
+{
+	const char *slash = strchr(name, '/');
+	char path[PATH_MAX];
+
+	if (climbs(name) || (place == PLACE_MODULE_SECTION) != (slash != NULL))
+		return -ENOENT;
+	if (place == PLACE_KERNEL_BTF)
+		snprintf(path, sizeof(path), "/sys/kernel/btf/%s", name);
+	else if (slash)
+		snprintf(path, sizeof(path), "/sys/module/%.*s/sections%s", (int)(slash - name),
+			 name, slash);
+	else if (strcmp(name, "vmlinux") == 0)
+		snprintf(path, sizeof(path), "/sys/kernel/notes");
+	else
+		snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", name);
+	return file_open_regular(-1, path);
+}
+
+int places_open(struct places *places, const struct asker *asker, enum place place, uint32_t index,
+		const char *name)
+{
+	switch (place) {
+	case PLACE_ROOT:
+		return open_in_root(asker, name);
+	case PLACE_DEBUG_DIR:
+		return open_in_debug_dir(places, index, name);
+	case PLACE_LISTED:
+		return open_listed(places, index);
+	case PLACE_DEBUGINFOD:
+		return asker->may_download ? downloader_fetch(&places->downloader, name) : -ENOENT;
+	case PLACE_KERNEL_SYMBOLS:
+		return asker->is_kernel ? kallsyms_store_open(places->kallsyms, index) : -EPERM;
+	case PLACE_KERNEL_BTF:
+	case PLACE_KERNEL_NOTES:
+	case PLACE_MODULE_SECTION:
+		return asker->is_kernel ? open_in_sysfs(place, name) : -EPERM;
+	case PLACE_MODULE_FILE:
+		return open_module_file(places, index, name);
+	}
+	return -ERANGE;
+}
+
+static int local_open(void *context, enum place place, uint32_t index, const char *name)
+{
+	const struct asker asker = { .root_fd = -1, .owner = geteuid(), .is_kernel = true };
+
+	return places_open(context, &asker, place, index, name);
+}
+
+static int local_read_kernel(void *context, uint64_t address, void *bytes, size_t count)
+{
+	(void)context, (void)address, (void)bytes, (void)count;
+	return -ENOTSUP;
+}
+
+static void local_notice(void *context, const char *text)
+{
+	(void)context;
+	log_debug("%s", text);
+}
+
+const struct finder *places_local_finder(void)
+{
+	static struct finder finder = { local_open, local_read_kernel, local_notice, NULL };
+
+	if (!finder.context)
+		finder.context = places_create(NULL, 0, -1);
+	return &finder;
+}

@@ -1,0 +1,33 @@
+/*
+ * The privileged side of a finder: opens what a binary asks for. The names come from untrusted
+ * files, so it opens only regular files, and outside sysfs only ELF files. Threads may share one.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "debuginfo/finder.h"
+
+struct places;
+
+/* On whose behalf a file is opened. */
+struct asker {
+	int root_fd; /* its root directory; -1 for ours */
+	uid_t owner; /* of its binary: in its root it may read that user's files, and public ones */
+	bool is_kernel;
+	bool may_download;
+};
+
+/* /usr/lib/debug follows the given directories. `cache_dir_fd` is borrowed, and may be -1. */
+struct places *places_create(const char *const *debug_dirs, size_t count, int cache_dir_fd);
+void places_destroy(struct places *places);
+
+/* As finder.open. */
+int places_open(struct places *places, const struct asker *asker, enum place place, uint32_t index,
+		const char *name);
+/* Looks in the user's directories again, and returns a hash of all that they hold. */
+uint64_t places_refresh(struct places *places);
+
+/* A finder for this process, with no debug directories and no kernel memory. */
+const struct finder *places_local_finder(void);

@@ -1,0 +1,58 @@
+#include "debuginfo/range_index.h"
+
+void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint64_t value)
+{
+	if (start < end)
+		vec_push(&index->ranges, { .start = start, .end = end, .value = value });
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct indexed_range *a = left, *b = right;
+
+	return compare_numbers(a->start, b->start) ?: compare_numbers(a->value, b->value);
+}
+
+void range_index_sort(struct range_index *index)
+{
+	uint64_t reach = 0;
+
+	vec_sort(&index->ranges, compare_ranges);
+	vec_each(range, &index->ranges) {
+		reach = range->end > reach ? range->end : reach;
+		range->reach = reach;
+	}
+}
+
+static size_t count_starting_by(const struct range_index *index, uint64_t address)
+{
+	size_t low = 0, high = index->ranges.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (index->ranges.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct indexed_range *range_index_find(const struct range_index *index, uint64_t address,
+					     const struct indexed_range *previous)
+{
+	const struct indexed_range *ranges = index->ranges.items;
+	size_t at = previous ? (size_t)(previous - ranges) : count_starting_by(index, address);
+
+	while (at-- > 0 && ranges[at].reach > address) {
+		if (ranges[at].end > address)
+			return &ranges[at];
+	}
+	return NULL;
+}
+
+void range_index_clear(struct range_index *index)
+{
+	vec_free(&index->ranges);
+}

@@ -1,0 +1,111 @@
+/* The source position of an address, and the inlined calls that lead to it. */
+#include <dwarf.h>
+
+#include "debuginfo/debug_info_private.h"
+
+static uint64_t number_attribute(Dwarf_Die *die, unsigned int name, uint64_t absent)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? absent : number;
+}
+
+static const char *function_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
+		       ?: dwarf_diename(die);
+}
+
+static struct line_table *lines_of(struct debug_info *info, struct debug_unit *unit)
+{
+	struct line_sections in = { 0 };
+
+	if (unit->lines_read)
+		return unit->lines;
+	unit->lines_read = true;
+	in.lines.bytes = dwarf_image_section(&info->image, ".debug_line", &in.lines.size);
+	in.strings.bytes = dwarf_image_section(&info->image, ".debug_str", &in.strings.size);
+	in.line_strings.bytes =
+		dwarf_image_section(&info->image, ".debug_line_str", &in.line_strings.size);
+	unit->lines = line_table_open(
+		&in, number_attribute(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX));
+	return unit->lines;
+}
+
+void inlined_calls_clear(struct inlined_calls *inlined)
+{
+	die_index_clear(&inlined->calls);
+	vec_free(&inlined->outer);
+	inlined->function = NULL;
+}
+
+static void index_calls(struct inlined_calls *inlined, Dwarf_Die *scope, uint32_t outer,
+			int levels_left)
+{
+	Dwarf_Die die;
+
+	if (!levels_left || dwarf_child(scope, &die))
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_lexical_block) {
+			index_calls(inlined, &die, outer, levels_left - 1);
+		} else if (tag == DW_TAG_inlined_subroutine &&
+			   die_index_add(&inlined->calls, &die)) {
+			vec_push(&inlined->outer, outer);
+			index_calls(inlined, &die, inlined->outer.count, levels_left - 1);
+		}
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+/* Its index plus 1, or 0. An inner call comes after the ones around it. */
+static uint32_t innermost_call(struct inlined_calls *inlined, Dwarf_Die *function, uint64_t address)
+{
+	uint32_t innermost = 0;
+
+	if (inlined->function != function->addr) {
+		inlined_calls_clear(inlined);
+		inlined->function = function->addr;
+		index_calls(inlined, function, 0, MAX_DIE_DEPTH);
+		range_index_sort(&inlined->calls.ranges);
+	}
+	for (const struct indexed_range *range = NULL;
+	     (range = range_index_find(&inlined->calls.ranges, address, range));)
+		innermost = range->value >= innermost ? range->value + 1 : innermost;
+	return innermost;
+}
+
+size_t debug_info_frames_at(struct debug_info *info, uint64_t address, struct source_frame *frames,
+			    size_t capacity)
+{
+	address -= info->bias;
+	struct debug_unit *unit = debug_unit_at(info, address);
+	struct line_table *lines = unit ? lines_of(info, unit) : NULL;
+	size_t count = 0;
+	Dwarf_Die function;
+	uint64_t file;
+	uint32_t line;
+
+	if (!capacity || !lines || !line_table_find(lines, address, &file, &line))
+		return 0;
+	bool has_function = debug_unit_function_at(unit, address, &function);
+	uint32_t call = has_function ? innermost_call(&info->inlined, &function, address) : 0;
+
+	for (; call; call = info->inlined.outer.items[call - 1]) {
+		Dwarf_Die *die = &info->inlined.calls.dies.items[call - 1];
+
+		if (count + 1 < capacity)
+			frames[count++] =
+				(struct source_frame){ function_name(die),
+						       line_table_file(lines, file), line };
+		file = number_attribute(die, DW_AT_call_file, UINT64_MAX);
+		line = number_attribute(die, DW_AT_call_line, 0);
+	}
+	frames[count++] = (struct source_frame){ has_function ? function_name(&function) : NULL,
+						 line_table_file(lines, file), line };
+	return count;
+}
