@@ -24,3 +24,4 @@ struct command {
 #define ANY_NUMBER (-1)
 
 extern const struct command report_command;
+extern const struct command type_command;

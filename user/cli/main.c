@@ -14,6 +14,7 @@
 /* In the order of --help. */
 static const struct command *const commands[] = {
 	&report_command,
+	&type_command,
 };
 
 static const char introduction[] =

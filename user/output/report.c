@@ -12,6 +12,10 @@ static const struct report_writer *writer_for(const struct report_options *optio
 	switch (options->format) {
 	case FORMAT_TEXT:
 		return options->sort.count ? &rows_writer : &summary_writer;
+	case FORMAT_PPROF:
+		return &pprof_writer;
+	case FORMAT_FOLDED:
+		return &folded_writer;
 	default:
 		return &rows_writer;
 	}

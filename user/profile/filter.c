@@ -17,14 +17,14 @@ static const char *after_prefix(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
 
-static const char *without_tag(const char *name)
+const char *type_name_without_tag(const char *name)
 {
 	return after_prefix(name, "struct ") ?: after_prefix(name, "class ") ?: after_prefix(name, "union ") ?: after_prefix(name, "enum ") ?: name;
 }
 
 bool type_name_matches(const char *name, const char *typed)
 {
-	const char *bare = without_tag(name), *typed_bare = without_tag(typed);
+	const char *bare = type_name_without_tag(name), *typed_bare = type_name_without_tag(typed);
 	size_t length = strlen(bare), typed_length = strlen(typed_bare);
 
 	if (typed != typed_bare && strncmp(name, typed, typed_bare - typed) != 0)

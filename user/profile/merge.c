@@ -120,6 +120,8 @@ void profile_merge(struct profile *into, const struct profile *from, unsigned in
 		merger.end_unix_ns = MAX(merger.end_unix_ns, run->start_unix_ns + run->duration_ns);
 	copy_all(&merger, RECORD_RUN);
 	copy_measurements(&merger, filter);
+	if (parts & PART_MEMBERS)
+		copy_all(&merger, RECORD_TYPE);
 	if (parts & PART_REGIONS)
 		copy_address_spaces(&merger, filter);
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)

@@ -1,0 +1,15 @@
+# What the report's formats need besides C: pprof's messages.
+PROTOC_C ?= protoc-c
+PPROF_MESSAGES := $(BUILD)/generated/pprof.pb-c
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/output/%.proto
+	$(call say,PROTO)
+	@mkdir -p $(@D)
+	$(Q)$(PROTOC_C) --proto_path=$(<D) --c_out=$(@D) $<
+
+$(PPROF_MESSAGES).o: $(PPROF_MESSAGES).c
+	$(call say,CC)
+	$(Q)$(CC) $(ALL_CFLAGS) -c $< -o $@
+
+$(BUILD)/user/output/pprof.o: $(PPROF_MESSAGES).h
+$(LIBRARY): $(PPROF_MESSAGES).o

@@ -1,0 +1,159 @@
+#include <errno.h>
+#include <string.h>
+
+#include "cli/inputs.h"
+#include "cli/report_options.h"
+#include "output/json.h"
+#include "output/layout_output.h"
+#include "util/log.h"
+#include "util/suggest.h"
+
+struct settings {
+	struct input_options inputs;
+	struct filter where;
+	enum format format;
+	bool all;
+};
+
+static const struct option_spec specs[] = {
+	{ "all", 'a', NULL, "list every field, however cold", OPTION(flag, struct settings, all) },
+	WHERE_OPTION(struct settings, where),
+	FORMAT_OPTION(struct settings, format),
+	{ 0 },
+};
+
+typedef VEC(struct key_value) type_list;
+
+static int add_profile(void *layouts, const struct profile *profile)
+{
+	layouts_add(layouts, profile);
+	return 0;
+}
+
+static bool is_exactly(const char *name, const char *typed)
+{
+	return strcmp(name, typed) == 0;
+}
+
+static bool is_in_any_case(const char *name, const char *typed)
+{
+	return !strcasecmp(name, typed) || !strcasecmp(type_name_without_tag(name), typed);
+}
+
+/* "std::vector" for each of its instances. */
+static bool is_template_of(const char *name, const char *typed)
+{
+	char bare[512];
+
+	snprintf(bare, sizeof(bare), "%.*s", (int)strcspn(name, "<"), name);
+	return type_name_matches(bare, typed);
+}
+
+/* The types that the strictest reading of the name finds, heaviest first. */
+static type_list find_types(const struct query *types, const char *typed)
+{
+	static bool (*const readings[])(const char *,
+					const char *) = { is_exactly, type_name_matches,
+							  is_in_any_case, is_template_of };
+	struct query_group group;
+	type_list found = { 0 };
+
+	for (size_t reading = 0; !found.count && reading < ARRAY_SIZE(readings); reading++)
+		for (size_t i = 0; query_group(types, i, &group); i++)
+			if (group.values[KEY_TYPE].known &&
+			    readings[reading](group.values[KEY_TYPE].text, typed))
+				vec_push(&found, group.values[KEY_TYPE]);
+	return found;
+}
+
+static int refuse_name(const struct query *types, const char *typed)
+{
+	struct suggestion suggestion = { .typed = type_name_without_tag(typed) };
+	struct query_group group;
+
+	for (size_t i = 0; query_group(types, i, &group); i++)
+		if (group.values[KEY_TYPE].known)
+			suggestion_offer(&suggestion,
+					 type_name_without_tag(group.values[KEY_TYPE].text));
+	return fail(-ENOENT,
+		    "no sample has the type '%s'.%s `pgbpf report --sort type` lists the types.",
+		    typed, suggestion_hint(&suggestion));
+}
+
+static void print_types(const struct layouts *layouts, const type_list *found,
+			const struct settings *settings)
+{
+	const struct query *accesses = layouts->accesses;
+	json_t *document = json_document(), *types = json_array();
+	struct layout layout;
+
+	json_object_set_new(document, "unit", json_name(word_of(&unit_words, accesses->runs.unit)));
+	json_object_set_new(document, "samples", json_count(accesses->total.samples));
+	json_object_set_new(document, "types", types);
+	vec_each(type, found) {
+		layout_build(layouts, *type, &layout);
+		if (settings->format == FORMAT_JSON) {
+			json_array_append_new(types, layout_json(&layout));
+		} else {
+			fputs(type == found->items ? "" : "\n", stdout);
+			layout_print(&layout, accesses->runs.unit, settings->all, stdout);
+		}
+		layout_free(&layout);
+	}
+	if (settings->format == FORMAT_JSON)
+		json_print(document, stdout);
+	else
+		json_decref(document);
+}
+
+static int show_types(const struct layouts *layouts, const char *name,
+		      const struct settings *settings)
+{
+	scoped_query *types = query_regroup(layouts->accesses, KEYS(KEY_TYPE));
+	type_list found = find_types(types, name);
+
+	if (!found.count)
+		return refuse_name(types, name);
+	print_types(layouts, &found, settings);
+	vec_free(&found);
+	return 0;
+}
+
+static int run(int argc, char **argv)
+{
+	struct settings settings = { 0 };
+	struct option_group groups[] = {
+		{ "Report", specs, &settings },
+		{ "Inputs", input_option_specs, &settings.inputs },
+		{ 0 },
+	};
+	struct operands operands = options_parse(&type_command, groups, argc, argv);
+	struct layouts layouts;
+
+	layouts_init(&layouts, &settings.where);
+	int error = inputs_each((struct operands){ operands.items + 1, operands.count - 1 },
+				&settings.inputs, LAYOUT_PARTS | filter_parts(&settings.where),
+				add_profile, &layouts);
+
+	if (!error)
+		error = show_types(&layouts, operands.items[0], &settings);
+	layouts_clear(&layouts);
+	filter_clear(&settings.where);
+	vec_free(&settings.inputs.debug_dirs);
+	return error;
+}
+
+const struct command type_command = {
+	.name = "type",
+	.operands = "NAME INPUT...",
+	.summary = "show a type's layout, with the heat of each field",
+	.description =
+		"Shows a type's offsets, holes and cache lines, with each field's share, loads, stores and\n"
+		"page sizes, and says which hot fields to bring together.\n",
+	.examples =
+		"  pgbpf type order app.pgbpf\n"
+		"  pgbpf type 'class shop::Cart' /var/lib/pgbpf --since 1h --where comm=orderd\n",
+	.run = run,
+	.least_operands = 2,
+	.most_operands = ANY_NUMBER,
+};

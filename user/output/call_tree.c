@@ -1,0 +1,230 @@
+#include "output/call_tree.h"
+
+#include <string.h>
+
+#include "output/text.h"
+#include "util/clock.h"
+#include "util/scope.h"
+
+const enum key tree_label_keys[TREE_LABELS] = {
+	KEY_PAGE_SIZE, KEY_OP, KEY_LEVEL, KEY_TLB, KEY_COMM, KEY_CONTAINER, KEY_POD, KEY_HOST,
+};
+
+/* What has been worked out for the profile that is being added. */
+struct builder {
+	struct call_tree *tree;
+	const struct profile *profile;
+	/* Folded text has no labels or lines: the process and the page size become its first
+	 * frames. */
+	bool is_folded;
+	name_id *names;
+	struct table values;
+};
+
+struct known_value {
+	const char *text;
+	uint64_t number, key;
+
+	name_id name;
+};
+
+void *call_tree_create(const struct report_options *options)
+{
+	struct call_tree *tree = mem_alloc(1, sizeof(*tree));
+
+	tree->options = options;
+	tree->frames = TABLE_SET(struct tree_frame);
+	tree->nodes = TABLE_SET(struct tree_node);
+	tree->samples = TABLE(struct tree_sample, totals);
+	return tree;
+}
+
+void call_tree_destroy(void *state)
+{
+	struct call_tree *tree = state;
+
+	names_clear(&tree->names);
+	table_clear(&tree->frames);
+	table_clear(&tree->nodes);
+	table_clear(&tree->samples);
+	free(tree);
+}
+
+/* Takes `text`. */
+static name_id add_name(struct call_tree *tree, char *text)
+{
+	scoped_free char *safe = text_safe(text);
+
+	free(text);
+	return names_add(&tree->names, safe);
+}
+
+static name_id copy_name(struct builder *builder, name_id name)
+{
+	if (name && !builder->names[name])
+		builder->names[name] =
+			add_name(builder->tree, str_copy(profile_text(builder->profile, name)));
+	return builder->names[name];
+}
+
+static name_id value_name(struct builder *builder, enum key key, const struct profile_row *row)
+{
+	struct key_value value = key_value_of(key, builder->profile, row);
+	uint64_t step = builder->tree->options->step_ns / NS_PER_SECOND;
+
+	if (!value.known)
+		return 0;
+	value.number -= key == KEY_TIME && step ? value.number % step : 0;
+	struct known_value *known = table_put(
+		&builder->values, &(struct known_value){ value.text, value.number, key, 0 }, NULL);
+
+	if (!known->name)
+		known->name = add_name(builder->tree, key_value_format(key, value));
+	return known->name;
+}
+
+static uint32_t push(struct builder *builder, uint32_t parent, struct tree_frame frame)
+{
+	struct call_tree *tree = builder->tree;
+
+	if (!frame.name)
+		frame.name = names_add(&tree->names, "[unknown]");
+	return table_intern(&tree->nodes,
+			    &(struct tree_node){ parent, table_intern(&tree->frames, &frame) });
+}
+
+static uint32_t push_name(struct builder *builder, uint32_t parent, name_id name)
+{
+	return push(builder, parent, (struct tree_frame){ .name = name });
+}
+
+static uint32_t push_joined(struct builder *builder, uint32_t parent, const char *before,
+			    name_id name, const char *after)
+{
+	struct names *names = &builder->tree->names;
+	scoped_free char *text = str_format("%s%s%s", before, names_text(names, name) ?: "", after);
+
+	return push_name(builder, parent, names_add(names, text));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): chains of inlined frames are short */
+static uint32_t push_inlined(struct builder *builder, uint32_t parent, name_id symbol, uint32_t id)
+{
+	const struct profile_frame *frame = table_at(&builder->profile->frames, id);
+	struct tree_frame pushed = { .name = copy_name(builder, frame->outer ? frame->function : symbol ?: frame->function) };
+
+	if (!builder->is_folded) {
+		pushed.file = copy_name(builder, frame->file);
+		pushed.line = frame->line;
+	}
+	if (frame->outer)
+		parent = push_inlined(builder, parent, symbol, frame->outer);
+	return push(builder, parent, pushed);
+}
+
+static uint32_t push_code(struct builder *builder, uint32_t parent, uint32_t id)
+{
+	const struct profile_site *site = table_at(&builder->profile->sites, id);
+
+	if (site && site->frame)
+		return push_inlined(builder, parent, site->symbol, site->frame);
+	if (site && site->symbol)
+		return push_name(builder, parent, copy_name(builder, site->symbol));
+	name_id dso = value_name(builder, KEY_DSO, &(struct profile_row){ .site = id });
+
+	if (!dso || *names_text(&builder->tree->names, dso) == '[')
+		return push_name(builder, parent, dso);
+	return push_joined(builder, parent, "[", dso, "]");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): and so are stacks */
+static uint32_t push_callers(struct builder *builder, uint32_t parent, uint32_t id)
+{
+	const struct profile_stack *stack = table_at(&builder->profile->stacks, id);
+
+	return stack ? push_code(builder, push_callers(builder, parent, stack->outer), stack->site)
+		     : parent;
+}
+
+static uint32_t push_data(struct builder *builder, uint32_t parent, const struct profile_row *row)
+{
+	name_id type = value_name(builder, KEY_TYPE, row),
+		field = value_name(builder, KEY_FIELD, row);
+	const struct names *names = &builder->tree->names;
+
+	if (!type)
+		return parent;
+	parent = push_name(builder, parent, type);
+	if (!field)
+		return parent;
+	if (builder->is_folded)
+		return push_name(builder, parent, field);
+	/* pprof adds up the frames of one name, and many types have a `next`. */
+	scoped_free char *suffix = str_format(".%s", names_text(names, field));
+
+	return push_joined(builder, parent, "", type, suffix);
+}
+
+static uint32_t push_row(struct builder *builder, const struct profile_row *row)
+{
+	const struct key_list *keys = &builder->tree->options->sort;
+	uint32_t node = 0;
+
+	for (size_t i = 0; i < keys->count; i++)
+		node = push_name(builder, node, value_name(builder, keys->items[i], row));
+	if (keys->count)
+		return node;
+	if (builder->is_folded) {
+		name_id size = value_name(builder, KEY_PAGE_SIZE, row);
+
+		node = push_name(builder, node, value_name(builder, KEY_COMM, row));
+		node = push_joined(builder, node, "[", size, size ? " pages]" : "no page size]");
+	}
+	node = push_code(builder, push_callers(builder, node, row->stack), row->site);
+	return push_data(builder, node, row);
+}
+
+void call_tree_add(void *state, const struct profile *profile)
+{
+	struct call_tree *tree = state;
+	struct builder builder = {
+		.tree = tree,
+		.profile = profile,
+		.is_folded = tree->options->format == FORMAT_FOLDED,
+		.names = mem_alloc(profile->names.texts.count + 1, sizeof(name_id)),
+		.values = TABLE(struct known_value, name),
+	};
+
+	run_totals_add(&tree->runs, profile);
+	table_each(const struct profile_row, row, &profile->rows) {
+		if (!row->totals.samples || !filter_matches(&tree->options->where, profile, row))
+			continue;
+		struct tree_sample key = { .leaf = push_row(&builder, row) };
+
+		for (size_t i = 0; !builder.is_folded && i < TREE_LABELS; i++)
+			key.labels[i] = value_name(&builder, tree_label_keys[i], row);
+		totals_add(&((struct tree_sample *)table_put(&tree->samples, &key, NULL))->totals,
+			   &row->totals);
+		totals_add(&tree->total, &row->totals);
+	}
+	table_clear(&builder.values);
+	free(builder.names);
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+	const struct tree_sample *a = left, *b = right;
+
+	return compare_numbers(b->totals.weight, a->totals.weight)
+		       ?: memcmp(a, b, offsetof(struct tree_sample, totals));
+}
+
+void call_tree_finish(struct call_tree *tree)
+{
+	struct table *samples = &tree->samples;
+
+	if (samples->count)
+		qsort(samples->records, samples->count, samples->record_bytes, compare_samples);
+	if (tree->options->top && tree->options->top < samples->count)
+		samples->count = tree->options->top;
+}

@@ -1,0 +1,45 @@
+/*
+ * Samples as stacks, for pprof and folded: callers, inlined frames, then the type and the field.
+ * With --sort, the values of its keys are the frames instead.
+ */
+#pragma once
+
+#include "output/report.h"
+
+struct tree_frame {
+	name_id name, file;
+	uint32_t line;
+};
+
+struct tree_node {
+	uint32_t parent, frame;
+};
+
+enum {
+	TREE_LABELS = 8
+};
+
+extern const enum key tree_label_keys[TREE_LABELS];
+
+struct tree_sample {
+	uint32_t leaf; /* a node */
+	name_id labels[TREE_LABELS];
+	uint32_t unused;
+
+	struct totals totals;
+};
+
+struct call_tree {
+	const struct report_options *options;
+	struct names names; /* made safe */
+	struct table frames, nodes, samples;
+	struct totals total;
+	struct run_totals runs;
+};
+
+/* These have the types that struct report_writer asks for. */
+void *call_tree_create(const struct report_options *options);
+void call_tree_add(void *tree, const struct profile *profile);
+void call_tree_destroy(void *tree);
+/* Sorts the samples, heaviest first, and applies --top. Nothing can be added afterwards. */
+void call_tree_finish(struct call_tree *tree);

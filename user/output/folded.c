@@ -1,0 +1,50 @@
+/* Folded stacks, as flame graph tools read them: "root;...;leaf COUNT". */
+#include <inttypes.h>
+
+#include "output/call_tree.h"
+#include "output/writer.h"
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as a stack */
+static void write_stack(const struct call_tree *tree, uint32_t id, FILE *out)
+{
+	const struct tree_node *node = table_at(&tree->nodes, id);
+	const struct tree_frame *frame = table_at(&tree->frames, node->frame);
+
+	if (node->parent) {
+		write_stack(tree, node->parent, out);
+		fputc(';', out);
+	}
+	for (const char *at = names_text(&tree->names, frame->name); *at; at++)
+		fputc(*at == ';' ? ',' : *at, out);
+}
+
+/*
+ * A count is a weight, in samples of the mean weight. So it is the plain number of samples where
+ * all were taken at one rate, and the counts always add up to the samples.
+ */
+static void folded_write(void *state, FILE *out)
+{
+	struct call_tree *tree = state;
+	uint64_t weight_so_far = 0, count_so_far = 0;
+
+	call_tree_finish(tree);
+	table_each(const struct tree_sample, sample, &tree->samples) {
+		uint64_t count = sample->totals.samples;
+
+		weight_so_far += sample->totals.weight;
+		if (tree->total.weight)
+			count = (uint64_t)(((unsigned __int128)weight_so_far * tree->total.samples +
+					    tree->total.weight / 2) /
+					   tree->total.weight) -
+				count_so_far;
+		count_so_far += count;
+		if (!count)
+			continue;
+		write_stack(tree, sample->leaf, out);
+		fprintf(out, " %" PRIu64 "\n", count);
+	}
+}
+
+const struct report_writer folded_writer = {
+	PART_FRAMES | PART_STACKS, call_tree_create, call_tree_add, folded_write, call_tree_destroy,
+};

@@ -1,0 +1,81 @@
+#include "output/json.h"
+#include "output/layout_output.h"
+#include "util/scope.h"
+
+static json_t *totals_json(const struct totals *totals, double percent)
+{
+	return json_pack("{so so so}", "samples", json_count(totals->samples), "weight",
+			 json_count(totals->weight), "percent", json_rounded(percent));
+}
+
+static void add_heat(json_t *object, const struct field_heat *heat, double percent)
+{
+	json_t *pages = json_array();
+
+	vec_each(page, &heat->pages) {
+		json_t *entry =
+			json_pack("{so}", "page_size",
+				  page->page_bytes ? json_count(page->page_bytes) : json_null());
+
+		json_object_update_new(
+			entry, totals_json(&page->totals,
+					   percent_of(page->totals.weight, heat->totals.weight)));
+		json_array_append_new(pages, entry);
+	}
+	json_object_update_new(object, totals_json(&heat->totals, percent));
+	json_object_set_new(object, "loads", json_count(heat->loads));
+	json_object_set_new(object, "stores", json_count(heat->stores));
+	if (heat->totals.latency_samples)
+		json_object_set_new(object, "latency", json_rounded(totals_latency(&heat->totals)));
+	json_object_set_new(object, "page_sizes", pages);
+}
+
+static json_t *field_json(const struct layout *layout, const struct layout_field *field)
+{
+	const struct profile_member *member = field->member;
+	json_t *object = json_pack(
+		"{so so so so so si so so so}", "field", json_name(field->path), "type",
+		json_name(field->type_name), "offset", json_count(member->offset), "size",
+		json_count(member->bytes), "cacheline",
+		json_count(member->offset / layout->line_bytes), "depth", member->depth,
+		"bit_offset", member->bit_count ? json_count(member->bit_offset) : json_null(),
+		"bits", member->bit_count ? json_count(member->bit_count) : json_null(),
+		"hole_before", json_count(field->hole_bytes));
+
+	add_heat(object, &field->heat,
+		 percent_of(field->heat.totals.weight, layout->heat.totals.weight));
+	return object;
+}
+
+static json_t *regroup_json(const struct layout *layout)
+{
+	scoped_free char *advice = layout_advice(layout);
+
+	if (!advice)
+		return json_null();
+	json_t *fields = json_array();
+
+	vec_each(field, &layout->fields)
+		if (field->is_hot)
+			json_array_append_new(fields, json_name(field->path));
+	return json_pack("{so so so so}", "fields", fields, "cache_lines",
+			 json_count(layout->hot_lines), "needed_cache_lines",
+			 json_count(layout->needed_lines), "advice", json_name(advice));
+}
+
+json_t *layout_json(const struct layout *layout)
+{
+	json_t *fields = json_array();
+	json_t *object = json_pack(
+		"{so so so so so so}", "type", json_name(layout->name), "type_layout",
+		json_sprintf("%08x", layout->hash), "size", json_count(layout->bytes), "line_bytes",
+		json_count(layout->line_bytes), "hole_bytes", json_count(layout->hole_bytes),
+		"padding_bytes", json_count(layout->padding_bytes));
+
+	add_heat(object, &layout->heat, layout->percent);
+	vec_each(field, &layout->fields)
+		json_array_append_new(fields, field_json(layout, field));
+	json_object_set_new(object, "regroup", regroup_json(layout));
+	json_object_set_new(object, "fields", fields);
+	return object;
+}
