@@ -58,6 +58,8 @@ enum recipe_flag {
 	RECIPE_ADD_TLS = 1 << 2,
 	/* The function has no frame: the return address is at the stack pointer, or in x30. */
 	RECIPE_FRAMELESS = 1 << 3,
+	/* Made with no function at hand, so one from a function replaces it. */
+	RECIPE_FROM_WINDOW = 1 << 7,
 };
 
 /* How a number in memory enters an address. All zero for a pointer. */

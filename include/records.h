@@ -12,6 +12,7 @@ enum sample_flag {
 	SAMPLE_HAS_STACK = 1 << 2,   /* `caller` is the id of a stack */
 	SAMPLE_SMALL_FOLIO = 1 << 3, /* the data page stands alone */
 	SAMPLE_LARGE_FOLIO = 1 << 4, /* it is part of a larger allocation */
+	SAMPLE_FETCH = 1 << 5,	     /* the address is the instruction's own, not its operand's */
 };
 
 /* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */
@@ -54,10 +55,46 @@ struct sample {
 };
 _Static_assert(sizeof(struct sample) == 104, "shared layout");
 
+/* arm64 ignores the top byte of an address. */
+static inline __u64 untagged(__u64 address)
+{
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+	return (__s64)(address << 8) >> 8;
+#else
+	return address;
+#endif
+}
+
+/* `sum` is what the recipe's sums give. BPF and the loader both end a recipe this way. */
+static inline void sample_take_address(struct sample *sample, const struct recipe *recipe,
+				       __u64 sum, const __u64 *registers)
+{
+	sample->address = untagged(
+		sum + (recipe->flags & RECIPE_ADD_TLS ? registers[RECIPE_REGISTER_TLS] : 0));
+	sample->key.address_quality =
+		recipe->flags & RECIPE_ESTIMATED ? ADDRESS_ESTIMATED : ADDRESS_EXACT;
+}
+
+/* An estimate that leads nowhere, as at the end of a list, says nothing of the real address. */
+static inline void sample_check_estimate(struct sample *sample)
+{
+	if (sample->key.address_quality == ADDRESS_ESTIMATED &&
+	    sample->key.page_miss == PAGE_MISS_NOT_PRESENT) {
+		sample->key.address_quality = ADDRESS_UNKNOWN;
+		sample->key.page_miss = PAGE_MISS_ADDRESS_OVERWRITTEN;
+		sample->address = 0;
+	}
+}
+
 enum {
 	REGION_SLICES = 512,
 	STACK_DEPTH = 64,
 };
+
+static inline __u32 region_slice(__u64 address, __u32 pmd_shift)
+{
+	return address >> (pmd_shift - 9) & (REGION_SLICES - 1);
+}
 
 struct region_key {
 	__u64 start;
@@ -86,5 +123,65 @@ struct counters {
 	__u64 lost[LOSS_COUNT];
 	__u64 lost_region_samples, lost_line_samples, lost_stacks;
 	__u64 unstreamed; /* counted, but the ring had no room for --samples */
-	__u64 page_keys;  /* how often a page stood in for an unpublished range */
+	__u64 inserted;	  /* new entries of the count map */
 };
+
+enum notice_kind {
+	NOTICE_PROCESS, /* the first sample of a process: look at it before it is gone */
+	NOTICE_MISS,	/* a timer sample with no recipe yet, for the loader to count */
+	NOTICE_SAMPLE,	/* a copy of a counted sample, for --samples */
+	NOTICE_FILLING, /* the count map wants an early drain */
+};
+
+/* What goes up the ring buffer. Only a miss has the members after `sample`. */
+struct notice {
+	__u32 kind, unused;
+	char comm[16]; /* with NOTICE_PROCESS */
+	struct sample sample;
+
+	__u64 task;	      /* for a later look-up in its page tables */
+	__u64 return_address; /* if the function turns out to have no frame */
+	struct code_window window;
+	__u64 registers[RECIPE_REGISTERS];
+};
+
+enum {
+	SHORT_NOTICE_BYTES = __builtin_offsetof(struct notice, task),
+	RECIPE_WAYS = 4,
+	PROCESS_SLOTS = 4096,
+	PUBLISHED_RANGES = 7,
+};
+
+/*
+ * The loader writes recipes straight into mapped memory. `check` is the code hash XOR the recipe's
+ * words, so a half-written entry matches nothing.
+ */
+struct recipe_entry {
+	__u64 check;
+	union {
+		struct recipe recipe;
+		__u64 words[3];
+	};
+};
+
+struct recipe_set {
+	struct recipe_entry ways[RECIPE_WAYS];
+};
+
+static inline __u64 recipe_entry_hash(const struct recipe_entry *entry)
+{
+	return entry->check ^ entry->words[0] ^ entry->words[1] ^ entry->words[2];
+}
+
+struct address_range {
+	__u64 start, end;
+};
+
+/* Indexed by pid % PROCESS_SLOTS. BPF claims a slot, and the loader fills in the hottest mappings.
+ */
+struct process_slot {
+	__u32 pid, instance;
+	__u64 claimed_ns;
+	struct address_range ranges[PUBLISHED_RANGES];
+};
+_Static_assert(sizeof(struct process_slot) == 128, "shared layout");

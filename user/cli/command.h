@@ -23,5 +23,6 @@ struct command {
 
 #define ANY_NUMBER (-1)
 
+extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command type_command;

@@ -21,9 +21,13 @@ struct process {
 	struct address_space space;
 	struct process *earlier; /* with this pid */
 	struct mapped_file *jit;
-	uint64_t cgroup_id, used_ns, read_ns, fork_ns;
-	uint32_t parent_pid, threads, areas_read;
-	bool whole, inherits, identified, leader_exited;
+	uint32_t parent_pid;
+	uint32_t areas_read;
+	uint64_t cgroup_id;
+	uint64_t fork_ns, leader_exit_ns, used_ns, maps_read_ns, refresh_ns, perf_map_tried_ns;
+	bool whole;	 /* `space` lacks nothing that was announced */
+	bool inherits;	 /* what `space` lacks is in the parent's, as of the fork */
+	bool identified; /* /proc was asked who it is */
 };
 
 struct tracker;
@@ -46,6 +50,11 @@ void tracker_prune(struct tracker *tracker, uint64_t before_ns);
 
 /* The process that had `pid` at that time; never NULL. Valid until the next prune. */
 struct process *tracker_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns);
+/* Learns its name and mappings now, since it may be gone by the next drain. */
+void tracker_meet(struct tracker *tracker, uint32_t pid, const char *comm, uint64_t cgroup_id,
+		  uint64_t time_ns);
+/* The process with this id, if it still runs. */
+struct process *tracker_running(struct tracker *tracker, uint32_t pid, uint64_t id);
 /* Its mapping of `address` at that time, or NULL. Valid until the next call on the tracker. */
 const struct area *tracker_area(struct tracker *tracker, struct process *process, uint64_t address,
 				uint64_t time_ns);
@@ -60,6 +69,10 @@ struct code_place {
 
 struct code_place tracker_code(struct tracker *tracker, struct process *process, uint64_t ip,
 			       uint64_t time_ns);
+
+/* If `address` is in the data of the file whose code is at `ip`, gives where that file starts. */
+bool tracker_image_base(struct tracker *tracker, struct process *process, uint64_t ip,
+			uint64_t address, uint64_t time_ns, uint64_t *base);
 
 static inline bool is_kernel_address(uint64_t address)
 {

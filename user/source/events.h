@@ -13,6 +13,7 @@ struct source_request {
 	uint64_t period;
 	uint32_t min_latency_cycles;
 	bool user_only, stacks, physical_addresses;
+	bool own_walk; /* take no page size from the kernel */
 };
 
 enum event_role {

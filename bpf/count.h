@@ -1,0 +1,154 @@
+/* What every source does with a sample: begin it, and count it. */
+#pragma once
+
+#include "heat.h"
+#include "stacks.h"
+#include "targets.h"
+
+/* Two busy processes that share a slot must not send a notice with every sample. */
+#define SLOT_TENURE_NS 250000000ULL
+
+/* One run of a program. */
+struct sampling {
+	struct workspace *workspace;
+	struct sample *sample;
+	struct counters *counted;
+	struct task_facts task;
+	__u32 generation;
+};
+
+static __always_inline void announce_new_process(struct sampling *run)
+{
+	const struct sample *sample = run->sample;
+	struct process_slot *slot = array_at(&processes, sample->key.pid % PROCESS_SLOTS);
+
+	if (!slot)
+		return;
+	if (slot->pid == sample->key.pid ? slot->instance == sample->key.instance
+					 : sample->time_ns - slot->claimed_ns < SLOT_TENURE_NS)
+		return;
+	*slot = (struct process_slot){ .pid = sample->key.pid,
+				       .instance = sample->key.instance,
+				       .claimed_ns = sample->time_ns };
+	struct task_struct *leader = run->task.leader;
+
+	bpf_core_read_str(run->workspace->notice.comm, COMM_BYTES, &leader->comm);
+	send_notice(&run->workspace->notice, NOTICE_PROCESS);
+}
+
+/* Starts a sample of the current task. False if that is idle or no target. */
+static __always_inline bool begin_sample(struct sampling *run, __u64 ip, __u64 weight)
+{
+	__u64 ids = bpf_get_current_pid_tgid();
+	__u32 pid = ids >> 32, tid = ids;
+
+	describe_current_task(&run->task);
+	if (loader.pid_level) {
+		pid = visible_pid(run->task.leader);
+		tid = visible_pid(run->task.task);
+	}
+	if (!pid || !is_target(&run->task, pid))
+		return false;
+	run->generation = live_generation;
+	run->counted = array_at(&counters, run->generation);
+	run->workspace = array_at(&workspaces, 0);
+	if (!run->counted || !run->workspace)
+		return false;
+	struct sample *sample = run->sample = &run->workspace->notice.sample;
+
+	__builtin_memset(sample, 0, sizeof(*sample));
+	sample->key.ip = ip;
+	sample->key.flags = in_kernel(ip) ? SAMPLE_IN_KERNEL : 0;
+	sample->key.pid = pid;
+	sample->key.instance = run->task.instance;
+	sample->key.cgroup_id = bpf_get_current_cgroup_id();
+	sample->time_ns = bpf_ktime_get_ns();
+	sample->weight = weight;
+	sample->tid = tid;
+	sample->cpu = bpf_get_smp_processor_id();
+	announce_new_process(run);
+	return true;
+}
+
+/*
+ * A number that the addresses of one mapping have in common. Until the loader has published that
+ * mapping, the page serves; and once the map is filling up, the region.
+ */
+static __noinline __u64 range_of(const struct sample *sample, const struct counters *counted)
+{
+	struct process_slot *slot = array_at(&processes, sample->key.pid % PROCESS_SLOTS);
+	__u64 address = sample->address;
+
+	if (!sample->key.address_quality || !slot)
+		return 0;
+	if (in_kernel(address))
+		return 1;
+	for (int i = 0; i < PUBLISHED_RANGES && slot->pid == sample->key.pid; i++)
+		if (address >= slot->ranges[i].start && address < slot->ranges[i].end)
+			return slot->ranges[i].start | 2;
+	__u32 shift = counted->inserted < options.inserts_per_cpu ? options.page_shift
+								  : options.pmd_shift;
+
+	return address >> shift << shift | shift;
+}
+
+static __always_inline struct count_value *insert_count(struct sampling *run, void *map)
+{
+	const struct sample *sample = run->sample;
+	struct count_value first = {
+		.first_ns = sample->time_ns,
+		.low_address = sample->address,
+		.high_address = sample->address,
+	};
+	int error = bpf_map_update_elem(map, &sample->key, &first, BPF_NOEXIST);
+	struct count_value *value = bpf_map_lookup_elem(map, &sample->key);
+
+	if (!value && error == -E2BIG)
+		run->counted->lost[LOSS_MAP_FULL]++;
+	else if (!value)
+		run->counted->lost[LOSS_MAP_BUSY]++;
+	else if (++run->counted->inserted == options.inserts_per_cpu)
+		send_notice(&run->workspace->notice, NOTICE_FILLING);
+	return value;
+}
+
+static __always_inline void stream_sample(struct sampling *run)
+{
+	struct notice *notice = &run->workspace->notice;
+	__u64 waiting = bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA);
+	bool crosses_mark = waiting - options.stream_wakeup_bytes < 64 * SHORT_NOTICE_BYTES;
+
+	notice->kind = NOTICE_SAMPLE;
+	if (bpf_ringbuf_output(&notices, notice, SHORT_NOTICE_BYTES,
+			       crosses_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		run->counted->unstreamed++;
+}
+
+static __always_inline void count_sample(struct sampling *run)
+{
+	struct sample *sample = run->sample;
+	void *map = MAP_OF(counts, run->generation);
+
+	run->counted->taken++;
+	sample->key.partition =
+		mix(mix(sample->key.partition, shard_of(sample)), range_of(sample, run->counted));
+	struct count_value *value = bpf_map_lookup_elem(map, &sample->key);
+
+	if (!value)
+		value = insert_count(run, map);
+	if (!value)
+		return;
+	__sync_fetch_and_add(&value->samples, 1);
+	__sync_fetch_and_add(&value->weight, sample->weight);
+	if (sample->latency_cycles) {
+		__sync_fetch_and_add(&value->latency_cycles, sample->latency_cycles);
+		__sync_fetch_and_add(&value->latency_samples, 1);
+	}
+	if (sample->address < value->low_address)
+		value->low_address = sample->address;
+	if (sample->address > value->high_address)
+		value->high_address = sample->address;
+	heat_region(sample, run->generation, run->counted);
+	if (options.stream_wakeup_bytes)
+		stream_sample(run);
+}

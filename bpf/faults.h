@@ -1,0 +1,30 @@
+/* The faults source: the kernel gives the address, once the page is there. */
+#pragma once
+
+#include "count.h"
+#include "page_sizes.h"
+
+enum {
+	LONGEST_INSTRUCTION_BYTES = 15,
+};
+
+SEC("perf_event")
+int on_fault(struct event_context *context)
+{
+	struct sampling run;
+
+	if (!begin_sample(&run, context->ip, context->period))
+		return 0;
+	struct sample *sample = run.sample;
+
+	sample->address = untagged(context->address);
+	sample->key.address_quality = ADDRESS_EXACT;
+	sample->key.flags |= SAMPLE_EXACT_IP;
+	if (sample->address - sample->key.ip < LONGEST_INSTRUCTION_BYTES)
+		sample->key.flags |= SAMPLE_FETCH;
+	find_page_sizes(context, run.task.pgd, sample);
+	if (options.with_stacks)
+		capture_stack(context, run.workspace, run.generation, run.counted);
+	count_sample(&run);
+	return 0;
+}

@@ -1,0 +1,158 @@
+/* Our own walk of the page tables: address -> page size, frame, node and folio. */
+#pragma once
+
+#include "registers.h"
+
+enum {
+	MAX_LEVELS = 5,
+};
+
+struct page_found {
+	__u64 physical_address;
+	__u32 shift; /* 0 if nothing is mapped */
+};
+
+static __always_inline __u64 read_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+static __always_inline __u32 index_bits(void)
+{
+	return options.page_shift - 3;
+}
+
+#if defined(__TARGET_ARCH_x86)
+
+enum {
+	ENTRY_PRESENT = 1 << 0,
+	ENTRY_HUGE = 1 << 7,
+	ENTRY_PROT_NONE = 1 << 8, /* also a NUMA hint; the frame is then stored inverted */
+};
+
+static __always_inline bool is_translatable(__u64 address, __u32 address_bits)
+{
+	__u32 spare_bits = 64 - address_bits;
+
+	return (__s64)(address << spare_bits) >> spare_bits == (__s64)address;
+}
+
+/* Level 0 holds the entries of base pages. */
+static __always_inline bool entry_is_table(__u64 entry, __u32 level)
+{
+	return level && (entry & (ENTRY_PRESENT | ENTRY_HUGE)) == ENTRY_PRESENT;
+}
+
+static __always_inline bool entry_is_page(__u64 entry)
+{
+	return entry & (ENTRY_PRESENT | ENTRY_PROT_NONE);
+}
+
+static __always_inline __u64 entry_frame(__u64 entry)
+{
+	return (entry & ENTRY_PRESENT ? entry : ~entry) & page_tables.frame_mask;
+}
+
+#else
+
+enum {
+	ENTRY_VALID = 1 << 0,
+	ENTRY_TABLE = 1 << 1,
+};
+
+static __always_inline bool is_translatable(__u64 address, __u32 address_bits)
+{
+	return !(address >> address_bits);
+}
+
+static __always_inline bool entry_is_table(__u64 entry, __u32 level)
+{
+	return level && (entry & ENTRY_VALID) && (entry & ENTRY_TABLE);
+}
+
+static __always_inline bool entry_is_page(__u64 entry)
+{
+	return entry & ENTRY_VALID;
+}
+
+static __always_inline __u64 entry_frame(__u64 entry)
+{
+	return entry & page_tables.frame_mask;
+}
+
+#endif
+
+static __noinline void walk_page_tables(__u64 table, __u64 address, struct page_found *found)
+{
+	__u32 level = page_tables.levels, shift = options.page_shift + level * index_bits();
+
+	*found = (struct page_found){};
+	if (!is_translatable(address, shift))
+		return;
+	for (int i = 0; i < MAX_LEVELS; i++) {
+		level--;
+		shift -= index_bits();
+		__u64 entry = read_word(table + (address >> shift & ((1 << index_bits()) - 1)) * 8);
+		__u64 within = (1ULL << shift) - 1;
+
+		if (entry_is_table(entry, level)) {
+			table = entry_frame(entry) + page_tables.linear_offset;
+			continue;
+		}
+		if (entry_is_page(entry)) {
+			found->shift = shift;
+			found->physical_address =
+				(entry_frame(entry) & ~within) | (address & within);
+		}
+		return;
+	}
+}
+
+/* The node, and whether a base page is part of a larger folio, from the frame's struct page. */
+static __always_inline void describe_frame(const struct page_found *found, struct count_key *key)
+{
+	struct {
+		__u64 flags, compound_head;
+	} page;
+	__u64 frame = found->physical_address >> options.page_shift;
+
+	key->node = page_tables.only_node;
+	if (!page_tables.vmemmap || (key->node && found->shift >= options.pmd_shift))
+		return;
+	if (bpf_probe_read_kernel(&page, sizeof(page),
+				  (void *)(page_tables.vmemmap + frame * loader.page_struct_bytes)))
+		return;
+	if (!key->node && loader.node_bits)
+		key->node = (page.flags >> (64 - loader.node_bits)) + 1;
+	bool large =
+		(page.compound_head | page.flags >> bpf_core_enum_value(enum pageflags, PG_head)) &
+		1;
+
+	key->flags |= large ? SAMPLE_LARGE_FOLIO : SAMPLE_SMALL_FOLIO;
+}
+
+/* Completes a sample that has an address. A size that the kernel gave stands. */
+static __always_inline void find_data_page(__u64 pgd, struct sample *sample)
+{
+	struct count_key *key = &sample->key;
+	struct page_found found = {};
+
+	if (page_tables.levels)
+		walk_page_tables(pgd, sample->address, &found);
+	if (!found.shift) {
+		if (!key->page_shift)
+			key->page_miss =
+				page_tables.levels ? PAGE_MISS_NOT_PRESENT : PAGE_MISS_NO_WALK;
+		return;
+	}
+	if (!key->page_shift) {
+		key->page_shift = found.shift;
+		key->page_size_from = PAGE_FROM_WALK;
+	}
+	if (!sample->physical_address)
+		sample->physical_address = found.physical_address;
+	describe_frame(&found, key);
+}

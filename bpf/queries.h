@@ -1,0 +1,91 @@
+/* Programs that the loader runs by hand, to learn what only the kernel knows. */
+#pragma once
+
+#include "page_walk.h"
+#include "task.h"
+
+struct page_lookup page_lookup = {};
+__u8 kernel_bytes[KERNEL_READ_BYTES] = {};
+
+static __always_inline __u64 first_page_of(struct task_struct *task, __u64 fd)
+{
+	struct file **files = BPF_CORE_READ(task, files, fdt, fd);
+	struct file *file = (void *)read_word((__u64)(files + fd));
+
+	return (__u64)BPF_CORE_READ(file, f_mapping, i_pages.xa_head);
+}
+
+/* describe_frame() reads a page's first two words at once. */
+static __always_inline bool page_layout_is_known(void)
+{
+	struct page *page = NULL;
+
+	if (bpf_core_field_exists(page->compound_head))
+		return bpf_core_field_offset(page->compound_head) == 8;
+	return bpf_core_field_exists(page->compound_info) &&
+	       bpf_core_field_offset(page->compound_info) == 8;
+}
+
+/* CONFIG_NODES_SHIFT is not in BTF, but a zone list has room for each zone of each node. */
+static __always_inline __u32 node_bits(void)
+{
+	struct zonelist *list = NULL;
+	__u32 zones = bpf_core_field_size(list->_zonerefs) / bpf_core_type_size(struct zoneref) - 1;
+	__u32 nodes = zones / bpf_core_enum_value(enum zone_type, __MAX_NR_ZONES), bits = 0;
+
+	while (bits < 16 && 1U << bits < nodes)
+		bits++;
+	return bits;
+}
+
+/* The argument is a memfd of one page. */
+SEC("raw_tp")
+int describe_loader(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	loader.pid_level = BPF_CORE_READ(pid, level);
+	struct upid *number = upid_at(pid, loader.pid_level);
+
+	loader.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+	loader.exec_id = BPF_CORE_READ(task, self_exec_id);
+	loader.pgd = (__u64)BPF_CORE_READ(task, mm, pgd);
+	loader.memfd_page = page_layout_is_known() ? first_page_of(task, context->args[0]) : 0;
+	loader.page_struct_bytes = bpf_core_type_size(struct page);
+	loader.node_bits = node_bits();
+	return 0;
+}
+
+/* The task may have been freed since its sample. That is safe to read, and shows as another
+ * instance. */
+SEC("raw_tp")
+int look_up_page(void *context __attribute__((unused)))
+{
+	struct task_struct *task = (void *)(page_lookup.task ?: bpf_get_current_task());
+	struct sample *sample = &page_lookup.sample;
+	struct task_facts facts;
+
+	describe_task(task, &facts);
+	if (in_kernel(sample->address))
+		facts.pgd = loader.pgd;
+	else if (page_lookup.task &&
+		 (facts.instance != sample->key.instance || !BPF_CORE_READ(task, mm)))
+		facts.pgd = 0;
+	if (facts.pgd)
+		find_data_page(facts.pgd, sample);
+	else
+		sample->key.page_miss = PAGE_MISS_PROCESS_GONE;
+	return 0;
+}
+
+/* The arguments are an address and a count. */
+SEC("raw_tp")
+int read_kernel(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 count = context->args[1];
+
+	if (count > sizeof(kernel_bytes))
+		return -EINVAL;
+	return bpf_probe_read_kernel(kernel_bytes, count, (void *)context->args[0]);
+}

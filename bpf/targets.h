@@ -1,0 +1,98 @@
+/* Which tasks are sampled. */
+#pragma once
+
+#include "task.h"
+
+enum {
+	CGROUP_HIERARCHIES = 20,
+	CGROUP_DEPTH = 24,
+};
+
+static __always_inline bool has_target_comm(struct task_struct *leader)
+{
+	__u64 comm[2] = {};
+
+	if (!options.comm_count)
+		return false;
+	bpf_core_read_str(comm, sizeof(comm), &leader->comm);
+#pragma unroll
+	for (__u32 i = 0; i < TARGET_COMMS; i++) {
+		const volatile __u64 *wanted = (const volatile __u64 *)options.comms[i];
+
+		if (i < options.comm_count && comm[0] == wanted[0] && comm[1] == wanted[1])
+			return true;
+	}
+	return false;
+}
+
+static __always_inline bool is_target_process(struct task_struct *leader, __u32 pid)
+{
+	__u64 *word = array_at(&target_pids, pid / 64);
+
+	return (word && *word >> pid % 64 & 1) || has_target_comm(leader);
+}
+
+static __noinline __u64 cgroup_in_target_hierarchy(struct task_struct *task)
+{
+	struct css_set *set = BPF_CORE_READ(task, cgroups);
+
+	if (!options.cgroup_hierarchy)
+		return (__u64)BPF_CORE_READ(set, dfl_cgrp);
+	struct list_head *head = (void *)set + bpf_core_field_offset(set->cgrp_links);
+	struct list_head *node = BPF_CORE_READ(head, next);
+
+	for (int i = 0; i < CGROUP_HIERARCHIES && node != head; i++) {
+		struct cgrp_cset_link *link =
+			(void *)node - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+		struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
+
+		if ((__u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == options.cgroup_hierarchy)
+			return (__u64)cgroup;
+		node = BPF_CORE_READ(node, next);
+	}
+	return 0;
+}
+
+static __noinline bool is_in_target_cgroup(struct task_struct *task)
+{
+	struct cgroup *cgroup = (void *)cgroup_in_target_hierarchy(task);
+
+	for (int i = 0; i < CGROUP_DEPTH && cgroup; i++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == options.cgroup_id)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return false;
+}
+
+static __always_inline bool is_target(const struct task_facts *task, __u32 pid)
+{
+	if (options.has_target_pids && !is_target_process(task->leader, pid))
+		return false;
+	/* Until its exec, COMMAND is still a copy of the loader. */
+	if (pid == options.command_pid && task->exec_id == loader.exec_id)
+		return false;
+	return !options.cgroup_id || is_in_target_cgroup(task->task);
+}
+
+/* A child of a target is a target. Any other child must not inherit the bit of a reused pid. */
+SEC("raw_tp/sched_process_fork")
+int follow_fork(struct bpf_raw_tracepoint_args *context)
+{
+	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
+
+	if (BPF_CORE_READ(child, group_leader) != child)
+		return 0;
+	parent = BPF_CORE_READ(parent, group_leader);
+	__u32 pid = visible_pid(child);
+	__u64 *word = array_at(&target_pids, pid / 64), bit = 1ULL << pid % 64;
+
+	if (!pid || !word)
+		return 0;
+	bool wanted = is_target_process(parent, visible_pid(parent));
+
+	/* Old kernels have no atomic OR. Only this fork changes this bit, so adding serves. */
+	if (wanted != !!(*word & bit))
+		__sync_fetch_and_add(word, wanted ? bit : -bit);
+	return 0;
+}

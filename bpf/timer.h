@@ -1,0 +1,128 @@
+/* The timer source: a recipe turns the registers into the address that was waited on. */
+#pragma once
+
+#include "count.h"
+#include "page_sizes.h"
+
+/* Reads what part of the window lies in the IP's page. The rest stays zero. */
+static __noinline bool read_code_window(__u64 ip, struct notice *notice)
+{
+	__u64 in_page = ip % CODE_PAGE_BYTES;
+	__u64 skipped = in_page < CODE_BYTES_BEFORE ? CODE_BYTES_BEFORE - in_page : 0;
+	__u64 count = CODE_PAGE_BYTES - in_page + CODE_BYTES_BEFORE;
+
+	count = (count < sizeof(notice->window) ? count : sizeof(notice->window)) - skipped;
+	__builtin_memset(&notice->window, 0, sizeof(notice->window));
+	/* The masks change nothing, and tell the verifier that the read stays within the notice. */
+	barrier_var(skipped);
+	barrier_var(count);
+	return !read_memory((char *)&notice->window + (skipped & 31), count & 63,
+			    ip - CODE_BYTES_BEFORE + skipped);
+}
+
+static __always_inline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
+{
+	struct recipe_set *set = array_at(&recipes, code_hash & options.recipe_set_mask);
+
+	for (int way = 0; set && way < RECIPE_WAYS; way++) {
+		*entry = set->ways[way];
+		asm volatile("" ::: "memory"); /* check and use the copy, never the shared entry */
+		if (recipe_entry_hash(entry) == code_hash)
+			return true;
+	}
+	return false;
+}
+
+static __noinline __u64 sum_value(const struct recipe_sum *sum, const __u64 *registers)
+{
+	return recipe_sum_value(sum, registers);
+}
+
+static __always_inline void follow_recipe(const struct recipe *recipe, struct sampling *run)
+{
+	const __u64 *registers = run->workspace->notice.registers;
+	struct sample *sample = run->sample;
+	__u64 base = 0;
+
+	sample->key.op = recipe->op;
+	sample->key.page_miss = recipe->page_miss;
+	if (recipe->flags & RECIPE_FRAMELESS)
+		sample->key.caller = leaf_return_address(registers);
+	if (recipe->page_miss)
+		return;
+	if ((recipe->flags & RECIPE_INDIRECT) &&
+	    read_memory(&base, sizeof(base), untagged(sum_value(&recipe->pointer, registers)))) {
+		sample->key.page_miss = PAGE_MISS_ADDRESS_OVERWRITTEN;
+		return;
+	}
+	base = recipe_loaded_value(&recipe->loaded, base);
+	sample_take_address(sample, recipe, base + sum_value(&recipe->address, registers),
+			    registers);
+}
+
+static __always_inline bool recipe_uses_tls(const struct recipe *recipe)
+{
+	return (recipe->flags & RECIPE_ADD_TLS) || recipe->address.base == RECIPE_REGISTER_TLS ||
+	       recipe->address.index == RECIPE_REGISTER_TLS ||
+	       recipe->pointer.base == RECIPE_REGISTER_TLS ||
+	       recipe->pointer.index == RECIPE_REGISTER_TLS;
+}
+
+/* False if the code is new, so that the loader must work the address out. */
+static __always_inline bool find_address(struct event_context *context, struct sampling *run)
+{
+	struct notice *notice = &run->workspace->notice;
+	struct count_key *key = &run->sample->key;
+	struct recipe_entry entry;
+
+	if (runs_32_bit_code(context)) {
+		key->page_miss = PAGE_MISS_UNSUPPORTED_ADDRESS;
+		return true;
+	}
+	if (!read_code_window(key->ip, notice)) {
+		key->page_miss = PAGE_MISS_NO_CODE;
+		return true;
+	}
+	__u64 code_hash = code_window_hash(&notice->window);
+	bool known = find_recipe(code_hash, &entry);
+
+	key->partition = code_hash;
+	copy_registers(context, notice->registers);
+	notice->registers[RECIPE_REGISTER_IP] = key->ip;
+	if (!known || recipe_uses_tls(&entry.recipe))
+		notice->registers[RECIPE_REGISTER_TLS] = thread_pointer(run->task.task);
+	if (known)
+		follow_recipe(&entry.recipe, run);
+	return known;
+}
+
+static __always_inline bool hand_to_loader(struct sampling *run)
+{
+	struct notice *notice = &run->workspace->notice;
+
+	notice->task = (__u64)run->task.task;
+	notice->return_address = leaf_return_address(notice->registers);
+	return send_notice(notice, NOTICE_MISS);
+}
+
+SEC("perf_event")
+int on_timer(struct event_context *context)
+{
+	struct sampling run;
+
+	if (!begin_sample(&run, context->ip, context->period))
+		return 0;
+	bool known = find_address(context, &run);
+
+	find_page_sizes(context, run.task.pgd, run.sample);
+	sample_check_estimate(run.sample);
+	if (options.with_stacks)
+		capture_stack(context, run.workspace, run.generation, run.counted);
+	if (!known) {
+		if (hand_to_loader(&run))
+			return 0;
+		run.sample->key.page_miss = PAGE_MISS_NO_RECIPE;
+	}
+	count_sample(&run);
+	return 0;
+}

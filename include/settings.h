@@ -1,0 +1,53 @@
+/* What the loader tells the BPF programs, and what it asks of them. */
+#pragma once
+
+#include "records.h"
+
+enum {
+	COMM_BYTES = 16,
+	TARGET_COMMS = 8,
+	PID_LIMIT = 1 << 22,
+	KERNEL_READ_BYTES = 4096,
+};
+
+/* Fixed before loading, so that the verifier drops the code that a run does not need. */
+struct load_options {
+	__u64 cgroup_id;	/* of the target cgroup, or 0 */
+	__u32 cgroup_hierarchy; /* 0 for cgroup v2 */
+	__u32 comm_count;
+	char comms[TARGET_COMMS][COMM_BYTES];
+	__u32 command_pid;
+	__u32 recipe_set_mask;
+	__u32 inserts_per_cpu;	   /* each CPU's share of half the count map */
+	__u32 stream_wakeup_bytes; /* 0 without --samples */
+	__u8 page_shift, pmd_shift;
+	__u8 has_target_pids, with_stacks;
+	__u8 unused[4];
+};
+
+/* How to walk page tables, found by trial after loading. `levels` is 0 if they cannot be read. */
+struct page_tables {
+	__u64 linear_offset; /* virtual minus physical, in the kernel's map of all memory */
+	__u64 frame_mask;    /* the physical address within an entry */
+	__u64 vmemmap;	     /* the struct page of frame 0; 0 if unknown */
+	__u32 levels;
+	__u32 only_node; /* plus 1; 0 if there are several */
+};
+
+/* The loader's own process, as the kernel sees it. */
+struct loader_facts {
+	__u64 pid_namespace;
+	__u64 exec_id;
+	__u64 pgd;
+	__u64 memfd_page; /* the struct page behind the descriptor that it asked about */
+	__u32 pid_level;
+	__u32 page_struct_bytes;
+	__u32 node_bits; /* at the top of a page's flags */
+	__u32 unused;
+};
+
+/* Fills in the page of `sample.address`, in the given task or else in the caller. */
+struct page_lookup {
+	__u64 task;
+	struct sample sample;
+};

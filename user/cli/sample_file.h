@@ -1,0 +1,21 @@
+/* --samples: raw samples wait in a temporary file until their locations have names. */
+#pragma once
+
+#include "resolve/tally.h"
+#include "util/staged_file.h"
+
+/* A zeroed one is closed. */
+struct sample_file {
+	struct staged_file file;
+	FILE *waiting;
+	bool with_physical_addresses;
+};
+
+/* 0, or -errno once logged. */
+int sample_file_open(struct sample_file *samples, const char *path);
+/* The collector's on_sample. */
+void sample_file_add(void *samples, const struct sample *sample, uint32_t tally_id);
+/* Writes the file, once the tally is named. 0, or -errno once logged. */
+int sample_file_commit(struct sample_file *samples, const struct tally *tally,
+		       const struct profile *profile);
+void sample_file_close(struct sample_file *samples);

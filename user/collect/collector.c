@@ -1,0 +1,291 @@
+#include "collect/collector_internal.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "collect/machine.h"
+#include "collect/privileges.h"
+#include "source/selection.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/units.h"
+
+enum {
+	FEWEST_ENTRIES = 4096,
+	MOST_ENTRIES = 1 << 18,
+	/* Faults have no rate, and come in bursts. */
+	ASSUMED_FAULTS_PER_SECOND = 8192,
+	RING_BYTES = 1 << 19,
+	STREAM_RING_BYTES = 1 << 24,
+};
+
+static uint32_t clamped(uint64_t value, uint32_t least, uint32_t most)
+{
+	return value < least ? least : value > most ? most : value;
+}
+
+/* Room for each sample of a drain to differ. A map that fills faster asks for an early drain. */
+static struct sampler_sizes choose_sizes(const struct collector *collector, unsigned int cpus)
+{
+	const struct collector_options *options = collector->options;
+	uint64_t per_second =
+		(uint64_t)cpus * (collector->plan.frequency_hz ?: ASSUMED_FAULTS_PER_SECOND);
+	uint64_t per_drain = per_second * (collector->drain_interval_ns / NS_PER_MS) / 1000;
+	uint32_t entries =
+		options->map_entries ?: clamped(2 * per_drain, FEWEST_ENTRIES, MOST_ENTRIES);
+
+	return (struct sampler_sizes){
+		.count_entries = entries,
+		.region_entries = (entries + 1) / 2,
+		.stack_entries = options->source.stacks ? (entries + 1) / 2 : 1,
+		.ring_bytes = options->on_sample ? STREAM_RING_BYTES
+						 : RING_BYTES << (cpus > 8) << (cpus > 64),
+	};
+}
+
+static int load_programs(struct collector *collector, struct load_options *fixed)
+{
+	const struct collector_options *options = collector->options;
+	struct cpu_set online;
+
+	cpu_set_online(&online);
+	unsigned int cpus = cpu_set_count(&options->targets.cpus) ?: cpu_set_count(&online) ?: 1;
+	struct sampler_sizes sizes = choose_sizes(collector, cpus);
+
+	fixed->recipe_set_mask = collector->plan.source == SOURCE_TIMER ? RECIPE_SETS - 1 : 0;
+	fixed->inserts_per_cpu = sizes.count_entries / 2 / cpus + 1;
+	fixed->stream_wakeup_bytes = options->on_sample ? sizes.ring_bytes / 16 : 0;
+	fixed->page_shift = __builtin_ctz(getpagesize());
+	fixed->pmd_shift = __builtin_ctzll(machine_pmd_bytes());
+	fixed->with_stacks = options->source.stacks;
+	return sampler_load(&collector->sampler, collector->plan.source, fixed, &sizes);
+}
+
+/* The kernel would throttle a faster timer, and not say so. */
+static int check_rate(const struct event_plan *plan)
+{
+	uint64_t hz = plan->frequency_hz
+			      ?: plan->source == SOURCE_TIMER ? NS_PER_SECOND / plan->period
+							      : 0;
+	int64_t most = 0;
+
+	if (file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate") ||
+	    hz <= (uint64_t)most)
+		return 0;
+	return fail(
+		-EINVAL,
+		"%s samples a second is more than this kernel allows. Use --freq %lld or less, or raise kernel.perf_event_max_sample_rate.",
+		format_count(hz).text, (long long)most);
+}
+
+/* Each CPU takes a few descriptors, and each binary one or two. */
+static void allow_many_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int open_events(struct collector *collector)
+{
+	struct machine_events *events = &collector->events;
+
+	events->plan = &collector->plan;
+	events->sampled_cpus = &collector->options->targets.cpus;
+	events->program_fd =
+		bpf_program__fd(sampler_program(&collector->sampler, collector->plan.source));
+	events->cpu_count = libbpf_num_possible_cpus();
+	events->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	return notices_open(collector) ?: machine_events_open(events);
+}
+
+static void begin_interval(struct collector *collector, uint64_t start_ns)
+{
+	const struct event_plan *plan = &collector->plan;
+
+	collector->tally = tally_create(collector->tracker);
+	collector->interval_start_ns = start_ns;
+	collector->next_measure_ns = start_ns;
+	struct profile *profile = tally_profile(collector->tally);
+	struct profile_run *run = tally_run(collector->tally);
+
+	machine_describe(profile, run, collector->options->host);
+	run->source = plan->source;
+	run->unit = plan->unit;
+	run->frequency_hz = plan->frequency_hz;
+	run->period = plan->period;
+	run->source_note = plan->note[0] ? profile_name(profile, plan->note) : 0;
+	run->start_unix_ns = clock_ns(CLOCK_REALTIME) - (now_ns() - start_ns);
+}
+
+static int prepare(struct collector *collector)
+{
+	const struct collector_options *options = collector->options;
+	const char *problem = privileges_problem();
+	struct load_options fixed = { 0 };
+	int error = targets_prepare(&options->targets, &fixed);
+
+	if (error || problem)
+		return error ?: fail(-EPERM, "%s", problem);
+	allow_many_descriptors();
+	return source_choose(&options->source, &collector->plan) ?: check_rate(&collector->plan) ?: load_programs(collector, &fixed) ?: open_events(collector) ?: targets_install(collector);
+}
+
+int collector_start(const struct collector_options *options, struct collector **result)
+{
+	struct collector *collector = mem_alloc(1, sizeof(*collector));
+
+	collector->options = options;
+	collector->events.epoll_fd = -1;
+	collector->drain_interval_ns = options->drain_interval_ns ?: NS_PER_SECOND;
+	int error = prepare(collector);
+
+	if (error) {
+		collector_destroy(collector);
+		return error;
+	}
+	privileges_drop_unneeded();
+	collector->tracker = tracker_create(true);
+	collector->symbolizer_options = (struct symbolizer_options){
+		.debug_dirs = options->debug_dirs,
+		.debug_dir_count = options->debug_dir_count,
+		.read_kernel = sampler_read_kernel,
+		.context = &collector->sampler,
+	};
+	collector->symbolizer = symbolizer_create(&collector->symbolizer_options);
+	machine_events_set_sampling(&collector->events, true);
+	collector->last_drain_ns = now_ns();
+	collector->next_drain_ns = collector->last_drain_ns + collector->drain_interval_ns;
+	begin_interval(collector, collector->last_drain_ns);
+	*result = collector;
+	return 0;
+}
+
+void collector_destroy(struct collector *collector)
+{
+	if (!collector)
+		return;
+	machine_events_close(&collector->events);
+	if (collector->events.epoll_fd >= 0)
+		close(collector->events.epoll_fd);
+	if (collector->symbolizer)
+		symbolizer_destroy(collector->symbolizer);
+	tally_destroy(collector->tally);
+	tracker_destroy(collector->tracker);
+	ring_buffer__free(collector->ring);
+	sampler_unload(&collector->sampler);
+	vec_free(&collector->notices);
+	vec_free(&collector->plan.events);
+	free(collector);
+}
+
+int collector_fd(const struct collector *collector)
+{
+	return collector->events.epoll_fd;
+}
+
+int collector_timeout_ms(const struct collector *collector)
+{
+	uint64_t now = now_ns();
+
+	return now < collector->next_drain_ns
+		       ? (int)((collector->next_drain_ns - now - 1) / NS_PER_MS + 1)
+		       : 0;
+}
+
+/* A target may exit before the cut, so its memory is measured at ever longer intervals. */
+static void measure_targets(struct collector *collector)
+{
+	const struct targets *targets = &collector->options->targets;
+	uint64_t now = now_ns();
+
+	if ((!targets->command_pid && !targets->pids.count) || now < collector->next_measure_ns)
+		return;
+	tally_measure_memory(collector->tally);
+	collector->next_measure_ns = now + (now - collector->interval_start_ns) / 2;
+}
+
+int collector_service(struct collector *collector)
+{
+	notices_handle(collector);
+	if (now_ns() < collector->next_drain_ns)
+		return 0;
+	int error = drain_maps(collector);
+
+	machine_events_follow_hotplug(&collector->events);
+	measure_targets(collector);
+	return error;
+}
+
+uint64_t collector_samples(const struct collector *collector)
+{
+	return tally_run(collector->tally)->taken;
+}
+
+void collector_stop(struct collector *collector)
+{
+	machine_events_set_sampling(&collector->events, false);
+	collector->stop_ns = now_ns();
+}
+
+static void account_own_cost(struct collector *collector, struct profile_run *run)
+{
+	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	run->own_cpu_ns = cpu_ns - collector->interval_start_cpu_ns;
+	run->own_peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
+	collector->interval_start_cpu_ns = cpu_ns;
+}
+
+static void warn_of_gaps(struct collector *collector)
+{
+	if (collector->lost_stacks)
+		log_warning(
+			"%s samples are counted without their stacks, which found no room. Raise --map-entries.",
+			format_count(collector->lost_stacks).text);
+	if (collector->unstreamed)
+		log_warning(
+			"%s samples are in the report but not in --samples: they came too fast. Lower --freq, or raise --period.",
+			format_count(collector->unstreamed).text);
+	collector->lost_stacks = collector->unstreamed = 0;
+}
+
+int collector_cut(struct collector *collector, struct tally **result)
+{
+	int error = drain_maps(collector);
+
+	if (error)
+		return error;
+	struct profile_run *run = tally_run(collector->tally);
+	uint64_t end_ns = collector->stop_ns ?: collector->last_drain_ns;
+
+	tally_measure_memory(collector->tally);
+	run->duration_ns = end_ns - collector->interval_start_ns;
+	run->cpus = machine_events_sampled_cpus(&collector->events);
+	run->lost_process_records = collector->events.announcements.lost;
+	collector->events.announcements.lost = 0;
+	account_own_cost(collector, run);
+	warn_of_gaps(collector);
+	*result = collector->tally;
+	begin_interval(collector, end_ns);
+	return 0;
+}
+
+struct symbolizer *collector_symbolizer(struct collector *collector)
+{
+	return collector->symbolizer;
+}
+
+const struct symbolizer_options *collector_symbolizer_options(const struct collector *collector)
+{
+	return &collector->symbolizer_options;
+}

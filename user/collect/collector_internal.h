@@ -1,0 +1,50 @@
+/* What the parts of the collector share. */
+#pragma once
+
+#include "collect/collector.h"
+#include "collect/cpu_events.h"
+#include "collect/sampler.h"
+
+struct collector {
+	const struct collector_options *options;
+	struct event_plan plan;
+	struct sampler sampler;
+	struct machine_events events;
+	struct ring_buffer *ring;
+	VEC(struct notice) notices; /* taken from the ring, and not yet handled */
+	struct tracker *tracker;
+	struct symbolizer *symbolizer;
+	struct symbolizer_options symbolizer_options;
+
+	struct tally *tally;
+	uint64_t interval_start_ns, interval_start_cpu_ns, stop_ns;
+	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns;
+	uint64_t lost_stacks, unstreamed; /* in this interval */
+};
+
+/* targets.c. Each returns 0, or -errno once logged. */
+int targets_prepare(const struct targets *targets, struct load_options *options);
+int targets_install(struct collector *collector);
+
+/* notices.c */
+int notices_open(struct collector *collector);
+/* Handles what came up the ring and the CPUs' announcements. */
+void notices_handle(struct collector *collector);
+
+/* drain.c */
+/* Swaps the maps, and moves their counts into the tally. 0, or -errno once logged. */
+int drain_maps(struct collector *collector);
+/* Decodes what `key` holds in raw form. `stack` is room for its stack. */
+struct count_details count_details_of(const struct collector *collector,
+				      const struct count_key *key, struct stack *stack);
+
+typedef void map_entry_visitor(void *context, const void *key, const void *value);
+/* Empties a hash map that no program uses. `visit` may be NULL. 0 or -errno. */
+int drain_map(const struct bpf_map *map, map_entry_visitor *visit, void *context);
+
+/* ranges.c: the mappings that took the most samples in one drain. */
+struct table range_heat_create(void);
+void range_heat_add(struct table *heat, struct tracker *tracker, const struct count_key *key,
+		    const struct count_value *value);
+/* Publishes them, so that BPF needs one entry a mapping and not one a page. Empties `heat`. */
+void range_heat_publish(struct table *heat, struct sampler *sampler);

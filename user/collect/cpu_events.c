@@ -1,0 +1,180 @@
+#include "collect/cpu_events.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "collect/privileges.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/log.h"
+
+static void close_cpu(struct machine_events *events, struct cpu_events *cpu)
+{
+	announcements_take(&events->announcements, &cpu->ring);
+	announcement_ring_close(&cpu->ring);
+	vec_each(fd, &cpu->samplers)
+		close(*fd);
+	vec_free(&cpu->samplers);
+	cpu->enabled_ns = 0;
+}
+
+static int open_samplers(struct machine_events *events, unsigned int number, const char **failed)
+{
+	struct cpu_events *cpu = &events->cpus[number];
+	int leader_fd = -1;
+
+	vec_each(planned, &events->plan->events) {
+		struct perf_event_attr attr = planned->attr;
+
+		if (!cpu_set_allows(&planned->cpus, number))
+			continue;
+		attr.disabled = 1;
+		*failed = planned->name;
+		int fd = event_open(&attr, (int)number, leader_fd);
+
+		if (fd < 0)
+			return fd;
+		vec_push(&cpu->samplers, fd);
+		leader_fd = planned->role == EVENT_LEADER ? fd : -1;
+		if (planned->role == EVENT_SAMPLER &&
+		    ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd))
+			return -errno;
+	}
+	return 0;
+}
+
+static void set_sampling(const struct cpu_events *cpu, bool sampling)
+{
+	vec_each(fd, &cpu->samplers)
+		ioctl(*fd, sampling ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static int open_cpu(struct machine_events *events, unsigned int number, const char **failed)
+{
+	struct cpu_events *cpu = &events->cpus[number];
+	struct epoll_event readable = { .events = EPOLLIN };
+	int error = announcement_ring_open(&cpu->ring, (int)number, events->cpu_count);
+
+	*failed = "that announces processes";
+	if (!error && epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, cpu->ring.fd, &readable))
+		error = -errno;
+	if (!error && cpu_set_allows(events->sampled_cpus, number))
+		error = open_samplers(events, number, failed);
+	if (error)
+		close_cpu(events, cpu);
+	else if (events->sampling)
+		set_sampling(cpu, true);
+	/* It went offline just now. */
+	return error == -ENODEV ? 0 : error;
+}
+
+static const char *cure_for(int error)
+{
+	int64_t paranoia = 0;
+
+	file_read_number(&paranoia, "/proc/sys/kernel/perf_event_paranoid");
+	if ((error == -EACCES || error == -EPERM) && paranoia > 2 && !has_capability(CAP_SYS_ADMIN))
+		return "With kernel.perf_event_paranoid above 2 this kernel asks for CAP_SYS_ADMIN: add it, or set that sysctl to 2.";
+	if (error == -EACCES || error == -EPERM || error == -ENOSYS)
+		return "Allow perf_event_open() in the seccomp or security profile.";
+	if (error == -EMFILE)
+		return "Raise `ulimit -n`.";
+	if (error == -ENOMEM)
+		return "Raise `ulimit -l`, or add CAP_IPC_LOCK.";
+	return "`pgbpf doctor` shows what works on this machine.";
+}
+
+static void report_failure(enum log_level level, int error, const char *name, unsigned int cpu)
+{
+	log_write(level, "cannot open the event %s on CPU %u: %s. %s", name, cpu, strerror(-error),
+		  cure_for(error));
+}
+
+int machine_events_open(struct machine_events *events)
+{
+	struct cpu_set online;
+	const char *failed;
+
+	events->cpus = mem_alloc(events->cpu_count, sizeof(*events->cpus));
+	cpu_set_online(&online);
+	for (unsigned int number = 0; number < events->cpu_count; number++) {
+		int error = cpu_set_allows(&online, number) ? open_cpu(events, number, &failed) : 0;
+
+		if (error) {
+			report_failure(LOG_LEVEL_ERROR, error, failed, number);
+			return error;
+		}
+	}
+	return 0;
+}
+
+void machine_events_close(struct machine_events *events)
+{
+	for (unsigned int number = 0; events->cpus && number < events->cpu_count; number++)
+		close_cpu(events, &events->cpus[number]);
+	free(events->cpus);
+	events->cpus = NULL;
+	announcements_deinit(&events->announcements);
+}
+
+void machine_events_set_sampling(struct machine_events *events, bool sampling)
+{
+	events->sampling = sampling;
+	for (unsigned int number = 0; number < events->cpu_count; number++)
+		set_sampling(&events->cpus[number], sampling);
+}
+
+/* The clock of an event stands still once its CPU has been offline, however briefly. */
+static bool still_runs(struct cpu_events *cpu)
+{
+	struct {
+		uint64_t count, enabled_ns;
+	} reading;
+	uint64_t before_ns = cpu->enabled_ns;
+
+	if (!cpu->ring.control || read(cpu->ring.fd, &reading, sizeof(reading)) != sizeof(reading))
+		return false;
+	cpu->enabled_ns = reading.enabled_ns;
+	return reading.enabled_ns != before_ns;
+}
+
+void machine_events_follow_hotplug(struct machine_events *events)
+{
+	struct cpu_set online;
+	const char *failed;
+
+	cpu_set_online(&online);
+	for (unsigned int number = 0; number < events->cpu_count; number++) {
+		struct cpu_events *cpu = &events->cpus[number];
+
+		if (cpu_set_allows(&online, number) && still_runs(cpu))
+			continue;
+		close_cpu(events, cpu);
+		int error = cpu_set_allows(&online, number) ? open_cpu(events, number, &failed) : 0;
+
+		if (error && !cpu->warned)
+			report_failure(LOG_LEVEL_WARNING, error, failed, number);
+		cpu->warned = error;
+	}
+}
+
+void machine_events_announce(struct machine_events *events, struct tracker *tracker)
+{
+	uint64_t until_ns = now_ns();
+
+	for (unsigned int number = 0; number < events->cpu_count; number++)
+		announcements_take(&events->announcements, &events->cpus[number].ring);
+	announcements_apply(&events->announcements, tracker, until_ns);
+}
+
+unsigned int machine_events_sampled_cpus(const struct machine_events *events)
+{
+	unsigned int count = 0;
+
+	for (unsigned int number = 0; number < events->cpu_count; number++)
+		count += events->cpus[number].samplers.count > 0;
+	return count;
+}

@@ -1,0 +1,32 @@
+/* The perf events of each CPU, as CPUs come and go. */
+#pragma once
+
+#include "collect/announcements.h"
+#include "source/events.h"
+
+struct cpu_events {
+	struct announcement_ring ring;
+	uint64_t enabled_ns; /* of the ring's event, when we last looked */
+	VEC(int) samplers;
+	bool warned;
+};
+
+struct machine_events {
+	const struct event_plan *plan;
+	const struct cpu_set *sampled_cpus; /* empty for all; announcements come from all */
+	int program_fd, epoll_fd;
+	bool sampling;
+	unsigned int cpu_count; /* the possible ones */
+	struct cpu_events *cpus;
+	struct announcements announcements;
+};
+
+/* Opens the events of all online CPUs, without starting to sample. 0, or -errno once logged. */
+int machine_events_open(struct machine_events *events);
+void machine_events_close(struct machine_events *events);
+void machine_events_set_sampling(struct machine_events *events, bool sampling);
+/* Opens them anew on CPUs that came online: going offline stops a CPU's events for good. */
+void machine_events_follow_hotplug(struct machine_events *events);
+/* Brings the tracker up to now. */
+void machine_events_announce(struct machine_events *events, struct tracker *tracker);
+unsigned int machine_events_sampled_cpus(const struct machine_events *events);

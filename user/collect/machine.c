@@ -1,0 +1,82 @@
+#include "collect/machine.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "util/cpus.h"
+#include "util/file.h"
+#include "util/scope.h"
+
+enum arch machine_arch(void)
+{
+#if defined(__aarch64__)
+	return ARCH_ARM64;
+#else
+	return ARCH_X86_64;
+#endif
+}
+
+uint64_t machine_pmd_bytes(void)
+{
+	uint64_t page_bytes = getpagesize();
+
+	return page_bytes / sizeof(uint64_t) * page_bytes;
+}
+
+/* The choice in "always [madvise] never". */
+static name_id thp_mode(struct profile *profile, const char *setting)
+{
+	char text[256];
+
+	file_read_text(text, sizeof(text), "/sys/kernel/mm/transparent_hugepage/%s", setting);
+	char *chosen = strchr(text, '[');
+
+	if (!chosen)
+		return 0;
+	chosen[strcspn(chosen, "]")] = '\0';
+	return profile_name(profile, chosen + 1);
+}
+
+static name_id cpu_model(struct profile *profile)
+{
+	char text[1024];
+
+	file_read_text(text, sizeof(text), "/proc/cpuinfo");
+	char *line = strstr(text, "model name"), *model = line ? strstr(line, ": ") : NULL;
+
+	if (model) {
+		model[strcspn(model, "\n")] = '\0';
+		return profile_name(profile, model + 2);
+	}
+	/* arm64 has only a number. */
+	return file_read_text(text, sizeof(text),
+			      "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1") > 0
+		       ? profile_name(profile, text)
+		       : 0;
+}
+
+void machine_describe(struct profile *profile, struct profile_run *run, const char *host)
+{
+	struct utsname system;
+	struct cpu_set nodes;
+	char boot_id[64];
+	int64_t line_bytes = 64;
+
+	uname(&system);
+	run->host = profile_name(profile, host ? host : system.nodename);
+	run->kernel = profile_name(profile, system.release);
+	if (file_read_text(boot_id, sizeof(boot_id), "/proc/sys/kernel/random/boot_id") > 0)
+		run->boot_id = profile_name(profile, boot_id);
+	run->cpu_model = cpu_model(profile);
+	run->thp_enabled = thp_mode(profile, "enabled");
+	run->thp_defrag = thp_mode(profile, "defrag");
+	run->thp_shmem = thp_mode(profile, "shmem_enabled");
+	run->arch = machine_arch();
+	run->nodes =
+		cpu_set_read(&nodes, "/sys/devices/system/node/online") ? 1 : cpu_set_count(&nodes);
+	run->base_page_bytes = getpagesize();
+	run->pmd_page_bytes = machine_pmd_bytes();
+	file_read_number(&line_bytes,
+			 "/sys/devices/system/cpu/cpu0/cache/index0/coherency_line_size");
+	run->cache_line_bytes = line_bytes;
+}

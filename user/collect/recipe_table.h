@@ -1,0 +1,9 @@
+/* The recipes that BPF looks up, in a set-associative table that it shares with us. */
+#pragma once
+
+#include "collect/sampler.h"
+
+/* NULL if there is none. */
+const struct recipe *recipe_table_find(const struct sampler *sampler, uint64_t code_hash);
+/* A full set evicts. Two recipes for equal bytes merge into what holds for both. */
+void recipe_table_add(struct sampler *sampler, const struct keyed_recipe *recipe);

@@ -1,0 +1,184 @@
+#include "collect/sampler.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "util/log.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+/* libbpf's words are guesses at the cause ("memlock"), so they show only with --verbose. */
+__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
+							      const char *format, va_list arguments)
+{
+	return level == LIBBPF_WARN && log_verbosity == LOG_LEVEL_DEBUG
+		       ? vfprintf(stderr, format, arguments)
+		       : 0;
+}
+
+struct bpf_program *sampler_program(const struct sampler *sampler, enum source source)
+{
+	switch (source) {
+	case SOURCE_TIMER:
+		return sampler->bpf->progs.on_timer;
+	case SOURCE_FAULTS:
+		return sampler->bpf->progs.on_fault;
+	default:
+		return NULL;
+	}
+}
+
+static void choose_programs(struct sampler *sampler, enum source source, bool follows_forks)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, sampler->bpf->obj) if (bpf_program__type(program) ==
+								     BPF_PROG_TYPE_PERF_EVENT)
+		bpf_program__set_autoload(program, program == sampler_program(sampler, source));
+	bpf_program__set_autoload(sampler->bpf->progs.follow_fork, follows_forks);
+}
+
+static void size_maps(struct sampler *sampler, const struct load_options *options,
+		      const struct sampler_sizes *sizes)
+{
+	for (int generation = 0; generation < 2; generation++) {
+		bpf_map__set_max_entries(SAMPLER_MAP(sampler, counts, generation),
+					 sizes->count_entries);
+		bpf_map__set_max_entries(SAMPLER_MAP(sampler, regions, generation),
+					 sizes->region_entries);
+		bpf_map__set_max_entries(SAMPLER_MAP(sampler, stacks, generation),
+					 sizes->stack_entries);
+	}
+	bpf_map__set_max_entries(sampler->bpf->maps.notices, sizes->ring_bytes);
+	bpf_map__set_max_entries(sampler->bpf->maps.recipes, options->recipe_set_mask + 1);
+	if (options->has_target_pids)
+		bpf_map__set_max_entries(sampler->bpf->maps.target_pids, PID_LIMIT / 64);
+}
+
+static size_t map_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+static void *share_map(const struct bpf_map *map)
+{
+	void *memory =
+		mmap(NULL, map_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int explain_load_failure(int error)
+{
+	if (access(KERNEL_BTF, R_OK))
+		return fail(
+			error,
+			"this kernel has no type information at " KERNEL_BTF
+			". Use one built with CONFIG_DEBUG_INFO_BTF, as distributions' are; in a container, mount /sys.");
+	if (error == -ENOMEM || error == -E2BIG)
+		return fail(
+			error,
+			"there is no memory for the BPF maps. Lower --map-entries, or raise this cgroup's memory limit.");
+	if (error == -EPERM && !libbpf_probe_bpf_map_type(BPF_MAP_TYPE_ARRAY, NULL))
+		return fail(
+			error,
+			"bpf() is refused in spite of our capabilities. Allow it in the seccomp or security profile; on Linux 5.10, also raise `ulimit -l` or add CAP_SYS_RESOURCE.");
+	if (error == -EPERM)
+		return fail(
+			error,
+			"the kernel refuses our BPF maps or programs. On Linux 5.10 raise `ulimit -l` or add CAP_SYS_RESOURCE; otherwise see the security profile. --verbose shows more.");
+	return fail(
+		error,
+		"cannot load the BPF programs: %s. They need Linux 5.10 or later; --verbose shows the kernel's reason.",
+		strerror(-error));
+}
+
+int sampler_load(struct sampler *sampler, enum source source, const struct load_options *options,
+		 const struct sampler_sizes *sizes)
+{
+	libbpf_set_print(print_libbpf);
+	*sampler = (struct sampler){ .bpf = sampler_bpf__open(),
+				     .kernel_reading = PTHREAD_MUTEX_INITIALIZER };
+	if (!sampler->bpf)
+		return explain_load_failure(-errno);
+	memcpy((void *)&sampler->bpf->rodata->options, options, sizeof(*options));
+	choose_programs(sampler, source, options->has_target_pids);
+	size_maps(sampler, options, sizes);
+	int error = sampler_bpf__load(sampler->bpf);
+
+	if (error)
+		return explain_load_failure(error);
+	sampler->recipes = share_map(sampler->bpf->maps.recipes);
+	sampler->processes = share_map(sampler->bpf->maps.processes);
+	sampler->target_pids = share_map(sampler->bpf->maps.target_pids);
+	if (!sampler->recipes || !sampler->processes || !sampler->target_pids)
+		return explain_load_failure(-errno);
+	return sampler_calibrate(sampler);
+}
+
+static void unshare_map(void *memory, const struct bpf_map *map)
+{
+	if (memory)
+		munmap(memory, map_bytes(map));
+}
+
+void sampler_unload(struct sampler *sampler)
+{
+	if (!sampler->bpf)
+		return;
+	unshare_map(sampler->recipes, sampler->bpf->maps.recipes);
+	unshare_map(sampler->processes, sampler->bpf->maps.processes);
+	unshare_map(sampler->target_pids, sampler->bpf->maps.target_pids);
+	sampler_bpf__destroy(sampler->bpf);
+	sampler->bpf = NULL;
+}
+
+int sampler_flip(struct sampler *sampler)
+{
+	int old = (int)sampler->bpf->bss->live_generation;
+	int token = bpf_map__fd(sampler->bpf->maps.grace_token), slot = 0;
+
+	__atomic_store_n(&sampler->bpf->bss->live_generation, !old, __ATOMIC_SEQ_CST);
+	/* An update of a map of maps returns only when all running programs have ended. */
+	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.grace), &slot, &token, BPF_ANY)
+		       ?: old;
+}
+
+int sampler_run(const struct bpf_program *program, uint64_t first, uint64_t second)
+{
+	uint64_t arguments[] = { first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) ?: (int)run.retval;
+}
+
+void sampler_look_up_page(struct sampler *sampler, uint64_t task, struct sample *sample)
+{
+	struct page_lookup *lookup = &sampler->bpf->bss->page_lookup;
+
+	*lookup = (struct page_lookup){ .task = task, .sample = *sample };
+	if (sampler_run(sampler->bpf->progs.look_up_page, 0, 0))
+		lookup->sample.key.page_miss = PAGE_MISS_NO_WALK;
+	*sample = lookup->sample;
+	if (sample->key.page_size_from == PAGE_FROM_WALK)
+		sample->key.page_size_from = PAGE_FROM_LOOKUP;
+}
+
+int sampler_read_kernel(void *context, uint64_t address, void *bytes, size_t count)
+{
+	struct sampler *sampler = context;
+	int error = 0;
+
+	pthread_mutex_lock(&sampler->kernel_reading);
+	for (size_t done = 0; done < count && !error; done += KERNEL_READ_BYTES) {
+		size_t part = count - done < KERNEL_READ_BYTES ? count - done : KERNEL_READ_BYTES;
+
+		error = sampler_run(sampler->bpf->progs.read_kernel, address + done, part);
+		memcpy((char *)bytes + done, sampler->bpf->bss->kernel_bytes, part);
+	}
+	pthread_mutex_unlock(&sampler->kernel_reading);
+	return error;
+}

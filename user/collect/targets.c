@@ -1,0 +1,127 @@
+/* Checks the targets, and hands them to BPF. */
+#include "collect/collector_internal.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "process/cgroup.h"
+#include "process/procfs.h"
+#include "util/log.h"
+
+static int check_pids(const struct targets *targets)
+{
+	vec_each(pid, &targets->pids)
+		if (*pid >= PID_LIMIT || !proc_is_running(*pid))
+			return fail(
+				-ESRCH,
+				"no process %u is running. Find its pid with `ps`, or name it with --comm.",
+				*pid);
+	return 0;
+}
+
+static int check_cpus(const struct cpu_set *wanted)
+{
+	int possible = libbpf_num_possible_cpus();
+	struct cpu_set online;
+	bool any_online = cpu_set_online(&online) || !cpu_set_count(wanted);
+
+	for (int cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		if (cpu_set_has(wanted, cpu) && cpu >= possible)
+			return fail(-ENODEV, "there is no CPU %d. Give --cpu numbers from 0 to %d.",
+				    cpu, possible - 1);
+		any_online |= cpu_set_has(wanted, cpu) && cpu_set_has(&online, cpu);
+	}
+	return any_online
+		       ? 0
+		       : fail(-ENODEV,
+			      "all the CPUs of --cpu are offline. `lscpu` lists the online ones.");
+}
+
+static int prepare_comms(const struct targets *targets, struct load_options *options)
+{
+	if (targets->comms.count > TARGET_COMMS)
+		return fail(-EINVAL,
+			    "--comm takes at most %d names. Use --cgroup, or the whole machine.",
+			    TARGET_COMMS);
+	/* The kernel keeps 15 bytes of a name, so a longer one is cut alike. */
+	vec_each(comm, &targets->comms)
+		memcpy(options->comms[options->comm_count++], *comm,
+		       strnlen(*comm, COMM_BYTES - 1));
+	return 0;
+}
+
+static int prepare_cgroup(const char *path, struct load_options *options)
+{
+	struct cgroup_identity cgroup = { 0 };
+
+	if (path && cgroup_find(path, &cgroup))
+		return fail(
+			-ENOENT,
+			"there is no cgroup %s. /proc/PID/cgroup shows a process's; in a container, mount /sys/fs/cgroup.",
+			path);
+	options->cgroup_id = cgroup.id;
+	options->cgroup_hierarchy = cgroup.hierarchy;
+	return 0;
+}
+
+int targets_prepare(const struct targets *targets, struct load_options *options)
+{
+	options->has_target_pids =
+		targets->pids.count || targets->comms.count || targets->command_pid;
+	options->command_pid = targets->command_pid;
+	return check_pids(targets) ?: check_cpus(&targets->cpus) ?: prepare_comms(targets, options) ?: prepare_cgroup(targets->cgroup, options);
+}
+
+static void mark_target(struct sampler *sampler, uint32_t pid)
+{
+	struct proc_status status;
+
+	/* A thread's id stands for its process. */
+	if (!proc_read_status(pid, &status))
+		pid = status.tgid;
+	__atomic_fetch_or(&sampler->target_pids[pid / 64], 1ULL << pid % 64, __ATOMIC_RELAXED);
+}
+
+static bool is_marked(void *context, uint32_t pid)
+{
+	const struct sampler *sampler = context;
+
+	return pid < PID_LIMIT && sampler->target_pids[pid / 64] >> pid % 64 & 1;
+}
+
+int targets_install(struct collector *collector)
+{
+	const struct targets *targets = &collector->options->targets;
+	struct sampler_bpf *bpf = collector->sampler.bpf;
+
+	if (!bpf->rodata->options.has_target_pids)
+		return 0;
+	vec_each(pid, &targets->pids)
+		mark_target(&collector->sampler, *pid);
+	if (targets->command_pid)
+		mark_target(&collector->sampler, targets->command_pid);
+	if (!targets->comms.count) {
+		collector->events.announcements.follows = is_marked;
+		collector->events.announcements.context = &collector->sampler;
+	}
+	bpf->links.follow_fork = bpf_program__attach(bpf->progs.follow_fork);
+	if (!bpf->links.follow_fork)
+		return fail(
+			-errno,
+			"cannot follow the targets' children: %s. The kernel needs tracepoints for that; --cgroup and the whole machine work without.",
+			strerror(errno));
+	return 0;
+}
+
+bool collector_targets_gone(struct collector *collector)
+{
+	const struct targets *targets = &collector->options->targets;
+
+	if (!targets->pids.count || targets->comms.count)
+		return false;
+	for (uint32_t word = 0; word < PID_LIMIT / 64; word++)
+		for (uint64_t bits = collector->sampler.target_pids[word]; bits; bits &= bits - 1)
+			if (proc_is_running(word * 64 + __builtin_ctzll(bits)))
+				return false;
+	return true;
+}

@@ -1,0 +1,162 @@
+#include "process/procfs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "util/file.h"
+#include "util/scope.h"
+#include "vocabulary.h"
+
+enum {
+	STAT_FIELD_STATE = 3,
+	STAT_FIELD_THREADS = 20,
+	STAT_FIELD_START_TICKS = 22,
+};
+
+int proc_read_stat(uint32_t pid, struct proc_stat *stat)
+{
+	char text[1024];
+	int length = file_read_text(text, sizeof(text), "/proc/%u/stat", pid);
+
+	if (length < 0)
+		return length;
+	/* The name may hold spaces and parentheses itself. */
+	char *name = strchr(text, '('), *rest = strrchr(text, ')');
+
+	if (!name || !rest || !rest[1])
+		return -ESRCH;
+	*stat = (struct proc_stat){ .state = rest[2] };
+	snprintf(stat->comm, sizeof(stat->comm), "%.*s", (int)(rest - name - 1), name + 1);
+	rest += 2;
+	for (int field = STAT_FIELD_STATE; rest; field++) {
+		const char *value = strsep(&rest, " ");
+
+		if (field == STAT_FIELD_THREADS)
+			stat->threads = strtoul(value, NULL, 10);
+		if (field == STAT_FIELD_START_TICKS)
+			stat->start_ticks = strtoull(value, NULL, 10);
+	}
+	return 0;
+}
+
+bool proc_is_running(uint32_t pid)
+{
+	struct proc_stat stat = { 0 };
+
+	return !proc_read_stat(pid, &stat) && (stat.state != 'Z' || stat.threads > 1);
+}
+
+static FILE *open_proc_file(uint32_t pid, const char *name)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%u/%s", pid, name);
+	return fopen(path, "re");
+}
+
+static bool has_label(const char *line, const char *label)
+{
+	return strncmp(line, label, strlen(label)) == 0;
+}
+
+int proc_read_status(uint32_t pid, struct proc_status *status)
+{
+	scoped_file *file = open_proc_file(pid, "status");
+	scoped_free char *line = NULL;
+	size_t capacity = 0;
+
+	if (!file)
+		return -errno;
+	*status = (struct proc_status){ .innermost_pid = pid };
+	while (getline(&line, &capacity, file) > 0) {
+		const char *last_column = strrchr(line, '\t');
+		uint32_t number = last_column ? strtoul(last_column, NULL, 10) : 0;
+
+		if (has_label(line, "Tgid:"))
+			status->tgid = number;
+		else if (has_label(line, "NStgid:"))
+			status->innermost_pid = number;
+		else if (has_label(line, "Uid:"))
+			status->uid = number;
+		else if (has_label(line, "THP_enabled:"))
+			status->thp_disabled = number ? ANSWER_NO : ANSWER_YES;
+	}
+	return status->tgid ? 0 : -ESRCH;
+}
+
+const char *area_name_of(char *name)
+{
+	static const char deleted[] = " (deleted)";
+	size_t length = strlen(name), suffix = sizeof(deleted) - 1;
+
+	if (length > suffix && strcmp(name + length - suffix, deleted) == 0)
+		name[length - suffix] = '\0';
+	return !*name || strcmp(name, "//anon") == 0 ? "[anon]" : name;
+}
+
+/* "start-end rwxp offset major:minor inode   name" */
+static bool parse_mapping(char *line, struct area *area)
+{
+	*area = (struct area){ .found = true, .start = strtoull(line, &line, 16) };
+	if (*line != '-')
+		return false;
+	area->end = strtoull(line + 1, &line, 16);
+	if (strlen(line) < sizeof(" rwxp 0 0:0 0"))
+		return false;
+	area->flags = (line[2] == 'w' ? AREA_WRITE : 0) | (line[3] == 'x' ? AREA_EXEC : 0) |
+		      (line[4] == 's' ? AREA_SHARED : 0);
+	area->file_offset = strtoull(line + 5, &line, 16);
+	unsigned int major = strtoul(line, &line, 16), minor = strtoul(line + 1, &line, 16);
+
+	area->device = makedev(major, minor);
+	area->inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+	line[strcspn(line, "\n")] = '\0';
+	area->name = area_name_of(line);
+	return true;
+}
+
+static void parse_figure(const char *line, struct proc_mapping *mapping)
+{
+	const char *colon = strchr(line, ':');
+	uint64_t number = colon ? strtoull(colon + 1, NULL, 10) : 0;
+	bool hugetlb = has_label(line, "Shared_Hugetlb:") || has_label(line, "Private_Hugetlb:");
+
+	if (hugetlb || has_label(line, "Rss:"))
+		mapping->resident_bytes += number * 1024;
+	if (hugetlb || has_label(line, "AnonHugePages:") || has_label(line, "ShmemPmdMapped:") ||
+	    has_label(line, "FilePmdMapped:"))
+		mapping->huge_bytes += number * 1024;
+	if (has_label(line, "THPeligible:"))
+		mapping->thp_eligible = number;
+	if (has_label(line, "VmFlags:")) {
+		mapping->advised_huge = strstr(line, " hg");
+		mapping->advised_not_huge = strstr(line, " nh");
+		mapping->area.flags |= strstr(line, " ht") ? AREA_HUGETLB : 0;
+	}
+}
+
+int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, void *context)
+{
+	scoped_file *file = open_proc_file(pid, measure ? "smaps" : "maps");
+	scoped_free char *heading = NULL, *line = NULL;
+	size_t heading_capacity = 0, capacity = 0;
+
+	if (!file)
+		return -errno;
+	while (getline(&heading, &heading_capacity, file) > 0) {
+		struct proc_mapping mapping = { 0 };
+
+		if (!parse_mapping(heading, &mapping.area))
+			continue;
+		while (measure && getline(&line, &capacity, file) > 0) {
+			parse_figure(line, &mapping);
+			if (has_label(line, "VmFlags:"))
+				break;
+		}
+		visit(context, &mapping);
+	}
+	return 0;
+}

@@ -1,0 +1,39 @@
+/* What /proc says about a process. Each call gives 0 or -errno. */
+#pragma once
+
+#include "process/address_space.h"
+
+struct proc_stat {
+	char comm[16];
+	char state;
+	uint32_t threads;
+	uint64_t start_ticks;
+};
+
+int proc_read_stat(uint32_t pid, struct proc_stat *stat);
+/* False for a zombie too. */
+bool proc_is_running(uint32_t pid);
+
+struct proc_status {
+	uint32_t tgid;
+	uint32_t innermost_pid; /* as the process sees itself */
+	uint32_t uid;		/* the one that owns the files it makes */
+	uint8_t thp_disabled;	/* enum answer */
+};
+
+int proc_read_status(uint32_t pid, struct proc_status *status);
+
+/* A mapping, with the figures of smaps if those were asked for. */
+struct proc_mapping {
+	struct area area; /* its name lasts only for the visit */
+	uint64_t resident_bytes, huge_bytes;
+	bool thp_eligible, advised_huge, advised_not_huge;
+};
+
+typedef void proc_mapping_visitor(void *context, const struct proc_mapping *mapping);
+
+/* In address order. With `measure` the kernel walks all page tables, which takes longer. */
+int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, void *context);
+
+/* Our name for a mapping that the kernel calls `name`: cuts " (deleted)" off in place. */
+const char *area_name_of(char *name);

@@ -1,0 +1,123 @@
+/* The kernel's types, with only the members that we read. CO-RE finds their real offsets. */
+#pragma once
+
+#include <linux/types.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct pid_namespace;
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct mm_struct {
+	void *pgd;
+};
+
+struct thread_struct {
+	unsigned long fsbase; /* x86-64 */
+};
+
+struct xarray {
+	void *xa_head;
+};
+
+struct address_space {
+	struct xarray i_pages;
+};
+
+struct file {
+	struct address_space *f_mapping;
+};
+
+struct fdtable {
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_root {
+	int hierarchy_id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+	struct cgroup_root *root;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+	struct list_head cgrp_links;
+};
+
+struct task_struct {
+	int pid, tgid;
+	char comm[16];
+	__u64 start_time, self_exec_id;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct mm_struct *mm, *active_mm;
+	struct files_struct *files;
+	struct css_set *cgroups;
+	struct thread_struct thread;
+};
+
+struct page {
+	unsigned long compound_head;
+	unsigned long compound_info; /* its later name */
+};
+
+struct zoneref {
+	int zone_idx;
+};
+
+struct zonelist {
+	struct zoneref _zonerefs[1];
+};
+
+struct perf_sample_data {
+	__u64 sample_flags;
+	__u64 data_page_size, code_page_size;
+};
+
+struct bpf_perf_event_data_kern {
+	struct perf_sample_data *data;
+};
+
+#pragma clang attribute pop
+
+enum pageflags {
+	PG_head,
+};
+
+enum zone_type {
+	__MAX_NR_ZONES,
+};
