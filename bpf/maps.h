@@ -50,6 +50,7 @@ GENERATION_MAPS(stacks, __u64, struct stack);
 /* Too large for the stack. The kernel never nests perf_event programs on one CPU. */
 struct workspace {
 	struct notice notice;
+	struct recipe_entry recipe;
 	struct stack stack;
 };
 

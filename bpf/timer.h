@@ -73,7 +73,7 @@ static __always_inline bool find_address(struct event_context *context, struct s
 {
 	struct notice *notice = &run->workspace->notice;
 	struct count_key *key = &run->sample->key;
-	struct recipe_entry entry;
+	struct recipe_entry *entry = &run->workspace->recipe;
 
 	if (runs_32_bit_code(context)) {
 		key->page_miss = PAGE_MISS_UNSUPPORTED_ADDRESS;
@@ -84,15 +84,15 @@ static __always_inline bool find_address(struct event_context *context, struct s
 		return true;
 	}
 	__u64 code_hash = code_window_hash(&notice->window);
-	bool known = find_recipe(code_hash, &entry);
+	bool known = find_recipe(code_hash, entry);
 
 	key->partition = code_hash;
 	copy_registers(context, notice->registers);
 	notice->registers[RECIPE_REGISTER_IP] = key->ip;
-	if (!known || recipe_uses_tls(&entry.recipe))
+	if (!known || recipe_uses_tls(&entry->recipe))
 		notice->registers[RECIPE_REGISTER_TLS] = thread_pointer(run->task.task);
 	if (known)
-		follow_recipe(&entry.recipe, run);
+		follow_recipe(&entry->recipe, run);
 	return known;
 }
 
