@@ -455,6 +455,25 @@ static void a_mapping_that_grew_downwards_is_advised_once(void **state)
 	(void)state;
 }
 
+static void rows_that_name_the_wrong_piece_of_a_mapping_mislead_nothing(void **state)
+{
+	struct profile_mapping piece = { BASE + GIB, 1, .end = BASE + GIB + 512 * MIB };
+	struct world world;
+
+	for (int huge = 0; huge <= 1; huge++) {
+		world_init(&world, GIB, huge, 1);
+		SAMPLE(&world, GIB, 512 * MIB, 2000);
+		piece.name = world.mapping->name;
+		piece.resident_bytes = 512 * MIB;
+		piece.huge_bytes = huge ? piece.resident_bytes : 0;
+		table_intern(&world.profile->mappings, &piece);
+		assert_int_equal(covered(advise(&world), GIB, GIB), huge ? 0 : 512 * MIB);
+		assert_int_equal(covered(advise(&world), 0, GIB), huge ? GIB : 0);
+		world_deinit(&world);
+	}
+	(void)state;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -473,6 +492,7 @@ int main(void)
 		cmocka_unit_test(only_large_code_is_promoted),
 		cmocka_unit_test(remedies_fit_the_process),
 		cmocka_unit_test(a_mapping_that_grew_downwards_is_advised_once),
+		cmocka_unit_test(rows_that_name_the_wrong_piece_of_a_mapping_mislead_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

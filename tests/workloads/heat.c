@@ -12,15 +12,11 @@
  */
 #include <signal.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
+
+#include "workload.h"
 
 enum {
 	BATCH = 1 << 16,
@@ -48,19 +44,12 @@ static bool has(const char *word)
 	return false;
 }
 
-static uint64_t next_random(uint64_t value)
-{
-	return value * 6364136223846793005ULL + 1442695040888963407ULL;
-}
-
-static __attribute__((noipa)) void gather_from(const struct item *items, uint64_t count, int reads)
+static LOOP void gather_from(const struct item *items, uint64_t count, int reads)
 {
 	uint64_t random = state, sum = 0;
 
-	for (int i = 0; i < reads; i++) {
-		random = next_random(random);
-		sum += items[random >> 24 & (count - 1)].value;
-	}
+	for (int i = 0; i < reads; i++)
+		sum += items[next_random(&random) & (count - 1)].value;
 	state = random;
 	sink = sum;
 }
@@ -72,7 +61,7 @@ static void gather(void)
 		gather_from(all, all_count, BATCH / SKEW);
 }
 
-static __attribute__((noipa)) void chase(void)
+static LOOP void chase(void)
 {
 	struct item *item = cursor;
 
@@ -81,7 +70,7 @@ static __attribute__((noipa)) void chase(void)
 	cursor = item;
 }
 
-static __attribute__((noipa)) void scan_from(const struct item *items, uint64_t count)
+static LOOP void scan_from(const struct item *items, uint64_t count)
 {
 	uint64_t sum = 0;
 
@@ -100,11 +89,10 @@ static void scan(void)
 
 static void call_stubs(void)
 {
-	for (int i = 0; i < BATCH / 64; i++) {
-		state = next_random(state);
-		((void (*)(void))((char *)hot + (state >> 24) % (hot_count * sizeof(*hot)) /
-							STUB_BYTES * STUB_BYTES))();
-	}
+	uint64_t stubs = hot_count * sizeof(*hot) / STUB_BYTES;
+
+	for (int i = 0; i < BATCH / 64; i++)
+		((void (*)(void))((char *)hot + next_random(&state) % stubs * STUB_BYTES))();
 }
 
 /* Each page is a function that does nothing, at length. */
@@ -145,28 +133,20 @@ static void map_items(uint64_t hot_offset, bool code)
 		all[i].value = i;
 	/* A congruential step of full period: one cycle through every item. */
 	for (uint64_t i = 0; i < hot_count; i++)
-		hot[i].next = &hot[next_random(i) & (hot_count - 1)];
+		hot[i].next = &hot[(i * 1664525 + 1013904223) & (hot_count - 1)];
 	if (code)
 		write_stubs();
 	prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
 }
 
-static uint64_t cpu_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
-
 static void serve(void (*batch)(void))
 {
 	for (char line[32]; fgets(line, sizeof(line), stdin);) {
-		uint64_t start_ns = cpu_ns();
+		double started = cpu_seconds();
 
 		for (long left = strtol(line, NULL, 10); left > 0; left--)
 			batch();
-		printf("%llu\n", (unsigned long long)(cpu_ns() - start_ns));
+		printf("%.0f\n", 1e9 * (cpu_seconds() - started));
 	}
 }
 

@@ -57,22 +57,19 @@ static void add_candidates(const struct mapping_heat *mapping, const segment_lis
 	}
 }
 
-static void search_mapping(const struct mapping_heat *mapping, uint64_t region_bytes,
+static void search_mapping(const struct process_heat *process, const struct mapping_heat *mapping,
 			   cold_range_list *candidates)
 {
-	uint64_t in_regions = 0;
+	uint64_t region_bytes = process->run->pmd_page_bytes;
 	place_list places = { 0 };
 	segment_list segments = { 0 };
 
-	vec_each(region, &mapping->data) {
+	vec_each(region, &mapping->data)
 		vec_push(&places, { region->start / region_bytes, region->samples });
-		in_regions += region->samples;
-	}
 	segments_find(&places, mapping->mapping.start / region_bytes,
 		      howmany(mapping->mapping.end, region_bytes), &segments);
 	/* Samples that found the table of regions full may belong to any segment. */
-	add_candidates(mapping, &segments, mapping->samples - MIN(in_regions, mapping->samples),
-		       candidates);
+	add_candidates(mapping, &segments, process->regionless_samples, candidates);
 	vec_free(&places);
 	vec_free(&segments);
 }
@@ -143,7 +140,7 @@ bool advise_demotion(const struct profile *profile, const struct process_heat *p
 		return false;
 	vec_each(mapping, &process->mappings)
 		if (mapping->mapping.huge_bytes && !(mapping->mapping.flags & MAPPING_EXEC))
-			search_mapping(mapping, region_bytes, &candidates);
+			search_mapping(process, mapping, &candidates);
 	samples = take_coldest(advice, &candidates);
 	vec_free(&candidates);
 	if (advice->bytes < LEAST_REGIONS * region_bytes)

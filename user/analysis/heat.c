@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "analysis/heat_pool.h"
+
 enum {
 	CACHE_HIT_CYCLES = 4,	/* stands in where a PMU gives latencies only for misses */
 	ACCESSES_TO_A_PAGE = 8, /* with fewer, a stride meets the TLB as often as a random walk */
@@ -152,7 +154,6 @@ static void add_row(struct process_heat *process, struct mapping_heat *mapping,
 	process->sized_samples += samples;
 	process->huge_samples += is_huge(run, row) ? samples : 0;
 	mapping->samples += samples;
-	mapping->huge_samples += is_huge(run, row) ? samples : 0;
 	add_cost(&mapping->costs, profile, run, row);
 }
 
@@ -227,14 +228,7 @@ static void absorb(struct mapping_heat *into, const struct mapping_heat *from)
 		into->mapping = from->mapping;
 	into->mapping.start = start;
 	into->mapping.end = end;
-	into->samples += from->samples;
-	into->huge_samples += from->huge_samples;
-	into->costs.huge += from->costs.huge;
-	into->costs.sequential += from->costs.sequential;
-	into->costs.tlb_hit += from->costs.tlb_hit;
-	into->costs.scattered += from->costs.scattered;
-	into->costs.chased += from->costs.chased;
-	into->costs.tlb_missed += from->costs.tlb_missed;
+	mapping_heat_add(into, from);
 }
 
 /* A mapping that grows downwards is announced anew each time, at another start. */
@@ -255,24 +249,32 @@ static void unite_overlapping(struct process_heat *process)
 	process->mappings.count = kept - process->mappings.items + 1;
 }
 
-static void join_mappings(struct joining *joining)
+static void join_mapping(const struct joining *joining, struct mapping_heat *heat)
+{
+	uint64_t region_bytes = joining->heat.run->pmd_page_bytes;
+	uint64_t start = heat->mapping.start, end = heat->mapping.end;
+
+	/* A region that it shares with a neighbour may be hot for the neighbour alone. */
+	if (heat->samples)
+		heat->data = regions_within(joining->data, align_down(start, region_bytes), end);
+	else
+		heat->data = regions_within(joining->data, start, align_down(end, region_bytes));
+	if (heat->mapping.flags & MAPPING_EXEC)
+		heat->code = regions_within(joining->code, align_down(start, region_bytes), end);
+	heat->extents = extents_within(joining->extents, start, end);
+}
+
+static void join_process(const struct profile *profile, struct joining *joining)
 {
 	struct process_heat *process = &joining->heat;
 
 	unite_overlapping(process);
-	vec_each(heat, &process->mappings) {
-		uint64_t start = align_down(heat->mapping.start, process->run->pmd_page_bytes);
-		uint64_t end = heat->mapping.end;
-
-		/* A region that it shares with a neighbour may be hot for the neighbour alone. */
-		if (heat->samples)
-			heat->data = regions_within(joining->data, start, end);
-		if (heat->mapping.flags & MAPPING_EXEC)
-			heat->code = regions_within(joining->code, start, end);
-		heat->extents = extents_within(joining->extents, heat->mapping.start, end);
-	}
-	process->resident_bytes = process->process->resident_bytes;
-	process->huge_bytes = process->process->huge_bytes;
+	vec_each(mapping, &process->mappings)
+		join_mapping(joining, mapping);
+	heat_pool_pieces(profile, process);
+	process->regionless_samples = process->sized_samples;
+	vec_each(region, &joining->data)
+		process->regionless_samples -= MIN(region->samples, process->regionless_samples);
 }
 
 void heat_init(struct heat *heat, const struct profile *profile)
@@ -292,7 +294,7 @@ void heat_init(struct heat *heat, const struct profile *profile)
 			vec_free(&process->mappings);
 			continue;
 		}
-		join_mappings(&joinings[id]);
+		join_process(profile, &joinings[id]);
 		vec_push(&heat->processes, *process);
 	}
 	vec_sort(&heat->processes, compare_processes);

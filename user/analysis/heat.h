@@ -29,7 +29,7 @@ struct access_costs {
 
 struct mapping_heat {
 	struct profile_mapping mapping; /* the union, where it grew or moved while we watched */
-	uint64_t samples, huge_samples; /* data accesses with a known page size */
+	uint64_t samples;		/* data accesses with a known page size */
 	struct access_costs costs;
 	struct region_span data, code;
 	struct extent_span extents; /* they may leave gaps, where nothing is known */
@@ -40,10 +40,10 @@ struct process_heat {
 	const struct profile_run *run; /* the latest that sampled it */
 	uint64_t samples, weight;
 	uint64_t sized_samples, huge_samples; /* accesses to its own memory with a page size */
-	uint64_t unplaced_samples;	      /* loads and stores with no address */
+	uint64_t regionless_samples; /* of those, the ones that found the table of regions full */
+	uint64_t unplaced_samples;   /* loads and stores with no address */
 	double cost, unplaced_cost;
-	uint64_t resident_bytes, huge_bytes; /* 0 resident bytes: not read */
-	VEC(struct mapping_heat) mappings;   /* by address */
+	VEC(struct mapping_heat) mappings; /* by address */
 };
 
 /* It borrows from the profile. */
@@ -77,6 +77,11 @@ size_t heat_strip(const struct process_heat *process, const struct mapping_heat 
 		  struct heat_cell *cells, size_t limit);
 /* Whether a mapping is large and busy, or huge, enough to be worth a strip. */
 bool heat_is_notable(const struct process_heat *process, const struct mapping_heat *mapping);
+
+static inline uint64_t region_base_samples(const struct profile_region *region)
+{
+	return region->samples > region->huge_samples ? region->samples - region->huge_samples : 0;
+}
 
 static inline uint64_t align_down(uint64_t address, uint64_t bytes)
 {

@@ -59,6 +59,7 @@ bool heat_is_notable(const struct process_heat *process, const struct mapping_he
 	if (mapping->mapping.end - mapping->mapping.start < large_bytes)
 		return false;
 	return mapping->mapping.huge_bytes >= large_bytes ||
-	       mapping->mapping.resident_bytes >= MAX(large_bytes, process->resident_bytes / 10) ||
+	       mapping->mapping.resident_bytes >=
+		       MAX(large_bytes, process->process->resident_bytes / 10) ||
 	       whole.samples * 100 >= process->samples * NOTABLE_PERCENT;
 }

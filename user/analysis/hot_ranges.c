@@ -30,19 +30,14 @@ double share_of_time(const struct process_heat *process, double cost)
 	       (process->run->unit == UNIT_ACCESSES ? ASSUMED_TIME_IN_ACCESSES : 1);
 }
 
-static uint64_t base_page_samples(const struct profile_region *region)
-{
-	return region->samples - MIN(region->huge_samples, region->samples);
-}
-
 static uint64_t scattered_samples(const struct search *search, const struct profile_region *region)
 {
 	if (region->tlb_measured_samples)
-		return MIN(region->tlb_miss_samples, base_page_samples(region));
+		return MIN(region->tlb_miss_samples, region_base_samples(region));
 	if (site_is_sequential(search->profile, region->site,
 			       search->process->run->base_page_bytes))
 		return 0;
-	return base_page_samples(region);
+	return region_base_samples(region);
 }
 
 /* A region knows only its heaviest site. Where scans hide most of the rest, all samples count. */
@@ -55,7 +50,7 @@ static bool scans_hide_the_rest(const struct search *search, const struct mappin
 		return false;
 	vec_each(region, &mapping->data) {
 		scattered += (double)scattered_samples(search, region);
-		all += (double)base_page_samples(region);
+		all += (double)region_base_samples(region);
 	}
 	return 2 * scattered * (costs->scattered + costs->sequential) < all * costs->scattered;
 }
@@ -75,7 +70,7 @@ static uint64_t find_places(const struct search *search, const struct mapping_he
 
 	vec_each(region, &regions) {
 		uint64_t samples =
-			all ? base_page_samples(region) : scattered_samples(search, region);
+			all ? region_base_samples(region) : scattered_samples(search, region);
 
 		if (samples)
 			vec_push(places,

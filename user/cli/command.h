@@ -26,3 +26,6 @@ struct command {
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command type_command;
+extern const struct command advise_command;
+extern const struct command promote_command;
+extern const struct command diff_command;

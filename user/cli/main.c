@@ -13,8 +13,7 @@
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
-	&report_command,
-	&type_command,
+	&report_command, &type_command, &advise_command, &promote_command, &diff_command,
 };
 
 static const char introduction[] =

@@ -6,6 +6,7 @@
 #include "cli/report_options.h"
 #include "cli/sample_file.h"
 #include "cli/store_options.h"
+#include "host/calibration.h"
 #include "profile/snapshot.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -117,6 +118,7 @@ static int deliver(struct recording *recording)
 		tally_name(recording->tally, collector_symbolizer(recording->collector));
 
 	record_loop_show(&recording->loop, NULL);
+	calibration_add_to(profile);
 	int saved = save_snapshot(recording, profile);
 	int stored = recording->store ? store_save(recording->store, profile) : 0;
 	int listed = sample_file_commit(&recording->samples, recording->tally, profile);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "collect/tlb.h"
 #include "util/cpus.h"
 #include "util/file.h"
 #include "util/scope.h"
@@ -72,6 +73,7 @@ void machine_describe(struct profile *profile, struct profile_run *run, const ch
 	run->thp_defrag = thp_mode(profile, "defrag");
 	run->thp_shmem = thp_mode(profile, "shmem_enabled");
 	run->arch = machine_arch();
+	run->tlb_entries = tlb_entries();
 	run->nodes =
 		cpu_set_read(&nodes, "/sys/devices/system/node/online") ? 1 : cpu_set_count(&nodes);
 	run->base_page_bytes = getpagesize();

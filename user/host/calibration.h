@@ -1,7 +1,10 @@
 /* What huge pages are worth on this machine: measuring it, and keeping the result. */
 #pragma once
 
+#include <jansson.h>
+
 #include "profile/profile.h"
+#include "util/staged_file.h"
 
 enum {
 	CALIBRATION_POINTS = 20
@@ -22,7 +25,10 @@ int calibration_measure(struct calibration *calibration, uint64_t cap_bytes);
 
 /* Where calibration_save() writes, for the caller to free. */
 char *calibration_path(void);
-/* 0, or -errno once logged. */
-int calibration_save(const struct calibration *calibration);
+/* Open the file before measuring, so that a bad path fails at once. 0, or -errno once logged. */
+int calibration_open(struct staged_file *file);
+int calibration_save(const struct calibration *calibration, struct staged_file *file);
+/* The document in that file. */
+json_t *calibration_json(const struct calibration *calibration);
 /* Adds the saved calibration, if there is one and the profile has a run of this machine. */
 void calibration_add_to(struct profile *profile);

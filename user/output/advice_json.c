@@ -134,12 +134,14 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 			  "reason", json_name(finding->reason), "gain_percent",
 			  finding->gain_known ? gain_json(finding->gain) : json_null(),
 			  "calibrated", finding->calibrated, "resident_bytes",
-			  count_if(process->resident_bytes, process->resident_bytes),
+			  count_if(process->process->resident_bytes,
+				   process->process->resident_bytes),
 			  "huge_access_percent",
 			  percent_json(process->huge_samples, process->sized_samples),
 			  "huge_memory_percent",
-			  percent_json(process->huge_bytes, process->resident_bytes), "thp",
-			  thp_json(profile, process), "mappings", mappings));
+			  percent_json(process->process->huge_bytes,
+				       process->process->resident_bytes),
+			  "thp", thp_json(profile, process), "mappings", mappings));
 	return object;
 }
 

@@ -130,8 +130,8 @@ static void write_heading(FILE *out, const struct advice_report *report,
 	text_print(out, STYLE_BOLD, "%s", comm_of(report, process));
 	fprintf(out, " (pid %u): %s samples", process->process->pid,
 		format_count(process->samples).text);
-	if (process->resident_bytes)
-		fprintf(out, ", %s resident", format_size(process->resident_bytes).text);
+	if (process->process->resident_bytes)
+		fprintf(out, ", %s resident", format_size(process->process->resident_bytes).text);
 	text_print(out, STYLE_PLAIN, ". THP: %s, defrag %s%s.\n",
 		   profile_text(profile, process->run->thp_enabled) ?: "unknown",
 		   profile_text(profile, process->run->thp_defrag) ?: "unknown",
@@ -139,7 +139,7 @@ static void write_heading(FILE *out, const struct advice_report *report,
 	fprintf(out, "  On huge pages: %s of its %s, %s of its memory.\n",
 		share_text(process->huge_samples, process->sized_samples).text,
 		process->run->unit == UNIT_FAULTS ? "faults" : "accesses",
-		share_text(process->huge_bytes, process->resident_bytes).text);
+		share_text(process->process->huge_bytes, process->process->resident_bytes).text);
 }
 
 /* Returns how many. */

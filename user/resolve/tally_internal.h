@@ -75,3 +75,6 @@ static inline uint32_t tally_named_site(const struct tally *tally, uint32_t raw)
 {
 	return raw ? ((struct raw_site *)table_at(&tally->sites, raw))->named : 0;
 }
+/* After `process->measured` was read anew. Takes the time that it uses off `*budget_ns`. */
+void tally_measure_extents(struct tally *tally, struct raw_process *process, uint32_t pid,
+			   uint64_t *budget_ns);

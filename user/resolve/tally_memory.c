@@ -2,6 +2,8 @@
 #include "resolve/tally_internal.h"
 
 #include "process/procfs.h"
+#include "process/runtime.h"
+#include "util/clock.h"
 
 /* A mapping with no sampled data is kept if it has sampled code, huge pages, or this much memory.
  */
@@ -12,12 +14,14 @@ enum {
 	MEASURED_PROCESSES = 32,
 	LEAST_MEASURED_SAMPLES = 3,
 	LARGEST_CODE_REGIONS = 2048,
+	EXTENTS_MS = 100, /* for all processes, busiest first */
 };
 
 struct measuring {
 	struct profile *profile;
 	struct raw_process *process;
 	uint64_t resident_bytes, huge_bytes;
+	enum runtime runtime;
 	VEC(struct profile_mapping) mappings;
 };
 
@@ -31,6 +35,7 @@ static void take_figures(void *context, const struct proc_mapping *seen)
 
 	measuring->resident_bytes += seen->resident_bytes;
 	measuring->huge_bytes += seen->huge_bytes;
+	measuring->runtime = runtime_after_mapping(measuring->runtime, seen->area.name);
 	vec_push(&measuring->mappings,
 		 {
 			 .start = seen->area.start,
@@ -43,7 +48,7 @@ static void take_figures(void *context, const struct proc_mapping *seen)
 		 });
 }
 
-static void measure_process(struct tally *tally, struct raw_process *raw)
+static void measure_process(struct tally *tally, struct raw_process *raw, uint64_t *extents_ns)
 {
 	struct profile_process *described = table_at(&tally->profile->processes, raw->id);
 	const struct process *process =
@@ -60,9 +65,11 @@ static void measure_process(struct tally *tally, struct raw_process *raw)
 		return;
 	described->resident_bytes = measuring.resident_bytes;
 	described->huge_bytes = measuring.huge_bytes;
+	described->runtime = measuring.runtime;
 	vec_free(&raw->measured);
 	raw->measured.items = measuring.mappings.items;
 	raw->measured.count = measuring.mappings.count;
+	tally_measure_extents(tally, raw, process->pid, extents_ns);
 }
 
 static int by_samples_descending(const void *left, const void *right)
@@ -75,13 +82,14 @@ static int by_samples_descending(const void *left, const void *right)
 void tally_measure_memory(struct tally *tally)
 {
 	VEC(struct raw_process *) busiest = { 0 };
+	uint64_t extents_ns = EXTENTS_MS * NS_PER_MS;
 
 	table_each(struct raw_process, process, &tally->processes)
 		if (process->samples >= LEAST_MEASURED_SAMPLES)
 			vec_push(&busiest, process);
 	vec_sort(&busiest, by_samples_descending);
 	for (size_t i = 0; i < busiest.count && i < MEASURED_PROCESSES; i++)
-		measure_process(tally, busiest.items[i]);
+		measure_process(tally, busiest.items[i], &extents_ns);
 	vec_free(&busiest);
 }
 

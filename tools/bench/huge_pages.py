@@ -1,0 +1,220 @@
+"""The gain that `pgbpf advise` predicts, beside the gain measured after `pgbpf promote`.
+
+Copies of a workload take short turns at the same work on one CPU, and report their own CPU time.
+Two copies never get equally good physical pages, so each gain is the change, from before the
+promotion to after it, of the promoted copy's time relative to the untouched copy's.
+"""
+import contextlib
+import ctypes
+import json
+import os
+import random
+import socket
+import statistics
+import subprocess
+import tempfile
+import threading
+import unittest.mock
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tools.bench.support import programs, tables
+
+ROOT = Path(__file__).resolve().parents[2]
+PGBPF = Path(os.environ.get("PGBPF_BUILD", ROOT / "build")) / "pgbpf"
+MIB, HUGE = 1 << 20, 2 << 20
+SYS_PROCESS_MADVISE, MADV_COLLAPSE = 440, 25
+TURN_NS, ROUNDS, BLOCKS = 40_000_000, 45, 5
+CPU = max(os.sched_getaffinity(0))
+
+
+@dataclass
+class Copy:
+    pid: int
+    work: Callable[[int], int]  # does that many batches, and returns their CPU nanoseconds
+
+
+Starter = Callable[[], contextlib.AbstractContextManager[Copy]]
+
+
+def pgbpf(*arguments: object) -> Any:
+    return json.loads(subprocess.run([str(PGBPF), *map(str, arguments), "--format", "json"],
+                                     check=True, stdout=subprocess.PIPE).stdout)
+
+
+@contextlib.contextmanager
+def driven(*command: object) -> Iterator[Copy]:
+    with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True, bufsize=1) as process:
+        def work(batches: int) -> int:
+            assert process.stdin and process.stdout
+            process.stdin.write(f"{batches}\n")
+            return int(process.stdout.readline())
+
+        try:
+            assert process.stdout and process.stdout.readline()
+            yield Copy(process.pid, work)
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def redis(scratch: Path) -> Iterator[Copy]:
+    """GETs of random keys, in pipelines of a thousand."""
+    port, chance = programs.free_port(), random.Random(1)
+    pipelines = [b"".join(b"*2\r\n$3\r\nGET\r\n$16\r\nkey:%012d\r\n"
+                          % chance.randrange(programs.REDIS_KEYS) for _ in range(1000))
+                 for _ in range(1000)]
+    with programs.spawned(programs.executable("redis"), "--bind", "127.0.0.1", "--port", port,
+                          "--save", "", "--dir", scratch, "--disable-thp", "no") as server:
+        def cpu_ns() -> int:
+            return int(Path(f"/proc/{server.pid}/schedstat").read_text().split()[0])
+
+        def work(batches: int) -> int:
+            started = cpu_ns()
+            for pipeline in chance.choices(pipelines, k=batches):
+                client.sendall(pipeline)
+                client.recv(1000 * len(b"$3\r\nxxx\r\n"), socket.MSG_WAITALL)
+            return cpu_ns() - started
+
+        programs.fill_redis(port)
+        with socket.create_connection(("127.0.0.1", port)) as client:
+            yield Copy(server.pid, work)
+
+
+def promote_everything(pid: int) -> None:
+    pidfd, libc = os.pidfd_open(pid), ctypes.CDLL(None)
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        start, end = (int(address, 16) for address in line.split()[0].split("-"))
+        if line.split()[1] == "rw-p" and end - start >= HUGE:
+            libc.syscall(SYS_PROCESS_MADVISE, pidfd, (ctypes.c_size_t * 2)(start, end - start),
+                         1, MADV_COLLAPSE, 0)
+    os.close(pidfd)
+
+
+def record(copy: Copy, batches: int, snapshot: Path) -> None:
+    done = threading.Event()
+
+    def keep_busy() -> None:
+        while not done.is_set():
+            copy.work(batches)
+
+    driver = threading.Thread(target=keep_busy)
+    driver.start()
+    try:
+        pgbpf("record", "-p", copy.pid, "-d", 2, "-F", 2000, "-o", snapshot)
+    finally:
+        done.set()
+        driver.join()
+
+
+def relative_times(copies: Sequence[Copy], batches: int) -> list[list[float]]:
+    """For each copy but the first, its time over the first one's in each round."""
+    rounds = []
+    for number in range(ROUNDS):
+        times = {}
+        for copy in copies if number % 2 else reversed(copies):
+            copy.work(max(batches // 2, 1))  # takes the caches back from the copy before
+            times[copy.pid] = copy.work(batches)
+        rounds.append([times[copy.pid] / times[copies[0].pid] for copy in copies[1:]])
+    return [list(ratios) for ratios in zip(*rounds)]
+
+
+def gains(before: list[float], after: list[float]) -> list[float]:
+    """In percent, for each block of rounds."""
+    return [100 * (1 - statistics.median(after[block::BLOCKS]) / statistics.median(before))
+            for block in range(BLOCKS)]
+
+
+@dataclass
+class Result:
+    name: str
+    advised: str
+    predicted: list[int]
+    measured: list[float]
+    everything: list[float] | None
+
+    def hit(self) -> bool:
+        return self.predicted[0] <= round(statistics.median(self.measured)) <= self.predicted[1]
+
+    def narrow(self) -> bool:
+        return self.predicted[1] - self.predicted[0] <= max(sum(self.predicted) / 2, 6)
+
+
+def measure(name: str, start: Starter, copy_count: int, snapshot: Path) -> Result:
+    """The second copy takes the advice, or with none gets huge pages throughout, as a third does."""
+    with contextlib.ExitStack() as stack:
+        copies = [stack.enter_context(start()) for _ in range(copy_count)]
+        for copy in copies:
+            os.sched_setaffinity(copy.pid, {CPU})
+        batches = max(TURN_NS * 20 // copies[0].work(20), 1)
+        record(copies[1], batches, snapshot)
+        result = pgbpf("advise", snapshot)
+        advice = [entry for entry in result["advice"] if entry["action"] == "promote"]
+        before = relative_times(copies, batches)
+        if advice:
+            advised = f"{pgbpf('promote', snapshot, '--yes')['collapsed_bytes'] // MIB}M"
+        else:
+            advised = f"none: {result['processes'][0]['verdict']}"
+        for copy in copies[2 if advice else 1:]:
+            promote_everything(copy.pid)
+        measured = [gains(*pair) for pair in zip(before, relative_times(copies, batches))]
+    return Result(name, advised, (advice or result["processes"])[0]["gain_percent"] or [0, 0],
+                  measured[0], measured[1] if copy_count > 2 else None)
+
+
+def workloads(scratch: Path) -> list[tuple[str, Starter, int]]:
+    program = scratch / "heat"
+    subprocess.run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", ROOT / "tests/workloads/heat.c",
+                    "-o", program], check=True)
+
+    def heat(pattern: str, mapping: int, offset: int, hot: int, *words: str) -> Starter:
+        return lambda: driven(program, pattern, mapping << 10, offset << 10, hot << 10, "driven",
+                              *words)
+
+    script = Path(__file__).with_name("support") / "accounts.lua"
+    return [
+        ("Random reads of 1M", heat("gather", 64, 0, 1), 2),
+        ("Scan of 512M", heat("scan", 512, 0, 512), 2),
+        ("Pointer chase in 2G", heat("chase", 2048, 0, 2048), 2),
+        ("Skewed reads, 256M hot in 2G", heat("gather", 2048, 600, 256, "skew"), 3),
+        ("Redis, GETs of a million keys", lambda: redis(scratch), 2),
+        ("Lua, two million records", lambda: driven(programs.executable("lua"), script), 2),
+    ]
+
+
+def print_targets(results: list[Result]) -> None:
+    medians = [statistics.median(result.measured) for result in results]
+    hits = sum(result.hit() for result in results)
+    rows = [
+        (f"{hits} of {len(results)} in the predicted range", "at least 4", hits >= 4),
+        (f"{sum(result.narrow() for result in results)} of {len(results)} ranges no wider than "
+         "their midpoint or 6 points", "all", all(result.narrow() for result in results)),
+        (f"least gain {min(medians):.1f}%", "under 3%", min(medians) < 3),
+        (f"greatest gain {max(medians):.1f}%", "near 20% or more", max(medians) >= 18),
+    ]
+    for result in results:
+        if result.everything:
+            share = statistics.median(result.measured) / statistics.median(result.everything)
+            rows.append((f"{result.name}: the advised {result.advised} give {share:.0%} of the "
+                         f"{tables.spread(result.everything, 1)}% of promoting everything",
+                         "at least 90%", share >= 0.9))
+    tables.print_table("Huge pages: targets", ["Measured", "Target"],
+                       [(text, tables.verdict(target, met)) for text, target, met in rows])
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="pgbpf-bench-") as scratch, \
+            unittest.mock.patch.dict(os.environ, XDG_CACHE_HOME=scratch):
+        pgbpf("doctor", "--calibrate")
+        results = [measure(name, start, copy_count, Path(scratch, "advice.pgbpf"))
+                   for name, start, copy_count in workloads(Path(scratch))]
+    tables.print_table(
+        "Huge pages: predicted and measured gain, in % of CPU time",
+        ["Workload", "Promoted", "Predicted", "Measured", "In range"],
+        [(result.name, result.advised, "-".join(map(str, result.predicted)),
+          tables.spread(result.measured, 1), "yes" if result.hit() else "**no**")
+         for result in results])
+    print_targets(results)

@@ -1,0 +1,80 @@
+#include "cli/inputs.h"
+#include "cli/report_options.h"
+#include "host/calibration.h"
+#include "output/advice_output.h"
+#include "output/json.h"
+#include "util/log.h"
+
+enum {
+	DEFAULT_TOP = 5
+};
+
+struct advise_options {
+	struct filter where;
+	uint64_t top;
+	enum format format;
+};
+
+static const struct option_spec specs[] = {
+	{ "where", 0, "KEY=VALUE",
+	  "only these processes: by pid, comm, cgroup, container, pod or host",
+	  OPTION(where, struct advise_options, where) },
+	{ "top", 0, "N", "how many of the busiest processes to show, advice or none (5)",
+	  OPTION(count, struct advise_options, top) },
+	FORMAT_OPTION(struct advise_options, format),
+	{ 0 },
+};
+
+/* With some of a process's samples left out, its hot memory would look cold. */
+static int check_owner_filter(const struct filter *filter)
+{
+	vec_each(condition, &filter->conditions)
+		if (condition->key < KEY_HOST || condition->key > KEY_PID)
+			return fail(
+				EXIT_USAGE,
+				"advice needs all the samples of a process, so --where cannot select by %s. Use pid, comm, cgroup, container, pod or host.",
+				key_infos[condition->key].name);
+	return 0;
+}
+
+static int run(int argc, char **argv)
+{
+	struct advise_options options = { .top = DEFAULT_TOP };
+	struct input_options input = { 0 };
+	struct option_group groups[] = { { "Options", specs, &options },
+					 { NULL, input_option_specs, &input },
+					 { 0 } };
+	struct operands paths = options_parse(&advise_command, groups, argc, argv);
+	scoped_profile *profile = NULL;
+	struct advice_report report;
+	int error = check_owner_filter(&options.where)
+			    ?: inputs_merge(paths, &input, PART_ROWS | PART_REGIONS, &options.where,
+					    &profile);
+
+	filter_clear(&options.where);
+	vec_free(&input.debug_dirs);
+	if (error)
+		return error;
+	calibration_add_to(profile);
+	advice_report_init(&report, profile);
+	if (options.format == FORMAT_JSON)
+		json_print(advice_json(&report), stdout);
+	else
+		advice_write_text(stdout, &report, options.top);
+	advice_report_deinit(&report);
+	return 0;
+}
+
+const struct command advise_command = {
+	.name = "advise",
+	.operands = "INPUT...",
+	.summary = "say which memory to move to huge pages, or off them",
+	.description =
+		"Shows where each process's accesses fall, which ranges would gain from huge pages and by\n"
+		"how much, which huge pages are cold, and how to change either. It changes nothing.\n",
+	.examples = "  pgbpf advise app.pgbpf\n"
+		    "  pgbpf advise /var/lib/pgbpf --since 2h --where comm=redis-server\n",
+	.run = run,
+	.least_operands = 1,
+	.most_operands = ANY_NUMBER,
+};

@@ -1,0 +1,116 @@
+#include <errno.h>
+
+#include "cli/inputs.h"
+#include "cli/report_options.h"
+#include "host/calibration.h"
+#include "host/promotion_output.h"
+#include "output/json.h"
+#include "util/log.h"
+#include "util/scope.h"
+
+struct promote_options {
+	uint64_t budget_bytes, pid;
+	bool yes;
+	enum format format;
+};
+
+static const struct option_spec specs[] = {
+	{ "budget", 0, "SIZE", "the most memory to collapse (default: all that is advised)",
+	  OPTION(size, struct promote_options, budget_bytes) },
+	{ "pid", 'p', "PID", "only this process (default: each with advice)",
+	  OPTION(count, struct promote_options, pid) },
+	{ "yes", 'y', NULL, "do it; without this, only print the plan",
+	  OPTION(flag, struct promote_options, yes) },
+	FORMAT_OPTION(struct promote_options, format),
+	{ 0 },
+};
+
+static int load(struct operands paths, uint64_t pid, struct profile **profile)
+{
+	scoped_free char *condition = str_format("pid=%llu", (unsigned long long)pid);
+	struct input_options input = { 0 };
+	struct filter filter = { 0 };
+	int error = pid ? filter_add(&filter, condition) : 0;
+
+	error = error ?: inputs_merge(paths, &input, PART_ROWS | PART_REGIONS, &filter, profile);
+	filter_clear(&filter);
+	if (!error && pid && !(*profile)->rows.count)
+		return fail(
+			-ESRCH,
+			"%s has no samples with %s. `pgbpf report --sort pid,comm` lists its processes.",
+			paths.items[0], condition);
+	return error ?: promotion_check_boot(*profile);
+}
+
+static int log_refusals(const struct promotion *promotion)
+{
+	int error = 0;
+
+	vec_each(target, &promotion->targets)
+		if (target->refusal)
+			error = fail(-ESRCH, "not promoting pid %u: %s.",
+				     target->process->process->pid, target->refusal);
+	return error;
+}
+
+static int log_failures(const struct promotion *promotion)
+{
+	int error = 0;
+
+	vec_each(step, &promotion->steps)
+		if (step->error && step->error != error)
+			error = fail(step->error, "the kernel refused memory of pid %u: %s.",
+				     promotion->targets.items[step->target].process->process->pid,
+				     promotion_error_text(step->error));
+	return error;
+}
+
+static int promote(const struct advice_report *report, const struct promote_options *options)
+{
+	scoped(promotion_deinit) struct promotion promotion;
+	int refused, error;
+
+	promotion_plan(&promotion, report, options->budget_bytes);
+	refused = log_refusals(&promotion);
+	error = options->yes ? promotion_apply(&promotion) : 0;
+	if (error)
+		return error;
+	if (options->format == FORMAT_JSON)
+		json_print(promotion_json(report, &promotion), stdout);
+	else if (promotion.steps.count || !refused)
+		promotion_write_text(stdout, report, &promotion);
+	fflush(stdout);
+	return log_failures(&promotion) ?: refused;
+}
+
+static int run(int argc, char **argv)
+{
+	struct promote_options options = { .budget_bytes = UINT64_MAX };
+	struct option_group groups[] = { { "Options", specs, &options }, { 0 } };
+	struct operands paths = options_parse(&promote_command, groups, argc, argv);
+	scoped_profile *profile = NULL;
+	struct advice_report report;
+	int error = load(paths, options.pid, &profile);
+
+	if (error)
+		return error;
+	calibration_add_to(profile);
+	advice_report_init(&report, profile);
+	error = promote(&report, &options);
+	advice_report_deinit(&report);
+	return error;
+}
+
+const struct command promote_command = {
+	.name = "promote",
+	.operands = "INPUT",
+	.summary = "move the advised memory of live processes to huge pages",
+	.description =
+		"Collapses the ranges that `pgbpf advise` would promote, hottest first, with no restart.\n"
+		"The snapshot must be of this boot, and its processes must still run.\n",
+	.examples = "  sudo pgbpf promote app.pgbpf                       print the plan\n"
+		    "  sudo pgbpf promote app.pgbpf --budget 512M --yes   carry it out\n",
+	.run = run,
+	.least_operands = 1,
+	.most_operands = 1,
+};

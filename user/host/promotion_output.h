@@ -1,0 +1,11 @@
+/* A promotion's plan or, once it is applied, its result. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "host/promotion.h"
+
+void promotion_write_text(FILE *out, const struct advice_report *report,
+			  const struct promotion *promotion);
+json_t *promotion_json(const struct advice_report *report, const struct promotion *promotion);
