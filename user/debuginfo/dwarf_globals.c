@@ -1,0 +1,192 @@
+#include "debuginfo/dwarf_globals.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "debuginfo/die.h"
+#include "util/table.h"
+
+enum { SCAN_MAX_ENTRIES = 2 << 20 };
+
+#define THREAD_LOCAL_KEY (1ULL << 62)
+
+/* Definitions are filed by address, and declarations by the hash of their symbol name. */
+struct entry {
+	uint64_t key;
+
+	Dwarf_Die die;
+};
+
+struct unit_index {
+	void *unit;
+
+	VEC(struct entry) definitions; /* sorted */
+	struct table declarations;
+};
+
+struct dwarf_globals {
+	struct debug_info *info;
+	struct dwarf_types *types;
+	struct table units;
+	struct table everywhere; /* definitions, from the units before `cursor` */
+	Dwarf_CU *cursor;
+	size_t budget; /* of entries, for the rest of that pass */
+};
+
+struct scan {
+	struct dwarf_globals *globals;
+	struct unit_index *index; /* NULL in the pass over all units */
+	size_t budget;
+};
+
+struct dwarf_globals *dwarf_globals_create(struct debug_info *info, struct dwarf_types *types)
+{
+	struct dwarf_globals *globals = mem_alloc(1, sizeof(*globals));
+
+	globals->info = info;
+	globals->types = types;
+	globals->units = TABLE(struct unit_index, definitions);
+	globals->everywhere = TABLE(struct entry, die);
+	globals->budget = SCAN_MAX_ENTRIES;
+	return globals;
+}
+
+void dwarf_globals_destroy(struct dwarf_globals *globals)
+{
+	if (!globals)
+		return;
+	table_each(struct unit_index, index, &globals->units) {
+		vec_free(&index->definitions);
+		table_clear(&index->declarations);
+	}
+	table_clear(&globals->units);
+	table_clear(&globals->everywhere);
+	free(globals);
+}
+
+static uint64_t key_of(const struct dwarf_globals *globals, struct global_query query)
+{
+	return query.is_thread_local ? query.address | THREAD_LOCAL_KEY
+				     : query.address - debug_info_bias(globals->info);
+}
+
+static void add_variable(struct scan *scan, Dwarf_Die *die)
+{
+	struct entry entry = { .die = *die };
+	bool is_thread_local;
+	const char *symbol;
+
+	if (variable_static_address(die, &entry.key, &is_thread_local)) {
+		entry.key |= is_thread_local ? THREAD_LOCAL_KEY : 0;
+		if (scan->index)
+			vec_push(&scan->index->definitions, entry);
+		else
+			table_intern(&scan->globals->everywhere, &entry);
+	} else if (scan->index && dwarf_hasattr(die, DW_AT_declaration) &&
+		   (symbol = die_symbol_name(die))) {
+		entry.key = XXH3_64bits(symbol, strlen(symbol));
+		table_intern(&scan->index->declarations, &entry);
+	}
+}
+
+static void scan_scope(struct scan *scan, Dwarf_Die *scope, int depth)
+{
+	if (depth > TYPE_MAX_DEPTH)
+		return;
+	die_each_child(child, scope) {
+		int tag = dwarf_tag(&child);
+		Dwarf_Die imported;
+
+		if (!scan->budget)
+			return;
+		scan->budget--;
+		if (tag == DW_TAG_variable)
+			add_variable(scan, &child);
+		else if (tag == DW_TAG_namespace || (tag == DW_TAG_subprogram && !scan->index))
+			scan_scope(scan, &child, depth + 1);
+		else if (tag == DW_TAG_imported_unit && scan->index &&
+			 die_reference(&child, DW_AT_import, &imported))
+			scan_scope(scan, &imported, depth + 1);
+	}
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+	return compare_numbers(((const struct entry *)a)->key, ((const struct entry *)b)->key);
+}
+
+static const struct unit_index *index_of(struct dwarf_globals *globals, Dwarf_Die *unit)
+{
+	bool added;
+	struct unit_index *index = table_put(&globals->units, &unit->addr, &added);
+
+	if (added) {
+		index->declarations = TABLE(struct entry, die);
+		scan_scope(&(struct scan){ globals, index, SCAN_MAX_ENTRIES }, unit, 0);
+		vec_sort(&index->definitions, compare_entries);
+	}
+	return index;
+}
+
+static void describe(struct dwarf_globals *globals, Dwarf_Die die, struct object *object)
+{
+	object->name = dwarf_diename(&die);
+	object->type = type_definition(dwarf_type_of(globals->types, &die));
+	object->bytes = object->type->bytes;
+}
+
+bool dwarf_global_in_unit(struct dwarf_globals *globals, Dwarf_Die *unit, struct global_query query,
+			  struct object *object)
+{
+	const struct unit_index *index = index_of(globals, unit);
+	size_t low = 0, high = index->definitions.count;
+	uint64_t key = key_of(globals, query);
+	const struct entry *entry;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (index->definitions.items[middle].key <= key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return false;
+	entry = &index->definitions.items[low - 1];
+	describe(globals, entry->die, object);
+	object->address = query.address - (key - entry->key);
+	return key - entry->key < object->bytes;
+}
+
+bool dwarf_global_declared(struct dwarf_globals *globals, Dwarf_Die *unit, const char *symbol,
+			   struct object *object)
+{
+	uint64_t key = XXH3_64bits(symbol, strcspn(symbol, "@"));
+	const struct entry *entry = table_find(&index_of(globals, unit)->declarations, &key);
+
+	if (entry)
+		describe(globals, entry->die, object);
+	return entry;
+}
+
+bool dwarf_global_anywhere(struct dwarf_globals *globals, struct global_query query,
+			   struct object *object)
+{
+	struct scan scan = { .globals = globals, .budget = globals->budget };
+	uint64_t key = key_of(globals, query);
+	const struct entry *entry;
+	Dwarf_Die unit;
+
+	while (!(entry = table_find(&globals->everywhere, &key)) && scan.budget) {
+		if (debug_info_next_unit(globals->info, &globals->cursor, &unit))
+			scan_scope(&scan, &unit, 0);
+		else
+			scan.budget = 0;
+	}
+	globals->budget = scan.budget;
+	if (entry)
+		describe(globals, entry->die, object);
+	object->address = query.address;
+	return entry;
+}

@@ -1,0 +1,365 @@
+#include "debuginfo/variables.h"
+
+#include "debuginfo/die.h"
+#include "util/table.h"
+
+enum {
+	SCOPE_MAX_DEPTH = 128,
+	SCOPE_MAX_RANGES = 4096,
+	MAX_STEPS = 1 << 19, /* entries and locations, in one function */
+};
+
+typedef VEC(struct address_range) range_list;
+
+struct walk {
+	struct variables *variables;
+	struct dwarf_types *types;
+	uint64_t bias;
+	struct location frame_base;
+	bool has_frame_base;
+	struct table origins; /* of inlined functions, whose statics have been read */
+	size_t steps;
+};
+
+/* One piece of a location expression. */
+struct expression {
+	Dwarf_Attribute *attribute;
+	const Dwarf_Op *op, *end;
+};
+
+static bool take(struct expression *expression, uint8_t atom)
+{
+	bool matches = expression->op < expression->end && expression->op->atom == atom;
+
+	expression->op += matches;
+	return matches;
+}
+
+static bool is_register(const Dwarf_Op *op, uint16_t *number)
+{
+	*number = op->atom == DW_OP_regx ? op->number : (Dwarf_Word)op->atom - DW_OP_reg0;
+	return op->atom == DW_OP_regx ? op->number < LOCATION_BASE_CFA : *number < 32;
+}
+
+static bool is_constant(const Dwarf_Op *op, int64_t *value)
+{
+	bool is_literal = op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31;
+
+	*value = is_literal ? op->atom - DW_OP_lit0 : (int64_t)op->number;
+	return is_literal || (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts);
+}
+
+static bool is_entry_register(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint16_t *number)
+{
+	Dwarf_Attribute inner;
+	Dwarf_Op *ops;
+	size_t count;
+
+	return (op->atom == DW_OP_entry_value || op->atom == DW_OP_GNU_entry_value) &&
+	       dwarf_getlocation_attr(attribute, op, &inner) == 0 &&
+	       dwarf_getlocation(&inner, &ops, &count) == 0 && count == 1 &&
+	       is_register(ops, number);
+}
+
+static bool take_base(const struct walk *walk, struct expression *expression,
+		      struct location *location)
+{
+	const Dwarf_Op *op = expression->op++;
+
+	location->form = LOCATION_MEMORY;
+	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
+		location->base = op->atom - DW_OP_breg0;
+		location->offset = (int64_t)op->number;
+	} else if (op->atom == DW_OP_call_frame_cfa) {
+		location->base = LOCATION_BASE_CFA;
+	} else if (op->atom == DW_OP_fbreg && walk->has_frame_base) {
+		location->base = walk->frame_base.base;
+		location->offset = (int64_t)(walk->frame_base.offset + op->number);
+	} else if (is_register(op, &location->base)) {
+		location->form = LOCATION_VALUE;
+	} else if (is_entry_register(expression->attribute, op, &location->base)) {
+		location->form = LOCATION_ENTRY_VALUE;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void take_constants(struct expression *expression, struct location *location)
+{
+	for (;;) {
+		const Dwarf_Op *op = expression->op;
+		uint64_t offset = location->offset;
+		int64_t value;
+
+		if (take(expression, DW_OP_plus_uconst)) {
+			location->offset = (int64_t)(offset + op->number);
+			continue;
+		}
+		if (expression->end - op < 2 || !is_constant(op, &value) ||
+		    (op[1].atom != DW_OP_plus && op[1].atom != DW_OP_minus))
+			return;
+		location->offset =
+			(int64_t)(op[1].atom == DW_OP_plus ? offset + value : offset - value);
+		expression->op += 2;
+	}
+}
+
+/* Understands a base plus constants, and one load. Anything else says too little of a type. */
+static bool parse_location(const struct walk *walk, struct expression expression,
+			   struct location *location)
+{
+	bool loads, is_value;
+
+	if (expression.op == expression.end || !take_base(walk, &expression, location))
+		return false;
+	take_constants(&expression, location);
+	loads = take(&expression, DW_OP_deref);
+	is_value = take(&expression, DW_OP_stack_value);
+	take(&expression, DW_OP_GNU_uninit);
+	if (expression.op != expression.end || location->offset != (int32_t)location->offset)
+		return false;
+	if (location->form != LOCATION_MEMORY)
+		return !loads && (is_value || location->form == LOCATION_VALUE);
+	if (loads != is_value)
+		location->form = loads ? LOCATION_INDIRECT : LOCATION_VALUE;
+	return true;
+}
+
+static void add_location(struct walk *walk, Dwarf_Die *variable, struct location location,
+			 const range_list *ranges)
+{
+	location.name = dwarf_diename(variable);
+	location.type = dwarf_type_of(walk->types, variable);
+	/* Go names a variable that moved to the heap by its address. */
+	if (location.name && location.name[0] == '&')
+		location.name++;
+	vec_each(range, ranges) {
+		if (walk->steps++ > MAX_STEPS)
+			return;
+		location.start = range->start + walk->bias;
+		location.end = range->end + walk->bias;
+		vec_push(&walk->variables->locations, location);
+	}
+}
+
+static void add_pieces(struct walk *walk, Dwarf_Die *variable, struct expression whole,
+		       const range_list *ranges)
+{
+	uint32_t piece_offset = 0;
+
+	while (whole.op < whole.end) {
+		struct location location = { .piece_offset = piece_offset };
+		struct expression piece = { whole.attribute, whole.op, whole.op };
+
+		while (piece.end < whole.end && piece.end->atom != DW_OP_piece &&
+		       piece.end->atom != DW_OP_bit_piece)
+			piece.end++;
+		if (piece.end < whole.end && piece.end->atom == DW_OP_bit_piece)
+			return;
+		if (piece.end < whole.end)
+			location.piece_bytes = piece.end->number;
+		if (parse_location(walk, piece, &location))
+			add_location(walk, variable, location, ranges);
+		piece_offset += location.piece_bytes;
+		whole.op = piece.end < whole.end ? piece.end + 1 : whole.end;
+	}
+}
+
+static bool read_operand(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint64_t *value)
+{
+	Dwarf_Attribute indexed;
+
+	switch (op->atom) {
+	case DW_OP_addr:
+	case DW_OP_const4u:
+	case DW_OP_const8u:
+		*value = op->number;
+		return true;
+	case DW_OP_addrx:
+	case DW_OP_GNU_addr_index:
+	case DW_OP_constx:
+	case DW_OP_GNU_const_index:
+		return dwarf_getlocation_attr(attribute, op, &indexed) == 0 &&
+		       (dwarf_formaddr(&indexed, value) == 0 ||
+			dwarf_formudata(&indexed, value) == 0);
+	default:
+		return false;
+	}
+}
+
+bool variable_static_address(Dwarf_Die *variable, uint64_t *address, bool *is_thread_local)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
+	    dwarf_getlocation(&attribute, &ops, &count) != 0 || count < 1 || count > 2 ||
+	    !read_operand(&attribute, ops, address))
+		return false;
+	*is_thread_local = count == 2 && (ops[1].atom == DW_OP_form_tls_address ||
+					  ops[1].atom == DW_OP_GNU_push_tls_address);
+	/* LLVM merges globals on arm64. */
+	if (count == 2 && ops[1].atom == DW_OP_plus_uconst)
+		*address += ops[1].number;
+	else if (count == 2)
+		return *is_thread_local;
+	return true;
+}
+
+static bool add_static(struct walk *walk, Dwarf_Die *variable)
+{
+	struct object object;
+	bool is_thread_local;
+
+	if (!variable_static_address(variable, &object.address, &is_thread_local))
+		return false;
+	object.name = dwarf_diename(variable);
+	object.type = type_definition(dwarf_type_of(walk->types, variable));
+	object.bytes = object.type->bytes;
+	object.address += is_thread_local ? 0 : walk->bias;
+	vec_push(is_thread_local ? &walk->variables->thread_statics : &walk->variables->statics,
+		 object);
+	return true;
+}
+
+static void add_variable(struct walk *walk, Dwarf_Die *variable, const range_list *scope)
+{
+	struct address_range range;
+	const range_list listed = { .items = &range, .count = 1 };
+	Dwarf_Attribute attribute;
+	ptrdiff_t cursor = 0;
+	Dwarf_Addr base;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!dwarf_attr(variable, DW_AT_location, &attribute) || add_static(walk, variable))
+		return;
+	while (walk->steps++ < MAX_STEPS &&
+	       (cursor = dwarf_getlocations(&attribute, cursor, &base, &range.start, &range.end,
+					    &ops, &count)) > 0)
+		add_pieces(walk, variable, (struct expression){ &attribute, ops, ops + count },
+			   range.end == (Dwarf_Addr)-1 ? scope : &listed);
+}
+
+static void add_call(struct walk *walk, Dwarf_Die *site)
+{
+	bool is_standard = dwarf_tag(site) == DW_TAG_call_site;
+	Dwarf_Attribute attribute;
+	struct call_site call;
+
+	if (dwarf_formaddr(
+		    dwarf_attr(site, is_standard ? DW_AT_call_return_pc : DW_AT_low_pc, &attribute),
+		    &call.return_address) != 0 ||
+	    !die_reference(site, is_standard ? DW_AT_call_origin : DW_AT_abstract_origin,
+			   &call.callee))
+		return;
+	call.return_address += walk->bias;
+	vec_push(&walk->variables->calls, call);
+}
+
+/* The statics of an inlined function are listed only in its abstract entry. */
+static void add_statics_of_origin(struct walk *walk, Dwarf_Die *scope)
+{
+	Dwarf_Die origin;
+	bool added;
+
+	if (!die_reference(scope, DW_AT_abstract_origin, &origin))
+		return;
+	table_put(&walk->origins, &origin.addr, &added);
+	if (!added)
+		return;
+	die_each_child(child, &origin) {
+		if (walk->steps++ > MAX_STEPS)
+			return;
+		if (dwarf_tag(&child) == DW_TAG_variable)
+			add_static(walk, &child);
+	}
+}
+
+static void read_ranges(Dwarf_Die *scope, range_list *ranges)
+{
+	struct address_range range;
+	ptrdiff_t cursor = 0;
+	Dwarf_Addr base;
+
+	while (ranges->count < SCOPE_MAX_RANGES &&
+	       (cursor = dwarf_ranges(scope, cursor, &base, &range.start, &range.end)) > 0)
+		vec_push(ranges, range);
+}
+
+static void walk_scope(struct walk *walk, Dwarf_Die *scope, int depth)
+{
+	range_list ranges = { 0 };
+
+	read_ranges(scope, &ranges);
+	walk->steps += ranges.count;
+	add_statics_of_origin(walk, scope);
+	die_each_child(child, scope) {
+		int tag = dwarf_tag(&child);
+
+		if (walk->steps++ > MAX_STEPS)
+			break;
+		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+			add_variable(walk, &child, &ranges);
+		else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
+			add_call(walk, &child);
+		else if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine ||
+			  tag == DW_TAG_GNU_formal_parameter_pack) &&
+			 depth < SCOPE_MAX_DEPTH)
+			walk_scope(walk, &child, depth + 1);
+	}
+	vec_free(&ranges);
+}
+
+static bool read_frame_base(struct walk *walk, Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	return dwarf_attr(function, DW_AT_frame_base, &attribute) &&
+	       dwarf_getlocation(&attribute, &ops, &count) == 0 && count == 1 &&
+	       take_base(walk, &(struct expression){ &attribute, ops, ops + 1 }, &walk->frame_base);
+}
+
+static int compare_calls(const void *a, const void *b)
+{
+	return compare_numbers(((const struct call_site *)a)->return_address,
+			       ((const struct call_site *)b)->return_address);
+}
+
+void variables_read(struct variables *variables, struct dwarf_types *types,
+		    struct debug_function *function)
+{
+	struct walk walk = {
+		.variables = variables,
+		.types = types,
+		.bias = function->bias,
+		.origins = TABLE_SET(void *),
+	};
+
+	walk.has_frame_base = read_frame_base(&walk, &function->function);
+	walk_scope(&walk, &function->function, 0);
+	vec_sort(&variables->calls, compare_calls);
+	table_clear(&walk.origins);
+}
+
+void variables_clear(struct variables *variables)
+{
+	vec_free(&variables->locations);
+	vec_free(&variables->calls);
+	vec_free(&variables->statics);
+	vec_free(&variables->thread_statics);
+}
+
+Dwarf_Die *variables_callee(const struct variables *variables, uint64_t return_address)
+{
+	struct call_site key = { .return_address = return_address }, *call = NULL;
+
+	if (variables->calls.count)
+		call = bsearch(&key, variables->calls.items, variables->calls.count, sizeof(key),
+			       compare_calls);
+	return call ? &call->callee : NULL;
+}

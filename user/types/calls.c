@@ -1,0 +1,234 @@
+/* Types from prototypes: the function's own parameters, and the arguments and results of calls. */
+#include "types/flow.h"
+
+enum {
+	REGISTER_RESULT_MAX_BYTES = 16,
+	GO_TASK_REGISTER_X86 = 14,
+	GO_TASK_REGISTER_ARM64 = 28,
+};
+
+struct argument {
+	uint8_t reg;
+	struct type *type;
+	const char *name;
+};
+
+struct arguments {
+	struct argument items[9];
+	unsigned int count, used_registers;
+};
+
+/* Whether a small C record travels in general registers, one for each word. */
+static bool travels_as_words(struct type *type)
+{
+	if (type->language != LANGUAGE_C || !type->bytes || type->bytes > REGISTER_RESULT_MAX_BYTES)
+		return false;
+	for (uint64_t offset = 0; offset < type->bytes; offset += 8) {
+		const struct type *word = type_word_at(type, (int64_t)offset, 0);
+
+		if (!word || word->kind == TYPE_FLOAT)
+			return false;
+	}
+	return true;
+}
+
+/* False where it is no longer sure which register comes next. */
+static bool add_parameter(struct arguments *arguments, const struct abi *abi,
+			  const struct member *parameter)
+{
+	struct type *type = parameter->type;
+	unsigned int words = type->bytes > 8 ? 2 : 1;
+
+	if (type->kind == TYPE_FLOAT)
+		return true;
+	if (type->kind == TYPE_RECORD ? !travels_as_words(type) : !type_is_scalar(type) || words > 1)
+		return false;
+	if (arguments->used_registers + words > abi->argument_count)
+		return false;
+	for (unsigned int word = 0; word < words; word++)
+		arguments->items[arguments->count++] =
+			(struct argument){ abi->arguments[arguments->used_registers++],
+					   type_word_at(type, word * 8L, 8), parameter->name };
+	return true;
+}
+
+static struct arguments arguments_of(const struct abi *abi, struct type *prototype)
+{
+	struct arguments arguments = { 0 };
+	bool shifts = abi->struct_result == abi->arguments[0];
+	struct type *result;
+
+	if (!prototype || !prototype->has_standard_call)
+		return arguments;
+	result = prototype->target;
+	if (result->kind == TYPE_RECORD && shifts && result->bytes > REGISTER_RESULT_MAX_BYTES) {
+		arguments.items[arguments.count++] =
+			(struct argument){ abi->struct_result, type_pointer_to(result), NULL };
+		arguments.used_registers++;
+	} else if (result->kind == TYPE_RECORD && shifts && result->language != LANGUAGE_C) {
+		/* A small class goes through memory if it has a destructor, which gcc does not say. */
+		return arguments;
+	}
+	vec_each(parameter, type_members(prototype)) {
+		if (!add_parameter(&arguments, abi, parameter))
+			break;
+	}
+	return arguments;
+}
+
+static unsigned int go_task_register(const struct abi *abi)
+{
+	return abi->arch == ARCH_X86_64 ? GO_TASK_REGISTER_X86 : GO_TASK_REGISTER_ARM64;
+}
+
+static void claim_register(struct cursor *at, unsigned int reg, struct claim claim)
+{
+	struct value value = cursor_get(at, reg);
+
+	claim.insn = cursor_index(at);
+	if (claim.type)
+		value_claim(&value, &claim);
+	cursor_set(at, reg, value);
+}
+
+void calls_seed_parameters(struct cursor *at)
+{
+	const struct abi *abi = at->flow->function->abi;
+	struct arguments arguments = arguments_of(abi, at->flow->scope.prototype);
+	struct type *task;
+
+	for (unsigned int i = 0; i < arguments.count; i++)
+		claim_register(at, arguments.items[i].reg,
+			       (struct claim){ .type = arguments.items[i].type,
+					       .variable = arguments.items[i].name,
+					       .evidence = EVIDENCE_PARAMETER });
+	if (at->flow->scope.language == LANGUAGE_GO &&
+	    (task = scope_record_named(&at->flow->scope, "runtime.g")))
+		claim_register(at, go_task_register(abi),
+			       (struct claim){ .type = type_pointer_to(task),
+					       .evidence = EVIDENCE_CONVENTION });
+}
+
+static struct type *callee_of(struct cursor *at)
+{
+	struct insn_facts *facts = &at->flow->insns[cursor_index(at)];
+	const struct insn *insn = at->insn;
+	struct value pointer;
+
+	if (!facts->has_callee) {
+		facts->has_callee = true;
+		facts->callee = scope_callee(&at->flow->scope, insn_end(insn), insn->target);
+	}
+	if (facts->callee || insn->target)
+		return facts->callee;
+	pointer = transfer_operand(at, &insn->a);
+	if (pointer.base == BASE_IMAGE && !pointer.stride)
+		return scope_callee(&at->flow->scope, 0, pointer.number);
+	if (pointer.declared && pointer.declared->kind == TYPE_POINTER &&
+	    pointer.declared->target->kind == TYPE_FUNCTION)
+		return pointer.declared->target;
+	return NULL;
+}
+
+static void learn_from_use(struct cursor *at, unsigned int reg, struct type *type)
+{
+	struct value value = cursor_get(at, reg);
+
+	cursor_learn(at, &value,
+		     (struct claim){ .type = type, .evidence = EVIDENCE_USE, .is_tentative = true });
+}
+
+static void pass_arguments(struct cursor *at, struct type *prototype)
+{
+	const struct abi *abi = at->flow->function->abi;
+	struct arguments arguments = arguments_of(abi, prototype);
+
+	for (unsigned int i = 0; i < arguments.count; i++)
+		learn_from_use(at, arguments.items[i].reg, arguments.items[i].type);
+}
+
+static void forget_lent_variables(struct cursor *at)
+{
+	const struct abi *abi = at->flow->function->abi;
+
+	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++) {
+		struct value value;
+
+		if (!(abi->call_clobbered & register_bit(reg)) || reg == abi->sp)
+			continue;
+		value = cursor_get(at, reg);
+		if (value.base == BASE_FRAME)
+			storage_forget(at, &value);
+	}
+}
+
+/*
+ * Only the registers that can carry a result. If code reads another after the call, the compiler
+ * knew that this callee keeps it.
+ */
+static register_set result_registers(const struct cursor *at, const struct type *result)
+{
+	const struct abi *abi = at->flow->function->abi;
+	register_set vectors = ~0ULL << REGISTER_VECTOR;
+
+	if (at->flow->scope.language == LANGUAGE_GO)
+		return ~(register_bit(abi->sp) | register_bit(abi->fp) |
+			 register_bit(go_task_register(abi)));
+	if (result && result->kind != TYPE_RECORD && result->bytes <= 8)
+		return register_bit(abi->results[0]) | (vectors & abi->call_clobbered);
+	return register_bit(abi->results[0]) | register_bit(abi->results[1]) |
+	       (vectors & abi->call_clobbered);
+}
+
+static void take_result(struct cursor *at, struct type *result)
+{
+	const struct abi *abi = at->flow->function->abi;
+	register_set changed = result_registers(at, result);
+	struct claim claim = { .evidence = EVIDENCE_RESULT };
+
+	for (unsigned int reg = 0; reg < REGISTER_COUNT; reg++) {
+		if (!(changed & register_bit(reg)))
+			continue;
+		at->state.registers[reg] = 0;
+		if (reg < REGISTER_VECTOR && (reg <= abi->sp || reg <= GO_TASK_REGISTER_X86 + 1))
+			cursor_set(at, reg, value_unknown(cursor_origin(at, reg)));
+	}
+	if (!result || result->kind == TYPE_FLOAT)
+		return;
+	if (result->kind == TYPE_RECORD && !travels_as_words(result) &&
+	    result->language != LANGUAGE_GO)
+		return;
+	claim.type = type_word_at(result, 0, 8);
+	claim_register(at, abi->results[0], claim);
+	if (result->kind == TYPE_RECORD && result->bytes > 8 && result->language == LANGUAGE_C) {
+		claim.type = type_word_at(result, 8, 8);
+		claim_register(at, abi->results[1], claim);
+	}
+}
+
+void calls_transfer(struct cursor *at)
+{
+	const struct abi *abi = at->flow->function->abi;
+	struct type *own = at->flow->scope.prototype, *callee;
+	struct value thread_local;
+
+	if (at->insn->kind == INSN_RETURN) {
+		if (own && at->flow->probe)
+			learn_from_use(at, abi->results[0], own->target);
+		return;
+	}
+	if (at->insn->kind == INSN_JUMP) {
+		if (at->flow->probe && at->insn->target &&
+		    !function_insn_at(at->flow->function, at->insn->target))
+			pass_arguments(at, callee_of(at));
+		return;
+	}
+	if (storage_tls_call(at, &thread_local)) {
+		cursor_set(at, abi->results[0], thread_local);
+		return;
+	}
+	callee = callee_of(at);
+	pass_arguments(at, callee);
+	forget_lent_variables(at);
+	take_result(at, callee ? callee->target : NULL);
+}

@@ -1,0 +1,141 @@
+/*
+ * The data flow of one function, shared by the files of this folder. Types enter from variable
+ * locations (seeds.c), prototypes (calls.c) and addresses (storage.c), move through instructions
+ * (transfer.c) and joins (join.c) until nothing changes (solve.c), and may be borrowed from a later use (probe.c).
+ */
+#pragma once
+
+#include "debuginfo/catalog.h"
+#include "insn/function.h"
+#include "types/per_cpu.h"
+#include "types/state.h"
+#include "types/target.h"
+#include "types/typer.h"
+
+/* What the analysis found out about one instruction. */
+struct insn_facts {
+	value_id address; /* of its access, with the pointee that its storage gives */
+	value_id moved;	  /* what it loads or stores */
+	value_id hint;	  /* an address whose pointee comes from a later use */
+	bool has_callee;
+	struct type *callee;
+};
+
+struct seed {
+	const struct location *location;
+	struct type *word_type; /* of what the register holds; NULL if that says nothing */
+	uint8_t reg;		/* REGISTER_NONE for the canonical frame address */
+};
+
+struct block_facts {
+	struct state *exit;
+	VEC(uint32_t) seeds; /* those whose range meets the block */
+	uint32_t rank;	     /* its place in `order`, plus 1; 0 if it never runs */
+	bool is_root, is_orphaned, is_dirty;
+};
+
+struct probe;
+
+struct flow {
+	const struct function *function;
+	struct scope scope;
+	struct per_cpu *per_cpu;
+	struct table values, globals;
+	VEC(struct seed) seeds;
+	struct insn_facts *insns;
+	struct block_facts *blocks;
+	VEC(uint32_t) order; /* of blocks: reverse postorder */
+	bool forgets_at_joins;
+	struct probe *probe; /* set while one runs */
+	size_t probe_count, hint_count;
+};
+
+/* A place in the function, and the state before the instruction there. */
+struct cursor {
+	struct flow *flow;
+	const struct insn *insn;
+	uint32_t block;
+	struct state state;
+};
+
+static inline uint32_t cursor_index(const struct cursor *at)
+{
+	return at->insn - at->flow->function->insns.items;
+}
+
+/* Names an unknown that this instruction makes: one for each register. */
+static inline uint32_t cursor_origin(const struct cursor *at, unsigned int reg)
+{
+	return (cursor_index(at) + 1) * 128 + reg % 128;
+}
+
+static inline struct value cursor_get(const struct cursor *at, unsigned int reg)
+{
+	return values_get(&at->flow->values, reg < REGISTER_COUNT ? at->state.registers[reg] : 0);
+}
+
+static inline void cursor_set(struct cursor *at, unsigned int reg, struct value value)
+{
+	if (reg < REGISTER_COUNT)
+		at->state.registers[reg] = values_add(&at->flow->values, &value);
+}
+
+/* solve.c */
+void flow_open(struct flow *flow, struct catalog *catalog, struct per_cpu *per_cpu,
+	       const struct function *function);
+void flow_close(struct flow *flow);
+/* Finds the fixed point, and fills `insns`. */
+void flow_solve(struct flow *flow);
+/* Runs from the start of the cursor's block, while `visit`, which may be NULL, returns true. */
+bool cursor_run(struct cursor *at, bool (*visit)(struct cursor *at));
+
+/* join.c */
+/* Puts the cursor at the start of a block, with what holds on all the paths that lead there. */
+void cursor_enter(struct cursor *at, uint32_t block);
+/* What holds of either value. With `loops`, `b` comes from a later turn of a loop than `a`. */
+struct value cursor_join_values(struct cursor *at, struct value a, struct value b, bool loops, uint32_t origin);
+
+/* seeds.c */
+void seeds_index(struct flow *flow);
+void seeds_apply_at_entry(struct cursor *at);
+void seeds_apply(struct cursor *at);
+/* Applies a claim about `value` to every register and slot that holds it, or it plus a constant. */
+void cursor_learn(struct cursor *at, const struct value *value, struct claim claim);
+/* The scalar that fills `bytes` at `offset` of a type, or NULL. */
+struct type *type_word_at(struct type *type, int64_t offset, uint32_t bytes);
+
+/* storage.c */
+void storage_init(struct flow *flow);
+/* Gives a stack, global, thread-local or per-CPU address the variable there as its pointee. */
+void storage_locate(struct cursor *at, struct value *address);
+/* Forgets the slots of the stack variable at `address`, which is written in some unknown way. */
+void storage_forget(struct cursor *at, const struct value *address);
+/* An immediate or a displacement: an address, if the code is not position-independent. */
+struct value storage_immediate(struct flow *flow, int64_t number);
+struct value storage_thread_pointer(struct flow *flow);
+/* What the dynamic linker or the kernel puts at `address`; false for ordinary data. */
+bool storage_fixed_word(struct cursor *at, const struct value *address, struct value *word);
+/* The result of a call to __tls_get_addr, or to a TLS descriptor. */
+bool storage_tls_call(struct cursor *at, struct value *result);
+
+/* calls.c */
+void calls_seed_parameters(struct cursor *at);
+/* A call, a tail call or a return. */
+void calls_transfer(struct cursor *at);
+
+/* transfer.c */
+/* The address of the instruction's memory operand, with its pointee. */
+struct value transfer_address(struct cursor *at);
+/* What the instruction at the cursor loads, given that address. */
+struct value transfer_load(struct cursor *at, const struct value *address, uint32_t bytes,
+			   uint32_t origin);
+struct value transfer_operand(struct cursor *at, const struct operand *operand);
+void transfer(struct cursor *at);
+
+/* probe.c */
+/* Looks ahead from each untyped access for a hint. True if it found new ones. */
+bool probe_all(struct flow *flow);
+void probe_notice(struct probe *probe, const struct value *value, const struct claim *claim);
+
+/* explain.c */
+char *explain_access(struct flow *flow, const struct insn *insn, const struct typed_access *access);

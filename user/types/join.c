@@ -1,0 +1,156 @@
+/* The state at the start of a block: from the function's entry, or from the blocks before it. */
+#include <string.h>
+
+#include "types/flow.h"
+
+enum { LOOP_MAX_STEP_BYTES = 1 << 16 };
+
+/* Names the unknown that a join makes in one register or slot, apart from instructions' names. */
+static uint32_t join_origin(uint32_t block, uint32_t cell)
+{
+	return (uint32_t)((((uint64_t)block << 32 | cell) + 1) * 0x9e3779b97f4a7c15ULL >> 32) |
+	       1U << 31;
+}
+
+static void drop_base(struct value *value)
+{
+	if (!value->base)
+		return;
+	if (!value->pointee)
+		value->miss = value->base == BASE_FRAME ? TYPE_MISS_STACK_TEMPORARY
+							: TYPE_MISS_UNNAMED_DATA;
+	value->base = BASE_NONE;
+	value->origin = 0;
+	value->scale = 1;
+}
+
+struct value cursor_join_values(struct cursor *at, struct value a, struct value b, bool loops,
+				uint32_t origin)
+{
+	uint64_t distance = (uint64_t)b.number - (uint64_t)a.number;
+	bool same_base = a.base == b.base && a.origin == b.origin;
+
+	if (same_base && (!distance || (loops && distance + LOOP_MAX_STEP_BYTES <
+							 2ULL * LOOP_MAX_STEP_BYTES)))
+		return value_join(&a, &b, origin);
+	storage_locate(at, &a);
+	storage_locate(at, &b);
+	drop_base(&a);
+	drop_base(&b);
+	return value_join(&a, &b, origin);
+}
+
+static value_id join_cells(struct cursor *at, value_id a, value_id b, bool loops, uint32_t cell)
+{
+	struct table *values = &at->flow->values;
+	struct value joined;
+
+	if (a == b)
+		return a;
+	joined = cursor_join_values(at, values_get(values, a), values_get(values, b), loops,
+				    join_origin(at->block, cell));
+	return values_add(values, &joined);
+}
+
+static void join_state(struct cursor *at, const struct state *other, bool loops)
+{
+	struct state *state = &at->state;
+	value_id registers[REGISTER_COUNT];
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < state->slot_count; i++) {
+		struct stack_slot slot = state->slots[i];
+		const struct stack_slot *match = state_slot(other, slot.anchor, slot.offset);
+
+		if (!match || match->bytes != slot.bytes)
+			continue;
+		slot.value = join_cells(at, slot.value, match->value, loops,
+					((uint32_t)slot.offset << 8 | 0xff) ^ slot.anchor);
+		state->slots[kept++] = slot;
+	}
+	state->slot_count = kept;
+	/* Stack variables are found through the registers, so those change last. */
+	for (uint32_t reg = 0; reg < REGISTER_COUNT; reg++) {
+		value_id a = state->registers[reg], b = other->registers[reg];
+
+		registers[reg] = reg < REGISTER_VECTOR || (a && b) ? join_cells(at, a, b, loops, reg)
+								   : 0;
+	}
+	memcpy(state->registers, registers, sizeof(registers));
+}
+
+static void start_blank(struct cursor *at)
+{
+	memset(&at->state, 0, offsetof(struct state, slots));
+	for (uint32_t reg = 0; reg < REGISTER_VECTOR; reg++)
+		cursor_set(at, reg, value_unknown(join_origin(at->block, reg)));
+}
+
+static void start_function(struct cursor *at)
+{
+	const struct abi *abi = at->flow->function->abi;
+
+	start_blank(at);
+	cursor_set(at, abi->sp,
+		   (struct value){ .base = BASE_FRAME, .number = -abi->entry_cfa_offset });
+	calls_seed_parameters(at);
+	seeds_apply_at_entry(at);
+}
+
+/* The unwind table knows the frame where the paths do not: in a handler, or after alloca. */
+static void recover_frame(struct cursor *at)
+{
+	const struct abi *abi = at->flow->function->abi;
+	struct value sp = cursor_get(at, abi->sp);
+	struct frame_rule rule;
+
+	if (value_is_slot(&sp))
+		return;
+	cursor_set(at, abi->sp,
+		   (struct value){ .base = BASE_FRAME, .origin = join_origin(at->block, abi->sp) });
+	if (binary_frame_rule(at->flow->scope.binary, at->insn->address, &rule))
+		cursor_set(at, abi_register_from_dwarf(abi, rule.dwarf_register),
+			   (struct value){ .base = BASE_FRAME,
+					   .number = (int64_t)-(uint64_t)rule.offset });
+}
+
+/* Code that nothing is seen to reach knows too little to have a say about the rest. */
+static const struct block_facts *source_of(const struct cursor *at, uint32_t which)
+{
+	const struct function *function = at->flow->function;
+	const struct block *block = &function->blocks.items[at->block];
+	const struct block_facts *source =
+		&at->flow->blocks[function->predecessors[block->first_predecessor + which]];
+
+	return source->exit && source->is_orphaned == at->flow->blocks[at->block].is_orphaned ? source
+											      : NULL;
+}
+
+void cursor_enter(struct cursor *at, uint32_t block)
+{
+	const struct function *function = at->flow->function;
+	const struct block_facts *own = &at->flow->blocks[block], *first = NULL;
+	uint32_t count = function->blocks.items[block].predecessor_count;
+
+	at->block = block;
+	at->insn = block_first(function, &function->blocks.items[block]);
+	for (uint32_t i = 0; i < count && !own->is_root; i++) {
+		const struct block_facts *source = source_of(at, i);
+
+		if (source && (!first || source->rank < first->rank))
+			first = source;
+	}
+	if (block == function->entry_block)
+		start_function(at);
+	else if (!first || (at->flow->forgets_at_joins && count > 1))
+		start_blank(at);
+	else
+		state_restore(&at->state, first->exit);
+	for (uint32_t i = 0; i < count && !at->flow->forgets_at_joins; i++) {
+		const struct block_facts *source = source_of(at, i);
+
+		if (source && source != first)
+			join_state(at, source->exit, source->rank >= own->rank);
+	}
+	recover_frame(at);
+}

@@ -1,0 +1,163 @@
+/*
+ * A pointer with no type where it is used may get one further on: from a variable, or by being
+ * passed, stored or returned. A probe marks the pointer and runs ahead to see. What it finds types
+ * that one access, as the pointer may be cast to something else on another path.
+ */
+#include "types/flow.h"
+
+enum {
+	PROBE_ORIGIN = 1,
+	PROBE_MAX_BLOCKS = 24,
+	PROBE_MAX_INSNS = 300,
+	FUNCTION_MAX_PROBES = 2000,
+};
+
+struct probe {
+	struct value address; /* of the access, from the marked pointer */
+	uint32_t bytes;
+	struct scope *scope;
+	struct value hint;
+	bool has_conflict, path_is_done;
+	uint32_t blocks[PROBE_MAX_BLOCKS], block_count, insn_count;
+};
+
+static bool explains_access(struct probe *probe, const struct value *address)
+{
+	struct target target;
+
+	target_find(probe->scope, address, (struct member_query){ .bytes = probe->bytes }, &target);
+	return !target.miss && (target.match.is_exact ||
+				(target.type->kind == TYPE_RECORD && target.match.at_start));
+}
+
+void probe_notice(struct probe *probe, const struct value *value, const struct claim *claim)
+{
+	struct value found = value_unknown(0);
+	struct claim tentative = *claim;
+	const struct value *known = &probe->hint;
+
+	if (value->origin != PROBE_ORIGIN || (value->stride && value->stride != probe->address.stride))
+		return;
+	tentative.addend += (int32_t)((uint64_t)value->number - (uint64_t)probe->address.number);
+	tentative.is_tentative = true;
+	value_claim(&found, &tentative);
+	if (!value->stride)
+		value_add_stride(&found, probe->address.stride);
+	if (!explains_access(probe, &found))
+		return;
+	probe->path_is_done = found.pointee->kind == TYPE_RECORD;
+	if (!known->pointee || type_holds(found.pointee, found.offset - known->offset, known->pointee))
+		probe->hint = found;
+	else if (!type_holds(known->pointee, known->offset - found.offset, found.pointee))
+		probe->has_conflict = true;
+}
+
+static bool goes_on(struct cursor *at)
+{
+	struct probe *probe = at->flow->probe;
+
+	return !probe->path_is_done && probe->insn_count++ < PROBE_MAX_INSNS;
+}
+
+static bool still_holds_mark(struct cursor *at)
+{
+	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
+		if (values_get(&at->flow->values, *state_cell(&at->state, i)).origin == PROBE_ORIGIN)
+			return true;
+	}
+	return false;
+}
+
+static bool is_first_visit(struct probe *probe, uint32_t block)
+{
+	for (uint32_t i = 0; i < probe->block_count; i++) {
+		if (probe->blocks[i] == block)
+			return false;
+	}
+	if (probe->block_count == PROBE_MAX_BLOCKS)
+		return false;
+	probe->blocks[probe->block_count++] = block;
+	return true;
+}
+
+static void run_ahead(struct cursor *at)
+{
+	const struct function *function = at->flow->function;
+	const struct block *block = &function->blocks.items[at->block];
+	struct cursor next = { .flow = at->flow };
+
+	at->flow->probe->path_is_done = false;
+	if (!cursor_run(at, goes_on) || at->flow->probe->path_is_done || !still_holds_mark(at))
+		return;
+	for (uint32_t i = 0; i < block->successor_count; i++) {
+		next.block = function->successors[block->first_successor + i];
+		if (!is_first_visit(at->flow->probe, next.block))
+			continue;
+		next.insn = block_first(function, &function->blocks.items[next.block]);
+		state_restore(&next.state, &at->state);
+		run_ahead(&next);
+	}
+}
+
+static void mark(struct cursor *at, uint32_t origin)
+{
+	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
+		value_id *cell = state_cell(&at->state, i);
+		struct value value = values_get(&at->flow->values, *cell);
+		struct value marked = value_unknown(PROBE_ORIGIN);
+
+		if (value.origin != origin || value.scale != 1)
+			continue;
+		marked.number = value.number;
+		marked.stride = value.stride;
+		*cell = values_add(&at->flow->values, &marked);
+	}
+}
+
+static bool wants_hint(struct cursor *at, const struct value *address)
+{
+	struct member_query shape = { .bytes = at->insn->memory.bytes };
+	struct target target;
+
+	if (address->base || address->scale != 1 || !address->origin)
+		return false;
+	target_find(&at->flow->scope, address, shape, &target);
+	return target.miss;
+}
+
+static bool probe_access(struct cursor *at)
+{
+	struct flow *flow = at->flow;
+	struct insn_facts *facts = &flow->insns[cursor_index(at)];
+	struct probe probe = { .bytes = at->insn->memory.bytes, .scope = &flow->scope };
+	struct cursor ahead;
+
+	if (!insn_accesses_data(at->insn) || facts->hint)
+		return true;
+	probe.address = transfer_address(at);
+	if (!wants_hint(at, &probe.address))
+		return true;
+	ahead = *at;
+	mark(&ahead, probe.address.origin);
+	flow->probe = &probe;
+	run_ahead(&ahead);
+	flow->probe = NULL;
+	if (probe.hint.pointee && !probe.has_conflict) {
+		facts->hint = values_add(&flow->values, &probe.hint);
+		flow->hint_count++;
+	}
+	return flow->probe_count++ < FUNCTION_MAX_PROBES;
+}
+
+bool probe_all(struct flow *flow)
+{
+	struct cursor at = { .flow = flow };
+	size_t hints_before = flow->hint_count;
+
+	vec_each(index, &flow->order) {
+		cursor_enter(&at, *index);
+		if (!cursor_run(&at, probe_access))
+			break;
+	}
+	return flow->hint_count > hints_before;
+}

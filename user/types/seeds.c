@@ -1,0 +1,182 @@
+/* Brings in the types of the variables that DWARF places in registers. */
+#include "types/flow.h"
+
+enum { SEEDS_MAX_PLACEMENTS = 4 << 20 };
+
+struct type *type_word_at(struct type *type, int64_t offset, uint32_t bytes)
+{
+	struct member_query query = { .offset = offset, .bytes = bytes };
+	struct member_match match;
+
+	if (type_is_scalar(type))
+		return offset ? NULL : type;
+	if (!member_find(type, &query, &match) || !match.at_start)
+		return NULL;
+	return match.leaf ?: match.only_pointer;
+}
+
+static struct type *word_type_of(const struct location *location)
+{
+	struct type *type = location->type;
+
+	if (location->form == LOCATION_INDIRECT)
+		return NULL;
+	/* A scalar "in memory" is often just a copy of some member. */
+	if (location->form == LOCATION_MEMORY)
+		return location->piece_bytes || type_is_scalar(type) ? NULL : type_pointer_to(type);
+	if (location->piece_bytes > 8 || (!location->piece_bytes && type->bytes > 8))
+		return NULL;
+	return type_word_at(type, location->piece_offset, location->piece_bytes ?: type->bytes);
+}
+
+/* The first block that ends after `address`. */
+static size_t first_block_from(const struct function *function, uint64_t address)
+{
+	size_t low = 0, high = function->blocks.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (insn_end(block_last(function, &function->blocks.items[middle])) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static size_t place_seed(struct flow *flow, uint32_t index)
+{
+	const struct location *location = flow->seeds.items[index].location;
+	const struct function *function = flow->function;
+	size_t first = first_block_from(function, location->start), block = first;
+
+	for (; block < function->blocks.count; block++) {
+		uint64_t start = block_first(function, &function->blocks.items[block])->address;
+
+		if (start >= location->end && start != location->start)
+			break;
+		vec_push(&flow->blocks[block].seeds, index);
+	}
+	return block - first;
+}
+
+void seeds_index(struct flow *flow)
+{
+	size_t placements = 0;
+
+	vec_each(location, &flow->scope.variables.locations) {
+		struct seed seed = { .location = location, .reg = REGISTER_NONE };
+
+		if (location->base != LOCATION_BASE_CFA) {
+			seed.reg = abi_register_from_dwarf(flow->function->abi, location->base);
+			if (seed.reg == REGISTER_NONE)
+				continue;
+			seed.word_type = word_type_of(location);
+		}
+		vec_push(&flow->seeds, seed);
+		if (location->form != LOCATION_ENTRY_VALUE && placements < SEEDS_MAX_PLACEMENTS)
+			placements += place_seed(flow, flow->seeds.count - 1);
+	}
+}
+
+static bool is_related(const struct value *value, const struct value *other)
+{
+	return other->origin == value->origin && other->scale == 1 && !other->base &&
+	       (!value->stride || (other->stride == value->stride && other->number == value->number));
+}
+
+static void claim_related(struct value *other, const struct value *value, struct claim claim)
+{
+	struct value base = *other;
+
+	claim.addend += (int32_t)((uint64_t)value->number - (uint64_t)other->number);
+	claim.is_tentative |= other->number != value->number;
+	claim.is_weak = true;
+	if (other->stride == value->stride) {
+		value_claim(other, &claim);
+	} else if (!other->pointee) {
+		value_claim(&base, &claim);
+		value_add_stride(&base, other->stride);
+		value_copy_pointee(other, &base);
+	}
+}
+
+void cursor_learn(struct cursor *at, const struct value *value, struct claim claim)
+{
+	struct table *values = &at->flow->values;
+
+	if (!value->origin || value->scale != 1 || value->base || !type_pointee(claim.type))
+		return;
+	claim.insn = cursor_index(at);
+	if (at->flow->probe)
+		probe_notice(at->flow->probe, value, &claim);
+	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
+		value_id *cell = state_cell(&at->state, i);
+		struct value other;
+
+		if (!*cell || !is_related(value, table_at(values, *cell)))
+			continue;
+		other = values_get(values, *cell);
+		claim_related(&other, value, claim);
+		*cell = values_add(values, &other);
+	}
+}
+
+static void apply(struct cursor *at, const struct seed *seed)
+{
+	const struct location *location = seed->location;
+	struct value value = cursor_get(at, seed->reg), before = value;
+	struct claim claim = {
+		.type = seed->word_type,
+		.addend = location->offset,
+		.variable = location->name,
+		.evidence = EVIDENCE_VARIABLE,
+		.insn = cursor_index(at),
+		.is_weak = location->offset != 0,
+		.is_tentative = location->offset != 0,
+	};
+
+	if (seed->reg == at->flow->function->abi->sp ||
+	    (value.base == BASE_FRAME && (location->offset || location->form == LOCATION_MEMORY)))
+		return;
+	if (seed->reg >= REGISTER_VECTOR && !value.origin)
+		value.origin = cursor_origin(at, seed->reg);
+	value_claim(&value, &claim);
+	if (value.pointee == before.pointee && value.offset == before.offset &&
+	    value.declared == before.declared && value.flags == before.flags &&
+	    value.inner_stride == before.inner_stride && value.variable == before.variable)
+		return;
+	cursor_set(at, seed->reg, value);
+	cursor_learn(at, &before, claim);
+}
+
+void seeds_apply_at_entry(struct cursor *at)
+{
+	vec_each(seed, &at->flow->seeds) {
+		if (seed->word_type && seed->location->form == LOCATION_ENTRY_VALUE)
+			apply(at, seed);
+	}
+}
+
+void seeds_apply(struct cursor *at)
+{
+	const struct block *block = &at->flow->function->blocks.items[at->block];
+	bool is_first = cursor_index(at) == block->first;
+	register_set changed = is_first ? ~0ULL : at->insn[-1].written;
+	/* An empty range at a join may speak of one path only. */
+	bool takes_instants = !is_first || block->predecessor_count <= 1;
+	uint64_t address = at->insn->address;
+
+	vec_each(index, &at->flow->blocks[at->block].seeds) {
+		const struct seed *seed = &at->flow->seeds.items[*index];
+		const struct location *location = seed->location;
+
+		if (!seed->word_type || address < location->start)
+			continue;
+		if (address == location->start
+			    ? takes_instants || location->end > address
+			    : address < location->end && (changed & register_bit(seed->reg)))
+			apply(at, seed);
+	}
+}

@@ -1,0 +1,184 @@
+/* Runs the blocks of a function until what is known at their ends no longer changes. */
+#include "types/flow.h"
+
+enum {
+	SOLVE_MAX_ROUNDS = 24,
+	SOLVE_MAX_VALUES = 1 << 20,
+};
+
+struct visit {
+	uint32_t block, next_successor;
+};
+
+/* Appends, in reverse postorder, the blocks that `root` is the first to reach. */
+static void order_from(struct flow *flow, uint32_t root, bool is_orphaned)
+{
+	const struct function *function = flow->function;
+	size_t low = flow->order.count, high;
+	VEC(struct visit) stack = { 0 };
+
+	flow->blocks[root].rank = 1;
+	flow->blocks[root].is_root = true;
+	vec_push(&stack, (struct visit){ root, 0 });
+	while (stack.count) {
+		struct visit *top = &stack.items[stack.count - 1];
+		const struct block *block = &function->blocks.items[top->block];
+		uint32_t next;
+
+		if (top->next_successor == block->successor_count) {
+			flow->blocks[top->block].is_orphaned = is_orphaned;
+			vec_push(&flow->order, top->block);
+			stack.count--;
+			continue;
+		}
+		next = function->successors[block->first_successor + top->next_successor++];
+		if (!flow->blocks[next].rank) {
+			flow->blocks[next].rank = 1;
+			vec_push(&stack, (struct visit){ next, 0 });
+		}
+	}
+	vec_free(&stack);
+	for (high = flow->order.count - 1; low < high; low++, high--) {
+		uint32_t swapped = flow->order.items[low];
+
+		flow->order.items[low] = flow->order.items[high];
+		flow->order.items[high] = swapped;
+	}
+}
+
+static void order_blocks(struct flow *flow)
+{
+	const struct function *function = flow->function;
+
+	order_from(flow, function->entry_block, false);
+	for (int takes_any = 0; takes_any < 2; takes_any++) {
+		for (uint32_t i = 0; i < function->blocks.count; i++) {
+			const struct block *block = &function->blocks.items[i];
+
+			if (!flow->blocks[i].rank && !(block->flags & BLOCK_PADDING) &&
+			    (takes_any || !block->predecessor_count))
+				order_from(flow, i, true);
+		}
+	}
+	for (uint32_t i = 0; i < flow->order.count; i++)
+		flow->blocks[flow->order.items[i]].rank = i + 1;
+}
+
+void flow_open(struct flow *flow, struct catalog *catalog, struct per_cpu *per_cpu,
+	       const struct function *function)
+{
+	const struct block *entry = &function->blocks.items[function->entry_block];
+
+	*flow = (struct flow){ .function = function, .per_cpu = per_cpu };
+	flow->values = TABLE_SET(struct value);
+	flow->insns = mem_alloc(function->insns.count, sizeof(*flow->insns));
+	flow->blocks = mem_alloc(function->blocks.count, sizeof(*flow->blocks));
+	scope_open(&flow->scope, catalog, block_first(function, entry)->address);
+	storage_init(flow);
+	seeds_index(flow);
+	order_blocks(flow);
+}
+
+void flow_close(struct flow *flow)
+{
+	for (size_t i = 0; i < flow->function->blocks.count; i++) {
+		free(flow->blocks[i].exit);
+		vec_free(&flow->blocks[i].seeds);
+	}
+	free(flow->blocks);
+	free(flow->insns);
+	vec_free(&flow->order);
+	vec_free(&flow->seeds);
+	table_clear(&flow->values);
+	table_clear(&flow->globals);
+	scope_close(&flow->scope);
+}
+
+bool cursor_run(struct cursor *at, bool (*visit)(struct cursor *at))
+{
+	const struct function *function = at->flow->function;
+	const struct insn *last = block_last(function, &function->blocks.items[at->block]);
+
+	for (; at->insn <= last; at->insn++) {
+		seeds_apply(at);
+		if (visit && !visit(at))
+			return false;
+		transfer(at);
+	}
+	return true;
+}
+
+/* Each block's last run sees its final state, so what is recorded last stands. */
+static bool record(struct cursor *at)
+{
+	struct insn_facts *facts = &at->flow->insns[cursor_index(at)];
+	const struct insn *insn = at->insn;
+	struct value address, moved;
+
+	/* A variable often takes its register only after the load, and may tell more than that. */
+	if (cursor_index(at) > at->flow->function->blocks.items[at->block].first &&
+	    insn[-1].kind == INSN_LOAD && insn[-1].dst.reg < REGISTER_COUNT)
+		facts[-1].moved = at->state.registers[insn[-1].dst.reg];
+	if (!insn_accesses_data(insn))
+		return true;
+	address = transfer_address(at);
+	facts->address = values_add(&at->flow->values, &address);
+	if (insn->kind == INSN_STORE)
+		moved = transfer_operand(at, &insn->a);
+	else if (address.base)
+		moved = transfer_load(at, &address, insn->memory.bytes, 0);
+	else
+		return true;
+	if (!moved.declared)
+		storage_locate(at, &moved);
+	facts->moved = values_add(&at->flow->values, &moved);
+	return true;
+}
+
+static bool run_round(struct cursor *at)
+{
+	struct flow *flow = at->flow;
+	bool changed = false;
+
+	vec_each(index, &flow->order) {
+		const struct block *block = &flow->function->blocks.items[*index];
+
+		if (!flow->blocks[*index].is_dirty)
+			continue;
+		flow->blocks[*index].is_dirty = false;
+		cursor_enter(at, *index);
+		cursor_run(at, record);
+		if (!state_save(&flow->blocks[*index].exit, &at->state))
+			continue;
+		changed = true;
+		for (uint32_t i = 0; i < block->successor_count; i++)
+			flow->blocks[flow->function->successors[block->first_successor + i]].is_dirty =
+				true;
+	}
+	return changed;
+}
+
+static void start_over(struct flow *flow)
+{
+	vec_each(index, &flow->order) {
+		free(flow->blocks[*index].exit);
+		flow->blocks[*index].exit = NULL;
+		flow->blocks[*index].is_dirty = true;
+	}
+}
+
+void flow_solve(struct flow *flow)
+{
+	struct cursor at = { .flow = flow };
+
+	start_over(flow);
+	for (int round = 0; round < SOLVE_MAX_ROUNDS && flow->values.count < SOLVE_MAX_VALUES;
+	     round++) {
+		if (!run_round(&at))
+			return;
+	}
+	/* A state that has not settled is not to be trusted. This needs one round. */
+	flow->forgets_at_joins = true;
+	start_over(flow);
+	run_round(&at);
+}

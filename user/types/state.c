@@ -1,0 +1,91 @@
+#include "types/state.h"
+
+#include <string.h>
+
+value_id values_add(struct table *values, const struct value *value)
+{
+	return table_intern(values, value);
+}
+
+struct value values_get(const struct table *values, value_id id)
+{
+	return id ? *(const struct value *)table_at(values, id) : value_unknown(0);
+}
+
+size_t state_bytes(const struct state *state)
+{
+	return offsetof(struct state, slots) + state->slot_count * sizeof(state->slots[0]);
+}
+
+bool state_save(struct state **saved, const struct state *state)
+{
+	size_t bytes = state_bytes(state);
+
+	if (!*saved || (*saved)->slot_count != state->slot_count)
+		*saved = mem_resize(*saved, bytes, 1);
+	else if (memcmp(*saved, state, bytes) == 0)
+		return false;
+	memcpy(*saved, state, bytes);
+	return true;
+}
+
+void state_restore(struct state *state, const struct state *saved)
+{
+	memcpy(state, saved, state_bytes(saved));
+}
+
+/* How many slots come before that place. */
+static uint32_t slots_before(const struct state *state, uint32_t anchor, int64_t offset)
+{
+	uint32_t low = 0, high = state->slot_count;
+
+	while (low < high) {
+		uint32_t middle = (low + high) / 2;
+		const struct stack_slot *slot = &state->slots[middle];
+
+		if (slot->anchor != anchor ? slot->anchor < anchor : slot->offset < offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct stack_slot *state_slot(const struct state *state, uint32_t anchor, int64_t offset)
+{
+	uint32_t index = slots_before(state, anchor, offset);
+	const struct stack_slot *slot = &state->slots[index];
+
+	return index < state->slot_count && slot->anchor == anchor && slot->offset == offset ? slot
+											     : NULL;
+}
+
+void state_forget(struct state *state, const struct value *address, uint64_t bytes)
+{
+	int64_t end = wrapping_add(address->number, (int64_t)bytes);
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < state->slot_count; i++) {
+		const struct stack_slot *slot = &state->slots[i];
+
+		if (slot->anchor != address->origin || slot->offset >= end ||
+		    (int64_t)slot->offset + slot->bytes <= address->number)
+			state->slots[kept++] = *slot;
+	}
+	state->slot_count = kept;
+}
+
+void state_store(struct state *state, const struct value *address, uint32_t bytes, value_id value)
+{
+	uint32_t index;
+
+	state_forget(state, address, bytes);
+	if (!value || bytes > 8 || state->slot_count == STATE_MAX_SLOTS ||
+	    address->number != (int32_t)address->number)
+		return;
+	index = slots_before(state, address->origin, address->number);
+	memmove(&state->slots[index + 1], &state->slots[index],
+		(state->slot_count++ - index) * sizeof(state->slots[0]));
+	state->slots[index] =
+		(struct stack_slot){ address->origin, (int32_t)address->number, bytes, value };
+}

@@ -1,0 +1,273 @@
+/* Finds the variable at a stack, global, thread-local or per-CPU address. */
+#include <string.h>
+
+#include "types/flow.h"
+
+enum {
+	/* With no variable to tell, a callee may write this far from an address that it is given. */
+	UNKNOWN_OBJECT_BYTES = 32,
+	IMAGE_MAX_BYTES = 1 << 30,
+	BIAS_MAX_BYTES = 256, /* how far before an array its code may point */
+	ARM64_THREAD_HEADER_BYTES = 16,
+};
+
+#define KERNEL_IMAGE_START 0xffffffff81000000ULL
+#define KERNEL_IMAGE_END 0xffffffffff000000ULL
+
+struct known_global {
+	uint64_t address, base;
+
+	struct object object;
+	bool is_per_cpu;
+};
+
+void storage_init(struct flow *flow)
+{
+	flow->globals = TABLE(struct known_global, object);
+}
+
+static const struct known_global *global_at(struct flow *flow, enum value_base base,
+					    uint64_t address)
+{
+	struct known_global key = { .address = address, .base = base }, *known;
+	struct global_query query = { address, base == BASE_THREAD };
+	bool added;
+
+	known = table_put(&flow->globals, &key, &added);
+	if (!added)
+		return known;
+	if (binary_is_kernel(flow->scope.binary))
+		per_cpu_find(flow->per_cpu, flow->scope.catalog, flow->scope.binary,
+			     &flow->function->reader);
+	known->is_per_cpu = per_cpu_object_at(flow->per_cpu, address, &known->object);
+	if (!known->is_per_cpu && !scope_global_at(&flow->scope, query, &known->object))
+		known->object.type = NULL;
+	return known;
+}
+
+/* The part of the frame that a location describes now. The address is that of the whole variable. */
+static bool frame_part(struct cursor *at, const struct seed *seed, const struct value *address,
+		       int64_t number, struct object *object)
+{
+	const struct location *location = seed->location;
+	struct value base = { .base = BASE_FRAME };
+	uint64_t start;
+
+	if (at->insn->address < location->start || at->insn->address >= location->end)
+		return false;
+	if (seed->reg != REGISTER_NONE)
+		base = cursor_get(at, seed->reg);
+	if (!value_is_slot(&base) || base.origin != address->origin)
+		return false;
+	object->type = location->type;
+	if (location->form == LOCATION_INDIRECT)
+		object->type = type_pointer_to(location->type);
+	else if (location->form == LOCATION_VALUE)
+		object->type = location->piece_bytes ? NULL : type_pointee(location->type);
+	start = (uint64_t)base.number + location->offset;
+	if (!object->type || (int64_t)(number - start) < 0)
+		return false;
+	object->type = type_definition(object->type);
+	object->name = location->name;
+	object->bytes = location->piece_bytes ?: object->type->bytes;
+	object->address = start - location->piece_offset;
+	return number - start < object->bytes;
+}
+
+/* The largest: a scalar variable may be said to live in the member that it was copied from. */
+static bool frame_object_at(struct cursor *at, const struct value *address, int64_t number,
+			    struct object *object)
+{
+	uint64_t best = 0;
+
+	vec_each(index, &at->flow->blocks[at->block].seeds) {
+		const struct seed *seed = &at->flow->seeds.items[*index];
+		struct object candidate;
+		uint64_t merit;
+
+		if (!frame_part(at, seed, address, number, &candidate))
+			continue;
+		merit = candidate.bytes * 4 + (seed->location->form != LOCATION_VALUE) * 2 +
+			(type_pointee(candidate.type) != NULL);
+		if (merit > best) {
+			best = merit;
+			*object = candidate;
+		}
+	}
+	return best;
+}
+
+static bool object_at(struct cursor *at, const struct value *address, int64_t distance,
+		      struct object *object)
+{
+	int64_t number = wrapping_add(address->number, distance);
+
+	if (address->base == BASE_FRAME)
+		return frame_object_at(at, address, number, object);
+	*object = global_at(at->flow, address->base, number)->object;
+	return object->type;
+}
+
+static bool steps_by(const struct object *object, uint32_t stride)
+{
+	for (struct type *type = object->type; type->kind == TYPE_ARRAY; type = type->target) {
+		if (type->target->bytes == stride)
+			return true;
+	}
+	return false;
+}
+
+/* Code for a[i - 1], or for a loop that counts down, starts from just outside its array. */
+static bool object_for(struct cursor *at, const struct value *address, struct object *object)
+{
+	int64_t step = address->flags & VALUE_DESCENDS ? -(int64_t)address->stride : address->stride;
+	bool found = object_at(at, address, 0, object);
+	struct object next;
+
+	if (!step || !object_at(at, address, step, &next) || next.type->kind != TYPE_ARRAY)
+		return found;
+	if (!found || steps_by(&next, address->stride) || object->type->kind != TYPE_ARRAY)
+		*object = next;
+	return true;
+}
+
+void storage_locate(struct cursor *at, struct value *address)
+{
+	struct value located = *address;
+	struct object object;
+
+	if (!address->base || (address->flags & VALUE_SEGMENT))
+		return;
+	/* What was added to a per-CPU variable's address is some CPU's offset. */
+	if (located.stride == 1 && located.base == BASE_IMAGE &&
+	    global_at(at->flow, BASE_IMAGE, located.number)->is_per_cpu)
+		located.stride = 0;
+	if (!object_for(at, &located, &object))
+		return;
+	/* A pool of bytes holds whatever the program says it does. */
+	if (address->pointee && address->pointee->kind == TYPE_RECORD &&
+	    type_is_scalar(type_element(object.type)))
+		return;
+	value_point_into(&located, object.type, (int64_t)(address->number - object.address));
+	located.variable = object.name;
+	located.evidence_insn = cursor_index(at);
+	*address = located;
+}
+
+void storage_forget(struct cursor *at, const struct value *address)
+{
+	struct value start = *address;
+	struct object object = { .address = address->number, .bytes = UNKNOWN_OBJECT_BYTES };
+
+	object_for(at, address, &object);
+	start.number = (int64_t)object.address;
+	state_forget(&at->state, &start, object.bytes);
+}
+
+struct value storage_immediate(struct flow *flow, int64_t number)
+{
+	struct binary *binary = flow->scope.binary;
+	uint64_t start = binary_is_kernel(binary) ? 0 : binary_base_address(binary);
+	struct value value = value_constant(number);
+
+	if (binary_is_kernel(binary)) {
+		if ((uint64_t)number >= KERNEL_IMAGE_START && (uint64_t)number < KERNEL_IMAGE_END)
+			value.base = BASE_IMAGE;
+	} else if (start && number - start < IMAGE_MAX_BYTES) {
+		if (binary_bytes(binary, number, 1) ||
+		    global_at(flow, BASE_IMAGE, number)->object.type ||
+		    global_at(flow, BASE_IMAGE, number + BIAS_MAX_BYTES)->object.type)
+			value.base = BASE_IMAGE;
+	}
+	return value;
+}
+
+struct value storage_thread_pointer(struct flow *flow)
+{
+	struct value pointer = { .base = BASE_THREAD, .flags = VALUE_SEGMENT };
+	struct tls_segment segment = { 0 };
+	uint64_t alignment;
+
+	binary_tls_segment(flow->scope.binary, &segment);
+	alignment = segment.alignment ?: 1;
+	if (flow->function->abi->arch == ARCH_X86_64)
+		pointer.number = (int64_t)((segment.bytes + alignment - 1) & -alignment);
+	else
+		pointer.number = (int64_t)-((ARM64_THREAD_HEADER_BYTES + alignment - 1) & -alignment);
+	return pointer;
+}
+
+/* A pointer to another binary's variable. */
+static struct value imported(struct cursor *at, const char *symbol)
+{
+	struct value value = value_unknown(cursor_origin(at, 0));
+	struct object object;
+
+	value.miss = TYPE_MISS_UNNAMED_DATA;
+	if (symbol && scope_global_named(&at->flow->scope, symbol, &object)) {
+		value_point_into(&value, object.type, 0);
+		value.variable = object.name;
+		value.declared = type_pointer_to(object.type);
+		value.evidence_insn = cursor_index(at);
+	}
+	return value;
+}
+
+static struct value thread_offset(struct cursor *at, const struct slot *slot)
+{
+	if (!slot->is_local)
+		return imported(at, slot->name);
+	return value_constant((int64_t)(slot->value - storage_thread_pointer(at->flow).number));
+}
+
+static bool holds_cpu_offset(const struct value *address)
+{
+	return address->variable && address->evidence == EVIDENCE_ADDRESS &&
+	       (strcmp(address->variable, "this_cpu_off") == 0 ||
+		strcmp(address->variable, "__per_cpu_offset") == 0);
+}
+
+bool storage_fixed_word(struct cursor *at, const struct value *address, struct value *word)
+{
+	struct slot slot;
+
+	if (binary_is_kernel(at->flow->scope.binary) && holds_cpu_offset(address)) {
+		*word = (struct value){ .base = BASE_CPU, .flags = VALUE_SEGMENT };
+		return true;
+	}
+	if (address->base != BASE_IMAGE || address->stride || address->pointee ||
+	    !binary_slot_at(at->flow->scope.binary, address->number, &slot) ||
+	    slot.kind == SLOT_TLS_MODULE)
+		return false;
+	if (slot.kind == SLOT_TLS_OFFSET) {
+		*word = thread_offset(at, &slot);
+	} else if (slot.is_local) {
+		*word = (struct value){ .base = BASE_IMAGE, .number = (int64_t)slot.value };
+		storage_locate(at, word);
+		word->declared = word->pointee ? type_pointer_to(word->pointee) : NULL;
+	} else {
+		*word = imported(at, slot.name);
+	}
+	return true;
+}
+
+bool storage_tls_call(struct cursor *at, struct value *result)
+{
+	const struct abi *abi = at->flow->function->abi;
+	bool is_descriptor = !at->insn->target && (abi->arch == ARCH_ARM64 ||
+						   at->insn->memory.base == abi->results[0]);
+	struct value argument = cursor_get(at, is_descriptor ? abi->results[0] : abi->arguments[0]);
+	struct slot slot;
+
+	if (argument.base != BASE_IMAGE || argument.stride ||
+	    !binary_slot_at(at->flow->scope.binary, argument.number, &slot) ||
+	    slot.kind != SLOT_TLS_MODULE)
+		return false;
+	if (is_descriptor || !slot.is_local)
+		*result = thread_offset(at, &slot);
+	else
+		*result = (struct value){ .base = BASE_THREAD, .number = (int64_t)slot.value };
+	/* The argument does not outlive the call, though other registers are assumed to. */
+	cursor_set(at, abi->arguments[0], value_unknown(cursor_origin(at, abi->arguments[0])));
+	return true;
+}

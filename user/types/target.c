@@ -1,0 +1,140 @@
+#include "types/target.h"
+
+enum {
+	NEIGHBOUR_MAX_DISTANCE = 8, /* in elements */
+};
+
+static int64_t wrap(int64_t offset, uint64_t bytes)
+{
+	return (offset % (int64_t)bytes + (int64_t)bytes) % (int64_t)bytes;
+}
+
+static bool try_type(struct type *type, int64_t offset, struct member_query query,
+		     struct target *target)
+{
+	query.offset = offset;
+	if (!member_find(type, &query, &target->match))
+		return false;
+	target->type = type;
+	target->miss = TYPE_MISS_NONE;
+	return true;
+}
+
+/* A vector may cover many members, but any other access fits one. */
+static bool fits_well(const struct target *target, const struct member_query *query)
+{
+	return target->match.is_exact || (target->match.at_start && query->bytes >= 8);
+}
+
+/* How many records hold a `part` at a place from which `offset` leads to a fitting member. */
+static int count_containers(struct scope *scope, struct type *part, int64_t offset,
+			    const struct member_query *query, struct target *found)
+{
+	const container_list *containers = scope_containers(scope, part);
+	struct target candidate;
+	int fitting = 0;
+
+	vec_each(container, containers) {
+		if (fitting > 1)
+			break;
+		if (!try_type(container->type, (int64_t)container->offset + offset, *query, &candidate) ||
+		    !fits_well(&candidate, query))
+			continue;
+		if (!fitting || !type_same(found->type, candidate.type) ||
+		    found->match.offset != candidate.match.offset)
+			fitting++;
+		*found = candidate;
+	}
+	return fitting;
+}
+
+/*
+ * An offset outside a record is p[-1].x or container_of(p)->x, and the code looks the same. A
+ * record that nothing could contain is an element; a link that one record could contain is in it.
+ */
+static bool try_outside(struct scope *scope, struct type *type, int64_t offset,
+			struct member_query query, struct target *target)
+{
+	bool is_link = type_links_to_itself(type);
+	bool may_be_element = !is_link && type->bytes && !type_is_open_ended(type) &&
+			      llabs(offset) / type->bytes <= NEIGHBOUR_MAX_DISTANCE &&
+			      try_type(type, wrap(offset, type->bytes), query, target) &&
+			      fits_well(target, &query);
+	struct target container;
+	int containers;
+
+	if (!is_link && !may_be_element)
+		return false;
+	containers = count_containers(scope, type, offset, &query, &container);
+	if (may_be_element)
+		return containers == 0;
+	if (containers == 1)
+		*target = container;
+	return containers == 1;
+}
+
+static enum type_miss try_scalar(const struct value *address, struct type *type,
+				 struct member_query query, struct target *target)
+{
+	bool is_inside = (uint64_t)address->offset < type->bytes;
+
+	if (!is_inside && (address->flags & VALUE_TENTATIVE) && !(address->flags & VALUE_INDEXED))
+		return TYPE_MISS_OUTSIDE_TYPE;
+	if (address->evidence == EVIDENCE_ADDRESS && !(address->flags & VALUE_INDEXED) &&
+	    (address->inner_stride || !is_inside))
+		return TYPE_MISS_UNKNOWN_OFFSET;
+	query.stride = 0;
+	return try_type(type, address->inner_stride ? 0 : wrap(address->offset, type->bytes), query,
+			target)
+		       ? TYPE_MISS_NONE
+		       : TYPE_MISS_UNKNOWN_OFFSET;
+}
+
+static enum type_miss try_pointee(struct scope *scope, const struct value *address,
+				  struct member_query query, struct target *target)
+{
+	struct type *type = type_definition(address->pointee);
+	int64_t offset = address->offset;
+
+	query.stride = address->inner_stride;
+	query.descends = address->flags & VALUE_DESCENDS;
+	if (type->is_declaration)
+		return TYPE_MISS_INCOMPLETE_TYPE;
+	if (type_is_scalar(type) && type->bytes)
+		return try_scalar(address, type, query, target);
+	if ((address->flags & VALUE_INDEXED) && type->bytes)
+		offset = wrap(offset, type->bytes);
+	if (try_type(type, offset, query, target))
+		return TYPE_MISS_NONE;
+	if (query.stride)
+		return TYPE_MISS_UNKNOWN_OFFSET;
+	if (!(address->flags & VALUE_TENTATIVE) && try_outside(scope, type, offset, query, target))
+		return TYPE_MISS_NONE;
+	return TYPE_MISS_OUTSIDE_TYPE;
+}
+
+static enum type_miss miss_without_pointee(const struct value *address)
+{
+	if (address->base == BASE_FRAME)
+		return TYPE_MISS_STACK_TEMPORARY;
+	if (address->base)
+		return TYPE_MISS_UNNAMED_DATA;
+	return address->miss ?: address->declared ? TYPE_MISS_VOID_POINTER : TYPE_MISS_NO_VARIABLE;
+}
+
+void target_find(struct scope *scope, const struct value *address, struct member_query shape,
+		 struct target *target)
+{
+	struct type *declared = type_pointee(address->declared);
+	enum type_miss miss = address->pointee ? try_pointee(scope, address, shape, target)
+					       : miss_without_pointee(address);
+
+	/* It has strayed from the record that it came from, and still points to its own scalars. */
+	if (miss && address->pointee && declared && type_is_scalar(declared) &&
+	    !(address->flags & (VALUE_TENTATIVE | VALUE_DIFFERENCE)) &&
+	    try_type(declared, 0, shape, target))
+		return;
+	target->miss = miss;
+	if (miss)
+		target->type = NULL;
+}

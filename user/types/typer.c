@@ -1,0 +1,196 @@
+#include "types/typer.h"
+
+#include "types/flow.h"
+#include "types/layout.h"
+#include "types/shape.h"
+#include "util/scope.h"
+
+enum { HINT_ROUNDS = 2 };
+
+struct typer {
+	struct catalog *catalog;
+	struct layouts layouts;
+	struct per_cpu per_cpu;
+};
+
+struct typed_function {
+	struct typer *typer;
+	const struct function *function;
+	struct flow flow;
+	bool is_open;
+	/* The facts from before there were hints: an answer does not depend on earlier questions. */
+	struct insn_facts *plain_facts;
+};
+
+struct typer *typer_create(struct binary *binary)
+{
+	struct typer *typer = mem_alloc(1, sizeof(*typer));
+
+	typer->catalog = catalog_create(binary);
+	layouts_init(&typer->layouts);
+	return typer;
+}
+
+void typer_destroy(struct typer *typer)
+{
+	if (!typer)
+		return;
+	layouts_clear(&typer->layouts);
+	catalog_destroy(typer->catalog);
+	free(typer);
+}
+
+struct typed_function *typed_function_create(struct typer *typer, const struct function *function)
+{
+	struct typed_function *typed = mem_alloc(1, sizeof(*typed));
+
+	typed->typer = typer;
+	typed->function = function;
+	return typed;
+}
+
+void typed_function_destroy(struct typed_function *typed)
+{
+	if (!typed)
+		return;
+	if (typed->is_open)
+		flow_close(&typed->flow);
+	free(typed->plain_facts);
+	free(typed);
+}
+
+static struct flow *solved_flow(struct typed_function *typed)
+{
+	if (!typed->is_open) {
+		typed->is_open = true;
+		flow_open(&typed->flow, typed->typer->catalog, &typed->typer->per_cpu,
+			  typed->function);
+		if (scope_has_function(&typed->flow.scope))
+			flow_solve(&typed->flow);
+	}
+	return &typed->flow;
+}
+
+static void add_hints(struct typed_function *typed)
+{
+	size_t count = typed->function->insns.count;
+
+	if (typed->plain_facts)
+		return;
+	typed->plain_facts = mem_alloc(count, sizeof(*typed->plain_facts));
+	for (size_t i = 0; i < count; i++)
+		typed->plain_facts[i] = typed->flow.insns[i];
+	for (int round = 0; round < HINT_ROUNDS && probe_all(&typed->flow); round++)
+		flow_solve(&typed->flow);
+}
+
+static struct typed_access describe(struct typer *typer, const struct target *target,
+				    const char *variable)
+{
+	scoped_free char *field = NULL;
+
+	if (target->miss)
+		return (struct typed_access){ .miss = target->miss };
+	field = member_match_name(&target->match);
+	return (struct typed_access){
+		.type = layouts_of(&typer->layouts, target->type),
+		.offset = target->match.offset,
+		.field = layouts_text(&typer->layouts, field),
+		.variable = variable,
+	};
+}
+
+/* A spill slot, an argument on the stack and a GOT entry have the type of what they hold. */
+static struct type *type_of_word(const struct value *word, uint32_t bytes)
+{
+	if (word->declared && !(word->flags & VALUE_DIFFERENCE))
+		return word->declared->bytes <= bytes ? word->declared : NULL;
+	if (word->pointee && bytes == 8 && !word->offset && !word->inner_stride)
+		return type_pointer_to(word->pointee);
+	return NULL;
+}
+
+static struct typed_access access_by_flow(struct typed_function *typed, const struct insn *insn,
+					  const struct insn_facts *all_facts)
+{
+	const struct insn_facts *facts = &all_facts[insn - typed->function->insns.items];
+	struct value address = values_get(&typed->flow.values, facts->address);
+	struct value moved = values_get(&typed->flow.values, facts->moved);
+	struct member_query shape = shape_of(typed->function, insn);
+	struct target target;
+
+	shape.value_type = type_of_word(&moved, shape.bytes);
+	target_find(&typed->flow.scope, &address, shape, &target);
+	if (target.miss && address.base && !address.stride && !address.pointee && shape.value_type &&
+	    (address.base == BASE_FRAME || moved.evidence == EVIDENCE_ADDRESS)) {
+		target = (struct target){ .type = shape.value_type };
+		address.variable = moved.evidence == EVIDENCE_ADDRESS ? NULL : moved.variable;
+	}
+	return describe(typed->typer, &target, address.variable);
+}
+
+/* The samples' addresses name a global, and its member if they all fell in one. */
+static bool access_by_range(struct typed_function *typed, const struct insn *insn,
+			    const struct data_range *data, struct typed_access *access)
+{
+	struct member_query shape = shape_of(typed->function, insn);
+	struct value address = { .base = BASE_IMAGE };
+	struct target low, high;
+	struct object object;
+
+	if (!scope_global_at(&typed->flow.scope, (struct global_query){ .address = data->low },
+			     &object) ||
+	    data->high - object.address >= object.bytes)
+		return false;
+	value_point_into(&address, object.type, (int64_t)(data->low - object.address));
+	target_find(&typed->flow.scope, &address, shape, &low);
+	value_add_constant(&address, (int64_t)(data->high - data->low));
+	target_find(&typed->flow.scope, &address, shape, &high);
+	if (low.miss || high.miss)
+		return false;
+	if (low.match.offset != high.match.offset)
+		low.match = (struct member_match){ 0 };
+	*access = describe(typed->typer, &low, object.name);
+	return true;
+}
+
+static struct typed_access access_in_function(struct typed_function *typed, const struct insn *insn)
+{
+	struct flow *flow = solved_flow(typed);
+	struct typed_access access;
+
+	if (!scope_has_function(&flow->scope))
+		return (struct typed_access){
+			.miss = binary_debug_info_is_damaged(flow->scope.binary, insn->address)
+					? TYPE_MISS_BAD_DEBUG_INFO
+					: TYPE_MISS_NO_DEBUG_INFO
+		};
+	access = access_by_flow(typed, insn, typed->plain_facts ?: flow->insns);
+	if (!access.miss || access.miss == TYPE_MISS_STACK_TEMPORARY ||
+	    access.miss == TYPE_MISS_UNNAMED_DATA)
+		return access;
+	add_hints(typed);
+	return access_by_flow(typed, insn, flow->insns);
+}
+
+struct typed_access typed_function_access(struct typed_function *typed, const struct insn *insn,
+					  const struct data_range *data)
+{
+	struct typed_access access;
+
+	if (!insn_accesses_data(insn))
+		return (struct typed_access){ .miss = insn->op == OP_STACK ? TYPE_MISS_STACK_OPERATION
+									   : TYPE_MISS_NO_ACCESS };
+	access = access_in_function(typed, insn);
+	if (access.miss && data)
+		access_by_range(typed, insn, data, &access);
+	return access;
+}
+
+char *typed_function_explain(struct typed_function *typed, const struct insn *insn,
+			     const struct data_range *data)
+{
+	struct typed_access access = typed_function_access(typed, insn, data);
+
+	return explain_access(solved_flow(typed), insn, &access);
+}
