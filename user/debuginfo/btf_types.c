@@ -7,7 +7,9 @@
 #include "util/scope.h"
 #include "util/table.h"
 
-enum { TYPEDEF_MAX_DISTANCE = 64 };
+enum {
+	TYPEDEF_MAX_DISTANCE = 64
+};
 
 struct named_id {
 	uint64_t hash; /* of the kind and the name */
@@ -51,8 +53,8 @@ static char *append_section(char *end, const struct btf_header *header, uint32_t
 }
 
 /*
- * A module's ids and string offsets go on from the kernel's, so the two joined are plain BTF. libbpf
- * before 1.4 takes split BTF only from a path, which the worker cannot open.
+ * A module's ids and string offsets go on from the kernel's, so the two joined are plain BTF.
+ * libbpf before 1.4 takes split BTF only from a path, which the worker cannot open.
  */
 static struct btf *parse_joined(const struct btf_header *base, const struct btf_header *split)
 {
@@ -299,8 +301,9 @@ static void read_members(struct type *type, member_list *members)
 			vec_push(members, member_at(types, raw, i));
 		else if (btf_is_func_proto(raw) && btf_params(raw)[i].type)
 			vec_push(members,
-				 (struct member){ .name = text_at(types, btf_params(raw)[i].name_off),
-						  .type = read_type(types, btf_params(raw)[i].type) });
+				 (struct member){
+					 .name = text_at(types, btf_params(raw)[i].name_off),
+					 .type = read_type(types, btf_params(raw)[i].type) });
 	}
 }
 
@@ -311,8 +314,9 @@ static void add_if_container(struct btf_types *types, uint32_t id, const struct 
 
 	for (uint32_t i = 0; btf_is_struct(raw) && i < btf_vlen(raw); i++) {
 		if (btf__resolve_type(types->btf, btf_members(raw)[i].type) == (int)part->source_id)
-			vec_push(containers, (struct container){ read_type(types, id),
-								 btf_member_bit_offset(raw, i) / 8 });
+			vec_push(containers,
+				 (struct container){ read_type(types, id),
+						     btf_member_bit_offset(raw, i) / 8 });
 	}
 }
 
@@ -327,7 +331,8 @@ static char *qualified_name(struct type *type)
 {
 	const struct btf_types *types = type->source;
 
-	uint32_t id = type->source_id > TYPEDEF_MAX_DISTANCE ? type->source_id - TYPEDEF_MAX_DISTANCE : 1;
+	uint32_t id =
+		type->source_id > TYPEDEF_MAX_DISTANCE ? type->source_id - TYPEDEF_MAX_DISTANCE : 1;
 
 	for (; !type->short_name && id < btf__type_cnt(types->btf); id++) {
 		const struct btf_type *raw = btf__type_by_id(types->btf, id);

@@ -157,9 +157,9 @@ void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address)
 	if (scope->dwarf && debug_info_function_at(scope->dwarf->info, address, &found)) {
 		scope->unit = found.unit;
 		scope->language = die_language(&found.function);
-		scope->prototype =
-			fit_to_symbol(scope->binary,
-				      dwarf_prototype_of(scope->dwarf->types, &found.function), address);
+		scope->prototype = fit_to_symbol(
+			scope->binary, dwarf_prototype_of(scope->dwarf->types, &found.function),
+			address);
 		variables_read(&scope->variables, scope->dwarf->types, &found);
 	} else if (!scope->dwarf && binary_function_at(scope->binary, address, &symbol)) {
 		scope->btf = btf_of(catalog, symbol.module);

@@ -6,7 +6,9 @@
 #include "debuginfo/die.h"
 #include "util/table.h"
 
-enum { SCAN_MAX_ENTRIES = 2 << 20 };
+enum {
+	SCAN_MAX_ENTRIES = 2 << 20
+};
 
 #define THREAD_LOCAL_KEY (1ULL << 62)
 
@@ -93,7 +95,8 @@ static void scan_scope(struct scan *scan, Dwarf_Die *scope, int depth)
 {
 	if (depth > TYPE_MAX_DEPTH)
 		return;
-	die_each_child(child, scope) {
+	die_each_child(child, scope)
+	{
 		int tag = dwarf_tag(&child);
 		Dwarf_Die imported;
 

@@ -59,8 +59,7 @@ static const struct children *children_of(struct dwarf_names *names, Dwarf_Die *
 	struct children *children = table_put(&names->children, &parent->addr, &added);
 
 	if (added) {
-		die_each_child(child, parent)
-			vec_push(&children->addresses, child.addr);
+		die_each_child(child, parent) vec_push(&children->addresses, child.addr);
 	}
 	return children;
 }
@@ -176,7 +175,8 @@ static void scan_scope(struct dwarf_names *names, Dwarf_Die *scope, const char *
 {
 	bool records_nest = die_language(scope) != LANGUAGE_C;
 
-	die_each_child(child, scope) {
+	die_each_child(child, scope)
+	{
 		scoped_free char *name = NULL;
 
 		if (names->scanned_entries++ > SCAN_MAX_ENTRIES)

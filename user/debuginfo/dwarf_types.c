@@ -119,7 +119,8 @@ static struct type *read_array(struct dwarf_types *types, Dwarf_Die *die)
 	uint64_t counts[ARRAY_MAX_DIMENSIONS] = { 0 };
 	size_t dimensions = 0;
 
-	die_each_child(range, die) {
+	die_each_child(range, die)
+	{
 		if (dimensions == ARRAY_MAX_DIMENSIONS)
 			break;
 		counts[dimensions++] = element_count(&range);
@@ -138,7 +139,8 @@ static bool is_go_result(Dwarf_Die *parameter)
 static struct type *result_of(struct dwarf_types *types, Dwarf_Die *function)
 {
 	if (die_language(function) == LANGUAGE_GO && dwarf_tag(function) == DW_TAG_subprogram) {
-		die_each_child(child, function) {
+		die_each_child(child, function)
+		{
 			if (is_go_result(&child))
 				return dwarf_type_of(types, &child);
 		}
@@ -176,8 +178,9 @@ static struct type *read_new_type(struct dwarf_types *types, Dwarf_Die *die)
 	case DW_TAG_base_type:
 		return read_base(types, die);
 	case DW_TAG_enumeration_type:
-		return add_type(types, die,
-				(struct type){ .kind = TYPE_INTEGER, .keyword = "enum", .bytes = 4 });
+		return add_type(
+			types, die,
+			(struct type){ .kind = TYPE_INTEGER, .keyword = "enum", .bytes = 4 });
 	case DW_TAG_pointer_type:
 	case DW_TAG_reference_type:
 	case DW_TAG_rvalue_reference_type:
@@ -313,7 +316,8 @@ static void add_members(struct dwarf_types *types, Dwarf_Die *parent, int varian
 {
 	bool overlaps = variant_depth || dwarf_tag(parent) == DW_TAG_union_type;
 
-	die_each_child(child, parent) {
+	die_each_child(child, parent)
+	{
 		int tag = dwarf_tag(&child);
 
 		if (members->count >= TYPE_MAX_MEMBERS)
@@ -330,7 +334,8 @@ static void add_members(struct dwarf_types *types, Dwarf_Die *parent, int varian
 
 static struct type *first_template_argument(struct dwarf_types *types, Dwarf_Die *record)
 {
-	die_each_child(child, record) {
+	die_each_child(child, record)
+	{
 		if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
 			return dwarf_type_of(types, &child);
 	}
@@ -418,7 +423,8 @@ static void search_containers(struct container_search *search, Dwarf_Die *scope,
 {
 	bool is_record = die_is_record(scope);
 
-	die_each_child(child, scope) {
+	die_each_child(child, scope)
+	{
 		int tag = dwarf_tag(&child);
 		Dwarf_Die imported;
 		Dwarf_Word offset;
@@ -428,7 +434,8 @@ static void search_containers(struct container_search *search, Dwarf_Die *scope,
 		search->budget--;
 		if (tag == DW_TAG_namespace || die_is_record(&child))
 			search_containers(search, &child, depth + 1);
-		else if (tag == DW_TAG_imported_unit && die_reference(&child, DW_AT_import, &imported))
+		else if (tag == DW_TAG_imported_unit &&
+			 die_reference(&child, DW_AT_import, &imported))
 			search_containers(search, &imported, depth + 1);
 		else if (is_record && (tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
 			 !dwarf_hasattr(&child, DW_AT_declaration) && member_is(search, &child) &&

@@ -7,7 +7,9 @@
 
 #include "util/scope.h"
 
-enum { NAME_MAX_BYTES = 1000 };
+enum {
+	NAME_MAX_BYTES = 1000
+};
 
 void type_pool_clear(struct type_pool *pool)
 {

@@ -270,7 +270,8 @@ static void add_statics_of_origin(struct walk *walk, Dwarf_Die *scope)
 	table_put(&walk->origins, &origin.addr, &added);
 	if (!added)
 		return;
-	die_each_child(child, &origin) {
+	die_each_child(child, &origin)
+	{
 		if (walk->steps++ > MAX_STEPS)
 			return;
 		if (dwarf_tag(&child) == DW_TAG_variable)
@@ -296,7 +297,8 @@ static void walk_scope(struct walk *walk, Dwarf_Die *scope, int depth)
 	read_ranges(scope, &ranges);
 	walk->steps += ranges.count;
 	add_statics_of_origin(walk, scope);
-	die_each_child(child, scope) {
+	die_each_child(child, scope)
+	{
 		int tag = dwarf_tag(&child);
 
 		if (walk->steps++ > MAX_STEPS)

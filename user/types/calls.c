@@ -41,7 +41,8 @@ static bool add_parameter(struct arguments *arguments, const struct abi *abi,
 
 	if (type->kind == TYPE_FLOAT)
 		return true;
-	if (type->kind == TYPE_RECORD ? !travels_as_words(type) : !type_is_scalar(type) || words > 1)
+	if (type->kind == TYPE_RECORD ? !travels_as_words(type)
+				      : !type_is_scalar(type) || words > 1)
 		return false;
 	if (arguments->used_registers + words > abi->argument_count)
 		return false;
@@ -66,7 +67,8 @@ static struct arguments arguments_of(const struct abi *abi, struct type *prototy
 			(struct argument){ abi->struct_result, type_pointer_to(result), NULL };
 		arguments.used_registers++;
 	} else if (result->kind == TYPE_RECORD && shifts && result->language != LANGUAGE_C) {
-		/* A small class goes through memory if it has a destructor, which gcc does not say. */
+		/* A small class goes through memory if it has a destructor, which gcc does not say.
+		 */
 		return arguments;
 	}
 	vec_each(parameter, type_members(prototype)) {
@@ -134,8 +136,9 @@ static void learn_from_use(struct cursor *at, unsigned int reg, struct type *typ
 {
 	struct value value = cursor_get(at, reg);
 
-	cursor_learn(at, &value,
-		     (struct claim){ .type = type, .evidence = EVIDENCE_USE, .is_tentative = true });
+	cursor_learn(
+		at, &value,
+		(struct claim){ .type = type, .evidence = EVIDENCE_USE, .is_tentative = true });
 }
 
 static void pass_arguments(struct cursor *at, struct type *prototype)

@@ -4,7 +4,9 @@
 
 #include "types/flow.h"
 
-enum { EXPLAIN_MAX_STEPS = 12 };
+enum {
+	EXPLAIN_MAX_STEPS = 12
+};
 
 static const char *const miss_texts[] = {
 	[TYPE_MISS_NO_ACCESS] = "the instruction accesses no memory",
@@ -24,12 +26,14 @@ static const char *const miss_texts[] = {
 static void write_insn(FILE *out, const struct flow *flow, const struct insn *insn)
 {
 	const struct function *function = flow->function;
-	const struct insn *entry = block_first(function, &function->blocks.items[function->entry_block]);
+	const struct insn *entry =
+		block_first(function, &function->blocks.items[function->entry_block]);
 	int64_t offset = (int64_t)(insn->address - entry->address);
 	uint8_t bytes[INSN_MAX_BYTES];
 	char text[128] = "?";
 
-	if (function->reader.read(function->reader.context, insn->address, bytes, insn->length) == 0)
+	if (function->reader.read(function->reader.context, insn->address, bytes, insn->length) ==
+	    0)
 		insn_format(function->abi->arch, bytes, insn->length, insn->address, text,
 			    sizeof(text));
 	fprintf(out, "%c0x%llx  %s\n", offset < 0 ? '-' : '+', llabs(offset), text);

@@ -1,7 +1,8 @@
 /*
  * The data flow of one function, shared by the files of this folder. Types enter from variable
  * locations (seeds.c), prototypes (calls.c) and addresses (storage.c), move through instructions
- * (transfer.c) and joins (join.c) until nothing changes (solve.c), and may be borrowed from a later use (probe.c).
+ * (transfer.c) and joins (join.c) until nothing changes (solve.c), and may be borrowed from a later
+ * use (probe.c).
  */
 #pragma once
 
@@ -93,7 +94,8 @@ bool cursor_run(struct cursor *at, bool (*visit)(struct cursor *at));
 /* Puts the cursor at the start of a block, with what holds on all the paths that lead there. */
 void cursor_enter(struct cursor *at, uint32_t block);
 /* What holds of either value. With `loops`, `b` comes from a later turn of a loop than `a`. */
-struct value cursor_join_values(struct cursor *at, struct value a, struct value b, bool loops, uint32_t origin);
+struct value cursor_join_values(struct cursor *at, struct value a, struct value b, bool loops,
+				uint32_t origin);
 
 /* seeds.c */
 void seeds_index(struct flow *flow);

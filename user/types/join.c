@@ -3,7 +3,9 @@
 
 #include "types/flow.h"
 
-enum { LOOP_MAX_STEP_BYTES = 1 << 16 };
+enum {
+	LOOP_MAX_STEP_BYTES = 1 << 16
+};
 
 /* Names the unknown that a join makes in one register or slot, apart from instructions' names. */
 static uint32_t join_origin(uint32_t block, uint32_t cell)
@@ -30,8 +32,8 @@ struct value cursor_join_values(struct cursor *at, struct value a, struct value 
 	uint64_t distance = (uint64_t)b.number - (uint64_t)a.number;
 	bool same_base = a.base == b.base && a.origin == b.origin;
 
-	if (same_base && (!distance || (loops && distance + LOOP_MAX_STEP_BYTES <
-							 2ULL * LOOP_MAX_STEP_BYTES)))
+	if (same_base &&
+	    (!distance || (loops && distance + LOOP_MAX_STEP_BYTES < 2ULL * LOOP_MAX_STEP_BYTES)))
 		return value_join(&a, &b, origin);
 	storage_locate(at, &a);
 	storage_locate(at, &b);
@@ -73,8 +75,8 @@ static void join_state(struct cursor *at, const struct state *other, bool loops)
 	for (uint32_t reg = 0; reg < REGISTER_COUNT; reg++) {
 		value_id a = state->registers[reg], b = other->registers[reg];
 
-		registers[reg] = reg < REGISTER_VECTOR || (a && b) ? join_cells(at, a, b, loops, reg)
-								   : 0;
+		registers[reg] =
+			reg < REGISTER_VECTOR || (a && b) ? join_cells(at, a, b, loops, reg) : 0;
 	}
 	memcpy(state->registers, registers, sizeof(registers));
 }
@@ -111,7 +113,7 @@ static void recover_frame(struct cursor *at)
 	if (binary_frame_rule(at->flow->scope.binary, at->insn->address, &rule))
 		cursor_set(at, abi_register_from_dwarf(abi, rule.dwarf_register),
 			   (struct value){ .base = BASE_FRAME,
-					   .number = (int64_t)-(uint64_t)rule.offset });
+					   .number = (int64_t) - (uint64_t)rule.offset });
 }
 
 /* Code that nothing is seen to reach knows too little to have a say about the rest. */
@@ -122,8 +124,9 @@ static const struct block_facts *source_of(const struct cursor *at, uint32_t whi
 	const struct block_facts *source =
 		&at->flow->blocks[function->predecessors[block->first_predecessor + which]];
 
-	return source->exit && source->is_orphaned == at->flow->blocks[at->block].is_orphaned ? source
-											      : NULL;
+	return source->exit && source->is_orphaned == at->flow->blocks[at->block].is_orphaned
+		       ? source
+		       : NULL;
 }
 
 void cursor_enter(struct cursor *at, uint32_t block)

@@ -18,19 +18,19 @@ struct known_layout {
 };
 
 struct flattening {
-	struct layouts *layouts;
+	struct layout_cache *layouts;
 	VEC(struct layout_member) members;
 	int max_depth;
 	bool only_counts;
 	size_t count;
 };
 
-void layouts_init(struct layouts *layouts)
+void layout_cache_init(struct layout_cache *layouts)
 {
-	*layouts = (struct layouts){ .known = TABLE(struct known_layout, layout) };
+	*layouts = (struct layout_cache){ .known = TABLE(struct known_layout, layout) };
 }
 
-void layouts_clear(struct layouts *layouts)
+void layout_cache_clear(struct layout_cache *layouts)
 {
 	table_each(struct known_layout, known, &layouts->known) {
 		free((void *)known->layout->members);
@@ -40,7 +40,7 @@ void layouts_clear(struct layouts *layouts)
 	names_clear(&layouts->texts);
 }
 
-const char *layouts_text(struct layouts *layouts, const char *text)
+const char *layout_cache_text(struct layout_cache *layouts, const char *text)
 {
 	return names_text(&layouts->texts, names_add(&layouts->texts, text));
 }
@@ -50,7 +50,8 @@ static char *member_path(const char *prefix, const struct member *member)
 	char *path = str_format("%.*s%s%.200s", PATH_MAX_BYTES, prefix ?: "", prefix ? "." : "",
 				member->name);
 
-	for (const struct type *type = member->type; type->kind == TYPE_ARRAY; type = type->target) {
+	for (const struct type *type = member->type; type->kind == TYPE_ARRAY;
+	     type = type->target) {
 		scoped_free char *shorter = path;
 
 		path = str_format("%s[]", shorter);
@@ -65,7 +66,7 @@ static void add_member(struct flattening *flat, const struct member *member, con
 					   : type_definition(member->type)->bytes;
 
 	vec_push(&flat->members, (struct layout_member){
-					 .path = layouts_text(flat->layouts, path),
+					 .path = layout_cache_text(flat->layouts, path),
 					 .type_name = type_name(member->type),
 					 .offset = offset,
 					 .bytes = bytes,
@@ -125,7 +126,7 @@ static uint32_t hash_members(const struct type_layout *layout)
 	return hash;
 }
 
-static struct type_layout *make_layout(struct layouts *layouts, struct type *type)
+static struct type_layout *make_layout(struct layout_cache *layouts, struct type *type)
 {
 	struct flattening flat = { .layouts = layouts, .max_depth = depth_that_fits(type) };
 	struct type_layout *layout = mem_alloc(1, sizeof(*layout));
@@ -139,7 +140,7 @@ static struct type_layout *make_layout(struct layouts *layouts, struct type *typ
 	return layout;
 }
 
-const struct type_layout *layouts_of(struct layouts *layouts, struct type *type)
+const struct type_layout *layout_cache_of(struct layout_cache *layouts, struct type *type)
 {
 	struct known_layout *known = table_put(&layouts->known, &type, NULL);
 

@@ -6,14 +6,14 @@
 #include "util/names.h"
 #include "util/table.h"
 
-struct layouts {
+struct layout_cache {
 	struct table known;
 	struct names texts;
 };
 
-void layouts_init(struct layouts *layouts);
-void layouts_clear(struct layouts *layouts);
+void layout_cache_init(struct layout_cache *layouts);
+void layout_cache_clear(struct layout_cache *layouts);
 
 /* These last until the layouts are cleared. */
-const struct type_layout *layouts_of(struct layouts *layouts, struct type *type);
-const char *layouts_text(struct layouts *layouts, const char *text);
+const struct type_layout *layout_cache_of(struct layout_cache *layouts, struct type *type);
+const char *layout_cache_text(struct layout_cache *layouts, const char *text);

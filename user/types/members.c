@@ -125,7 +125,8 @@ static bool find_in_bit_field(const struct member_query *query, const struct mem
 }
 
 /* A member that is only declared reaches at most to the next one. */
-static uint64_t member_extent(const struct type *record, const struct member *member, int64_t offset)
+static uint64_t member_extent(const struct type *record, const struct member *member,
+			      int64_t offset)
 {
 	const struct member *next = member + 1;
 
@@ -170,9 +171,9 @@ static const char *leaf_name(const struct member_match *match)
 
 static void merge_pointers(struct member_match *best, const struct member_match *other)
 {
-	best->has_many_pointers |= other->has_many_pointers ||
-				   (best->only_pointer && other->only_pointer &&
-				    !type_same(best->only_pointer, other->only_pointer));
+	best->has_many_pointers |=
+		other->has_many_pointers || (best->only_pointer && other->only_pointer &&
+					     !type_same(best->only_pointer, other->only_pointer));
 	best->only_pointer = best->has_many_pointers ? NULL
 						     : best->only_pointer ?: other->only_pointer;
 }
@@ -257,7 +258,8 @@ static bool find_by_stride(struct search *search, struct type *type, struct memb
 	if (type->kind != TYPE_RECORD || query->stride == 1)
 		return false;
 	vec_each(member, type_members(type)) {
-		if (member->type->kind != TYPE_ARRAY || member->type->target->bytes != query->stride)
+		if (member->type->kind != TYPE_ARRAY ||
+		    member->type->target->bytes != query->stride)
 			continue;
 		if (only)
 			return false;
@@ -379,7 +381,8 @@ bool type_is_prefix(struct type *small, struct type *large)
 {
 	const member_list *first, *all;
 
-	if (small->kind != TYPE_RECORD || large->kind != TYPE_RECORD || small->bytes >= large->bytes)
+	if (small->kind != TYPE_RECORD || large->kind != TYPE_RECORD ||
+	    small->bytes >= large->bytes)
 		return false;
 	first = type_members(small);
 	all = type_members(large);

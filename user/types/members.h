@@ -20,7 +20,9 @@ struct member_path {
 	int count;
 };
 
-enum { MATCH_MAX_RIVALS = 3 };
+enum {
+	MATCH_MAX_RIVALS = 3
+};
 
 struct member_match {
 	struct member_path path;

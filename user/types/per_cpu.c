@@ -10,8 +10,8 @@ static bool first_access(struct binary *binary, const struct code_reader *reader
 
 	if (!binary_symbol_named(binary, name, &symbol) ||
 	    function_decode(reader,
-			    &(struct code_range){ symbol.address, symbol.address + symbol.bytes }, 1,
-			    &function))
+			    &(struct code_range){ symbol.address, symbol.address + symbol.bytes },
+			    1, &function))
 		return false;
 	vec_each(insn, &function->insns) {
 		found = insn->op == OP_LOAD && insn->memory.segment == SEGMENT_GS &&

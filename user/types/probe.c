@@ -36,7 +36,8 @@ void probe_notice(struct probe *probe, const struct value *value, const struct c
 	struct claim tentative = *claim;
 	const struct value *known = &probe->hint;
 
-	if (value->origin != PROBE_ORIGIN || (value->stride && value->stride != probe->address.stride))
+	if (value->origin != PROBE_ORIGIN ||
+	    (value->stride && value->stride != probe->address.stride))
 		return;
 	tentative.addend += (int32_t)((uint64_t)value->number - (uint64_t)probe->address.number);
 	tentative.is_tentative = true;
@@ -46,7 +47,8 @@ void probe_notice(struct probe *probe, const struct value *value, const struct c
 	if (!explains_access(probe, &found))
 		return;
 	probe->path_is_done = found.pointee->kind == TYPE_RECORD;
-	if (!known->pointee || type_holds(found.pointee, found.offset - known->offset, known->pointee))
+	if (!known->pointee ||
+	    type_holds(found.pointee, found.offset - known->offset, known->pointee))
 		probe->hint = found;
 	else if (!type_holds(known->pointee, known->offset - found.offset, found.pointee))
 		probe->has_conflict = true;
@@ -62,7 +64,8 @@ static bool goes_on(struct cursor *at)
 static bool still_holds_mark(struct cursor *at)
 {
 	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
-		if (values_get(&at->flow->values, *state_cell(&at->state, i)).origin == PROBE_ORIGIN)
+		if (values_get(&at->flow->values, *state_cell(&at->state, i)).origin ==
+		    PROBE_ORIGIN)
 			return true;
 	}
 	return false;

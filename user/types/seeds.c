@@ -1,7 +1,9 @@
 /* Brings in the types of the variables that DWARF places in registers. */
 #include "types/flow.h"
 
-enum { SEEDS_MAX_PLACEMENTS = 4 << 20 };
+enum {
+	SEEDS_MAX_PLACEMENTS = 4 << 20
+};
 
 struct type *type_word_at(struct type *type, int64_t offset, uint32_t bytes)
 {
@@ -83,7 +85,8 @@ void seeds_index(struct flow *flow)
 static bool is_related(const struct value *value, const struct value *other)
 {
 	return other->origin == value->origin && other->scale == 1 && !other->base &&
-	       (!value->stride || (other->stride == value->stride && other->number == value->number));
+	       (!value->stride ||
+		(other->stride == value->stride && other->number == value->number));
 }
 
 static void claim_related(struct value *other, const struct value *value, struct claim claim)

@@ -1,6 +1,8 @@
 #include "types/shape.h"
 
-enum { LOOK_AHEAD_INSNS = 6 };
+enum {
+	LOOK_AHEAD_INSNS = 6
+};
 
 static bool has_immediate(const struct insn *insn)
 {
@@ -43,8 +45,8 @@ static uint64_t bits_after_load(const struct insn *load, const struct insn *last
 /* A load whose word is written back changed is the first half of a store to other bits. */
 static bool is_written_back(const struct insn *load, const struct insn *last)
 {
-	for (const struct insn *insn = load + 1; insn <= last && insn <= load + 2 * LOOK_AHEAD_INSNS;
-	     insn++) {
+	for (const struct insn *insn = load + 1;
+	     insn <= last && insn <= load + 2 * LOOK_AHEAD_INSNS; insn++) {
 		if (insn->op == OP_STORE && insn->memory.base == load->memory.base &&
 		    insn->memory.displacement == load->memory.displacement)
 			return true;
@@ -60,7 +62,8 @@ struct member_query shape_of(const struct function *function, const struct insn 
 	if (insn->dst2.kind == OPERAND_REGISTER ||
 	    (insn->kind == INSN_STORE && insn->b.kind != OPERAND_NONE))
 		shape.bytes /= 2;
-	shape.is_vector = (insn->read | insn->written) >> REGISTER_VECTOR && insn->kind != INSN_CALL;
+	shape.is_vector =
+		(insn->read | insn->written) >> REGISTER_VECTOR && insn->kind != INSN_CALL;
 	if (insn->kind != INSN_LOAD)
 		shape.bit_mask = bits_in_memory(insn);
 	else if (!is_written_back(insn, last))

@@ -152,8 +152,8 @@ static bool run_round(struct cursor *at)
 			continue;
 		changed = true;
 		for (uint32_t i = 0; i < block->successor_count; i++)
-			flow->blocks[flow->function->successors[block->first_successor + i]].is_dirty =
-				true;
+			flow->blocks[flow->function->successors[block->first_successor + i]]
+				.is_dirty = true;
 	}
 	return changed;
 }

@@ -5,7 +5,9 @@
 #include "types/value.h"
 #include "util/table.h"
 
-enum { STATE_MAX_SLOTS = 96 };
+enum {
+	STATE_MAX_SLOTS = 96
+};
 
 typedef uint32_t value_id; /* 0 is an unknown that is not followed */
 

@@ -4,7 +4,8 @@
 #include "types/flow.h"
 
 enum {
-	/* With no variable to tell, a callee may write this far from an address that it is given. */
+	/* With no variable to tell, a callee may write this far from an address that it is given.
+	 */
 	UNKNOWN_OBJECT_BYTES = 32,
 	IMAGE_MAX_BYTES = 1 << 30,
 	BIAS_MAX_BYTES = 256, /* how far before an array its code may point */
@@ -45,7 +46,8 @@ static const struct known_global *global_at(struct flow *flow, enum value_base b
 	return known;
 }
 
-/* The part of the frame that a location describes now. The address is that of the whole variable. */
+/* The part of the frame that a location describes now. The address is that of the whole variable.
+ */
 static bool frame_part(struct cursor *at, const struct seed *seed, const struct value *address,
 		       int64_t number, struct object *object)
 {
@@ -120,7 +122,8 @@ static bool steps_by(const struct object *object, uint32_t stride)
 /* Code for a[i - 1], or for a loop that counts down, starts from just outside its array. */
 static bool object_for(struct cursor *at, const struct value *address, struct object *object)
 {
-	int64_t step = address->flags & VALUE_DESCENDS ? -(int64_t)address->stride : address->stride;
+	int64_t step =
+		address->flags & VALUE_DESCENDS ? -(int64_t)address->stride : address->stride;
 	bool found = object_at(at, address, 0, object);
 	struct object next;
 
@@ -193,7 +196,8 @@ struct value storage_thread_pointer(struct flow *flow)
 	if (flow->function->abi->arch == ARCH_X86_64)
 		pointer.number = (int64_t)((segment.bytes + alignment - 1) & -alignment);
 	else
-		pointer.number = (int64_t)-((ARM64_THREAD_HEADER_BYTES + alignment - 1) & -alignment);
+		pointer.number =
+			(int64_t) - ((ARM64_THREAD_HEADER_BYTES + alignment - 1) & -alignment);
 	return pointer;
 }
 
@@ -254,8 +258,8 @@ bool storage_fixed_word(struct cursor *at, const struct value *address, struct v
 bool storage_tls_call(struct cursor *at, struct value *result)
 {
 	const struct abi *abi = at->flow->function->abi;
-	bool is_descriptor = !at->insn->target && (abi->arch == ARCH_ARM64 ||
-						   at->insn->memory.base == abi->results[0]);
+	bool is_descriptor = !at->insn->target &&
+			     (abi->arch == ARCH_ARM64 || at->insn->memory.base == abi->results[0]);
 	struct value argument = cursor_get(at, is_descriptor ? abi->results[0] : abi->arguments[0]);
 	struct slot slot;
 

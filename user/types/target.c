@@ -37,7 +37,8 @@ static int count_containers(struct scope *scope, struct type *part, int64_t offs
 	vec_each(container, containers) {
 		if (fitting > 1)
 			break;
-		if (!try_type(container->type, (int64_t)container->offset + offset, *query, &candidate) ||
+		if (!try_type(container->type, (int64_t)container->offset + offset, *query,
+			      &candidate) ||
 		    !fits_well(&candidate, query))
 			continue;
 		if (!fitting || !type_same(found->type, candidate.type) ||

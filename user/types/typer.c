@@ -5,11 +5,13 @@
 #include "types/shape.h"
 #include "util/scope.h"
 
-enum { HINT_ROUNDS = 2 };
+enum {
+	HINT_ROUNDS = 2
+};
 
 struct typer {
 	struct catalog *catalog;
-	struct layouts layouts;
+	struct layout_cache layouts;
 	struct per_cpu per_cpu;
 };
 
@@ -18,7 +20,8 @@ struct typed_function {
 	const struct function *function;
 	struct flow flow;
 	bool is_open;
-	/* The facts from before there were hints: an answer does not depend on earlier questions. */
+	/* The facts from before there were hints: an answer does not depend on earlier questions.
+	 */
 	struct insn_facts *plain_facts;
 };
 
@@ -27,7 +30,7 @@ struct typer *typer_create(struct binary *binary)
 	struct typer *typer = mem_alloc(1, sizeof(*typer));
 
 	typer->catalog = catalog_create(binary);
-	layouts_init(&typer->layouts);
+	layout_cache_init(&typer->layouts);
 	return typer;
 }
 
@@ -35,7 +38,7 @@ void typer_destroy(struct typer *typer)
 {
 	if (!typer)
 		return;
-	layouts_clear(&typer->layouts);
+	layout_cache_clear(&typer->layouts);
 	catalog_destroy(typer->catalog);
 	free(typer);
 }
@@ -93,9 +96,9 @@ static struct typed_access describe(struct typer *typer, const struct target *ta
 		return (struct typed_access){ .miss = target->miss };
 	field = member_match_name(&target->match);
 	return (struct typed_access){
-		.type = layouts_of(&typer->layouts, target->type),
+		.type = layout_cache_of(&typer->layouts, target->type),
 		.offset = target->match.offset,
-		.field = layouts_text(&typer->layouts, field),
+		.field = layout_cache_text(&typer->layouts, field),
 		.variable = variable,
 	};
 }
@@ -121,7 +124,8 @@ static struct typed_access access_by_flow(struct typed_function *typed, const st
 
 	shape.value_type = type_of_word(&moved, shape.bytes);
 	target_find(&typed->flow.scope, &address, shape, &target);
-	if (target.miss && address.base && !address.stride && !address.pointee && shape.value_type &&
+	if (target.miss && address.base && !address.stride && !address.pointee &&
+	    shape.value_type &&
 	    (address.base == BASE_FRAME || moved.evidence == EVIDENCE_ADDRESS)) {
 		target = (struct target){ .type = shape.value_type };
 		address.variable = moved.evidence == EVIDENCE_ADDRESS ? NULL : moved.variable;
@@ -160,11 +164,10 @@ static struct typed_access access_in_function(struct typed_function *typed, cons
 	struct typed_access access;
 
 	if (!scope_has_function(&flow->scope))
-		return (struct typed_access){
-			.miss = binary_debug_info_is_damaged(flow->scope.binary, insn->address)
-					? TYPE_MISS_BAD_DEBUG_INFO
-					: TYPE_MISS_NO_DEBUG_INFO
-		};
+		return (struct typed_access){ .miss = binary_debug_info_is_damaged(
+							      flow->scope.binary, insn->address)
+							      ? TYPE_MISS_BAD_DEBUG_INFO
+							      : TYPE_MISS_NO_DEBUG_INFO };
 	access = access_by_flow(typed, insn, typed->plain_facts ?: flow->insns);
 	if (!access.miss || access.miss == TYPE_MISS_STACK_TEMPORARY ||
 	    access.miss == TYPE_MISS_UNNAMED_DATA)
@@ -179,8 +182,9 @@ struct typed_access typed_function_access(struct typed_function *typed, const st
 	struct typed_access access;
 
 	if (!insn_accesses_data(insn))
-		return (struct typed_access){ .miss = insn->op == OP_STACK ? TYPE_MISS_STACK_OPERATION
-									   : TYPE_MISS_NO_ACCESS };
+		return (struct typed_access){ .miss = insn->op == OP_STACK
+							      ? TYPE_MISS_STACK_OPERATION
+							      : TYPE_MISS_NO_ACCESS };
 	access = access_in_function(typed, insn);
 	if (access.miss && data)
 		access_by_range(typed, insn, data, &access);

@@ -4,8 +4,8 @@
 
 enum {
 	STRIDE_MAX = 1 << 30,
-	TAG_MASK = 15,	    /* the low bits of a pointer that may hold a tag */
-	ADDRESS_BITS = 47,  /* and the bits above these */
+	TAG_MASK = 15,	      /* the low bits of a pointer that may hold a tag */
+	ADDRESS_BITS = 47,    /* and the bits above these */
 	NULL_LIKE_MAX = 4096, /* NULL, small markers and error numbers */
 };
 
@@ -146,7 +146,9 @@ static int pointer_rank(const struct value *value)
 
 static struct value unknown_multiple(uint32_t step, int64_t number, uint32_t origin)
 {
-	return (struct value){ .origin = step ? origin : 0, .scale = (int32_t)step, .number = number };
+	return (struct value){ .origin = step ? origin : 0,
+			       .scale = (int32_t)step,
+			       .number = number };
 }
 
 static struct value add_integers(const struct value *a, const struct value *b, uint32_t origin)
@@ -219,7 +221,8 @@ struct value value_add(const struct value *a, const struct value *b, uint32_t or
 	return a_rank > b_rank ? add_index(a, b, origin) : add_index(b, a, origin);
 }
 
-static struct value pointer_difference(const struct value *a, const struct value *b, uint32_t origin)
+static struct value pointer_difference(const struct value *a, const struct value *b,
+				       uint32_t origin)
 {
 	struct value difference = unknown_multiple(1, 0, origin);
 	bool alike = a->pointee && b->pointee && type_same(a->pointee, b->pointee);
@@ -348,8 +351,8 @@ static void join_pointees(struct value *joined, const struct value *a, const str
 
 	value_copy_pointee(joined, a);
 	joined->flags |= b->flags & (VALUE_INDEXED | VALUE_TENTATIVE | VALUE_DESCENDS);
-	if (!alike || (distance && distance % (a->pointee->bytes ?: 1) &&
-		       !walks_inner_array(a, distance)))
+	if (!alike ||
+	    (distance && distance % (a->pointee->bytes ?: 1) && !walks_inner_array(a, distance)))
 		part = type_common_part(a->pointee, offset_in_pointee(a), b->pointee,
 					offset_in_pointee(b));
 	if (part || !alike) {
@@ -458,11 +461,13 @@ void value_claim(struct value *value, const struct claim *claim)
 	is_element = value->pointee && type_same(value->pointee, pointee);
 	if (!is_element || !value->variable || value->evidence != EVIDENCE_VARIABLE)
 		value->variable = claim->variable ?: value->variable;
-	is_element = is_element && ((value->flags & VALUE_INDEXED) || value->offset + claim->addend);
+	is_element =
+		is_element && ((value->flags & VALUE_INDEXED) || value->offset + claim->addend);
 	value->pointee = pointee;
 	value->offset = -claim->addend;
 	value->inner_stride = 0;
-	value->flags = (is_element ? VALUE_INDEXED : 0) | (claim->is_tentative ? VALUE_TENTATIVE : 0);
+	value->flags =
+		(is_element ? VALUE_INDEXED : 0) | (claim->is_tentative ? VALUE_TENTATIVE : 0);
 	value->miss = TYPE_MISS_NONE;
 	value->evidence = claim->evidence;
 	value->evidence_insn = claim->insn;

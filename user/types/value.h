@@ -9,7 +9,7 @@ enum value_base {
 	BASE_IMAGE,  /* an address in the binary */
 	BASE_FRAME,  /* a stack address, from the canonical frame address or the `origin` */
 	BASE_THREAD, /* an offset in the binary's TLS segment */
-	BASE_CPU, /* a kernel address, moved to one CPU's copy of the per-CPU data */
+	BASE_CPU,    /* a kernel address, moved to one CPU's copy of the per-CPU data */
 };
 
 enum value_flag {
@@ -18,7 +18,7 @@ enum value_flag {
 	VALUE_DESCENDS = 1 << 2,   /* the strides count downwards */
 	VALUE_INTEGER = 1 << 3,	   /* it is surely no pointer */
 	VALUE_DIFFERENCE = 1 << 4, /* an unlike pointer less a pointer to `declared` */
-	VALUE_SEGMENT = 1 << 5, /* the thread pointer or a CPU's offset, with nothing added */
+	VALUE_SEGMENT = 1 << 5,	   /* the thread pointer or a CPU's offset, with nothing added */
 };
 
 /* How a value came by its type. */

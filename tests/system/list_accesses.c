@@ -1,0 +1,104 @@
+/*
+ * list_accesses FILE ADDRESS...: types every load and store of the functions at those addresses,
+ * and prints a line of JSON for each. Tests use it to reach instructions without waiting for
+ * samples.
+ */
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+#include <errno.h>
+
+#include "types/typer.h"
+#include "util/scope.h"
+
+enum {
+	MAX_RANGES = 8
+};
+
+static int read_code(void *binary, uint64_t address, void *bytes, size_t count)
+{
+	const uint8_t *found = binary_bytes(binary, address, count);
+
+	if (!found)
+		return -EFAULT;
+	memcpy(bytes, found, count);
+	return 0;
+}
+
+static json_t *members_json(const struct type_layout *type)
+{
+	json_t *members = json_array();
+
+	for (const struct layout_member *member = type->members;
+	     member && member < type->members + type->member_count; member++)
+		json_array_append_new(members, json_pack("[s?IIiii]", member->path,
+							 (json_int_t)member->offset,
+							 (json_int_t)member->bytes, member->depth,
+							 member->bit_offset, member->bit_count));
+	return members;
+}
+
+static void print_access(struct typed_function *typed, const struct function *function,
+			 const struct insn *insn)
+{
+	struct typed_access access = typed_function_access(typed, insn, NULL);
+	scoped_free char *explanation = typed_function_explain(typed, insn, NULL);
+	const struct insn *entry =
+		block_first(function, &function->blocks.items[function->entry_block]);
+	json_t *line = json_pack("{sI sI ss ss? sI ss? ss? si ss?}", "function",
+				 (json_int_t)entry->address, "address", (json_int_t)insn->address,
+				 "base", abi_register_name(function->abi, insn->memory.base),
+				 "type", access.type ? access.type->name : NULL, "offset",
+				 (json_int_t)access.offset, "field", access.field, "variable",
+				 access.variable, "miss", access.miss, "explanation", explanation);
+
+	if (access.type && getenv("WITH_LAYOUTS"))
+		json_object_set_new(line, "layout",
+				    json_pack("{sI sI so}", "bytes", (json_int_t)access.type->bytes,
+					      "hash", (json_int_t)access.type->hash, "members",
+					      members_json(access.type)));
+	json_dumpf(line, stdout, 0);
+	putchar('\n');
+	json_decref(line);
+}
+
+static void print_function(struct binary *binary, struct typer *typer, uint64_t address)
+{
+	struct code_reader reader = { binary_arch(binary), read_code, NULL, binary };
+	struct address_range parts[MAX_RANGES];
+	size_t count = binary_function_ranges(binary, address, parts, MAX_RANGES);
+	struct code_range ranges[MAX_RANGES];
+	struct typed_function *typed;
+	struct function *function;
+
+	for (size_t i = 0; i < count; i++)
+		ranges[i] = (struct code_range){ parts[i].start, parts[i].end };
+	if (!count || function_decode(&reader, ranges, count, &function))
+		return;
+	typed = typed_function_create(typer, function);
+	vec_each(insn, &function->insns) {
+		if (insn_accesses_data(insn))
+			print_access(typed, function, insn);
+	}
+	typed_function_destroy(typed);
+	function_destroy(function);
+}
+
+int main(int argc, char **argv)
+{
+	scoped_fd fd = argc > 1 ? open(argv[1], O_RDONLY | O_CLOEXEC) : -1;
+	struct binary *binary;
+	struct typer *typer;
+
+	if (fd < 0 || binary_open(fd, argv[1], NULL, &binary)) {
+		fputs("usage: list_accesses ELF-FILE FUNCTION-ADDRESS...\n", stderr);
+		return 2;
+	}
+	typer = typer_create(binary);
+	for (int i = 2; i < argc; i++)
+		print_function(binary, typer, strtoull(argv[i], NULL, 16));
+	typer_destroy(typer);
+	binary_close(binary);
+	return 0;
+}
