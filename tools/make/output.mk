@@ -1,4 +1,4 @@
-# What the report's formats need besides C: pprof's messages.
+# What the report's formats need besides C: pprof's messages, and the HTML page's parts.
 PROTOC_C ?= protoc-c
 PPROF_MESSAGES := $(BUILD)/generated/pprof.pb-c
 
@@ -13,3 +13,6 @@ $(PPROF_MESSAGES).o: $(PPROF_MESSAGES).c
 
 $(BUILD)/user/output/pprof.o: $(PPROF_MESSAGES).h
 $(LIBRARY): $(PPROF_MESSAGES).o
+
+# The assembler includes these, so the compiler does not list them as dependencies.
+$(BUILD)/user/output/html_page.o: $(wildcard user/output/html/*)

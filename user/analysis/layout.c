@@ -165,6 +165,19 @@ static void count_hot_lines(struct layout *layout)
 	table_clear(&lines);
 }
 
+static void mark_cold_members(struct layout *layout)
+{
+	unsigned int cold_depth = DEEPEST;
+
+	vec_each(field, &layout->fields) {
+		field->is_in_cold_member = field->member->depth > cold_depth;
+		if (!field->is_in_cold_member)
+			cold_depth = field->heat.totals.weight > field->own_weight
+					     ? DEEPEST
+					     : field->member->depth;
+	}
+}
+
 void layout_build(const struct layouts *layouts, struct key_value type, struct layout *layout)
 {
 	const struct query *accesses = layouts->accesses;
@@ -185,6 +198,7 @@ void layout_build(const struct layouts *layouts, struct key_value type, struct l
 			heat_fields(layout, &group);
 	layout->percent = percent_of(layout->heat.totals.weight, accesses->total.weight);
 	count_hot_lines(layout);
+	mark_cold_members(layout);
 }
 
 void layout_free(struct layout *layout)

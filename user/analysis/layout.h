@@ -20,7 +20,8 @@ struct layout_field {
 	uint64_t hole_bytes;	      /* unused, just before it */
 	struct field_heat heat;	      /* with that of the members inside it */
 	uint64_t own_weight;	      /* without */
-	bool is_hot;		      /* one of those that `hot_lines` counts */
+	bool is_in_cold_member; /* no sample fell on it, or on any neighbour inside its holder */
+	bool is_hot;		/* one of those that `hot_lines` counts */
 };
 
 struct layout {

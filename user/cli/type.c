@@ -93,7 +93,7 @@ static void print_types(const struct layouts *layouts, const type_list *found,
 	vec_each(type, found) {
 		layout_build(layouts, *type, &layout);
 		if (settings->format == FORMAT_JSON) {
-			json_array_append_new(types, layout_json(&layout));
+			json_array_append_new(types, layout_json(&layout, true));
 		} else {
 			fputs(type == found->items ? "" : "\n", stdout);
 			layout_print(&layout, accesses->runs.unit, settings->all, stdout);

@@ -30,7 +30,7 @@ static void add_heat(json_t *object, const struct field_heat *heat, double perce
 	json_object_set_new(object, "page_sizes", pages);
 }
 
-static json_t *field_json(const struct layout *layout, const struct layout_field *field)
+static json_t *field_json(const struct layout *layout, const struct layout_field *field, bool all)
 {
 	const struct profile_member *member = field->member;
 	json_t *object = json_pack(
@@ -42,8 +42,9 @@ static json_t *field_json(const struct layout *layout, const struct layout_field
 		"bits", member->bit_count ? json_count(member->bit_count) : json_null(),
 		"hole_before", json_count(field->hole_bytes));
 
-	add_heat(object, &field->heat,
-		 percent_of(field->heat.totals.weight, layout->heat.totals.weight));
+	if (all || field->heat.totals.samples)
+		add_heat(object, &field->heat,
+			 percent_of(field->heat.totals.weight, layout->heat.totals.weight));
 	return object;
 }
 
@@ -63,7 +64,7 @@ static json_t *regroup_json(const struct layout *layout)
 			 json_count(layout->needed_lines), "advice", json_name(advice));
 }
 
-json_t *layout_json(const struct layout *layout)
+json_t *layout_json(const struct layout *layout, bool all)
 {
 	json_t *fields = json_array();
 	json_t *object = json_pack(
@@ -74,7 +75,8 @@ json_t *layout_json(const struct layout *layout)
 
 	add_heat(object, &layout->heat, layout->percent);
 	vec_each(field, &layout->fields)
-		json_array_append_new(fields, field_json(layout, field));
+		if (all || !field->is_in_cold_member)
+			json_array_append_new(fields, field_json(layout, field, all));
 	json_object_set_new(object, "regroup", regroup_json(layout));
 	json_object_set_new(object, "fields", fields);
 	return object;

@@ -8,4 +8,5 @@
 
 /* Without `all`, a long type has its runs of cold fields folded, and cold members stay closed. */
 void layout_print(const struct layout *layout, enum unit unit, bool all, FILE *out);
-json_t *layout_json(const struct layout *layout);
+/* Without `all`, it leaves out the insides of cold members, and the zero counts of cold fields. */
+json_t *layout_json(const struct layout *layout, bool all);

@@ -130,23 +130,6 @@ static void add_field(struct printer *printer, const struct layout_field *field)
 	grid_end_row(&printer->grid);
 }
 
-/* The members of a nested struct show only if a sample fell on one of them. */
-static field_list visible_fields(const struct layout *layout, bool all)
-{
-	unsigned int closed_depth = UINT8_MAX;
-	field_list visible = { 0 };
-
-	vec_each(field, &layout->fields) {
-		if (field->member->depth > closed_depth)
-			continue;
-		vec_push(&visible, field);
-		closed_depth = all || field->heat.totals.weight > field->own_weight
-				       ? UINT8_MAX
-				       : field->member->depth;
-	}
-	return visible;
-}
-
 static size_t cold_run(const field_list *fields, size_t first)
 {
 	size_t end = first;
@@ -171,9 +154,12 @@ static void add_fold(struct printer *printer, const struct layout_field *const *
 /* Whether it folded any. */
 static bool add_fields(struct printer *printer, bool all)
 {
-	field_list fields = visible_fields(printer->layout, all);
+	field_list fields = { 0 };
 	bool folded = false;
 
+	vec_each(field, &printer->layout->fields)
+		if (all || !field->is_in_cold_member)
+			vec_push(&fields, field);
 	for (size_t at = 0, run; at < fields.count; at += run) {
 		run = all || fields.count <= LONG_TYPE_FIELDS ? 0 : cold_run(&fields, at);
 		if (run >= SHORTEST_FOLD) {

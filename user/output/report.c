@@ -16,6 +16,8 @@ static const struct report_writer *writer_for(const struct report_options *optio
 		return &pprof_writer;
 	case FORMAT_FOLDED:
 		return &folded_writer;
+	case FORMAT_HTML:
+		return &html_writer;
 	default:
 		return &rows_writer;
 	}

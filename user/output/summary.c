@@ -3,12 +3,15 @@
 
 #include <string.h>
 
+#include "output/advice_output.h"
 #include "output/heading.h"
 #include "output/writer.h"
+#include "profile/busiest.h"
 
 struct summary {
 	const struct report_options *options;
 	struct query *pages, *data;
+	struct busiest busiest;
 };
 
 void share_add(struct share *share, const struct query_group *group)
@@ -61,6 +64,7 @@ static void *summary_create(const struct report_options *options)
 	summary->options = options;
 	summary->pages = query_create(SUMMARY_PAGE_KEYS, &options->where);
 	summary->data = query_create(SUMMARY_DATA_KEYS, &options->where);
+	busiest_init(&summary->busiest, PART_ROWS | PART_REGIONS, &options->where);
 	return summary;
 }
 
@@ -70,6 +74,7 @@ static void summary_add(void *state, const struct profile *profile)
 
 	query_add(summary->pages, profile);
 	query_add(summary->data, profile);
+	busiest_add(&summary->busiest, profile);
 }
 
 static void summary_write(void *state, FILE *out)
@@ -84,6 +89,7 @@ static void summary_write(void *state, FILE *out)
 	fputc('\n', out);
 	summary_print_levels(summary->pages, out);
 	summary_print_coverage(summary->data, out);
+	advice_write_headline(out, summary->busiest.profile);
 }
 
 static void summary_destroy(void *state)
@@ -92,9 +98,14 @@ static void summary_destroy(void *state)
 
 	query_destroy(summary->pages);
 	query_destroy(summary->data);
+	busiest_clear(&summary->busiest);
 	free(summary);
 }
 
 const struct report_writer summary_writer = {
-	PART_FRAMES | PART_STACKS, summary_create, summary_add, summary_write, summary_destroy,
+	PART_FRAMES | PART_STACKS | PART_REGIONS,
+	summary_create,
+	summary_add,
+	summary_write,
+	summary_destroy,
 };

@@ -10,6 +10,8 @@ struct merger {
 	struct profile *into;
 	const struct profile *from;
 	unsigned int parts;
+	const struct filter *filter;
+	const bool *kept_processes; /* by id; NULL keeps all */
 	uint64_t end_unix_ns;
 	/* By id in `from`: the id in `into`, once it has been copied. */
 	name_id *names;
@@ -37,6 +39,18 @@ static uint32_t store_type(struct merger *merger, struct profile_type type)
 	return profile_add_type(merger->into, &type, members);
 }
 
+/* Where times are not kept, rows go to the first run of the same machine and settings. */
+static uint32_t first_like_run(const struct profile *profile, const struct profile_run *run)
+{
+	const struct profile_run *other = profile->runs.items;
+
+	while (other->host != run->host || other->boot_id != run->boot_id ||
+	       other->source != run->source || other->thp_enabled != run->thp_enabled ||
+	       other->thp_defrag != run->thp_defrag || other->pmd_page_bytes != run->pmd_page_bytes)
+		other++;
+	return other - profile->runs.items + 1;
+}
+
 static uint32_t store(struct merger *merger, enum record_kind kind, union record *record)
 {
 	if (kind == RECORD_TYPE)
@@ -45,9 +59,11 @@ static uint32_t store(struct merger *merger, enum record_kind kind, union record
 		record->process.measured_unix_ns = merger->end_unix_ns;
 	if (kind == RECORD_MAPPING && !record->mapping.measured_unix_ns)
 		record->mapping.measured_unix_ns = merger->end_unix_ns;
-	if (kind == RECORD_ROW && !(merger->parts & PART_TIMES))
-		record->row.run = 1;
-	return record_store(merger->into, kind, record);
+	uint32_t id = record_store(merger->into, kind, record);
+
+	return kind == RECORD_RUN && !(merger->parts & PART_TIMES)
+		       ? first_like_run(merger->into, &record->run)
+		       : id;
 }
 
 /* Copies a record, after those that it refers to. Chains of frames and callers are short. */
@@ -78,40 +94,45 @@ static void copy_all(struct merger *merger, enum record_kind kind)
 		copy_record(merger, kind, id);
 }
 
-static void copy_measurements(struct merger *merger, const struct filter *filter)
+static bool is_kept(const struct merger *merger, uint32_t process, uint32_t site)
+{
+	return (!merger->kept_processes || merger->kept_processes[process]) &&
+	       filter_matches_owner(merger->filter, merger->from, process, site);
+}
+
+static void copy_measurements(struct merger *merger)
 {
 	const struct profile *from = merger->from;
 
 	table_each(const struct profile_row, row, &from->rows)
-		if (filter_matches(filter, from, row))
+		if (is_kept(merger, row->process, 0) && filter_matches(merger->filter, from, row))
 			copy_record(merger, RECORD_ROW, table_id(&from->rows, row));
 	table_each(const struct profile_region, region, &from->regions)
-		if (filter_matches_owner(filter, from, region->process, region->site))
+		if (is_kept(merger, region->process, region->site))
 			copy_record(merger, RECORD_REGION, table_id(&from->regions, region));
 	table_each(const struct profile_line_access, access, &from->line_accesses)
-		if (filter_matches_owner(filter, from, access->process, access->site))
+		if (is_kept(merger, access->process, access->site))
 			copy_record(merger, RECORD_LINE_ACCESS,
 				    table_id(&from->line_accesses, access));
 }
 
 /* A mapping that no sample fell in still matters: it may be huge, and cold. */
-static void copy_address_spaces(struct merger *merger, const struct filter *filter)
+static void copy_address_spaces(struct merger *merger)
 {
 	const struct profile *from = merger->from;
 
 	table_each(const struct profile_mapping, mapping, &from->mappings)
-		if (filter_matches_owner(filter, from, mapping->process, 0))
+		if (is_kept(merger, mapping->process, 0))
 			copy_record(merger, RECORD_MAPPING, table_id(&from->mappings, mapping));
 	table_each(const struct profile_extent, extent, &from->extents)
-		if (filter_matches_owner(filter, from, extent->process, 0))
+		if (is_kept(merger, extent->process, 0))
 			copy_record(merger, RECORD_EXTENT, table_id(&from->extents, extent));
 	copy_all(merger, RECORD_CALIBRATION);
 }
 
-void profile_merge(struct profile *into, const struct profile *from, unsigned int parts,
-		   const struct filter *filter)
+static void merge(struct merger merger)
 {
-	struct merger merger = { .into = into, .from = from, .parts = parts };
+	const struct profile *from = merger.from;
 
 	merger.names = mem_alloc(from->names.texts.count + 1, sizeof(name_id));
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
@@ -119,12 +140,25 @@ void profile_merge(struct profile *into, const struct profile *from, unsigned in
 	vec_each(run, &from->runs)
 		merger.end_unix_ns = MAX(merger.end_unix_ns, run->start_unix_ns + run->duration_ns);
 	copy_all(&merger, RECORD_RUN);
-	copy_measurements(&merger, filter);
-	if (parts & PART_MEMBERS)
+	copy_measurements(&merger);
+	if (merger.parts & PART_MEMBERS)
 		copy_all(&merger, RECORD_TYPE);
-	if (parts & PART_REGIONS)
-		copy_address_spaces(&merger, filter);
+	if (merger.parts & PART_REGIONS)
+		copy_address_spaces(&merger);
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
 		free(merger.ids[kind]);
 	free(merger.names);
+}
+
+void profile_merge(struct profile *into, const struct profile *from, unsigned int parts,
+		   const struct filter *filter)
+{
+	merge((struct merger){ .into = into, .from = from, .parts = parts, .filter = filter });
+}
+
+void profile_merge_processes(struct profile *into, const struct profile *from, unsigned int parts,
+			     const bool *kept)
+{
+	merge((struct merger){
+		.into = into, .from = from, .parts = parts, .kept_processes = kept });
 }

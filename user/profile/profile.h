@@ -246,7 +246,7 @@ struct profile {
  */
 enum profile_part {
 	PART_ROWS = 1 << 0,
-	PART_TIMES = 1 << 1,   /* without it, a merge puts all rows in the first run */
+	PART_TIMES = 1 << 1,   /* without it, a merge joins the rows of like runs */
 	PART_FRAMES = 1 << 2,  /* without it, no site has a frame */
 	PART_STACKS = 1 << 3,  /* without it, no row has a stack */
 	PART_MEMBERS = 1 << 4, /* without it, no type has members */

@@ -1,0 +1,56 @@
+
+// The heading, the key figures and the page sizes.
+
+const pageRows = rowsOf(data.pages);
+const typeRows = rowsOf(data.types).filter(row => row.op !== "none" || row.page_size);
+
+function setTheme(theme) {
+  document.documentElement.dataset.theme = theme;
+}
+
+function pageHeading() {
+  const facts = [
+    data.snapshots > 1 ? `${plural(data.snapshots, "snapshot")}, ${moment(data.start)} to ${moment(data.end)} UTC`
+      : `${moment(data.start)} UTC`,
+    data.host && data.cpus && plural(data.cpus, "CPU"),
+    `source: ${data.source}` + (data.source_note ? ` (${data.source_note})` : ""),
+    data.where.length && "where " + data.where.join(" and "),
+  ];
+  const flip = () => setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark");
+  return el("header",
+    el("div.spread", el("h1", document.title), el("div.controls", el("button", { id: "theme", onclick: flip }, "Light / dark"))),
+    el("p.soft", facts.filter(fact => fact).join(" · ")));
+}
+
+function keyFigures() {
+  const tile = (title, figure, note) => el("div.tile", el("div.soft", title), el("b", figure), el("div.soft", { title: note }, note));
+  const sized = pageRows.filter(row => row.page_size);
+  const accesses = typeRows.filter(row => row.type_miss !== "stack-operation");
+  const typed = accesses.filter(row => row.type);
+  const [hottest] = groupBy(typed, row => row.type);
+  return el("div.tiles",
+    tile("Samples", count(data.samples), `in ${duration(data.duration_ns)}, ${count(data.lost)} lost`),
+    tile("On huge pages", sized.length ? percent(sum(sized.filter(row => isHuge(row.page_size))), sum(sized)) : "–",
+      sized.length ? "of data with a page size" : "not measured"),
+    tile("Typed", percent(sum(typed), sum(accesses)), data.unit === "faults" ? "of faults" : "of loads and stores"),
+    tile("Hottest type", hottest ? percent(hottest.weight, data.weight) : "–", hottest?.key ?? "no sample has a type"));
+}
+
+function shareSentence(lead, rows, member) {
+  const groups = groupBy(rows.filter(row => row[member]), row => row[member]).slice(0, 6);
+  return groups.length &&
+    `${lead}: ${groups.map(group => `${spaced(group.key)} ${percent(group.weight, data.weight)}`).join(", ")}. `;
+}
+
+function pageSection() {
+  const noAccess = row => !row.page_size && (row.page_miss ? row.page_miss === "no-access" : row.op === "none");
+  const accesses = pageRows.filter(row => !noAccess(row));
+  const parts = [...pageParts(accesses), { label: "no access", colour: "none", weight: sum(pageRows.filter(noAccess)) }]
+    .filter(part => part.weight);
+  const levels = pageRows.map(row => ({ ...row, level: row.level && row.level + (row.hit === false ? " miss" : "") }));
+  return section("pages", `Page sizes, by share of ${unitName}`, legend(parts),
+    el("div.labelled", "Data", stack(parts, data.weight, true),
+      "Code", stack(pageParts(pageRows, "code_page_size"), data.weight, true)),
+    el("p.soft", data.host && data.thp_enabled && `THP mode is ${data.thp_enabled}. `,
+      shareSentence("Size unknown", accesses, "page_miss"), shareSentence("Served from", levels, "level")));
+}
