@@ -6,6 +6,15 @@
 
 enum log_level log_verbosity = LOG_LEVEL_NOTE;
 
+static _Thread_local char *captured;
+static _Thread_local size_t captured_bytes;
+
+void log_capture_errors(char *message, size_t message_bytes)
+{
+	captured = message;
+	captured_bytes = message_bytes;
+}
+
 void log_write(enum log_level level, const char *format, ...)
 {
 	static const char *const prefixes[] = { "error: ", "warning: ", "", "debug: " };
@@ -26,6 +35,9 @@ void log_write(enum log_level level, const char *format, ...)
 			*out++ = (char)*in;
 	}
 	*out = '\0';
-	fprintf(stderr, "pgbpf: %s%s\n", prefixes[level], escaped);
+	if (captured && level == LOG_LEVEL_ERROR)
+		snprintf(captured, captured_bytes, "%s", escaped);
+	else
+		fprintf(stderr, "pgbpf: %s%s\n", prefixes[level], escaped);
 	errno = saved_errno;
 }

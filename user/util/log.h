@@ -1,6 +1,8 @@
 /* Messages for the user, on standard error. Control characters in them are escaped. */
 #pragma once
 
+#include <stddef.h>
+
 enum log_level {
 	LOG_LEVEL_ERROR,
 	LOG_LEVEL_WARNING,
@@ -12,6 +14,10 @@ enum log_level {
 extern enum log_level log_verbosity;
 
 void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Until it is called with NULL, this thread's errors go to `message` (the last one wins), unshown.
+ */
+void log_capture_errors(char *message, size_t message_bytes);
 
 #define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)
 #define log_warning(...) log_write(LOG_LEVEL_WARNING, __VA_ARGS__)
