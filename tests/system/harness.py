@@ -2,15 +2,22 @@
 import contextlib
 import functools
 import json
+import mmap
 import os
 import subprocess
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PGBPF_BUILD", ROOT / "build"))
 PGBPF = BUILD / "pgbpf"
 WORKLOADS = ROOT / "tests" / "workloads"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+HUGE_PAGE = mmap.PAGESIZE // 8 * mmap.PAGESIZE
+THP_MODE = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+needs_thp = pytest.mark.skipif(not THP_MODE.exists() or "[never]" in THP_MODE.read_text(),
+                               reason="transparent huge pages are off")
 
 
 @functools.lru_cache(maxsize=None)
@@ -44,6 +51,18 @@ def running(*command, **options):
         try:
             process.ready = process.stdout.readline()
             assert process.ready, f"{command[0]} ended before it was ready"
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def sampling(*arguments, **options):
+    """Starts `pgbpf record`, waits until it samples, and kills it afterwards."""
+    with subprocess.Popen([PGBPF, "--verbose", *map(str, arguments)], stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True, **options) as process:
+        try:
+            assert any("sampling has begun" in line for line in process.stderr)
             yield process
         finally:
             process.kill()

@@ -3,9 +3,12 @@
  * Usage: spin MODE CPU_SECONDS, where MODE is
  *   alone    just that
  *   threads  one thread from the start; another thread and a child process, once stdin has a line
+ *   exec     then runs the program in the remaining arguments
+ *   load     in each of the libraries in the remaining arguments, which are builds of this file
  *   copy     in memcpy, called from copy_frames()
  *   jit      in generated code, named in a perf map
  */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -16,6 +19,9 @@
 
 struct ticket {
 	long number;
+#ifdef PADDING
+	char padding[PADDING];
+#endif
 	long punches;
 };
 
@@ -102,9 +108,26 @@ static int run_generated_code(void)
 	return unlink(path);
 }
 
+static int load_in_turn(char **libraries)
+{
+	for (double each = seconds; *libraries; libraries++) {
+		void *library = dlopen(*libraries, RTLD_NOW);
+		struct ticket room[2] = { 0 };
+
+		if (!library)
+			return 1;
+		void (*function)(struct ticket *) = dlsym(library, "punch");
+
+		for (double end = cpu_seconds() + each; cpu_seconds() < end;)
+			function(room);
+		dlclose(library);
+	}
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 3)
+	if (argc < 3)
 		return 2;
 	seconds = strtod(argv[2], NULL);
 	if (strcmp(argv[1], "threads") == 0)
@@ -112,9 +135,11 @@ int main(int argc, char **argv)
 	say_ready();
 	if (strcmp(argv[1], "jit") == 0)
 		return run_generated_code();
+	if (strcmp(argv[1], "load") == 0)
+		return load_in_turn(argv + 3);
 	if (strcmp(argv[1], "copy") == 0)
 		copy_frames();
 	else
 		work(punch);
-	return 0;
+	return strcmp(argv[1], "exec") == 0 ? execv(argv[3], argv + 3) : 0;
 }

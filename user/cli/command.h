@@ -29,3 +29,4 @@ extern const struct command type_command;
 extern const struct command advise_command;
 extern const struct command promote_command;
 extern const struct command diff_command;
+extern const struct command doctor_command;

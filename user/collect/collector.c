@@ -19,6 +19,7 @@ enum {
 	MOST_ENTRIES = 1 << 18,
 	/* Faults have no rate, and come in bursts. */
 	ASSUMED_FAULTS_PER_SECOND = 8192,
+	LONGEST_SIZED_SECONDS = 10,
 	RING_BYTES = 1 << 19,
 	STREAM_RING_BYTES = 1 << 24,
 };
@@ -34,7 +35,8 @@ static struct sampler_sizes choose_sizes(const struct collector *collector, unsi
 	const struct collector_options *options = collector->options;
 	uint64_t per_second =
 		(uint64_t)cpus * (collector->plan.frequency_hz ?: ASSUMED_FAULTS_PER_SECOND);
-	uint64_t per_drain = per_second * (collector->drain_interval_ns / NS_PER_MS) / 1000;
+	uint64_t per_drain = per_second * clamped(collector->drain_interval_ns / NS_PER_SECOND, 1,
+						  LONGEST_SIZED_SECONDS);
 	uint32_t entries =
 		options->map_entries ?: clamped(2 * per_drain, FEWEST_ENTRIES, MOST_ENTRIES);
 
@@ -164,6 +166,7 @@ int collector_start(const struct collector_options *options, struct collector **
 	collector->last_drain_ns = now_ns();
 	collector->next_drain_ns = collector->last_drain_ns + collector->drain_interval_ns;
 	begin_interval(collector, collector->last_drain_ns);
+	log_debug("sampling has begun");
 	*result = collector;
 	return 0;
 }
@@ -196,7 +199,8 @@ int collector_timeout_ms(const struct collector *collector)
 	uint64_t now = now_ns();
 
 	return now < collector->next_drain_ns
-		       ? (int)((collector->next_drain_ns - now - 1) / NS_PER_MS + 1)
+		       ? (int)clamped((collector->next_drain_ns - now - 1) / NS_PER_MS + 1, 1,
+				      INT32_MAX)
 		       : 0;
 }
 
