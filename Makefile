@@ -11,7 +11,7 @@ ARCH ?= $(shell uname -m)
 CFLAGS ?= -O2 -g
 
 PACKAGES := libbpf libdw libelf sqlite3 jansson capstone libdeflate libzstd libxxhash libcap \
-	libevent_core libevent_extra libprotobuf-c
+	libevent_core libevent_extra libseccomp libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "resolve/worker.h"
 #include "util/alloc.h"
 #include "util/log.h"
 #include "util/suggest.h"
@@ -77,6 +78,8 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	if (worker_is_requested(argc, argv))
+		return worker_main();
 	int status = dispatch(argc, argv);
 
 	if ((fflush(stdout) || ferror(stdout)) && !status)

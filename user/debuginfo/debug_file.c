@@ -234,6 +234,7 @@ struct elf_file *debug_file_executable(const struct finder *finder, const char *
 	look(&search, PLACE_DEBUG_DIR, "%s", base_name(path));
 	look(&search, PLACE_DEBUG_DIR, "%s", path);
 	look_by_build_id(&search, "");
+	look_by_build_id(&search, "/elf"); /* as perf keeps it */
 	look_by_build_id(&search, ".debug");
 	look(&search, PLACE_ROOT, "%s", path);
 	return conclude(&search, path);

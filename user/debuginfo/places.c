@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <xxhash.h>
 
 #include "debuginfo/download.h"
 #include "debuginfo/kallsyms_store.h"
@@ -81,7 +80,7 @@ static int open_elf(int root_fd, const char *path)
 	return fd_take(&fd);
 }
 
-static void list_directory(struct places *places, char *directory, uint64_t *hash)
+static void list_directory(struct places *places, char *directory)
 {
 	FTS *walk = fts_open((char *[]){ directory, NULL }, FTS_LOGICAL | FTS_NOCHDIR, NULL);
 	FTSENT *entry;
@@ -93,25 +92,20 @@ static void list_directory(struct places *places, char *directory, uint64_t *has
 			fts_set(walk, entry, FTS_SKIP);
 		scoped_fd fd = entry->fts_info == FTS_F ? open_elf(-1, entry->fts_path) : -1;
 
-		if (fd < 0)
-			continue;
-		vec_push(&places->listed, str_copy(entry->fts_path));
-		*hash = XXH3_64bits_withSeed(entry->fts_path, entry->fts_pathlen, *hash);
+		if (fd >= 0)
+			vec_push(&places->listed, str_copy(entry->fts_path));
 	}
 	if (walk)
 		fts_close(walk);
 }
 
-uint64_t places_refresh(struct places *places)
+void places_refresh(struct places *places)
 {
-	uint64_t hash = 0;
-
 	pthread_mutex_lock(&places->listed_lock);
 	forget_listed(places);
 	for (size_t i = 0; i + 1 < places->debug_dirs.count; i++)
-		list_directory(places, places->debug_dirs.items[i], &hash);
+		list_directory(places, places->debug_dirs.items[i]);
 	pthread_mutex_unlock(&places->listed_lock);
-	return hash;
 }
 
 static int open_listed(struct places *places, uint32_t index)

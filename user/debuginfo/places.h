@@ -26,8 +26,8 @@ void places_destroy(struct places *places);
 /* As finder.open. */
 int places_open(struct places *places, const struct asker *asker, enum place place, uint32_t index,
 		const char *name);
-/* Looks in the user's directories again, and returns a hash of all that they hold. */
-uint64_t places_refresh(struct places *places);
+/* Looks in the user's directories again. */
+void places_refresh(struct places *places);
 
 /* A finder for this process, with no debug directories and no kernel memory. */
 const struct finder *places_local_finder(void);

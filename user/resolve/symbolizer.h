@@ -1,7 +1,8 @@
 /*
  * Names and types for code locations. Binaries come from any user, so they are parsed only in a
  * restartable, unprivileged worker process. A failure there costs that binary its names and nothing
- * else, so these calls do not fail. One thread uses a symbolizer at a time.
+ * else, so these calls do not fail. One thread may call symbolizer_recipes, which has a worker of
+ * its own, while one other makes the remaining calls.
  */
 #pragma once
 
@@ -26,6 +27,8 @@ struct code_file {
 	const char *path; /* as the process sees it */
 	int fd;		  /* the ELF file, or with IMAGE_JIT the perf map file */
 	int root_fd;	  /* the process's root directory, for its debug files */
+	/* Hex, or NULL. If `fd` has another id or is -1, a file with this one is sought. */
+	const char *build_id;
 };
 
 struct site_query {
@@ -53,3 +56,9 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 void symbolizer_describe(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_query *queries, size_t count, struct profile *profile,
 			 struct profile_site *sites);
+/* How that location gets its type, as untrusted text that the caller frees; NULL with no code. */
+char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
+			 const struct site_query *query);
+
+/* What the workers have used so far. No other call may be under way. */
+void symbolizer_usage(const struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes);

@@ -1,0 +1,19 @@
+/* The cache's files. Any of them may be deleted at any time, and no failure here is reported. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	CACHE_DIR_MAX_BYTES = 64 << 20,
+	CACHE_FILE_MAX_BYTES = 16 << 20,
+};
+
+/* Makes the directory if need be. -1 if caching is off, or if another user could write there. */
+int cache_dir_open(void);
+/* The contents, which the caller frees; NULL if the file is missing or damaged. */
+void *cache_dir_read(int directory_fd, uint64_t key, size_t *size);
+/* The file appears whole or not at all. */
+void cache_dir_write(int directory_fd, uint64_t key, const void *bytes, size_t size);
+/* Deletes the files that were used longest ago, until the rest fit. */
+void cache_dir_prune(int directory_fd, uint64_t max_bytes);

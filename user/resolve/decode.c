@@ -1,0 +1,134 @@
+#include "resolve/decode.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "debuginfo/debug_info.h"
+
+enum {
+	MAX_PARTS = 8,
+};
+
+static int read_code(void *context, uint64_t address, void *bytes, size_t count)
+{
+	const uint8_t *source = binary_bytes(context, address, count);
+
+	if (!source)
+		return -EFAULT;
+	memcpy(bytes, source, count);
+	return 0;
+}
+
+static const char *callee_name(struct binary *binary, const struct insn *call)
+{
+	struct symbol function;
+	struct slot slot;
+
+	if (!call->target)
+		return call->flags & INSN_PC_RELATIVE &&
+				       binary_slot_at(binary, call->memory.displacement, &slot)
+			       ? slot.name
+			       : NULL;
+	if (!binary_function_at(binary, call->target, &function) ||
+	    function.address != call->target)
+		return NULL;
+	return function.name ?: binary_plt_slot(binary, call->target, &slot) ? slot.name : NULL;
+}
+
+/* The runtimes' own. A program's are not known here, and their calls then seem to fall through. */
+static bool is_name_of_no_return(const char *name)
+{
+	static const char *const names[] = {
+		"abort",
+		"exit",
+		"_exit",
+		"_Exit",
+		"quick_exit",
+		"pthread_exit",
+		"err",
+		"errx",
+		"longjmp",
+		"_longjmp",
+		"siglongjmp",
+		"__longjmp_chk",
+		"__assert_fail",
+		"__stack_chk_fail",
+		"__stack_chk_fail_local",
+		"__chk_fail",
+		"__fortify_fail",
+		"_Unwind_Resume",
+		"__cxa_throw",
+		"__cxa_rethrow",
+		"__cxa_bad_cast",
+		"__cxa_throw_bad_array_new_length",
+		"__clang_call_terminate",
+		"_ZSt9terminatev",
+		"runtime.gopanic",
+		"runtime.throw",
+		"runtime.panicdivide",
+		"runtime.panicshift",
+	};
+	static const char *const prefixes[] = { "_ZN4core9panicking", "runtime.panicIndex",
+						"runtime.panicSlice" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (name[0] == names[i][0] && strcmp(name, names[i]) == 0)
+			return true;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	}
+	return strncmp(name, "_ZSt", 4) == 0 && strstr(name, "__throw_");
+}
+
+static bool never_returns(void *context, const struct insn *call)
+{
+	const char *name = callee_name(context, call);
+
+	return name && is_name_of_no_return(name);
+}
+
+/* Compilers list the part with the entry first. */
+static size_t dwarf_parts(struct binary *binary, uint64_t address, struct address_range *parts)
+{
+	struct debug_info *info = binary_debug_info(binary, address);
+	struct debug_function found;
+	Dwarf_Addr base, start, end;
+	size_t count = 0;
+
+	if (!info || !debug_info_function_at(info, address, &found))
+		return 0;
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(&found.function, at, &base, &start, &end)) > 0;) {
+		if (count == MAX_PARTS)
+			return 0;
+		if (start < end)
+			parts[count++] =
+				(struct address_range){ start + found.bias, end + found.bias };
+	}
+	return count;
+}
+
+static struct function *decode_parts(struct binary *binary, const struct address_range *parts,
+				     size_t count)
+{
+	struct code_reader reader = { binary_arch(binary), read_code, never_returns, binary };
+	struct code_range ranges[MAX_PARTS];
+	struct function *function = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		ranges[i] = (struct code_range){ parts[i].start, parts[i].end };
+	return count && !function_decode(&reader, ranges, count, &function) ? function : NULL;
+}
+
+struct function *decode_function_at(struct binary *binary, uint64_t address, bool reads_dwarf)
+{
+	struct address_range named[MAX_PARTS], described[MAX_PARTS];
+	size_t named_count = binary_function_ranges(binary, address, named, MAX_PARTS);
+	size_t described_count = reads_dwarf ? dwarf_parts(binary, address, described) : 0;
+	struct function *function = NULL;
+
+	if (described_count > named_count)
+		function = decode_parts(binary, described, described_count);
+	return function ?: decode_parts(binary, named, named_count);
+}

@@ -1,0 +1,11 @@
+/* Decodes the functions of an opened binary. Only the worker runs this. */
+#pragma once
+
+#include "debuginfo/binary.h"
+#include "insn/function.h"
+
+/*
+ * The function around `address`, with its cold parts; NULL if it has no known bounds or cannot be
+ * decoded. With `reads_dwarf`, the debug info may tell of parts that the symbols do not.
+ */
+struct function *decode_function_at(struct binary *binary, uint64_t address, bool reads_dwarf);

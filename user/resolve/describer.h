@@ -1,0 +1,24 @@
+/* Works out the symbol, source lines, access and type of code locations. Only the worker runs this.
+ */
+#pragma once
+
+#include "debuginfo/binary.h"
+#include "resolve/site_map.h"
+
+struct describer;
+
+/* The binary must outlive it. Without `reads_dwarf` every access misses for bad debug info. */
+struct describer *describer_create(struct binary *binary, bool reads_dwarf);
+void describer_destroy(struct describer *describer);
+
+/*
+ * Adds to `map` the first of `keys`, which are in order of offset, and those after it in the
+ * same function. Returns how many that is.
+ */
+size_t describer_add_function(struct describer *describer, const struct site_key *keys,
+			      size_t count, struct site_map *map);
+/* Lines of text, which the caller frees. */
+char *describer_explain(struct describer *describer, const struct site_key *key);
+
+/* Adds the addresses of `keys`, in order, with their names from a perf map file. */
+void describe_jit(int perf_map_fd, const struct site_key *keys, size_t count, struct site_map *map);

@@ -1,0 +1,148 @@
+#include "resolve/errand.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "util/clock.h"
+#include "util/scope.h"
+
+/* What one job may ask of us. */
+enum {
+	MAX_OPENS = 50000,
+	MAX_RESULT_BYTES = 128 << 20,
+	MAX_NOTICES = 8,
+	MAX_NOTICE_BYTES = 1024,
+};
+
+struct progress {
+	const struct errand *errand;
+	struct worker_link *link;
+	struct asker asker;
+	size_t opens, result_bytes;
+	bool is_done;
+};
+
+struct asker errand_asker(const struct errand *errand)
+{
+	const struct code_file *file = errand->file;
+	struct stat status;
+
+	return (struct asker){
+		.root_fd = file->root_fd,
+		.owner = file->fd >= 0 && !fstat(file->fd, &status) ? status.st_uid : geteuid(),
+		.is_kernel = file->kind == IMAGE_KERNEL,
+		.may_download = errand->kind != JOB_RECIPES && file->kind != IMAGE_VDSO,
+	};
+}
+
+static int send_job(const struct errand *errand, struct worker_link *link)
+{
+	size_t key_bytes = errand->key_count * sizeof(*errand->keys);
+	scoped_free struct job *job = mem_alloc(1, sizeof(*job) + key_bytes);
+
+	job->kind = errand->kind;
+	job->image_kind = errand->file->kind;
+	job->file_id = errand->file->id;
+	snprintf(job->path, sizeof(job->path), "%s", errand->file->path ?: "");
+	snprintf(job->build_id, sizeof(job->build_id), "%s", errand->file->build_id ?: "");
+	memcpy(job->queries, errand->keys, key_bytes);
+	return channel_send(&link->channel,
+			    &(struct message){ MESSAGE_JOB, 0, job, sizeof(*job) + key_bytes,
+					       errand->file->fd });
+}
+
+static int answer_open(struct progress *progress, const struct message *request)
+{
+	const struct errand *errand = progress->errand;
+	uint64_t place = request->number >> 32, start_ns = now_ns();
+	uint32_t index = request->number;
+
+	if (++progress->opens > MAX_OPENS || request->size >= PATH_MAX || place > PLACE_MODULE_FILE)
+		return -EBADMSG;
+	scoped_fd fd = places_open(errand->places, &progress->asker, place, index, request->bytes);
+
+	if (errand->findings)
+		findings_note_lookup(errand->findings, place, index, request->bytes, fd);
+	/* These take a while, and have limits of their own. */
+	if (place == PLACE_DEBUGINFOD || place == PLACE_KERNEL_SYMBOLS)
+		progress->link->step_start_ns += now_ns() - start_ns;
+	return channel_send(
+		&progress->link->channel,
+		&(struct message){ .kind = MESSAGE_ANSWER, .number = fd < 0 ? fd : 0, .fd = fd });
+}
+
+/* Only the kernel's own job may read it, and no file of a user takes part in that job. */
+static int answer_read(struct progress *progress, uint64_t address)
+{
+	const struct symbolizer_options *options = progress->errand->options;
+	uint8_t page[KERNEL_READ_BYTES];
+
+	if (!progress->asker.is_kernel || !options->read_kernel)
+		return -EBADMSG;
+	int error = options->read_kernel(options->context, address, page, sizeof(page));
+
+	return channel_send(
+		&progress->link->channel,
+		&(struct message){ MESSAGE_ANSWER, error, page, error ? 0 : sizeof(page), -1 });
+}
+
+static int take_notice(struct findings *findings, const struct message *message)
+{
+	if (findings && findings->notices.texts.count < MAX_NOTICES &&
+	    message->size <= MAX_NOTICE_BYTES)
+		names_add(&findings->notices, message->bytes);
+	return 0;
+}
+
+static int take_result(struct progress *progress, const struct message *message)
+{
+	const struct errand *errand = progress->errand;
+
+	progress->result_bytes += message->size;
+	if (progress->result_bytes > MAX_RESULT_BYTES)
+		return -EFBIG;
+	worker_link_progress(progress->link);
+	return errand->take_result(errand->context, message->bytes, message->size);
+}
+
+static int serve_message(struct progress *progress)
+{
+	scoped_message message = { .fd = -1 };
+	int error = channel_receive(&progress->link->channel, &message);
+
+	if (error)
+		return error;
+	switch (message.kind) {
+	case MESSAGE_OPEN:
+		return answer_open(progress, &message);
+	case MESSAGE_READ_KERNEL:
+		return answer_read(progress, message.number);
+	case MESSAGE_NOTICE:
+		return take_notice(progress->errand->findings, &message);
+	case MESSAGE_RESULT:
+		return take_result(progress, &message);
+	case MESSAGE_DONE:
+		progress->is_done = true;
+		return 0;
+	default:
+		return -EBADMSG;
+	}
+}
+
+int errand_run(const struct errand *errand, struct worker_link *link)
+{
+	struct progress progress = { .errand = errand,
+				     .link = link,
+				     .asker = errand_asker(errand) };
+
+	if (worker_link_begin_job(link))
+		return -ECHILD;
+	int error = send_job(errand, link);
+
+	while (!error && !progress.is_done)
+		error = worker_link_is_in_time(link) ? serve_message(&progress) : -ETIMEDOUT;
+	if (error)
+		worker_link_stop(link);
+	return error;
+}

@@ -1,0 +1,192 @@
+#include "resolve/worker_link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "resolve/worker.h"
+#include "util/alloc.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/scope.h"
+
+enum {
+	REAP_TRIES = 2000,
+	REAP_PAUSE_US = 500,
+};
+
+static uint64_t cpu_ns(const struct worker_link *link)
+{
+	struct timespec used = { 0 };
+
+	if (link->pid)
+		clock_gettime(link->cpu_clock, &used);
+	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
+}
+
+bool worker_link_is_in_time(const struct worker_link *link)
+{
+	uint64_t used = cpu_ns(link);
+
+	return used < link->step_start_cpu_ns + link->limits.step_cpu_ns &&
+	       used < link->job_start_cpu_ns + link->limits.job_cpu_ns &&
+	       now_ns() < link->step_start_ns + link->limits.step_wall_ns;
+}
+
+static bool keep_waiting(void *context)
+{
+	return worker_link_is_in_time(context);
+}
+
+void worker_link_progress(struct worker_link *link)
+{
+	link->step_start_cpu_ns = cpu_ns(link);
+	link->step_start_ns = now_ns();
+}
+
+/* Only what the loader and the sanitizers read: the rest may hold secrets. */
+static void pick_environment(char **picked, size_t room)
+{
+	static const char *const prefixes[] = { "LD_LIBRARY_PATH=", "ASAN_OPTIONS=",
+						"UBSAN_OPTIONS=" };
+	size_t count = 0;
+
+	for (char **entry = environ; *entry; entry++) {
+		for (size_t i = 0; i < ARRAY_SIZE(prefixes) && count + 1 < room; i++) {
+			if (strncmp(*entry, prefixes[i], strlen(prefixes[i])) == 0)
+				picked[count++] = *entry;
+		}
+	}
+	picked[count] = NULL;
+}
+
+/* It has its own session and blocks the signals that end a run, since the report comes after them.
+ */
+static int spawn(int channel_fd, int lifeline_fd, pid_t *pid)
+{
+	char *arguments[] = { "pgbpf", WORKER_ARGUMENT, NULL }, *environment[4];
+	scoped_fd channel = fcntl(channel_fd, F_DUPFD_CLOEXEC, WORKER_LIFELINE_FD + 1);
+	scoped_fd lifeline = fcntl(lifeline_fd, F_DUPFD_CLOEXEC, WORKER_LIFELINE_FD + 1);
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t blocked;
+
+	if (channel < 0 || lifeline < 0)
+		return -errno;
+	pick_environment(environment, ARRAY_SIZE(environment));
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGINT);
+	sigaddset(&blocked, SIGTERM);
+	sigaddset(&blocked, SIGHUP);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+	posix_spawnattr_setsigmask(&attributes, &blocked);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, channel, WORKER_CHANNEL_FD);
+	posix_spawn_file_actions_adddup2(&actions, lifeline, WORKER_LIFELINE_FD);
+	int error =
+		posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments, environment);
+
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return -error;
+}
+
+static int launch(struct worker_link *link)
+{
+	int sockets[2], lifeline[2];
+	pid_t pid = 0;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+		return -errno;
+	scoped_fd own_socket = sockets[0], its_socket = sockets[1];
+
+	if (pipe2(lifeline, O_CLOEXEC))
+		return -errno;
+	scoped_fd its_end = lifeline[0], own_end = lifeline[1];
+	int error = spawn(its_socket, its_end, &pid);
+
+	if (error)
+		return error;
+	link->pid = pid;
+	link->lifeline_fd = fd_take(&own_end);
+	link->channel = (struct channel){ fd_take(&own_socket), false, keep_waiting, link };
+	link->job_start_cpu_ns = 0;
+	clock_getcpuclockid(pid, &link->cpu_clock);
+	worker_link_progress(link);
+	return 0;
+}
+
+static int start(struct worker_link *link)
+{
+	scoped_message ready = { .fd = -1 };
+	int error = launch(link) ?: channel_receive(&link->channel, &ready);
+	int sandbox_error = (int)ready.number;
+
+	if (!error && sandbox_error != -ENOSYS)
+		error = sandbox_error;
+	if (!link->trouble_told && error)
+		log_warning(
+			"cannot start the process that reads binaries (%s), so code has no names or types",
+			strerror(-error));
+	else if (!link->trouble_told && sandbox_error)
+		log_note(
+			"this kernel has no seccomp filters, so binaries are read with fewer guards");
+	link->trouble_told |= error || sandbox_error;
+	if (error)
+		worker_link_stop(link);
+	return error;
+}
+
+int worker_link_begin_job(struct worker_link *link)
+{
+	char byte;
+
+	/* An idle worker says nothing, unless it has been killed. */
+	if (link->pid && recv(link->channel.fd, &byte, 1, MSG_DONTWAIT) >= 0)
+		worker_link_stop(link);
+	int error = link->pid ? 0 : start(link);
+
+	worker_link_progress(link);
+	link->job_start_cpu_ns = link->step_start_cpu_ns;
+	return error;
+}
+
+static uint64_t peak_bytes_of(const struct worker_link *link)
+{
+	char status[4096];
+
+	if (!link->pid || file_read_text(status, sizeof(status), "/proc/%d/status", link->pid) < 0)
+		return link->peak_bytes;
+	const char *line = strstr(status, "VmHWM:");
+	uint64_t bytes = line ? strtoull(line + strlen("VmHWM:"), NULL, 10) * 1024 : 0;
+
+	return bytes > link->peak_bytes ? bytes : link->peak_bytes;
+}
+
+void worker_link_usage(const struct worker_link *link, uint64_t *total_cpu_ns, uint64_t *peak_bytes)
+{
+	*total_cpu_ns += link->ended_cpu_ns + cpu_ns(link);
+	*peak_bytes += peak_bytes_of(link);
+}
+
+void worker_link_stop(struct worker_link *link)
+{
+	if (!link->pid)
+		return;
+	link->ended_cpu_ns += cpu_ns(link);
+	link->peak_bytes = peak_bytes_of(link);
+	close(link->lifeline_fd);
+	close(link->channel.fd);
+	/* One that is stuck on a dead mount must not hold us. */
+	for (int tries = 0; tries < REAP_TRIES && !waitpid(link->pid, NULL, WNOHANG); tries++) {
+		kill(link->pid, SIGKILL);
+		usleep(REAP_PAUSE_US);
+	}
+	link->pid = 0;
+}

@@ -1,0 +1,35 @@
+/* The parent's end of a worker: starts it on demand, holds it to its limits, and ends it. */
+#pragma once
+
+#include <sys/types.h>
+#include <time.h>
+
+#include "resolve/channel.h"
+
+/* CPU time, so that a busy machine is not taken for a bad binary. Wall time catches a dead mount.
+ */
+struct worker_limits {
+	uint64_t step_cpu_ns, step_wall_ns; /* between two results */
+	uint64_t job_cpu_ns;
+};
+
+/* Zero it, and set `limits`. It must not move afterwards. */
+struct worker_link {
+	struct worker_limits limits;
+	pid_t pid; /* 0 while there is none */
+	int lifeline_fd;
+	struct channel channel;
+	clockid_t cpu_clock;
+	uint64_t job_start_cpu_ns, step_start_cpu_ns, step_start_ns;
+	uint64_t ended_cpu_ns, peak_bytes; /* of the workers before this one */
+	bool trouble_told;
+};
+
+/* Gets a worker ready, and starts the clocks of a job. 0, or -errno once logged. */
+int worker_link_begin_job(struct worker_link *link);
+/* Restarts the clocks of a step. */
+void worker_link_progress(struct worker_link *link);
+bool worker_link_is_in_time(const struct worker_link *link);
+void worker_link_stop(struct worker_link *link);
+/* Adds the CPU time and the peak resident size of all its workers so far. */
+void worker_link_usage(const struct worker_link *link, uint64_t *cpu_ns, uint64_t *peak_bytes);
