@@ -66,7 +66,7 @@ static struct recipe recipe_before(const struct function *function, const struct
 		return recipe_for_access(function, next, next, ip);
 	if (!access && next > function->insns.items && insn_end(next - 1) == ip)
 		return recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE);
-	if (!access || !insn_falls_through(access) || access->kind == INSN_CALL)
+	if (!access || !insn_falls_through(access) || access->kind == INSN_CALL || (access->flags & INSN_PADDING))
 		return recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);
 	compare = preceding(function, access, window.start);
 	if (compare && insns_fuse(compare, access))
@@ -141,7 +141,7 @@ static bool recipe_from_start(const struct code_reader *reader, struct code_rang
 		return false;
 	next = function_insn_at(function, ip);
 	for (const struct insn *insn = function->insns.items; next && insn < next; insn++)
-		if (insn->flags & INSN_INVALID)
+		if (insn->flags & (INSN_INVALID | INSN_UNLIKELY))
 			next = NULL;
 	if (next && function_block_of(function, next)->predecessor_count > 1)
 		*recipe = recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);

@@ -132,6 +132,22 @@ static bool is_canary(const struct insn *insn)
 	       insn->memory.index == REGISTER_NONE && insn->memory.displacement == CANARY_OFFSET;
 }
 
+/* Port I/O, additions of single bytes (as zeros read), far transfers, prefixes that do nothing. */
+static bool is_unlikely(const ZydisDecodedInstruction *decoded, const struct insn *insn)
+{
+	ZydisInstructionCategory category = decoded->meta.category;
+
+	for (unsigned int i = 0; i < decoded->raw.prefix_count; i++)
+		if (decoded->raw.prefixes[i].type == ZYDIS_PREFIX_TYPE_IGNORED &&
+		    insn->kind != INSN_NOP && insn->kind != INSN_RETURN && insn->kind != INSN_CALL)
+			return true;
+	return category == ZYDIS_CATEGORY_IO || category == ZYDIS_CATEGORY_IOSTRINGOP ||
+	       category == ZYDIS_CATEGORY_FLAGOP ||
+	       decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
+	       (decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && !decoded->opcode &&
+		(insn->flags & INSN_HAS_MEMORY));
+}
+
 static bool run_zydis(const uint8_t *bytes, size_t count, ZydisDecodedInstruction *decoded,
 		      ZydisDecodedOperand *operands)
 {
@@ -167,6 +183,8 @@ bool x86_decode(const uint8_t *bytes, size_t count, struct insn *insn)
 	x86_set_kind(&decoded, &visible, insn);
 	if (is_canary(insn))
 		insn->op = OP_STACK;
+	if (is_unlikely(&decoded, insn))
+		insn->flags |= INSN_UNLIKELY;
 	return true;
 }
 
