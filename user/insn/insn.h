@@ -158,7 +158,7 @@ enum insn_flag {
 	INSN_PADDING = 1 << 7,	     /* what assemblers align code with */
 	INSN_INVALID = 1 << 8,	     /* it did not decode; the kind is INSN_TRAP */
 	INSN_TWO_ADDRESSES = 1 << 9, /* movs, cmps: `memory` is the one that rdi points to */
-	INSN_UNLIKELY = 1 << 10, /* rare in programs, and common in bytes read out of step */
+	INSN_UNLIKELY = 1 << 10,     /* rare in programs, and common in bytes read out of step */
 };
 
 struct insn {

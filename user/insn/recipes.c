@@ -66,7 +66,8 @@ static struct recipe recipe_before(const struct function *function, const struct
 		return recipe_for_access(function, next, next, ip);
 	if (!access && next > function->insns.items && insn_end(next - 1) == ip)
 		return recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE);
-	if (!access || !insn_falls_through(access) || access->kind == INSN_CALL || (access->flags & INSN_PADDING))
+	if (!access || !insn_falls_through(access) || access->kind == INSN_CALL ||
+	    (access->flags & INSN_PADDING))
 		return recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);
 	compare = preceding(function, access, window.start);
 	if (compare && insns_fuse(compare, access))

@@ -1,0 +1,272 @@
+/* Each instruction's neutral form, written out as text. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "assemble.h"
+
+struct example {
+	const char *source, *meaning;
+};
+
+static const char *const kinds[] = {
+	"other", "nop", "move",	 "load",   "store",  "lea",  "add",  "sub",	 "mul",	    "and",
+	"or",	 "xor", "shl",	 "shr",	   "select", "pack", "swap", "exchange", "compare", "test",
+	"push",	 "pop", "leave", "thread", "task",   "call", "jump", "branch",	 "return",  "trap",
+};
+static const char *const ops[] = { "?", "load", "store", "rmw", "stack", "none" };
+
+static void write_operand(FILE *out, const struct abi *abi, const struct operand *operand)
+{
+	if (operand->kind == OPERAND_IMMEDIATE)
+		fprintf(out, " %lld", (long long)operand->immediate);
+	if (operand->kind != OPERAND_REGISTER && operand->kind != OPERAND_MEMORY)
+		return;
+	fprintf(out, " %s:%s%d%s",
+		operand->kind == OPERAND_MEMORY ? "m" : abi_register_name(abi, operand->reg),
+		operand->is_signed ? "s" : "", operand->bytes, operand->high_half ? "h" : "");
+	if (operand->shift)
+		fprintf(out, "<<%d", operand->shift);
+}
+
+static void write_memory(FILE *out, const struct abi *abi, const struct insn *insn)
+{
+	static const char *const segments[] = { "", "fs:", "gs:" };
+	const struct memory_operand *memory = &insn->memory;
+	uint64_t origin = insn->flags & INSN_PAGE ? TEXT_START : insn->address;
+	bool is_relative = insn->flags & INSN_PC_RELATIVE;
+
+	fprintf(out, " [%s%s", segments[memory->segment], is_relative ? "pc" : "");
+	if (memory->base != REGISTER_NONE)
+		fputs(abi_register_name(abi, memory->base), out);
+	if (memory->index != REGISTER_NONE)
+		fprintf(out, "+%s%s<<%d", abi_register_name(abi, memory->index),
+			memory->index_bytes == 8 ? ""
+			: memory->index_signed	 ? ":s4"
+						 : ":4",
+			memory->shift);
+	fprintf(out, "%+lld]%d", (long long)(memory->displacement - (is_relative ? origin : 0)),
+		memory->bytes);
+	if (memory->writeback)
+		fprintf(out, "!%d", memory->writeback);
+}
+
+/* "KIND OPERANDS [ADDRESS]BYTES!WRITEBACK OP FLAGS > WRITTEN" */
+static void write_insn(FILE *out, const struct abi *abi, const struct insn *insn)
+{
+	const struct operand *operands[] = { &insn->dst, &insn->dst2, &insn->a, &insn->b,
+					     &insn->c };
+
+	fputs(kinds[insn->kind], out);
+	for (size_t i = 0; insn->kind != INSN_OTHER && i < ARRAY_SIZE(operands); i++)
+		write_operand(out, abi, operands[i]);
+	if (insn->target)
+		fprintf(out, " pc%+lld", (long long)(insn->target - insn->address));
+	if (insn->flags & INSN_ODD_ADDRESS)
+		fputs(" odd", out);
+	else if (insn->flags & INSN_HAS_MEMORY)
+		write_memory(out, abi, insn);
+	fprintf(out, " %s%s%s >", ops[insn->op], insn->flags & INSN_ATOMIC ? " atomic" : "",
+		insn->flags & INSN_REPEATS ? " rep" : "");
+	if (insn->written == abi->call_clobbered)
+		fputs(" clobbered", out);
+	for (unsigned int reg = 0; insn->written != abi->call_clobbered && reg < REGISTER_COUNT;
+	     reg++)
+		if (insn->written & register_bit(reg))
+			fprintf(out, " %s", abi_register_name(abi, reg));
+}
+
+static void check_examples(enum arch arch, const struct example *examples, size_t count)
+{
+	char source[8192] = "", *end = source, meaning[128];
+	const struct function *function;
+	int wrong = 0;
+
+	for (size_t i = 0; i < count; i++)
+		end += sprintf(end, "%s\n", examples[i].source);
+	function = assemble(arch, source)->function;
+	assert_int_equal(function->insns.count, count);
+	for (size_t i = 0; i < count; i++) {
+		FILE *out = fmemopen(meaning, sizeof(meaning), "w");
+
+		write_insn(out, function->abi, &function->insns.items[i]);
+		fclose(out);
+		if (strcmp(meaning, examples[i].meaning) != 0 && ++wrong)
+			print_error("%s\n   is %s\n  not %s\n", examples[i].source, meaning,
+				    examples[i].meaning);
+	}
+	assert_int_equal(wrong, 0);
+}
+
+static void x86_instructions(void **state)
+{
+	static const struct example examples[] = {
+		{ "mov rax, rbx", "move rax:8 rbx:8 none > rax" },
+		{ "mov eax, -1", "move rax:4 4294967295 none > rax" },
+		{ "xor r9d, r9d", "move r9:4 0 none > r9" },
+		{ "cdqe", "move rax:8 rax:s4 none > rax" },
+		{ "mov ah, 1", "other none > rax" },
+		{ "mov rdx, [rsi+rcx*8-16]", "load rdx:8 m:8 [rsi+rcx<<3-16]8 load > rdx" },
+		{ "movsx ecx, word ptr [r13]", "load rcx:4 m:s2 [r13+0]2 load > rcx" },
+		{ "mov rax, [rip+100]", "load rax:8 m:8 [pc+107]8 load > rax" },
+		{ "mov byte ptr [rdi+1], 7", "store m:1 7 [rdi+1]1 store >" },
+		{ "lea rax, [rdi+rdi*2]", "lea rax:8 [rdi+rdi<<1+0]0 none > rax" },
+		{ "add dword ptr [rbp+4], esi", "add m:4 m:4 rsi:4 [rbp+4]4 rmw >" },
+		{ "lock inc qword ptr [rdi]", "add m:8 m:8 1 [rdi+0]8 rmw atomic >" },
+		{ "imul rax, rsi, 24", "mul rax:8 rsi:8 24 none > rax" },
+		{ "mul rcx", "other none > rax rdx" },
+		{ "shl rdx, 6", "shl rdx:8 rdx:8 6 none > rdx" },
+		{ "and rax, -8", "and rax:8 rax:8 -8 none > rax" },
+		{ "cmovne rax, [rbx]", "select rax:8 rax:8 m:8 [rbx+0]8 load > rax" },
+		{ "xchg rbx, rcx", "swap rbx:8 rcx:8 none > rcx rbx" },
+		{ "xchg [rdi], eax", "exchange rax:4 rax:4 [rdi+0]4 rmw atomic > rax" },
+		{ "lock cmpxchg [rdi], rsi", "exchange rax:8 rsi:8 [rdi+0]8 rmw atomic > rax" },
+		{ "cmp byte ptr [rax], 0", "compare m:1 0 [rax+0]1 load >" },
+		{ "push rbp", "push rbp:8 stack > rsp" },
+		{ "push qword ptr [rax]", "push m:8 [rax+0]8 load > rsp" },
+		{ "pop r12", "pop r12:8 stack > rsp r12" },
+		{ "leave", "leave stack > rbp rsp" },
+		{ "mov rax, fs:[0]", "thread rax:8 m:8 [fs:+0]8 load > rax" },
+		{ "mov rax, fs:[40]", "load rax:8 m:8 [fs:+40]8 stack > rax" },
+		{ "mov rax, gs:[rbx]", "load rax:8 m:8 [gs:rbx+0]8 load > rax" },
+		{ "movq xmm1, rax", "move xmm1:16 rax:8 none > xmm1" },
+		{ "punpcklqdq xmm0, xmm1", "pack xmm0:16 xmm0:8 xmm1:8 none > xmm0" },
+		{ "movhps xmm0, [rdi]", "pack xmm0:16 xmm0:8 m:8 [rdi+0]8 load > xmm0" },
+		{ "pextrq rax, xmm2, 1", "move rax:8 xmm2:8h none > rax" },
+		{ "vmovdqu64 zmm16, [rsi+64]", "load xmm16:64 m:64 [rsi+64]64 load > xmm16" },
+		{ "vpgatherdd ymm0, [rax+ymm1*4], ymm2", "other odd load > xmm0 xmm2" },
+		{ "mov eax, [ebx]", "load rax:4 m:4 odd load > rax" },
+		{ "rep movsb", "other [rdi+0]1!1 store rep > rcx rsi rdi" },
+		{ "stosq", "other [rdi+0]8!8 store > rdi" },
+		{ "nop dword ptr [rax+rax]", "nop none >" },
+		{ "prefetcht0 [rax]", "nop [rax+0]1 none >" },
+		{ "endbr64", "nop none >" },
+		{ "call $+64", "call pc+64 stack > clobbered" },
+		{ "call [rax+8]", "call m:8 [rax+8]8 load > clobbered" },
+		{ "jne $-2", "branch pc-2 none >" },
+		{ "notrack jmp rax", "jump rax:8 none >" },
+		{ "ret", "return stack > rsp" },
+		{ "ud2", "trap none >" },
+	};
+
+	(void)state;
+	check_examples(ARCH_X86_64, examples, ARRAY_SIZE(examples));
+}
+
+static void arm64_accesses(void **state)
+{
+	static const struct example examples[] = {
+		{ "ldr x0, [x1, #24]", "load x0:8 m:8 [x1+24]8 load > x0" },
+		{ "ldrb w0, [x1, w2, uxtw]", "load x0:4 m:1 [x1+x2:4<<0+0]1 load > x0" },
+		{ "ldrsw x0, [x1, w2, sxtw #2]", "load x0:8 m:s4 [x1+x2:s4<<2+0]4 load > x0" },
+		{ "ldursh w3, [sp, #-2]", "load x3:4 m:s2 [sp-2]2 load > x3" },
+		{ "ldr x0, [x1, #-8]!", "load x0:8 m:8 [x1-8]8!-8 load > x0 x1" },
+		{ "str wzr, [x1], #4", "store m:4 0 [x1+0]4!4 store > x1" },
+		{ "ldr q1, [x2, #32]", "load v1:16 m:16 [x2+32]16 load > v1" },
+		{ "str d1, [x2, x3, lsl #3]", "store m:8 v1:8 [x2+x3<<3+0]8 store >" },
+		{ "ldr w5, .+16", "load x5:4 m:4 [pc+16]4 load > x5" },
+		{ "ldp x0, x1, [x0, #16]", "load x0:8 x1:8 m:8 [x0+16]16 load > x0 x1" },
+		{ "stp q0, q1, [x3], #32", "store m:32 v0:16 v1:16 [x3+0]32!32 store > x3" },
+		{ "stp x29, x30, [sp, #-48]!", "store m:16 x29:8 x30:8 [sp-48]16!-48 stack > sp" },
+		{ "ldaxr w0, [x1]", "load x0:4 m:4 [x1+0]4 load atomic > x0" },
+		{ "stlxr w2, x0, [x1]", "store m:8 x0:8 [x1+0]8 store atomic > x2" },
+		{ "stlrh w0, [x1]", "store m:2 x0:2 [x1+0]2 store >" },
+		{ "ldapr x0, [x1]", "load x0:8 m:8 [x1+0]8 load > x0" },
+		{ "ldapur w0, [x1, #-4]", "load x0:4 m:4 [x1-4]4 load > x0" },
+		{ "ldaddal w1, w2, [x0]", "exchange x2:4 x1:4 [x0+0]4 rmw atomic > x2" },
+		{ "stadd x1, [x0]", "exchange x1:8 [x0+0]8 rmw atomic >" },
+		{ "swpb w1, w2, [x0]", "exchange x2:4 x1:1 [x0+0]1 rmw atomic > x2" },
+		{ "casal x1, x2, [x0]", "exchange x1:8 x2:8 [x0+0]8 rmw atomic > x1" },
+		{ "casp x2, x3, x4, x5, [x0]", "other [x0+0]16 rmw atomic > x2 x3" },
+		{ "ldraa x0, [x1, #-16]!", "load x0:8 m:8 [x1-16]8!-16 load > x0 x1" },
+		{ "ld1 {v0.16b, v1.16b}, [x1], #32", "other [x1+0]32!32 load > x1 v0 v1" },
+		{ "st1 {v0.d}[1], [x1]", "other [x1+0]8 store >" },
+		{ "ld1r {v2.4s}, [x1], x2", "other [x1+0]4 load > x1 v2" },
+		{ "ld1b {z0.b}, p0/z, [x1]", "other [x1+0]0 load > v0" },
+		{ "st1b {z0.b}, p0, [x1, #1, mul vl]", "other odd store >" },
+		{ "ld1d {z0.d}, p0/z, [x1, z1.d]", "other odd load > v0" },
+		{ "dc zva, x3", "other [x3+0]0 store >" },
+		{ "prfm pldl1keep, [x0, #64]", "nop [x0+64]0 none >" },
+	};
+
+	(void)state;
+	check_examples(ARCH_ARM64, examples, ARRAY_SIZE(examples));
+}
+
+static void arm64_computations(void **state)
+{
+	static const struct example examples[] = {
+		{ "mov x29, sp", "move x29:8 sp:8 none > x29" },
+		{ "mov x0, x19", "move x0:8 x19:8 none > x0" },
+		{ "mov w0, wzr", "move x0:4 0 none > x0" },
+		{ "mov x1, #0x10000", "move x1:8 65536 none > x1" },
+		{ "mov w1, #-2", "move x1:4 4294967294 none > x1" },
+		{ "movk x1, #5, lsl #16", "other none > x1" },
+		{ "sxtw x0, w1", "move x0:8 x1:s4 none > x0" },
+		{ "add x0, x1, #1, lsl #12", "add x0:8 x1:8 4096 none > x0" },
+		{ "add x0, x1, w2, sxtw #3", "add x0:8 x1:8 x2:s4<<3 none > x0" },
+		{ "add x0, x1, x2, lsr #3", "other none > x0" },
+		{ "subs w0, w0, #1", "sub x0:4 x0:4 1 none > x0" },
+		{ "madd x0, x1, x2, x3", "mul x0:8 x1:8 x2:8 x3:8 none > x0" },
+		{ "smaddl x0, w1, w2, x3", "mul x0:8 x1:s4 x2:s4 x3:8 none > x0" },
+		{ "lsl x0, x1, #6", "shl x0:8 x1:8 6 none > x0" },
+		{ "sbfiz x0, x1, #3, #32", "shl x0:8 x1:s4 3 none > x0" },
+		{ "and x0, x0, #-8", "and x0:8 x0:8 -8 none > x0" },
+		{ "csel x0, x1, xzr, ne", "select x0:8 x1:8 0 none > x0" },
+		{ "cmp w0, #7", "compare x0:4 7 none >" },
+		{ "ccmp x0, x1, #0, ne", "other none >" },
+		{ "fmov d0, x1", "move v0:8 x1:8 none > v0" },
+		{ "mov v0.d[1], x2", "pack v0:16 v0:8 x2:8 none > v0" },
+		{ "mov x2, v3.d[1]", "move x2:8 v3:8h none > x2" },
+		{ "adr x0, .+12", "lea x0:8 [pc+12]0 none > x0" },
+		{ "adrp x0, #8192", "lea x0:8 [pc+8192]0 none > x0" },
+		{ "mrs x1, tpidr_el0", "thread x1:8 none > x1" },
+		{ "mrs x1, sp_el0", "task x1:8 none > x1" },
+		{ "paciasp", "nop none >" },
+		{ "dmb ish", "other none >" },
+		{ "sdot v1.4s, v2.16b, v3.16b", "other none > x1 v1" },
+		{ "bl .+64", "call pc+64 none > clobbered" },
+		{ "blraa x1, x2", "call x1:8 none > clobbered" },
+		{ "cbnz x0, .-8", "branch x0:8 0 pc-8 none >" },
+		{ "tbz w0, #3, .+8", "branch x0:4 8 pc+8 none >" },
+		{ "br x16", "jump x16:8 none >" },
+		{ "retaa", "return none >" },
+		{ "brk #0x800", "trap none >" },
+	};
+
+	(void)state;
+	check_examples(ARCH_ARM64, examples, ARRAY_SIZE(examples));
+}
+
+static void bad_bytes_are_invalid(void **state)
+{
+	static const uint8_t cut_short[] = { 0x48, 0x8b }, no_opcode[] = { 0x06 };
+	struct insn insn;
+	char text[32];
+
+	(void)state;
+	assert_false(insn_decode(ARCH_X86_64, cut_short, sizeof(cut_short), 0, &insn));
+	assert_false(insn_decode(ARCH_ARM64, cut_short, sizeof(cut_short), 0, &insn));
+	assert_int_equal(insn.length, 4);
+	assert_false(insn_decode(ARCH_X86_64, no_opcode, sizeof(no_opcode), 0, &insn));
+	assert_int_equal(insn.flags, INSN_INVALID);
+	insn_format(ARCH_X86_64, no_opcode, sizeof(no_opcode), 0, text, sizeof(text));
+	assert_string_equal(text, "(bad)");
+	insn_format(ARCH_X86_64, (const uint8_t *)"\x48\x8b\x47\x08", 4, 0, text, sizeof(text));
+	assert_string_equal(text, "mov rax, [rdi+0x8]");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(x86_instructions),
+		cmocka_unit_test(arm64_accesses),
+		cmocka_unit_test(arm64_computations),
+		cmocka_unit_test(bad_bytes_are_invalid),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
