@@ -12,6 +12,11 @@ struct page_found {
 	__u32 shift; /* 0 if nothing is mapped */
 };
 
+struct walk {
+	__u64 table, address;
+	__u32 level; /* of `table`, plus 1 */
+};
+
 static __always_inline __u64 read_word(__u64 address)
 {
 	__u64 word;
@@ -25,6 +30,12 @@ static __always_inline __u32 index_bits(void)
 	return options.page_shift - 3;
 }
 
+/* Of the memory that one entry covers. Level 0 holds the entries of base pages. */
+static __always_inline __u32 shift_at(__u32 level)
+{
+	return options.page_shift + level * index_bits();
+}
+
 #if defined(__TARGET_ARCH_x86)
 
 enum {
@@ -33,14 +44,14 @@ enum {
 	ENTRY_PROT_NONE = 1 << 8, /* also a NUMA hint; the frame is then stored inverted */
 };
 
-static __always_inline bool is_translatable(__u64 address, __u32 address_bits)
+/* Sets where the walk begins. False if no table could map the address. */
+static __always_inline bool start_walk(struct walk *walk)
 {
-	__u32 spare_bits = 64 - address_bits;
+	__u32 spare_bits = 64 - shift_at(walk->level);
 
-	return (__s64)(address << spare_bits) >> spare_bits == (__s64)address;
+	return (__s64)(walk->address << spare_bits) >> spare_bits == (__s64)walk->address;
 }
 
-/* Level 0 holds the entries of base pages. */
 static __always_inline bool entry_is_table(__u64 entry, __u32 level)
 {
 	return level && (entry & (ENTRY_PRESENT | ENTRY_HUGE)) == ENTRY_PRESENT;
@@ -56,16 +67,30 @@ static __always_inline __u64 entry_frame(__u64 entry)
 	return (entry & ENTRY_PRESENT ? entry : ~entry) & page_tables.frame_mask;
 }
 
+static __always_inline __u32 contiguous_bits(__u64 entry __attribute__((unused)),
+					     __u32 level __attribute__((unused)))
+{
+	return 0;
+}
+
 #else
 
 enum {
 	ENTRY_VALID = 1 << 0,
 	ENTRY_TABLE = 1 << 1,
+	ENTRY_CONTIGUOUS_BIT = 52,
 };
 
-static __always_inline bool is_translatable(__u64 address, __u32 address_bits)
+/* The kernel's half has tables of its own, and the top one need not be full. */
+static __always_inline bool start_walk(struct walk *walk)
 {
-	return !(address >> address_bits);
+	__u32 address_bits = page_tables.kernel_address_bits;
+
+	if (!in_kernel(walk->address))
+		return !(walk->address >> shift_at(walk->level));
+	walk->table = page_tables.kernel_table;
+	walk->address += 1ULL << address_bits;
+	return walk->table && !(walk->address >> address_bits);
 }
 
 static __always_inline bool entry_is_table(__u64 entry, __u32 level)
@@ -75,35 +100,46 @@ static __always_inline bool entry_is_table(__u64 entry, __u32 level)
 
 static __always_inline bool entry_is_page(__u64 entry)
 {
-	return entry & ENTRY_VALID;
+	return entry & (ENTRY_VALID | page_tables.invalid_but_present);
 }
 
+/* With 64K pages, bits 51:48 of the address are kept in bits 15:12. */
 static __always_inline __u64 entry_frame(__u64 entry)
 {
-	return entry & page_tables.frame_mask;
+	return (entry & page_tables.frame_mask) |
+	       (options.page_shift == 16 ? (entry & 0xf000) << 36 : 0);
+}
+
+/* A run of marked entries takes one place in the TLB, and the kernel counts it as one page. */
+static __always_inline __u32 contiguous_bits(__u64 entry, __u32 level)
+{
+	if (!(entry >> ENTRY_CONTIGUOUS_BIT & 1) || level > 1)
+		return 0;
+	if (options.page_shift == 12)
+		return 4;
+	return options.page_shift == 14 && !level ? 7 : 5;
 }
 
 #endif
 
 static __noinline void walk_page_tables(__u64 table, __u64 address, struct page_found *found)
 {
-	__u32 level = page_tables.levels, shift = options.page_shift + level * index_bits();
+	struct walk walk = { .table = table, .address = address, .level = page_tables.levels };
 
 	*found = (struct page_found){};
-	if (!is_translatable(address, shift))
+	if (!start_walk(&walk))
 		return;
 	for (int i = 0; i < MAX_LEVELS; i++) {
-		level--;
-		shift -= index_bits();
-		__u64 entry = read_word(table + (address >> shift & ((1 << index_bits()) - 1)) * 8);
-		__u64 within = (1ULL << shift) - 1;
+		__u32 shift = shift_at(--walk.level);
+		__u64 index = walk.address >> shift & ((1 << index_bits()) - 1);
+		__u64 entry = read_word(walk.table + index * 8), within = (1ULL << shift) - 1;
 
-		if (entry_is_table(entry, level)) {
-			table = entry_frame(entry) + page_tables.linear_offset;
+		if (entry_is_table(entry, walk.level)) {
+			walk.table = entry_frame(entry) + page_tables.linear_offset;
 			continue;
 		}
 		if (entry_is_page(entry)) {
-			found->shift = shift;
+			found->shift = shift + contiguous_bits(entry, walk.level);
 			found->physical_address =
 				(entry_frame(entry) & ~within) | (address & within);
 		}

@@ -51,6 +51,7 @@ int describe_loader(struct bpf_raw_tracepoint_args *context)
 	loader.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
 	loader.exec_id = BPF_CORE_READ(task, self_exec_id);
 	loader.pgd = (__u64)BPF_CORE_READ(task, mm, pgd);
+	loader.kernel_variable = (__u64)BPF_CORE_READ(task, cred, user_ns);
 	loader.memfd_page = page_layout_is_known() ? first_page_of(task, context->args[0]) : 0;
 	loader.page_struct_bytes = bpf_core_type_size(struct page);
 	loader.node_bits = node_bits();

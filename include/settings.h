@@ -32,6 +32,10 @@ struct page_tables {
 	__u64 vmemmap;	     /* the struct page of frame 0; 0 if unknown */
 	__u32 levels;
 	__u32 only_node; /* plus 1; 0 if there are several */
+	/* arm64 only; 0 if unknown */
+	__u64 invalid_but_present; /* the bits that mark PROT_NONE and NUMA hints */
+	__u64 kernel_table;
+	__u64 kernel_address_bits;
 };
 
 /* The loader's own process, as the kernel sees it. */
@@ -39,7 +43,8 @@ struct loader_facts {
 	__u64 pid_namespace;
 	__u64 exec_id;
 	__u64 pgd;
-	__u64 memfd_page; /* the struct page behind the descriptor that it asked about */
+	__u64 kernel_variable; /* the address of one, in the kernel's image */
+	__u64 memfd_page;      /* the struct page behind the descriptor that it asked about */
 	__u32 pid_level;
 	__u32 page_struct_bytes;
 	__u32 node_bits; /* at the top of a page's flags */

@@ -78,12 +78,19 @@ struct css_set {
 	struct list_head cgrp_links;
 };
 
+struct user_namespace;
+
+struct cred {
+	struct user_namespace *user_ns;
+};
+
 struct task_struct {
 	int pid, tgid;
 	char comm[16];
 	__u64 start_time, self_exec_id;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	const struct cred *cred;
 	struct mm_struct *mm, *active_mm;
 	struct files_struct *files;
 	struct css_set *cgroups;

@@ -67,7 +67,7 @@ static bool always(void *context, const struct insn *call)
 
 static void cold_parts_and_calls_that_never_return(void **state)
 {
-	struct assembled *code = assemble(ARCH_X86_64, "1: call $+99; ud2; here: js 1b; ret; end:");
+	struct assembled *code = assemble(ARCH_X86_64, "1: call 1b+99; ud2; here: js 1b; ret; end:");
 	struct code_reader reader = code->function->reader;
 	struct code_range ranges[] = { { code->here, code->end }, { CODE_START, code->here } };
 	struct function *function;
@@ -105,7 +105,7 @@ static void steps_back(void **state)
 		{ "mov rax, fs:[40]; mov [rsp+8], rax; here: ret", 1, OP_STACK },
 		{ "mov rax, [rsp+8]; here: sub rax, fs:[40]; ret", 0, OP_STACK },
 		/* As the kernel has them: a patched return thunk, and a warning that resumes. */
-		{ "js 1f; ret; int3; int3; 1: inc dword ptr gs:[rip+64]; here: jmp $+999", 4,
+		{ "js 1f; ret; int3; int3; 1: inc dword ptr gs:[rip+64]; here: jmp 1b+999", 4,
 		  OP_RMW },
 		{ "js 1f; ret; 1: ud2; mov [rdi], al; here: ret", 3, OP_STORE },
 	};

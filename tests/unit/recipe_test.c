@@ -115,7 +115,7 @@ static void x86_plain_addresses(void **state)
 	static const struct example examples[] = {
 		{ "mov rax, [rdi+rcx*8+16]; here: ret", "load rdi+rcx<<3+16" },
 		{ "add [rip+100], eax; here: ret", "rmw ip+100" },
-		{ "cmp [rip+100], eax; jne $+64; here: ret", "load ip+98" },
+		{ "cmp [rip+100], eax; jne here+64; here: ret", "load ip+98" },
 		{ "mov fs:[rax-8], edx; here: ret", "store rax-8 + tls" },
 		{ "nop; here: rep movsq; ret", "store rdi+0" },
 		{ "stosd; here: ret", "store rdi-4" },
@@ -189,7 +189,7 @@ static void a_window_alone(void **state)
 {
 	static const struct example x86[] = {
 		{ X86_FILLER "mov r8, [r9+16]; here: ret", "load r9+16" },
-		{ X86_FILLER "1: mov rax, [rax]; here: test rax, rax; jne 1b",
+		{ X86_FILLER "1: mov rax, [rax]; here: test rax, rax; jne 1b; ret",
 		  "load rax+0 estimated" },
 		{ X86_FILLER "mov eax, [rdi]; here: dec eax; jne here", "none branch-target" },
 		/* Each of these bytes can start `mov al, imm8`, so the load may be half of one. */
@@ -217,7 +217,7 @@ static void frames(void **state)
 	assert_true(is_frameless(ARCH_X86_64, "push rbx; call rax; pop rbx; here: nop; ret"));
 	assert_false(is_frameless(ARCH_X86_64, "push rbx; here: nop; pop rbx; ret"));
 	assert_false(is_frameless(ARCH_X86_64, "nop; here: nop; pop rbx; ret"));
-	assert_false(is_frameless(ARCH_X86_64, "nop; here: nop; jmp $+99"));
+	assert_false(is_frameless(ARCH_X86_64, "nop; here: nop; jmp here+99"));
 	assert_true(is_frameless(ARCH_ARM64, "sub sp, sp, #16; here: add sp, sp, #16; ret"));
 	assert_false(is_frameless(ARCH_ARM64, "stp x29, x30, [sp, #-16]!; mov x29, sp; here: nop;"
 					      "ldp x29, x30, [sp], #16; ret"));

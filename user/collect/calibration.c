@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "collect/machine.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -16,25 +17,34 @@
 #define LINEAR_MAP_STEP (512ULL << 20)
 /* Our page directory lies at most this far into it. */
 #define PHYSICAL_SPAN (64ULL << 40)
+/* arm64's kernel keeps its top table in its image, at most this far below its variables. */
+#define KERNEL_IMAGE_SPAN (64ULL << 20)
+
+enum {
+	ARM64_FRAME_BITS = 50, /* attributes follow */
+	ARM64_MOST_ADDRESS_BITS = 52,
+};
 
 struct probe {
 	struct sampler *sampler;
 	volatile uint64_t *page;
-	uint64_t physical_address;
+	uint64_t secret, physical_address;
 };
 
-static bool leads_to_secret(struct probe *probe, const struct page_tables *layout)
+static bool leads_to_secret(struct probe *probe, const struct page_tables *layout, uint64_t address)
 {
-	struct sample sample = { .address = (uintptr_t)probe->page };
+	struct sample sample = { .address = address };
 	uint64_t found = 0;
 
 	probe->sampler->bpf->bss->page_tables = *layout;
 	sampler_look_up_page(probe->sampler, 0, &sample);
+	if (!sample.key.page_shift ||
+	    sampler_read_kernel(probe->sampler, sample.physical_address + layout->linear_offset,
+				&found, sizeof(found)) ||
+	    found != probe->secret)
+		return false;
 	probe->physical_address = sample.physical_address;
-	return sample.key.page_shift &&
-	       !sampler_read_kernel(probe->sampler, sample.physical_address + layout->linear_offset,
-				    &found, sizeof(found)) &&
-	       found == *probe->page;
+	return true;
 }
 
 static bool try_linear_offset(struct probe *probe, struct page_tables *layout)
@@ -46,26 +56,79 @@ static bool try_linear_offset(struct probe *probe, struct page_tables *layout)
 	uint64_t page_mask = -(uint64_t)getpagesize();
 
 	for (size_t i = 0; i < ARRAY_SIZE(address_bits); i++) {
-		layout->frame_mask = ((1ULL << address_bits[i]) - 1) & page_mask;
+		unsigned int bits =
+			machine_arch() == ARCH_ARM64 ? ARM64_FRAME_BITS : address_bits[i];
+
+		layout->frame_mask = ((1ULL << bits) - 1) & page_mask;
 		for (size_t j = 0; j < ARRAY_SIZE(levels); j++) {
 			layout->levels = levels[j];
-			if (leads_to_secret(probe, layout))
+			if (leads_to_secret(probe, layout, (uintptr_t)probe->page))
 				return true;
 		}
 	}
 	return false;
 }
 
+/* Memory may start at any physical address on arm64, but a table lies near the ones below it. */
+static uint64_t physical_address_near(struct sampler *sampler, uint64_t table)
+{
+	uint64_t entry = 0;
+
+	for (int at = 0; machine_arch() == ARCH_ARM64 && !entry && at < getpagesize();
+	     at += sizeof(entry))
+		sampler_read_kernel(sampler, table + at, &entry, sizeof(entry));
+	return entry & ((1ULL << ARM64_FRAME_BITS) - 1);
+}
+
 static bool find_layout(struct probe *probe, struct page_tables *layout)
 {
-	uint64_t highest = probe->sampler->bpf->bss->loader.pgd & -LINEAR_MAP_STEP;
+	uint64_t pgd = probe->sampler->bpf->bss->loader.pgd;
+	uint64_t guess = (pgd - physical_address_near(probe->sampler, pgd)) & -LINEAR_MAP_STEP;
 
-	for (uint64_t below = 0; below < PHYSICAL_SPAN; below += LINEAR_MAP_STEP) {
-		layout->linear_offset = highest - below;
+	for (uint64_t distance = 0; distance < PHYSICAL_SPAN; distance += LINEAR_MAP_STEP) {
+		layout->linear_offset = guess - distance;
 		if (try_linear_offset(probe, layout))
+			return true;
+		layout->linear_offset = guess + LINEAR_MAP_STEP + distance;
+		if (machine_arch() == ARCH_ARM64 && try_linear_offset(probe, layout))
 			return true;
 	}
 	return false;
+}
+
+/* The table that maps the secret's place in the kernel's map of all memory. */
+static void find_arm64_kernel_table(struct probe *probe, struct page_tables *layout)
+{
+	uint64_t address = probe->physical_address + layout->linear_offset;
+	uint64_t top = probe->sampler->bpf->bss->loader.kernel_variable & -(uint64_t)getpagesize();
+	/* That map is the lower half of the kernel's addresses, or with 52 bits nearly all. */
+	const unsigned int address_bits[] = { 64 - __builtin_clzll(~address),
+					      ARM64_MOST_ADDRESS_BITS };
+
+	for (uint64_t below = 0; below < KERNEL_IMAGE_SPAN; below += getpagesize()) {
+		layout->kernel_table = top - below;
+		for (size_t i = 0; i < ARRAY_SIZE(address_bits); i++) {
+			layout->kernel_address_bits = address_bits[i];
+			if (leads_to_secret(probe, layout, address))
+				return;
+		}
+	}
+	layout->kernel_table = 0;
+	log_warning("cannot find the kernel's own page tables, so its memory has no page sizes.");
+}
+
+/* Older kernels use bits 58 and 59. They come first, since there bit 11 is set as well. */
+static void find_arm64_prot_none(struct probe *probe, struct page_tables *layout)
+{
+	static const uint64_t marks[] = { 3ULL << 58, 1ULL << 11 };
+
+	mprotect((void *)probe->page, getpagesize(), PROT_NONE);
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		layout->invalid_but_present = marks[i];
+		if (leads_to_secret(probe, layout, (uintptr_t)probe->page))
+			return;
+	}
+	layout->invalid_but_present = 0;
 }
 
 /* Plus 1; 0 if there are several. */
@@ -92,6 +155,10 @@ static void find_page_tables(struct probe *probe)
 		layout.vmemmap = loader->memfd_page - probe->physical_address / getpagesize() *
 							      loader->page_struct_bytes;
 	}
+	if (layout.levels && machine_arch() == ARCH_ARM64) {
+		find_arm64_kernel_table(probe, &layout);
+		find_arm64_prot_none(probe, &layout);
+	}
 	layout.only_node = only_node();
 	probe->sampler->bpf->bss->page_tables = layout;
 }
@@ -108,7 +175,7 @@ int sampler_calibrate(struct sampler *sampler)
 			-errno,
 			"cannot map a page of shared memory: %s. Raise `ulimit -f` and `ulimit -n`.",
 			strerror(errno));
-	*probe.page = now_ns() * 0x9e3779b97f4a7c15ULL | 1;
+	*probe.page = probe.secret = now_ns() * 0x9e3779b97f4a7c15ULL | 1;
 	int error = sampler_run(sampler->bpf->progs.describe_loader, fd, 0);
 
 	if (!error)

@@ -1,0 +1,36 @@
+"""Boots one guest at a time, and runs every test on it."""
+import shutil
+
+import pytest
+
+from guest import Guest
+from image import write_initramfs
+from kernels import KERNELS
+from tools.cross import MACHINES
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kernel", action="append", choices=list(KERNELS),
+                     help="a kernel to boot; by default all")
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("kernel", metafunc.config.option.kernel or list(KERNELS), indirect=True,
+                         scope="session")
+
+
+@pytest.fixture(scope="session")
+def kernel(request):
+    return KERNELS[request.param]
+
+
+@pytest.fixture(scope="session")
+def guest(kernel, tmp_path_factory):
+    if not shutil.which(f"qemu-system-{MACHINES[kernel.architecture]}"):
+        pytest.fail("QEMU is missing: run `sudo tools/bootstrap --install-only test`")
+    initramfs = tmp_path_factory.mktemp("guest") / "initramfs"
+    write_initramfs(kernel, initramfs)
+    booted = Guest(kernel, initramfs)
+    initramfs.unlink()
+    yield booted
+    booted.close()

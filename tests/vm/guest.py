@@ -1,0 +1,86 @@
+"""A QEMU guest that runs shell commands for the tests, which stay on the host."""
+import base64
+import json
+import os
+import select
+import subprocess
+import time
+from dataclasses import dataclass
+
+from tools.cross import MACHINES
+
+TIMEOUT_SECONDS = 600
+BOARDS = {
+    "amd64": ("q35", "max,erms=off", "ttyS0"),
+    "arm64": ("virt,gic-version=3", "max,pauth-impdef=on", "ttyAMA0"),
+}
+TWO_NODES = """-m 4G -smp 2
+    -object memory-backend-ram,id=near,size=3G -numa node,memdev=near,cpus=0
+    -object memory-backend-ram,id=far,size=1G -numa node,memdev=far,cpus=1"""
+# Without -icount, an interrupt lands only on the first instruction of a translated block.
+EMULATION = "-accel tcg,thread=single -icount shift=2,sleep=off"
+NO_DEVICES = "-nodefaults -nic none -display none -serial stdio -no-reboot"
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+
+class Guest:
+    def __init__(self, kernel, initramfs):
+        board, cpu, console = BOARDS[kernel.architecture]
+        self.kernel = kernel
+        self.console = b""
+        self.qemu = subprocess.Popen(
+            [f"qemu-system-{MACHINES[kernel.architecture]}", "-M", board,
+             "-cpu", cpu + kernel.cpu_options, *f"{EMULATION} {TWO_NODES} {NO_DEVICES}".split(),
+             "-kernel", kernel.fetch() / "vmlinuz", "-initrd", initramfs,
+             "-append", f"console={console} loglevel=1 panic=-1 cryptomgr.notests "
+                        f"transparent_hugepage=madvise {kernel.boot_options}"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        self._read_result()
+
+    def close(self):
+        self.qemu.kill()
+        self.qemu.communicate()
+
+    def _read_line(self, deadline):
+        while b"\n" not in self.console:
+            ready = select.select([self.qemu.stdout], [], [], max(0, deadline - time.monotonic()))
+            more = os.read(self.qemu.stdout.fileno(), 1 << 16) if ready[0] else b""
+            if not more:
+                self.qemu.kill()
+                raise RuntimeError(f"the guest {'ended' if ready[0] else 'hangs'}")
+            self.console += more
+        line, self.console = self.console.split(b"\n", 1)
+        return line.decode(errors="replace").rstrip("\r")
+
+    def _read_result(self):
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while "@@ " not in (line := self._read_line(deadline)):
+            print(line)
+        status, *outputs = line.split("@@ ")[1].split(" ")
+        return Result(int(status), *(base64.b64decode(output).decode() for output in outputs))
+
+    def run(self, script, status=0):
+        """Runs a script under `sh -e`, and checks its exit status unless that is None."""
+        self.qemu.stdin.write(base64.b64encode(script.encode()) + b"\n")
+        self.qemu.stdin.flush()
+        result = self._read_result()
+        assert status in (None, result.status), f"{script}\n{result.stdout}\n{result.stderr}"
+        return result
+
+    def json(self, script):
+        return json.loads(self.run(script).stdout)
+
+    def has(self, path):
+        return self.run(f"test -e {path}", status=None).status == 0
+
+    def get(self, path):
+        return base64.b64decode(self.run(f"base64 {path}").stdout)
+
+    def put(self, path, content):
+        self.run(f"base64 -d >{path} <<END\n{base64.encodebytes(content).decode()}END")

@@ -1,0 +1,77 @@
+"""The Debian kernels that guests boot."""
+import lzma
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.debian_archive import Archive, cached, run
+
+KIB = 1 << 10
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    architecture: str
+    suite: str
+    flavour: str
+    page_size: int = 4 * KIB
+    fills_page_sizes: bool = True  # in the sample that BPF sees
+    cpu_options: str = ""
+    boot_options: str = "hugepagesz=1G hugepages=1"
+
+    def fetch(self):
+        """A folder with the image, as vmlinuz, and any RAM disk module, as brd.ko."""
+        return cached(f"kernel-{self.name}", self._unpack)
+
+    def _packages(self, archive):
+        image, = (name for name in archive.depends(f"linux-image-{self.flavour}")
+                  if name.startswith("linux-image-"))
+        parts = [name for name in archive.depends(image)
+                 if name.startswith(("linux-binary-", "linux-modules-"))]
+        return parts or [image]
+
+    def _unpack(self, folder):
+        archive, tree = Archive(self.suite, self.architecture), folder / "tree"
+        archive.unpack(tree, *self._packages(archive))
+        image = next(path for path in tree.rglob("vmlinuz*") if not path.is_symlink())
+        image.rename(folder / "vmlinuz")
+        module = next(tree.rglob("brd.ko*"))
+        content = module.read_bytes()
+        (folder / "brd.ko").write_bytes(
+            lzma.decompress(content) if module.suffix == ".xz" else content)
+        shutil.rmtree(tree)
+
+
+class BuiltKernel(Kernel):
+    """Debian ships none with 64K pages, so a small one is built from its source."""
+
+    def _unpack(self, folder):
+        tree, source = folder / "tree", folder / "source"
+        Archive(self.suite, self.architecture).unpack(tree, f"linux-source-{self.flavour}")
+        source.mkdir()
+        run("tar", "-xf", next(tree.glob("usr/src/linux-source-*.tar.xz")), "-C", source,
+            "--strip-components=1")
+        make = ["make", "-C", source, f"-j{os.cpu_count()}", "ARCH=arm64", "LLVM=1"]
+        run(*make, f"KCONFIG_ALLCONFIG={Path(__file__).with_name('kernel-64k.config')}",
+            "allnoconfig")
+        run(*make, "Image")
+        (source / "arch/arm64/boot/Image").rename(folder / "vmlinuz")
+        shutil.rmtree(tree)
+        shutil.rmtree(source)
+
+
+KERNELS = {kernel.name: kernel for kernel in [
+    Kernel("amd64-5.10", "amd64", "bullseye", "amd64", fills_page_sizes=False),
+    Kernel("amd64-6.1", "amd64", "bookworm", "amd64", fills_page_sizes=False,
+           cpu_options=",la57=off"),
+    Kernel("amd64-6.12", "amd64", "trixie", "amd64"),
+    Kernel("amd64-newest", "amd64", "sid", "amd64"),
+    Kernel("arm64-5.10", "arm64", "bullseye", "arm64", fills_page_sizes=False),
+    Kernel("arm64-6.1", "arm64", "bookworm", "arm64", fills_page_sizes=False),
+    Kernel("arm64-6.12", "arm64", "trixie", "arm64"),
+    Kernel("arm64-6.12-16k", "arm64", "trixie", "arm64-16k", page_size=16 * KIB),
+    BuiltKernel("arm64-6.12-64k", "arm64", "trixie", "6.12", page_size=64 * KIB,
+                boot_options=""),
+]}
