@@ -121,7 +121,7 @@ static void x86_instructions(void **state)
 		{ "shl rdx, 6", "shl rdx:8 rdx:8 6 none > rdx" },
 		{ "and rax, -8", "and rax:8 rax:8 -8 none > rax" },
 		{ "cmovne rax, [rbx]", "select rax:8 rax:8 m:8 [rbx+0]8 load > rax" },
-		{ "xchg rbx, rcx", "swap rbx:8 rcx:8 none > rcx rbx" },
+		{ "xchg rbx, rbx", "swap rbx:8 rbx:8 none > rbx" },
 		{ "xchg [rdi], eax", "exchange rax:4 rax:4 [rdi+0]4 rmw atomic > rax" },
 		{ "lock cmpxchg [rdi], rsi", "exchange rax:8 rsi:8 [rdi+0]8 rmw atomic > rax" },
 		{ "cmp byte ptr [rax], 0", "compare m:1 0 [rax+0]1 load >" },

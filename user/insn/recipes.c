@@ -131,6 +131,13 @@ static int read_from_window(void *context, uint64_t address, void *bytes, size_t
 	return 0;
 }
 
+static bool is_join(const struct function *function, const struct insn *insn)
+{
+	const struct block *block = function_block_of(function, insn);
+
+	return insn == block_first(function, block) && block->predecessor_count > 1;
+}
+
 /* False if the bytes from `range.start` on are not instructions that lead up to the IP. */
 static bool recipe_from_start(const struct code_reader *reader, struct code_range range,
 			      uint64_t ip, struct recipe *recipe)
@@ -144,7 +151,7 @@ static bool recipe_from_start(const struct code_reader *reader, struct code_rang
 	for (const struct insn *insn = function->insns.items; next && insn < next; insn++)
 		if (insn->flags & (INSN_INVALID | INSN_UNLIKELY))
 			next = NULL;
-	if (next && function_block_of(function, next)->predecessor_count > 1)
+	if (next && is_join(function, next))
 		*recipe = recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);
 	else if (next)
 		*recipe = recipe_before(function, next, false);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define scoped(release) __attribute__((cleanup(release)))
+#define scoped(release) __attribute__((cleanup(release), unused))
 #define scoped_fd scoped(fd_drop) int
 #define scoped_file scoped(file_drop) FILE
 #define scoped_dir scoped(dir_drop) DIR
