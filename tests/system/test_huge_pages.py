@@ -178,7 +178,8 @@ def test_promotion_moves_the_type_to_huge_pages_and_diff_shows_it(tmp_path):
              for row in pgbpf_json("diff", before, after, "--sort", "type,page_size")["rows"]
              if row["type"] == "struct item" and row["significant"]}
     assert moves[HUGE] > 50 and moves[4 * KIB] < -50
-    assert re.search(r"\+\d\d\.\d +heat +struct item +value +2M", pgbpf("diff", before, after).stdout)
+    text = pgbpf("diff", before, after).stdout
+    assert re.search(r"\+\d\d\.\d +heat +struct item +value +2M", text)
 
 
 @pytest.mark.parametrize("statement, cause", [

@@ -144,7 +144,7 @@ class Result:
 
 
 def measure(name: str, start: Starter, copy_count: int, snapshot: Path) -> Result:
-    """The second copy takes the advice, or with none gets huge pages throughout, as a third does."""
+    """The second copy takes the advice. With none it is promoted whole, as a third one is."""
     with contextlib.ExitStack() as stack:
         copies = [stack.enter_context(start()) for _ in range(copy_count)]
         for copy in copies:

@@ -1,15 +1,23 @@
 /* pgbpf doctor: what works on this machine, and how to mend what does not. */
+#include "cli/calibrate.h"
 #include "cli/report_options.h"
 #include "host/doctor.h"
 #include "output/json.h"
 #include "output/text.h"
+#include "util/log.h"
 #include "util/scope.h"
 
 struct doctor_options {
+	bool calibrate;
+	uint64_t memory_bytes;
 	enum format format;
 };
 
 static const struct option_spec specs[] = {
+	{ "calibrate", 0, NULL, "measure what huge pages are worth here, and keep it for `advise`",
+	  OPTION(flag, struct doctor_options, calibrate) },
+	{ "memory", 0, "SIZE", "the most that --calibrate takes (2G, or a quarter of what is free)",
+	  OPTION(size, struct doctor_options, memory_bytes) },
 	FORMAT_OPTION(struct doctor_options, format),
 	{ 0 },
 };
@@ -67,6 +75,10 @@ static int run_doctor(int argc, char **argv)
 	const struct option_group groups[] = { { "Options", specs, &options }, { 0 } };
 
 	options_parse(&doctor_command, groups, argc, argv);
+	if (options.calibrate)
+		return calibrate(options.memory_bytes, options.format);
+	if (options.memory_bytes)
+		return fail(EXIT_USAGE, "--memory caps the calibration. Give --calibrate too.");
 	scoped(checkup_deinit) struct checkup checkup;
 
 	checkup_run(&checkup);
@@ -84,6 +96,7 @@ const struct command doctor_command = {
 	.description =
 		"Samples itself for a moment to try each source. It changes nothing, and exits with\n"
 		"1 if pgbpf cannot sample.\n",
-	.examples = "  sudo pgbpf doctor\n",
+	.examples = "  sudo pgbpf doctor\n"
+		    "  sudo pgbpf doctor --calibrate --memory 4G\n",
 	.run = run_doctor,
 };

@@ -13,7 +13,7 @@
 #include "util/units.h"
 
 enum {
-	ROUNDS = 15,
+	ROUNDS = 25,
 	WARMING_READS = 600000,
 	CHASE_READS = 30000,
 	GATHER_READS = 200000,
@@ -41,7 +41,7 @@ static int arena_fill(struct arena *arena, size_t bytes, size_t huge_page_bytes,
 			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (mapping == MAP_FAILED)
-		return fail(-errno, "cannot map %s to calibrate: %s. Give a smaller --memory.",
+		return fail(-ENOMEM, "cannot map %s to calibrate: %s. Give a smaller --memory.",
 			    format_size(bytes).text, strerror(errno));
 	*arena = (struct arena){ mapping, mapping + -(uintptr_t)mapping % huge_page_bytes,
 				 bytes + huge_page_bytes };

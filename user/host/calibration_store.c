@@ -21,7 +21,9 @@ enum {
 
 static bool is_set(const char *variable)
 {
-	return getenv(variable) && getenv(variable)[0] == '/';
+	const char *path = getenv(variable);
+
+	return path && path[0] == '/';
 }
 
 char *calibration_path(void)
