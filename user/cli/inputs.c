@@ -8,6 +8,7 @@
 
 #include "profile/merge.h"
 #include "profile/snapshot.h"
+#include "resolve/retype.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -22,13 +23,14 @@ const struct option_spec input_option_specs[] = {
 	{ "until", 0, "TIME", "only snapshots before this time",
 	  OPTION(time, struct input_options, until_unix_ns) },
 	{ "debug-dir", 0, "DIR", "look for executables and debug files here; may be repeated",
-	  OPTION(texts, struct input_options, debug_dirs) },
+	  OPTION(paths, struct input_options, debug_dirs) },
 	{ 0 },
 };
 
 struct loading {
 	const struct input_options *options;
 	struct snapshot_request request;
+	struct retyper *retyper; /* NULL without --debug-dir */
 	input_visitor *visit;
 	void *context;
 	size_t loaded, skipped, outside_period;
@@ -39,7 +41,11 @@ struct loading {
 /* Every kind of input becomes a profile here. NULL if it lies outside the period. */
 static int read_profile(struct loading *loading, int fd, struct profile **profile)
 {
-	return snapshot_read(fd, &loading->request, profile);
+	int error = snapshot_read(fd, &loading->request, profile);
+
+	if (!error && *profile && loading->retyper)
+		retyper_apply(loading->retyper, *profile);
+	return error;
 }
 
 static int check_unit(struct loading *loading, const char *path, const struct profile *profile)
@@ -170,8 +176,12 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 	if (options->until_unix_ns && options->since_unix_ns >= options->until_unix_ns)
 		exit(fail(EXIT_USAGE,
 			  "--since must be earlier than --until, as in --since 2h --until 1h."));
+	if (options->debug_dirs.count)
+		loading.retyper =
+			retyper_create(options->debug_dirs.items, options->debug_dirs.count);
 	for (int i = 0; !error && i < paths.count; i++)
 		error = load_path(&loading, paths.items[i]);
+	retyper_finish(loading.retyper);
 	free(loading.first_path);
 	if (!error && !loading.loaded)
 		return explain_nothing(&loading, paths.items[0]);

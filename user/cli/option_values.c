@@ -44,6 +44,13 @@ int option_texts(const char *option, const char *text, void *value)
 	return option_text(option, text, &text);
 }
 
+int option_paths(const char *option, const char *text, void *value)
+{
+	if (text[0] && access(text, R_OK))
+		return fail(-errno, "%s: cannot read %s: %s.", option, text, strerror(errno));
+	return option_texts(option, text, value);
+}
+
 int option_count(const char *option, const char *text, void *value)
 {
 	int error = parse_count(text, value);

@@ -48,6 +48,7 @@ typedef VEC(uint32_t) number_list;
 option_parser option_flag;     /* bool */
 option_parser option_text;     /* const char *; not empty */
 option_parser option_texts;    /* text_list: the option may be repeated */
+option_parser option_paths;    /* likewise, of files or directories that exist */
 option_parser option_count;    /* uint64_t, above 0 */
 option_parser option_numbers;  /* number_list: "1,4-7", and the option may be repeated */
 option_parser option_size;     /* uint64_t bytes, above 0 */

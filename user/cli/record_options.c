@@ -74,7 +74,7 @@ const struct option_spec source_option_specs[] = {
 	{ "own-walk", 0, NULL, "take all page sizes from our own walk, none from the kernel",
 	  SOURCE(flag, own_walk) },
 	{ "debug-dir", 0, "DIR", "also look for debug files here; may be repeated",
-	  OPTION(texts, struct sampling_options, debug_dirs) },
+	  OPTION(paths, struct sampling_options, debug_dirs) },
 	{ "map-entries", 0, "N", "the size of the BPF count map (default: from the rate)",
 	  OPTION(entries, struct sampling_options, collector.map_entries) },
 	{ "drain-interval", 0, "TIME", "how often the BPF maps are read (record: 1 s)",

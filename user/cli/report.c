@@ -1,3 +1,4 @@
+#include "cli/explain.h"
 #include "cli/inputs.h"
 #include "cli/report_options.h"
 #include "util/staged_file.h"
@@ -5,11 +6,14 @@
 struct settings {
 	struct report_options report;
 	struct input_options inputs;
-	const char *output;
+	const char *output, *explained;
 };
 
 static const struct option_spec specs[] = {
 	{ "output", 'o', "FILE", "write the report here", OPTION(text, struct settings, output) },
+	{ "explain", 0, "SYMBOL+OFFSET",
+	  "how that location got its type; SYMBOL alone for its hottest",
+	  OPTION(text, struct settings, explained) },
 	{ 0 },
 };
 
@@ -19,7 +23,7 @@ static int add_profile(void *report, const struct profile *profile)
 	return 0;
 }
 
-static int write_report(const struct settings *settings, struct operands paths)
+static int write_report(struct settings *settings, struct operands paths)
 {
 	scoped_staged_file file = { 0 };
 	int error = staged_file_open(&file, settings->output)
@@ -27,6 +31,10 @@ static int write_report(const struct settings *settings, struct operands paths)
 
 	if (error)
 		return error;
+	if (settings->explained)
+		return explain_inputs(settings->explained, paths, &settings->inputs,
+				      &settings->report, file.stream)
+			       ?: staged_file_commit(&file);
 	struct report *report = report_create(&settings->report);
 
 	error = inputs_each(paths, &settings->inputs, report_parts(report), add_profile, report);
