@@ -449,8 +449,15 @@ void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *p
 		      container_list *containers)
 {
 	struct container_search search = { types, part, containers, CONTAINER_SEARCH_MAX_ENTRIES };
+	Dwarf_Die home;
 
 	search_containers(&search, unit, 0);
+	/* With LTO, types stay in the units of their source files. */
+	if (part->source != types)
+		return;
+	home = die_of(part);
+	if (dwarf_diecu(&home, &home, NULL, NULL) && home.addr != unit->addr)
+		search_containers(&search, &home, 0);
 }
 
 static char *qualified_name(struct type *type)

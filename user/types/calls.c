@@ -169,34 +169,38 @@ static void forget_lent_variables(struct cursor *at)
  * Only the registers that can carry a result. If code reads another after the call, the compiler
  * knew that this callee keeps it.
  */
-static register_set result_registers(const struct cursor *at, const struct type *result)
+static register_set result_registers(const struct cursor *at, const struct type *callee)
 {
+	const struct type *result = callee ? callee->target : NULL;
 	const struct abi *abi = at->flow->function->abi;
 	register_set vectors = ~0ULL << REGISTER_VECTOR;
 
 	if (at->flow->scope.language == LANGUAGE_GO)
 		return ~(register_bit(abi->sp) | register_bit(abi->fp) |
 			 register_bit(go_task_register(abi)));
+	if (result && result->kind == TYPE_VOID && callee->has_standard_call)
+		return vectors & abi->call_clobbered;
 	if (result && result->kind != TYPE_RECORD && result->bytes <= 8)
 		return register_bit(abi->results[0]) | (vectors & abi->call_clobbered);
 	return register_bit(abi->results[0]) | register_bit(abi->results[1]) |
 	       (vectors & abi->call_clobbered);
 }
 
-static void take_result(struct cursor *at, struct type *result)
+static void take_result(struct cursor *at, const struct type *callee)
 {
+	struct type *result = callee ? callee->target : NULL;
 	const struct abi *abi = at->flow->function->abi;
-	register_set changed = result_registers(at, result);
+	register_set changed = result_registers(at, callee);
 	struct claim claim = { .evidence = EVIDENCE_RESULT };
 
 	for (unsigned int reg = 0; reg < REGISTER_COUNT; reg++) {
 		if (!(changed & register_bit(reg)))
 			continue;
 		at->state.registers[reg] = 0;
-		if (reg < REGISTER_VECTOR && (reg <= abi->sp || reg <= GO_TASK_REGISTER_X86 + 1))
+		if (reg < REGISTER_VECTOR)
 			cursor_set(at, reg, value_unknown(cursor_origin(at, reg)));
 	}
-	if (!result || result->kind == TYPE_FLOAT)
+	if (!result || result->kind == TYPE_VOID || result->kind == TYPE_FLOAT)
 		return;
 	if (result->kind == TYPE_RECORD && !travels_as_words(result) &&
 	    result->language != LANGUAGE_GO)
@@ -233,5 +237,5 @@ void calls_transfer(struct cursor *at)
 	callee = callee_of(at);
 	pass_arguments(at, callee);
 	forget_lent_variables(at);
-	take_result(at, callee ? callee->target : NULL);
+	take_result(at, callee);
 }

@@ -8,8 +8,8 @@ enum {
 	SEARCH_MAX_STEPS = 20000,
 	SCORE_AT_START = 16,
 	SCORE_WIDTH = 16,
-	SCORE_VALUE_TYPE = 4,
-	SCORE_REGISTER_KIND = 2,
+	SCORE_REGISTER_KIND = 4,
+	SCORE_VALUE_TYPE = 2,
 	SCORE_STRIDE = 1,
 };
 
@@ -406,4 +406,16 @@ bool type_links_to_itself(struct type *type)
 			return true;
 	}
 	return false;
+}
+
+bool type_is_empty(struct type *type)
+{
+	for (int depth = 0; depth < TYPE_MAX_DEPTH; depth++) {
+		if (type->kind != TYPE_RECORD || type->is_declaration || type->bytes > 1)
+			return false;
+		if (!type_members(type)->count)
+			break;
+		type = type_members(type)->items[0].type;
+	}
+	return true;
 }

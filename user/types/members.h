@@ -53,3 +53,5 @@ bool type_is_prefix(struct type *small, struct type *large);
 bool type_is_open_ended(struct type *type);
 /* Whether it is a record with a pointer to its own type. */
 bool type_links_to_itself(struct type *type);
+/* Whether it is a defined record with no data, such as an allocator or an opaque handle. */
+bool type_is_empty(struct type *type);

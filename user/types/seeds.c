@@ -183,3 +183,27 @@ void seeds_apply(struct cursor *at)
 			apply(at, seed);
 	}
 }
+
+bool seeds_claim_in_memory(struct cursor *at, struct claim *claim)
+{
+	const struct insn *insn = at->insn;
+
+	if (insn->memory.index != REGISTER_NONE || insn->memory.bytes != 8)
+		return false;
+	vec_each(index, &at->flow->blocks[at->block].seeds) {
+		const struct seed *seed = &at->flow->seeds.items[*index];
+		const struct location *location = seed->location;
+
+		if (location->form != LOCATION_MEMORY || seed->reg != insn->memory.base ||
+		    seed->reg == REGISTER_NONE || location->offset != insn->memory.displacement ||
+		    insn->address < location->start || insn->address >= location->end ||
+		    !type_pointee(location->type))
+			continue;
+		*claim = (struct claim){ .type = location->type,
+					 .variable = location->name,
+					 .evidence = EVIDENCE_VARIABLE,
+					 .insn = cursor_index(at) };
+		return true;
+	}
+	return false;
+}

@@ -42,31 +42,61 @@ static uint64_t bits_after_load(const struct insn *load, const struct insn *last
 	return shift ? 1ULL << shift : 0;
 }
 
-/* A load whose word is written back changed is the first half of a store to other bits. */
-static bool is_written_back(const struct insn *load, const struct insn *last)
+/* Follows a loaded word through the masks that change some of its bits. */
+static uint64_t bits_changed(const struct insn *load, const struct insn *store)
 {
-	for (const struct insn *insn = load + 1;
-	     insn <= last && insn <= load + 2 * LOOK_AHEAD_INSNS; insn++) {
-		if (insn->op == OP_STORE && insn->memory.base == load->memory.base &&
-		    insn->memory.displacement == load->memory.displacement)
-			return true;
+	uint8_t reg = load->dst.reg;
+	uint64_t bits = 0;
+
+	for (const struct insn *insn = load + 1; insn < store; insn++) {
+		if (insn->a.reg != reg || insn->dst.kind != OPERAND_REGISTER)
+			continue;
+		bits |= bits_in_memory(insn);
+		reg = insn->dst.reg;
 	}
-	return false;
+	return bits;
+}
+
+/* The other half of a load and a store that change one word; NULL if there is none. */
+static const struct insn *partner_of(const struct insn *insn, const struct insn *limit)
+{
+	int direction = limit > insn ? 1 : -1;
+	const struct insn *other = insn;
+
+	for (int i = 0; i < 2 * LOOK_AHEAD_INSNS && other != limit; i++) {
+		other += direction;
+		if (other->kind == (direction > 0 ? INSN_STORE : INSN_LOAD) &&
+		    other->memory.base == insn->memory.base &&
+		    other->memory.displacement == insn->memory.displacement)
+			return other;
+	}
+	return NULL;
+}
+
+static uint64_t bits_of(const struct function *function, const struct insn *insn)
+{
+	const struct block *block = function_block_of(function, insn);
+	const struct insn *partner;
+
+	if (insn->kind == INSN_STORE) {
+		partner = partner_of(insn, block_first(function, block));
+		return partner ? bits_changed(partner, insn) : 0;
+	}
+	if (insn->kind != INSN_LOAD)
+		return bits_in_memory(insn);
+	partner = partner_of(insn, block_last(function, block));
+	return partner ? bits_changed(insn, partner)
+		       : bits_after_load(insn, block_last(function, block));
 }
 
 struct member_query shape_of(const struct function *function, const struct insn *insn)
 {
-	const struct insn *last = block_last(function, function_block_of(function, insn));
 	struct member_query shape = { .bytes = insn->memory.bytes };
 
 	if (insn->dst2.kind == OPERAND_REGISTER ||
 	    (insn->kind == INSN_STORE && insn->b.kind != OPERAND_NONE))
 		shape.bytes /= 2;
-	shape.is_vector =
-		(insn->read | insn->written) >> REGISTER_VECTOR && insn->kind != INSN_CALL;
-	if (insn->kind != INSN_LOAD)
-		shape.bit_mask = bits_in_memory(insn);
-	else if (!is_written_back(insn, last))
-		shape.bit_mask = bits_after_load(insn, last);
+	shape.is_vector = shape_is_vector(insn);
+	shape.bit_mask = bits_of(function, insn);
 	return shape;
 }

@@ -2,6 +2,7 @@
 
 enum {
 	NEIGHBOUR_MAX_DISTANCE = 8, /* in elements */
+	LIBRARY_CLASS_MAX_OFFSET = 32,
 };
 
 static int64_t wrap(int64_t offset, uint64_t bytes)
@@ -91,6 +92,13 @@ static enum type_miss try_scalar(const struct value *address, struct type *type,
 		       : TYPE_MISS_UNKNOWN_OFFSET;
 }
 
+/* clang leaves classes such as std::string to a library's debug info: known, but for their fields. */
+static bool is_in_library_class(const struct value *address, const struct type *type)
+{
+	return type->language == LANGUAGE_CXX && !(address->flags & VALUE_TENTATIVE) &&
+	       (uint64_t)address->offset < LIBRARY_CLASS_MAX_OFFSET;
+}
+
 static enum type_miss try_pointee(struct scope *scope, const struct value *address,
 				  struct member_query query, struct target *target)
 {
@@ -100,7 +108,9 @@ static enum type_miss try_pointee(struct scope *scope, const struct value *addre
 	query.stride = address->inner_stride;
 	query.descends = address->flags & VALUE_DESCENDS;
 	if (type->is_declaration)
-		return TYPE_MISS_INCOMPLETE_TYPE;
+		return is_in_library_class(address, type) && try_type(type, offset, query, target)
+			       ? TYPE_MISS_NONE
+			       : TYPE_MISS_INCOMPLETE_TYPE;
 	if (type_is_scalar(type) && type->bytes)
 		return try_scalar(address, type, query, target);
 	if ((address->flags & VALUE_INDEXED) && type->bytes)

@@ -1,5 +1,6 @@
 /* What each instruction does to the registers and the stack slots. */
 #include "types/flow.h"
+#include "types/shape.h"
 
 /* Unknowns that are made on the way to a result, numbered after the registers. */
 enum {
@@ -75,9 +76,10 @@ static struct claim declared_at(struct cursor *at, const struct value *address, 
 				enum type_miss *miss)
 {
 	struct claim claim = { .evidence = EVIDENCE_LOAD, .insn = cursor_index(at) };
+	struct member_query shape = { .bytes = bytes, .is_vector = shape_is_vector(at->insn) };
 	struct target target;
 
-	target_find(&at->flow->scope, address, (struct member_query){ .bytes = bytes }, &target);
+	target_find(&at->flow->scope, address, shape, &target);
 	*miss = target.miss == TYPE_MISS_STACK_TEMPORARY ? TYPE_MISS_NO_VARIABLE : target.miss;
 	if (target.miss)
 		return claim;
@@ -121,6 +123,8 @@ struct value transfer_load(struct cursor *at, const struct value *address, uint3
 	if (claim.type && slot)
 		cursor_learn(at, &value, claim);
 	if (claim.type)
+		value_claim(&value, &claim);
+	if (!value.pointee && address->base != BASE_FRAME && seeds_claim_in_memory(at, &claim))
 		value_claim(&value, &claim);
 	return value;
 }

@@ -456,7 +456,7 @@ void value_claim(struct value *value, const struct claim *claim)
 		return;
 	}
 	pointee = type_element(pointee);
-	if (!yields_to(value, pointee, claim))
+	if (type_is_empty(pointee) || !yields_to(value, pointee, claim))
 		return;
 	is_element = value->pointee && type_same(value->pointee, pointee);
 	if (!is_element || !value->variable || value->evidence != EVIDENCE_VARIABLE)
