@@ -27,6 +27,19 @@ struct expression {
 	const Dwarf_Op *op, *end;
 };
 
+/* Go writes expressions as blocks, which libdw refuses in DWARF 4. A short one reads the same. */
+static bool expression_attribute(Dwarf_Die *die, unsigned int name, Dwarf_Attribute *attribute)
+{
+	Dwarf_Block block;
+
+	if (!dwarf_attr(die, name, attribute))
+		return false;
+	if (attribute->form == DW_FORM_block1 && dwarf_formblock(attribute, &block) == 0 &&
+	    block.length < 0x80)
+		attribute->form = DW_FORM_exprloc;
+	return true;
+}
+
 static bool take(struct expression *expression, uint8_t atom)
 {
 	bool matches = expression->op < expression->end && expression->op->atom == atom;
@@ -194,7 +207,7 @@ bool variable_static_address(Dwarf_Die *variable, uint64_t *address, bool *is_th
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (!dwarf_attr(variable, DW_AT_location, &attribute) ||
+	if (!expression_attribute(variable, DW_AT_location, &attribute) ||
 	    dwarf_getlocation(&attribute, &ops, &count) != 0 || count < 1 || count > 2 ||
 	    !read_operand(&attribute, ops, address))
 		return false;
@@ -234,7 +247,7 @@ static void add_variable(struct walk *walk, Dwarf_Die *variable, const range_lis
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (!dwarf_attr(variable, DW_AT_location, &attribute) || add_static(walk, variable))
+	if (!expression_attribute(variable, DW_AT_location, &attribute) || add_static(walk, variable))
 		return;
 	while (walk->steps++ < MAX_STEPS &&
 	       (cursor = dwarf_getlocations(&attribute, cursor, &base, &range.start, &range.end,
@@ -321,7 +334,7 @@ static bool read_frame_base(struct walk *walk, Dwarf_Die *function)
 	Dwarf_Op *ops;
 	size_t count;
 
-	return dwarf_attr(function, DW_AT_frame_base, &attribute) &&
+	return expression_attribute(function, DW_AT_frame_base, &attribute) &&
 	       dwarf_getlocation(&attribute, &ops, &count) == 0 && count == 1 &&
 	       take_base(walk, &(struct expression){ &attribute, ops, ops + 1 }, &walk->frame_base);
 }

@@ -101,8 +101,6 @@ struct value cursor_join_values(struct cursor *at, struct value a, struct value 
 void seeds_index(struct flow *flow);
 void seeds_apply_at_entry(struct cursor *at);
 void seeds_apply(struct cursor *at);
-/* The pointer variable that is said to live in the word that this instruction accesses, if any. */
-bool seeds_claim_in_memory(struct cursor *at, struct claim *claim);
 /* Applies a claim about `value` to every register and slot that holds it, or it plus a constant. */
 void cursor_learn(struct cursor *at, const struct value *value, struct claim claim);
 /* The scalar that fills `bytes` at `offset` of a type, or NULL. */

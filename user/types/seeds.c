@@ -154,6 +154,29 @@ static void apply(struct cursor *at, const struct seed *seed)
 	cursor_learn(at, &before, claim);
 }
 
+/* gcc says that `p = o->data` lives in o->data, though a register has been loaded from there. */
+static void apply_to_loaded(struct cursor *at, const struct seed *seed)
+{
+	const struct location *location = seed->location;
+	struct value home = cursor_get(at, seed->reg);
+
+	if (home.base || !home.origin || home.stride)
+		return;
+	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++) {
+		struct value value = cursor_get(at, reg), source;
+
+		if (value.pointee || value.evidence != EVIDENCE_LOAD || value.number || value.stride)
+			continue;
+		source = values_get(&at->flow->values, at->flow->insns[value.evidence_insn].address);
+		if (source.origin == home.origin && !source.stride &&
+		    source.number == wrapping_add(home.number, location->offset))
+			cursor_learn(at, &value,
+				     (struct claim){ .type = location->type,
+						     .variable = location->name,
+						     .evidence = EVIDENCE_VARIABLE });
+	}
+}
+
 void seeds_apply_at_entry(struct cursor *at)
 {
 	vec_each(seed, &at->flow->seeds) {
@@ -174,36 +197,15 @@ void seeds_apply(struct cursor *at)
 	vec_each(index, &at->flow->blocks[at->block].seeds) {
 		const struct seed *seed = &at->flow->seeds.items[*index];
 		const struct location *location = seed->location;
+		bool is_new = address == location->start;
 
-		if (!seed->word_type || address < location->start)
+		if (is_new ? !takes_instants && location->end == address
+			   : address < location->start || address >= location->end)
 			continue;
-		if (address == location->start
-			    ? takes_instants || location->end > address
-			    : address < location->end && (changed & register_bit(seed->reg)))
+		if (seed->word_type && (is_new || (changed & register_bit(seed->reg))))
 			apply(at, seed);
+		else if (location->form == LOCATION_MEMORY && type_pointee(location->type) &&
+			 (is_new || is_first || at->insn[-1].kind == INSN_LOAD))
+			apply_to_loaded(at, seed);
 	}
-}
-
-bool seeds_claim_in_memory(struct cursor *at, struct claim *claim)
-{
-	const struct insn *insn = at->insn;
-
-	if (insn->memory.index != REGISTER_NONE || insn->memory.bytes != 8)
-		return false;
-	vec_each(index, &at->flow->blocks[at->block].seeds) {
-		const struct seed *seed = &at->flow->seeds.items[*index];
-		const struct location *location = seed->location;
-
-		if (location->form != LOCATION_MEMORY || seed->reg != insn->memory.base ||
-		    seed->reg == REGISTER_NONE || location->offset != insn->memory.displacement ||
-		    insn->address < location->start || insn->address >= location->end ||
-		    !type_pointee(location->type))
-			continue;
-		*claim = (struct claim){ .type = location->type,
-					 .variable = location->name,
-					 .evidence = EVIDENCE_VARIABLE,
-					 .insn = cursor_index(at) };
-		return true;
-	}
-	return false;
 }

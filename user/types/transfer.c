@@ -124,8 +124,6 @@ struct value transfer_load(struct cursor *at, const struct value *address, uint3
 		cursor_learn(at, &value, claim);
 	if (claim.type)
 		value_claim(&value, &claim);
-	if (!value.pointee && address->base != BASE_FRAME && seeds_claim_in_memory(at, &claim))
-		value_claim(&value, &claim);
 	return value;
 }
 
