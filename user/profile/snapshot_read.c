@@ -107,8 +107,10 @@ static int authorize(void *context, int action, const char *first, const char *s
 		     const char *database, const char *view)
 {
 	(void)context, (void)first, (void)second, (void)database;
-	return !view && (action == SQLITE_SELECT || action == SQLITE_READ) ? SQLITE_OK
-									   : SQLITE_DENY;
+	return !view && (action == SQLITE_SELECT || action == SQLITE_READ ||
+			 action == SQLITE_PRAGMA)
+		       ? SQLITE_OK
+		       : SQLITE_DENY;
 }
 
 static int out_of_steps(void *checks_left)

@@ -44,6 +44,37 @@ static int damaged(struct loader *loader, const char *how, const char *where)
 	return -EBADMSG;
 }
 
+/* Reading a generated column would run the file's own expression, once for each record. */
+static bool has_only_stored_columns(sqlite3 *db, const char *table)
+{
+	enum {
+		DEFAULT_VALUE = 4,
+		HIDDEN = 6,
+		LONGEST_DEFAULT = 32
+	};
+	scoped_free char *sql = str_format("PRAGMA table_xinfo(%s)", table);
+	sqlite3_stmt *columns = NULL;
+	bool stored = true;
+
+	sqlite3_prepare_v2(db, sql, -1, &columns, NULL);
+	while (stored && sqlite3_step(columns) == SQLITE_ROW)
+		stored = !sqlite3_column_int(columns, HIDDEN) &&
+			 sqlite3_column_bytes(columns, DEFAULT_VALUE) <= LONGEST_DEFAULT;
+	sqlite3_finalize(columns);
+	return stored;
+}
+
+static int select_all(struct loader *loader, const char *table, sqlite3_stmt **statement)
+{
+	scoped_free char *sql = str_format("SELECT * FROM %s NOT INDEXED", table);
+
+	if (sqlite3_prepare_v2(loader->db, sql, -1, statement, NULL))
+		return damaged(loader, sqlite3_errmsg(loader->db), "its schema");
+	if (!has_only_stored_columns(loader->db, table))
+		return damaged(loader, "a computed column", table);
+	return 0;
+}
+
 static bool load_name(struct loader *loader)
 {
 	if (sqlite3_step(loader->names) != SQLITE_ROW ||
@@ -182,15 +213,13 @@ static void match_columns(const struct loader *loader, enum record_kind kind, st
 static int load_table(struct loader *loader, enum record_kind kind)
 {
 	const char *table = record_schemas[kind].table;
-	scoped_free char *sql = str_format("SELECT * FROM %s NOT INDEXED", table);
 	struct cursor cursor = { 0 };
-	int result = sqlite3_prepare_v2(loader->db, sql, -1, &cursor.statement, NULL), error = 0;
+	int error = select_all(loader, table, &cursor.statement), result = SQLITE_DONE;
 
-	if (result == SQLITE_OK) {
+	if (!error)
 		match_columns(loader, kind, &cursor);
-		while (!error && (result = sqlite3_step(cursor.statement)) == SQLITE_ROW)
-			error = load_record(loader, kind, &cursor);
-	}
+	while (!error && (result = sqlite3_step(cursor.statement)) == SQLITE_ROW)
+		error = load_record(loader, kind, &cursor);
 	if (!error && result != SQLITE_DONE)
 		error = damaged(loader, sqlite3_errmsg(loader->db), table);
 	sqlite3_finalize(cursor.statement);
@@ -222,12 +251,8 @@ static int load_all(struct loader *loader)
 {
 	const struct snapshot_request *request = loader->request;
 	bool in_period = false;
-
-	if (sqlite3_prepare_v2(loader->db,
-			       "SELECT id,text FROM " SNAPSHOT_NAMES_TABLE " NOT INDEXED", -1,
-			       &loader->names, NULL))
-		return damaged(loader, sqlite3_errmsg(loader->db), "its schema");
-	int error = load_table(loader, RECORD_RUN);
+	int error = select_all(loader, SNAPSHOT_NAMES_TABLE, &loader->names)
+			    ?: load_table(loader, RECORD_RUN);
 
 	if (error || !loader->profile->runs.count)
 		return error ?: damaged(loader, "no record", "raw_runs");

@@ -1,0 +1,291 @@
+/* Seeded properties of saving, merging and querying, on profiles of random records. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "output/report.h"
+#include "profile/busiest.h"
+#include "profile/merge.h"
+#include "profile/schema.h"
+#include "profile/snapshot.h"
+#include "util/clock.h"
+#include "util/scope.h"
+
+enum {
+	SEEDS = 25,
+	PROFILES = 4,
+	RECORDS = 40
+};
+
+static unsigned int seed;
+
+static uint32_t below(uint32_t limit)
+{
+	return (uint32_t)rand_r(&seed) % limit;
+}
+
+/* Few distinct values, so that the records of different profiles often meet. */
+static uint64_t random_value(struct profile *profile, const struct column *column)
+{
+	static const char *const names[] = { NULL, "a", "b", "/c/d" };
+
+	switch (column->kind) {
+	case COLUMN_NAME:
+		return profile_name(profile, names[below(ARRAY_SIZE(names))]);
+	case COLUMN_ID:
+		return below(record_count(profile, column->target) + 1);
+	case COLUMN_WORD:
+		return below(column->words->count);
+	case COLUMN_SHIFT:
+		return (uint64_t[]){ 0, 12, 21 }[below(3)];
+	default:
+		return below(8) ? below(2) : below(200);
+	}
+}
+
+static void randomize(struct profile *profile, enum record_kind kind, void *record)
+{
+	memset(record, 0, record_schemas[kind].bytes);
+	for (const struct column *column = record_schemas[kind].columns; column->name; column++)
+		if (column->kind != COLUMN_FACTS)
+			column_set(column, record, random_value(profile, column));
+}
+
+static void add_random(struct profile *profile, enum record_kind kind)
+{
+	struct profile_member member;
+	union record record;
+
+	randomize(profile, kind, &record);
+	if (kind == RECORD_RUN) {
+		record.run.unit = UNIT_CPU_TIME;
+		record.run.start_unix_ns = below(1 << 30) * NS_PER_SECOND;
+	} else if (kind == RECORD_TYPE) {
+		randomize(profile, RECORD_MEMBER, &member);
+		record.type.name = record.type.name ?: profile_name(profile, "int");
+		record.type.member_count = 1;
+		profile_add_type(profile, &record.type, &member);
+		return;
+	} else if (kind == RECORD_STACK) {
+		record.stack.site = record.stack.site ?: 1;
+	} else if (kind == RECORD_ROW) {
+		randomize(profile, RECORD_FACTS, &record.row.facts);
+		record.row.run = 1;
+		record.row.totals.samples = 1 + below(1000);
+		record.row.totals.weight = (uint64_t)below(1 << 30) << 8;
+	}
+	record_store(profile, kind, &record);
+}
+
+static struct profile *random_profile(void)
+{
+	struct profile *profile = profile_create();
+
+	add_random(profile, RECORD_RUN);
+	for (enum record_kind kind = RECORD_PROCESS; kind < RECORD_MEMBER; kind++)
+		for (int i = 0; i < RECORDS; i++)
+			add_random(profile, kind);
+	return profile;
+}
+
+static struct profile *saved_and_read(const struct profile *profile, unsigned int parts)
+{
+	struct snapshot_request request = { .parts = parts };
+	scoped_file *file = tmpfile();
+	struct profile *read;
+
+	assert_int_equal(snapshot_write(profile, file), 0);
+	rewind(file);
+	if (snapshot_read(fileno(file), &request, &read))
+		fail_msg("%s", request.problem);
+	return read;
+}
+
+static struct key_list random_keys(void)
+{
+	struct key_list keys = { 0 };
+
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		if (!below(6) || (key == KEY_COUNT - 1 && !keys.count))
+			keys.items[keys.count++] = key;
+	return keys;
+}
+
+static char *table_of(const struct profile *profile, struct key_list keys)
+{
+	char *text;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	report_print(profile, &(struct report_options){ .sort = keys, .format = FORMAT_CSV }, out);
+	fclose(out);
+	return text;
+}
+
+static void assert_same_table(const struct profile *a, const struct profile *b,
+			      struct key_list keys)
+{
+	scoped_free char *of_a = table_of(a, keys), *of_b = table_of(b, keys);
+
+	assert_string_equal(of_a, of_b);
+}
+
+static void assert_same_record(const struct profile *a, const struct profile *b,
+			       enum record_kind kind, uint32_t id)
+{
+	const struct record_schema *schema = &record_schemas[kind];
+	union record of_b;
+
+	memcpy(&of_b, record_at(b, kind, id), schema->bytes);
+	for (const struct column *column = schema->columns; column->name; column++)
+		if (column->kind == COLUMN_NAME)
+			column_set(
+				column, &of_b,
+				names_find(&a->names, profile_text(b, column_get(column, &of_b))));
+	for (const struct column *column = schema->columns; column->name; column++)
+		assert_memory_equal((const char *)record_at(a, kind, id) + column->offset,
+				    (char *)&of_b + column->offset, column->bytes);
+}
+
+static void a_snapshot_keeps_every_record(void **state)
+{
+	(void)state;
+	for (unsigned int round = 0; round < SEEDS; round++) {
+		seed = round;
+		scoped_profile *profile = random_profile(),
+			       *read = saved_and_read(profile, PART_ALL);
+
+		for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++) {
+			assert_int_equal(record_count(read, kind), record_count(profile, kind));
+			for (uint32_t id = 1; id <= record_count(profile, kind); id++)
+				assert_same_record(profile, read, kind, id);
+		}
+	}
+}
+
+static void the_parts_that_keys_name_are_enough(void **state)
+{
+	(void)state;
+	for (unsigned int round = 0; round < SEEDS; round++) {
+		seed = round;
+		struct key_list keys = random_keys();
+		scoped_profile *profile = random_profile();
+		scoped_profile *read = saved_and_read(profile, key_list_parts(&keys));
+
+		assert_same_table(profile, read, keys);
+	}
+}
+
+static uint64_t region_and_line_samples(const struct profile *profile)
+{
+	uint64_t samples = 0;
+
+	table_each(const struct profile_region, region, &profile->regions)
+		samples += region->samples;
+	table_each(const struct profile_line_access, access, &profile->line_accesses)
+		samples += access->totals.samples;
+	return samples;
+}
+
+static void a_merge_keeps_totals_in_any_order(void **state)
+{
+	(void)state;
+	for (unsigned int round = 0; round < SEEDS; round++) {
+		seed = round;
+		scoped_profile *forwards = profile_create(), *backwards = profile_create();
+		scoped_query *streamed = query_create(random_keys(), NULL);
+		scoped_query *merged = query_create(streamed->keys, NULL);
+		struct profile *profiles[PROFILES];
+		struct query_group group;
+		uint64_t others = 0;
+
+		for (int i = 0; i < PROFILES; i++) {
+			profiles[i] = random_profile();
+			profile_merge(forwards, profiles[i], PART_ALL, NULL);
+			query_add(streamed, profiles[i]);
+			others += region_and_line_samples(profiles[i]);
+		}
+		for (int i = PROFILES - 1; i >= 0; i--) {
+			profile_merge(backwards, profiles[i], PART_ALL, NULL);
+			profile_destroy(profiles[i]);
+		}
+		assert_same_table(forwards, backwards, streamed->keys);
+		assert_int_equal(region_and_line_samples(backwards), others);
+		query_add(merged, backwards);
+		assert_int_equal(merged->groups.count, streamed->groups.count);
+		for (size_t i = 0; query_group(streamed, i, &group); i++)
+			assert_memory_equal(query_find(merged, group.values), &group.totals,
+					    sizeof(group.totals));
+	}
+}
+
+static uint64_t samples_where(const struct profile *profile, enum key key, const char *test)
+{
+	scoped_free char *condition = str_format("%s%s", key_infos[key].name, test);
+	struct filter filter = { 0 };
+	scoped_query *query = query_create(KEYS(key), &filter);
+
+	assert_int_equal(filter_add(&filter, condition), 0);
+	query_add(query, profile);
+	filter_clear(&filter);
+	return query->total.samples;
+}
+
+static void a_condition_and_its_opposite_share_the_total(void **state)
+{
+	(void)state;
+	seed = 1;
+	scoped_profile *profile = random_profile();
+	uint64_t total = 0;
+
+	table_each(const struct profile_row, row, &profile->rows)
+		total += row->totals.samples;
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		assert_int_equal(samples_where(profile, key, "=null") +
+					 samples_where(profile, key, "!=null"),
+				 total);
+}
+
+static void churn_does_not_push_out_a_busy_process(void **state)
+{
+	struct busiest busiest;
+	uint32_t next_pid = 2;
+
+	(void)state;
+	busiest_init(&busiest, PART_ROWS, NULL);
+	for (int minute = 0; minute < 300; minute++) {
+		scoped_profile *profile = profile_create();
+
+		vec_push(&profile->runs, (struct profile_run){ 0 });
+		for (int i = 0; i < 1000; i++) {
+			struct profile_process process = { .pid = i ? next_pid++ : 1 };
+			struct profile_row row = { .run = 1,
+						   .process = table_intern(&profile->processes,
+									   &process),
+						   .totals = { 1, 1, 0, 0 } };
+
+			table_intern(&profile->rows, &row);
+		}
+		busiest_add(&busiest, profile);
+	}
+	assert_in_range(busiest.profile->rows.count, 1, next_pid / 2);
+	assert_int_equal(samples_where(busiest.profile, KEY_PID, "=1"), 300);
+	busiest_clear(&busiest);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_snapshot_keeps_every_record),
+		cmocka_unit_test(the_parts_that_keys_name_are_enough),
+		cmocka_unit_test(a_merge_keeps_totals_in_any_order),
+		cmocka_unit_test(a_condition_and_its_opposite_share_the_total),
+		cmocka_unit_test(churn_does_not_push_out_a_busy_process),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
