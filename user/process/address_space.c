@@ -128,7 +128,7 @@ const struct area *address_space_find(const struct address_space *space, uint64_
 	const struct area *retired = find_retired(space, address, time_ns);
 
 	/* /proc gave truer bounds for the same memory. */
-	if (retired && !(area->found && !area->inode && strcmp(area->name, retired->name) == 0))
+	if (retired && !(area->found && !area->inode && !retired->inode))
 		area = retired;
 	return area->since_ns <= time_ns || area->found ? area : NULL;
 }

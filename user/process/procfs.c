@@ -13,6 +13,7 @@ enum {
 	STAT_FIELD_STATE = 3,
 	STAT_FIELD_THREADS = 20,
 	STAT_FIELD_START_TICKS = 22,
+	STAT_FIELD_HEAP_START = 47,
 };
 
 int proc_read_stat(uint32_t pid, struct proc_stat *stat)
@@ -37,6 +38,8 @@ int proc_read_stat(uint32_t pid, struct proc_stat *stat)
 			stat->threads = strtoul(value, NULL, 10);
 		if (field == STAT_FIELD_START_TICKS)
 			stat->start_ticks = strtoull(value, NULL, 10);
+		if (field == STAT_FIELD_HEAP_START)
+			stat->heap_start = strtoull(value, NULL, 10);
 	}
 	return 0;
 }

@@ -8,6 +8,7 @@ struct proc_stat {
 	char state;
 	uint32_t threads;
 	uint64_t start_ticks;
+	uint64_t heap_start; /* 0 if we may not see it */
 };
 
 int proc_read_stat(uint32_t pid, struct proc_stat *stat);

@@ -107,6 +107,7 @@ static void identify(struct process *process)
 	if (!process_runs(process) || proc_read_stat(process->pid, &stat))
 		return;
 	process->start_ticks = stat.start_ticks;
+	process->heap_start = stat.heap_start;
 	if (!process->comm[0])
 		memcpy(process->comm, stat.comm, sizeof(process->comm));
 }

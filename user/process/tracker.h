@@ -11,7 +11,7 @@
 struct process {
 	uint64_t id; /* never reused */
 	uint32_t pid, exec_count;
-	uint64_t start_ticks;
+	uint64_t start_ticks, heap_start;
 	uint64_t since_ns, until_ns; /* until_ns is UINT64_MAX while it runs */
 	char comm[16];		     /* empty if unknown */
 	char *cgroup;		     /* NULL if unknown */
@@ -73,6 +73,13 @@ struct code_place tracker_code(struct tracker *tracker, struct process *process,
 /* If `address` is in the data of the file whose code is at `ip`, gives where that file starts. */
 bool tracker_image_base(struct tracker *tracker, struct process *process, uint64_t ip,
 			uint64_t address, uint64_t time_ns, uint64_t *base);
+
+/* The kernel announces the heap's first pages before it knows them for the heap. */
+static inline const char *area_name(const struct process *process, const struct area *area)
+{
+	return area->start && area->start == process->heap_start && !area->inode ? "[heap]"
+										 : area->name;
+}
 
 static inline bool is_kernel_address(uint64_t address)
 {

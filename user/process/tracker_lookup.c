@@ -37,7 +37,8 @@ static void take_mapping(void *context, const struct proc_mapping *mapping)
 	    !((area.start | area.end) % SMALLEST_HUGETLB_BYTES))
 		reading->may_have_hugetlb = true;
 	if (held && held->start == area.start && held->end == area.end &&
-	    held->inode == area.inode && !(area.flags & ~held->flags))
+	    held->inode == area.inode && (area.inode || strcmp(held->name, area.name) == 0) &&
+	    !(area.flags & ~held->flags))
 		return;
 	area.since_ns = process->maps_read_ns;
 	tracker_add_area(reading->tracker, process, &area);

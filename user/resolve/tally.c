@@ -223,7 +223,7 @@ static uint32_t intern_mapping(struct tally *tally, struct process *process, uin
 	}
 	struct raw_mapping key = { .start = area->start,
 				   .process = raw_process,
-				   .name = profile_name(tally->profile, area->name) };
+				   .name = profile_name(tally->profile, area_name(process, area)) };
 	uint64_t end = area->end;
 	uint32_t flags = mapping_flags_of(area);
 
@@ -231,7 +231,7 @@ static uint32_t intern_mapping(struct tally *tally, struct process *process, uin
 	 */
 	if (area != &kernel && value->high_address >= end) {
 		area = tracker_area(tally->tracker, process, value->high_address, UINT64_MAX);
-		if (!area || profile_name(tally->profile, area->name) != key.name)
+		if (!area || profile_name(tally->profile, area_name(process, area)) != key.name)
 			return 0;
 	}
 	struct raw_mapping *mapping = table_put(&tally->mappings, &key, NULL);
