@@ -88,6 +88,14 @@ class Archive:
             for deb in sorted(debs.glob("*.deb")):
                 run("dpkg-deb", "--extract", deb, into)
 
+    def unpack_file(self, to: Path, package: str, member: str) -> None:
+        """Unpacks one file, such as "./usr/bin/perf", and spares the disk the rest."""
+        with tempfile.TemporaryDirectory(dir=to.parent) as name:
+            self._apt("apt-get", "download", package, cwd=Path(name))
+            run("sh", "-c", 'dpkg-deb --fsys-tarfile ./*.deb | tar -x --occurrence "$0"', member,
+                cwd=Path(name))
+            Path(name, member).rename(to)
+
     def unpack_source(self, into: Path, package: str) -> None:
         """Unpacks a source package, with Debian's patches, as a folder that does not exist yet."""
         with tempfile.TemporaryDirectory(dir=into.parent) as name:

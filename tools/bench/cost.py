@@ -1,4 +1,5 @@
 """CPU time and memory from the start to a typed report, beside the newest perf."""
+import re
 import statistics
 import tempfile
 from dataclasses import dataclass
@@ -43,6 +44,8 @@ def one_round(name: str) -> Round:
             record = measure(perf.executable(), "record", "-e", "cpu-clock", "-F", HZ, "-o", data,
                              "--no-buildid-cache", "-p", load.pid, "--", "sleep", SECONDS)
         report = measure(perf.executable(), "report", "-i", data, "-s", "type,typeoff", "--stdio")
+        if re.search(r"100.00% +\(unknown\)", report.output):
+            raise RuntimeError(f"perf typed nothing in {name}")
         return Round(record, report, with_pgbpf(name, cache), with_pgbpf(name, cache))
 
 

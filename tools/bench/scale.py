@@ -39,7 +39,7 @@ def row(title: str, small: Usage, large: Usage) -> list[str]:
         return " / ".join(f"{figure:,.{digits}f}" for figure in figures)
 
     reports = small.json, large.json
-    in_step = (large.cpu_seconds <= 10 * small.cpu_seconds and large.peak_mib <= 10 * small.peak_mib)
+    in_step = max(large.cpu_seconds / small.cpu_seconds, large.peak_mib / small.peak_mib) <= 10
     return [title, both((reports[0]["samples"], reports[1]["samples"])),
             both((reports[0]["lost"], reports[1]["lost"])),
             both((len(reports[0]["rows"]), len(reports[1]["rows"]))),

@@ -13,11 +13,10 @@ def fetch(folder: Path) -> None:
     Archive("sid").unpack(tree, "linux-perf", "binutils", with_depends=True)
     loader = next(tree.glob("usr/lib/*-linux-gnu/ld-linux-*.so.*"))
     scripts.mkdir()
-    for tool in "perf", "objdump", "addr2line":  # perf finds the other two in PATH
-        start = shlex.join(map(str, (loader, "--library-path", loader.parent,
-                                     tree / "usr/bin" / tool)))
-        (scripts / tool).write_text(
-            f'#!/bin/sh\nPATH={shlex.quote(str(scripts))}:$PATH exec {start} "$@"\n')
+    for tool in "perf", "objdump", "addr2line":  # perf looks for the others beside its argv[0]
+        start = shlex.join(map(str, (loader, "--library-path", loader.parent, "--argv0",
+                                     scripts / tool, tree / "usr/bin" / tool)))
+        (scripts / tool).write_text(f'#!/bin/sh\nexec {start} "$@"\n')
         (scripts / tool).chmod(0o755)
 
 
