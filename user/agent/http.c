@@ -28,6 +28,7 @@ struct http_request {
 	struct evhttp_connection *connection; /* NULL in a free slot */
 	struct evhttp_request *unanswered;
 	uint64_t active_ns;
+	struct event *departure; /* while the reply is put off */
 };
 
 struct http_server {
@@ -76,12 +77,39 @@ static void format_url(struct http_server *server, const void *address, socklen_
 		 strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host, port);
 }
 
+static void stop_watching(struct http_request *client)
+{
+	if (client->departure)
+		event_free(client->departure);
+	client->departure = NULL;
+}
+
+static void on_departure(int fd, short what, void *context)
+{
+	const struct http_request *client = context;
+
+	(void)fd, (void)what;
+	evhttp_connection_free(client->connection);
+}
+
+/* libevent does not read while a reply is pending, so it would not see the client leave. */
+static void watch_for_departure(struct http_request *client)
+{
+	client->departure =
+		event_new(evhttp_connection_get_base(client->connection),
+			  bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection)),
+			  EV_READ, on_departure, client);
+	if (client->departure)
+		event_add(client->departure, NULL);
+}
+
 static void on_close(struct evhttp_connection *connection, void *context)
 {
 	struct http_request *client = context;
 	const struct http_handler *handler = &client->server->handler;
 
 	(void)connection;
+	stop_watching(client);
 	if (client->unanswered) {
 		handler->abandon(handler->context, client);
 		/* After an error libevent detaches the request, and leaves it to us. */
@@ -138,7 +166,9 @@ static void admit_newcomer(int fd, short what, void *context)
 	if (connection) {
 		struct http_request *client = take_slot(server);
 
-		*client = (struct http_request){ server, connection, NULL, now_ns() };
+		*client = (struct http_request){ .server = server,
+						 .connection = connection,
+						 .active_ns = now_ns() };
 		evhttp_connection_set_closecb(connection, on_close, client);
 	}
 	evconnlistener_enable(server->listener);
@@ -169,10 +199,9 @@ static void on_request(struct evhttp_request *request, void *context)
 		if (client->connection != evhttp_request_get_connection(request))
 			continue;
 		client->unanswered = request;
-		/* The client is not slow while it waits for us. */
-		bufferevent_set_timeouts(evhttp_connection_get_bufferevent(client->connection),
-					 NULL, NULL);
 		server->handler.serve(server->handler.context, client, path ?: "");
+		if (client->unanswered)
+			watch_for_departure(client);
 		return;
 	}
 	evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
@@ -255,14 +284,12 @@ char *http_parameter(const struct http_request *request, const char *name)
 void http_reply(struct http_request *request, int status, const char *type, const void *body,
 		size_t bytes)
 {
-	const struct timeval timeout = { .tv_sec = CLIENT_TIMEOUT_SECONDS };
 	struct evhttp_request *reply = request->unanswered;
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(reply);
 
 	request->unanswered = NULL;
 	request->active_ns = now_ns();
-	bufferevent_set_timeouts(evhttp_connection_get_bufferevent(request->connection), &timeout,
-				 &timeout);
+	stop_watching(request);
 	evhttp_add_header(headers, "Content-Type", type);
 	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
 	if (evhttp_request_get_command(reply) != EVHTTP_REQ_HEAD)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "host/calibration.h"
 #include "profile/merge.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -46,9 +47,10 @@ static int prepare_textfile(const char *path)
 	return staged_file_open(&probe, path);
 }
 
-static void publish_interval(struct publisher *publisher, const struct profile *interval,
+static void publish_interval(struct publisher *publisher, struct profile *interval,
 			     struct slice *last)
 {
+	calibration_add_to(interval);
 	if (publisher->store && store_save(publisher->store, interval))
 		publisher->counts.unsaved++;
 	else if (publisher->store)

@@ -14,8 +14,8 @@
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
-	&record_command,  &report_command, &type_command,   &advise_command,
-	&promote_command, &diff_command,   &doctor_command,
+	&record_command,  &report_command, &type_command,  &advise_command,
+	&promote_command, &diff_command,   &agent_command, &doctor_command,
 };
 
 static const char introduction[] =

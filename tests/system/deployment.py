@@ -1,0 +1,117 @@
+"""Runs the agent, and the programs that it is deployed with."""
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import time
+import urllib.error
+import urllib.request
+
+import pytest
+
+from harness import BUILD, PGBPF, ROOT, pgbpf_json, running, samples, workload
+
+BASE_PAGE = os.sysconf("SC_PAGE_SIZE")
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def tool(name):
+    """A program that is installed, or that tools/bootstrap unpacked."""
+    daemons = ROOT / "build" / "daemons" / "usr"
+    path = shutil.which(name, path=f"{daemons}/bin:{daemons}/sbin:{os.environ['PATH']}:/usr/sbin")
+    return path or pytest.skip(f"{name} is missing: run `sudo tools/bootstrap test`")
+
+
+def output_of(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600,
+                            **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def make(*arguments):
+    return output_of("make", "-s", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments)
+
+
+def eventually(probe, seconds=60):
+    """The first true result of `probe`."""
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"waited {seconds} s"
+        time.sleep(0.05)
+    return result
+
+
+@contextlib.contextmanager
+def daemon(*command, **options):
+    with subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def ledger(*names):
+    return running(workload("ledger.c"), *names)
+
+
+def snapshots(folder):
+    return sorted(folder.glob("*.pgbpf"))
+
+
+def planted_samples(*inputs):
+    """The samples on the ledger's hot field, with its page size."""
+    rows = pgbpf_json("report", "--sort", "type,field,page_size", *inputs)["rows"]
+    return samples(rows, type="struct account", field="balance", page_size=BASE_PAGE)
+
+
+def fetch(url):
+    """The status and the body."""
+    try:
+        with OPENER.open(url, timeout=60) as reply:
+            return reply.status, reply.read()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read()
+
+
+def series(text, name):
+    """The (labels, value) pairs of one metric."""
+    return [(dict(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels)), float(value))
+            for labels, value in re.findall(rf"^{name}(\{{.*\}})? (\S+)$", text, re.M)]
+
+
+class Agent:
+    def __init__(self, process, log):
+        self.process, self.log = process, log
+        eventually(lambda: "sampling in" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        listening = re.search(r"listening on (http://\S+:(\d+))", log.read_text())
+        self.url, self.port = (listening[1], int(listening[2])) if listening else (None, None)
+
+    def get(self, path):
+        status, body = fetch(self.url + path)
+        assert status == 200, body
+        return body
+
+    def metrics(self):
+        return self.get("/metrics").decode()
+
+    def count(self, name):
+        return sum(value for _, value in series(self.metrics(), name))
+
+    def await_more(self, name, more=1):
+        wanted = self.count(name) + more
+        eventually(lambda: self.count(name) >= wanted)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log.read_text()
+
+
+@contextlib.contextmanager
+def agent(scratch, *arguments, prefix=(), **options):
+    log = scratch / "agent.log"
+    with open(log, "w") as errors, daemon(*prefix, PGBPF, "agent", "--source", "timer", *arguments,
+                                          stderr=errors, **options) as process:
+        yield Agent(process, log)

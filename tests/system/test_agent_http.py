@@ -1,0 +1,125 @@
+"""The agent's routes, read by Prometheus, promtool and `go tool pprof`."""
+import contextlib
+import json
+import re
+import socket
+import subprocess
+import urllib.parse
+from pathlib import Path
+
+import pytest
+
+from deployment import (BASE_PAGE, agent, daemon, eventually, fetch, ledger, output_of, series,
+                        snapshots, tool)
+from harness import pgbpf, pgbpf_json
+
+PPROF = "/debug/pprof/profile"
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("agent")
+    with ledger() as target, agent(scratch, "-F", 499, "--interval", 1, "--listen", 0, "-p",
+                                   target.pid, "--output-dir", scratch / "snapshots") as it:
+        it.folder = scratch / "snapshots"
+        it.await_more("pgbpf_intervals_total")
+        yield it
+        it.stop()
+
+
+def connect(it):
+    return socket.create_connection(("127.0.0.1", it.port), timeout=30)
+
+
+def descriptors(it):
+    return list(Path(f"/proc/{it.process.pid}/fd").iterdir())
+
+
+def pprof(source, *options):
+    return output_of(tool("go"), "tool", "pprof", "-symbolize=none", *options, source)
+
+
+def pprof_samples(source):
+    return int(re.search(r"of (\d+) total", pprof(source, "-sample_index=samples", "-top"))[1])
+
+
+def test_a_bare_port_is_on_loopback_and_a_taken_one_is_refused(served):
+    assert served.url.startswith("http://127.0.0.1:")
+    assert "in use" in pgbpf("agent", "--listen", served.port, status=1).stderr
+
+
+def test_routes(served):
+    assert served.get("/healthz") == b"ok\n"
+    assert fetch(served.url + "/etc/passwd")[0] == 404
+    for seconds in "0", "-1", "soon", "301":
+        assert fetch(f"{served.url}{PPROF}?seconds={seconds}")[0] == 400
+
+
+def test_metrics_are_clean_and_name_the_planted_type(served):
+    text = served.metrics()
+    assert output_of(tool("promtool"), "check", "metrics", input=text) == ""
+    labels, _ = max(series(text, "pgbpf_sampled_cpu_seconds_total"), key=lambda pair: pair[1])
+    assert (labels["comm"], labels["type"], labels["page_size"]) == (
+        "ledger", "struct account", f"{BASE_PAGE // 1024}K")
+    assert series(text, "pgbpf_huge_page_ratio")[0][1] < 0.1
+    assert served.count("pgbpf_agent_cpu_seconds_total") > 0
+    assert not re.search("0x[0-9a-f]{6}", text)
+
+
+def test_prometheus_scrapes_the_planted_type(served, tmp_path):
+    (tmp_path / "config.yml").write_text(json.dumps({
+        "global": {"scrape_interval": "200ms"},
+        "scrape_configs": [{"job_name": "pgbpf",
+                            "static_configs": [{"targets": [f"127.0.0.1:{served.port}"]}]}]}))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    query = urllib.parse.quote("topk(1, sum by (type) (pgbpf_sampled_cpu_seconds_total))")
+
+    def answer():
+        with contextlib.suppress(OSError):
+            status, body = fetch(f"http://{address}/api/v1/query?query={query}")
+            return status == 200 and json.loads(body)["data"]["result"]
+
+    with daemon(tool("prometheus"), "--config.file=config.yml", "--storage.tsdb.path=data",
+                f"--web.listen-address={address}", cwd=tmp_path, stderr=subprocess.DEVNULL):
+        assert eventually(answer)[0]["metric"] == {"type": "struct account"}
+
+
+def test_pprof_of_the_last_interval_has_the_total_of_its_snapshot(served, tmp_path):
+    (tmp_path / "last.pb.gz").write_bytes(served.get(PPROF))
+    recent = snapshots(served.folder)[-3:]
+    assert pprof_samples(tmp_path / "last.pb.gz") in [pgbpf_json("report", snapshot)["samples"]
+                                                      for snapshot in recent]
+
+
+@pytest.mark.sanitized
+def test_a_pprof_window_takes_nothing_from_its_snapshot(tmp_path, monkeypatch):
+    monkeypatch.setenv("PPROF_TMPDIR", str(tmp_path))
+    with ledger() as target, agent(tmp_path, "-F", 499, "--interval", "1h", "--listen", 0, "-p",
+                                   target.pid, "--output-dir", tmp_path) as it:
+        assert fetch(it.url + PPROF)[0] == 503
+        with connect(it) as impatient:
+            impatient.sendall(f"GET {PPROF}?seconds=100 HTTP/1.1\r\n\r\n".encode())
+            raw = pprof(f"{it.url}{PPROF}?seconds=1", "-raw")
+        it.stop()
+    assert "struct account" in raw
+    assert set(re.findall(r"0x[0-9a-f]+", raw)) <= {"0x0"}
+    window = pprof_samples(next(tmp_path.glob("*.pb.gz")))
+    assert 0 < window <= pgbpf_json("report", *snapshots(tmp_path))["samples"]
+    assert len(snapshots(tmp_path)) == 1
+
+
+@pytest.mark.sanitized
+def test_slow_and_broken_clients_cost_only_themselves(served):
+    before = len(descriptors(served))
+    requests = [b"", b"GET /metr", b"\0\xff nonsense\r\n\r\n",
+                b"GET /metrics HTTP/1.1\r\n\r\n" * 500, b"GET / HTTP/1.1\r\nX: " + b"x" * 20_000,
+                f"GET {PPROF}?seconds=300 HTTP/1.1\r\n\r\n".encode()]
+    with contextlib.ExitStack() as clients:
+        for request in requests * 20:
+            with contextlib.suppress(ConnectionError):
+                clients.enter_context(connect(served)).sendall(request)
+        served.await_more("pgbpf_snapshots_total")
+        assert served.get("/healthz") == b"ok\n"
+        assert len(descriptors(served)) < before + 50
+    eventually(lambda: fetch(f"{served.url}{PPROF}?seconds=1")[0] == 200)
