@@ -27,6 +27,7 @@ $(LINT)/%.format: % .clang-format
 $(call lint_stamps,tidy,$(SOURCES)): $(LINT)/%.c.tidy: $(BUILD)/%.o
 $(call lint_stamps,tidy,$(wildcard tests/unit/*_test.c)): $(LINT)/%.c.tidy: $(BUILD)/%.o
 TIDY_FLAGS = $(ALL_CFLAGS)
+$(LINT)/tests/workloads/%.tidy: TIDY_FLAGS = -D_GNU_SOURCE
 $(LINT)/bpf/%.tidy: TIDY_FLAGS = $(BPF_CFLAGS)
 $(LINT)/%.tidy: % .clang-tidy
 	@printf '  %-5s %s\n' TIDY $<
