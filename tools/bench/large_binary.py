@@ -21,8 +21,8 @@ SAMPLE_IP_TID_PERIOD = 1 << 0 | 1 << 1 | 1 << 8
 
 
 def fetch(folder: Path) -> None:
-    archive = Archive("bookworm")
-    package, = archive.depends(f"linux-image-{archive.architecture}-dbg")
+    archive = Archive("sid")
+    package = archive.depends(f"linux-image-{archive.architecture}-dbg")[-1]
     release = package.removeprefix("linux-image-").removesuffix("-dbg")
     archive.unpack_file(folder / "image", package, f"./usr/lib/debug/boot/vmlinux-{release}")
     listing = run("objdump", "--disassemble", "--section=.text", "--no-show-raw-insn",
@@ -77,7 +77,7 @@ def row(image: Path, functions: list[list[int]]) -> list[str]:
 
 
 def main() -> None:
-    folder = cached("debian-kernel-dwarf", fetch)
+    folder = cached("sid-kernel-dwarf", fetch)
     image, functions = folder / "image", json.loads((folder / "functions.json").read_text())
     dwarf = sum(size for name, (size, _, _) in sections(image).items() if name.startswith(".debug"))
     print_table(f"{SAMPLES:,} samples in a binary with {dwarf / MIB:.0f} MiB of DWARF",
