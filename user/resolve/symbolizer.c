@@ -228,6 +228,9 @@ static bool ask_worker(struct symbolizer *symbolizer, struct errand *errand,
 			vec_push(&missing, key);
 	}
 	vec_sort(&missing, compare_keys);
+	if (missing.count)
+		log_debug("%s: describing %zu of %zu locations", errand->file->path, missing.count,
+			  count);
 	errand->kind = findings->failures ? JOB_DESCRIBE_WITHOUT_DWARF : JOB_DESCRIBE;
 	errand->take_result = take_site_map;
 	errand->context = findings;

@@ -1,0 +1,179 @@
+"""A damaged binary, or a trap where its debug file should be, costs it its types and no more."""
+import json
+import os
+import random
+import shutil
+import signal
+import struct
+import subprocess
+import tempfile
+import time
+import zlib
+from pathlib import Path
+
+import pytest
+
+from debug_builds import (KEYS, assert_typed, assert_untyped, build, record, report, rows_of, run,
+                          sections, split_debug)
+from harness import PGBPF, pgbpf, running, samples, sampling
+
+NOBODY = 65534
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """A folder with a whole program, a stripped copy, and a snapshot of the copy."""
+    folder = tmp_path_factory.mktemp("recorded")
+    program = build(folder / "copy")
+    shutil.copy(program, folder / "app")
+    run("strip", program)
+    record(program, "-o", folder / "run.pgbpf")
+    program.unlink()
+    return folder
+
+
+def patched(source, target, offset, replacement):
+    contents = bytearray(source.read_bytes())
+    contents[offset:offset + len(replacement)] = replacement
+    target.write_bytes(contents)
+    target.chmod(0o755)
+    return target
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("section", [".debug_info", ".debug_abbrev", ".debug_line", ".debug_str",
+                                     ".debug_loclists", ".debug_aranges", ".symtab", ".eh_frame",
+                                     ".text", "headers"])
+def test_random_damage_loses_no_sample(section, recorded, tmp_path):
+    original = (recorded / "app").read_bytes()
+    headers = struct.unpack_from("<Q", original, 0x28)[0]
+    start, size = {"headers": (headers, len(original) - headers),
+                   **sections(recorded / "app")}[section]
+    expected = samples(rows_of(report(recorded / "run.pgbpf")))
+    for seed in range(4):
+        chance, contents = random.Random(f"{section}{seed}"), bytearray(original)
+        for _ in range(4 ** seed):
+            contents[start + chance.randrange(size)] = chance.choice([0, 255, chance.randrange(256)])
+        (tmp_path / "app").write_bytes(contents)
+        result = report(recorded / "run.pgbpf", "--debug-dir", tmp_path, timeout=60)
+        assert samples(rows_of(result)) == expected
+        assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr
+
+
+def test_unreadable_dwarf_keeps_its_symbols_and_spares_its_neighbour(recorded, tmp_path):
+    start, size = sections(recorded / "app")[".debug_info"]
+    damaged = patched(recorded / "app", tmp_path / "damaged", start, b"\xff" * size)
+    result = pgbpf("--source", "timer", "-F", 2000, *KEYS, "--", "sh", "-c",
+                   f"{damaged}; {recorded}/app")
+    assert_typed(result)
+    assert f"{damaged}: its debug info is damaged" in result.stderr
+    assert samples(json.loads(result.stdout)["rows"], dso="damaged", symbol="walk_levels",
+                   type_miss="bad-debug-info") >= 20
+
+
+@pytest.mark.parametrize("claimed_bytes", [900 << 20, 1 << 60])
+def test_a_section_that_would_inflate_to_fill_memory_is_refused(claimed_bytes, recorded, tmp_path):
+    packed = tmp_path / "packed"
+    run("objcopy", "--compress-debug-sections=zlib", recorded / "app", packed)
+    header = struct.pack("<IIQQ", 1, 0, claimed_bytes, 1)
+    program = patched(packed, tmp_path / "app", sections(packed)[".debug_info"][0],
+                      header + zlib.compress(bytes(1 << 18)))
+    result = record(program)
+    assert_untyped(result, "bad-debug-info")
+    assert "too large once inflated" in result.stderr
+
+
+def test_a_program_with_no_section_headers_is_still_counted(recorded, tmp_path):
+    rows = rows_of(record(patched(recorded / "app", tmp_path / "app", 0x28, b"\xff" * 8)))
+    assert samples(rows, symbol=None, type=None) == samples(rows) >= 40
+
+
+def make_huge(path):
+    with open(path, "wb") as file:
+        file.write(b"\x7fELF" + bytes(60))
+        file.truncate(1 << 40)
+
+
+@pytest.mark.parametrize("trap", [os.mkfifo, os.mkdir, make_huge,
+                                  lambda path: path.symlink_to("/dev/zero"),
+                                  lambda path: path.symlink_to(path.name)],
+                         ids=["fifo", "folder", "huge", "device", "loop"])
+def test_a_trap_behind_a_debug_link_holds_nothing_up(trap, recorded, tmp_path):
+    program = Path(shutil.copy(recorded / "app", tmp_path))
+    debug_file = split_debug(program, tmp_path / "symbols", link=True)
+    debug_file.unlink()
+    trap(debug_file)
+    assert_untyped(record(program, timeout=30))
+
+
+def test_a_link_cannot_reach_a_file_that_is_private_to_another_user(recorded, tmp_path):
+    program = Path(shutil.copy(recorded / "app", tmp_path))
+    debug_file = split_debug(program, tmp_path / "symbols", link=True)
+    private = debug_file.rename(tmp_path / "private")
+    debug_file.symlink_to(private)
+    os.chown(program, NOBODY, NOBODY)
+    private.chmod(0o600)
+    assert_untyped(record(program))
+    private.chmod(0o644)
+    assert_typed(record(program))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def status_of(pid):
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    except OSError:
+        return {}
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def confined_workers(parent):
+    children = [int(pid) for path in Path(f"/proc/{parent.pid}/task").glob("*/children")
+                for pid in path.read_text().split()]
+    return [pid for pid in children if status_of(pid).get("Name") == "pgbpf-worker"
+            and status_of(pid).get("Seccomp_filters") != status_of(parent.pid)["Seccomp_filters"]]
+
+
+def test_the_worker_has_no_privileges_and_dies_with_us(recorded):
+    with running(recorded / "app", 60) as program, \
+            sampling("--source", "timer", "-p", program.pid) as profiler:
+        worker = wait_for(lambda: confined_workers(profiler))[0]
+        status = status_of(worker)
+        assert set(status["Uid"].split()) == set(status["Gid"].split()) == {str(NOBODY)}
+        assert int(status["CapPrm"], 16) == 0 and status["NoNewPrivs"] == "1"
+        assert os.getsid(worker) == worker
+        os.kill(worker, signal.SIGSTOP)
+        profiler.kill()
+        wait_for(lambda: status_of(worker).get("State", "Z")[0] == "Z")
+
+
+def test_a_worker_that_is_killed_is_replaced(recorded):
+    with running(recorded / "app", 60) as program, \
+            sampling("--source", "timer", "-F", 2000, "-d", 1, "-p", program.pid, *KEYS) as profiler:
+        os.kill(wait_for(lambda: confined_workers(profiler))[0], signal.SIGKILL)
+        assert_typed(subprocess.CompletedProcess([], 0, profiler.communicate(timeout=60)[0]))
+
+
+@pytest.mark.parametrize("options", [["--bounding-set=-setuid,-setgid,-kill"],
+                                     [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]],
+                         ids=["sidecar", "not-root"])
+def test_the_worker_runs_where_it_cannot_change_its_user(options, recorded, public_folder):
+    for path in PGBPF, recorded / "app", recorded / "run.pgbpf":
+        Path(shutil.copy(path, public_folder)).chmod(0o755)
+    output = run("setpriv", *options, public_folder / "pgbpf", "report", public_folder / "run.pgbpf",
+                 "--debug-dir", public_folder / "app", *KEYS)
+    assert samples(json.loads(output)["rows"], type="struct order") >= 20
+
+
+@pytest.fixture
+def public_folder():
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
