@@ -183,8 +183,8 @@ def test_promotion_moves_the_type_to_huge_pages_and_diff_shows_it(tmp_path):
 
 
 @pytest.mark.parametrize("statement, cause", [
-    ("UPDATE run SET boot_id = kernel", "another boot"),
-    ("UPDATE process SET start_ticks = start_ticks - 1", "another process"),
+    ("UPDATE raw_runs SET boot_id = kernel", "another boot"),
+    ("UPDATE raw_processes SET start_ticks = start_ticks - 1", "another process"),
 ])
 def test_promotion_refuses_a_stale_snapshot(skewed, statement, cause, tmp_path):
     stale = altered(skewed.snapshot, tmp_path / "stale.pgbpf", statement)

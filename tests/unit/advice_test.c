@@ -455,6 +455,20 @@ static void a_mapping_that_grew_downwards_is_advised_once(void **state)
 	(void)state;
 }
 
+static void the_cold_rest_is_not_advised_after_a_promotion(void **state)
+{
+	struct world world;
+
+	world_init(&world, 2 * GIB, false, 1);
+	SAMPLE(&world, 256 * MIB, 1792 * MIB, 200);
+	world.mapping->huge_bytes = 256 * MIB;
+	add_extent(&world, 0, 256 * MIB, 256 * MIB, 256 * MIB);
+	add_extent(&world, 256 * MIB, 2 * GIB, 1792 * MIB, 0);
+	SAMPLE(&world, 0, 256 * MIB, 1800);
+	expect_verdict(&world, VERDICT_ALREADY_HUGE);
+	(void)state;
+}
+
 static void rows_that_name_the_wrong_piece_of_a_mapping_mislead_nothing(void **state)
 {
 	struct profile_mapping piece = { BASE + GIB, 1, .end = BASE + GIB + 512 * MIB };
@@ -492,6 +506,7 @@ int main(void)
 		cmocka_unit_test(only_large_code_is_promoted),
 		cmocka_unit_test(remedies_fit_the_process),
 		cmocka_unit_test(a_mapping_that_grew_downwards_is_advised_once),
+		cmocka_unit_test(the_cold_rest_is_not_advised_after_a_promotion),
 		cmocka_unit_test(rows_that_name_the_wrong_piece_of_a_mapping_mislead_nothing),
 	};
 

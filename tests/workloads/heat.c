@@ -160,7 +160,7 @@ static void work(void (*batch)(void))
 	signal(SIGUSR1, on_signal);
 	for (uint64_t turn = 0; !told_to_unmap; turn++) {
 		batch();
-		if (turn % 256 || !has("fork"))
+		if (turn % 64 || !has("fork"))
 			continue;
 		if (!fork())
 			_exit(0);

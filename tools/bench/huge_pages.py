@@ -14,7 +14,6 @@ import statistics
 import subprocess
 import tempfile
 import threading
-import unittest.mock
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +80,7 @@ def redis(scratch: Path) -> Iterator[Copy]:
 
         programs.fill_redis(port)
         with socket.create_connection(("127.0.0.1", port)) as client:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             yield Copy(server.pid, work)
 
 
@@ -206,8 +206,7 @@ def print_targets(results: list[Result]) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="pgbpf-bench-") as scratch, \
-            unittest.mock.patch.dict(os.environ, XDG_CACHE_HOME=scratch):
+    with tempfile.TemporaryDirectory(prefix="pgbpf-bench-") as scratch:
         pgbpf("doctor", "--calibrate")
         results = [measure(name, start, copy_count, Path(scratch, "advice.pgbpf"))
                    for name, start, copy_count in workloads(Path(scratch))]

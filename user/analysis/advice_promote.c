@@ -42,10 +42,29 @@ static double total_gain(const hot_range_list *ranges)
 	return gain;
 }
 
-/* Moves the ranges that are worth their pages to the front, and counts them. */
-static size_t choose(hot_range_list *ranges)
+/* What huge pages give already. Counting it keeps the cold rest from being advised next time. */
+struct banked {
+	double gain, bytes;
+};
+
+static struct banked banked_of(const struct process_heat *process, const struct gain_model *model)
 {
-	double all_gain = total_gain(ranges), all_bytes = 0, gain = 0;
+	struct banked banked = { 0 };
+	double cost = 0;
+
+	vec_each(mapping, &process->mappings) {
+		cost += mapping->costs.huge;
+		banked.bytes += mapping->costs.huge > 0 ? (double)mapping->mapping.huge_bytes : 0;
+	}
+	banked.gain = share_of_time(process, cost) * gain_on_data(model, banked.bytes, 0);
+	return banked;
+}
+
+/* Moves the ranges that are worth their pages to the front, and counts them. */
+static size_t choose(hot_range_list *ranges, struct banked banked)
+{
+	double all_gain = total_gain(ranges) + banked.gain, all_bytes = banked.bytes,
+	       gain = banked.gain;
 	size_t count = 0;
 
 	vec_each(range, ranges)
@@ -74,9 +93,9 @@ static void count_added_memory(struct advice *advice)
 }
 
 /* Returns the bytes that the process uses of them. */
-static uint64_t take_best(struct advice *advice, hot_range_list *ranges)
+static uint64_t take_best(struct advice *advice, hot_range_list *ranges, struct banked banked)
 {
-	hot_range_list chosen = { ranges->items, choose(ranges), 0 };
+	hot_range_list chosen = { ranges->items, choose(ranges, banked), 0 };
 	double used_bytes = 0;
 
 	vec_sort(&chosen, compare_addresses);
@@ -217,7 +236,7 @@ bool advise_data_promotion(const struct profile *profile, const struct process_h
 	if (lacks_evidence(process, finding))
 		return false;
 	hot_ranges_find(profile, process, &model, ADVICE_DATA, &ranges);
-	used_bytes = take_best(advice, &ranges);
+	used_bytes = take_best(advice, &ranges, banked_of(process, &model));
 	measured = model.calibrated && process->run->unit == UNIT_CPU_TIME;
 	advice->gain = gain_range_of(advice->estimate, measured);
 	finding->gain = gain_range_of(total_gain(&ranges), measured);
@@ -237,7 +256,7 @@ bool advise_code_promotion(const struct profile *profile, const struct process_h
 	uint64_t used_bytes;
 
 	hot_ranges_find(profile, process, NULL, ADVICE_CODE, &ranges);
-	used_bytes = take_best(advice, &ranges);
+	used_bytes = take_best(advice, &ranges, (struct banked){ 0 });
 	vec_free(&ranges);
 	if (advice->estimate < LEAST_GAIN)
 		return false;
