@@ -101,6 +101,14 @@ def test_generated_code_is_named_by_its_perf_map_and_gets_page_sizes():
     assert samples(rows, mapping="[heap]", type_miss="jit") > 0.3 * samples(rows), rows
 
 
+def test_code_in_the_vdso_is_read():
+    script = "import time\nwhile time.process_time() < 0.5: [time.time() for _ in range(999)]"
+    rows = pgbpf_json("record", *TIMER, "--where", "dso=[vdso]", "-s", "symbol,type_miss", "--",
+                      "/usr/bin/python3", "-c", script)["rows"]
+    assert samples(rows) > 5
+    assert samples(rows, symbol=None) == samples(rows, type_miss="no-code") == 0
+
+
 def test_stacks_follow_frame_pointers():
     program = workload("spin.c", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
     rows = pgbpf_json("record", *TIMER, "--stacks", "--where", "symbol=punch", "-s", "caller",

@@ -117,6 +117,7 @@ static int deliver(struct recording *recording)
 	scoped_profile *profile =
 		tally_name(recording->tally, collector_symbolizer(recording->collector));
 
+	collector_add_own_cost(recording->collector, profile->runs.items);
 	record_loop_show(&recording->loop, NULL);
 	calibration_add_to(profile);
 	int saved = save_snapshot(recording, profile);

@@ -155,13 +155,14 @@ int collector_start(const struct collector_options *options, struct collector **
 	}
 	privileges_drop_unneeded();
 	collector->tracker = tracker_create(true);
-	collector->symbolizer_options = (struct symbolizer_options){
+	struct symbolizer_options naming = {
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
 		.read_kernel = sampler_read_kernel,
 		.context = &collector->sampler,
 	};
-	collector->symbolizer = symbolizer_create(&collector->symbolizer_options);
+
+	collector->symbolizer = symbolizer_create(&naming);
 	machine_events_set_sampling(&collector->events, true);
 	collector->last_drain_ns = now_ns();
 	collector->next_drain_ns = collector->last_drain_ns + collector->drain_interval_ns;
@@ -239,15 +240,20 @@ void collector_stop(struct collector *collector)
 	collector->stop_ns = now_ns();
 }
 
-static void account_own_cost(struct collector *collector, struct profile_run *run)
+void collector_add_own_cost(struct collector *collector, struct profile_run *run)
 {
-	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t cpu_ns, workers_peak_bytes;
 	struct rusage usage;
 
+	symbolizer_usage(collector->symbolizer, &cpu_ns, &workers_peak_bytes);
+	cpu_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	getrusage(RUSAGE_SELF, &usage);
-	run->own_cpu_ns = cpu_ns - collector->interval_start_cpu_ns;
-	run->own_peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
-	collector->interval_start_cpu_ns = cpu_ns;
+	run->own_peak_bytes = (uint64_t)usage.ru_maxrss * 1024 + workers_peak_bytes;
+	/* Another thread may be replacing a worker, whose time then shows a little later. */
+	if (cpu_ns > collector->accounted_cpu_ns) {
+		run->own_cpu_ns += cpu_ns - collector->accounted_cpu_ns;
+		collector->accounted_cpu_ns = cpu_ns;
+	}
 }
 
 static void warn_of_gaps(struct collector *collector)
@@ -277,7 +283,7 @@ int collector_cut(struct collector *collector, struct tally **result)
 	run->cpus = machine_events_sampled_cpus(&collector->events);
 	run->lost_process_records = collector->events.announcements.lost;
 	collector->events.announcements.lost = 0;
-	account_own_cost(collector, run);
+	collector_add_own_cost(collector, run);
 	warn_of_gaps(collector);
 	*result = collector->tally;
 	begin_interval(collector, end_ns);
@@ -287,9 +293,4 @@ int collector_cut(struct collector *collector, struct tally **result)
 struct symbolizer *collector_symbolizer(struct collector *collector)
 {
 	return collector->symbolizer;
-}
-
-const struct symbolizer_options *collector_symbolizer_options(const struct collector *collector)
-{
-	return &collector->symbolizer_options;
 }

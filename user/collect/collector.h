@@ -47,7 +47,8 @@ void collector_stop(struct collector *collector);
 /* Ends an interval and begins the next, with no gap. The caller names and destroys the tally. */
 int collector_cut(struct collector *collector, struct tally **result);
 
-/* The symbolizer that makes recipes. It can name tallies too, on the collector's thread. */
+/* Adds the CPU time that we and the workers used since the last call. A cut does so itself. */
+void collector_add_own_cost(struct collector *collector, struct profile_run *run);
+
+/* For naming tallies, which one other thread may do while this one goes on collecting. */
 struct symbolizer *collector_symbolizer(struct collector *collector);
-/* For a symbolizer of another thread. Valid as long as the collector. */
-const struct symbolizer_options *collector_symbolizer_options(const struct collector *collector);

@@ -14,10 +14,9 @@ struct collector {
 	VEC(struct notice) notices; /* taken from the ring, and not yet handled */
 	struct tracker *tracker;
 	struct symbolizer *symbolizer;
-	struct symbolizer_options symbolizer_options;
 
 	struct tally *tally;
-	uint64_t interval_start_ns, interval_start_cpu_ns, stop_ns;
+	uint64_t interval_start_ns, accounted_cpu_ns, stop_ns;
 	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns;
 	uint64_t lost_stacks, unstreamed; /* in this interval */
 };

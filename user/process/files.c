@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -170,6 +172,18 @@ static bool release_if_unused(void *record, void *context __attribute__((unused)
 void file_cache_prune(struct file_cache *cache)
 {
 	table_remove_if(&cache->files, release_if_unused, NULL);
+}
+
+int open_vdso(void)
+{
+	const Elf64_Ehdr *elf = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	scoped_fd fd = elf ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd < 0)
+		return -1;
+	ssize_t bytes = (ssize_t)elf->e_shoff + (ssize_t)elf->e_shnum * elf->e_shentsize;
+
+	return write(fd, elf, bytes) == bytes ? fd_take(&fd) : -1;
 }
 
 int open_perf_map(uint32_t pid)

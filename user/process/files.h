@@ -46,5 +46,7 @@ struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_
 /* Closes the files that nothing refers to. */
 void file_cache_prune(struct file_cache *cache);
 
+/* A copy of the vDSO, which all 64-bit processes share with us. A descriptor, or -1. */
+int open_vdso(void);
 /* A live process's /tmp/perf-PID.map, if it is the process's own. A descriptor, or -errno. */
 int open_perf_map(uint32_t pid);

@@ -25,7 +25,7 @@ struct tracker *tracker_create(bool live)
 	tracker->cgroups = TABLE(struct known_cgroup, path);
 	file_cache_init(&tracker->files);
 	tracker->kernel = mapped_file_create(CODE_KERNEL, "[kernel]", -1, -1);
-	tracker->vdso = mapped_file_create(CODE_VDSO, "[vdso]", -1, -1);
+	tracker->vdso = mapped_file_create(CODE_VDSO, "[vdso]", live ? open_vdso() : -1, -1);
 	return tracker;
 }
 
