@@ -7,7 +7,7 @@ APPLICATION_ID = 0x70674250
 START = 1_767_225_600  # 2026-01-01T00:00:00Z
 SECOND = 10**9
 TABLES = ("runs", "facts", "processes", "images", "types", "frames", "sites", "stacks", "mappings",
-          "rows", "regions", "extents", "calibrations", "line_accesses", "members")
+          "rows", "regions", "extents", "calibrations", "line_accesses")
 WORDS = {
     "source": "auto timer faults pebs ibs spe",
     "op": "- load store rmw stack none",
@@ -28,9 +28,26 @@ def shift_of(size):
     return size.bit_length() - 1 if size else 0
 
 
+def as_bytes(value):
+    return value if isinstance(value, bytes) else str(value).encode()
+
+
+def packed_members(members):
+    """Each is coded against the one before."""
+    fields, path_before, offset_before = [], b"", 0
+    for path, type_name, offset, size, *bits in members:
+        path = as_bytes(path)
+        fields += [len(path_before), path, type_name, offset - offset_before, size,
+                   path.count(b"."), *(bits or (0, 0))]
+        path_before, offset_before = path, offset
+    text = b"".join(as_bytes(field) + b"\0" for field in fields)
+    return len(text), zlib.compress(text)
+
+
 class Tables:
     def __init__(self):
         self.names = {}
+        self.members = []
         self.records = {table: {} for table in TABLES}
 
     def add(self, table, **columns):
@@ -41,16 +58,12 @@ class Tables:
     def stored(self, value):
         if not isinstance(value, (str, bytes)):
             return value or 0
-        text = value.encode() if isinstance(value, str) else value
-        return self.names.setdefault(text, len(self.names) + 1)
+        return self.names.setdefault(as_bytes(value), len(self.names) + 1)
 
     def add_type(self, name, size, members):
         """Each member is (path, type, offset, size), and perhaps (..., bit offset, bits)."""
-        first = len(self.records["members"])
-        for path, type_name, offset, member_size, *bits in members:
-            self.add("members", path=path, type_name=type_name, type_offset=offset,
-                     bytes=member_size, depth=path.count("." if isinstance(path, str) else b"."),
-                     bit_offset=bits and bits[0], bit_count=bits and bits[1], owner=first)
+        first = len(self.members)
+        self.members += members
         return self.add("types", name=name, bytes=size, first_member=first,
                         member_count=len(members), layout_hash=zlib.crc32(repr(members).encode()))
 
@@ -86,7 +99,9 @@ class Tables:
         with contextlib.closing(sqlite3.connect(path)) as db, db:
             db.executescript(f"PRAGMA synchronous=OFF; PRAGMA application_id={APPLICATION_ID};"
                              "PRAGMA user_version=1;"
-                             "CREATE TABLE raw_names(id INTEGER PRIMARY KEY, text)")
+                             "CREATE TABLE raw_names(id INTEGER PRIMARY KEY, text);"
+                             "CREATE TABLE raw_layouts(id, inflated_bytes, members)")
+            db.execute("INSERT INTO raw_layouts VALUES(1, ?, ?)", packed_members(self.members))
             db.executemany("INSERT INTO raw_names(text) VALUES(?)", zip(self.names))
             for table, records in self.records.items():
                 columns = sorted({name for record in records for name, _ in record})

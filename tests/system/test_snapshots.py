@@ -33,6 +33,8 @@ def shop(tmp_path):
     ("UPDATE raw_facts SET page_shift=64", "out of range"),
     ("UPDATE raw_runs SET unit=9", "an unknown unit"),
     ("UPDATE raw_types SET member_count=4000000000", "a missing member"),
+    ("UPDATE raw_layouts SET inflated_bytes=inflated_bytes-1", "unreadable members"),
+    ("UPDATE raw_layouts SET inflated_bytes=1<<40", "unreadable members"),
     ("UPDATE raw_names SET text=hex(zeroblob(40000)) WHERE id=1", "out of range"),
     ("ALTER TABLE raw_stacks ADD outer_stack DEFAULT 1", "out of range"),
     ("""ALTER TABLE raw_stacks ADD outer_stack;

@@ -21,6 +21,7 @@ enum {
 	RECORDS = 40
 };
 
+static const char *const names[] = { "a", "a.b", "b", "/c/d" };
 static unsigned int seed;
 
 static uint32_t below(uint32_t limit)
@@ -31,11 +32,9 @@ static uint32_t below(uint32_t limit)
 /* Few distinct values, so that the records of different profiles often meet. */
 static uint64_t random_value(struct profile *profile, const struct column *column)
 {
-	static const char *const names[] = { NULL, "a", "b", "/c/d" };
-
 	switch (column->kind) {
 	case COLUMN_NAME:
-		return profile_name(profile, names[below(ARRAY_SIZE(names))]);
+		return below(ARRAY_SIZE(names) + 1);
 	case COLUMN_ID:
 		return below(record_count(profile, column->target) + 1);
 	case COLUMN_WORD:
@@ -57,7 +56,6 @@ static void randomize(struct profile *profile, enum record_kind kind, void *reco
 
 static void add_random(struct profile *profile, enum record_kind kind)
 {
-	struct profile_member member;
 	union record record;
 
 	randomize(profile, kind, &record);
@@ -65,7 +63,9 @@ static void add_random(struct profile *profile, enum record_kind kind)
 		record.run.unit = UNIT_CPU_TIME;
 		record.run.start_unix_ns = below(1 << 30) * NS_PER_SECOND;
 	} else if (kind == RECORD_TYPE) {
-		randomize(profile, RECORD_MEMBER, &member);
+		struct profile_member member = { below(5), below(5), below(200), below(200),
+						 below(3), below(8), below(8) };
+
 		record.type.name = record.type.name ?: profile_name(profile, "int");
 		record.type.member_count = 1;
 		profile_add_type(profile, &record.type, &member);
@@ -85,8 +85,10 @@ static struct profile *random_profile(void)
 {
 	struct profile *profile = profile_create();
 
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		profile_name(profile, names[i]);
 	add_random(profile, RECORD_RUN);
-	for (enum record_kind kind = RECORD_PROCESS; kind < RECORD_MEMBER; kind++)
+	for (enum record_kind kind = RECORD_PROCESS; kind < RECORD_KINDS; kind++)
 		for (int i = 0; i < RECORDS; i++)
 			add_random(profile, kind);
 	return profile;
@@ -151,6 +153,22 @@ static void assert_same_record(const struct profile *a, const struct profile *b,
 				    (char *)&of_b + column->offset, column->bytes);
 }
 
+static void assert_same_members(const struct profile *a, const struct profile *b)
+{
+	assert_int_equal(a->members.count, b->members.count);
+	for (size_t i = 0; i < a->members.count; i++) {
+		const struct profile_member *of_a = &a->members.items[i],
+					    *of_b = &b->members.items[i];
+
+		assert_int_equal(of_a->path, names_find(&a->names, profile_text(b, of_b->path)));
+		assert_int_equal(of_a->type_name,
+				 names_find(&a->names, profile_text(b, of_b->type_name)));
+		assert_true(of_a->offset == of_b->offset && of_a->bytes == of_b->bytes &&
+			    of_a->depth == of_b->depth && of_a->bit_offset == of_b->bit_offset &&
+			    of_a->bit_count == of_b->bit_count);
+	}
+}
+
 static void a_snapshot_keeps_every_record(void **state)
 {
 	(void)state;
@@ -159,6 +177,7 @@ static void a_snapshot_keeps_every_record(void **state)
 		scoped_profile *profile = random_profile(),
 			       *read = saved_and_read(profile, PART_ALL);
 
+		assert_same_members(profile, read);
 		for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++) {
 			assert_int_equal(record_count(read, kind), record_count(profile, kind));
 			for (uint32_t id = 1; id <= record_count(profile, kind); id++)

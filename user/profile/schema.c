@@ -304,14 +304,6 @@ static const struct column line_access_columns[] = {
 };
 #undef RECORD
 
-#define RECORD struct profile_member
-static const struct column member_columns[] = {
-	NAME(path),	   NAME(type_name), NUMBER_AS("type_offset", offset),
-	NUMBER(bytes),	   NUMBER(depth),   NUMBER(bit_offset),
-	NUMBER(bit_count), { 0 },
-};
-#undef RECORD
-
 #define IN(table) offsetof(struct profile, table)
 
 const struct record_schema record_schemas[RECORD_KINDS] = {
@@ -344,8 +336,6 @@ const struct record_schema record_schemas[RECORD_KINDS] = {
 	[RECORD_LINE_ACCESS] = { "raw_line_accesses", sizeof(struct profile_line_access),
 				 PART_LINES, IN(line_accesses), combine_line_accesses,
 				 line_access_columns },
-	[RECORD_MEMBER] = { "raw_members", sizeof(struct profile_member), PART_MEMBERS, 0, NULL,
-			    member_columns },
 };
 
 static struct table *table_of(const struct profile *profile, enum record_kind kind)
@@ -357,8 +347,6 @@ size_t record_count(const struct profile *profile, enum record_kind kind)
 {
 	if (kind == RECORD_RUN)
 		return profile->runs.count;
-	if (kind == RECORD_MEMBER)
-		return profile->members.count;
 	return record_schemas[kind].table_offset ? table_of(profile, kind)->count : 0;
 }
 
@@ -366,8 +354,6 @@ const void *record_at(const struct profile *profile, enum record_kind kind, uint
 {
 	if (kind == RECORD_RUN)
 		return &profile->runs.items[id - 1];
-	if (kind == RECORD_MEMBER)
-		return &profile->members.items[id - 1];
 	return table_at(table_of(profile, kind), id);
 }
 
@@ -378,8 +364,6 @@ uint32_t record_store(struct profile *profile, enum record_kind kind, const unio
 
 	if (kind == RECORD_RUN)
 		vec_push(&profile->runs, record->run);
-	if (kind == RECORD_MEMBER)
-		vec_push(&profile->members, record->member);
 	if (!schema->table_offset)
 		return record_count(profile, kind);
 	void *stored = table_put(table_of(profile, kind), record, &added);

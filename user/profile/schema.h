@@ -1,6 +1,7 @@
 /*
  * The records of profile.h, member by member. Saving, loading and merging all follow this one
- * description, so a new member needs only a line in schema.c.
+ * description, so a new member needs only a line in schema.c. The members of types are apart,
+ * in member_codec.c.
  */
 #pragma once
 
@@ -23,7 +24,6 @@ enum record_kind {
 	RECORD_EXTENT,
 	RECORD_CALIBRATION,
 	RECORD_LINE_ACCESS,
-	RECORD_MEMBER,
 	RECORD_KINDS,
 };
 
@@ -42,7 +42,6 @@ union record {
 	struct profile_extent extent;
 	struct profile_calibration calibration;
 	struct profile_line_access line_access;
-	struct profile_member member;
 };
 
 enum column_kind {

@@ -5,9 +5,11 @@
 /* Adding a table or a column keeps the version: readers pass over what they do not know. */
 #define SNAPSHOT_FORMAT 1
 #define SNAPSHOT_NAMES_TABLE "raw_names"
+#define SNAPSHOT_LAYOUTS_TABLE "raw_layouts"
 
 /* Limits on what is read. */
 #define SNAPSHOT_MOST_BYTES (1ULL << 30)
+#define SNAPSHOT_MOST_LAYOUT_BYTES (128 << 20) /* once inflated */
 #define SNAPSHOT_LONGEST_NAME (1 << 16)
 #define SNAPSHOT_LONGEST_CHAIN 1024 /* of callers, or of inlined frames */
 

@@ -125,7 +125,7 @@ static void restrict_database(sqlite3 *db, int64_t *checks_left)
 	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
 	sqlite3_drop_modules(db, NULL);
-	sqlite3_limit(db, SQLITE_LIMIT_LENGTH, 2 * SNAPSHOT_LONGEST_NAME);
+	sqlite3_limit(db, SQLITE_LIMIT_LENGTH, SNAPSHOT_MOST_LAYOUT_BYTES);
 	sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, LONGEST_STATEMENT);
 	sqlite3_limit(db, SQLITE_LIMIT_COLUMN, 200);
 	sqlite3_limit(db, SQLITE_LIMIT_EXPR_DEPTH, 30);

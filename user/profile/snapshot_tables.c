@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "profile/member_codec.h"
 #include "profile/schema.h"
 #include "profile/snapshot_format.h"
 #include "util/scope.h"
@@ -226,6 +227,23 @@ static int load_table(struct loader *loader, enum record_kind kind)
 	return error;
 }
 
+static int load_members(struct loader *loader)
+{
+	sqlite3_stmt *statement = NULL;
+	int error = select_all(loader, SNAPSHOT_LAYOUTS_TABLE, &statement);
+	struct packed_members packed = { 0 };
+
+	if (!error && sqlite3_step(statement) == SQLITE_ROW) {
+		packed.inflated_length = sqlite3_column_int64(statement, 1);
+		packed.bytes = sqlite3_column_blob(statement, 2);
+		packed.length = sqlite3_column_bytes(statement, 2);
+	}
+	if (!error && !members_unpack(packed, loader->profile))
+		error = damaged(loader, "unreadable members", SNAPSHOT_LAYOUTS_TABLE);
+	sqlite3_finalize(statement);
+	return error;
+}
+
 static int check_members(struct loader *loader)
 {
 	uint64_t claimed = 0, count = loader->profile->members.count;
@@ -263,6 +281,8 @@ static int load_all(struct loader *loader)
 	for (enum record_kind kind = RECORD_RUN + 1; !error && kind < RECORD_KINDS; kind++)
 		if (record_is_wanted(kind, request->parts))
 			error = load_table(loader, kind);
+	if (!error && request->parts & PART_MEMBERS)
+		error = load_members(loader);
 	return error ?: check_members(loader);
 }
 

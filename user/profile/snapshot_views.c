@@ -55,6 +55,7 @@ static const struct view_column sample_columns[] = {
 	{ "source_line", "nullif(l.line,0)", NULL },
 	{ "code_page_size", SIZE("f.code_page_shift"), NULL },
 	DATA_COLUMNS,
+	{ "type_size", "t.bytes", NULL },
 	{ "offset", "CASE WHEN s.type THEN s.type_offset END", NULL },
 	{ "variable", NAME("s.variable"), NULL },
 	{ "mapping", NAME("m.name"), NULL },
@@ -78,20 +79,6 @@ static const struct view_column sample_columns[] = {
 	{ "weight", "r.weight", NULL },
 	{ "latency_cycles", "r.latency_cycles", NULL },
 	{ "latency_samples", "r.latency_samples", NULL },
-	{ 0 },
-};
-
-static const struct view_column layout_columns[] = {
-	{ "type", NAME("t.name"), NULL },
-	{ "type_layout", "printf('%08x',t.layout_hash)", NULL },
-	{ "type_size", "t.bytes", NULL },
-	{ "field", NAME("m.path"), NULL },
-	{ "field_type", NAME("m.type_name"), NULL },
-	{ "offset", "m.type_offset", NULL },
-	{ "size", "m.bytes", NULL },
-	{ "depth", "m.depth", NULL },
-	{ "bit_offset", "CASE WHEN m.bit_count THEN m.bit_offset END", NULL },
-	{ "bits", "nullif(m.bit_count,0)", NULL },
 	{ 0 },
 };
 
@@ -130,9 +117,6 @@ static const struct view {
 	  JOIN("images", "i", "s.image") JOIN("frames", "l", "s.frame")
 	  JOIN("mappings", "m", "r.mapping") JOIN("stacks", "k", "r.stack")
 	  JOIN("sites", "c", "k.site") },
-	{ "layouts", layout_columns,
-	  "raw_types t JOIN raw_members m "
-	  "ON m.id>t.first_member AND m.id<=t.first_member+t.member_count" },
 	{ "regions", region_columns, "raw_regions r" SITE_JOINS },
 	{ "line_accesses", line_columns, "raw_line_accesses r" SITE_JOINS },
 };

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 #include <string.h>
 
+#include "profile/member_codec.h"
 #include "profile/schema.h"
 #include "profile/snapshot.h"
 #include "profile/snapshot_format.h"
@@ -15,7 +16,7 @@ struct writer {
 	sqlite3 *db;
 	sqlite3_stmt *inserts[RECORD_KINDS], *insert_name;
 	struct table facts;
-	/* Names are stored in order of first use, so a reader can stop before the layouts' ones. */
+	/* Names are stored in order of first use, and those that nothing uses are left out. */
 	uint32_t *stored_names, stored_name_count;
 	int error; /* SQLite's first */
 };
@@ -107,6 +108,22 @@ static void write_record(struct writer *writer, enum record_kind kind, const voi
 	insert(writer, writer->inserts[kind]);
 }
 
+static void write_layouts(struct writer *writer)
+{
+	struct packed_members packed = members_pack(writer->profile);
+	sqlite3_stmt *statement = NULL;
+
+	execute(writer, "CREATE TABLE " SNAPSHOT_LAYOUTS_TABLE
+			"(id INTEGER PRIMARY KEY,inflated_bytes,members)");
+	check(writer,
+	      sqlite3_prepare_v2(writer->db, "INSERT INTO " SNAPSHOT_LAYOUTS_TABLE " VALUES(1,?,?)",
+				 -1, &statement, NULL));
+	sqlite3_bind_int64(statement, 1, (int64_t)packed.inflated_length);
+	sqlite3_bind_blob64(statement, 2, packed.bytes, packed.length, free);
+	insert(writer, statement);
+	sqlite3_finalize(statement);
+}
+
 static void write_records(struct writer *writer)
 {
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
@@ -114,6 +131,7 @@ static void write_records(struct writer *writer)
 			write_record(writer, kind, record_at(writer->profile, kind, id));
 	table_each(struct access_facts, facts, &writer->facts)
 		write_record(writer, RECORD_FACTS, facts);
+	write_layouts(writer);
 	execute(writer, "COMMIT");
 }
 
