@@ -62,7 +62,8 @@ def test_cpu_leaves_out_the_other_cpus():
 
 
 def cgroup_mount(version):
-    for _, point, kind, options, *_ in map(str.split, Path("/proc/mounts").read_text().splitlines()):
+    for line in Path("/proc/mounts").read_text().splitlines():
+        _, point, kind, options, *_ = line.split()
         if kind == "cgroup2" if version == 2 else kind == "cgroup" and "pids" in options:
             if os.access(point, os.W_OK):
                 return Path(point)

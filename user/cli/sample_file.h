@@ -13,8 +13,8 @@ struct sample_file {
 
 /* 0, or -errno once logged. */
 int sample_file_open(struct sample_file *samples, const char *path);
-/* The collector's on_sample. */
-void sample_file_add(void *samples, const struct sample *sample, uint32_t tally_id);
+/* The collector's on_sample, with a struct sample_file. */
+void sample_file_add(void *context, const struct sample *sample, uint32_t tally_id);
 /* Writes the file, once the tally is named. 0, or -errno once logged. */
 int sample_file_commit(struct sample_file *samples, const struct tally *tally,
 		       const struct profile *profile);

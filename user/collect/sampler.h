@@ -43,8 +43,8 @@ int sampler_flip(struct sampler *sampler);
 int sampler_run(const struct bpf_program *program, uint64_t first, uint64_t second);
 /* Completes the page of sample->address, as `task` sees it now; 0 stands for ourselves. */
 void sampler_look_up_page(struct sampler *sampler, uint64_t task, struct sample *sample);
-/* 0 or -errno. Any thread may call it. `sampler` is a struct sampler. */
-int sampler_read_kernel(void *sampler, uint64_t address, void *bytes, size_t count);
+/* 0 or -errno. Any thread may call it. `context` is a struct sampler. */
+int sampler_read_kernel(void *context, uint64_t address, void *bytes, size_t count);
 
 /* Tells BPF who we are, and finds out how to walk page tables. 0, or -errno once logged. */
 int sampler_calibrate(struct sampler *sampler);
