@@ -214,7 +214,7 @@ static void measure_targets(struct collector *collector)
 	if ((!targets->command_pid && !targets->pids.count) || now < collector->next_measure_ns)
 		return;
 	tally_measure_memory(collector->tally);
-	collector->next_measure_ns = now + (now - collector->interval_start_ns) / 2;
+	collector->next_measure_ns = now + (now - collector->interval_start_ns) * 3 / 4;
 }
 
 int collector_service(struct collector *collector)
