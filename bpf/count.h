@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heat.h"
+#include "lines.h"
 #include "stacks.h"
 #include "targets.h"
 
@@ -149,6 +150,8 @@ static __always_inline void count_sample(struct sampling *run)
 	if (sample->address > value->high_address)
 		value->high_address = sample->address;
 	heat_region(sample, run->generation, run->counted);
+	if (options.line_capacity && line_can_count(sample))
+		note_line(run->generation);
 	if (options.stream_wakeup_bytes)
 		stream_sample(run);
 }

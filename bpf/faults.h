@@ -4,10 +4,6 @@
 #include "count.h"
 #include "page_sizes.h"
 
-enum {
-	LONGEST_INSTRUCTION_BYTES = 15,
-};
-
 SEC("perf_event")
 int on_fault(struct event_context *context)
 {
@@ -20,8 +16,7 @@ int on_fault(struct event_context *context)
 	sample->address = untagged(context->address);
 	sample->key.address_quality = ADDRESS_EXACT;
 	sample->key.flags |= SAMPLE_EXACT_IP;
-	if (sample->address - sample->key.ip < LONGEST_INSTRUCTION_BYTES)
-		sample->key.flags |= SAMPLE_FETCH;
+	sample_check_fetch(sample);
 	find_page_sizes(context, run.task.pgd, sample);
 	if (options.with_stacks)
 		capture_stack(context, run.workspace, run.generation, run.counted);

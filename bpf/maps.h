@@ -52,6 +52,7 @@ struct workspace {
 	struct notice notice;
 	struct recipe_entry recipe;
 	struct stack stack;
+	struct pmu_report report;
 };
 
 ARRAY_MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, struct counters, 2, 0);

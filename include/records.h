@@ -55,6 +55,15 @@ struct sample {
 };
 _Static_assert(sizeof(struct sample) == 104, "shared layout");
 
+/* A fault on the bytes of its own instruction is a fetch. */
+static inline void sample_check_fetch(struct sample *sample)
+{
+	const __u64 longest_instruction_bytes = 15;
+
+	if (sample->address - sample->key.ip < longest_instruction_bytes)
+		sample->key.flags |= SAMPLE_FETCH;
+}
+
 /* arm64 ignores the top byte of an address. */
 static inline __u64 untagged(__u64 address)
 {

@@ -1,6 +1,7 @@
 /* What the loader tells the BPF programs, and what it asks of them. */
 #pragma once
 
+#include "ibs.h"
 #include "records.h"
 
 enum {
@@ -18,11 +19,13 @@ struct load_options {
 	char comms[TARGET_COMMS][COMM_BYTES];
 	__u32 command_pid;
 	__u32 recipe_set_mask;
-	__u32 inserts_per_cpu;	   /* each CPU's share of half the count map */
-	__u32 stream_wakeup_bytes; /* 0 without --samples */
+	__u32 inserts_per_cpu;		    /* each CPU's share of half the count map */
+	__u32 stream_wakeup_bytes;	    /* 0 without --samples */
+	__u32 line_capacity, line_set_mask; /* 0 if lines are not counted */
 	__u8 page_shift, pmd_shift;
 	__u8 has_target_pids, with_stacks;
-	__u8 unused[4];
+	__u8 user_only, reads_ibs, ibs_quirks;
+	__u8 unused;
 };
 
 /* How to walk page tables, found by trial after loading. `levels` is 0 if they cannot be read. */
@@ -55,4 +58,28 @@ struct loader_facts {
 struct page_lookup {
 	__u64 task;
 	struct sample sample;
+};
+
+/* What a PMU says of one access. 0 is what it does not say. */
+struct pmu_report {
+	__u64 data_source, address, physical_address;
+	__u32 latency_cycles;
+	__u8 exact_ip, has_ibs;
+	__u8 unused[2];
+	struct ibs_record ibs;
+};
+
+/* An access that is counted as the caller's, as if a PMU had reported it. */
+struct fed_access {
+	__u64 ip, period;
+	__u32 tid, cpu;
+	struct pmu_report report;
+};
+
+#define TRACED_TICK_NS 10000000ULL
+
+/* A target that ran lately, by pid, for the samples of SPE. */
+struct traced_process {
+	__u64 task, cgroup_id, seen_ns;
+	__u32 instance, unused;
 };

@@ -110,8 +110,33 @@ struct zonelist {
 	struct zoneref _zonerefs[1];
 };
 
+union perf_mem_data_src {
+	__u64 val;
+};
+
+union perf_sample_weight {
+	__u64 full;
+};
+
+struct perf_raw_frag {
+	void *data;
+	__u32 size;
+};
+
+struct perf_raw_record {
+	struct perf_raw_frag frag;
+};
+
+struct perf_sample_data___plain_weight {
+	__u64 weight;
+};
+
 struct perf_sample_data {
 	__u64 sample_flags;
+	__u64 addr, phys_addr;
+	union perf_mem_data_src data_src;
+	union perf_sample_weight weight;
+	struct perf_raw_record *raw;
 	__u64 data_page_size, code_page_size;
 };
 

@@ -26,6 +26,7 @@ struct command {
 extern const struct command record_command;
 extern const struct command agent_command;
 extern const struct command report_command;
+extern const struct command c2c_command;
 extern const struct command type_command;
 extern const struct command advise_command;
 extern const struct command promote_command;

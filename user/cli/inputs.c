@@ -6,9 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/perf_input.h"
 #include "profile/merge.h"
 #include "profile/snapshot.h"
 #include "resolve/retype.h"
+#include "source/perf_data.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -24,6 +26,8 @@ const struct option_spec input_option_specs[] = {
 	  OPTION(time, struct input_options, until_unix_ns) },
 	{ "debug-dir", 0, "DIR", "look for executables and debug files here; may be repeated",
 	  OPTION(paths, struct input_options, debug_dirs) },
+	{ "event", 0, "NAME", "of a perf.data file's events, read those with NAME in their name",
+	  OPTION(text, struct input_options, event) },
 	{ 0 },
 };
 
@@ -38,7 +42,7 @@ struct loading {
 	enum unit unit;
 };
 
-/* Every kind of input becomes a profile here. NULL if it lies outside the period. */
+/* NULL if it lies outside the period. */
 static int read_profile(struct loading *loading, int fd, struct profile **profile)
 {
 	int error = snapshot_read(fd, &loading->request, profile);
@@ -69,10 +73,15 @@ static int check_unit(struct loading *loading, const char *path, const struct pr
 static int load_file(struct loading *loading, const char *path, int fd, bool in_folder)
 {
 	scoped_profile *profile = NULL;
-	int error = fd < 0 ? fd : read_profile(loading, fd, &profile);
+	bool is_perf_data = fd >= 0 && !in_folder && perf_data_is(fd);
+	int error = is_perf_data ? perf_input_read(fd, path, loading->options, &profile)
+		    : fd < 0	 ? fd
+				 : read_profile(loading, fd, &profile);
 	const char *problem = fd < 0 ? strerror(-fd) : loading->request.problem;
 	const char *cure = fd == -EACCES ? " A snapshot is private to the user who made it." : "";
 
+	if (error && is_perf_data)
+		return error;
 	if (error && !in_folder)
 		return fail(error, "cannot read %s: %s.%s", path, problem, cure);
 	if (error) {

@@ -7,9 +7,10 @@
 struct input_options {
 	uint64_t since_unix_ns, until_unix_ns; /* 0 is no bound */
 	text_list debug_dirs;
+	const char *event;
 };
 
-/* --since, --until and --debug-dir, for a struct input_options. */
+/* --since, --until, --debug-dir and --event, for a struct input_options. */
 extern const struct option_spec input_option_specs[];
 
 /* The profile is freed afterwards. 0 to go on, or -errno once logged. */

@@ -137,10 +137,7 @@ static void apply_mmap(struct tracker *tracker, struct mmap_record *record, uint
 		.inode = record->inode,
 		.since_ns = time_ns,
 		.name = area_name_of(record->name),
-		.flags = (record->protection & PROT_WRITE ? AREA_WRITE : 0) |
-			 (record->protection & PROT_EXEC ? AREA_EXEC : 0) |
-			 (record->flags & MAP_SHARED ? AREA_SHARED : 0) |
-			 (record->flags & MAP_HUGETLB ? AREA_HUGETLB : 0),
+		.flags = area_flags_of(record->protection, record->flags),
 	};
 
 	tracker_map(tracker, record->pid, &area);

@@ -8,6 +8,7 @@
 
 #include "collect/machine.h"
 #include "collect/privileges.h"
+#include "source/hardware.h"
 #include "source/selection.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -20,6 +21,7 @@ enum {
 	/* Faults have no rate, and come in bursts. */
 	ASSUMED_FAULTS_PER_SECOND = 8192,
 	LONGEST_SIZED_SECONDS = 10,
+	TRACED_ENTRIES = 1 << 15,
 	RING_BYTES = 1 << 19,
 	STREAM_RING_BYTES = 1 << 24,
 };
@@ -43,6 +45,8 @@ static struct sampler_sizes choose_sizes(const struct collector *collector, unsi
 	return (struct sampler_sizes){
 		.count_entries = entries,
 		.region_entries = (entries + 1) / 2,
+		.traced_entries = collector->plan.source == SOURCE_SPE ? TRACED_ENTRIES : 0,
+		.takes_fed_accesses = options->takes_fed_accesses,
 		.stack_entries = options->source.stacks ? (entries + 1) / 2 : 1,
 		.ring_bytes = options->on_sample ? STREAM_RING_BYTES
 						 : RING_BYTES << (cpus > 8) << (cpus > 64),
@@ -64,6 +68,10 @@ static int load_programs(struct collector *collector, struct load_options *fixed
 	fixed->page_shift = __builtin_ctz(getpagesize());
 	fixed->pmd_shift = __builtin_ctzll(machine_pmd_bytes());
 	fixed->with_stacks = options->source.stacks;
+	fixed->user_only = options->source.user_only;
+	fixed->reads_ibs = collector->plan.source == SOURCE_IBS;
+	fixed->ibs_quirks = ibs_quirks_here();
+	lines_prepare(collector->plan.source, cpus, fixed);
 	return sampler_load(&collector->sampler, collector->plan.source, fixed, &sizes);
 }
 
@@ -155,6 +163,7 @@ int collector_start(const struct collector_options *options, struct collector **
 	}
 	privileges_drop_unneeded();
 	collector->tracker = tracker_create(true);
+	collector->spe = spe_collector_create(&collector->plan);
 	struct symbolizer_options naming = {
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
@@ -185,6 +194,8 @@ void collector_destroy(struct collector *collector)
 	tracker_destroy(collector->tracker);
 	ring_buffer__free(collector->ring);
 	sampler_unload(&collector->sampler);
+	spe_collector_destroy(collector->spe);
+	free(collector->cpu_nodes);
 	vec_free(&collector->notices);
 	vec_free(&collector->plan.events);
 	free(collector);
@@ -220,6 +231,7 @@ static void measure_targets(struct collector *collector)
 int collector_service(struct collector *collector)
 {
 	notices_handle(collector);
+	spe_collect(collector, false);
 	if (now_ns() < collector->next_drain_ns)
 		return 0;
 	int error = drain_maps(collector);
@@ -266,6 +278,7 @@ static void warn_of_gaps(struct collector *collector)
 		log_warning(
 			"%s samples are in the report but not in --samples: they came too fast. Lower --freq, or raise --period.",
 			format_count(collector->unstreamed).text);
+	spe_warn_of_gaps(collector->spe);
 	collector->lost_stacks = collector->unstreamed = 0;
 }
 

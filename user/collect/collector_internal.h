@@ -15,6 +15,9 @@ struct collector {
 	struct tracker *tracker;
 	struct symbolizer *symbolizer;
 
+	struct spe_collector *spe; /* NULL for other sources */
+	uint16_t *cpu_nodes;	   /* ask lines_cpu_nodes() */
+
 	struct tally *tally;
 	uint64_t interval_start_ns, accounted_cpu_ns, stop_ns;
 	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns;
@@ -29,6 +32,17 @@ int targets_install(struct collector *collector);
 int notices_open(struct collector *collector);
 /* Handles what came up the ring and the CPUs' announcements. */
 void notices_handle(struct collector *collector);
+
+/* Counts a sample that BPF has not. */
+void count_in_loader(struct collector *collector, const struct sample *sample);
+
+/* lines.c */
+void lines_prepare(enum source source, unsigned int cpus, struct load_options *options);
+int lines_drain(struct collector *collector, int generation);
+/* Drops the least contended lines from the tally, once it holds too many. */
+void lines_limit(struct collector *collector);
+/* The node, plus 1, of each of CPU_LIMIT CPUs. */
+const uint16_t *lines_cpu_nodes(struct collector *collector);
 
 /* drain.c */
 /* Swaps the maps, and moves their counts into the tally. 0, or -errno once logged. */

@@ -15,6 +15,7 @@ static void close_cpu(struct machine_events *events, struct cpu_events *cpu)
 {
 	announcements_take(&events->announcements, &cpu->ring);
 	announcement_ring_close(&cpu->ring);
+	spe_cpu_close(&cpu->spe);
 	vec_each(fd, &cpu->samplers)
 		close(*fd);
 	vec_free(&cpu->samplers);
@@ -39,6 +40,12 @@ static int open_samplers(struct machine_events *events, unsigned int number, con
 			return fd;
 		vec_push(&cpu->samplers, fd);
 		leader_fd = planned->role == EVENT_LEADER ? fd : -1;
+		int error = planned->role == EVENT_TRACE
+				    ? spe_cpu_open(&cpu->spe, fd, number, events->epoll_fd)
+				    : 0;
+
+		if (error)
+			return error;
 		if (planned->role == EVENT_SAMPLER &&
 		    ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd))
 			return -errno;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "collect/announcements.h"
+#include "collect/spe.h"
 #include "source/events.h"
 
 struct cpu_events {
 	struct announcement_ring ring;
 	uint64_t enabled_ns; /* of the ring's event, when we last looked */
 	VEC(int) samplers;
+	struct spe_cpu spe;
 	bool warned;
 };
 

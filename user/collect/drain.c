@@ -110,6 +110,8 @@ static int drain_generation(struct collector *collector, int generation)
 	if (!error)
 		error = drain_map(SAMPLER_MAP(sampler, regions, generation), take_region,
 				  collector->tally);
+	if (!error)
+		error = lines_drain(collector, generation);
 	if (!error && collector->options->source.stacks)
 		error = drain_map(SAMPLER_MAP(sampler, stacks, generation), NULL, NULL);
 	range_heat_publish(&draining.range_heat, sampler);
@@ -122,6 +124,7 @@ int drain_maps(struct collector *collector)
 	int generation = sampler_flip(&collector->sampler);
 
 	notices_handle(collector);
+	spe_collect(collector, true);
 	int error = generation < 0 ? generation : drain_generation(collector, generation);
 
 	if (error)

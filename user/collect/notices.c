@@ -52,11 +52,21 @@ static struct recipe recipe_for(struct collector *collector, const struct notice
 	return alone.recipe;
 }
 
+void count_in_loader(struct collector *collector, const struct sample *sample)
+{
+	struct stack stack;
+	struct count_details details = count_details_of(collector, &sample->key, &stack);
+	uint32_t id = tally_add_sample(collector->tally, sample, &details);
+
+	tally_run(collector->tally)->taken++;
+	if (collector->options->on_sample)
+		collector->options->on_sample(collector->options->context, sample, id);
+}
+
 static void count_miss(struct collector *collector, const struct notice *miss)
 {
 	struct recipe recipe = recipe_for(collector, miss);
 	struct sample sample = miss->sample;
-	struct stack stack;
 
 	/* The memory that an indirect recipe reads has changed since. */
 	sample.key.page_miss =
@@ -71,12 +81,7 @@ static void count_miss(struct collector *collector, const struct notice *miss)
 		sampler_look_up_page(&collector->sampler, miss->task, &sample);
 		sample_check_estimate(&sample);
 	}
-	struct count_details details = count_details_of(collector, &sample.key, &stack);
-	uint32_t id = tally_add_sample(collector->tally, &sample, &details);
-
-	tally_run(collector->tally)->taken++;
-	if (collector->options->on_sample)
-		collector->options->on_sample(collector->options->context, &sample, id);
+	count_in_loader(collector, &sample);
 }
 
 /* BPF has counted it, so it adds no sample. */

@@ -26,6 +26,11 @@ struct bpf_program *sampler_program(const struct sampler *sampler, enum source s
 		return sampler->bpf->progs.on_timer;
 	case SOURCE_FAULTS:
 		return sampler->bpf->progs.on_fault;
+	case SOURCE_SPE:
+		return sampler->bpf->progs.on_turn;
+	case SOURCE_PEBS:
+	case SOURCE_IBS:
+		return sampler->bpf->progs.on_access;
 	default:
 		return NULL;
 	}
@@ -52,8 +57,12 @@ static void size_maps(struct sampler *sampler, const struct load_options *option
 					 sizes->region_entries);
 		bpf_map__set_max_entries(SAMPLER_MAP(sampler, stacks, generation),
 					 sizes->stack_entries);
+		bpf_map__set_max_entries(SAMPLER_MAP(sampler, lines, generation),
+					 options->line_capacity ?: 1);
 	}
 	bpf_map__set_max_entries(sampler->bpf->maps.notices, sizes->ring_bytes);
+	bpf_map__set_max_entries(sampler->bpf->maps.line_sets, options->line_set_mask + 1);
+	bpf_map__set_max_entries(sampler->bpf->maps.traced_processes, sizes->traced_entries ?: 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.recipes, options->recipe_set_mask + 1);
 	if (options->has_target_pids)
 		bpf_map__set_max_entries(sampler->bpf->maps.target_pids, PID_LIMIT / 64);
@@ -124,6 +133,7 @@ int sampler_load(struct sampler *sampler, enum source source, const struct load_
 		return explain_load_failure(-errno);
 	memcpy((void *)&sampler->bpf->rodata->options, options, sizeof(*options));
 	choose_programs(sampler, source, options->has_target_pids);
+	bpf_program__set_autoload(sampler->bpf->progs.feed_access, sizes->takes_fed_accesses);
 	size_maps(sampler, options, sizes);
 	int error = sampler_bpf__load(sampler->bpf);
 

@@ -23,8 +23,9 @@ struct sampler {
 };
 
 struct sampler_sizes {
-	uint32_t count_entries, region_entries, stack_entries;
+	uint32_t count_entries, region_entries, stack_entries, traced_entries;
 	uint32_t ring_bytes;
+	bool takes_fed_accesses;
 };
 
 /* Loads the programs that `source` needs. 0, or -errno once logged. */

@@ -2,6 +2,7 @@
 
 #include <search.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
 	/* Beyond these a program remaps so fast that "unknown" is the affordable answer. */
@@ -152,4 +153,11 @@ void address_space_deinit(struct address_space *space)
 	address_space_forget(space, UINT64_MAX);
 	tdestroy(space->tree, destroy_area);
 	*space = (struct address_space){ 0 };
+}
+
+uint32_t area_flags_of(uint32_t protection, uint32_t flags)
+{
+	return (protection & PROT_WRITE ? AREA_WRITE : 0) |
+	       (protection & PROT_EXEC ? AREA_EXEC : 0) | (flags & MAP_SHARED ? AREA_SHARED : 0) |
+	       (flags & MAP_HUGETLB ? AREA_HUGETLB : 0);
 }

@@ -11,6 +11,9 @@ enum area_flag {
 	AREA_HUGETLB = 1 << 3,
 };
 
+/* From the PROT_* and MAP_* bits of mmap(). */
+uint32_t area_flags_of(uint32_t protection, uint32_t flags);
+
 /* One mapping. */
 struct area {
 	uint64_t start, end, file_offset;

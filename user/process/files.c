@@ -62,6 +62,7 @@ void mapped_file_release(struct mapped_file *file)
 	fd_drop(&file->fd);
 	fd_drop(&file->root_fd);
 	free(file->path);
+	free(file->build_id);
 	free(file);
 }
 

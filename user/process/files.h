@@ -17,8 +17,9 @@ struct mapped_file {
 	enum code_kind kind;
 	uint64_t id; /* equal for equal contents */
 	char *path;
-	int fd;	     /* -1 if it could not be opened; for JIT code, the perf map */
-	int root_fd; /* of the process that mapped it, or -1 if that is ours */
+	char *build_id; /* in hex, that a recording demands of it; or NULL */
+	int fd;		/* -1 if it could not be opened; for JIT code, the perf map */
+	int root_fd;	/* of the process that mapped it, or -1 if that is ours */
 	uint32_t references;
 };
 

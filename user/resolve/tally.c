@@ -127,6 +127,7 @@ static uint32_t intern_file(struct tally *tally, const struct mapped_file *file)
 	if (!raw->file) {
 		raw->file = mapped_file_create(file->kind, file->path, -1, copy_fd(file->root_fd));
 		raw->file->id = file->id;
+		raw->file->build_id = str_copy(file->build_id);
 	}
 	if (raw->file->fd < 0)
 		raw->file->fd = copy_fd(file->fd);

@@ -19,6 +19,7 @@ struct source_request {
 enum event_role {
 	EVENT_SAMPLER, /* runs the source's BPF program */
 	EVENT_LEADER,  /* only leads a group, which the next event of the plan joins */
+	EVENT_TRACE,   /* writes SPE records to an AUX buffer */
 };
 
 struct planned_event {

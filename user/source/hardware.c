@@ -8,7 +8,9 @@
 #include <cpuid.h>
 #endif
 
+#include "settings.h"
 #include "source/pmu.h"
+#include "source/spe_ring.h"
 
 enum {
 	DEFAULT_FREQUENCY_HZ = 1999,
@@ -61,6 +63,14 @@ struct machine machine_here(void)
 
 	identify_cpu(&machine);
 	return machine;
+}
+
+uint32_t ibs_quirks_here(void)
+{
+	struct machine machine = { 0 };
+
+	identify_cpu(&machine);
+	return ibs_quirks(machine.family, machine.model);
 }
 
 void plan_note(struct event_plan *plan, const char *format, ...)
@@ -240,6 +250,9 @@ static int plan_spe_pmu(struct planner *planner)
 		return refuse(planner, -ERANGE, "--ldlat %u is more than SPE takes",
 			      request->min_latency_cycles);
 	event.attr.exclude_kernel = request->user_only;
+	event.attr.sample_type = SPE_RING_SAMPLE_TYPE;
+	event.attr.sample_id_all = 1;
+	event.role = EVENT_TRACE;
 	vec_push(&planner->plan->events, event);
 	return 0;
 }
@@ -257,6 +270,24 @@ static void set_spe_period(struct event_plan *plan, uint64_t shortest)
 	plan->frequency_hz = 0;
 	vec_each(event, &plan->events)
 		event->attr.sample_period = plan->period;
+}
+
+/* BPF notes who runs, at each switch and a slow tick. */
+static void plan_turns(struct event_plan *plan)
+{
+	struct planned_event event = {
+		.name = "context-switches",
+		.attr = { .type = PERF_TYPE_SOFTWARE,
+			  .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+			  .sample_period = 1 },
+	};
+
+	vec_push(&plan->events, event);
+	event.name = "cpu-clock";
+	event.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	event.attr.sample_period = TRACED_TICK_NS;
+	event.attr.exclude_idle = 1;
+	vec_push(&plan->events, event);
 }
 
 static int plan_spe(struct planner *planner)
@@ -278,6 +309,7 @@ static int plan_spe(struct planner *planner)
 	if (!planner->plan->events.count)
 		return refuse(planner, -ENOENT, "the kernel lists no arm_spe PMU");
 	set_spe_period(planner->plan, shortest);
+	plan_turns(planner->plan);
 	if (planner->request->stacks)
 		plan_note(planner->plan, "SPE records no stacks");
 	return 0;

@@ -20,6 +20,8 @@ struct machine {
 
 /* This machine. PGBPF_SYSFS names another place for its sysfs. */
 struct machine machine_here(void);
+/* enum ibs_quirk, for this machine. */
+uint32_t ibs_quirks_here(void);
 
 /*
  * Plans `source`, which must be a hardware source, and notes what it has to do without. On failure

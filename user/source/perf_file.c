@@ -141,46 +141,38 @@ static int open_file_form(struct perf_file *file, const char *name)
 	if (fstat(fileno(file->stream), &status) || !S_ISREG(status.st_mode))
 		return fail(-ESPIPE,
 			    "%s is a perf.data file, which cannot be read from a pipe. "
-			    "Name the file, or record with `perf record -o -`",
+			    "Name the file, or record with `perf record -o -`.",
 			    name);
 	file->file_bytes = status.st_size;
 	if (fread(&start, sizeof(start), 1, file->stream) != 1)
-		return fail(-EINVAL, "%s ends inside its header. Record it again", name);
+		return fail(-EINVAL, "%s ends inside its header. Record it again.", name);
 	if (has_feature(&start, FEATURE_DIRECTORY))
 		return fail(-ENOTSUP,
 			    "%s is part of a folder from `perf record --threads`, which "
-			    "pgbpf does not read. Record without that option",
+			    "pgbpf does not read. Record without that option.",
 			    name);
 	read_events(file, &start);
 	if (!file->header->events.count || start.data.offset > file->file_bytes)
 		return fail(-EINVAL,
-			    "%s is damaged or cut short before its records. Record it again", name);
+			    "%s is damaged or cut short before its records. Record it again.",
+			    name);
 	file->left_bytes = start.data.size ?: UINT64_MAX;
 	if (start.data.size)
 		read_features(file, &start);
 	else
 		file->damage = "perf did not finish it";
 	return fseeko(file->stream, (off_t)start.data.offset, SEEK_SET)
-		       ? fail(-errno, "cannot read %s: %m", name)
+		       ? fail(-errno, "cannot read %s: %m.", name)
 		       : 0;
 }
 
 static int open_stream(struct perf_file *file, const char *name)
 {
-	struct {
-		char magic[8];
-		uint64_t header_bytes;
-	} start = { 0 };
-	size_t count = fread(&start, 1, sizeof(start), file->stream);
+	uint64_t header_bytes;
 
-	if (!memcmp(start.magic, "2ELIFREP", sizeof(start.magic)))
-		return fail(-ENOTSUP,
-			    "%s is from a big-endian machine, which pgbpf does not support", name);
-	if (memcmp(start.magic, "PERFILE2", sizeof(start.magic)) != 0)
-		return fail(-EINVAL, "%s is %s", name, count ? "not perf.data" : "empty");
-	if (count < sizeof(start))
-		return fail(-EINVAL, "%s ends inside its header. Record it again", name);
-	return start.header_bytes == PIPE_HEADER_BYTES ? 0 : open_file_form(file, name);
+	if (fread(&header_bytes, sizeof(header_bytes), 1, file->stream) != 1)
+		return fail(-EINVAL, "%s ends inside its header. Record it again.", name);
+	return header_bytes == PIPE_HEADER_BYTES ? 0 : open_file_form(file, name);
 }
 
 int perf_file_open(FILE *stream, const char *name, struct perf_header *header,

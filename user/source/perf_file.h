@@ -26,8 +26,8 @@ enum perf_step {
 struct perf_file;
 
 /*
- * Reads the start of `stream`, which the caller keeps, into `header`; the pipe form goes on filling
- * that as it is read. `name` is for messages. 0, or -errno once logged.
+ * Reads what follows the magic number in `stream`, which the caller keeps, into `header`; the pipe
+ * form goes on filling that as it is read. `name` is for messages. 0, or -errno once logged.
  */
 int perf_file_open(FILE *stream, const char *name, struct perf_header *header,
 		   struct perf_file **result);

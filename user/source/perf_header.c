@@ -1,7 +1,6 @@
 #include "source/perf_header.h"
 
-#include <stdio.h>
-
+#include "debuginfo/elf_file.h"
 #include "util/cpus.h"
 
 enum {
@@ -88,13 +87,6 @@ uint64_t perf_header_midr(const struct perf_header *header, uint32_t cpu)
 	return header->cpu_id ? strtoull(names_text(&header->names, header->cpu_id), NULL, 16) : 0;
 }
 
-void build_id_to_text(struct bytes id, char text[BUILD_ID_TEXT_BYTES])
-{
-	text[0] = '\0';
-	for (size_t i = 0; i < id.size && i < BUILD_ID_BYTES; i++)
-		snprintf(text + 2 * i, 3, "%02x", id.data[i]);
-}
-
 void perf_header_add_build_id(struct perf_header *header, uint16_t misc, struct bytes body)
 {
 	char text[BUILD_ID_TEXT_BYTES];
@@ -112,7 +104,7 @@ void perf_header_add_build_id(struct perf_header *header, uint16_t misc, struct 
 	while (!(misc & MISC_BUILD_ID_SIZE) && id.size &&
 	       !memcmp(id.data + id.size - 4, "\0\0\0", 4))
 		id.size -= 4;
-	build_id_to_text(id, text);
+	build_id_format(id.data, id.size, text);
 	if (id.size)
 		associate(&header->build_ids, names_add(&header->names, path),
 			  names_add(&header->names, text));
@@ -176,9 +168,7 @@ static void add_nodes(struct perf_header *header, struct bytes data)
 
 		bytes_take(&data, 2, sizeof(uint64_t)); /* its memory */
 		cpu_set_parse(&cpus, take_text(&data) ?: "");
-		for (unsigned int cpu = 0; cpu < CPU_LIMIT; cpu++)
-			if (cpu_set_has(&cpus, cpu))
-				header->cpu_nodes[cpu] = node + 1;
+		cpu_nodes_set(header->cpu_nodes, &cpus, node);
 	}
 }
 

@@ -25,10 +25,6 @@ enum perf_feature {
 	FEATURE_LIMIT = 256,
 };
 
-enum {
-	BUILD_ID_TEXT_BYTES = 41
-};
-
 struct perf_event_info {
 	struct perf_event_attr attr;
 	name_id name;
@@ -68,5 +64,3 @@ const char *perf_header_build_id(const struct perf_header *header, const char *p
 const char *perf_header_pmu(const struct perf_header *header, uint32_t type);
 /* 0 if it does not say. */
 uint64_t perf_header_midr(const struct perf_header *header, uint32_t cpu);
-
-void build_id_to_text(struct bytes id, char text[BUILD_ID_TEXT_BYTES]);

@@ -47,7 +47,7 @@ static int plan_and_try(const struct machine *machine, const struct hardware_sou
 static int choose_named(const struct machine *machine, const struct hardware_source *source,
 			const struct source_request *request, struct event_plan *plan)
 {
-	const char *cure = "Use --source timer, which needs no PMU";
+	const char *cure = "Use --source timer, which needs no PMU.";
 	int error = plan_and_try(machine, source, request, plan);
 
 	if (error == -ENOENT && source->vendor != machine->vendor)
@@ -57,7 +57,7 @@ static int choose_named(const struct machine *machine, const struct hardware_sou
 		return fail(error, "cannot use --source %s: %s (%s). %s", source->name,
 			    why_absent(machine), plan->note, cure);
 	if (error == -ERANGE)
-		return fail(error, "%s", plan->note);
+		return fail(error, "%s.", plan->note);
 	return error ? fail(error, "cannot use --source %s: %s. %s", source->name, plan->note, cure)
 		     : 0;
 }
@@ -72,7 +72,7 @@ static int choose_best(const struct machine *machine, const struct source_reques
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && error == -ENOENT; i++)
 		error = plan_and_try(machine, &sources[i], request, &tried);
 	if (error == -ERANGE)
-		return fail(error, "%s", tried.note);
+		return fail(error, "%s.", tried.note);
 	if (!error) {
 		*plan = tried;
 		return 0;

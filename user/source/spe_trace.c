@@ -40,6 +40,15 @@ void schedule_add_turn(struct schedule *schedule, uint32_t cpu, struct cpu_turn 
 	vec_push(&schedule->cpus.items[cpu], turn);
 }
 
+void schedule_end_turn(struct schedule *schedule, uint32_t cpu)
+{
+	size_t count = cpu < schedule->cpus.count ? schedule->cpus.items[cpu].count : 0;
+
+	if (count)
+		schedule->cpus.items[cpu].items[count - 1].thread =
+			(struct thread_id){ UNKNOWN_THREAD, UNKNOWN_THREAD };
+}
+
 struct thread_id schedule_thread(const struct schedule *schedule, uint32_t tid)
 {
 	const struct thread_id *known = table_find(&schedule->threads, &tid);
@@ -83,6 +92,21 @@ void schedule_forget(struct schedule *schedule, uint32_t cpu, uint64_t before_ns
 	size_t kept = schedule->cpus.items[cpu].count -= begun - 1;
 
 	memmove(turns, turns + begun - 1, kept * sizeof(*turns));
+}
+
+bool thread_of_turn(uint32_t type, uint16_t misc, struct bytes body,
+		    const struct perf_sample *trailer, struct thread_id *thread)
+{
+	bool leaves = misc & PERF_RECORD_MISC_SWITCH_OUT;
+
+	/* These two name the thread; a switch that leaves names the next one. */
+	if (type == PERF_RECORD_ITRACE_START || (type == PERF_RECORD_SWITCH_CPU_WIDE && leaves)) {
+		thread->pid = bytes_u32(&body);
+		thread->tid = bytes_u32(&body);
+		return !body.overrun;
+	}
+	*thread = (struct thread_id){ trailer->tid, trailer->pid };
+	return type == PERF_RECORD_SWITCH && !leaves;
 }
 
 struct sample spe_sample(const struct spe_record *record, uint64_t midr, uint64_t period)

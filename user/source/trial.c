@@ -169,7 +169,7 @@ static int try_sampling(const struct event_plan *plan, const struct planned_even
 		return fd;
 	if (leader_fd >= 0)
 		ioctl(leader_fd, PERF_EVENT_IOC_ENABLE, 0);
-	return await_sample_on(cpu, fd, plan->source == SOURCE_SPE);
+	return await_sample_on(cpu, fd, event->role == EVENT_TRACE);
 }
 
 static void drop_event(struct event_plan *plan, struct planned_event *event)

@@ -60,3 +60,10 @@ unsigned int cpu_set_count(const struct cpu_set *set)
 		count += __builtin_popcountll(set->words[i]);
 	return count;
 }
+
+void cpu_nodes_set(uint16_t *cpu_nodes, const struct cpu_set *cpus, unsigned int node)
+{
+	for (unsigned int cpu = 0; cpu < CPU_LIMIT; cpu++)
+		if (cpu_set_has(cpus, cpu))
+			cpu_nodes[cpu] = node + 1;
+}

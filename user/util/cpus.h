@@ -18,6 +18,8 @@ int cpu_set_parse(struct cpu_set *set, const char *list);
 int cpu_set_read(struct cpu_set *set, const char *path);
 int cpu_set_online(struct cpu_set *set);
 unsigned int cpu_set_count(const struct cpu_set *set);
+/* In `cpu_nodes`, which has CPU_LIMIT entries, marks these CPUs with `node` plus 1. */
+void cpu_nodes_set(uint16_t *cpu_nodes, const struct cpu_set *cpus, unsigned int node);
 
 static inline bool cpu_set_has(const struct cpu_set *set, unsigned int cpu)
 {

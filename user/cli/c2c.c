@@ -1,0 +1,98 @@
+#include <errno.h>
+
+#include "cli/inputs.h"
+#include "cli/report_options.h"
+#include "output/sharing_output.h"
+#include "util/log.h"
+
+struct c2c_options {
+	enum sharing_evidence display;
+	uint64_t line_bytes, top;
+	struct filter where;
+	enum format format;
+};
+
+static int option_display(const char *option, const char *text, void *value)
+{
+	const struct words choices = WORDS([EVIDENCE_HITM] = "hitm", [EVIDENCE_PEER] = "peer");
+	int found = word_parse(&choices, option, text);
+
+	if (found < 0)
+		return found;
+	*(enum sharing_evidence *)value = found;
+	return 0;
+}
+
+static int option_line_size(const char *option, const char *text, void *value)
+{
+	uint64_t *bytes = value;
+
+	if (parse_size(text, bytes) || (*bytes != 64 && *bytes != 128))
+		return fail(-EINVAL, "%s is 64 or 128, not `%s`.", option, text);
+	return 0;
+}
+
+static const struct option_spec specs[] = {
+	{ "display", 0, "hitm|peer", "the snoops to rank by (default: hitm on x86, peer on Arm)",
+	  OPTION(display, struct c2c_options, display) },
+	{ "line-size", 0, "64|128", "bytes in a line (default: the recorded machine's)",
+	  OPTION(line_size, struct c2c_options, line_bytes) },
+	{ "top", 0, "N", "show N lines (default: 5 as text, all as JSON)",
+	  OPTION(count, struct c2c_options, top) },
+	WHERE_OPTION(struct c2c_options, where),
+	FORMAT_OPTION(struct c2c_options, format),
+	{ 0 },
+};
+
+static int report_sharing(const struct profile *profile, const struct c2c_options *options)
+{
+	struct sharing_options wanted = { options->display, options->line_bytes };
+	enum unit unit = profile->runs.items[0].unit;
+	struct sharing sharing;
+
+	if (unit == UNIT_FAULTS)
+		return fail(-EINVAL, "page faults show no cache-line sharing. "
+				     "Record with --source timer, pebs, ibs or spe.");
+	if (unit == UNIT_CPU_TIME && options->display)
+		log_warning("--display is ignored: timer samples have no snoops.");
+	sharing_find(profile, &wanted, &sharing);
+	if (options->format == FORMAT_JSON)
+		sharing_write_json(profile, &sharing, options->top, stdout);
+	else
+		sharing_write_text(profile, &sharing, options->top, stdout);
+	sharing_free(&sharing);
+	return 0;
+}
+
+static int run(int argc, char **argv)
+{
+	struct c2c_options options = { 0 };
+	struct input_options inputs = { 0 };
+	struct option_group groups[] = {
+		{ "Options", specs, &options },
+		{ "Inputs", input_option_specs, &inputs },
+		{ 0 },
+	};
+	struct operands paths = options_parse(&c2c_command, groups, argc, argv);
+	scoped_profile *profile = NULL;
+	int error = inputs_merge(paths, &inputs, PART_ROWS | PART_FRAMES | PART_LINES,
+				 &options.where, &profile);
+
+	filter_clear(&options.where);
+	vec_free(&inputs.debug_dirs);
+	return error ?: report_sharing(profile, &options);
+}
+
+const struct command c2c_command = {
+	.name = "c2c",
+	.operands = "INPUT...",
+	.summary = "show contended cache lines: false and true sharing, by field",
+	.description =
+		"Ranks cache lines by HITMs or peer snoops. With no PMU, it uses timer samples of\n"
+		"several threads on one line that one of them writes.\n",
+	.examples = "sudo pgbpf -d 10 -q -o run.pgbpf -p 1234 && pgbpf c2c run.pgbpf\n"
+		    "pgbpf c2c --display peer --line-size 128 perf.data\n",
+	.run = run,
+	.least_operands = 1,
+	.most_operands = ANY_NUMBER,
+};
