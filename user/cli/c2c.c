@@ -2,6 +2,7 @@
 
 #include "cli/inputs.h"
 #include "cli/report_options.h"
+#include "output/json.h"
 #include "output/sharing_output.h"
 #include "util/log.h"
 
@@ -57,7 +58,7 @@ static int report_sharing(const struct profile *profile, const struct c2c_option
 		log_warning("--display is ignored: timer samples have no snoops.");
 	sharing_find(profile, &wanted, &sharing);
 	if (options->format == FORMAT_JSON)
-		sharing_write_json(profile, &sharing, options->top, stdout);
+		json_print(sharing_json(profile, &sharing, options->top), stdout);
 	else
 		sharing_write_text(profile, &sharing, options->top, stdout);
 	sharing_free(&sharing);

@@ -14,6 +14,17 @@ static bool lies_in_period(const struct profile_run *run, const struct input_opt
 	       (!options->until_unix_ns || run->start_unix_ns < options->until_unix_ns);
 }
 
+/* Where perf keeps a copy of each program that it recorded, by build id; NULL if there is none. */
+static char *perf_cache_dir(void)
+{
+	char *dir = str_format("%s/.debug", getenv("HOME") ?: "");
+
+	if (!access(dir, R_OK))
+		return dir;
+	free(dir);
+	return NULL;
+}
+
 int perf_input_read(int fd, const char *name, const struct input_options *options,
 		    struct profile **profile)
 {
@@ -21,11 +32,18 @@ int perf_input_read(int fd, const char *name, const struct input_options *option
 
 	if (!stream)
 		return fail(-errno, "cannot read %s: %m.", name);
+	scoped_free char *perf_cache = perf_cache_dir();
+	text_list debug_dirs = { 0 };
+
+	vec_each(dir, &options->debug_dirs)
+		vec_push(&debug_dirs, *dir);
+	if (perf_cache)
+		vec_push(&debug_dirs, perf_cache);
 	struct perf_data_options wanted = {
 		.event = options->event,
 		.symbolizer = {
-			.debug_dirs = options->debug_dirs.items,
-			.debug_dir_count = options->debug_dirs.count,
+			.debug_dirs = debug_dirs.items,
+			.debug_dir_count = debug_dirs.count,
 			.read_kernel = kernel_reader_read,
 			.context = kernel_reader_create(),
 		},
@@ -33,6 +51,7 @@ int perf_input_read(int fd, const char *name, const struct input_options *option
 	int error = perf_data_read(stream, name, &wanted, profile);
 
 	kernel_reader_destroy(wanted.symbolizer.context);
+	vec_free(&debug_dirs);
 	if (!error && !lies_in_period((*profile)->runs.items, options)) {
 		profile_destroy(*profile);
 		*profile = NULL;

@@ -176,18 +176,13 @@ static json_t *memory_json(const struct profile *profile)
 
 static json_t *contention_json(const struct profile *profile)
 {
-	scoped_free char *text = NULL;
 	struct sharing sharing;
-	size_t length;
-	FILE *out = open_memstream(&text, &length);
 
-	if (!out)
-		return NULL;
 	sharing_find(profile, &(struct sharing_options){ 0 }, &sharing);
-	sharing_write_json(profile, &sharing, MOST_LINES, out);
+	json_t *document = sharing_json(profile, &sharing, MOST_LINES);
+
 	sharing_free(&sharing);
-	fclose(out);
-	return json_loadb(text, length, 0, NULL);
+	return document;
 }
 
 static json_t *setting_json(const struct html *html)

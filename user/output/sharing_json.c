@@ -1,7 +1,7 @@
 #include "output/sharing_output.h"
 
+#include "output/heading.h"
 #include "output/json.h"
-#include "profile/keys.h"
 
 struct writer {
 	const struct profile *profile;
@@ -22,13 +22,9 @@ static void add_keys(json_t *object, const struct profile *profile, struct profi
 {
 	for (size_t i = 0; i < keys.count; i++) {
 		enum key key = keys.items[i];
-		struct key_value value = key_value_of(key, profile, &row);
-		char *text = key_value_format(key, value);
-		bool is_number = value.known && key_infos[key].kind == VALUE_NUMBER;
 
 		json_object_set_new(object, key_infos[key].name,
-				    is_number ? json_count(value.number) : json_name(text));
-		free(text);
+				    json_key_value(key, key_value_of(key, profile, &row)));
 	}
 }
 
@@ -100,8 +96,7 @@ static json_t *line_json(const struct writer *writer, const struct sharing_line 
 	return object;
 }
 
-void sharing_write_json(const struct profile *profile, const struct sharing *sharing, size_t top,
-			FILE *out)
+json_t *sharing_json(const struct profile *profile, const struct sharing *sharing, size_t top)
 {
 	struct writer writer = { profile, sharing };
 	json_t *document = json_document(), *lines = json_array();
@@ -115,5 +110,5 @@ void sharing_write_json(const struct profile *profile, const struct sharing *sha
 					 json_count(sharing->line_bytes), "samples",
 					 json_count(sharing->samples), "lost",
 					 json_count(sharing->lost_samples), "lines", lines));
-	json_print(document, out);
+	return document;
 }

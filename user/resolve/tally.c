@@ -66,7 +66,8 @@ struct code_file code_file_of(const struct mapped_file *file)
 				  .id = file->id,
 				  .path = file->path,
 				  .fd = file->fd,
-				  .root_fd = file->root_fd };
+				  .root_fd = file->root_fd,
+				  .build_id = file->build_id };
 	struct stat status;
 
 	/* A perf map grows while its process runs. */
