@@ -14,7 +14,7 @@
 
 /* In the order of --help. */
 static const struct command *const commands[] = {
-	&record_command,  &report_command, &type_command,  &advise_command,
+	&record_command,  &report_command, &type_command,  &c2c_command,    &advise_command,
 	&promote_command, &diff_command,   &agent_command, &doctor_command,
 };
 

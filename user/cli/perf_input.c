@@ -4,9 +4,28 @@
 #include <fcntl.h>
 
 #include "collect/kernel_reader.h"
+#include "collect/privileges.h"
 #include "source/perf_data.h"
 #include "util/log.h"
 #include "util/scope.h"
+
+struct lazy_kernel {
+	struct symbolizer_options reader;
+	bool tried;
+};
+
+/* BPF is loaded at the first read. Without the privileges, kernel code has names and no types. */
+static int read_kernel(void *context, uint64_t address, void *bytes, size_t count)
+{
+	struct lazy_kernel *kernel = context;
+	struct symbolizer_options *reader = &kernel->reader;
+
+	if (!kernel->tried && !privileges_problem())
+		kernel_reader_open(reader);
+	kernel->tried = true;
+	return reader->read_kernel ? reader->read_kernel(reader->context, address, bytes, count)
+				   : -EPERM;
+}
 
 static bool lies_in_period(const struct profile_run *run, const struct input_options *options)
 {
@@ -33,6 +52,7 @@ int perf_input_read(int fd, const char *name, const struct input_options *option
 	if (!stream)
 		return fail(-errno, "cannot read %s: %m.", name);
 	scoped_free char *perf_cache = perf_cache_dir();
+	struct lazy_kernel kernel = { 0 };
 	text_list debug_dirs = { 0 };
 
 	vec_each(dir, &options->debug_dirs)
@@ -44,13 +64,13 @@ int perf_input_read(int fd, const char *name, const struct input_options *option
 		.symbolizer = {
 			.debug_dirs = debug_dirs.items,
 			.debug_dir_count = debug_dirs.count,
-			.read_kernel = kernel_reader_read,
-			.context = kernel_reader_create(),
+			.read_kernel = read_kernel,
+.context = &kernel,
 		},
 	};
 	int error = perf_data_read(stream, name, &wanted, profile);
 
-	kernel_reader_destroy(wanted.symbolizer.context);
+	kernel_reader_close(&kernel.reader);
 	vec_free(&debug_dirs);
 	if (!error && !lies_in_period((*profile)->runs.items, options)) {
 		profile_destroy(*profile);
