@@ -18,6 +18,7 @@ class Kernel:
     flavour: str
     page_size: int = 4 * KIB
     fills_page_sizes: bool = True  # in the sample that BPF sees
+    has: tuple = ()  # kinds of page that the tests must find, beside base, THP and hugetlb
     cpu_options: str = ""
     boot_options: str = "hugepagesz=1G hugepages=1"
 
@@ -66,12 +67,12 @@ KERNELS = {kernel.name: kernel for kernel in [
     Kernel("amd64-5.10", "amd64", "bullseye", "amd64", fills_page_sizes=False),
     Kernel("amd64-6.1", "amd64", "bookworm", "amd64", fills_page_sizes=False,
            cpu_options=",la57=off"),
-    Kernel("amd64-6.12", "amd64", "trixie", "amd64"),
-    Kernel("amd64-newest", "amd64", "sid", "amd64"),
+    Kernel("amd64-6.12", "amd64", "trixie", "amd64", has=("mthp", "high")),
+    Kernel("amd64-newest", "amd64", "sid", "amd64", has=("mthp", "high")),
     Kernel("arm64-5.10", "arm64", "bullseye", "arm64", fills_page_sizes=False),
     Kernel("arm64-6.1", "arm64", "bookworm", "arm64", fills_page_sizes=False),
-    Kernel("arm64-6.12", "arm64", "trixie", "arm64"),
-    Kernel("arm64-6.12-16k", "arm64", "trixie", "arm64-16k", page_size=16 * KIB),
+    Kernel("arm64-6.12", "arm64", "trixie", "arm64", has=("mthp",)),
+    Kernel("arm64-6.12-16k", "arm64", "trixie", "arm64-16k", page_size=16 * KIB, has=("mthp",)),
     BuiltKernel("arm64-6.12-64k", "arm64", "trixie", "6.12", page_size=64 * KIB,
-                boot_options=""),
+                has=("mthp", "high"), boot_options=""),
 ]}

@@ -1,0 +1,152 @@
+"""Every kind of page that a kernel has gets its planted size, backing and type.
+
+Emulation has no stalls, so these tests judge what the samples say, and never their shares.
+"""
+import collections
+import re
+
+import pytest
+
+from harness import GIB, KIB, MIB, samples
+
+Kind = collections.namedtuple("Kind", "name bytes page_size backing node", defaults=[None])
+MM = "/sys/kernel/mm"
+KEYS = "symbol,op,type,field,page_size,page_size_from,backing,node,code_page_size,page_miss,address"
+TIMER = "--source timer -F 10000"
+TURNS = 3_000_000
+CONTIGUOUS_BYTES = {4 * KIB: 64 * KIB, 16 * KIB: 2 * MIB, 64 * KIB: 2 * MIB}
+
+
+def huge_bytes(kernel):
+    return kernel.page_size ** 2 // 8
+
+
+def record(guest, options, command, keys=KEYS):
+    report = guest.json(f"pgbpf {options} --format json -s {keys} -- {command}")
+    assert sum(row["samples"] for row in report["rows"]) == report["samples"]
+    assert report["samples"] + report["lost"] == report["stats"]["taken"]
+    return report["rows"]
+
+
+def hugetlb_kinds(guest):
+    listed = re.findall(r"hugepages-(\d+)kB", guest.run(f"ls {MM}/hugepages").stdout)
+    for size in (int(kib) * KIB for kib in listed):
+        if size <= GIB:
+            guest.run(f"echo 1 >{MM}/hugepages/hugepages-{size // KIB}kB/nr_hugepages")
+            yield Kind("hugetlb", size, size, "hugetlb")
+
+
+@pytest.fixture(scope="session")
+def kinds(guest, kernel):
+    base, huge = kernel.page_size, huge_bytes(kernel)
+    found = [Kind("base", base, base, "base"), Kind("advised", huge, huge, "thp"),
+             Kind("node0", base, base, "base", 0), Kind("node1", base, base, "base", 1),
+             *hugetlb_kinds(guest)]
+    folio = CONTIGUOUS_BYTES[base]
+    if guest.has(switch := f"{MM}/transparent_hugepage/hugepages-{folio // KIB}kB/enabled"):
+        guest.run(f"echo madvise >{switch}")
+        mapped = folio if kernel.architecture == "arm64" else base
+        found.append(Kind("advised", folio, mapped, "mthp"))
+    if guest.run(f"page_kinds 0 high:{base}", status=None).status == 0:
+        found.append(Kind("high", base, base, "base"))
+    assert {kind.backing for kind in found} | {kind.name for kind in found} >= {
+        "base", "thp", "hugetlb", *kernel.has}
+    return found
+
+
+def page_kinds(kinds, turns):
+    return f"page_kinds {turns} " + " ".join(f"{kind.name}:{kind.bytes}" for kind in kinds)
+
+
+def planted(kernel, number, kind):
+    facts = {"type": f"struct kind{number}", "field": "mark", "page_size": kind.page_size,
+             "backing": kind.backing, "code_page_size": kernel.page_size}
+    return facts if kind.node is None else {**facts, "node": kind.node}
+
+
+@pytest.fixture(params=["", "--own-walk"], ids=["default", "own-walk"])
+def sizing(request, kernel):
+    if request.param and not kernel.fills_page_sizes:
+        pytest.skip("this kernel gives BPF no page sizes, so the default is our own walk")
+    return request.param
+
+
+def test_faults_give_each_first_touch_its_size(guest, kernel, kinds, sizing):
+    rows = record(guest, f"--source faults {sizing}", page_kinds(kinds, 0))
+    origin = "kernel" if kernel.fills_page_sizes and not sizing else "walk"
+    for number, kind in enumerate(kinds):
+        touches = [row for row in rows if row["symbol"] == f"touch{number}" and row["type"]]
+        assert samples(touches) == 1, (kind, touches)
+        assert touches[0].items() >= {**planted(kernel, number, kind), "op": "store",
+                                      "page_size_from": origin}.items(), kind
+    assert kernel.fills_page_sizes or not samples(rows, page_size_from="kernel")
+
+
+def test_timer_gives_each_load_its_size(guest, kernel, kinds):
+    rows = record(guest, f"{TIMER} --user-only", page_kinds(kinds, TURNS))
+    for number, kind in enumerate(kinds):
+        loads = [row for row in rows if row["symbol"] == f"read{number}" and row["op"] == "load"]
+        right = samples(loads, **planted(kernel, number, kind))
+        assert right >= max(10, 0.9 * samples(loads)), (kind, loads)
+        assert {row["page_size"] for row in loads} <= {kind.page_size, None}, (kind, loads)
+
+
+def test_every_form_of_address(guest, kernel):
+    rows = record(guest, f"{TIMER} --user-only", f"access_forms {TURNS}")
+    for symbol, op, name, address in [
+        ("post_index", "load", "stepped", "exact"), ("pre_index", "store", "stepped", "exact"),
+        ("signed_index", "load", "indexed", "exact"), ("pairs", "load", "pair", "exact"),
+        ("atomics", "rmw", "counter", "exact"), ("tagged_pointer", "load", "tagged", "exact"),
+        ("chase", "load", "link", "estimated"),
+    ]:
+        accesses = [row for row in rows if row["symbol"] == symbol and row["op"] == op]
+        right = samples(accesses, type=f"struct {name}", page_size=huge_bytes(kernel),
+                        address=address)
+        assert right >= max(10, 0.9 * samples(accesses)), (symbol, accesses)
+
+
+def test_kernel_memory_has_sizes_and_types(guest, kernel):
+    rows = record(
+        guest, TIMER, "sh -c 'for i in $(seq 60); do cat /proc/self/stat; done >/dev/null'",
+        keys="dso,op,type,page_size,code_page_size,page_miss")
+    rows = [row for row in rows if row["dso"] == "[kernel]"]
+    accesses = [row for row in rows if row["op"] in ("load", "store", "rmw")]
+    assert samples(accesses) >= 50
+    assert samples(rows, code_page_size=None) == 0
+    assert samples(accesses, page_size=None) <= 0.4 * samples(accesses)
+    assert samples(accesses, page_miss="not-present") <= 0.02 * samples(accesses)
+    assert any((row["type"] or "").startswith("struct ") for row in accesses)
+
+
+@pytest.fixture(scope="session")
+def swap(guest):
+    guest.run("[ ! -e /brd.ko ] || insmod /brd.ko rd_nr=1 rd_size=16384\n"
+              "mkswap /dev/ram0\nswapon /dev/ram0")
+
+
+def test_swapped_pages_have_no_size_and_forbidden_ones_keep_theirs(guest, kernel, swap):
+    rows = record(guest, f"{TIMER} --user-only", f"absent_pages {TURNS} 8")
+    swapped = [row for row in rows if row["symbol"] == "follow_to_swapped" and row["op"] == "load"]
+    assert samples(swapped) >= 10
+    assert all(row["page_size"] is None and row["page_miss"] for row in swapped), swapped
+    assert samples(rows, symbol="follow_to_forbidden", op="load", page_size=kernel.page_size) >= 10
+
+
+def test_faults_count_swapping_in_and_not_failed_touches(guest, kernel, swap):
+    rows = record(guest, "--source faults", "absent_pages 0 8")
+    assert samples(rows, symbol="touch_swapped", op="store", page_size=kernel.page_size) == 8
+    assert samples(rows, symbol="touch_forbidden", op="store") == 0
+
+
+def test_thp_that_is_on_but_unused_shows_base_pages_and_the_mode(guest, kernel):
+    mode = f"{MM}/transparent_hugepage/enabled"
+    guest.run(f"echo always >{mode}")
+    try:
+        summary = guest.run(f"pgbpf {TIMER} -o unused.pgbpf -- "
+                            f"page_kinds {TURNS} base:{huge_bytes(kernel)}").stdout
+    finally:
+        guest.run(f"echo madvise >{mode}")
+    rows = guest.json("pgbpf report unused.pgbpf --format json -s page_size "
+                      "--where type=kind0")["rows"]
+    assert [row["page_size"] for row in rows if row["page_size"]] == [kernel.page_size]
+    assert "always" in summary
