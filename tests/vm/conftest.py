@@ -1,9 +1,9 @@
-"""Boots one guest at a time, and runs every test on it."""
+"""Boots each kernel in turn, and runs every test on it."""
 import shutil
 
 import pytest
 
-from guest import Guest
+from guest import TWO_CPUS, TWO_NODES, Guest
 from image import write_initramfs
 from kernels import KERNELS
 from tools.cross import MACHINES
@@ -25,12 +25,22 @@ def kernel(request):
 
 
 @pytest.fixture(scope="session")
-def guest(kernel, tmp_path_factory):
+def initramfs(kernel, tmp_path_factory):
     if not shutil.which(f"qemu-system-{MACHINES[kernel.architecture]}"):
         pytest.fail("QEMU is missing: run `sudo tools/bootstrap --install-only test`")
-    initramfs = tmp_path_factory.mktemp("guest") / "initramfs"
-    write_initramfs(kernel, initramfs)
-    booted = Guest(kernel, initramfs)
-    initramfs.unlink()
-    yield booted
-    booted.close()
+    path = tmp_path_factory.mktemp("guest") / "initramfs"
+    write_initramfs(kernel, path)
+    yield path
+    path.unlink()
+
+
+@pytest.fixture(scope="session")
+def guest(kernel, initramfs):
+    with Guest(kernel, initramfs, TWO_NODES) as booted:
+        yield booted
+
+
+@pytest.fixture
+def two_cpus(kernel, initramfs):
+    with Guest(kernel, initramfs, TWO_CPUS) as booted:
+        yield booted

@@ -3,22 +3,24 @@ import base64
 import json
 import os
 import select
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
 
 from tools.cross import MACHINES
 
-TIMEOUT_SECONDS = 600
+TIMEOUT_SECONDS = 300
 BOARDS = {
     "amd64": ("q35", "max,erms=off", "ttyS0"),
     "arm64": ("virt,gic-version=3", "max,pauth-impdef=on", "ttyAMA0"),
 }
-TWO_NODES = """-m 4G -smp 2
-    -object memory-backend-ram,id=near,size=3G -numa node,memdev=near,cpus=0
-    -object memory-backend-ram,id=far,size=1G -numa node,memdev=far,cpus=1"""
-# Without -icount, an interrupt lands only on the first instruction of a translated block.
-EMULATION = "-accel tcg,thread=single -icount shift=2,sleep=off"
+# Without -icount, an interrupt lands only on the first instruction of a translated block. With it,
+# a second CPU never starts.
+TWO_NODES = """-accel tcg,thread=single -icount shift=2,sleep=off -smp 1 -m 4608M
+    -object memory-backend-ram,id=near,size=4G -numa node,memdev=near,cpus=0
+    -object memory-backend-ram,id=far,size=512M -numa node,memdev=far"""
+TWO_CPUS = "-accel tcg,thread=single -smp 2 -m 1G"
 NO_DEVICES = "-nodefaults -nic none -display none -serial stdio -no-reboot"
 
 
@@ -30,20 +32,23 @@ class Result:
 
 
 class Guest:
-    def __init__(self, kernel, initramfs):
+    def __init__(self, kernel, initramfs, machine):
         board, cpu, console = BOARDS[kernel.architecture]
         self.kernel = kernel
         self.console = b""
         self.qemu = subprocess.Popen(
             [f"qemu-system-{MACHINES[kernel.architecture]}", "-M", board,
-             "-cpu", cpu + kernel.cpu_options, *f"{EMULATION} {TWO_NODES} {NO_DEVICES}".split(),
+             "-cpu", cpu + kernel.cpu_options, *f"{machine} {NO_DEVICES}".split(),
              "-kernel", kernel.fetch() / "vmlinuz", "-initrd", initramfs,
              "-append", f"console={console} loglevel=1 panic=-1 cryptomgr.notests "
                         f"transparent_hugepage=madvise {kernel.boot_options}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        self._read_result()
 
-    def close(self):
+    def __enter__(self):
+        self._read_result()
+        return self
+
+    def __exit__(self, *_):
         self.qemu.kill()
         self.qemu.communicate()
 
@@ -62,15 +67,17 @@ class Guest:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while "@@ " not in (line := self._read_line(deadline)):
             print(line)
+        self.qemu.send_signal(signal.SIGSTOP)  # an idle guest would race through its timers
         status, *outputs = line.split("@@ ")[1].split(" ")
         return Result(int(status), *(base64.b64decode(output).decode() for output in outputs))
 
     def run(self, script, status=0):
         """Runs a script under `sh -e`, and checks its exit status unless that is None."""
+        self.qemu.send_signal(signal.SIGCONT)
         self.qemu.stdin.write(base64.b64encode(script.encode()) + b"\n")
         self.qemu.stdin.flush()
         result = self._read_result()
-        assert status in (None, result.status), f"{script}\n{result.stdout}\n{result.stderr}"
+        assert status in (None, result.status), f"{script}\n{result.stdout[:500]}\n{result.stderr}"
         return result
 
     def json(self, script):

@@ -55,13 +55,15 @@ def test_32_bit_code_is_unknown_with_a_reason(guest):
         rows, comm="loop32", page_size=None, type=None, page_miss="unsupported-address"), rows
 
 
-@pytest.mark.parametrize("before", [f"echo 0 >{CPU1}", "true"], ids=["offline", "online"])
-def test_a_cpu_that_comes_online_is_covered(guest, before):
-    guest.put("hotplug.sh", f"echo 0 >{CPU1}; {LOOP}; echo 1 >{CPU1}; sleep 2; "
-                            f"taskset 2 page_kinds {TURNS} base:65536 base:65536".encode())
-    rows = guest.json(f"{before}\n{RECORD} --user-only -- sh -e hotplug.sh")["rows"]
-    assert samples(rows, type="struct kind0") >= 10
-    assert samples(rows, type="struct kind1") >= 10
+def test_a_cpu_that_comes_online_is_covered(two_cpus):
+    """It is offline before the run, comes, goes and comes again."""
+    two_cpus.put("hotplug.sh", "\n".join(
+        f"echo 1 >{CPU1}; sleep 2; taskset 2 {command}; echo 0 >{CPU1}"
+        for command in (f"access_forms {5 * TURNS}", f"page_kinds {20 * TURNS} base:65536")).encode())
+    rows = two_cpus.json(f"echo 0 >{CPU1}\npgbpf --source timer --user-only --format json "
+                         "-s comm -- sh -e hotplug.sh")["rows"]
+    assert samples(rows, comm="access_forms") >= 5
+    assert samples(rows, comm="page_kinds") >= 5
 
 
 @pytest.mark.parametrize("layout, mounts, group", [

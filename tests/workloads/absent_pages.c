@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "workload.h"
+#include "rounds.h"
 
 struct link {
 	struct link *volatile next;
@@ -48,6 +48,7 @@ int main(int argc, char **argv)
 {
 	if (argc != 3)
 		return 2;
+	struct rounds rounds = { .turns = strtol(argv[1], NULL, 10) };
 	size_t bytes = strtoul(argv[2], NULL, 10) * getpagesize();
 	char *swapped = memset(map_advised(bytes, MADV_NOHUGEPAGE), 1, bytes);
 	char *forbidden = memset(map_advised(bytes, MADV_NOHUGEPAGE), 1, bytes);
@@ -55,9 +56,11 @@ int main(int argc, char **argv)
 
 	if (madvise(swapped, bytes, MADV_PAGEOUT) || mprotect(forbidden, bytes, PROT_NONE))
 		return 1;
-	for (long turns = strtol(argv[1], NULL, 10); turns--;) {
-		follow_to_swapped(&heads[0], (void *)swapped);
-		follow_to_forbidden(&heads[1], (void *)forbidden);
+	for (long turns; (turns = next_round(&rounds));) {
+		for (long i = 0; i < turns; i++) {
+			follow_to_swapped(&heads[0], (void *)swapped);
+			follow_to_forbidden(&heads[1], (void *)forbidden);
+		}
 	}
 	signal(SIGSEGV, recover);
 	for (size_t at = 0; at < bytes; at += getpagesize()) {

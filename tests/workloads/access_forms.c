@@ -3,7 +3,7 @@
  * address that is a step out lands on another size of page, or on none.
  * Usage: access_forms TURNS
  */
-#include "workload.h"
+#include "rounds.h"
 
 struct stepped {
 	volatile long value;
@@ -112,18 +112,20 @@ static void *with_tag(void *pointer)
 
 int main(int argc, char **argv)
 {
-	long turns = argc > 1 ? strtol(argv[1], NULL, 10) : 0, sum = 0;
+	struct rounds rounds = { .turns = argc > 1 ? strtol(argv[1], NULL, 10) : 0 };
 	char *end = (char *)map_advised(huge_page_bytes(), MADV_HUGEPAGE) + huge_page_bytes();
 	struct link *link = (struct link *)end - 1;
 
-	link->next = link;
-	sum += post_index((void *)end, turns);
-	pre_index((void *)end, turns);
-	sum += signed_index((void *)end, -argc, turns);
-	sum += pairs((struct pair *)end - 1, turns);
-	atomics((struct counter *)end - 1, turns);
-	sum += tagged_pointer(with_tag((struct tagged *)end - 1), turns);
-	link->next = link;
-	forget(sum);
-	return chase(link, turns) != link;
+	for (long turns, sum = 0; (turns = next_round(&rounds));) {
+		pre_index((void *)end, turns);
+		sum += post_index((void *)end, turns);
+		sum += signed_index((void *)end, -argc, turns);
+		sum += pairs((struct pair *)end - 1, turns);
+		atomics((struct counter *)end - 1, turns);
+		sum += tagged_pointer(with_tag((struct tagged *)end - 1), turns);
+		link->next = link;
+		link = chase(link, turns);
+		forget(sum);
+	}
+	return 0;
 }

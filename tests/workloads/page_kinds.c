@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "workload.h"
+#include "rounds.h"
 
 /* Beyond what four levels of x86-64 tables map, and 48 bits of arm64's. */
 #define HIGH_ADDRESS ((void *)(1UL << 50))
@@ -32,16 +32,18 @@
 			sum += page->mark;                                                         \
 		return sum;                                                                        \
 	}                                                                                          \
-	static void use##n(void *page, long turns)                                                 \
+	static long use##n(void *page, long turns)                                                 \
 	{                                                                                          \
-		touch##n(page);                                                                    \
-		result = read##n(page, turns);                                                     \
+		return turns ? read##n(page, turns) : (touch##n(page), 0);                         \
 	}
 #define LIST(n) use##n,
 
-static volatile long result;
 KINDS(DEFINE)
-static void (*const uses[])(void *, long) = { KINDS(LIST) };
+static long (*const uses[])(void *, long) = { KINDS(LIST) };
+
+enum {
+	MOST_KINDS = sizeof(uses) / sizeof(uses[0]),
+};
 
 static void *map_plain(void *hint, size_t bytes, int flags)
 {
@@ -71,8 +73,12 @@ static void *map_kind(const char *kind, size_t bytes)
 
 int main(int argc, char **argv)
 {
-	for (size_t i = 0; (int)i + 2 < argc && i < sizeof(uses) / sizeof(uses[0]); i++) {
-		char *size = argv[i + 2];
+	struct rounds rounds = { .turns = argc > 1 ? strtol(argv[1], NULL, 10) : 0 };
+	char *places[MOST_KINDS];
+	int count = 0;
+
+	for (; count + 2 < argc && count < MOST_KINDS; count++) {
+		char *size = argv[count + 2];
 		const char *kind = strsep(&size, ":");
 		size_t bytes = size ? strtoul(size, NULL, 10) : 0;
 		char *memory = map_kind(kind, bytes);
@@ -81,9 +87,11 @@ int main(int argc, char **argv)
 			perror(kind);
 			return 1;
 		}
-		/* Not at its start, where a wrong idea of the size would give the right frame. */
-		uses[i](memory + bytes - 64, strtol(argv[1], NULL, 10));
-		munmap(memory, bytes);
+		places[count] = memory + bytes - 64;
+		uses[count](places[count], 0);
 	}
+	for (long turns; (turns = next_round(&rounds));)
+		for (int i = 0; i < count; i++)
+			uses[i](places[i], turns);
 	return 0;
 }
