@@ -13,9 +13,10 @@ struct example {
 };
 
 static const char *const kinds[] = {
-	"other", "nop", "move",	 "load",   "store",  "lea",  "add",  "sub",	 "mul",	    "and",
-	"or",	 "xor", "shl",	 "shr",	   "select", "pack", "swap", "exchange", "compare", "test",
-	"push",	 "pop", "leave", "thread", "task",   "call", "jump", "branch",	 "return",  "trap",
+	"other",  "nop",    "move", "load",	"store",   "lea",    "add",	"sub",
+	"mul",	  "and",    "or",   "xor",	"shl",	   "shr",    "extract", "insert",
+	"select", "pack",   "swap", "exchange", "compare", "test",   "push",	"pop",
+	"leave",  "thread", "task", "call",	"jump",	   "branch", "return",	"trap",
 };
 static const char *const ops[] = { "?", "load", "store", "rmw", "stack", "none" };
 
@@ -204,7 +205,10 @@ static void arm64_computations(void **state)
 		{ "mov w0, wzr", "move x0:4 0 none > x0" },
 		{ "mov x1, #0x10000", "move x1:8 65536 none > x1" },
 		{ "mov w1, #-2", "move x1:4 4294967294 none > x1" },
-		{ "movk x1, #5, lsl #16", "other none > x1" },
+		{ "movk x1, #5, lsl #16", "insert x1:8 5 16 16 none > x1" },
+		{ "bfi w0, w1, #4, #3", "insert x0:4 x1:4 4 3 none > x0" },
+		{ "ubfiz x0, x1, #6, #10", "insert x0:8 x1:8 6 10 none > x0" },
+		{ "ubfx x0, x1, #4, #3", "extract x0:8 x1:8 4 3 none > x0" },
 		{ "sxtw x0, w1", "move x0:8 x1:s4 none > x0" },
 		{ "add x0, x1, #1, lsl #12", "add x0:8 x1:8 4096 none > x0" },
 		{ "add x0, x1, w2, sxtw #3", "add x0:8 x1:8 x2:s4<<3 none > x0" },

@@ -111,6 +111,13 @@ static enum insn_kind kind_of(unsigned int id)
 	case ARM64_INS_LSR:
 	case ARM64_INS_ASR:
 		return INSN_SHIFT_RIGHT;
+	case ARM64_INS_UBFX:
+	case ARM64_INS_SBFX:
+		return INSN_EXTRACT;
+	case ARM64_INS_BFI:
+	case ARM64_INS_UBFIZ:
+	case ARM64_INS_SBFIZ:
+		return INSN_INSERT;
 	case ARM64_INS_CSEL:
 		return INSN_SELECT;
 	default:
@@ -121,11 +128,19 @@ static enum insn_kind kind_of(unsigned int id)
 /* An insert of a bit-field in zeros: an index scaled to the size of its element. */
 static void set_scaled_index(struct insn *insn, bool is_signed)
 {
-	if (insn->c.immediate == 32) {
-		insn->kind = INSN_SHIFT_LEFT;
-		insn->a = narrowed(insn->a, 4, is_signed);
-	}
+	if (insn->c.immediate != 32)
+		return;
+	insn->kind = INSN_SHIFT_LEFT;
+	insn->a = narrowed(insn->a, 4, is_signed);
 	insn->c = no_operand();
+}
+
+static void set_keeping_move(uint32_t word, struct insn *insn)
+{
+	insn->kind = INSN_INSERT;
+	insn->a = immediate_operand(bits(word, 5, 16));
+	insn->b = immediate_operand(bits(word, 21, 2) * 16L);
+	insn->c = immediate_operand(16);
 }
 
 /* Aliases of other instructions, whose operands need rewriting. */
@@ -362,6 +377,8 @@ bool arm64_decode(uint32_t word, struct insn *insn)
 	} else if ((decoded = run_capstone(word, insn->address))) {
 		set_computation(decoded, insn);
 		set_vector_halves(word, insn);
+		if (decoded->id == ARM64_INS_MOVK)
+			set_keeping_move(word, insn);
 	} else {
 		set_unknown(word, insn);
 	}

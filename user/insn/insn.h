@@ -81,9 +81,11 @@ enum insn_kind {
 	INSN_XOR,
 	INSN_SHIFT_LEFT, /* dst = a << b */
 	INSN_SHIFT_RIGHT,
-	INSN_SELECT,	   /* dst = a or b */
-	INSN_PACK,	   /* the vector dst = the 8 bytes of a, then the 8 bytes of b */
-	INSN_SWAP,	   /* the registers dst and a trade values */
+	INSN_EXTRACT, /* dst = the c bits of a from bit b */
+	INSN_INSERT,  /* the c bits of dst from bit b = a; the rest stay only if dst is in `read` */
+	INSN_SELECT,  /* dst = a or b */
+	INSN_PACK,    /* the vector dst = the 8 bytes of a, then the 8 bytes of b */
+	INSN_SWAP,    /* the registers dst and a trade values */
 	INSN_EXCHANGE,	   /* dst = memory, which then holds a, or something made of it and a */
 	INSN_COMPARE,	   /* flags from a - b */
 	INSN_TEST,	   /* flags from a & b */
