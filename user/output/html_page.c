@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define EMBED(symbol, files)                                                                       \
-	extern const char symbol[];                                                                \
+	extern const char symbol[] __attribute__((visibility("hidden")));                          \
 	__asm__(".pushsection .rodata\n" #symbol ":\n" files ".byte 0\n.popsection")
 #define PART(name) ".incbin \"user/output/html/" name "\"\n"
 
