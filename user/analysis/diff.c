@@ -9,7 +9,8 @@
  * each access costs. This is the standard deviation, between runs, of the log odds of a share.
  */
 #define DRIFT 0.1
-#define LEAST_CHANGE_PERCENT 1.0
+/* Interrupts, or a host that pages the guest in, may add this much to any row of one run. */
+#define DISTURBANCE_PERCENT 2.0
 
 /* The z beyond which a normal variable falls, on either side, with this probability. */
 static double z_for(double probability)
@@ -41,7 +42,7 @@ static void judge(struct diff_row *row, double old_samples, double new_samples, 
 
 	/* The last term keeps a handful of samples, where the normal law fails, from counting. */
 	row->noise_percent =
-		fmax(100 * (z * deviation + per_sample * z * z / 6), LEAST_CHANGE_PERCENT);
+		hypot(100 * (z * deviation + per_sample * z * z / 6), DISTURBANCE_PERCENT);
 	row->noise_percent = old_samples && new_samples ? fmin(row->noise_percent, 100) : 100;
 	row->significant = change_of(row) > row->noise_percent;
 }
@@ -80,7 +81,7 @@ void diff_queries(const struct query *old, const struct query *new, diff_row_lis
 
 	pair_groups(old, new, rows);
 	vec_each(row, rows)
-		tested += fmax(row->old_percent, row->new_percent) > LEAST_CHANGE_PERCENT;
+		tested += fmax(row->old_percent, row->new_percent) > DISTURBANCE_PERCENT;
 	z = z_for(FALSE_ALARM_RATE / (double)tested);
 	vec_each(row, rows)
 		judge(row, (double)old->total.samples, (double)new->total.samples, z);

@@ -16,6 +16,8 @@ enum {
 /* Past the largest measured footprint, page tables go on falling out of the caches. */
 #define GROWTH_PER_DOUBLING 0.02
 #define HIGHEST_EXTRAPOLATION 0.5
+/* A few hot objects in a large heap make samples meet, though its other pages are all in use. */
+#define MEETINGS_FORGIVEN 0.03
 
 static const struct {
 	double log_bytes, gain;
@@ -89,9 +91,10 @@ static double gain_on_curve(const struct gain_model *model, double log_bytes, do
 
 double gain_on_data(const struct gain_model *model, double footprint_bytes, double chased)
 {
-	return footprint_bytes > model->reach_bytes
-		       ? gain_on_curve(model, log2(footprint_bytes), chased)
-		       : 0;
+	/* Misses set in by degrees: in full from twice the reach. */
+	double onset = fmin(footprint_bytes / fmax(model->reach_bytes, 1) - 1, 1);
+
+	return onset > 0 ? onset * gain_on_curve(model, log2(footprint_bytes), chased) : 0;
 }
 
 double gain_on_code(const struct profile_run *run, double footprint_bytes)
@@ -129,13 +132,15 @@ double share_of_pages_used(struct region_span regions)
 
 	vec_each(region, &regions)
 		seen += region->touch_samples ? region->touched_pages : 0;
-	/* Half a page of slack: where no two samples met, nothing says that any page is idle. */
-	if (expected_slices(regions, high) <= seen + 0.5)
+	/* With half a page of slack: where no two samples met, nothing says that any page is idle.
+	 */
+	seen += seen * MEETINGS_FORGIVEN + 0.5;
+	if (expected_slices(regions, high) <= seen)
 		return 1;
 	while (high > low * 1.05) {
 		double middle = sqrt(low * high);
 
-		if (expected_slices(regions, middle) <= seen + 0.5)
+		if (expected_slices(regions, middle) <= seen)
 			low = middle;
 		else
 			high = middle;

@@ -57,7 +57,7 @@ void advice_write_headline(FILE *out, const struct profile *profile)
 	if (headline)
 		text_paragraph(out, "  ", "Advice: %s See `pgbpf advise`.", headline);
 	else if (report.findings.count)
-		text_paragraph(out, "  ", "Advice: no huge pages for %s: %s.",
+		text_paragraph(out, "  ", "Advice: nothing to promote in %s: %s.",
 			       comm_of(&report, report.findings.items[0].process),
 			       report.findings.items[0].reason);
 	advice_report_deinit(&report);
