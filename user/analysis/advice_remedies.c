@@ -101,14 +101,22 @@ static const struct {
 			       "Start it with MIMALLOC_ALLOW_LARGE_OS_PAGES=0" },
 	[RUNTIME_JVM] = { "Start the JVM with -XX:+UseTransparentHugePages, or with -XX:+UseLargePages and a hugetlb pool",
 			  "Start the JVM with -XX:-UseTransparentHugePages, or with a smaller -Xms" },
-	[RUNTIME_GO] = { NULL, "Start it with GODEBUG=disablethp=1 (Go 1.21.6 or later)" },
+	[RUNTIME_GO] = { "Go's heap gets huge pages only in THP mode always, and without GODEBUG=disablethp=1",
+			 "Start it with GODEBUG=disablethp=1 (Go 1.21.6 or later)" },
 };
+
+/* The runtime maps the heap, and the program has no say in it. */
+static bool is_managed(const struct setting *setting)
+{
+	return setting->runtime == RUNTIME_JVM || setting->runtime == RUNTIME_GO;
+}
 
 static void add_runtime_switch(struct advice *advice, const struct setting *setting)
 {
 	const char *text = NULL;
 
-	if (setting->runtime < ARRAY_SIZE(switches))
+	if (setting->runtime < ARRAY_SIZE(switches) &&
+	    (advice->target == ADVICE_DATA || setting->runtime == RUNTIME_JVM))
 		text = advice->action == ADVICE_PROMOTE ? switches[setting->runtime].promote
 							: switches[setting->runtime].demote;
 	if (text)
@@ -138,11 +146,12 @@ static void promote_anonymous(struct advice *advice, const struct setting *setti
 		say(&advice->how,
 		    "It is eligible already, but got base pages: free memory may be fragmented (echo 1 > /proc/sys/vm/compact_memory), or khugepaged slow (" THP_SYSFS
 		    "/khugepaged)");
-	say(&advice->how,
-	    "In its code: madvise(MADV_HUGEPAGE) on this memory, aligned to %s, before the first touch",
-	    format_size(page_bytes).text);
+	if (!is_managed(setting))
+		say(&advice->how,
+		    "In its code: madvise(MADV_HUGEPAGE) on this memory, aligned to %s, before the first touch",
+		    format_size(page_bytes).text);
 	add_runtime_switch(advice, setting);
-	if (advice->target == ADVICE_DATA)
+	if (advice->target == ADVICE_DATA && !is_managed(setting))
 		say(&advice->how,
 		    "For pages that are guaranteed: add %llu to vm.nr_hugepages, and map this memory with MAP_HUGETLB",
 		    (unsigned long long)(advice->bytes / page_bytes));
@@ -206,7 +215,7 @@ static void remedy_promotion(const struct profile *profile, struct advice *advic
 		promote_anonymous(advice, setting);
 	if (setting->shared_memory)
 		say(&advice->how,
-		    "For shared memory: MAP_HUGETLB or SHM_HUGETLB (PostgreSQL: huge_pages = on), a tmpfs mounted with huge=within_size, or madvise(MADV_HUGEPAGE) with " THP_SYSFS
+		    "For shared memory, mapped at an aligned address: MAP_HUGETLB or SHM_HUGETLB (PostgreSQL: huge_pages = on), a tmpfs mounted with huge=within_size, or madvise(MADV_HUGEPAGE) with " THP_SYSFS
 		    "/shmem_enabled at advise (it is %s)",
 		    setting->shmem_mode ?: "not known");
 	if (setting->file)
@@ -219,7 +228,7 @@ static void remedy_demotion(struct advice *advice, const struct setting *setting
 	if (setting->hugetlb)
 		say(&advice->how,
 		    "Map the cold part without hugetlb, and lower vm.nr_hugepages: reserved pages are never reclaimed");
-	if (setting->anonymous || setting->shared_memory || setting->file)
+	if ((setting->anonymous && !is_managed(setting)) || setting->shared_memory || setting->file)
 		say(&advice->how,
 		    "In its code: %s, and madvise(MADV_DONTNEED) what it no longer needs",
 		    setting->flags & MAPPING_MADV_HUGEPAGE

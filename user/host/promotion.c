@@ -20,7 +20,7 @@ const char *promotion_error_text(int error)
 	case EACCES:
 		return "not permitted: it takes CAP_SYS_NICE and CAP_SYS_PTRACE, so run this with sudo";
 	case EINVAL:
-		return "this memory may not have huge pages (MADV_NOHUGEPAGE, PR_SET_THP_DISABLE, or a file that cannot): see `pgbpf advise`";
+		return "this memory may not have huge pages (MADV_NOHUGEPAGE, PR_SET_THP_DISABLE, or a file or shared memory that is misaligned or cannot): see `pgbpf advise`";
 	case ENOMEM:
 		return "no huge page was free: free some memory, or echo 1 > /proc/sys/vm/compact_memory";
 	case EBUSY:

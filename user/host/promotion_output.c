@@ -109,10 +109,11 @@ void promotion_write_text(FILE *out, const struct advice_report *report,
 		if (!target->refusal)
 			(promotion->applied ? write_change : write_warnings)(out, report, target);
 	if (promotion->applied)
-		fprintf(out,
-			"The kernel collapsed %s of %s. To see the effect, record again and use `pgbpf diff`.\n",
-			format_size(total.collapsed_bytes).text,
-			format_size(promotion->bytes).text);
+		fprintf(out, "The kernel collapsed %s of %s.%s\n",
+			format_size(total.collapsed_bytes).text, format_size(promotion->bytes).text,
+			total.collapsed_bytes
+				? " To see the effect, record again and use `pgbpf diff`."
+				: "");
 	else
 		fprintf(out,
 			"This would collapse %s and add %s memory. Nothing was changed: add --yes to do it.\n",

@@ -113,6 +113,21 @@ static void read_extents(const struct process_heat *process, struct live_mapping
 		vec_push(&mapping->extents, mapping->whole);
 }
 
+static void add_step(struct promotion *promotion, struct promotion_step step)
+{
+	struct promotion_step *last =
+		promotion->steps.count ? &promotion->steps.items[promotion->steps.count - 1] : NULL;
+
+	promotion->bytes += step.end - step.start;
+	if (last && last->target == step.target && last->kind == step.kind &&
+	    last->end == step.start) {
+		last->end = step.end;
+		last->added_bytes += step.added_bytes;
+	} else {
+		vec_push(&promotion->steps, step);
+	}
+}
+
 /* Returns the bytes that it accounted for. */
 static uint64_t plan_extent(struct planner *planner, const struct wanted_range *wanted,
 			    const struct page_extent *extent, uint64_t region_bytes)
@@ -131,12 +146,12 @@ static uint64_t plan_extent(struct planner *planner, const struct wanted_range *
 	}
 	bytes = MIN(end - start,
 		    align_down(planner->budget_bytes - promotion->bytes, region_bytes));
-	promotion->bytes += bytes;
 	promotion->over_budget_bytes += end - start - bytes;
 	if (bytes)
-		vec_push(&promotion->steps,
-			 { wanted->target, wanted->kind, start, start + bytes,
-			   .added_bytes = (uint64_t)(MAX(absent, 0) * (double)bytes) });
+		add_step(promotion,
+			 (struct promotion_step){
+				 wanted->target, wanted->kind, start, start + bytes,
+				 .added_bytes = (uint64_t)(MAX(absent, 0) * (double)bytes) });
 	return end - start;
 }
 

@@ -45,12 +45,19 @@ static char page_mark(const struct heat_cell *cell)
 	return huge >= all - all / 10 ? 'H' : 'h';
 }
 
-static void mark_range(const struct advice_range *range, char mark, const struct heat_cell *cells,
-		       size_t count, char *marks)
+/* A column is marked for any promotion in it, but for a demotion only if its middle is cold. */
+static void mark_range(const struct advice_range *range, enum advice_action action,
+		       const struct heat_cell *cells, size_t count, char *marks)
 {
-	for (size_t i = 0; i < count; i++)
-		if (range->start < cells[i].end && cells[i].start < range->end && marks[i] != '^')
-			marks[i] = mark;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t middle = cells[i].start + (cells[i].end - cells[i].start) / 2;
+
+		if (action == ADVICE_PROMOTE && range->start < cells[i].end &&
+		    cells[i].start < range->end)
+			marks[i] = '^';
+		else if (!marks[i] && range->start <= middle && middle < range->end)
+			marks[i] = 'v';
+	}
 }
 
 static void write_advice(FILE *out, const struct advice_report *report,
@@ -62,8 +69,7 @@ static void write_advice(FILE *out, const struct advice_report *report,
 	vec_each(advice, &report->advice)
 		vec_each(range, &advice->ranges)
 			if (range->mapping == mapping)
-				mark_range(range, advice->action == ADVICE_PROMOTE ? '^' : 'v',
-					   cells, count, marks);
+				mark_range(range, advice->action, cells, count, marks);
 	while (count && !marks[count - 1])
 		count--;
 	if (!count)
