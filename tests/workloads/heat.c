@@ -4,7 +4,7 @@
  *	heat gather|chase|scan|code MAPPING_KIB HOT_OFFSET_KIB HOT_KIB [WORD...]
  *
  * huge, nohuge: madvise the mapping.   sparse: leave all but the hot range untouched.
- * skew: one gather in 64 goes anywhere.   fork: fork now and then.
+ * skew, trickle: one gather in 64, or in 512, goes anywhere.   fork: fork now and then.
  * driven: for each number on standard input do that many batches, and print their CPU nanoseconds.
  *
  * The first line of output is the mapping's address. HOT_KIB and MAPPING_KIB are powers of two.
@@ -21,6 +21,7 @@
 enum {
 	BATCH = 1 << 16,
 	SKEW = 64,
+	TRICKLE = 512,
 	STUB_BYTES = 4096,
 };
 
@@ -57,8 +58,8 @@ static LOOP void gather_from(const struct item *items, uint64_t count, int reads
 static void gather(void)
 {
 	gather_from(hot, hot_count, BATCH);
-	if (has("skew"))
-		gather_from(all, all_count, BATCH / SKEW);
+	if (has("skew") || has("trickle"))
+		gather_from(all, all_count, BATCH / (has("skew") ? SKEW : TRICKLE));
 }
 
 static LOOP void chase(void)

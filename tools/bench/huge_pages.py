@@ -1,7 +1,7 @@
 """The gain that `pgbpf advise` predicts, beside the gain measured after `pgbpf promote`.
 
-Copies of a workload take short turns at the same work on one CPU, and report their own CPU time.
-Two copies never get equally good physical pages, so each gain is the change, from before the
+Two copies of a workload take short turns at the same work on one CPU, and report their own CPU time.
+They never get equally good physical pages, so each gain is the change, from before the
 promotion to after it, of the promoted copy's time relative to the untouched copy's.
 """
 import contextlib
@@ -14,7 +14,7 @@ import statistics
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PGBPF = Path(os.environ.get("PGBPF_BUILD", ROOT / "build")) / "pgbpf"
 MIB, HUGE = 1 << 20, 2 << 20
 SYS_PROCESS_MADVISE, MADV_COLLAPSE = 440, 25
-TURN_NS, ROUNDS, BLOCKS = 40_000_000, 45, 5
+TURN_NS, ROUNDS, BLOCKS = 30_000_000, 80, 5
 CPU = max(os.sched_getaffinity(0))
 
 
@@ -85,6 +85,7 @@ def redis(scratch: Path) -> Iterator[Copy]:
 
 
 def promote_everything(pid: int) -> None:
+    """Fails unless most of the process's memory ends up on huge pages."""
     pidfd, libc = os.pidfd_open(pid), ctypes.CDLL(None)
     for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
         start, end = (int(address, 16) for address in line.split()[0].split("-"))
@@ -92,6 +93,10 @@ def promote_everything(pid: int) -> None:
             libc.syscall(SYS_PROCESS_MADVISE, pidfd, (ctypes.c_size_t * 2)(start, end - start),
                          1, MADV_COLLAPSE, 0)
     os.close(pidfd)
+    sizes = dict(line.split()[:2] for line in
+                 Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
+    if int(sizes["AnonHugePages:"]) < 0.9 * int(sizes["Anonymous:"]):
+        raise RuntimeError(f"only {sizes['AnonHugePages:']} KiB could be collapsed")
 
 
 def record(copy: Copy, batches: int, snapshot: Path) -> None:
@@ -110,16 +115,16 @@ def record(copy: Copy, batches: int, snapshot: Path) -> None:
         driver.join()
 
 
-def relative_times(copies: Sequence[Copy], batches: int) -> list[list[float]]:
-    """For each copy but the first, its time over the first one's in each round."""
-    rounds = []
+def relative_times(control: Copy, subject: Copy, batches: int) -> list[float]:
+    """The subject's time over the control's, in each round."""
+    ratios = []
     for number in range(ROUNDS):
         times = {}
-        for copy in copies if number % 2 else reversed(copies):
-            copy.work(max(batches // 2, 1))  # takes the caches back from the copy before
+        for copy in (control, subject) if number % 2 else (subject, control):
+            copy.work(max(batches // 2, 1))  # takes the caches back from the other copy
             times[copy.pid] = copy.work(batches)
-        rounds.append([times[copy.pid] / times[copies[0].pid] for copy in copies[1:]])
-    return [list(ratios) for ratios in zip(*rounds)]
+        ratios.append(times[subject.pid] / times[control.pid])
+    return ratios
 
 
 def gains(before: list[float], after: list[float]) -> list[float]:
@@ -137,35 +142,36 @@ class Result:
     everything: list[float] | None
 
     def hit(self) -> bool:
-        return self.predicted[0] <= round(statistics.median(self.measured)) <= self.predicted[1]
+        return self.predicted[0] <= statistics.median(self.measured) <= self.predicted[1]
 
     def narrow(self) -> bool:
         return self.predicted[1] - self.predicted[0] <= max(sum(self.predicted) / 2, 6)
 
 
-def measure(name: str, start: Starter, copy_count: int, snapshot: Path) -> Result:
-    """The second copy takes the advice. With none it is promoted whole, as a third one is."""
-    with contextlib.ExitStack() as stack:
-        copies = [stack.enter_context(start()) for _ in range(copy_count)]
-        for copy in copies:
+def measure(name: str, start: Starter, skewed: bool, snapshot: Path) -> Result:
+    """The subject takes the advice. Then, if there is none or it is skewed, all is promoted."""
+    with start() as control, start() as subject:
+        for copy in control, subject:
             os.sched_setaffinity(copy.pid, {CPU})
-        batches = max(TURN_NS * 20 // copies[0].work(20), 1)
-        record(copies[1], batches, snapshot)
+        batches = max(TURN_NS * 20 // control.work(20), 1)
+        record(subject, batches, snapshot)
         result = pgbpf("advise", snapshot)
         advice = [entry for entry in result["advice"] if entry["action"] == "promote"]
-        before = relative_times(copies, batches)
+        before = relative_times(control, subject, batches)
         if advice:
             advised = f"{pgbpf('promote', snapshot, '--yes')['collapsed_bytes'] // MIB}M"
         else:
-            advised = f"none: {result['processes'][0]['verdict']}"
-        for copy in copies[2 if advice else 1:]:
-            promote_everything(copy.pid)
-        measured = [gains(*pair) for pair in zip(before, relative_times(copies, batches))]
-    return Result(name, advised, (advice or result["processes"])[0]["gain_percent"] or [0, 0],
-                  measured[0], measured[1] if copy_count > 2 else None)
+            advised = f"none ({result['processes'][0]['verdict']})"
+            promote_everything(subject.pid)
+        measured, everything = gains(before, relative_times(control, subject, batches)), None
+        if skewed:
+            promote_everything(subject.pid)
+            everything = gains(before, relative_times(control, subject, batches))
+    predicted = (advice or result["processes"])[0]["gain_percent"] or [0, 0]
+    return Result(name, advised, predicted, measured, everything)
 
 
-def workloads(scratch: Path) -> list[tuple[str, Starter, int]]:
+def workloads(scratch: Path) -> list[tuple[str, Starter, bool]]:
     program = scratch / "heat"
     subprocess.run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", ROOT / "tests/workloads/heat.c",
                     "-o", program], check=True)
@@ -176,12 +182,13 @@ def workloads(scratch: Path) -> list[tuple[str, Starter, int]]:
 
     script = Path(__file__).with_name("support") / "accounts.lua"
     return [
-        ("Random reads of 1M", heat("gather", 64, 0, 1), 2),
-        ("Scan of 512M", heat("scan", 512, 0, 512), 2),
-        ("Pointer chase in 2G", heat("chase", 2048, 0, 2048), 2),
-        ("Skewed reads, 256M hot in 2G", heat("gather", 2048, 600, 256, "skew"), 3),
-        ("Redis, GETs of a million keys", lambda: redis(scratch), 2),
-        ("Lua, two million records", lambda: driven(programs.executable("lua"), script), 2),
+        ("Random reads of 1M", heat("gather", 64, 0, 1), False),
+        ("Scan of 512M", heat("scan", 512, 0, 512), False),
+        ("Pointer chase in 2G", heat("chase", 2048, 0, 2048), False),
+        ("256M hot in 2G, 1 read in 512 anywhere", heat("gather", 2048, 600, 256, "trickle"), True),
+        ("256M hot in 2G, 1 read in 64 anywhere", heat("gather", 2048, 600, 256, "skew"), True),
+        ("Redis, GETs of a million keys", lambda: redis(scratch), False),
+        ("Lua, two million records", lambda: driven(programs.executable("lua"), script), False),
     ]
 
 
@@ -208,11 +215,11 @@ def print_targets(results: list[Result]) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="pgbpf-bench-") as scratch:
         pgbpf("doctor", "--calibrate")
-        results = [measure(name, start, copy_count, Path(scratch, "advice.pgbpf"))
-                   for name, start, copy_count in workloads(Path(scratch))]
+        results = [measure(name, start, skewed, Path(scratch, "advice.pgbpf"))
+                   for name, start, skewed in workloads(Path(scratch))]
     tables.print_table(
         "Huge pages: predicted and measured gain, in % of CPU time",
-        ["Workload", "Promoted", "Predicted", "Measured", "In range"],
+        ["Workload", "Advised", "Predicted", "Measured", "In range"],
         [(result.name, result.advised, "-".join(map(str, result.predicted)),
           tables.spread(result.measured, 1), "yes" if result.hit() else "**no**")
          for result in results])
