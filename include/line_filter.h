@@ -70,6 +70,12 @@ static inline __u64 line_hash(const struct sample *sample)
 	return hash ^ hash >> 32;
 }
 
+/* In x++ nearly all samples fall on the load, so the store would hardly ever show. */
+static inline __u8 line_op(const struct sample *sample)
+{
+	return sample->key.flags & SAMPLE_UPDATES ? OP_RMW : sample->key.op;
+}
+
 static inline struct line_key line_key_of(const struct sample *sample)
 {
 	__u64 word = sample->key.data_source;
@@ -83,7 +89,7 @@ static inline struct line_key line_key_of(const struct sample *sample)
 		.cpu = sample->cpu,
 		.flags = sample->key.flags & (SAMPLE_EXACT_IP | SAMPLE_IN_KERNEL),
 		.data_source = word & DATA_CONTENDED ? word & ~DATA_TLB_BITS : 0,
-		.op = sample->key.op,
+		.op = line_op(sample),
 	};
 }
 
@@ -134,7 +140,7 @@ static inline __u32 line_score_timer(struct line_set *set, __u32 tag, const stru
 	way->heat = line_raised(way->heat, changed_hands ? LINE_SCORE_STEP : 1);
 	way->tid = sample->tid;
 	way->cpu = sample->cpu;
-	way->written |= sample->key.op != OP_LOAD;
+	way->written |= line_op(sample) != OP_LOAD;
 	return way->written && score >= LINE_TIMER_SCORE ? score - LINE_TIMER_SCORE + 1 : 0;
 }
 

@@ -58,6 +58,8 @@ enum recipe_flag {
 	RECIPE_ADD_TLS = 1 << 2,
 	/* The function has no frame: the return address is at the stack pointer, or in x30. */
 	RECIPE_FRAMELESS = 1 << 3,
+	/* A load, after which the same bytes are stored to, as in x++. */
+	RECIPE_UPDATES = 1 << 4,
 	/* Made with no function at hand, so one from a function replaces it. */
 	RECIPE_FROM_WINDOW = 1 << 7,
 };

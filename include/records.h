@@ -13,6 +13,7 @@ enum sample_flag {
 	SAMPLE_SMALL_FOLIO = 1 << 3, /* the data page stands alone */
 	SAMPLE_LARGE_FOLIO = 1 << 4, /* it is part of a larger allocation */
 	SAMPLE_FETCH = 1 << 5,	     /* the address is the instruction's own, not its operand's */
+	SAMPLE_UPDATES = 1 << 6,     /* a load of bytes that are stored to just after */
 };
 
 /* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */
@@ -82,6 +83,7 @@ static inline void sample_take_address(struct sample *sample, const struct recip
 		sum + (recipe->flags & RECIPE_ADD_TLS ? registers[RECIPE_REGISTER_TLS] : 0));
 	sample->key.address_quality =
 		recipe->flags & RECIPE_ESTIMATED ? ADDRESS_ESTIMATED : ADDRESS_EXACT;
+	sample->key.flags |= recipe->flags & RECIPE_UPDATES ? SAMPLE_UPDATES : 0;
 }
 
 /* An estimate that leads nowhere, as at the end of a list, says nothing of the real address. */

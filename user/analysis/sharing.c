@@ -91,15 +91,6 @@ static int compare_places(const void *left, const void *right)
 	return compare_numbers(a->space, b->space) ?: compare_numbers(a->place, b->place);
 }
 
-/* BPF cannot tell that a timer sample fell on a branch target, where its address is another's. */
-static bool has_true_address(const struct profile *profile,
-			     const struct profile_line_access *access)
-{
-	const struct profile_site *site = table_at(&profile->sites, access->site);
-
-	return !site || site->kind != SITE_TIMER || site->op != OP_NONE;
-}
-
 static void find_lines(struct line_finder *finder)
 {
 	struct table spaces = TABLE_SET(struct space);
@@ -111,8 +102,8 @@ static void find_lines(struct line_finder *finder)
 			vec_push(&finder->shared_mappings, mapping);
 	vec_sort(&finder->shared_mappings, compare_mappings);
 	table_each(struct profile_line_access, access, &finder->profile->line_accesses)
-		if (has_true_address(finder->profile, access))
-			vec_push(&all, place(finder, &spaces, access));
+
+		vec_push(&all, place(finder, &spaces, access));
 	vec_sort(&all, compare_places);
 	for (size_t first = 0, end = 0; first < all.count; first = end) {
 		while (end < all.count && all.items[end].space == all.items[first].space &&

@@ -12,6 +12,9 @@ enum {
 	/* Compilers seldom emit a longer one, so a true boundary is among a window's first bytes.
 	 */
 	LONGEST_USUAL_INSN = 12,
+	LONGEST_UPDATE = 6, /* instructions from a load to its store */
+	/* These depend on code outside the window. */
+	FLAGS_OF_FUNCTION = RECIPE_FRAMELESS | RECIPE_UPDATES,
 };
 
 /* The addresses whose bytes a window holds. */
@@ -77,6 +80,32 @@ static struct recipe recipe_before(const struct function *function, const struct
 		access, ip);
 }
 
+static bool same_place(const struct memory_operand *a, const struct memory_operand *b)
+{
+	return a->base == b->base && a->index == b->index && a->shift == b->shift &&
+	       a->displacement == b->displacement && a->segment == b->segment;
+}
+
+/* Whether the instruction before `next` is a load whose block soon stores to the same place. */
+static bool follows_load_to_update(const struct function *function, const struct insn *next)
+{
+	const struct block *block = function_block_of(function, next);
+
+	if (next == block_first(function, block) || next[-1].op != OP_LOAD)
+		return false;
+	const struct insn *load = next - 1, *last = block_last(function, block);
+	register_set address = register_bit(load->memory.base) | register_bit(load->memory.index);
+
+	for (const struct insn *insn = load; insn <= last && insn <= load + LONGEST_UPDATE;
+	     insn++) {
+		if (insn->op == OP_STORE && same_place(&insn->memory, &load->memory))
+			return true;
+		if (insn->written & address)
+			break;
+	}
+	return false;
+}
+
 size_t recipes_of_function(const struct function *function, struct keyed_recipe *recipes)
 {
 	scoped_free bool *frameless = frameless_insns(function);
@@ -92,6 +121,8 @@ size_t recipes_of_function(const struct function *function, struct keyed_recipe 
 		recipes[count].recipe = recipe_before(function, insn, true);
 		if (frameless[insn - function->insns.items])
 			recipes[count].recipe.flags |= RECIPE_FRAMELESS;
+		if (follows_load_to_update(function, insn))
+			recipes[count].recipe.flags |= RECIPE_UPDATES;
 		count++;
 	}
 	return count;
@@ -106,12 +137,12 @@ struct recipe recipe_merge(const struct recipe *a, const struct recipe *b)
 {
 	struct recipe merged = *a, other = *b;
 
-	merged.flags &= ~RECIPE_FRAMELESS;
-	other.flags &= ~RECIPE_FRAMELESS;
+	merged.flags &= ~FLAGS_OF_FUNCTION;
+	other.flags &= ~FLAGS_OF_FUNCTION;
 	if (!are_equal(&merged, &other))
 		merged = recipe_without_address(a->op == b->op ? a->op : OP_UNKNOWN,
 						PAGE_MISS_AMBIGUOUS_CODE);
-	merged.flags |= a->flags & b->flags & RECIPE_FRAMELESS;
+	merged.flags |= a->flags & b->flags & FLAGS_OF_FUNCTION;
 	return merged;
 }
 

@@ -182,8 +182,7 @@ static void write_evidence(const struct sharing *sharing, FILE *out)
 	if (sharing->evidence == EVIDENCE_TIMER) {
 		text_paragraph(
 			out, "",
-			"Evidence: timer samples of several threads on one line, with a writer. "
-			"That is weaker than a PMU's, which sees each transfer.");
+			"Evidence: timer samples of several threads on a line that is written; weaker than a PMU's snoops.");
 		return;
 	}
 	text_paragraph(out, "", "Evidence: %ss, %s local and %s remote.%s", snoop_title(sharing),

@@ -146,7 +146,10 @@ static void name_line_accesses(struct tally *tally)
 		struct profile_line_access key = *raw;
 
 		key.site = tally_named_site(tally, raw->site);
-		if (recipe_was_wrong(table_at(&tally->profile->sites, key.site), key.op))
+		const struct profile_site *site = table_at(&tally->profile->sites, key.site);
+		bool is_load_to_update = key.op == OP_RMW && site->op == OP_LOAD;
+
+		if (!is_load_to_update && recipe_was_wrong(site, key.op))
 			continue;
 		struct profile_line_access *access =
 			table_put(&tally->profile->line_accesses, &key, NULL);

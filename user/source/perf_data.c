@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "debuginfo/elf_file.h"
 #include "source/perf_records.h"
@@ -209,11 +208,8 @@ static bool runs_recorded_kernel(const struct reading *reading)
 	const struct perf_header *header = &reading->header;
 	const char *build_id = names_text(&header->names, reading->reader.kernel_build_id)
 				       ?: perf_header_build_id(header, "[kernel.kallsyms]");
-	const char *release = names_text(&header->names, header->kernel);
-	struct utsname system;
 
-	if (build_id ? !runs_kernel_build(build_id)
-		     : !release || uname(&system) || strcmp(release, system.release) != 0)
+	if (build_id ? !runs_kernel_build(build_id) : !perf_header_is_of_running_release(header))
 		return false;
 	return reading->reader.kernel_text && reading->reader.kernel_text == running_kernel_text();
 }

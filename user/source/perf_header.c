@@ -1,5 +1,7 @@
 #include "source/perf_header.h"
 
+#include <sys/utsname.h>
+
 #include "debuginfo/elf_file.h"
 #include "util/cpus.h"
 
@@ -77,6 +79,14 @@ const char *perf_header_build_id(const struct perf_header *header, const char *p
 const char *perf_header_pmu(const struct perf_header *header, uint32_t type)
 {
 	return names_text(&header->names, associated(&header->pmu_names, type));
+}
+
+bool perf_header_is_of_running_release(const struct perf_header *header)
+{
+	const char *release = names_text(&header->names, header->kernel);
+	struct utsname system;
+
+	return release && !uname(&system) && !strcmp(release, system.release);
 }
 
 uint64_t perf_header_midr(const struct perf_header *header, uint32_t cpu)

@@ -62,5 +62,6 @@ void perf_header_add_trace_info(struct perf_header *header, struct bytes body);
 const struct perf_event_info *perf_header_event(const struct perf_header *header, uint64_t id);
 const char *perf_header_build_id(const struct perf_header *header, const char *path);
 const char *perf_header_pmu(const struct perf_header *header, uint32_t type);
+bool perf_header_is_of_running_release(const struct perf_header *header);
 /* 0 if it does not say. */
 uint64_t perf_header_midr(const struct perf_header *header, uint32_t cpu);

@@ -31,6 +31,7 @@ void replay_init(struct replay *replay, const struct perf_header *header, uint64
 		.first_ns = UINT64_MAX,
 	};
 	replay->tally = tally_create(replay->tracker);
+	tracker_comm(replay->tracker, 0, "swapper", false, 0);
 	schedule_init(&replay->schedule);
 	line_log_init(&replay->lines, LOGGED_LINE_ACCESSES);
 }
@@ -92,11 +93,22 @@ static void open_file(struct replay *replay, struct recorded_file *recorded)
 		file->fd = fd_take(&fd);
 }
 
+/* Ours stands in for the recorded one, if the build id or else the kernel's release is the same. */
+static void open_vdso_of(struct replay *replay, struct mapped_file *file)
+{
+	replay->tried_vdso = true;
+	file->build_id = str_copy(perf_header_build_id(replay->header, "[vdso]"));
+	if (file->build_id || perf_header_is_of_running_release(replay->header))
+		file->fd = open_vdso();
+}
+
 static void open_code_at(struct replay *replay, struct process *process, uint64_t ip,
 			 uint64_t time_ns)
 {
 	struct mapped_file *file = tracker_code(replay->tracker, process, ip, time_ns).file;
 
+	if (file && file->kind == CODE_VDSO && !replay->tried_vdso)
+		open_vdso_of(replay, file);
 	if (!file || file->kind != CODE_FILE)
 		return;
 	struct recorded_file *recorded = table_at(&replay->files, file->id);

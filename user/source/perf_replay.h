@@ -11,6 +11,7 @@ struct replay {
 	struct tracker *tracker;
 	struct tally *tally;
 	struct table files;
+	bool tried_vdso;
 	struct schedule schedule;
 	struct line_log lines;
 	uint64_t first_ns, last_ns; /* of the samples */
