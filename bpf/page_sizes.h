@@ -68,10 +68,10 @@ static __always_inline void find_page_sizes(struct event_context *context, __u64
 {
 	take_kernel_page_sizes(context, sample);
 	if (!sample->key.code_page_shift && page_tables.levels) {
-		struct page_found found;
+		__u64 physical_address;
 
-		walk_page_tables(pgd, sample->key.ip, &found);
-		sample->key.code_page_shift = found.shift;
+		sample->key.code_page_shift =
+			walk_page_tables(pgd, sample->key.ip, &physical_address);
 	}
 	if (sample->key.address_quality)
 		find_data_page(pgd, sample);

@@ -122,29 +122,26 @@ static __always_inline __u32 contiguous_bits(__u64 entry, __u32 level)
 
 #endif
 
-static __noinline void walk_page_tables(__u64 table, __u64 address, struct page_found *found)
+/* The page's shift, or 0. Without a result, r0 could end as a stack address, which is refused. */
+static __noinline __u32 walk_page_tables(__u64 table, __u64 address, __u64 *physical_address)
 {
 	struct walk walk = { .table = table, .address = address, .level = page_tables.levels };
 
-	*found = (struct page_found){};
 	if (!start_walk(&walk))
-		return;
+		return 0;
 	for (int i = 0; i < MAX_LEVELS; i++) {
 		__u32 shift = shift_at(--walk.level);
 		__u64 index = walk.address >> shift & ((1 << index_bits()) - 1);
 		__u64 entry = read_word(walk.table + index * 8), within = (1ULL << shift) - 1;
 
-		if (entry_is_table(entry, walk.level)) {
-			walk.table = entry_frame(entry) + page_tables.linear_offset;
-			continue;
+		if (!entry_is_table(entry, walk.level)) {
+			*physical_address = (entry_frame(entry) & ~within) | (address & within);
+			return entry_is_page(entry) ? shift + contiguous_bits(entry, walk.level)
+						    : 0;
 		}
-		if (entry_is_page(entry)) {
-			found->shift = shift + contiguous_bits(entry, walk.level);
-			found->physical_address =
-				(entry_frame(entry) & ~within) | (address & within);
-		}
-		return;
+		walk.table = entry_frame(entry) + page_tables.linear_offset;
 	}
+	return 0;
 }
 
 /* The node, and whether a base page is part of a larger folio, from the frame's struct page. */
@@ -177,7 +174,7 @@ static __always_inline void find_data_page(__u64 pgd, struct sample *sample)
 	struct page_found found = {};
 
 	if (page_tables.levels)
-		walk_page_tables(pgd, sample->address, &found);
+		found.shift = walk_page_tables(pgd, sample->address, &found.physical_address);
 	if (!found.shift) {
 		if (!key->page_shift)
 			key->page_miss =
