@@ -114,8 +114,10 @@ static int save_snapshot(struct recording *recording, const struct profile *prof
 /* A failure of one output does not cost the others. Files come first: a pipe may close on us. */
 static int deliver(struct recording *recording)
 {
-	scoped_profile *profile =
-		tally_name(recording->tally, collector_symbolizer(recording->collector));
+	struct symbolizer *symbolizer = collector_symbolizer(recording->collector);
+
+	symbolizer_end_recipes(symbolizer);
+	scoped_profile *profile = tally_name(recording->tally, symbolizer);
 
 	collector_add_own_cost(recording->collector, profile->runs.items);
 	record_loop_show(&recording->loop, NULL);

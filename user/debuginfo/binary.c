@@ -230,6 +230,12 @@ static bool unwound_function_at(struct binary *binary, uint64_t address, struct 
 	return true;
 }
 
+void binary_expect_code(struct binary *binary, uint64_t address)
+{
+	if (binary->kernel)
+		kernel_expect_code(binary->kernel, address);
+}
+
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *function)
 {
 	if (symbol_table_at(functions_around(binary, address), SYMBOL_FUNCTION, address, function))

@@ -58,7 +58,7 @@ int binary_open(int fd, const char *path, const struct finder *finder, struct bi
 /* The running kernel with its modules and BPF programs, all of it read through `finder`. */
 int binary_open_kernel(const struct finder *finder, struct binary **binary);
 void binary_close(struct binary *binary);
-/* Gives back the memory of the pages read so far. Ends the life of the kernel's `binary_bytes`. */
+/* Gives back the memory of the pages read so far. Ends the life of the kernel's bytes and BTF. */
 void binary_trim(struct binary *binary);
 
 /* ARCH_UNKNOWN for code that we cannot decode, such as a 32-bit program's. */
@@ -77,6 +77,8 @@ uint64_t binary_base_address(const struct binary *binary);
 /* NULL unless all `count` bytes are there. Relocations are not applied: see binary_slot_at. */
 const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t count);
 
+/* Tells of a sampled address. The symbols of modules and BPF programs are read only after this. */
+void binary_expect_code(struct binary *binary, uint64_t address);
 /* The function, or the cold part of one, that holds `address`; in stripped code too. */
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *function);
 /* The global or static variable that holds `address`. */

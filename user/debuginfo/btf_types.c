@@ -17,6 +17,11 @@ struct named_id {
 	uint32_t id; /* 0 if the name has two meanings */
 };
 
+/* A struct that has a member of the record type `part`. */
+struct holding {
+	uint32_t part, holder, offset;
+};
+
 struct known_type {
 	uint32_t id;
 
@@ -27,6 +32,7 @@ struct btf_types {
 	struct btf *btf;
 	struct type_pool *pool;
 	struct table known, names;
+	VEC(struct holding) holdings; /* listed on first use */
 	uint32_t per_cpu_section;
 	int depth;
 };
@@ -144,6 +150,7 @@ void btf_types_destroy(struct btf_types *types)
 	btf__free(types->btf);
 	table_clear(&types->known);
 	table_clear(&types->names);
+	vec_free(&types->holdings);
 	free(types);
 }
 
@@ -307,23 +314,29 @@ static void read_members(struct type *type, member_list *members)
 	}
 }
 
-static void add_if_container(struct btf_types *types, uint32_t id, const struct type *part,
-			     container_list *containers)
+static void list_holdings(struct btf_types *types, uint32_t id)
 {
 	const struct btf_type *raw = btf__type_by_id(types->btf, id);
 
 	for (uint32_t i = 0; btf_is_struct(raw) && i < btf_vlen(raw); i++) {
-		if (btf__resolve_type(types->btf, btf_members(raw)[i].type) == (int)part->source_id)
-			vec_push(containers,
-				 (struct container){ read_type(types, id),
-						     btf_member_bit_offset(raw, i) / 8 });
+		int part = btf__resolve_type(types->btf, btf_members(raw)[i].type);
+
+		if (part > 0 && btf_is_composite(btf__type_by_id(types->btf, part)))
+			vec_push(&types->holdings, { part, id, btf_member_bit_offset(raw, i) / 8 });
 	}
 }
 
 void btf_containers(struct btf_types *types, struct type *part, container_list *containers)
 {
-	for (uint32_t id = 1; id < btf__type_cnt(types->btf); id++)
-		add_if_container(types, id, part, containers);
+	bool is_listed = types->holdings.count;
+
+	for (uint32_t id = 1; !is_listed && id < btf__type_cnt(types->btf); id++)
+		list_holdings(types, id);
+	vec_each(holding, &types->holdings) {
+		if (holding->part == part->source_id)
+			vec_push(containers,
+				 { read_type(types, holding->holder), holding->offset });
+	}
 }
 
 /* An unnamed record takes the name of its first typedef, however it was reached. */

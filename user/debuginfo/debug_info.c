@@ -58,18 +58,21 @@ static void debug_info_close(struct debug_info *info)
 	free(info);
 }
 
+static void count_unit(struct debug_info *info)
+{
+	if (++info->units_passed % UNITS_BETWEEN_TRIMS == 0)
+		dwarf_image_trim(&info->image);
+}
+
 /* libdw reads the header of every unit before the one that it is asked for. False if it has none.
  */
 static bool read_unit_headers(struct debug_info *info)
 {
 	Dwarf_CU *unit = NULL;
-	size_t count = 0;
 
-	while (!dwarf_get_units(info->image.dwarf, unit, &unit, NULL, NULL, NULL, NULL)) {
-		if (++count % UNITS_BETWEEN_TRIMS == 0)
-			dwarf_image_trim(&info->image);
-	}
-	return count;
+	while (!dwarf_get_units(info->image.dwarf, unit, &unit, NULL, NULL, NULL, NULL))
+		count_unit(info);
+	return info->units_passed;
 }
 
 void debug_source_open(struct debug_source *source, const struct debug_info_origin *origin)
@@ -179,6 +182,7 @@ bool debug_info_next_unit(struct debug_info *info, Dwarf_CU **cursor, Dwarf_Die 
 {
 	uint8_t type;
 
+	count_unit(info);
 	while (!dwarf_get_units(info->image.dwarf, *cursor, cursor, NULL, &type, unit, NULL)) {
 		if (unit->addr && type != DW_UT_type && type != DW_UT_split_type) {
 			*unit = full_unit(info, unit);
@@ -242,7 +246,6 @@ static void index_unlisted_units(struct debug_info *info)
 {
 	struct table listed = TABLE_SET(uint64_t);
 	Dwarf_CU *cursor = NULL;
-	size_t count = 0;
 	Dwarf_Die unit;
 	uint8_t type;
 
@@ -255,8 +258,7 @@ static void index_unlisted_units(struct debug_info *info)
 		    table_find(&listed, &offset))
 			continue;
 		add_die_ranges(&info->unit_ranges, &unit, offset);
-		if (++count % UNITS_BETWEEN_TRIMS == 0)
-			dwarf_image_trim(&info->image);
+		count_unit(info);
 	}
 	table_clear(&listed);
 }

@@ -48,6 +48,7 @@ struct debug_info {
 	struct range_index unit_ranges; /* values are offsets of unit DIEs */
 	struct table units;
 	struct table split_units; /* the skeletons whose files have been sought */
+	size_t units_passed;
 	bool missing_split_told;
 	struct inlined_calls inlined;
 };

@@ -46,17 +46,28 @@ static uint32_t add_module(struct part *part, const char *module)
 	return part->last_module;
 }
 
+/* strtoull would take as long as all the rest of the parsing. */
+static uint64_t read_hex(char *text, char **rest)
+{
+	uint64_t value = 0;
+
+	for (; (*text >= '0' && *text <= '9') || (*text >= 'a' && *text <= 'f'); text++)
+		value = value << 4 | ((*text & 15) + 9 * (*text >> 6));
+	*rest = text;
+	return value;
+}
+
 static void add_line(struct part *parts, char *line)
 {
 	char *rest;
-	uint64_t address = strtoull(line, &rest, 16);
+	uint64_t address = read_hex(line, &rest);
 
 	if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
 		return;
 	char type = rest[1], *name = rest + 3, *end = name + strcspn(name, "\t\n");
 	char *module = end[0] == '\t' && end[1] == '[' ? end + 2 : NULL;
 	struct part *part = &parts[module ? KALLSYMS_LOADED : KALLSYMS_CORE];
-	int kind = strchr("tTwW", type) ? SYMBOL_FUNCTION : SYMBOL_OBJECT;
+	int kind = (type | 0x20) == 't' || (type | 0x20) == 'w' ? SYMBOL_FUNCTION : SYMBOL_OBJECT;
 
 	*end = '\0';
 	if (module)

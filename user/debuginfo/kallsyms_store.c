@@ -11,6 +11,10 @@
 #include "util/log.h"
 #include "util/scope.h"
 
+enum {
+	READ_BYTES = 64 << 10, /* stdio would ask procfs for 1K at a time */
+};
+
 /* How long a module or a BPF program that was loaded later goes without names. */
 #define LOADED_LIFE_NS (300 * NS_PER_SECOND)
 
@@ -77,8 +81,9 @@ static int open_cached(const struct kallsyms_store *store)
 
 static int write_parts(struct kallsyms_store *store, int core_fd)
 {
+	char buffer[READ_BYTES];
 	scoped_file *text = fopen("/proc/kallsyms", "re");
-	int error = text ? 0 : -errno;
+	int error = text ? setvbuf(text, buffer, _IOFBF, sizeof(buffer)) : -errno;
 
 	close_parts(store);
 	store->fds[KALLSYMS_CORE] = core_fd;

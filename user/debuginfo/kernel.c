@@ -1,6 +1,8 @@
 #include "debuginfo/kernel.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
@@ -15,8 +17,9 @@ enum {
 };
 
 struct contents {
-	uint8_t *bytes; /* followed by a 0 */
+	uint8_t *bytes; /* followed by a 0, unless they are mapped */
 	size_t size;
+	bool is_mapped;
 };
 
 /* vmlinux, or a module. */
@@ -24,8 +27,7 @@ struct part {
 	struct kernel *kernel;
 	char *name;
 	struct debug_source debug;
-	bool btf_read;
-	struct contents btf;
+	struct contents btf; /* until the next trim */
 };
 
 struct text_page {
@@ -50,21 +52,31 @@ static struct contents read_place(const struct kernel *kernel, enum place place,
 {
 	scoped_fd fd = kernel->finder->open(kernel->finder->context, place, 0, name);
 	struct contents contents = { 0 };
-	size_t room = 0;
+	struct stat status;
 
-	while (fd >= 0 && contents.size < MAX_FILE_BYTES) {
-		if (contents.size == room) {
-			room = room ? room * 2 : TEXT_PAGE_BYTES;
-			contents.bytes = mem_resize(contents.bytes, room + 1, 1);
-		}
-		ssize_t got = read(fd, contents.bytes + contents.size, room - contents.size);
+	if (fd < 0 || fstat(fd, &status) || status.st_size > MAX_FILE_BYTES)
+		return contents;
+	/* Newer kernels let their BTF be mapped, which saves a copy of some megabytes. */
+	void *mapped = place == PLACE_KERNEL_BTF
+			       ? mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+			       : MAP_FAILED;
 
-		contents.size += got > 0 ? got : 0;
-		contents.bytes[contents.size] = '\0';
-		if (got <= 0)
-			break;
-	}
+	if (mapped != MAP_FAILED)
+		return (struct contents){ mapped, status.st_size, true };
+	contents.bytes = mem_alloc(status.st_size + 1, 1);
+	for (ssize_t got;
+	     (got = read(fd, contents.bytes + contents.size, status.st_size - contents.size)) > 0;)
+		contents.size += got;
 	return contents;
+}
+
+static void release_contents(struct contents *contents)
+{
+	if (contents->is_mapped)
+		munmap(contents->bytes, contents->size);
+	else
+		free(contents->bytes);
+	*contents = (struct contents){ 0 };
 }
 
 static void read_build_id(const struct kernel *kernel, const char *name, char *text)
@@ -109,8 +121,10 @@ void kernel_trim(struct kernel *kernel)
 	vec_each(bytes, &kernel->joined)
 		free(*bytes);
 	vec_free(&kernel->joined);
-	vec_each(part, &kernel->parts)
+	vec_each(part, &kernel->parts) {
 		debug_source_trim(&(*part)->debug);
+		release_contents(&(*part)->btf);
+	}
 	for (int i = 0; i < KALLSYMS_PARTS; i++)
 		kallsyms_trim(&kernel->symbols[i]);
 }
@@ -123,7 +137,6 @@ void kernel_close(struct kernel *kernel)
 	symbol_table_clear(&kernel->vmlinux_symbols);
 	vec_each(part, &kernel->parts) {
 		debug_source_close(&(*part)->debug);
-		free((*part)->btf.bytes);
 		free((*part)->name);
 		free(*part);
 	}
@@ -184,14 +197,25 @@ static struct symbol_table *symbols_of(struct kernel *kernel, enum kallsyms_part
 	return &kernel->symbols[which].table;
 }
 
+/* Empty until kernel_expect_code finds a need: the kernel must print all of kallsyms for it. */
+static struct symbol_table *loaded_symbols(struct kernel *kernel)
+{
+	return &kernel->symbols[KALLSYMS_LOADED].table;
+}
+
 struct symbol_table *kernel_functions(struct kernel *kernel, uint64_t address)
 {
 	struct symbol_table *core = symbols_of(kernel, KALLSYMS_CORE);
 	struct symbol function;
 
-	if (symbol_table_at(core, SYMBOL_FUNCTION, address, &function))
-		return core;
-	return symbols_of(kernel, KALLSYMS_LOADED);
+	return symbol_table_at(core, SYMBOL_FUNCTION, address, &function) ? core
+									  : loaded_symbols(kernel);
+}
+
+void kernel_expect_code(struct kernel *kernel, uint64_t address)
+{
+	if (kernel_functions(kernel, address) == loaded_symbols(kernel))
+		symbols_of(kernel, KALLSYMS_LOADED);
 }
 
 /* Finds vmlinux, and how far KASLR has moved it. */
@@ -220,21 +244,10 @@ static uint64_t slide_of(const struct kernel *kernel, uint64_t address)
 	return (int64_t)address < 0 ? kernel->slide : 0;
 }
 
-/* The loaded part is read afresh from the kernel, which is slow: only do so if there is a need. */
-static bool may_be_loaded(struct kernel *kernel, uint64_t address)
-{
-	const uint64_t image_reach = 256 << 20;
-	const struct symbol_table *core = symbols_of(kernel, KALLSYMS_CORE);
-
-	return (int64_t)address < 0 && core->entries[SYMBOL_FUNCTION].count &&
-	       address - core->entries[SYMBOL_FUNCTION].items[0].address > image_reach;
-}
-
 bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *object)
 {
-	if (may_be_loaded(kernel, address))
-		return symbol_table_at(symbols_of(kernel, KALLSYMS_LOADED), SYMBOL_OBJECT, address,
-				       object);
+	if (symbol_table_at(loaded_symbols(kernel), SYMBOL_OBJECT, address, object))
+		return true;
 	seek_vmlinux(kernel);
 	if (!kernel->vmlinux_symbols.strings)
 		return symbol_table_at(symbols_of(kernel, KALLSYMS_CORE), SYMBOL_OBJECT, address,
@@ -256,7 +269,7 @@ bool kernel_symbol_named(struct kernel *kernel, const char *name, struct symbol 
 		symbol->address += slide_of(kernel, symbol->address);
 		return true;
 	}
-	return symbol_table_named(&kernel->symbols[KALLSYMS_LOADED].table, name, symbol);
+	return symbol_table_named(loaded_symbols(kernel), name, symbol);
 }
 
 static uint64_t section_address(void *context, const char *section)
@@ -280,15 +293,15 @@ static const char *module_at(struct kernel *kernel, uint64_t address)
 {
 	struct symbol symbol;
 
-	if (symbol_table_at(kernel_functions(kernel, address), SYMBOL_FUNCTION, address, &symbol) ||
-	    kernel_object_at(kernel, address, &symbol))
+	if (symbol_table_at(loaded_symbols(kernel), SYMBOL_FUNCTION, address, &symbol) ||
+	    symbol_table_at(loaded_symbols(kernel), SYMBOL_OBJECT, address, &symbol))
 		return symbol.module;
 	return NULL;
 }
 
 struct debug_source *kernel_debug_source(struct kernel *kernel, uint64_t address)
 {
-	const char *module = may_be_loaded(kernel, address) ? module_at(kernel, address) : NULL;
+	const char *module = module_at(kernel, address);
 	struct part *part = part_named(kernel, module);
 	struct section_placer placer = { section_address, part };
 
@@ -312,9 +325,8 @@ const void *kernel_btf(struct kernel *kernel, const char *module, size_t *bytes)
 {
 	struct part *part = part_named(kernel, module);
 
-	if (!part->btf_read)
+	if (!part->btf.bytes)
 		part->btf = read_place(kernel, PLACE_KERNEL_BTF, part->name);
-	part->btf_read = true;
 	*bytes = part->btf.size;
 	return part->btf.size ? part->btf.bytes : NULL;
 }

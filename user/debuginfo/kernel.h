@@ -13,6 +13,7 @@ void kernel_trim(struct kernel *kernel);
 /* Empty if there is none. */
 const char *kernel_build_id(const struct kernel *kernel);
 const uint8_t *kernel_bytes(struct kernel *kernel, uint64_t address, size_t count);
+void kernel_expect_code(struct kernel *kernel, uint64_t address);
 /* The table that would hold a function at `address`. */
 struct symbol_table *kernel_functions(struct kernel *kernel, uint64_t address);
 bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *object);

@@ -12,6 +12,10 @@
 #include "types/typer.h"
 #include "util/scope.h"
 
+enum {
+	MAX_WHOLE_FUNCTION_INSNS = 16 << 10,
+};
+
 struct known_name {
 	const char *mangled;
 
@@ -20,7 +24,8 @@ struct known_name {
 
 struct describer {
 	struct binary *binary;
-	struct typer *typer; /* NULL if no DWARF may be read */
+	enum effort effort;
+	struct typer *typer; /* NULL with EFFORT_NO_DWARF */
 };
 
 /* One function, while its locations are described. */
@@ -36,12 +41,13 @@ struct visit {
 	struct table inlined_names;
 };
 
-struct describer *describer_create(struct binary *binary, bool reads_dwarf)
+struct describer *describer_create(struct binary *binary, enum effort effort)
 {
 	struct describer *describer = mem_alloc(1, sizeof(*describer));
 
 	describer->binary = binary;
-	describer->typer = reads_dwarf ? typer_create(binary) : NULL;
+	describer->typer = effort == EFFORT_NO_DWARF ? NULL : typer_create(binary);
+	describer->effort = effort;
 	return describer;
 }
 
@@ -92,8 +98,10 @@ static struct visit begin_visit(struct describer *describer, const struct site_k
 			       .inlined_names = TABLE(struct known_name, name) };
 	uint64_t address;
 
-	if (binary_offset_to_address(visit.binary, code_offset(key), &address) &&
-	    binary_function_at(visit.binary, address, &visit.symbol)) {
+	if (!binary_offset_to_address(visit.binary, code_offset(key), &address))
+		return visit;
+	binary_expect_code(visit.binary, address);
+	if (binary_function_at(visit.binary, address, &visit.symbol)) {
 		scoped_free char *name = function_name(visit.binary, &visit.symbol);
 
 		visit.name = add_name(store, name);
@@ -300,6 +308,21 @@ static bool is_visited(const struct visit *visit, const struct site_key *key)
 	       symbol.address == visit->symbol.address;
 }
 
+/* Only the part that is visited, since a cold part has another name. */
+static void add_whole_function(struct visit *visit, enum site_kind kind, struct site_map *map)
+{
+	struct site_key key = { .kind = kind };
+
+	if (visit->function->insns.count > MAX_WHOLE_FUNCTION_INSNS)
+		return;
+	vec_each(insn, &visit->function->insns) {
+		if (insn->address - visit->symbol.address < visit->symbol.bytes &&
+		    !(insn->flags & INSN_PADDING) && (kind == SITE_TIMER || insn->op != OP_NONE) &&
+		    binary_address_to_offset(visit->binary, insn->address, &key.offset))
+			add_key(visit, &key, map);
+	}
+}
+
 size_t describer_add_function(struct describer *describer, const struct site_key *keys,
 			      size_t count, struct site_map *map)
 {
@@ -309,6 +332,8 @@ size_t describer_add_function(struct describer *describer, const struct site_key
 	do
 		add_key(&visit, &keys[done++], map);
 	while (done < count && is_visited(&visit, &keys[done]));
+	if (describer->effort == EFFORT_WHOLE_FUNCTIONS && done > 1 && visit.function)
+		add_whole_function(&visit, keys->kind == SITE_EXACT ? SITE_EXACT : SITE_TIMER, map);
 	return done;
 }
 

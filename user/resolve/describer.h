@@ -7,8 +7,15 @@
 
 struct describer;
 
-/* The binary must outlive it. Without `reads_dwarf` every access misses for bad debug info. */
-struct describer *describer_create(struct binary *binary, bool reads_dwarf);
+enum effort {
+	EFFORT_ASKED_SITES,
+	/* Also the rest of each function with several, which saves analysing it again and again. */
+	EFFORT_WHOLE_FUNCTIONS,
+	EFFORT_NO_DWARF, /* every access misses for bad debug info */
+};
+
+/* The binary must outlive it. */
+struct describer *describer_create(struct binary *binary, enum effort effort);
 void describer_destroy(struct describer *describer);
 
 /*

@@ -42,6 +42,7 @@ static int send_job(const struct errand *errand, struct worker_link *link)
 	scoped_free struct job *job = mem_alloc(1, sizeof(*job) + key_bytes);
 
 	job->kind = errand->kind;
+	job->effort = errand->effort;
 	job->image_kind = errand->file->kind;
 	job->file_id = errand->file->id;
 	snprintf(job->path, sizeof(job->path), "%s", errand->file->path ?: "");

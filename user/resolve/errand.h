@@ -8,6 +8,7 @@
 
 struct errand {
 	enum job_kind kind;
+	enum effort effort;
 	const struct code_file *file;
 	const struct site_key *keys;
 	size_t key_count;

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "debuginfo/elf_file.h"
-#include "resolve/site_map.h"
+#include "resolve/describer.h"
 
 enum {
 	KERNEL_READ_BYTES = 4096,
@@ -13,12 +13,12 @@ enum {
 enum job_kind {
 	JOB_RECIPES,  /* one query; gives struct keyed_recipe */
 	JOB_DESCRIBE, /* queries in order of offset; gives site maps */
-	JOB_DESCRIBE_WITHOUT_DWARF,
-	JOB_EXPLAIN, /* one query; gives text */
+	JOB_EXPLAIN,  /* one query; gives text */
 };
 
 struct job {
 	enum job_kind kind;
+	enum effort effort;
 	enum image_kind image_kind;
 	uint64_t file_id;
 	char path[PATH_MAX];

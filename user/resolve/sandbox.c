@@ -84,14 +84,14 @@ static void answer_open(int signal_number, siginfo_t *details, void *context)
 static int allow_calls(scmp_filter_ctx filter)
 {
 	static const int plain[] = {
-		SCMP_SYS(read),		SCMP_SYS(pread64),	   SCMP_SYS(write),
-		SCMP_SYS(recvmsg),	SCMP_SYS(sendmsg),	   SCMP_SYS(poll),
-		SCMP_SYS(ppoll),	SCMP_SYS(fstat),	   SCMP_SYS(lseek),
-		SCMP_SYS(dup),		SCMP_SYS(memfd_create),	   SCMP_SYS(brk),
-		SCMP_SYS(munmap),	SCMP_SYS(mremap),	   SCMP_SYS(madvise),
-		SCMP_SYS(uname),	SCMP_SYS(sysinfo),	   SCMP_SYS(getrandom),
-		SCMP_SYS(futex),	SCMP_SYS(clock_gettime),   SCMP_SYS(exit_group),
-		SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
+		SCMP_SYS(read),	      SCMP_SYS(pread64),      SCMP_SYS(write),
+		SCMP_SYS(recvmsg),    SCMP_SYS(sendmsg),      SCMP_SYS(poll),
+		SCMP_SYS(ppoll),      SCMP_SYS(fstat),	      SCMP_SYS(lseek),
+		SCMP_SYS(dup),	      SCMP_SYS(memfd_create), SCMP_SYS(brk),
+		SCMP_SYS(munmap),     SCMP_SYS(mremap),	      SCMP_SYS(madvise),
+		SCMP_SYS(uname),      SCMP_SYS(sysinfo),      SCMP_SYS(getrusage),
+		SCMP_SYS(getrandom),  SCMP_SYS(futex),	      SCMP_SYS(clock_gettime),
+		SCMP_SYS(exit_group), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
 	};
 	const struct {
 		int call;

@@ -17,6 +17,7 @@
 enum {
 	MAX_KEYS_IN_JOB = 100000,
 	MAX_BROKEN_FILES = 1024,
+	MAX_WHOLE_FUNCTION_BYTES = 4 << 20,
 };
 
 #define LISTING_LIFE_NS (5 * NS_PER_SECOND)
@@ -132,6 +133,11 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 	table_intern(&symbolizer->broken_files, &file->id);
 }
 
+void symbolizer_end_recipes(struct symbolizer *symbolizer)
+{
+	worker_link_stop(&symbolizer->recipe_worker);
+}
+
 static uint64_t hash_text(const char *text, uint64_t seed)
 {
 	return XXH3_64bits_withSeed(text ?: "", strlen(text ?: ""), seed);
@@ -213,6 +219,17 @@ static void note_failure(const struct errand *errand, int error)
 			errand->file->path, cause);
 }
 
+/* Whole functions cost twice as much, which pays only for a binary that keeps coming back. */
+static enum effort effort_for(const struct findings *findings)
+{
+	if (findings->failures)
+		return EFFORT_NO_DWARF;
+	return findings->map.entries.count &&
+			       findings_memory_bytes(findings) < MAX_WHOLE_FUNCTION_BYTES
+		       ? EFFORT_WHOLE_FUNCTIONS
+		       : EFFORT_ASKED_SITES;
+}
+
 /* Asks for the queries that the findings lack. Returns whether another try could bring more. */
 static bool ask_worker(struct symbolizer *symbolizer, struct errand *errand,
 		       const struct site_query *queries, size_t count)
@@ -231,7 +248,7 @@ static bool ask_worker(struct symbolizer *symbolizer, struct errand *errand,
 	if (missing.count)
 		log_debug("%s: describing %zu of %zu locations", errand->file->path, missing.count,
 			  count);
-	errand->kind = findings->failures ? JOB_DESCRIBE_WITHOUT_DWARF : JOB_DESCRIBE;
+	errand->effort = effort_for(findings);
 	errand->take_result = take_site_map;
 	errand->context = findings;
 	for (size_t done = 0; !error && done < missing.count; done += errand->key_count) {

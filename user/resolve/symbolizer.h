@@ -48,6 +48,9 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
 			uint64_t offset, recipe_list *recipes);
 
+/* Frees the memory of that call's worker. A later call starts another. */
+void symbolizer_end_recipes(struct symbolizer *symbolizer);
+
 /*
  * Describes `count` locations of one file. Adds its image, and their names, frames and types, to
  * `profile`, and fills `sites`, which the caller interns. A SITE_TIMER whose previous instruction

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "debuginfo/debug_file.h"
 #include "insn/recipes.h"
@@ -18,6 +19,7 @@
 
 enum {
 	KEPT_BINARIES = 16,
+	FAULTS_BETWEEN_TRIMS = 96,
 	MAX_RESULT_MEMORY_BYTES = 1 << 20,
 };
 
@@ -34,6 +36,7 @@ struct kept_binary {
 struct worker {
 	struct channel channel;
 	struct finder finder;
+	long faults_at_trim;
 	struct kept_binary kept[KEPT_BINARIES]; /* for recipes; the last used comes first */
 };
 
@@ -133,6 +136,18 @@ static struct binary *kept_binary(struct worker *worker, const struct job *job, 
 	return used.binary;
 }
 
+/* A fault on a file maps some 64K of it. */
+static void trim_now_and_then(struct worker *worker, struct binary *binary)
+{
+	struct rusage usage;
+
+	if (getrusage(RUSAGE_SELF, &usage) ||
+	    usage.ru_minflt + usage.ru_majflt - worker->faults_at_trim < FAULTS_BETWEEN_TRIMS)
+		return;
+	binary_trim(binary);
+	worker->faults_at_trim = usage.ru_minflt + usage.ru_majflt;
+}
+
 static void make_recipes(struct worker *worker, const struct job *job, int fd)
 {
 	struct binary *binary = kept_binary(worker, job, fd);
@@ -140,6 +155,7 @@ static void make_recipes(struct worker *worker, const struct job *job, int fd)
 
 	if (!binary || !binary_offset_to_address(binary, job->queries[0].offset, &address))
 		return;
+	binary_expect_code(binary, address);
 	struct function *function = decode_function_at(binary, address, false);
 
 	if (!function)
@@ -150,8 +166,7 @@ static void make_recipes(struct worker *worker, const struct job *job, int fd)
 	tell(worker, MESSAGE_RESULT, 0, recipes,
 	     recipes_of_function(function, recipes) * sizeof(*recipes));
 	function_destroy(function);
-	if (binary_is_kernel(binary))
-		binary_trim(binary);
+	trim_now_and_then(worker, binary);
 }
 
 static void tell_site_map(const struct worker *worker, const struct site_map *map)
@@ -180,7 +195,7 @@ static size_t describe_some(struct worker *worker, struct binary *binary,
 	map.build_id = profile_name(map.store, binary_build_id(binary));
 	do {
 		done += describer_add_function(describer, keys + done, count - done, &map);
-		binary_trim(binary);
+		trim_now_and_then(worker, binary);
 	} while (done < count && now_ns() - start_ns < RESULT_PERIOD_NS &&
 		 site_map_memory_bytes(&map) < MAX_RESULT_MEMORY_BYTES);
 	tell_site_map(worker, &map);
@@ -193,8 +208,7 @@ static void examine_binary(struct worker *worker, const struct job *job, size_t 
 
 	if (!binary)
 		return;
-	struct describer *describer =
-		describer_create(binary, job->kind != JOB_DESCRIBE_WITHOUT_DWARF);
+	struct describer *describer = describer_create(binary, job->effort);
 
 	if (job->kind == JOB_EXPLAIN) {
 		scoped_free char *text = describer_explain(describer, job->queries);
