@@ -1,7 +1,7 @@
 """The gain that `pgbpf advise` predicts, beside the gain measured after `pgbpf promote`.
 
-Two copies of a workload take short turns at the same work on one CPU, and report their own CPU time.
-They never get equally good physical pages, so each gain is the change, from before the
+Two copies of a workload take short turns at the same work on one CPU, and report their own CPU
+time. They never get equally good physical pages, so each gain is the change, from before the
 promotion to after it, of the promoted copy's time relative to the untouched copy's.
 """
 import contextlib
