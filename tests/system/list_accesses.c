@@ -6,25 +6,10 @@
 #include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
-#include <string.h>
-#include <errno.h>
 
+#include "resolve/decode.h"
 #include "types/typer.h"
 #include "util/scope.h"
-
-enum {
-	MAX_RANGES = 8
-};
-
-static int read_code(void *binary, uint64_t address, void *bytes, size_t count)
-{
-	const uint8_t *found = binary_bytes(binary, address, count);
-
-	if (!found)
-		return -EFAULT;
-	memcpy(bytes, found, count);
-	return 0;
-}
 
 static json_t *members_json(const struct type_layout *type)
 {
@@ -65,16 +50,10 @@ static void print_access(struct typed_function *typed, const struct function *fu
 
 static void print_function(struct binary *binary, struct typer *typer, uint64_t address)
 {
-	struct code_reader reader = { binary_arch(binary), read_code, NULL, binary };
-	struct address_range parts[MAX_RANGES];
-	size_t count = binary_function_ranges(binary, address, parts, MAX_RANGES);
-	struct code_range ranges[MAX_RANGES];
+	struct function *function = decode_function_at(binary, address, true);
 	struct typed_function *typed;
-	struct function *function;
 
-	for (size_t i = 0; i < count; i++)
-		ranges[i] = (struct code_range){ parts[i].start, parts[i].end };
-	if (!count || function_decode(&reader, ranges, count, &function))
+	if (!function)
 		return;
 	typed = typed_function_create(typer, function);
 	vec_each(insn, &function->insns) {
