@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "profile/words.h"
 #include "resolve/decode.h"
 #include "types/typer.h"
 #include "util/scope.h"
@@ -31,12 +32,12 @@ static void print_access(struct typed_function *typed, const struct function *fu
 	scoped_free char *explanation = typed_function_explain(typed, insn, NULL);
 	const struct insn *entry =
 		block_first(function, &function->blocks.items[function->entry_block]);
-	json_t *line = json_pack("{sI sI ss ss? sI ss? ss? si ss?}", "function",
+	json_t *line = json_pack("{sI sI ss ss? sI ss? ss? ss? ss?}", "function",
 				 (json_int_t)entry->address, "address", (json_int_t)insn->address,
 				 "base", abi_register_name(function->abi, insn->memory.base),
 				 "type", access.type ? access.type->name : NULL, "offset",
 				 (json_int_t)access.offset, "field", access.field, "variable",
-				 access.variable, "miss", access.miss, "explanation", explanation);
+				 access.variable, "miss", word_of(&type_miss_words, access.miss), "explanation", explanation);
 
 	if (access.type && getenv("WITH_LAYOUTS"))
 		json_object_set_new(line, "layout",

@@ -108,7 +108,7 @@ static void index_names(struct btf_types *types)
 		if (name && btf_is_datasec(raw) && strcmp(name, ".data..percpu") == 0 &&
 		    !types->per_cpu_section)
 			types->per_cpu_section = id;
-		if (!name || !(btf_is_func(raw) || btf_is_var(raw) || btf_is_struct(raw)))
+		if (!name || !(btf_is_func(raw) || btf_is_var(raw) || btf_is_struct(raw) || btf_is_int(raw)))
 			continue;
 		hash = hash_name(btf_kind(raw), name);
 		named = table_put(&types->names, &hash, &added);
@@ -244,6 +244,11 @@ struct type *btf_prototype_named(struct btf_types *types, const char *name)
 struct type *btf_record_named(struct btf_types *types, const char *name)
 {
 	return type_named(types, BTF_KIND_STRUCT, name);
+}
+
+struct type *btf_integer_named(struct btf_types *types, const char *name)
+{
+	return type_named(types, BTF_KIND_INT, name);
 }
 
 struct type *btf_variable_named(struct btf_types *types, const char *name)

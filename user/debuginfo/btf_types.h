@@ -28,6 +28,7 @@ void btf_types_destroy(struct btf_types *types);
 /* These give NULL where BTF has no such name, or has it with two meanings. */
 struct type *btf_prototype_named(struct btf_types *types, const char *name);
 struct type *btf_record_named(struct btf_types *types, const char *name);
+struct type *btf_integer_named(struct btf_types *types, const char *name);
 struct type *btf_variable_named(struct btf_types *types, const char *name);
 
 /* Offsets count from the start of the per-CPU section. */

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "debuginfo/demangle.h"
 #include "debuginfo/die.h"
+#include "util/scope.h"
 #include "util/table.h"
 
 struct dwarf_source {
@@ -154,7 +156,8 @@ void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address)
 
 	*scope = (struct scope){ .catalog = catalog, .binary = catalog->binary };
 	scope->dwarf = dwarf_at(catalog, address);
-	if (scope->dwarf && debug_info_function_at(scope->dwarf->info, address, &found)) {
+	if (scope->dwarf && debug_info_function_at(scope->dwarf->info, address, &found) &&
+	    dwarf_srclang(&found.unit) != DW_LANG_Mips_Assembler) {
 		scope->unit = found.unit;
 		scope->language = die_language(&found.function);
 		scope->prototype = fit_to_symbol(
@@ -240,6 +243,18 @@ bool scope_global_named(struct scope *scope, const char *symbol, struct object *
 	       dwarf_global_declared(scope->dwarf->globals, &scope->unit, symbol, object);
 }
 
+/* gcc gives a constant table in a namespace no address, and no mangled name to match. */
+static bool constant_by_last_name(struct scope *scope, const struct symbol *symbol,
+				  struct object *object)
+{
+	scoped_free char *demangled = demangle(symbol->name);
+	const char *last = demangled ? strrchr(demangled, ':') : NULL;
+
+	return strncmp(symbol->name, "_Z", 2) == 0 && demangled &&
+	       scope_global_named(scope, last ? last + 1 : demangled, object) &&
+	       object->bytes == symbol->bytes;
+}
+
 static bool global_by_symbol(struct scope *scope, struct global_query query, struct object *object)
 {
 	struct symbol symbol;
@@ -249,7 +264,7 @@ static bool global_by_symbol(struct scope *scope, struct global_query query, str
 
 	if (!found || !symbol.name || is_made_up(symbol.name))
 		return false;
-	found = scope_global_named(scope, symbol.name, object);
+	found = scope_global_named(scope, symbol.name, object) || constant_by_last_name(scope, &symbol, object);
 	if (!found && scope->dwarf)
 		found = dwarf_global_anywhere(
 			scope->dwarf->globals,

@@ -150,18 +150,42 @@ static void pass_arguments(struct cursor *at, struct type *prototype)
 		learn_from_use(at, arguments.items[i].reg, arguments.items[i].type);
 }
 
+void calls_note_lent(struct cursor *at)
+{
+	struct arguments arguments = arguments_of(at->flow->function->abi, callee_of(at));
+
+	for (unsigned int i = 0; i < arguments.count; i++) {
+		struct value value = cursor_get(at, arguments.items[i].reg);
+
+		storage_note_lent(at, &value, type_pointee(arguments.items[i].type));
+	}
+}
+
+/* A variable that the callee may change keeps its type, and nothing more. */
+static void forget_lent_variable(struct cursor *at, unsigned int reg, const struct value *address)
+{
+	const struct stack_slot *slot = state_slot(&at->state, address->origin, address->number);
+	struct value old = values_get(&at->flow->values, slot ? slot->value : 0);
+	struct value value = value_unknown(cursor_origin(at, REGISTER_VECTOR + reg));
+	struct claim claim = { .type = old.declared, .variable = old.variable };
+
+	storage_forget(at, address);
+	if (!type_pointee(old.declared) || (old.flags & VALUE_DIFFERENCE) || address->stride)
+		return;
+	value_claim(&value, &claim);
+	state_store(&at->state, address, 8, values_add(&at->flow->values, &value));
+}
+
 static void forget_lent_variables(struct cursor *at)
 {
 	const struct abi *abi = at->flow->function->abi;
 
-	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++) {
-		struct value value;
+	for (unsigned int i = 0; i <= abi->argument_count; i++) {
+		unsigned int reg = i < abi->argument_count ? abi->arguments[i] : abi->struct_result;
+		struct value value = cursor_get(at, reg);
 
-		if (!(abi->call_clobbered & register_bit(reg)) || reg == abi->sp)
-			continue;
-		value = cursor_get(at, reg);
 		if (value.base == BASE_FRAME)
-			storage_forget(at, &value);
+			forget_lent_variable(at, reg, &value);
 	}
 }
 

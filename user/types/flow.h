@@ -8,10 +8,12 @@
 
 #include "debuginfo/catalog.h"
 #include "insn/function.h"
-#include "types/per_cpu.h"
+#include "types/kernel_data.h"
 #include "types/state.h"
 #include "types/target.h"
 #include "types/typer.h"
+
+enum { ORIGINS_PER_INSN = 128 };
 
 /* What the analysis found out about one instruction. */
 struct insn_facts {
@@ -35,14 +37,21 @@ struct block_facts {
 	bool is_root, is_orphaned, is_dirty;
 };
 
+/* A part of the frame whose address is passed as a pointer to that type. */
+struct lent_object {
+	uint32_t anchor;
+	struct object object;
+};
+
 struct probe;
 
 struct flow {
 	const struct function *function;
 	struct scope scope;
-	struct per_cpu *per_cpu;
+	struct kernel_data *kernel_data;
 	struct table values, globals;
 	VEC(struct seed) seeds;
+	VEC(struct lent_object) lent;
 	struct insn_facts *insns;
 	struct block_facts *blocks;
 	VEC(uint32_t) order; /* of blocks: reverse postorder */
@@ -67,7 +76,15 @@ static inline uint32_t cursor_index(const struct cursor *at)
 /* Names an unknown that this instruction makes: one for each register. */
 static inline uint32_t cursor_origin(const struct cursor *at, unsigned int reg)
 {
-	return (cursor_index(at) + 1) * 128 + reg % 128;
+	return (cursor_index(at) + 1) * ORIGINS_PER_INSN + reg % ORIGINS_PER_INSN;
+}
+
+/* The instruction that made a value's unknown; NULL if none did. */
+static inline const struct insn *flow_maker_of(const struct flow *flow, const struct value *value)
+{
+	uint32_t index = value->origin / ORIGINS_PER_INSN - 1;
+
+	return index < flow->function->insns.count ? &flow->function->insns.items[index] : NULL;
 }
 
 static inline struct value cursor_get(const struct cursor *at, unsigned int reg)
@@ -82,7 +99,7 @@ static inline void cursor_set(struct cursor *at, unsigned int reg, struct value 
 }
 
 /* solve.c */
-void flow_open(struct flow *flow, struct catalog *catalog, struct per_cpu *per_cpu,
+void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *kernel_data,
 	       const struct function *function);
 void flow_close(struct flow *flow);
 /* Finds the fixed point, and fills `insns`. */
@@ -110,6 +127,7 @@ struct type *type_word_at(struct type *type, int64_t offset, uint32_t bytes);
 void storage_init(struct flow *flow);
 /* Gives a stack, global, thread-local or per-CPU address the variable there as its pointee. */
 void storage_locate(struct cursor *at, struct value *address);
+void storage_note_lent(struct cursor *at, const struct value *address, struct type *type);
 /* Forgets the slots of the stack variable at `address`, which is written in some unknown way. */
 void storage_forget(struct cursor *at, const struct value *address);
 /* An immediate or a displacement: an address, if the code is not position-independent. */
@@ -122,6 +140,8 @@ bool storage_tls_call(struct cursor *at, struct value *result);
 
 /* calls.c */
 void calls_seed_parameters(struct cursor *at);
+/* Notes the types of the stack objects that the call at the cursor is given. */
+void calls_note_lent(struct cursor *at);
 /* A call, a tail call or a return. */
 void calls_transfer(struct cursor *at);
 

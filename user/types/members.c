@@ -63,7 +63,7 @@ static void start_match(struct member_match *match, struct type *leaf, struct sp
 	match->at_start = leaf && !spot.offset;
 	match->is_exact = match->has_many_pointers = false;
 	match->score = match->rival_count = 0;
-	match->only_pointer = NULL;
+	match->only_pointer = match->rivals_in = NULL;
 }
 
 static bool find_in_scalar(const struct member_query *query, struct type *type, struct spot spot,
@@ -160,13 +160,20 @@ static bool find_in_member(struct search *search, struct type *record, const str
 	return true;
 }
 
+const char *member_match_word(const struct member_match *match, bool outermost)
+{
+	for (int i = 0; i < match->path.count; i++) {
+		const struct member *step = match->path.steps[outermost ? i : match->path.count - 1 - i];
+
+		if (step && step->name)
+			return step->name;
+	}
+	return NULL;
+}
+
 static const char *leaf_name(const struct member_match *match)
 {
-	for (int i = match->path.count; i--;) {
-		if (match->path.steps[i] && match->path.steps[i]->name)
-			return match->path.steps[i]->name;
-	}
-	return "";
+	return member_match_word(match, false) ?: "";
 }
 
 static void merge_pointers(struct member_match *best, const struct member_match *other)
@@ -187,11 +194,12 @@ static int named_step(const struct member_match *match, int depth)
 	return depth;
 }
 
-static void add_rival(struct member_match *best, const struct member_match *other, int depth)
+static void add_rival(struct member_match *best, const struct member_match *other, struct type *record, int depth)
 {
 	bool same_type = best->leaf && other->leaf && type_same(best->leaf, other->leaf);
 
 	merge_pointers(best, other);
+	best->rivals_in = record;
 	if (!same_type)
 		best->leaf = NULL;
 	/* Alternatives that share a header mean one field. */
@@ -217,7 +225,7 @@ static bool find_in_record(struct search *search, struct type *type, struct spot
 		if (found && other.score > match->score)
 			*match = other;
 		else if (found && other.score == match->score && other.score)
-			add_rival(match, &other, spot.depth);
+			add_rival(match, &other, type, spot.depth);
 		found = true;
 	}
 	if (found || spot.stride || (!type->is_declaration && (uint64_t)spot.offset >= type->bytes))

@@ -36,12 +36,16 @@ struct member_match {
 	int rival_count;
 	struct type *only_pointer; /* the one type of data pointer among all that fit */
 	bool has_many_pointers;
+	struct type *rivals_in; /* the record that they are members of */
 };
 
 /* False if the offset is outside the type, or if no array in it explains the stride. */
 bool member_find(struct type *type, const struct member_query *query, struct member_match *match);
 /* The path as the `field` key has it, or NULL. The caller frees it. */
 char *member_match_name(const struct member_match *match);
+
+/* The last member on the path that has a name, or with `outermost` the first; or NULL. */
+const char *member_match_word(const struct member_match *match, bool outermost);
 
 /* Whether an `inner`, or an array of them, starts there. Members of a union do not count. */
 bool type_holds(struct type *outer, int64_t offset, struct type *inner);

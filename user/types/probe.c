@@ -135,6 +135,8 @@ static bool probe_access(struct cursor *at)
 	struct probe probe = { .bytes = at->insn->memory.bytes, .scope = &flow->scope };
 	struct cursor ahead;
 
+	if (at->insn->kind == INSN_CALL)
+		calls_note_lent(at);
 	if (!insn_accesses_data(at->insn) || facts->hint)
 		return true;
 	probe.address = transfer_address(at);

@@ -64,12 +64,12 @@ static void order_blocks(struct flow *flow)
 		flow->blocks[flow->order.items[i]].rank = i + 1;
 }
 
-void flow_open(struct flow *flow, struct catalog *catalog, struct per_cpu *per_cpu,
+void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *kernel_data,
 	       const struct function *function)
 {
 	const struct block *entry = &function->blocks.items[function->entry_block];
 
-	*flow = (struct flow){ .function = function, .per_cpu = per_cpu };
+	*flow = (struct flow){ .function = function, .kernel_data = kernel_data };
 	flow->values = TABLE_SET(struct value);
 	flow->insns = mem_alloc(function->insns.count, sizeof(*flow->insns));
 	flow->blocks = mem_alloc(function->blocks.count, sizeof(*flow->blocks));
@@ -89,6 +89,7 @@ void flow_close(struct flow *flow)
 	free(flow->insns);
 	vec_free(&flow->order);
 	vec_free(&flow->seeds);
+	vec_free(&flow->lent);
 	table_clear(&flow->values);
 	table_clear(&flow->globals);
 	scope_close(&flow->scope);

@@ -7,6 +7,7 @@ enum {
 	/* With no variable to tell, a callee may write this far from an address that it is given.
 	 */
 	UNKNOWN_OBJECT_BYTES = 32,
+	FRAME_MAX_LENT_OBJECTS = 128,
 	IMAGE_MAX_BYTES = 1 << 30,
 	BIAS_MAX_BYTES = 256, /* how far before an array its code may point */
 	ARM64_THREAD_HEADER_BYTES = 16,
@@ -38,10 +39,10 @@ static const struct known_global *global_at(struct flow *flow, enum value_base b
 	if (!added)
 		return known;
 	if (binary_is_kernel(flow->scope.binary))
-		per_cpu_find(flow->per_cpu, flow->scope.catalog, flow->scope.binary,
+		kernel_data_find(flow->kernel_data, flow->scope.catalog, flow->scope.binary,
 			     &flow->function->reader);
-	known->is_per_cpu = per_cpu_object_at(flow->per_cpu, address, &known->object);
-	if (!known->is_per_cpu && !scope_global_at(&flow->scope, query, &known->object))
+	if (!kernel_data_at(flow->kernel_data, address, &known->object, &known->is_per_cpu) &&
+	    !scope_global_at(&flow->scope, query, &known->object))
 		known->object.type = NULL;
 	return known;
 }
@@ -76,6 +77,30 @@ static bool frame_part(struct cursor *at, const struct seed *seed, const struct 
 	return number - start < object->bytes;
 }
 
+static bool object_holds(const struct object *outer, const struct object *inner)
+{
+	return type_holds(outer->type, (int64_t)(inner->address - outer->address), inner->type);
+}
+
+/* The outermost, unless objects of unrelated types share the place. */
+static bool lent_object_at(const struct flow *flow, uint32_t anchor, int64_t number,
+			   struct object *object)
+{
+	const struct object *found = NULL;
+
+	vec_each(lent, &flow->lent) {
+		if (lent->anchor != anchor || number - lent->object.address >= lent->object.bytes)
+			continue;
+		if (!found || object_holds(&lent->object, found))
+			found = &lent->object;
+		else if (!object_holds(found, &lent->object))
+			return false;
+	}
+	if (found)
+		*object = *found;
+	return found;
+}
+
 /* The largest: a scalar variable may be said to live in the member that it was copied from. */
 static bool frame_object_at(struct cursor *at, const struct value *address, int64_t number,
 			    struct object *object)
@@ -91,12 +116,32 @@ static bool frame_object_at(struct cursor *at, const struct value *address, int6
 			continue;
 		merit = candidate.bytes * 4 + (seed->location->form != LOCATION_VALUE) * 2 +
 			(type_pointee(candidate.type) != NULL);
+		if (address->stride && candidate.type->kind == TYPE_ARRAY)
+			merit += 4 * TYPE_MAX_BYTES;
 		if (merit > best) {
 			best = merit;
 			*object = candidate;
 		}
 	}
-	return best;
+	return best || lent_object_at(at->flow, address->origin, number, object);
+}
+
+void storage_note_lent(struct cursor *at, const struct value *address, struct type *type)
+{
+	struct lent_object fresh = { .anchor = address->origin };
+	struct flow *flow = at->flow;
+
+	if (!value_is_slot(address) || !type || type_is_byte(type) || !type->bytes ||
+	    flow->lent.count == FRAME_MAX_LENT_OBJECTS)
+		return;
+	fresh.object = (struct object){ NULL, type, address->number, type->bytes };
+	vec_each(lent, &flow->lent) {
+		if (lent->anchor == fresh.anchor && lent->object.address == fresh.object.address &&
+		    type_same(lent->object.type, type))
+			return;
+	}
+	vec_push(&flow->lent, fresh);
+	flow->hint_count++;
 }
 
 static bool object_at(struct cursor *at, const struct value *address, int64_t distance,

@@ -2,6 +2,8 @@
 
 enum {
 	NEIGHBOUR_MAX_DISTANCE = 8, /* in elements */
+	CONTAINER_MAX_DEPTH = 2,
+	CONTAINER_MAX_STEPS = 32,
 	LIBRARY_CLASS_MAX_OFFSET = 32,
 };
 
@@ -27,52 +29,57 @@ static bool fits_well(const struct target *target, const struct member_query *qu
 	return target->match.is_exact || (target->match.at_start && query->bytes >= 8);
 }
 
-/* How many records hold a `part` at a place from which `offset` leads to a fitting member. */
-static int count_containers(struct scope *scope, struct type *part, int64_t offset,
-			    const struct member_query *query, struct target *found)
-{
-	const container_list *containers = scope_containers(scope, part);
-	struct target candidate;
-	int fitting = 0;
+struct container_search {
+	struct scope *scope;
+	const struct member_query *query;
+	struct target found;
+	int fitting, steps;
+};
 
-	vec_each(container, containers) {
-		if (fitting > 1)
-			break;
-		if (!try_type(container->type, (int64_t)container->offset + offset, *query,
-			      &candidate) ||
-		    !fits_well(&candidate, query))
+/* Counts the records around a `part` in which `offset` from that part leads to a fitting member. */
+static void search_containers(struct container_search *search, struct type *part, int64_t offset,
+			      int depth)
+{
+	const container_list containers = *scope_containers(search->scope, part);
+	struct target candidate;
+
+	vec_each(container, &containers) {
+		int64_t inside = (int64_t)container->offset + offset;
+
+		if (++search->steps > CONTAINER_MAX_STEPS)
+			search->fitting = 2;
+		if (search->fitting > 1)
+			return;
+		if ((uint64_t)inside >= container->type->bytes && depth < CONTAINER_MAX_DEPTH)
+			search_containers(search, container->type, inside, depth + 1);
+		if (!try_type(container->type, inside, *search->query, &candidate) ||
+		    !fits_well(&candidate, search->query))
 			continue;
-		if (!fitting || !type_same(found->type, candidate.type) ||
-		    found->match.offset != candidate.match.offset)
-			fitting++;
-		*found = candidate;
+		if (!search->fitting || !type_same(search->found.type, candidate.type) ||
+		    search->found.match.offset != candidate.match.offset)
+			search->fitting++;
+		search->found = candidate;
 	}
-	return fitting;
 }
 
 /*
- * An offset outside a record is p[-1].x or container_of(p)->x, and the code looks the same. A
- * record that nothing could contain is an element; a link that one record could contain is in it.
+ * An offset outside a record is p[-1].x or container_of(p)->x, and the code looks the same. It gets
+ * a type only if just one of all those readings fits the access.
  */
 static bool try_outside(struct scope *scope, struct type *type, int64_t offset,
 			struct member_query query, struct target *target)
 {
-	bool is_link = type_links_to_itself(type);
-	bool may_be_element = !is_link && type->bytes && !type_is_open_ended(type) &&
+	bool may_be_element = type->bytes && !type_links_to_itself(type) &&
+			      !type_is_open_ended(type) &&
 			      llabs(offset) / type->bytes <= NEIGHBOUR_MAX_DISTANCE &&
 			      try_type(type, wrap(offset, type->bytes), query, target) &&
 			      fits_well(target, &query);
-	struct target container;
-	int containers;
+	struct container_search search = { .scope = scope, .query = &query };
 
-	if (!is_link && !may_be_element)
-		return false;
-	containers = count_containers(scope, type, offset, &query, &container);
-	if (may_be_element)
-		return containers == 0;
-	if (containers == 1)
-		*target = container;
-	return containers == 1;
+	search_containers(&search, type, offset, 0);
+	if (!may_be_element && search.fitting == 1)
+		*target = search.found;
+	return may_be_element + search.fitting == 1;
 }
 
 static enum type_miss try_scalar(const struct value *address, struct type *type,
@@ -124,6 +131,31 @@ static enum type_miss try_pointee(struct scope *scope, const struct value *addre
 	return TYPE_MISS_OUTSIDE_TYPE;
 }
 
+/* A pointer from a union of pointers is the one whose target has a member that fits the access. */
+static bool try_alternatives(const struct value *address, struct member_query query,
+			     struct target *target)
+{
+	struct target candidate;
+	int fitting = 0;
+
+	vec_each(member, type_members(address->declared)) {
+		struct type *pointee = type_pointee(member->type);
+
+		if (!member->overlaps || (member->type->kind == TYPE_POINTER && !pointee))
+			return false;
+		if (!pointee)
+			continue;
+		pointee = type_definition(pointee);
+		if (pointee->kind != TYPE_RECORD || pointee->is_declaration)
+			return false;
+		if (try_type(pointee, address->number, query, &candidate) && fits_well(&candidate, &query)) {
+			*target = candidate;
+			fitting++;
+		}
+	}
+	return fitting == 1;
+}
+
 static enum type_miss miss_without_pointee(const struct value *address)
 {
 	if (address->base == BASE_FRAME)
@@ -140,6 +172,9 @@ void target_find(struct scope *scope, const struct value *address, struct member
 	enum type_miss miss = address->pointee ? try_pointee(scope, address, shape, target)
 					       : miss_without_pointee(address);
 
+	if (miss == TYPE_MISS_VOID_POINTER && address->declared && address->declared->kind == TYPE_RECORD &&
+	    !address->stride && !(address->flags & VALUE_DIFFERENCE) && try_alternatives(address, shape, target))
+		return;
 	/* It has strayed from the record that it came from, and still points to its own scalars. */
 	if (miss && address->pointee && declared && type_is_scalar(declared) &&
 	    !(address->flags & (VALUE_TENTATIVE | VALUE_DIFFERENCE)) &&

@@ -89,7 +89,12 @@ static struct claim declared_at(struct cursor *at, const struct value *address, 
 		claim.type = target.match.only_pointer;
 		claim.is_weak = claim.is_tentative = true;
 		*miss = TYPE_MISS_VOID_POINTER;
+		if (target.match.has_many_pointers && target.match.rivals_in->bytes == 8)
+			claim.type = target.match.rivals_in;
 	}
+	/* "char" alone says little. A library's inner members say less than the outer one. */
+	if (type_pointee(claim.type) && type_is_scalar(claim.type->target))
+		claim.variable = member_match_word(&target.match, target.type->language != LANGUAGE_C);
 	if (address->evidence == EVIDENCE_ADDRESS && !target.match.path.count &&
 	    !(address->flags & VALUE_INDEXED))
 		claim.variable = address->variable;
@@ -248,6 +253,27 @@ static struct value or_value(const struct value *a, const struct value *b, uint3
 	return value_unknown(origin);
 }
 
+/* Whether it was made by an instruction that we do not model, as `sbb` makes all ones or zero. */
+static bool may_be_all_ones(const struct cursor *at, const struct value *value)
+{
+	const struct insn *maker = flow_maker_of(at->flow, value);
+
+	return maker && maker->kind == INSN_OTHER && !value->pointee && !value->number;
+}
+
+/* Guards against speculation keep a pointer, or make it NULL. */
+static struct value and_value(const struct cursor *at, const struct value *a, const struct value *b,
+			      uint32_t origin)
+{
+	if (a->pointee && may_be_all_ones(at, b))
+		return *a;
+	if (b->pointee && may_be_all_ones(at, a))
+		return *b;
+	return (a->flags | b->flags) & VALUE_INTEGER && !a->pointee && !b->pointee
+		       ? unknown_integer(origin)
+		       : value_unknown(origin);
+}
+
 static struct value compute(struct cursor *at)
 {
 	const struct insn *insn = at->insn;
@@ -274,9 +300,7 @@ static struct value compute(struct cursor *at)
 		if (by_constant || value_is_constant(&a))
 			return value_mask(by_constant ? &a : &b, by_constant ? b.number : a.number,
 					  origin);
-		return (a.flags | b.flags) & VALUE_INTEGER && !a.pointee && !b.pointee
-			       ? unknown_integer(origin)
-			       : value_unknown(origin);
+		return and_value(at, &a, &b, origin);
 	case INSN_OR:
 		return or_value(&a, &b, origin);
 	case INSN_SHIFT_LEFT:

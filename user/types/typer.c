@@ -1,5 +1,6 @@
 #include "types/typer.h"
 
+#include "debuginfo/demangle.h"
 #include "types/flow.h"
 #include "types/layout.h"
 #include "types/shape.h"
@@ -12,7 +13,7 @@ enum {
 struct typer {
 	struct catalog *catalog;
 	struct layout_cache layouts;
-	struct per_cpu per_cpu;
+	struct kernel_data kernel_data;
 };
 
 struct typed_function {
@@ -66,7 +67,7 @@ static struct flow *solved_flow(struct typed_function *typed)
 {
 	if (!typed->is_open) {
 		typed->is_open = true;
-		flow_open(&typed->flow, typed->typer->catalog, &typed->typer->per_cpu,
+		flow_open(&typed->flow, typed->typer->catalog, &typed->typer->kernel_data,
 			  typed->function);
 		if (scope_has_function(&typed->flow.scope))
 			flow_solve(&typed->flow);
@@ -103,6 +104,18 @@ static struct typed_access describe(struct typer *typer, const struct target *ta
 	};
 }
 
+/* A global with no type may still have a symbol. */
+static const char *symbol_at(struct typed_function *typed, uint64_t address)
+{
+	struct symbol symbol;
+	scoped_free char *demangled = NULL;
+
+	if (!binary_object_at(typed->flow.scope.binary, address, &symbol) || !symbol.name)
+		return NULL;
+	demangled = demangle(symbol.name);
+	return layout_cache_text(&typed->typer->layouts, demangled ?: symbol.name);
+}
+
 /* A spill slot, an argument on the stack and a GOT entry have the type of what they hold. */
 static struct type *type_of_word(const struct value *word, uint32_t bytes)
 {
@@ -120,6 +133,7 @@ static struct typed_access access_by_flow(struct typed_function *typed, const st
 	struct value address = values_get(&typed->flow.values, facts->address);
 	struct value moved = values_get(&typed->flow.values, facts->moved);
 	struct member_query shape = shape_of(typed->function, insn);
+	struct typed_access access;
 	struct target target;
 
 	shape.value_type = moved.evidence == EVIDENCE_LOAD && (moved.flags & VALUE_TENTATIVE) ? NULL : type_of_word(&moved, shape.bytes);
@@ -130,7 +144,10 @@ static struct typed_access access_by_flow(struct typed_function *typed, const st
 		target = (struct target){ .type = shape.value_type };
 		address.variable = moved.evidence == EVIDENCE_ADDRESS ? NULL : moved.variable;
 	}
-	return describe(typed->typer, &target, address.variable);
+	access = describe(typed->typer, &target, address.variable);
+	if (access.miss == TYPE_MISS_UNNAMED_DATA && address.base == BASE_IMAGE && !address.stride)
+		access.variable = symbol_at(typed, address.number);
+	return access;
 }
 
 /* The samples' addresses name a global, and its member if they all fell in one. */
@@ -169,8 +186,7 @@ static struct typed_access access_in_function(struct typed_function *typed, cons
 							      ? TYPE_MISS_BAD_DEBUG_INFO
 							      : TYPE_MISS_NO_DEBUG_INFO };
 	access = access_by_flow(typed, insn, typed->plain_facts ?: flow->insns);
-	if (!access.miss || access.miss == TYPE_MISS_STACK_TEMPORARY ||
-	    access.miss == TYPE_MISS_UNNAMED_DATA)
+	if (!access.miss || access.miss == TYPE_MISS_UNNAMED_DATA)
 		return access;
 	add_hints(typed);
 	return access_by_flow(typed, insn, flow->insns);
@@ -186,8 +202,9 @@ struct typed_access typed_function_access(struct typed_function *typed, const st
 							      ? TYPE_MISS_STACK_OPERATION
 							      : TYPE_MISS_NO_ACCESS };
 	access = access_in_function(typed, insn);
-	if (access.miss && data)
-		access_by_range(typed, insn, data, &access);
+	if (access.miss && data && !access_by_range(typed, insn, data, &access) &&
+	    symbol_at(typed, data->low) == symbol_at(typed, data->high))
+		access.variable = symbol_at(typed, data->low) ?: access.variable;
 	return access;
 }
 

@@ -1,0 +1,124 @@
+"""Access shapes with planted answers, typed instruction by instruction in many kinds of build."""
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from shapes import ARM64, build, judge, list_accesses, planted
+
+LEVELS = ("-O0", "-O2", "-O3")
+BUILDS = [
+    *((compiler, level) for compiler in ("gcc", "clang", "g++", "clang++") for level in LEVELS),
+    ("gcc", "-O2", "-fno-pie", "-no-pie"),
+    ("gcc", "-O2", "-fPIC", "-shared"),
+    ("clang", "-O2", "-fPIC", "-shared"),
+    ("gcc", "-O2", "-fPIC", "-shared", "-ftls-model=initial-exec"),
+    ("gcc", "-O2", "-fno-omit-frame-pointer", "-fstack-protector-all", "-gdwarf-4"),
+    ("clang", "-O2", "-fno-omit-frame-pointer", "-gdwarf-4"),
+    ("gcc", "-O2", "-flto"),
+    ("gcc", "-O2", "-gsplit-dwarf"),
+    ("g++", "-O2", "-fdebug-types-section"),
+    *(("clang", level, *ARM64) for level in LEVELS),
+    ("rustc", "-Copt-level=0"),
+    ("rustc", "-Copt-level=3"),
+    ("go",),
+    ("go", "-gcflags=-N -l"),
+]
+
+
+def built(compiler, *flags):
+    for tool in (compiler, *(["ld.lld"] if "-fuse-ld=lld" in flags else [])):
+        if not shutil.which(tool):
+            pytest.skip(f"{tool} is not installed")
+    return build(compiler, *flags)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("command", BUILDS, ids=lambda command: " ".join(command[:3]))
+def test_nearly_all_right_and_none_wrong(command):
+    plants = planted(command[0])
+    verdict = judge(plants, list_accesses(built(*command)))
+    assert len(plants) >= 9
+    assert verdict.wrong == []
+    assert verdict.found >= 0.95 * (verdict.found + len(verdict.missing)), verdict.missing
+
+
+def test_the_judge_rejects_answers_meant_for_other_shapes():
+    accesses = list_accesses(built("gcc", "-O2"))
+    plants = planted("gcc")
+    names = list(plants)
+    verdict = judge(plants, {name: accesses[other]
+                             for name, other in zip(names, names[7:] + names[:7])})
+    assert len(verdict.wrong) > len(names) / 2
+    assert len(verdict.missing) > verdict.found
+
+
+def layouts_in(program):
+    return {(access["type"], access["layout"]["hash"]): access["layout"]
+            for accesses in list_accesses(program, layouts=True).values()
+            for access in accesses if access["type"]}
+
+
+def test_two_types_with_one_name_stay_apart():
+    twins = [layout for (name, _), layout in layouts_in(built("gcc", "-O2")).items()
+             if name == "struct twin"]
+    assert sorted(twin["members"][0][0] for twin in twins) == ["left", "up"]
+
+
+def test_one_type_has_one_hash_from_any_compiler():
+    gcc, clang = ({key for key, layout in layouts_in(built(compiler, "-O2")).items()
+                   if layout["members"]} for compiler in ("gcc", "clang"))
+    assert len(gcc & clang) >= 15
+    assert {name for name, _ in gcc} & {name for name, _ in clang} == {n for n, _ in gcc & clang}
+
+
+def pahole_layout(program, name):
+    """The size, and the direct members as {name: (first bit, bytes or None, bits)}."""
+    text = subprocess.check_output(["pahole", "-C", name, program], text=True)
+    members = {}
+    for line in re.findall(r"^\t[^\t/].*;.*\*/$", text, re.M):
+        match = re.search(r"(\w+)(?:\)\(.*\))?(?:\[\d*\])*(?::(\d+))?; +/\* +(\d+)(?:: ?(\d+))? +(\d+)",
+                          line)
+        member, bits, offset, bit, size = match.groups()
+        members[member] = (int(offset) * 8 + int(bit or 0), None if bits else int(size),
+                           int(bits or 0))
+    return int(re.search(r"/\* size: (\d+)", text)[1]), members
+
+
+@pytest.mark.parametrize("command", [("gcc", "-O2"), ("clang", "-O2"), BUILDS[16]], ids=" ".join)
+def test_layouts_agree_with_pahole(command):
+    if not shutil.which("pahole"):
+        pytest.skip("pahole is not installed")
+    program = built(*command)
+    structs = {name.removeprefix("struct "): layout
+               for (name, _), layout in layouts_in(program).items()
+               if name.startswith("struct ") and layout["members"] and name != "struct twin"}
+    assert {"flags", "table", "packet", "tagged"} <= structs.keys()
+    for name, layout in structs.items():
+        ours = {path.replace("[]", ""): (offset * 8 + bit, None if bits else size, bits)
+                for path, offset, size, depth, bit, bits in layout["members"] if not depth}
+        assert (layout["bytes"], ours) == pahole_layout(program, name), name
+
+
+@pytest.mark.parametrize("shape, reason", [
+    ("shape_cast_with_no_trace", "void-pointer"),
+    ("shape_container_or_neighbour", "outside-type"),
+    ("shape_jump_table", "unnamed-data"),
+])
+def test_an_unknown_has_its_reason(shape, reason):
+    accesses = list_accesses(built("gcc", "-O2"))[shape]
+    assert {access["miss"] for access in accesses} - {None} == {reason}
+
+
+def test_a_build_with_no_debug_info_says_so():
+    accesses = list_accesses(built("gcc", "-O2", "-g0"))
+    assert {access["miss"] for found in accesses.values() for access in found} == {"no-debug-info"}
+
+
+def test_the_explanation_follows_the_loads_back():
+    last = list_accesses(built("gcc", "-O2"))["shape_chain"][-1]
+    steps = re.findall(r"accesses (.*) at offset (\d+)", last["explanation"])
+    assert steps == [("account_t", "16"), ("struct order", "16"), ("struct node", "16"),
+                     ("struct node", "8")]
+    assert last["explanation"].endswith("Type: account_t, offset 16, field balance.\n")

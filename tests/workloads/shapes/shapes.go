@@ -1,0 +1,93 @@
+// Go access shapes; shapes.c tells how to read the comments. "*" in an answer matches any text.
+package main
+
+type order struct {
+	id, qty int64
+	price   float64
+}
+
+type node struct {
+	key   int64
+	next  *node
+	order *order
+}
+
+type book struct {
+	best   order
+	levels [16]int32
+	orders []order
+}
+
+var last order
+
+/* struct main.order: qty */
+//go:noinline
+func shape_pointer(o *order) int64 {
+	return o.qty
+}
+
+/* struct main.book: best.price */
+//go:noinline
+func shape_nested(b *book, price float64) {
+	b.best.price = price
+}
+
+/* struct main.book: levels[] */
+//go:noinline
+func shape_array(b *book, i int) int32 {
+	return b.levels[i]
+}
+
+/* struct main.order: qty; ? []main.order: * */
+//go:noinline
+func shape_slice(orders []order, i int) int64 {
+	return orders[i].qty
+}
+
+/* struct main.order: price; ? []main.order: * */
+//go:noinline
+func shape_slice_loop(orders []order) (sum float64) {
+	for i := range orders {
+		sum += orders[i].price
+	}
+	return sum
+}
+
+/* struct main.order: qty; struct main.book: orders.array; struct main.book: orders.len */
+//go:noinline
+func shape_member_slice(b *book, i int) int64 {
+	return b.orders[i].qty
+}
+
+/* struct main.node: next; struct main.node: order; struct main.order: qty */
+//go:noinline
+func shape_chase(n *node) int64 {
+	for n.next != nil {
+		n = n.next
+	}
+	return n.order.qty
+}
+
+/* struct main.order: qty @main.last */
+//go:noinline
+func shape_global() int64 {
+	return last.qty
+}
+
+//go:noinline
+func find() *order {
+	return &last
+}
+
+/* struct main.order: price */
+//go:noinline
+func shape_result() float64 {
+	return find().price
+}
+
+func main() {
+	b := &book{orders: make([]order, 1)}
+	shape_nested(b, shape_result()+shape_slice_loop(b.orders))
+	last.qty = shape_pointer(&last) + int64(shape_array(b, 0)) + shape_slice(b.orders, 0) +
+		shape_member_slice(b, 0) + shape_chase(&node{order: &last}) + shape_global()
+}

@@ -1,0 +1,107 @@
+// Rust access shapes; shapes.c tells how to read the comments. "*" in an answer matches any text.
+use std::hint::black_box;
+use std::rc::Rc;
+
+pub struct Order {
+    pub id: u64,
+    pub qty: u64,
+    pub price: f64,
+}
+
+pub struct Node {
+    pub weight: u64,
+    pub next: Option<Box<Node>>,
+}
+
+pub struct Book {
+    pub best: Order,
+    pub levels: [u32; 16],
+    pub orders: Vec<Order>,
+}
+
+pub static mut LAST: Order = Order { id: 1, qty: 2, price: 3.0 };
+
+/* struct shapes::Order: qty */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_reference(order: &Order) -> u64 {
+    order.qty
+}
+
+/* struct shapes::Book: best.price */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_nested(book: &mut Book, price: f64) {
+    book.best.price = price;
+}
+
+/* struct shapes::Book: levels[] */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_array(book: &Book, i: usize) -> u32 {
+    book.levels[i]
+}
+
+/* struct shapes::Order: id; ? &[shapes::Order]: * */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_slice(orders: &[Order], i: usize) -> u64 {
+    orders[i].id
+}
+
+/* struct shapes::Order: qty; ? &[shapes::Order]: *; ? *Iter<*: *; ? *Option<*: * */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_slice_loop(orders: &[Order]) -> u64 {
+    let mut sum = 0u64;
+    for order in orders {
+        sum = sum.wrapping_mul(3).wrapping_add(order.qty);
+    }
+    sum
+}
+
+/* struct shapes::Order: price; ? struct shapes::Book: orders.len; ? struct shapes::Book: orders.buf.* */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_vector(book: &Book, i: usize) -> f64 {
+    book.orders[i].price
+}
+
+/* struct shapes::Node: weight; struct shapes::Node: next* / *Option<*Node*: * */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_chase(mut node: &Node) -> u64 {
+    while let Some(next) = &node.next {
+        node = next;
+    }
+    node.weight
+}
+
+/* struct shapes::Order: qty / struct alloc::rc::Rc*<shapes::Order>: value.qty; ? *::Rc<*: ptr.pointer */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_counted(order: &Rc<Order>) -> u64 {
+    order.qty ^ 1
+}
+
+/* struct shapes::Order: id @LAST */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_static() -> u64 {
+    unsafe { LAST.id }
+}
+
+fn main() {
+    black_box(&raw mut LAST);
+    black_box([
+        shape_reference as *const (),
+        shape_nested as *const (),
+        shape_array as *const (),
+        shape_slice as *const (),
+        shape_slice_loop as *const (),
+        shape_vector as *const (),
+        shape_chase as *const (),
+        shape_counted as *const (),
+        shape_static as *const (),
+    ]);
+}

@@ -1,0 +1,164 @@
+"""Judges the struct types of samples by where their addresses lie in the program's heap blocks.
+
+The blocks of one allocation site hold one type: the largest struct that samples place at the start
+of those blocks, or at whole elements of them, and that agrees with their size. A sample in such a
+block is right if it names that struct at that place, or a struct that is laid out as a part of it.
+Blocks with no such type, such as arenas and pages of records, cannot be judged.
+"""
+import collections
+import contextlib
+import json
+import random
+import sqlite3
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+HERE = Path(__file__).parent
+OWNER_MIN_AGREEMENT = 0.95
+
+
+@dataclass(frozen=True)
+class Member:
+    path: str
+    type: str
+    offset: int
+    size: int
+    depth: int
+
+
+@dataclass
+class Layout:
+    name: str
+    size: int
+    members: list[Member] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A sample that says it is `offset` bytes into a `type`, and is `position` bytes into a block."""
+    location: str
+    type: str
+    offset: int
+    position: int
+    block_size: int
+    site: int
+
+    @property
+    def start(self) -> int:
+        return self.position - self.offset
+
+
+@dataclass
+class Verdict:
+    right: int = 0
+    wrong: list[Claim] = field(default_factory=list)
+
+    @property
+    def checkable(self) -> int:
+        return self.right + len(self.wrong)
+
+
+def preload(folder: Path) -> dict[str, str]:
+    """The environment under which a program logs its allocations in `folder`."""
+    library = folder / "allocations.so"
+    subprocess.run(["gcc", "-O2", "-fPIC", "-shared", HERE / "allocations.c", "-o", library],
+                   check=True)
+    return {"LD_PRELOAD": str(library), "ALLOCATION_LOG": str(folder / "allocations")}
+
+
+def read_layouts(snapshot: Path) -> dict[str, Layout]:
+    """By name. Samples do not tell two types of one name apart, so those are left out."""
+    found: dict[tuple[str, str], Layout] = {}
+    with contextlib.closing(sqlite3.connect(snapshot)) as database:
+        for name, key, size, *member in database.execute(
+                'SELECT type, type_layout, type_size, field, field_type, "offset", size, depth '
+                "FROM layouts WHERE field NOT NULL"):
+            found.setdefault((name, key), Layout(name, size)).members.append(Member(*member))
+    names = collections.Counter(name for name, _ in found)
+    return {name: layout for (name, _), layout in found.items() if names[name] == 1}
+
+
+def read_claims(folder: Path, samples: Path, dso: str, layouts: Mapping[str, Layout]) -> list[Claim]:
+    """The samples of one executable that fell in a logged block, outside a struct's own arrays."""
+    with samples.open() as lines:
+        typed = [sample for sample in map(json.loads, lines)
+                 if sample["dso"] == dso and sample["address"] == "exact"
+                 and sample["type"] in layouts and "[]" not in (sample["field"] or "[]")]
+    finder = folder / "find_blocks"
+    subprocess.run(["gcc", "-O2", HERE / "find_blocks.c", "-o", finder], check=True)
+    blocks = subprocess.check_output(
+        [finder, folder / "allocations"], text=True,
+        input="".join(f"{sample['time_ns']} {sample['data_address']}\n" for sample in typed))
+    return [Claim(sample["symoff"], sample["type"], sample["offset"],
+                  int(sample["data_address"], 16) - start, size, site)
+            for sample, line in zip(typed, blocks.splitlines())
+            for start, size, site in [map(int, line.split())] if start]
+
+
+def is_element(claim: Claim, size: int) -> bool:
+    return claim.start >= 0 and claim.start % size == 0 and claim.block_size % size == 0
+
+
+def heads_block(claim: Claim, layout: Layout) -> bool:
+    """A struct with data after it; its last member may be cut short."""
+    return claim.start == 0 and claim.block_size >= max(member.offset for member in layout.members)
+
+
+@dataclass(frozen=True)
+class Owner:
+    layout: Layout
+    repeats: bool
+
+
+def find_owners(claims: Iterable[Claim], layouts: Mapping[str, Layout]) -> dict[int, Owner]:
+    groups: dict[tuple[int, str], list[Claim]] = collections.defaultdict(list)
+    for claim in claims:
+        groups[claim.site, claim.type].append(claim)
+    owners: dict[int, Owner] = {}
+    for (site, name), group in sorted(groups.items(), key=lambda item: layouts[item[0][1]].size):
+        layout, enough = layouts[name], OWNER_MIN_AGREEMENT * len(group)
+        if sum(heads_block(claim, layout) for claim in group) >= enough:
+            owners[site] = Owner(layout, all(is_element(claim, layout.size) for claim in group)
+                                 and site in owners and owners[site].repeats)
+        elif (sum(is_element(claim, layout.size) for claim in group) >= enough
+              and len({(claim.start, claim.block_size) for claim in group}) >= 8):
+            owners[site] = Owner(layout, True)
+    return owners
+
+
+def is_part(inner: Layout, outer: Layout, start: int) -> bool:
+    """Whether `outer` has `inner` at `start`: as a member, in an array, or field for field."""
+    if any(member.type.split("[")[0] == inner.name and 0 <= start - member.offset < member.size
+           and (start - member.offset) % inner.size == 0 for member in outer.members):
+        return True
+    places = {(member.offset, member.path.split(".")[-1]) for member in outer.members}
+    return all((start + member.offset, member.path) in places
+               for member in inner.members if not member.depth)
+
+
+def judge(claims: Iterable[Claim], owners: Mapping[int, Owner],
+          layouts: Mapping[str, Layout]) -> Verdict:
+    verdict = Verdict()
+    for claim in claims:
+        owner, layout = owners.get(claim.site), layouts[claim.type]
+        if claim.start < 0:
+            verdict.wrong.append(claim)
+        elif owner and (owner.repeats or claim.position < owner.layout.size):
+            start = claim.position % owner.layout.size - claim.offset
+            if is_part(layout, owner.layout, start) or is_part(owner.layout, layout, -start):
+                verdict.right += 1
+            else:
+                verdict.wrong.append(claim)
+    return verdict
+
+
+def shuffled(claims: Sequence[Claim], seed: int) -> list[Claim]:
+    """The same samples, with each code location given the label of another."""
+    labels = {claim.location: (claim.type, claim.offset) for claim in claims}
+    others = list(labels.values())
+    random.Random(seed).shuffle(others)
+    relabel = dict(zip(labels, others))
+    return [replace(claim, type=relabel[claim.location][0], offset=relabel[claim.location][1])
+            for claim in claims]
