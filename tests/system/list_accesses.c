@@ -37,7 +37,8 @@ static void print_access(struct typed_function *typed, const struct function *fu
 				 "base", abi_register_name(function->abi, insn->memory.base),
 				 "type", access.type ? access.type->name : NULL, "offset",
 				 (json_int_t)access.offset, "field", access.field, "variable",
-				 access.variable, "miss", word_of(&type_miss_words, access.miss), "explanation", explanation);
+				 access.variable, "miss", word_of(&type_miss_words, access.miss),
+				 "explanation", explanation);
 
 	if (access.type && getenv("WITH_LAYOUTS"))
 		json_object_set_new(line, "layout",

@@ -108,7 +108,8 @@ static void index_names(struct btf_types *types)
 		if (name && btf_is_datasec(raw) && strcmp(name, ".data..percpu") == 0 &&
 		    !types->per_cpu_section)
 			types->per_cpu_section = id;
-		if (!name || !(btf_is_func(raw) || btf_is_var(raw) || btf_is_struct(raw) || btf_is_int(raw)))
+		if (!name ||
+		    !(btf_is_func(raw) || btf_is_var(raw) || btf_is_struct(raw) || btf_is_int(raw)))
 			continue;
 		hash = hash_name(btf_kind(raw), name);
 		named = table_put(&types->names, &hash, &added);

@@ -264,11 +264,13 @@ static bool global_by_symbol(struct scope *scope, struct global_query query, str
 
 	if (!found || !symbol.name || is_made_up(symbol.name))
 		return false;
-	found = scope_global_named(scope, symbol.name, object) || constant_by_last_name(scope, &symbol, object);
+	found = scope_global_named(scope, symbol.name, object) ||
+		constant_by_last_name(scope, &symbol, object);
 	if (!found && scope->dwarf)
 		found = dwarf_global_anywhere(
 			scope->dwarf->globals,
-			(struct global_query){ symbol.address, query.is_thread_local }, object);
+			(struct global_query){ symbol.address, query.is_thread_local }, symbol.name,
+			object);
 	if (!found)
 		return false;
 	object->address = symbol.address;

@@ -72,7 +72,12 @@ static uint64_t key_of(const struct dwarf_globals *globals, struct global_query 
 				     : query.address - debug_info_bias(globals->info);
 }
 
-static void add_variable(struct scan *scan, Dwarf_Die *die)
+static uint64_t name_key(const char *symbol)
+{
+	return XXH3_64bits(symbol, strcspn(symbol, "@"));
+}
+
+static void add_variable(struct scan *scan, Dwarf_Die *die, int depth)
 {
 	struct entry entry = { .die = *die };
 	bool is_thread_local;
@@ -84,10 +89,12 @@ static void add_variable(struct scan *scan, Dwarf_Die *die)
 			vec_push(&scan->index->definitions, entry);
 		else
 			table_intern(&scan->globals->everywhere, &entry);
-	} else if (scan->index && dwarf_hasattr(die, DW_AT_declaration) &&
+	} else if ((scan->index || (depth == 0 && !dwarf_hasattr(die, DW_AT_declaration))) &&
 		   (symbol = die_symbol_name(die))) {
-		entry.key = XXH3_64bits(symbol, strlen(symbol));
-		table_intern(&scan->index->declarations, &entry);
+		/* clang gives arm64's thread-local variables no location. */
+		entry.key = name_key(symbol);
+		table_intern(scan->index ? &scan->index->declarations : &scan->globals->everywhere,
+			     &entry);
 	}
 }
 
@@ -104,7 +111,7 @@ static void scan_scope(struct scan *scan, Dwarf_Die *scope, int depth)
 			return;
 		scan->budget--;
 		if (tag == DW_TAG_variable)
-			add_variable(scan, &child);
+			add_variable(scan, &child, depth);
 		else if (tag == DW_TAG_namespace || (tag == DW_TAG_subprogram && !scan->index))
 			scan_scope(scan, &child, depth + 1);
 		else if (tag == DW_TAG_imported_unit && scan->index &&
@@ -165,7 +172,7 @@ bool dwarf_global_in_unit(struct dwarf_globals *globals, Dwarf_Die *unit, struct
 bool dwarf_global_declared(struct dwarf_globals *globals, Dwarf_Die *unit, const char *symbol,
 			   struct object *object)
 {
-	uint64_t key = XXH3_64bits(symbol, strcspn(symbol, "@"));
+	uint64_t key = name_key(symbol);
 	const struct entry *entry = table_find(&index_of(globals, unit)->declarations, &key);
 
 	if (entry)
@@ -174,14 +181,17 @@ bool dwarf_global_declared(struct dwarf_globals *globals, Dwarf_Die *unit, const
 }
 
 bool dwarf_global_anywhere(struct dwarf_globals *globals, struct global_query query,
-			   struct object *object)
+			   const char *symbol, struct object *object)
 {
 	struct scan scan = { .globals = globals, .budget = globals->budget };
-	uint64_t key = key_of(globals, query);
+	uint64_t key = key_of(globals, query),
+		 name = query.is_thread_local ? name_key(symbol) : key;
 	const struct entry *entry;
 	Dwarf_Die unit;
 
-	while (!(entry = table_find(&globals->everywhere, &key)) && scan.budget) {
+	while (!(entry = table_find(&globals->everywhere, &key)
+				 ?: table_find(&globals->everywhere, &name)) &&
+	       scan.budget) {
 		if (debug_info_next_unit(globals->info, &globals->cursor, &unit))
 			scan_scope(&scan, &unit, 0);
 		else

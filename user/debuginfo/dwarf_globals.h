@@ -22,4 +22,4 @@ bool dwarf_global_declared(struct dwarf_globals *globals, Dwarf_Die *unit, const
 /* The variable that starts at that address. Reads further units until it is found, up to a limit.
  */
 bool dwarf_global_anywhere(struct dwarf_globals *globals, struct global_query query,
-			   struct object *object);
+			   const char *symbol, struct object *object);

@@ -193,16 +193,31 @@ static void scan_scope(struct dwarf_names *names, Dwarf_Die *scope, const char *
 	}
 }
 
+static void scan_units(struct dwarf_names *names)
+{
+	Dwarf_CU *cursor = NULL;
+	Dwarf_Die unit;
+	uint8_t kind;
+
+	while (names->scanned_entries < SCAN_MAX_ENTRIES &&
+	       debug_info_next_unit(names->info, &cursor, &unit))
+		scan_scope(names, &unit, NULL, 0);
+	cursor = NULL;
+	while (names->scanned_entries < SCAN_MAX_ENTRIES &&
+	       !dwarf_get_units(debug_info_dwarf(names->info), cursor, &cursor, NULL, &kind, &unit,
+				NULL)) {
+		if (kind == DW_UT_type && unit.addr)
+			scan_scope(names, &unit, NULL, 0);
+	}
+}
+
 bool dwarf_names_find_record(struct dwarf_names *names, const char *name, Dwarf_Die *die)
 {
 	uint64_t hash = hash_name(name);
 	const struct record *record;
-	Dwarf_CU *cursor = NULL;
-	Dwarf_Die unit;
 
-	while (!names->has_scanned && names->scanned_entries < SCAN_MAX_ENTRIES &&
-	       debug_info_next_unit(names->info, &cursor, &unit))
-		scan_scope(names, &unit, NULL, 0);
+	if (!names->has_scanned)
+		scan_units(names);
 	names->has_scanned = true;
 	record = table_find(&names->records, &hash);
 	if (!record || record->is_ambiguous)

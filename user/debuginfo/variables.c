@@ -247,7 +247,8 @@ static void add_variable(struct walk *walk, Dwarf_Die *variable, const range_lis
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (!expression_attribute(variable, DW_AT_location, &attribute) || add_static(walk, variable))
+	if (!expression_attribute(variable, DW_AT_location, &attribute) ||
+	    add_static(walk, variable))
 		return;
 	while (walk->steps++ < MAX_STEPS &&
 	       (cursor = dwarf_getlocations(&attribute, cursor, &base, &range.start, &range.end,

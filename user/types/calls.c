@@ -227,7 +227,8 @@ static void take_result(struct cursor *at, const struct type *callee)
 	if (!result || result->kind == TYPE_VOID || result->kind == TYPE_FLOAT)
 		return;
 	if (result->kind == TYPE_RECORD && !travels_as_words(result) &&
-	    result->language != LANGUAGE_GO)
+	    result->language != LANGUAGE_GO &&
+	    !(result->language == LANGUAGE_RUST && result->bytes == 8))
 		return;
 	claim.type = type_word_at(result, 0, 8);
 	claim_register(at, abi->results[0], claim);

@@ -13,7 +13,9 @@
 #include "types/target.h"
 #include "types/typer.h"
 
-enum { ORIGINS_PER_INSN = 128 };
+enum {
+	ORIGINS_PER_INSN = 128
+};
 
 /* What the analysis found out about one instruction. */
 struct insn_facts {

@@ -31,8 +31,8 @@ static bool first_load(const struct search *search, const char *name,
 
 	if (!binary_symbol_named(search->binary, name, &symbol) ||
 	    function_decode(search->reader,
-			    &(struct code_range){ symbol.address, symbol.address + symbol.bytes }, 1,
-			    &function))
+			    &(struct code_range){ symbol.address, symbol.address + symbol.bytes },
+			    1, &function))
 		return false;
 	vec_each(insn, &function->insns) {
 		found = insn->op == OP_LOAD && insn->memory.bytes == 8 && is_wanted(insn);
@@ -102,11 +102,14 @@ bool kernel_data_at(const struct kernel_data *data, uint64_t address, struct obj
 
 	if (address && address == data->vmemmap_base) {
 		type = btf_record_named(data->btf, "page");
-		return word_at("vmemmap_base", address, type ? type_pointer_to(type) : NULL, object);
+		return word_at("vmemmap_base", address, type ? type_pointer_to(type) : NULL,
+			       object);
 	}
 	if (address && address == data->cpu_offsets) {
-		type = btf_integer_named(data->btf, "long unsigned int") ?: btf_integer_named(data->btf, "unsigned long");
-		return word_at("__per_cpu_offset", address, type ? type_array_of(type, 0) : NULL, object);
+		type = btf_integer_named(data->btf, "long unsigned int")
+			       ?: btf_integer_named(data->btf, "unsigned long");
+		return word_at("__per_cpu_offset", address, type ? type_array_of(type, 0) : NULL,
+			       object);
 	}
 	*is_per_cpu = data->has_per_cpu && address - data->per_cpu_start <= UINT32_MAX &&
 		      btf_per_cpu_at(data->btf, address - data->per_cpu_start, object);

@@ -163,7 +163,8 @@ static bool find_in_member(struct search *search, struct type *record, const str
 const char *member_match_word(const struct member_match *match, bool outermost)
 {
 	for (int i = 0; i < match->path.count; i++) {
-		const struct member *step = match->path.steps[outermost ? i : match->path.count - 1 - i];
+		const struct member *step =
+			match->path.steps[outermost ? i : match->path.count - 1 - i];
 
 		if (step && step->name)
 			return step->name;
@@ -194,7 +195,8 @@ static int named_step(const struct member_match *match, int depth)
 	return depth;
 }
 
-static void add_rival(struct member_match *best, const struct member_match *other, struct type *record, int depth)
+static void add_rival(struct member_match *best, const struct member_match *other,
+		      struct type *record, int depth)
 {
 	bool same_type = best->leaf && other->leaf && type_same(best->leaf, other->leaf);
 

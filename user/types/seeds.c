@@ -165,9 +165,11 @@ static void apply_to_loaded(struct cursor *at, const struct seed *seed)
 	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++) {
 		struct value value = cursor_get(at, reg), source;
 
-		if (value.pointee || value.evidence != EVIDENCE_LOAD || value.number || value.stride)
+		if (value.pointee || value.evidence != EVIDENCE_LOAD || value.number ||
+		    value.stride)
 			continue;
-		source = values_get(&at->flow->values, at->flow->insns[value.evidence_insn].address);
+		source =
+			values_get(&at->flow->values, at->flow->insns[value.evidence_insn].address);
 		if (source.origin == home.origin && !source.stride &&
 		    source.number == wrapping_add(home.number, location->offset))
 			cursor_learn(at, &value,

@@ -9,6 +9,12 @@ static bool has_immediate(const struct insn *insn)
 	return insn->b.kind == OPERAND_IMMEDIATE;
 }
 
+/* Of an extraction or an insertion. */
+static uint64_t bits_named(const struct insn *insn)
+{
+	return ~(~0ULL << (insn->c.immediate & 63)) << (insn->b.immediate & 63);
+}
+
 /* `test` and `or` name their bits; `and` names those that it leaves alone. */
 static uint64_t bits_in_memory(const struct insn *insn)
 {
@@ -31,7 +37,10 @@ static uint64_t bits_after_load(const struct insn *load, const struct insn *last
 			continue;
 		if (insn->a.reg != reg || (!has_immediate(insn) && insn->kind != INSN_MOVE))
 			break;
-		if (insn->kind == INSN_AND || insn->kind == INSN_TEST)
+		if (insn->kind == INSN_EXTRACT)
+			return bits_named(insn) << shift;
+		if (insn->kind == INSN_AND || insn->kind == INSN_TEST ||
+		    (insn->kind == INSN_BRANCH && insn->b.immediate))
 			return (uint64_t)insn->b.immediate << shift;
 		if (insn->kind != INSN_SHIFT_RIGHT && insn->kind != INSN_MOVE)
 			break;
@@ -49,6 +58,8 @@ static uint64_t bits_changed(const struct insn *load, const struct insn *store)
 	uint64_t bits = 0;
 
 	for (const struct insn *insn = load + 1; insn < store; insn++) {
+		if (insn->kind == INSN_INSERT && insn->dst.reg == reg)
+			bits |= bits_named(insn);
 		if (insn->a.reg != reg || insn->dst.kind != OPERAND_REGISTER)
 			continue;
 		bits |= bits_in_memory(insn);

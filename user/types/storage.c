@@ -40,7 +40,7 @@ static const struct known_global *global_at(struct flow *flow, enum value_base b
 		return known;
 	if (binary_is_kernel(flow->scope.binary))
 		kernel_data_find(flow->kernel_data, flow->scope.catalog, flow->scope.binary,
-			     &flow->function->reader);
+				 &flow->function->reader);
 	if (!kernel_data_at(flow->kernel_data, address, &known->object, &known->is_per_cpu) &&
 	    !scope_global_at(&flow->scope, query, &known->object))
 		known->object.type = NULL;

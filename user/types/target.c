@@ -99,7 +99,8 @@ static enum type_miss try_scalar(const struct value *address, struct type *type,
 		       : TYPE_MISS_UNKNOWN_OFFSET;
 }
 
-/* clang leaves classes such as std::string to a library's debug info: known, but for their fields. */
+/* clang leaves classes such as std::string to a library's debug info: known, but for their fields.
+ */
 static bool is_in_library_class(const struct value *address, const struct type *type)
 {
 	return type->language == LANGUAGE_CXX && !(address->flags & VALUE_TENTATIVE) &&
@@ -148,7 +149,8 @@ static bool try_alternatives(const struct value *address, struct member_query qu
 		pointee = type_definition(pointee);
 		if (pointee->kind != TYPE_RECORD || pointee->is_declaration)
 			return false;
-		if (try_type(pointee, address->number, query, &candidate) && fits_well(&candidate, &query)) {
+		if (try_type(pointee, address->number, query, &candidate) &&
+		    fits_well(&candidate, &query)) {
 			*target = candidate;
 			fitting++;
 		}
@@ -172,8 +174,9 @@ void target_find(struct scope *scope, const struct value *address, struct member
 	enum type_miss miss = address->pointee ? try_pointee(scope, address, shape, target)
 					       : miss_without_pointee(address);
 
-	if (miss == TYPE_MISS_VOID_POINTER && address->declared && address->declared->kind == TYPE_RECORD &&
-	    !address->stride && !(address->flags & VALUE_DIFFERENCE) && try_alternatives(address, shape, target))
+	if (miss == TYPE_MISS_VOID_POINTER && address->declared &&
+	    address->declared->kind == TYPE_RECORD && !address->stride &&
+	    !(address->flags & VALUE_DIFFERENCE) && try_alternatives(address, shape, target))
 		return;
 	/* It has strayed from the record that it came from, and still points to its own scalars. */
 	if (miss && address->pointee && declared && type_is_scalar(declared) &&

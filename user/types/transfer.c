@@ -94,7 +94,8 @@ static struct claim declared_at(struct cursor *at, const struct value *address, 
 	}
 	/* "char" alone says little. A library's inner members say less than the outer one. */
 	if (type_pointee(claim.type) && type_is_scalar(claim.type->target))
-		claim.variable = member_match_word(&target.match, target.type->language != LANGUAGE_C);
+		claim.variable =
+			member_match_word(&target.match, target.type->language != LANGUAGE_C);
 	if (address->evidence == EVIDENCE_ADDRESS && !target.match.path.count &&
 	    !(address->flags & VALUE_INDEXED))
 		claim.variable = address->variable;
@@ -274,6 +275,22 @@ static struct value and_value(const struct cursor *at, const struct value *a, co
 		       : value_unknown(origin);
 }
 
+/* Builds a wide constant, or scales a masked index. */
+static struct value inserted(const struct cursor *at, const struct value *bits, uint32_t origin)
+{
+	const struct insn *insn = at->insn;
+	uint64_t shift = insn->b.immediate & 63, mask = ~(~0ULL << (insn->c.immediate & 63))
+							<< shift;
+	struct value rest = cursor_get(at, insn->dst.reg);
+
+	if (!(insn->read & register_bit(insn->dst.reg)) || insn->a.reg == insn->dst.reg)
+		return value_mask(&(struct value){ .scale = 1 }, (int64_t)mask, origin);
+	if (!value_is_constant(&rest) || !value_is_constant(bits))
+		return value_unknown(origin);
+	return value_constant(
+		(int64_t)((rest.number & ~mask) | ((uint64_t)bits->number << shift & mask)));
+}
+
 static struct value compute(struct cursor *at)
 {
 	const struct insn *insn = at->insn;
@@ -307,6 +324,9 @@ static struct value compute(struct cursor *at)
 		return by_constant && (uint64_t)b.number < 30
 			       ? value_multiply(&a, 1LL << b.number, origin)
 			       : unknown_integer(origin);
+	case INSN_INSERT:
+		return inserted(at, &a, origin);
+	case INSN_EXTRACT:
 	case INSN_SHIFT_RIGHT:
 		return unknown_integer(origin);
 	case INSN_SELECT:
@@ -388,6 +408,8 @@ static void run(struct cursor *at, struct results *results)
 	case INSN_OR:
 	case INSN_SHIFT_LEFT:
 	case INSN_SHIFT_RIGHT:
+	case INSN_EXTRACT:
+	case INSN_INSERT:
 	case INSN_SELECT:
 		put(at, results, &insn->dst, compute(at));
 		break;

@@ -136,7 +136,9 @@ static struct typed_access access_by_flow(struct typed_function *typed, const st
 	struct typed_access access;
 	struct target target;
 
-	shape.value_type = moved.evidence == EVIDENCE_LOAD && (moved.flags & VALUE_TENTATIVE) ? NULL : type_of_word(&moved, shape.bytes);
+	shape.value_type = moved.evidence == EVIDENCE_LOAD && (moved.flags & VALUE_TENTATIVE)
+				   ? NULL
+				   : type_of_word(&moved, shape.bytes);
 	target_find(&typed->flow.scope, &address, shape, &target);
 	if (target.miss && address.base && !address.stride && !address.pointee &&
 	    shape.value_type &&

@@ -400,7 +400,8 @@ struct value value_join(const struct value *a, const struct value *b, uint32_t o
 		joined.declared = a->declared;
 	}
 	/* A union stands for a pointer only at a known distance from it. */
-	if (joined.declared && joined.declared->kind == TYPE_RECORD && (a->number || b->number || a->stride || b->stride) &&
+	if (joined.declared && joined.declared->kind == TYPE_RECORD &&
+	    (a->number || b->number || a->stride || b->stride) &&
 	    !(joined.flags & VALUE_DIFFERENCE))
 		joined.declared = NULL;
 	if (!typed && a->variable != b->variable)

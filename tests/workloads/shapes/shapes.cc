@@ -74,7 +74,8 @@ SHAPE long shape_vector_index(std::vector<Item> &items, size_t i)
 	return items[i].price;
 }
 
-/* struct shop::Item: weight; ? class std::vector<shop::Item*: _M_impl._M_*; ? *__normal_iterator*: * */
+/* struct shop::Item: weight; ? class std::vector<shop::Item*: _M_impl._M_*; ? *__normal_iterator*:
+ * * */
 SHAPE long shape_vector_loop(const std::vector<Item> &items)
 {
 	long sum = 0;
@@ -97,7 +98,8 @@ SHAPE long shape_shared_ptr(const std::shared_ptr<Item> &item)
 }
 
 /* struct shop::Item: price / struct std::_List_node<shop::Item>: _M_storage*.price;
- * ? *list<shop::Item*: *_M_next; ? struct std::*_List_node*: _M_next; ? *_List_const_iterator*: * */
+ * ? *list<shop::Item*: *_M_next; ? struct std::*_List_node*: _M_next; ? *_List_const_iterator*: *
+ */
 SHAPE long shape_list(const std::list<Item> &items)
 {
 	long sum = 0;
@@ -131,7 +133,8 @@ SHAPE long shape_unordered_map(const std::unordered_map<long, Item> &items)
 	return sum;
 }
 
-/* ? char: ; ? class std::*basic_string<char*: _M_dataplus._M_p; ? class std::*basic_string<char*: */
+/* ? char: ; ? class std::*basic_string<char*: _M_dataplus._M_p; ? class std::*basic_string<char*:
+ */
 SHAPE char shape_string(const std::string &text, size_t i)
 {
 	return text[i];

@@ -9,7 +9,9 @@
 
 #include "allocations.h"
 
-enum { SITE_FRAMES = 8 };
+enum {
+	SITE_FRAMES = 8
+};
 
 /* glibc's own entry points: dlsym() would allocate. */
 void *real_malloc(size_t bytes) __asm__("__libc_malloc");

@@ -11,7 +11,9 @@
 
 #include "allocations.h"
 
-enum { MAX_QUERIES = 1 << 20 };
+enum {
+	MAX_QUERIES = 1 << 20
+};
 
 static struct query {
 	uint64_t time_ns, address;
@@ -21,7 +23,8 @@ static size_t query_count;
 
 static int compare_addresses(const void *a, const void *b)
 {
-	uint64_t first = (*(struct query *const *)a)->address, second = (*(struct query *const *)b)->address;
+	uint64_t first = (*(struct query *const *)a)->address,
+		 second = (*(struct query *const *)b)->address;
 
 	return (first > second) - (first < second);
 }
@@ -61,7 +64,8 @@ int main(int argc, char **argv)
 {
 	int fd = argc == 2 ? open(argv[1], O_RDONLY) : -1;
 	const struct allocation_log *log =
-		fd < 0 ? MAP_FAILED : mmap(NULL, lseek(fd, 0, SEEK_END), PROT_READ, MAP_SHARED, fd, 0);
+		fd < 0 ? MAP_FAILED
+		       : mmap(NULL, lseek(fd, 0, SEEK_END), PROT_READ, MAP_SHARED, fd, 0);
 
 	if (log == MAP_FAILED || log->count > LOG_MAX_ALLOCATIONS) {
 		fputs("find_blocks: the allocation log is missing, or was cut short\n", stderr);

@@ -6,14 +6,14 @@ block is right if it names that struct at that place, or a struct that is laid o
 Blocks with no such type, such as arenas and pages of records, cannot be judged.
 """
 import collections
-import contextlib
 import json
 import random
-import sqlite3
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from tools.bench.support.meter import PGBPF, measure
 
 HERE = Path(__file__).parent
 OWNER_MIN_AGREEMENT = 0.95
@@ -32,7 +32,7 @@ class Member:
 class Layout:
     name: str
     size: int
-    members: list[Member] = field(default_factory=list)
+    members: list[Member]
 
 
 @dataclass(frozen=True)
@@ -68,16 +68,26 @@ def preload(folder: Path) -> dict[str, str]:
     return {"LD_PRELOAD": str(library), "ALLOCATION_LOG": str(folder / "allocations")}
 
 
-def read_layouts(snapshot: Path) -> dict[str, Layout]:
-    """By name. Samples do not tell two types of one name apart, so those are left out."""
-    found: dict[tuple[str, str], Layout] = {}
-    with contextlib.closing(sqlite3.connect(snapshot)) as database:
-        for name, key, size, *member in database.execute(
-                'SELECT type, type_layout, type_size, field, field_type, "offset", size, depth '
-                "FROM layouts WHERE field NOT NULL"):
-            found.setdefault((name, key), Layout(name, size)).members.append(Member(*member))
-    names = collections.Counter(name for name, _ in found)
-    return {name: layout for (name, _), layout in found.items() if names[name] == 1}
+def read_layouts(snapshot: Path, names: Iterable[str]) -> dict[str, Layout]:
+    """Samples do not tell two types of one name apart, so those are left out."""
+    layouts = {}
+    for name in names:
+        found = [one for one in measure(PGBPF, "type", name, snapshot, "--all", "--format",
+                                        "json").json["types"] if one["type"] == name]
+        if len(found) == 1:
+            layouts[name] = Layout(name, found[0]["size"], [
+                Member(*(member[key] for key in ("field", "type", "offset", "size", "depth")))
+                for member in found[0]["fields"]])
+    return layouts
+
+
+def without_header(claims: Sequence[Claim]) -> list[Claim]:
+    """A wrapper of malloc may keep a word or two in front of every block."""
+    starts = collections.Counter(start for _, start in {(claim.site, claim.start)
+                                                        for claim in claims})
+    header = max((0, 8, 16), key=starts.__getitem__)
+    return [replace(claim, position=claim.position - header, block_size=claim.block_size - header)
+            for claim in claims]
 
 
 def read_claims(folder: Path, samples: Path, dso: str, layouts: Mapping[str, Layout]) -> list[Claim]:
@@ -91,10 +101,11 @@ def read_claims(folder: Path, samples: Path, dso: str, layouts: Mapping[str, Lay
     blocks = subprocess.check_output(
         [finder, folder / "allocations"], text=True,
         input="".join(f"{sample['time_ns']} {sample['data_address']}\n" for sample in typed))
-    return [Claim(sample["symoff"], sample["type"], sample["offset"],
-                  int(sample["data_address"], 16) - start, size, site)
-            for sample, line in zip(typed, blocks.splitlines())
-            for start, size, site in [map(int, line.split())] if start]
+    return without_header([
+        Claim(sample["symoff"], sample["type"], sample["offset"],
+              int(sample["data_address"], 16) - start, size, site)
+        for sample, line in zip(typed, blocks.splitlines())
+        for start, size, site in [map(int, line.split())] if start])
 
 
 def is_element(claim: Claim, size: int) -> bool:

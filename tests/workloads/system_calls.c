@@ -25,7 +25,8 @@ static long check(long result)
 
 static void connect_loopback(int ends[2])
 {
-	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	int listener = (int)check(socket(AF_INET, SOCK_STREAM, 0));
 	socklen_t bytes = sizeof(address);
 
@@ -61,7 +62,8 @@ static void use_file(const char *path)
 
 static void use_mapping(void)
 {
-	char *memory = mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *memory = mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
 		abort();
@@ -84,7 +86,8 @@ int main(int argc, char **argv)
 	check(socketpair(AF_UNIX, SOCK_STREAM, 0, channels[1]));
 	connect_loopback(channels[2]);
 	for (int i = 0; i < 3; i++)
-		check(epoll_ctl(poller, EPOLL_CTL_ADD, channels[i][0], &(struct epoll_event){ .events = EPOLLIN }));
+		check(epoll_ctl(poller, EPOLL_CTL_ADD, channels[i][0],
+				&(struct epoll_event){ .events = EPOLLIN }));
 	for (unsigned long turn = 0;; turn++) {
 		pass_message(channels[turn % 3], poller);
 		use_file(argv[argc - 1]);

@@ -1,0 +1,66 @@
+"""The kernel's own samples get types: from BTF alone, and from a debug package with KASLR."""
+import collections
+import shutil
+import stat
+
+import pytest
+
+from guest import TWO_NODES, Guest
+from image import cpio_entry
+from tools.bench import large_binary
+from tools.debian_archive import cached
+
+ACCESSES = ("load", "store", "rmw")
+
+
+def kernel_accesses(guest, options=""):
+    rows = guest.json(
+        "ip link set lo up\n"
+        f"pgbpf --source timer -F 10000 -d 1 {options} --format json --where 'dso=[kernel]' "
+        "-s symoff,op,type,field,variable,type_miss -- system_calls")["rows"]
+    return [row for row in rows if row["op"] in ACCESSES]
+
+
+def typed_share(rows):
+    counts = collections.Counter()
+    for row in rows:
+        counts[row["type_miss"]] += row["samples"]
+    print({miss: f"{count / counts.total():.1%}" for miss, count in counts.most_common()})
+    assert counts.total() > 500
+    return counts[None] / counts.total()
+
+
+def test_types_from_btf_alone(guest):
+    if not guest.has("/sys/kernel/btf/vmlinux"):
+        pytest.skip("this kernel has no BTF")
+    rows = kernel_accesses(guest)
+    assert {"struct file", "struct sk_buff", "struct task_struct"} <= {row["type"] for row in rows}
+    assert typed_share(rows) >= 0.6
+
+
+def agree(one, other):
+    """One may know a struct around the other's."""
+    fields = [(row["field"] or "").split("|")[0].split(".")[-1] for row in (one, other)]
+    return one["type"] == other["type"] or fields[0] == fields[1]
+
+
+def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
+    if kernel.name != "amd64-newest":
+        pytest.skip("only the newest kernel's debug package is fetched")
+    vmlinux = cached("sid-kernel-dwarf", large_binary.fetch) / "image"
+    with open(shutil.copy(initramfs, tmp_path), "ab") as archive:
+        archive.write(cpio_entry(1, "debug", stat.S_IFDIR | 0o755))
+        archive.write(cpio_entry(2, "debug/vmlinux", stat.S_IFREG | 0o644, vmlinux.read_bytes()))
+        archive.write(cpio_entry(3, "TRAILER!!!", 0))
+    with Guest(kernel, archive.name, TWO_NODES) as guest:
+        by_btf = kernel_accesses(guest)
+        by_dwarf = kernel_accesses(guest, "--debug-dir /debug")
+    (tmp_path / initramfs.name).unlink()
+    assert typed_share(by_dwarf) >= 0.8
+    known = {row["symoff"]: row for row in by_dwarf if row["field"]}
+    pairs = [(row, known[row["symoff"]]) for row in by_btf
+             if row["field"] and row["symoff"] in known]
+    differ = [pair for pair in pairs if not agree(*pair)]
+    print(f"BTF and DWARF differ at {len(differ)} of {len(pairs)} locations", *differ, sep="\n")
+    assert len(pairs) > 200
+    assert len(differ) <= 0.02 * len(pairs)
