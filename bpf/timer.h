@@ -112,6 +112,8 @@ int on_timer(struct event_context *context)
 
 	if (!begin_sample(&run, context->ip, context->period))
 		return 0;
+	if (options.timer_is_exact)
+		run.sample->key.flags |= SAMPLE_EXACT_IP;
 	bool known = find_address(context, &run);
 
 	find_page_sizes(context, run.task.pgd, run.sample);

@@ -25,7 +25,7 @@ struct load_options {
 	__u8 page_shift, pmd_shift;
 	__u8 has_target_pids, with_stacks;
 	__u8 user_only, reads_ibs, ibs_quirks;
-	__u8 unused;
+	__u8 timer_is_exact; /* it lands on the access, not after it */
 };
 
 /* How to walk page tables, found by trial after loading. `levels` is 0 if they cannot be read. */

@@ -67,7 +67,8 @@ static bool always(void *context, const struct insn *call)
 
 static void cold_parts_and_calls_that_never_return(void **state)
 {
-	struct assembled *code = assemble(ARCH_X86_64, "1: call 1b+99; ud2; here: js 1b; ret; end:");
+	struct assembled *code =
+		assemble(ARCH_X86_64, "1: call 1b+99; ud2; here: js 1b; ret; end:");
 	struct code_reader reader = code->function->reader;
 	struct code_range ranges[] = { { code->here, code->end }, { CODE_START, code->here } };
 	struct function *function;
@@ -200,8 +201,9 @@ static void random_bytes_make_a_whole_graph(void **state)
 			code.text[i] = rand_r(&seed);
 		assert_int_equal(function_decode(&reader, &range, 1, &code.function), 0);
 		check_graph(code.function);
-		assert_in_range(recipes_of_function(code.function, recipes), 1,
-				code.function->insns.count);
+		assert_in_range(recipes_of_function(code.function,
+						    round % 4 < 2 ? SKID_NEXT : SKID_NONE, recipes),
+				1, code.function->insns.count);
 		vec_each(insn, &code.function->insns)
 			access_pattern_of(code.function, insn, &stride_bytes);
 		function_destroy(code.function);

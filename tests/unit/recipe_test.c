@@ -26,17 +26,33 @@ static struct code_window window_at(const struct assembled *code)
 	return window;
 }
 
-static struct recipe recipe_at(const struct assembled *code)
+static struct recipe recipe_with_skid(const struct assembled *code, enum skid skid)
 {
 	scoped_free struct keyed_recipe *recipes =
 		mem_alloc(code->function->insns.count, sizeof(*recipes));
-	size_t count = recipes_of_function(code->function, recipes), i = 0;
+	size_t count = recipes_of_function(code->function, skid, recipes), i = 0;
 	struct code_window window = window_at(code);
 
 	while (i < count && recipes[i].code_hash != code_window_hash(&window))
 		i++;
 	assert_true(i < count);
 	return recipes[i].recipe;
+}
+
+static struct recipe recipe_at(const struct assembled *code)
+{
+	return recipe_with_skid(code, SKID_NEXT);
+}
+
+static struct recipe exact_recipe_at(const struct assembled *code)
+{
+	struct code_window window = window_at(code);
+	struct recipe alone =
+		recipe_from_window(code->function->abi->arch, SKID_NONE, &window, code->here);
+	struct recipe recipe = recipe_with_skid(code, SKID_NONE);
+
+	assert_int_equal(recipe_merge(&alone, &recipe).page_miss, recipe.page_miss);
+	return recipe;
 }
 
 static const char *register_name(const struct abi *abi, unsigned int reg)
@@ -88,7 +104,7 @@ static struct recipe window_recipe_at(const struct assembled *code)
 {
 	struct code_window window = window_at(code);
 
-	return recipe_from_window(code->function->abi->arch, &window, code->here);
+	return recipe_from_window(code->function->abi->arch, SKID_NEXT, &window, code->here);
 }
 
 static void check_examples(enum arch arch, struct recipe (*make)(const struct assembled *),
@@ -183,6 +199,18 @@ static void arm64_addresses(void **state)
 	check_examples(ARCH_ARM64, recipe_at, examples, ARRAY_SIZE(examples));
 }
 
+static void with_no_skid(void **state)
+{
+	static const struct example examples[] = {
+		{ "here: ldr x0, [x0, #8]; ret", "load x0+8" },
+		{ "here: str x0, [x1], #8; ret", "store x1+0" },
+		{ "ldr x0, [x1]; here: ret", "none no-access" },
+	};
+
+	(void)state;
+	check_examples(ARCH_ARM64, exact_recipe_at, examples, ARRAY_SIZE(examples));
+}
+
 #define X86_FILLER ".rept 8; add rdx, rcx; .endr\n"
 
 static void a_window_alone(void **state)
@@ -259,6 +287,7 @@ int main(void)
 		cmocka_unit_test(x86_plain_addresses),
 		cmocka_unit_test(x86_overwritten_addresses),
 		cmocka_unit_test(arm64_addresses),
+		cmocka_unit_test(with_no_skid),
 		cmocka_unit_test(a_window_alone),
 		cmocka_unit_test(frames),
 		cmocka_unit_test(merging_keeps_what_agrees),

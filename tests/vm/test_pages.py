@@ -21,8 +21,8 @@ def huge_bytes(kernel):
     return kernel.page_size ** 2 // 8
 
 
-def record(guest, options, command, keys=KEYS):
-    report = guest.json(f"pgbpf {options} --format json -s {keys} -- {command}")
+def record(guest, options, command, keys=KEYS, environment=""):
+    report = guest.json(f"{environment} pgbpf {options} --format json -s {keys} -- {command}")
     assert sum(row["samples"] for row in report["rows"]) == report["samples"]
     assert report["samples"] + report["lost"] == report["stats"]["taken"]
     return report["rows"]
@@ -91,13 +91,16 @@ def test_timer_gives_each_load_its_size(guest, kernel, kinds):
         assert {row["page_size"] for row in loads} <= {kind.page_size, None}, (kind, loads)
 
 
-def test_every_form_of_address(guest, kernel):
-    rows = record(guest, f"{TIMER} --user-only", f"access_forms {TURNS}")
+@pytest.mark.parametrize("skid", ["measured", "0"])
+def test_every_form_of_address(guest, kernel, skid):
+    """An emulated CPU stops between any two instructions, so both ways to read a sample hold."""
+    rows = record(guest, f"{TIMER} --user-only", f"access_forms {TURNS}",
+                  environment="PGBPF_TIMER_SKID=0" if skid == "0" else "")
     for symbol, op, name, address in [
         ("post_index", "load", "stepped", "exact"), ("pre_index", "store", "stepped", "exact"),
         ("signed_index", "load", "indexed", "exact"), ("pairs", "load", "pair", "exact"),
         ("atomics", "rmw", "counter", "exact"), ("tagged_pointer", "load", "tagged", "exact"),
-        ("chase", "load", "link", "estimated"),
+        ("chase", "load", "link", "exact" if skid == "0" else "estimated"),
     ]:
         accesses = [row for row in rows if row["symbol"] == symbol and row["op"] == op]
         right = samples(accesses, type=f"struct {name}", page_size=huge_bytes(kernel),

@@ -67,6 +67,8 @@ static int load_programs(struct collector *collector, struct load_options *fixed
 	fixed->stream_wakeup_bytes = options->on_sample ? sizes.ring_bytes / 16 : 0;
 	fixed->page_shift = __builtin_ctz(getpagesize());
 	fixed->pmd_shift = __builtin_ctzll(machine_pmd_bytes());
+	collector->skid = collector->plan.source == SOURCE_TIMER ? skid_here() : SKID_NEXT;
+	fixed->timer_is_exact = collector->skid == SKID_NONE;
 	fixed->with_stacks = options->source.stacks;
 	fixed->user_only = options->source.user_only;
 	fixed->reads_ibs = collector->plan.source == SOURCE_IBS;

@@ -4,10 +4,12 @@
 #include "collect/collector.h"
 #include "collect/cpu_events.h"
 #include "collect/sampler.h"
+#include "collect/skid.h"
 
 struct collector {
 	const struct collector_options *options;
 	struct event_plan plan;
+	enum skid skid; /* of the timer */
 	struct sampler sampler;
 	struct machine_events events;
 	struct ring_buffer *ring;

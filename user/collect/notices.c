@@ -30,7 +30,8 @@ static void learn_function(struct collector *collector, const struct sample *sam
 		return;
 	struct code_file file = code_file_of(place.file);
 
-	symbolizer_recipes(collector->symbolizer, &file, place.offset, &recipes);
+	symbolizer_recipes(collector->symbolizer, &file, place.offset,
+			   collector->skid == SKID_NONE ? SITE_EXACT : SITE_TIMER, &recipes);
 	vec_each(recipe, &recipes)
 		recipe_table_add(&collector->sampler, recipe);
 	vec_free(&recipes);
@@ -46,7 +47,8 @@ static struct recipe recipe_for(struct collector *collector, const struct notice
 
 	if (known)
 		return *known;
-	alone.recipe = recipe_from_window(machine_arch(), &miss->window, miss->sample.key.ip);
+	alone.recipe = recipe_from_window(machine_arch(), collector->skid, &miss->window,
+					  miss->sample.key.ip);
 	alone.recipe.flags |= RECIPE_FROM_WINDOW;
 	recipe_table_add(&collector->sampler, &alone);
 	return alone.recipe;

@@ -45,13 +45,33 @@ static struct recipe plain_recipe(const struct insn *access, uint64_t ip, int64_
 	return recipe;
 }
 
-static struct recipe stack_recipe(const struct function *function, const struct insn *access)
+static struct recipe stack_recipe(const struct abi *abi, int32_t displacement)
 {
 	struct recipe recipe = recipe_without_address(OP_STACK, PAGE_MISS_NONE);
 
-	recipe.address.base = function->abi->sp;
-	recipe.address.displacement = access->kind == INSN_PUSH ? 0 : -8;
+	recipe.address.base = abi->sp;
+	recipe.address.displacement = displacement;
 	return recipe;
+}
+
+/* Why no registers could give its address, if that is so. */
+static enum page_miss lack_of_address(const struct insn *access)
+{
+	if (access->op == OP_NONE)
+		return PAGE_MISS_NO_ACCESS;
+	if ((access->flags & INSN_ODD_ADDRESS) || access->memory.segment == SEGMENT_GS)
+		return PAGE_MISS_UNSUPPORTED_ADDRESS;
+	return PAGE_MISS_NONE;
+}
+
+struct recipe recipe_before_access(const struct abi *abi, const struct insn *access)
+{
+	if (lack_of_address(access))
+		return recipe_without_address(access->op, lack_of_address(access));
+	if (!(access->flags & INSN_HAS_MEMORY))
+		return stack_recipe(
+			abi, access->kind == INSN_PUSH || access->kind == INSN_CALL ? -8 : 0);
+	return plain_recipe(access, access->address, 0);
 }
 
 /* The values of a trace, as BPF would find them at the sample. */
@@ -211,20 +231,18 @@ static bool is_chase(const struct function *function, const struct insn *load)
 	return found;
 }
 
-struct recipe recipe_for_access(const struct function *function, const struct insn *first,
-				const struct insn *access, uint64_t ip)
+struct recipe recipe_after_access(const struct function *function, const struct insn *first,
+				  const struct insn *access, uint64_t ip)
 {
 	const struct memory_operand *memory = &access->memory;
 	register_set overwritten = access->written & address_registers(access);
 	struct recipe recipe;
 
-	if (access->op == OP_NONE)
-		return recipe_without_address(OP_NONE, PAGE_MISS_NO_ACCESS);
+	if (lack_of_address(access))
+		return recipe_without_address(access->op, lack_of_address(access));
 	if (!(access->flags & INSN_HAS_MEMORY))
-		return stack_recipe(function, access);
-	if ((access->flags & INSN_ODD_ADDRESS) || memory->segment == SEGMENT_GS)
-		return recipe_without_address(access->op, PAGE_MISS_UNSUPPORTED_ADDRESS);
-	if (!overwritten || access->address == ip)
+		return stack_recipe(function->abi, access->kind == INSN_PUSH ? 0 : -8);
+	if (!overwritten)
 		return plain_recipe(access, ip, 0);
 	if (memory->writeback && memory->base != access->dst.reg &&
 	    memory->base != access->dst2.reg)

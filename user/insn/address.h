@@ -1,4 +1,4 @@
-/* The address of an access, from the registers as they are after it. */
+/* The address of an access, from the registers at a sample. */
 #pragma once
 
 #include "insn/function.h"
@@ -7,10 +7,12 @@
 /* A recipe that gives no address. */
 struct recipe recipe_without_address(enum access_op op, enum page_miss why);
 
+/* The recipe for a sample on `access` itself, which has not finished. */
+struct recipe recipe_before_access(const struct abi *abi, const struct insn *access);
+
 /*
- * The recipe for a sample at `ip` that waited on `access`. It may rest on the instructions from
- * `first` up to `access`, which the caller knows to have run in a row. When `access` is the
- * instruction at `ip`, it is taken to be under way.
+ * The recipe for a sample at `ip`, just after `access`. It may rest on the instructions from
+ * `first` up to `access`, which the caller knows to have run in a row.
  */
-struct recipe recipe_for_access(const struct function *function, const struct insn *first,
-				const struct insn *access, uint64_t ip);
+struct recipe recipe_after_access(const struct function *function, const struct insn *first,
+				  const struct insn *access, uint64_t ip);

@@ -66,7 +66,7 @@ static struct recipe recipe_before(const struct function *function, const struct
 	const struct insn *access = preceding(function, next, window.start), *compare;
 
 	if ((next->flags & INSN_REPEATS) && insn_end(next) <= window.end)
-		return recipe_for_access(function, next, next, ip);
+		return recipe_before_access(function->abi, next);
 	if (!access && next > function->insns.items && insn_end(next - 1) == ip)
 		return recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE);
 	if (!access || !insn_falls_through(access) || access->kind == INSN_CALL ||
@@ -75,9 +75,16 @@ static struct recipe recipe_before(const struct function *function, const struct
 	compare = preceding(function, access, window.start);
 	if (compare && insns_fuse(compare, access))
 		access = compare;
-	return recipe_for_access(
+	return recipe_after_access(
 		function, sees_all_jumps ? start_of_run(function, access, window.start) : access,
 		access, ip);
+}
+
+static struct recipe recipe_under_way(const struct abi *abi, const struct insn *insn)
+{
+	if ((insn->flags & INSN_INVALID) || insn_end(insn) > window_range(insn->address).end)
+		return recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE);
+	return recipe_before_access(abi, insn);
 }
 
 static bool same_place(const struct memory_operand *a, const struct memory_operand *b)
@@ -86,14 +93,12 @@ static bool same_place(const struct memory_operand *a, const struct memory_opera
 	       a->displacement == b->displacement && a->segment == b->segment;
 }
 
-/* Whether the instruction before `next` is a load whose block soon stores to the same place. */
-static bool follows_load_to_update(const struct function *function, const struct insn *next)
+/* Whether it is a load whose block soon stores to the same place. */
+static bool loads_to_update(const struct function *function, const struct insn *load)
 {
-	const struct block *block = function_block_of(function, next);
-
-	if (next == block_first(function, block) || next[-1].op != OP_LOAD)
+	if (load->op != OP_LOAD)
 		return false;
-	const struct insn *load = next - 1, *last = block_last(function, block);
+	const struct insn *last = block_last(function, function_block_of(function, load));
 	register_set address = register_bit(load->memory.base) | register_bit(load->memory.index);
 
 	for (const struct insn *insn = load; insn <= last && insn <= load + LONGEST_UPDATE;
@@ -106,7 +111,21 @@ static bool follows_load_to_update(const struct function *function, const struct
 	return false;
 }
 
-size_t recipes_of_function(const struct function *function, struct keyed_recipe *recipes)
+static struct recipe recipe_in_function(const struct function *function, enum skid skid,
+					const struct insn *insn)
+{
+	const struct insn *access =
+		skid == SKID_NONE ? insn : function_only_previous(function, insn);
+	struct recipe recipe = skid == SKID_NONE ? recipe_under_way(function->abi, insn)
+						 : recipe_before(function, insn, true);
+
+	if (access && loads_to_update(function, access))
+		recipe.flags |= RECIPE_UPDATES;
+	return recipe;
+}
+
+size_t recipes_of_function(const struct function *function, enum skid skid,
+			   struct keyed_recipe *recipes)
 {
 	scoped_free bool *frameless = frameless_insns(function);
 	size_t count = 0;
@@ -118,11 +137,9 @@ size_t recipes_of_function(const struct function *function, struct keyed_recipe 
 		    !read_window(&function->reader, insn->address, &window))
 			continue;
 		recipes[count].code_hash = code_window_hash(&window);
-		recipes[count].recipe = recipe_before(function, insn, true);
+		recipes[count].recipe = recipe_in_function(function, skid, insn);
 		if (frameless[insn - function->insns.items])
 			recipes[count].recipe.flags |= RECIPE_FRAMELESS;
-		if (follows_load_to_update(function, insn))
-			recipes[count].recipe.flags |= RECIPE_UPDATES;
 		count++;
 	}
 	return count;
@@ -190,7 +207,8 @@ static bool recipe_from_start(const struct code_reader *reader, struct code_rang
 	return next;
 }
 
-struct recipe recipe_from_window(enum arch arch, const struct code_window *window, uint64_t ip)
+static struct recipe recipe_by_agreement(enum arch arch, const struct code_window *window,
+					 uint64_t ip)
 {
 	struct window_code code = { window, CODE_PAGE_BYTES + ip % CODE_PAGE_BYTES };
 	struct code_reader reader = { .arch = arch, .read = read_from_window, .context = &code };
@@ -210,4 +228,15 @@ struct recipe recipe_from_window(enum arch arch, const struct code_window *windo
 		found = true;
 	}
 	return agreed;
+}
+
+struct recipe recipe_from_window(enum arch arch, enum skid skid, const struct code_window *window,
+				 uint64_t ip)
+{
+	struct insn insn;
+
+	if (skid == SKID_NEXT)
+		return recipe_by_agreement(arch, window, ip);
+	insn_decode(arch, (const uint8_t *)window + CODE_BYTES_BEFORE, CODE_BYTES_AFTER, ip, &insn);
+	return recipe_under_way(abi_of(arch), &insn);
 }

@@ -4,18 +4,26 @@
 #include "insn/function.h"
 #include "recipe.h"
 
+/* Where a core's interrupts land, when it is waiting for an access. */
+enum skid {
+	SKID_NEXT, /* on the instruction after it */
+	SKID_NONE, /* on the access, which has changed no register yet */
+};
+
 /*
  * Fills one recipe for each instruction, so `recipes` needs room for function->insns.count, and
  * returns how many it filled. The function's addresses must equal the running ones modulo 4K.
  */
-size_t recipes_of_function(const struct function *function, struct keyed_recipe *recipes);
+size_t recipes_of_function(const struct function *function, enum skid skid,
+			   struct keyed_recipe *recipes);
 
 /*
  * The recipe for an IP from its window alone, for code with no known function. Its op is
  * OP_UNKNOWN, with a page_miss, when the bytes before the IP can be read in ways that disagree.
  * Only the low 12 bits of `ip` matter.
  */
-struct recipe recipe_from_window(enum arch arch, const struct code_window *window, uint64_t ip);
+struct recipe recipe_from_window(enum arch arch, enum skid skid, const struct code_window *window,
+				 uint64_t ip);
 
 /*
  * What to keep when two places with one window have different recipes: the part that they agree on.

@@ -112,10 +112,10 @@ static int take_recipes(void *context, const void *bytes, size_t size)
 }
 
 void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
-			uint64_t offset, recipe_list *recipes)
+			uint64_t offset, enum site_kind kind, recipe_list *recipes)
 {
 	struct errand errand = errand_for(symbolizer, JOB_RECIPES, file);
-	struct site_key key = { .offset = offset };
+	struct site_key key = { .offset = offset, .kind = kind };
 	size_t count_before = recipes->count;
 
 	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file) ||

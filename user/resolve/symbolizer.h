@@ -46,7 +46,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /* Appends the recipes for every IP of the function at `offset`. Quick: it reads no DWARF. */
 void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
-			uint64_t offset, recipe_list *recipes);
+			uint64_t offset, enum site_kind kind, recipe_list *recipes);
 
 /* Frees the memory of that call's worker. A later call starts another. */
 void symbolizer_end_recipes(struct symbolizer *symbolizer);

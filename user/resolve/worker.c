@@ -164,7 +164,10 @@ static void make_recipes(struct worker *worker, const struct job *job, int fd)
 		mem_alloc(function->insns.count, sizeof(*recipes));
 
 	tell(worker, MESSAGE_RESULT, 0, recipes,
-	     recipes_of_function(function, recipes) * sizeof(*recipes));
+	     recipes_of_function(function,
+				 job->queries[0].kind == SITE_EXACT ? SKID_NONE : SKID_NEXT,
+				 recipes) *
+		     sizeof(*recipes));
 	function_destroy(function);
 	trim_now_and_then(worker, binary);
 }

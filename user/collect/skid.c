@@ -1,0 +1,114 @@
+#include "collect/skid.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "collect/machine.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#define TRIAL_NS (10 * NS_PER_MS)
+
+enum {
+	INTERRUPT_DELAY_NS = 30000,
+	INSTRUCTION_BYTES = 4,
+	FEWEST_LANDINGS = 10,
+	TURNS_PER_CALL = 400, /* of at least 75 ns, so they outlast that delay */
+};
+
+/*
+ * miss_cache(line, turns) evicts a line and loads it again. No-ops of the load's length keep it
+ * apart from the wait for the eviction, and make a distance from it count instructions.
+ */
+#if defined(__x86_64__)
+#define NOP ".byte 0x0f, 0x1f, 0x40, 0x00"
+#define EVICT "clflush (%rdi); mfence"
+#define LOAD "movq 8(%rdi), %rax"
+#define REPEAT "lfence; decq %rsi; jnz 1b"
+#define INTERRUPTED_IP(context) ((context)->uc_mcontext.gregs[REG_RIP])
+#else
+#define NOP "nop"
+#define EVICT "dc civac, x0; dsb ish"
+#define LOAD "ldr x2, [x0, #8]"
+#define REPEAT "dsb ld; subs x1, x1, #1; b.ne 1b"
+#define INTERRUPTED_IP(context) ((context)->uc_mcontext.pc)
+#endif
+#define NOPS "\n.rept 16\n" NOP "\n.endr\n"
+
+__asm__(".pushsection .text\n.balign 64\n"
+	".globl miss_cache, missing_load\n.hidden miss_cache, missing_load\n"
+	"miss_cache:\n1:" EVICT NOPS "missing_load:" LOAD NOPS REPEAT "\nret\n.popsection");
+
+void miss_cache(const void *line, uint64_t turns);
+extern const char missing_load[] __attribute__((visibility("hidden")));
+
+static volatile sig_atomic_t counted[SKID_POSITIONS];
+
+static void count_landing(int number __attribute__((unused)),
+			  siginfo_t *about __attribute__((unused)), void *context)
+{
+	uint64_t past = INTERRUPTED_IP((ucontext_t *)context) - (uintptr_t)missing_load;
+
+	if (past / INSTRUCTION_BYTES < SKID_POSITIONS)
+		counted[past / INSTRUCTION_BYTES]++;
+}
+
+static void stall_under_timer(void)
+{
+	static uint64_t line[16] __attribute__((aligned(128)));
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+				  .sigev_signo = SIGPROF,
+				  ._sigev_un._tid = gettid() };
+	struct itimerspec once = { .it_value.tv_nsec = INTERRUPT_DELAY_NS };
+	uint64_t end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_NS;
+	timer_t timer;
+
+	if (timer_create(CLOCK_MONOTONIC, &event, &timer))
+		return;
+	/* With a periodic timer, a very slow machine would do nothing but take signals. */
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns) {
+		once.it_value.tv_nsec += 7; /* out of step with the loop */
+		timer_settime(timer, 0, &once, NULL);
+		miss_cache(line, TURNS_PER_CALL);
+	}
+	timer_delete(timer);
+}
+
+void skid_measure(unsigned int landings[SKID_POSITIONS])
+{
+	struct sigaction counting = { .sa_sigaction = count_landing, .sa_flags = SA_SIGINFO },
+			 before;
+
+	sigaction(SIGPROF, &counting, &before);
+	stall_under_timer();
+	sigaction(SIGPROF, &before, NULL);
+	for (int i = 0; i < SKID_POSITIONS; i++) {
+		landings[i] = counted[i];
+		counted[i] = 0;
+	}
+}
+
+enum skid skid_of_landings(const unsigned int landings[SKID_POSITIONS])
+{
+	unsigned int later = 0;
+
+	for (int i = 1; i < SKID_POSITIONS; i++)
+		later += landings[i];
+	return landings[0] >= FEWEST_LANDINGS && landings[0] > later ? SKID_NONE : SKID_NEXT;
+}
+
+enum skid skid_here(void)
+{
+	const char *forced = getenv("PGBPF_TIMER_SKID") ?: "";
+	unsigned int landings[SKID_POSITIONS];
+
+	if (!strcmp(forced, "0"))
+		return SKID_NONE;
+	if (!strcmp(forced, "1") || machine_arch() != ARCH_ARM64)
+		return SKID_NEXT;
+	skid_measure(landings);
+	log_debug("%u interrupts landed on a stalled load, and %u just after it", landings[0],
+		  landings[1]);
+	return skid_of_landings(landings);
+}
