@@ -116,7 +116,7 @@ static int deliver(struct recording *recording)
 {
 	struct symbolizer *symbolizer = collector_symbolizer(recording->collector);
 
-	symbolizer_end_recipes(symbolizer);
+	symbolizer_wind_down(symbolizer);
 	scoped_profile *profile = tally_name(recording->tally, symbolizer);
 
 	collector_add_own_cost(recording->collector, profile->runs.items);

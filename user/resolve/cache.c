@@ -23,7 +23,7 @@ struct kept {
 
 struct cache {
 	struct table kept;
-	size_t bytes;
+	size_t bytes, max_bytes;
 	int directory_fd;
 	uint64_t saved_ns;
 	bool has_written;
@@ -34,9 +34,15 @@ struct cache *cache_create(void)
 	struct cache *cache = mem_alloc(1, sizeof(*cache));
 
 	cache->kept = TABLE(struct kept, findings);
+	cache->max_bytes = MAX_MEMORY_BYTES;
 	cache->directory_fd = cache_dir_open();
 	cache->saved_ns = now_ns();
 	return cache;
+}
+
+void cache_keep_nothing(struct cache *cache)
+{
+	cache->max_bytes = 0;
 }
 
 int cache_directory_fd(const struct cache *cache)
@@ -121,7 +127,7 @@ void cache_put(struct cache *cache, uint64_t key, struct findings *findings, boo
 
 	table_intern(&cache->kept, &kept);
 	cache->bytes += kept.bytes;
-	while (cache->bytes > MAX_MEMORY_BYTES || cache->kept.count > MAX_KEPT)
+	while (cache->bytes > cache->max_bytes || cache->kept.count > MAX_KEPT)
 		evict_oldest(cache);
 	if (kept.used_ns - cache->saved_ns > SAVE_PERIOD_NS)
 		save_all(cache);

@@ -8,6 +8,8 @@ struct cache;
 struct cache *cache_create(void);
 /* Saves what has changed. */
 void cache_destroy(struct cache *cache);
+/* From now on, findings go straight to disk. */
+void cache_keep_nothing(struct cache *cache);
 /* The directory on disk, or -1 if there is none that we can trust. */
 int cache_directory_fd(const struct cache *cache);
 

@@ -42,7 +42,8 @@ size_t site_map_memory_bytes(const struct site_map *map);
 static inline bool site_map_range_may_help(const struct profile_site *site)
 {
 	return !site->type && site->op >= OP_LOAD && site->op <= OP_RMW &&
-	       site->type_miss != TYPE_MISS_BAD_DEBUG_INFO;
+	       site->type_miss != TYPE_MISS_BAD_DEBUG_INFO &&
+	       site->type_miss != TYPE_MISS_UNNAMED_DATA;
 }
 
 /* NULL if it is not known. */

@@ -133,8 +133,9 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 	table_intern(&symbolizer->broken_files, &file->id);
 }
 
-void symbolizer_end_recipes(struct symbolizer *symbolizer)
+void symbolizer_wind_down(struct symbolizer *symbolizer)
 {
+	cache_keep_nothing(symbolizer->cache);
 	worker_link_stop(&symbolizer->recipe_worker);
 }
 

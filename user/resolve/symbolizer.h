@@ -48,8 +48,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
 			uint64_t offset, enum site_kind kind, recipe_list *recipes);
 
-/* Frees the memory of that call's worker. A later call starts another. */
-void symbolizer_end_recipes(struct symbolizer *symbolizer);
+/* Before a run's last naming: frees that call's worker, and keeps no more results in memory. */
+void symbolizer_wind_down(struct symbolizer *symbolizer);
 
 /*
  * Describes `count` locations of one file. Adds its image, and their names, frames and types, to
