@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/param.h>
 #include <xxhash.h>
@@ -333,6 +334,7 @@ void symbolizer_describe(struct symbolizer *symbolizer, const struct code_file *
 		cache_put(symbolizer->cache, key, findings, file->kind != IMAGE_VDSO);
 	else
 		findings_destroy(findings);
+	malloc_trim(0); /* what decoding and saving took would otherwise stay ours */
 }
 
 static int take_text(void *context, const void *bytes, size_t size)
