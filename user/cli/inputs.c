@@ -2,10 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "cli/input_list.h"
 #include "cli/perf_input.h"
 #include "profile/merge.h"
 #include "profile/snapshot.h"
@@ -14,10 +13,7 @@
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
-
-enum {
-	DEEPEST_FOLDER = 8
-};
+#include "util/work_ahead.h"
 
 const struct option_spec input_option_specs[] = {
 	{ "since", 0, "TIME", "only snapshots from this time on: 2h (ago), or ISO 8601",
@@ -31,25 +27,75 @@ const struct option_spec input_option_specs[] = {
 	{ 0 },
 };
 
+struct reading {
+	bool is_snapshot; /* false until it has been read as one */
+	int error;
+	char *problem;		 /* NULL if the error has been logged */
+	struct profile *profile; /* NULL also if it lies outside the period */
+};
+
 struct loading {
 	const struct input_options *options;
-	struct snapshot_request request;
-	struct retyper *retyper; /* NULL without --debug-dir */
+	unsigned int parts;
+	input_list files;
+	struct reading *readings; /* one for each file */
+	struct retyper *retyper;  /* NULL without --debug-dir */
 	input_visitor *visit;
 	void *context;
 	size_t loaded, skipped, outside_period;
-	char *first_path; /* its unit binds the rest */
+	const char *first_path; /* its unit binds the rest */
 	enum unit unit;
 };
 
-/* NULL if it lies outside the period. */
-static int read_profile(struct loading *loading, int fd, struct profile **profile)
+/* `fd` may be -errno. */
+static void read_snapshot(const struct loading *loading, int fd, struct reading *reading)
 {
-	int error = snapshot_read(fd, &loading->request, profile);
+	struct snapshot_request request = { loading->parts, loading->options->since_unix_ns,
+					    loading->options->until_unix_ns, "" };
 
-	if (!error && *profile && loading->retyper)
-		retyper_apply(loading->retyper, *profile);
-	return error;
+	reading->is_snapshot = true;
+	reading->error = fd < 0 ? fd : snapshot_read(fd, &request, &reading->profile);
+	if (reading->error)
+		reading->problem = str_copy(fd < 0 ? strerror(-fd) : request.problem);
+}
+
+/* On any thread. Pipes and perf.data wait for their turn. */
+static void read_ahead(void *context, size_t index)
+{
+	const struct loading *loading = context;
+	const struct input_file *file = &loading->files.items[index];
+
+	if (strcmp(file->path, "-") == 0)
+		return;
+	scoped_fd fd = file->error ?: file_open_regular(-1, file->path);
+
+	if (file->error || file->in_folder || (fd >= 0 && snapshot_is_ours(fd)))
+		read_snapshot(loading, fd, &loading->readings[index]);
+}
+
+/* A descriptor, or -errno. A named pipe with no writer reads as empty, and does not hold us. */
+static int open_stream(const char *path)
+{
+	bool is_stdin = strcmp(path, "-") == 0;
+	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			  : open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	if (!is_stdin)
+		fcntl(fd, F_SETFL, 0);
+	return fd;
+}
+
+static void read_in_turn(const struct loading *loading, const char *path, const char *name,
+			 struct reading *reading)
+{
+	scoped_fd fd = open_stream(path);
+
+	if (fd >= 0 && perf_data_is(fd))
+		reading->error = perf_input_read(fd, name, loading->options, &reading->profile);
+	else
+		read_snapshot(loading, fd, reading);
 }
 
 static int check_unit(struct loading *loading, const char *path, const struct profile *profile)
@@ -57,7 +103,7 @@ static int check_unit(struct loading *loading, const char *path, const struct pr
 	enum unit unit = profile->runs.items[0].unit;
 
 	if (!loading->first_path) {
-		loading->first_path = str_copy(path);
+		loading->first_path = path;
 		loading->unit = unit;
 	}
 	if (unit == loading->unit)
@@ -69,91 +115,68 @@ static int check_unit(struct loading *loading, const char *path, const struct pr
 		word_of(&unit_words, unit));
 }
 
-/* `fd` may be -errno. In a folder, a file that cannot be read costs only itself. */
-static int load_file(struct loading *loading, const char *path, int fd, bool in_folder)
+/* In a folder, a file that cannot be read costs only itself. */
+static int report_failure(struct loading *loading, const char *name, bool in_folder,
+			  const struct reading *reading)
 {
-	scoped_profile *profile = NULL;
-	bool is_perf_data = fd >= 0 && !in_folder && perf_data_is(fd);
-	int error = is_perf_data ? perf_input_read(fd, path, loading->options, &profile)
-		    : fd < 0	 ? fd
-				 : read_profile(loading, fd, &profile);
-	const char *problem = fd < 0 ? strerror(-fd) : loading->request.problem;
-	const char *cure = fd == -EACCES ? " A snapshot is private to the user who made it." : "";
+	const char *cure =
+		reading->error == -EACCES ? " A snapshot is private to the user who made it." : "";
 
-	if (error && is_perf_data)
-		return error;
-	if (error && !in_folder)
-		return fail(error, "cannot read %s: %s.%s", path, problem, cure);
-	if (error) {
-		log_warning("skipped %s: %s.%s", path, problem, cure);
+	if (!reading->problem)
+		return reading->error;
+	if (!in_folder)
+		return fail(reading->error, "cannot read %s: %s.%s", name, reading->problem, cure);
+	/* The agent may have pruned it since we listed the folder. */
+	if (reading->error != -ENOENT) {
+		log_warning("skipped %s: %s.%s", name, reading->problem, cure);
 		loading->skipped++;
-		return 0;
 	}
-	if (!profile) {
+	return 0;
+}
+
+static int use_file(struct loading *loading, const struct input_file *file, struct reading *reading)
+{
+	const char *name = strcmp(file->path, "-") ? file->path : "standard input";
+
+	if (!reading->is_snapshot)
+		read_in_turn(loading, file->path, name, reading);
+	if (reading->error)
+		return report_failure(loading, name, file->in_folder, reading);
+	if (!reading->profile) {
 		loading->outside_period++;
 		return 0;
 	}
+	if (reading->is_snapshot && loading->retyper)
+		retyper_apply(loading->retyper, reading->profile);
 	loading->loaded++;
-	return check_unit(loading, path, profile) ?: loading->visit(loading->context, profile);
+	return check_unit(loading, name, reading->profile)
+		       ?: loading->visit(loading->context, reading->profile);
 }
 
-static bool has_snapshot_name(const FTSENT *entry)
+static void reading_clear(struct reading *reading)
 {
-	const char *dot = strrchr(entry->fts_name, '.');
-
-	return dot && entry->fts_name[0] != '.' && strcmp(dot, SNAPSHOT_SUFFIX) == 0;
+	profile_destroy(reading->profile);
+	free(reading->problem);
+	*reading = (struct reading){ 0 };
 }
 
-static int load_entry(struct loading *loading, FTS *walk, FTSENT *entry)
+static int use_files(struct loading *loading)
 {
-	if (entry->fts_info == FTS_D && entry->fts_level &&
-	    (entry->fts_name[0] == '.' || entry->fts_level > DEEPEST_FOLDER))
-		fts_set(walk, entry, FTS_SKIP);
-	if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
-		return load_file(loading, entry->fts_path, -entry->fts_errno, entry->fts_level > 0);
-	if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP || !has_snapshot_name(entry))
-		return 0;
-	scoped_fd fd = file_open_regular(-1, entry->fts_path);
-
-	/* The agent may have pruned it since we listed the folder. */
-	return fd == -ENOENT ? 0 : load_file(loading, entry->fts_path, fd, true);
-}
-
-static int compare_entries(const FTSENT **a, const FTSENT **b)
-{
-	return strcmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static int load_folder(struct loading *loading, char *path)
-{
-	FTS *walk =
-		fts_open((char *[]){ path, NULL },
-			 FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, compare_entries);
+	size_t count = loading->files.count;
+	scoped_free struct reading *readings = loading->readings =
+		mem_alloc(count, sizeof(*readings));
+	struct work_ahead *work = work_ahead_start(count, read_ahead, loading);
 	int error = 0;
 
-	if (!walk)
-		return load_file(loading, path, -errno, false);
-	for (FTSENT *entry; !error && (entry = fts_read(walk));)
-		error = load_entry(loading, walk, entry);
-	fts_close(walk);
+	for (size_t i = 0; !error && i < count; i++) {
+		work_ahead_wait(work, i);
+		error = use_file(loading, &loading->files.items[i], &readings[i]);
+		reading_clear(&readings[i]);
+	}
+	work_ahead_stop(work);
+	for (size_t i = 0; i < count; i++)
+		reading_clear(&readings[i]);
 	return error;
-}
-
-static int load_path(struct loading *loading, char *path)
-{
-	struct stat status;
-
-	if (strcmp(path, "-") == 0)
-		return load_file(loading, "standard input", STDIN_FILENO, false);
-	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		return load_folder(loading, path);
-	/* A named pipe with no writer reads as empty, and does not hold us for ever. */
-	scoped_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-
-	if (fd < 0)
-		return load_file(loading, path, -errno, false);
-	fcntl(fd, F_SETFL, 0);
-	return load_file(loading, path, fd, false);
 }
 
 static int explain_nothing(const struct loading *loading, const char *path)
@@ -176,11 +199,10 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 {
 	struct loading loading = {
 		.options = options,
-		.request = { parts, options->since_unix_ns, options->until_unix_ns, "" },
+		.parts = parts,
 		.visit = visit,
 		.context = context,
 	};
-	int error = 0;
 
 	if (options->until_unix_ns && options->since_unix_ns >= options->until_unix_ns)
 		exit(fail(EXIT_USAGE,
@@ -188,10 +210,11 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 	if (options->debug_dirs.count)
 		loading.retyper =
 			retyper_create(options->debug_dirs.items, options->debug_dirs.count);
-	for (int i = 0; !error && i < paths.count; i++)
-		error = load_path(&loading, paths.items[i]);
+	loading.files = input_list_create(paths);
+	int error = use_files(&loading);
+
 	retyper_finish(loading.retyper);
-	free(loading.first_path);
+	input_list_free(&loading.files);
 	if (!error && !loading.loaded)
 		return explain_nothing(&loading, paths.items[0]);
 	return error;

@@ -1,6 +1,7 @@
 /*
  * A merge in bounded memory, for advice that concerns whole processes. When it grows large, the
- * processes with the least weight are dropped. A single profile is kept whole.
+ * processes with the least weight are dropped. A single profile keeps them all. Rows lose their
+ * types and lines, as profile_merge_processes() says.
  */
 #pragma once
 

@@ -12,6 +12,7 @@ struct merger {
 	unsigned int parts;
 	const struct filter *filter;
 	const bool *kept_processes; /* by id; NULL keeps all */
+	bool outlines_sites;
 	uint64_t end_unix_ns;
 	/* By id in `from`: the id in `into`, once it has been copied. */
 	name_id *names;
@@ -100,13 +101,45 @@ static bool is_kept(const struct merger *merger, uint32_t process, uint32_t site
 	       filter_matches_owner(merger->filter, merger->from, process, site);
 }
 
+static uint32_t copy_outline(struct merger *merger, const struct profile_site *site)
+{
+	struct profile_site outline = {
+		.image = copy_record(merger, RECORD_IMAGE, site->image),
+		.symbol = copy_name(merger, site->symbol),
+		.stride_bytes = site->stride_bytes,
+		.pattern = site->pattern,
+	};
+
+	return table_intern(&merger->into->sites, &outline);
+}
+
+/* Rows are most of any merge, so they do not take the slower way of copy_record(). */
+static void copy_row(struct merger *merger, const struct profile_row *row)
+{
+	const struct profile_site *site = table_at(&merger->from->sites, row->site);
+	struct profile_row key = {
+		.run = copy_record(merger, RECORD_RUN, row->run),
+		.process = copy_record(merger, RECORD_PROCESS, row->process),
+		.site = site && merger->outlines_sites
+				? copy_outline(merger, site)
+				: copy_record(merger, RECORD_SITE, row->site),
+		.stack = copy_record(merger, RECORD_STACK, row->stack),
+		.mapping = copy_record(merger, RECORD_MAPPING, row->mapping),
+		.facts = row->facts,
+	};
+
+	totals_add(&((struct profile_row *)table_put(&merger->into->rows, &key, NULL))->totals,
+		   &row->totals);
+}
+
 static void copy_measurements(struct merger *merger)
 {
 	const struct profile *from = merger->from;
 
 	table_each(const struct profile_row, row, &from->rows)
-		if (is_kept(merger, row->process, 0) && filter_matches(merger->filter, from, row))
-			copy_record(merger, RECORD_ROW, table_id(&from->rows, row));
+		if (merger->parts & PART_ROWS && is_kept(merger, row->process, 0) &&
+		    filter_matches(merger->filter, from, row))
+			copy_row(merger, row);
 	table_each(const struct profile_region, region, &from->regions)
 		if (is_kept(merger, region->process, region->site))
 			copy_record(merger, RECORD_REGION, table_id(&from->regions, region));
@@ -159,6 +192,9 @@ void profile_merge(struct profile *into, const struct profile *from, unsigned in
 void profile_merge_processes(struct profile *into, const struct profile *from, unsigned int parts,
 			     const bool *kept)
 {
-	merge((struct merger){
-		.into = into, .from = from, .parts = parts, .kept_processes = kept });
+	merge((struct merger){ .into = into,
+			       .from = from,
+			       .parts = parts,
+			       .kept_processes = kept,
+			       .outlines_sites = true });
 }

@@ -12,6 +12,9 @@
  */
 void profile_merge(struct profile *into, const struct profile *from, unsigned int parts,
 		   const struct filter *filter);
-/* The same for whole processes. `kept` is indexed by their ids in `from`, and has a slot for 0. */
+/*
+ * The same for whole processes: `kept` is indexed by their ids in `from`, and has a slot for 0.
+ * The site of a row keeps only its image, its function and its access pattern.
+ */
 void profile_merge_processes(struct profile *into, const struct profile *from, unsigned int parts,
 			     const bool *kept);

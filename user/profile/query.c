@@ -129,7 +129,7 @@ static void add_packed(struct query *query, const packed_value *key, const struc
 
 static name_id cached_name(struct query *query, struct name_cache *cache, const char *text)
 {
-	size_t at = ((uintptr_t)text >> 4) % ARRAY_SIZE(cache->slots);
+	size_t at = (uintptr_t)text / 4 % ARRAY_SIZE(cache->slots);
 
 	if (!text)
 		return 0;

@@ -357,6 +357,12 @@ const void *record_at(const struct profile *profile, enum record_kind kind, uint
 	return table_at(table_of(profile, kind), id);
 }
 
+void record_reserve(struct profile *profile, enum record_kind kind, uint32_t count)
+{
+	if (record_schemas[kind].table_offset)
+		table_reserve(table_of(profile, kind), count);
+}
+
 uint32_t record_store(struct profile *profile, enum record_kind kind, const union record *record)
 {
 	const struct record_schema *schema = &record_schemas[kind];

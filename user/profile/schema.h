@@ -85,6 +85,7 @@ static inline bool record_is_wanted(enum record_kind kind, unsigned int parts)
 size_t record_count(const struct profile *profile, enum record_kind kind);
 /* Ids count from 1. */
 const void *record_at(const struct profile *profile, enum record_kind kind, uint32_t id);
+void record_reserve(struct profile *profile, enum record_kind kind, uint32_t count);
 /* Adds the record, or combines it with the one of its key. Its id. */
 uint32_t record_store(struct profile *profile, enum record_kind kind, const union record *record);
 

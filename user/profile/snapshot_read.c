@@ -108,7 +108,7 @@ static int authorize(void *context, int action, const char *first, const char *s
 {
 	(void)context, (void)first, (void)second, (void)database;
 	return !view && (action == SQLITE_SELECT || action == SQLITE_READ ||
-			 action == SQLITE_PRAGMA)
+			 action == SQLITE_PRAGMA || action == SQLITE_FUNCTION)
 		       ? SQLITE_OK
 		       : SQLITE_DENY;
 }

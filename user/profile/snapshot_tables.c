@@ -10,7 +10,8 @@
 
 /* Each record takes some bytes of the file. More records than that means pages that repeat. */
 enum {
-	SMALLEST_RECORD_BYTES = 6
+	SMALLEST_RECORD_BYTES = 6,
+	MOST_RESERVED_RECORDS = 1 << 16
 };
 
 struct loaded {
@@ -23,19 +24,20 @@ struct loader {
 	struct snapshot_request *request;
 	struct profile *profile;
 	int64_t bytes_left;
-	sqlite3_stmt *names; /* stepped as far as records need */
+	struct cursor *cursor;
+	sqlite3_stmt *names;
 	VEC(name_id) name_ids;
 	VEC(struct access_facts) facts;
 	VEC(struct loaded) records[RECORD_KINDS]; /* by id in the file */
 };
 
+/* The columns of one table that are being read, in the order of the values that SQLite hands us. */
 struct cursor {
-	sqlite3_stmt *statement;
+	struct loader *loader;
+	enum record_kind kind;
+	const struct column *columns[MOST_COLUMNS];
 	size_t count;
-	struct {
-		const struct column *column;
-		int index;
-	} fields[MOST_COLUMNS];
+	int error;
 };
 
 static int damaged(struct loader *loader, const char *how, const char *where)
@@ -76,25 +78,24 @@ static int select_all(struct loader *loader, const char *table, sqlite3_stmt **s
 	return 0;
 }
 
-static bool load_name(struct loader *loader)
+static bool load_name(struct loader *loader, sqlite3_stmt *statement)
 {
-	if (sqlite3_step(loader->names) != SQLITE_ROW ||
-	    sqlite3_column_int64(loader->names, 0) != (int64_t)loader->name_ids.count + 1)
-		return false;
-	const char *text = (const char *)sqlite3_column_text(loader->names, 1);
-	int length = sqlite3_column_bytes(loader->names, 1);
+	const char *text = (const char *)sqlite3_column_text(statement, 1);
+	int length = sqlite3_column_bytes(statement, 1);
 
 	loader->bytes_left -= length + 1;
-	if (!text || length > SNAPSHOT_LONGEST_NAME || loader->bytes_left < 0)
+	if (!text || length > SNAPSHOT_LONGEST_NAME || loader->bytes_left < 0 ||
+	    sqlite3_column_int64(statement, 0) != (int64_t)loader->name_ids.count + 1)
 		return false;
 	vec_push(&loader->name_ids, profile_name(loader->profile, text));
 	return true;
 }
 
+/* Names are loaded as records ask for them: a snapshot outside the period costs only a few. */
 static bool resolve_name(struct loader *loader, uint64_t *value)
 {
 	while (loader->name_ids.count < *value)
-		if (!load_name(loader))
+		if (sqlite3_step(loader->names) != SQLITE_ROW || !load_name(loader, loader->names))
 			return false;
 	*value = *value ? loader->name_ids.items[*value - 1] : 0;
 	return true;
@@ -159,18 +160,21 @@ static const char *fault_of(const struct loader *loader, enum record_kind kind,
 	return loader->bytes_left < 0 ? "more records than the file can hold" : NULL;
 }
 
-static int load_record(struct loader *loader, enum record_kind kind, const struct cursor *cursor)
+/* `values` are the id and then the cursor's columns. */
+static int load_record(const struct cursor *cursor, sqlite3_value **values)
 {
+	struct loader *loader = cursor->loader;
+	enum record_kind kind = cursor->kind;
 	const char *table = record_schemas[kind].table;
 	struct loaded loaded = { 0 };
 	union record record;
 
 	memset(&record, 0, record_schemas[kind].bytes);
-	if (sqlite3_column_int64(cursor->statement, 0) != (int64_t)loader->records[kind].count + 1)
+	if (sqlite3_value_int64(values[0]) != (int64_t)loader->records[kind].count + 1)
 		return damaged(loader, "a missing record", table);
 	for (size_t i = 0; i < cursor->count; i++) {
-		const struct column *column = cursor->fields[i].column;
-		uint64_t value = sqlite3_column_int64(cursor->statement, cursor->fields[i].index);
+		const struct column *column = cursor->columns[i];
+		uint64_t value = sqlite3_value_int64(values[i + 1]);
 
 		if (!set_column(loader, column, value, &record))
 			return damaged(loader, "a value out of range", table);
@@ -191,40 +195,72 @@ static int load_record(struct loader *loader, enum record_kind kind, const struc
 	return 0;
 }
 
-/* Pairs our columns with the file's by name. One that the file lacks stays 0. */
-static void match_columns(const struct loader *loader, enum record_kind kind, struct cursor *cursor)
+static void take_record(sqlite3_context *context, int count, sqlite3_value **values)
 {
-	int count = sqlite3_column_count(cursor->statement);
+	struct cursor *cursor = ((struct loader *)sqlite3_user_data(context))->cursor;
 
-	for (const struct column *column = record_schemas[kind].columns; column->name; column++) {
-		if (column->kind == COLUMN_ID &&
-		    !record_is_wanted(column->target, loader->request->parts))
-			continue;
-		for (int index = 1; index < count; index++) {
-			if (strcmp(sqlite3_column_name(cursor->statement, index) ?: "",
-				   column->name))
-				continue;
-			cursor->fields[cursor->count].column = column;
-			cursor->fields[cursor->count++].index = index;
-			break;
-		}
-	}
+	(void)count;
+	if ((cursor->error = load_record(cursor, values)))
+		sqlite3_result_error_code(context, SQLITE_CORRUPT);
 }
 
+static void take_nothing(sqlite3_context *context)
+{
+	(void)context;
+}
+
+/* Chooses the columns that are wanted and that the file has. The others stay 0. */
+static char *plan_query(struct cursor *cursor)
+{
+	const struct record_schema *schema = &record_schemas[cursor->kind];
+	sqlite3_str *sql = sqlite3_str_new(NULL);
+
+	sqlite3_str_appendall(sql, "SELECT take(id");
+	for (const struct column *column = schema->columns; column->name; column++) {
+		if ((column->kind == COLUMN_ID &&
+		     !record_is_wanted(column->target, cursor->loader->request->parts)) ||
+		    sqlite3_table_column_metadata(cursor->loader->db, NULL, schema->table,
+						  column->name, NULL, NULL, NULL, NULL, NULL))
+			continue;
+		cursor->columns[cursor->count++] = column;
+		sqlite3_str_appendf(sql, ",%s", column->name);
+	}
+	sqlite3_str_appendf(sql, ") FROM %s NOT INDEXED", schema->table);
+	return sqlite3_str_finish(sql);
+}
+
+/* The last id. It is only a hint, and a hostile one must cost little. */
+static uint32_t expected_records(const struct loader *loader, const char *table)
+{
+	scoped_free char *sql = str_format("SELECT max(rowid) FROM %s", table);
+	sqlite3_stmt *statement = NULL;
+	uint64_t count = 0;
+
+	sqlite3_prepare_v2(loader->db, sql, -1, &statement, NULL);
+	if (sqlite3_step(statement) == SQLITE_ROW)
+		count = sqlite3_column_int64(statement, 0);
+	sqlite3_finalize(statement);
+	return count < MOST_RESERVED_RECORDS ? count : MOST_RESERVED_RECORDS;
+}
+
+/* Records reach us through an aggregate function, at half the cost of stepping through them. */
 static int load_table(struct loader *loader, enum record_kind kind)
 {
 	const char *table = record_schemas[kind].table;
-	struct cursor cursor = { 0 };
-	int error = select_all(loader, table, &cursor.statement), result = SQLITE_DONE;
+	struct cursor cursor = { .loader = loader, .kind = kind };
 
-	if (!error)
-		match_columns(loader, kind, &cursor);
-	while (!error && (result = sqlite3_step(cursor.statement)) == SQLITE_ROW)
-		error = load_record(loader, kind, &cursor);
-	if (!error && result != SQLITE_DONE)
-		error = damaged(loader, sqlite3_errmsg(loader->db), table);
-	sqlite3_finalize(cursor.statement);
-	return error;
+	if (!has_only_stored_columns(loader->db, table))
+		return damaged(loader, "a computed column", table);
+	if (kind == RECORD_FRAME || kind == RECORD_SITE || kind == RECORD_ROW)
+		record_reserve(loader->profile, kind, expected_records(loader, table));
+	char *sql = plan_query(&cursor);
+
+	loader->cursor = &cursor;
+	int result = sqlite3_exec(loader->db, sql, NULL, NULL, NULL);
+
+	loader->cursor = NULL;
+	sqlite3_free(sql);
+	return cursor.error ?: result ? damaged(loader, sqlite3_errmsg(loader->db), table) : 0;
 }
 
 static int load_members(struct loader *loader)
@@ -292,6 +328,9 @@ int snapshot_load_tables(sqlite3 *db, size_t file_bytes, struct snapshot_request
 	struct loader loader = {
 		.db = db, .request = request, .profile = profile, .bytes_left = (int64_t)file_bytes
 	};
+
+	sqlite3_create_function(db, "take", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &loader, NULL,
+				take_record, take_nothing);
 	int result = load_all(&loader);
 
 	sqlite3_finalize(loader.names);

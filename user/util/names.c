@@ -1,27 +1,64 @@
 #include "util/names.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
-static uint32_t *find_slot(const struct names *names, const char *text)
+enum {
+	LARGEST_BLOCK_BYTES = 32 << 10
+};
+
+struct name_slot {
+	name_id id;
+	uint32_t hash;
+};
+
+static uint32_t hash_of(const char *text)
+{
+	return XXH3_64bits(text, strlen(text));
+}
+
+static struct name_slot *find_slot(const struct names *names, const char *text, uint32_t hash)
 {
 	size_t mask = names->slot_count - 1;
 
-	for (size_t at = XXH3_64bits(text, strlen(text)) & mask;; at = (at + 1) & mask) {
-		name_id id = names->slots[at];
+	for (size_t at = hash & mask;; at = (at + 1) & mask) {
+		struct name_slot *slot = &names->slots[at];
 
-		if (!id || strcmp(names_text(names, id), text) == 0)
-			return &names->slots[at];
+		if (!slot->id ||
+		    (slot->hash == hash && strcmp(names_text(names, slot->id), text) == 0))
+			return slot;
 	}
 }
 
 static void grow(struct names *names)
 {
-	names->slot_count = names->slot_count ? names->slot_count * 2 : 64;
-	free(names->slots);
+	struct name_slot *old = names->slots;
+	size_t old_count = names->slot_count;
+
+	names->slot_count = old_count ? old_count * 2 : 64;
 	names->slots = mem_alloc(names->slot_count, sizeof(*names->slots));
-	for (size_t i = 0; i < names->texts.count; i++)
-		*find_slot(names, names->texts.items[i]) = i + 1;
+	for (size_t i = 0; i < old_count; i++)
+		if (old[i].id)
+			*find_slot(names, names_text(names, old[i].id), old[i].hash) = old[i];
+	free(old);
+}
+
+/* Texts lie side by side in blocks, which grow with the pool. */
+static char *keep_text(struct names *names, const char *text)
+{
+	size_t bytes = strlen(text) + 1;
+
+	if (bytes > names->spare_bytes) {
+		names->spare_bytes = MAX(bytes, MIN(names->slot_count * 8, LARGEST_BLOCK_BYTES));
+		names->spare = mem_resize(NULL, names->spare_bytes, 1);
+		vec_push(&names->blocks, names->spare);
+	}
+	char *kept = memcpy(names->spare, text, bytes);
+
+	names->spare += bytes;
+	names->spare_bytes -= bytes;
+	return kept;
 }
 
 name_id names_add(struct names *names, const char *text)
@@ -30,24 +67,26 @@ name_id names_add(struct names *names, const char *text)
 		return 0;
 	if (names->texts.count * 2 >= names->slot_count)
 		grow(names);
-	uint32_t *slot = find_slot(names, text);
+	uint32_t hash = hash_of(text);
+	struct name_slot *slot = find_slot(names, text, hash);
 
-	if (!*slot) {
-		vec_push(&names->texts, str_copy(text));
-		*slot = names->texts.count;
+	if (!slot->id) {
+		vec_push(&names->texts, keep_text(names, text));
+		*slot = (struct name_slot){ names->texts.count, hash };
 	}
-	return *slot;
+	return slot->id;
 }
 
 name_id names_find(const struct names *names, const char *text)
 {
-	return text && names->slot_count ? *find_slot(names, text) : 0;
+	return text && names->slot_count ? find_slot(names, text, hash_of(text))->id : 0;
 }
 
 void names_clear(struct names *names)
 {
-	vec_each(text, &names->texts)
-		free(*text);
+	vec_each(block, &names->blocks)
+		free(*block);
+	free(names->blocks.items);
 	free(names->texts.items);
 	free(names->slots);
 	*names = (struct names){ 0 };

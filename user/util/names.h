@@ -9,8 +9,11 @@ typedef uint32_t name_id; /* 0 stands for NULL: unknown */
 
 struct names {
 	VEC(char *) texts;
-	uint32_t *slots;
+	struct name_slot *slots;
 	size_t slot_count;
+	VEC(char *) blocks;
+	char *spare; /* the unused end of the last block */
+	size_t spare_bytes;
 };
 
 name_id names_add(struct names *names, const char *text);

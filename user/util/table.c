@@ -11,30 +11,58 @@ static uint32_t slot_mask(const struct table *table)
 	return table->capacity * 2 - 1;
 }
 
-static uint32_t home_slot(const struct table *table, const void *key)
+static uint32_t hash_of(const struct table *table, const void *key)
 {
-	return XXH3_64bits(key, table->key_bytes) & slot_mask(table);
+	return XXH3_64bits(key, table->key_bytes);
+}
+
+/* An id needs only the bits of the mask. The rest of a slot holds hash bits, to spare comparisons.
+ */
+static uint32_t id_in(const struct table *table, uint32_t slot)
+{
+	return slot & slot_mask(table);
+}
+
+static uint32_t slot_for(const struct table *table, uint32_t hash, uint32_t id)
+{
+	return (hash & ~slot_mask(table)) | id;
 }
 
 /* The slot that holds this key, or the empty one where it belongs. */
-static uint32_t *find_slot(const struct table *table, const void *key)
+static uint32_t *find_slot(const struct table *table, const void *key, uint32_t hash)
 {
-	for (uint32_t at = home_slot(table, key);; at = (at + 1) & slot_mask(table)) {
-		uint32_t id = table->slots[at];
+	uint32_t mask = slot_mask(table);
 
-		if (!id || memcmp(table_at(table, id), key, table->key_bytes) == 0)
+	for (uint32_t at = hash & mask;; at = (at + 1) & mask) {
+		uint32_t slot = table->slots[at];
+
+		if (!slot || (!((slot ^ hash) & ~mask) &&
+			      memcmp(table_at(table, slot & mask), key, table->key_bytes) == 0))
 			return &table->slots[at];
 	}
 }
 
-static void grow(struct table *table)
+static void resize(struct table *table, uint32_t capacity)
 {
-	table->capacity = table->capacity ? table->capacity * 2 : 8;
+	table->capacity = capacity;
 	table->records = mem_resize(table->records, table->capacity, table->record_bytes);
 	free(table->slots);
 	table->slots = mem_alloc((size_t)table->capacity * 2, sizeof(*table->slots));
-	for (uint32_t id = 1; id <= table->count; id++)
-		*find_slot(table, table_at(table, id)) = id;
+	for (uint32_t id = 1; id <= table->count; id++) {
+		uint32_t hash = hash_of(table, table_at(table, id));
+
+		*find_slot(table, table_at(table, id), hash) = slot_for(table, hash, id);
+	}
+}
+
+void table_reserve(struct table *table, uint32_t count)
+{
+	uint32_t capacity = 8;
+
+	while (capacity < count)
+		capacity *= 2;
+	if (capacity > table->capacity)
+		resize(table, capacity);
 }
 
 void table_clear(struct table *table)
@@ -47,22 +75,27 @@ void table_clear(struct table *table)
 
 void *table_find(const struct table *table, const void *key)
 {
-	return table->count ? table_at(table, *find_slot(table, key)) : NULL;
+	if (!table->count)
+		return NULL;
+	return table_at(table, id_in(table, *find_slot(table, key, hash_of(table, key))));
 }
 
 void *table_put(struct table *table, const void *key, bool *added)
 {
-	char *record = table_find(table, key);
+	uint32_t hash = hash_of(table, key);
+	uint32_t *slot = table->capacity ? find_slot(table, key, hash) : NULL;
 
 	if (added)
-		*added = !record;
-	if (record)
-		return record;
-	if (table->count == table->capacity)
-		grow(table);
-	record = table->records + (size_t)table->count * table->record_bytes;
-	*find_slot(table, key) = table->count + 1;
-	table->count++;
+		*added = !slot || !*slot;
+	if (slot && *slot)
+		return table_at(table, id_in(table, *slot));
+	if (!slot || table->count == table->capacity) {
+		table_reserve(table, table->count + 1);
+		slot = find_slot(table, key, hash);
+	}
+	char *record = table->records + (size_t)table->count * table->record_bytes;
+
+	*slot = slot_for(table, hash, ++table->count);
 	memcpy(record, key, table->key_bytes);
 	memset(record + table->key_bytes, 0, table->record_bytes - table->key_bytes);
 	return record;
@@ -84,7 +117,8 @@ static void close_gap(struct table *table, uint32_t gap)
 	uint32_t mask = slot_mask(table);
 
 	for (uint32_t at = (gap + 1) & mask; table->slots[at]; at = (at + 1) & mask) {
-		uint32_t home = home_slot(table, table_at(table, table->slots[at]));
+		uint32_t home =
+			hash_of(table, table_at(table, id_in(table, table->slots[at]))) & mask;
 
 		if (((at - home) & mask) >= ((at - gap) & mask)) {
 			table->slots[gap] = table->slots[at];
@@ -98,16 +132,17 @@ void table_remove(struct table *table, const void *key)
 {
 	if (!table->count)
 		return;
-	uint32_t *slot = find_slot(table, key);
-	uint32_t id = *slot;
+	uint32_t *slot = find_slot(table, key, hash_of(table, key));
+	uint32_t id = id_in(table, *slot);
 
 	if (!id)
 		return;
 	close_gap(table, slot - table->slots);
 	if (id != table->count) {
 		const void *last = table_at(table, table->count);
+		uint32_t hash = hash_of(table, last);
 
-		*find_slot(table, last) = id;
+		*find_slot(table, last, hash) = slot_for(table, hash, id);
 		memcpy(table_at(table, id), last, table->record_bytes);
 	}
 	table->count--;

@@ -29,6 +29,8 @@ struct table {
 
 /* Frees the memory and leaves an empty table of the same type. */
 void table_clear(struct table *table);
+/* Makes room for `count` records in all, which spares regrowing. */
+void table_reserve(struct table *table, uint32_t count);
 void *table_find(const struct table *table, const void *key);
 /* The record with this key, added with zeroed values if it is new. `added` may be NULL. */
 void *table_put(struct table *table, const void *key, bool *added);

@@ -1,0 +1,92 @@
+"""The size of a minute's snapshot, and the cost of reports on a day of them."""
+import contextlib
+import shutil
+import sqlite3
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tools.bench.support import programs
+from tools.bench.support.meter import PGBPF, ROUNDS, measure
+from tools.bench.support.tables import print_table, spread, verdict
+
+MINUTE_NS = 60 * 10**9
+MINUTES = 1440
+MINUTE_SAMPLES = 2 * 60 * 49  # two cores at the agent's rate
+RECORDING_SECONDS = 3  # they are taken in this time, at a higher rate
+RECORDINGS = 8
+REPORTS = [
+    ("report", "--format", "json"),
+    ("report", "--sort", "time,page_size"),
+    ("report", "--sort", "time,type,field", "--format", "csv"),
+    ("report", "--sort", "pid,symbol,srcline,caller,type,field,page_size", "--format", "json"),
+    ("report", "--format", "pprof", "-o", "/dev/null"),
+    ("report", "--format", "html"),
+    ("type", "dictEntry"),
+]
+
+
+def samples_in(path: Path) -> int:
+    return int(measure(PGBPF, "report", "--format", "json", path).json["samples"])
+
+
+def record_minutes(folder: Path, names: Sequence[str], count: int) -> list[Path]:
+    """Snapshots with the samples of two busy cores for a minute at the agent's rate."""
+    paths = [folder / f"{'-'.join(names)}-{index}" for index in range(count)]
+    with contextlib.ExitStack() as stack:
+        loads = [stack.enter_context(programs.running(name, seconds=15 + 5 * count))
+                 for name in names]
+        pids = ",".join(str(pid) for load in loads for pid in {load.pid, load.driver.pid})
+        hz = MINUTE_SAMPLES // 2 // RECORDING_SECONDS
+        # The first run only finds the rate, since the programs may not get two whole cores.
+        for path in [paths[0], *paths]:
+            subprocess.run([PGBPF, "-q", "-p", pids, "-F", str(hz), "-d", str(RECORDING_SECONDS),
+                            "-o", path], check=True)
+            hz = hz * MINUTE_SAMPLES // samples_in(path)
+    return paths
+
+
+def make_day(day: Path, minutes: Sequence[Path]) -> None:
+    """The recordings in turn, a minute apart, with every process restarted each half hour."""
+    day.mkdir()
+    for minute in range(MINUTES):
+        path = shutil.copy(minutes[minute % len(minutes)], day / f"{minute:04}.pgbpf")
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            db.executescript(f"""PRAGMA synchronous=OFF; PRAGMA journal_mode=OFF;
+                UPDATE raw_runs SET duration_ns={MINUTE_NS}, start_unix_ns=
+                    (strftime('%s', 'now', 'start of day', '-1 day') / 60 + {minute}) * {MINUTE_NS};
+                UPDATE raw_processes SET pid=pid + {minute // 30 * 100}""")
+
+
+def size_row(title: str, paths: Sequence[Path]) -> list[str]:
+    sizes = [path.stat().st_size / 1000 for path in paths]
+    samples = [samples_in(path) for path in paths]
+    return [title, f"{statistics.median(samples):,.0f}", spread(sizes, 0),
+            verdict("under 300 KB", statistics.median(sizes) < 300)]
+
+
+def report_rows(day: Path) -> Iterator[list[str]]:
+    for arguments in [("report",), *REPORTS]:
+        runs = [measure(PGBPF, *arguments, day) for _ in range(ROUNDS)]
+        seconds, peak_mib = [run.cpu_seconds for run in runs], max(run.peak_mib for run in runs)
+        limit = 15 if arguments[1:] else 5
+        yield [f"`{' '.join(arguments)}`", spread(seconds, 1),
+               spread([run.wall_seconds for run in runs], 1), f"{peak_mib:.0f}",
+               verdict(f"{limit} s, 100 MiB", peak_mib < 100
+                       and statistics.median(run.wall_seconds for run in runs) < limit)]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="pgbpf-bench-") as scratch:
+        folder = Path(scratch)
+        redis = record_minutes(folder, ["redis"], 3)
+        mix = record_minutes(folder, programs.NAMES, RECORDINGS)
+        print_table("A minute of two busy cores at the agent's rate",
+                    ["Load", "Samples", "KB", "Target"],
+                    [size_row("Redis and its client", redis), size_row("All four programs", mix)])
+        make_day(folder / "day", mix)
+        print_table(f"A day of snapshots ({MINUTES:,}) of all four programs",
+                    ["Command", "CPU seconds", "Seconds", "Peak MiB", "Target"],
+                    report_rows(folder / "day"))

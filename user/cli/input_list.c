@@ -1,0 +1,75 @@
+#include "cli/input_list.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "profile/snapshot.h"
+
+enum {
+	DEEPEST_FOLDER = 8
+};
+
+static bool has_snapshot_name(const FTSENT *entry)
+{
+	const char *dot = strrchr(entry->fts_name, '.');
+
+	return dot && entry->fts_name[0] != '.' && strcmp(dot, SNAPSHOT_SUFFIX) == 0;
+}
+
+static void add_entry(input_list *files, FTS *walk, FTSENT *entry)
+{
+	bool unreadable = entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR;
+	bool is_folder = entry->fts_info == FTS_D || entry->fts_info == FTS_DP;
+
+	if (is_folder && entry->fts_level &&
+	    (entry->fts_name[0] == '.' || entry->fts_level > DEEPEST_FOLDER))
+		fts_set(walk, entry, FTS_SKIP);
+	if (unreadable || (!is_folder && has_snapshot_name(entry)))
+		vec_push(files,
+			 (struct input_file){ str_copy(entry->fts_path), entry->fts_level > 0,
+					      unreadable ? -entry->fts_errno : 0 });
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void add_folder(input_list *files, char *path)
+{
+	FTS *walk =
+		fts_open((char *[]){ path, NULL },
+			 FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, compare_entries);
+
+	if (!walk) {
+		int error = -errno;
+
+		vec_push(files, (struct input_file){ str_copy(path), false, error });
+		return;
+	}
+	for (FTSENT *entry; (entry = fts_read(walk));)
+		add_entry(files, walk, entry);
+	fts_close(walk);
+}
+
+input_list input_list_create(struct operands paths)
+{
+	input_list files = { 0 };
+	struct stat status;
+
+	vec_each(path, &paths)
+		if (strcmp(*path, "-") != 0 && stat(*path, &status) == 0 && S_ISDIR(status.st_mode))
+			add_folder(&files, *path);
+		else
+			vec_push(&files, (struct input_file){ .path = str_copy(*path) });
+	return files;
+}
+
+void input_list_free(input_list *files)
+{
+	vec_each(file, files)
+		free(file->path);
+	vec_free(files);
+}

@@ -1,0 +1,16 @@
+/* The files that INPUT... stands for. */
+#pragma once
+
+#include "cli/options.h"
+
+struct input_file {
+	char *path;
+	bool in_folder;
+	int error; /* -errno, for a folder that could not be listed */
+};
+
+typedef VEC(struct input_file) input_list;
+
+/* Each folder gives the snapshots in it and below it, by name. Hidden ones are passed over. */
+input_list input_list_create(struct operands paths);
+void input_list_free(input_list *files);
