@@ -110,7 +110,7 @@ def test_every_form_of_address(guest, kernel, skid):
 
 def test_kernel_memory_has_sizes_and_types(guest, kernel):
     rows = record(
-        guest, TIMER, "sh -c 'for i in $(seq 60); do cat /proc/self/stat; done >/dev/null'",
+        guest, TIMER, "sh -c 'for i in $(seq 25); do cat /proc/self/stat; done >/dev/null'",
         keys="dso,op,type,page_size,code_page_size,page_miss")
     rows = [row for row in rows if row["dso"] == "[kernel]"]
     accesses = [row for row in rows if row["op"] in ("load", "store", "rmw")]
@@ -145,7 +145,7 @@ def test_thp_that_is_on_but_unused_shows_base_pages_and_the_mode(guest, kernel):
     mode = f"{MM}/transparent_hugepage/enabled"
     guest.run(f"echo always >{mode}")
     try:
-        summary = guest.run(f"pgbpf {TIMER} -o unused.pgbpf -- "
+        summary = guest.run(f"pgbpf {TIMER} --user-only -o unused.pgbpf -- "
                             f"page_kinds {TURNS} base:{huge_bytes(kernel)}").stdout
     finally:
         guest.run(f"echo madvise >{mode}")

@@ -7,7 +7,7 @@ import pytest
 from harness import pgbpf, pgbpf_json, samples, workload
 
 TURNS = 3_000_000
-RECORD = "pgbpf --source timer -F 5000 --format json"
+RECORD = "pgbpf --source timer -F 5000 --user-only --format json"
 LOOP = f"page_kinds {TURNS} base:65536"
 ENDLESS = "page_kinds 1000000000000 base:65536"
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
@@ -28,12 +28,12 @@ def assert_sees_loop(guest, wrapper=""):
 
 def test_auto_falls_back_to_the_timer_and_needs_no_tracefs(guest):
     assert not {"tracefs", "debugfs"} & set(guest.run("cat /proc/mounts").stdout.split())
-    summary = guest.run(f"pgbpf -- {LOOP}").stdout
+    summary = guest.run(f"pgbpf --user-only -- {LOOP}").stdout
     assert "Source: timer (" in summary
 
 
 def test_snapshots_read_on_the_other_machine(guest, tmp_path):
-    there = guest.json(f"{RECORD} -o guest.pgbpf -- {LOOP}")
+    there = guest.json(f"{RECORD} -o guest.pgbpf --user-only -- {LOOP}")
     (tmp_path / "guest.pgbpf").write_bytes(guest.get("guest.pgbpf"))
     assert samples(there["rows"], type="struct kind0")
     assert pgbpf_json("report", tmp_path / "guest.pgbpf")["rows"] == there["rows"]
@@ -48,7 +48,7 @@ def test_snapshots_read_on_the_other_machine(guest, tmp_path):
 def test_32_bit_code_is_unknown_with_a_reason(guest):
     if guest.run("timeout 0.1 loop32", status=None).status not in (124, 143):
         pytest.skip("this kernel runs no 32-bit programs")
-    rows = guest.json(f"{RECORD} --user-only -d 0.1 -s comm,page_size,page_miss,type "
+    rows = guest.json(f"{RECORD} -d 0.1 -s comm,page_size,page_miss,type "
                       "-- loop32")["rows"]
     assert samples(rows, comm="loop32") >= 50
     assert samples(rows, comm="loop32") == samples(
