@@ -1,0 +1,156 @@
+"""Cache-line sharing: live under the timer, and from written recordings of PMUs."""
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import pgbpf, pgbpf_json, running, workload
+from perf_files import NEOVERSE_N1, Recording, SpeRecording
+
+needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+L1_LOAD, L1_STORE = 0x10268100142, 0x1e05080144
+LOCAL_HITM, REMOTE_HITM, ZEN2_HITM = 0x10668800842, 0x13668800042, 0x51808842
+
+
+def snapshot(tmp_path, mode, seconds=0.6):
+    path = tmp_path / "run.pgbpf"
+    pgbpf("-q", "--source", "timer", "-o", path, "--", workload("sharing.c"), mode, seconds)
+    return path
+
+
+def lines_of(path, *options):
+    """Without the kernel's, which any two threads may share."""
+    return [line for line in pgbpf_json("c2c", path, *options)["lines"]
+            if int(line["address"], 16) < 1 << 63]
+
+
+def names(line):
+    return [(field["type"], field["field"]) for field in line["fields"]]
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("mode, writers", [("false", 2), ("plain", 2), ("reader", 1),
+                                           ("processes", 2), ("flood", 2)])
+def test_neighbouring_fields_are_false_sharing(tmp_path, mode, writers):
+    (line,) = lines_of(snapshot(tmp_path, mode, 1.5 if mode == "flood" else 0.6))
+    assert line["sharing"] == "false-sharing"
+    assert names(line) == [("struct stats", "hits"), ("struct stats", "misses")]
+    assert sum(field["stores"] > field["loads"] for field in line["fields"]) == writers
+    assert [len(line[key]) for key in ("threads", "cpus")] == [2, 2]
+    assert len(line["pids"]) == 1 + (mode == "processes")
+    assert re.search(r"stats\.hits and struct stats\.misses on separate", line["fix"])
+
+
+@needs_two_cpus
+def test_the_text_gives_the_evidence_the_code_and_the_fix(tmp_path):
+    path = snapshot(tmp_path, "array")
+    text = pgbpf("c2c", path).stdout
+    assert pgbpf_json("c2c", path)["evidence"] == "timer"
+    for wanted in ("weaker", "1. False sharing", "slots[].count", "add_first_slot  sharing.c:",
+                   "pad or align each one"):
+        assert wanted in " ".join(text.split()) or wanted in text
+
+
+@needs_two_cpus
+def test_one_field_is_true_sharing(tmp_path):
+    (line,) = lines_of(snapshot(tmp_path, "true"))
+    assert (line["sharing"], names(line)) == ("true-sharing", [("struct stats", "hits")])
+    assert line["local"] is None and "own copy" in line["fix"]
+
+
+@needs_two_cpus
+def test_padded_fields_share_only_a_line_of_128_bytes(tmp_path):
+    path = snapshot(tmp_path, "padded")
+    assert lines_of(path, "--line-size", 64) == []
+    (line,) = lines_of(path, "--line-size", 128)
+    assert [field["line_offset"] for field in line["fields"]] == [0, 64]
+    assert line["sharing"] == "false-sharing" and "alignas(128)" in line["fix"]
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("mode", ["read-only", "wanderer", "one-cpu"])
+def test_no_contention_reports_nothing(tmp_path, mode):
+    path = snapshot(tmp_path, mode)
+    assert lines_of(path) == []
+    assert pgbpf_json("report", path, "--where", "type=stats", "--where", "address=exact")["samples"]
+
+
+@needs_two_cpus
+def test_it_is_found_on_a_busy_machine(tmp_path):
+    path = tmp_path / "run.pgbpf"
+    with running(workload("page_sizes.c")), running(workload("page_sizes.c")), \
+            subprocess.Popen([workload("sharing.c"), "false", "5"]) as sharing:
+        pgbpf("-q", "--source", "timer", "-d", 2, "-p", sharing.pid, "-o", path)
+        sharing.kill()
+    (line,) = lines_of(path)
+    assert line["sharing"] == "false-sharing"
+
+
+@pytest.fixture
+def pebs(tmp_path):
+    """False sharing at 0x5000, true sharing at 0x6000, and a busy line with no HITM at 0x7000."""
+    recording = Recording()
+    loads, stores = recording.event("mem-loads"), recording.event("mem-stores", config=0x82d0)
+    recording.process(7, "server", threads=[8, 9])
+    for count, event, word, tid, cpu, address in (
+            (4, stores, L1_STORE, 8, 0, 0x5000), (3, loads, LOCAL_HITM, 7, 1, 0x5008),
+            (2, loads, REMOTE_HITM, 9, 2, 0x5010), (1, loads, ZEN2_HITM, 7, 1, 0x6010),
+            (1, stores, L1_STORE, 8, 0, 0x6010), (20, loads, L1_LOAD, 7, 1, 0x7000),
+            (20, stores, L1_STORE, 8, 0, 0x7008)):
+        for _ in range(count):
+            recording.sample(event, word, 7, tid, cpu, address=address, latency=100 * cpu)
+    return recording.write(tmp_path / "perf.data")
+
+
+@pytest.mark.sanitized
+def test_lines_rank_by_hitm_with_local_and_remote_apart(pebs):
+    report = pgbpf_json("c2c", pebs)
+    keys = "address", "sharing", "local", "remote", "loads", "stores", "threads", "nodes"
+    assert report["evidence"] == "hitm"
+    assert [tuple(line[key] for key in keys) for line in report["lines"]] == [
+        ("0x5000", "false-sharing", 3, 2, 5, 4, [7, 8, 9], [0, 1]),
+        ("0x6000", "true-sharing", 1, 0, 1, 1, [7, 8], [0])]
+    assert [(field["line_offset"], field["cpus"], field["latency"])
+            for field in report["lines"][0]["fields"]] == [
+                (0, [0], None), (8, [1], 100), (16, [2], 200)]
+    assert "4 local and 2 remote" in pgbpf("c2c", pebs).stdout
+    assert len(pgbpf_json("c2c", pebs, "--top", 1)["lines"]) == 1
+    assert pgbpf_json("c2c", pebs, "--display", "peer")["lines"] == []
+
+
+def test_stores_that_were_not_measured_are_not_zero(pebs):
+    line = pgbpf_json("c2c", pebs, "--event", "loads")["lines"][0]
+    assert (line["loads"], line["stores"]) == (5, None)
+    assert "Stores were not measured" in pgbpf("c2c", pebs, "--event", "loads").stdout
+    assert not pgbpf_json("c2c", pebs, "--event", "stores")["measured"]
+
+
+def test_where_selects_lines_by_their_process(pebs):
+    assert pgbpf_json("c2c", pebs, "--where", "comm=server")["lines"][0]["stores"] == 4
+    assert pgbpf_json("c2c", pebs, "--where", "comm=other")["lines"] == []
+
+
+def test_on_arm_lines_rank_by_peer_snoops(tmp_path):
+    recording = SpeRecording(NEOVERSE_N1)
+    recording.process(7, "server", threads=[8])
+    for address, source in (0x5000, 9), (0x6000, 0xc), (0x6000, 0xd), (0x7000, 0xe):
+        recording.access(0, 0x1000, address, source, tid=7)
+        recording.access(1, 0x1000, address + 8, store=True, tid=8)
+    recording.trace(0)
+    recording.trace(1)
+    path = recording.write(tmp_path / "perf.data")
+    report = pgbpf_json("c2c", path)
+    assert report["evidence"] == "peer"
+    assert [(line["address"], line["local"], line["remote"], line["sharing"])
+            for line in report["lines"]] == [("0x6000", 1, 1, "false-sharing"),
+                                             ("0x5000", 1, 0, "false-sharing")]
+    assert pgbpf_json("c2c", path, "--display", "hitm")["lines"] == []
+
+
+def test_faults_and_wrong_options_are_refused(tmp_path, pebs):
+    path = tmp_path / "faults.pgbpf"
+    pgbpf("-q", "--source", "faults", "-o", path, "--", "true")
+    assert "--source timer" in pgbpf("c2c", path, status=1).stderr
+    assert "hitm" in pgbpf("c2c", pebs, "--display", "hitn", status=2).stderr
+    assert "64 or 128" in pgbpf("c2c", pebs, "--line-size", 96, status=2).stderr

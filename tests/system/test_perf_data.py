@@ -1,0 +1,279 @@
+"""perf.data as an input, with perf's own reading of each file as the judge."""
+import collections
+import os
+import random
+import re
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import perf_files
+from harness import KIB, MIB, PGBPF, pgbpf, pgbpf_json, samples, workload
+from perf_files import Recording, SpeRecording
+
+PERF = os.environ.get("PGBPF_PERF", "perf")
+SAMPLES = os.environ.get("PGBPF_HARDWARE_SAMPLES")
+needs_samples = pytest.mark.skipif(not SAMPLES, reason="PGBPF_HARDWARE_SAMPLES is not set")
+FAULTS = "-e", "minor-faults", "-c", "1", "-d", "--data-page-size"
+L1_LOAD, L1_STORE = 0x10268100142, 0x1e05080144
+MEMORY_KEYS = "op", "level", "hit", "snoop", "tlb", "locked"
+
+
+def perf(*arguments, **options):
+    return subprocess.run([PERF, *map(str, arguments)], stdout=subprocess.PIPE, check=True,
+                          **options).stdout
+
+
+def record(path, *arguments, pipe=False):
+    data = perf("record", "-q", "-N", "-m", "8M", "-o", "-" if pipe else path, *arguments)
+    if pipe:
+        path.write_bytes(data)
+    return path
+
+
+def counts(path, *keys, options=()):
+    rows = pgbpf_json("report", path, "--sort", ",".join(keys), *options)["rows"]
+    return collections.Counter({tuple(row[key] for key in keys): row["samples"] for row in rows})
+
+
+def script(path, fields, *options):
+    return perf("script", "-i", path, "-F", fields, *options, text=True).splitlines()
+
+
+def as_perf_reads(text):
+    """Our values of MEMORY_KEYS, for the way that perf prints a data source."""
+    field = dict(re.findall(r"(OP|LVL|SNP|TLB|LCK) +([^|]*)", text))
+    level = re.search(r"L[1-4]|LFB|RAM", field["LVL"])
+    snoop = re.match(r"None|HitM|Hit|Peer", field["SNP"].replace("N/A or ", ""))
+    tlb = re.search(r"hit|miss", field["TLB"])
+    return ({"LOAD": "load", "STORE": "store", "N/A": "none"}[field["OP"]],
+            level and level[0], level and "hit" in field["LVL"], snoop and snoop[0].lower(),
+            tlb and tlb[0], {"Yes": True, "No": False, "N/A": None}[field["LCK"].strip()])
+
+
+@needs_samples
+def test_a_skylake_recording_reads_as_in_perf():
+    path = Path(SAMPLES) / "skylake-pebs.perf.data"
+    lines = script(path, "pid,data_src,weight")
+    assert len(lines) == 14
+    assert counts(path, "pid", *MEMORY_KEYS) == collections.Counter(
+        (int(line.split()[0]), *as_perf_reads(line)) for line in lines)
+    (row,) = pgbpf_json("report", path, "--sort", "op")["rows"]
+    assert row["latency"] == pytest.approx(sum(int(line.split()[-1]) for line in lines) / 14, 0.01)
+    assert row["weight"] == 14 * 10009
+
+
+@needs_samples
+def test_every_recorded_word_reads_as_in_perf(tmp_path):
+    table = [line.split("\t") for line in
+             (Path(SAMPLES) / "data-src-words.tsv").read_text().splitlines()[1:]]
+    recording = Recording(cpu_id="AuthenticAMD,23,49,0")
+    event = recording.event("ibs_op//", "ibs_op", 9, 0, precise=0)
+    for pid, (_, word, _) in enumerate(table, 1):
+        recording.sample(event, int(word, 16), pid=pid)
+    assert len(table) > 20
+    assert set(counts(recording.write(tmp_path / "perf.data"), "pid", *MEMORY_KEYS)) == {
+        (pid, *as_perf_reads(reading)) for pid, (_, _, reading) in enumerate(table, 1)}
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("form", ["file", "-z", "pipe", "pipe -z", "file -g --user-regs"])
+def test_faults_give_perfs_counts_by_symbol_and_page_size(tmp_path, form):
+    program = workload("sharing.c")
+    options = [word for word in form.split() if word.startswith("-")]
+    path = record(tmp_path / "perf.data", *FAULTS, *options, "--", "sh", "-c",
+                  f"{program} flood 0.01; {workload('steady_faults.c')} 6000", pipe="pipe" in form)
+    theirs = collections.Counter()
+    for line in script(path, "ip,sym,dso,data_page_size", "-G"):
+        _, *symbol, dso, size = line.split()
+        size = None if size == "N/A" else int(size[:-1]) * {"K": KIB, "M": MIB}[size[-1]]
+        theirs[symbol[0] if "workloads" in dso else None, size] += 1
+    ours = collections.Counter()
+    for (symbol, dso, size), count in counts(path, "symbol", "dso", "page_size").items():
+        is_ours = dso in ("sharing", "steady_faults") and "@plt" not in (symbol or "")
+        ours[symbol if is_ours else None, size] += count
+    assert ours == theirs
+    assert ours["touch", os.sysconf("SC_PAGE_SIZE")] == 6000
+
+
+def test_the_pipe_form_is_read_from_a_pipe_and_the_file_form_is_refused_there(tmp_path):
+    command = *FAULTS, "--", workload("steady_faults.c"), 50
+    for pipe in True, False:
+        data = record(tmp_path / str(pipe), *command, pipe=pipe).read_bytes()
+        result = subprocess.run([PGBPF, "report", "-", "--sort", "symbol", "--format", "csv"],
+                                input=data, capture_output=True)
+        assert result.returncode == (not pipe)
+        assert b"touch,50," in result.stdout if pipe else b"Name the file" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def timer_recording(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("timer")
+    program = Path(shutil.copy(workload("page_sizes.c"), folder))
+    return program, record(folder / "perf.data", "-e", "cpu-clock/freq=2000/", "-e",
+                           "minor-faults/period=100/", "--", program, 0.5)
+
+
+def test_cpu_clock_samples_step_back_to_the_access(timer_recording):
+    report = pgbpf_json("report", timer_recording[1], "--sort", "symbol,type,field,op,page_miss")
+    rows = report["rows"]
+    assert (report["source"], report["unit"]) == ("timer", "cpu-time")
+    assert report["samples"] == sum("cpu-clock" in line
+                                    for line in script(timer_recording[1], "event"))
+    assert sum(row["weight"] for row in rows) == report["samples"] * 500_000
+    for symbol, type_, field in (("chase", "struct node", "next"),
+                                 ("read_orders", "struct order", "qty")):
+        right = samples(rows, symbol=symbol, type=type_, field=field, op="load",
+                        page_miss="no-address")
+        assert right >= 0.8 * samples(rows, symbol=symbol) > 10
+
+
+def test_events_of_other_units_are_left_out_and_can_be_chosen(timer_recording):
+    path = timer_recording[1]
+    assert re.search(r"samples of other events.*minor-faults", pgbpf("report", path).stderr)
+    assert pgbpf_json("report", path, "--event", "minor")["unit"] == "faults"
+    assert "cpu-clock" in pgbpf("report", path, "--event", "cycles", status=1).stderr
+
+
+def test_every_command_reads_it(timer_recording):
+    path = timer_recording[1]
+    assert "qty" in pgbpf("type", "order", path).stdout
+    assert "not measured" in pgbpf("c2c", path).stdout
+    assert pgbpf_json("advise", path)["advice"] == []
+    assert not any(row["significant"] for row in pgbpf_json("diff", path, path)["rows"])
+
+
+@pytest.mark.parametrize("pipe", [False, True])
+def test_a_program_that_was_rebuilt_gives_no_names(tmp_path, pipe):
+    program, kept = tmp_path / "program", tmp_path / "kept"
+    kept.mkdir()
+    shutil.copy(shutil.copy(workload("steady_faults.c"), program), kept)
+    path = record(tmp_path / "perf.data", *FAULTS, *["--buildid-mmap"] * (not pipe), "--",
+                  program, 50, pipe=pipe)
+    assert counts(path, "symbol")["touch", ] == 50
+    os.replace(shutil.copy(workload("steady_faults.c", "-O1"), tmp_path), program)
+    assert {symbol for symbol, dso in counts(path, "symbol", "dso") if dso == "program"} == {None}
+    if not pipe:
+        assert counts(path, "symbol", options=("--debug-dir", kept))["touch", ] == 50
+
+
+@pytest.mark.parametrize("attr_bytes", [64, 112, 136, 256])
+def test_loads_and_stores_are_weighted_by_their_periods(tmp_path, attr_bytes):
+    recording = Recording(attr_bytes=attr_bytes)
+    loads = recording.event("mem-loads", period=1000)
+    stores = recording.event("mem-stores", config=0x82d0, period=9000)
+    for latency in 100, 200, 600:
+        recording.sample(loads, L1_LOAD, latency=latency, page_size=2 * MIB)
+    recording.sample(stores, L1_STORE)
+    rows = pgbpf_json("report", recording.write(tmp_path / "perf.data"), "-s", "op,page_size")["rows"]
+    assert [(row["op"], row["page_size"], row["samples"], row["percent"], row.get("latency"))
+            for row in rows] == [("store", 4096, 1, 75, None), ("load", 2 * MIB, 3, 25, 300)]
+
+
+def test_the_default_report_has_tlb_misses_by_page_size(tmp_path):
+    recording = Recording()
+    loads = recording.event("mem-loads")
+    for word, size in [(0x10650100842, 4096)] * 3 + [(L1_LOAD, 4096), (L1_LOAD, 2 * MIB)]:
+        recording.sample(loads, word, page_size=size)
+    text = pgbpf("report", recording.write(tmp_path / "perf.data")).stdout
+    assert "TLB miss" in text and re.search(r"^4K .* 75%$", text, re.M), text
+
+
+def test_raw_ibs_records_of_old_kernels_are_decoded(tmp_path):
+    recording = Recording(cpu_id="AuthenticAMD,23,49,0")
+    fields = perf_files.IDENTITY | perf_files.IP | perf_files.RAW
+    event = recording.event("ibs_op//", "ibs_op", 9, 0, fields, precise=0)
+    for data2, data3 in (0x13, 250 << 32 | 0x120091), (0, 0):
+        recording.sample(event, 0, raw=struct.pack("<I7Q", 0, 0, 0, 0, data2, data3, 0x5000, 0))
+    report = pgbpf_json("report", recording.write(tmp_path / "perf.data"), "--sort",
+                        "op,level,remote,tlb_page_size")
+    load, other = report["rows"]
+    assert report["source"] == "ibs"
+    assert load == {"op": "load", "level": "RAM", "remote": True, "tlb_page_size": 2 * MIB,
+                    "samples": 1, "weight": 1000, "percent": 100, "latency": 250}
+    assert (other["op"], other["samples"], other["weight"]) == ("none", 1, 0)
+
+
+def spe_recording(path, midr, sources, context, **options):
+    recording = SpeRecording(midr, **options)
+    recording.process(7, "first", threads=[8])
+    recording.process(9, "second")
+    for turn, (cpu, pid, tid) in enumerate([(0, 7, 8), (1, 9, 9), (0, 9, 9), (1, 7, 7)]):
+        if not context:
+            recording.switch_to(cpu, pid, tid)
+        for source in [*sources[turn % 2:], None]:
+            recording.access(cpu, 0x1000, 0x5000, source, store=source is None, latency=10 + turn,
+                             events=0x32 if turn else 0x12, tid=tid if context else None)
+    recording.trace(0)
+    recording.trace(1)
+    return recording.write(path)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("context", [True, False], ids=["context packets", "switch records"])
+def test_an_spe_file_gives_the_same_samples_as_in_perf(tmp_path, context):
+    path = spe_recording(tmp_path / "perf.data", perf_files.NEOVERSE_N1,
+                         [0, 8, 9, 0xa, 0xb, 0xc, 0xd, 0xe], context)
+    lines = script(path, "pid,data_src,weight", "--itrace=M")
+    assert len(lines) == 34
+    assert counts(path, "pid", *MEMORY_KEYS) == collections.Counter(
+        (int(line.split()[0]), *as_perf_reads(line)) for line in lines)
+    assert counts(path, "remote")[True, ] == sum("Remote" in line for line in lines) == 4
+    (row,) = pgbpf_json("report", path, "--sort", "host")["rows"]
+    assert row["latency"] == pytest.approx(sum(int(line.split()[-1]) for line in lines) / 34, 0.01)
+
+
+def test_spe_sources_follow_the_core_in_the_metadata(tmp_path):
+    path = spe_recording(tmp_path / "perf.data", perf_files.AMPERE_ONE, [8, 0, 7], True,
+                         per_cpu_metadata=True)
+    assert counts(path, "level", "snoop") == {("L1", "none"): 2, ("L2", "peer"): 4,
+                                              ("RAM", "none"): 4, (None, None): 4}
+
+
+@pytest.fixture(scope="module", params=["", "-z", "pipe"])
+def whole(request, tmp_path_factory):
+    return record(tmp_path_factory.mktemp("whole") / "perf.data", *FAULTS, "-m", "64K",
+                  *["-z"] * (request.param == "-z"), "--", workload("steady_faults.c"), 5000,
+                  pipe=request.param == "pipe")
+
+
+def test_a_cut_file_gives_what_is_readable_with_a_warning(tmp_path, whole):
+    data = whole.read_bytes()
+    records_end = len(data) if data[8] == 16 else sum(struct.unpack_from("<QQ", data, 40))
+    cut = tmp_path / "cut.data"
+    cut.write_bytes(data[:records_end * 3 // 4 | 3])
+    assert re.search("damaged.*cut short", pgbpf("report", cut).stderr)
+    assert 0 < counts(cut, "symbol")["touch", ] < counts(whole, "symbol")["touch", ]
+    for length in 3, 12, 60, 200:
+        cut.write_bytes(data[:length])
+        assert "Record it again" in pgbpf("report", cut, status=1).stderr
+
+
+def test_a_file_that_perf_did_not_finish_is_read(tmp_path):
+    path = record(tmp_path / "perf.data", *FAULTS, "--", workload("steady_faults.c"), 50)
+    data = path.read_bytes()
+    path.write_bytes(data[:48] + bytes(8) + data[56:sum(struct.unpack_from("<QQ", data, 40))])
+    assert "did not finish" in pgbpf("report", path).stderr
+    assert counts(path, "symbol")["touch", ] == 50
+
+
+@pytest.mark.sanitized
+def test_damage_anywhere_ends_in_a_report_or_a_refusal(tmp_path, whole):
+    chance = random.Random(1)
+    for _ in range(12):
+        data = bytearray(whole.read_bytes())
+        for _ in range(8):
+            data[chance.randrange(8, chance.choice([600, 4000, len(data)]))] = chance.randrange(256)
+        (tmp_path / "damaged").write_bytes(data)
+        result = subprocess.run([PGBPF, "report", tmp_path / "damaged", "--sort", "page_size"],
+                                capture_output=True, timeout=60)
+        assert result.returncode in (0, 1), result.stderr
+        assert result.stderr if result.returncode else result.stdout
+
+
+def test_a_file_with_no_usable_event_is_refused_with_the_cure(tmp_path):
+    path = record(tmp_path / "perf.data", "-e", "context-switches", "--", "sleep", 0.01)
+    assert re.search("context-switches.*perf mem record", pgbpf("report", path, status=1).stderr)

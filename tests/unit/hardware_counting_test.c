@@ -1,0 +1,298 @@
+/*
+ * The real collector with no PMU: accesses are fed to the BPF counting code, and a written trace to
+ * SPE's reader. Both are about this program's own code and memory.
+ */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <sys/mman.h>
+
+#include "collect/collector_internal.h"
+#include "collect/privileges.h"
+#include "recorded_words.h"
+#include "resolve/worker.h"
+#include "source/selection.h"
+#include "sysfs_fixture.h"
+#include "util/clock.h"
+
+#define CASE(name) static void name(void **state __attribute__((unused)))
+#define LOCAL_HITM 0x51808842
+#define L1_STORE 0x1e05080144
+
+enum {
+	FLOOD_LINES = 20000,
+	RING_BYTES = 4096,
+};
+
+struct pair {
+	long first, second;
+};
+
+static struct pair pair __attribute__((aligned(128))) = { 1, 2 };
+static struct collector_options options;
+static struct collector *collector;
+static struct profile *profile;
+
+extern const char the_load[];
+
+__attribute__((noinline, used, no_sanitize("address", "undefined"))) static long
+read_second(const struct pair *from)
+{
+	__asm__ volatile("the_load:" ::: "memory");
+	return from->second;
+}
+
+/* Takes the place of the product's: a real plan, without the events that need a PMU. */
+int source_choose(const struct source_request *request, struct event_plan *plan)
+{
+	int error = plan_for(request->source == SOURCE_SPE ? "neoverse" : "skylake", *request,
+			     false, plan);
+	size_t kept = 0;
+
+	vec_each(event, &plan->events)
+		if (event->attr.type == PERF_TYPE_SOFTWARE)
+			plan->events.items[kept++] = *event;
+	plan->events.count = kept;
+	return error;
+}
+
+static void start(enum source source)
+{
+	if (privileges_problem()) {
+		print_message("%s\n", privileges_problem());
+		skip();
+	}
+	options = (struct collector_options){ .source.source = source, .takes_fed_accesses = true };
+	vec_push(&options.targets.pids, getpid());
+	assert_int_equal(collector_start(&options, &collector), 0);
+}
+
+static void finish(void)
+{
+	struct tally *tally;
+
+	profile_destroy(profile);
+	assert_int_equal(collector_cut(collector, &tally), 0);
+	profile = tally_name(tally, collector_symbolizer(collector));
+	tally_destroy(tally);
+	collector_destroy(collector);
+	vec_free(&options.targets.pids);
+}
+
+static void feed(struct pmu_report report, uint64_t period, uint32_t thread)
+{
+	report.exact_ip = true;
+	collector->sampler.bpf->bss->fed_access = (struct fed_access){
+		.ip = (uintptr_t)the_load,
+		.period = period,
+		.tid = 100 + thread,
+		.cpu = thread,
+		.report = report,
+	};
+	assert_int_equal(sampler_run(collector->sampler.bpf->progs.feed_access, 0, 0), 0);
+}
+
+static struct totals totals_of(enum access_op op, const struct memory_source *memory)
+{
+	struct totals totals = { 0 };
+
+	table_each(struct profile_row, row, &profile->rows)
+		if (row->facts.op == op &&
+		    (!memory || !memcmp(memory, &row->facts.memory, sizeof(*memory))))
+			totals_add(&totals, &row->totals);
+	return totals;
+}
+
+static void assert_names_the_load(const struct profile_row *row, enum page_size_from from)
+{
+	const struct profile_site *site = table_at(&profile->sites, row->site);
+
+	assert_string_equal(profile_text(profile, site->symbol), "read_second");
+	assert_int_equal(site->kind, SITE_EXACT);
+
+	assert_string_equal(profile_text(profile, site->field), "second");
+	assert_int_equal(1 << row->facts.page_shift, getpagesize());
+	assert_int_equal(row->facts.page_size_from, from);
+}
+
+/* Each word has a period of its own bit, so a weight tells exactly which words a row holds. */
+CASE(recorded_words_come_out_in_the_right_rows)
+{
+	start(SOURCE_PEBS);
+	for (size_t i = 0; i < ARRAY_SIZE(recorded_words); i++)
+		if (recorded_words[i].op)
+			feed((struct pmu_report){ .data_source = recorded_words[i].word,
+						  .address = (uintptr_t)&pair.second,
+						  .latency_cycles = 50 },
+			     1ULL << i, 0);
+	finish();
+	for (size_t i = 0; i < ARRAY_SIZE(recorded_words); i++) {
+		struct totals totals = totals_of(recorded_words[i].op, &recorded_words[i].memory);
+
+		assert_int_equal(totals.weight >> i & 1, recorded_words[i].op != OP_UNKNOWN);
+		assert_int_equal(totals.latency_cycles, 50 * totals.samples);
+	}
+	assert_int_equal(profile->runs.items[0].in_bpf, ARRAY_SIZE(recorded_words) - 1);
+	table_each(struct profile_row, row, &profile->rows)
+		assert_names_the_load(row, PAGE_FROM_WALK);
+}
+
+CASE(raw_ibs_records_need_nothing_from_the_kernel)
+{
+	const uint64_t load_from_ram_in_2m_entry = 200ULL << 32 | 0x120091;
+	struct pmu_report report = { .has_ibs = true, .address = 0xdead };
+
+	start(SOURCE_PEBS);
+	feed(report, 7, 0);
+	report.ibs.registers = (struct ibs_registers){ .data2 = 3,
+						       .data3 = load_from_ram_in_2m_entry,
+						       .address = (uintptr_t)&pair.second };
+	feed(report, 7, 0);
+	finish();
+	assert_true(totals_of(OP_NONE, NULL).samples == 1 && !totals_of(OP_NONE, NULL).weight);
+	assert_int_equal(totals_of(OP_LOAD, NULL).latency_cycles, 200);
+	table_each(struct profile_row, row, &profile->rows) {
+		if (row->facts.op == OP_NONE)
+			continue;
+		assert_names_the_load(row, PAGE_FROM_WALK);
+		assert_true(row->facts.tlb_page_shift == 21 &&
+			    row->facts.memory.level == LEVEL_RAM);
+	}
+}
+
+static void feed_flood(uint64_t *next_address)
+{
+	for (int i = 0; i < FLOOD_LINES / 200; i++)
+		feed((struct pmu_report){ .data_source = LOCAL_HITM,
+					  .address = *next_address += 128 },
+		     1, 0);
+}
+
+/* The hot line comes only when the cold ones have had every chance to fill the map. */
+CASE(a_flood_of_cold_lines_leaves_room_for_a_hot_one)
+{
+	uint64_t cold = 1ULL << 40, hot_samples = 0, all_samples = 0;
+
+	start(SOURCE_PEBS);
+	for (int i = 0; i < 200; i++) {
+		feed_flood(&cold);
+		if (i < 100)
+			continue;
+		feed((struct pmu_report){ .data_source = LOCAL_HITM,
+					  .address = (uintptr_t)&pair.second },
+		     1, 0);
+		feed((struct pmu_report){ .data_source = L1_STORE,
+					  .address = (uintptr_t)&pair.first },
+		     1, 1);
+	}
+	finish();
+	table_each(struct profile_line_access, access, &profile->line_accesses) {
+		all_samples += access->totals.samples;
+		hot_samples += access->address - (uintptr_t)&pair < sizeof(pair)
+				       ? access->totals.samples
+				       : 0;
+	}
+	assert_true(hot_samples >= 190);
+	assert_true(profile->line_accesses.count <= 2048);
+	assert_true(all_samples + profile->runs.items[0].lost_line_samples >= FLOOD_LINES + 190);
+}
+
+static void append(const uint8_t *buffer, __u64 *head, const void *bytes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		((uint8_t *)buffer)[(*head)++ % RING_BYTES] = ((const uint8_t *)bytes)[i];
+}
+
+static void append_record(struct spe_ring *ring, uint32_t type, uint64_t pid, uint64_t time_ns)
+{
+	struct {
+		struct perf_event_header header;
+		uint64_t body[3], thread, time_ns;
+	} record = { { type, PERF_RECORD_MISC_SWITCH_OUT, sizeof(record) },
+		     { pid << 32 | pid },
+		     0,
+		     time_ns };
+
+	append(ring->data, &ring->control->data_head, &record, sizeof(record));
+}
+
+static void append_packet(struct spe_ring *ring, uint8_t header, uint64_t payload)
+{
+	append(ring->trace, &ring->control->aux_head, &header, 1);
+	append(ring->trace, &ring->control->aux_head, &payload, 1 << (header >> 4 & 3));
+}
+
+static void append_peer_load(struct spe_ring *ring, uint64_t ticks)
+{
+	append_packet(ring, 0xb0, (uintptr_t)the_load);
+	append_packet(ring, 0x49, 0);
+	append_packet(ring, 0xb2, (uintptr_t)&pair.second);
+	append_packet(ring, 0x43, 0x9);
+	append_packet(ring, 0x71, ticks);
+}
+
+/* Both buffers are about to wrap, and a tick of the counter is 2 ns. */
+static struct spe_ring *plant_ring(struct spe_cpu *cpu)
+{
+	uint8_t *memory = mmap(NULL, 2UL * RING_BYTES, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *trace =
+		mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct perf_event_mmap_page *control = (void *)memory;
+
+	*cpu = (struct spe_cpu){ { control, memory + RING_BYTES, trace }, -1, -1, 0x411fd401 };
+	control->data_size = control->aux_size = RING_BYTES;
+	control->aux_offset = 2UL * RING_BYTES;
+	control->data_head = control->data_tail = control->aux_head = control->aux_tail =
+		RING_BYTES - 20;
+	control->cap_user_time_zero = 1;
+	control->time_mult = 2;
+	return &cpu->ring;
+}
+
+CASE(spe_counts_the_targets_records_and_looks_their_pages_up)
+{
+	const struct memory_source peer = { LEVEL_L2, ANSWER_YES, ANSWER_NO, 0,
+					    0,	      SNOOP_PEER, ANSWER_NO };
+
+	start(SOURCE_SPE);
+	/* BPF sees us at a switch or a tick. */
+	usleep(1000);
+	for (uint64_t end_ns = now_ns() + 3 * TRACED_TICK_NS; now_ns() < end_ns;)
+		;
+	struct spe_ring *ring = plant_ring(&collector->events.cpus[0].spe);
+
+	append_peer_load(ring, 10); /* before anyone is known to run */
+	append_record(ring, PERF_RECORD_ITRACE_START, getpid(), 100);
+	append_peer_load(ring, 51);
+	append_peer_load(ring, 99);
+	append_record(ring, PERF_RECORD_SWITCH_CPU_WIDE, getppid(), 200);
+	append_peer_load(ring, 101);
+	append_record(ring, PERF_RECORD_AUX, 0, 300);
+	spe_collect(collector, true);
+	assert_int_equal(ring->control->aux_tail, ring->control->aux_head);
+	finish();
+	assert_int_equal(totals_of(OP_LOAD, &peer).weight, 2 * profile->runs.items[0].period);
+	assert_int_equal(profile->runs.items[0].taken, 3);
+	assert_int_equal(profile->runs.items[0].lost[LOSS_RING_FULL], 1);
+	assert_int_equal(profile->line_accesses.count, 1);
+	table_each(struct profile_row, row, &profile->rows)
+		assert_names_the_load(row, PAGE_FROM_LOOKUP);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(recorded_words_come_out_in_the_right_rows),
+		cmocka_unit_test(raw_ibs_records_need_nothing_from_the_kernel),
+		cmocka_unit_test(a_flood_of_cold_lines_leaves_room_for_a_hot_one),
+		cmocka_unit_test(spe_counts_the_targets_records_and_looks_their_pages_up),
+	};
+
+	if (worker_is_requested(argc, argv))
+		return worker_main();
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
