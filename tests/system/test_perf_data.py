@@ -221,7 +221,7 @@ def test_an_spe_file_gives_the_same_samples_as_in_perf(tmp_path, context):
     assert len(lines) == 34
     assert counts(path, "pid", *MEMORY_KEYS) == collections.Counter(
         (int(line.split()[0]), *as_perf_reads(line)) for line in lines)
-    assert counts(path, "remote")[True, ] == sum("Remote" in line for line in lines) == 4
+    assert counts(path, "remote", "level", "snoop")[True, None, "peer"] == 4
     (row,) = pgbpf_json("report", path, "--sort", "host")["rows"]
     assert row["latency"] == pytest.approx(sum(int(line.split()[-1]) for line in lines) / 34, 0.01)
 

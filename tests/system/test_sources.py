@@ -73,5 +73,5 @@ def test_the_pmu_program_reads_address_and_page_size_from_the_sample(tmp_path, e
                    page_size=os.sysconf("SC_PAGE_SIZE")) == 300
     touches = [sample for sample in map(json.loads, written.read_text().splitlines())
                if sample["symbol"] == "touch"]
-    assert len({sample["address"] for sample in touches}) == 300
+    assert len({sample["data_address"] for sample in touches}) == 300
     assert all(sample["physical_address"] for sample in touches)

@@ -88,8 +88,12 @@ static void name_stacks(struct tally *tally)
  * BPF takes it that a timer sample came from the instruction just before. Only the whole function
  * shows whether it did; if not, the address is that of another access, and must go.
  */
-static bool recipe_was_wrong(const struct profile_site *site, enum access_op recipe_op)
+static bool recipe_was_wrong(const struct tally *tally, const struct profile_site *site,
+			     enum access_op recipe_op)
 {
+	/* A PMU's address stands, even where its IP is the next one. */
+	if (tally->profile->runs.items[0].unit == UNIT_ACCESSES)
+		return false;
 	if (site->kind != SITE_TIMER || site->op == OP_UNKNOWN)
 		return false;
 	return site->op == OP_NONE || (recipe_op != OP_UNKNOWN && recipe_op != site->op);
@@ -121,7 +125,7 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 
 	if (mapping && (mapping->flags & MAPPING_HUGETLB) && row.facts.page_shift)
 		row.facts.backing = BACKING_HUGETLB;
-	if (recipe_was_wrong(site, row.facts.op))
+	if (recipe_was_wrong(tally, site, row.facts.op))
 		drop_address(&row, site);
 	else if (row.facts.op == OP_UNKNOWN)
 		row.facts.op = site->op;
@@ -149,7 +153,7 @@ static void name_line_accesses(struct tally *tally)
 		const struct profile_site *site = table_at(&tally->profile->sites, key.site);
 		bool is_load_to_update = key.op == OP_RMW && site->op == OP_LOAD;
 
-		if (!is_load_to_update && recipe_was_wrong(site, key.op))
+		if (!is_load_to_update && recipe_was_wrong(tally, site, key.op))
 			continue;
 		struct profile_line_access *access =
 			table_put(&tally->profile->line_accesses, &key, NULL);
