@@ -11,6 +11,7 @@
 #include "resolve/decode.h"
 #include "types/typer.h"
 #include "util/scope.h"
+#include "util/table.h"
 
 static json_t *members_json(const struct type_layout *type)
 {
@@ -26,8 +27,9 @@ static json_t *members_json(const struct type_layout *type)
 }
 
 static void print_access(struct typed_function *typed, const struct function *function,
-			 const struct insn *insn)
+			 const struct insn *insn, struct table *printed)
 {
+	bool is_new;
 	struct typed_access access = typed_function_access(typed, insn, NULL);
 	scoped_free char *explanation = typed_function_explain(typed, insn, NULL);
 	const struct insn *entry =
@@ -40,7 +42,8 @@ static void print_access(struct typed_function *typed, const struct function *fu
 				 access.variable, "miss", word_of(&type_miss_words, access.miss),
 				 "explanation", explanation);
 
-	if (access.type && getenv("WITH_LAYOUTS"))
+	table_put(printed, &access.type, &is_new);
+	if (access.type && is_new)
 		json_object_set_new(line, "layout",
 				    json_pack("{sI sI so}", "bytes", (json_int_t)access.type->bytes,
 					      "hash", (json_int_t)access.type->hash, "members",
@@ -50,7 +53,7 @@ static void print_access(struct typed_function *typed, const struct function *fu
 	json_decref(line);
 }
 
-static void print_function(struct binary *binary, struct typer *typer, uint64_t address)
+static void print_function(struct binary *binary, struct typer *typer, uint64_t address, struct table *printed)
 {
 	struct function *function = decode_function_at(binary, address, true);
 	struct typed_function *typed;
@@ -60,7 +63,7 @@ static void print_function(struct binary *binary, struct typer *typer, uint64_t 
 	typed = typed_function_create(typer, function);
 	vec_each(insn, &function->insns) {
 		if (insn_accesses_data(insn))
-			print_access(typed, function, insn);
+			print_access(typed, function, insn, printed);
 	}
 	typed_function_destroy(typed);
 	function_destroy(function);
@@ -69,6 +72,7 @@ static void print_function(struct binary *binary, struct typer *typer, uint64_t 
 int main(int argc, char **argv)
 {
 	scoped_fd fd = argc > 1 ? open(argv[1], O_RDONLY | O_CLOEXEC) : -1;
+	struct table printed = TABLE_SET(void *); /* layouts, which come once each */
 	struct binary *binary;
 	struct typer *typer;
 
@@ -78,7 +82,8 @@ int main(int argc, char **argv)
 	}
 	typer = typer_create(binary);
 	for (int i = 2; i < argc; i++)
-		print_function(binary, typer, strtoull(argv[i], NULL, 16));
+		print_function(binary, typer, strtoull(argv[i], NULL, 16), &printed);
+	table_clear(&printed);
 	typer_destroy(typer);
 	binary_close(binary);
 	return 0;

@@ -11,6 +11,8 @@ from harness import BUILD, WORKLOADS
 SHAPES = WORKLOADS / "shapes"
 ARM64 = ("--target=aarch64-linux-gnu", "-ffreestanding", "-nostdlib", "-fuse-ld=lld", "-Wl,-emain")
 FRAME_REGISTERS = {"rsp", "rbp", "sp", "x29"}
+PLANTED = re.compile(r"^/\* ((?:(?!\*/).)*)\*/\n(?://go:noinline\n)?[^{};/]*?\b(shape_\w+)\(",
+                     re.M | re.S)
 
 Answer = collections.namedtuple("Answer", "type field variable")
 Plant = collections.namedtuple("Plant", "answers optional text")
@@ -41,8 +43,7 @@ def planted(compiler):
     """The plants of each shape, by its function's name."""
     plants = {}
     for source in sources_of(compiler):
-        for comment, name in re.findall(r"^/\* ((?:(?!\*/).)*)\*/\n[^{};/]*?(?://go:noinline\n)?"
-                                        r"[^{};/]*?\b(shape_\w+)\(", source.read_text(), re.M | re.S):
+        for comment, name in PLANTED.findall(source.read_text()):
             plants[name] = [
                 Plant([parse_answer(answer) for answer in text.lstrip("? ").split(" / ")],
                       text.startswith("?"), text)
@@ -50,14 +51,14 @@ def planted(compiler):
     return plants
 
 
-def list_accesses(program, pattern=r"shape_\w+", layouts=False):
-    """The typed loads and stores of the functions that match, by name."""
+def list_accesses(program):
+    """The typed loads and stores of each shape, by its name."""
     symbols = subprocess.check_output(["readelf", "-sW", program], text=True)
     names = {int(address, 16): name for address, name in re.findall(
-        rf": (\w+) +\w+ FUNC .* (?:main\.)?({pattern})$", symbols, re.M)}
+        r": (\w+) +\w+ FUNC .* (?:main\.)?(shape_\w+)$", symbols, re.M)}
     output = subprocess.check_output(
         [BUILD / "tests" / "system" / "list_accesses", program, *(f"{at:x}" for at in names)],
-        env={**os.environ, **({"WITH_LAYOUTS": "1"} if layouts else {})}, timeout=60)
+        timeout=60)
     accesses = collections.defaultdict(list)
     for access in map(json.loads, output.splitlines()):
         accesses[names[access["function"]]].append(access)
@@ -96,7 +97,8 @@ def judge(plants, accesses):
                 found += 1
             else:
                 missing.append(f"{name}: {plant.text}")
+        right = [answer for plant in wanted for answer in plant.answers]
         wrong += [f"{name}: {access['explanation']}" for access in typed
                   if not is_housekeeping(access)
-                  and not any(agrees(answer, access) for plant in wanted for answer in plant.answers)]
+                  and not any(agrees(answer, access) for answer in right)]
     return Verdict(found, missing, wrong)

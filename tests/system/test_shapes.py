@@ -38,8 +38,9 @@ def built(compiler, *flags):
 @pytest.mark.parametrize("command", BUILDS, ids=lambda command: " ".join(command[:3]))
 def test_nearly_all_right_and_none_wrong(command):
     plants = planted(command[0])
-    verdict = judge(plants, list_accesses(built(*command)))
-    assert len(plants) >= 9
+    accesses = list_accesses(built(*command))
+    verdict = judge(plants, accesses)
+    assert plants.keys() == accesses.keys() and plants
     assert verdict.wrong == []
     assert verdict.found >= 0.95 * (verdict.found + len(verdict.missing)), verdict.missing
 
@@ -56,8 +57,8 @@ def test_the_judge_rejects_answers_meant_for_other_shapes():
 
 def layouts_in(program):
     return {(access["type"], access["layout"]["hash"]): access["layout"]
-            for accesses in list_accesses(program, layouts=True).values()
-            for access in accesses if access["type"]}
+            for accesses in list_accesses(program).values()
+            for access in accesses if "layout" in access}
 
 
 def test_two_types_with_one_name_stay_apart():
@@ -78,15 +79,16 @@ def pahole_layout(program, name):
     text = subprocess.check_output(["pahole", "-C", name, program], text=True)
     members = {}
     for line in re.findall(r"^\t[^\t/].*;.*\*/$", text, re.M):
-        match = re.search(r"(\w+)(?:\)\(.*\))?(?:\[\d*\])*(?::(\d+))?; +/\* +(\d+)(?:: ?(\d+))? +(\d+)",
-                          line)
+        match = re.search(r"(\w+)(?:\)\(.*\))?(?:\[\d*\])*(?::(\d+))?;"
+                          r" +/\* +(\d+)(?:: ?(\d+))? +(\d+)", line)
         member, bits, offset, bit, size = match.groups()
         members[member] = (int(offset) * 8 + int(bit or 0), None if bits else int(size),
                            int(bits or 0))
     return int(re.search(r"/\* size: (\d+)", text)[1]), members
 
 
-@pytest.mark.parametrize("command", [("gcc", "-O2"), ("clang", "-O2"), BUILDS[16]], ids=" ".join)
+@pytest.mark.parametrize("command", [("gcc", "-O2"), ("clang", "-O2"), ("gcc", "-O2", "-gdwarf-4")],
+                         ids=" ".join)
 def test_layouts_agree_with_pahole(command):
     if not shutil.which("pahole"):
         pytest.skip("pahole is not installed")

@@ -115,11 +115,11 @@ def precision_row(name: str) -> list[str]:
     found = oracle.judge(claims, owners, layouts)
     chance = [oracle.judge(oracle.shuffled(claims, seed), owners, layouts)
               for seed in range(SHUFFLES)]
+    by_chance = percent(sum(one.right for one in chance), sum(one.checkable for one in chance))
     list_wrong(name, found.wrong)
     return [name, f"{ours.count(having='field'):,}", f"{len(claims):,}", f"{found.checkable:,}",
             str(len({claim.location for claim in claims if claim.site in owners})),
-            against(percent(found.right, found.checkable), 99),
-            f"{percent(sum(one.right for one in chance), sum(one.checkable for one in chance)):.1f}%"]
+            against(percent(found.right, found.checkable), 99), f"{by_chance:.1f}%"]
 
 
 def kernel_row() -> list[str]:
@@ -136,7 +136,8 @@ def kernel_row() -> list[str]:
 def main() -> None:
     print_table("Samples with a type, in each program's own executable",
                 ["Program", "Samples", "Of loads and stores", "Of all samples", "With a field",
-                 "perf, of all", "Loads and stores with no type"], map(coverage_row, programs.NAMES))
+                 "perf, of all", "Loads and stores with no type"],
+                map(coverage_row, programs.NAMES))
     print_table("Struct types, judged by the heap blocks that their samples fell in",
                 ["Program", "With a field", "In a block", "Checkable", "Locations", "Right",
                  "Right with shuffled labels"], map(precision_row, programs.NAMES))

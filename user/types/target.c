@@ -107,6 +107,12 @@ static bool is_in_library_class(const struct value *address, const struct type *
 	       (uint64_t)address->offset < LIBRARY_CLASS_MAX_OFFSET;
 }
 
+/* A larger type that starts with this one has a member there. Wide stores may clear padding. */
+static bool is_in_padding(const struct target *target, const struct member_query *query)
+{
+	return !target->match.path.count && query->bytes <= 8;
+}
+
 static enum type_miss try_pointee(struct scope *scope, const struct value *address,
 				  struct member_query query, struct target *target)
 {
@@ -124,7 +130,7 @@ static enum type_miss try_pointee(struct scope *scope, const struct value *addre
 	if ((address->flags & VALUE_INDEXED) && type->bytes)
 		offset = wrap(offset, type->bytes);
 	if (try_type(type, offset, query, target))
-		return TYPE_MISS_NONE;
+		return is_in_padding(target, &query) ? TYPE_MISS_OUTSIDE_TYPE : TYPE_MISS_NONE;
 	if (query.stride)
 		return TYPE_MISS_UNKNOWN_OFFSET;
 	if (!(address->flags & VALUE_TENTATIVE) && try_outside(scope, type, offset, query, target))

@@ -17,6 +17,7 @@ from tools.bench.support.meter import PGBPF, measure
 
 HERE = Path(__file__).parent
 OWNER_MIN_AGREEMENT = 0.95
+ARRAY_MIN_ELEMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Claim:
-    """A sample that says it is `offset` bytes into a `type`, and is `position` bytes into a block."""
+    """A sample said to be `offset` bytes into a `type`. It is `position` bytes into a block."""
     location: str
     type: str
     offset: int
@@ -90,7 +91,8 @@ def without_header(claims: Sequence[Claim]) -> list[Claim]:
             for claim in claims]
 
 
-def read_claims(folder: Path, samples: Path, dso: str, layouts: Mapping[str, Layout]) -> list[Claim]:
+def read_claims(folder: Path, samples: Path, dso: str,
+                layouts: Mapping[str, Layout]) -> list[Claim]:
     """The samples of one executable that fell in a logged block, outside a struct's own arrays."""
     with samples.open() as lines:
         typed = [sample for sample in map(json.loads, lines)
@@ -123,19 +125,21 @@ class Owner:
     repeats: bool
 
 
-def find_owners(claims: Iterable[Claim], layouts: Mapping[str, Layout]) -> dict[int, Owner]:
+def find_owners(claims: Sequence[Claim], layouts: Mapping[str, Layout]) -> dict[int, Owner]:
+    """By site. In an arena some type falls on whole elements by chance, but few samples have it."""
     groups: dict[tuple[int, str], list[Claim]] = collections.defaultdict(list)
     for claim in claims:
         groups[claim.site, claim.type].append(claim)
+    totals = collections.Counter(claim.site for claim in claims)
     owners: dict[int, Owner] = {}
     for (site, name), group in sorted(groups.items(), key=lambda item: layouts[item[0][1]].size):
         layout, enough = layouts[name], OWNER_MIN_AGREEMENT * len(group)
-        if sum(heads_block(claim, layout) for claim in group) >= enough:
-            owners[site] = Owner(layout, all(is_element(claim, layout.size) for claim in group)
-                                 and site in owners and owners[site].repeats)
-        elif (sum(is_element(claim, layout.size) for claim in group) >= enough
-              and len({(claim.start, claim.block_size) for claim in group}) >= 8):
-            owners[site] = Owner(layout, True)
+        if (sum(is_element(claim, layout.size) for claim in group) >= enough
+                and len({claim.start for claim in group}) >= ARRAY_MIN_ELEMENTS
+                and len(group) > totals[site] / 2):
+            owners[site] = Owner(layout, repeats=True)
+        elif sum(heads_block(claim, layout) for claim in group) >= enough:
+            owners[site] = Owner(layout, repeats=False)
     return owners
 
 
