@@ -53,7 +53,8 @@ static void print_access(struct typed_function *typed, const struct function *fu
 	json_decref(line);
 }
 
-static void print_function(struct binary *binary, struct typer *typer, uint64_t address, struct table *printed)
+static void print_function(struct binary *binary, struct typer *typer, uint64_t address,
+			   struct table *printed)
 {
 	struct function *function = decode_function_at(binary, address, true);
 	struct typed_function *typed;

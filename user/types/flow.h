@@ -34,6 +34,8 @@ struct seed {
 
 struct block_facts {
 	struct state *exit;
+	struct state *entry; /* kept only where a loop is slow to settle */
+	uint32_t loop_visits;
 	VEC(uint32_t) seeds; /* those whose range meets the block */
 	uint32_t rank;	     /* its place in `order`, plus 1; 0 if it never runs */
 	bool is_root, is_orphaned, is_dirty;
@@ -59,7 +61,7 @@ struct flow {
 	VEC(uint32_t) order; /* of blocks: reverse postorder */
 	bool forgets_at_joins;
 	struct probe *probe; /* set while one runs */
-	size_t probe_count, hint_count;
+	size_t probe_count;
 };
 
 /* A place in the function, and the state before the instruction there. */
@@ -104,7 +106,7 @@ static inline void cursor_set(struct cursor *at, unsigned int reg, struct value 
 void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *kernel_data,
 	       const struct function *function);
 void flow_close(struct flow *flow);
-/* Finds the fixed point, and fills `insns`. */
+/* Runs the dirty blocks, at first all, up to a fixed point, and fills `insns`. */
 void flow_solve(struct flow *flow);
 /* Runs from the start of the cursor's block, while `visit`, which may be NULL, returns true. */
 bool cursor_run(struct cursor *at, bool (*visit)(struct cursor *at));
@@ -157,7 +159,7 @@ struct value transfer_operand(struct cursor *at, const struct operand *operand);
 void transfer(struct cursor *at);
 
 /* probe.c */
-/* Looks ahead from each untyped access for a hint. True if it found new ones. */
+/* Looks ahead from each untyped access for a hint. True if that left blocks dirty. */
 bool probe_all(struct flow *flow);
 void probe_notice(struct probe *probe, const struct value *value, const struct claim *claim);
 

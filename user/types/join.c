@@ -4,7 +4,8 @@
 #include "types/flow.h"
 
 enum {
-	LOOP_MAX_STEP_BYTES = 1 << 16
+	LOOP_MAX_STEP_BYTES = 1 << 16,
+	LOOP_FRESH_VISITS = 4,
 };
 
 /* Names the unknown that a join makes in one register or slot, apart from instructions' names. */
@@ -129,10 +130,28 @@ static const struct block_facts *source_of(const struct cursor *at, uint32_t whi
 		       : NULL;
 }
 
+/* Joins start afresh at each visit, which is the most precise, but need not end. Then they add up.
+ */
+static void settle(struct cursor *at, struct block_facts *own)
+{
+	struct state fresh;
+
+	if (++own->loop_visits <= LOOP_FRESH_VISITS)
+		return;
+	if (own->entry) {
+		state_restore(&fresh, &at->state);
+		state_restore(&at->state, own->entry);
+		join_state(at, &fresh, true);
+	}
+	state_save(&own->entry, &at->state);
+}
+
 void cursor_enter(struct cursor *at, uint32_t block)
 {
 	const struct function *function = at->flow->function;
-	const struct block_facts *own = &at->flow->blocks[block], *first = NULL;
+	struct block_facts *own = &at->flow->blocks[block];
+	const struct block_facts *first = NULL;
+	bool heads_loop = false;
 	uint32_t count = function->blocks.items[block].predecessor_count;
 
 	at->block = block;
@@ -154,6 +173,9 @@ void cursor_enter(struct cursor *at, uint32_t block)
 
 		if (source && source != first)
 			join_state(at, source->exit, source->rank >= own->rank);
+		heads_loop |= source && source->rank >= own->rank;
 	}
+	if (heads_loop)
+		settle(at, own);
 	recover_frame(at);
 }

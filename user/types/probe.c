@@ -117,14 +117,14 @@ static void mark(struct cursor *at, uint32_t origin)
 	}
 }
 
-static bool wants_hint(struct cursor *at, const struct value *address)
+static bool wants_hint(struct flow *flow, const struct insn *insn, const struct value *address)
 {
-	struct member_query shape = { .bytes = at->insn->memory.bytes };
+	struct member_query shape = { .bytes = insn->memory.bytes };
 	struct target target;
 
 	if (address->base || address->scale != 1 || !address->origin)
 		return false;
-	target_find(&at->flow->scope, address, shape, &target);
+	target_find(&flow->scope, address, shape, &target);
 	return target.miss;
 }
 
@@ -140,7 +140,7 @@ static bool probe_access(struct cursor *at)
 	if (!insn_accesses_data(at->insn) || facts->hint)
 		return true;
 	probe.address = transfer_address(at);
-	if (!wants_hint(at, &probe.address))
+	if (!wants_hint(flow, at->insn, &probe.address))
 		return true;
 	ahead = *at;
 	mark(&ahead, probe.address.origin);
@@ -149,20 +149,62 @@ static bool probe_access(struct cursor *at)
 	flow->probe = NULL;
 	if (probe.hint.pointee && !probe.has_conflict) {
 		facts->hint = values_add(&flow->values, &probe.hint);
-		flow->hint_count++;
+		flow->blocks[at->block].is_dirty = true;
 	}
 	return flow->probe_count++ < FUNCTION_MAX_PROBES;
 }
 
+static bool takes_stack_address(const struct abi *abi, const struct insn *insn)
+{
+	if (insn->kind == INSN_LEA)
+		return insn->memory.base == abi->sp || insn->memory.base == abi->fp;
+	return (insn->kind == INSN_MOVE || insn->kind == INSN_ADD || insn->kind == INSN_SUB) &&
+	       (insn->a.reg == abi->sp || insn->a.reg == abi->fp) && insn->dst.reg != insn->a.reg;
+}
+
+enum block_need {
+	NEEDS_HINT = 1 << 0,
+	NEEDS_STACK_OBJECT = 1 << 1,
+	MAY_LEND = 1 << 2,
+};
+
+static int needs_of(struct flow *flow, const struct block *block)
+{
+	int needs = 0;
+
+	for (uint32_t i = block->first; i < block->first + block->count; i++) {
+		const struct insn *insn = &flow->function->insns.items[i];
+		const struct value *address = table_at(&flow->values, flow->insns[i].address);
+
+		if (takes_stack_address(flow->function->abi, insn))
+			needs |= MAY_LEND;
+		if (address && address->base == BASE_FRAME && !address->pointee)
+			needs |= NEEDS_STACK_OBJECT;
+		else if (address && !flow->insns[i].hint && wants_hint(flow, insn, address))
+			needs |= NEEDS_HINT;
+	}
+	return needs;
+}
+
 bool probe_all(struct flow *flow)
 {
+	const struct block *blocks = flow->function->blocks.items;
 	struct cursor at = { .flow = flow };
-	size_t hints_before = flow->hint_count;
+	size_t lent_before = flow->lent.count;
+	bool is_dirty = false;
 
 	vec_each(index, &flow->order) {
+		if (!(needs_of(flow, &blocks[*index]) & (NEEDS_HINT | MAY_LEND)))
+			continue;
 		cursor_enter(&at, *index);
 		if (!cursor_run(&at, probe_access))
 			break;
 	}
-	return flow->hint_count > hints_before;
+	vec_each(index, &flow->order) {
+		if (flow->lent.count > lent_before &&
+		    (needs_of(flow, &blocks[*index]) & NEEDS_STACK_OBJECT))
+			flow->blocks[*index].is_dirty = true;
+		is_dirty |= flow->blocks[*index].is_dirty;
+	}
+	return is_dirty;
 }

@@ -64,6 +64,15 @@ static void order_blocks(struct flow *flow)
 		flow->blocks[flow->order.items[i]].rank = i + 1;
 }
 
+static void start_over(struct flow *flow)
+{
+	vec_each(index, &flow->order) {
+		free(flow->blocks[*index].exit);
+		flow->blocks[*index].exit = NULL;
+		flow->blocks[*index].is_dirty = true;
+	}
+}
+
 void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *kernel_data,
 	       const struct function *function)
 {
@@ -77,12 +86,14 @@ void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *k
 	storage_init(flow);
 	seeds_index(flow);
 	order_blocks(flow);
+	start_over(flow);
 }
 
 void flow_close(struct flow *flow)
 {
 	for (size_t i = 0; i < flow->function->blocks.count; i++) {
 		free(flow->blocks[i].exit);
+		free(flow->blocks[i].entry);
 		vec_free(&flow->blocks[i].seeds);
 	}
 	free(flow->blocks);
@@ -159,20 +170,15 @@ static bool run_round(struct cursor *at)
 	return changed;
 }
 
-static void start_over(struct flow *flow)
-{
-	vec_each(index, &flow->order) {
-		free(flow->blocks[*index].exit);
-		flow->blocks[*index].exit = NULL;
-		flow->blocks[*index].is_dirty = true;
-	}
-}
-
 void flow_solve(struct flow *flow)
 {
 	struct cursor at = { .flow = flow };
 
-	start_over(flow);
+	vec_each(index, &flow->order) {
+		free(flow->blocks[*index].entry);
+		flow->blocks[*index].entry = NULL;
+		flow->blocks[*index].loop_visits = 0;
+	}
 	for (int round = 0; round < SOLVE_MAX_ROUNDS && flow->values.count < SOLVE_MAX_VALUES;
 	     round++) {
 		if (!run_round(&at))

@@ -141,7 +141,6 @@ void storage_note_lent(struct cursor *at, const struct value *address, struct ty
 			return;
 	}
 	vec_push(&flow->lent, fresh);
-	flow->hint_count++;
 }
 
 static bool object_at(struct cursor *at, const struct value *address, int64_t distance,
