@@ -37,7 +37,7 @@ def test_summary(shop):
         "",
         "Time Process Type and field 4K 2M ? Hottest in",
         "50% orderd struct order.qty 80% 20% - match_orders book.c:88",
-        "11% nginx (no debug info) 100% - - memcpy from send_reply",
+        "11% nginx (no debug info) 100% - - memcpy from send_reply libc.so.6",
         "9% orderd struct order.box.high 100% - - shop::Cart::add app.c:31",
         "4% orderd class shop::Cart.total - - 100% checkout app.c:5",
         "",

@@ -26,22 +26,19 @@ static const char introduction[] =
 	"and what to do about it.\n";
 
 static const char examples[] =
-	"  sudo pgbpf --duration 30                    the whole machine, for 30 seconds\n"
-	"  sudo pgbpf -p 1234 -o app.pgbpf             one process, and keep a snapshot\n"
-	"  sudo pgbpf -- ./server --port 80            a command, for as long as it runs\n"
+	"  sudo pgbpf -p 1234 -o app.pgbpf             sample one process, and keep a snapshot\n"
 	"  pgbpf report app.pgbpf -s type,page_size    another view of that snapshot\n"
 	"  pgbpf type order app.pgbpf                  the hot fields of struct order\n"
 	"  pgbpf advise app.pgbpf                      what to move to huge pages\n";
 
-static int show_help(void)
+static void print_overview(void)
 {
 	printf("%s\nSubcommands:\n", introduction);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (commands[i]->summary)
 			printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
-	printf("\nExamples:\n%s\n", examples);
-	puts("`pgbpf SUBCOMMAND --help` lists its options; `pgbpf --version` shows the version.");
-	return EXIT_SUCCESS;
+	printf("\nA first look:\n%s\n", examples);
+	puts("`pgbpf SUBCOMMAND --help` lists its options; `pgbpf --version` shows the version.\n");
 }
 
 static int run_command(const char *name, int argc, char **argv)
@@ -62,16 +59,23 @@ static int run_command(const char *name, int argc, char **argv)
 		    strstr(name, ".pgbpf") ? "report" : "--", name);
 }
 
+static int show_help(char *name)
+{
+	if (!name)
+		print_overview();
+	return run_command(name ?: DEFAULT_COMMAND, 2, (char *[]){ "pgbpf", "--help", NULL });
+}
+
 static int dispatch(int argc, char **argv)
 {
 	const char *first = argc > 1 ? argv[1] : "-";
 
 	if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0)
 		return puts("pgbpf " PGBPF_VERSION) < 0;
-	if (strcmp(first, "help") == 0 && argc > 2)
-		return run_command(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
-	if (strcmp(first, "help") == 0 || strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
-		return show_help();
+	if (strcmp(first, "help") == 0)
+		return show_help(argv[2]);
+	if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
+		return show_help(NULL);
 	if (first[0] == '-')
 		return run_command(DEFAULT_COMMAND, argc, argv);
 	return run_command(first, argc - 1, argv + 1);

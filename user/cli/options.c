@@ -13,7 +13,7 @@
 enum {
 	MOST_OPTIONS = 64,
 	FIRST_LONG_CODE = 256,
-	HELP_COLUMN = 26
+	HELP_COLUMN = 29
 };
 
 struct parser {

@@ -1,6 +1,7 @@
 #include "output/grid.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -8,7 +9,8 @@
 
 enum {
 	GAP = 2,
-	NARROWEST_SHRUNK = 12
+	ROOMY_WIDTH = 28,
+	LEAST_WIDTH = 12
 };
 
 void grid_column(struct grid *grid, const char *title, unsigned int flags)
@@ -49,23 +51,34 @@ static struct grid_column *widest_shrinkable(struct grid *grid)
 	struct grid_column *widest = NULL;
 
 	vec_each(column, &grid->columns)
-		if (column->flags & GRID_SHRINK && column->width > NARROWEST_SHRUNK &&
-		    (!widest || column->width > widest->width))
+		if (column->flags & GRID_SHRINK && column->width > LEAST_WIDTH &&
+		    (!widest || column->width >= widest->width))
 			widest = column;
 	return widest;
 }
 
-static void fit_columns(struct grid *grid, size_t limit)
+/* The table's width, were no column that may shrink wider than `cap`. */
+static size_t total_width(const struct grid *grid, size_t cap)
 {
 	size_t total = strlen(grid->indent ?: "");
 
-	vec_each(column, &grid->columns) {
+	vec_each(column, &grid->columns)
+		if (column->width)
+			total += GAP + (column->flags & GRID_SHRINK ? MIN(column->width, cap)
+								    : column->width);
+	return total - MIN(total, GAP);
+}
+
+static void fit_columns(struct grid *grid, size_t limit)
+{
+	vec_each(column, &grid->columns)
 		if (column->width || !(column->flags & GRID_OPTIONAL))
 			column->width = MAX(column->width, text_width(column->title));
-		total += column->width ? column->width + GAP : 0;
-	}
+	vec_each(column, &grid->columns)
+		if (column->flags & GRID_SPARE && total_width(grid, ROOMY_WIDTH) > limit)
+			column->width = 0;
 	for (struct grid_column *widest;
-	     limit && total > limit + GAP && (widest = widest_shrinkable(grid)); total--)
+	     total_width(grid, SIZE_MAX) > limit && (widest = widest_shrinkable(grid));)
 		widest->width--;
 }
 
@@ -132,7 +145,7 @@ static void print_heading(const struct grid *grid, FILE *out)
 void grid_print(struct grid *grid, FILE *out)
 {
 	grid_end_row(grid);
-	fit_columns(grid, text_columns(out) ?: grid->width_limit);
+	fit_columns(grid, text_columns(out) ?: grid->width_limit ?: SIZE_MAX);
 	print_heading(grid, out);
 	for (size_t at = 0; at < grid->cells.count; at += grid->columns.count)
 		print_row(grid, &grid->cells.items[at], out);

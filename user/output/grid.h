@@ -10,6 +10,7 @@ enum grid_flag {
 	GRID_RIGHT = 1 << 0,
 	GRID_SHRINK = 1 << 1,	/* long cells lose their middle, if the table is too wide */
 	GRID_OPTIONAL = 1 << 2, /* left out if all its cells are empty */
+	GRID_SPARE = 1 << 3,	/* left out before the others are made very narrow */
 };
 
 struct grid_cell {

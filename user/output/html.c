@@ -24,7 +24,7 @@ enum {
 
 struct html {
 	const struct report_options *options;
-	struct query *pages, *types, *code;
+	struct query *pages, *mappings, *types, *code;
 	struct query *pages_by_time, *types_by_time;
 	struct layouts layouts;
 	struct busiest busiest;
@@ -37,6 +37,7 @@ static void *html_create(const struct report_options *options)
 
 	html->options = options;
 	html->pages = query_create(SUMMARY_PAGE_KEYS, where);
+	html->mappings = query_create(KEYS(KEY_MAPPING, KEY_PAGE_SIZE), where);
 	html->types = query_create(
 		KEYS(KEY_COMM, KEY_TYPE, KEY_TYPE_MISS, KEY_PAGE_SIZE, KEY_OP, KEY_TLB), where);
 	html->code = query_create(KEYS(KEY_TYPE, KEY_TYPE_MISS, KEY_FIELD, KEY_DSO, KEY_SYMBOL,
@@ -55,6 +56,7 @@ static void html_destroy(void *state)
 	struct html *html = state;
 
 	query_destroy(html->pages);
+	query_destroy(html->mappings);
 	query_destroy(html->types);
 	query_destroy(html->code);
 	query_destroy(html->pages_by_time);
@@ -82,6 +84,7 @@ static void html_add(void *state, const struct profile *profile)
 	struct html *html = state;
 
 	query_add(html->pages, profile);
+	query_add(html->mappings, profile);
 	query_add(html->types, profile);
 	query_add(html->code, profile);
 	add_to_trend(html, profile);
@@ -120,6 +123,18 @@ static json_t *table_json(struct query *query, size_t most_rows)
 		json_array_append_new(rows, row);
 	}
 	return json_pack("{so so}", "columns", columns_json(query), "rows", rows);
+}
+
+static json_t *program_pages_json(const struct html *html)
+{
+	scoped_query *pages = query_create(KEYS(KEY_PAGE_SIZE), NULL);
+	struct query_group group;
+
+	for (size_t i = 0; query_group(html->mappings, i, &group); i++)
+		if (group.values[KEY_PAGE_SIZE].known &&
+		    !is_kernel_memory(group.values[KEY_MAPPING]))
+			query_add_values(pages, group.values, &group.totals);
+	return table_json(pages, SIZE_MAX);
 }
 
 static json_t *layouts_json(const struct html *html)
@@ -210,6 +225,7 @@ static void html_write(void *state, FILE *out)
 
 	json_object_update_new(data, setting_json(html));
 	json_object_set_new(data, "pages", table_json(html->pages, SIZE_MAX));
+	json_object_set_new(data, "program_pages", program_pages_json(html));
 	json_object_set_new(data, "types",
 			    table_json(html->types, html->options->top ?: MOST_ROWS));
 	json_object_set_new(data, "code", table_json(html->code, MOST_ROWS));

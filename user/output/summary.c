@@ -84,7 +84,7 @@ static void summary_write(void *state, FILE *out)
 	heading_print(summary->pages, out);
 	if (!summary->pages->total.samples)
 		return;
-	summary_print_pages(summary->pages, out);
+	summary_print_pages(summary->pages, summary->data, out);
 	summary_print_hot_data(summary->data, summary->options, out);
 	fputc('\n', out);
 	summary_print_levels(summary->pages, out);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <string.h>
 
 #include "output/grid.h"
 #include "output/report.h"
@@ -18,7 +19,7 @@ enum {
 	SUMMARY_COLUMNS = 120
 };
 
-void summary_print_pages(const struct query *pages, FILE *out);
+void summary_print_pages(const struct query *pages, const struct query *data, FILE *out);
 void summary_print_hot_data(const struct query *data, const struct report_options *options,
 			    FILE *out);
 /* These lines end the report, with no blank line. */
@@ -49,4 +50,9 @@ void share_list_add(struct share_list *list, size_t most, const char *word, doub
 static inline bool page_is_huge(uint64_t bytes)
 {
 	return bytes > (64 << 10);
+}
+
+static inline bool is_kernel_memory(struct key_value mapping)
+{
+	return mapping.known && strcmp(mapping.text, "[kernel]") == 0;
 }

@@ -1,6 +1,7 @@
 /* The summary's table of the hottest data, and its line on how much has a type. */
 #include <string.h>
 
+#include "output/brief_name.h"
 #include "output/heading.h"
 #include "output/namesakes.h"
 #include "output/summary.h"
@@ -20,6 +21,7 @@ enum {
 struct hot_row {
 	const struct totals *totals; /* its group among the subjects */
 
+	size_t rank;
 	struct query *detail;
 };
 
@@ -59,6 +61,13 @@ static uint64_t size_bit(struct key_value size)
 	return size.known ? size.number : 1;
 }
 
+/* Every program pushes and pops, and little can be done about it. */
+static bool is_worth_a_row(const struct query *data, const struct query_group *subject)
+{
+	return percent_of(subject->totals.weight, data->total.weight) >=
+	       (is_stack_operation(subject->values) ? 5 : 0.05);
+}
+
 static void choose_rows(struct hot_table *table, const struct query *data,
 			const struct report_options *options)
 {
@@ -69,18 +78,13 @@ static void choose_rows(struct hot_table *table, const struct query *data,
 			query_add_values(table->subjects, subject_of(data, group).values,
 					 &group.totals);
 	query_sort(table->subjects, report_order(options, data));
-	for (size_t i = 0;
-	     i < (options->top ?: USUAL_ROWS) && query_group(table->subjects, i, &group); i++) {
-		struct hot_row row = { query_find(table->subjects, group.values),
-				       query_create(DETAIL_KEYS, NULL) };
-
-		/* A row that would print as "<0.1%" is noise, unless it was asked for. */
-		if (options->top || options->by_latency || !i ||
-		    percent_of(group.totals.weight, data->total.weight) >= 0.05)
-			table_intern(&table->rows, &row);
-		else
-			query_destroy(row.detail);
-	}
+	for (size_t i = 0; table->rows.count < (options->top ?: USUAL_ROWS) &&
+			   query_group(table->subjects, i, &group);
+	     i++)
+		if (options->top || options->by_latency || !i || is_worth_a_row(data, &group))
+			table_intern(&table->rows,
+				     &(struct hot_row){ query_find(table->subjects, group.values),
+							i, query_create(DETAIL_KEYS, NULL) });
 }
 
 static void gather_details(struct hot_table *table, const struct query *data)
@@ -92,10 +96,22 @@ static void gather_details(struct hot_table *table, const struct query *data)
 			query_find(table->subjects, subject_of(data, group).values);
 		const struct hot_row *row = table_find(&table->rows, &subject);
 
-		if (row && touches_data(group.values)) {
+		if (row && touches_data(group.values))
 			query_add_values(row->detail, group.values, &group.totals);
-			table->sizes |= size_bit(group.values[KEY_PAGE_SIZE]);
-		}
+	}
+}
+
+/* A size gets a column where it would move some row off 100%. */
+static void choose_sizes(struct hot_table *table)
+{
+	struct query_group group;
+
+	table_each(const struct hot_row, row, &table->rows) {
+		scoped_query *sizes = query_regroup(row->detail, KEYS(KEY_PAGE_SIZE));
+
+		for (size_t i = 0; query_group(sizes, i, &group); i++)
+			if (percent_of(group.totals.weight, sizes->total.weight) >= 0.5)
+				table->sizes |= size_bit(group.values[KEY_PAGE_SIZE]);
 	}
 }
 
@@ -119,7 +135,7 @@ static void add_columns(struct hot_table *table, enum unit unit)
 	}
 	share_add_hardware_columns(&table->grid);
 	grid_column(&table->grid, "Hottest in", GRID_SHRINK);
-	grid_column(&table->grid, NULL, GRID_SHRINK);
+	grid_column(&table->grid, NULL, GRID_SHRINK | GRID_SPARE);
 }
 
 static char *describe_miss(const struct key_value *values)
@@ -148,7 +164,9 @@ static void add_subject_cell(struct hot_table *table, const struct key_value *va
 		grid_text(&table->grid, STYLE_DIM, miss);
 		return;
 	}
-	grid_cell(&table->grid, STYLE_NAME, "%s%s%s%s%s%s%s%s", values[KEY_TYPE].text,
+	scoped_free char *type = brief_type(values[KEY_TYPE].text);
+
+	grid_cell(&table->grid, STYLE_NAME, "%s%s%s%s%s%s%s%s", type,
 		  field && *field != '[' ? "." : "", field ?: "", variable ? " (" : "",
 		  variable ?: "", variable ? ")" : "", *layout.text ? " #" : "", layout.text);
 }
@@ -177,20 +195,6 @@ static void add_size_cells(struct hot_table *table, const struct query *detail)
 	share_add_hardware_cells(&table->grid, &share);
 }
 
-/* A demangled name without its parameters, which rarely fit and rarely matter. */
-static int bare_length(const char *symbol)
-{
-	const char *at = strrchr(symbol, ')');
-	int depth = 0;
-
-	for (; at && at > symbol; at--)
-		if ((depth += (*at == ')') - (*at == '(')) == 0)
-			break;
-	bool is_parameters = at && at > symbol && at[-1] != '.' && at[-1] != ':';
-
-	return (int)(is_parameters ? (size_t)(at - symbol) : strlen(symbol));
-}
-
 /* The heaviest line of the heaviest function. Code with no type is better known by its caller. */
 static void add_place_cells(struct grid *grid, const struct query *detail, bool has_type)
 {
@@ -205,24 +209,27 @@ static void add_place_cells(struct grid *grid, const struct query *detail, bool 
 	for (size_t i = 0;
 	     query_group(lines, i, &group) && query_find(functions, group.values) != hottest;)
 		i++;
-	const char *symbol = group.values[KEY_SYMBOL].text, *caller = group.values[KEY_CALLER].text;
-	scoped_free char *line = key_value_format(KEY_SRCLINE, group.values[KEY_SRCLINE]);
+	const struct key_value *values = group.values;
+	scoped_free char *symbol =
+		values[KEY_SYMBOL].known ? brief_function(values[KEY_SYMBOL].text) : NULL;
+	scoped_free char *caller =
+		values[KEY_CALLER].known ? brief_function(values[KEY_CALLER].text) : NULL;
+	scoped_free char *line = key_value_format(KEY_SRCLINE, values[KEY_SRCLINE]);
 
-	if (symbol)
-		grid_cell(grid, STYLE_PLAIN, "%.*s", bare_length(symbol), symbol);
-	else
-		grid_text(grid, STYLE_DIM, group.values[KEY_DSO].text ?: "unknown");
+	const char *dso = values[KEY_DSO].text, *function = symbol ?: dso ?: "unknown";
+
 	if (caller && (!has_type || !line))
-		grid_cell(grid, STYLE_PLAIN, "from %.*s", bare_length(caller), caller);
+		grid_cell(grid, STYLE_PLAIN, "%s from %s", function, caller);
 	else
-		grid_text(grid, STYLE_DIM, line ?: symbol ? group.values[KEY_DSO].text : NULL);
+		grid_text(grid, symbol ? STYLE_PLAIN : STYLE_DIM, function);
+	grid_text(grid, STYLE_DIM, line && (has_type || !caller) ? line : symbol ? dso : NULL);
 }
 
 static void add_row(struct hot_table *table, const struct hot_row *row, uint64_t whole)
 {
 	struct query_group group;
 
-	query_group(table->subjects, table_id(&table->rows, row) - 1, &group);
+	query_group(table->subjects, row->rank, &group);
 	grid_text(&table->grid, STYLE_BOLD,
 		  format_percent(percent_of(group.totals.weight, whole)).text);
 	grid_text(&table->grid, STYLE_PLAIN, group.values[KEY_COMM].text ?: "unknown");
@@ -236,13 +243,14 @@ void summary_print_hot_data(const struct query *data, const struct report_option
 {
 	scoped_query *subjects = query_create(SUBJECT_KEYS, NULL);
 	struct hot_table table = { .subjects = subjects,
-				   .rows = TABLE(struct hot_row, detail),
+				   .rows = TABLE(struct hot_row, rank),
 				   .grid.width_limit = SUMMARY_COLUMNS };
 
 	choose_rows(&table, data, options);
 	if (!table.rows.count)
 		return;
 	gather_details(&table, data);
+	choose_sizes(&table);
 	table.namesakes = namesakes_find(subjects);
 	add_columns(&table, data->runs.unit);
 	table_each(struct hot_row, row, &table.rows) {

@@ -14,7 +14,7 @@ enum {
 /* Lines are indexed by the size's shift, and then come the two above. */
 struct page_line {
 	struct share data;
-	uint64_t code_weight;
+	uint64_t code_weight, kernel_weight;
 };
 
 static size_t line_of_size(struct key_value size)
@@ -46,7 +46,8 @@ static struct query *split_line(const struct query *pages, size_t line, enum key
 }
 
 /* Why sizes are unknown, or what backs the pages that are not plain base pages. */
-static struct share_list explain_line(const struct query *pages, size_t line)
+static struct share_list explain_line(const struct query *pages, size_t line,
+				      uint64_t kernel_weight)
 {
 	static const char *const backings[] = {
 		[BACKING_MTHP] = "mTHP", [BACKING_THP] = "THP", [BACKING_HUGETLB] = "hugetlb"
@@ -56,6 +57,9 @@ static struct share_list explain_line(const struct query *pages, size_t line)
 	struct share_list list = { "", 0 };
 	struct query_group group;
 
+	/* The kernel's own memory is mostly on huge pages, which would flatter the programs. */
+	if (line < UNKNOWN_LINE && page_is_huge(1ULL << line) && kernel_weight)
+		share_list_add(&list, 3, "kernel", percent_of(kernel_weight, pages->total.weight));
 	for (size_t i = 0; query_group(parts, i, &group); i++) {
 		uint64_t value = group.values[key].number;
 		const char *word = key == KEY_PAGE_MISS		  ? word_of(&page_miss_words, value)
@@ -76,7 +80,7 @@ static void add_line(struct grid *grid, const struct query *pages, const struct 
 	double data = percent_of(lines[line].data.totals.weight, pages->total.weight);
 	double code = percent_of(lines[line].code_weight, pages->total.weight);
 	enum style style = line >= UNKNOWN_LINE ? STYLE_DIM : is_smallest ? STYLE_WARM : STYLE_GOOD;
-	struct share_list note = explain_line(pages, line);
+	struct share_list note = explain_line(pages, line, lines[line].kernel_weight);
 
 	if (line < UNKNOWN_LINE)
 		grid_text(grid, STYLE_PLAIN, format_size(1ULL << line).text);
@@ -94,7 +98,7 @@ static void add_line(struct grid *grid, const struct query *pages, const struct 
 		grid_text(grid, STYLE_DIM, note.text);
 }
 
-void summary_print_pages(const struct query *pages, FILE *out)
+void summary_print_pages(const struct query *pages, const struct query *data, FILE *out)
 {
 	struct page_line lines[PAGE_LINES] = { 0 };
 	struct grid grid = { .width_limit = SUMMARY_COLUMNS };
@@ -105,6 +109,10 @@ void summary_print_pages(const struct query *pages, FILE *out)
 		lines[line_of_size(group.values[KEY_CODE_PAGE_SIZE])].code_weight +=
 			group.totals.weight;
 	}
+	for (size_t i = 0; query_group(data, i, &group); i++)
+		if (is_kernel_memory(group.values[KEY_MAPPING]))
+			lines[line_of_size(group.values[KEY_PAGE_SIZE])].kernel_weight +=
+				group.totals.weight;
 	grid_column(&grid, "Page size", GRID_LEFT);
 	grid_column(&grid, "Data", GRID_RIGHT);
 	grid_column(&grid, NULL, GRID_LEFT);

@@ -24,14 +24,14 @@ function pageHeading() {
 
 function keyFigures() {
   const tile = (title, figure, note) => el("div.tile", el("div.soft", title), el("b", figure), el("div.soft", { title: note }, note));
-  const sized = pageRows.filter(row => row.page_size);
+  const sized = rowsOf(data.program_pages);
   const accesses = typeRows.filter(row => row.type_miss !== "stack-operation");
   const typed = accesses.filter(row => row.type);
   const [hottest] = groupBy(typed, row => row.type);
   return el("div.tiles",
     tile("Samples", count(data.samples), `in ${duration(data.duration_ns)}, ${count(data.lost)} lost`),
     tile("On huge pages", sized.length ? percent(sum(sized.filter(row => isHuge(row.page_size))), sum(sized)) : "–",
-      sized.length ? "of data with a page size" : "not measured"),
+      sized.length ? "of the programs' own data" : "not measured"),
     tile("Typed", percent(sum(typed), sum(accesses)), data.unit === "faults" ? "of faults" : "of loads and stores"),
     tile("Hottest type", hottest ? percent(hottest.weight, data.weight) : "–", hottest?.key ?? "no sample has a type"));
 }
@@ -48,9 +48,12 @@ function pageSection() {
   const parts = [...pageParts(accesses), { label: "no access", colour: "none", weight: sum(pageRows.filter(noAccess)) }]
     .filter(part => part.weight);
   const levels = pageRows.map(row => ({ ...row, level: row.level && row.level + (row.hit === false ? " miss" : "") }));
+  const hugeWeight = rows => sum(rows.filter(row => isHuge(row.page_size)));
+  const kernelHuge = hugeWeight(pageRows) - hugeWeight(rowsOf(data.program_pages));
   return section("pages", `Page sizes, by share of ${unitName}`, legend(parts),
     el("div.labelled", "Data", stack(parts, data.weight, true),
       "Code", stack(pageParts(pageRows, "code_page_size"), data.weight, true)),
-    el("p.soft", data.host && data.thp_enabled && `THP mode is ${data.thp_enabled}. `,
+    el("p.soft", kernelHuge > 0 && `The kernel's own memory on huge pages is ${percent(kernelHuge, data.weight)}. `,
+      data.host && data.thp_enabled && `THP mode is ${data.thp_enabled}. `,
       shareSentence("Size unknown", accesses, "page_miss"), shareSentence("Served from", levels, "level")));
 }

@@ -3,18 +3,28 @@
 
 const MOST_BARS = 96;
 
-/** Bars of equal length. Each knows how long it was sampled for, so gaps do not read as idleness. */
+/**
+ * Bars of equal length. A snapshot is spread over those that it covers, and each bar knows how long it
+ * was sampled for, so that gaps do not read as idleness.
+ */
 function trendBars() {
-  const times = [...new Set(data.trend.runs.map(([time]) => Date.parse(time)))].sort((a, b) => a - b);
-  const gaps = times.slice(1).map((time, index) => time - times[index]).sort((a, b) => a - b);
-  const span = times.at(-1) - times[0];
+  const runs = groupBy(data.trend.runs.map(([time, weight]) => ({ time: Date.parse(time), weight })), run => run.time)
+    .sort((a, b) => a.key - b.key);
+  const gaps = runs.slice(1).map((run, index) => run.key - runs[index].key).sort((a, b) => a - b);
+  const first = runs[0].key, span = runs.at(-1).key - first;
   const step = Math.max(gaps[gaps.length >> 1] ?? 1, span / (MOST_BARS - 1));
-  const indexOf = time => Math.round((Date.parse(time) - times[0]) / step);
-  const bars = Array.from({ length: Math.round(span / step) + 1 },
-    (_, index) => ({ time: times[0] + index * step, ns: 0, pages: [], types: [] }));
-  for (const [time, ns] of data.trend.runs) bars[indexOf(time)].ns += ns;
+  const indexOf = time => Math.round((time - first) / step);
+  const bars = Array.from({ length: indexOf(first + span) + 1 },
+    (_, index) => ({ time: first + index * step, ns: 0, pages: [], types: [] }));
+  const covered = new Map(runs.map(({ key, rows }) =>
+    [key, bars.slice(indexOf(key), Math.max(indexOf(key) + 1, indexOf(key + rows[0].weight / 1e6)))]));
+  for (const run of runs)
+    for (const bar of covered.get(run.key)) bar.ns += run.weight / covered.get(run.key).length;
   for (const series of ["pages", "types"])
-    for (const row of rowsOf(data.trend[series])) bars[indexOf(row.time)][series].push(row);
+    for (const row of rowsOf(data.trend[series])) {
+      const own = covered.get(Date.parse(row.time));
+      for (const bar of own) bar[series].push({ ...row, weight: row.weight / own.length });
+    }
   return bars;
 }
 

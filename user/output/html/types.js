@@ -99,9 +99,10 @@ function typeDetail(type) {
   const placeRow = ({ rows: [row], weight }) => el("tr", el("td.number", percent(weight, type.weight)),
     el("td.cut", { title: placeName(row) }, code(placeName(row))), el("td.cut.short.soft", row.srcline ?? row.dso),
     el("td.cut", row.type ? el("code.name", row.field) : row.caller && ["from ", code(row.caller)]));
+  const shown = used.slice(0, SHOWN_PLACES).filter((place, index) => !index || place.weight >= type.weight / 100);
   return el("tr", el("td.detail", { colspan: 12 },
     layouts.has(type.key) && layoutDetail(layouts.get(type.key)),
-    used.length && [el("h3", "Hottest code"), el("table", used.slice(0, SHOWN_PLACES).map(placeRow))]));
+    used.length && [el("h3", "Hottest code"), el("table.places", shown.map(placeRow))]));
 }
 
 function typeColumns(heaviest) {

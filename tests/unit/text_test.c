@@ -1,0 +1,80 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "output/brief_name.h"
+#include "output/grid.h"
+#include "util/scope.h"
+
+static void check(char *(*change)(const char *), const char *text, const char *expected)
+{
+	scoped_free char *changed = change(text);
+
+	assert_string_equal(changed, expected);
+}
+
+static void unsafe_bytes_are_spelled_out(void **state)
+{
+	(void)state;
+	check(text_safe, "é日本🙂", "é日本🙂");
+	check(text_safe, "a\n\033[0m\x7f", "a\\x0a\\x1b[0m\\x7f");
+	check(text_safe, "\xc2\x9b", "\\xc2\\x9b");
+	check(text_valid, "a\n\xff", "a\n\\xff");
+	check(text_valid, "\xc0\xaf", "\\xc0\\xaf");	      /* overlong */
+	check(text_valid, "\xed\xa0\x80", "\\xed\\xa0\\x80"); /* a surrogate */
+	check(text_valid, "\xe6\x97", "\\xe6\\x97");	      /* cut short, as a comm may be */
+}
+
+static void long_names_keep_their_last_parts(void **state)
+{
+	(void)state;
+	check(brief_type, "class std::vector<int>", "class std::vector<int>");
+	check(brief_type, "struct leveldb::SkipList<char const*, Compare<int>>::Node",
+	      "struct leveldb::SkipList<…>::Node");
+	check(brief_function,
+	      "leveldb::(anonymous namespace)::BytewiseComparator::Compare(int) const",
+	      "BytewiseComparator::Compare");
+	check(brief_function, "shop::Cart::operator()(void (*)(int)) [clone .cold]",
+	      "shop::Cart::operator()");
+	check(brief_function, "shop::Cart::operator<(int)", "shop::Cart::operator<");
+	check(brief_function, "__memcpy_avx_unaligned_erms", "memcpy");
+	check(brief_function, "__memcg_slab_free_hook", "__memcg_slab_free_hook");
+	check(brief_function, "main.(*Book).match", "main.(*Book).match");
+}
+
+static void columns_align_and_shrink(void **state)
+{
+	struct grid grid = { .width_limit = 20 };
+	scoped_free char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	(void)state;
+	grid_column(&grid, "Name", GRID_SHRINK);
+	grid_column(&grid, "Empty", GRID_OPTIONAL);
+	grid_column(&grid, "Count", GRID_RIGHT);
+	grid_text(&grid, STYLE_BOLD, "abcdefghijklmnopqrstuvwxyz");
+	grid_end_row(&grid);
+	grid_text(&grid, STYLE_PLAIN, "é");
+	grid_text(&grid, STYLE_PLAIN, NULL);
+	grid_cell(&grid, STYLE_PLAIN, "%d", 7);
+	grid_print(&grid, out);
+	fclose(out);
+	assert_string_equal(text, "Name           Count\n"
+				  "abcdef…uvwxyz\n"
+				  "é                  7\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(unsafe_bytes_are_spelled_out),
+		cmocka_unit_test(long_names_keep_their_last_parts),
+		cmocka_unit_test(columns_align_and_shrink),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
