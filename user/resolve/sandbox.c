@@ -16,14 +16,6 @@
 #include "debuginfo/split_file.h"
 #include "util/alloc.h"
 
-#if defined(__SANITIZE_ADDRESS__)
-#define IS_SANITIZED 1
-#elif defined(__has_feature)
-#define IS_SANITIZED __has_feature(address_sanitizer)
-#else
-#define IS_SANITIZED 0
-#endif
-
 enum {
 	NOBODY = 65534,
 	LIFELINE_FD = 255, /* the last that may be open, and the only one that may not be closed */
@@ -131,7 +123,6 @@ static int serve_libdw(scmp_filter_ctx filter)
 
 static int filter_calls(void)
 {
-	/* A sanitizer needs many more calls, and terabytes of address space. */
 	scmp_filter_ctx filter =
 		seccomp_init(IS_SANITIZED ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EPERM));
 

@@ -1,6 +1,15 @@
 /* Confines the worker to the descriptors that it is handed. */
 #pragma once
 
+/* A sanitizer needs many system calls and terabytes of address space, so it loosens the limits. */
+#if defined(__SANITIZE_ADDRESS__)
+#define IS_SANITIZED 1
+#elif defined(__has_feature)
+#define IS_SANITIZED __has_feature(address_sanitizer)
+#else
+#define IS_SANITIZED 0
+#endif
+
 /*
  * Drops the user id where it may and every capability, sets resource limits, and filters system
  * calls. Descriptors after `lifeline_fd` are closed. Returns 0, or -ENOSYS if all but the filter is

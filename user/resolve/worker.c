@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -20,7 +21,8 @@
 enum {
 	KEPT_BINARIES = 16,
 	FAULTS_BETWEEN_TRIMS = 96,
-	MAX_RESULT_MEMORY_BYTES = 1 << 20,
+	MAX_RESULT_MEMORY_BYTES = 256 << 10,
+	HEAP_ALLOWANCE_BYTES = 28 << 20,
 };
 
 /* Results go out as they come, so that a crash loses few and the parent sees progress. */
@@ -205,24 +207,50 @@ static size_t describe_some(struct worker *worker, struct binary *binary,
 	return done;
 }
 
-static void examine_binary(struct worker *worker, const struct job *job, size_t count, int fd)
+static size_t heap_bytes(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+/*
+ * Stops early once the units that it has read fill the heap. They lie behind us, since keys come
+ * in order, and only closing the binary frees them. Returns how many keys are done.
+ */
+static size_t describe_many(struct worker *worker, struct binary *binary,
+			    struct describer *describer, const struct site_key *keys, size_t count)
+{
+	size_t done = describe_some(worker, binary, describer, keys, count);
+	size_t most_bytes = MAX(2 * heap_bytes(), HEAP_ALLOWANCE_BYTES);
+
+	while (done < count && heap_bytes() < most_bytes)
+		done += describe_some(worker, binary, describer, keys + done, count - done);
+	return done;
+}
+
+/* Returns how many of the job's queries are done, of which `done` were before. */
+static size_t examine_binary(struct worker *worker, const struct job *job, size_t done,
+			     size_t count, int fd)
 {
 	struct binary *binary = open_binary(worker, job, fd);
 
 	if (!binary)
-		return;
+		return count;
 	struct describer *describer = describer_create(binary, job->effort);
 
 	if (job->kind == JOB_EXPLAIN) {
 		scoped_free char *text = describer_explain(describer, job->queries);
 
 		tell(worker, MESSAGE_RESULT, 0, text, strlen(text));
+		done = count;
+	} else {
+		done += describe_many(worker, binary, describer, job->queries + done, count - done);
 	}
-	for (size_t done = 0; job->kind != JOB_EXPLAIN && done < count;)
-		done += describe_some(worker, binary, describer, job->queries + done, count - done);
 	describer_destroy(describer);
 	binary_close(binary);
 	malloc_trim(0);
+	return done;
 }
 
 static void examine_perf_map(struct worker *worker, const struct job *job, size_t count, int fd)
@@ -250,7 +278,8 @@ static void serve_job(struct worker *worker)
 	else if (job->image_kind == IMAGE_JIT)
 		examine_perf_map(worker, job, count, message.fd);
 	else
-		examine_binary(worker, job, count, message.fd);
+		for (size_t done = 0; done < count;)
+			done = examine_binary(worker, job, done, count, message.fd);
 	tell(worker, MESSAGE_DONE, 0, NULL, 0);
 }
 

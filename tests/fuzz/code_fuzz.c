@@ -1,0 +1,63 @@
+/* Machine code of both architectures: decoding, control flow, step back, recipes and patterns. */
+#include <errno.h>
+
+#include "fuzz.h"
+#include "insn/pattern.h"
+#include "insn/recipes.h"
+#include "insn/step_back.h"
+
+enum {
+	START = 0x401000,
+};
+
+struct code {
+	const uint8_t *bytes;
+	size_t size;
+};
+
+static int read_code(void *context, uint64_t address, void *bytes, size_t count)
+{
+	const struct code *code = context;
+
+	if (address - START > code->size || count > code->size - (address - START))
+		return -EFAULT;
+	memcpy(bytes, code->bytes + (address - START), count);
+	return 0;
+}
+
+static void analyse(const struct function *function)
+{
+	scoped_free struct keyed_recipe *recipes =
+		mem_alloc(function->insns.count, sizeof(*recipes));
+	const struct insn *previous;
+	int32_t stride;
+
+	require(recipes_of_function(function, recipes) <= function->insns.count);
+	vec_each(insn, &function->insns) {
+		if (step_back(function, insn->address, &previous) == STEP_BACK_FOUND &&
+		    insn_accesses_data(previous))
+			access_pattern_of(function, previous, &stride);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct code code = { data, size };
+	struct code_window window = { 0 };
+	char text[128];
+
+	memcpy(&window, data, size < sizeof(window) ? size : sizeof(window));
+	for (enum arch arch = ARCH_X86_64; arch <= ARCH_ARM64; arch++) {
+		struct code_reader reader = { .arch = arch, .read = read_code, .context = &code };
+		struct function *function;
+
+		recipe_from_window(arch, &window, START + size);
+		insn_format(arch, data, size, START, text, sizeof(text));
+		if (function_decode(&reader, &(struct code_range){ START, START + size }, 1,
+				    &function))
+			continue;
+		analyse(function);
+		function_destroy(function);
+	}
+	return 0;
+}

@@ -1,0 +1,64 @@
+/* ELF and DWARF, through all that the worker does with a binary, with no sandbox to hide a crash.
+ */
+#include <errno.h>
+
+#include "fuzz.h"
+#include "resolve/describer.h"
+
+enum {
+	MAX_OFFSET = 32 << 10,
+	MAX_FUNCTIONS = 16,
+};
+
+static int open_nothing(void *context, enum place place, uint32_t index, const char *name)
+{
+	(void)context, (void)place, (void)index, (void)name;
+	return -ERANGE;
+}
+
+static void ignore_notice(void *context, const char *text)
+{
+	(void)context, (void)text;
+}
+
+static void describe_functions(struct binary *binary, struct describer *describer,
+			       struct site_map *map)
+{
+	size_t functions = 0;
+
+	for (uint64_t offset = 0; offset < MAX_OFFSET && functions < MAX_FUNCTIONS; offset += 16) {
+		struct site_key keys[] = {
+			{ .offset = offset },
+			{ .offset = offset + 1, .data_low = offset, .data_high = offset + 8 }
+		};
+		struct symbol function;
+		uint64_t address;
+
+		if (!binary_offset_to_address(binary, offset, &address) ||
+		    !binary_function_at(binary, address, &function) ||
+		    address - function.address >= 16)
+			continue;
+		describer_add_function(describer, keys, ARRAY_SIZE(keys), map);
+		keys[0].offset += 8;
+		free(describer_explain(describer, keys));
+		functions++;
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct finder finder = { .open = open_nothing, .notice = ignore_notice };
+	scoped_fd fd = input_fd(data, size);
+	scoped(site_map_clear) struct site_map map = { 0 };
+	struct binary *binary;
+
+	if (binary_open(fd, "/input", &finder, &binary))
+		return 0;
+	struct describer *describer = describer_create(binary, EFFORT_WHOLE_FUNCTIONS);
+
+	site_map_init(&map);
+	describe_functions(binary, describer, &map);
+	describer_destroy(describer);
+	binary_close(binary);
+	return 0;
+}

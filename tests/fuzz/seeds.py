@@ -1,0 +1,83 @@
+"""Writes a first corpus for each fuzz target. Usage: seeds.py FOLDER"""
+import os
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from debug_builds import build, sections
+from snapshots import shop_snapshot
+
+TEXTS = {
+    "words": ["1h30m", "1.5MiB", "4,000", "2026-01-31T09:00:00+01:00", "2h ago", "0-3,8",
+              "type, Field,sym", "page_size!=2M", "symoff=main+0x10", "srcline=a.c:7", "[::]:9742",
+              "/kubepods.slice/kubepods-pod" + "1" * 36 + ".slice/docker-" + "a" * 64 + ".scope",
+              "/usr/bin/app (deleted)", "\u202e\u4e2d\033[1m"],
+    "symbol_text": ["1000 20 JS:*main app.js:1\n1010 8 later\n",
+                    "ffffffff81000000 T schedule\nffffffff81000100 t schedule.cold\n"
+                    "ffffffff82000000 D jiffies\nffffffffc0000000 t brd_init\t[brd]\n",
+                    "_ZN4shop4Cart3addERKSt6vectorIiSaIiEE.cold", "_RNvCs1234_5crate4main"],
+}
+SPE_LOAD = bytes.fromhex("b0 0010400000000000 49 00 b2 00200000007f0000 52 1e03 98 4000 43 0e 01")
+
+
+def program_seeds(scratch):
+    small = "-Wl,-z,noseparate-code", "-Wl,-z,norelro"
+    for compiler, flags in [("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-4 -gz"), ("clang", "-gdwarf-5"),
+                            ("clang", "-gdwarf-4")]:
+        program = build(scratch / "build", *flags.split(), *small, compilers=(compiler, compiler))
+        contents = program.read_bytes()
+        yield "elf", contents
+        for target, section in ("line_table", ".debug_line"), ("code", ".text"):
+            start, size = sections(program)[section]
+            yield target, contents[start:start + size]
+
+
+def recording_seeds(scratch):
+    """perf's own files. The program is gone afterwards, which keeps each run short."""
+    if not shutil.which("perf"):
+        print("perf is missing, so the perf_data target starts with no recordings")
+        return
+    program = build(scratch / "gone")
+    record = "perf", "record", "-q", "--all-user", "--no-buildid-cache", "--no-bpf-event"
+    for options in ("-e cpu-clock -F 200 -g", "-e minor-faults -c 200 -d --data-page-size -z",
+                    "-e cpu-clock,minor-faults/period=200/ -F 200 -W --sample-cpu"):
+        for output in scratch / "perf.data", "-":
+            result = subprocess.run([*record, *options.split(), "-o", output, program, "0.02"],
+                                    capture_output=True)
+            if not result.returncode:
+                yield "perf_data", result.stdout if output == "-" else output.read_bytes()
+
+
+def findings_seed():
+    """One look-up, one notice, and one typed site, as user/resolve/findings.c encodes them."""
+    head = struct.pack("<II3Q", 1, 1, 0, 0, 0) + b"/a.debug\0" + b"notice\0"
+    counts = struct.pack("<7I", 2, 1, 1, 1, 1, 0, 1)
+    member = struct.pack("<IIQQ3B5x", 2, 1, 0, 8, 0, 0, 0)
+    frame, kind = struct.pack("<4I", 2, 2, 7, 0), struct.pack("<IIQII", 1, 0, 8, 0, 1)
+    entry = struct.pack("<4Q2Q7IiH4B2xQ", 16, 0, 0, 0, 16, 0, 0, 2, 0, 1, 1, 2, 0, 0, 8, 0, 1, 0, 0, 0)
+    return head + counts + b"struct a\0next\0" + member + frame + kind + entry
+
+
+def seeds(scratch):
+    yield from ((target, text.encode()) for target, texts in TEXTS.items() for text in texts)
+    yield from program_seeds(scratch)
+    yield from recording_seeds(scratch)
+    yield "spe", SPE_LOAD * 2
+    yield "findings", findings_seed()
+    yield "snapshot", Path(shop_snapshot(scratch / "shop.pgbpf")).read_bytes()
+
+
+def main():
+    os.environ["DEBUGINFOD_URLS"] = ""
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, (target, contents) in enumerate(seeds(Path(scratch))):
+            folder = Path(sys.argv[1], target)
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"seed-{number}").write_bytes(contents)
+
+
+if __name__ == "__main__":
+    main()

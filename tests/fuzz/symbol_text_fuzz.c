@@ -1,0 +1,47 @@
+/* Perf map files, kallsyms as text and as our cached table, build id notes, and mangled names. */
+#include "debuginfo/demangle.h"
+#include "debuginfo/kallsyms.h"
+#include "debuginfo/perf_map.h"
+#include "fuzz.h"
+
+static void read_perf_map(int fd)
+{
+	struct jit_name names[] = { { .address = 0 },
+				    { .address = 0x1010 },
+				    { .address = UINT64_MAX } };
+
+	perf_map_find(fd, names, ARRAY_SIZE(names));
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		require(!names[i].name || names[i].start <= names[i].address);
+		free(names[i].name);
+	}
+}
+
+static void use_table(int fd)
+{
+	struct address_range ranges[4];
+	struct kallsyms symbols;
+	struct symbol symbol;
+
+	kallsyms_map(&symbols, fd);
+	if (symbol_table_named(&symbols.table, "schedule", &symbol))
+		symbol_table_ranges(&symbols.table, symbol.address, ranges, ARRAY_SIZE(ranges));
+	kallsyms_unmap(&symbols);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	scoped_file *file = fdopen(input_fd(data, size), "r");
+	scoped_free char *text = input_text(data, size);
+	int parts[KALLSYMS_PARTS] = { input_fd(data, 0), input_fd(data, 0) };
+	char build_id[BUILD_ID_TEXT_BYTES];
+
+	read_perf_map(fileno(file));
+	kallsyms_write(file, parts);
+	use_table(parts[KALLSYMS_CORE]);
+	use_table(parts[KALLSYMS_LOADED]);
+	use_table(input_fd(data, size));
+	build_id_from_notes(data, size, build_id);
+	free(demangle(text));
+	return 0;
+}

@@ -1,0 +1,154 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <cmocka.h>
+
+#include "debuginfo/debug_info.h"
+#include "debuginfo/demangle.h"
+#include "debuginfo/perf_map.h"
+#include "debuginfo/unwind_table.h"
+#include "util/scope.h"
+
+static struct binary *open_self(void)
+{
+	scoped_fd fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	struct binary *binary = NULL;
+
+	assert_int_equal(binary_open(fd, "/proc/self/exe", NULL, &binary), 0);
+	return binary;
+}
+
+/* Returns how many addresses it compared. */
+static size_t compare_lines(struct debug_info *info, Dwarf_Die *unit)
+{
+	size_t compared = 0;
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
+		for (uint64_t address = start; start > 1 && address < end; address++) {
+			Dwarf_Line *expected = dwarf_getsrc_die(unit, address);
+			struct source_frame frames[64];
+			int line;
+
+			if (dwarf_lineno(expected, &line) ||
+			    !debug_info_frames_at(info, address, frames, ARRAY_SIZE(frames)))
+				continue;
+			assert_int_equal(frames[0].line, line);
+			assert_string_equal(basename(frames[0].file),
+					    basename(dwarf_linesrc(expected, NULL, NULL)));
+			compared++;
+		}
+	}
+	return compared;
+}
+
+static void lines_agree_with_libdw_at_every_address(void **state)
+{
+	struct binary *binary = open_self();
+	struct debug_info *info = binary_debug_info(binary, 0);
+	Dwarf_CU *cursor = NULL;
+	size_t compared = 0;
+	Dwarf_Die unit;
+
+	(void)state;
+	assert_non_null(info);
+	while (debug_info_next_unit(info, &cursor, &unit))
+		compared += compare_lines(info, &unit);
+	assert_in_range(compared, 10000, SIZE_MAX);
+	binary_close(binary);
+}
+
+static void the_unwind_table_gives_the_bounds_that_symbols_give(void **state)
+{
+	static const char *const names[] = { "main", "binary_open", "perf_map_find" };
+	struct elf_file *file = elf_file_open(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+	scoped(range_index_clear) struct range_index functions = { 0 };
+	struct binary *binary = open_self();
+	struct symbol symbol;
+
+	(void)state;
+	unwind_table_read(file, &functions);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		assert_true(binary_symbol_named(binary, names[i], &symbol));
+		const struct indexed_range *range =
+			range_index_find(&functions, symbol.address + 5, NULL);
+
+		assert_non_null(range);
+		assert_int_equal(range->start, symbol.address);
+		assert_int_equal(range->end, symbol.address + symbol.bytes);
+	}
+	binary_close(binary);
+	elf_file_close(file);
+}
+
+static void names_are_demangled(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "_ZN4shop4Cart3addERKi", "shop::Cart::add" },
+		{ "_ZN4shop4Cart3addERKi.cold", "shop::Cart::add.cold" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
+		{ "_RNvNtCs1234_4shop4cart3add", "shop::cart::add" },
+		{ "memcpy@@GLIBC_2.14", "memcpy" },
+		{ "_Zbroken", "_Zbroken" },
+		{ "main.(*Cart).Add", "main.(*Cart).Add" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		scoped_free char *name = demangle(cases[i][0]);
+
+		assert_string_equal(name, cases[i][1]);
+	}
+}
+
+static void a_perf_map_gives_its_latest_whole_line(void **state)
+{
+	struct jit_name names[] = { { .address = 0x1004 },
+				    { .address = 0x1018 },
+				    { .address = 0x1020 } };
+	scoped_fd fd = memfd_create("map", MFD_CLOEXEC);
+
+	(void)state;
+	dprintf(fd, "1000 20 old name\nnonsense\n%0*d 1000 40 too long\n", 200000, 0);
+	dprintf(fd, "0x1010 0x10 new name\n1000 40 unfinis");
+	perf_map_find(fd, names, ARRAY_SIZE(names));
+	assert_string_equal(names[0].name, "old name");
+	assert_string_equal(names[1].name, "new name");
+	assert_int_equal(names[1].start, 0x1010);
+	assert_null(names[2].name);
+	free(names[0].name);
+	free(names[1].name);
+}
+
+static void only_the_end_of_a_huge_perf_map_is_read(void **state)
+{
+	struct jit_name names[] = { { .address = 0x1000 }, { .address = 0x2000 } };
+	scoped_fd fd = open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	(void)state;
+	dprintf(fd, "1000 10 early\n");
+	lseek(fd, 64L << 30, SEEK_SET);
+	dprintf(fd, "\n2000 10 late\n");
+	perf_map_find(fd, names, ARRAY_SIZE(names));
+	assert_null(names[0].name);
+	assert_string_equal(names[1].name, "late");
+	free(names[1].name);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(lines_agree_with_libdw_at_every_address),
+		cmocka_unit_test(the_unwind_table_gives_the_bounds_that_symbols_give),
+		cmocka_unit_test(names_are_demangled),
+		cmocka_unit_test(a_perf_map_gives_its_latest_whole_line),
+		cmocka_unit_test(only_the_end_of_a_huge_perf_map_is_read),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

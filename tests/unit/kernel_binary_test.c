@@ -1,0 +1,189 @@
+/* A made-up kernel: a program stands for vmlinux, moved by KASLR, and an object file for a module.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <cmocka.h>
+
+#include "debuginfo/debug_info.h"
+#include "debuginfo/kallsyms.h"
+#include "util/scope.h"
+
+#define LINKED_TEXT 0xffffffff81000000ULL
+#define RUNNING_TEXT (LINKED_TEXT + 0x1a00000)
+#define MODULE_TEXT 0xffffffffc0400000ULL
+#define SOURCE "tests/workloads/two_units_second.c"
+
+struct fake_kernel {
+	int vmlinux, module, symbols[KALLSYMS_PARTS];
+	uint8_t module_id;
+	struct finder finder;
+	struct binary *binary;
+};
+
+static int reopen(int fd)
+{
+	scoped_free char *path = str_format("/proc/self/fd/%d", fd);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static int file_of(const void *bytes, size_t size)
+{
+	int fd = memfd_create("fake", MFD_CLOEXEC);
+
+	assert_int_equal(pwrite(fd, bytes, size, 0), size);
+	return fd;
+}
+
+static int compiled(const char *flags)
+{
+	char path[] = "/tmp/pgbpf-test-XXXXXX";
+
+	close(mkstemp(path));
+	scoped_free char *command =
+		str_format("cc -O2 -g -nostdlib " SOURCE " %s -o %s", flags, path);
+
+	assert_int_equal(system(command), 0); /* NOLINT(cert-env33-c) */
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	unlink(path);
+	return fd;
+}
+
+static int fake_open(void *context, enum place place, uint32_t index, const char *name)
+{
+	const struct fake_kernel *kernel = context;
+	bool is_module = strncmp(name, "levels", strlen("levels")) == 0;
+	uint32_t note[] = { 4, 4, NT_GNU_BUILD_ID, 0x554e47, is_module ? kernel->module_id : 0x11 };
+
+	if (place == PLACE_KERNEL_SYMBOLS)
+		return reopen(kernel->symbols[index]);
+	if (place == PLACE_KERNEL_NOTES)
+		return file_of(note, sizeof(note));
+	if (place == PLACE_MODULE_SECTION && strcmp(name, "levels/.text") == 0)
+		return file_of("0xffffffffc0400000\n", strlen("0xffffffffc0400000\n"));
+	if (place == PLACE_MODULE_FILE && !index && is_module)
+		return reopen(kernel->module);
+	if (place == PLACE_DEBUG_DIR && !index && strcmp(name, "vmlinux") == 0)
+		return reopen(kernel->vmlinux);
+	return -ERANGE;
+}
+
+static void ignore_notice(void *context, const char *text)
+{
+	(void)context, (void)text;
+}
+
+static int write_symbols(const char *text, int *fds)
+{
+	scoped_file *file = fdopen(file_of(text, strlen(text)), "r");
+
+	for (int i = 0; i < KALLSYMS_PARTS; i++)
+		fds[i] = file_of("", 0);
+	return kallsyms_write(file, fds);
+}
+
+static int boot(void **state)
+{
+	struct fake_kernel *kernel = *state = mem_alloc(1, sizeof(*kernel));
+
+	kernel->vmlinux =
+		compiled("-static -Dwalk_levels=schedule "
+			 "-Wl,--build-id=0x11000000,-Ttext=0xffffffff81000000,-e,schedule");
+	kernel->module = compiled("-r -Wl,--build-id=0x22000000");
+	kernel->module_id = 0x22;
+	kernel->finder =
+		(struct finder){ .open = fake_open, .notice = ignore_notice, .context = kernel };
+	return write_symbols("ffffffff82a00000 T __schedule_alias\n"
+			     "ffffffff82a00000 T schedule\n"
+			     "ffffffff82a00100 t schedule.cold\n"
+			     "ffffffff82a00140 T _etext\n"
+			     "ffffffffc0400000 t walk_levels\t[levels]\n",
+			     kernel->symbols)
+		       ?: binary_open_kernel(&kernel->finder, &kernel->binary);
+}
+
+static int shut_down(void **state)
+{
+	struct fake_kernel *kernel = *state;
+
+	binary_close(kernel->binary);
+	free(kernel);
+	return 0;
+}
+
+static void expect_source(struct binary *binary, uint64_t address, const char *function)
+{
+	struct debug_info *info = binary_debug_info(binary, address);
+	struct source_frame frame;
+
+	assert_non_null(info);
+	assert_int_equal(debug_info_frames_at(info, address, &frame, 1), 1);
+	assert_string_equal(frame.function, function);
+	assert_string_equal(frame.file, SOURCE);
+}
+
+static void vmlinux_is_found_and_moved_to_the_running_addresses(void **state)
+{
+	struct binary *binary = ((struct fake_kernel *)*state)->binary;
+	struct address_range ranges[4];
+
+	assert_string_equal(binary_build_id(binary), "11000000");
+	expect_source(binary, RUNNING_TEXT + 4, "schedule");
+	assert_int_equal(debug_info_bias(binary_debug_info(binary, RUNNING_TEXT)),
+			 RUNNING_TEXT - LINKED_TEXT);
+	assert_int_equal(binary_function_ranges(binary, RUNNING_TEXT + 0x104, ranges, 4), 2);
+	assert_int_equal(ranges[0].start, RUNNING_TEXT);
+	assert_int_equal(ranges[1].end, RUNNING_TEXT + 0x140);
+}
+
+static void a_module_is_read_once_sampled_and_relocated(void **state)
+{
+	struct binary *binary = ((struct fake_kernel *)*state)->binary;
+	struct symbol function;
+
+	assert_false(binary_function_at(binary, MODULE_TEXT + 4, &function));
+	binary_expect_code(binary, MODULE_TEXT + 4);
+	assert_true(binary_function_at(binary, MODULE_TEXT + 4, &function));
+	assert_string_equal(function.module, "levels");
+	expect_source(binary, MODULE_TEXT + 4, "walk_levels");
+}
+
+static void a_module_of_another_build_is_not_used(void **state)
+{
+	struct fake_kernel *kernel = *state;
+
+	kernel->module_id++;
+	binary_expect_code(kernel->binary, MODULE_TEXT);
+	assert_null(binary_debug_info(kernel->binary, MODULE_TEXT));
+}
+
+static void hidden_addresses_are_no_symbols(void **state)
+{
+	int fds[KALLSYMS_PARTS];
+
+	(void)state;
+	assert_int_equal(write_symbols("0000000000000000 T schedule\n", fds), -EPERM);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(vmlinux_is_found_and_moved_to_the_running_addresses,
+						boot, shut_down),
+		cmocka_unit_test_setup_teardown(a_module_is_read_once_sampled_and_relocated, boot,
+						shut_down),
+		cmocka_unit_test_setup_teardown(a_module_of_another_build_is_not_used, boot,
+						shut_down),
+		cmocka_unit_test(hidden_addresses_are_no_symbols),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

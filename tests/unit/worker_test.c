@@ -1,0 +1,154 @@
+/* The parent against a worker that misbehaves as the path of its job says, inside the real sandbox.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include <cmocka.h>
+
+#include "resolve/errand.h"
+#include "resolve/sandbox.h"
+#include "resolve/worker.h"
+#include "util/clock.h"
+#include "util/scope.h"
+
+static const struct channel to_parent = { .fd = WORKER_CHANNEL_FD, .accepts_fds = true };
+
+static void tell(enum message_kind kind, uint64_t number, void *bytes, size_t size)
+{
+	channel_send(&to_parent, &(struct message){ kind, number, bytes, size, -1 });
+}
+
+static void tell_site(const struct site_key *key, bool is_valid)
+{
+	scoped(site_map_clear) struct site_map map;
+	struct site_map_entry entry = { .key = *key,
+					.site = { .offset = key->offset,
+						  .type_miss = TYPE_MISS_BAD_DEBUG_INFO } };
+	scoped_free char *bytes = NULL;
+	size_t size;
+	FILE *out = open_memstream(&bytes, &size);
+
+	site_map_init(&map);
+	entry.site.symbol = is_valid ? profile_name(map.store, "named") : 1000;
+	table_intern(&map.entries, &entry);
+	site_map_encode(&map, out);
+	fclose(out);
+	tell(MESSAGE_RESULT, 0, bytes, size);
+}
+
+static bool is_confined(void)
+{
+	if (open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0)
+		return false;
+	return IS_SANITIZED ||
+	       (socket(AF_UNIX, SOCK_STREAM, 0) < 0 && fork() < 0 && !malloc(4UL << 30));
+}
+
+static void misbehave(const struct job *job)
+{
+	bool reads_dwarf = job->effort != EFFORT_NO_DWARF;
+
+	while (strcmp(job->path, "spins") == 0)
+		now_ns();
+	if (strcmp(job->path, "dies") == 0 ||
+	    (strcmp(job->path, "dies in DWARF") == 0 && reads_dwarf))
+		_exit(1);
+	if (strcmp(job->path, "reads the kernel") == 0)
+		tell(MESSAGE_READ_KERNEL, 0, NULL, 0);
+	if (strcmp(job->path, "is confined") != 0 || is_confined())
+		tell_site(job->queries, strcmp(job->path, "lies") != 0);
+}
+
+static int fake_worker_main(void)
+{
+	struct message job;
+
+	tell(MESSAGE_READY, sandbox_enter(WORKER_LIFELINE_FD), NULL, 0);
+	while (!channel_receive(&to_parent, &job)) {
+		misbehave(job.bytes);
+		tell(MESSAGE_DONE, 0, NULL, 0);
+		message_release(&job);
+	}
+	return 0;
+}
+
+static int refuse_kernel(void *context, uint64_t address, void *bytes, size_t count)
+{
+	(void)context, (void)address, (void)bytes, (void)count;
+	fail_msg("a user's file had the kernel read");
+	return -EPERM;
+}
+
+static bool gets_name(struct symbolizer *symbolizer, const char *behaviour)
+{
+	scoped_fd fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	struct code_file file = { .kind = IMAGE_FILE, .path = behaviour, .fd = fd, .root_fd = -1 };
+	scoped_profile *profile = profile_create();
+	struct profile_site site;
+
+	symbolizer_describe(symbolizer, &file, &(struct site_query){ .offset = 64 }, 1, profile,
+			    &site);
+	assert_int_equal(site.offset, 64);
+	assert_int_not_equal(site.type_miss, TYPE_MISS_NONE);
+	return site.symbol;
+}
+
+static void a_bad_worker_costs_only_its_own_binary(void **state)
+{
+	struct symbolizer *symbolizer =
+		symbolizer_create(&(struct symbolizer_options){ .read_kernel = refuse_kernel });
+
+	(void)state;
+	assert_false(gets_name(symbolizer, "dies"));
+	assert_false(gets_name(symbolizer, "lies"));
+	assert_false(gets_name(symbolizer, "reads the kernel"));
+	assert_true(gets_name(symbolizer, "dies in DWARF"));
+	assert_true(gets_name(symbolizer, "behaves"));
+	symbolizer_destroy(symbolizer);
+}
+
+static void a_worker_cannot_open_connect_fork_or_grow(void **state)
+{
+	struct symbolizer *symbolizer = symbolizer_create(&(struct symbolizer_options){ 0 });
+
+	(void)state;
+	assert_true(gets_name(symbolizer, "is confined"));
+	symbolizer_destroy(symbolizer);
+}
+
+static void a_worker_that_spins_is_ended(void **state)
+{
+	struct worker_link link = { .limits = { .step_cpu_ns = 300 * NS_PER_MS,
+						.step_wall_ns = 3600 * NS_PER_SECOND,
+						.job_cpu_ns = 3600 * NS_PER_SECOND } };
+	struct errand errand = { .file = &(struct code_file){ .path = "spins", .fd = -1 },
+				 .keys = &(struct site_key){ 0 },
+				 .key_count = 1 };
+
+	(void)state;
+	assert_int_equal(worker_link_begin_job(&link), 0);
+	pid_t pid = link.pid;
+
+	assert_int_equal(errand_run(&errand, &link), -ETIMEDOUT);
+	assert_int_equal(kill(pid, 0), -1);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_bad_worker_costs_only_its_own_binary),
+		cmocka_unit_test(a_worker_cannot_open_connect_fork_or_grow),
+		cmocka_unit_test(a_worker_that_spins_is_ended),
+	};
+
+	if (worker_is_requested(argc, argv))
+		_exit(fake_worker_main());
+	setenv("PGBPF_NO_CACHE", "1", 1);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
