@@ -32,7 +32,8 @@ static void analyse(const struct function *function)
 	const struct insn *previous;
 	int32_t stride;
 
-	require(recipes_of_function(function, recipes) <= function->insns.count);
+	for (enum skid skid = SKID_NEXT; skid <= SKID_NONE; skid++)
+		require(recipes_of_function(function, skid, recipes) <= function->insns.count);
 	vec_each(insn, &function->insns) {
 		if (step_back(function, insn->address, &previous) == STEP_BACK_FOUND &&
 		    insn_accesses_data(previous))
@@ -51,7 +52,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		struct code_reader reader = { .arch = arch, .read = read_code, .context = &code };
 		struct function *function;
 
-		recipe_from_window(arch, &window, START + size);
+		recipe_from_window(arch, size / 4 % 2 ? SKID_NONE : SKID_NEXT, &window,
+				   START + size);
 		insn_format(arch, data, size, START, text, sizeof(text));
 		if (function_decode(&reader, &(struct code_range){ START, START + size }, 1,
 				    &function))

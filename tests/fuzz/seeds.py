@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from debug_builds import build, sections
+from perf_files import IDENTITY, IP, NEOVERSE_N1, RAW, Recording, SpeRecording
 from snapshots import shop_snapshot
 
 TEXTS = {
@@ -20,7 +21,6 @@ TEXTS = {
                     "ffffffff82000000 D jiffies\nffffffffc0000000 t brd_init\t[brd]\n",
                     "_ZN4shop4Cart3addERKSt6vectorIiSaIiEE.cold", "_RNvCs1234_5crate4main"],
 }
-SPE_LOAD = bytes.fromhex("b0 0010400000000000 49 00 b2 00200000007f0000 52 1e03 98 4000 43 0e 01")
 
 
 def program_seeds(scratch):
@@ -40,7 +40,7 @@ def recording_seeds(scratch):
     if not shutil.which("perf"):
         print("perf is missing, so the perf_data target starts with no recordings")
         return
-    program = build(scratch / "gone")
+    program = build(scratch / "gone", "-static")
     record = "perf", "record", "-q", "--all-user", "--no-buildid-cache", "--no-bpf-event"
     for options in ("-e cpu-clock -F 200 -g", "-e minor-faults -c 200 -d --data-page-size -z",
                     "-e cpu-clock,minor-faults/period=200/ -F 200 -W --sample-cpu"):
@@ -49,6 +49,23 @@ def recording_seeds(scratch):
                                     capture_output=True)
             if not result.returncode:
                 yield "perf_data", result.stdout if output == "-" else output.read_bytes()
+
+
+def hardware_seeds(scratch):
+    pebs, ibs, spe = Recording(), Recording(cpu_id="AuthenticAMD,23,49,0"), SpeRecording(NEOVERSE_N1)
+    loads = pebs.event("mem-loads")
+    operations = ibs.event("ibs_op//", "ibs_op", 9, 0, IDENTITY | IP | RAW, precise=0)
+    for recording in pebs, ibs, spe:
+        recording.process(7, "app", threads=[8])
+        recording.map_code(7, "/missing/app", 0x1000)
+    for tid in 7, 8, 7:
+        pebs.sample(loads, 0x10268900842, tid=tid, cpu=tid % 4, latency=90)
+        ibs.sample(operations, 0, raw=struct.pack("<I7Q", 0, 0, 0, 0, 0x13, 0x120091, 0x5000, 0))
+        spe.access(0, 0x1000, 0x5000, source=9, tid=tid)
+    yield "spe", spe.packets[0]
+    spe.trace(0)
+    for recording in pebs, ibs, spe:
+        yield "perf_data", recording.write(scratch / "written.data").read_bytes()
 
 
 def findings_seed():
@@ -65,7 +82,7 @@ def seeds(scratch):
     yield from ((target, text.encode()) for target, texts in TEXTS.items() for text in texts)
     yield from program_seeds(scratch)
     yield from recording_seeds(scratch)
-    yield "spe", SPE_LOAD * 2
+    yield from hardware_seeds(scratch)
     yield "findings", findings_seed()
     yield "snapshot", Path(shop_snapshot(scratch / "shop.pgbpf")).read_bytes()
 

@@ -16,6 +16,9 @@ $(FUZZ_PROGRAMS): %: %.o $(LIBRARY)
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
 
+# So that a change of interface cannot break a target unnoticed.
+unit-tests: $(FUZZ_PROGRAMS:=.o)
+
 fuzz-seeds:
 	$(Q)PYTHONPATH=tests/system $(PYTHON) tests/fuzz/seeds.py $(BUILD)/corpus
 

@@ -23,7 +23,7 @@ static inline struct bytes bytes_take(struct bytes *bytes, uint64_t count, size_
 		return taken;
 	}
 	taken.size = count * item_bytes;
-	bytes->data += taken.size;
+	bytes->data = taken.size ? bytes->data + taken.size : bytes->data; /* it may be NULL */
 	bytes->size -= taken.size;
 	return taken;
 }
