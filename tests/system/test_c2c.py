@@ -30,8 +30,8 @@ def names(line):
 
 
 @needs_two_cpus
-@pytest.mark.parametrize("mode, writers", [("false", 2), ("plain", 2), ("reader", 1),
-                                           ("processes", 2), ("flood", 2)])
+@pytest.mark.parametrize("mode, writers", [("false", 2), ("plain", 2), ("stores", 2),
+                                           ("reader", 1), ("processes", 2), ("flood", 2)])
 def test_neighbouring_fields_are_false_sharing(tmp_path, mode, writers):
     (line,) = lines_of(snapshot(tmp_path, mode, 1.5 if mode == "flood" else 0.6))
     assert line["sharing"] == "false-sharing"
@@ -57,6 +57,13 @@ def test_one_field_is_true_sharing(tmp_path):
     (line,) = lines_of(snapshot(tmp_path, "true"))
     assert (line["sharing"], names(line)) == ("true-sharing", [("struct stats", "hits")])
     assert line["local"] is None and "own copy" in line["fix"]
+
+
+@needs_two_cpus
+def test_a_contended_mutex_is_true_sharing(tmp_path):
+    line = lines_of(snapshot(tmp_path, "mutex"))[0]
+    assert line["sharing"] == "true-sharing"
+    assert any("mutex" in code["symbol"] for field in line["fields"] for code in field["code"])
 
 
 @needs_two_cpus

@@ -49,10 +49,23 @@ BURST_OF(add_misses, __atomic_fetch_add(&s->misses, 1, __ATOMIC_RELAXED))
 BURST_OF(add_padded, __atomic_fetch_add(&s->padded, 1, __ATOMIC_RELAXED))
 BURST_OF(bump_hits, s->hits++)
 BURST_OF(bump_misses, s->misses++)
+BURST_OF(set_hits, s->hits = i)
+BURST_OF(set_misses, s->misses = i)
 BURST_OF(read_hits, (void)s->hits)
 BURST_OF(read_misses, (void)s->misses)
 BURST_OF(add_first_slot, __atomic_fetch_add(&s->slots[0].count, 1, __ATOMIC_RELAXED))
 BURST_OF(add_second_slot, __atomic_fetch_add(&s->slots[1].count, 1, __ATOMIC_RELAXED))
+
+static void lock_and_add(volatile struct stats *s)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	for (int i = 0; i < BURST; i++) {
+		pthread_mutex_lock(&lock);
+		s->hits++;
+		pthread_mutex_unlock(&lock);
+	}
+}
 
 static void wander(volatile struct stats *s)
 {
@@ -94,7 +107,10 @@ static const struct mode {
 } modes[] = {
 	{ "false", { add_hits, add_misses }, 1, 0 },
 	{ "plain", { bump_hits, bump_misses }, 1, 0 },
-	{ "reader", { add_hits, read_misses }, 1, 0 },
+	{ "stores", { set_hits, set_misses }, 1, 0 },
+
+{ "mutex", { lock_and_add, lock_and_add }, 1, 0 },
+{ "reader", { add_hits, read_misses }, 1, 0 },
 	{ "array", { add_first_slot, add_second_slot }, 1, 0 },
 	{ "flood", { flood_and_hits, flood_and_misses }, 1, 0 },
 	{ "processes", { add_hits, add_misses }, 1, 1 },

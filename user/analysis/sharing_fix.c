@@ -86,6 +86,6 @@ char *sharing_fix(const struct profile *profile, const struct sharing_line *line
 		sharing_field_label(profile, heaviest(line, NULL, is_truly_shared));
 
 	return str_format("Threads share %s itself, so padding will not help: "
-			  "give each thread its own copy, or write it less often.",
+			  "give each its own copy, split it if it is a lock, or write it less often.",
 			  label);
 }

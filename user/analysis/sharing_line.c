@@ -104,14 +104,19 @@ static struct sharing_code *code_at(struct sharing_field *field, uint32_t site)
 	return &field->code.items[field->code.count - 1];
 }
 
-/* The heaviest site that knows a name speaks for the field. */
+static int name_quality(const struct profile_site *site)
+{
+	return site->field ? 3 : site->variable ? 2 : site->type != 0;
+}
+
+/* Of the sites that know the best name, the heaviest speaks for the field. */
 static void name_field(const struct line_finder *finder, struct sharing_field *field)
 {
 	vec_sort(&field->code, compare_code);
 	vec_each(code, &field->code) {
 		const struct profile_site *site = site_of(finder, code->site);
 
-		if (!field->site && (site->type || site->variable))
+		if (name_quality(site) > name_quality(site_of(finder, field->site)))
 			field->site = code->site;
 		if (site->access_bytes > field->bytes)
 			field->bytes = site->access_bytes;

@@ -18,9 +18,12 @@ int pmu_find(const char *sysfs, const char *name, struct pmu *pmu)
 	if (error)
 		return error;
 	pmu->type = type;
-	if (file_read_text(pmu->cpus, sizeof(pmu->cpus), "%s/cpus", pmu->path) < 0)
-		file_read_text(pmu->cpus, sizeof(pmu->cpus), "%s/cpumask", pmu->path);
-	return 0;
+	int length = file_read_text(pmu->cpus, sizeof(pmu->cpus), "%s/cpus", pmu->path);
+
+	if (length < 0)
+		length = file_read_text(pmu->cpus, sizeof(pmu->cpus), "%s/cpumask", pmu->path);
+	/* An empty list: all its CPUs are offline. */
+	return length ? 0 : -ENOENT;
 }
 
 int64_t pmu_capability(const struct pmu *pmu, const char *name, int64_t fallback)
