@@ -52,7 +52,8 @@ def recording_seeds(scratch):
 
 
 def hardware_seeds(scratch):
-    pebs, ibs, spe = Recording(), Recording(cpu_id="AuthenticAMD,23,49,0"), SpeRecording(NEOVERSE_N1)
+    pebs, ibs = Recording(), Recording(cpu_id="AuthenticAMD,23,49,0")
+    spe = SpeRecording(NEOVERSE_N1)
     loads = pebs.event("mem-loads")
     operations = ibs.event("ibs_op//", "ibs_op", 9, 0, IDENTITY | IP | RAW, precise=0)
     for recording in pebs, ibs, spe:
@@ -74,7 +75,7 @@ def findings_seed():
     counts = struct.pack("<7I", 2, 1, 1, 1, 1, 0, 1)
     member = struct.pack("<IIQQ3B5x", 2, 1, 0, 8, 0, 0, 0)
     frame, kind = struct.pack("<4I", 2, 2, 7, 0), struct.pack("<IIQII", 1, 0, 8, 0, 1)
-    entry = struct.pack("<4Q2Q7IiH4B2xQ", 16, 0, 0, 0, 16, 0, 0, 2, 0, 1, 1, 2, 0, 0, 8, 0, 1, 0, 0, 0)
+    entry = struct.pack("<Q24x2Q7IiH4B10x", 16, 16, 0, 0, 2, 0, 1, 1, 2, 0, 0, 8, 0, 1, 0, 0)
     return head + counts + b"struct a\0next\0" + member + frame + kind + entry
 
 

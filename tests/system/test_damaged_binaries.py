@@ -53,7 +53,7 @@ def test_random_damage_loses_no_sample(section, recorded, tmp_path):
     for seed in range(4):
         chance, contents = random.Random(f"{section}{seed}"), bytearray(original)
         for _ in range(4 ** seed):
-            contents[start + chance.randrange(size)] = chance.choice([0, 255, chance.randrange(256)])
+            contents[start + chance.randrange(size)] = chance.choice([0, 255, *range(64)])
         (tmp_path / "app").write_bytes(contents)
         result = report(recorded / "run.pgbpf", "--debug-dir", tmp_path, timeout=60)
         assert samples(rows_of(result)) == expected
@@ -156,7 +156,7 @@ def test_the_worker_has_no_privileges_and_dies_with_us(recorded):
 
 def test_a_worker_that_is_killed_is_replaced(recorded):
     with running(recorded / "app", 60) as program, \
-            sampling("--source", "timer", "-F", 2000, "-d", 1, "-p", program.pid, *KEYS) as profiler:
+            sampling("--source=timer", "-F", 2000, "-d", 1, "-p", program.pid, *KEYS) as profiler:
         os.kill(wait_for(lambda: confined_workers(profiler))[0], signal.SIGKILL)
         assert_typed(subprocess.CompletedProcess([], 0, profiler.communicate(timeout=60)[0]))
 
@@ -167,8 +167,8 @@ def test_a_worker_that_is_killed_is_replaced(recorded):
 def test_the_worker_runs_where_it_cannot_change_its_user(options, recorded, public_folder):
     for path in PGBPF, recorded / "app", recorded / "run.pgbpf":
         Path(shutil.copy(path, public_folder)).chmod(0o755)
-    output = run("setpriv", *options, public_folder / "pgbpf", "report", public_folder / "run.pgbpf",
-                 "--debug-dir", public_folder / "app", *KEYS)
+    output = run("setpriv", *options, public_folder / "pgbpf", "report", *KEYS,
+                 public_folder / "run.pgbpf", "--debug-dir", public_folder / "app")
     assert samples(json.loads(output)["rows"], type="struct order") >= 20
 
 

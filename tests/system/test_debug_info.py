@@ -140,7 +140,8 @@ def test_explain_gives_the_inlined_calls_and_the_steps(stripped):
     assert [(frame["function"], frame["line"]) for frame in hottest["frames"]] == [
         ("next_order", line_of(SOURCES[0], "the load")),
         ("walk_orders", line_of(SOURCES[0], "the call"))]
-    text = pgbpf("report", *inputs, "--explain", f"walk_orders+{hottest['symbol_offset']:#x}").stdout
+    location = f"walk_orders+{hottest['symbol_offset']:#x}"
+    text = pgbpf("report", *inputs, "--explain", location).stdout
     assert "offset 16, field next" in text and all(step in text for step in hottest["steps"])
     assert "no sample fell on" in pgbpf("report", *inputs, "--explain", "walk+1", status=1).stderr
 

@@ -5,9 +5,9 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <cmocka.h>
 
@@ -132,11 +132,9 @@ static void a_worker_that_spins_is_ended(void **state)
 				 .key_count = 1 };
 
 	(void)state;
-	assert_int_equal(worker_link_begin_job(&link), 0);
-	pid_t pid = link.pid;
-
+	pthread_mutex_init(&link.lock, NULL);
 	assert_int_equal(errand_run(&errand, &link), -ETIMEDOUT);
-	assert_int_equal(kill(pid, 0), -1);
+	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 
 int main(int argc, char **argv)

@@ -54,7 +54,7 @@ struct frame_rule {
  * The caller keeps `fd`, and keeps `finder` alive. `path` is the file's name as its process sees
  * it. With a NULL `finder`, debug files are sought on this machine directly. 0 or -errno.
  */
-int binary_open(int fd, const char *path, const struct finder *finder, struct binary **binary);
+int binary_open(int fd, const char *path, const struct finder *finder, struct binary **result);
 /* The running kernel with its modules and BPF programs, all of it read through `finder`. */
 int binary_open_kernel(const struct finder *finder, struct binary **binary);
 void binary_close(struct binary *binary);

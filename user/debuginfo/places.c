@@ -5,9 +5,11 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/utsname.h>
 
 #include "debuginfo/download.h"
@@ -67,15 +69,23 @@ void places_destroy(struct places *places)
 	free(places);
 }
 
+/* There a read can block or have an effect, and /proc/kcore is an ELF file. */
+static bool is_kernel_interface(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) || system.f_type == PROC_SUPER_MAGIC ||
+	       system.f_type == SYSFS_MAGIC || system.f_type == DEBUGFS_MAGIC ||
+	       system.f_type == TRACEFS_MAGIC;
+}
+
 static int open_elf(int root_fd, const char *path)
 {
 	scoped_fd fd = file_open_regular(root_fd, path);
-	struct stat status;
 	char magic[SELFMAG];
 
-	/* Files of procfs, where a read can block or have an effect, have no size. */
-	if (fd < 0 || fstat(fd, &status) || status.st_size < (off_t)sizeof(Elf32_Ehdr) ||
-	    pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+	if (fd < 0 || is_kernel_interface(fd) || pread(fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return -ENOENT;
 	return fd_take(&fd);
 }

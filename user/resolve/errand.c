@@ -11,6 +11,7 @@
 enum {
 	MAX_OPENS = 50000,
 	MAX_RESULT_BYTES = 128 << 20,
+	KERNEL_REACH_BYTES = 128 << 20,
 	MAX_NOTICES = 8,
 	MAX_NOTICE_BYTES = 1024,
 };
@@ -73,7 +74,15 @@ static int answer_open(struct progress *progress, const struct message *request)
 		&(struct message){ .kind = MESSAGE_ANSWER, .number = fd < 0 ? fd : 0, .fd = fd });
 }
 
-/* Only the kernel's own job may read it, and no file of a user takes part in that job. */
+/* Code and its tables lie near the sampled addresses; the kernel's heap does not. */
+static bool is_near_keys(const struct errand *errand, uint64_t address)
+{
+	uint64_t low = errand->keys[0].offset - KERNEL_REACH_BYTES;
+
+	return address - low <
+	       errand->keys[errand->key_count - 1].offset - low + KERNEL_REACH_BYTES;
+}
+
 static int answer_read(struct progress *progress, uint64_t address)
 {
 	const struct symbolizer_options *options = progress->errand->options;
@@ -81,7 +90,9 @@ static int answer_read(struct progress *progress, uint64_t address)
 
 	if (!progress->asker.is_kernel || !options->read_kernel)
 		return -EBADMSG;
-	int error = options->read_kernel(options->context, address, page, sizeof(page));
+	int error = is_near_keys(progress->errand, address)
+			    ? options->read_kernel(options->context, address, page, sizeof(page))
+			    : -EPERM;
 
 	return channel_send(
 		&progress->link->channel,
@@ -136,7 +147,15 @@ int errand_run(const struct errand *errand, struct worker_link *link)
 	struct progress progress = { .errand = errand,
 				     .link = link,
 				     .asker = errand_asker(errand) };
+	uint64_t client = progress.asker.is_kernel ? UINT64_MAX : progress.asker.owner;
 
+	/*
+	 * A worker that one user's DWARF has taken over must not go on to another's, or the kernel.
+	 * Recipes change hands too often for that, and read no DWARF.
+	 */
+	if (errand->kind != JOB_RECIPES && client != link->client)
+		worker_link_stop(link);
+	link->client = client;
 	if (worker_link_begin_job(link))
 		return -ECHILD;
 	int error = send_job(errand, link);

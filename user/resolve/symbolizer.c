@@ -56,6 +56,8 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 	symbolizer->listed_ns = now_ns();
 	symbolizer->recipe_worker.limits = recipe_limits;
 	symbolizer->describe_worker.limits = describe_limits;
+	pthread_mutex_init(&symbolizer->recipe_worker.lock, NULL);
+	pthread_mutex_init(&symbolizer->describe_worker.lock, NULL);
 	symbolizer->broken_files = TABLE_SET(uint64_t);
 	symbolizer->own_identity = file_identity(program);
 	return symbolizer;
@@ -73,7 +75,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	free(symbolizer);
 }
 
-void symbolizer_usage(const struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes)
+void symbolizer_usage(struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes)
 {
 	*cpu_ns = *peak_bytes = 0;
 	worker_link_usage(&symbolizer->recipe_worker, cpu_ns, peak_bytes);

@@ -63,5 +63,5 @@ void symbolizer_describe(struct symbolizer *symbolizer, const struct code_file *
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_query *query);
 
-/* What the workers have used so far. No other call may be under way. */
-void symbolizer_usage(const struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes);
+/* What the workers have used so far. Any thread may call it. */
+void symbolizer_usage(struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes);

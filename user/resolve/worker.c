@@ -299,7 +299,8 @@ int worker_main(void)
 	int error = sandbox_enter(WORKER_LIFELINE_FD);
 
 	tell(&worker, MESSAGE_READY, error, NULL, 0);
-	while (!error || error == -ENOSYS)
+	if (error && error != -ENOSYS)
+		return EXIT_FAILURE;
+	for (;;)
 		serve_job(&worker);
-	return EXIT_FAILURE;
 }

@@ -113,11 +113,13 @@ static int launch(struct worker_link *link)
 
 	if (error)
 		return error;
+	pthread_mutex_lock(&link->lock);
 	link->pid = pid;
+	clock_getcpuclockid(pid, &link->cpu_clock);
+	pthread_mutex_unlock(&link->lock);
 	link->lifeline_fd = fd_take(&own_end);
 	link->channel = (struct channel){ fd_take(&own_socket), false, keep_waiting, link };
 	link->job_start_cpu_ns = 0;
-	clock_getcpuclockid(pid, &link->cpu_clock);
 	worker_link_progress(link);
 	return 0;
 }
@@ -169,24 +171,30 @@ static uint64_t peak_bytes_of(const struct worker_link *link)
 	return bytes > link->peak_bytes ? bytes : link->peak_bytes;
 }
 
-void worker_link_usage(const struct worker_link *link, uint64_t *total_cpu_ns, uint64_t *peak_bytes)
+void worker_link_usage(struct worker_link *link, uint64_t *total_cpu_ns, uint64_t *peak_bytes)
 {
+	pthread_mutex_lock(&link->lock);
 	*total_cpu_ns += link->ended_cpu_ns + cpu_ns(link);
 	*peak_bytes += peak_bytes_of(link);
+	pthread_mutex_unlock(&link->lock);
 }
 
 void worker_link_stop(struct worker_link *link)
 {
-	if (!link->pid)
+	pid_t pid = link->pid;
+
+	if (!pid)
 		return;
+	pthread_mutex_lock(&link->lock);
 	link->ended_cpu_ns += cpu_ns(link);
 	link->peak_bytes = peak_bytes_of(link);
+	link->pid = 0;
+	pthread_mutex_unlock(&link->lock);
 	close(link->lifeline_fd);
 	close(link->channel.fd);
 	/* One that is stuck on a dead mount must not hold us. */
-	for (int tries = 0; tries < REAP_TRIES && !waitpid(link->pid, NULL, WNOHANG); tries++) {
-		kill(link->pid, SIGKILL);
+	for (int tries = 0; tries < REAP_TRIES && !waitpid(pid, NULL, WNOHANG); tries++) {
+		kill(pid, SIGKILL);
 		usleep(REAP_PAUSE_US);
 	}
-	link->pid = 0;
 }

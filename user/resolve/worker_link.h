@@ -1,6 +1,7 @@
 /* The parent's end of a worker: starts it on demand, holds it to its limits, and ends it. */
 #pragma once
 
+#include <pthread.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -13,10 +14,12 @@ struct worker_limits {
 	uint64_t job_cpu_ns;
 };
 
-/* Zero it, and set `limits`. It must not move afterwards. */
+/* Set `limits` and `lock`, and zero the rest. It must not move afterwards. */
 struct worker_link {
 	struct worker_limits limits;
-	pid_t pid; /* 0 while there is none */
+	pthread_mutex_t lock; /* between worker_link_usage and a change of worker */
+	pid_t pid;	      /* 0 while there is none */
+	uint64_t client;      /* whose file it read last */
 	int lifeline_fd;
 	struct channel channel;
 	clockid_t cpu_clock;
@@ -31,5 +34,5 @@ int worker_link_begin_job(struct worker_link *link);
 void worker_link_progress(struct worker_link *link);
 bool worker_link_is_in_time(const struct worker_link *link);
 void worker_link_stop(struct worker_link *link);
-/* Adds the CPU time and the peak resident size of all its workers so far. */
-void worker_link_usage(const struct worker_link *link, uint64_t *cpu_ns, uint64_t *peak_bytes);
+/* Adds the CPU time and the peak resident size of all its workers so far. Any thread may. */
+void worker_link_usage(struct worker_link *link, uint64_t *total_cpu_ns, uint64_t *peak_bytes);
