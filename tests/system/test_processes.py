@@ -73,6 +73,27 @@ def test_an_exec_starts_another_program_at_the_same_addresses(tmp_path):
     assert samples(rows, comm="second", type="struct coupon") == 0
 
 
+def test_an_exec_whose_announcement_was_lost_is_still_noticed():
+    """The loader is stopped while a flood of mappings fills its rings."""
+    script = ("import mmap, os, sys\n"
+              "print('ready', flush=True); input()\n"
+              "for cpu in os.sched_getaffinity(0):\n"
+              "    os.sched_setaffinity(0, {cpu})\n"
+              "    for _ in range(5000): mmap.mmap(-1, 4096).close()\n"
+              "os.execv(sys.argv[1], sys.argv[1:])\n")
+    with running("/usr/bin/python3", "-c", script, workload("spin.c"), "alone", 1,
+                 stdin=subprocess.PIPE) as process, \
+            sampling(*TIMER, "-p", process.pid, "--format", "json",
+                     "-s", "comm,symbol,type,field") as profiler:
+        profiler.send_signal(signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
+        assert process.stdout.readline() == "ready\n"
+        profiler.send_signal(signal.SIGCONT)
+        report = json.loads(profiler.communicate(timeout=120)[0])
+    assert report["stats"]["lost_process_records"] > 0
+    assert samples(report["rows"], comm="spin", **TICKET) > 700
+
+
 def test_libraries_loaded_in_turn_at_one_address_keep_their_own_types():
     libraries = [workload("spin.c", "-shared", "-fPIC", *flags)
                  for flags in ((), ("-Dticket=coupon", "-DPADDING=8"))]

@@ -238,7 +238,7 @@ int collector_service(struct collector *collector)
 		return 0;
 	int error = drain_maps(collector);
 
-	machine_events_follow_hotplug(&collector->events);
+	machine_events_follow_hotplug(&collector->events, collector->tracker);
 	measure_targets(collector);
 	return error;
 }

@@ -148,7 +148,7 @@ static bool still_runs(struct cpu_events *cpu)
 	return reading.enabled_ns != before_ns;
 }
 
-void machine_events_follow_hotplug(struct machine_events *events)
+void machine_events_follow_hotplug(struct machine_events *events, struct tracker *tracker)
 {
 	struct cpu_set online;
 	const char *failed;
@@ -165,6 +165,11 @@ void machine_events_follow_hotplug(struct machine_events *events)
 		if (error && !cpu->warned)
 			report_failure(LOG_LEVEL_WARNING, error, failed, number);
 		cpu->warned = error;
+		/* It ran for a while with nobody listening. */
+		if (cpu->ring.control) {
+			machine_events_announce(events, tracker);
+			tracker_distrust(tracker);
+		}
 	}
 }
 

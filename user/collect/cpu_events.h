@@ -28,7 +28,7 @@ int machine_events_open(struct machine_events *events);
 void machine_events_close(struct machine_events *events);
 void machine_events_set_sampling(struct machine_events *events, bool sampling);
 /* Opens them anew on CPUs that came online: going offline stops a CPU's events for good. */
-void machine_events_follow_hotplug(struct machine_events *events);
+void machine_events_follow_hotplug(struct machine_events *events, struct tracker *tracker);
 /* Brings the tracker up to now. */
 void machine_events_announce(struct machine_events *events, struct tracker *tracker);
 unsigned int machine_events_sampled_cpus(const struct machine_events *events);

@@ -105,8 +105,10 @@ static void handle_notice(struct collector *collector, const struct notice *noti
 	uint64_t soonest_ns = collector->last_drain_ns + SHORTEST_EARLY_DRAIN_NS;
 
 	if (notice->kind == NOTICE_PROCESS)
-		tracker_meet(collector->tracker, sample->key.pid, notice->comm,
-			     sample->key.cgroup_id, sample->time_ns);
+		tracker_meet(collector->tracker,
+			     &(struct first_sight){ sample->key.pid, sample->key.instance,
+						    notice->comm, sample->key.cgroup_id,
+						    sample->time_ns });
 	else if (notice->kind == NOTICE_MISS)
 		count_miss(collector, notice);
 	else if (notice->kind == NOTICE_SAMPLE)

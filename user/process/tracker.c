@@ -207,7 +207,8 @@ void tracker_distrust(struct tracker *tracker)
 {
 	tracker->distrusted = true;
 	table_each(struct pid_entry, entry, &tracker->pids) {
-		entry->latest->whole = false;
+		entry->latest->whole = entry->latest->inherits = false;
+		entry->latest->doubted = true;
 		entry->latest->maps_read_ns = 0;
 	}
 }

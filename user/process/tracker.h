@@ -22,11 +22,13 @@ struct process {
 	struct process *earlier; /* with this pid */
 	struct mapped_file *jit;
 	uint32_t parent_pid;
+	uint32_t instance; /* BPF's; 0 before its first sample */
 	uint32_t areas_read;
 	uint64_t cgroup_id;
 	uint64_t fork_ns, leader_exit_ns, used_ns, maps_read_ns, refresh_ns, perf_map_tried_ns;
 	bool whole;	 /* `space` lacks nothing that was announced */
 	bool inherits;	 /* what `space` lacks is in the parent's, as of the fork */
+	bool doubted;	 /* announcements were lost in its lifetime */
 	bool identified; /* /proc was asked who it is */
 };
 
@@ -50,9 +52,15 @@ void tracker_prune(struct tracker *tracker, uint64_t before_ns);
 
 /* The process that had `pid` at that time; never NULL. Valid until the next prune. */
 struct process *tracker_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns);
+/* What BPF saw of a process at its first sample. */
+struct first_sight {
+	uint32_t pid, instance;
+	const char *comm;
+	uint64_t cgroup_id, time_ns;
+};
+
 /* Learns its name and mappings now, since it may be gone by the next drain. */
-void tracker_meet(struct tracker *tracker, uint32_t pid, const char *comm, uint64_t cgroup_id,
-		  uint64_t time_ns);
+void tracker_meet(struct tracker *tracker, const struct first_sight *sight);
 /* The process with this id, if it still runs. */
 struct process *tracker_running(struct tracker *tracker, uint32_t pid, uint64_t id);
 /* Its mapping of `address` at that time, or NULL. Valid until the next call on the tracker. */

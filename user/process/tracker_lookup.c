@@ -113,15 +113,28 @@ const struct area *tracker_area(struct tracker *tracker, struct process *process
 	return area;
 }
 
-void tracker_meet(struct tracker *tracker, uint32_t pid, const char *comm, uint64_t cgroup_id,
-		  uint64_t time_ns)
+static bool exec_was_missed(const struct process *process, const struct first_sight *sight)
 {
-	struct process *process = tracker_process(tracker, pid, time_ns);
+	if (process->instance)
+		return process->instance != sight->instance;
+	return process->doubted &&
+	       strncmp(process->comm, sight->comm, sizeof(process->comm) - 1) != 0;
+}
 
+void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
+{
+	struct process *process = tracker_process(tracker, sight->pid, sight->time_ns);
+
+	if (process_runs(process) && exec_was_missed(process, sight)) {
+		tracker_comm(tracker, sight->pid, "", true, sight->time_ns);
+		process = tracker_process(tracker, sight->pid, sight->time_ns);
+		process->whole = false;
+	}
+	process->instance = sight->instance;
 	if (!process->comm[0])
-		snprintf(process->comm, sizeof(process->comm), "%.15s", comm);
+		snprintf(process->comm, sizeof(process->comm), "%.15s", sight->comm);
 	complete(tracker, process);
-	tracker_cgroup(tracker, process, cgroup_id);
+	tracker_cgroup(tracker, process, sight->cgroup_id);
 }
 
 /* /proc tells where a process is now, so its word is kept only for an id that we can confirm. */
