@@ -13,7 +13,8 @@ from harness import pgbpf, pgbpf_json
 from snapshots import START, shop_snapshot, write_snapshot
 
 HOSTILE = [b'quote"s\'', b"new\nline\r", b"\x1b[31mred\xc2\x9b", b"</script><script>alert(1)//",
-           b"<img src=x onerror=alert(1)>", b"=1+1", b"bad\xff\xc0\xaf", b"a;b 9", b"%s%n{{script}}"]
+           b"<img src=x onerror=alert(1)>", b"=1+1", b"bad\xff\xc0\xaf", b"a;b 9",
+           b"%s%n{{script}}"]
 
 
 def needs(program):
@@ -111,8 +112,9 @@ def test_html_sorts_filters_and_opens(tmp_path):
         shop_snapshot(tmp_path / "day" / f"{minute}.pgbpf", start=START + 60 * minute)
     seen = in_chromium(tmp_path, tmp_path / "day", """
         const names = () => texts("tr.type td:first-child"), page = document.documentElement;
-        const seen = { first: names(), layout: texts("td.detail").join(), themes: [page.dataset.theme],
-                       sections: all("section").map(node => node.id), bars: all(".chart div").length };
+        const seen = { first: names(), layout: texts("td.detail").join(),
+                       themes: [page.dataset.theme], bars: all(".chart div").length,
+                       sections: all("section").map(node => node.id) };
         all("th button")[0].click();
         seen.byName = names();
         all("#filter")[0].value = "MEMCPY";

@@ -1,23 +1,70 @@
 """Snapshot files: old ones, damaged ones, their SQL views, and how output files are written."""
+import contextlib
 import os
 import random
 import resource
 import signal
+import sqlite3
 import subprocess
 
 import pytest
 
-from harness import PGBPF, pgbpf, pgbpf_json
+from harness import PGBPF, ROOT, pgbpf, pgbpf_json, samples, workload
 from snapshots import edit_snapshot, shop_snapshot
 
 pytestmark = pytest.mark.sanitized
 
+VIEW_KEYS = """time host cgroup container pod comm pid symbol caller code_page_size type field
+    offset variable mapping page_size page_size_from tlb_page_size backing node address op level hit
+    remote hops tlb snoop locked type_miss page_miss""".split()
 ENDLESS = "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id FROM n) SELECT max(id) FROM n"
 
 
 @pytest.fixture
 def shop(tmp_path):
     return shop_snapshot(tmp_path / "shop.pgbpf")
+
+
+def assert_views_agree_with_the_report(path):
+    """SQLite joins the tables itself, so our reader and the views check each other."""
+    report = pgbpf_json("report", path, "--sort", ",".join(VIEW_KEYS))
+    keys = ",".join(f'"{key}"' for key in VIEW_KEYS)
+    with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db:
+        rows = set(db.execute(f"SELECT {keys}, sum(samples), sum(weight) FROM samples "
+                              f"GROUP BY {keys}, type_size"))
+        assert db.execute("SELECT source, taken - lost FROM runs").fetchall() == [
+            (report["source"], report["samples"])]
+    assert rows and rows == {tuple(row[key] for key in (*VIEW_KEYS, "samples", "weight"))
+                             for row in report["rows"]}
+
+
+def test_a_saved_run_reads_as_it_was_printed(tmp_path):
+    live = pgbpf("-g", "--user-only", "-o", tmp_path / "s", "--", workload("page_sizes.c"), 0.3)
+    assert live.stdout.endswith(pgbpf("report", tmp_path / "s").stdout)
+    assert "struct order.qty" in live.stdout
+    assert_views_agree_with_the_report(tmp_path / "s")
+
+
+def test_format_1_reads_whole():
+    """A run of page_sizes.c and sharing.c, with the machine's names blanked. Never replace it."""
+    path = ROOT / "tests" / "fixtures" / "snapshots" / "format-1.pgbpf"
+    assert_views_agree_with_the_report(path)
+    rows = pgbpf_json("report", path, "-s", "type,field,page_size,srcline,caller")["rows"]
+    assert samples(rows, type="struct order", field="qty", page_size=4096) == 624
+    assert samples(rows, type="struct level", field="price", page_size=2 << 20) == 375
+    assert (rows[0]["srcline"], rows[0]["caller"]) == ("sharing.c:48", "work")
+    [order] = pgbpf_json("type", "order", path)["types"]
+    assert [(field["field"], field["offset"], field["size"]) for field in order["fields"]] == [
+        ("id", 0, 8), ("price", 8, 8), ("qty", 16, 8), ("note", 24, 40)]
+    line = pgbpf_json("c2c", path)["lines"][0]
+    assert {field["field"] for field in line["fields"]} == {"hits", "misses"}
+    mappings = [mapping for process in pgbpf_json("advise", path)["processes"]
+                for mapping in process["mappings"]]
+    assert any(mapping["huge_bytes"] == 128 << 20 and samples(mapping["heat"])
+               for mapping in mappings)
+    with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db:
+        assert ("struct order",) in db.execute("SELECT type FROM regions").fetchall()
+        assert ("hits",) in db.execute("SELECT field FROM line_accesses").fetchall()
 
 
 @pytest.mark.parametrize("sql, said", [
@@ -111,6 +158,7 @@ def test_output_paths(shop, tmp_path):
     assert (tmp_path / "link").is_symlink() and (tmp_path / "file").read_text() == report
     assert (tmp_path / "file").stat().st_mode & 0o777 == 0o600
     assert pgbpf("report", shop, "-o", "/dev/stdout").stdout == report
+    assert "is a snapshot" in pgbpf("report", shop, "-o", shop, status=2).stderr
     assert "No space" in pgbpf("report", shop, "-o", "/dev/full", status=1).stderr
     assert "Name a file inside" in pgbpf("report", shop, "-o", tmp_path, status=1).stderr
     assert "Create its dir" in pgbpf("report", shop, "-o", tmp_path / "a/b", status=1).stderr

@@ -39,7 +39,7 @@ struct call_tree {
 
 /* These have the types that struct report_writer asks for. */
 void *call_tree_create(const struct report_options *options);
-void call_tree_add(void *tree, const struct profile *profile);
-void call_tree_destroy(void *tree);
+void call_tree_add(void *state, const struct profile *profile);
+void call_tree_destroy(void *state);
 /* Sorts the samples, heaviest first, and applies --top. Nothing can be added afterwards. */
 void call_tree_finish(struct call_tree *tree);

@@ -8,6 +8,7 @@
 #include "output/summary.h"
 #include "output/writer.h"
 #include "profile/busiest.h"
+#include "util/clock.h"
 #include "util/scope.h"
 #include "version.h"
 
@@ -168,8 +169,9 @@ static json_t *trend_json(const struct html *html)
 		if (query_find(heaviest, group.values))
 			query_add_values(series, group.values, &group.totals);
 	vec_each(run, &html->busiest.profile->runs)
-		json_array_append_new(runs, json_pack("[so]", format_time(run->start_unix_ns).text,
-						      json_count(run->duration_ns)));
+		json_array_append_new(runs,
+				      json_pack("[oo]", json_count(run->start_unix_ns / NS_PER_MS),
+						json_count(run->duration_ns / NS_PER_MS)));
 	return json_pack("{so so so}", "runs", runs, "pages",
 			 table_json(html->pages_by_time, SIZE_MAX), "types",
 			 table_json(series, SIZE_MAX));

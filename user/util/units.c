@@ -205,8 +205,8 @@ struct short_text format_size(uint64_t bytes)
 	double value = (double)bytes;
 	size_t unit = 0;
 
-	for (; value >= 1023.5; value /= 1024)
-		unit++;
+	for (; value >= 1023.5; unit++)
+		value /= 1024;
 	return format_rounded(value, units[unit]);
 }
 

@@ -92,4 +92,4 @@ function stack(parts, whole = sum(parts), large = false) {
 }
 
 const legend = parts => el("div.legend", parts.map(
-  part => el("span", el("i", { style: { background: `var(--${part.colour})` } }), part.label)));
+  part => el("span", { title: part.label }, el("i", { style: { background: `var(--${part.colour})` } }), part.label)));

@@ -37,7 +37,8 @@ function keyFigures() {
 }
 
 function shareSentence(lead, rows, member) {
-  const groups = groupBy(rows.filter(row => row[member]), row => row[member]).slice(0, 6);
+  const groups = groupBy(rows.filter(row => row[member]), row => row[member]).slice(0, 6)
+    .filter(group => group.weight >= data.weight / 100);
   return groups.length &&
     `${lead}: ${groups.map(group => `${spaced(group.key)} ${percent(group.weight, data.weight)}`).join(", ")}. `;
 }
@@ -53,7 +54,7 @@ function pageSection() {
   return section("pages", `Page sizes, by share of ${unitName}`, legend(parts),
     el("div.labelled", "Data", stack(parts, data.weight, true),
       "Code", stack(pageParts(pageRows, "code_page_size"), data.weight, true)),
-    el("p.soft", kernelHuge > 0 && `The kernel's own memory on huge pages is ${percent(kernelHuge, data.weight)}. `,
+    el("p.soft", kernelHuge > 0 && `${percent(kernelHuge, data.weight)} is the kernel's own memory on huge pages. `,
       data.host && data.thp_enabled && `THP mode is ${data.thp_enabled}. `,
       shareSentence("Size unknown", accesses, "page_miss"), shareSentence("Served from", levels, "level")));
 }

@@ -8,23 +8,24 @@ const MOST_BARS = 96;
  * was sampled for, so that gaps do not read as idleness.
  */
 function trendBars() {
-  const runs = groupBy(data.trend.runs.map(([time, weight]) => ({ time: Date.parse(time), weight })), run => run.time)
-    .sort((a, b) => a.key - b.key);
-  const gaps = runs.slice(1).map((run, index) => run.key - runs[index].key).sort((a, b) => a - b);
-  const first = runs[0].key, span = runs.at(-1).key - first;
-  const step = Math.max(gaps[gaps.length >> 1] ?? 1, span / (MOST_BARS - 1));
-  const indexOf = time => Math.round((time - first) / step);
-  const bars = Array.from({ length: indexOf(first + span) + 1 },
-    (_, index) => ({ time: first + index * step, ns: 0, pages: [], types: [] }));
-  const covered = new Map(runs.map(({ key, rows }) =>
-    [key, bars.slice(indexOf(key), Math.max(indexOf(key) + 1, indexOf(key + rows[0].weight / 1e6)))]));
-  for (const run of runs)
-    for (const bar of covered.get(run.key)) bar.ns += run.weight / covered.get(run.key).length;
+  // Rows know only the second in which their snapshot began.
+  const runs = data.trend.runs.map(([start, length]) => ({ start, weight: Math.max(length, 1) }));
+  const periods = groupBy(runs, run => run.start - run.start % 1000).map(({ key, rows, weight }) => ({
+    key, ms: weight,
+    start: Math.min(...rows.map(run => run.start)), end: Math.max(...rows.map(run => run.start + run.weight)),
+  })).sort((a, b) => a.key - b.key);
+  const gaps = periods.slice(1).map((period, index) => period.start - periods[index].start).sort((a, b) => a - b);
+  const first = periods[0].start, span = periods.reduce((last, period) => Math.max(last, period.end), 0) - first;
+  const barCount = Math.min(MOST_BARS, Math.ceil(span / (gaps[gaps.length >> 1] ?? span))), step = span / barCount;
+  const bars = Array.from({ length: barCount }, (_, index) => ({ time: first + index * step, ns: 0, pages: [], types: [] }));
+  const overlaps = new Map(periods.map(({ key, start, end }) => [key, bars
+    .map(bar => [bar, (Math.min(end, bar.time + step) - Math.max(start, bar.time)) / (end - start)])
+    .filter(([, part]) => part > 0)]));
+  for (const period of periods)
+    for (const [bar, part] of overlaps.get(period.key)) bar.ns += period.ms * 1e6 * part;
   for (const series of ["pages", "types"])
-    for (const row of rowsOf(data.trend[series])) {
-      const own = covered.get(Date.parse(row.time));
-      for (const bar of own) bar[series].push({ ...row, weight: row.weight / own.length });
-    }
+    for (const row of rowsOf(data.trend[series]))
+      for (const [bar, part] of overlaps.get(Date.parse(row.time)) ?? []) bar[series].push({ ...row, weight: row.weight * part });
   return bars;
 }
 
