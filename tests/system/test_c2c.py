@@ -47,9 +47,9 @@ def test_the_text_gives_the_evidence_the_code_and_the_fix(tmp_path):
     path = snapshot(tmp_path, "array")
     text = pgbpf("c2c", path).stdout
     assert pgbpf_json("c2c", path)["evidence"] == "timer"
-    for wanted in ("weaker", "1. False sharing", "slots[].count", "add_first_slot  sharing.c:",
+    for wanted in ("weaker", "1. False sharing", "slots[].count", "add_first_slot sharing.c:",
                    "pad or align each one"):
-        assert wanted in " ".join(text.split()) or wanted in text
+        assert wanted in " ".join(text.split())
 
 
 @needs_two_cpus
@@ -80,7 +80,8 @@ def test_padded_fields_share_only_a_line_of_128_bytes(tmp_path):
 def test_no_contention_reports_nothing(tmp_path, mode):
     path = snapshot(tmp_path, mode)
     assert lines_of(path) == []
-    assert pgbpf_json("report", path, "--where", "type=stats", "--where", "address=exact")["samples"]
+    seen = pgbpf_json("report", path, "--where", "type=stats", "--where", "address=exact")
+    assert seen["samples"]
 
 
 @needs_two_cpus

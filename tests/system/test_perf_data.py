@@ -168,9 +168,20 @@ def test_loads_and_stores_are_weighted_by_their_periods(tmp_path, attr_bytes):
     for latency in 100, 200, 600:
         recording.sample(loads, L1_LOAD, latency=latency, page_size=2 * MIB)
     recording.sample(stores, L1_STORE)
-    rows = pgbpf_json("report", recording.write(tmp_path / "perf.data"), "-s", "op,page_size")["rows"]
+    path = recording.write(tmp_path / "perf.data")
+    rows = pgbpf_json("report", path, "--sort", "op,page_size")["rows"]
     assert [(row["op"], row["page_size"], row["samples"], row["percent"], row.get("latency"))
             for row in rows] == [("store", 4096, 1, 75, None), ("load", 2 * MIB, 3, 25, 300)]
+
+
+def test_rows_can_rank_by_latency(tmp_path):
+    recording = Recording()
+    loads = recording.event("mem-loads")
+    for word, latency in [(L1_LOAD, 5)] * 9 + [(0x11a68501042, 300)]:
+        recording.sample(loads, word, latency=latency)
+    path = recording.write(tmp_path / "perf.data")
+    assert list(counts(path, "level")) == [("L1",), ("RAM",)]
+    assert list(counts(path, "level", options=("--rank", "latency"))) == [("RAM",), ("L1",)]
 
 
 def test_the_default_report_has_tlb_misses_by_page_size(tmp_path):

@@ -59,7 +59,8 @@ static char *fix_false_sharing(const struct profile *profile, const struct shari
 	const struct sharing_field *writer =
 		heaviest(line, NULL, is_written) ?: heaviest(line, NULL, NULL);
 	const struct sharing_field *victim =
-		heaviest(line, writer, has_other_threads) ?: heaviest(line, writer, NULL);
+		writer ? heaviest(line, writer, has_other_threads) ?: heaviest(line, writer, NULL)
+		       : NULL;
 
 	if (!victim)
 		return str_copy("Give this data a cache line of its own.");
@@ -79,13 +80,15 @@ char *sharing_fix(const struct profile *profile, const struct sharing_line *line
 {
 	if (line->kind == SHARING_FALSE)
 		return fix_false_sharing(profile, line, line_bytes);
-	if (line->kind == SHARING_UNKNOWN)
+	const struct sharing_field *shared = heaviest(line, NULL, is_truly_shared);
+
+	if (line->kind == SHARING_UNKNOWN || !shared)
 		return str_copy("Only one thread was sampled on this line: "
 				"record for longer, and include the thread that writes it.");
-	scoped_free char *label =
-		sharing_field_label(profile, heaviest(line, NULL, is_truly_shared));
+	scoped_free char *label = sharing_field_label(profile, shared);
 
-	return str_format("Threads share %s itself, so padding will not help: "
-			  "give each its own copy, split it if it is a lock, or write it less often.",
-			  label);
+	return str_format(
+		"Threads share %s itself, so padding will not help: "
+		"give each its own copy, split it if it is a lock, or write it less often.",
+		label);
 }

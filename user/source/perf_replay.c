@@ -141,7 +141,7 @@ static void map(struct replay *replay, const struct happening *happening)
 		.flags = mapping->flags,
 	};
 
-	if (area.name[0] == '/') {
+	if (area.name && area.name[0] == '/') {
 		/* A record with a build id has no inode; the path then tells one file from another.
 		 */
 		area.inode = mapping->inode ?: mapping->path;
