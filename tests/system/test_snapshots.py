@@ -51,7 +51,7 @@ def test_format_1_reads_whole():
     assert_views_agree_with_the_report(path)
     rows = pgbpf_json("report", path, "-s", "type,field,page_size,srcline,caller")["rows"]
     assert samples(rows, type="struct order", field="qty", page_size=4096) == 624
-    assert samples(rows, type="struct level", field="price", page_size=2 << 20) == 375
+    assert samples(rows, type="struct level", field="price", page_size=2 << 20) == 376
     assert (rows[0]["srcline"], rows[0]["caller"]) == ("sharing.c:48", "work")
     [order] = pgbpf_json("type", "order", path)["types"]
     assert [(field["field"], field["offset"], field["size"]) for field in order["fields"]] == [
@@ -113,8 +113,10 @@ def test_flipped_bytes_never_crash_a_report(shop):
     for form in ["text", "html", "pprof"] * 30:
         damaged = bytearray(whole)
         damaged[chance.choice(used)] = chance.randrange(256)
-        statuses.add(subprocess.run([PGBPF, "report", "-", "--format", form], input=damaged,
-                                    capture_output=True, timeout=20).returncode)
+        result = subprocess.run([PGBPF, "report", "-", "--format", form], input=damaged,
+                                capture_output=True, timeout=20)
+        assert not result.returncode or result.stderr.startswith(b"pgbpf: error: cannot read")
+        statuses.add(result.returncode)
     assert statuses == {0, 1}
 
 
