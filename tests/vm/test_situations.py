@@ -58,7 +58,7 @@ def test_32_bit_code_is_unknown_with_a_reason(guest):
 def test_a_cpu_that_comes_online_is_covered(two_cpus):
     """It is offline before the run, comes, goes and comes again."""
     two_cpus.put("hotplug.sh", "\n".join(
-        f"echo 1 >{CPU1}; sleep 2; taskset 2 {command}; echo 0 >{CPU1}"
+        f"echo 1 >{CPU1}; sleep 4; taskset 2 {command}; echo 0 >{CPU1}"
         for command in (f"access_forms {5 * TURNS}", f"page_kinds {20 * TURNS} base:65536")).encode())
     rows = two_cpus.json(f"echo 0 >{CPU1}\npgbpf --source timer --user-only --format json "
                          "-s comm -- sh -e hotplug.sh")["rows"]
