@@ -38,7 +38,8 @@ def test_snapshots_read_on_the_other_machine(guest, tmp_path):
     assert samples(there["rows"], type="struct kind0")
     assert pgbpf_json("report", tmp_path / "guest.pgbpf")["rows"] == there["rows"]
 
-    pgbpf("--source", "faults", "-o", tmp_path / "host.pgbpf", "--", workload("first_touch.c"), 5, 0)
+    pgbpf("--source", "faults", "-o", tmp_path / "host.pgbpf", "--",
+          workload("first_touch.c"), 5, 0)
     guest.put("host.pgbpf", (tmp_path / "host.pgbpf").read_bytes())
     here = pgbpf_json("report", tmp_path / "host.pgbpf")
     assert samples(here["rows"], type="struct small_page") == 5
@@ -57,9 +58,10 @@ def test_32_bit_code_is_unknown_with_a_reason(guest):
 
 def test_a_cpu_that_comes_online_is_covered(two_cpus):
     """It is offline before the run, comes, goes and comes again."""
+    commands = f"access_forms {5 * TURNS}", f"page_kinds {20 * TURNS} base:65536"
     two_cpus.put("hotplug.sh", "\n".join(
         f"echo 1 >{CPU1}; sleep 4; taskset 2 {command}; echo 0 >{CPU1}"
-        for command in (f"access_forms {5 * TURNS}", f"page_kinds {20 * TURNS} base:65536")).encode())
+        for command in commands).encode())
     rows = two_cpus.json(f"echo 0 >{CPU1}\npgbpf --source timer --user-only --format json "
                          "-s comm -- sh -e hotplug.sh")["rows"]
     assert samples(rows, comm="access_forms") >= 5

@@ -98,6 +98,14 @@ static bool find_table(const struct function *function, const struct insn *jump,
 	return find_entries(function, source, table) && table->entry_bytes == 8;
 }
 
+/* It leaves for the default case, or jumps over the way there. */
+static bool is_bounds_branch(const struct insn *insn, const struct insn *jump)
+{
+	return insn->condition == CONDITION_ABOVE ||
+	       (insn->condition == CONDITION_BELOW_OR_EQUAL && insn->target > insn->address &&
+		insn->target <= jump->address);
+}
+
 /* The number of entries that a bounds check before the jump allows; 0 if there is none. */
 static uint64_t checked_entries(const struct function *function, const struct insn *jump)
 {
@@ -110,10 +118,7 @@ static uint64_t checked_entries(const struct function *function, const struct in
 			return insn->kind == INSN_COMPARE && insn->b.kind == OPERAND_IMMEDIATE
 				       ? (uint64_t)insn->b.immediate + 1
 				       : 0;
-		if (insn->kind == INSN_BRANCH && insn->condition == CONDITION_ABOVE)
-			after_check = true;
-		else if (insn->kind == INSN_BRANCH && insn->condition == CONDITION_BELOW_OR_EQUAL &&
-			 insn->target > insn->address && insn->target <= jump->address)
+		if (is_bounds_branch(insn, jump))
 			after_check = true;
 		else if (insn->kind == INSN_BRANCH || insn->kind == INSN_CALL)
 			break;
