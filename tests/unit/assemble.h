@@ -1,5 +1,4 @@
-/* Turns assembly text into a decoded function, with clang as the assembler. Include after cmocka.
- */
+/* Turns assembly text into a decoded function, through clang. Include it after cmocka. */
 #pragma once
 
 #include <elf.h>
@@ -66,8 +65,7 @@ static inline void take_object(const char *object, struct assembled *code)
 	}
 }
 
-/* x86-64 is in Intel's syntax, and ';' ends an instruction. The result lasts until the next call.
- */
+/* x86-64 is in Intel's syntax; ';' ends an instruction. The result lasts until the next call. */
 static inline struct assembled *assemble(enum arch arch, const char *source)
 {
 	static struct assembled code;

@@ -37,7 +37,8 @@ class Guest:
         self.kernel = kernel
         self.console = b""
         self.qemu = subprocess.Popen(
-            [f"qemu-system-{MACHINES[kernel.architecture]}", "-M", board,
+            ["setpriv", "--pdeathsig=KILL",
+             f"qemu-system-{MACHINES[kernel.architecture]}", "-M", board,
              "-cpu", cpu + kernel.cpu_options, *f"{machine} {NO_DEVICES}".split(),
              "-kernel", kernel.fetch() / "vmlinuz", "-initrd", initramfs,
              "-append", f"console={console} loglevel=1 panic=-1 cryptomgr.notests "

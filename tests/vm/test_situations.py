@@ -32,6 +32,22 @@ def test_auto_falls_back_to_the_timer_and_needs_no_tracefs(guest):
     assert "Source: timer (" in summary
 
 
+def test_stacks_single_samples_and_a_target_by_name(guest):
+    """Each of these options brings more of the BPF program before the verifier."""
+    rows = guest.json(beside(ENDLESS, f"{RECORD} -d 0.3 --comm page_kinds --stacks "
+                             "--samples samples.jsonl -s symbol,caller"))["rows"]
+    assert sum(row["samples"] for row in rows if row["symbol"] == "read0"
+               and row["caller"] in ("use0", "main")) >= 10, rows
+    assert int(guest.run("wc -l <samples.jsonl").stdout) == samples(rows)
+
+
+def test_doctor_knows_where_page_sizes_come_from(guest, kernel):
+    checks = {check["name"]: check["status"]
+              for check in guest.json("pgbpf doctor --format json")["checks"]}
+    assert checks["timer"] == checks["faults"] == checks["page-walk"] == "ok"
+    assert (checks["kernel-page-sizes"] == "ok") == kernel.fills_page_sizes
+
+
 def test_snapshots_read_on_the_other_machine(guest, tmp_path):
     there = guest.json(f"{RECORD} -o guest.pgbpf --user-only -- {LOOP}")
     (tmp_path / "guest.pgbpf").write_bytes(guest.get("guest.pgbpf"))

@@ -143,8 +143,7 @@ static bool find_sum(const struct known *known, uint64_t wanted, struct recipe_s
 	return find_base(known, wanted - known->trace->origin_page_value, sum);
 }
 
-/* Tries the number in `cell`, read once more, as the part of the address that the registers lack.
- */
+/* Tries the number in `cell`, read again, as the part of the address that the registers lack. */
 static bool find_with_cell(const struct known *known, uint64_t wanted, const struct cell *cell,
 			   struct recipe *recipe)
 {

@@ -39,8 +39,7 @@ static int decode_range(struct function *function, const struct code_range *rang
 	return error;
 }
 
-/* The copy of the canary on the stack is written after it is read, and read before it is checked.
- */
+/* The canary is copied to the stack as it is read, and read from there as it is checked. */
 static void mark_canary_copies(struct function *function)
 {
 	for (size_t i = 1; i < function->insns.count; i++) {

@@ -25,8 +25,7 @@ struct code_range {
 
 enum block_flag {
 	BLOCK_ENTRY = 1 << 0,
-	/* Nothing that we see leads here: an exception handler, or a case of an unread jump table.
-	 */
+	/* Nothing that we see leads here: an exception handler, or a case of an unread table. */
 	BLOCK_ORPHAN = 1 << 1,
 	BLOCK_PADDING = 1 << 2,	     /* never runs, and has no edges */
 	BLOCK_UNKNOWN_JUMP = 1 << 3, /* ends in an indirect jump with no table: often a tail call */

@@ -165,8 +165,7 @@ enum insn_flag {
 
 struct insn {
 	uint64_t address, target;
-	/* `written` has a written-back base and sp; a call's holds all that the ABI lets it change.
-	 */
+	/* `written` has a written-back base and sp; a call's has all that the ABI clobbers. */
 	register_set read, written;
 	struct operand dst, dst2, a, b, c;
 	struct memory_operand memory;

@@ -146,8 +146,7 @@ void jump_table_targets(const struct function *function, const struct insn *jump
 
 	if (checked > FUNCTION_MAX_TABLE_ENTRIES)
 		checked = 0;
-	/* With no check a table ends at its first bad entry, but nearly any short entry looks good.
-	 */
+	/* Unchecked, a table ends at its first bad entry; but any short entry looks good. */
 	if (!find_table(function, jump, &table) || (!checked && table.entry_bytes < 4))
 		return;
 	for (uint64_t i = 0; i < (checked ? checked : FUNCTION_MAX_TABLE_ENTRIES); i++) {

@@ -1,5 +1,4 @@
-/* Where an indirect jump goes, for the tables that compilers make of a switch or a computed goto.
- */
+/* Where an indirect jump goes, by the table of a switch or a computed goto. */
 #pragma once
 
 #include "insn/function.h"

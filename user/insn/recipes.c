@@ -9,8 +9,7 @@
 #include "util/scope.h"
 
 enum {
-	/* Compilers seldom emit a longer one, so a true boundary is among a window's first bytes.
-	 */
+	/* Longer ones are rare, so a true boundary is among a window's first bytes. */
 	LONGEST_USUAL_INSN = 12,
 	LONGEST_UPDATE = 6, /* instructions from a load to its store */
 	/* These depend on code outside the window. */

@@ -1,5 +1,4 @@
-/* A timer interrupt lands after the instruction that the CPU was waiting on. This finds that one.
- */
+/* A timer interrupt lands after the instruction that the CPU waited on. This finds that one. */
 #pragma once
 
 #include "insn/function.h"
