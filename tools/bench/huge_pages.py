@@ -38,9 +38,9 @@ class Copy:
 Starter = Callable[[], contextlib.AbstractContextManager[Copy]]
 
 
-def pgbpf(*arguments: object) -> Any:
+def pgbpf(*arguments: object, check: bool = True) -> Any:
     return json.loads(subprocess.run([str(PGBPF), *map(str, arguments), "--format", "json"],
-                                     check=True, stdout=subprocess.PIPE).stdout)
+                                     check=check, stdout=subprocess.PIPE).stdout)
 
 
 @contextlib.contextmanager
@@ -159,7 +159,8 @@ def measure(name: str, start: Starter, skewed: bool, snapshot: Path) -> Result:
         advice = [entry for entry in result["advice"] if entry["action"] == "promote"]
         before = relative_times(control, subject, batches)
         if advice:
-            advised = f"{pgbpf('promote', snapshot, '--yes')['collapsed_bytes'] // MIB}M"
+            done = pgbpf("promote", snapshot, "--yes", check=False)
+            advised = f"{done['collapsed_bytes'] // MIB}M"
         else:
             advised = f"none ({result['processes'][0]['verdict']})"
             promote_everything(subject.pid)

@@ -66,7 +66,7 @@ void gain_model_init(struct gain_model *model, const struct profile *profile,
 					     typical[i].gain };
 }
 
-/* An access that is not known to be dependent may still be, through a call or a hash. */
+/* Misses that may overlap do not always: their loop may be long, or hard to predict. */
 static double gain_of_point(const struct gain_point *point, double chased)
 {
 	return chased * point->chase + (1 - chased) * (point->chase + point->gather) / 2;

@@ -28,7 +28,7 @@ struct gain_range {
 /* From the profile's calibration of the run's machine, or else from typical figures. */
 void gain_model_init(struct gain_model *model, const struct profile *profile,
 		     const struct profile_run *run);
-/* 0 to 1. `chased` is the share of the time that is known to go to dependent loads. */
+/* 0 to 1. `chased` is the share of the time that goes to misses which cannot overlap. */
 double gain_on_data(const struct gain_model *model, double footprint_bytes, double chased);
 double gain_on_code(const struct profile_run *run, double footprint_bytes);
 /* The range that goes with an estimate from 0 to 1. */

@@ -111,6 +111,12 @@ static bool is_huge(const struct profile_run *run, const struct profile_row *row
 	return row->facts.page_shift >= 64 || 1ULL << row->facts.page_shift >= run->pmd_page_bytes;
 }
 
+/* Misses overlap only in a loop whose next address does not wait for this load. */
+static bool may_overlap(const struct profile_site *site)
+{
+	return site && (site->pattern == PATTERN_INDEXED || site->pattern == PATTERN_STRIDE);
+}
+
 static void add_cost(struct access_costs *costs, const struct profile *profile,
 		     const struct profile_run *run, const struct profile_row *row)
 {
@@ -126,7 +132,7 @@ static void add_cost(struct access_costs *costs, const struct profile *profile,
 		costs->tlb_hit += cost;
 	} else {
 		costs->scattered += cost;
-		costs->chased += site && site->pattern == PATTERN_CHASE ? cost : 0;
+		costs->chased += may_overlap(site) ? 0 : cost;
 		costs->tlb_missed += missed ? cost : 0;
 	}
 }

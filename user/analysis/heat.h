@@ -23,7 +23,7 @@ struct access_costs {
 	double sequential; /* on smaller pages, in a loop that steps through them */
 	double tlb_hit;	   /* on smaller pages, measured to hit the TLB */
 	double scattered;  /* the rest: what huge pages can help */
-	double chased;	   /* of `scattered`, where each address waits for the load before */
+	double chased;	   /* of `scattered`, where one miss is waited for at a time */
 	double tlb_missed; /* of `scattered`, measured to miss the TLB */
 };
 

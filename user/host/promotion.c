@@ -2,15 +2,18 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "host/memory.h"
 #include "util/log.h"
 
+/* A page that is locked or being moved is soon free again; one that is pinned never is. */
 enum {
-	ATTEMPTS = 3
+	FIRST_PAUSE_US = 1000,
+	LAST_PAUSE_US = 128000,
+	PATIENCE_US = 3000000, /* for all regions together */
 };
 
 const char *promotion_error_text(int error)
@@ -34,26 +37,30 @@ const char *promotion_error_text(int error)
 	}
 }
 
-static int collapse(int pidfd, uint64_t start, uint64_t bytes)
+static int collapse(int pidfd, uint64_t start, uint64_t bytes, int *patience_us)
 {
-	struct iovec region = { (void *)(uintptr_t)start,
-				bytes }; // NOLINT(performance-no-int-to-ptr)
-	int error = -EAGAIN;
+	struct {
+		uint64_t start, bytes;
+	} region = { start, bytes }; /* an iovec of another process */
 
-	for (int attempt = 0; attempt < ATTEMPTS && error == -EAGAIN; attempt++)
-		error = syscall(SYS_process_madvise, pidfd, &region, 1, MADV_COLLAPSE, 0) < 0
-				? -errno
-				: 0;
-	return error;
+	for (int pause_us = FIRST_PAUSE_US;; pause_us *= 2) {
+		if (syscall(SYS_process_madvise, pidfd, &region, 1, MADV_COLLAPSE, 0) >= 0)
+			return 0;
+		if (errno != EAGAIN || pause_us > MIN(LAST_PAUSE_US, *patience_us))
+			return -errno;
+		*patience_us -= pause_us;
+		usleep(pause_us);
+	}
 }
 
 /* A region at a time: the kernel gives one answer for a call, however much of it worked. */
-static void apply_step(const struct promotion_target *target, struct promotion_step *step)
+static void apply_step(const struct promotion_target *target, struct promotion_step *step,
+		       int *patience_us)
 {
 	uint64_t region_bytes = target->process->run->pmd_page_bytes;
 
 	for (uint64_t start = step->start; start < step->end; start += region_bytes) {
-		int error = collapse(target->pidfd, start, region_bytes);
+		int error = collapse(target->pidfd, start, region_bytes, patience_us);
 
 		step->collapsed_bytes += error ? 0 : region_bytes;
 		step->error = error ?: step->error;
@@ -62,6 +69,8 @@ static void apply_step(const struct promotion_target *target, struct promotion_s
 
 int promotion_apply(struct promotion *promotion)
 {
+	int patience_us = PATIENCE_US;
+
 	if (promotion->steps.count && madvise(NULL, 0, MADV_COLLAPSE))
 		return fail(
 			-ENOTSUP,
@@ -72,7 +81,7 @@ int promotion_apply(struct promotion *promotion)
 			memory_resident_bytes(target->process->process->pid);
 	}
 	vec_each(step, &promotion->steps)
-		apply_step(&promotion->targets.items[step->target], step);
+		apply_step(&promotion->targets.items[step->target], step, &patience_us);
 	vec_each(target, &promotion->targets) {
 		target->huge_bytes_after = memory_huge_bytes(target->process->process->pid);
 		target->resident_bytes_after = memory_resident_bytes(target->process->process->pid);
