@@ -55,7 +55,7 @@ def test_format_1_reads_whole():
     assert (rows[0]["srcline"], rows[0]["caller"]) == ("sharing.c:48", "work")
     [order] = pgbpf_json("type", "order", path)["types"]
     assert [(field["field"], field["offset"], field["size"]) for field in order["fields"]] == [
-        ("id", 0, 8), ("price", 8, 8), ("qty", 16, 8), ("note", 24, 40)]
+        ("id", 0, 8), ("price", 8, 8), ("qty", 16, 8), ("note[]", 24, 40)]
     line = pgbpf_json("c2c", path)["lines"][0]
     assert {field["field"] for field in line["fields"]} == {"hits", "misses"}
     mappings = [mapping for process in pgbpf_json("advise", path)["processes"]
