@@ -24,7 +24,7 @@ def fetch(folder: Path) -> None:
     archive = Archive("sid")
     package = archive.depends(f"linux-image-{archive.architecture}-dbg")[-1]
     release = package.removeprefix("linux-image-").removesuffix("-dbg")
-    archive.unpack_file(folder / "image", package, f"./usr/lib/debug/boot/vmlinux-{release}")
+    archive.unpack_file(folder / "image", package, f"./usr/lib/debug/lib/modules/{release}/vmlinux")
     listing = run("objdump", "--disassemble", "--section=.text", "--no-show-raw-insn",
                   folder / "image")
     functions = [[int(address, 16) for address in re.findall(r"^([0-9a-f]+):", block, re.M)]

@@ -1,4 +1,7 @@
-"""Ten minutes of one-second snapshots, while processes and binaries come and go."""
+"""Ten minutes of one-second snapshots, while processes and binaries come and go.
+
+The agent follows this process's children alone, so that other work on the machine does not count.
+"""
 import itertools
 import os
 import shutil
@@ -49,12 +52,13 @@ def main() -> None:
         folder, jobs = Path(name, "snapshots"), churn(Path(name))
         next(jobs)
         with programs.spawned(PGBPF, "agent", "--interval", 1, "--output-dir", folder, "--keep",
-                              KEPT, "--listen", port) as agent:
+                              KEPT, "--listen", port, "--pid", os.getpid()) as agent:
             started = time.monotonic()
             for second in range(1, SECONDS + 1):
                 while time.monotonic() < started + second:
                     next(jobs)
                     processes += 1
+                    time.sleep(0.02)
                 memory.append((meter.resident_bytes(agent.pid) + meter.map_bytes(agent.pid)) / MIB)
                 descriptors.append(float(meter.descriptor_count(agent.pid)))
                 metrics = scrape(port)
