@@ -18,4 +18,5 @@ $(SKELETON): $(BPF_OBJECT)
 	$(Q)$(BPFTOOL) gen skeleton $< name sampler_bpf >$@
 
 $(filter $(BUILD)/user/collect/%,$(OBJECTS)): $(SKELETON)
+$(UNIT_TESTS:=.o): | $(SKELETON)
 -include $(BPF_OBJECT:.o=.full.d)
