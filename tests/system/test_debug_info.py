@@ -237,3 +237,15 @@ def test_a_cache_that_others_can_write_is_not_used(stripped, tmp_path):
     (tmp_path / "pgbpf").chmod(0o777)
     assert_typed(cached_report(stripped, stripped, tmp_path))
     assert not list((tmp_path / "pgbpf").iterdir())
+
+
+def test_a_stripped_go_program_keeps_its_function_names(tmp_path):
+    (tmp_path / "app.go").write_text("""package main
+        import "time"
+        //go:noinline
+        func spin() (sum int) { for i := 0; i < 1000000; i++ { sum += i % 7 }; return }
+        func main() { for began := time.Now(); time.Since(began) < time.Second / 2; { spin() } }
+        """.replace("        ", ""))
+    run("go", "build", "-ldflags=-s -w", "app.go", cwd=tmp_path)
+    rows = rows_of(record(tmp_path / "app"))
+    assert samples(rows, symbol="main.spin") >= 0.8 * samples(rows) > 0

@@ -20,6 +20,7 @@
 
 enum {
 	KEPT_BINARIES = 16,
+	MAX_KEPT_BYTES = 6 << 20,
 	FAULTS_BETWEEN_TRIMS = 96,
 	MAX_RESULT_MEMORY_BYTES = 256 << 10,
 	HEAP_ALLOWANCE_BYTES = 28 << 20,
@@ -112,23 +113,43 @@ static struct binary *open_binary(struct worker *worker, const struct job *job, 
 	return binary;
 }
 
+static size_t heap_bytes(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+static void forget(struct kept_binary *kept)
+{
+	binary_close(kept->binary);
+	kept->binary = NULL;
+}
+
+static void make_room(struct kept_binary *kept)
+{
+	forget(&kept[KEPT_BINARIES - 1]);
+	for (size_t i = KEPT_BINARIES - 1; i > 1; i--) {
+		if (kept[i].binary && heap_bytes() > MAX_KEPT_BYTES)
+			forget(&kept[i]);
+	}
+}
+
 static struct binary *kept_binary(struct worker *worker, const struct job *job, int fd)
 {
 	struct kept_binary *kept = worker->kept;
 	size_t at = 0;
 
 	for (size_t i = 0; i < KEPT_BINARIES; i++) {
-		if (kept[i].binary && now_ns() - kept[i].opened_ns > KEPT_LIFE_NS) {
-			binary_close(kept[i].binary);
-			kept[i].binary = NULL;
-		}
+		if (now_ns() - kept[i].opened_ns > KEPT_LIFE_NS)
+			forget(&kept[i]);
 	}
 	while (at + 1 < KEPT_BINARIES && !(kept[at].binary && kept[at].file_id == job->file_id))
 		at++;
 	struct kept_binary used = kept[at];
 
 	if (!used.binary || used.file_id != job->file_id) {
-		binary_close(used.binary);
+		make_room(kept);
 		used = (struct kept_binary){ job->file_id, now_ns(), open_binary(worker, job, fd) };
 	}
 	if (at && kept[0].binary)
@@ -205,13 +226,6 @@ static size_t describe_some(struct worker *worker, struct binary *binary,
 		 site_map_memory_bytes(&map) < MAX_RESULT_MEMORY_BYTES);
 	tell_site_map(worker, &map);
 	return done;
-}
-
-static size_t heap_bytes(void)
-{
-	struct mallinfo2 heap = mallinfo2();
-
-	return heap.uordblks + heap.hblkhd;
 }
 
 /*
