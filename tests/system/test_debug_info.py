@@ -187,10 +187,13 @@ def test_debuginfod_supplies_the_debug_file(stripped, tmp_path):
 
 
 def test_a_debuginfod_server_that_stalls_is_given_up(stripped, tmp_path):
+    program = shutil.copy(stripped / "app", tmp_path)
     with debuginfod(tmp_path, None) as environment:
-        result = record(shutil.copy(stripped / "app", tmp_path), env=environment, timeout=40)
+        result = record(program, env=environment, timeout=40)
     assert_untyped(result)
     assert result.stderr.count("debuginfod is too slow") == 1
+    with debuginfod(tmp_path, stripped / "app.debug") as environment:
+        assert_typed(record(program, env=environment))
 
 
 def cached_report(stripped, files, cache):

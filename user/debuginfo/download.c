@@ -4,11 +4,15 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "util/alloc.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/log.h"
+#include "util/scope.h"
 
-#define STALL_NS (2 * NS_PER_SECOND)
+#define DEFAULT_STALL_NS (3 * NS_PER_SECOND)
 #define DEFAULT_BUDGET_NS (15 * NS_PER_SECOND)
 #define BUDGET_PERIOD_NS (600 * NS_PER_SECOND)
 
@@ -20,8 +24,8 @@
 typedef int (*progress_function)(void *client, long done, long total);
 
 /* The transfer under way; the library's callback has no better place for it. */
-static __thread struct {
-	uint64_t deadline_ns, progress_ns;
+static __thread struct transfer {
+	uint64_t deadline_ns, stall_ns, progress_ns;
 	long done;
 	bool gave_up;
 } transfer;
@@ -31,19 +35,13 @@ static int on_progress(void *client, long done, long total)
 	uint64_t now = now_ns();
 
 	(void)client;
-	/* With no total, `done` counts the library's polls and not bytes. */
-	if (total > 0 && done != transfer.done)
+	/* Until data comes, `done` counts the library's polls. */
+	if (done > transfer.done + (total <= 0))
 		transfer.progress_ns = now;
 	transfer.done = done;
-	transfer.gave_up = now > transfer.deadline_ns || now - transfer.progress_ns > STALL_NS;
+	transfer.gave_up =
+		now > transfer.deadline_ns || now - transfer.progress_ns > transfer.stall_ns;
 	return transfer.gave_up;
-}
-
-bool downloader_is_wanted(void)
-{
-	const char *urls = getenv("DEBUGINFOD_URLS");
-
-	return urls && urls[strspn(urls, " ")];
 }
 
 static bool load(struct downloader *downloader)
@@ -63,18 +61,52 @@ static bool load(struct downloader *downloader)
 	return downloader->client;
 }
 
-static uint64_t budget_ns(void)
+static uint64_t setting_ns(const char *variable, uint64_t default_ns)
 {
-	unsigned long seconds = strtoul(getenv("DEBUGINFOD_MAXTIME") ?: "", NULL, 10);
+	return strtoul(getenv(variable) ?: "", NULL, 10) * NS_PER_SECOND ?: default_ns;
+}
 
-	return seconds ? seconds * NS_PER_SECOND : DEFAULT_BUDGET_NS;
+/* Where the library keeps this file, by the rules of debuginfod-client-config(7). */
+static char *cached_path(const char *build_id)
+{
+	const char *home = getenv("HOME") ?: "/", *xdg = getenv("XDG_CACHE_HOME");
+	scoped_free char *old = str_format("%s/.debuginfod_client_cache", home);
+	const char *named = getenv("DEBUGINFOD_CACHE_PATH") ?: access(old, F_OK) ? NULL : old;
+
+	if (named)
+		return str_format("%s/%s/debuginfo", named, build_id);
+	return str_format("%s%s/debuginfod_client/%s/debuginfo", xdg ?: home, xdg ? "" : "/.cache",
+			  build_id);
+}
+
+/* Past the budget, only what was downloaded before. An empty file records that there is none. */
+static int open_cached(const char *build_id)
+{
+	scoped_free char *path = cached_path(build_id);
+	scoped_fd fd = file_open_regular(-1, path);
+
+	return fd >= 0 && lseek(fd, 0, SEEK_END) > 0 ? fd_take(&fd) : -ENOENT;
+}
+
+static void give_up(const char *build_id)
+{
+	scoped_free char *path = cached_path(build_id);
+	struct stat status;
+
+	/* Version 0.188 takes our impatience for "not found", and would tell all its users so. */
+	if (lstat(path, &status) == 0 && status.st_size == 0)
+		unlink(path);
+	log_warning(
+		"debuginfod is too slow, so build id %s and those after it lack their debug info; raise DEBUGINFOD_TIMEOUT and DEBUGINFOD_MAXTIME, or run `debuginfod-find debuginfo %s`",
+		build_id, build_id);
 }
 
 int downloader_fetch(struct downloader *downloader, const char *build_id)
 {
-	uint64_t start = now_ns(), budget = budget_ns();
+	const char *urls = getenv("DEBUGINFOD_URLS") ?: "";
+	uint64_t start = now_ns(), budget = setting_ns("DEBUGINFOD_MAXTIME", DEFAULT_BUDGET_NS);
 
-	if (!downloader_is_wanted() || build_id[strspn(build_id, "0123456789abcdef")] ||
+	if (!urls[strspn(urls, " ")] || build_id[strspn(build_id, "0123456789abcdef")] ||
 	    !load(downloader))
 		return -ENOENT;
 	if (!downloader->budget_start_ns ||
@@ -82,20 +114,18 @@ int downloader_fetch(struct downloader *downloader, const char *build_id)
 		downloader->budget_start_ns = start;
 		downloader->spent_ns = 0;
 	}
-	/* Past the budget the library can still answer from its cache. */
-	bool is_spent = downloader->spent_ns >= budget;
-
-	transfer.deadline_ns = is_spent ? 0 : start + budget - downloader->spent_ns;
-	transfer.progress_ns = start;
-	transfer.gave_up = false;
+	if (downloader->spent_ns >= budget)
+		return open_cached(build_id);
+	transfer =
+		(struct transfer){ .deadline_ns = start + budget - downloader->spent_ns,
+				   .stall_ns = setting_ns("DEBUGINFOD_TIMEOUT", DEFAULT_STALL_NS),
+				   .progress_ns = start };
 	int fd = call(downloader, int, "debuginfod_find_debuginfo",
 		      (void *, const char *, int, char **))(downloader->client, build_id, 0, NULL);
 
 	downloader->spent_ns += now_ns() - start;
-	if (fd < 0 && transfer.gave_up && !is_spent) {
-		log_warning(
-			"debuginfod is too slow, so build id %s and those after it lack their debug info; fetch it with `debuginfod-find debuginfo %s`",
-			build_id, build_id);
+	if (fd < 0 && transfer.gave_up) {
+		give_up(build_id);
 		downloader->spent_ns = budget;
 	}
 	return fd < 0 ? -ENOENT : fd;

@@ -11,7 +11,6 @@ struct downloader {
 	uint64_t spent_ns, budget_start_ns;
 };
 
-bool downloader_is_wanted(void);
 /* A descriptor, or -errno. All calls together wait only so long, and then fail for a while. */
 int downloader_fetch(struct downloader *downloader, const char *build_id);
 void downloader_close(struct downloader *downloader);
