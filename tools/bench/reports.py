@@ -1,5 +1,6 @@
 """The size of a minute's snapshot, and the cost of reports on a day of them."""
 import contextlib
+import os
 import shutil
 import sqlite3
 import statistics
@@ -22,7 +23,7 @@ REPORTS = [
     ("report", "--sort", "time,page_size"),
     ("report", "--sort", "time,type,field", "--format", "csv"),
     ("report", "--sort", "pid,symbol,srcline,caller,type,field,page_size", "--format", "json"),
-    ("report", "--format", "pprof", "-o", "/dev/null"),
+    ("report", "--format", "pprof"),
     ("report", "--format", "html"),
     ("type", "dictEntry"),
 ]
@@ -69,7 +70,9 @@ def size_row(title: str, paths: Sequence[Path]) -> list[str]:
 
 def report_rows(day: Path) -> Iterator[list[str]]:
     for arguments in [("report",), *REPORTS]:
-        runs = [measure(PGBPF, *arguments, day) for _ in range(ROUNDS)]
+        # Output that we held would count toward the peak of each process that we start later.
+        discard = ["-o", os.devnull] if arguments[0] == "report" else []
+        runs = [measure(PGBPF, *arguments, *discard, day) for _ in range(ROUNDS)]
         seconds, peak_mib = [run.cpu_seconds for run in runs], max(run.peak_mib for run in runs)
         limit = 15 if arguments[1:] else 5
         yield [f"`{' '.join(arguments)}`", spread(seconds, 1),
