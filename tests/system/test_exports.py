@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from harness import pgbpf, pgbpf_json
-from snapshots import START, shop_snapshot, write_snapshot
+from snapshots import START, edit_snapshot, shop_snapshot, write_snapshot
 
 HOSTILE = [b'quote"s\'', b"new\nline\r", b"\x1b[31mred\xc2\x9b", b"</script><script>alert(1)//",
            b"<img src=x onerror=alert(1)>", b"=1+1", b"bad\xff\xc0\xaf", b"a;b 9",
@@ -57,6 +57,19 @@ def test_folded(tmp_path):
     assert lines[0] == "orderd;[4K pages];match_orders;struct order;qty 400"
     assert "nginx;[4K pages];send_reply;memcpy 110" in lines
     assert sum(int(line.split()[-1]) for line in lines) == 1000
+
+
+@pytest.mark.sanitized
+def test_the_deepest_stack_of_the_deepest_inlining(tmp_path):
+    path = write_snapshot(tmp_path / "s", [dict(symbol="f", line=1, caller="g", samples=1)])
+    chain = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM n WHERE i<1023)"
+    edit_snapshot(path, f"""
+        ALTER TABLE raw_frames ADD outer_frame; ALTER TABLE raw_stacks ADD outer_stack;
+        {chain} INSERT INTO raw_frames(line, outer_frame) SELECT 1, i FROM n;
+        {chain} INSERT INTO raw_stacks(site, outer_stack) SELECT 1, i FROM n;
+        UPDATE raw_sites SET frame=1024; UPDATE raw_rows SET stack=1024""")
+    frames = pgbpf("report", path, "--format", "folded").stdout.split(";")
+    assert (frames.count("g"), frames.count("f"), len(frames)) == (1024, 1, 2 + 1025 * 64)
 
 
 @pytest.mark.sanitized

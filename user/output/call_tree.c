@@ -6,6 +6,10 @@
 #include "util/clock.h"
 #include "util/scope.h"
 
+enum {
+	MOST_INLINED = 64
+};
+
 const enum key tree_label_keys[TREE_LABELS] = {
 	KEY_PAGE_SIZE, KEY_OP, KEY_LEVEL, KEY_TLB, KEY_COMM, KEY_CONTAINER, KEY_POD, KEY_HOST,
 };
@@ -18,7 +22,13 @@ struct builder {
 	 * frames. */
 	bool is_folded;
 	name_id *names;
-	struct table values;
+	struct table values, stacks;
+};
+
+struct known_stack {
+	uint32_t parent, stack;
+
+	uint32_t node;
 };
 
 struct known_value {
@@ -107,19 +117,28 @@ static uint32_t push_joined(struct builder *builder, uint32_t parent, const char
 	return push_name(builder, parent, names_add(names, text));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): chains of inlined frames are short */
-static uint32_t push_inlined(struct builder *builder, uint32_t parent, name_id symbol, uint32_t id)
+/* Of a longer chain, the outermost frames give way to the function itself. */
+static uint32_t push_inlined(struct builder *builder, uint32_t parent,
+			     const struct profile_site *site)
 {
-	const struct profile_frame *frame = table_at(&builder->profile->frames, id);
-	struct tree_frame pushed = { .name = copy_name(builder, frame->outer ? frame->function : symbol ?: frame->function) };
+	struct tree_frame chain[MOST_INLINED];
+	size_t count = 0;
 
-	if (!builder->is_folded) {
-		pushed.file = copy_name(builder, frame->file);
-		pushed.line = frame->line;
+	for (uint32_t id = site->frame; id && count < MOST_INLINED; count++) {
+		const struct profile_frame *frame = table_at(&builder->profile->frames, id);
+
+		chain[count] = (struct tree_frame){ .name = copy_name(builder, frame->function) };
+		if (!builder->is_folded) {
+			chain[count].file = copy_name(builder, frame->file);
+			chain[count].line = frame->line;
+		}
+		id = frame->outer;
 	}
-	if (frame->outer)
-		parent = push_inlined(builder, parent, symbol, frame->outer);
-	return push(builder, parent, pushed);
+	if (count && site->symbol)
+		chain[count - 1].name = copy_name(builder, site->symbol);
+	while (count)
+		parent = push(builder, parent, chain[--count]);
+	return parent;
 }
 
 static uint32_t push_code(struct builder *builder, uint32_t parent, uint32_t id)
@@ -127,7 +146,7 @@ static uint32_t push_code(struct builder *builder, uint32_t parent, uint32_t id)
 	const struct profile_site *site = table_at(&builder->profile->sites, id);
 
 	if (site && site->frame)
-		return push_inlined(builder, parent, site->symbol, site->frame);
+		return push_inlined(builder, parent, site);
 	if (site && site->symbol)
 		return push_name(builder, parent, copy_name(builder, site->symbol));
 	name_id dso = value_name(builder, KEY_DSO, &(struct profile_row){ .site = id });
@@ -137,13 +156,17 @@ static uint32_t push_code(struct builder *builder, uint32_t parent, uint32_t id)
 	return push_joined(builder, parent, "[", dso, "]");
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): and so are stacks */
 static uint32_t push_callers(struct builder *builder, uint32_t parent, uint32_t id)
 {
 	const struct profile_stack *stack = table_at(&builder->profile->stacks, id);
+	struct known_stack key = { parent, id, 0 };
+	const struct known_stack *known = stack ? table_find(&builder->stacks, &key) : NULL;
 
-	return stack ? push_code(builder, push_callers(builder, parent, stack->outer), stack->site)
-		     : parent;
+	if (!stack || known)
+		return known ? known->node : parent;
+	key.node = push_code(builder, push_callers(builder, parent, stack->outer), stack->site);
+	table_intern(&builder->stacks, &key);
+	return key.node;
 }
 
 static uint32_t push_data(struct builder *builder, uint32_t parent, const struct profile_row *row)
@@ -193,6 +216,7 @@ void call_tree_add(void *state, const struct profile *profile)
 		.is_folded = tree->options->format == FORMAT_FOLDED,
 		.names = mem_alloc(profile->names.texts.count + 1, sizeof(name_id)),
 		.values = TABLE(struct known_value, name),
+		.stacks = TABLE(struct known_stack, node),
 	};
 
 	run_totals_add(&tree->runs, profile);
@@ -208,6 +232,7 @@ void call_tree_add(void *state, const struct profile *profile)
 		totals_add(&tree->total, &row->totals);
 	}
 	table_clear(&builder.values);
+	table_clear(&builder.stacks);
 	free(builder.names);
 }
 
@@ -227,4 +252,13 @@ void call_tree_finish(struct call_tree *tree)
 		qsort(samples->records, samples->count, samples->record_bytes, compare_samples);
 	if (tree->options->top && tree->options->top < samples->count)
 		samples->count = tree->options->top;
+}
+
+void call_tree_stack(const struct call_tree *tree, const struct tree_sample *sample,
+		     frame_ids *stack)
+{
+	stack->count = 0;
+	for (const struct tree_node *node = table_at(&tree->nodes, sample->leaf); node;
+	     node = table_at(&tree->nodes, node->parent))
+		vec_push(stack, node->frame);
 }

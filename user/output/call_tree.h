@@ -43,3 +43,9 @@ void call_tree_add(void *state, const struct profile *profile);
 void call_tree_destroy(void *state);
 /* Sorts the samples, heaviest first, and applies --top. Nothing can be added afterwards. */
 void call_tree_finish(struct call_tree *tree);
+
+typedef VEC(uint64_t) frame_ids;
+
+/* Replaces the contents of `stack` with the sample's frames, leaf first. */
+void call_tree_stack(const struct call_tree *tree, const struct tree_sample *sample,
+		     frame_ids *stack);

@@ -4,18 +4,20 @@
 #include "output/call_tree.h"
 #include "output/writer.h"
 
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as a stack */
-static void write_stack(const struct call_tree *tree, uint32_t id, FILE *out)
+static void write_stack(const struct call_tree *tree, const struct tree_sample *sample, FILE *out)
 {
-	const struct tree_node *node = table_at(&tree->nodes, id);
-	const struct tree_frame *frame = table_at(&tree->frames, node->frame);
+	frame_ids stack = { 0 };
 
-	if (node->parent) {
-		write_stack(tree, node->parent, out);
-		fputc(';', out);
+	call_tree_stack(tree, sample, &stack);
+	while (stack.count) {
+		const struct tree_frame *frame =
+			table_at(&tree->frames, stack.items[--stack.count]);
+
+		for (const char *at = names_text(&tree->names, frame->name); *at; at++)
+			fputc(*at == ';' ? ',' : *at, out);
+		fputs(stack.count ? ";" : "", out);
 	}
-	for (const char *at = names_text(&tree->names, frame->name); *at; at++)
-		fputc(*at == ';' ? ',' : *at, out);
+	vec_free(&stack);
 }
 
 /*
@@ -40,7 +42,7 @@ static void folded_write(void *state, FILE *out)
 		count_so_far += count;
 		if (!count)
 			continue;
-		write_stack(tree, sample->leaf, out);
+		write_stack(tree, sample, out);
 		fprintf(out, " %" PRIu64 "\n", count);
 	}
 }

@@ -20,7 +20,7 @@ struct encoder {
 	struct call_tree *tree; /* its names are the string table: id 0 is "" */
 	uint8_t *bytes;
 	size_t length, capacity;
-	VEC(uint64_t) stack;
+	frame_ids stack;
 };
 
 static int64_t string(struct encoder *encoder, const char *text)
@@ -96,10 +96,7 @@ static void append_sample(struct encoder *encoder, const struct tree_sample *sam
 	Pprof__Sample message = PPROF__SAMPLE__INIT;
 	Pprof__Label labels[TREE_LABELS], *label_pointers[TREE_LABELS];
 
-	encoder->stack.count = 0;
-	for (const struct tree_node *node = table_at(&encoder->tree->nodes, sample->leaf); node;
-	     node = table_at(&encoder->tree->nodes, node->parent))
-		vec_push(&encoder->stack, node->frame);
+	call_tree_stack(encoder->tree, sample, &encoder->stack);
 	for (size_t i = 0; i < TREE_LABELS; i++) {
 		if (!sample->labels[i])
 			continue;

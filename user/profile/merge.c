@@ -68,7 +68,6 @@ static uint32_t store(struct merger *merger, enum record_kind kind, union record
 }
 
 /* Copies a record, after those that it refers to. Chains of frames and callers are short. */
-/* NOLINTNEXTLINE(misc-no-recursion) */
 static uint32_t copy_record(struct merger *merger, enum record_kind kind, uint32_t id)
 {
 	const struct record_schema *schema = &record_schemas[kind];
