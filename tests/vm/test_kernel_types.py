@@ -17,7 +17,7 @@ def kernel_accesses(guest, options=""):
     rows = guest.json(
         "ip link set lo up\n"
         f"pgbpf --source timer -F 10000 -d 1 {options} --format json --where 'dso=[kernel]' "
-        "-s symoff,op,type,field,variable,type_miss -- system_calls")["rows"]
+        "-s symoff,op,type,field,variable,type_miss -- /usr/bin/system_calls")["rows"]
     return [row for row in rows if row["op"] in ACCESSES]
 
 

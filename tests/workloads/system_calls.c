@@ -1,4 +1,4 @@
-/* A load that spends its time in the kernel: files, pipes, sockets, mappings and processes. */
+/* Spends its time in the kernel: pipes, sockets, mappings, processes, and opening its own file. */
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -78,7 +78,7 @@ static void use_process(void)
 	check(wait(NULL));
 }
 
-int main(int argc, char **argv)
+int main(int argc __attribute__((unused)), char **argv)
 {
 	int channels[3][2], poller = (int)check(epoll_create1(0));
 
@@ -90,7 +90,7 @@ int main(int argc, char **argv)
 				&(struct epoll_event){ .events = EPOLLIN }));
 	for (unsigned long turn = 0;; turn++) {
 		pass_message(channels[turn % 3], poller);
-		use_file(argv[argc - 1]);
+		use_file(argv[0]);
 		if (turn % TURNS_PER_MAPPING == 0)
 			use_mapping();
 		if (turn % TURNS_PER_PROCESS == 0)

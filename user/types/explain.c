@@ -66,7 +66,7 @@ static void write_evidence(FILE *out, const struct value *address)
 {
 	static const char *const texts[] = {
 		[EVIDENCE_NONE] = "",
-		[EVIDENCE_VARIABLE] = ", by the location of a variable at",
+		[EVIDENCE_VARIABLE] = ", as the debug info says from",
 		[EVIDENCE_PARAMETER] = ", by the function's prototype",
 		[EVIDENCE_LOAD] = ", through a pointer loaded at",
 		[EVIDENCE_RESULT] = ", through the result of the call at",

@@ -61,7 +61,7 @@ static void start_match(struct member_match *match, struct type *leaf, struct sp
 	match->leaf = leaf;
 	match->offset = spot.offset;
 	match->at_start = leaf && !spot.offset;
-	match->is_exact = match->has_many_pointers = false;
+	match->steps_fit = match->is_exact = match->has_many_pointers = false;
 	match->score = match->rival_count = 0;
 	match->only_pointer = match->rivals_in = NULL;
 }
@@ -101,8 +101,10 @@ static bool find_in_array(struct search *search, struct type *type, struct spot 
 	if (!find_in(search, element, inside, match))
 		return false;
 	match->path.steps[spot.depth] = NULL;
-	if (spot.stride == element->bytes)
+	if (spot.stride == element->bytes) {
 		match->score += SCORE_STRIDE;
+		match->steps_fit = true;
+	}
 	return true;
 }
 
@@ -292,12 +294,12 @@ bool member_find(struct type *type, const struct member_query *query, struct mem
 	if (!query->stride || type->kind == TYPE_ARRAY)
 		return found;
 	/* a[i - 1] is computed from just before the array, which may be the end of another. */
-	if (find_at(&search, type, query->offset + step, &next) &&
+	if (find_at(&search, type, query->offset + step, &next) && (next.steps_fit || query->is_vector) &&
 	    (!found || next.score >= match->score)) {
 		*match = next;
 		return true;
 	}
-	return found || find_at(&search, type, query->offset - step, match) ||
+	return found || (find_at(&search, type, query->offset - step, match) && match->steps_fit) ||
 	       find_by_stride(&search, type, match);
 }
 

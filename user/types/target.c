@@ -113,6 +113,25 @@ static bool is_in_padding(const struct target *target, const struct member_query
 	return !target->match.path.count && query->bytes <= 8;
 }
 
+/*
+ * Hash tables in Rust and Go declare a pointer to their control bytes, and reach their entries from
+ * it: before those bytes, or at a distance that is known only when they run.
+ */
+static bool leaves_control_bytes(const struct scope *scope, const struct value *address,
+				    struct type *type, const struct member_query *query)
+{
+	struct member_match match;
+
+	if (query->bytes == 1)
+		return false;
+	if (scope->language == LANGUAGE_RUST)
+		return type->bytes == 1 && (address->offset < 0 || query->descends);
+	return scope->language == LANGUAGE_GO && type->kind == TYPE_RECORD && type->bytes <= 8 &&
+	       (address->offset || address->stride) &&
+	       member_find(type, &(struct member_query){ 0 }, &match) && match.leaf &&
+	       type_is_byte(match.leaf);
+}
+
 static enum type_miss try_pointee(struct scope *scope, const struct value *address,
 				  struct member_query query, struct target *target)
 {
@@ -125,6 +144,8 @@ static enum type_miss try_pointee(struct scope *scope, const struct value *addre
 		return is_in_library_class(address, type) && try_type(type, offset, query, target)
 			       ? TYPE_MISS_NONE
 			       : TYPE_MISS_INCOMPLETE_TYPE;
+	if (leaves_control_bytes(scope, address, type, &query))
+		return TYPE_MISS_VOID_POINTER;
 	if (type_is_scalar(type) && type->bytes)
 		return try_scalar(address, type, query, target);
 	if ((address->flags & VALUE_INDEXED) && type->bytes)
@@ -185,7 +206,7 @@ void target_find(struct scope *scope, const struct value *address, struct member
 	    !(address->flags & VALUE_DIFFERENCE) && try_alternatives(address, shape, target))
 		return;
 	/* It has strayed from the record that it came from, and still points to its own scalars. */
-	if (miss && address->pointee && declared && type_is_scalar(declared) &&
+	if (miss && miss != TYPE_MISS_VOID_POINTER && address->pointee && declared && type_is_scalar(declared) &&
 	    !(address->flags & (VALUE_TENTATIVE | VALUE_DIFFERENCE)) &&
 	    try_type(declared, 0, shape, target))
 		return;

@@ -90,6 +90,16 @@ SHAPE long shape_odd_size(struct odd *odds, int i)
 }
 
 /* struct order: qty */
+SHAPE long shape_summed_index(struct order *orders, long first, long count)
+{
+	long sum = 0;
+
+	for (long i = 0; i < count; i += 16)
+		sum += orders[use_long(first) + i].qty;
+	return sum;
+}
+
+/* struct order: qty */
 SHAPE long shape_strength_reduced(struct order *orders, long count)
 {
 	long sum = 0;
