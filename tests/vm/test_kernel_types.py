@@ -22,12 +22,11 @@ def kernel_accesses(guest, options=""):
 
 
 def typed_share(rows):
-    counts = collections.Counter()
-    for row in rows:
-        counts[row["type_miss"]] += row["samples"]
-    print({miss: f"{count / counts.total():.1%}" for miss, count in counts.most_common()})
-    assert counts.total() > 500
-    return counts[None] / counts.total()
+    """Of code locations: emulation has no stalls, and makes a third of all samples `rep stosb`."""
+    counts = collections.Counter(row["type_miss"] for row in rows)
+    print({miss: f"{count / len(rows):.1%}" for miss, count in counts.most_common()})
+    assert len(rows) > 500
+    return counts[None] / len(rows)
 
 
 def test_types_from_btf_alone(guest):
@@ -64,3 +63,13 @@ def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
     print(f"BTF and DWARF differ at {len(differ)} of {len(pairs)} locations", *differ, sep="\n")
     assert len(pairs) > 200
     assert len(differ) <= 0.02 * len(pairs)
+
+
+def test_a_module_has_types_from_its_own_btf(guest):
+    guest.run("[ -e /dev/ram0 ] || [ ! -e /brd.ko ] || insmod /brd.ko rd_nr=1 rd_size=16384")
+    if not guest.has("/sys/kernel/btf/brd"):
+        pytest.skip("this kernel has no RAM disk module with BTF")
+    rows = guest.json("pgbpf --source timer -F 10000 -d 1 --format json -s symbol,type,field -- "
+                      "sh -c 'while dd if=/dev/ram0 of=/dev/null bs=4k iflag=direct; do :; done'")
+    assert "struct bio" in {row["type"] for row in rows["rows"]
+                            if (row["symbol"] or "").startswith("brd_")}

@@ -141,12 +141,16 @@ static struct type *fit_to_symbol(struct binary *binary, struct type *prototype,
 
 static struct type *btf_prototype_at(struct scope *scope, uint64_t address)
 {
+	scoped_free char *name = NULL;
+	struct type *prototype;
 	struct symbol symbol;
 
-	if (!function_starting_at(scope->binary, address, &symbol) || !symbol.name ||
-	    is_changed_copy(symbol.name))
+	if (!function_starting_at(scope->binary, address, &symbol) || !symbol.name)
 		return NULL;
-	return btf_prototype_named(scope->btf, symbol.name);
+	name = str_format("%.*s", (int)strcspn(symbol.name, "."), symbol.name);
+	prototype = btf_prototype_named(scope->btf, name);
+	return prototype && is_changed_copy(symbol.name) ? without_parameters(prototype)
+							 : prototype;
 }
 
 void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address)

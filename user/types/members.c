@@ -294,8 +294,8 @@ bool member_find(struct type *type, const struct member_query *query, struct mem
 	if (!query->stride || type->kind == TYPE_ARRAY)
 		return found;
 	/* a[i - 1] is computed from just before the array, which may be the end of another. */
-	if (find_at(&search, type, query->offset + step, &next) && (next.steps_fit || query->is_vector) &&
-	    (!found || next.score >= match->score)) {
+	if (find_at(&search, type, query->offset + step, &next) &&
+	    (next.steps_fit || query->is_vector) && (!found || next.score >= match->score)) {
 		*match = next;
 		return true;
 	}

@@ -29,7 +29,7 @@ struct member_match {
 	struct type *leaf; /* NULL in padding, and where rivals differ in type */
 	uint64_t offset;   /* inside an array, in its first element */
 	bool at_start;	   /* of the leaf */
-	bool steps_fit; /* an array on the path has elements of the stride's size */
+	bool steps_fit;	   /* an array on the path has elements of the stride's size */
 	bool is_exact;	   /* the access is as wide as the leaf, too */
 	int score;
 	/* Where members fit equally well: `path` ends with the first, and these are the others. */

@@ -118,7 +118,7 @@ static bool is_in_padding(const struct target *target, const struct member_query
  * it: before those bytes, or at a distance that is known only when they run.
  */
 static bool leaves_control_bytes(const struct scope *scope, const struct value *address,
-				    struct type *type, const struct member_query *query)
+				 struct type *type, const struct member_query *query)
 {
 	struct member_match match;
 
@@ -206,8 +206,8 @@ void target_find(struct scope *scope, const struct value *address, struct member
 	    !(address->flags & VALUE_DIFFERENCE) && try_alternatives(address, shape, target))
 		return;
 	/* It has strayed from the record that it came from, and still points to its own scalars. */
-	if (miss && miss != TYPE_MISS_VOID_POINTER && address->pointee && declared && type_is_scalar(declared) &&
-	    !(address->flags & (VALUE_TENTATIVE | VALUE_DIFFERENCE)) &&
+	if (miss && miss != TYPE_MISS_VOID_POINTER && address->pointee && declared &&
+	    type_is_scalar(declared) && !(address->flags & (VALUE_TENTATIVE | VALUE_DIFFERENCE)) &&
 	    try_type(declared, 0, shape, target))
 		return;
 	target->miss = miss;

@@ -162,7 +162,8 @@ static struct value add_integers(const struct value *a, const struct value *b, u
 		sum.stride = common_step(a->stride, b->stride);
 		/* Both are multiples of one index, as in x + x * 8. */
 		if (a->scale && a->stride * magnitude(b->scale) == b->stride * magnitude(a->scale))
-			sum.stride = common_step(a->stride * magnitude(scale) / magnitude(a->scale), 0);
+			sum.stride =
+				common_step(a->stride * magnitude(scale) / magnitude(a->scale), 0);
 	}
 	sum.flags = a->flags & b->flags & VALUE_INTEGER;
 	sum.miss = a->miss ?: b->miss;
