@@ -7,8 +7,7 @@ import pytest
 
 from guest import TWO_NODES, Guest
 from image import cpio_entry
-from tools.bench import large_binary
-from tools.debian_archive import cached
+from tools.debian_archive import Archive, cached
 
 ACCESSES = ("load", "store", "rmw")
 
@@ -16,7 +15,7 @@ ACCESSES = ("load", "store", "rmw")
 def kernel_accesses(guest, options=""):
     rows = guest.json(
         "ip link set lo up\n"
-        f"pgbpf --source timer -F 10000 -d 1 {options} --format json --where 'dso=[kernel]' "
+        f"pgbpf --source timer -F 10000 -d 0.5 {options} --format json --where 'dso=[kernel]' "
         "-s symoff,op,type,field,variable,type_miss -- /usr/bin/system_calls")["rows"]
     return [row for row in rows if row["op"] in ACCESSES]
 
@@ -37,6 +36,13 @@ def test_types_from_btf_alone(guest):
     assert typed_share(rows) >= 0.6
 
 
+def fetch_vmlinux(folder):
+    archive = Archive("bookworm", "amd64")
+    package = archive.depends("linux-image-amd64-dbg")[-1]
+    release = package.removeprefix("linux-image-").removesuffix("-dbg")
+    archive.unpack_file(folder / "image", package, f"./usr/lib/debug/boot/vmlinux-{release}")
+
+
 def agree(one, other):
     """One may know a struct around the other's."""
     fields = [(row["field"] or "").split("|")[0].split(".")[-1] for row in (one, other)]
@@ -44,9 +50,9 @@ def agree(one, other):
 
 
 def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
-    if kernel.name != "amd64-newest":
-        pytest.skip("only the newest kernel's debug package is fetched")
-    vmlinux = cached("sid-kernel-dwarf", large_binary.fetch) / "image"
+    if kernel.name != "amd64-6.1":
+        pytest.skip("debug packages are large, so only that of amd64-6.1 is fetched")
+    vmlinux = cached("debian-kernel-dwarf", fetch_vmlinux) / "image"
     with open(shutil.copy(initramfs, tmp_path), "ab") as archive:
         archive.write(cpio_entry(1, "debug", stat.S_IFDIR | 0o755))
         archive.write(cpio_entry(2, "debug/vmlinux", stat.S_IFREG | 0o644, vmlinux.read_bytes()))
