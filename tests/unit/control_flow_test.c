@@ -101,6 +101,8 @@ static void steps_back(void **state)
 		{ "cmp dword ptr [rdi], 1; je 1f; here: nop; 1: ret", 1, OP_NONE },
 		{ "je here; mov rax, [rdi]; here: ret", -1, OP_UNKNOWN },
 		{ "mov rax, [rdi]; here: dec rax; jne here; ret", -1, OP_UNKNOWN },
+		{ "jmp here; 1: mov rax, [rax]; here: dec rcx; jne 1b; ret", 1, OP_LOAD },
+		{ "jmp here; 1: mov rdx, [rax]; here: dec rcx; jne 1b; ret", -1, OP_UNKNOWN },
 		{ "call [rax]; here: ret", -1, OP_UNKNOWN },
 		{ "here: ret", -1, OP_UNKNOWN },
 		{ "mov rax, fs:[40]; mov [rsp+8], rax; here: ret", 1, OP_STACK },

@@ -1,6 +1,6 @@
 #include "insn/address.h"
 
-#include "insn/blocks.h"
+#include "insn/chase.h"
 #include "insn/trace.h"
 
 enum {
@@ -190,51 +190,11 @@ static bool rebuild(const struct function *function, const struct insn *first,
 	return false;
 }
 
-static register_set address_registers(const struct insn *insn)
-{
-	return register_bit(insn->memory.base) | register_bit(insn->memory.index);
-}
-
-/* An unrolled chase repeats its load. */
-static bool is_same_load(const struct insn *a, const struct insn *b)
-{
-	return a->kind == b->kind && a->dst.reg == b->dst.reg && a->dst2.reg == b->dst2.reg &&
-	       a->memory.base == b->memory.base && a->memory.index == b->memory.index &&
-	       a->memory.displacement == b->memory.displacement;
-}
-
-/* In `i = next[i]` the array has to stay put as well; in `p = p->child[side]` the side need not. */
-static bool keeps_link(const struct function *function, const struct block *block, const void *load)
-{
-	const struct insn *link = load;
-	register_set kept =
-		(link->written & address_registers(link)) | register_bit(link->memory.base);
-
-	for (const struct insn *insn = block_first(function, block);
-	     insn <= block_last(function, block); insn++)
-		if ((insn->written & kept) && !is_same_load(insn, link))
-			return false;
-	return true;
-}
-
-/* Whether a loop brings what `load` loads back to it, untouched, as its next address. */
-static bool is_chase(const struct function *function, const struct insn *load)
-{
-	const struct block *block = function_block_of(function, load);
-	block_list between = { 0 };
-	bool found = load->kind == INSN_LOAD && !load->memory.writeback && load->a.bytes >= 4 &&
-		     keeps_link(function, block, load) &&
-		     blocks_find_loop(function, block, keeps_link, load, &between);
-
-	vec_free(&between);
-	return found;
-}
-
 struct recipe recipe_after_access(const struct function *function, const struct insn *first,
 				  const struct insn *access, uint64_t ip)
 {
 	const struct memory_operand *memory = &access->memory;
-	register_set overwritten = access->written & address_registers(access);
+	register_set overwritten = access->written & insn_address_registers(access);
 	struct recipe recipe;
 
 	if (lack_of_address(access))
@@ -248,7 +208,7 @@ struct recipe recipe_after_access(const struct function *function, const struct 
 		return plain_recipe(access, ip, memory->writeback);
 	if (rebuild(function, first, access, ip, &recipe))
 		return recipe;
-	if (!is_chase(function, access))
+	if (!load_is_chase(function, access))
 		return recipe_without_address(access->op, PAGE_MISS_ADDRESS_OVERWRITTEN);
 	recipe = plain_recipe(access, ip, 0);
 	recipe.flags |= RECIPE_ESTIMATED;

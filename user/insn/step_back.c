@@ -1,10 +1,34 @@
 #include "insn/step_back.h"
 
+#include "insn/chase.h"
+
 bool insns_fuse(const struct insn *compare, const struct insn *branch)
 {
 	return branch->kind == INSN_BRANCH && compare->op == OP_LOAD &&
 	       (compare->kind == INSN_COMPARE || compare->kind == INSN_TEST) &&
 	       compare->b.kind != OPERAND_IMMEDIATE;
+}
+
+/*
+ * A loop that is entered by a jump to its test has a join after its last instruction. If that is a
+ * chase, the jump arrives with the first node in the same register: both ways name the same data.
+ */
+static const struct insn *chase_before_join(const struct function *function,
+					    const struct insn *next)
+{
+	const struct block *join = function_block_of(function, next);
+	const struct insn *load = NULL;
+
+	for (uint32_t i = 0; i < join->predecessor_count; i++) {
+		const struct insn *last =
+			block_last(function, block_predecessor(function, join, i));
+
+		if (last + 1 == next && load_is_chase(function, last))
+			load = last;
+		else if (last->kind != INSN_JUMP || !last->target)
+			return NULL;
+	}
+	return join->flags & BLOCK_ENTRY ? NULL : load;
 }
 
 enum step_back_result step_back(const struct function *function, uint64_t ip,
@@ -16,6 +40,8 @@ enum step_back_result step_back(const struct function *function, uint64_t ip,
 	if (!next)
 		return STEP_BACK_NO_CODE;
 	previous = next->flags & INSN_REPEATS ? next : function_only_previous(function, next);
+	if (!previous)
+		previous = chase_before_join(function, next);
 	if (!previous || previous->kind == INSN_CALL)
 		return STEP_BACK_BRANCH_TARGET;
 	compare = function_only_previous(function, previous);
