@@ -148,6 +148,15 @@ def test_idle_huge_pages_are_demoted_and_hot_ones_spared(tmp_path):
     assert found["verdict"] == "already-huge" and found["mappings"][0]["madvise"] == "hugepage"
 
 
+def test_text_is_cut_to_the_best_advice(skewed, tmp_path):
+    with heat("gather", 4 * MIB, 0, MIB) as process:
+        inputs = record(process, tmp_path / "small.pgbpf"), skewed.snapshot
+    assert pgbpf("advise", *inputs).stdout.count("heat (pid") == 2
+    text = pgbpf("advise", *inputs, "--top", 1).stdout
+    assert re.findall(r"heat \(pid (\d+)", text) == [str(skewed.pid)]
+    assert "Other processes: 1. Advice for them: none." in text
+
+
 def test_advice_refuses_a_filter_that_would_hide_heat(skewed):
     assert "--where" in pgbpf("advise", skewed.snapshot, "--where", "op=store", status=2).stderr
     assert pgbpf_json("advise", skewed.snapshot, "--where", "comm=other")["advice"] == []

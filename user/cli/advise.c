@@ -19,7 +19,7 @@ static const struct option_spec specs[] = {
 	{ "where", 0, "KEY=VALUE",
 	  "only these processes: by pid, comm, cgroup, container, pod or host",
 	  OPTION(where, struct advise_options, where) },
-	{ "top", 0, "N", "how many of the busiest processes to show, advice or none (5)",
+	{ "top", 0, "N", "how many processes the text shows, best advice first (5)",
 	  OPTION(count, struct advise_options, top) },
 	FORMAT_OPTION(struct advise_options, format),
 	{ 0 },

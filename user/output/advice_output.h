@@ -10,7 +10,7 @@
 char *advice_headline(const struct advice_report *report);
 /* The "Advice:" line of the default report. It needs PART_ROWS and PART_REGIONS. */
 void advice_write_headline(FILE *out, const struct profile *profile);
-/* Every process with advice, and the `top` busiest. */
+/* At most `top` processes: those with the best advice, then the busiest. */
 void advice_write_text(FILE *out, const struct advice_report *report, size_t top);
 /* The document of `pgbpf advise`, with the heat of each notable mapping. */
 json_t *advice_json(const struct advice_report *report);

@@ -157,14 +157,6 @@ static size_t write_strips(FILE *out, const struct advice_report *report,
 	return count;
 }
 
-static bool has_advice(const struct advice_report *report, const struct process_heat *process)
-{
-	vec_each(advice, &report->advice)
-		if (advice->process == process)
-			return true;
-	return false;
-}
-
 static void write_conclusions(FILE *out, const struct advice_report *report,
 			      const struct finding *finding)
 {
@@ -188,27 +180,57 @@ static void write_basis(FILE *out, const struct advice_report *report)
 			"Gains are from typical figures. For this machine's own, run `pgbpf doctor --calibrate` on it.");
 }
 
+struct page {
+	FILE *out;
+	const struct advice_report *report;
+	bool *shown; /* by process */
+	size_t processes, strips;
+};
+
+static void write_process(struct page *page, size_t index)
+{
+	const struct finding *finding = &page->report->findings.items[index];
+
+	if (page->shown[index])
+		return;
+	page->shown[index] = true;
+	page->processes++;
+	write_heading(page->out, page->report, finding->process);
+	page->strips += write_strips(page->out, page->report, finding->process);
+	write_conclusions(page->out, page->report, finding);
+}
+
+static void write_rest(const struct page *page)
+{
+	const struct advice_report *report = page->report;
+	size_t pieces = 0;
+
+	vec_each(advice, &report->advice)
+		pieces += !page->shown[advice->process - report->heat.processes.items];
+	if (!report->findings.count)
+		fputs("No advice: too few samples, or none in the memory of a process.\n",
+		      page->out);
+	else if (page->processes < report->findings.count)
+		text_paragraph(
+			page->out, "",
+			"Other processes: %s. Advice for them: %s. --top N shows N processes, and --format json all.",
+			format_count(report->findings.count - page->processes).text,
+			pieces ? format_count(pieces).text : "none");
+}
+
 void advice_write_text(FILE *out, const struct advice_report *report, size_t top)
 {
-	size_t shown = 0, strips = 0;
+	scoped_free bool *shown = mem_alloc(report->findings.count + 1, sizeof(*shown));
+	struct page page = { out, report, .shown = shown };
 
-	vec_each(finding, &report->findings) {
-		bool busy = shown < top && (!shown || finding->verdict != VERDICT_TOO_FEW_SAMPLES);
-
-		if (!busy && !has_advice(report, finding->process))
-			continue;
-		shown++;
-		write_heading(out, report, finding->process);
-		strips += write_strips(out, report, finding->process);
-		write_conclusions(out, report, finding);
-	}
-	if (!report->findings.count)
-		fputs("No advice: too few samples, or none in the memory of a process.\n", out);
-	if (shown < report->findings.count)
-		fprintf(out,
-			"Less busy processes with no advice: %zu. --format json gives the reason for each.\n",
-			report->findings.count - shown);
-	if (strips)
+	for (size_t i = 0; i < report->advice.count && page.processes < top; i++)
+		write_process(&page,
+			      report->advice.items[i].process - report->heat.processes.items);
+	for (size_t i = 0; i < report->findings.count && page.processes < top; i++)
+		if (!page.processes || report->findings.items[i].verdict != VERDICT_TOO_FEW_SAMPLES)
+			write_process(&page, i);
+	write_rest(&page);
+	if (page.strips)
 		heat_write_legend(out);
 	write_basis(out, report);
 }
