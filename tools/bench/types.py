@@ -119,7 +119,8 @@ def precision_row(name: str) -> list[str]:
     list_wrong(name, found.wrong)
     return [name, f"{ours.count(having='field'):,}", f"{len(claims):,}", f"{found.checkable:,}",
             str(len({claim.location for claim in claims if claim.site in owners})),
-            against(percent(found.right, found.checkable), 99), f"{by_chance:.1f}%"]
+            str(len(found.wrong)), against(percent(found.right, found.checkable), 99),
+            f"{by_chance:.1f}%"]
 
 
 def kernel_row() -> list[str]:
@@ -139,8 +140,8 @@ def main() -> None:
                  "perf, of all", "Loads and stores with no type"],
                 map(coverage_row, programs.NAMES))
     print_table("Struct types, judged by the heap blocks that their samples fell in",
-                ["Program", "With a field", "In a block", "Checkable", "Locations", "Right",
-                 "Right with shuffled labels"], map(precision_row, programs.NAMES))
+                ["Program", "With a field", "In a block", "Checkable", "Locations", "Wrong",
+                 "Right", "Right with shuffled labels"], map(precision_row, programs.NAMES))
     print_table("The kernel under system calls",
                 ["Samples", "Of loads and stores", "Of all samples", "With a field",
                  "Loads and stores with no type"], [kernel_row()])

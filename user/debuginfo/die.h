@@ -80,3 +80,9 @@ static inline enum language die_language(Dwarf_Die *die)
 		return LANGUAGE_OTHER;
 	}
 }
+
+/* Go lists results among the parameters. */
+static inline bool die_is_go_result(Dwarf_Die *parameter)
+{
+	return die_flag(parameter, DW_AT_variable_parameter);
+}

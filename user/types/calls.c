@@ -123,7 +123,7 @@ static struct type *callee_of(struct cursor *at)
 	}
 	if (facts->callee || insn->target)
 		return facts->callee;
-	pointer = transfer_operand(at, &insn->a);
+	pointer = cursor_operand(at, &insn->a);
 	if (pointer.base == BASE_IMAGE && !pointer.stride)
 		return scope_callee(&at->flow->scope, 0, pointer.number);
 	if (pointer.declared && pointer.declared->kind == TYPE_POINTER &&

@@ -17,6 +17,14 @@ enum {
 	ORIGINS_PER_INSN = 128
 };
 
+/* Unknowns that are made on the way to a result, numbered after the registers. */
+enum {
+	ORIGIN_ADDRESS = REGISTER_COUNT,
+	ORIGIN_INDEX,
+	ORIGIN_OPERAND,
+	ORIGIN_RESULT,
+};
+
 /* What the analysis found out about one instruction. */
 struct insn_facts {
 	value_id address; /* of its access, with the pointee that its storage gives */
@@ -149,14 +157,19 @@ void calls_note_lent(struct cursor *at);
 /* A call, a tail call or a return. */
 void calls_transfer(struct cursor *at);
 
+/* operands.c */
+/* The address that the instruction's memory operand computes, without its segment. */
+struct value cursor_effective_address(struct cursor *at);
+/* The address that it accesses, with its pointee. */
+struct value cursor_address(struct cursor *at);
+struct value cursor_load(struct cursor *at, const struct value *address, uint32_t bytes,
+			 uint32_t origin);
+void cursor_store(struct cursor *at, const struct value *address, uint32_t bytes,
+		  const struct value *value);
+struct value cursor_operand(struct cursor *at, const struct operand *operand);
+
 /* transfer.c */
-/* The address of the instruction's memory operand, with its pointee. */
-struct value transfer_address(struct cursor *at);
-/* What the instruction at the cursor loads, given that address. */
-struct value transfer_load(struct cursor *at, const struct value *address, uint32_t bytes,
-			   uint32_t origin);
-struct value transfer_operand(struct cursor *at, const struct operand *operand);
-void transfer(struct cursor *at);
+void cursor_transfer(struct cursor *at);
 
 /* probe.c */
 /* Looks ahead from each untyped access for a hint. True if that left blocks dirty. */

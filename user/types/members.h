@@ -1,7 +1,7 @@
 /* Which member of a type lies at an offset. */
 #pragma once
 
-#include "debuginfo/type_graph.h"
+#include "types/nesting.h"
 
 /* An access at `offset` plus some multiple of `stride`. The rest helps to choose in a union. */
 struct member_query {
@@ -47,16 +47,3 @@ char *member_match_name(const struct member_match *match);
 
 /* The last member on the path that has a name, or with `outermost` the first; or NULL. */
 const char *member_match_word(const struct member_match *match, bool outermost);
-
-/* Whether an `inner`, or an array of them, starts there. Members of a union do not count. */
-bool type_holds(struct type *outer, int64_t offset, struct type *inner);
-/* The outermost type that starts at both places, or NULL. */
-struct type *type_common_part(struct type *a, int64_t a_offset, struct type *b, int64_t b_offset);
-/* Whether `small`'s members are also the first of `large`: C's way to share a header. */
-bool type_is_prefix(struct type *small, struct type *large);
-/* Whether it ends in an array that may run past its size. */
-bool type_is_open_ended(struct type *type);
-/* Whether it is a record with a pointer to its own type. */
-bool type_links_to_itself(struct type *type);
-/* Whether it is a defined record with no data, such as an allocator or an opaque handle. */
-bool type_is_empty(struct type *type);

@@ -139,7 +139,7 @@ static bool probe_access(struct cursor *at)
 		calls_note_lent(at);
 	if (!insn_accesses_data(at->insn) || facts->hint)
 		return true;
-	probe.address = transfer_address(at);
+	probe.address = cursor_address(at);
 	if (!wants_hint(flow, at->insn, &probe.address))
 		return true;
 	ahead = *at;

@@ -115,7 +115,7 @@ bool cursor_run(struct cursor *at, bool (*visit)(struct cursor *at))
 		seeds_apply(at);
 		if (visit && !visit(at))
 			return false;
-		transfer(at);
+		cursor_transfer(at);
 	}
 	return true;
 }
@@ -133,12 +133,12 @@ static bool record(struct cursor *at)
 		facts[-1].moved = at->state.registers[insn[-1].dst.reg];
 	if (!insn_accesses_data(insn))
 		return true;
-	address = transfer_address(at);
+	address = cursor_address(at);
 	facts->address = values_add(&at->flow->values, &address);
 	if (insn->kind == INSN_STORE)
-		moved = transfer_operand(at, &insn->a);
+		moved = cursor_operand(at, &insn->a);
 	else if (address.base)
-		moved = transfer_load(at, &address, insn->memory.bytes, 0);
+		moved = cursor_load(at, &address, insn->memory.bytes, 0);
 	else
 		return true;
 	if (!moved.declared)

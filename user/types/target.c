@@ -7,11 +7,6 @@ enum {
 	LIBRARY_CLASS_MAX_OFFSET = 32,
 };
 
-static int64_t wrap(int64_t offset, uint64_t bytes)
-{
-	return (offset % (int64_t)bytes + (int64_t)bytes) % (int64_t)bytes;
-}
-
 static bool try_type(struct type *type, int64_t offset, struct member_query query,
 		     struct target *target)
 {
@@ -72,7 +67,7 @@ static bool try_outside(struct scope *scope, struct type *type, int64_t offset,
 	bool may_be_element = type->bytes && !type_links_to_itself(type) &&
 			      !type_is_open_ended(type) &&
 			      llabs(offset) / type->bytes <= NEIGHBOUR_MAX_DISTANCE &&
-			      try_type(type, wrap(offset, type->bytes), query, target) &&
+			      try_type(type, floor_remainder(offset, type->bytes), query, target) &&
 			      fits_well(target, &query);
 	struct container_search search = { .scope = scope, .query = &query };
 
@@ -93,8 +88,9 @@ static enum type_miss try_scalar(const struct value *address, struct type *type,
 	    (address->inner_stride || !is_inside))
 		return TYPE_MISS_UNKNOWN_OFFSET;
 	query.stride = 0;
-	return try_type(type, address->inner_stride ? 0 : wrap(address->offset, type->bytes), query,
-			target)
+	return try_type(type,
+			address->inner_stride ? 0 : floor_remainder(address->offset, type->bytes),
+			query, target)
 		       ? TYPE_MISS_NONE
 		       : TYPE_MISS_UNKNOWN_OFFSET;
 }
@@ -149,7 +145,7 @@ static enum type_miss try_pointee(struct scope *scope, const struct value *addre
 	if (type_is_scalar(type) && type->bytes)
 		return try_scalar(address, type, query, target);
 	if ((address->flags & VALUE_INDEXED) && type->bytes)
-		offset = wrap(offset, type->bytes);
+		offset = floor_remainder(offset, type->bytes);
 	if (try_type(type, offset, query, target))
 		return is_in_padding(target, &query) ? TYPE_MISS_OUTSIDE_TYPE : TYPE_MISS_NONE;
 	if (query.stride)

@@ -62,6 +62,14 @@ static inline struct value value_unknown(uint32_t origin)
 	return (struct value){ .origin = origin, .scale = 1 };
 }
 
+static inline struct value value_unknown_integer(uint32_t origin)
+{
+	struct value value = value_unknown(origin);
+
+	value.flags = VALUE_INTEGER;
+	return value;
+}
+
 static inline struct value value_constant(int64_t number)
 {
 	return (struct value){ .number = number };
@@ -87,12 +95,22 @@ static inline int64_t wrapping_add(int64_t a, int64_t b)
 void value_add_constant(struct value *value, int64_t number);
 /* Adds an unknown multiple of `stride`. */
 void value_add_stride(struct value *value, uint32_t stride);
+/* The same, for the pointee alone. */
+void value_index_pointee(struct value *value, uint32_t stride);
 struct value value_add(const struct value *a, const struct value *b, uint32_t origin);
 struct value value_subtract(const struct value *a, const struct value *b, uint32_t origin);
 struct value value_multiply(const struct value *value, int64_t factor, uint32_t origin);
 struct value value_mask(const struct value *value, int64_t mask, uint32_t origin);
 /* The number alone, as it is after a cut to fewer than 8 bytes. */
 struct value value_as_integer(const struct value *value);
+
+/* Programs that are not position-independent keep addresses in 4 bytes. */
+static inline struct value value_cut(const struct value *value, unsigned int bytes)
+{
+	return bytes >= 8 || (bytes == 4 && value->base == BASE_IMAGE) ? *value
+								       : value_as_integer(value);
+}
+
 /* What holds on both paths. An address must have been given its pointee beforehand. */
 struct value value_join(const struct value *a, const struct value *b, uint32_t origin);
 

@@ -1,0 +1,154 @@
+/* The addresses and values of an instruction's operands: loads and stores. */
+#include "types/flow.h"
+#include "types/shape.h"
+
+struct value cursor_effective_address(struct cursor *at)
+{
+	const struct memory_operand *memory = &at->insn->memory;
+	uint32_t origin = cursor_origin(at, ORIGIN_ADDRESS);
+	struct value address = value_constant(0), term;
+
+	if (at->insn->flags & INSN_PC_RELATIVE)
+		return (struct value){ .base = BASE_IMAGE, .number = memory->displacement };
+	if (memory->base != REGISTER_NONE)
+		address = cursor_get(at, memory->base);
+	if (memory->index != REGISTER_NONE) {
+		term = cursor_get(at, memory->index);
+		if (memory->index >= REGISTER_VECTOR)
+			term = value_unknown(0);
+		term = value_cut(&term, memory->index_bytes);
+		term = value_multiply(&term, 1LL << (memory->shift & 7),
+				      cursor_origin(at, ORIGIN_INDEX));
+		address = value_add(&address, &term, origin);
+	}
+	term = storage_immediate(at->flow, memory->displacement);
+	if (term.base && !address.base && !address.pointee)
+		return value_add(&term, &address, origin);
+	value_add_constant(&address, memory->displacement);
+	return address;
+}
+
+struct value cursor_address(struct cursor *at)
+{
+	struct value address = cursor_effective_address(at), segment = { .flags = VALUE_SEGMENT };
+	value_id hint = at->flow->insns[cursor_index(at)].hint;
+
+	if (at->insn->memory.segment) {
+		segment.base = BASE_CPU;
+		if (at->insn->memory.segment == SEGMENT_FS)
+			segment = storage_thread_pointer(at->flow);
+		address = value_add(&segment, &address, cursor_origin(at, ORIGIN_ADDRESS));
+	}
+	storage_locate(at, &address);
+	if (hint && !at->flow->probe) {
+		struct value hinted = values_get(&at->flow->values, hint);
+
+		value_copy_pointee(&address, &hinted);
+	}
+	return address;
+}
+
+/* The declared type of the word at `address`; NULL, with the reason, if that is not known. */
+static struct claim declared_at(struct cursor *at, const struct value *address, uint32_t bytes,
+				enum type_miss *miss)
+{
+	struct claim claim = { .evidence = EVIDENCE_LOAD, .insn = cursor_index(at) };
+	struct member_query shape = { .bytes = bytes, .is_vector = shape_is_vector(at->insn) };
+	struct target target;
+
+	target_find(&at->flow->scope, address, shape, &target);
+	*miss = target.miss == TYPE_MISS_STACK_TEMPORARY ? TYPE_MISS_NO_VARIABLE : target.miss;
+	if (target.miss)
+		return claim;
+	if (target.match.leaf && target.match.is_exact) {
+		claim.type = target.match.leaf;
+	} else if (bytes == 8) {
+		claim.type = target.match.only_pointer;
+		claim.is_weak = claim.is_tentative = true;
+		*miss = TYPE_MISS_VOID_POINTER;
+		if (target.match.has_many_pointers && target.match.rivals_in->bytes == 8)
+			claim.type = target.match.rivals_in;
+	}
+	/* "char" alone says little. A library's inner members say less than the outer one. */
+	if (type_pointee(claim.type) && type_is_scalar(claim.type->target))
+		claim.variable =
+			member_match_word(&target.match, target.type->language != LANGUAGE_C);
+	if (address->evidence == EVIDENCE_ADDRESS && !target.match.path.count &&
+	    !(address->flags & VALUE_INDEXED))
+		claim.variable = address->variable;
+	return claim;
+}
+
+struct value cursor_load(struct cursor *at, const struct value *address, uint32_t bytes,
+			 uint32_t origin)
+{
+	struct value value = bytes < 8 ? value_unknown_integer(origin) : value_unknown(origin);
+	const struct stack_slot *slot = NULL;
+	enum type_miss miss;
+	struct claim claim;
+
+	if (bytes > 8)
+		return value;
+	if (bytes == 8 && storage_fixed_word(at, address, &value))
+		return value;
+	if (value_is_slot(address))
+		slot = state_slot(&at->state, address->origin, address->number);
+	claim = declared_at(at, address, bytes, &miss);
+	if (slot && slot->bytes >= bytes) {
+		value = values_get(&at->flow->values, slot->value);
+		value = value_cut(&value, bytes);
+		value.variable = claim.variable ?: value.variable;
+	} else if (bytes == 8) {
+		value.miss = miss;
+		value.evidence = EVIDENCE_LOAD;
+		value.evidence_insn = claim.insn;
+	}
+	if (claim.type && slot)
+		cursor_learn(at, &value, claim);
+	if (claim.type)
+		value_claim(&value, &claim);
+	return value;
+}
+
+struct value cursor_operand(struct cursor *at, const struct operand *operand)
+{
+	uint32_t origin = cursor_origin(at, ORIGIN_OPERAND);
+	struct value value;
+
+	switch (operand->kind) {
+	case OPERAND_IMMEDIATE:
+		value = storage_immediate(at->flow, operand->immediate);
+		break;
+	case OPERAND_REGISTER:
+		value = cursor_get(at, operand->high_half ? REGISTER_NONE : operand->reg);
+		value = value_cut(&value, operand->bytes);
+		break;
+	case OPERAND_MEMORY:
+		value = cursor_address(at);
+		value = cursor_load(at, &value, at->insn->memory.bytes, origin);
+		break;
+	default:
+		return value_unknown(origin);
+	}
+	return value_multiply(&value, 1LL << (operand->shift < 32 ? operand->shift : 32), origin);
+}
+
+void cursor_store(struct cursor *at, const struct value *address, uint32_t bytes,
+		  const struct value *value)
+{
+	enum type_miss miss;
+	struct claim claim;
+
+	if (value_is_slot(address))
+		state_store(&at->state, address, bytes, values_add(&at->flow->values, value));
+	else if (address->base == BASE_FRAME && address->pointee)
+		storage_forget(at, address);
+	if (bytes != 8 || value->scale != 1 || (value->pointee && value->pointee->bytes > 16))
+		return;
+	claim = declared_at(at, address, bytes, &miss);
+	if (claim.type && !claim.is_weak)
+		cursor_learn(at, value,
+			     (struct claim){ .type = claim.type,
+					     .evidence = EVIDENCE_USE,
+					     .is_tentative = true });
+}
