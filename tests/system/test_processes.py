@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import subprocess
+import time
+from pathlib import Path
 
 from harness import pgbpf_json, running, samples, sampling, workload
 
@@ -58,6 +60,22 @@ def test_a_process_that_began_before_us_and_ends_before_the_first_drain_is_typed
             profiler.terminate()
             rows = json.loads(profiler.communicate(timeout=60)[0])["rows"]
     assert samples(rows, comm="spin", **TICKET) >= 0.8 * samples(rows) > 100
+
+
+def test_a_forked_child_is_typed_up_to_its_exit():
+    """It outlives one drain, and is gone by the next."""
+    rows = pgbpf_json("record", "--source", "timer", "-F", 299, "--user-only", "--drain-interval",
+                      "0.5s", "-s", "symbol,type,field", "--", workload("spin.c"), "fork",
+                      0.9)["rows"]
+    assert samples(rows, **TICKET) >= 0.9 * samples(rows) > 150, rows
+
+
+def test_a_process_whose_main_thread_has_exited_is_typed():
+    with running(workload("spin.c"), "orphan", 600) as process:
+        while Path(f"/proc/{process.pid}/maps").read_text():
+            time.sleep(0.01)
+        rows = own_code("-p", process.pid, "-d", 1)
+    assert samples(rows, **TICKET) >= 0.9 * samples(rows) > 20
 
 
 def test_an_exec_starts_another_program_at_the_same_addresses(tmp_path):

@@ -3,6 +3,8 @@
  * Usage: spin MODE CPU_SECONDS, where MODE is
  *   alone    just that
  *   threads  one thread from the start; another thread and a child process, once stdin has a line
+ *   fork     in a child process
+ *   orphan   in a thread that outlives the main one
  *   exec     then runs the program in the remaining arguments
  *   load     in each of the libraries in the remaining arguments, which are builds of this file
  *   copy     in memcpy, called from copy_frames()
@@ -64,6 +66,16 @@ static int live_with_threads(void)
 	pthread_create(&new, NULL, work, punch_in_new_thread);
 	pthread_join(old, NULL);
 	pthread_join(new, NULL);
+	return wait(NULL) < 0;
+}
+
+static int work_in_child(void)
+{
+	if (fork() == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		work(punch);
+		_exit(0);
+	}
 	return wait(NULL) < 0;
 }
 
@@ -133,6 +145,12 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "threads") == 0)
 		return live_with_threads();
 	say_ready();
+	if (strcmp(argv[1], "fork") == 0)
+		return work_in_child();
+	if (strcmp(argv[1], "orphan") == 0) {
+		pthread_create(&(pthread_t){ 0 }, NULL, work, punch);
+		pthread_exit(NULL);
+	}
 	if (strcmp(argv[1], "jit") == 0)
 		return run_generated_code();
 	if (strcmp(argv[1], "load") == 0)

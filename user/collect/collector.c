@@ -165,6 +165,7 @@ int collector_start(const struct collector_options *options, struct collector **
 	}
 	privileges_drop_unneeded();
 	collector->tracker = tracker_create(true);
+	tracker_on_forgetting(collector->tracker, notices_await_process, &collector->sampler);
 	collector->spe = spe_collector_create(&collector->plan);
 	struct symbolizer_options naming = {
 		.debug_dirs = options->debug_dirs,

@@ -22,7 +22,7 @@ struct collector {
 
 	struct tally *tally;
 	uint64_t interval_start_ns, accounted_cpu_ns, stop_ns;
-	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns;
+	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns, learn_until_ns;
 	uint64_t lost_stacks, unstreamed; /* in this interval */
 };
 
@@ -34,6 +34,8 @@ int targets_install(struct collector *collector);
 int notices_open(struct collector *collector);
 /* Handles what came up the ring and the CPUs' announcements. */
 void notices_handle(struct collector *collector);
+/* Has BPF tell of this process again, at its next sample. */
+void notices_await_process(void *sampler, const struct process *process);
 
 /* Counts a sample that BPF has not. */
 void count_in_loader(struct collector *collector, const struct sample *sample);

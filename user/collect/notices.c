@@ -12,6 +12,8 @@
 #include "util/log.h"
 
 #define SHORTEST_EARLY_DRAIN_NS (50 * NS_PER_MS)
+/* Sampling goes on while we wait for the worker, so a backlog must not put off the run's end. */
+#define LONGEST_LEARNING_NS (250 * NS_PER_MS)
 
 enum {
 	/* Notices are handled in batches, between which announcements are read again. */
@@ -40,8 +42,9 @@ static void learn_function(struct collector *collector, const struct sample *sam
 static struct recipe recipe_for(struct collector *collector, const struct notice *miss)
 {
 	struct keyed_recipe alone = { .code_hash = code_window_hash(&miss->window) };
+	bool has_time = now_ns() < collector->learn_until_ns;
 
-	if (!recipe_table_find(&collector->sampler, alone.code_hash))
+	if (has_time && !recipe_table_find(&collector->sampler, alone.code_hash))
 		learn_function(collector, &miss->sample);
 	const struct recipe *known = recipe_table_find(&collector->sampler, alone.code_hash);
 
@@ -50,7 +53,9 @@ static struct recipe recipe_for(struct collector *collector, const struct notice
 	alone.recipe = recipe_from_window(machine_arch(), collector->skid, &miss->window,
 					  miss->sample.key.ip);
 	alone.recipe.flags |= RECIPE_FROM_WINDOW;
-	recipe_table_add(&collector->sampler, &alone);
+	/* Otherwise the next sample there asks again. */
+	if (has_time)
+		recipe_table_add(&collector->sampler, &alone);
 	return alone.recipe;
 }
 
@@ -133,6 +138,7 @@ void notices_handle(struct collector *collector)
 	uint64_t start_ns = now_ns();
 	bool more = true;
 
+	collector->learn_until_ns = start_ns + LONGEST_LEARNING_NS;
 	while (more) {
 		more = ring_buffer__consume(collector->ring) == -EAGAIN;
 		/* In this order, the tracker knows of all that happened before each notice. */
@@ -143,6 +149,16 @@ void notices_handle(struct collector *collector)
 		more = more && collector->notices.items[NOTICE_BATCH - 1].sample.time_ns < start_ns;
 		collector->notices.count = 0;
 	}
+}
+
+/* BPF announces an instance that its slot does not hold. */
+void notices_await_process(void *sampler, const struct process *process)
+{
+	struct process_slot *slot =
+		&((struct sampler *)sampler)->processes[process->pid % PROCESS_SLOTS];
+
+	if (slot->pid == process->pid)
+		slot->instance = ~process->instance;
 }
 
 int notices_open(struct collector *collector)

@@ -123,15 +123,16 @@ static bool holds_generated_code(int fd, const char *path)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
-static struct mapped_file *open_file(const struct file_sighting *seen)
+static struct mapped_file *open_file(struct file_sighting seen)
 {
-	scoped_fd root_fd = open_root(seen->pid);
-	int fd = open_mapped(seen, root_fd);
+	seen.pid = proc_live_thread(seen.pid);
+	scoped_fd root_fd = open_root(seen.pid);
+	int fd = open_mapped(&seen, root_fd);
 
-	if (root_fd >= 0 && shares_our_mounts(seen->pid, root_fd))
+	if (root_fd >= 0 && shares_our_mounts(seen.pid, root_fd))
 		fd_drop(&root_fd);
-	return mapped_file_create(holds_generated_code(fd, seen->path) ? CODE_JIT : CODE_FILE,
-				  seen->path, fd, fd_take(&root_fd));
+	return mapped_file_create(holds_generated_code(fd, seen.path) ? CODE_JIT : CODE_FILE,
+				  seen.path, fd, fd_take(&root_fd));
 }
 
 void file_cache_init(struct file_cache *cache)
@@ -155,7 +156,7 @@ struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_
 	/* A file can be rewritten in place between two runs of it. */
 	if (!file || file->fd < 0 || file->id != content_id(file->fd, file->path)) {
 		mapped_file_release(file);
-		cached->file = open_file(sighting);
+		cached->file = open_file(*sighting);
 	}
 	return mapped_file_hold(cached->file);
 }
@@ -189,7 +190,7 @@ int open_vdso(void)
 
 int open_perf_map(uint32_t pid)
 {
-	scoped_fd root_fd = open_root(pid);
+	scoped_fd root_fd = open_root(proc_live_thread(pid));
 	struct proc_status process;
 	struct stat status;
 

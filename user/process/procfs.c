@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "util/alloc.h"
 #include "util/file.h"
 #include "util/scope.h"
 #include "vocabulary.h"
@@ -49,6 +50,24 @@ bool proc_is_running(uint32_t pid)
 	struct proc_stat stat = { 0 };
 
 	return !proc_read_stat(pid, &stat) && (stat.state != 'Z' || stat.threads > 1);
+}
+
+uint32_t proc_live_thread(uint32_t pid)
+{
+	struct proc_stat stat = { 0 };
+
+	if (proc_read_stat(pid, &stat) || stat.state != 'Z' || stat.threads < 2)
+		return pid;
+	scoped_free char *path = str_format("/proc/%u/task", pid);
+	scoped_dir *threads = opendir(path);
+
+	for (struct dirent *entry; threads && (entry = readdir(threads));) {
+		uint32_t tid = strtoul(entry->d_name, NULL, 10);
+
+		if (tid && tid != pid)
+			return tid;
+	}
+	return pid;
 }
 
 static FILE *open_proc_file(uint32_t pid, const char *name)
@@ -143,7 +162,7 @@ static void parse_figure(const char *line, struct proc_mapping *mapping)
 
 int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, void *context)
 {
-	scoped_file *file = open_proc_file(pid, measure ? "smaps" : "maps");
+	scoped_file *file = open_proc_file(proc_live_thread(pid), measure ? "smaps" : "maps");
 	scoped_free char *heading = NULL, *line = NULL;
 	size_t heading_capacity = 0, capacity = 0;
 

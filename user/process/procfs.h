@@ -14,6 +14,8 @@ struct proc_stat {
 int proc_read_stat(uint32_t pid, struct proc_stat *stat);
 /* False for a zombie too. */
 bool proc_is_running(uint32_t pid);
+/* The id under which /proc shows its memory and files: a thread's, once the main one has exited. */
+uint32_t proc_live_thread(uint32_t pid);
 
 struct proc_status {
 	uint32_t tgid;

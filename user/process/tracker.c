@@ -29,6 +29,21 @@ struct tracker *tracker_create(bool live)
 	return tracker;
 }
 
+void tracker_on_forgetting(struct tracker *tracker, process_visitor *forgot, void *context)
+{
+	tracker->forgot = forgot;
+	tracker->forgot_context = context;
+}
+
+/* From now on, only /proc can complete its mappings. */
+static void stop_following(const struct tracker *tracker, struct process *process)
+{
+	if (tracker->forgot && process->instance && (process->whole || process->inherits))
+		tracker->forgot(tracker->forgot_context, process);
+	process->whole = process->inherits = false;
+	process->maps_read_ns = 0;
+}
+
 /* Frees a process and all earlier ones. */
 static void destroy_processes(struct process **link)
 {
@@ -123,11 +138,17 @@ struct process *tracker_process(struct tracker *tracker, uint32_t pid, uint64_t 
 	return process;
 }
 
+/* The main thread may exit and leave the others at work. */
+static bool has_threads(const struct process *process)
+{
+	return !process->leader_exit_ns || proc_is_running(process->pid);
+}
+
 struct process *tracker_running(struct tracker *tracker, uint32_t pid, uint64_t id)
 {
 	struct process *process = tracker->live ? tracker_find(tracker, pid, UINT64_MAX) : NULL;
 
-	return process && process->id == id && !process->leader_exit_ns ? process : NULL;
+	return process && process->id == id && has_threads(process) ? process : NULL;
 }
 
 void tracker_fork(struct tracker *tracker, uint32_t pid, uint32_t parent_pid, uint64_t time_ns)
@@ -207,9 +228,8 @@ void tracker_distrust(struct tracker *tracker)
 {
 	tracker->distrusted = true;
 	table_each(struct pid_entry, entry, &tracker->pids) {
-		entry->latest->whole = entry->latest->inherits = false;
+		stop_following(tracker, entry->latest);
 		entry->latest->doubted = true;
-		entry->latest->maps_read_ns = 0;
 	}
 }
 
@@ -239,18 +259,17 @@ static void trim(struct process *process, const struct pruning *pruning)
 		process->used_ns > process->since_ns ? process->used_ns : process->since_ns;
 
 	address_space_forget(&process->space, pruning->before_ns);
-	if (!pruning->tracker->live || !process_runs(process) || process->leader_exit_ns)
+	if (!pruning->tracker->live || !process_runs(process) || !has_threads(process))
 		return;
 	if (process->inherits && process->since_ns < pruning->before_ns) {
 		/* The parent's history no longer reaches back to the fork. */
 		note_fork_without_exec(pruning->tracker, process);
-		process->inherits = false;
+		stop_following(pruning->tracker, process);
 	}
 	if (active_ns + IDLE_NS < pruning->before_ns ||
 	    process->space.count > 2 * process->areas_read + SPARE_AREAS) {
 		address_space_deinit(&process->space);
-		process->whole = false;
-		process->maps_read_ns = 0;
+		stop_following(pruning->tracker, process);
 	}
 }
 

@@ -37,6 +37,13 @@ struct tracker;
 struct tracker *tracker_create(bool live);
 void tracker_destroy(struct tracker *tracker);
 
+typedef void process_visitor(void *context, const struct process *process);
+/*
+ * `forgot` is told when the mappings of a process that was met must be read from /proc again. Meet
+ * it at its next sample: it may be gone by the drain after that.
+ */
+void tracker_on_forgetting(struct tracker *tracker, process_visitor *forgot, void *context);
+
 /* A new thread is a fork with pid == parent_pid. */
 void tracker_fork(struct tracker *tracker, uint32_t pid, uint32_t parent_pid, uint64_t time_ns);
 /* Only the main thread names a process. */

@@ -24,6 +24,8 @@ struct tracker {
 	struct table pids, cgroups;
 	struct file_cache files;
 	struct mapped_file *kernel, *vdso;
+	process_visitor *forgot;
+	void *forgot_context;
 };
 
 /* NULL if we know of none. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
+#include "process/procfs.h"
 #include "process/residency.h"
 #include "util/clock.h"
 #include "util/scope.h"
@@ -31,7 +32,7 @@ static void add_extents(struct profile *profile, uint32_t process, const page_ex
 void tally_measure_extents(struct tally *tally, struct raw_process *process, uint32_t pid,
 			   uint64_t *budget_ns)
 {
-	scoped_free char *path = str_format("/proc/%u/pagemap", pid);
+	scoped_free char *path = str_format("/proc/%u/pagemap", proc_live_thread(pid));
 	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct residency_query query = { fd, .region_bytes = tally_run(tally)->pmd_page_bytes,
 					 now_ns() + *budget_ns, EXTENTS_PER_MAPPING };
