@@ -42,7 +42,7 @@ class Guest:
              "-cpu", cpu + kernel.cpu_options, *f"{machine} {NO_DEVICES}".split(),
              "-kernel", kernel.fetch() / "vmlinuz", "-initrd", initramfs,
              "-append", f"console={console} loglevel=1 panic=-1 cryptomgr.notests "
-                        f"transparent_hugepage=madvise {kernel.boot_options}"],
+                        "transparent_hugepage=madvise hugepagesz=1G hugepages=1"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
     def __enter__(self):

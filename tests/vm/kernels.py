@@ -1,11 +1,9 @@
 """The Debian kernels that guests boot."""
 import lzma
-import os
 import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
-from tools.debian_archive import Archive, cached, run
+from tools.debian_archive import Archive, cached
 
 KIB = 1 << 10
 
@@ -20,10 +18,9 @@ class Kernel:
     fills_page_sizes: bool = True  # in the sample that BPF sees
     has: tuple = ()  # kinds of page that the tests must find, beside base, THP and hugetlb
     cpu_options: str = ""
-    boot_options: str = "hugepagesz=1G hugepages=1"
 
     def fetch(self):
-        """A folder with the image, as vmlinuz, and any RAM disk module, as brd.ko."""
+        """A folder with the image, as vmlinuz, and the RAM disk driver, as brd.ko."""
         return cached(f"kernel-{self.name}", self._unpack)
 
     def _packages(self, archive):
@@ -45,24 +42,6 @@ class Kernel:
         shutil.rmtree(tree)
 
 
-class BuiltKernel(Kernel):
-    """Debian ships none with 64K pages, so a small one is built from its source."""
-
-    def _unpack(self, folder):
-        tree, source = folder / "tree", folder / "source"
-        Archive(self.suite, self.architecture).unpack(tree, f"linux-source-{self.flavour}")
-        source.mkdir()
-        run("tar", "-xf", next(tree.glob("usr/src/linux-source-*.tar.xz")), "-C", source,
-            "--strip-components=1")
-        make = ["make", "-C", source, f"-j{os.cpu_count()}", "ARCH=arm64", "LLVM=1"]
-        run(*make, f"KCONFIG_ALLCONFIG={Path(__file__).with_name('kernel-64k.config')}",
-            "allnoconfig")
-        run(*make, "Image")
-        (source / "arch/arm64/boot/Image").rename(folder / "vmlinuz")
-        shutil.rmtree(tree)
-        shutil.rmtree(source)
-
-
 KERNELS = {kernel.name: kernel for kernel in [
     Kernel("amd64-5.10", "amd64", "bullseye", "amd64", fills_page_sizes=False),
     Kernel("amd64-6.1", "amd64", "bookworm", "amd64", fills_page_sizes=False,
@@ -73,6 +52,4 @@ KERNELS = {kernel.name: kernel for kernel in [
     Kernel("arm64-6.1", "arm64", "bookworm", "arm64", fills_page_sizes=False),
     Kernel("arm64-6.12", "arm64", "trixie", "arm64", has=("mthp",)),
     Kernel("arm64-6.12-16k", "arm64", "trixie", "arm64-16k", page_size=16 * KIB, has=("mthp",)),
-    BuiltKernel("arm64-6.12-64k", "arm64", "trixie", "6.12", page_size=64 * KIB,
-                has=("mthp", "high"), boot_options=""),
 ]}
