@@ -100,7 +100,8 @@ def measure(*command: object, cache: Path | None = None) -> Usage:
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             if looks % 10 == 0:
                 maps = map_bytes(process.pid)
-            peak, looks = max(peak, resident_bytes(process.pid) + maps), looks + 1
+            own_peak = 1024 * field(read(f"/proc/{process.pid}/status"), "VmHWM")
+            peak, looks = max(peak, own_peak, resident_bytes(process.pid) + maps), looks + 1
             time.sleep(0.01)
         wall_seconds, usage = time.monotonic() - started, ended[2]
         process.returncode = os.waitstatus_to_exitcode(ended[1])
@@ -109,4 +110,4 @@ def measure(*command: object, cache: Path | None = None) -> Usage:
         if process.returncode:
             raise RuntimeError(f"{process.args!r} failed:\n{errors.read()}")
         return Usage(wall_seconds, usage.ru_utime + usage.ru_stime,
-                     max(peak, usage.ru_maxrss * 1024) / MIB, output.read())
+                     peak / MIB, output.read())
