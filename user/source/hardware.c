@@ -293,7 +293,7 @@ static void plan_turns(struct event_plan *plan)
 static int plan_spe(struct planner *planner)
 {
 	int64_t shortest = SPE_PERIOD_STEP;
-	char name[16];
+	char name[sizeof(planner->pmu.name)];
 
 	for (int i = 0; i < SPE_MAX_PMUS; i++) {
 		snprintf(name, sizeof(name), "arm_spe_%d", i);
