@@ -42,6 +42,14 @@ def test_a_binary_that_is_deleted_as_its_process_ends_is_still_typed(tmp_path):
     assert samples(rows, **TICKET) >= 0.9 * samples(rows) > 200
 
 
+def test_a_binary_that_is_overwritten_in_place_lends_no_names_to_the_old_one(tmp_path):
+    newer = workload("spin.c", "-Dticket=coupon")
+    script = f"cp {workload('spin.c')} spin; ./spin alone 0.3; cp {newer} spin"
+    rows = own_code("--", "sh", "-c", f"cd {tmp_path}; {script}")
+    assert samples(rows) > 200
+    assert samples(rows, type="struct coupon") == 0
+
+
 def test_a_binary_that_only_another_mount_namespace_sees_is_typed(tmp_path):
     script = (f"mount -t tmpfs none {tmp_path} && cp {workload('spin.c')} {tmp_path} && "
               f"exec {tmp_path}/spin alone 0.5")

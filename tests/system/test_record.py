@@ -4,6 +4,7 @@ import os
 import pty
 import pwd
 import resource
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -43,8 +44,11 @@ def test_a_signal_ends_the_run_with_its_report_and_snapshot(number, tmp_path):
     (["-F", "0"], 2, ["--freq", "above 0"]),
     (["--source", "faults", "-F", "99"], 2, ["--freq", "--period"]),
     (["--cpu", "1-"], 2, ["--cpu", "0,4-7"]),
+    (["-o", "same", "--samples", "same"], 2, ["--output", "--samples", "own file"]),
+    (["-o", "-"], 2, ["standard output", "--quiet"]),
     (["--phys"], 2, ["--samples"]),
-    (["--debug-dir", "/no/such/folder"], 2, ["/no/such/folder", "not a folder"]),
+    (["--debug-dir", "/no/such/folder"], 2, ["/no/such/folder", "No such"]),
+    (["--debug-dir", "/dev/null"], 2, ["/dev/null", "not a folder"]),
     (["--cpu", "8000"], 1, ["no CPU 8000", "from 0 to"]),
     (["-p", "4194303"], 1, ["no process 4194303", "--comm"]),
     (["--cgroup", "/no/such/cgroup"], 1, ["no cgroup /no/such/cgroup", "/proc/PID/cgroup"]),
@@ -57,6 +61,27 @@ def test_a_mistake_fails_before_any_sampling_with_its_cause_and_cure(arguments, 
     result = pgbpf(*arguments, "--", "touch", witness, status=status)
     assert all(word in result.stderr for word in words), result.stderr
     assert not result.stdout and not witness.exists()
+
+
+def test_a_misspelt_comm_gets_a_suggestion(tmp_path):
+    name = f"spin-{os.getpid()}"
+    with running(shutil.copy(workload("spin.c"), tmp_path / name), "alone", 600):
+        assert f"Did you mean '{name}'?" in pgbpf("-q", "-d", 0.01, "--comm", "x" + name).stderr
+        assert pgbpf("-q", "-d", 0.01, "--comm", name).stderr == ""
+
+
+def test_another_users_pipe_is_refused_and_the_wait_for_our_own_can_be_ended(tmp_path):
+    pipe = tmp_path / "run.pgbpf"
+    os.mkfifo(pipe)
+    waited = subprocess.run(["timeout", "-k", "30", "0.5", PGBPF, "-o", pipe, "--", "true"])
+    assert waited.returncode == 124
+    os.chown(pipe, NOBODY.pw_uid, NOBODY.pw_gid)
+    assert "Another user's pipe" in pgbpf("-o", pipe, "--", "true", status=1).stderr
+
+
+def test_a_snapshot_on_standard_output_is_kept_clear_of_the_commands_output():
+    result = subprocess.run([PGBPF, "-q", "-o", "-", "--", "echo", "hello"], capture_output=True)
+    assert result.stdout.startswith(b"SQLite") and result.stderr == b"hello\n"
 
 
 @pytest.mark.parametrize("dropped, named", [

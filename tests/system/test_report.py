@@ -25,6 +25,12 @@ def lines_of(*arguments):
     return [" ".join(line.split()) for line in pgbpf(*arguments).stdout.splitlines()]
 
 
+def test_a_near_miss_in_where_gets_a_suggestion(shop):
+    assert "Did you mean 'order'?" in pgbpf("report", shop, "--where", "type=odrer").stdout
+    assert "Did you mean" not in pgbpf("report", shop, "--where", "comm=orderd",
+                                       "--where", "pid=999999").stdout
+
+
 def test_summary(shop):
     assert lines_of("report", shop) == [
         "60 s, 2 CPUs, 1,000 samples, 0 lost. Source: timer, so shares are CPU time.",

@@ -38,8 +38,8 @@ static int become_sudo_caller(void)
 }
 
 /* The socket closes with a successful exec; otherwise it carries errno. */
-__attribute__((noreturn)) static void
-run_when_released(int socket, char **argv, const sigset_t *signals, bool output_to_stderr)
+__attribute__((noreturn)) static void run_when_released(int socket, char **argv,
+							bool output_to_stderr)
 {
 	char go;
 
@@ -47,7 +47,6 @@ run_when_released(int socket, char **argv, const sigset_t *signals, bool output_
 		_exit(0);
 	if (output_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	sigprocmask(SIG_SETMASK, signals, NULL);
 	if (!become_sudo_caller())
 		execvp(argv[0], argv);
 	int error = errno;
@@ -56,9 +55,12 @@ run_when_released(int socket, char **argv, const sigset_t *signals, bool output_
 	_exit(STATUS_NOT_FOUND);
 }
 
-int child_start(struct child *child, char **argv, const sigset_t *signals, bool output_to_stderr)
+int child_start(struct child *child, char **argv, bool output_to_stderr)
 {
 	int ends[2];
+
+	/* If our parent ignored it, COMMAND's status would be thrown away. */
+	signal(SIGCHLD, SIG_DFL);
 	pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 
 	if (pid < 0)
@@ -66,7 +68,7 @@ int child_start(struct child *child, char **argv, const sigset_t *signals, bool 
 			    argv[0], strerror(errno));
 	close(ends[pid ? 1 : 0]);
 	if (!pid)
-		run_when_released(ends[1], argv, signals, output_to_stderr);
+		run_when_released(ends[1], argv, output_to_stderr);
 	*child = (struct child){ .pid = pid, .name = argv[0], .socket = ends[0] };
 	return 0;
 }

@@ -14,8 +14,8 @@ struct child {
 	bool ended;
 };
 
-/* `signals` is the mask that it runs with. 0, or -errno once logged. */
-int child_start(struct child *child, char **argv, const sigset_t *signals, bool output_to_stderr);
+/* Call it before blocking signals, since it inherits the mask. 0, or -errno once logged. */
+int child_start(struct child *child, char **argv, bool output_to_stderr);
 /* Lets it run. 0; or 127 or 126, once logged, if it cannot. */
 int child_release(struct child *child);
 bool child_has_ended(struct child *child);

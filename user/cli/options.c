@@ -156,7 +156,7 @@ static void read_variable(const struct bound_option *option)
 static void check_operands(const struct command *command, struct operands operands)
 {
 	if (operands.count < command->least_operands)
-		exit(fail(EXIT_USAGE, "%s needs %s. See `pgbpf %s --help`.", command->name,
+		exit(fail(EXIT_USAGE, "%s needs %s (see `pgbpf %s --help`).", command->name,
 			  command->operands, command->name));
 	if (!command->runs_command && command->most_operands != ANY_NUMBER &&
 	    operands.count > command->most_operands)

@@ -1,5 +1,6 @@
 /* pgbpf [record]: sample, then report. */
 #include <errno.h>
+#include <string.h>
 
 #include "cli/record_loop.h"
 #include "cli/record_options.h"
@@ -50,6 +51,14 @@ static int check_options(struct recording *recording)
 	if (recording->samples.with_physical_addresses && !recording->samples_path)
 		return fail(EXIT_USAGE,
 			    "--phys adds to the file of --samples. Give --samples FILE too.");
+	if (recording->snapshot_path && recording->samples_path &&
+	    strcmp(recording->snapshot_path, recording->samples_path) == 0)
+		return fail(EXIT_USAGE,
+			    "--output and --samples both name %s. Give each its own file.",
+			    recording->samples_path);
+	if (names_standard_output(recording->snapshot_path) && !recording->quiet)
+		return fail(EXIT_USAGE,
+			    "the report would damage a snapshot on standard output. Add --quiet.");
 	return sampling_options_check(&recording->sampling) ?: store_options_check(&recording->store_options) ?: recording->quiet ? 0 : report_options_check(&recording->report, stdout);
 }
 
@@ -82,8 +91,10 @@ static int start_command(struct recording *recording, struct operands command)
 		loop->shows_progress = !recording->quiet && isatty(STDERR_FILENO);
 		return 0;
 	}
-	int error = child_start(&loop->child, command.items, &loop->original_signals,
-				recording->report.format != FORMAT_TEXT);
+	int error = child_start(&loop->child, command.items,
+				recording->report.format != FORMAT_TEXT ||
+					names_standard_output(recording->snapshot_path) ||
+					names_standard_output(recording->samples_path));
 
 	recording->sampling.collector.targets.command_pid = loop->child.pid;
 	return error;
@@ -155,8 +166,13 @@ static int run_record(int argc, char **argv)
 		{ 0 },
 	};
 	struct operands command = options_parse(&record_command, groups, argc, argv);
-	int status = check_options(&recording) ?: record_loop_catch_signals(&recording.loop) ?: start_command(&recording, command) ?: open_outputs(&recording) ?: sample(&recording);
+	int status = check_options(&recording) ?: start_command(&recording, command);
 
+	/* A pipe with no reader holds us as it opens, and a signal must still end that. */
+	if (!status)
+		status = open_outputs(&recording) ?: record_loop_catch_signals(&recording.loop);
+	if (!status)
+		status = sample(&recording);
 	child_end(&recording.loop.child);
 	return status ?: deliver(&recording) ?: recording.loop.child.status;
 }

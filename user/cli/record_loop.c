@@ -22,9 +22,7 @@ int record_loop_catch_signals(struct record_loop *loop)
 	/* Under nohup it stays ignored. */
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
 		sigaddset(&caught, SIGHUP);
-	/* If our parent ignored it, COMMAND's status would be thrown away. */
-	signal(SIGCHLD, SIG_DFL);
-	sigprocmask(SIG_BLOCK, &caught, &loop->original_signals);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
 	loop->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 	return loop->signal_fd < 0 ? fail(-errno, "cannot catch signals: %s. Raise `ulimit -n`.",
 					  strerror(errno))
@@ -81,7 +79,7 @@ int record_loop_run(struct record_loop *loop, struct collector *collector)
 		if (error)
 			return error;
 		if (now >= tick_ns) {
-			if (collector_targets_gone(collector))
+			if (collector_targets_gone(collector) || is_asked_to_end(loop))
 				break;
 			show_progress(loop, collector, now - start_ns);
 			tick_ns += NS_PER_SECOND;

@@ -9,7 +9,6 @@ struct record_loop {
 	bool shows_progress;
 	struct child child;
 	int signal_fd;
-	sigset_t original_signals;
 };
 
 /* From here on, Ctrl-C and SIGTERM end the run and not the program. 0, or -errno once logged. */

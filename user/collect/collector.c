@@ -163,6 +163,9 @@ int collector_start(const struct collector_options *options, struct collector **
 		collector_destroy(collector);
 		return error;
 	}
+	if (options->source.min_latency_cycles && collector->plan.source == SOURCE_TIMER)
+		log_warning(
+			"--ldlat is ignored: the source is the timer, which measures no latency.");
 	privileges_drop_unneeded();
 	collector->tracker = tracker_create(true);
 	tracker_on_forgetting(collector->tracker, notices_await_process, &collector->sampler);

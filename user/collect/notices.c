@@ -59,10 +59,15 @@ static struct recipe recipe_for(struct collector *collector, const struct notice
 	return alone.recipe;
 }
 
-void count_in_loader(struct collector *collector, const struct sample *sample)
+/* BPF leaves a gap at the top of a user stack for `leaf_caller`, which may be 0. */
+static void count_with_caller(struct collector *collector, const struct sample *sample,
+			      uint64_t leaf_caller)
 {
 	struct stack stack;
 	struct count_details details = count_details_of(collector, &sample->key, &stack);
+
+	if (leaf_caller && !(sample->key.flags & SAMPLE_IN_KERNEL))
+		stack.callers[0] = leaf_caller;
 	uint32_t id = tally_add_sample(collector->tally, sample, &details);
 
 	tally_run(collector->tally)->taken++;
@@ -70,17 +75,23 @@ void count_in_loader(struct collector *collector, const struct sample *sample)
 		collector->options->on_sample(collector->options->context, sample, id);
 }
 
+void count_in_loader(struct collector *collector, const struct sample *sample)
+{
+	count_with_caller(collector, sample, 0);
+}
+
 static void count_miss(struct collector *collector, const struct notice *miss)
 {
 	struct recipe recipe = recipe_for(collector, miss);
 	struct sample sample = miss->sample;
+	uint64_t caller = recipe.flags & RECIPE_FRAMELESS ? miss->return_address : 0;
 
 	/* The memory that an indirect recipe reads has changed since. */
 	sample.key.page_miss =
 		recipe.flags & RECIPE_INDIRECT ? PAGE_MISS_ADDRESS_OVERWRITTEN : recipe.page_miss;
 	sample.key.op = recipe.op;
-	if ((recipe.flags & RECIPE_FRAMELESS) && !(sample.key.flags & SAMPLE_HAS_STACK))
-		sample.key.caller = miss->return_address;
+	if (!(sample.key.flags & SAMPLE_HAS_STACK))
+		sample.key.caller = caller;
 	if (!sample.key.page_miss) {
 		sample_take_address(&sample, &recipe,
 				    recipe_sum_value(&recipe.address, miss->registers),
@@ -88,7 +99,7 @@ static void count_miss(struct collector *collector, const struct notice *miss)
 		sampler_look_up_page(&collector->sampler, miss->task, &sample);
 		sample_check_estimate(&sample);
 	}
-	count_in_loader(collector, &sample);
+	count_with_caller(collector, &sample, caller);
 }
 
 /* BPF has counted it, so it adds no sample. */

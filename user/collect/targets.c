@@ -7,6 +7,8 @@
 #include "process/cgroup.h"
 #include "process/procfs.h"
 #include "util/log.h"
+#include "util/scope.h"
+#include "util/suggest.h"
 
 static int check_pids(const struct targets *targets)
 {
@@ -35,6 +37,29 @@ static int check_cpus(const struct cpu_set *wanted)
 		       ? 0
 		       : fail(-ENODEV,
 			      "all the CPUs of --cpu are offline. `lscpu` lists the online ones.");
+}
+
+/* No error: such a process may be about to start. */
+static void warn_of_absent_comm(const char *comm)
+{
+	scoped_free char *kept = str_format("%.*s", COMM_BYTES - 1, comm);
+	struct suggestion suggestion = { .typed = kept };
+	scoped_dir *processes = opendir("/proc");
+	char nearest[COMM_BYTES];
+	struct proc_stat stat;
+
+	for (struct dirent *entry; processes && (entry = readdir(processes));) {
+		uint32_t pid = strtoul(entry->d_name, NULL, 10);
+
+		if (!pid || proc_read_stat(pid, &stat))
+			continue;
+		if (strcmp(stat.comm, kept) == 0)
+			return;
+		suggestion_offer(&suggestion, stat.comm);
+		if (suggestion.best == stat.comm)
+			suggestion.best = memcpy(nearest, stat.comm, sizeof(nearest));
+	}
+	log_warning("no process is named '%s' yet.%s", comm, suggestion_hint(&suggestion));
 }
 
 static int prepare_comms(const struct targets *targets, struct load_options *options)
@@ -100,6 +125,9 @@ int targets_install(struct collector *collector)
 		mark_target(&collector->sampler, *pid);
 	if (targets->command_pid)
 		mark_target(&collector->sampler, targets->command_pid);
+	vec_each(comm, &targets->comms)
+		if (!targets->command_pid)
+			warn_of_absent_comm(*comm);
 	if (!targets->comms.count) {
 		collector->events.announcements.follows = is_marked;
 		collector->events.announcements.context = &collector->sampler;

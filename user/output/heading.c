@@ -67,6 +67,7 @@ static void print_losses(const struct run_totals *runs, FILE *out)
 
 static void print_filter(const struct query *query, FILE *out)
 {
+	struct suggestion near = query->near_miss;
 	const char *lead = "Where";
 
 	vec_each(condition, &query->filter->conditions) {
@@ -78,8 +79,11 @@ static void print_filter(const struct query *query, FILE *out)
 		fprintf(out, ": %s sample%s. Shares are of those.\n",
 			format_count(query->total.samples).text, plural(query->total.samples));
 	else
-		fprintf(out, ": no samples. `--sort %s` lists the values that occur.\n",
-			key_infos[query->filter->conditions.items[0].key].name);
+		text_print(out, STYLE_PLAIN,
+			   ": no samples.%s `--sort %s` lists the values that occur.\n",
+			   near.best && strcmp(near.best, near.typed) != 0 ? suggestion_hint(&near)
+									   : "",
+			   key_infos[query->filter->conditions.items[0].key].name);
 }
 
 void heading_print(const struct query *query, FILE *out)

@@ -279,9 +279,18 @@ static char *missing_debug_info(const struct query *misses, uint64_t whole)
 			  names[1] ? " and " : "", names[1] ?: "");
 }
 
+/* Its debug info is there already, and has no types to give. */
+static bool is_assembly(const struct key_value *values)
+{
+	const char *dot = values[KEY_SRCLINE].text ? strrchr(values[KEY_SRCLINE].text, '.') : NULL;
+
+	return dot && strcasecmp(dot, ".s") == 0;
+}
+
 void summary_print_coverage(const struct query *data, FILE *out)
 {
 	scoped_query *misses = query_create(KEYS(KEY_TYPE_MISS, KEY_DSO), NULL);
+	scoped_query *curable = query_create(KEYS(KEY_TYPE_MISS, KEY_DSO), NULL);
 	struct share_list list = { "", 0 };
 	struct query_group group;
 	uint64_t whole = 0;
@@ -290,12 +299,16 @@ void summary_print_coverage(const struct query *data, FILE *out)
 		if (!touches_data(group.values) || is_stack_operation(group.values))
 			continue;
 		whole += group.totals.weight;
-		if (!group.values[KEY_TYPE].known)
-			query_add_values(misses, group.values, &group.totals);
+		if (group.values[KEY_TYPE].known)
+			continue;
+		query_add_values(misses, group.values, &group.totals);
+		if (!is_assembly(group.values))
+			query_add_values(curable, group.values, &group.totals);
 	}
 	query_sort(misses, ORDER_WEIGHT);
+	query_sort(curable, ORDER_WEIGHT);
 	scoped_query *reasons = query_regroup(misses, KEYS(KEY_TYPE_MISS));
-	scoped_free char *cure = missing_debug_info(misses, whole);
+	scoped_free char *cure = missing_debug_info(curable, whole);
 	uint64_t typed = whole - misses->total.weight;
 
 	for (size_t i = 0; query_group(reasons, i, &group); i++)

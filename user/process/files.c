@@ -33,6 +33,20 @@ static uint64_t content_id(int fd, const char *path)
 	return XXH3_64bits(facts, sizeof(facts));
 }
 
+/* The first page has the headers and the build id, and a mere `touch` leaves it alone. */
+static uint64_t hash_head(int fd)
+{
+	char head[4096];
+	ssize_t bytes = fd < 0 ? 0 : pread(fd, head, sizeof(head), 0);
+
+	return bytes > 0 ? XXH3_64bits(head, bytes) : 0;
+}
+
+bool mapped_file_was_rewritten(const struct mapped_file *file)
+{
+	return file->kind == CODE_FILE && file->head_hash != hash_head(file->fd);
+}
+
 struct mapped_file *mapped_file_create(enum code_kind kind, const char *path, int fd, int root_fd)
 {
 	struct mapped_file *file = mem_alloc(1, sizeof(*file));
@@ -40,6 +54,7 @@ struct mapped_file *mapped_file_create(enum code_kind kind, const char *path, in
 	*file = (struct mapped_file){
 		.kind = kind,
 		.id = content_id(fd, path),
+		.head_hash = kind == CODE_FILE ? hash_head(fd) : 0,
 		.path = str_copy(path),
 		.fd = fd,
 		.root_fd = root_fd,

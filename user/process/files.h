@@ -15,7 +15,8 @@ enum code_kind {
 
 struct mapped_file {
 	enum code_kind kind;
-	uint64_t id; /* equal for equal contents */
+	uint64_t id;	    /* equal for equal contents */
+	uint64_t head_hash; /* of its start, when it was opened */
 	char *path;
 	char *build_id; /* in hex, that a recording demands of it; or NULL */
 	int fd;		/* -1 if it could not be opened; for JIT code, the perf map */
@@ -27,6 +28,8 @@ struct mapped_file {
 struct mapped_file *mapped_file_create(enum code_kind kind, const char *path, int fd, int root_fd);
 struct mapped_file *mapped_file_hold(struct mapped_file *file);
 void mapped_file_release(struct mapped_file *file);
+/* Whether `fd` now leads to other code, as after a `cp` over the file. */
+bool mapped_file_was_rewritten(const struct mapped_file *file);
 
 /* Where a file is mapped, as the kernel tells it. */
 struct file_sighting {

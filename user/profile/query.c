@@ -1,6 +1,7 @@
 #include "profile/query.h"
 
 #include <stdio.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -140,6 +141,27 @@ static name_id cached_name(struct query *query, struct name_cache *cache, const 
 	return cache->slots[at].id;
 }
 
+static void note_near_miss(struct query *query, const struct profile *profile,
+			   const struct profile_row *row)
+{
+	const struct condition *first = query->filter->conditions.items;
+	struct suggestion *near = &query->near_miss;
+
+	if (query->total.samples || first->negated || !first->value.text)
+		return;
+	const char *text = key_value_of(first->key, profile, row).text;
+
+	if (!text)
+		return;
+	near->typed = type_name_without_tag(first->value.text);
+	text = type_name_without_tag(text);
+	suggestion_offer(near, text);
+	if (near->best == text) {
+		snprintf(query->near_text, sizeof(query->near_text), "%s", text);
+		near->best = query->near_text;
+	}
+}
+
 void query_add(struct query *query, const struct profile *profile)
 {
 	struct name_cache cache = { 0 };
@@ -147,8 +169,12 @@ void query_add(struct query *query, const struct profile *profile)
 
 	run_totals_add(&query->runs, profile);
 	table_each(const struct profile_row, row, &profile->rows) {
-		if (!row->totals.samples || !filter_matches(query->filter, profile, row))
+		if (!row->totals.samples)
 			continue;
+		if (!filter_matches(query->filter, profile, row)) {
+			note_near_miss(query, profile, row);
+			continue;
+		}
 		for (size_t i = 0; i < query->keys.count; i++) {
 			enum key key = query->keys.items[i];
 			struct key_value value = key_value_of(key, profile, row);

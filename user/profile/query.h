@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profile/filter.h"
+#include "util/suggest.h"
 
 /* What the runs of all added profiles have in common, and their sums. */
 struct run_totals {
@@ -57,6 +58,9 @@ struct query {
 	struct names names;
 	struct table groups;
 	uint32_t *order, ordered;
+	/* While no row has passed: the value most like that of the filter's first condition. */
+	struct suggestion near_miss;
+	char near_text[128];
 };
 
 /* `filter` may be NULL, and must outlive the query. */

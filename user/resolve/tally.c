@@ -3,9 +3,14 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "process/cgroup.h"
+
+enum {
+	SITES_BEFORE_POOLING = 1 << 15,
+};
 
 _Static_assert(offsetof(struct raw_site, named) == 32, "a key has no padding");
 
@@ -130,8 +135,10 @@ static uint32_t intern_file(struct tally *tally, const struct mapped_file *file)
 		raw->file->id = file->id;
 		raw->file->build_id = str_copy(file->build_id);
 	}
-	if (raw->file->fd < 0)
+	if (raw->file->fd < 0) {
 		raw->file->fd = copy_fd(file->fd);
+		raw->file->head_hash = file->head_hash;
+	}
 	return table_id(&tally->files, raw);
 }
 
@@ -161,6 +168,25 @@ uint32_t tally_site(struct tally *tally, struct process *process, uint64_t ip, u
 	return table_intern(&tally->sites, &site);
 }
 
+/* An index into a global gives a new range at each drain. In a long run, the late ones are pooled.
+ */
+static uint32_t intern_with_range(struct tally *tally, struct raw_site site, uint64_t low,
+				  uint64_t high)
+{
+	bool added;
+
+	site.has_data_range = true;
+	site.key_low = low;
+	site.key_high = high;
+	if (tally->sites.count >= SITES_BEFORE_POOLING && !table_find(&tally->sites, &site))
+		site.key_low = site.key_high = UINT64_MAX;
+	struct raw_site *stored = table_put(&tally->sites, &site, &added);
+
+	stored->data_low = added ? low : MIN(low, stored->data_low);
+	stored->data_high = MAX(high, stored->data_high);
+	return table_id(&tally->sites, stored);
+}
+
 /* The data addresses can name a global where the instruction cannot. */
 static uint32_t site_with_data(struct tally *tally, struct process *process,
 			       const struct count_key *key, const struct count_value *value)
@@ -168,15 +194,13 @@ static uint32_t site_with_data(struct tally *tally, struct process *process,
 	struct raw_site site = sampled_site(tally, process, key->ip, key->flags, value->first_ns);
 	uint64_t base;
 
-	if (site.file && key->address_quality == ADDRESS_EXACT && !site.is_fetch &&
-	    !is_kernel_address(key->ip) &&
-	    tracker_image_base(tally->tracker, process, key->ip, value->low_address,
-			       value->first_ns, &base)) {
-		site.has_data_range = true;
-		site.data_low = value->low_address - base;
-		site.data_high = value->high_address - base;
-	}
-	return table_intern(&tally->sites, &site);
+	if (!site.file || key->address_quality != ADDRESS_EXACT || site.is_fetch ||
+	    is_kernel_address(key->ip) ||
+	    !tracker_image_base(tally->tracker, process, key->ip, value->low_address,
+				value->first_ns, &base))
+		return table_intern(&tally->sites, &site);
+	return intern_with_range(tally, site, value->low_address - base,
+				 value->high_address - base);
 }
 
 /* Code with no frame pointers leaves rubbish in the chain, so it ends at the first non-code

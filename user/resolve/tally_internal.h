@@ -21,14 +21,15 @@ struct raw_file {
 
 struct raw_site {
 	uint64_t offset;
-	uint64_t data_low, data_high; /* as in site_query */
+	uint64_t key_low, key_high; /* its data range, or UINT64_MAX for a pool of ranges */
 	uint32_t file;
 	uint8_t kind;
 	bool has_data_range;
 	bool is_fetch; /* its operand is not what was sampled */
 	uint8_t unused;
 
-	uint32_t named; /* its id in the profile */
+	uint32_t named;		      /* its id in the profile */
+	uint64_t data_low, data_high; /* as in site_query */
 };
 
 struct raw_stack {

@@ -44,6 +44,8 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 	if (file) {
 		struct code_file code = code_file_of(file->file);
 
+		if (code.fd >= 0 && mapped_file_was_rewritten(file->file))
+			code.fd = -1;
 		symbolizer_describe(symbolizer, &code, queries, count, tally->profile, sites);
 	}
 	for (size_t i = 0; i < count; i++) {

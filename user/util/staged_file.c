@@ -47,6 +47,8 @@ static const char *cure(int error)
 		return " Free some space, or choose another place.";
 	case ELOOP:
 		return " Another user's link is not followed: name the file itself.";
+	case EEXIST:
+		return " Another user's pipe is not written to: choose another name.";
 	default:
 		return "";
 	}
@@ -71,6 +73,11 @@ static int named_descriptor(const char *path)
 	if (fnmatch("/dev/fd/*", path, 0) && fnmatch("/proc/self/fd/*", path, 0))
 		return -1;
 	return parse_count(strrchr(path, '/') + 1, &fd) || fd > INT32_MAX ? -1 : (int)fd;
+}
+
+bool names_standard_output(const char *path)
+{
+	return path && named_descriptor(path) == STDOUT_FILENO;
 }
 
 static void choose_temporary_name(struct staged_file *file)
@@ -108,13 +115,13 @@ static int open_beside(struct staged_file *file, const char *path)
 	return fd;
 }
 
-static bool is_our_link(const struct stat *link)
+static bool is_ours(const struct stat *status)
 {
 	uid_t caller;
 	gid_t group;
 
-	return link->st_uid == 0 || link->st_uid == geteuid() ||
-	       (sudo_caller(&caller, &group) && link->st_uid == caller);
+	return status->st_uid == 0 || status->st_uid == geteuid() ||
+	       (sudo_caller(&caller, &group) && status->st_uid == caller);
 }
 
 static int open_target(struct staged_file *file, const char *path)
@@ -128,12 +135,15 @@ static int open_target(struct staged_file *file, const char *path)
 	}
 	if (lstat(path, &status))
 		return errno == ENOENT ? open_beside(file, path) : -errno;
-	if (S_ISLNK(status.st_mode) && !is_our_link(&status))
+	if (S_ISLNK(status.st_mode) && !is_ours(&status))
 		return -ELOOP;
 	scoped_free char *target = realpath(path, NULL);
 
 	if (stat(path, &status))
 		return errno == ENOENT ? open_beside(file, path) : -errno;
+	/* In a shared folder, it could hold us for ever, or take what we write. */
+	if (S_ISFIFO(status.st_mode) && !is_ours(&status))
+		return -EEXIST;
 	if (!S_ISREG(status.st_mode))
 		return (fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC)) < 0 ? -errno : fd;
 	if (!target || faccessat(AT_FDCWD, target, W_OK, AT_EACCESS))

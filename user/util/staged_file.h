@@ -1,7 +1,8 @@
 /*
  * Writes a file whole or not at all. Open it before the work, so that a bad path fails at once; the
  * name appears only on commit. The file has mode 0600 and belongs to the user who called sudo.
- * "-", /dev/stdout, devices and pipes are written in place. Failures are logged, with their cure.
+ * "-", /dev/stdout, devices and our own pipes are written in place. Failures are logged, with their
+ * cure.
  */
 #pragma once
 
@@ -27,6 +28,8 @@ int staged_file_commit(struct staged_file *file);
 /* Closes it and leaves nothing behind. Does nothing to a closed one. */
 void staged_file_discard(struct staged_file *file);
 
+/* As "-" and /dev/stdout do. False for NULL. */
+bool names_standard_output(const char *path);
 /* Removes the temporary files that killed writers left in `directory`. */
 void staged_file_sweep(const char *directory);
 /* The user who called sudo, if we are root and there is one. */
