@@ -14,6 +14,7 @@ enum sample_flag {
 	SAMPLE_LARGE_FOLIO = 1 << 4, /* it is part of a larger allocation */
 	SAMPLE_FETCH = 1 << 5,	     /* the address is the instruction's own, not its operand's */
 	SAMPLE_UPDATES = 1 << 6,     /* a load of bytes that are stored to just after */
+	SAMPLE_LEAF_GUESS = 1 << 7, /* the nearest caller holds only if the function has no frame */
 };
 
 /* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */

@@ -65,3 +65,12 @@ def test_major_faults_count_too(tmp_path):
     if majors < 64:
         pytest.skip("the temporary folder's pages cannot be dropped from memory")
     assert samples(rows, mapping=str(data)) == 64
+
+
+@pytest.mark.parametrize("options", [(), ("--stacks",)], ids=["default", "stacks"])
+def test_faults_in_memset_are_charged_to_its_caller(options):
+    rows = pgbpf_json("record", "--source", "faults", *options, "--where", "dso=libc.so.6",
+                      "--where", "mapping=[anon]", "-s", "caller", "--",
+                      workload("clear_pages.c", "-fno-omit-frame-pointer"), 10_000)["rows"]
+    assert samples(rows, caller="clear_first") == 10_000, rows
+    assert samples(rows, caller="clear_second") == 20_000, rows

@@ -194,6 +194,7 @@ static uint32_t site_with_data(struct tally *tally, struct process *process,
 	struct raw_site site = sampled_site(tally, process, key->ip, key->flags, value->first_ns);
 	uint64_t base;
 
+	site.guesses_caller = key->flags & SAMPLE_LEAF_GUESS;
 	if (!site.file || key->address_quality != ADDRESS_EXACT || site.is_fetch ||
 	    is_kernel_address(key->ip) ||
 	    !tracker_image_base(tally->tracker, process, key->ip, value->low_address,
@@ -303,15 +304,37 @@ static struct access_facts facts_of(const struct profile_run *run, const struct 
 	};
 }
 
+/* A guessed caller that is not code is dropped here; naming judges the rest. */
+static uint32_t intern_callers(struct tally *tally, struct process *process, struct count_key *key,
+			       const struct stack *stack, uint64_t time_ns)
+{
+	const __u64 *callers = stack ? stack->callers : &key->caller;
+	size_t count = stack ? STACK_DEPTH : !(key->flags & SAMPLE_HAS_STACK);
+
+	if (!count)
+		key->flags &= ~SAMPLE_LEAF_GUESS;
+	if ((key->flags & SAMPLE_LEAF_GUESS) &&
+	    (is_kernel_address(*callers) ||
+	     !tracker_code(tally->tracker, process, *callers, time_ns).file)) {
+		key->flags &= ~SAMPLE_LEAF_GUESS;
+		callers++;
+		count--;
+	}
+	return intern_stack(tally, process, callers, count, time_ns);
+}
+
 uint32_t tally_add(struct tally *tally, const struct count_key *key,
 		   const struct count_value *value, const struct count_details *details)
 {
 	struct process *process = tracker_process(tally->tracker, key->pid, value->first_ns);
 	struct raw_process *raw = tally_process(tally, process, key->cgroup_id);
+	struct count_key checked = *key;
+	uint32_t stack = intern_callers(tally, process, &checked, details->stack, value->first_ns);
 	struct profile_row row = {
 		.run = 1,
 		.process = raw->id,
-		.site = site_with_data(tally, process, key, value),
+		.site = site_with_data(tally, process, &checked, value),
+		.stack = stack,
 		.facts = facts_of(tally_run(tally), key, value->low_address, details),
 	};
 
@@ -319,11 +342,6 @@ uint32_t tally_add(struct tally *tally, const struct count_key *key,
 	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT)
 		row.mapping =
 			intern_mapping(tally, process, table_id(&tally->processes, raw), value);
-	if (details->stack)
-		row.stack = intern_stack(tally, process, details->stack->callers, STACK_DEPTH,
-					 value->first_ns);
-	else if (!(key->flags & SAMPLE_HAS_STACK))
-		row.stack = intern_stack(tally, process, &key->caller, 1, value->first_ns);
 	tally_heat_code(tally, row.process, row.site, key, value);
 	struct profile_row *stored = table_put(&tally->rows, &row, NULL);
 

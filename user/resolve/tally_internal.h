@@ -25,10 +25,11 @@ struct raw_site {
 	uint32_t file;
 	uint8_t kind;
 	bool has_data_range;
-	bool is_fetch; /* its operand is not what was sampled */
-	uint8_t unused;
+	bool is_fetch;	     /* its operand is not what was sampled */
+	bool guesses_caller; /* as SAMPLE_LEAF_GUESS */
 
-	uint32_t named;		      /* its id in the profile */
+	uint32_t named; /* its id in the profile */
+	bool guess_is_wrong;
 	uint64_t data_low, data_high; /* as in site_query */
 };
 
@@ -69,6 +70,9 @@ uint32_t mapping_flags_of(const struct area *area);
 
 void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 		     const struct count_key *key, const struct count_value *value);
+/* Sets guess_is_wrong in these sites of one file, which are in the order of their offsets. */
+void tally_judge_callers(struct symbolizer *symbolizer, const struct code_file *code,
+			 struct raw_site *const *sites, size_t count);
 void tally_name_regions(struct tally *tally);
 void tally_name_mappings(struct tally *tally);
 

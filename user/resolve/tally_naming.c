@@ -47,8 +47,10 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 		if (code.fd >= 0 && mapped_file_was_rewritten(file->file))
 			code.fd = -1;
 		symbolizer_describe(symbolizer, &code, queries, count, tally->profile, sites);
+		tally_judge_callers(symbolizer, &code, raw, count);
 	}
 	for (size_t i = 0; i < count; i++) {
+		raw[i]->guess_is_wrong |= raw[i]->guesses_caller && !file;
 		if (raw[i]->is_fetch)
 			sites[i] = without_operand(&sites[i]);
 		raw[i]->named = table_intern(&tally->profile->sites, &sites[i]);
@@ -118,6 +120,8 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 	struct profile_row row = *(struct profile_row *)table_at(&tally->rows, id);
 	const struct raw_mapping *raw = table_at(&tally->mappings, row.mapping);
 
+	if (((const struct raw_site *)table_at(&tally->sites, row.site))->guess_is_wrong)
+		row.stack = ((const struct raw_stack *)table_at(&tally->stacks, row.stack))->outer;
 	row.site = tally_named_site(tally, row.site);
 	row.stack = named_stack(tally, row.stack);
 	row.mapping = raw ? raw->named : 0;
