@@ -1,7 +1,6 @@
 #include "profile/query.h"
 
 #include <stdio.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
