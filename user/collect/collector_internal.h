@@ -22,8 +22,9 @@ struct collector {
 
 	struct tally *tally;
 	uint64_t interval_start_ns, accounted_cpu_ns, stop_ns;
-	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns, learn_until_ns;
-	uint64_t lost_stacks, unstreamed; /* in this interval */
+	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns;
+	uint64_t learn_until_ns, slowest_learning_ns; /* in this round of notices */
+	uint64_t lost_stacks, unstreamed;	      /* in this interval */
 };
 
 /* targets.c. Each returns 0, or -errno once logged. */

@@ -13,7 +13,7 @@
 
 #define SHORTEST_EARLY_DRAIN_NS (50 * NS_PER_MS)
 /* Sampling goes on while we wait for the worker, so a backlog must not put off the run's end. */
-#define LONGEST_LEARNING_NS (250 * NS_PER_MS)
+#define LONGEST_LEARNING_NS (500 * NS_PER_MS)
 
 enum {
 	/* Notices are handled in batches, between which announcements are read again. */
@@ -39,13 +39,25 @@ static void learn_function(struct collector *collector, const struct sample *sam
 	vec_free(&recipes);
 }
 
+/* The slowest call, such as the one that reads kallsyms, does not use up the others' time. */
+static void excuse_slowest(struct collector *collector, uint64_t took_ns)
+{
+	if (took_ns <= collector->slowest_learning_ns)
+		return;
+	collector->learn_until_ns += took_ns - collector->slowest_learning_ns;
+	collector->slowest_learning_ns = took_ns;
+}
+
 static struct recipe recipe_for(struct collector *collector, const struct notice *miss)
 {
 	struct keyed_recipe alone = { .code_hash = code_window_hash(&miss->window) };
-	bool has_time = now_ns() < collector->learn_until_ns;
+	uint64_t start_ns = now_ns();
+	bool has_time = start_ns < collector->learn_until_ns;
 
-	if (has_time && !recipe_table_find(&collector->sampler, alone.code_hash))
+	if (has_time && !recipe_table_find(&collector->sampler, alone.code_hash)) {
 		learn_function(collector, &miss->sample);
+		excuse_slowest(collector, now_ns() - start_ns);
+	}
 	const struct recipe *known = recipe_table_find(&collector->sampler, alone.code_hash);
 
 	if (known)
@@ -150,6 +162,7 @@ void notices_handle(struct collector *collector)
 	bool more = true;
 
 	collector->learn_until_ns = start_ns + LONGEST_LEARNING_NS;
+	collector->slowest_learning_ns = 0;
 	while (more) {
 		more = ring_buffer__consume(collector->ring) == -EAGAIN;
 		/* In this order, the tracker knows of all that happened before each notice. */
