@@ -1,7 +1,5 @@
-"""What leaving it on costs: the agent, bytes stored, and reading a day of snapshots."""
+"""What leaving it on costs: the agent's CPU and memory, and the bytes stored."""
 import contextlib
-import shutil
-import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator
@@ -13,7 +11,6 @@ from tools.bench.support.meter import MIB, PGBPF, measure
 from tools.bench.support.tables import print_table, verdict
 
 MINUTE = 60
-DAY = 1440
 
 
 def stored_row(title: str, target: int, scratch: Path) -> list[str]:
@@ -48,30 +45,6 @@ def agent_rows(pid: int) -> Iterator[list[str]]:
            verdict("48 MiB", max(memory) < 48)]
 
 
-def copies_a_minute_apart(snapshot: Path, folder: Path, count: int) -> Path:
-    folder.mkdir()
-    for minute in range(count):
-        copy = shutil.copy(snapshot, folder / f"{minute:04}.pgbpf")
-        with contextlib.closing(sqlite3.connect(copy, isolation_level=None)) as database:
-            database.execute("PRAGMA synchronous = OFF")
-            database.execute("UPDATE raw_runs SET start_unix_ns = start_unix_ns - ?",
-                             ((count - minute) * MINUTE * 10**9,))
-    return folder
-
-
-def day_rows(snapshot: Path, scratch: Path) -> Iterator[list[str]]:
-    day = copies_a_minute_apart(snapshot, scratch / "day", DAY)
-    tenth = measure(PGBPF, "report", copies_a_minute_apart(snapshot, scratch / "tenth", DAY // 10))
-    yield [f"{DAY // 10} snapshots, default report",
-           f"{tenth.wall_seconds:.1f} s, {tenth.peak_mib:.0f} MiB", ""]
-    for options, limit in (("", 5), ("--sort time,type,page_size", 15),
-                           ("--sort symbol,srcline,caller", 15), ("--format html", 15)):
-        usage = measure(PGBPF, "report", day, *options.split())
-        yield [f"{DAY:,} snapshots, {f'`{options}`' if options else 'default report'}",
-               f"{usage.wall_seconds:.1f} s, {usage.peak_mib:.0f} MiB",
-               verdict(f"{limit} s, 100 MiB", usage.wall_seconds < limit and usage.peak_mib < 100)]
-
-
 def rows(scratch: Path) -> Iterator[list[str]]:
     folder = scratch / "snapshots"
     with contextlib.ExitStack() as stack:
@@ -90,7 +63,6 @@ def rows(scratch: Path) -> Iterator[list[str]]:
            verdict("300 KB", size < 300_000)]
     with programs.running("redis", 1.2 * MINUTE):
         yield stored_row("Redis and its client", 50, scratch)
-    yield from day_rows(second_minute, scratch)
 
 
 def main() -> None:

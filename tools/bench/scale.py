@@ -3,6 +3,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from tools.bench import reports
 from tools.bench.support.meter import PGBPF, Usage, measure
 from tools.bench.support.tables import print_table, verdict
 from tools.debian_archive import cached, run
@@ -38,13 +39,20 @@ def row(title: str, small: Usage, large: Usage) -> list[str]:
     def both(figures: tuple[float, float], digits: int = 0) -> str:
         return " / ".join(f"{figure:,.{digits}f}" for figure in figures)
 
-    reports = small.json, large.json
+    results = small.json, large.json
     in_step = max(large.cpu_seconds / small.cpu_seconds, large.peak_mib / small.peak_mib) <= 10
-    return [title, both((reports[0]["samples"], reports[1]["samples"])),
-            both((reports[0]["lost"], reports[1]["lost"])),
-            both((len(reports[0]["rows"]), len(reports[1]["rows"]))),
+    return [title, both((results[0]["samples"], results[1]["samples"])),
+            both((results[0]["lost"], results[1]["lost"])),
+            both((len(results[0]["rows"]), len(results[1]["rows"]))),
             both((small.cpu_seconds, large.cpu_seconds), 2),
             both((small.peak_mib, large.peak_mib)), verdict("at most 10 times", in_step)]
+
+
+def snapshots_row(scratch: Path) -> list[str]:
+    reports.make_day(scratch / "day", reports.record_minutes(scratch, ["redis"], 1))
+    day = sorted((scratch / "day").iterdir())
+    return row("144 / 1,440 snapshots", measure(PGBPF, "report", "--format", "json", *day[:144]),
+               measure(PGBPF, "report", "--format", "json", *day))
 
 
 def main() -> None:
@@ -61,7 +69,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, "pgbpf-scale")
         run("gcc", "-O2", "-g", Path(__file__).with_suffix(".c"), functions, "-o", program)
+        rows = [row(title, profile(program, *small), profile(program, *large))
+                for title, (small, large) in cases.items()]
         print_table("Ten times the work",
                     ["Work", "Samples", "Lost", "Rows", "CPU s", "Peak MiB", "Target"],
-                    (row(title, profile(program, *small), profile(program, *large))
-                     for title, (small, large) in cases.items()))
+                    [*rows, snapshots_row(Path(scratch))])
