@@ -4,7 +4,7 @@
  *	heat gather|chase|scan|code MAPPING_KIB HOT_OFFSET_KIB HOT_KIB [WORD...]
  *
  * huge, nohuge: madvise the mapping.   sparse: leave all but the hot range untouched.
- * skew, trickle: one gather in 64, or in 512, goes anywhere.   fork: fork now and then.
+ * skew, trickle: one gather in 64, or in 512, goes anywhere.   fork: fork after each 40 ms of work.
  * driven: for each number on standard input do that many batches, and print their CPU nanoseconds.
  *
  * The first line of output is the mapping's address. HOT_KIB and MAPPING_KIB are powers of two.
@@ -159,13 +159,14 @@ static void on_signal(int number)
 static void work(void (*batch)(void))
 {
 	signal(SIGUSR1, on_signal);
-	for (uint64_t turn = 0; !told_to_unmap; turn++) {
+	for (double next_fork = 0; !told_to_unmap;) {
 		batch();
-		if (turn % 64 || !has("fork"))
+		if (!has("fork") || cpu_seconds() < next_fork)
 			continue;
 		if (!fork())
 			_exit(0);
 		wait(NULL);
+		next_fork = cpu_seconds() + 0.04;
 	}
 	munmap(all, all_count * sizeof(*all));
 	puts("unmapped");

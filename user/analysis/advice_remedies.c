@@ -131,7 +131,7 @@ static bool add_obstacles(struct advice *advice, const struct setting *setting)
 		    "First stop it, or its parent, from calling prctl(PR_SET_THP_DISABLE): the kernel gives it no transparent huge page");
 	if (setting->flags & MAPPING_MADV_NOHUGEPAGE)
 		say(&advice->how,
-		    "First remove its madvise(MADV_NOHUGEPAGE) on this memory: the kernel refuses to collapse it");
+		    "Some of this memory is marked MADV_NOHUGEPAGE, by madvise() or as a thread's stack, and the kernel refuses to collapse that: remove the mark, or move the data");
 	return advice->how.count;
 }
 
