@@ -124,7 +124,6 @@ static void begin_interval(struct collector *collector, uint64_t start_ns)
 
 	collector->tally = tally_create(collector->tracker);
 	collector->interval_start_ns = start_ns;
-	collector->next_measure_ns = start_ns;
 	struct profile *profile = tally_profile(collector->tally);
 	struct profile_run *run = tally_run(collector->tally);
 
@@ -306,6 +305,8 @@ int collector_cut(struct collector *collector, struct tally **result)
 	warn_of_gaps(collector);
 	*result = collector->tally;
 	begin_interval(collector, end_ns);
+	/* Walking page tables is dear, and targets that outlived one cut can wait for the next. */
+	collector->next_measure_ns = UINT64_MAX;
 	return 0;
 }
 
