@@ -15,7 +15,7 @@ ACCESSES = ("load", "store", "rmw")
 def kernel_accesses(guest, options=""):
     rows = guest.json(
         "ip link set lo up\n"
-        f"pgbpf --source timer -F 10000 -d 0.5 {options} --format json --where 'dso=[kernel]' "
+        f"pgbpf --source timer -F 10000 -d 0.3 {options} --format json --where 'dso=[kernel]' "
         "-s symoff,op,type,field,variable,type_miss -- /usr/bin/system_calls")["rows"]
     return [row for row in rows if row["op"] in ACCESSES]
 
