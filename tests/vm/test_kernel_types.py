@@ -15,7 +15,7 @@ ACCESSES = ("load", "store", "rmw")
 def kernel_accesses(guest, options=""):
     rows = guest.json(
         "ip link set lo up\n"
-        f"pgbpf --source timer -F 10000 -d 0.3 {options} --format json --where 'dso=[kernel]' "
+        f"pgbpf --source timer -F 20000 -d 0.2 {options} --format json --where 'dso=[kernel]' "
         "-s symoff,op,type,field,variable,type_miss -- /usr/bin/system_calls")["rows"]
     return [row for row in rows if row["op"] in ACCESSES]
 
@@ -57,7 +57,8 @@ def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
         archive.write(cpio_entry(1, "debug", stat.S_IFDIR | 0o755))
         archive.write(cpio_entry(2, "debug/vmlinux", stat.S_IFREG | 0o644, vmlinux.read_bytes()))
         archive.write(cpio_entry(3, "TRAILER!!!", 0))
-    with Guest(kernel, archive.name, TWO_NODES) as guest:
+    # The usual guest runs 250 million instructions a second: too few for the worker's CPU limit.
+    with Guest(kernel, archive.name, TWO_NODES.replace("shift=2", "shift=0")) as guest:
         by_btf = kernel_accesses(guest)
         by_dwarf = kernel_accesses(guest, "--debug-dir /debug")
     (tmp_path / initramfs.name).unlink()
