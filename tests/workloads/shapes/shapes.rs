@@ -92,7 +92,8 @@ pub fn shape_static() -> u64 {
 }
 
 fn main() {
-    black_box(&raw mut LAST);
+    #[allow(unused_unsafe)] // needed before Rust 1.82
+    black_box(unsafe { std::ptr::addr_of_mut!(LAST) });
     black_box([
         shape_reference as *const (),
         shape_nested as *const (),
