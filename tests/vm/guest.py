@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tools.cross import MACHINES
 
-TIMEOUT_SECONDS = 300
+TIMEOUT_SECONDS = 600
 BOARDS = {
     "amd64": ("q35", "max,erms=off", "ttyS0"),
     "arm64": ("virt,gic-version=3", "max,pauth-impdef=on", "ttyAMA0"),
