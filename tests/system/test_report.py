@@ -60,6 +60,12 @@ def test_summary_fits_a_screen_whatever_the_names(tmp_path):
     assert "T499.f" in lines[6]
 
 
+def test_summary_shortens_functions_before_types(tmp_path):
+    name = "struct a_type_with_a_name_of_some_length_to_it"
+    rows = [dict(type=name, field="and_a_field", symbol="g" * 300, page_size=4096, samples=100)]
+    assert f"{name}.and_a_field" in pgbpf("report", write_snapshot(tmp_path / "s", rows)).stdout
+
+
 def test_hardware_latency_and_tlb_misses(tmp_path):
     path = write_snapshot(tmp_path / "s", [
         dict(type="hot", page_size=2 << 20, samples=700, latency=5, tlb="hit", level="L1"),

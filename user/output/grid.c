@@ -46,13 +46,18 @@ void grid_end_row(struct grid *grid)
 		grid_text(grid, STYLE_PLAIN, NULL);
 }
 
+static size_t excess(const struct grid_column *column)
+{
+	return column->flags & GRID_FAVOURED ? column->width / 2 : column->width;
+}
+
 static struct grid_column *widest_shrinkable(struct grid *grid)
 {
 	struct grid_column *widest = NULL;
 
 	vec_each(column, &grid->columns)
 		if (column->flags & GRID_SHRINK && column->width > LEAST_WIDTH &&
-		    (!widest || column->width >= widest->width))
+		    (!widest || excess(column) >= excess(widest)))
 			widest = column;
 	return widest;
 }

@@ -11,6 +11,7 @@ enum grid_flag {
 	GRID_SHRINK = 1 << 1,	/* long cells lose their middle, if the table is too wide */
 	GRID_OPTIONAL = 1 << 2, /* left out if all its cells are empty */
 	GRID_SPARE = 1 << 3,	/* left out before the others are made very narrow */
+	GRID_FAVOURED = 1 << 4, /* shrinks only while it is twice as wide as the others */
 };
 
 struct grid_cell {

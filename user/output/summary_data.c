@@ -125,7 +125,7 @@ static void add_columns(struct hot_table *table, enum unit unit)
 {
 	grid_column(&table->grid, unit_title(unit), GRID_RIGHT);
 	grid_column(&table->grid, "Process", GRID_LEFT);
-	grid_column(&table->grid, "Type and field", GRID_SHRINK);
+	grid_column(&table->grid, "Type and field", GRID_SHRINK | GRID_FAVOURED);
 	for (unsigned int column = 0; column < 64; column++) {
 		uint64_t size = size_of_column(column);
 
