@@ -60,6 +60,8 @@ enum recipe_flag {
 	RECIPE_FRAMELESS = 1 << 3,
 	/* A load, after which the same bytes are stored to, as in x++. */
 	RECIPE_UPDATES = 1 << 4,
+	/* A register was overwritten: add recipe_bits_value() in its place. */
+	RECIPE_ADD_BITS = 1 << 5,
 	/* Made with no function at hand, so one from a function replaces it. */
 	RECIPE_FROM_WINDOW = 1 << 7,
 };
@@ -70,8 +72,18 @@ struct recipe_loaded {
 	__u8 is_signed, shift;
 };
 
+/* (source >> right & mask) << left, as a hash becomes an index. */
+struct recipe_bits {
+	__u32 mask;
+	__u8 source, right, left, unused;
+};
+
 struct recipe {
-	struct recipe_sum address, pointer;
+	struct recipe_sum address;
+	union {
+		struct recipe_sum pointer;
+		struct recipe_bits bits;
+	};
 	__u8 op;	/* enum access_op */
 	__u8 page_miss; /* enum page_miss: why there is no address; 0 if there is one */
 	__u8 flags;	/* enum recipe_flag */
@@ -99,6 +111,12 @@ static inline __u64 recipe_sum_value(const struct recipe_sum *sum, const __u64 *
 	else if (sum->extend == RECIPE_EXTEND_PAGE)
 		index &= ~(__u64)(CODE_PAGE_BYTES - 1);
 	return base + (index << (sum->shift & 63)) + sum->displacement;
+}
+
+static inline __u64 recipe_bits_value(const struct recipe_bits *bits, const __u64 *registers)
+{
+	return (registers[bits->source & 31] >> (bits->right & 63) & bits->mask)
+	       << (bits->left & 63);
 }
 
 static inline __u64 recipe_loaded_value(const struct recipe_loaded *loaded, __u64 bytes)

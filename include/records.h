@@ -80,6 +80,8 @@ static inline __u64 untagged(__u64 address)
 static inline void sample_take_address(struct sample *sample, const struct recipe *recipe,
 				       __u64 sum, const __u64 *registers)
 {
+	if (recipe->flags & RECIPE_ADD_BITS)
+		sum += recipe_bits_value(&recipe->bits, registers);
 	sample->address = untagged(
 		sum + (recipe->flags & RECIPE_ADD_TLS ? registers[RECIPE_REGISTER_TLS] : 0));
 	sample->key.address_quality =

@@ -96,6 +96,9 @@ static void write_recipe(FILE *out, const struct abi *abi, const struct recipe *
 		fprintf(out, "]:%s%d<<%d", recipe->loaded.is_signed ? "s" : "u",
 			64 - recipe->loaded.unused_bits, recipe->loaded.shift);
 	}
+	if (recipe->flags & RECIPE_ADD_BITS)
+		fprintf(out, " + (%s>>%d&%#x)<<%d", abi_register_name(abi, recipe->bits.source),
+			recipe->bits.right, recipe->bits.mask, recipe->bits.left);
 	fputs(recipe->flags & RECIPE_ADD_TLS ? " + tls" : "", out);
 	fputs(recipe->flags & RECIPE_ESTIMATED ? " estimated" : "", out);
 }
@@ -171,6 +174,23 @@ static void x86_overwritten_addresses(void **state)
 		{ "1: mov rax, [rax+8]; here: test rax, rax; jne 1b; ret", "load rax+8 estimated" },
 		{ "1: mov rax, [rax]; mov rax, [rax]; here: jmp 1b", "load rax+0 estimated" },
 		{ "1: mov eax, [rdi+rax*4]; here: jmp 1b", "load rdi+rax<<2+0 estimated" },
+		/* An index cut out of a hash that survives. */
+		{ "mov rax, rsi; shr rax, 34; and eax, 0x3ffffc0; movsxd rax, [rdi+rax+20]; here: ret",
+		  "load rdi+20 + (rsi>>40&0xfffff)<<6" },
+		{ "mov rax, rsi; shr rax, 33; shl rax, 6; add rax, rdi; mov rax, [rax+8]; here: ret",
+		  "load rdi+8 + (rsi>>33&0x7fffffff)<<6" },
+		{ "mov eax, esi; and eax, 255; mov eax, [rdi+rax*4]; here: ret",
+		  "load rdi+0 + (rsi>>0&0xff)<<2" },
+		{ "mov rax, rsi; shl rax, 40; shr rax, 48; mov rax, [rax+rdi]; here: ret",
+		  "load rdi+0 + (rsi>>8&0xffff)<<0" },
+		{ "mov rax, rsi; sar rax, 20; and eax, 15; mov rax, [rdi+rax*8]; here: ret",
+		  "load rdi+0 + (rsi>>20&0xf)<<3" },
+		{ "mov rax, rsi; sar rax, 40; mov rax, [rdi+rax*8]; here: ret",
+		  "load overwritten" },
+		{ "mov rax, rsi; shr rax, 40; inc rsi; mov rax, [rdi+rax]; here: ret",
+		  "load overwritten" },
+		{ "mov rax, rsi; shr rax, 40; and al, 15; mov rax, [rdi+rax]; here: ret",
+		  "load overwritten" },
 		/* In a loop, but no chase. */
 		{ "1: mov rax, [rax+8]; here: mov rax, rbx; jmp 1b", "load overwritten" },
 		{ "1: mov rax, [rax+8]; here: call rbx; jmp 1b", "load overwritten" },

@@ -1,6 +1,7 @@
 #include "insn/address.h"
 
 #include "insn/chase.h"
+#include "insn/masked_index.h"
 #include "insn/trace.h"
 
 enum {
@@ -208,9 +209,11 @@ struct recipe recipe_after_access(const struct function *function, const struct 
 		return plain_recipe(access, ip, memory->writeback);
 	if (rebuild(function, first, access, ip, &recipe))
 		return recipe;
+	recipe = plain_recipe(access, ip, 0);
+	if (rebuild_masked_index(first, access, &recipe))
+		return recipe;
 	if (!load_is_chase(function, access))
 		return recipe_without_address(access->op, PAGE_MISS_ADDRESS_OVERWRITTEN);
-	recipe = plain_recipe(access, ip, 0);
 	recipe.flags |= RECIPE_ESTIMATED;
 	return recipe;
 }

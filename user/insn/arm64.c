@@ -216,6 +216,8 @@ static void set_computation(const cs_insn *decoded, struct insn *insn)
 		insn->read |= insn->written;
 	if (detail->update_flags || first_slot)
 		insn->flags |= INSN_SETS_FLAGS;
+	if (decoded->id == ARM64_INS_ASR)
+		insn->flags |= INSN_FILLS_SIGN;
 	if (is_plain && (decoded->id == ARM64_INS_CMP || decoded->id == ARM64_INS_TST)) {
 		insn->kind = decoded->id == ARM64_INS_CMP ? INSN_COMPARE : INSN_TEST;
 	} else if (is_plain && insn->dst.kind == OPERAND_REGISTER) {

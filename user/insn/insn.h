@@ -161,6 +161,7 @@ enum insn_flag {
 	INSN_INVALID = 1 << 8,	     /* it did not decode; the kind is INSN_TRAP */
 	INSN_TWO_ADDRESSES = 1 << 9, /* movs, cmps: `memory` is the one that rdi points to */
 	INSN_UNLIKELY = 1 << 10,     /* rare in programs, and common in bytes read out of step */
+	INSN_FILLS_SIGN = 1 << 11,   /* a right shift that brings in copies of the sign */
 };
 
 struct insn {

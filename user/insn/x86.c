@@ -185,6 +185,8 @@ bool x86_decode(const uint8_t *bytes, size_t count, struct insn *insn)
 		insn->op = OP_STACK;
 	if (is_unlikely(&decoded, insn))
 		insn->flags |= INSN_UNLIKELY;
+	if (decoded.mnemonic == ZYDIS_MNEMONIC_SAR || decoded.mnemonic == ZYDIS_MNEMONIC_SARX)
+		insn->flags |= INSN_FILLS_SIGN;
 	return true;
 }
 
