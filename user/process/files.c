@@ -47,6 +47,12 @@ bool mapped_file_was_rewritten(const struct mapped_file *file)
 	return file->kind == CODE_FILE && file->head_hash != hash_head(file->fd);
 }
 
+void mapped_file_adopt(struct mapped_file *file, int fd)
+{
+	file->fd = fd;
+	file->head_hash = file->kind == CODE_FILE ? hash_head(fd) : 0;
+}
+
 struct mapped_file *mapped_file_create(enum code_kind kind, const char *path, int fd, int root_fd)
 {
 	struct mapped_file *file = mem_alloc(1, sizeof(*file));
@@ -54,12 +60,11 @@ struct mapped_file *mapped_file_create(enum code_kind kind, const char *path, in
 	*file = (struct mapped_file){
 		.kind = kind,
 		.id = content_id(fd, path),
-		.head_hash = kind == CODE_FILE ? hash_head(fd) : 0,
 		.path = str_copy(path),
-		.fd = fd,
 		.root_fd = root_fd,
 		.references = 1,
 	};
+	mapped_file_adopt(file, fd);
 	return file;
 }
 

@@ -26,6 +26,8 @@ struct mapped_file {
 
 /* Takes the descriptors. The caller holds the one reference. */
 struct mapped_file *mapped_file_create(enum code_kind kind, const char *path, int fd, int root_fd);
+/* Gives a descriptor to a file that was created with none. */
+void mapped_file_adopt(struct mapped_file *file, int fd);
 struct mapped_file *mapped_file_hold(struct mapped_file *file);
 void mapped_file_release(struct mapped_file *file);
 /* Whether `fd` now leads to other code, as after a `cp` over the file. */

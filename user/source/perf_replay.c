@@ -90,7 +90,7 @@ static void open_file(struct replay *replay, struct recorded_file *recorded)
 		return;
 	recorded->changed = !file->build_id && !is_unchanged(replay, recorded, fd);
 	if (!recorded->changed)
-		file->fd = fd_take(&fd);
+		mapped_file_adopt(file, fd_take(&fd));
 }
 
 /* Ours stands in for the recorded one, if the build id or else the kernel's release is the same. */
@@ -99,7 +99,7 @@ static void open_vdso_of(struct replay *replay, struct mapped_file *file)
 	replay->tried_vdso = true;
 	file->build_id = str_copy(perf_header_build_id(replay->header, "[vdso]"));
 	if (file->build_id || perf_header_is_of_running_release(replay->header))
-		file->fd = open_vdso();
+		mapped_file_adopt(file, open_vdso());
 }
 
 static void open_code_at(struct replay *replay, struct process *process, uint64_t ip,
