@@ -12,10 +12,10 @@ from tools.debian_archive import Archive, cached
 ACCESSES = ("load", "store", "rmw")
 
 
-def kernel_accesses(guest, options=""):
+def kernel_accesses(guest, options="-F 20000"):
     rows = guest.json(
         "ip link set lo up\n"
-        f"pgbpf --source timer -F 20000 -d 0.2 {options} --format json --where 'dso=[kernel]' "
+        f"pgbpf --source timer -d 0.2 {options} --format json --where 'dso=[kernel]' "
         "-s symoff,op,type,field,variable,type_miss -- /usr/bin/system_calls")["rows"]
     return [row for row in rows if row["op"] in ACCESSES]
 
@@ -59,8 +59,9 @@ def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
         archive.write(cpio_entry(3, "TRAILER!!!", 0))
     # The usual guest runs 250 million instructions a second: too few for the worker's CPU limit.
     with Guest(kernel, archive.name, TWO_NODES.replace("shift=2", "shift=0")) as guest:
-        by_btf = kernel_accesses(guest)
-        by_dwarf = kernel_accesses(guest, "--debug-dir /debug")
+        # A higher rate, so that the two runs meet at enough locations.
+        by_btf = kernel_accesses(guest, "-F 49957")
+        by_dwarf = kernel_accesses(guest, "-F 49957 --debug-dir /debug")
     (tmp_path / initramfs.name).unlink()
     assert typed_share(by_dwarf) >= 0.8
     known = {row["symoff"]: row for row in by_dwarf if row["field"]}
