@@ -40,6 +40,14 @@ def guest(kernel, initramfs):
         yield booted
 
 
+@pytest.fixture(scope="session")
+def ram_disk(guest):
+    """/dev/ram0, whose driver is a module. It stays loaded, since the guest is shared."""
+    if not guest.has("/brd.ko"):
+        pytest.skip("this kernel has no RAM disk module")
+    guest.run("insmod /brd.ko rd_nr=1 rd_size=16384")
+
+
 @pytest.fixture
 def two_cpus(kernel, initramfs):
     with Guest(kernel, initramfs, TWO_CPUS) as booted:

@@ -73,8 +73,7 @@ def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
     assert len(differ) <= 0.02 * len(pairs)
 
 
-def test_a_module_has_types_from_its_own_btf(guest):
-    guest.run("[ -e /dev/ram0 ] || [ ! -e /brd.ko ] || insmod /brd.ko rd_nr=1 rd_size=16384")
+def test_a_module_has_types_from_its_own_btf(guest, ram_disk):
     if not guest.has("/sys/kernel/btf/brd"):
         pytest.skip("this kernel has no RAM disk module with BTF")
     rows = guest.json("pgbpf --source timer -F 10000 -d 1 --format json -s symbol,type,field -- "

@@ -1,16 +1,11 @@
 """Code in a kernel module, which only a guest may load."""
-import pytest
-
 from harness import samples
 
 READ_RAM_DISK = "while dd if=/dev/ram0 of=/dev/null bs=512 iflag=direct 2>/dev/null; do :; done"
 
 
-def test_a_module_has_names_and_types(guest):
-    if not guest.has("/brd.ko"):
-        pytest.skip("this kernel has no modules")
+def test_a_module_has_names_and_types(guest, ram_disk):
     rows = guest.json(
-        "insmod /brd.ko rd_nr=1 rd_size=16384\ntrap 'rmmod brd' EXIT\n"
         "pgbpf --source timer -F 10000 -d 0.3 --format json --where 'dso=[kernel]' "
         f"-s symbol,type -- sh -c '{READ_RAM_DISK}'")["rows"]
     own = [row for row in rows if (row["symbol"] or "").startswith("brd_")]

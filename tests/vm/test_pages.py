@@ -122,9 +122,8 @@ def test_kernel_memory_has_sizes_and_types(guest, kernel):
 
 
 @pytest.fixture(scope="session")
-def swap(guest):
-    guest.run("insmod /brd.ko rd_nr=1 rd_size=16384\n"
-              "mkswap /dev/ram0\nswapon /dev/ram0")
+def swap(guest, ram_disk):
+    guest.run("mkswap /dev/ram0\nswapon /dev/ram0")
 
 
 def test_swapped_pages_have_no_size_and_forbidden_ones_keep_theirs(guest, kernel, swap):
