@@ -12,6 +12,19 @@ struct rounds {
 	uint64_t state;
 };
 
+/* More turns alone would leave the timer at the same place within a turn. */
+static inline void waste_instructions(uint64_t count)
+{
+	if (count & 1)
+		__asm__ volatile("nop");
+	if (count & 2)
+		__asm__ volatile(".rept 2\n nop\n .endr");
+	if (count & 4)
+		__asm__ volatile(".rept 4\n nop\n .endr");
+	if (count & 8)
+		__asm__ volatile(".rept 8\n nop\n .endr");
+}
+
 /* The turns of the next round; 0 at the end. */
 static inline long next_round(struct rounds *rounds)
 {
@@ -21,6 +34,7 @@ static inline long next_round(struct rounds *rounds)
 		return 0;
 	if (rounds->done < pause_at && rounds->done + turns >= pause_at)
 		sleep(2);
+	waste_instructions(next_random(&rounds->state));
 	rounds->done += turns;
 	return turns;
 }
