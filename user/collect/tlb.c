@@ -1,5 +1,24 @@
 #include "collect/tlb.h"
 
+enum {
+	/* QEMU gives its made-up processors 512, and no real one of ours has so few. */
+	MOST_UNLIKELY_ENTRIES = 512,
+	AMD_FAMILY_ZEN_5 = 0x1a,
+	AMD_SIZES_TIMES_32 = 1 << 14,
+};
+
+uint32_t tlb_entries_of_amd(const struct amd_tlb_leaves *leaves)
+{
+	uint32_t family = (leaves->signature >> 8 & 0xf) + (leaves->signature >> 20 & 0xff);
+	uint32_t entries = leaves->l2_tlb >> 16 & 0xfff;
+
+	/* A hypervisor may pass on Zen 5's count, and hide the bit that says how to read it. */
+	if ((leaves->features & AMD_SIZES_TIMES_32) ||
+	    (family >= AMD_FAMILY_ZEN_5 && entries < MOST_UNLIKELY_ENTRIES))
+		entries *= 32;
+	return entries > MOST_UNLIKELY_ENTRIES ? entries : 0;
+}
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 
@@ -11,18 +30,16 @@ enum {
 
 #define AMD_L2_LEAF 0x80000006
 #define AMD_FEATURES_LEAF 0x80000021
-#define AMD_SIZES_TIMES_32 (1U << 14)
 
 static uint32_t amd_entries(void)
 {
-	unsigned int a, b, c, d, entries;
+	struct amd_tlb_leaves leaves = { 0 };
+	unsigned int unused;
 
-	if (!__get_cpuid(AMD_L2_LEAF, &a, &b, &c, &d))
-		return 0;
-	entries = b >> 16 & 0xfff;
-	return __get_cpuid(AMD_FEATURES_LEAF, &a, &b, &c, &d) && a & AMD_SIZES_TIMES_32
-		       ? entries * 32
-		       : entries;
+	__get_cpuid(1, &leaves.signature, &unused, &unused, &unused);
+	__get_cpuid(AMD_L2_LEAF, &unused, &leaves.l2_tlb, &unused, &unused);
+	__get_cpuid(AMD_FEATURES_LEAF, &leaves.features, &unused, &unused, &unused);
+	return tlb_entries_of_amd(&leaves);
 }
 
 /* A level may be several arrays, each with a subleaf. */
