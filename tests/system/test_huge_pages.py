@@ -41,12 +41,12 @@ def heat(pattern, mapping, offset, hot, *words):
         yield process
 
 
-def record(process, path, *options):
+def record(process, path, *options, least=600):
     """Returns a snapshot with enough samples, however busy the machine is."""
-    for seconds in 0.5, 2, 8:
+    for seconds in (slack * least / 4000 for slack in (3, 12, 48)):
         report = pgbpf_json("record", "-p", process.pid, "-d", seconds, "-F", 4000, "-o", path,
                             *options)
-        if report["samples"] >= 600:
+        if report["samples"] >= least:
             break
     return path
 
@@ -77,7 +77,9 @@ def altered(snapshot, copy, statement):
 def skewed(tmp_path_factory):
     """256M hot in 2G. It is stopped, so that it costs the other tests nothing."""
     with heat("gather", 2 * GIB, 600 * MIB, 256 * MIB, "skew") as process:
-        process.snapshot = record(process, tmp_path_factory.mktemp("skewed") / "skewed.pgbpf")
+        # Enough for the eight hot columns of its strip to come out alike.
+        process.snapshot = record(process, tmp_path_factory.mktemp("skewed") / "skewed.pgbpf",
+                                  least=2000)
         process.send_signal(signal.SIGSTOP)
         yield process
 

@@ -1,9 +1,11 @@
 """The Debian kernels that guests boot."""
 import lzma
+import os
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
-from tools.debian_archive import Archive, cached
+from tools.debian_archive import Archive, cached, run
 
 KIB = 1 << 10
 
@@ -42,6 +44,27 @@ class Kernel:
         shutil.rmtree(tree)
 
 
+class BuiltKernel(Kernel):
+    """One that Debian does not ship, built from its source with FLAVOUR.config."""
+
+    def _unpack(self, folder):
+        archive, source = Archive(self.suite), folder / "source"
+        archive.unpack(source, archive.depends("linux-source")[0])
+        Archive("bookworm").unpack(source / "tools-of-build", "bc", "bison", "flex", "m4")
+        run("tar", "--strip-components=1", "-xf", next(source.glob("usr/src/linux-source-*.tar.*")),
+            cwd=source)
+        tools = source / "tools-of-build/usr"
+        make = ["env", f"PATH={tools}/bin:{os.environ['PATH']}", f"M4={tools}/bin/m4",
+                f"BISON_PKGDATADIR={tools}/share/bison",
+                "make", f"-j{os.cpu_count()}", f"ARCH={self.architecture}", "LLVM=1"]
+        config = Path(__file__).with_name(f"{self.flavour}.config")
+        run(*make, f"KCONFIG_ALLCONFIG={config}", "allnoconfig", cwd=source)
+        run(*make, "Image", "modules", cwd=source)
+        (source / f"arch/{self.architecture}/boot/Image").rename(folder / "vmlinuz")
+        run("llvm-strip", "--strip-debug", source / "drivers/block/brd.ko", "-o", folder / "brd.ko")
+        shutil.rmtree(source)
+
+
 KERNELS = {kernel.name: kernel for kernel in [
     Kernel("amd64-5.10", "amd64", "bullseye", "amd64", fills_page_sizes=False),
     Kernel("amd64-6.1", "amd64", "bookworm", "amd64", fills_page_sizes=False,
@@ -52,4 +75,6 @@ KERNELS = {kernel.name: kernel for kernel in [
     Kernel("arm64-6.1", "arm64", "bookworm", "arm64", fills_page_sizes=False),
     Kernel("arm64-6.12", "arm64", "trixie", "arm64", has=("mthp",)),
     Kernel("arm64-6.12-16k", "arm64", "trixie", "arm64-16k", page_size=16 * KIB, has=("mthp",)),
+    BuiltKernel("arm64-6.12-64k", "arm64", "trixie", "arm64-64k", page_size=64 * KIB,
+                has=("mthp", "high")),
 ]}

@@ -14,7 +14,7 @@ MM = "/sys/kernel/mm"
 KEYS = "symbol,op,type,field,page_size,page_size_from,backing,node,code_page_size,page_miss,address"
 TIMER = "--source timer -F 10000"
 TURNS = 3_000_000
-CONTIGUOUS_BYTES = {4 * KIB: 64 * KIB, 16 * KIB: 2 * MIB}
+CONTIGUOUS_BYTES = {4 * KIB: 64 * KIB, 16 * KIB: 2 * MIB, 64 * KIB: 2 * MIB}
 
 
 def huge_bytes(kernel):
