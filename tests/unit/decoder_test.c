@@ -171,6 +171,7 @@ static void arm64_accesses(void **state)
 		{ "ldr w5, .+16", "load x5:4 m:4 [pc+16]4 load > x5" },
 		{ "ldp x0, x1, [x0, #16]", "load x0:8 x1:8 m:8 [x0+16]16 load > x0 x1" },
 		{ "stp q0, q1, [x3], #32", "store m:32 v0:16 v1:16 [x3+0]32!32 store > x3" },
+		{ "stp x20, x19, [sp, #16]", "store m:16 x20:8 x19:8 [sp+16]16 stack >" },
 		{ "stp x29, x30, [sp, #-48]!", "store m:16 x29:8 x30:8 [sp-48]16!-48 stack > sp" },
 		{ "ldaxr w0, [x1]", "load x0:4 m:4 [x1+0]4 load atomic > x0" },
 		{ "stlxr w2, x0, [x1]", "store m:8 x0:8 [x1+0]8 store atomic > x2" },

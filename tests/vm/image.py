@@ -9,7 +9,8 @@ from tools import cross
 from tools.debian_archive import Archive, cached, run
 
 HERE = Path(__file__).parent
-PROGRAMS = ["page_kinds.c", "access_forms.c", "absent_pages.c", "system_calls.c"]
+PROGRAMS = ["page_kinds.c", "access_forms.c", "absent_pages.c", "system_calls.c",
+            "direct_reads.c"]
 COMPILER_FLAGS = {"amd64": [], "arm64": ["-march=armv8.1-a"]}
 TARGETS_32_BIT = {"amd64": "i386-linux-gnu", "arm64": "armv7a-linux-gnueabi"}
 

@@ -50,18 +50,16 @@ class BuiltKernel(Kernel):
     def _unpack(self, folder):
         archive, source = Archive(self.suite), folder / "source"
         archive.unpack(source, archive.depends("linux-source")[0])
-        Archive("bookworm").unpack(source / "tools-of-build", "bc", "bison", "flex", "m4")
         run("tar", "--strip-components=1", "-xf", next(source.glob("usr/src/linux-source-*.tar.*")),
             cwd=source)
-        tools = source / "tools-of-build/usr"
-        make = ["env", f"PATH={tools}/bin:{os.environ['PATH']}", f"M4={tools}/bin/m4",
-                f"BISON_PKGDATADIR={tools}/share/bison",
-                "make", f"-j{os.cpu_count()}", f"ARCH={self.architecture}", "LLVM=1"]
+        make = ["env", "MAKEFLAGS=", "make", f"-j{os.cpu_count()}", f"ARCH={self.architecture}",
+                "LLVM=1", "CC=clang", "INSTALL_MOD_STRIP=1", f"INSTALL_MOD_PATH={source}/installed"]
         config = Path(__file__).with_name(f"{self.flavour}.config")
-        run(*make, f"KCONFIG_ALLCONFIG={config}", "allnoconfig", cwd=source)
-        run(*make, "Image", "modules", cwd=source)
+        for targets in ([f"KCONFIG_ALLCONFIG={config}", "allnoconfig"], ["Image", "modules"],
+                        ["modules_install"]):
+            run(*make, *targets, cwd=source)
         (source / f"arch/{self.architecture}/boot/Image").rename(folder / "vmlinuz")
-        run("llvm-strip", "--strip-debug", source / "drivers/block/brd.ko", "-o", folder / "brd.ko")
+        next((source / "installed").rglob("brd.ko")).rename(folder / "brd.ko")
         shutil.rmtree(source)
 
 

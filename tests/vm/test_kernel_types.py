@@ -71,12 +71,3 @@ def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
     print(f"BTF and DWARF differ at {len(differ)} of {len(pairs)} locations", *differ, sep="\n")
     assert len(pairs) > 200
     assert len(differ) <= 0.02 * len(pairs)
-
-
-def test_a_module_has_types_from_its_own_btf(guest, ram_disk):
-    if not guest.has("/sys/kernel/btf/brd"):
-        pytest.skip("this kernel has no RAM disk module with BTF")
-    rows = guest.json("pgbpf --source timer -F 10000 -d 1 --format json -s symbol,type,field -- "
-                      "sh -c 'while dd if=/dev/ram0 of=/dev/null bs=4k iflag=direct; do :; done'")
-    assert "struct bio" in {row["type"] for row in rows["rows"]
-                            if (row["symbol"] or "").startswith("brd_")}

@@ -2,6 +2,8 @@
  * arm64's loads and stores, from their encoding. Capstone 4 gives no access size, and knows nothing
  * after Armv8.0: no LSE atomics, LDAPR or SVE.
  */
+#include <sys/param.h>
+
 #include "insn/decoders.h"
 
 enum {
@@ -155,9 +157,12 @@ static void decode_single(uint32_t word, struct insn *insn)
 /* A prologue's or an epilogue's pair is what push and pop are on x86. */
 static bool saves_registers(uint32_t word, unsigned int bytes)
 {
+	/* gcc names the lower register first, and clang the higher. */
+	unsigned int low = MIN(bits(word, 0, 5), bits(word, 10, 5));
+	unsigned int high = MAX(bits(word, 0, 5), bits(word, 10, 5));
+
 	return bits(word, 5, 5) == ARM64_SP && !is_vector(word) && bytes == 8 &&
-	       bits(word, 0, 5) >= FIRST_SAVED_REGISTER && bits(word, 10, 5) <= ARM64_LR &&
-	       bits(word, 10, 5) == bits(word, 0, 5) + 1;
+	       low >= FIRST_SAVED_REGISTER && high <= ARM64_LR && high == low + 1;
 }
 
 static void decode_pair(uint32_t word, struct insn *insn)

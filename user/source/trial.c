@@ -15,7 +15,7 @@ enum {
 	PEBS_TRIAL_PERIOD = 251, /* loads that the PMU chose to time */
 	PEBS_LOWEST_LATENCY = 3,
 	TRIAL_CPU_MS = 50,
-	BAIT_BYTES = 2 << 20, /* beyond L1, so that some loads are slow enough for PEBS */
+	BAIT_PAGES = 512, /* beyond L1, so that some loads are slow enough for PEBS */
 	BAIT_STEP_BYTES = 4096 * 61 + 64,
 	RING_PAGES = 2,
 };
@@ -50,32 +50,32 @@ static bool has_data(const volatile struct perf_event_mmap_page *ring, bool in_a
 	return in_aux ? ring->aux_head : ring->data_head;
 }
 
-static void touch_memory(volatile char *bait)
+static void touch_memory(volatile char *bait, size_t bytes)
 {
 	size_t place = 0;
 
 	for (int i = 0; i < TRIAL_PERIOD; i++) {
 		bait[place]++;
-		place = (place + BAIT_STEP_BYTES) % BAIT_BYTES;
+		place = (place + BAIT_STEP_BYTES) % bytes;
 	}
 }
 
 static bool bait_samples(int fd, const struct perf_event_mmap_page *ring, bool in_aux)
 {
 	uint64_t deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_MS * NS_PER_MS;
-	char *bait =
-		mmap(NULL, BAIT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t bytes = (size_t)BAIT_PAGES * getpagesize();
+	char *bait = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (bait == MAP_FAILED)
 		return false;
 	while (!has_data(ring, in_aux) && clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns) {
 		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
-		touch_memory(bait);
+		touch_memory(bait, bytes);
 		/* SPE publishes its buffer only when it is full or stops. */
 		if (in_aux)
 			ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
 	}
-	munmap(bait, BAIT_BYTES);
+	munmap(bait, bytes);
 	return has_data(ring, in_aux);
 }
 
