@@ -1,0 +1,53 @@
+"""Code that real runtimes make as they run: right, or unknown with a reason."""
+import contextlib
+import mmap
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import HUGE_PAGE, WORKLOADS, pgbpf_json, running, samples
+
+KEYS = "dso,symbol,op,type,type_miss,page_size,page_miss,mapping"
+
+
+@contextlib.contextmanager
+def runtime(*command, cwd):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    with running(*command, cwd=cwd) as process:
+        try:
+            yield process
+        finally:
+            Path(f"/tmp/perf-{process.pid}.map").unlink(missing_ok=True)
+
+
+def generated_rows(process):
+    report = pgbpf_json("record", "--source", "timer", "-F", 2000, "-d", 1, "--user-only",
+                        "-p", process.pid, "-s", KEYS)
+    rows = [row for row in report["rows"] if row["dso"] == "[jit]"]
+    assert samples(rows) > max(100, 0.5 * report["samples"])
+    assert samples(rows, type=None, type_miss="jit") == samples(rows)
+    assert all(bool(row["page_size"]) != bool(row["page_miss"]) for row in rows)
+    assert {row["page_size"] for row in rows} <= {None, mmap.PAGESIZE, HUGE_PAGE}
+    assert {row["mapping"] for row in rows if row["page_size"]} <= {"[anon]", "[stack]", "[heap]"}
+    return rows
+
+
+def share_named(rows, *words):
+    return sum(row["samples"] for row in rows
+               if any(word in (row["symbol"] or "") for word in words)) / samples(rows)
+
+
+def test_node_is_named_by_its_perf_map(tmp_path):
+    with runtime("node", "--perf-basic-prof", WORKLOADS / "chase.js", cwd=tmp_path) as process:
+        assert share_named(generated_rows(process), "chase.js") > 0.9
+
+
+def test_java_has_no_names_until_it_writes_its_perf_map(tmp_path):
+    with runtime("java", "-Xmx256m", WORKLOADS / "Chase.java", cwd=tmp_path) as process:
+        assert {row["symbol"] for row in generated_rows(process)} == {None}
+        subprocess.run(["jcmd", str(process.pid), "Compiler.perfmap"], check=True,
+                       capture_output=True)
+        assert share_named(generated_rows(process), "Chase.chase", "Chase.main") > 0.9
