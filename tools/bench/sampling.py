@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from tools.bench.support import bpf, perf, programs
-from tools.bench.support.meter import PGBPF, ROUNDS, measure
+from tools.bench.support.meter import PGBPF, ROUNDS, listing, measure
 from tools.bench.support.tables import print_table, spread, verdict
 
 DEFAULT_HZ = 499
@@ -31,11 +31,12 @@ def bpf_time_row(name: str) -> list[str]:
     with programs.running(name, 2 * ROUNDS + 4) as load, bpf.statistics_enabled():
         # On one CPU, no sample is cheap for being another process's.
         cpu = max(os.sched_getaffinity(0))
-        os.sched_setaffinity(load.pid, {cpu})
+        for thread in listing(f"/proc/{load.pid}/task"):
+            os.sched_setaffinity(int(thread.name), {cpu})
         with programs.spawned(PGBPF, "--source", "timer", "-F", 1000, "-C", cpu) as profiler:
             time.sleep(2)
             ours = microseconds_a_run(profiler.pid)
-        with bpf.empty_program(load.pid, bpf.CPU_CLOCK, period=1_000_000):
+        with bpf.empty_program(bpf.CPU_CLOCK, period=1_000_000, cpu=cpu):
             empty = microseconds_a_run(os.getpid())
     ratio = statistics.median(ours) / statistics.median(empty)
     return [name, spread(empty), spread(ours), f"{ratio:.1f} ({verdict('6', ratio <= 6)})"]
@@ -43,7 +44,7 @@ def bpf_time_row(name: str) -> list[str]:
 
 def fault_ns(sample_type: int) -> float:
     with mmap.mmap(-1, FAULTS * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory, \
-            bpf.empty_program(0, bpf.MINOR_FAULTS, 1, sample_type):
+            bpf.empty_program(bpf.MINOR_FAULTS, 1, sample_type):
         memory.madvise(mmap.MADV_NOHUGEPAGE)
         started = time.thread_time_ns()
         touched = memory[::mmap.PAGESIZE]

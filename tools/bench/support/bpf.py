@@ -54,13 +54,14 @@ def run_time(pid: int) -> RunTime:
 
 
 @contextlib.contextmanager
-def empty_program(pid: int, event: int, period: int, sample_type: int = 0) -> Iterator[None]:
-    """Runs `return 0` on a software event of one thread."""
+def empty_program(event: int, period: int, sample_type: int = 0, cpu: int = -1) -> Iterator[None]:
+    """Runs `return 0` on a software event of one CPU, or else of the calling thread."""
+    pid = 0 if cpu < 0 else -1
     attributes = struct.pack("<IIQQQ", 1, 128, event, period, sample_type).ljust(128, b"\0")
     syscall = ctypes.CDLL(None, use_errno=True).syscall
     with descriptor(libbpf().bpf_prog_load(PROGRAM_TYPE_PERF_EVENT, b"empty", b"GPL", RETURN_ZERO,
                                            ctypes.c_size_t(2), None)) as program, \
-            descriptor(syscall(PERF_EVENT_OPEN[platform.machine()], attributes, pid, -1, -1,
+            descriptor(syscall(PERF_EVENT_OPEN[platform.machine()], attributes, pid, cpu, -1,
                                ctypes.c_ulong(0))) as sampler:
         fcntl.ioctl(sampler, SET_BPF, program)
         yield

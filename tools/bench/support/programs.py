@@ -7,10 +7,12 @@ Run this module to build them all.
 """
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -99,6 +101,16 @@ class Load:
         if self.driver.wait():
             raise Unavailable(f"{self.driver.args!r} ended with status {self.driver.returncode}")
         return time.monotonic() - self.started
+
+    @contextlib.contextmanager
+    def paused_after(self, seconds: float) -> Iterator[None]:
+        timer = threading.Timer(seconds, self.driver.send_signal, [signal.SIGSTOP])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            self.driver.send_signal(signal.SIGCONT)
 
 
 @contextlib.contextmanager
