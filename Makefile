@@ -10,14 +10,21 @@ PYTHON ?= /usr/bin/python3
 ARCH ?= $(shell uname -m)
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libdw libelf sqlite3 jansson capstone libdeflate libzstd libxxhash libcap \
+PACKAGES := libbpf libdw libelf sqlite3 jansson libdeflate libzstd libxxhash libcap \
 	libevent_core libevent_extra libseccomp libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags capstone $(PACKAGES)))
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS)
-LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
+# Only arm64 is taken from Capstone's archive: the tables of the rest would cost each process 77,000
+# relocations and 3 MiB.
+UNUSED_DECODERS := ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x X86 XCore
+CAPSTONE := $(if $(wildcard $(shell $(CC) -print-file-name=libcapstone.a)),$(foreach name,\
+	$(UNUSED_DECODERS),-Xlinker --defsym=$(name)_global_init=0 -Xlinker --defsym=$(name)_option=0) \
+	-l:libcapstone.a,-lcapstone)
+LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(CAPSTONE) -lZydis -liberty -lm \
+	-pthread
 
 ifeq ($(V),1)
 say = @:

@@ -6,6 +6,7 @@
 
 struct page_lookup page_lookup = {};
 __u8 kernel_bytes[KERNEL_READ_BYTES] = {};
+__u64 symbol_address = 0;
 
 static __always_inline __u64 first_page_of(struct task_struct *task, __u64 fd)
 {
@@ -89,4 +90,23 @@ int read_kernel(struct bpf_raw_tracepoint_args *context)
 	if (count > sizeof(kernel_bytes))
 		return -EINVAL;
 	return bpf_probe_read_kernel(kernel_bytes, count, (void *)context->args[0]);
+}
+
+/* The argument is an address. Leaves "name+offset/size [module]" in kernel_bytes. */
+SEC("raw_tp")
+int print_symbol(struct bpf_raw_tracepoint_args *context)
+{
+	static const char format[] = "%pS";
+	__u64 address = context->args[0];
+
+	return bpf_snprintf((char *)kernel_bytes, sizeof(kernel_bytes), format, &address,
+			    sizeof(address));
+}
+
+/* Finds the name in kernel_bytes. Only this type of program may, from Linux 5.16 on. */
+SEC("syscall")
+int find_symbol(void *context __attribute__((unused)))
+{
+	return bpf_kallsyms_lookup_name((char *)kernel_bytes, sizeof(kernel_bytes), 0,
+					&symbol_address);
 }

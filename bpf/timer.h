@@ -20,15 +20,18 @@ static __noinline bool read_code_window(__u64 ip, struct notice *notice)
 			    ip - CODE_BYTES_BEFORE + skipped);
 }
 
-static __always_inline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
+static __noinline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
 {
-	struct recipe_set *set = array_at(&recipes, code_hash & options.recipe_set_mask);
+	for (int choice = 0; choice < 2; choice++) {
+		struct recipe_set *set = array_at(
+			&recipes, recipe_set_index(code_hash, choice, options.recipe_set_mask));
 
-	for (int way = 0; set && way < RECIPE_WAYS; way++) {
-		*entry = set->ways[way];
-		asm volatile("" ::: "memory"); /* check and use the copy, never the shared entry */
-		if (recipe_entry_hash(entry) == code_hash)
-			return true;
+		for (int way = 0; set && way < RECIPE_WAYS; way++) {
+			*entry = set->ways[way];
+			asm volatile("" ::: "memory"); /* use the copy, never the shared entry */
+			if (recipe_entry_hash(entry) == code_hash)
+				return true;
+		}
 	}
 	return false;
 }

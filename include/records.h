@@ -182,6 +182,12 @@ struct recipe_set {
 	struct recipe_entry ways[RECIPE_WAYS];
 };
 
+/* An entry lies in one of two sets: `choice` is 0 or 1. */
+static inline __u32 recipe_set_index(__u64 code_hash, unsigned int choice, __u32 set_mask)
+{
+	return code_hash >> 32 * choice & set_mask;
+}
+
 static inline __u64 recipe_entry_hash(const struct recipe_entry *entry)
 {
 	return entry->check ^ entry->words[0] ^ entry->words[1] ^ entry->words[2];

@@ -65,7 +65,7 @@ int perf_input_read(int fd, const char *name, const struct input_options *option
 			.debug_dirs = debug_dirs.items,
 			.debug_dir_count = debug_dirs.count,
 			.read_kernel = read_kernel,
-.context = &kernel,
+			.context = &kernel,
 		},
 	};
 	int error = perf_data_read(stream, name, &wanted, profile);

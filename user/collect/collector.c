@@ -173,10 +173,13 @@ int collector_start(const struct collector_options *options, struct collector **
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
 		.read_kernel = sampler_read_kernel,
+		.ask_symbols = sampler_ask_symbols,
 		.context = &collector->sampler,
 	};
 
 	collector->symbolizer = symbolizer_create(&naming);
+	if (collector->plan.source == SOURCE_TIMER)
+		recipe_store_load(&collector->recipe_store, &collector->sampler, collector->skid);
 	machine_events_set_sampling(&collector->events, true);
 	collector->last_drain_ns = now_ns();
 	collector->next_drain_ns = collector->last_drain_ns + collector->drain_interval_ns;
@@ -198,6 +201,7 @@ void collector_destroy(struct collector *collector)
 	tally_destroy(collector->tally);
 	tracker_destroy(collector->tracker);
 	ring_buffer__free(collector->ring);
+	recipe_store_save(&collector->recipe_store, &collector->sampler);
 	sampler_unload(&collector->sampler);
 	spe_collector_destroy(collector->spe);
 	free(collector->cpu_nodes);
@@ -229,7 +233,7 @@ static void measure_targets(struct collector *collector)
 
 	if ((!targets->command_pid && !targets->pids.count) || now < collector->next_measure_ns)
 		return;
-	tally_measure_memory(collector->tally);
+	tally_measure_memory(collector->tally, MEASURE_RESIZED);
 	collector->next_measure_ns = now + (now - collector->interval_start_ns) * 3 / 4;
 }
 
@@ -296,7 +300,7 @@ int collector_cut(struct collector *collector, struct tally **result)
 	struct profile_run *run = tally_run(collector->tally);
 	uint64_t end_ns = collector->stop_ns ?: collector->last_drain_ns;
 
-	tally_measure_memory(collector->tally);
+	tally_measure_memory(collector->tally, MEASURE_ALL);
 	run->duration_ns = end_ns - collector->interval_start_ns;
 	run->cpus = machine_events_sampled_cpus(&collector->events);
 	run->lost_process_records = collector->events.announcements.lost;

@@ -3,6 +3,7 @@
 
 #include "collect/collector.h"
 #include "collect/cpu_events.h"
+#include "collect/recipe_store.h"
 #include "collect/sampler.h"
 #include "collect/skid.h"
 
@@ -11,6 +12,7 @@ struct collector {
 	struct event_plan plan;
 	enum skid skid; /* of the timer */
 	struct sampler sampler;
+	struct recipe_store recipe_store;
 	struct machine_events events;
 	struct ring_buffer *ring;
 	VEC(struct notice) notices; /* taken from the ring, and not yet handled */

@@ -34,8 +34,7 @@ static void learn_function(struct collector *collector, const struct sample *sam
 
 	symbolizer_recipes(collector->symbolizer, &file, place.offset,
 			   collector->skid == SKID_NONE ? SITE_EXACT : SITE_TIMER, &recipes);
-	vec_each(recipe, &recipes)
-		recipe_table_add(&collector->sampler, recipe);
+	recipe_table_add(&collector->sampler, recipes.items, recipes.count);
 	vec_free(&recipes);
 }
 
@@ -67,7 +66,7 @@ static struct recipe recipe_for(struct collector *collector, const struct notice
 	alone.recipe.flags |= RECIPE_FROM_WINDOW;
 	/* Otherwise the next sample there asks again. */
 	if (has_time)
-		recipe_table_add(&collector->sampler, &alone);
+		recipe_table_add(&collector->sampler, &alone, 1);
 	return alone.recipe;
 }
 

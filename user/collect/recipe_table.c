@@ -2,9 +2,15 @@
 
 #include "insn/recipes.h"
 
-static struct recipe_set *set_of(const struct sampler *sampler, uint64_t code_hash)
+enum {
+	PREFETCH_DISTANCE = 12, /* the table is too large for a core's caches */
+	MOST_MOVES = 3,
+};
+
+static struct recipe_set *set_of(const struct sampler *sampler, uint64_t code_hash, int choice)
 {
-	return &sampler->recipes[code_hash & sampler->bpf->rodata->options.recipe_set_mask];
+	return &sampler->recipes[recipe_set_index(code_hash, choice,
+						  sampler->bpf->rodata->options.recipe_set_mask)];
 }
 
 /* An empty entry has the hash 0, which no code has. */
@@ -16,25 +22,89 @@ static struct recipe_entry *find_way(struct recipe_set *set, uint64_t code_hash)
 	return NULL;
 }
 
+/* Sets never empty, so an entry is in its second only if its first is full. */
+static struct recipe_entry *find_entry(const struct sampler *sampler, uint64_t code_hash)
+{
+	struct recipe_set *first = set_of(sampler, code_hash, 0);
+	struct recipe_entry *entry = find_way(first, code_hash);
+
+	return entry || find_way(first, 0) ? entry
+					   : find_way(set_of(sampler, code_hash, 1), code_hash);
+}
+
 const struct recipe *recipe_table_find(const struct sampler *sampler, uint64_t code_hash)
 {
-	const struct recipe_entry *entry = find_way(set_of(sampler, code_hash), code_hash);
+	const struct recipe_entry *entry = find_entry(sampler, code_hash);
 
 	return entry ? &entry->recipe : NULL;
 }
 
-void recipe_table_add(struct sampler *sampler, const struct keyed_recipe *recipe)
+/*
+ * Where both of its sets are full, it pushes another entry on to that one's other set. Losing an
+ * entry is dear: the next sample there has its whole function decoded again.
+ */
+static void place(struct sampler *sampler, struct recipe_entry entry)
 {
-	struct recipe_set *set = set_of(sampler, recipe->code_hash);
-	struct recipe_entry *way = find_way(set, recipe->code_hash),
-			    entry = { .check = recipe->code_hash };
-	bool clashes = way && !(way->recipe.flags & RECIPE_FROM_WINDOW);
+	for (int move = 0; move <= MOST_MOVES; move++) {
+		uint64_t code_hash = recipe_entry_hash(&entry);
+		struct recipe_entry *way = find_way(set_of(sampler, code_hash, 0), 0)
+						   ?: find_way(set_of(sampler, code_hash, 1), 0);
 
-	entry.recipe = clashes ? recipe_merge(&way->recipe, &recipe->recipe) : recipe->recipe;
+		if (way) {
+			*way = entry;
+			return;
+		}
+		unsigned int turn = sampler->evictions++;
+
+		way = &set_of(sampler, code_hash, turn / RECIPE_WAYS % 2)->ways[turn % RECIPE_WAYS];
+		struct recipe_entry pushed = *way;
+
+		*way = entry;
+		entry = pushed;
+	}
+}
+
+static void add_recipe(struct sampler *sampler, const struct keyed_recipe *recipe)
+{
+	struct recipe_entry *known = find_entry(sampler, recipe->code_hash),
+			    entry = { .check = recipe->code_hash };
+	bool clashes = known && !(known->recipe.flags & RECIPE_FROM_WINDOW);
+
+	entry.recipe = clashes ? recipe_merge(&known->recipe, &recipe->recipe) : recipe->recipe;
 	entry.check = recipe_entry_hash(&entry);
-	if (!way)
-		way = find_way(set, 0);
-	if (!way)
-		way = &set->ways[sampler->evictions++ % RECIPE_WAYS];
-	*way = entry;
+	sampler->recipes_added += !known && !(entry.recipe.flags & RECIPE_FROM_WINDOW);
+	if (known)
+		*known = entry;
+	else
+		place(sampler, entry);
+}
+
+void recipe_table_add(struct sampler *sampler, const struct keyed_recipe *recipes, size_t count)
+{
+	for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++) {
+		if (i < count) {
+			const struct recipe_set *set = set_of(sampler, recipes[i].code_hash, 0);
+
+			__builtin_prefetch(&set->ways[0]);
+			__builtin_prefetch(&set->ways[RECIPE_WAYS - 1]);
+		}
+		if (i >= PREFETCH_DISTANCE)
+			add_recipe(sampler, &recipes[i - PREFETCH_DISTANCE]);
+	}
+}
+
+size_t recipe_table_list(const struct sampler *sampler, struct keyed_recipe *recipes)
+{
+	size_t count = 0;
+
+	for (size_t set = 0; set <= sampler->bpf->rodata->options.recipe_set_mask; set++) {
+		for (int way = 0; way < RECIPE_WAYS; way++) {
+			const struct recipe_entry *entry = &sampler->recipes[set].ways[way];
+			struct keyed_recipe keyed = { recipe_entry_hash(entry), entry->recipe };
+
+			if (keyed.code_hash && !(keyed.recipe.flags & RECIPE_FROM_WINDOW))
+				recipes[count++] = keyed;
+		}
+	}
+	return count;
 }

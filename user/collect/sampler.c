@@ -45,6 +45,12 @@ static void choose_programs(struct sampler *sampler, enum source source, bool fo
 			bpf_program__set_autoload(program,
 						  program == sampler_program(sampler, source));
 	bpf_program__set_autoload(sampler->bpf->progs.follow_fork, follows_forks);
+	bool finds_symbols = libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_SYSCALL, NULL) > 0 &&
+			     libbpf_probe_bpf_helper(BPF_PROG_TYPE_SYSCALL,
+						     BPF_FUNC_kallsyms_lookup_name, NULL) > 0;
+
+	bpf_program__set_autoload(sampler->bpf->progs.print_symbol, finds_symbols);
+	bpf_program__set_autoload(sampler->bpf->progs.find_symbol, finds_symbols);
 }
 
 static void size_maps(struct sampler *sampler, const struct load_options *options,
@@ -173,40 +179,4 @@ int sampler_flip(struct sampler *sampler)
 	/* An update of a map of maps returns only when all running programs have ended. */
 	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.grace), &slot, &token, BPF_ANY)
 		       ?: old;
-}
-
-int sampler_run(const struct bpf_program *program, uint64_t first, uint64_t second)
-{
-	uint64_t arguments[] = { first, second };
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
-
-	return bpf_prog_test_run_opts(bpf_program__fd(program), &run) ?: (int)run.retval;
-}
-
-void sampler_look_up_page(struct sampler *sampler, uint64_t task, struct sample *sample)
-{
-	struct page_lookup *lookup = &sampler->bpf->bss->page_lookup;
-
-	*lookup = (struct page_lookup){ .task = task, .sample = *sample };
-	if (sampler_run(sampler->bpf->progs.look_up_page, 0, 0))
-		lookup->sample.key.page_miss = PAGE_MISS_NO_WALK;
-	*sample = lookup->sample;
-	if (sample->key.page_size_from == PAGE_FROM_WALK)
-		sample->key.page_size_from = PAGE_FROM_LOOKUP;
-}
-
-int sampler_read_kernel(void *context, uint64_t address, void *bytes, size_t count)
-{
-	struct sampler *sampler = context;
-	int error = 0;
-
-	pthread_mutex_lock(&sampler->kernel_reading);
-	for (size_t done = 0; done < count && !error; done += KERNEL_READ_BYTES) {
-		size_t part = count - done < KERNEL_READ_BYTES ? count - done : KERNEL_READ_BYTES;
-
-		error = sampler_run(sampler->bpf->progs.read_kernel, address + done, part);
-		memcpy((char *)bytes + done, sampler->bpf->bss->kernel_bytes, part);
-	}
-	pthread_mutex_unlock(&sampler->kernel_reading);
-	return error;
 }

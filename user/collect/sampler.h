@@ -19,6 +19,7 @@ struct sampler {
 	struct process_slot *processes;
 	uint64_t *target_pids;
 	unsigned int evictions; /* from `recipes` */
+	size_t recipes_added;
 	pthread_mutex_t kernel_reading;
 };
 
@@ -46,6 +47,8 @@ int sampler_run(const struct bpf_program *program, uint64_t first, uint64_t seco
 void sampler_look_up_page(struct sampler *sampler, uint64_t task, struct sample *sample);
 /* 0 or -errno. Any thread may call it. `context` is a struct sampler. */
 int sampler_read_kernel(void *context, uint64_t address, void *bytes, size_t count);
+/* As finder.ask_symbols, and from any thread too. */
+char *sampler_ask_symbols(void *context, const char *questions);
 
 /* Tells BPF who we are, and finds out how to walk page tables. 0, or -errno once logged. */
 int sampler_calibrate(struct sampler *sampler);

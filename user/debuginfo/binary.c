@@ -206,11 +206,6 @@ static struct symbol_table *symbols_of(struct binary *binary)
 	return table;
 }
 
-static struct symbol_table *functions_around(struct binary *binary, uint64_t address)
-{
-	return binary->kernel ? kernel_functions(binary->kernel, address) : symbols_of(binary);
-}
-
 static bool unwound_function_at(struct binary *binary, uint64_t address, struct symbol *function)
 {
 	const struct elf_file *file = binary->file;
@@ -233,15 +228,22 @@ static bool unwound_function_at(struct binary *binary, uint64_t address, struct 
 void binary_expect_code(struct binary *binary, uint64_t address)
 {
 	if (binary->kernel)
-		kernel_expect_code(binary->kernel, address);
+		kernel_symbols_expect_code(kernel_symbols(binary->kernel), address);
+}
+
+void binary_expect_targets(struct binary *binary, const uint64_t *addresses, size_t count)
+{
+	if (binary->kernel)
+		kernel_symbols_expect_targets(kernel_symbols(binary->kernel), addresses, count);
 }
 
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *function)
 {
-	if (symbol_table_at(functions_around(binary, address), SYMBOL_FUNCTION, address, function))
-		return true;
 	if (binary->kernel)
-		return false;
+		return kernel_symbols_function_at(kernel_symbols(binary->kernel), address,
+						  function);
+	if (symbol_table_at(symbols_of(binary), SYMBOL_FUNCTION, address, function))
+		return true;
 	struct address_range stub;
 	uint64_t slot;
 
@@ -273,8 +275,10 @@ bool binary_symbol_named(struct binary *binary, const char *name, struct symbol 
 size_t binary_function_ranges(struct binary *binary, uint64_t address, struct address_range *ranges,
 			      size_t capacity)
 {
-	size_t count =
-		symbol_table_ranges(functions_around(binary, address), address, ranges, capacity);
+	if (binary->kernel)
+		return kernel_symbols_ranges(kernel_symbols(binary->kernel), address, ranges,
+					     capacity);
+	size_t count = symbol_table_ranges(symbols_of(binary), address, ranges, capacity);
 	struct symbol function;
 
 	if (count || !capacity || !binary_function_at(binary, address, &function))

@@ -1,6 +1,6 @@
 /*
  * An opened ELF file or the running kernel: its bytes, symbols and unwind rules. Everything is read
- * on first use. The contents are untrusted, so only the worker process and tests open one.
+ * on first use. A file's contents are untrusted, so only the worker process and tests open one.
  *
  * Addresses are those of the ELF file, before it is loaded; for the kernel, the running ones.
  * Returned pointers last until the binary is closed, unless a function says otherwise.
@@ -79,6 +79,8 @@ const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t coun
 
 /* Tells of a sampled address. The symbols of modules and BPF programs are read only after this. */
 void binary_expect_code(struct binary *binary, uint64_t address);
+/* Tells of what some code refers to. The kernel's cold parts may be known only after this. */
+void binary_expect_targets(struct binary *binary, const uint64_t *addresses, size_t count);
 /* The function, or the cold part of one, that holds `address`; in stripped code too. */
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *function);
 /* The global or static variable that holds `address`. */

@@ -98,7 +98,10 @@ static const char *text_at(const struct btf_types *types, uint32_t offset)
 
 static void index_names(struct btf_types *types)
 {
-	for (uint32_t id = 1; id < btf__type_cnt(types->btf); id++) {
+	uint32_t count = btf__type_cnt(types->btf);
+
+	table_reserve(&types->names, count / 2);
+	for (uint32_t id = 1; id < count; id++) {
 		const struct btf_type *raw = btf__type_by_id(types->btf, id);
 		const char *name = text_at(types, raw->name_off);
 		struct named_id *named;

@@ -109,12 +109,13 @@ struct btf_types *catalog_kernel_btf(struct catalog *catalog)
 	return btf_of(catalog, NULL);
 }
 
-/* gcc's .isra, .constprop and .part copies take other arguments than their source does. */
+/* gcc's .isra, .constprop, .part and .cold pieces take other arguments than their source does. */
 static bool is_changed_copy(const char *symbol)
 {
 	return symbol && (strstr(symbol, ".isra") || strstr(symbol, ".constprop") ||
 			  strstr(symbol, ".part") || strstr(symbol, ".argprom") ||
-			  strstr(symbol, ".argelim") || strstr(symbol, ".specialized"));
+			  strstr(symbol, ".argelim") || strstr(symbol, ".specialized") ||
+			  strstr(symbol, ".cold"));
 }
 
 /* The same result, and no parameters. */

@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <zstd.h>
 
 #include "util/alloc.h"
@@ -14,6 +15,7 @@ enum {
 	/* Real DWARF shrinks about four times. Far more is a file made to exhaust memory. */
 	MAX_RATIO = 200,
 	SMALL_SECTION_BYTES = 1 << 20,
+	MOST_POPULATED_BYTES = 32 << 20,
 };
 
 /* The section headers of the image under construction. */
@@ -137,6 +139,9 @@ static int map_image(struct dwarf_image *image, const struct elf_file *file, siz
 	    mprotect(bytes, getpagesize(), PROT_READ | PROT_WRITE) ||
 	    mprotect(bytes + image->file_size, tail_bytes, PROT_READ | PROT_WRITE))
 		return -EFBIG;
+	/* All of it is about to be written, and one call is cheaper than a fault for each page. */
+	madvise(bytes + image->file_size, MIN(tail_bytes, MOST_POPULATED_BYTES),
+		MADV_POPULATE_WRITE);
 	return 0;
 }
 

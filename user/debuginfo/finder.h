@@ -16,11 +16,20 @@ enum place {
 	PLACE_MODULE_FILE,    /* the debug file of module `name`, in debug directory `index` */
 };
 
+enum {
+	FINDER_MOST_QUESTIONS = 128,
+};
+
 struct finder {
 	/* A descriptor that the caller closes, or -errno: -ERANGE once `index` is past the last. */
 	int (*open)(void *context, enum place place, uint32_t index, const char *name);
 	/* 0 or -errno. */
 	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);
+	/*
+	 * Answers each line with one: an address in hex as the kernel's %pS prints it, and "?NAME"
+	 * with its address. The caller frees the text. NULL, or a NULL function, if it cannot.
+	 */
+	char *(*ask_symbols)(void *context, const char *questions);
 	/* Tells the user why some debug info goes unused. */
 	void (*notice)(void *context, const char *text);
 	void *context;

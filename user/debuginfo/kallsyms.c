@@ -8,7 +8,6 @@
 
 #include "util/scope.h"
 
-/* kallsyms has no sizes: a symbol runs up to the next, unless that lies further than this. */
 enum {
 	MAX_SYMBOL_BYTES = 1 << 20,
 	LAST_SYMBOL_BYTES = 4096,
@@ -24,6 +23,16 @@ struct part {
 	VEC(char) strings;
 	uint32_t last_module;
 };
+
+uint64_t kallsyms_likely_bytes(uint64_t gap)
+{
+	return gap <= MAX_SYMBOL_BYTES ? gap : LAST_SYMBOL_BYTES;
+}
+
+bool kallsyms_is_marker(const char *name)
+{
+	return name[0] == '$' || strncmp(name, "__pfx_", strlen("__pfx_")) == 0;
+}
 
 static uint32_t add_string(struct part *part, const char *text)
 {
@@ -72,8 +81,7 @@ static void add_line(struct part *parts, char *line)
 	*end = '\0';
 	if (module)
 		module[strcspn(module, "]")] = '\0';
-	/* These mark the padding before a function, and code and data on arm64. */
-	if (!address || !name[0] || name[0] == '$' || strncmp(name, "__pfx_", 6) == 0)
+	if (!address || !name[0] || kallsyms_is_marker(name))
 		return;
 	struct symbol_entry entry = { .address = address, .rank = symbol_rank(name, type < 'a') };
 
@@ -106,9 +114,7 @@ static void set_sizes(struct symbol_entry *entries, size_t count)
 	for (size_t i = count; i-- > 0;) {
 		if (i + 1 < count && entries[i + 1].address > entries[i].address)
 			next = entries[i + 1].address;
-		uint64_t gap = next - entries[i].address;
-
-		entries[i].bytes = gap <= MAX_SYMBOL_BYTES ? gap : LAST_SYMBOL_BYTES;
+		entries[i].bytes = kallsyms_likely_bytes(next - entries[i].address);
 	}
 }
 

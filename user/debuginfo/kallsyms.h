@@ -17,6 +17,11 @@ struct kallsyms {
 	size_t mapping_bytes;
 };
 
+/* kallsyms has no sizes: a symbol runs up to the next, unless that lies too far on. */
+uint64_t kallsyms_likely_bytes(uint64_t gap);
+/* Of the padding before a function, or of code and data on arm64. */
+bool kallsyms_is_marker(const char *name);
+
 /* Reads text as /proc/kallsyms gives it. 0, -EPERM if its addresses are hidden, or -errno. */
 int kallsyms_write(FILE *text, const int fds[KALLSYMS_PARTS]);
 /* Takes `fd` over. Leaves the table empty if `fd` is negative or the file is not one of ours. */

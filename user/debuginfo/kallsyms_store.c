@@ -109,6 +109,7 @@ static int write_to_cache(struct kallsyms_store *store)
 
 static void read_kallsyms(struct kallsyms_store *store)
 {
+	log_debug("reading all of /proc/kallsyms");
 	int error = write_to_cache(store);
 
 	if (error == -EIO)

@@ -6,7 +6,6 @@
 
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
-#include "debuginfo/kallsyms.h"
 #include "util/scope.h"
 #include "util/table.h"
 
@@ -39,8 +38,7 @@ struct text_page {
 struct kernel {
 	const struct finder *finder;
 	char build_id[BUILD_ID_TEXT_BYTES];
-	struct kallsyms symbols[KALLSYMS_PARTS];
-	bool symbols_mapped[KALLSYMS_PARTS];
+	struct kernel_symbols symbols;
 	VEC(struct part *) parts;	     /* vmlinux is first */
 	struct symbol_table vmlinux_symbols; /* has the sizes and the data that kallsyms may lack */
 	uint64_t slide;
@@ -108,6 +106,7 @@ struct kernel *kernel_open(const struct finder *finder)
 	struct kernel *kernel = mem_alloc(1, sizeof(*kernel));
 
 	kernel->finder = finder;
+	kernel_symbols_open(&kernel->symbols, finder);
 	kernel->pages = TABLE(struct text_page, bytes);
 	read_build_id(kernel, part_named(kernel, NULL)->name, kernel->build_id);
 	return kernel;
@@ -125,8 +124,7 @@ void kernel_trim(struct kernel *kernel)
 		debug_source_trim(&(*part)->debug);
 		release_contents(&(*part)->btf);
 	}
-	for (int i = 0; i < KALLSYMS_PARTS; i++)
-		kallsyms_trim(&kernel->symbols[i]);
+	kernel_symbols_trim(&kernel->symbols);
 }
 
 void kernel_close(struct kernel *kernel)
@@ -141,8 +139,7 @@ void kernel_close(struct kernel *kernel)
 		free(*part);
 	}
 	vec_free(&kernel->parts);
-	for (int i = 0; i < KALLSYMS_PARTS; i++)
-		kallsyms_unmap(&kernel->symbols[i]);
+	kernel_symbols_close(&kernel->symbols);
 	free(kernel);
 }
 
@@ -186,36 +183,9 @@ const uint8_t *kernel_bytes(struct kernel *kernel, uint64_t address, size_t coun
 	return joined + skip;
 }
 
-static struct symbol_table *symbols_of(struct kernel *kernel, enum kallsyms_part which)
+struct kernel_symbols *kernel_symbols(struct kernel *kernel)
 {
-	const struct finder *finder = kernel->finder;
-
-	if (!kernel->symbols_mapped[which])
-		kallsyms_map(&kernel->symbols[which],
-			     finder->open(finder->context, PLACE_KERNEL_SYMBOLS, which, ""));
-	kernel->symbols_mapped[which] = true;
-	return &kernel->symbols[which].table;
-}
-
-/* Empty until kernel_expect_code finds a need: the kernel must print all of kallsyms for it. */
-static struct symbol_table *loaded_symbols(struct kernel *kernel)
-{
-	return &kernel->symbols[KALLSYMS_LOADED].table;
-}
-
-struct symbol_table *kernel_functions(struct kernel *kernel, uint64_t address)
-{
-	struct symbol_table *core = symbols_of(kernel, KALLSYMS_CORE);
-	struct symbol function;
-
-	return symbol_table_at(core, SYMBOL_FUNCTION, address, &function) ? core
-									  : loaded_symbols(kernel);
-}
-
-void kernel_expect_code(struct kernel *kernel, uint64_t address)
-{
-	if (kernel_functions(kernel, address) == loaded_symbols(kernel))
-		symbols_of(kernel, KALLSYMS_LOADED);
+	return &kernel->symbols;
 }
 
 /* Finds vmlinux, and how far KASLR has moved it. */
@@ -230,7 +200,7 @@ static void seek_vmlinux(struct kernel *kernel)
 	debug->file = debug_file_of_kernel(kernel->finder, kernel->build_id, NULL);
 	if (debug->file && symbol_table_read(&kernel->vmlinux_symbols, debug->file, SHT_SYMTAB) &&
 	    symbol_table_named(&kernel->vmlinux_symbols, "schedule", &linked) &&
-	    symbol_table_named(symbols_of(kernel, KALLSYMS_CORE), "schedule", &running)) {
+	    kernel_symbols_named(&kernel->symbols, "schedule", &running)) {
 		kernel->slide = running.address - linked.address;
 		return;
 	}
@@ -246,12 +216,13 @@ static uint64_t slide_of(const struct kernel *kernel, uint64_t address)
 
 bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *object)
 {
-	if (symbol_table_at(loaded_symbols(kernel), SYMBOL_OBJECT, address, object))
+	bool is_listed = kernel_symbols_object_at(&kernel->symbols, address, object);
+
+	if (is_listed && object->module)
 		return true;
 	seek_vmlinux(kernel);
 	if (!kernel->vmlinux_symbols.strings)
-		return symbol_table_at(symbols_of(kernel, KALLSYMS_CORE), SYMBOL_OBJECT, address,
-				       object);
+		return is_listed;
 	uint64_t slide = slide_of(kernel, address);
 
 	if (!symbol_table_at(&kernel->vmlinux_symbols, SYMBOL_OBJECT, address - slide, object))
@@ -262,14 +233,13 @@ bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *ob
 
 bool kernel_symbol_named(struct kernel *kernel, const char *name, struct symbol *symbol)
 {
-	if (symbol_table_named(symbols_of(kernel, KALLSYMS_CORE), name, symbol))
+	if (kernel_symbols_named(&kernel->symbols, name, symbol))
 		return true;
 	seek_vmlinux(kernel);
-	if (symbol_table_named(&kernel->vmlinux_symbols, name, symbol)) {
-		symbol->address += slide_of(kernel, symbol->address);
-		return true;
-	}
-	return symbol_table_named(loaded_symbols(kernel), name, symbol);
+	if (!symbol_table_named(&kernel->vmlinux_symbols, name, symbol))
+		return false;
+	symbol->address += slide_of(kernel, symbol->address);
+	return true;
 }
 
 static uint64_t section_address(void *context, const char *section)
@@ -293,8 +263,8 @@ static const char *module_at(struct kernel *kernel, uint64_t address)
 {
 	struct symbol symbol;
 
-	if (symbol_table_at(loaded_symbols(kernel), SYMBOL_FUNCTION, address, &symbol) ||
-	    symbol_table_at(loaded_symbols(kernel), SYMBOL_OBJECT, address, &symbol))
+	if (kernel_symbols_function_at(&kernel->symbols, address, &symbol) ||
+	    kernel_symbols_object_at(&kernel->symbols, address, &symbol))
 		return symbol.module;
 	return NULL;
 }

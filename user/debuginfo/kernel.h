@@ -1,7 +1,7 @@
 /* The running kernel and its modules. Each function is the kernel's case of one in binary.h. */
 #pragma once
 
-#include "debuginfo/symbol_table.h"
+#include "debuginfo/kernel_symbols.h"
 
 struct kernel;
 struct debug_source;
@@ -13,9 +13,7 @@ void kernel_trim(struct kernel *kernel);
 /* Empty if there is none. */
 const char *kernel_build_id(const struct kernel *kernel);
 const uint8_t *kernel_bytes(struct kernel *kernel, uint64_t address, size_t count);
-void kernel_expect_code(struct kernel *kernel, uint64_t address);
-/* The table that would hold a function at `address`. */
-struct symbol_table *kernel_functions(struct kernel *kernel, uint64_t address);
+struct kernel_symbols *kernel_symbols(struct kernel *kernel);
 bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *object);
 bool kernel_symbol_named(struct kernel *kernel, const char *name, struct symbol *symbol);
 /* That of vmlinux or of the module at `address`, opened. */

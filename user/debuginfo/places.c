@@ -260,7 +260,9 @@ static void local_notice(void *context, const char *text)
 
 const struct finder *places_local_finder(void)
 {
-	static struct finder finder = { local_open, local_read_kernel, local_notice, NULL };
+	static struct finder finder = { .open = local_open,
+					.read_kernel = local_read_kernel,
+					.notice = local_notice };
 
 	if (!finder.context)
 		finder.context = places_create(NULL, 0, -1);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "util/scope.h"
@@ -149,14 +150,56 @@ const char *type_name(struct type *type)
 	return type->name;
 }
 
+/* A bit-field is matched by accesses near it. What is only declared may be of any size. */
+static uint64_t member_end(const struct type *record, const struct member *member)
+{
+	const struct member *next = member + 1;
+
+	if (next == record->members.items + record->members.count)
+		return UINT64_MAX;
+	if (member->bit_count)
+		return member->offset + BIT_FIELD_MAX_BYTES;
+	if (member->type->is_declaration)
+		return next->offset > member->offset ? next->offset : UINT64_MAX;
+	return member->offset + member->type->bytes;
+}
+
 const member_list *type_members(struct type *type)
 {
-	if (!type->has_members) {
-		type->has_members = true;
-		if (type->reader && (type->kind == TYPE_RECORD || type->kind == TYPE_FUNCTION))
-			type->reader->read_members(type, &type->members);
+	uint64_t reach = 0;
+
+	if (type->has_members)
+		return &type->members;
+	type->has_members = true;
+	if (type->reader && (type->kind == TYPE_RECORD || type->kind == TYPE_FUNCTION))
+		type->reader->read_members(type, &type->members);
+	type->has_ordered_members = true;
+	vec_each(member, &type->members) {
+		member->reach = reach = MAX(reach, member_end(type, member));
+		type->has_ordered_members &=
+			member == type->members.items || member[-1].offset <= member->offset;
 	}
 	return &type->members;
+}
+
+member_list type_members_near(struct type *type, int64_t offset)
+{
+	member_list near = *type_members(type);
+	size_t low = 0, high = near.count;
+
+	if (!type->has_ordered_members || offset < 0 || !near.count)
+		return near;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (near.items[middle].reach <= (uint64_t)offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	while (high < near.count && near.items[high].offset < (uint64_t)offset + sizeof(uint64_t))
+		high++;
+	return (member_list){ .items = near.items + low, .count = high - low };
 }
 
 struct type *type_definition(struct type *type)

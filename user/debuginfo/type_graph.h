@@ -37,10 +37,15 @@ enum {
 #define TYPE_MAX_BYTES (1ULL << 40)
 
 /* Of a record; or a parameter of a function. */
+enum {
+	BIT_FIELD_MAX_BYTES = 17, /* 128 bits that start inside a byte */
+};
+
 struct member {
 	const char *name; /* NULL for a base class, or an anonymous struct or union */
 	struct type *type;
 	uint64_t offset;
+	uint64_t reach; /* neither it nor an earlier member has a byte from this offset on */
 	uint8_t bit_offset, bit_count; /* from `offset`; 0 bits unless it is a bit-field */
 	bool overlaps;		       /* it is one of several alternatives */
 };
@@ -75,7 +80,7 @@ struct type {
 	struct type *definition, *pointer;
 	member_list members;
 	uint32_t shape_hash;
-	bool has_members;
+	bool has_members, has_ordered_members;
 };
 
 /* Owns types and their names. A zeroed one is empty. */
@@ -100,6 +105,8 @@ struct type *type_renamed(struct type *type, const char *name);
 /* "struct order", "account_t", "class shop::Cart", "char *". */
 const char *type_name(struct type *type);
 const member_list *type_members(struct type *type);
+/* A stretch of them, with all that a word at `offset` may touch. */
+member_list type_members_near(struct type *type, int64_t offset);
 /* A declaration's definition, which may cost a pass over all units; else the type itself. */
 struct type *type_definition(struct type *type);
 /* Whether they are one type, though they may come from different units. */

@@ -94,12 +94,14 @@ static void split_blocks(struct builder *builder)
 {
 	struct function *function = builder->function;
 
+	function->insn_blocks = mem_resize(NULL, function->insns.count, sizeof(uint32_t));
 	for (uint32_t i = 0; i < function->insns.count; i++) {
 		struct block *block;
 
 		if (!i || (builder->marks[i] & MARK_LEADER))
 			vec_push(&function->blocks, (struct block){ .first = i });
 		block = &function->blocks.items[function->blocks.count - 1];
+		function->insn_blocks[i] = function->blocks.count - 1;
 		block->count++;
 		if (builder->marks[i] & MARK_PADDING)
 			block->flags |= BLOCK_PADDING;
@@ -108,12 +110,6 @@ static void split_blocks(struct builder *builder)
 		if ((builder->marks[i + 1] & MARK_LEADER) && !(builder->marks[i] & MARK_STOPS))
 			vec_push(&builder->edges, (struct edge){ i, i + 1 });
 	}
-}
-
-static uint32_t block_index(const struct function *function, uint32_t insn_index)
-{
-	return function_block_of(function, &function->insns.items[insn_index]) -
-	       function->blocks.items;
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -131,13 +127,13 @@ static void link_successors(struct builder *builder)
 	function->successors = mem_alloc(builder->edges.count + 1, sizeof(uint32_t));
 	vec_sort(&builder->edges, compare_edges);
 	vec_each(edge, &builder->edges) {
-		struct block *from = &function->blocks.items[block_index(function, edge->from)];
+		struct block *from = &function->blocks.items[function->insn_blocks[edge->from]];
 
 		if (edge > builder->edges.items && !compare_edges(edge, edge - 1))
 			continue;
 		if (!from->successor_count++)
 			from->first_successor = count;
-		function->successors[count] = block_index(function, edge->to);
+		function->successors[count] = function->insn_blocks[edge->to];
 		function->blocks.items[function->successors[count++]].predecessor_count++;
 	}
 }
@@ -177,7 +173,7 @@ void blocks_build(struct function *function, const struct insn *entry)
 		mark_control_flow(&builder, i);
 	mark_padding(&builder);
 	split_blocks(&builder);
-	function->entry_block = block_index(function, entry_index);
+	function->entry_block = function->insn_blocks[entry_index];
 	function->blocks.items[function->entry_block].flags |= BLOCK_ENTRY;
 	link_successors(&builder);
 	link_predecessors(function);

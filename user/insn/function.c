@@ -5,6 +5,10 @@
 #include "insn/blocks.h"
 #include "util/scope.h"
 
+enum {
+	SHORT_MEAN_INSN_BYTES = 3,
+};
+
 static int compare_ranges(const void *a, const void *b)
 {
 	return compare_numbers(((const struct code_range *)a)->start,
@@ -30,11 +34,13 @@ static int decode_range(struct function *function, const struct code_range *rang
 	size_t count = range->end - range->start;
 	scoped_free uint8_t *bytes = mem_alloc(count, 1);
 	int error = function->reader.read(function->reader.context, range->start, bytes, count);
-	struct insn insn;
 
-	for (size_t at = 0; !error && at < count; at += insn.length) {
-		insn_decode(function->abi->arch, bytes + at, count - at, range->start + at, &insn);
-		vec_push(&function->insns, insn);
+	vec_reserve(&function->insns, function->insns.count + count / SHORT_MEAN_INSN_BYTES);
+	for (size_t at = 0; !error && at < count;) {
+		struct insn *insn = vec_extend(&function->insns);
+
+		insn_decode(function->abi->arch, bytes + at, count - at, range->start + at, insn);
+		at += insn->length;
 	}
 	return error;
 }
@@ -73,6 +79,8 @@ int function_decode(const struct code_reader *reader, const struct code_range *r
 		function_destroy(decoded);
 		return error;
 	}
+	if (reader->preview)
+		reader->preview(reader->context, decoded->insns.items, decoded->insns.count);
 	mark_canary_copies(decoded);
 	blocks_build(decoded, function_insn_at(decoded, ranges[0].start));
 	*function = decoded;
@@ -85,6 +93,7 @@ void function_destroy(struct function *function)
 		return;
 	vec_free(&function->insns);
 	vec_free(&function->blocks);
+	free(function->insn_blocks);
 	free(function->successors);
 	free(function->predecessors);
 	free(function);
@@ -109,22 +118,6 @@ const struct insn *function_insn_at(const struct function *function, uint64_t ad
 	const struct insn *insn = function_insn_holding(function, address);
 
 	return insn && insn->address == address ? insn : NULL;
-}
-
-static int locate_block(const void *index, const void *candidate)
-{
-	const struct block *block = candidate;
-	uint32_t wanted = *(const uint32_t *)index;
-
-	return wanted < block->first ? -1 : wanted - block->first >= block->count;
-}
-
-const struct block *function_block_of(const struct function *function, const struct insn *insn)
-{
-	uint32_t index = insn - function->insns.items;
-
-	return bsearch(&index, function->blocks.items, function->blocks.count, sizeof(struct block),
-		       locate_block);
 }
 
 const struct insn *function_only_previous(const struct function *function, const struct insn *insn)

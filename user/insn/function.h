@@ -17,6 +17,8 @@ struct code_reader {
 	/* Optional: whether this call never comes back, as one to abort() does not. */
 	bool (*never_returns)(void *context, const struct insn *call);
 	void *context;
+	/* Optional: sees all the instructions, before any question about one. */
+	void (*preview)(void *context, const struct insn *insns, size_t count);
 };
 
 struct code_range {
@@ -45,6 +47,7 @@ struct function {
 	VEC(struct insn) insns;
 	VEC(struct block) blocks;
 	uint32_t *successors, *predecessors; /* block indexes, with no repeats for one block */
+	uint32_t *insn_blocks;		     /* the block of each instruction */
 	uint32_t entry_block;
 	struct code_reader reader;
 };
@@ -62,7 +65,12 @@ void function_destroy(struct function *function);
 const struct insn *function_insn_at(const struct function *function, uint64_t address);
 /* The instruction that has a byte at `address`, or NULL. */
 const struct insn *function_insn_holding(const struct function *function, uint64_t address);
-const struct block *function_block_of(const struct function *function, const struct insn *insn);
+
+static inline const struct block *function_block_of(const struct function *function,
+						    const struct insn *insn)
+{
+	return &function->blocks.items[function->insn_blocks[insn - function->insns.items]];
+}
 
 static inline const struct insn *block_first(const struct function *function,
 					     const struct block *block)

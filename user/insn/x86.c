@@ -2,6 +2,7 @@
 #include "insn/x86.h"
 
 #include "insn/decoders.h"
+#include "insn/x86_memo.h"
 
 enum {
 	CANARY_OFFSET = 0x28, /* in the thread's block, or the kernel's per-CPU one */
@@ -161,10 +162,13 @@ bool x86_decode(const uint8_t *bytes, size_t count, struct insn *insn)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
-	struct x86_operands visible = { .count = 0 };
+	struct x86_operands visible;
 
+	if (x86_memo_find(bytes, count, insn))
+		return true;
 	if (!run_zydis(bytes, count, &decoded, operands))
 		return false;
+	visible = (struct x86_operands){ .count = 0 };
 	insn->length = decoded.length;
 	for (unsigned int i = 0; i < decoded.operand_count; i++) {
 		note_registers(&operands[i], insn);
@@ -187,6 +191,8 @@ bool x86_decode(const uint8_t *bytes, size_t count, struct insn *insn)
 		insn->flags |= INSN_UNLIKELY;
 	if (decoded.mnemonic == ZYDIS_MNEMONIC_SAR || decoded.mnemonic == ZYDIS_MNEMONIC_SARX)
 		insn->flags |= INSN_FILLS_SIGN;
+	if (!(decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE))
+		x86_memo_add(bytes, insn);
 	return true;
 }
 

@@ -94,7 +94,7 @@ int proc_read_status(uint32_t pid, struct proc_status *status)
 	*status = (struct proc_status){ .innermost_pid = pid };
 	while (getline(&line, &capacity, file) > 0) {
 		const char *last_column = strrchr(line, '\t');
-		uint32_t number = last_column ? strtoul(last_column, NULL, 10) : 0;
+		uint64_t number = last_column ? strtoull(last_column, NULL, 10) : 0;
 
 		if (has_label(line, "Tgid:"))
 			status->tgid = number;
@@ -102,6 +102,8 @@ int proc_read_status(uint32_t pid, struct proc_status *status)
 			status->innermost_pid = number;
 		else if (has_label(line, "Uid:"))
 			status->uid = number;
+		else if (has_label(line, "VmRSS:"))
+			status->resident_bytes = number * 1024;
 		else if (has_label(line, "THP_enabled:"))
 			status->thp_disabled = number ? ANSWER_NO : ANSWER_YES;
 	}

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 #include <xxhash.h>
 
+#include "resolve/findings.h"
 #include "util/file.h"
 #include "util/scope.h"
 #include "util/vec.h"
@@ -84,6 +85,13 @@ int cache_dir_open(void)
 
 	return fd < 0 || fstat(fd, &status) || status.st_mode & (S_IWGRP | S_IWOTH) ? -1
 										    : fd_take(&fd);
+}
+
+uint64_t cache_dir_own_identity(void)
+{
+	scoped_fd program = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+
+	return file_identity(program);
 }
 
 static struct file_name name_of(uint64_t key)

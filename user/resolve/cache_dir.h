@@ -11,6 +11,8 @@ enum {
 
 /* Makes the directory if need be. -1 if caching is off, or if another user could write there. */
 int cache_dir_open(void);
+/* Changes with this program, whose records the files hold. Make it part of each key. */
+uint64_t cache_dir_own_identity(void);
 /* The contents, which the caller frees; NULL if the file is missing or damaged. */
 void *cache_dir_read(int directory_fd, uint64_t key, size_t *size);
 /* The file appears whole or not at all. */

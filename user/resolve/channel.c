@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include "util/alloc.h"
@@ -45,21 +46,33 @@ static void attach_fd(struct msghdr *packet, union fd_space *space, int fd)
 	packet->msg_controllen = sizeof(*space);
 }
 
-static int send_all(const struct channel *channel, void *bytes, size_t size, int fd)
+static void skip_sent(struct iovec *piece, size_t *sent)
 {
-	for (size_t done = 0; done < size;) {
-		struct iovec piece = { (char *)bytes + done, size - done };
-		struct msghdr packet = { .msg_iov = &piece, .msg_iovlen = 1 };
+	size_t bytes = MIN(*sent, piece->iov_len);
+
+	if (bytes)
+		*piece = (struct iovec){ (char *)piece->iov_base + bytes, piece->iov_len - bytes };
+	*sent -= bytes;
+}
+
+/* The header and the body go in one call, so that the other side wakes once. */
+static int send_all(const struct channel *channel, struct iovec pieces[2], int fd)
+{
+	while (pieces[0].iov_len || pieces[1].iov_len) {
+		struct msghdr packet = { .msg_iov = pieces, .msg_iovlen = 2 };
 		union fd_space space = { .bytes = { 0 } };
 
-		if (fd >= 0 && !done)
+		if (fd >= 0)
 			attach_fd(&packet, &space, fd);
-		ssize_t sent = sendmsg(channel->fd, &packet, MSG_NOSIGNAL | MSG_DONTWAIT);
-		int error = sent > 0 ? 0 : wait_after(channel, sent, POLLOUT);
+		ssize_t result = sendmsg(channel->fd, &packet, MSG_NOSIGNAL | MSG_DONTWAIT);
+		int error = result > 0 ? 0 : wait_after(channel, result, POLLOUT);
+		size_t sent = MAX(result, 0);
 
 		if (error)
 			return error;
-		done += sent > 0 ? sent : 0;
+		fd = sent ? -1 : fd;
+		skip_sent(&pieces[0], &sent);
+		skip_sent(&pieces[1], &sent);
 	}
 	return 0;
 }
@@ -93,8 +106,9 @@ int channel_send(const struct channel *channel, const struct message *message)
 
 	if (message->size > MESSAGE_MAX_BYTES)
 		return -EMSGSIZE;
-	return send_all(channel, &header, sizeof(header), message->fd)
-		       ?: send_all(channel, message->bytes, message->size, -1);
+	struct iovec pieces[] = { { &header, sizeof(header) }, { message->bytes, message->size } };
+
+	return send_all(channel, pieces, message->fd);
 }
 
 int channel_receive(const struct channel *channel, struct message *message)

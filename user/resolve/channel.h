@@ -12,11 +12,12 @@ enum {
 enum message_kind {
 	/* To the worker. */
 	MESSAGE_JOB,	/* struct job, then its queries; the file's descriptor */
-	MESSAGE_ANSWER, /* to OPEN or READ_KERNEL: `number` is 0 or -errno */
+	MESSAGE_ANSWER, /* to OPEN, READ_KERNEL or ASK_SYMBOLS: `number` is 0 or -errno */
 	/* From the worker. */
 	MESSAGE_READY,
 	MESSAGE_OPEN,	     /* `number` is the place << 32 | the index; the name */
 	MESSAGE_READ_KERNEL, /* `number` is the address of a page */
+	MESSAGE_ASK_SYMBOLS, /* questions, as a finder takes them */
 	MESSAGE_NOTICE,	     /* text */
 	MESSAGE_RESULT,	     /* recipes, an encoded site map or text; a job may have many */
 	MESSAGE_DONE,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "debuginfo/debug_info.h"
+#include "insn/recipes.h"
 
 enum {
 	MAX_PARTS = 8,
@@ -89,6 +90,20 @@ static bool never_returns(void *context, const struct insn *call)
 	return name && is_name_of_no_return(name);
 }
 
+static void expect_targets(void *context, const struct insn *insns, size_t count)
+{
+	VEC(uint64_t) addresses = { 0 };
+
+	for (const struct insn *insn = insns; insn < insns + count; insn++) {
+		if (insn->target)
+			vec_push(&addresses, insn->target);
+		else if (insn->flags & INSN_PC_RELATIVE)
+			vec_push(&addresses, insn->memory.displacement);
+	}
+	binary_expect_targets(context, addresses.items, addresses.count);
+	vec_free(&addresses);
+}
+
 /* Compilers list the part with the entry first. */
 static size_t dwarf_parts(struct binary *binary, uint64_t address, struct address_range *parts)
 {
@@ -112,7 +127,8 @@ static size_t dwarf_parts(struct binary *binary, uint64_t address, struct addres
 static struct function *decode_parts(struct binary *binary, const struct address_range *parts,
 				     size_t count)
 {
-	struct code_reader reader = { binary_arch(binary), read_code, never_returns, binary };
+	struct code_reader reader = { binary_arch(binary), read_code, never_returns, binary,
+				      binary_is_kernel(binary) ? expect_targets : NULL };
 	struct code_range ranges[MAX_PARTS];
 	struct function *function = NULL;
 
@@ -130,5 +146,30 @@ struct function *decode_function_at(struct binary *binary, uint64_t address, boo
 
 	if (described_count > named_count)
 		function = decode_parts(binary, described, described_count);
-	return function ?: decode_parts(binary, named, named_count);
+	if (function)
+		return function;
+	function = decode_parts(binary, named, named_count);
+	if (!function || !binary_is_kernel(binary))
+		return function;
+	/* Its jumps may have brought another part to light. */
+	size_t known_count = binary_function_ranges(binary, address, named, MAX_PARTS);
+
+	if (known_count == named_count)
+		return function;
+	function_destroy(function);
+	return decode_parts(binary, named, known_count);
+}
+
+void decode_recipes_at(struct binary *binary, uint64_t address, enum site_kind kind,
+		       recipe_list *recipes)
+{
+	binary_expect_code(binary, address);
+	struct function *function = decode_function_at(binary, address, false);
+
+	if (!function)
+		return;
+	vec_reserve(recipes, recipes->count + function->insns.count);
+	recipes->count += recipes_of_function(function, kind == SITE_EXACT ? SKID_NONE : SKID_NEXT,
+					      recipes->items + recipes->count);
+	function_destroy(function);
 }

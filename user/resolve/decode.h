@@ -1,11 +1,15 @@
-/* Decodes the functions of an opened binary. Only the worker runs this. */
+/* Decodes the functions of an opened binary. For a file, only the worker runs this. */
 #pragma once
 
 #include "debuginfo/binary.h"
 #include "insn/function.h"
+#include "resolve/symbolizer.h"
 
 /*
  * The function around `address`, with its cold parts; NULL if it has no known bounds or cannot be
  * decoded. With `reads_dwarf`, the debug info may tell of parts that the symbols do not.
  */
 struct function *decode_function_at(struct binary *binary, uint64_t address, bool reads_dwarf);
+/* Appends the recipes for every IP of that function. */
+void decode_recipes_at(struct binary *binary, uint64_t address, enum site_kind kind,
+		       recipe_list *recipes);

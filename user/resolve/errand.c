@@ -99,6 +99,21 @@ static int answer_read(struct progress *progress, uint64_t address)
 		&(struct message){ MESSAGE_ANSWER, error, page, error ? 0 : sizeof(page), -1 });
 }
 
+static int answer_symbols(struct progress *progress, const struct message *request)
+{
+	const struct symbolizer_options *options = progress->errand->options;
+
+	if (!progress->asker.is_kernel)
+		return -EBADMSG;
+	scoped_free char *answers = options->ask_symbols
+					    ? options->ask_symbols(options->context, request->bytes)
+					    : NULL;
+
+	return channel_send(
+		&progress->link->channel,
+		&(struct message){ MESSAGE_ANSWER, 0, answers, answers ? strlen(answers) : 0, -1 });
+}
+
 static int take_notice(struct findings *findings, const struct message *message)
 {
 	if (findings && findings->notices.texts.count < MAX_NOTICES &&
@@ -130,6 +145,8 @@ static int serve_message(struct progress *progress)
 		return answer_open(progress, &message);
 	case MESSAGE_READ_KERNEL:
 		return answer_read(progress, message.number);
+	case MESSAGE_ASK_SYMBOLS:
+		return answer_symbols(progress, &message);
 	case MESSAGE_NOTICE:
 		return take_notice(progress->errand->findings, &message);
 	case MESSAGE_RESULT:

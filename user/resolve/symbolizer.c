@@ -1,7 +1,6 @@
 #include "resolve/symbolizer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/param.h>
@@ -9,7 +8,9 @@
 
 #include "profile/words.h"
 #include "resolve/cache.h"
+#include "resolve/cache_dir.h"
 #include "resolve/errand.h"
+#include "resolve/kernel_recipes.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -35,6 +36,7 @@ struct symbolizer {
 	struct places *places;
 	/* symbolizer_recipes alone uses these, */
 	struct worker_link recipe_worker;
+	struct kernel_recipes kernel_recipes;
 	struct table broken_files; /* ids */
 	/* and the other calls these. */
 	struct worker_link describe_worker;
@@ -47,19 +49,20 @@ typedef VEC(struct site_key) key_list;
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 {
 	struct symbolizer *symbolizer = mem_alloc(1, sizeof(*symbolizer));
-	scoped_fd program = open("/proc/self/exe", O_PATH | O_CLOEXEC);
 
 	symbolizer->options = *options;
 	symbolizer->cache = cache_create();
 	symbolizer->places = places_create(options->debug_dirs, options->debug_dir_count,
 					   cache_directory_fd(symbolizer->cache));
+	symbolizer->kernel_recipes.options = &symbolizer->options;
+	symbolizer->kernel_recipes.places = symbolizer->places;
 	symbolizer->listed_ns = now_ns();
 	symbolizer->recipe_worker.limits = recipe_limits;
 	symbolizer->describe_worker.limits = describe_limits;
 	pthread_mutex_init(&symbolizer->recipe_worker.lock, NULL);
 	pthread_mutex_init(&symbolizer->describe_worker.lock, NULL);
 	symbolizer->broken_files = TABLE_SET(uint64_t);
-	symbolizer->own_identity = file_identity(program);
+	symbolizer->own_identity = cache_dir_own_identity();
 	return symbolizer;
 }
 
@@ -69,6 +72,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		return;
 	worker_link_stop(&symbolizer->recipe_worker);
 	worker_link_stop(&symbolizer->describe_worker);
+	kernel_recipes_close(&symbolizer->kernel_recipes);
 	places_destroy(symbolizer->places);
 	cache_destroy(symbolizer->cache);
 	table_clear(&symbolizer->broken_files);
@@ -124,6 +128,11 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file) ||
 	    table_find(&symbolizer->broken_files, &file->id))
 		return;
+	if (file->kind == IMAGE_KERNEL) {
+		kernel_recipes_add(&symbolizer->kernel_recipes,
+				   &(struct site_query){ .offset = offset, .kind = kind }, recipes);
+		return;
+	}
 	errand.keys = &key;
 	errand.key_count = 1;
 	errand.take_result = take_recipes;
@@ -139,6 +148,7 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 void symbolizer_wind_down(struct symbolizer *symbolizer)
 {
 	cache_keep_nothing(symbolizer->cache);
+	kernel_recipes_close(&symbolizer->kernel_recipes);
 	worker_link_stop(&symbolizer->recipe_worker);
 }
 

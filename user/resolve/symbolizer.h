@@ -17,6 +17,8 @@ struct symbolizer_options {
 	/* Reads the running kernel's memory: 0 or -errno. NULL when that is not the sampled kernel.
 	 */
 	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);
+	/* As finder.ask_symbols. Where it is NULL or cannot answer, /proc/kallsyms is read. */
+	char *(*ask_symbols)(void *context, const char *questions);
 	void *context;
 };
 

@@ -37,8 +37,14 @@ void tally_add_line_access(struct tally *tally, const struct count_key *key, uin
 /* With more line accesses than `entries`, drops the least contended lines and counts them as lost.
  */
 void tally_limit_lines(struct tally *tally, size_t entries);
+
+enum measured_set {
+	MEASURE_ALL,
+	MEASURE_RESIZED, /* not those that are about as large as when they were last measured */
+};
+
 /* Reads how much of each mapping is resident and huge, for the busiest processes that still run. */
-void tally_measure_memory(struct tally *tally);
+void tally_measure_memory(struct tally *tally, enum measured_set which);
 
 /* Names everything, once. The caller owns the profile. */
 struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer);

@@ -48,7 +48,13 @@ static void take_figures(void *context, const struct proc_mapping *seen)
 		 });
 }
 
-static void measure_process(struct tally *tally, struct raw_process *raw, uint64_t *extents_ns)
+static bool is_resized(uint64_t old_bytes, uint64_t new_bytes)
+{
+	return new_bytes > old_bytes + old_bytes / 4 || new_bytes < old_bytes - old_bytes / 4;
+}
+
+static void measure_process(struct tally *tally, struct raw_process *raw, enum measured_set which,
+			    uint64_t *extents_ns)
 {
 	struct profile_process *described = table_at(&tally->profile->processes, raw->id);
 	const struct process *process =
@@ -60,6 +66,9 @@ static void measure_process(struct tally *tally, struct raw_process *raw, uint64
 		return;
 	described->thp_disabled = status.thp_disabled;
 	described->forks = process->forks ? ANSWER_YES : ANSWER_NO;
+	if (which == MEASURE_RESIZED && raw->measured.count &&
+	    !is_resized(described->resident_bytes, status.resident_bytes))
+		return;
 	proc_each_mapping(process->pid, true, take_figures, &measuring);
 	if (!measuring.mappings.count)
 		return;
@@ -79,7 +88,7 @@ static int by_samples_descending(const void *left, const void *right)
 	return compare_numbers((*b)->samples, (*a)->samples);
 }
 
-void tally_measure_memory(struct tally *tally)
+void tally_measure_memory(struct tally *tally, enum measured_set which)
 {
 	VEC(struct raw_process *) busiest = { 0 };
 	uint64_t extents_ns = EXTENTS_MS * NS_PER_MS;
@@ -89,7 +98,7 @@ void tally_measure_memory(struct tally *tally)
 			vec_push(&busiest, process);
 	vec_sort(&busiest, by_samples_descending);
 	for (size_t i = 0; i < busiest.count && i < MEASURED_PROCESSES; i++)
-		measure_process(tally, busiest.items[i], &extents_ns);
+		measure_process(tally, busiest.items[i], which, &extents_ns);
 	vec_free(&busiest);
 }
 

@@ -9,7 +9,6 @@
 #include <sys/resource.h>
 
 #include "debuginfo/debug_file.h"
-#include "insn/recipes.h"
 #include "resolve/channel.h"
 #include "resolve/decode.h"
 #include "resolve/describer.h"
@@ -28,7 +27,7 @@ enum {
 
 /* Results go out as they come, so that a crash loses few and the parent sees progress. */
 #define RESULT_PERIOD_NS (500 * NS_PER_MS)
-/* A kept binary holds its file on disk, and the kernel's symbols age. */
+/* A kept binary holds its file on disk. */
 #define KEPT_LIFE_NS (60 * NS_PER_SECOND)
 
 struct kept_binary {
@@ -77,6 +76,15 @@ static int ask_kernel(void *context, uint64_t address, void *bytes, size_t count
 		return -EFAULT;
 	memcpy(bytes, answer.bytes, count);
 	return 0;
+}
+
+static char *ask_symbols(void *context, const char *questions)
+{
+	scoped_message answer = { .fd = -1 };
+
+	tell(context, MESSAGE_ASK_SYMBOLS, 0, questions, strlen(questions));
+	hear(context, &answer);
+	return answer.size ? str_copy(answer.bytes) : NULL;
 }
 
 static void tell_notice(void *context, const char *text)
@@ -174,25 +182,15 @@ static void trim_now_and_then(struct worker *worker, struct binary *binary)
 static void make_recipes(struct worker *worker, const struct job *job, int fd)
 {
 	struct binary *binary = kept_binary(worker, job, fd);
+	recipe_list recipes = { 0 };
 	uint64_t address;
 
 	if (!binary || !binary_offset_to_address(binary, job->queries[0].offset, &address))
 		return;
-	binary_expect_code(binary, address);
-	struct function *function = decode_function_at(binary, address, false);
-
-	if (!function)
-		return;
-	scoped_free struct keyed_recipe *recipes =
-		mem_alloc(function->insns.count, sizeof(*recipes));
-
-	tell(worker, MESSAGE_RESULT, 0, recipes,
-	     recipes_of_function(function,
-				 job->queries[0].kind == SITE_EXACT ? SKID_NONE : SKID_NEXT,
-				 recipes) *
-		     sizeof(*recipes));
-	function_destroy(function);
+	decode_recipes_at(binary, address, job->queries[0].kind, &recipes);
 	trim_now_and_then(worker, binary);
+	tell(worker, MESSAGE_RESULT, 0, recipes.items, recipes.count * sizeof(*recipes.items));
+	vec_free(&recipes);
 }
 
 static void tell_site_map(const struct worker *worker, const struct site_map *map)
@@ -306,7 +304,7 @@ int worker_main(void)
 {
 	struct worker worker = {
 		.channel = { .fd = WORKER_CHANNEL_FD, .accepts_fds = true },
-		.finder = { ask_open, ask_kernel, tell_notice, &worker },
+		.finder = { ask_open, ask_kernel, ask_symbols, tell_notice, &worker },
 	};
 
 	prctl(PR_SET_NAME, "pgbpf-worker");

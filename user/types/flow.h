@@ -44,8 +44,9 @@ struct block_facts {
 	struct state *exit;
 	struct state *entry; /* kept only where a loop is slow to settle */
 	uint32_t loop_visits;
-	VEC(uint32_t) seeds; /* those whose range meets the block */
-	uint32_t rank;	     /* its place in `order`, plus 1; 0 if it never runs */
+	VEC(uint32_t) seeds;	      /* those whose range meets the block */
+	VEC(uint32_t) register_seeds; /* those of them that can give a register a type */
+	uint32_t rank;		      /* its place in `order`, plus 1; 0 if it never runs */
 	bool is_root, is_orphaned, is_dirty;
 };
 

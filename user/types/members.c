@@ -109,7 +109,7 @@ static bool find_in_member(struct search *search, struct type *record, const str
 	bool found = false;
 
 	if (member->bit_count)
-		found = inside.offset > -8 && inside.offset < 17 &&
+		found = inside.offset > -8 && inside.offset < BIT_FIELD_MAX_BYTES &&
 			find_in_bit_field(search->query, member, inside, match);
 	else if (inside.offset >= 0 &&
 		 ((uint64_t)inside.offset < member_extent(record, member, spot.offset) ||
@@ -178,10 +178,11 @@ static void add_rival(struct member_match *best, const struct member_match *othe
 static bool find_in_record(struct search *search, struct type *type, struct spot spot,
 			   struct member_match *match)
 {
+	const member_list near = type_members_near(type, spot.offset);
 	struct member_match other;
 	bool found = false;
 
-	vec_each(member, type_members(type)) {
+	vec_each(member, &near) {
 		if (++search->steps > SEARCH_MAX_STEPS)
 			return false;
 		if (!find_in_member(search, type, member, spot, found ? &other : match))

@@ -46,8 +46,10 @@ static struct type *step_inside(struct type *type, int64_t *offset)
 		return NULL;
 	if (type->language != LANGUAGE_C)
 		type = type_definition(type);
+	const member_list near = type_members_near(type, *offset);
+
 	/* An empty base class shares its offset with a real member. */
-	vec_each(member, type_members(type)) {
+	vec_each(member, &near) {
 		uint64_t inside = *offset - member->offset;
 
 		if (member->overlaps || member->bit_count || (uint64_t)*offset < member->offset)

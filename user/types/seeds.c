@@ -47,9 +47,16 @@ static size_t first_block_from(const struct function *function, uint64_t address
 	return low;
 }
 
+static bool is_pointer_in_memory(const struct location *location)
+{
+	return location->form == LOCATION_MEMORY && type_pointee(location->type);
+}
+
 static size_t place_seed(struct flow *flow, uint32_t index)
 {
-	const struct location *location = flow->seeds.items[index].location;
+	const struct seed *seed = &flow->seeds.items[index];
+	const struct location *location = seed->location;
+	bool types_register = seed->word_type || is_pointer_in_memory(location);
 	const struct function *function = flow->function;
 	size_t first = first_block_from(function, location->start), block = first;
 
@@ -59,6 +66,8 @@ static size_t place_seed(struct flow *flow, uint32_t index)
 		if (start >= location->end && start != location->start)
 			break;
 		vec_push(&flow->blocks[block].seeds, index);
+		if (types_register)
+			vec_push(&flow->blocks[block].register_seeds, index);
 	}
 	return block - first;
 }
@@ -196,7 +205,7 @@ void seeds_apply(struct cursor *at)
 	bool takes_instants = !is_first || block->predecessor_count <= 1;
 	uint64_t address = at->insn->address;
 
-	vec_each(index, &at->flow->blocks[at->block].seeds) {
+	vec_each(index, &at->flow->blocks[at->block].register_seeds) {
 		const struct seed *seed = &at->flow->seeds.items[*index];
 		const struct location *location = seed->location;
 		bool is_new = address == location->start;
@@ -206,8 +215,8 @@ void seeds_apply(struct cursor *at)
 			continue;
 		if (seed->word_type && (is_new || (changed & register_bit(seed->reg))))
 			apply(at, seed);
-		else if (location->form == LOCATION_MEMORY && type_pointee(location->type) &&
-			 (is_new || is_first || at->insn[-1].kind == INSN_LOAD))
+		else if ((is_new || is_first || at->insn[-1].kind == INSN_LOAD) &&
+			 is_pointer_in_memory(location))
 			apply_to_loaded(at, seed);
 	}
 }

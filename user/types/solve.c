@@ -95,6 +95,7 @@ void flow_close(struct flow *flow)
 		free(flow->blocks[i].exit);
 		free(flow->blocks[i].entry);
 		vec_free(&flow->blocks[i].seeds);
+		vec_free(&flow->blocks[i].register_seeds);
 	}
 	free(flow->blocks);
 	free(flow->insns);

@@ -2,16 +2,6 @@
 
 #include <string.h>
 
-value_id values_add(struct table *values, const struct value *value)
-{
-	return table_intern(values, value);
-}
-
-struct value values_get(const struct table *values, value_id id)
-{
-	return id ? *(const struct value *)table_at(values, id) : value_unknown(0);
-}
-
 size_t state_bytes(const struct state *state)
 {
 	return offsetof(struct state, slots) + state->slot_count * sizeof(state->slots[0]);

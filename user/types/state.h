@@ -25,8 +25,15 @@ struct state {
 };
 
 /* `values` is a TABLE_SET of struct value. */
-value_id values_add(struct table *values, const struct value *value);
-struct value values_get(const struct table *values, value_id id);
+static inline value_id values_add(struct table *values, const struct value *value)
+{
+	return table_intern(values, value);
+}
+
+static inline struct value values_get(const struct table *values, value_id id)
+{
+	return id ? ((const struct value *)values->records)[id - 1] : value_unknown(0);
+}
 
 /* Only this many of its bytes are in use: saved copies are cut to that. */
 size_t state_bytes(const struct state *state);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#define XXH_INLINE_ALL /* keys are short, so the call would cost as much as the hash */
 #include <xxhash.h>
 
 #include "util/alloc.h"

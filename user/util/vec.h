@@ -27,6 +27,22 @@ static inline void *vec_make_room(void *items, size_t count, size_t *capacity, s
 		(vec)->items[(vec)->count++] = pushed_;                                            \
 	} while (0)
 
+/* Adds an element with no value yet, and gives its address. */
+#define vec_extend(vec)                                                                            \
+	((vec)->items = vec_make_room((vec)->items, (vec)->count, &(vec)->capacity,                \
+				      sizeof(*(vec)->items)),                                      \
+	 &(vec)->items[(vec)->count++])
+
+/* Makes room for `wanted` elements in all, which spares regrowing. */
+#define vec_reserve(vec, wanted)                                                                   \
+	do {                                                                                       \
+		if ((vec)->capacity < (wanted)) {                                                  \
+			(vec)->capacity = (wanted);                                                \
+			(vec)->items =                                                             \
+				mem_resize((vec)->items, (vec)->capacity, sizeof(*(vec)->items));  \
+		}                                                                                  \
+	} while (0)
+
 /* Declares `item`, a pointer to each element in turn. */
 #define vec_each(item, vec)                                                                        \
 	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \

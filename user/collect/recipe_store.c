@@ -1,0 +1,56 @@
+#include "collect/recipe_store.h"
+
+#include <string.h>
+
+#include "collect/recipe_table.h"
+#include "resolve/cache_dir.h"
+#include "util/clock.h"
+#include "util/scope.h"
+
+/* Code that looks alike makes a recipe ambiguous. That must not outlast the program for long. */
+#define LIFE_NS (NS_PER_SECOND * 24 * 3600)
+
+enum {
+	LEAST_GAIN_PERCENT = 2,
+};
+
+struct stored_recipes {
+	uint64_t created_unix_ns;
+	struct keyed_recipe recipes[];
+};
+
+void recipe_store_load(struct recipe_store *store, struct sampler *sampler, enum skid skid)
+{
+	uint64_t now = clock_ns(CLOCK_REALTIME);
+	scoped_fd directory_fd = cache_dir_open();
+	size_t size = 0;
+
+	*store = (struct recipe_store){ cache_dir_own_identity() + skid, now, 0 };
+	scoped_free struct stored_recipes *stored = cache_dir_read(directory_fd, store->key, &size);
+
+	if (!stored || size < sizeof(*stored) || now - stored->created_unix_ns > LIFE_NS)
+		return;
+	store->created_unix_ns = stored->created_unix_ns;
+	recipe_table_add(sampler, stored->recipes,
+			 (size - sizeof(*stored)) / sizeof(*stored->recipes));
+	store->loaded_count = sampler->recipes_added;
+}
+
+void recipe_store_save(const struct recipe_store *store, const struct sampler *sampler)
+{
+	if (!store->key || (sampler->recipes_added - store->loaded_count) * 100 <=
+				   store->loaded_count * LEAST_GAIN_PERCENT)
+		return;
+	scoped_fd directory_fd = cache_dir_open();
+
+	if (directory_fd < 0)
+		return;
+	scoped_free struct stored_recipes *stored = mem_resize(
+		NULL, 1, sizeof(*stored) + sizeof(*stored->recipes) * RECIPE_SETS * RECIPE_WAYS);
+	size_t count = recipe_table_list(sampler, stored->recipes);
+
+	stored->created_unix_ns = store->created_unix_ns;
+	cache_dir_write(directory_fd, store->key, stored,
+			sizeof(*stored) + count * sizeof(*stored->recipes));
+	cache_dir_prune(directory_fd, CACHE_DIR_MAX_BYTES);
+}

@@ -1,0 +1,230 @@
+#include "debuginfo/asked_symbols.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "debuginfo/kallsyms.h"
+#include "util/names.h"
+#include "util/scope.h"
+#include "util/table.h"
+
+#define COLD_SUFFIX ".cold"
+
+enum {
+	ADDRESS_LINE_BYTES = sizeof("ffffffff81000000\n") - 1,
+};
+
+struct asked_name {
+	name_id name, module;
+
+	uint64_t address; /* 0 if several symbols have this name */
+};
+
+struct asked_symbols {
+	const struct finder *finder;
+	struct address_range text; /* of vmlinux */
+	VEC(struct symbol) known;  /* by address */
+	struct table asked;	   /* addresses, so that none with no symbol is asked twice */
+	struct table by_name;
+	struct names names;
+};
+
+static uint64_t address_of(const struct finder *finder, const char *name)
+{
+	scoped_free char *question = str_format("?%s\n", name);
+	scoped_free char *answer = finder->ask_symbols(finder->context, question);
+
+	return answer ? strtoull(answer, NULL, 16) : 0;
+}
+
+struct asked_symbols *asked_symbols_open(const struct finder *finder)
+{
+	uint64_t start = finder->ask_symbols ? address_of(finder, "_stext") : 0;
+
+	if (!start)
+		return NULL;
+	struct asked_symbols *symbols = mem_alloc(1, sizeof(*symbols));
+
+	symbols->finder = finder;
+	symbols->text = (struct address_range){ start, address_of(finder, "_etext") };
+	symbols->asked = TABLE_SET(uint64_t);
+	symbols->by_name = TABLE(struct asked_name, address);
+	return symbols;
+}
+
+void asked_symbols_close(struct asked_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	vec_free(&symbols->known);
+	table_clear(&symbols->asked);
+	table_clear(&symbols->by_name);
+	names_clear(&symbols->names);
+	free(symbols);
+}
+
+static size_t count_up_to(const struct asked_symbols *symbols, uint64_t address)
+{
+	size_t low = 0, high = symbols->known.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (symbols->known.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static const struct symbol *known_at(const struct asked_symbols *symbols, uint64_t address)
+{
+	size_t count = count_up_to(symbols, address);
+	const struct symbol *last = count ? &symbols->known.items[count - 1] : NULL;
+
+	return last && address - last->address < last->bytes ? last : NULL;
+}
+
+static void add_symbol(struct asked_symbols *symbols, struct symbol symbol)
+{
+	struct asked_name key = { .name = names_add(&symbols->names, symbol.name),
+				  .module = names_add(&symbols->names, symbol.module) };
+	size_t at = count_up_to(symbols, symbol.address);
+	bool is_first;
+	struct asked_name *named = table_put(&symbols->by_name, &key, &is_first);
+
+	named->address = is_first ? symbol.address : 0;
+	symbol.name = names_text(&symbols->names, key.name);
+	symbol.module = names_text(&symbols->names, key.module);
+	vec_push(&symbols->known, symbol);
+	memmove(&symbols->known.items[at + 1], &symbols->known.items[at],
+		(symbols->known.count - 1 - at) * sizeof(symbol));
+	symbols->known.items[at] = symbol;
+}
+
+/* `line` is "name+0x10/0x80 [module]", or the bare address where no symbol holds it. */
+static void take_answer(struct asked_symbols *symbols, uint64_t address, char *line)
+{
+	char *rest = line, *name = strsep(&rest, "+");
+
+	if (!rest || !name[0] || known_at(symbols, address))
+		return;
+	uint64_t offset = strtoull(rest, &rest, 16);
+	uint64_t bytes = kallsyms_likely_bytes(*rest == '/' ? strtoull(rest + 1, &rest, 16) : 0);
+	char *module = strncmp(rest, " [", 2) == 0 ? rest + 2 : NULL;
+
+	if (offset < bytes && offset <= address && !kallsyms_is_marker(name))
+		add_symbol(symbols, (struct symbol){ address - offset, bytes, name,
+						     module ? strsep(&module, "]") : NULL });
+}
+
+static void ask(struct asked_symbols *symbols, const uint64_t *addresses, size_t count)
+{
+	char questions[FINDER_MOST_QUESTIONS * ADDRESS_LINE_BYTES + 1];
+
+	for (size_t i = 0; i < count; i++)
+		snprintf(questions + i * ADDRESS_LINE_BYTES, ADDRESS_LINE_BYTES + 1,
+			 "%016" PRIx64 "\n", addresses[i]);
+	scoped_free char *answers =
+		symbols->finder->ask_symbols(symbols->finder->context, questions);
+	char *rest = answers;
+
+	for (size_t i = 0; i < count && rest; i++)
+		take_answer(symbols, addresses[i], strsep(&rest, "\n"));
+}
+
+void asked_symbols_expect(struct asked_symbols *symbols, const uint64_t *addresses, size_t count)
+{
+	uint64_t wanted[FINDER_MOST_QUESTIONS];
+	size_t wanted_count = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		bool is_new = (int64_t)addresses[i] < 0 && !known_at(symbols, addresses[i]);
+
+		if (is_new)
+			table_put(&symbols->asked, &addresses[i], &is_new);
+		if (is_new)
+			wanted[wanted_count++] = addresses[i];
+		if (wanted_count == ARRAY_SIZE(wanted) || (wanted_count && i + 1 == count)) {
+			ask(symbols, wanted, wanted_count);
+			wanted_count = 0;
+		}
+	}
+}
+
+static bool symbol_at(struct asked_symbols *symbols, uint64_t address, struct symbol *symbol)
+{
+	const struct symbol *known = known_at(symbols, address);
+
+	if (!known) {
+		asked_symbols_expect(symbols, &address, 1);
+		known = known_at(symbols, address);
+	}
+	if (known)
+		*symbol = *known;
+	return known;
+}
+
+static bool is_core_text(const struct asked_symbols *symbols, uint64_t address)
+{
+	return address >= symbols->text.start && address < symbols->text.end;
+}
+
+bool asked_function_at(struct asked_symbols *symbols, uint64_t address, struct symbol *function)
+{
+	if (!symbol_at(symbols, address, function))
+		return false;
+	if (function->module || is_core_text(symbols, address))
+		return true;
+	/* The answer does not say so, as /proc/kallsyms does. What remains is data. */
+	function->module = "bpf";
+	return strncmp(function->name, "bpf_", strlen("bpf_")) == 0;
+}
+
+bool asked_object_at(struct asked_symbols *symbols, uint64_t address, struct symbol *object)
+{
+	return !is_core_text(symbols, address) && symbol_at(symbols, address, object);
+}
+
+bool asked_symbol_named(struct asked_symbols *symbols, const char *name, struct symbol *symbol)
+{
+	uint64_t address = address_of(symbols->finder, name);
+
+	return address && symbol_at(symbols, address, symbol) && symbol->address == address;
+}
+
+static const struct symbol *known_named(const struct asked_symbols *symbols, const char *name,
+					const char *module)
+{
+	struct asked_name key = { .name = names_find(&symbols->names, name),
+				  .module = names_find(&symbols->names, module) };
+	const struct asked_name *named = table_find(&symbols->by_name, &key);
+
+	return named ? known_at(symbols, named->address) : NULL;
+}
+
+static struct address_range range_of(const struct symbol *symbol)
+{
+	return (struct address_range){ symbol->address, symbol->address + symbol->bytes };
+}
+
+size_t asked_function_ranges(struct asked_symbols *symbols, uint64_t address,
+			     struct address_range *ranges, size_t capacity)
+{
+	struct symbol part;
+
+	if (!capacity || !asked_function_at(symbols, address, &part))
+		return 0;
+	const char *suffix = strstr(part.name, COLD_SUFFIX);
+	scoped_free char *other_name =
+		suffix ? str_format("%.*s", (int)(suffix - part.name), part.name)
+		       : str_format("%s" COLD_SUFFIX, part.name);
+	const struct symbol *other = known_named(symbols, other_name, part.module);
+
+	ranges[0] = range_of(other && suffix ? other : &part);
+	if (!other || capacity < 2)
+		return 1;
+	ranges[1] = range_of(suffix ? &part : other);
+	return 2;
+}
