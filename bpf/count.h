@@ -93,24 +93,59 @@ static __noinline __u64 range_of(const struct sample *sample, const struct count
 	return address >> shift << shift | shift;
 }
 
-static __always_inline struct count_value *insert_count(struct sampling *run, void *map)
+static __always_inline void add_to_count(struct count_value *value, const struct sample *sample)
+{
+	__sync_fetch_and_add(&value->samples, 1);
+	__sync_fetch_and_add(&value->weight, sample->weight);
+	if (sample->latency_cycles) {
+		__sync_fetch_and_add(&value->latency_cycles, sample->latency_cycles);
+		__sync_fetch_and_add(&value->latency_samples, 1);
+	}
+	if (sample->address < value->low_address)
+		value->low_address = sample->address;
+	if (sample->address > value->high_address)
+		value->high_address = sample->address;
+}
+
+static __always_inline int insert_count(struct sampling *run, void *map)
 {
 	const struct sample *sample = run->sample;
 	struct count_value first = {
+		.samples = 1,
+		.weight = sample->weight,
+		.latency_cycles = sample->latency_cycles,
+		.latency_samples = sample->latency_cycles != 0,
 		.first_ns = sample->time_ns,
 		.low_address = sample->address,
 		.high_address = sample->address,
 	};
 	int error = bpf_map_update_elem(map, &sample->key, &first, BPF_NOEXIST);
-	struct count_value *value = bpf_map_lookup_elem(map, &sample->key);
 
-	if (!value && error == -E2BIG)
-		run->counted->lost[LOSS_MAP_FULL]++;
-	else if (!value)
-		run->counted->lost[LOSS_MAP_BUSY]++;
-	else if (++run->counted->inserted == options.inserts_per_cpu)
+	if (!error && ++run->counted->inserted == options.inserts_per_cpu)
 		send_notice(&run->workspace->notice, NOTICE_FILLING);
-	return value;
+	return error;
+}
+
+/* False if the sample is lost. */
+static __always_inline bool add_to_counts(struct sampling *run)
+{
+	void *map = MAP_OF(counts, run->generation);
+	struct count_value *value = bpf_map_lookup_elem(map, &run->sample->key);
+
+	if (!value) {
+		int error = insert_count(run, map);
+
+		if (!error)
+			return true;
+		/* Another CPU may have come first. */
+		value = bpf_map_lookup_elem(map, &run->sample->key);
+		if (!value) {
+			run->counted->lost[error == -E2BIG ? LOSS_MAP_FULL : LOSS_MAP_BUSY]++;
+			return false;
+		}
+	}
+	add_to_count(value, run->sample);
+	return true;
 }
 
 static __always_inline void stream_sample(struct sampling *run)
@@ -128,27 +163,12 @@ static __always_inline void stream_sample(struct sampling *run)
 static __always_inline void count_sample(struct sampling *run)
 {
 	struct sample *sample = run->sample;
-	void *map = MAP_OF(counts, run->generation);
 
 	run->counted->taken++;
 	sample->key.partition =
 		mix(mix(sample->key.partition, shard_of(sample)), range_of(sample, run->counted));
-	struct count_value *value = bpf_map_lookup_elem(map, &sample->key);
-
-	if (!value)
-		value = insert_count(run, map);
-	if (!value)
+	if (!add_to_counts(run))
 		return;
-	__sync_fetch_and_add(&value->samples, 1);
-	__sync_fetch_and_add(&value->weight, sample->weight);
-	if (sample->latency_cycles) {
-		__sync_fetch_and_add(&value->latency_cycles, sample->latency_cycles);
-		__sync_fetch_and_add(&value->latency_samples, 1);
-	}
-	if (sample->address < value->low_address)
-		value->low_address = sample->address;
-	if (sample->address > value->high_address)
-		value->high_address = sample->address;
 	heat_region(sample, run->generation, run->counted);
 	if (options.line_capacity && line_can_count(sample))
 		note_line(run->generation);
