@@ -19,6 +19,7 @@ TEXTS = {
     "symbol_text": ["1000 20 JS:*main app.js:1\n1010 8 later\n",
                     "ffffffff81000000 T schedule\nffffffff81000100 t schedule.cold\n"
                     "ffffffff82000000 D jiffies\nffffffffc0000000 t brd_init\t[brd]\n",
+                    "brd_init+0x10/0x80 [brd]\nbrd_init.cold+0x10/0x20 [brd]\n0xffffffffffffffff\n",
                     "_ZN4shop4Cart3addERKSt6vectorIiSaIiEE.cold", "_RNvCs1234_5crate4main"],
 }
 

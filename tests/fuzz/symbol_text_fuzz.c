@@ -1,4 +1,5 @@
-/* Perf map files, kallsyms as text and as our cached table, build id notes, and mangled names. */
+/* Perf map files, kallsyms in its three forms, build id notes, and mangled names. */
+#include "debuginfo/asked_symbols.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/perf_map.h"
@@ -29,6 +30,28 @@ static void use_table(int fd)
 	kallsyms_unmap(&symbols);
 }
 
+static char *answer_with(void *text, const char *questions)
+{
+	return str_copy(questions[0] == '?' ? "ffffffff81000000" : text);
+}
+
+static void use_answers(char *text)
+{
+	const uint64_t addresses[] = { 0xffffffff81000010, 0xffffffff81000110, UINT64_MAX };
+	const struct finder finder = { .ask_symbols = answer_with, .context = text };
+	struct asked_symbols *symbols = asked_symbols_open(&finder);
+	struct address_range ranges[2];
+	struct symbol symbol;
+
+	asked_symbols_expect(symbols, addresses, ARRAY_SIZE(addresses));
+	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
+		asked_function_ranges(symbols, addresses[i], ranges, ARRAY_SIZE(ranges));
+		require(!asked_object_at(symbols, addresses[i], &symbol) ||
+			addresses[i] - symbol.address < symbol.bytes);
+	}
+	asked_symbols_close(symbols);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped_file *file = fdopen(input_fd(data, size), "r");
@@ -41,6 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	use_table(parts[KALLSYMS_CORE]);
 	use_table(parts[KALLSYMS_LOADED]);
 	use_table(input_fd(data, size));
+	use_answers(text);
 	build_id_from_notes(data, size, build_id);
 	free(demangle(text));
 	return 0;

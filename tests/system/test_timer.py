@@ -1,6 +1,8 @@
 """The timer source, through the real BPF program, on loops with planted answers."""
 import json
 import mmap
+import os
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,7 @@ from harness import HUGE_PAGE, needs_thp, pgbpf, pgbpf_json, running, samples, w
 
 pytestmark = needs_thp
 BASE_PAGE = mmap.PAGESIZE
+UNCACHED = {**os.environ, "PGBPF_NO_CACHE": "1"}
 LOOPS = {
     "read_orders": dict(type="struct order", field="qty", op="load", page_size=BASE_PAGE),
     "read_levels": dict(type="struct level", field="price", op="load", page_size=HUGE_PAGE),
@@ -27,7 +30,8 @@ def loops():
 def snapshot(tmp_path_factory):
     """Of a fixed amount of CPU time, so that a busy machine gives as many samples."""
     path = tmp_path_factory.mktemp("timer") / "loops.pgbpf"
-    pgbpf("--source", "timer", "-F", 999, "-q", "-o", path, "--", workload("page_sizes.c"), 4)
+    pgbpf("--source", "timer", "-F", 999, "-q", "-o", path, "--", workload("page_sizes.c"), 4,
+          env=UNCACHED)
     return path
 
 
@@ -90,6 +94,32 @@ def test_kernel_code_gets_names_and_page_sizes():
     assert samples(sized) > 0.5 * samples(accesses) > 10, rows
     assert samples(rows, symbol=None) < 0.1 * samples(rows)
     assert samples(rows, code_page_size=None) == 0
+
+
+def test_kernel_names_are_those_of_kallsyms_without_reading_it_all():
+    result = pgbpf("--verbose", "--source", "timer", "-F", 3999, "-d", 0.5, "--format", "json",
+                   "--where", "dso=[kernel]", "-s", "symbol", "--", workload("system_calls.c"),
+                   env=UNCACHED)
+    rows = json.loads(result.stdout)["rows"]
+    lines = [line.split() for line in Path("/proc/kallsyms").read_text().splitlines()]
+    functions = {words[2] for words in lines if words[1] in "tTwW"}
+    named = {row["symbol"] for row in rows} - {None}
+    assert len(named) > 20 and samples(rows, symbol=None) < 0.1 * samples(rows)
+    # BPF programs, ours among them, may have gone since.
+    assert all(name.startswith("bpf_") for name in named - functions), named - functions
+    assert ("reading all of /proc/kallsyms" in result.stderr) == (
+        "bpf_kallsyms_lookup_name" not in functions)
+
+
+def test_recipes_are_kept_for_the_next_run(loops, tmp_path):
+    def counted_by_the_loader():
+        report = pgbpf_json("record", "--source", "timer", "--user-only", "-p", loops.pid, "-d", 1,
+                            "-F", 1999, env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
+        assert samples(report["rows"], type="struct order", page_size=BASE_PAGE)
+        return report["stats"]["taken"] - report["stats"]["in_bpf"]
+
+    first = counted_by_the_loader()
+    assert first >= len(LOOPS) and counted_by_the_loader() <= first // 2
 
 
 def test_maps_that_are_far_too_small_lose_samples_by_name(loops):

@@ -264,6 +264,30 @@ static void bad_bytes_are_invalid(void **state)
 	assert_string_equal(text, "mov rax, [rdi+0x8]");
 }
 
+/* With nothing after it, an instruction is too near the end for the memo, and is decoded afresh. */
+static void a_remembered_instruction_is_as_a_decoded_one(void **state)
+{
+	uint64_t random = 1;
+
+	(void)state;
+	for (int i = 0; i < 100000; i++) {
+		struct insn first, again, fresh;
+		const uint8_t *bytes = (const uint8_t *)&random;
+
+		random = random * 6364136223846793005ULL + 1442695040888963407ULL;
+		random ^= random >> 29;
+		if (!insn_decode(ARCH_X86_64, bytes, sizeof(random), 0x1000, &first))
+			continue;
+		insn_decode(ARCH_X86_64, bytes, sizeof(random), 0x9000, &again);
+		insn_decode(ARCH_X86_64, bytes, first.length, 0x9000, &fresh);
+		assert_true(again.address == fresh.address && again.length == fresh.length &&
+			    again.kind == fresh.kind && again.target == fresh.target &&
+			    again.a.immediate == fresh.a.immediate &&
+			    again.b.immediate == fresh.b.immediate &&
+			    again.memory.displacement == fresh.memory.displacement);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -271,6 +295,7 @@ int main(void)
 		cmocka_unit_test(arm64_accesses),
 		cmocka_unit_test(arm64_computations),
 		cmocka_unit_test(bad_bytes_are_invalid),
+		cmocka_unit_test(a_remembered_instruction_is_as_a_decoded_one),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -165,6 +165,63 @@ static void a_module_of_another_build_is_not_used(void **state)
 	assert_null(binary_debug_info(kernel->binary, MODULE_TEXT));
 }
 
+/* As Linux 5.16 and later answer. */
+static char *answer(void *context, const char *questions)
+{
+	static const struct symbol symbols[] = {
+		{ RUNNING_TEXT, 0x100, "schedule", "" },
+		{ RUNNING_TEXT + 0x100, 0x40, "schedule.cold", "" },
+		{ RUNNING_TEXT + 0x1000, 8, "jiffies", "" },
+		{ MODULE_TEXT, 0x80, "walk_levels", " [levels]" },
+		{ MODULE_TEXT + 0x1000, 0x80, "bpf_prog_1234_count", "" },
+	};
+	char *answers;
+	size_t size;
+
+	(void)context;
+	if (questions[0] == '?')
+		return str_format("%llx\n",
+				  RUNNING_TEXT + (strstr(questions, "_etext") ? 0x140 : 0));
+	FILE *out = open_memstream(&answers, &size);
+
+	for (const char *line = questions; *line; line = strchr(line, '\n') + 1) {
+		uint64_t address = strtoull(line, NULL, 16);
+
+		for (const struct symbol *at = symbols; at < symbols + ARRAY_SIZE(symbols); at++)
+			if (address - at->address < at->bytes)
+				fprintf(out, "%s+0x%" PRIx64 "/0x%" PRIx64 "%s", at->name,
+					address - at->address, at->bytes, at->module);
+		fputc('\n', out);
+	}
+	fclose(out);
+	return answers;
+}
+
+static void a_kernel_that_answers_needs_no_list(void **state)
+{
+	struct fake_kernel *kernel = *state;
+	struct address_range ranges[4];
+	struct symbol symbol;
+
+	binary_close(kernel->binary);
+	kernel->finder.ask_symbols = answer;
+	kernel->symbols[KALLSYMS_CORE] = kernel->symbols[KALLSYMS_LOADED] = -1;
+	binary_open_kernel(&kernel->finder, &kernel->binary);
+	expect_source(kernel->binary, RUNNING_TEXT + 4, "schedule");
+	expect_source(kernel->binary, MODULE_TEXT + 4, "walk_levels");
+	binary_expect_targets(kernel->binary,
+			      (uint64_t[]){ 64, RUNNING_TEXT + 0x800, RUNNING_TEXT + 0x108 }, 3);
+	assert_int_equal(binary_function_ranges(kernel->binary, RUNNING_TEXT + 4, ranges, 4), 2);
+	assert_int_equal(ranges[1].start, RUNNING_TEXT + 0x100);
+	assert_int_equal(binary_function_ranges(kernel->binary, RUNNING_TEXT + 0x104, ranges, 4),
+			 2);
+	assert_int_equal(ranges[0].start, RUNNING_TEXT);
+	assert_true(binary_function_at(kernel->binary, MODULE_TEXT + 0x1010, &symbol));
+	assert_string_equal(symbol.module, "bpf");
+	assert_false(binary_function_at(kernel->binary, RUNNING_TEXT + 0x1000, &symbol));
+	assert_false(binary_function_at(kernel->binary, RUNNING_TEXT + 0x800, &symbol));
+}
+
 static void hidden_addresses_are_no_symbols(void **state)
 {
 	int fds[KALLSYMS_PARTS];
@@ -181,6 +238,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_module_is_read_once_sampled_and_relocated, boot,
 						shut_down),
 		cmocka_unit_test_setup_teardown(a_module_of_another_build_is_not_used, boot,
+						shut_down),
+		cmocka_unit_test_setup_teardown(a_kernel_that_answers_needs_no_list, boot,
 						shut_down),
 		cmocka_unit_test(hidden_addresses_are_no_symbols),
 	};

@@ -1,14 +1,15 @@
 """What leaving it on costs: the agent's CPU and memory, and the bytes stored."""
 import contextlib
+import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.bench.support import bpf, meter, perf, programs
-from tools.bench.support.meter import MIB, PGBPF, measure
-from tools.bench.support.tables import print_table, verdict
+from tools.bench.support.meter import MIB, PGBPF, ROUNDS, measure
+from tools.bench.support.tables import print_table, spread, verdict
 
 MINUTE = 60
 
@@ -23,48 +24,53 @@ def stored_row(title: str, target: int, scratch: Path) -> list[str]:
         measure(PGBPF, "--source", "timer", "-F", 4000, "-d", MINUTE, "-q", "-o", snapshot)
         recording.result()
     theirs, ours = data.stat().st_size, snapshot.stat().st_size
-    return [f"A minute at 4 kHz, {title}",
+    return [title, "A minute at 4 kHz",
             f"{ours / 1e3:,.0f} KB; perf {theirs / 1e6:.1f} MB: {theirs / ours:.0f} times less",
             verdict(f"{target} times", theirs >= target * ours)]
 
 
-def agent_rows(pid: int) -> Iterator[list[str]]:
-    """Watches one whole minute, and so one snapshot."""
+def watch_minute(pid: int) -> tuple[float, list[float]]:
+    """Its share of one core in percent, and its memory in MiB at each look."""
     with bpf.statistics_enabled():
         cpu_before, bpf_before, memory = meter.cpu_seconds(pid), bpf.run_time(pid), []
         started = time.monotonic()
         while (elapsed := time.monotonic() - started) < MINUTE:
             memory.append((meter.resident_bytes(pid) + meter.map_bytes(pid)) / MIB)
-            time.sleep(0.05)
-        in_bpf = 100 * (bpf.run_time(pid) - bpf_before).ns / 1e9 / elapsed
-        percent = 100 * (meter.cpu_seconds(pid) - cpu_before) / elapsed + in_bpf
-    yield ["The agent's CPU, of one core", f"{percent:.3f}%, of which {in_bpf:.3f}% in BPF",
-           verdict("0.2%", percent < 0.2)]
-    yield ["The agent's memory",
-           f"peak {max(memory):.0f} MiB, mean {sum(memory) / len(memory):.0f}",
-           verdict("48 MiB", max(memory) < 48)]
+            time.sleep(0.02)
+        in_bpf = (bpf.run_time(pid) - bpf_before).ns / 1e9
+        return 100 * (meter.cpu_seconds(pid) - cpu_before + in_bpf) / elapsed, memory
 
 
-def rows(scratch: Path) -> Iterator[list[str]]:
-    folder = scratch / "snapshots"
+def agent_rows(title: str, pid: int, folder: Path) -> Iterator[list[str]]:
+    """Each minute that is watched has one snapshot, and the first snapshot is in none."""
+    while not any(folder.glob("*.pgbpf")) and meter.resident_bytes(pid):
+        time.sleep(0.1)
+    time.sleep(3)
+    percents, memories = zip(*(watch_minute(pid) for _ in range(ROUNDS)))
+    memory = [look for minute in memories for look in minute]
+    sizes = [path.stat().st_size / 1e3 for path in sorted(folder.glob("*.pgbpf"))[1:]]
+    yield [title, "Agent's CPU by minute, % of a core",
+           ", ".join(f"{percent:.2f}" for percent in percents),
+           verdict("0.2", statistics.mean(percents) < 0.2)]
+    yield [title, "Agent's memory, MiB", f"mean {statistics.mean(memory):.0f}, peak {max(memory):.0f}",
+           verdict("48", max(memory) < 48)]
+    yield [title, "Agent's snapshot, KB", spread(sizes, 0), verdict("300", max(sizes) < 300)]
+
+
+def rows(title: str, names: Sequence[str], target: int) -> Iterator[list[str]]:
     with contextlib.ExitStack() as stack:
-        for name in programs.NAMES:
-            stack.enter_context(programs.running(name, 1.2 * MINUTE))
-        agent = stack.enter_context(programs.spawned(PGBPF, "agent", "--source", "timer",
-                                                     "--output-dir", folder))
-        yield stored_row("four programs", 25, scratch)
-        while not any(folder.glob("*.pgbpf")) and agent.poll() is None:
-            time.sleep(0.1)
-        time.sleep(3)
-        yield from agent_rows(agent.pid)
-    second_minute = sorted(folder.glob("*.pgbpf"))[1]
-    size = second_minute.stat().st_size
-    yield ["The agent's snapshot of a minute", f"{size / 1e3:.0f} KB",
-           verdict("300 KB", size < 300_000)]
-    with programs.running("redis", 1.2 * MINUTE):
-        yield stored_row("Redis and its client", 50, scratch)
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for name in names:
+            # The programs share two cores, and a fast machine needs more work than it says.
+            stack.enter_context(programs.running(name, 3 * (ROUNDS + 2) * MINUTE / len(names)))
+        agent = stack.enter_context(programs.spawned(
+            PGBPF, "agent", "--source", "timer", "--output-dir", scratch / "snapshots",
+            env={"XDG_CACHE_HOME": str(scratch / "cache")}))
+        yield stored_row(title, target, scratch)
+        yield from agent_rows(title, agent.pid, scratch / "snapshots")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        print_table("On a busy machine", ["Measure", "Result", "Target"], rows(Path(scratch)))
+    print_table("Two busy cores", ["Load", "Measure", "Result", "Target"],
+                [*rows("Redis and its client", ["redis"], 50),
+                 *rows("All four programs", programs.NAMES, 25)])

@@ -44,7 +44,7 @@ struct layouts {
 	uint64_t line_bytes;
 };
 
-#define LAYOUT_PARTS (PART_ROWS | PART_MEMBERS)
+#define LAYOUT_PARTS (PART_ROWS | PART_MEMBERS | PART_OFFSETS)
 
 /* `filter` may be NULL, and must outlive `layouts`. */
 void layouts_init(struct layouts *layouts, const struct filter *filter);

@@ -96,6 +96,7 @@ static int run_agent(int argc, char **argv)
 	if (!source->frequency_hz && !source->period && source->source != SOURCE_FAULTS)
 		source->frequency_hz = DEFAULT_FREQUENCY_HZ;
 	options.collector = sampling.collector;
+	options.collector.runs_long = true;
 	options.publisher.makes_pprof = options.listen.length;
 	return agent_run(&options);
 }

@@ -76,8 +76,9 @@ static int run(int argc, char **argv)
 	};
 	struct operands paths = options_parse(&c2c_command, groups, argc, argv);
 	scoped_profile *profile = NULL;
-	int error = inputs_merge(paths, &inputs, PART_ROWS | PART_FRAMES | PART_LINES,
-				 &options.where, &profile);
+	int error =
+		inputs_merge(paths, &inputs, PART_ROWS | PART_FRAMES | PART_OFFSETS | PART_LINES,
+			     &options.where, &profile);
 
 	filter_clear(&options.where);
 	vec_free(&inputs.debug_dirs);

@@ -151,6 +151,7 @@ int explain_inputs(const char *location, struct operands paths, const struct inp
 		return fail(EXIT_USAGE, "--explain prints text or JSON, and takes no --sort.");
 	if (filter_add(&report->where, condition))
 		return EXIT_USAGE;
-	return inputs_merge(paths, inputs, PART_ROWS | PART_FRAMES, &report->where, &profile)
+	return inputs_merge(paths, inputs, PART_ROWS | PART_FRAMES | PART_OFFSETS, &report->where,
+			    &profile)
 		       ?: explain_profile(profile, location, inputs, report, out);
 }

@@ -199,7 +199,7 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 {
 	struct loading loading = {
 		.options = options,
-		.parts = parts,
+		.parts = parts | (options->debug_dirs.count ? PART_OFFSETS : 0),
 		.visit = visit,
 		.context = context,
 	};

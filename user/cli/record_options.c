@@ -77,7 +77,8 @@ const struct option_spec source_option_specs[] = {
 	  OPTION(paths, struct sampling_options, debug_dirs) },
 	{ "map-entries", 0, "N", "the size of the BPF count map (default: from the rate)",
 	  OPTION(entries, struct sampling_options, collector.map_entries) },
-	{ "drain-interval", 0, "TIME", "how often the BPF maps are read (record: 1 s)",
+	{ "drain-interval", 0, "TIME",
+	  "how often the BPF maps are read (default: 1 s; up to 5 s at low rates)",
 	  OPTION(duration, struct sampling_options, collector.drain_interval_ns) },
 	{ 0 },
 };

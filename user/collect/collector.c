@@ -21,6 +21,8 @@ enum {
 	/* Faults have no rate, and come in bursts. */
 	ASSUMED_FAULTS_PER_SECOND = 8192,
 	LONGEST_SIZED_SECONDS = 10,
+	WORTHWHILE_DRAIN_SAMPLES = 512,
+	LONGEST_DRAIN_SECONDS = 5,
 	TRACED_ENTRIES = 1 << 15,
 	RING_BYTES = 1 << 19,
 	STREAM_RING_BYTES = 1 << 24,
@@ -29,6 +31,16 @@ enum {
 static uint32_t clamped(uint64_t value, uint32_t least, uint32_t most)
 {
 	return value < least ? least : value > most ? most : value;
+}
+
+/* Each drain has a fixed cost, which a few timer samples a second do not repay. */
+static uint64_t choose_drain_interval_ns(const struct event_plan *plan, unsigned int cpus)
+{
+	uint64_t per_second =
+		plan->source == SOURCE_TIMER ? (uint64_t)cpus * plan->frequency_hz : 0;
+
+	return NS_PER_SECOND * clamped(per_second ? WORTHWHILE_DRAIN_SAMPLES / per_second : 1, 1,
+				       LONGEST_DRAIN_SECONDS);
 }
 
 /* Room for each sample of a drain to differ. A map that fills faster asks for an early drain. */
@@ -60,6 +72,9 @@ static int load_programs(struct collector *collector, struct load_options *fixed
 
 	cpu_set_online(&online);
 	unsigned int cpus = cpu_set_count(&options->targets.cpus) ?: cpu_set_count(&online) ?: 1;
+
+	collector->drain_interval_ns =
+		options->drain_interval_ns ?: choose_drain_interval_ns(&collector->plan, cpus);
 	struct sampler_sizes sizes = choose_sizes(collector, cpus);
 
 	fixed->recipe_set_mask = collector->plan.source == SOURCE_TIMER ? RECIPE_SETS - 1 : 0;
@@ -155,7 +170,6 @@ int collector_start(const struct collector_options *options, struct collector **
 
 	collector->options = options;
 	collector->events.epoll_fd = -1;
-	collector->drain_interval_ns = options->drain_interval_ns ?: NS_PER_SECOND;
 	int error = prepare(collector);
 
 	if (error) {
@@ -172,6 +186,7 @@ int collector_start(const struct collector_options *options, struct collector **
 	struct symbolizer_options naming = {
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
+		.runs_long = options->runs_long,
 		.read_kernel = sampler_read_kernel,
 		.ask_symbols = sampler_ask_symbols,
 		.context = &collector->sampler,

@@ -17,7 +17,8 @@ struct collector_options {
 	struct targets targets;
 	struct source_request source;
 	uint32_t map_entries;	    /* 0: sized from the machine and the rate */
-	uint64_t drain_interval_ns; /* 0: one second */
+	uint64_t drain_interval_ns; /* 0: a second, or more at a low rate */
+	bool runs_long;		    /* it will be cut many times */
 	bool takes_fed_accesses;    /* loads feed_access, by which tests stand in for a PMU */
 	const char *host;	    /* NULL: as uname gives it */
 	const char *const *debug_dirs;

@@ -48,5 +48,9 @@ static void folded_write(void *state, FILE *out)
 }
 
 const struct report_writer folded_writer = {
-	PART_FRAMES | PART_STACKS, call_tree_create, call_tree_add, folded_write, call_tree_destroy,
+	PART_FRAMES | PART_STACKS | PART_OFFSETS,
+	call_tree_create,
+	call_tree_add,
+	folded_write,
+	call_tree_destroy,
 };

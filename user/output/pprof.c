@@ -186,5 +186,9 @@ static void pprof_write(void *state, FILE *out)
 }
 
 const struct report_writer pprof_writer = {
-	PART_FRAMES | PART_STACKS, call_tree_create, call_tree_add, pprof_write, call_tree_destroy,
+	PART_FRAMES | PART_STACKS | PART_OFFSETS,
+	call_tree_create,
+	call_tree_add,
+	pprof_write,
+	call_tree_destroy,
 };

@@ -252,7 +252,9 @@ enum profile_part {
 	PART_MEMBERS = 1 << 4, /* without it, no type has members */
 	PART_REGIONS = 1 << 5, /* with extents and calibrations */
 	PART_LINES = 1 << 6,
-	PART_ALL = (1 << 7) - 1,
+	PART_OFFSETS =
+		1 << 7, /* without it, a site may lack its offsets, width, kind and operation */
+	PART_ALL = (1 << 8) - 1,
 };
 
 struct profile *profile_create(void);

@@ -84,6 +84,8 @@ static void combine_line_accesses(union record *stored, const union record *more
 #define WORD(member, list) WORD_AS(#member, member, list)
 #define ID_AS(text, member, record) COLUMN(text, member, .kind = COLUMN_ID, .target = (record))
 #define ID(member, record) ID_AS(#member, member, record)
+#define OFFSET_AS(text, member) COLUMN(text, member, .kind = COLUMN_NUMBER, .part = PART_OFFSETS)
+#define OFFSET(member) OFFSET_AS(#member, member)
 #define TOTALS                                                                                     \
 	NUMBER_AS("samples", totals.samples), NUMBER_AS("weight", totals.weight),                  \
 		NUMBER_AS("latency_cycles", totals.latency_cycles),                                \
@@ -192,19 +194,19 @@ static const struct column frame_columns[] = {
 
 #define RECORD struct profile_site
 static const struct column site_columns[] = {
-	NUMBER_AS("file_offset", offset),
-	NUMBER(type_offset),
+	OFFSET_AS("file_offset", offset),
+	OFFSET(type_offset),
 	ID(image, RECORD_IMAGE),
 	NAME(symbol),
-	NUMBER(symbol_offset),
+	OFFSET(symbol_offset),
 	ID(frame, RECORD_FRAME),
 	ID(type, RECORD_TYPE),
 	NAME(field),
 	NAME(variable),
 	NUMBER(stride_bytes),
-	NUMBER(access_bytes),
-	NUMBER(kind),
-	WORD(op, op_words),
+	OFFSET(access_bytes),
+	OFFSET(kind),
+	COLUMN("op", op, .kind = COLUMN_WORD, .words = &op_words, .part = PART_OFFSETS),
 	NUMBER(type_miss),
 	WORD(pattern, pattern_words),
 	{ 0 },

@@ -59,6 +59,7 @@ struct column {
 	enum column_kind kind;
 	enum record_kind target;
 	const struct words *words;
+	unsigned int part; /* enum profile_part; 0 if it comes with its record */
 };
 
 struct record_schema {

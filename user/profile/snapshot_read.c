@@ -4,6 +4,7 @@
  */
 #include <endian.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
@@ -136,13 +137,21 @@ static void restrict_database(sqlite3 *db, int64_t *checks_left)
 	sqlite3_set_authorizer(db, authorize, NULL);
 }
 
+/* Counting its memory takes one lock for all threads. This works only before SQLite's first use. */
+static void spare_lock(void)
+{
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 static int load_image(unsigned char *image, size_t bytes, struct snapshot_request *request,
 		      struct profile *profile)
 {
 	int64_t checks_left = (int64_t)(bytes * STEPS_PER_BYTE / STEPS_PER_CHECK) + 1;
 	sqlite3 *db;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int result;
 
+	pthread_once(&once, spare_lock);
 	if (sqlite3_open_v2(":memory:", &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
 	    sqlite3_deserialize(db, "main", image, (int64_t)bytes, (int64_t)bytes,
 				SQLITE_DESERIALIZE_READONLY)) {

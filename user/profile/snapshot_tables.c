@@ -217,7 +217,8 @@ static char *plan_query(struct cursor *cursor)
 
 	sqlite3_str_appendall(sql, "SELECT take(id");
 	for (const struct column *column = schema->columns; column->name; column++) {
-		if ((column->kind == COLUMN_ID &&
+		if ((column->part & ~cursor->loader->request->parts) ||
+		    (column->kind == COLUMN_ID &&
 		     !record_is_wanted(column->target, cursor->loader->request->parts)) ||
 		    sqlite3_table_column_metadata(cursor->loader->db, NULL, schema->table,
 						  column->name, NULL, NULL, NULL, NULL, NULL))

@@ -234,11 +234,11 @@ static void note_failure(const struct errand *errand, int error)
 }
 
 /* Whole functions cost twice as much, which pays only for a binary that keeps coming back. */
-static enum effort effort_for(const struct findings *findings)
+static enum effort effort_for(const struct symbolizer *symbolizer, const struct findings *findings)
 {
 	if (findings->failures)
 		return EFFORT_NO_DWARF;
-	return findings->map.entries.count &&
+	return (symbolizer->options.runs_long || findings->map.entries.count) &&
 			       findings_memory_bytes(findings) < MAX_WHOLE_FUNCTION_BYTES
 		       ? EFFORT_WHOLE_FUNCTIONS
 		       : EFFORT_ASKED_SITES;
@@ -262,7 +262,7 @@ static bool ask_worker(struct symbolizer *symbolizer, struct errand *errand,
 	if (missing.count)
 		log_debug("%s: describing %zu of %zu locations", errand->file->path, missing.count,
 			  count);
-	errand->effort = effort_for(findings);
+	errand->effort = effort_for(symbolizer, findings);
 	errand->take_result = take_site_map;
 	errand->context = findings;
 	for (size_t done = 0; !error && done < missing.count; done += errand->key_count) {

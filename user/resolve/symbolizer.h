@@ -14,6 +14,7 @@ struct symbolizer;
 struct symbolizer_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
+	bool runs_long; /* the same code will be asked about again and again */
 	/* Reads the running kernel's memory: 0 or -errno. NULL when that is not the sampled kernel.
 	 */
 	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);

@@ -19,6 +19,7 @@
 
 enum {
 	KEPT_BINARIES = 16,
+	LARGE_FUNCTION_INSNS = 2048,
 	MAX_KEPT_BYTES = 6 << 20,
 	FAULTS_BETWEEN_TRIMS = 96,
 	MAX_RESULT_MEMORY_BYTES = 256 << 10,
@@ -189,8 +190,12 @@ static void make_recipes(struct worker *worker, const struct job *job, int fd)
 		return;
 	decode_recipes_at(binary, address, job->queries[0].kind, &recipes);
 	trim_now_and_then(worker, binary);
-	tell(worker, MESSAGE_RESULT, 0, recipes.items, recipes.count * sizeof(*recipes.items));
+	size_t recipe_count = recipes.count;
+
+	tell(worker, MESSAGE_RESULT, 0, recipes.items, recipe_count * sizeof(*recipes.items));
 	vec_free(&recipes);
+	if (recipe_count > LARGE_FUNCTION_INSNS)
+		malloc_trim(0);
 }
 
 static void tell_site_map(const struct worker *worker, const struct site_map *map)

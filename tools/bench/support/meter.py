@@ -43,8 +43,10 @@ def family(pid: int) -> list[int]:
 
 
 def resident_bytes(pid: int) -> int:
-    """Summed over the family, so a page that its members share counts more than once."""
-    return 1024 * sum(field(read(f"/proc/{member}/status"), "VmRSS") for member in family(pid))
+    """Of a family. Its members map the same libraries, so only one's mapped files count."""
+    statuses = [read(f"/proc/{member}/status") for member in family(pid)]
+    return 1024 * (sum(field(text, "RssAnon") + field(text, "RssShmem") for text in statuses)
+                   + max(field(text, "RssFile") for text in statuses))
 
 
 def descriptor_count(pid: int) -> int:
