@@ -34,10 +34,12 @@ static void analyse(const struct function *function)
 
 	for (enum skid skid = SKID_NEXT; skid <= SKID_NONE; skid++)
 		require(recipes_of_function(function, skid, recipes) <= function->insns.count);
+	scoped(pattern_finder_clear) struct pattern_finder finder = { 0 };
+
 	vec_each(insn, &function->insns) {
 		if (step_back(function, insn->address, &previous) == STEP_BACK_FOUND &&
 		    insn_accesses_data(previous))
-			access_pattern_of(function, previous, &stride);
+			access_pattern_of(&finder, function, previous, &stride);
 	}
 }
 

@@ -162,8 +162,9 @@ static void finds_patterns(void **state)
 		scoped_free char *source = str_format("1: %s; ret", examples[i].loop);
 		const struct assembled *code = assemble(examples[i].arch, source);
 		int32_t stride_bytes;
+		scoped(pattern_finder_clear) struct pattern_finder finder = { 0 };
 		enum access_pattern pattern = access_pattern_of(
-			code->function, function_insn_at(code->function, code->here),
+			&finder, code->function, function_insn_at(code->function, code->here),
 			&stride_bytes);
 
 		if (pattern != examples[i].pattern || stride_bytes != examples[i].stride_bytes)
@@ -206,8 +207,10 @@ static void random_bytes_make_a_whole_graph(void **state)
 		assert_in_range(recipes_of_function(code.function,
 						    round % 4 < 2 ? SKID_NEXT : SKID_NONE, recipes),
 				1, code.function->insns.count);
+		scoped(pattern_finder_clear) struct pattern_finder finder = { 0 };
+
 		vec_each(insn, &code.function->insns)
-			access_pattern_of(code.function, insn, &stride_bytes);
+			access_pattern_of(&finder, code.function, insn, &stride_bytes);
 		function_destroy(code.function);
 	}
 }

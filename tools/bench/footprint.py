@@ -61,8 +61,7 @@ def rows(title: str, names: Sequence[str], target: int) -> Iterator[list[str]]:
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for name in names:
-            # The programs share two cores, and a fast machine needs more work than it says.
-            stack.enter_context(programs.running(name, 3 * (ROUNDS + 2) * MINUTE / len(names)))
+            stack.enter_context(programs.running(name, (ROUNDS + 1.5) * MINUTE / len(names) ** 0.5))
         agent = stack.enter_context(programs.spawned(
             PGBPF, "agent", "--source", "timer", "--output-dir", scratch / "snapshots",
             env={"XDG_CACHE_HOME": str(scratch / "cache")}))

@@ -24,36 +24,49 @@ static size_t count_insns(const block_list *blocks)
 	return count;
 }
 
-/* Goes round the shortest loop through `insn`, and notes its address in each turn. */
-static bool trace_loop(const struct function *function, const struct insn *insn,
-		       struct value addresses[TURNS])
+static void run_home(struct trace *trace, const struct function *function, const struct block *home,
+		     struct traced *addresses)
 {
-	const struct block *home = function_block_of(function, insn);
-	block_list between = { 0 };
-	bool found = blocks_find_loop(function, home, NULL, NULL, &between) &&
-		     home->count + count_insns(&between) <= MAX_LOOP_INSNS;
-	struct trace trace;
+	for (uint32_t i = 0; i < home->count; i++) {
+		const struct insn *insn = block_first(function, home) + i;
 
-	trace_start(&trace, function->abi, insn->address);
-	trace.ignores_overflow = true;
-	for (int turn = 0; found && turn < TURNS; turn++) {
-		addresses[turn] = trace_address(&trace, insn);
-		run(&trace, insn, block_last(function, home) + 1);
-		vec_each(block, &between)
-			run(&trace, block_first(function, *block),
-			    block_last(function, *block) + 1);
-		run(&trace, block_first(function, home), insn);
+		if (insn_accesses_data(insn))
+			addresses[(size_t)i * TURNS] = trace_address(trace, insn);
+		trace_step(trace, insn);
 	}
-	vec_free(&between);
-	return found;
 }
 
-enum access_pattern access_pattern_of(const struct function *function, const struct insn *insn,
+/* Goes round the shortest loop through `home`, and notes the address of each access in each turn.
+ */
+static void trace_loop(struct pattern_finder *finder, const struct function *function,
+		       const struct block *home)
+{
+	block_list between = { 0 };
+	struct trace trace;
+
+	finder->block = home;
+	finder->has_loop = blocks_find_loop(function, home, NULL, NULL, &between) &&
+			   home->count + count_insns(&between) <= MAX_LOOP_INSNS;
+	if (finder->has_loop)
+		finder->addresses = mem_resize(finder->addresses, (size_t)home->count * TURNS,
+					       sizeof(struct traced));
+	trace_start(&trace, function->abi, block_first(function, home)->address);
+	trace.ignores_overflow = true;
+	for (int turn = 0; finder->has_loop && turn < TURNS; turn++) {
+		run_home(&trace, function, home, finder->addresses + turn);
+		vec_each(block, &between)
+			if (turn + 1 < TURNS)
+				run(&trace, block_first(function, *block),
+				    block_last(function, *block) + 1);
+	}
+	vec_free(&between);
+}
+
+enum access_pattern access_pattern_of(struct pattern_finder *finder,
+				      const struct function *function, const struct insn *insn,
 				      int32_t *stride_bytes)
 {
-	struct value addresses[TURNS];
-	const struct value *last = &addresses[TURNS - 1];
-	uint64_t step;
+	const struct block *home = function_block_of(function, insn);
 
 	*stride_bytes = 0;
 	if (insn->flags & INSN_REPEATS) {
@@ -64,12 +77,23 @@ enum access_pattern access_pattern_of(const struct function *function, const str
 		return PATTERN_UNKNOWN;
 	if (insn->flags & INSN_PC_RELATIVE)
 		return PATTERN_FIXED;
-	if (!trace_loop(function, insn, addresses))
+	if (finder->block != home)
+		trace_loop(finder, function, home);
+	if (!finder->has_loop)
 		return PATTERN_UNKNOWN;
-	step = last[0].number - last[-1].number;
+	const struct traced *last =
+		finder->addresses + (insn - block_first(function, home) + 1) * TURNS - 1;
+	uint64_t step = last[0].number - last[-1].number;
+
 	if (is_small(step) && step == last[-1].number - last[-2].number) {
 		*stride_bytes = (int32_t)step;
 		return step ? PATTERN_STRIDE : PATTERN_FIXED;
 	}
 	return last[0].loads > last[-1].loads ? PATTERN_CHASE : PATTERN_INDEXED;
+}
+
+void pattern_finder_clear(struct pattern_finder *finder)
+{
+	free(finder->addresses);
+	*finder = (struct pattern_finder){ 0 };
 }

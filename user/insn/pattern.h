@@ -3,6 +3,16 @@
 
 #include "insn/function.h"
 
+/* Keeps the last loop of one function, which serves all accesses of a block. Zero it at first. */
+struct pattern_finder {
+	const struct block *block;
+	bool has_loop;
+	struct traced *addresses; /* for each of its instructions, in each turn */
+};
+
+void pattern_finder_clear(struct pattern_finder *finder);
+
 /* `stride_bytes` is 0 unless the answer is PATTERN_STRIDE. Outside any loop: PATTERN_UNKNOWN. */
-enum access_pattern access_pattern_of(const struct function *function, const struct insn *insn,
+enum access_pattern access_pattern_of(struct pattern_finder *finder,
+				      const struct function *function, const struct insn *insn,
 				      int32_t *stride_bytes);

@@ -38,17 +38,17 @@ uint64_t trace_extend(uint64_t number, unsigned int bytes, bool is_signed)
 	return mix(number, bytes * 2 + is_signed);
 }
 
-static struct value extend(const struct trace *trace, struct value value, unsigned int bytes,
-			   bool is_signed)
+static struct traced extend(const struct trace *trace, struct traced value, unsigned int bytes,
+			    bool is_signed)
 {
 	if (!trace->ignores_overflow || bytes < 4)
 		value.number = trace_extend(value.number, bytes, is_signed);
 	return value;
 }
 
-static struct value from_both(uint64_t number, struct value a, struct value b)
+static struct traced from_both(uint64_t number, struct traced a, struct traced b)
 {
-	return (struct value){ number, a.loads > b.loads ? a.loads : b.loads };
+	return (struct traced){ number, a.loads > b.loads ? a.loads : b.loads };
 }
 
 static uint64_t shift_left(uint64_t number, uint64_t count)
@@ -56,17 +56,17 @@ static uint64_t shift_left(uint64_t number, uint64_t count)
 	return count <= MAX_SHIFT ? number << count : mix(number, count);
 }
 
-static struct value register_value(const struct trace *trace, unsigned int reg)
+static struct traced register_value(const struct trace *trace, unsigned int reg)
 {
-	return reg < REGISTER_VECTOR ? trace->registers[reg] : (struct value){ 0 };
+	return reg < REGISTER_VECTOR ? trace->registers[reg] : (struct traced){ 0 };
 }
 
-struct value trace_address(const struct trace *trace, const struct insn *insn)
+struct traced trace_address(const struct trace *trace, const struct insn *insn)
 {
 	const struct memory_operand *memory = &insn->memory;
-	struct value base = register_value(trace, memory->base);
-	struct value index = extend(trace, register_value(trace, memory->index),
-				    memory->index_bytes, memory->index_signed);
+	struct traced base = register_value(trace, memory->base);
+	struct traced index = extend(trace, register_value(trace, memory->index),
+				     memory->index_bytes, memory->index_signed);
 	uint64_t address = base.number + (index.number << memory->shift) + memory->displacement;
 
 	if (insn->flags & INSN_PAGE)
@@ -81,7 +81,7 @@ struct value trace_address(const struct trace *trace, const struct insn *insn)
 }
 
 static void remember(struct trace *trace, uint64_t address, unsigned int bytes,
-		     struct value content)
+		     struct traced content)
 {
 	if (trace->cell_count == TRACE_CELLS)
 		memmove(trace->cells, trace->cells + 1, --trace->cell_count * sizeof(struct cell));
@@ -102,10 +102,10 @@ static void forget(struct trace *trace, uint64_t address, unsigned int bytes)
 	trace->cell_count = kept;
 }
 
-static struct value load(struct trace *trace, struct value address, unsigned int bytes)
+static struct traced load(struct trace *trace, struct traced address, unsigned int bytes)
 {
-	struct value content = { trace->ignores_overflow ? mix(address.number, 1) : fresh(trace),
-				 address.loads + 1 };
+	struct traced content = { trace->ignores_overflow ? mix(address.number, 1) : fresh(trace),
+				  address.loads + 1 };
 
 	for (size_t i = 0; i < trace->cell_count; i++)
 		if (trace->cells[i].address == address.number && trace->cells[i].bytes >= bytes)
@@ -115,10 +115,10 @@ static struct value load(struct trace *trace, struct value address, unsigned int
 	return content;
 }
 
-static struct value source_value(struct trace *trace, const struct operand *operand,
-				 struct value address)
+static struct traced source_value(struct trace *trace, const struct operand *operand,
+				  struct traced address)
 {
-	struct value value = { operand->immediate, 0 };
+	struct traced value = { operand->immediate, 0 };
 
 	if (operand->kind == OPERAND_MEMORY)
 		value = load(trace, address, operand->bytes);
@@ -134,14 +134,14 @@ static struct value source_value(struct trace *trace, const struct operand *oper
 }
 
 /* The result of a computation that is no sum: the same inputs give the same one. */
-static struct value opaque_result(struct trace *trace, const struct insn *insn,
-				  struct value address)
+static struct traced opaque_result(struct trace *trace, const struct insn *insn,
+				   struct traced address)
 {
-	struct value result = { insn->address, 0 };
+	struct traced result = { insn->address, 0 };
 	register_set inputs = insn->read;
 
 	if (insn_accesses_data(insn)) {
-		struct value content = load(trace, address, insn->memory.bytes);
+		struct traced content = load(trace, address, insn->memory.bytes);
 
 		result = from_both(mix(result.number, content.number), result, content);
 	}
@@ -162,12 +162,12 @@ static bool is_factor(uint64_t number)
 }
 
 /* False if the result is not a sum of the operands. */
-static bool compute(struct trace *trace, const struct insn *insn, struct value address,
-		    struct value *result)
+static bool compute(struct trace *trace, const struct insn *insn, struct traced address,
+		    struct traced *result)
 {
-	struct value a = source_value(trace, &insn->a, address);
-	struct value b = source_value(trace, &insn->b, address);
-	struct value c = source_value(trace, &insn->c, address);
+	struct traced a = source_value(trace, &insn->a, address);
+	struct traced b = source_value(trace, &insn->b, address);
+	struct traced c = source_value(trace, &insn->c, address);
 
 	*result = from_both(0, a, from_both(0, b, c));
 	switch (insn->kind) {
@@ -201,7 +201,7 @@ static bool compute(struct trace *trace, const struct insn *insn, struct value a
 }
 
 static void write_register(struct trace *trace, const struct insn *insn, const struct operand *dst,
-			   struct value value)
+			   struct traced value)
 {
 	bool is_extended_already = (insn->kind == INSN_LOAD || insn->kind == INSN_MOVE) &&
 				   !insn->a.is_signed && !insn->a.shift &&
@@ -214,7 +214,7 @@ static void write_register(struct trace *trace, const struct insn *insn, const s
 }
 
 static void write_memory(struct trace *trace, const struct insn *insn, uint64_t address,
-			 const struct value *result)
+			 const struct traced *result)
 {
 	bool is_single = insn->dst.kind == OPERAND_MEMORY && insn->memory.bytes == insn->a.bytes;
 	bool has_immediate = insn->dst.kind == OPERAND_MEMORY && insn->a.kind == OPERAND_IMMEDIATE;
@@ -227,11 +227,11 @@ static void write_memory(struct trace *trace, const struct insn *insn, uint64_t 
 	    (insn->memory.bytes == 8 || trace->ignores_overflow))
 		remember(trace, address, insn->memory.bytes, *result);
 	else if (insn->memory.bytes)
-		remember(trace, address, insn->memory.bytes, (struct value){ fresh(trace), 0 });
+		remember(trace, address, insn->memory.bytes, (struct traced){ fresh(trace), 0 });
 }
 
-static void move_stack(struct trace *trace, const struct insn *insn, struct value sp,
-		       const struct value *pushed)
+static void move_stack(struct trace *trace, const struct insn *insn, struct traced sp,
+		       const struct traced *pushed)
 {
 	if (insn->dst.reg == trace->sp)
 		return;
@@ -245,15 +245,15 @@ static void move_stack(struct trace *trace, const struct insn *insn, struct valu
 
 void trace_step(struct trace *trace, const struct insn *insn)
 {
-	struct value address = trace_address(trace, insn), sp = trace->registers[trace->sp];
-	struct value base = register_value(trace, insn->memory.base), result;
+	struct traced address = trace_address(trace, insn), sp = trace->registers[trace->sp];
+	struct traced base = register_value(trace, insn->memory.base), result;
 	bool is_sum = compute(trace, insn, address, &result);
-	struct value opaque = opaque_result(trace, insn, address);
+	struct traced opaque = opaque_result(trace, insn, address);
 
 	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++)
 		if (insn->written & register_bit(reg))
 			trace->registers[reg] =
-				(struct value){ mix(opaque.number, reg), opaque.loads };
+				(struct traced){ mix(opaque.number, reg), opaque.loads };
 	if (insn->memory.writeback && insn->memory.base < REGISTER_VECTOR) {
 		base.number += insn->memory.writeback;
 		trace->registers[insn->memory.base] = base;

@@ -11,7 +11,7 @@ enum {
 	TRACE_CELLS = 16,
 };
 
-struct value {
+struct traced {
 	uint64_t number;
 	uint32_t loads; /* in the longest chain of loads that it came from */
 };
@@ -19,12 +19,12 @@ struct value {
 /* What the memory at an address is known to hold. */
 struct cell {
 	uint64_t address;
-	struct value content;
+	struct traced content;
 	uint8_t bytes;
 };
 
 struct trace {
-	struct value registers[REGISTER_VECTOR];
+	struct traced registers[REGISTER_VECTOR];
 	struct cell cells[TRACE_CELLS];
 	size_t cell_count;
 	/* Made-up values for the code address `origin`, its 4K page, and the thread pointer. */
@@ -37,7 +37,7 @@ struct trace {
 void trace_start(struct trace *trace, const struct abi *abi, uint64_t origin);
 void trace_step(struct trace *trace, const struct insn *insn);
 /* Where `insn` would access memory if it ran now. */
-struct value trace_address(const struct trace *trace, const struct insn *insn);
+struct traced trace_address(const struct trace *trace, const struct insn *insn);
 /* What stands for the low `bytes` of `number`, extended to 64 bits. */
 uint64_t trace_extend(uint64_t number, unsigned int bytes, bool is_signed);
 

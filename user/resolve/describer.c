@@ -38,6 +38,7 @@ struct visit {
 	bool is_decoded;
 	struct function *function;
 	struct typed_function *typed;
+	struct pattern_finder patterns;
 	struct table inlined_names;
 };
 
@@ -115,6 +116,7 @@ static void end_visit(struct visit *visit)
 		typed_function_destroy(visit->typed);
 	if (visit->function)
 		function_destroy(visit->function);
+	pattern_finder_clear(&visit->patterns);
 	table_clear(&visit->inlined_names);
 }
 
@@ -244,7 +246,8 @@ static void add_access(struct visit *visit, const struct insn *insn, const struc
 	if (!insn_accesses_data(insn))
 		return;
 	site->access_bytes = insn->memory.bytes;
-	site->pattern = access_pattern_of(visit->function, insn, &site->stride_bytes);
+	site->pattern =
+		access_pattern_of(&visit->patterns, visit->function, insn, &site->stride_bytes);
 }
 
 static struct profile_site describe(struct visit *visit, const struct site_key *key)
