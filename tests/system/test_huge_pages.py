@@ -150,6 +150,20 @@ def test_idle_huge_pages_are_demoted_and_hot_ones_spared(tmp_path):
     assert found["verdict"] == "already-huge" and found["mappings"][0]["madvise"] == "hugepage"
 
 
+def test_one_mapping_half_on_huge_pages_is_split_by_access(tmp_path):
+    with heat("gather", GIB, 0, GIB, "huge", "half") as process:
+        snapshot = record(process, tmp_path / "half.pgbpf")
+    rows = pgbpf_json("report", snapshot, "--where", "type=item", "-s", "page_size")["rows"]
+    assert min(samples(rows, page_size=size) for size in (4 * KIB, HUGE)) > 0.2 * samples(rows)
+    [found] = pgbpf_json("advise", snapshot)["processes"]
+    [mapping] = found["mappings"]
+    assert 45 < found["huge_memory_percent"] < 65 and found["thp"]["enabled"]
+    # khugepaged may have begun on the first half.
+    for cells, least, most in (mapping["heat"][:32], 0, 0.2), (mapping["heat"][32:], 0.9, 1):
+        huge = sum(cell["huge_samples"] for cell in cells)
+        assert least <= huge / samples(cells) <= most
+
+
 def test_text_is_cut_to_the_best_advice(skewed, tmp_path):
     with heat("gather", 4 * MIB, 0, MIB) as process:
         inputs = record(process, tmp_path / "small.pgbpf"), skewed.snapshot

@@ -11,6 +11,7 @@ RECORD = "pgbpf --source timer -F 5000 --user-only --format json"
 LOOP = f"page_kinds {TURNS} base:65536"
 ENDLESS = "page_kinds 1000000000000 base:65536"
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
+LAST_PID = "/proc/sys/kernel/ns_last_pid"
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 LOCKDOWN = "/sys/kernel/security/lockdown"
 FEW = "cap_bpf,cap_perfmon,cap_sys_ptrace,cap_sys_resource,cap_ipc_lock"
@@ -111,6 +112,18 @@ def test_pids_are_those_of_the_callers_namespace(guest):
     result = guest.run("unshare -p -f -m --mount-proc sh -e nested.sh")
     rows = json.loads(result.stdout)["rows"]
     assert samples(rows, pid=int(result.stderr.split()[0]), type="struct kind0") >= 10
+
+
+def test_a_reused_pid_is_another_program(guest):
+    if not guest.has(LAST_PID):
+        pytest.skip("this kernel does not let the next pid be chosen")
+    guest.put("reuse.sh", "".join(f"echo 29999 >{LAST_PID}; {command}\n" for command in (
+        LOOP, f"access_forms {TURNS // 4}", LOOP, "true")).encode())
+    rows = guest.json(f"{RECORD} --where pid=30000 -s comm,dso,type -- sh -e reuse.sh")["rows"]
+    assert samples(rows, comm="page_kinds", dso="page_kinds", type="struct kind0") >= 20
+    assert samples(rows, comm="access_forms", dso="access_forms", type="struct stepped") >= 5
+    assert all(row["comm"] == row["dso"] for row in rows
+               if row["dso"] in ("page_kinds", "access_forms")), rows
 
 
 def test_paranoia_3_names_the_missing_capability(guest):

@@ -4,6 +4,7 @@
  *	heat gather|chase|scan|code MAPPING_KIB HOT_OFFSET_KIB HOT_KIB [WORD...]
  *
  * huge, nohuge: madvise the mapping.   sparse: leave all but the hot range untouched.
+ * half: with huge, the first half of the mapping gets base pages all the same.
  * skew, trickle: one gather in 64, or in 512, goes anywhere.   fork: fork after each 40 ms of work.
  * driven: for each number on standard input do that many batches, and print their CPU nanoseconds.
  *
@@ -127,6 +128,9 @@ static void map_items(uint64_t hot_offset, bool code)
 	}
 	hot = cursor = all + hot_offset;
 	/* Base pages even where THP is always on, and yet free to be collapsed later. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	if (has("half"))
+		memset(all, 0, bytes / 2);
 	prctl(PR_SET_THP_DISABLE, !has("huge"), 0, 0, 0);
 	if (has("huge") || has("nohuge"))
 		madvise(all, bytes, has("huge") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
