@@ -16,3 +16,5 @@ $(LIBRARY): $(PPROF_MESSAGES).o
 
 # The assembler includes these, so the compiler does not list them as dependencies.
 $(BUILD)/user/output/html_page.o: $(wildcard user/output/html/*)
+# Link-time optimization, which distributions turn on, loses the symbols of top-level assembly.
+$(BUILD)/user/output/html_page.o: override CFLAGS += -fno-lto

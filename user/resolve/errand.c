@@ -24,14 +24,25 @@ struct progress {
 	bool is_done;
 };
 
+static uid_t owner_of(const struct code_file *file)
+{
+	struct stat status;
+
+	return file->fd >= 0 && !fstat(file->fd, &status) ? status.st_uid : geteuid();
+}
+
+uint64_t symbolizer_client_of(const struct code_file *file)
+{
+	return file->kind == IMAGE_KERNEL ? UINT64_MAX : owner_of(file);
+}
+
 struct asker errand_asker(const struct errand *errand)
 {
 	const struct code_file *file = errand->file;
-	struct stat status;
 
 	return (struct asker){
 		.root_fd = file->root_fd,
-		.owner = file->fd >= 0 && !fstat(file->fd, &status) ? status.st_uid : geteuid(),
+		.owner = owner_of(file),
 		.is_kernel = file->kind == IMAGE_KERNEL,
 		.may_download = errand->kind != JOB_RECIPES && file->kind != IMAGE_VDSO,
 	};
@@ -164,7 +175,7 @@ int errand_run(const struct errand *errand, struct worker_link *link)
 	struct progress progress = { .errand = errand,
 				     .link = link,
 				     .asker = errand_asker(errand) };
-	uint64_t client = progress.asker.is_kernel ? UINT64_MAX : progress.asker.owner;
+	uint64_t client = symbolizer_client_of(errand->file);
 
 	/*
 	 * A worker that one user's DWARF has taken over must not go on to another's, or the kernel.

@@ -54,6 +54,8 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 /* Before a run's last naming: frees that call's worker, and keeps no more results in memory. */
 void symbolizer_wind_down(struct symbolizer *symbolizer);
 
+/* Whose file it is. No worker describes the files of two clients. */
+uint64_t symbolizer_client_of(const struct code_file *file);
 /*
  * Describes `count` locations of one file. Adds its image, and their names, frames and types, to
  * `profile`, and fills `sites`, which the caller interns. A SITE_TIMER whose previous instruction

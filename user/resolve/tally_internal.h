@@ -17,6 +17,7 @@ struct raw_file {
 	uint64_t id;
 
 	struct mapped_file *file; /* our own copy, so that naming shares nothing with the tracker */
+	uint64_t client;	  /* set by naming */
 };
 
 struct raw_site {

@@ -3,12 +3,23 @@
 
 #include "util/scope.h"
 
-static int by_file_and_offset(const void *left, const void *right)
+static uint64_t client_of(const struct tally *tally, const struct raw_site *site)
+{
+	const struct raw_file *file = table_at(&tally->files, site->file);
+
+	return file ? file->client : 0;
+}
+
+/* Each change of client takes a new worker. */
+static int by_client_file_and_offset(const void *left, const void *right, void *tally)
 {
 	const struct raw_site *a = *(struct raw_site *const *)left,
 			      *b = *(struct raw_site *const *)right;
 
-	return compare_numbers(a->file, b->file) ?: compare_numbers(a->offset, b->offset);
+	if (a->file == b->file)
+		return compare_numbers(a->offset, b->offset);
+	return compare_numbers(client_of(tally, a), client_of(tally, b))
+		       ?: compare_numbers(a->file, b->file);
 }
 
 static struct profile_site without_operand(const struct profile_site *site)
@@ -63,7 +74,14 @@ static void name_sites(struct tally *tally, struct symbolizer *symbolizer)
 
 	table_each(struct raw_site, site, &tally->sites)
 		vec_push(&sites, site);
-	vec_sort(&sites, by_file_and_offset);
+	table_each(struct raw_file, raw, &tally->files) {
+		struct code_file code = code_file_of(raw->file);
+
+		raw->client = symbolizer_client_of(&code);
+	}
+	if (sites.count)
+		qsort_r(sites.items, sites.count, sizeof(struct raw_site *),
+			by_client_file_and_offset, tally);
 	for (size_t first = 0, end = 0; first < sites.count; first = end) {
 		while (end < sites.count && sites.items[end]->file == sites.items[first]->file)
 			end++;
