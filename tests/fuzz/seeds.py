@@ -70,6 +70,14 @@ def hardware_seeds(scratch):
         yield "perf_data", recording.write(scratch / "written.data").read_bytes()
 
 
+def btf_seed():
+    """An int, a struct of one, and a typedef."""
+    types = struct.pack("<4I6I3I", 1, 1 << 24, 4, 32, 5, 4 << 24 | 1, 4, 7, 1, 0, 5, 8 << 24, 2)
+    strings = b"\0int\0s\0m\0"
+    header = struct.pack("<HBB5I", 0xeb9f, 1, 0, 24, 0, len(types), len(types), len(strings))
+    return header + types + strings
+
+
 def findings_seed():
     """One look-up, one notice, and one typed site, as user/resolve/findings.c encodes them."""
     head = struct.pack("<II3Q", 1, 1, 0, 0, 0) + b"/a.debug\0" + b"notice\0"
@@ -86,6 +94,7 @@ def seeds(scratch):
     yield from recording_seeds(scratch)
     yield from hardware_seeds(scratch)
     yield "findings", findings_seed()
+    yield "symbol_text", btf_seed()
     yield "snapshot", Path(shop_snapshot(scratch / "shop.pgbpf")).read_bytes()
 
 

@@ -1,5 +1,6 @@
-/* Perf map files, kallsyms in its three forms, build id notes, and mangled names. */
+/* Perf map files, kallsyms in its three forms, BTF, build id notes, and mangled names. */
 #include "debuginfo/asked_symbols.h"
+#include "debuginfo/btf_view.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/perf_map.h"
@@ -52,6 +53,28 @@ static void use_answers(char *text)
 	asked_symbols_close(symbols);
 }
 
+/* As a kernel's, and then as that of a module on top of it. */
+static void read_btf(struct raw_btf raw)
+{
+	struct btf_view views[2];
+	const struct btf_view *base = NULL;
+	int count = 0;
+
+	for (bool is_btf = true; is_btf && count < 2; base = &views[count++]) {
+		struct btf_view *view = &views[count];
+
+		is_btf = btf_view_open(view, raw, base);
+		for (uint32_t id = 1; is_btf && id < btf_view_end_id(view); id++) {
+			const char *name = btf_view_name(view, btf_view_type(view, id)->name_off);
+
+			require(!name || strlen(name) < raw.bytes);
+			btf_view_resolve(view, id);
+		}
+	}
+	while (count--)
+		btf_view_close(&views[count]);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped_file *file = fdopen(input_fd(data, size), "r");
@@ -65,6 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	use_table(parts[KALLSYMS_LOADED]);
 	use_table(input_fd(data, size));
 	use_answers(text);
+	read_btf((struct raw_btf){ text, size });
 	build_id_from_notes(data, size, build_id);
 	free(demangle(text));
 	return 0;

@@ -58,7 +58,7 @@ int binary_open(int fd, const char *path, const struct finder *finder, struct bi
 /* The running kernel with its modules and BPF programs, all of it read through `finder`. */
 int binary_open_kernel(const struct finder *finder, struct binary **binary);
 void binary_close(struct binary *binary);
-/* Gives back the memory of the pages read so far. Ends the life of the kernel's bytes and BTF. */
+/* Gives back the memory of the pages read so far. Ends the life of the kernel's bytes. */
 void binary_trim(struct binary *binary);
 
 /* ARCH_UNKNOWN for code that we cannot decode, such as a 32-bit program's. */

@@ -1,6 +1,5 @@
 #include "debuginfo/btf_types.h"
 
-#include <bpf/btf.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -29,10 +28,12 @@ struct known_type {
 };
 
 struct btf_types {
-	struct btf *btf;
+	struct btf_view view;
+	struct btf_types *base; /* the kernel's, if these are a module's */
 	struct type_pool *pool;
 	struct table known, names;
-	VEC(struct holding) holdings; /* listed on first use */
+	VEC(struct holding) holdings;
+	bool has_holdings;
 	uint32_t per_cpu_section;
 	int depth;
 };
@@ -41,49 +42,6 @@ static const struct type_reader btf_reader;
 
 static struct type *read_type(struct btf_types *types, uint32_t id);
 
-static const struct btf_header *checked_header(struct raw_btf raw)
-{
-	const struct btf_header *header = raw.data;
-
-	if (raw.bytes < sizeof(*header) ||
-	    (uint64_t)header->hdr_len + header->type_off + header->type_len > raw.bytes ||
-	    (uint64_t)header->hdr_len + header->str_off + header->str_len > raw.bytes)
-		return NULL;
-	return header;
-}
-
-static char *append_section(char *end, const struct btf_header *header, uint32_t offset,
-			    uint32_t bytes)
-{
-	return mempcpy(end, (const char *)header + header->hdr_len + offset, bytes);
-}
-
-/*
- * A module's ids and string offsets go on from the kernel's, so the two joined are plain BTF.
- * libbpf before 1.4 takes split BTF only from a path, which the worker cannot open.
- */
-static struct btf *parse_joined(const struct btf_header *base, const struct btf_header *split)
-{
-	struct btf_header header = {
-		.magic = base->magic,
-		.version = base->version,
-		.hdr_len = sizeof(header),
-		.type_len = base->type_len + split->type_len,
-		.str_off = base->type_len + split->type_len,
-		.str_len = base->str_len + split->str_len,
-	};
-	size_t bytes =
-		sizeof(header) + base->type_len + split->type_len + base->str_len + split->str_len;
-	scoped_free char *joined = mem_alloc(bytes, 1);
-	char *end = mempcpy(joined, &header, sizeof(header));
-
-	end = append_section(end, base, base->type_off, base->type_len);
-	end = append_section(end, split, split->type_off, split->type_len);
-	end = append_section(end, base, base->str_off, base->str_len);
-	append_section(end, split, split->str_off, split->str_len);
-	return btf__new(joined, bytes);
-}
-
 static uint64_t hash_name(int kind, const char *name)
 {
 	return XXH3_64bits_withSeed(name, strlen(name), kind);
@@ -91,18 +49,14 @@ static uint64_t hash_name(int kind, const char *name)
 
 static const char *text_at(const struct btf_types *types, uint32_t offset)
 {
-	const char *text = btf__name_by_offset(types->btf, offset);
-
-	return text && *text ? text : NULL;
+	return btf_view_name(&types->view, offset);
 }
 
 static void index_names(struct btf_types *types)
 {
-	uint32_t count = btf__type_cnt(types->btf);
-
-	table_reserve(&types->names, count / 2);
-	for (uint32_t id = 1; id < count; id++) {
-		const struct btf_type *raw = btf__type_by_id(types->btf, id);
+	table_reserve(&types->names, types->view.offsets.count / 2);
+	for (uint32_t id = types->view.first_id; id < btf_view_end_id(&types->view); id++) {
+		const struct btf_type *raw = btf_view_type(&types->view, id);
 		const char *name = text_at(types, raw->name_off);
 		struct named_id *named;
 		uint64_t hash;
@@ -118,31 +72,24 @@ static void index_names(struct btf_types *types)
 		named = table_put(&types->names, &hash, &added);
 		if (added)
 			named->id = id;
-		else if (btf__type_by_id(types->btf, named->id)->type != raw->type)
+		else if (named->id && btf_view_type(&types->view, named->id)->type != raw->type)
 			named->id = 0;
 	}
 }
 
-struct btf_types *btf_types_create(struct raw_btf kernel, struct raw_btf module,
+struct btf_types *btf_types_create(struct raw_btf raw, struct btf_types *base,
 				   struct type_pool *pool)
 {
-	static const struct btf_header no_module;
-	const struct btf_header *base = checked_header(kernel);
-	const struct btf_header *split = module.data ? checked_header(module) : &no_module;
-	struct btf_types *types;
-	struct btf *btf = NULL;
+	struct btf_types *types = mem_alloc(1, sizeof(*types));
 
-	if (base && split && !module.data && base->hdr_len == sizeof(*base))
-		btf = btf__new(kernel.data, kernel.bytes);
-	else if (base && split)
-		btf = parse_joined(base, split);
-	if (!btf)
-		return NULL;
-	types = mem_alloc(1, sizeof(*types));
-	types->btf = btf;
+	types->base = base;
 	types->pool = pool;
 	types->known = TABLE(struct known_type, type);
 	types->names = TABLE(struct named_id, id);
+	if (!btf_view_open(&types->view, raw, base ? &base->view : NULL)) {
+		btf_types_destroy(types);
+		return NULL;
+	}
 	index_names(types);
 	return types;
 }
@@ -151,7 +98,7 @@ void btf_types_destroy(struct btf_types *types)
 {
 	if (!types)
 		return;
-	btf__free(types->btf);
+	btf_view_close(&types->view);
 	table_clear(&types->known);
 	table_clear(&types->names);
 	vec_free(&types->holdings);
@@ -160,7 +107,7 @@ void btf_types_destroy(struct btf_types *types)
 
 static struct type *add_type(struct btf_types *types, uint32_t id, struct type model)
 {
-	const struct btf_type *raw = btf__type_by_id(types->btf, id);
+	const struct btf_type *raw = btf_view_type(&types->view, id);
 
 	if (model.kind != TYPE_FUNCTION && !model.is_declaration)
 		model.bytes = raw->size;
@@ -215,7 +162,9 @@ static struct type *read_new_type(struct btf_types *types, uint32_t id, const st
 
 static struct type *read_type(struct btf_types *types, uint32_t id)
 {
-	const struct btf_type *raw = btf__type_by_id(types->btf, id);
+	if (types->base && id < types->view.first_id)
+		return read_type(types->base, id);
+	const struct btf_type *raw = btf_view_type(&types->view, id);
 	const struct known_type *known = table_find(&types->known, &id);
 	struct known_type fresh = { .id = id };
 
@@ -235,6 +184,8 @@ static struct type *type_named(struct btf_types *types, int kind, const char *na
 	uint64_t hash = hash_name(kind, name);
 	const struct named_id *named = table_find(&types->names, &hash);
 
+	if (!named && types->base)
+		return type_named(types->base, kind, name);
 	return named && named->id ? read_type(types, named->id) : NULL;
 }
 
@@ -263,15 +214,15 @@ struct type *btf_variable_named(struct btf_types *types, const char *name)
 static bool find_per_cpu(struct btf_types *types, const char *name, uint64_t offset,
 			 struct object *object)
 {
-	const struct btf_type *section = btf__type_by_id(types->btf, types->per_cpu_section);
+	const struct btf_type *section = btf_view_type(&types->view, types->per_cpu_section);
 
-	for (uint32_t i = 0; i < btf_vlen(section); i++) {
+	for (uint32_t i = 0; section && i < btf_vlen(section); i++) {
 		const struct btf_var_secinfo *place = btf_var_secinfos(section) + i;
 		const struct btf_type *variable;
 
 		if (!name && offset - place->offset >= place->size)
 			continue;
-		variable = btf__type_by_id(types->btf, place->type);
+		variable = btf_view_type(&types->view, place->type);
 		object->name = variable ? text_at(types, variable->name_off) : NULL;
 		if (!object->name || (name && strcmp(name, object->name) != 0))
 			continue;
@@ -310,7 +261,7 @@ static struct member member_at(struct btf_types *types, const struct btf_type *r
 static void read_members(struct type *type, member_list *members)
 {
 	struct btf_types *types = type->source;
-	const struct btf_type *raw = btf__type_by_id(types->btf, type->source_id);
+	const struct btf_type *raw = btf_view_type(&types->view, type->source_id);
 
 	for (uint32_t i = 0; i < btf_vlen(raw); i++) {
 		if (btf_is_composite(raw))
@@ -325,22 +276,30 @@ static void read_members(struct type *type, member_list *members)
 
 static void list_holdings(struct btf_types *types, uint32_t id)
 {
-	const struct btf_type *raw = btf__type_by_id(types->btf, id);
+	const struct btf_type *raw = btf_view_type(&types->view, id);
 
 	for (uint32_t i = 0; btf_is_struct(raw) && i < btf_vlen(raw); i++) {
-		int part = btf__resolve_type(types->btf, btf_members(raw)[i].type);
+		uint32_t part = btf_view_resolve(&types->view, btf_members(raw)[i].type);
+		const struct btf_type *held = btf_view_type(&types->view, part);
 
-		if (part > 0 && btf_is_composite(btf__type_by_id(types->btf, part)))
+		if (held && btf_is_composite(held))
 			vec_push(&types->holdings, { part, id, btf_member_bit_offset(raw, i) / 8 });
 	}
 }
 
 void btf_containers(struct btf_types *types, struct type *part, container_list *containers)
 {
-	bool is_listed = types->holdings.count;
+	const struct btf_types *owner = part->source;
 
-	for (uint32_t id = 1; !is_listed && id < btf__type_cnt(types->btf); id++)
+	if (types->base)
+		btf_containers(types->base, part, containers);
+	/* Another module's id would mean another type here. */
+	if (owner != types && owner != types->base)
+		return;
+	for (uint32_t id = types->view.first_id;
+	     !types->has_holdings && id < btf_view_end_id(&types->view); id++)
 		list_holdings(types, id);
+	types->has_holdings = true;
 	vec_each(holding, &types->holdings) {
 		if (holding->part == part->source_id)
 			vec_push(containers,
@@ -356,8 +315,8 @@ static char *qualified_name(struct type *type)
 	uint32_t id =
 		type->source_id > TYPEDEF_MAX_DISTANCE ? type->source_id - TYPEDEF_MAX_DISTANCE : 1;
 
-	for (; !type->short_name && id < btf__type_cnt(types->btf); id++) {
-		const struct btf_type *raw = btf__type_by_id(types->btf, id);
+	for (; !type->short_name && id < btf_view_end_id(&types->view); id++) {
+		const struct btf_type *raw = btf_view_type(&types->view, id);
 
 		if (btf_is_typedef(raw) && raw->type == type->source_id)
 			return str_copy(text_at(types, raw->name_off));

@@ -3,14 +3,10 @@
 
 #include <stddef.h>
 
+#include "debuginfo/btf_view.h"
 #include "debuginfo/type_graph.h"
 
 struct btf_types;
-
-struct raw_btf {
-	const void *data;
-	size_t bytes;
-};
 
 /* A variable of static storage. */
 struct object {
@@ -20,8 +16,8 @@ struct object {
 	uint64_t bytes;
 };
 
-/* `module` is empty for the kernel itself. NULL if the BTF cannot be read. */
-struct btf_types *btf_types_create(struct raw_btf kernel, struct raw_btf module,
+/* For a module, `base` is the kernel's. That and `raw` must outlive it. NULL if it is not BTF. */
+struct btf_types *btf_types_create(struct raw_btf raw, struct btf_types *base,
 				   struct type_pool *pool);
 void btf_types_destroy(struct btf_types *types);
 

@@ -85,7 +85,7 @@ static struct dwarf_source *dwarf_at(struct catalog *catalog, uint64_t address)
 
 static struct btf_types *btf_of(struct catalog *catalog, const char *module)
 {
-	struct raw_btf kernel = { 0 }, split = { 0 };
+	struct raw_btf raw = { 0 };
 	struct btf_source source = { 0 };
 
 	if (!binary_is_kernel(catalog->binary))
@@ -94,11 +94,11 @@ static struct btf_types *btf_of(struct catalog *catalog, const char *module)
 		if (strcmp(known->module, module ?: "") == 0)
 			return known->types;
 	}
-	kernel.data = binary_kernel_btf(catalog->binary, NULL, &kernel.bytes);
-	if (module)
-		split.data = binary_kernel_btf(catalog->binary, module, &split.bytes);
-	if (kernel.data && (!module || split.data))
-		source.types = btf_types_create(kernel, split, &catalog->pool);
+	struct btf_types *base = module ? btf_of(catalog, NULL) : NULL;
+
+	raw.data = binary_kernel_btf(catalog->binary, module, &raw.bytes);
+	if (raw.data && (base || !module))
+		source.types = btf_types_create(raw, base, &catalog->pool);
 	source.module = str_copy(module ?: "");
 	vec_push(&catalog->btfs, source);
 	return source.types;

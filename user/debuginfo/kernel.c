@@ -26,7 +26,7 @@ struct part {
 	struct kernel *kernel;
 	char *name;
 	struct debug_source debug;
-	struct contents btf; /* until the next trim */
+	struct contents btf;
 };
 
 struct text_page {
@@ -120,10 +120,8 @@ void kernel_trim(struct kernel *kernel)
 	vec_each(bytes, &kernel->joined)
 		free(*bytes);
 	vec_free(&kernel->joined);
-	vec_each(part, &kernel->parts) {
+	vec_each(part, &kernel->parts)
 		debug_source_trim(&(*part)->debug);
-		release_contents(&(*part)->btf);
-	}
 	kernel_symbols_trim(&kernel->symbols);
 }
 
@@ -135,6 +133,7 @@ void kernel_close(struct kernel *kernel)
 	symbol_table_clear(&kernel->vmlinux_symbols);
 	vec_each(part, &kernel->parts) {
 		debug_source_close(&(*part)->debug);
+		release_contents(&(*part)->btf);
 		free((*part)->name);
 		free(*part);
 	}
