@@ -128,6 +128,19 @@ static void steps_back(void **state)
 	assert_int_equal(step_back(code->function, CODE_START + 1, &insn), STEP_BACK_NO_CODE);
 }
 
+static void a_lone_saved_register_is_a_stack_operation(void **state)
+{
+	static const enum access_op expected[] = { OP_STACK, OP_LOAD, OP_STORE, OP_LOAD, OP_STACK };
+	const struct function *function =
+		assemble(ARCH_ARM64, "str x19, [sp, #16]; ldr x19, [x0]; str x19, [sp, #24];"
+				     "ldr x19, [sp, #24]; ldr x19, [sp, #16]; ret")
+			->function;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
+		assert_int_equal(function->insns.items[i].op, expected[i]);
+}
+
 static void finds_patterns(void **state)
 {
 	static const struct {
@@ -222,6 +235,7 @@ int main(void)
 		cmocka_unit_test(jump_tables_give_successors),
 		cmocka_unit_test(cold_parts_and_calls_that_never_return),
 		cmocka_unit_test(steps_back),
+		cmocka_unit_test(a_lone_saved_register_is_a_stack_operation),
 		cmocka_unit_test(finds_patterns),
 		cmocka_unit_test(random_bytes_make_a_whole_graph),
 	};

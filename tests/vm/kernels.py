@@ -8,6 +8,7 @@ from pathlib import Path
 from tools.debian_archive import Archive, cached, run
 
 KIB = 1 << 10
+UNSIGNED_MODULE = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Kernel:
     fills_page_sizes: bool = True  # in the sample that BPF sees
     has: tuple = ()  # kinds of page that the tests must find, beside base, THP and hugetlb
     cpu_options: str = ""
+    taint: int = 0  # that loading its RAM disk driver brings
 
     def fetch(self):
         """A folder with the image, as vmlinuz, and the RAM disk driver, as brd.ko."""
@@ -53,13 +55,12 @@ class BuiltKernel(Kernel):
         run("tar", "--strip-components=1", "-xf", next(source.glob("usr/src/linux-source-*.tar.*")),
             cwd=source)
         make = ["env", "MAKEFLAGS=", "make", f"-j{os.cpu_count()}", f"ARCH={self.architecture}",
-                "LLVM=1", "CC=clang", "INSTALL_MOD_STRIP=1", f"INSTALL_MOD_PATH={source}/installed"]
+                "LLVM=1", "CC=clang"]
         config = Path(__file__).with_name(f"{self.flavour}.config")
-        for targets in ([f"KCONFIG_ALLCONFIG={config}", "allnoconfig"], ["Image", "modules"],
-                        ["modules_install"]):
-            run(*make, *targets, cwd=source)
+        run(*make, f"KCONFIG_ALLCONFIG={config}", "allnoconfig", cwd=source)
+        run(*make, "Image", "modules", cwd=source)
         (source / f"arch/{self.architecture}/boot/Image").rename(folder / "vmlinuz")
-        next((source / "installed").rglob("brd.ko")).rename(folder / "brd.ko")
+        run("llvm-strip", "--strip-debug", source / "drivers/block/brd.ko", "-o", folder / "brd.ko")
         shutil.rmtree(source)
 
 
@@ -74,5 +75,5 @@ KERNELS = {kernel.name: kernel for kernel in [
     Kernel("arm64-6.12", "arm64", "trixie", "arm64", has=("mthp",)),
     Kernel("arm64-6.12-16k", "arm64", "trixie", "arm64-16k", page_size=16 * KIB, has=("mthp",)),
     BuiltKernel("arm64-6.12-64k", "arm64", "trixie", "arm64-64k", page_size=64 * KIB,
-                has=("mthp", "high")),
+                has=("mthp", "high"), taint=UNSIGNED_MODULE),
 ]}

@@ -10,21 +10,27 @@ from image import cpio_entry
 from tools.debian_archive import Archive, cached
 
 ACCESSES = ("load", "store", "rmw")
+LEAST_LOCATIONS = 500
 
 
 def kernel_accesses(guest, options="-F 20000"):
-    rows = guest.json(
-        "ip link set lo up\n"
-        f"pgbpf --source timer -d 0.2 {options} --format json --where 'dso=[kernel]' "
-        "-s symoff,op,type,field,variable,type_miss -- /usr/bin/system_calls")["rows"]
-    return [row for row in rows if row["op"] in ACCESSES]
+    """pgbpf shares the guest's one CPU with the load, so a short run may see too little."""
+    for seconds in 0.2, 0.6, 2:
+        rows = guest.json(
+            "ip link set lo up\n"
+            f"pgbpf --source timer -d {seconds} {options} --format json --where 'dso=[kernel]' "
+            "-s symoff,op,type,field,variable,type_miss -- /usr/bin/system_calls")["rows"]
+        rows = [row for row in rows if row["op"] in ACCESSES]
+        if len(rows) > LEAST_LOCATIONS:
+            break
+    return rows
 
 
 def typed_share(rows):
     """Of code locations: emulation has no stalls, and makes a third of all samples `rep stosb`."""
     counts = collections.Counter(row["type_miss"] for row in rows)
     print({miss: f"{count / len(rows):.1%}" for miss, count in counts.most_common()})
-    assert len(rows) > 500
+    assert len(rows) > LEAST_LOCATIONS
     return counts[None] / len(rows)
 
 

@@ -117,8 +117,10 @@ def test_pids_are_those_of_the_callers_namespace(guest):
 def test_a_reused_pid_is_another_program(guest):
     if not guest.has(LAST_PID):
         pytest.skip("this kernel does not let the next pid be chosen")
-    guest.put("reuse.sh", "".join(f"echo 29999 >{LAST_PID}; {command}\n" for command in (
-        LOOP, f"access_forms {TURNS // 4}", LOOP, "true")).encode())
+    lines = [f"echo 29999 >{LAST_PID}; {command}"
+             for command in (LOOP, f"access_forms {TURNS // 4}", LOOP, "true")]
+    # The first loop has pgbpf start its worker, which would otherwise take that pid.
+    guest.put("reuse.sh", "\n".join([LOOP, "sleep 1", *lines]).encode())
     rows = guest.json(f"{RECORD} --where pid=30000 -s comm,dso,type -- sh -e reuse.sh")["rows"]
     assert samples(rows, comm="page_kinds", dso="page_kinds", type="struct kind0") >= 20
     assert samples(rows, comm="access_forms", dso="access_forms", type="struct stepped") >= 5
@@ -145,8 +147,9 @@ def test_no_locked_memory(guest):
     assert result.status == 0 or (result.status == 1 and "ulimit -l" in result.stderr), result
 
 
-def test_the_kernel_logged_no_complaint(guest):
-    assert guest.run("cat /proc/sys/kernel/tainted").stdout.strip() == "0", guest.run("dmesg")
+def test_the_kernel_logged_no_complaint(guest, kernel):
+    taint = int(guest.run("cat /proc/sys/kernel/tainted").stdout)
+    assert taint in (0, kernel.taint), guest.run("dmesg | tail -n 60").stdout
 
 
 def test_lockdown(guest):

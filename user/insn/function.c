@@ -5,6 +5,8 @@
 #include "insn/blocks.h"
 #include "util/scope.h"
 
+#define ARM64_SAVED_REGISTERS (0x3ffULL << 19) /* x19 to x28 */
+
 enum {
 	SHORT_MEAN_INSN_BYTES = 3,
 };
@@ -60,6 +62,35 @@ static void mark_canary_copies(struct function *function)
 	}
 }
 
+static bool moves_word_at_sp(const struct abi *abi, const struct insn *insn)
+{
+	return (insn->kind == INSN_LOAD || insn->kind == INSN_STORE) && insn->memory.bytes == 8 &&
+	       insn->memory.base == abi->sp && insn->memory.index == REGISTER_NONE;
+}
+
+/*
+ * arm64 saves an odd register with a plain store, where x86 pushes it. It shows by holding the
+ * caller's value still, and by being loaded from the same place later.
+ */
+static void mark_lone_saves(struct function *function)
+{
+	const struct insn *saves[REGISTER_VECTOR] = { 0 };
+	register_set unchanged = ARM64_SAVED_REGISTERS;
+
+	vec_each(insn, &function->insns) {
+		unsigned int reg = insn->kind == INSN_LOAD ? insn->dst.reg : insn->a.reg;
+
+		if (moves_word_at_sp(function->abi, insn) && reg < REGISTER_VECTOR) {
+			if (insn->kind == INSN_STORE && (unchanged & register_bit(reg)))
+				saves[reg] = insn;
+			if (saves[reg] &&
+			    saves[reg]->memory.displacement == insn->memory.displacement)
+				insn->op = OP_STACK;
+		}
+		unchanged &= ~insn->written;
+	}
+}
+
 int function_decode(const struct code_reader *reader, const struct code_range *ranges,
 		    size_t range_count, struct function **function)
 {
@@ -82,6 +113,8 @@ int function_decode(const struct code_reader *reader, const struct code_range *r
 	if (reader->preview)
 		reader->preview(reader->context, decoded->insns.items, decoded->insns.count);
 	mark_canary_copies(decoded);
+	if (reader->arch == ARCH_ARM64)
+		mark_lone_saves(decoded);
 	blocks_build(decoded, function_insn_at(decoded, ranges[0].start));
 	*function = decoded;
 	return 0;
