@@ -21,7 +21,7 @@ static __always_inline __u64 read_word(__u64 address)
 {
 	__u64 word;
 
-	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	read_kernel_memory(&word, sizeof(word), address);
 	return word;
 }
 
@@ -155,8 +155,8 @@ static __always_inline void describe_frame(const struct page_found *found, struc
 	key->node = page_tables.only_node;
 	if (!page_tables.vmemmap || (key->node && found->shift >= options.pmd_shift))
 		return;
-	if (bpf_probe_read_kernel(&page, sizeof(page),
-				  (void *)(page_tables.vmemmap + frame * loader.page_struct_bytes)))
+	if (read_kernel_memory(&page, sizeof(page),
+			       page_tables.vmemmap + frame * loader.page_struct_bytes))
 		return;
 	if (!key->node && loader.node_bits)
 		key->node = (page.flags >> (64 - loader.node_bits)) + 1;

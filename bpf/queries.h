@@ -66,9 +66,11 @@ int look_up_page(void *context __attribute__((unused)))
 {
 	struct task_struct *task = (void *)(page_lookup.task ?: bpf_get_current_task());
 	struct sample *sample = &page_lookup.sample;
-	struct task_facts facts;
+	struct task_facts facts = {};
 
-	describe_task(task, &facts);
+	if (kernel_can_try((__u64)BPF_CORE_READ(task, group_leader)) &&
+	    kernel_can_try((__u64)BPF_CORE_READ(task, active_mm)))
+		describe_task(task, &facts);
 	if (in_kernel(sample->address))
 		facts.pgd = loader.pgd;
 	else if (page_lookup.task &&
@@ -89,7 +91,7 @@ int read_kernel(struct bpf_raw_tracepoint_args *context)
 
 	if (count > sizeof(kernel_bytes))
 		return -EINVAL;
-	return bpf_probe_read_kernel(kernel_bytes, count, (void *)context->args[0]);
+	return read_kernel_memory(kernel_bytes, count, context->args[0]);
 }
 
 /* The argument is an address. Leaves "name+offset/size [module]" in kernel_bytes. */

@@ -12,6 +12,8 @@ struct event_context {
 	__u64 period, address;
 };
 
+#define FOUR_LEVEL_KERNEL_START 0xffff800000000000ULL
+
 enum {
 	USER_64_BIT_CS = 0x33,
 };
@@ -89,11 +91,31 @@ static __always_inline bool in_kernel(__u64 address)
 	return (__s64)address < 0;
 }
 
+/*
+ * With four levels of tables on a processor that could have five, older x86 kernels try to read
+ * the addresses that only five can map, and then log a warning, which may be set to panic.
+ */
+static __always_inline bool kernel_can_try(__u64 address)
+{
+#if defined(__TARGET_ARCH_x86)
+	return address >= FOUR_LEVEL_KERNEL_START ||
+	       (in_kernel(address) && loader.pgd < FOUR_LEVEL_KERNEL_START);
+#else
+	return in_kernel(address);
+#endif
+}
+
+/* For an address that may be garbage. Zeros on failure. */
+static __always_inline long read_kernel_memory(void *bytes, __u32 count, __u64 address)
+{
+	return bpf_probe_read_kernel(bytes, count, (void *)(kernel_can_try(address) ? address : 0));
+}
+
 /* Reads the sampled task's memory or the kernel's. Zeros on failure. */
 static __always_inline long read_memory(void *bytes, __u32 count, __u64 address)
 {
 	if (in_kernel(address))
-		return bpf_probe_read_kernel(bytes, count, (void *)address);
+		return read_kernel_memory(bytes, count, address);
 	return bpf_probe_read_user(bytes, count, (void *)address);
 }
 

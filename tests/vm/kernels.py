@@ -21,6 +21,7 @@ class Kernel:
     fills_page_sizes: bool = True  # in the sample that BPF sees
     has: tuple = ()  # kinds of page that the tests must find, beside base, THP and hugetlb
     cpu_options: str = ""
+    btf_has_static_functions: bool = True
     taint: int = 0  # that loading its RAM disk driver brings
 
     def fetch(self):
@@ -70,7 +71,8 @@ KERNELS = {kernel.name: kernel for kernel in [
            cpu_options=",la57=off"),
     Kernel("amd64-6.12", "amd64", "trixie", "amd64", has=("mthp", "high")),
     Kernel("amd64-newest", "amd64", "sid", "amd64", has=("mthp", "high")),
-    Kernel("arm64-5.10", "arm64", "bullseye", "arm64", fills_page_sizes=False),
+    Kernel("arm64-5.10", "arm64", "bullseye", "arm64", fills_page_sizes=False,
+           btf_has_static_functions=False),
     Kernel("arm64-6.1", "arm64", "bookworm", "arm64", fills_page_sizes=False),
     Kernel("arm64-6.12", "arm64", "trixie", "arm64", has=("mthp",)),
     Kernel("arm64-6.12-16k", "arm64", "trixie", "arm64-16k", page_size=16 * KIB, has=("mthp",)),

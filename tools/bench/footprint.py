@@ -52,7 +52,8 @@ def agent_rows(title: str, pid: int, folder: Path) -> Iterator[list[str]]:
     yield [title, "Agent's CPU by minute, % of a core",
            ", ".join(f"{percent:.2f}" for percent in percents),
            verdict("0.2", statistics.mean(percents) < 0.2)]
-    yield [title, "Agent's memory, MiB", f"mean {statistics.mean(memory):.0f}, peak {max(memory):.0f}",
+    yield [title, "Agent's memory, MiB",
+           f"mean {statistics.mean(memory):.0f}, peak {max(memory):.0f}",
            verdict("48", max(memory) < 48)]
     yield [title, "Agent's snapshot, KB", spread(sizes, 0), verdict("300", max(sizes) < 300)]
 

@@ -8,7 +8,7 @@ from tools.bench.support.meter import PGBPF, Usage, measure
 from tools.bench.support.tables import print_table, verdict
 from tools.debian_archive import cached, run
 
-FUNCTIONS, ACCESSES_EACH = 1500, 100
+FUNCTIONS, ACCESSES_EACH = 5000, 100
 
 
 def generate_functions(folder: Path) -> None:
@@ -28,7 +28,7 @@ def profile(program: Path, load: str, size: int, hz: int, key: str) -> Usage:
             if not process.stdout or not process.stdout.readline():
                 raise RuntimeError(f"the load of {size} {load} did not start")
             targets = ["--comm", program.name] if load == "processes" else ["-p", str(process.pid)]
-            return measure(PGBPF, "--source", "timer", "-F", hz, "-d", 8 if load == "code" else 4,
+            return measure(PGBPF, "--source", "timer", "-F", hz, "-d", 10 if load == "code" else 4,
                            *targets, "-o", Path(scratch, "run.pgbpf"), "--sort", key,
                            "--format", "json", cache=Path(scratch, "cache"))
         finally:
