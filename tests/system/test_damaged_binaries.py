@@ -141,7 +141,13 @@ def confined_workers(parent):
             and status_of(pid).get("Seccomp_filters") != status_of(parent.pid)["Seccomp_filters"]]
 
 
-def test_the_worker_has_no_privileges_and_dies_with_us(recorded):
+@pytest.fixture
+def no_cache(monkeypatch):
+    """With the program's recipes on disk, sampling needs no worker."""
+    monkeypatch.setenv("PGBPF_NO_CACHE", "1")
+
+
+def test_the_worker_has_no_privileges_and_dies_with_us(recorded, no_cache):
     with running(recorded / "app", 60) as program, \
             sampling("--source", "timer", "-p", program.pid) as profiler:
         worker = wait_for(lambda: confined_workers(profiler))[0]
@@ -154,7 +160,7 @@ def test_the_worker_has_no_privileges_and_dies_with_us(recorded):
         wait_for(lambda: status_of(worker).get("State", "Z")[0] == "Z")
 
 
-def test_a_worker_that_is_killed_is_replaced(recorded):
+def test_a_worker_that_is_killed_is_replaced(recorded, no_cache):
     with running(recorded / "app", 60) as program, \
             sampling("--source=timer", "-F", 2000, "-d", 1, "-p", program.pid, *KEYS) as profiler:
         os.kill(wait_for(lambda: confined_workers(profiler))[0], signal.SIGKILL)
