@@ -39,6 +39,16 @@ static __always_inline __u32 node_bits(void)
 	return bits;
 }
 
+/* With five levels, x86 keeps its tables below the addresses that four can map. */
+static __always_inline __u64 lowest_kernel_address(void)
+{
+#if defined(__TARGET_ARCH_x86)
+	return loader.pgd >= ~0ULL << 47 ? ~0ULL << 47 : ~0ULL << 56;
+#else
+	return 0;
+#endif
+}
+
 /* The argument is a memfd of one page. */
 SEC("raw_tp")
 int describe_loader(struct bpf_raw_tracepoint_args *context)
@@ -52,6 +62,7 @@ int describe_loader(struct bpf_raw_tracepoint_args *context)
 	loader.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
 	loader.exec_id = BPF_CORE_READ(task, self_exec_id);
 	loader.pgd = (__u64)BPF_CORE_READ(task, mm, pgd);
+	loader.lowest_kernel_address = lowest_kernel_address();
 	loader.kernel_variable = (__u64)BPF_CORE_READ(task, cred, user_ns);
 	loader.memfd_page = page_layout_is_known() ? first_page_of(task, context->args[0]) : 0;
 	loader.page_struct_bytes = bpf_core_type_size(struct page);

@@ -12,8 +12,6 @@ struct event_context {
 	__u64 period, address;
 };
 
-#define FOUR_LEVEL_KERNEL_START 0xffff800000000000ULL
-
 enum {
 	USER_64_BIT_CS = 0x33,
 };
@@ -97,12 +95,8 @@ static __always_inline bool in_kernel(__u64 address)
  */
 static __always_inline bool kernel_can_try(__u64 address)
 {
-#if defined(__TARGET_ARCH_x86)
-	return address >= FOUR_LEVEL_KERNEL_START ||
-	       (in_kernel(address) && loader.pgd < FOUR_LEVEL_KERNEL_START);
-#else
-	return in_kernel(address);
-#endif
+	/* One comparison, since the verifier allows no arithmetic on what it knows as a pointer. */
+	return address >= loader.lowest_kernel_address;
 }
 
 /* For an address that may be garbage. Zeros on failure. */

@@ -46,6 +46,7 @@ struct loader_facts {
 	__u64 pid_namespace;
 	__u64 exec_id;
 	__u64 pgd;
+	__u64 lowest_kernel_address;
 	__u64 kernel_variable; /* the address of one, in the kernel's image */
 	__u64 memfd_page;      /* the struct page behind the descriptor that it asked about */
 	__u32 pid_level;
