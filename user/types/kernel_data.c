@@ -55,18 +55,15 @@ static bool listed(const struct search *search, const char *name, uint64_t *addr
 	return true;
 }
 
-/* On x86-64 getpid() starts by reading `current`, which BTF places within the section. */
-static bool per_cpu_start_from_code(const struct search *search, struct kernel_data *data)
+/* BTF places `current` within the section. */
+static bool per_cpu_start_from_code(struct kernel_data *data)
 {
 	struct object current;
 
-	if (!btf_per_cpu_named(data->btf, "current_task", &current) &&
-	    !btf_per_cpu_named(data->btf, "pcpu_hot", &current))
+	if (!data->current_task || (!btf_per_cpu_named(data->btf, "current_task", &current) &&
+				    !btf_per_cpu_named(data->btf, "pcpu_hot", &current)))
 		return false;
-	if (!first_load(search, "__do_sys_getpid", reads_per_cpu_word, &data->per_cpu_start) &&
-	    !first_load(search, "__x64_sys_getpid", reads_per_cpu_word, &data->per_cpu_start))
-		return false;
-	data->per_cpu_start -= current.address;
+	data->per_cpu_start = data->current_task - current.address;
 	return true;
 }
 
@@ -81,7 +78,10 @@ void kernel_data_find(struct kernel_data *data, struct catalog *catalog, struct 
 	data->btf = catalog_kernel_btf(catalog);
 	if (!data->btf)
 		return;
-	data->has_per_cpu = per_cpu_start_from_code(&search, data) ||
+	/* On x86-64 getpid() starts by reading `current`. */
+	if (!first_load(&search, "__do_sys_getpid", reads_per_cpu_word, &data->current_task))
+		first_load(&search, "__x64_sys_getpid", reads_per_cpu_word, &data->current_task);
+	data->has_per_cpu = per_cpu_start_from_code(data) ||
 			    listed(&search, "__per_cpu_start", &data->per_cpu_start);
 	if (!listed(&search, "vmemmap_base", &data->vmemmap_base))
 		first_load(&search, "vmalloc_to_pfn", subtracts_global, &data->vmemmap_base);
@@ -113,6 +113,13 @@ bool kernel_data_at(const struct kernel_data *data, uint64_t address, struct obj
 	}
 	*is_per_cpu = data->has_per_cpu && address - data->per_cpu_start <= UINT32_MAX &&
 		      btf_per_cpu_at(data->btf, address - data->per_cpu_start, object);
-	object->address += *is_per_cpu ? data->per_cpu_start : 0;
+	if (*is_per_cpu) {
+		object->address += data->per_cpu_start;
+	} else if (address && address == data->current_task) {
+		/* Some kernels' BTF has no variables at all. */
+		type = btf_record_named(data->btf, "task_struct");
+		*is_per_cpu = word_at("current_task", address, type ? type_pointer_to(type) : NULL,
+				      object);
+	}
 	return *is_per_cpu;
 }

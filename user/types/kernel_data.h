@@ -12,6 +12,7 @@ struct kernel_data {
 	bool has_looked, has_per_cpu;
 	struct btf_types *btf;
 	uint64_t per_cpu_start; /* the address that code uses for the section's first byte */
+	uint64_t current_task;	/* the address that x86 code uses for it, or 0 */
 	uint64_t cpu_offsets;	/* of __per_cpu_offset, or 0 */
 	uint64_t vmemmap_base;	/* of the word that points to the first struct page, or 0 */
 };
