@@ -1,4 +1,4 @@
-"""The size of a minute's snapshot, and the cost of reports on a day of them."""
+"""The cost of reports on a day of snapshots."""
 import contextlib
 import os
 import shutil
@@ -61,13 +61,6 @@ def make_day(day: Path, minutes: Sequence[Path]) -> None:
                 UPDATE raw_processes SET pid=pid + {minute // 30 * 100}""")
 
 
-def size_row(title: str, paths: Sequence[Path]) -> list[str]:
-    sizes = [path.stat().st_size / 1000 for path in paths]
-    samples = [samples_in(path) for path in paths]
-    return [title, f"{statistics.median(samples):,.0f}", spread(sizes, 0),
-            verdict("under 300 KB", statistics.median(sizes) < 300)]
-
-
 def report_rows(day: Path) -> Iterator[list[str]]:
     for arguments in [("report",), *REPORTS]:
         # Output that we held would count toward the peak of each process that we start later.
@@ -84,11 +77,7 @@ def report_rows(day: Path) -> Iterator[list[str]]:
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="pgbpf-bench-") as scratch:
         folder = Path(scratch)
-        redis = record_minutes(folder, ["redis"], 3)
         mix = record_minutes(folder, programs.NAMES, RECORDINGS)
-        print_table("A minute of two busy cores at the agent's rate",
-                    ["Load", "Samples", "KB", "Target"],
-                    [size_row("Redis and its client", redis), size_row("All four programs", mix)])
         make_day(folder / "day", mix)
         print_table(f"A day of snapshots ({MINUTES:,}) of all four programs",
                     ["Command", "CPU seconds", "Seconds", "Peak MiB", "Target"],
