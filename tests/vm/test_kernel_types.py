@@ -29,7 +29,7 @@ def kernel_accesses(guest, options="-F 20000"):
 def typed_share(rows):
     """Of code locations: emulation has no stalls, and makes a third of all samples `rep stosb`."""
     counts = collections.Counter(row["type_miss"] for row in rows)
-    print({miss: f"{count / len(rows):.1%}" for miss, count in counts.most_common()})
+    print(len(rows), {miss: f"{count / len(rows):.1%}" for miss, count in counts.most_common()})
     assert len(rows) > LEAST_LOCATIONS
     return counts[None] / len(rows)
 
