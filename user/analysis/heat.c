@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "analysis/heat_pool.h"
+#include "util/bisect.h"
 
 enum {
 	CACHE_HIT_CYCLES = 4,	/* stands in where a PMU gives latencies only for misses */
@@ -27,16 +28,8 @@ bool site_is_sequential(const struct profile *profile, uint32_t id, uint64_t pag
 
 struct region_span regions_within(struct region_span regions, uint64_t start, uint64_t end)
 {
-	size_t low = 0, high = regions.count;
+	size_t low = bisect(at, regions.count, regions.items[at].start < start), high = low;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (regions.items[middle].start < start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	while (high < regions.count && regions.items[high].start < end)
 		high++;
 	return (struct region_span){ high > low ? regions.items + low : NULL, high - low };
@@ -44,16 +37,8 @@ struct region_span regions_within(struct region_span regions, uint64_t start, ui
 
 struct extent_span extents_within(struct extent_span extents, uint64_t start, uint64_t end)
 {
-	size_t low = 0, high = extents.count;
+	size_t low = bisect(at, extents.count, extents.items[at].end <= start), high = low;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (extents.items[middle].end <= start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	while (high < extents.count && extents.items[high].start < end)
 		high++;
 	return (struct extent_span){ high > low ? extents.items + low : NULL, high - low };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "debuginfo/kallsyms.h"
+#include "util/bisect.h"
 #include "util/names.h"
 #include "util/scope.h"
 #include "util/table.h"
@@ -65,17 +66,7 @@ void asked_symbols_close(struct asked_symbols *symbols)
 
 static size_t count_up_to(const struct asked_symbols *symbols, uint64_t address)
 {
-	size_t low = 0, high = symbols->known.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->known.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect(at, symbols->known.count, symbols->known.items[at].address <= address);
 }
 
 static const struct symbol *known_at(const struct asked_symbols *symbols, uint64_t address)

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "debuginfo/die.h"
+#include "util/bisect.h"
 #include "util/table.h"
 
 enum {
@@ -149,18 +150,10 @@ bool dwarf_global_in_unit(struct dwarf_globals *globals, Dwarf_Die *unit, struct
 			  struct object *object)
 {
 	const struct unit_index *index = index_of(globals, unit);
-	size_t low = 0, high = index->definitions.count;
 	uint64_t key = key_of(globals, query);
+	size_t low = bisect(at, index->definitions.count, index->definitions.items[at].key <= key);
 	const struct entry *entry;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (index->definitions.items[middle].key <= key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (!low)
 		return false;
 	entry = &index->definitions.items[low - 1];

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "debuginfo/die.h"
+#include "util/bisect.h"
 #include "util/scope.h"
 #include "util/table.h"
 
@@ -72,17 +73,7 @@ static Dwarf_Die child_at(const struct children *children, size_t index, const D
 /* How many of the children start at or before `die`. */
 static size_t count_up_to(const struct children *children, const Dwarf_Die *die)
 {
-	size_t low = 0, high = children->addresses.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (children->addresses.items[middle] <= die->addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect(at, children->addresses.count, children->addresses.items[at] <= die->addr);
 }
 
 static const char *name_if_typedef_of(Dwarf_Die candidate, const Dwarf_Die *die)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "util/alloc.h"
+#include "util/bisect.h"
 #include "util/scope.h"
 
 enum {
@@ -14,17 +15,7 @@ enum {
 
 static size_t first_from(const struct jit_name *names, size_t count, uint64_t address)
 {
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (names[middle].address < address)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	return bisect(at, count, names[at].address < address);
 }
 
 /* "START SIZE name", with the numbers in hex. */

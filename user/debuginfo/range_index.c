@@ -1,5 +1,7 @@
 #include "debuginfo/range_index.h"
 
+#include "util/bisect.h"
+
 void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint64_t value)
 {
 	if (start < end)
@@ -26,17 +28,7 @@ void range_index_sort(struct range_index *index)
 
 static size_t count_starting_by(const struct range_index *index, uint64_t address)
 {
-	size_t low = 0, high = index->ranges.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->ranges.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect(at, index->ranges.count, index->ranges.items[at].start <= address);
 }
 
 const struct indexed_range *range_index_find(const struct range_index *index, uint64_t address,

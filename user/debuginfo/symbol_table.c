@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "debuginfo/range_index.h"
+#include "util/bisect.h"
 #include "util/scope.h"
 
 enum {
@@ -152,16 +153,8 @@ bool symbol_table_at(const struct symbol_table *table, enum symbol_kind kind, ui
 		     struct symbol *symbol)
 {
 	const struct symbol_entry *entries = table->entries[kind].items;
-	size_t low = 0, high = table->entries[kind].count;
+	size_t low = bisect(at, table->entries[kind].count, entries[at].address <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (entries[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	for (size_t back = 1; back <= low && back <= MAX_NESTED_SYMBOLS; back++) {
 		if (address - entries[low - back].address < entries[low - back].bytes)
 			return give(table, &entries[low - back], symbol);

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "util/bisect.h"
 #include "util/scope.h"
 
 enum {
@@ -185,18 +186,11 @@ const member_list *type_members(struct type *type)
 member_list type_members_near(struct type *type, int64_t offset)
 {
 	member_list near = *type_members(type);
-	size_t low = 0, high = near.count;
 
 	if (!type->has_ordered_members || offset < 0 || !near.count)
 		return near;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
+	size_t low = bisect(at, near.count, near.items[at].reach <= (uint64_t)offset), high = low;
 
-		if (near.items[middle].reach <= (uint64_t)offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	while (high < near.count && near.items[high].offset < (uint64_t)offset + sizeof(uint64_t))
 		high++;
 	return (member_list){ .items = near.items + low, .count = high - low };

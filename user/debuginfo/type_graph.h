@@ -36,11 +36,11 @@ enum {
 
 #define TYPE_MAX_BYTES (1ULL << 40)
 
-/* Of a record; or a parameter of a function. */
 enum {
 	BIT_FIELD_MAX_BYTES = 17, /* 128 bits that start inside a byte */
 };
 
+/* Of a record; or a parameter of a function. */
 struct member {
 	const char *name; /* NULL for a base class, or an anonymous struct or union */
 	struct type *type;

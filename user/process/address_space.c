@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "util/bisect.h"
+
 enum {
 	/* Beyond these a program remaps so fast that "unknown" is the affordable answer. */
 	RETIRED_LIMIT = 1 << 16,
@@ -92,17 +94,7 @@ void address_space_map(struct address_space *space, const struct area *area)
 
 static size_t first_retired_after(const struct address_space *space, uint64_t time_ns)
 {
-	size_t low = 0, high = space->retired.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->retired.items[middle].until_ns > time_ns)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return bisect(at, space->retired.count, space->retired.items[at].until_ns <= time_ns);
 }
 
 static const struct area *find_retired(const struct address_space *space, uint64_t address,

@@ -3,6 +3,7 @@
 
 #include "process/procfs.h"
 #include "process/runtime.h"
+#include "util/bisect.h"
 #include "util/clock.h"
 
 /* A mapping with no sampled data is kept if it has sampled code, huge pages, or this much memory.
@@ -104,17 +105,7 @@ void tally_measure_memory(struct tally *tally, enum measured_set which)
 
 static size_t first_ending_after(const struct raw_process *process, uint64_t address)
 {
-	size_t low = 0, high = process->measured.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (process->measured.items[middle].end > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return bisect(at, process->measured.count, process->measured.items[at].end <= address);
 }
 
 /* Mappings merge and split after they are sampled. The measured one that covers most stands in. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "memory_sample.h"
+#include "util/bisect.h"
 #include "util/cpus.h"
 
 uint64_t counter_clock_ns(const struct counter_clock *clock, uint64_t ticks)
@@ -59,17 +60,8 @@ struct thread_id schedule_thread(const struct schedule *schedule, uint32_t tid)
 /* How many turns on `cpu` had begun by that time. */
 static size_t turns_begun(const struct schedule *schedule, uint32_t cpu, uint64_t time_ns)
 {
-	size_t low = 0, high = cpu < schedule->cpus.count ? schedule->cpus.items[cpu].count : 0;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (schedule->cpus.items[cpu].items[middle].since_ns <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect(at, cpu < schedule->cpus.count ? schedule->cpus.items[cpu].count : 0,
+		      schedule->cpus.items[cpu].items[at].since_ns <= time_ns);
 }
 
 bool schedule_running(const struct schedule *schedule, uint32_t cpu, uint64_t time_ns,

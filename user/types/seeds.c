@@ -1,6 +1,8 @@
 /* Brings in the types of the variables that DWARF places in registers. */
 #include "types/flow.h"
 
+#include "util/bisect.h"
+
 enum {
 	SEEDS_MAX_PLACEMENTS = 4 << 20
 };
@@ -34,17 +36,8 @@ static struct type *word_type_of(const struct location *location)
 /* The first block that ends after `address`. */
 static size_t first_block_from(const struct function *function, uint64_t address)
 {
-	size_t low = 0, high = function->blocks.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (insn_end(block_last(function, &function->blocks.items[middle])) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect(at, function->blocks.count,
+		      insn_end(block_last(function, &function->blocks.items[at])) <= address);
 }
 
 static bool is_pointer_in_memory(const struct location *location)

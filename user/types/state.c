@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "util/bisect.h"
+
 size_t state_bytes(const struct state *state)
 {
 	return offsetof(struct state, slots) + state->slot_count * sizeof(state->slots[0]);
@@ -27,18 +29,11 @@ void state_restore(struct state *state, const struct state *saved)
 /* How many slots come before that place. */
 static uint32_t slots_before(const struct state *state, uint32_t anchor, int64_t offset)
 {
-	uint32_t low = 0, high = state->slot_count;
+	const struct stack_slot *slots = state->slots;
 
-	while (low < high) {
-		uint32_t middle = (low + high) / 2;
-		const struct stack_slot *slot = &state->slots[middle];
-
-		if (slot->anchor != anchor ? slot->anchor < anchor : slot->offset < offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect(at, state->slot_count,
+		      slots[at].anchor != anchor ? slots[at].anchor < anchor
+						 : slots[at].offset < offset);
 }
 
 const struct stack_slot *state_slot(const struct state *state, uint32_t anchor, int64_t offset)
