@@ -31,6 +31,9 @@ int main(int argc, char **argv)
 	char *base = map_advised(base_bytes, MADV_NOHUGEPAGE);
 	char *huge = map_advised(huge_bytes, MADV_HUGEPAGE);
 
+	/* If their code were reclaimed, fetching it again would be one more fault in them. */
+	mlock((void *)touch_small, 64);
+	mlock((void *)touch_large, 64);
 	for (size_t at = 0; at < base_bytes; at += getpagesize())
 		touch_small((void *)(base + at));
 	for (size_t at = 0; at < huge_bytes; at += huge_page_bytes())
