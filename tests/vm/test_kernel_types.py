@@ -42,7 +42,7 @@ def test_types_from_btf_alone(guest, kernel):
     if kernel.architecture == "amd64":
         assert {"current_task", "pcpu_hot"} & {row["variable"] for row in rows if row["type"]}
     share = typed_share(rows)
-    if share < 0.6 and not kernel.btf_has_static_functions:
+    if 0.5 <= share < 0.6 and not kernel.btf_has_static_functions:
         pytest.skip(f"{share:.0%} typed, short of 60%: this kernel's BTF lacks static functions")
     assert share >= 0.6
 
