@@ -22,7 +22,7 @@ struct holding {
 };
 
 struct known_type {
-	uint32_t id;
+	uint64_t id;
 
 	struct type *type;
 };
@@ -165,8 +165,8 @@ static struct type *read_type(struct btf_types *types, uint32_t id)
 	if (types->base && id < types->view.first_id)
 		return read_type(types->base, id);
 	const struct btf_type *raw = btf_view_type(&types->view, id);
-	const struct known_type *known = table_find(&types->known, &id);
 	struct known_type fresh = { .id = id };
+	const struct known_type *known = table_find(&types->known, &fresh);
 
 	if (known)
 		return known->type;

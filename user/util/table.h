@@ -5,9 +5,11 @@
  */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct table {
 	uint32_t record_bytes, key_bytes;
@@ -16,11 +18,27 @@ struct table {
 	uint32_t *slots; /* ids, open addressing; twice `capacity` of them */
 };
 
+/* Under ASan, a key with padding ends the program. Only gcc can tell where padding is. */
+#if defined(__SANITIZE_ADDRESS__) && __has_builtin(__builtin_clear_padding)
+#define UNPADDED_KEY(type, bytes)                                                                  \
+	({                                                                                         \
+		type probe_;                                                                       \
+                                                                                                   \
+		memset(&probe_, 0xff, sizeof(probe_));                                             \
+		__builtin_clear_padding(&probe_);                                                  \
+		assert(!memchr(&probe_, 0, bytes) && "the key of " #type " has padding");          \
+		(bytes);                                                                           \
+	})
+#else
+#define UNPADDED_KEY(type, bytes) (bytes)
+#endif
+
+#define TABLE_KEYED(type, bytes)                                                                   \
+	((struct table){ .record_bytes = sizeof(type), .key_bytes = UNPADDED_KEY(type, bytes) })
 /* An empty table of `type`, whose key is all that precedes the member `first_value`. */
-#define TABLE(type, first_value)                                                                   \
-	((struct table){ .record_bytes = sizeof(type), .key_bytes = offsetof(type, first_value) })
+#define TABLE(type, first_value) TABLE_KEYED(type, offsetof(type, first_value))
 /* An empty table whose records are all key. */
-#define TABLE_SET(type) ((struct table){ .record_bytes = sizeof(type), .key_bytes = sizeof(type) })
+#define TABLE_SET(type) TABLE_KEYED(type, sizeof(type))
 
 /* Declares `item`, a `type *` to each record in turn. */
 #define table_each(type, item, table)                                                              \
