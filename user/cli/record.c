@@ -151,6 +151,7 @@ static void recording_deinit(struct recording *recording)
 	staged_file_discard(&recording->snapshot);
 	fd_drop(&recording->loop.signal_fd);
 	sampling_options_deinit(&recording->sampling);
+	filter_clear(&recording->report.where);
 }
 
 static int run_record(int argc, char **argv)
