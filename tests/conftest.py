@@ -52,6 +52,8 @@ def pytest_configure(config):
     cache = tempfile.TemporaryDirectory(prefix="pgbpf-cache-")
     config.add_cleanup(cache.cleanup)
     os.environ["XDG_CACHE_HOME"] = cache.name
+    for name in "ASAN_OPTIONS", "UBSAN_OPTIONS":  # their default, 1, would pass for a refusal
+        os.environ[name] = f"exitcode=99:{os.environ.get(name, '')}"
     for name in "DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "SUDO_USER":
         os.environ.pop(name, None)
 

@@ -10,7 +10,8 @@ import urllib.request
 
 import pytest
 
-from harness import BUILD, PGBPF, ROOT, pgbpf_json, running, samples, workload
+from harness import (BUILD, PGBPF, ROOT, assert_no_sanitizer_report, pgbpf_json, running, samples,
+                     workload)
 
 BASE_PAGE = os.sysconf("SC_PAGE_SIZE")
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -115,3 +116,4 @@ def agent(scratch, *arguments, prefix=(), **options):
     with open(log, "w") as errors, daemon(*prefix, PGBPF, "agent", "--source", "timer", *arguments,
                                           stderr=errors, **options) as process:
         yield Agent(process, log)
+    assert_no_sanitizer_report(log.read_text())

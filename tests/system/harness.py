@@ -31,11 +31,17 @@ def workload(source, *flags, compiler="gcc"):
     return program
 
 
+def assert_no_sanitizer_report(errors):
+    """A worker's crash is only a warning to pgbpf, so the exit status does not show it."""
+    assert "Sanitizer" not in errors and "runtime error" not in errors, errors
+
+
 def pgbpf(*arguments, status=0, timeout=180, **options):
     """Runs pgbpf and checks its exit status."""
     result = subprocess.run([PGBPF, *map(str, arguments)], capture_output=True, text=True,
                             timeout=timeout, **options)
     assert result.returncode == status, result.stderr
+    assert_no_sanitizer_report(result.stderr)
     return result
 
 

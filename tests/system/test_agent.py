@@ -31,7 +31,6 @@ def test_intervals_join_up_and_follow_a_later_process(tmp_path):
     assert {hz for _, _, hz in runs} == {49}
     for (start, duration, _), (next_start, _, _) in zip(runs, runs[1:]):
         assert abs(next_start - start - duration) < 1_000_000
-    assert "Sanitizer" not in it.log.read_text()
 
 
 def test_no_sample_falls_between_intervals(tmp_path):

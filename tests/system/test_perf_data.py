@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import perf_files
-from harness import KIB, MIB, PGBPF, pgbpf, pgbpf_json, samples, workload
+from harness import (KIB, MIB, PGBPF, assert_no_sanitizer_report, pgbpf, pgbpf_json, samples,
+                     workload)
 from perf_files import Recording, SpeRecording
 
 PERF = os.environ.get("PGBPF_PERF", "perf")
@@ -282,6 +283,7 @@ def test_damage_anywhere_ends_in_a_report_or_a_refusal(tmp_path, whole):
         result = subprocess.run([PGBPF, "report", tmp_path / "damaged", "--sort", "page_size"],
                                 capture_output=True, timeout=60)
         assert result.returncode in (0, 1), result.stderr
+        assert_no_sanitizer_report(result.stderr.decode(errors="replace"))
         assert result.stderr if result.returncode else result.stdout
 
 

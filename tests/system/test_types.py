@@ -22,6 +22,7 @@ def test_the_data_address_names_a_global_that_the_code_does_not():
     assert named >= max(20, 0.9 * samples(accesses)), rows
 
 
+@pytest.mark.sanitized
 def test_the_running_kernel_has_types():
     if not Path("/sys/kernel/btf/vmlinux").exists():
         pytest.skip("this kernel has no BTF")
