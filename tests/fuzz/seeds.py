@@ -71,9 +71,30 @@ def hardware_seeds(scratch):
 
 
 def btf_seed():
-    """An int, a struct of one, and a typedef."""
-    types = struct.pack("<4I6I3I", 1, 1 << 24, 4, 32, 5, 4 << 24 | 1, 4, 7, 1, 0, 5, 8 << 24, 2)
-    strings = b"\0int\0s\0m\0"
+    """Nested structs, a function and a per-CPU variable, by the names that the fuzzer asks for."""
+    strings = b"\0int\0inner\0outer\0member\0alias\0call\0count\0.data..percpu\0"
+
+    def name(text):
+        return strings.index(b"\0" + text.encode() + b"\0") + 1
+
+    def entry(text, kind, items, *words):
+        return struct.pack(f"<{2 + len(words)}I", name(text) if text else 0, kind << 24 | items,
+                           *words)
+
+    member = name("member")
+    types = b"".join([
+        entry("int", 1, 0, 4, 32),
+        entry("inner", 4, 1, 4, member, 1, 0),
+        entry("alias", 8, 0, 2),
+        entry("outer", 4, 3, 32, member, 3, 0, member, 5, 64, member, 6, 128),
+        entry("", 2, 0, 4),  # a pointer
+        entry("", 3, 0, 0, 2, 1, 4),  # an array
+        entry("", 13, 1, 1, member, 5),  # a prototype
+        entry("call", 12, 0, 7),
+        entry("count", 14, 0, 4, 1),
+        entry(".data..percpu", 15, 1, 32, 9, 0, 32),
+        entry("inner", 7, 0, 0),  # a declaration
+    ])
     header = struct.pack("<HBB5I", 0xeb9f, 1, 0, 24, 0, len(types), len(types), len(strings))
     return header + types + strings
 

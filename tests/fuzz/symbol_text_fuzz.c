@@ -1,6 +1,6 @@
 /* Perf map files, kallsyms in its three forms, BTF, build id notes, and mangled names. */
 #include "debuginfo/asked_symbols.h"
-#include "debuginfo/btf_view.h"
+#include "debuginfo/btf_types.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/kallsyms.h"
 #include "debuginfo/perf_map.h"
@@ -53,26 +53,52 @@ static void use_answers(char *text)
 	asked_symbols_close(symbols);
 }
 
+static void use_type(struct btf_types *types, struct type *type, int depth)
+{
+	container_list containers = { 0 };
+
+	if (!type || depth > 2)
+		return;
+	require(type_name(type));
+	use_type(types, type->target, depth + 1);
+	type = type_definition(type);
+	if (type->kind == TYPE_RECORD)
+		btf_containers(types, type, &containers);
+	vec_each(container, &containers)
+		require(container->type->kind == TYPE_RECORD);
+	vec_free(&containers);
+	vec_each(member, type_members(type))
+		use_type(types, member->type, depth + 1);
+}
+
+/* The names are those of the seed. */
+static void use_btf(struct btf_types *types)
+{
+	struct object object;
+
+	use_type(types, btf_record_named(types, "outer"), 0);
+	use_type(types, btf_prototype_named(types, "call"), 0);
+	use_type(types, btf_integer_named(types, "int"), 0);
+	use_type(types, btf_variable_named(types, "count"), 0);
+	if (btf_per_cpu_at(types, 4, &object) || btf_per_cpu_named(types, "count", &object))
+		use_type(types, object.type, 0);
+	require(btf_record_named(types, "outer") == btf_record_named(types, "outer"));
+}
+
 /* As a kernel's, and then as that of a module on top of it. */
 static void read_btf(struct raw_btf raw)
 {
-	struct btf_view views[2];
-	const struct btf_view *base = NULL;
-	int count = 0;
+	struct type_pool pool = { 0 };
+	struct btf_types *kernel = btf_types_create(raw, NULL, &pool);
+	struct btf_types *module = kernel ? btf_types_create(raw, kernel, &pool) : NULL;
 
-	for (bool is_btf = true; is_btf && count < 2; base = &views[count++]) {
-		struct btf_view *view = &views[count];
-
-		is_btf = btf_view_open(view, raw, base);
-		for (uint32_t id = 1; is_btf && id < btf_view_end_id(view); id++) {
-			const char *name = btf_view_name(view, btf_view_type(view, id)->name_off);
-
-			require(!name || strlen(name) < raw.bytes);
-			btf_view_resolve(view, id);
-		}
-	}
-	while (count--)
-		btf_view_close(&views[count]);
+	if (kernel)
+		use_btf(kernel);
+	if (module)
+		use_btf(module);
+	btf_types_destroy(module);
+	btf_types_destroy(kernel);
+	type_pool_clear(&pool);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
