@@ -154,6 +154,13 @@ def test_the_status_of_a_failed_command_is_ours(command, status):
     assert ("samples" in result.stdout) == (status not in (126, 127))
 
 
+def test_a_subcommand_after_its_options_is_not_run_as_a_program(tmp_path):
+    assert "`pgbpf report [options]`" in pgbpf("--format", "json", "report", "x", status=2).stderr
+    (tmp_path / "report").symlink_to("/bin/false")
+    result = pgbpf("--", "report", status=1, env={**os.environ, "PATH": str(tmp_path)})
+    assert "samples" in result.stdout
+
+
 def test_a_command_that_outlasts_the_duration_is_ended_and_has_not_failed():
     result = pgbpf("-d", 0.5, "--format", "json", "--", "sh", "-c",
                    "trap 'echo terminated; exit 9' TERM; echo started; while :; do :; done")

@@ -1,4 +1,4 @@
-/* The commands. Each has a file of its own, a line here, and a line in main.c's table. */
+/* The commands. Each has a file of its own, a line here, and a line in command.c's table. */
 #pragma once
 
 #include <stdbool.h>
@@ -32,3 +32,9 @@ extern const struct command advise_command;
 extern const struct command promote_command;
 extern const struct command diff_command;
 extern const struct command doctor_command;
+
+/* In the order of --help, and then NULL. */
+extern const struct command *const commands[];
+
+/* NULL if there is none. */
+const struct command *command_named(const char *name);

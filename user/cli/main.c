@@ -5,18 +5,11 @@
 
 #include "cli/command.h"
 #include "resolve/worker.h"
-#include "util/alloc.h"
 #include "util/log.h"
 #include "util/suggest.h"
 #include "version.h"
 
 #define DEFAULT_COMMAND "record"
-
-/* In the order of --help. */
-static const struct command *const commands[] = {
-	&record_command,  &report_command, &type_command,  &c2c_command,    &advise_command,
-	&promote_command, &diff_command,   &agent_command, &doctor_command,
-};
 
 static const char introduction[] =
 	"Usage: pgbpf [record] [options] [-- COMMAND...]\n"
@@ -34,7 +27,7 @@ static const char examples[] =
 static void print_overview(void)
 {
 	printf("%s\nSubcommands:\n", introduction);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+	for (size_t i = 0; commands[i]; i++)
 		if (commands[i]->summary)
 			printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
 	printf("\nA first look:\n%s\n", examples);
@@ -43,14 +36,14 @@ static void print_overview(void)
 
 static int run_command(const char *name, int argc, char **argv)
 {
+	const struct command *command = command_named(name);
 	struct suggestion suggestion = { .typed = name };
 
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (strcmp(name, commands[i]->name) == 0)
-			return commands[i]->run(argc, argv);
+	if (command)
+		return command->run(argc, argv);
+	for (size_t i = 0; commands[i]; i++)
 		if (commands[i]->summary)
 			suggestion_offer(&suggestion, commands[i]->name);
-	}
 	if (suggestion.best)
 		return fail(EXIT_USAGE, "unknown command '%s'.%s", name,
 			    suggestion_hint(&suggestion));

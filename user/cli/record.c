@@ -46,6 +46,18 @@ static const struct option_spec saving_specs[] = {
 	{ 0 },
 };
 
+/* `command` lies in argv. After `--`, a program may share its name with a subcommand. */
+static int check_command(struct operands command)
+{
+	if (!command.count || !command_named(command.items[0]) ||
+	    strcmp(command.items[-1], "--") == 0)
+		return 0;
+	return fail(
+		EXIT_USAGE,
+		"a subcommand comes before its options: `pgbpf %s [options]`. To profile a program of that name, put -- before it.",
+		command.items[0]);
+}
+
 static int check_options(struct recording *recording)
 {
 	if (recording->samples.with_physical_addresses && !recording->samples_path)
@@ -167,7 +179,7 @@ static int run_record(int argc, char **argv)
 		{ 0 },
 	};
 	struct operands command = options_parse(&record_command, groups, argc, argv);
-	int status = check_options(&recording) ?: start_command(&recording, command);
+	int status = check_command(command) ?: check_options(&recording) ?: start_command(&recording, command);
 
 	/* A pipe with no reader holds us as it opens, and a signal must still end that. */
 	if (!status)
