@@ -133,6 +133,14 @@ def test_a_damaged_file_in_a_folder_is_named_and_skipped(shop, tmp_path):
     assert "cut short" in pgbpf("report", shop, tmp_path / "cut.pgbpf", status=1).stderr
 
 
+def test_a_file_reached_twice_counts_once(shop, tmp_path):
+    (tmp_path / "latest.pgbpf").symlink_to(shop)
+    shop_snapshot(tmp_path / "other.pgbpf")
+    result = pgbpf("report", shop, tmp_path, shop)
+    assert "2,000 samples" in result.stdout
+    assert result.stderr.count("Each file counts once") == 1
+
+
 def test_inputs_with_nothing(tmp_path):
     assert "holds no snapshots" in pgbpf("report", tmp_path, status=1).stderr
     assert "No such file" in pgbpf("report", tmp_path / "gone", status=1).stderr

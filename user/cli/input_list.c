@@ -6,9 +6,15 @@
 #include <sys/stat.h>
 
 #include "profile/snapshot.h"
+#include "util/log.h"
+#include "util/table.h"
 
 enum {
 	DEEPEST_FOLDER = 8
+};
+
+struct inode {
+	uint64_t device, number;
 };
 
 static bool has_snapshot_name(const FTSENT *entry)
@@ -54,6 +60,37 @@ static void add_folder(input_list *files, char *path)
 	fts_close(walk);
 }
 
+static bool was_seen(struct table *seen, const char *path)
+{
+	size_t count_before = seen->count;
+	struct stat status;
+
+	if (strcmp(path, "-") == 0 || stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+	table_intern(seen, &(struct inode){ status.st_dev, status.st_ino });
+	return seen->count == count_before;
+}
+
+/* As with a folder and a file in it, whose samples would count twice. */
+static void drop_repeats(input_list *files)
+{
+	struct table seen = TABLE_SET(struct inode);
+	size_t kept = 0, repeats = 0;
+
+	vec_each(file, files) {
+		if (!was_seen(&seen, file->path)) {
+			files->items[kept++] = *file;
+			continue;
+		}
+		if (!repeats++)
+			log_note("%s is among the inputs more than once. Each file counts once.",
+				 file->path);
+		free(file->path);
+	}
+	files->count = kept;
+	table_clear(&seen);
+}
+
 input_list input_list_create(struct operands paths)
 {
 	input_list files = { 0 };
@@ -64,6 +101,7 @@ input_list input_list_create(struct operands paths)
 			add_folder(&files, *path);
 		else
 			vec_push(&files, (struct input_file){ .path = str_copy(*path) });
+	drop_repeats(&files);
 	return files;
 }
 
