@@ -64,7 +64,7 @@ static void add_random(struct profile *profile, enum record_kind kind)
 		record.run.start_unix_ns = below(1 << 30) * NS_PER_SECOND;
 	} else if (kind == RECORD_TYPE) {
 		struct profile_member member = { below(5), below(5), below(200), below(200),
-						 below(3), below(8), below(8) };
+						 below(3), below(8), below(8),	 { 0 } };
 
 		record.type.name = record.type.name ?: profile_name(profile, "int");
 		record.type.member_count = 1;

@@ -81,6 +81,7 @@ struct profile_member {
 	uint64_t offset, bytes;	       /* inside an array, those of its first element */
 	uint8_t depth;		       /* 0 for a direct member */
 	uint8_t bit_offset, bit_count; /* from `offset`; 0 bits unless it is a bit-field */
+	uint8_t unused[5];
 };
 
 struct profile_type {
