@@ -59,7 +59,7 @@ static void use_type(struct btf_types *types, struct type *type, int depth)
 
 	if (!type || depth > 2)
 		return;
-	require(type_name(type));
+	require(type_name(type) != NULL);
 	use_type(types, type->target, depth + 1);
 	type = type_definition(type);
 	if (type->kind == TYPE_RECORD)
