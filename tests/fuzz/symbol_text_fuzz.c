@@ -74,15 +74,16 @@ static void use_type(struct btf_types *types, struct type *type, int depth)
 /* The names are those of the seed. */
 static void use_btf(struct btf_types *types)
 {
+	struct type *outer = btf_record_named(types, "outer");
 	struct object object;
 
-	use_type(types, btf_record_named(types, "outer"), 0);
+	use_type(types, outer, 0);
 	use_type(types, btf_prototype_named(types, "call"), 0);
 	use_type(types, btf_integer_named(types, "int"), 0);
 	use_type(types, btf_variable_named(types, "count"), 0);
 	if (btf_per_cpu_at(types, 4, &object) || btf_per_cpu_named(types, "count", &object))
 		use_type(types, object.type, 0);
-	require(btf_record_named(types, "outer") == btf_record_named(types, "outer"));
+	require(btf_record_named(types, "outer") == outer);
 }
 
 /* As a kernel's, and then as that of a module on top of it. */
