@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from tools.cross import MACHINES
 
 TIMEOUT_SECONDS = 600
+ARRIVED_DAMAGED = -1
+SEND_ATTEMPTS = 3
 BOARDS = {
     "amd64": ("q35", "max,erms=off", "ttyS0"),
     "arm64": ("virt,gic-version=3", "max,pauth-impdef=on", "ttyAMA0"),
@@ -72,12 +74,23 @@ class Guest:
         status, *outputs = line.split("@@ ")[1].split(" ")
         return Result(int(status), *(base64.b64decode(output).decode() for output in outputs))
 
+    def _send(self, line):
+        self.qemu.send_signal(signal.SIGCONT)
+        self.qemu.stdin.write(line + b"\n")
+        self.qemu.stdin.flush()
+        return self._read_result()
+
+    def _deliver(self, script):
+        command = base64.b64encode(script.encode())
+        for _ in range(SEND_ATTEMPTS):
+            result = self._send(b"%d %s" % (len(command), command))
+            if result.status != ARRIVED_DAMAGED:
+                return result
+        raise RuntimeError("the guest's serial line keeps dropping bytes")
+
     def run(self, script, status=0):
         """Runs a script under `sh -e`, and checks its exit status unless that is None."""
-        self.qemu.send_signal(signal.SIGCONT)
-        self.qemu.stdin.write(base64.b64encode(script.encode()) + b"\n")
-        self.qemu.stdin.flush()
-        result = self._read_result()
+        result = self._deliver(script)
         assert status in (None, result.status), f"{script}\n{result.stdout[:500]}\n{result.stderr}"
         return result
 
