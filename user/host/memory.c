@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "process/cgroup_memory.h"
 #include "util/file.h"
 
 enum {
@@ -25,32 +26,15 @@ uint64_t memory_huge_page_bytes(void)
 	return file_read_number(&bytes, THP_SYSFS "/hpage_pmd_size") ? 0 : bytes;
 }
 
-static uint64_t room_in_cgroups(void)
-{
-	char text[TEXT_BYTES], *path, *cut;
-	uint64_t room = UINT64_MAX;
-	int64_t limit, used;
-
-	if (file_read_text(text, sizeof(text), "/proc/self/cgroup") < 0 ||
-	    !(path = strstr(text, "0::/")))
-		return room;
-	path += strlen("0::");
-	for (cut = strchrnul(path, '\n'); cut; cut = strrchr(path, '/')) {
-		*cut = '\0';
-		if (!file_read_number(&limit, "/sys/fs/cgroup%s/memory.max", path) &&
-		    !file_read_number(&used, "/sys/fs/cgroup%s/memory.current", path))
-			room = MIN(room, (uint64_t)MAX(limit - used, 0));
-	}
-	return room;
-}
-
 uint64_t memory_available_bytes(void)
 {
 	char text[TEXT_BYTES];
+	struct cgroup_memory cgroup;
 
 	if (file_read_text(text, sizeof(text), "/proc/meminfo") < 0)
 		return 0;
-	return MIN(labelled_bytes(text, "\nMemAvailable:"), room_in_cgroups());
+	return MIN(labelled_bytes(text, "\nMemAvailable:"),
+		   cgroup_memory(0, &cgroup) ? CGROUP_NO_LIMIT : cgroup.room_bytes);
 }
 
 uint64_t memory_huge_bytes(uint32_t pid)

@@ -58,6 +58,30 @@ char *cgroup_of_process(uint32_t pid, bool *is_v2)
 	return str_copy(best.path);
 }
 
+static bool has_controller(char *controllers, const char *controller)
+{
+	while (controllers)
+		if (strcmp(strsep(&controllers, ","), controller) == 0)
+			return true;
+	return false;
+}
+
+int cgroup_of_controller(uint32_t pid, const char *controller, char **path, bool *is_v2)
+{
+	char text[MEMBERSHIP_BYTES], *rest = text;
+	struct membership best = { 0 }, line;
+	int length = file_read_text(text, sizeof(text), "/proc/%u/cgroup", pid);
+
+	if (length < 0)
+		return length == -ENOENT ? -ESRCH : length;
+	while (next_membership(&rest, &line))
+		if (line.hierarchy ? has_controller(line.controllers, controller) : !best.path)
+			best = line;
+	*is_v2 = !best.hierarchy;
+	*path = str_copy(best.path);
+	return 0;
+}
+
 static void find_pod(const char *path, struct container_names *names)
 {
 	for (const char *at = strstr(path, "pod"); at; at = strstr(at + 1, "pod")) {

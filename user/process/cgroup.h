@@ -9,6 +9,11 @@
  * NULL if the process is gone. The caller frees it.
  */
 char *cgroup_of_process(uint32_t pid, bool *is_v2);
+/*
+ * Its cgroup for one controller: in the v1 hierarchy that has it, or else in v2. `path` is NULL if
+ * there is neither; the caller frees it. 0 or -errno.
+ */
+int cgroup_of_controller(uint32_t pid, const char *controller, char **path, bool *is_v2);
 
 struct container_names {
 	char container[64]; /* empty if there is none; an id is cut to 12 digits, as engines show it
