@@ -60,6 +60,7 @@ static void sizes(void **state)
 						    { "2M", 2 << 20 },
 						    { "2MiB", 2 << 20 },
 						    { "2mb", 2 << 20 },
+						    { "2Gi", 2ULL << 30 },
 						    { "1.5 G", 3 << 29 },
 						    { "2X", REFUSED },
 						    { "2M2", REFUSED },

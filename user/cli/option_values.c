@@ -23,13 +23,7 @@ static int refuse(int error, const char *option, const char *text, const char *w
 
 int option_flag(const char *option, const char *text, void *value)
 {
-	const struct words answers = WORDS("0", "1", "no", "yes", "false", "true", "off", "on");
-	int answer = text ? word_find(&answers, text) : 1;
-
-	if (answer < 0)
-		return refuse(-EINVAL, option, text, "1 or 0");
-	*(bool *)value = answer % 2;
-	return 0;
+	return parse_flag(text ?: "1", value) ? refuse(-EINVAL, option, text, "1 or 0") : 0;
 }
 
 int option_text(const char *option, const char *text, void *value)

@@ -12,6 +12,7 @@
 #include "resolve/findings.h"
 #include "util/file.h"
 #include "util/scope.h"
+#include "util/variable.h"
 #include "util/vec.h"
 
 #define SITES_PREFIX "sites-"
@@ -75,10 +76,10 @@ static int open_base(void)
 
 int cache_dir_open(void)
 {
-	const char *is_off = getenv("PGBPF_NO_CACHE");
 	struct stat status;
+	bool is_off;
 
-	if (is_off && is_off[0])
+	if (variable_flag("PGBPF_NO_CACHE", &is_off) || is_off)
 		return -1;
 	scoped_fd base = open_base();
 	scoped_fd fd = open_own(base, "pgbpf", true);

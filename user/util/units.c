@@ -33,8 +33,9 @@ static const struct suffix duration_suffixes[] = {
 };
 
 static const struct suffix size_suffixes[] = {
-	{ "||b|byte|bytes|", 1 },     { "|k|kb|kib|", 1ULL << 10 }, { "|m|mb|mib|", 1ULL << 20 },
-	{ "|g|gb|gib|", 1ULL << 30 }, { "|t|tb|tib|", 1ULL << 40 }, { 0 },
+	{ "||b|byte|bytes|", 1 },	 { "|k|ki|kb|kib|", 1ULL << 10 },
+	{ "|m|mi|mb|mib|", 1ULL << 20 }, { "|g|gi|gb|gib|", 1ULL << 30 },
+	{ "|t|ti|tb|tib|", 1ULL << 40 }, { 0 },
 };
 
 static const struct suffix count_suffixes[] = {
@@ -97,6 +98,19 @@ static int store(long double value, uint64_t *result)
 		return -ERANGE;
 	*result = (uint64_t)(value + 0.5L);
 	return 0;
+}
+
+int parse_flag(const char *text, bool *flag)
+{
+	static const char *const no_and_yes[] = { "0", "1",	"no",	"yes", "n",
+						  "y", "false", "true", "off", "on" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(no_and_yes); i++)
+		if (strcasecmp(text, no_and_yes[i]) == 0) {
+			*flag = i % 2;
+			return 0;
+		}
+	return -EINVAL;
 }
 
 int parse_duration(const char *text, uint64_t *ns)

@@ -1,13 +1,16 @@
 /* Durations, sizes, counts and times, as people type them and as we print them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Each parser returns 0, -EINVAL or -ERANGE, and says nothing. Case does not matter. */
 
+/* "1", "yes", "y", "true", "on"; "0", "no", "n", "false", "off". */
+int parse_flag(const char *text, bool *flag);
 /* "30" (seconds), "500ms", "30s", "1.5m", "1h30m", "7d", "2 weeks". */
 int parse_duration(const char *text, uint64_t *ns);
-/* "4096", "4k", "2M", "2MiB", "2mb", "1.5G": all powers of 1024. */
+/* "4096", "4k", "2M", "2Mi", "2MiB", "2mb", "1.5G": all powers of 1024. */
 int parse_size(const char *text, uint64_t *bytes);
 /* "4000", "4,000", "4_000", "4k", "1.5M", "0x40": powers of 1000, and whole. */
 int parse_count(const char *text, uint64_t *count);
