@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import PGBPF, pgbpf, pgbpf_json, samples
-from snapshots import ORDER, SHOP, START, shop_snapshot, write_snapshot
+from snapshots import ORDER, SHOP, START, edit_snapshot, shop_snapshot, write_snapshot
 
 pytestmark = pytest.mark.sanitized
 
@@ -92,6 +92,15 @@ def test_summary_explains_thin_data(tmp_path, rows, options, said):
     assert said in pgbpf("report", path).stdout
     for form in "json", "csv", "folded", "html", "pprof":
         pgbpf("report", path, "--format", form, "-o", tmp_path / form)
+
+
+def test_lost_process_records_show_beside_the_lost_samples(tmp_path):
+    shop = shop_snapshot(tmp_path / "shop.pgbpf")
+    assert "process record" not in pgbpf("report", shop).stdout
+    edit_snapshot(shop, "ALTER TABLE raw_runs ADD lost_process_records DEFAULT 1200")
+    for arguments in ["report"], ["report", "--sort", "comm"], ["diff", shop]:
+        text = " ".join(pgbpf(*arguments, shop).stdout.split())
+        assert "0 lost, and 1,200 process records lost" in text and "may lack names" in text
 
 
 def test_json(shop):

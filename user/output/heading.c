@@ -34,6 +34,12 @@ static void print_runs(const struct run_totals *runs, FILE *out)
 					 : str_copy("");
 	scoped_free char *note =
 		*runs->source_note ? str_format(" (%s)", runs->source_note) : str_copy("");
+	scoped_free char *records =
+		runs->lost_process_records
+			? str_format(", and %s process record%s lost",
+				     format_count(runs->lost_process_records).text,
+				     plural(runs->lost_process_records))
+			: str_copy("");
 	uint64_t samples = runs->taken - runs->lost;
 
 	if (runs->runs > 1)
@@ -42,10 +48,10 @@ static void print_runs(const struct run_totals *runs, FILE *out)
 			       runs->several_hosts ? "several hosts" : runs->host,
 			       format_time(runs->first_unix_ns).text,
 			       format_time(runs->last_unix_ns).text);
-	text_paragraph(out, "", "%s, %s%s sample%s, %s lost. Source: %s%s, so shares are %s.",
+	text_paragraph(out, "", "%s, %s%s sample%s, %s lost%s. Source: %s%s, so shares are %s.",
 		       format_duration(runs->duration_ns).text, cpus, format_count(samples).text,
-		       plural(samples), format_count(runs->lost).text, run_totals_source(runs).text,
-		       note, unit_meaning(runs->unit));
+		       plural(samples), format_count(runs->lost).text, records,
+		       run_totals_source(runs).text, note, unit_meaning(runs->unit));
 }
 
 static void print_losses(const struct run_totals *runs, FILE *out)
@@ -63,6 +69,10 @@ static void print_losses(const struct run_totals *runs, FILE *out)
 			text_print(out, STYLE_WARM, "%s of the samples were lost: %s.\n",
 				   format_percent(percent).text, cures[reason]);
 	}
+	if (runs->lost_process_records)
+		text_print(
+			out, STYLE_WARM,
+			"Processes or mappings came too fast to follow, so some samples may lack names and types.\n");
 }
 
 static void print_filter(const struct query *query, FILE *out)
