@@ -131,16 +131,78 @@ def test_a_killed_run_leaves_no_bpf_object_and_no_file(tmp_path):
     assert not os.listdir(tmp_path)
 
 
+def on_a_small_disk(folder, size, script):
+    """Runs a script in FOLDER, a file system of its own."""
+    script = f"mount -t tmpfs -o size={size} none {folder} && cd {folder} && {script}"
+    return subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True,
+                          text=True, timeout=120)
+
+
 def test_a_failed_write_keeps_the_old_file_and_still_prints_the_report(tmp_path):
-    script = (f"mount -t tmpfs -o size=64k none {tmp_path} && cd {tmp_path} && "
-              "echo precious > run.pgbpf && { cat /dev/zero > filler 2>/dev/null; "
+    script = ("echo precious > run.pgbpf && { cat /dev/zero > filler 2>/dev/null; "
               f"{PGBPF} --source timer -o run.pgbpf -- {workload('spin.c')} alone 0.3; "
               "echo status $?; cat run.pgbpf; ls -A; }")
-    result = subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True,
-                            text=True, timeout=120)
+    result = on_a_small_disk(tmp_path, "64k", script)
     assert "struct ticket.punches" in result.stdout
     assert result.stdout.endswith("status 1\nprecious\nfiller\nrun.pgbpf\n")
     assert "No space left" in result.stderr
+
+
+def test_samples_wait_beside_their_file_or_in_tmpdir(tmp_path):
+    missing = {**os.environ, "TMPDIR": str(tmp_path / "missing")}
+    pgbpf("-q", "--source", "faults", "--samples", tmp_path / "s", "--", "true", env=missing)
+    assert os.listdir(tmp_path) == ["s"] and (tmp_path / "s").read_text()
+    piped = "-q", "--source", "faults", "--samples", "-", "--", "true"
+    assert "missing: No such" in pgbpf(*piped, env=missing, status=1).stderr
+    assert pgbpf(*piped, env={**os.environ, "TMPDIR": str(tmp_path)}).stdout
+
+
+def test_samples_stop_before_the_disk_is_full_and_say_so_at_once(tmp_path):
+    disk, log = tmp_path / "disk", tmp_path / "log"
+    disk.mkdir()
+    until_told = f"until grep -q space {log}; do :; done"
+    result = on_a_small_disk(
+        disk, "1m",
+        f"{PGBPF} --source faults -d 60 -o run.pgbpf --samples s -- sh -c '{until_told}; echo told'"
+        f" 2> {log}; echo status $?; {PGBPF} report run.pgbpf > /dev/null && wc -l < s")
+    kept = int(result.stdout.split()[-1])
+    assert result.stdout.startswith("told\n") and "Source: faults" in result.stdout
+    assert "status 1" in result.stdout and f"ends after {kept:,} samples" in log.read_text()
+
+
+def test_a_limit_on_file_size_costs_only_the_samples(tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    log = tmp_path / "log"
+    with open(log, "w") as errors:
+        result = subprocess.run(
+            [PGBPF, "--source", "faults", "--user-only", "-d", "60", "-o", tmp_path / "run.pgbpf",
+             "--samples", tmp_path / "s", "--", "sh", "-c",
+             f"until grep -q 'not written' {log}; do :; done; echo told"],
+            stdout=subprocess.PIPE, stderr=errors, text=True, preexec_fn=limit_files)
+    assert result.returncode == 1 and result.stdout.startswith("told\n"), log.read_text()
+    assert pgbpf_json("report", tmp_path / "run.pgbpf")["samples"] > 0
+    assert not (tmp_path / "s").exists()
+
+
+@pytest.mark.parametrize("options, status", [
+    (["-v"], -signal.SIGPIPE), (["-v", "-q"], 0), (["-q", "-o", "-"], -signal.SIGPIPE)])
+def test_a_reader_that_leaves_costs_no_file(options, status, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([PGBPF, *options, "--source", "faults", "--output-dir", tmp_path / "d",
+                             "--samples", tmp_path / "s", "--", "true"],
+                            stdout=writer, stderr=writer)
+    os.close(writer)
+    assert result.returncode == status
+    lines = (tmp_path / "s").read_text().splitlines()
+    assert len(lines) == pgbpf_json("report", tmp_path / "d")["samples"] > 0
+
+
+@pytest.mark.parametrize("name", ["PIPE", "XFSZ"])
+def test_the_command_keeps_the_signals_that_we_survive(name, tmp_path):
+    pgbpf("-q", "--", "sh", "-c", f"kill -{name} $$", cwd=tmp_path,
+          status=128 + signal.Signals[f"SIG{name}"])
 
 
 @pytest.mark.parametrize("command, status", [

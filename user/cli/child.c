@@ -7,7 +7,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "util/alloc.h"
 #include "util/log.h"
+#include "util/overwrite.h"
 #include "util/scope.h"
 #include "util/staged_file.h"
 
@@ -53,6 +55,32 @@ __attribute__((noreturn)) static void run_when_released(int socket, char **argv,
 
 	send(socket, &error, sizeof(error), MSG_NOSIGNAL);
 	_exit(STATUS_NOT_FOUND);
+}
+
+static void protect(const char *path)
+{
+	struct stat status;
+
+	if (!stat(path, &status))
+		overwrite_forbid(&status);
+}
+
+void child_protect_inputs(char **argv)
+{
+	scoped_free char *folders = str_copy(strchr(argv[0], '/') ? NULL : getenv("PATH"));
+
+	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+		scoped_free char *program = str_format("%s/%s", *folder ? folder : ".", argv[0]);
+
+		protect(program);
+	}
+	for (char **word = argv + !!folders; *word; word++) {
+		const char *equals = strchr(*word, '=');
+
+		protect(*word);
+		if (equals)
+			protect(equals + 1);
+	}
 }
 
 int child_start(struct child *child, char **argv, bool output_to_stderr)

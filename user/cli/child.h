@@ -14,6 +14,8 @@ struct child {
 	bool ended;
 };
 
+/* Keeps outputs off the program, and off each file that an argument names. */
+void child_protect_inputs(char **argv);
 /* Call it before blocking signals, since it inherits the mask. 0, or -errno once logged. */
 int child_start(struct child *child, char **argv, bool output_to_stderr);
 /* Lets it run. 0; or 127 or 126, once logged, if it cannot. */

@@ -3,9 +3,7 @@
 
 #include <stdbool.h>
 
-enum {
-	EXIT_USAGE = 2
-};
+#include "util/log.h"
 
 struct command {
 	const char *name;

@@ -4,9 +4,11 @@
 #include <fts.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "profile/snapshot.h"
 #include "util/log.h"
+#include "util/overwrite.h"
 #include "util/table.h"
 
 enum {
@@ -103,6 +105,25 @@ input_list input_list_create(struct operands paths)
 			vec_push(&files, (struct input_file){ .path = str_copy(*path) });
 	drop_repeats(&files);
 	return files;
+}
+
+int input_list_protect(const input_list *files)
+{
+	struct stat status;
+
+	vec_each(file, files) {
+		bool is_stdin = strcmp(file->path, "-") == 0;
+
+		if (is_stdin ? fstat(STDIN_FILENO, &status) : stat(file->path, &status))
+			continue;
+		if (S_ISREG(status.st_mode) && is_file_of(STDOUT_FILENO, &status))
+			return fail(
+				EXIT_USAGE,
+				"%s is an input, and standard output goes to it. Send that elsewhere.",
+				is_stdin ? "standard input" : file->path);
+		overwrite_forbid(&status);
+	}
+	return 0;
 }
 
 void input_list_free(input_list *files)

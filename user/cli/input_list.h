@@ -13,4 +13,6 @@ typedef VEC(struct input_file) input_list;
 
 /* Each folder gives the snapshots in it and below it, by name. Hidden ones are passed over. */
 input_list input_list_create(struct operands paths);
+/* Keeps outputs off these files. 0, or EXIT_USAGE once logged. */
+int input_list_protect(const input_list *files);
 void input_list_free(input_list *files);

@@ -211,7 +211,7 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 		loading.retyper =
 			retyper_create(options->debug_dirs.items, options->debug_dirs.count);
 	loading.files = input_list_create(paths);
-	int error = use_files(&loading);
+	int error = input_list_protect(&loading.files) ?: use_files(&loading);
 
 	retyper_finish(loading.retyper);
 	input_list_free(&loading.files);

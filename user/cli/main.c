@@ -1,7 +1,10 @@
 #include <errno.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "resolve/worker.h"
@@ -74,13 +77,41 @@ static int dispatch(int argc, char **argv)
 	return run_command(first, argc - 1, argv + 1);
 }
 
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+/* The write fails, and we live to save the rest. Unlike SIG_IGN, COMMAND does not inherit this. */
+static void survive(int number)
+{
+	if (signal(number, do_nothing) == SIG_IGN)
+		signal(number, SIG_IGN);
+}
+
+static bool reader_has_left(void)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO };
+
+	return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
+}
+
 int main(int argc, char **argv)
 {
 	if (worker_is_requested(argc, argv))
 		return worker_main();
+	survive(SIGPIPE);
+	survive(SIGXFSZ);
 	int status = dispatch(argc, argv);
+	bool unwritten = (fflush(stdout) || ferror(stdout)) && !status;
+	int error = errno ?: EIO;
 
-	if ((fflush(stdout) || ferror(stdout)) && !status)
-		status = fail(-errno ?: -EIO, "cannot write standard output: %s.", strerror(errno));
+	/* With everything saved, end as any program does under `head`. */
+	if ((unwritten || status == -EPIPE) && reader_has_left()) {
+		signal(SIGPIPE, SIG_DFL);
+		raise(SIGPIPE);
+	}
+	if (unwritten)
+		status = fail(-error, "cannot write standard output: %s.", strerror(error));
 	return status < 0 ? EXIT_FAILURE : status;
 }

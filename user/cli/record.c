@@ -63,11 +63,6 @@ static int check_options(struct recording *recording)
 	if (recording->samples.with_physical_addresses && !recording->samples_path)
 		return fail(EXIT_USAGE,
 			    "--phys adds to the file of --samples. Give --samples FILE too.");
-	if (recording->snapshot_path && recording->samples_path &&
-	    strcmp(recording->snapshot_path, recording->samples_path) == 0)
-		return fail(EXIT_USAGE,
-			    "--output and --samples both name %s. Give each its own file.",
-			    recording->samples_path);
 	if (names_standard_output(recording->snapshot_path) && !recording->quiet)
 		return fail(EXIT_USAGE,
 			    "the report would damage a snapshot on standard output. Add --quiet.");
@@ -78,9 +73,9 @@ static int check_options(struct recording *recording)
 static int open_outputs(struct recording *recording)
 {
 	struct collector_options *collector = &recording->sampling.collector;
-	int error = recording->snapshot_path
-			    ? staged_file_open(&recording->snapshot, recording->snapshot_path)
-			    : 0;
+	int error = recording->snapshot_path ? staged_file_open_snapshot(&recording->snapshot,
+									 recording->snapshot_path)
+					     : 0;
 
 	if (!error && recording->samples_path) {
 		error = sample_file_open(&recording->samples, recording->samples_path);
@@ -88,6 +83,11 @@ static int open_outputs(struct recording *recording)
 		collector->context = &recording->samples;
 		collector->source.physical_addresses = recording->samples.with_physical_addresses;
 	}
+	if (!error && recording->snapshot_path && recording->samples_path &&
+	    staged_files_collide(&recording->snapshot, &recording->samples.file))
+		return fail(EXIT_USAGE,
+			    "--output and --samples both name %s. Give each its own file.",
+			    recording->samples_path);
 	if (!error && recording->store_options.directory)
 		error = store_open(&recording->store_options, &recording->store);
 	return error;
@@ -103,6 +103,7 @@ static int start_command(struct recording *recording, struct operands command)
 		loop->shows_progress = !recording->quiet && isatty(STDERR_FILENO);
 		return 0;
 	}
+	child_protect_inputs(command.items);
 	int error = child_start(&loop->child, command.items,
 				recording->report.format != FORMAT_TEXT ||
 					names_standard_output(recording->snapshot_path) ||
@@ -134,7 +135,7 @@ static int save_snapshot(struct recording *recording, const struct profile *prof
 		       ?: staged_file_commit(&recording->snapshot);
 }
 
-/* A failure of one output does not cost the others. Files come first: a pipe may close on us. */
+/* A failure of one output does not cost the others. Files come first: a pipe may hold us. */
 static int deliver(struct recording *recording)
 {
 	struct symbolizer *symbolizer = collector_symbolizer(recording->collector);

@@ -1,10 +1,6 @@
 #include "cli/explain.h"
 #include "cli/inputs.h"
 #include "cli/report_options.h"
-#include "profile/snapshot.h"
-#include "util/file.h"
-#include "util/log.h"
-#include "util/scope.h"
 #include "util/staged_file.h"
 
 struct settings {
@@ -27,23 +23,10 @@ static int add_profile(void *report, const struct profile *profile)
 	return 0;
 }
 
-/* `record -o` saves a snapshot, so people expect the same here. */
-static int check_output(const char *path)
-{
-	scoped_fd fd = path ? file_open_regular(-1, path) : -1;
-
-	if (fd >= 0 && snapshot_is_ours(fd))
-		return fail(
-			EXIT_USAGE,
-			"%s is a snapshot, and -o would replace it with a report. Choose another name.",
-			path);
-	return 0;
-}
-
 static int write_report(struct settings *settings, struct operands paths)
 {
 	scoped_staged_file file = { 0 };
-	int error = check_output(settings->output) ?: staged_file_open(&file, settings->output)
+	int error = staged_file_open(&file, settings->output)
 			    ?: report_options_check(&settings->report, file.stream);
 
 	if (error)

@@ -64,7 +64,8 @@ int calibration_open(struct staged_file *file)
 	*strrchr(directory, '/') = '\0';
 	mkdir(directory, 0700);
 	error = staged_file_open(file, path);
-	file->mode = 0644; /* `advise` needs no root */
+	file->mode = 0644;	 /* `advise` needs no root */
+	file->stays_ours = true; /* a cache of root's, which root believes */
 	return error;
 }
 

@@ -178,5 +178,5 @@ int snapshot_save(const struct profile *profile, const char *path)
 {
 	scoped_staged_file file = { 0 };
 
-	return staged_file_open(&file, path) ?: snapshot_write(profile, file.stream) ?: staged_file_commit(&file);
+	return staged_file_open_snapshot(&file, path) ?: snapshot_write(profile, file.stream) ?: staged_file_commit(&file);
 }

@@ -3,6 +3,11 @@
 
 #include <stddef.h>
 
+/* Beside EXIT_FAILURE: what was asked for is wrong. */
+enum {
+	EXIT_USAGE = 2
+};
+
 enum log_level {
 	LOG_LEVEL_ERROR,
 	LOG_LEVEL_WARNING,

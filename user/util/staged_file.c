@@ -12,8 +12,10 @@
 
 #include "util/alloc.h"
 #include "util/log.h"
+#include "util/overwrite.h"
 #include "util/scope.h"
 #include "util/units.h"
+#include "util/variable.h"
 
 #define TEMPORARY_NAME(middle) ".pgbpf-" middle ".tmp"
 
@@ -54,9 +56,18 @@ static const char *cure(int error)
 	}
 }
 
+static bool is_standard_output(FILE *stream)
+{
+	struct stat status;
+
+	return !fstat(STDOUT_FILENO, &status) && is_file_of(fileno(stream), &status);
+}
+
 static int give_up(struct staged_file *file, int error)
 {
-	log_error("cannot write %s: %s.%s", file->path, strerror(-error), cure(error));
+	/* A refusal has been logged, and a reader such as `head` may leave when it likes. */
+	if (error < 0 && !(error == -EPIPE && file->stream && is_standard_output(file->stream)))
+		log_error("cannot write %s: %s.%s", file->path, strerror(-error), cure(error));
 	staged_file_discard(file);
 	return error;
 }
@@ -80,13 +91,13 @@ bool names_standard_output(const char *path)
 	return path && named_descriptor(path) == STDOUT_FILENO;
 }
 
-static void choose_temporary_name(struct staged_file *file)
+static char *temporary_name(void)
 {
 	uint64_t random;
 
 	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) != sizeof(random))
 		random = getpid();
-	file->temporary_name = str_format(TEMPORARY_NAME("%016" PRIx64), random);
+	return str_format(TEMPORARY_NAME("%016" PRIx64), random);
 }
 
 static int open_beside(struct staged_file *file, const char *path)
@@ -105,7 +116,7 @@ static int open_beside(struct staged_file *file, const char *path)
 			 : openat(file->directory_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 
 	if (fd < 0) {
-		choose_temporary_name(file);
+		file->temporary_name = temporary_name();
 		fd = openat(file->directory_fd, file->temporary_name,
 			    O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
 	}
@@ -151,9 +162,36 @@ static int open_target(struct staged_file *file, const char *path)
 	return open_beside(file, target);
 }
 
-int staged_file_open(struct staged_file *file, const char *path)
+/* The file that the output goes to or replaces; false if there is none yet. */
+static bool find_target(const struct staged_file *file, struct stat *status)
 {
-	*file = (struct staged_file){ .mode = 0600, .path = str_copy(path ?: "standard output") };
+	return !(file->name ? fstatat(file->directory_fd, file->name, status, AT_SYMLINK_NOFOLLOW)
+			    : fstat(fileno(file->stream), status));
+}
+
+static int check_target(const struct staged_file *file)
+{
+	struct stat status;
+
+	if (!find_target(file, &status) || !S_ISREG(status.st_mode))
+		return 0;
+	if (file->name &&
+	    (is_file_of(STDOUT_FILENO, &status) || is_file_of(STDERR_FILENO, &status)))
+		return fail(
+			EXIT_USAGE,
+			"%s is also where standard output or error goes. Give each its own file.",
+			file->path);
+	scoped_free char *opened = str_format("/proc/self/fd/%d", fileno(file->stream));
+	scoped_free char *target = realpath(file->name ? file->path : opened, NULL);
+
+	return target ? overwrite_check(file->path, target, file->is_snapshot) : 0;
+}
+
+static int open_staged(struct staged_file *file, const char *path, bool is_snapshot)
+{
+	*file = (struct staged_file){ .mode = 0600,
+				      .is_snapshot = is_snapshot,
+				      .path = str_copy(path ?: "standard output") };
 	scoped_fd fd = open_target(file, path ?: "-");
 
 	if (fd < 0)
@@ -162,7 +200,49 @@ int staged_file_open(struct staged_file *file, const char *path)
 	if (!file->stream)
 		return give_up(file, -errno);
 	fd_take(&fd);
-	return 0;
+	int error = check_target(file);
+
+	return error ? give_up(file, error) : 0;
+}
+
+int staged_file_open(struct staged_file *file, const char *path)
+{
+	return open_staged(file, path, false);
+}
+
+int staged_file_open_snapshot(struct staged_file *file, const char *path)
+{
+	return open_staged(file, path, true);
+}
+
+bool staged_files_collide(const struct staged_file *a, const struct staged_file *b)
+{
+	struct stat first, second;
+
+	if (find_target(a, &first) && find_target(b, &second))
+		return is_same_file(&first, &second) && !S_ISCHR(first.st_mode);
+	return a->name && b->name && strcmp(a->name, b->name) == 0 &&
+	       !fstat(a->directory_fd, &first) && is_file_of(b->directory_fd, &first);
+}
+
+FILE *staged_file_scratch(const struct staged_file *file)
+{
+	scoped_free char *folder = variable_text("TMPDIR") ?: str_copy(P_tmpdir);
+	scoped_free char *name = temporary_name();
+	scoped_free char *path = file->name ? str_copy(name) : str_format("%s/%s", folder, name);
+	int directory_fd = file->name ? file->directory_fd : AT_FDCWD;
+	int fd = openat(directory_fd, path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+
+	if (fd >= 0) {
+		unlinkat(directory_fd, path, 0);
+		return fdopen(fd, "w+");
+	}
+	if (file->name)
+		log_error("cannot write beside %s: %m.%s", file->path, cure(-errno));
+	else
+		log_error("cannot make a temporary file in %s: %m. Name another folder in TMPDIR.",
+			  folder);
+	return NULL;
 }
 
 static int link_as(const struct staged_file *file, const char *name)
@@ -179,7 +259,7 @@ static int give_name(struct staged_file *file)
 
 		if (error != -EEXIST)
 			return error;
-		choose_temporary_name(file);
+		file->temporary_name = temporary_name();
 		if ((error = link_as(file, file->temporary_name)))
 			return error;
 	}
@@ -188,22 +268,42 @@ static int give_name(struct staged_file *file)
 	return 0;
 }
 
+/*
+ * A name that was not the caller's does not become theirs: it may be /etc/passwd. Nor does it go to
+ * its old owner, who may have planted it to read what we write.
+ */
+static void hand_over(const struct staged_file *file, const struct stat *replaced)
+{
+	uid_t uid;
+	gid_t gid;
+
+	if (file->stays_ours || !sudo_caller(&uid, &gid))
+		return;
+	if (!replaced || replaced->st_uid == uid) {
+		if (fchown(fileno(file->stream), uid, gid))
+			log_warning("%s stays root's: %s.", file->path, strerror(errno));
+	} else if (!(file->mode & S_IROTH)) {
+		log_note("%s belongs to root, since the file that it replaced was not yours.",
+			 file->path);
+	}
+}
+
 static int publish(struct staged_file *file)
 {
 	int fd = fileno(file->stream);
-	uid_t uid;
-	gid_t gid;
+	struct stat replaced;
 
 	if (fsync(fd))
 		return -errno;
 	fchmod(fd, file->mode); /* some file systems have no modes or owners */
-	int error = give_name(file);
+	bool replaces = find_target(file, &replaced);
+	/* Again, since inputs are found, and files appear, while the work is done. */
+	int error = check_target(file) ?: give_name(file);
 
 	if (error)
 		return error;
 	/* Last, since linking another user's file takes a capability. */
-	if (sudo_caller(&uid, &gid) && fchown(fd, uid, gid))
-		log_warning("%s stays root's: %s.", file->path, strerror(errno));
+	hand_over(file, replaces ? &replaced : NULL);
 	scoped_fd directory = openat(file->directory_fd, ".", O_RDONLY | O_CLOEXEC);
 
 	if (directory >= 0)
