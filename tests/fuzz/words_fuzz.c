@@ -7,6 +7,7 @@
 #include "process/procfs.h"
 #include "profile/filter.h"
 #include "util/cpus.h"
+#include "util/dates.h"
 #include "util/units.h"
 
 static void parse_options(const char *text)

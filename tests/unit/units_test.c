@@ -7,6 +7,7 @@
 
 #include "util/alloc.h"
 #include "util/clock.h"
+#include "util/dates.h"
 #include "util/suggest.h"
 #include "util/units.h"
 
@@ -43,6 +44,7 @@ static void durations(void **state)
 							{ "", REFUSED },
 							{ "s", REFUSED },
 							{ "-1", REFUSED },
+							{ "1h  30s\r", 3630 * NS_PER_SECOND },
 							{ "1h30", REFUSED },
 							{ "1 2", REFUSED },
 							{ "1,5m", REFUSED },
@@ -78,6 +80,7 @@ static void counts(void **state)
 						     { "0x1c", 28 },
 						     { "1.5", REFUSED },
 						     { "1,2", REFUSED },
+						     { "1.000", REFUSED },
 						     { "0x", REFUSED },
 						     { "0xfffffffffffffffff", REFUSED },
 						     { 0 } });
@@ -85,7 +88,7 @@ static void counts(void **state)
 
 static int parse_time_at_new_year(const char *text, uint64_t *unix_ns)
 {
-	return parse_time(text, NEW_YEAR, unix_ns);
+	return parse_time(text, NEW_YEAR, unix_ns) != NULL;
 }
 
 static void times(void **state)
@@ -107,6 +110,61 @@ static void times(void **state)
 		      { "2026-02-30", REFUSED },
 		      { "2026-01-01T25:00", REFUSED },
 		      { "soon", REFUSED },
+		      { "", REFUSED },
+		      { "3600", NEW_YEAR - hour },
+		      { "259200", NEW_YEAR - 72 * hour },
+		      { "31536000", NEW_YEAR - 8760 * hour },
+		      { "-1h", NEW_YEAR - hour },
+		      { "now-1h", NEW_YEAR - hour },
+		      { "60m", NEW_YEAR - hour },
+		      { "1H60M", NEW_YEAR - 2 * hour },
+		      { "20251231", NEW_YEAR - 26 * hour },
+		      { "202601010300", NEW_YEAR + hour },
+		      { "20260101030000", NEW_YEAR + hour },
+		      { "20260101T0300", NEW_YEAR + hour },
+		      { " 2026/1/1 3:00\r", NEW_YEAR + hour },
+		      { "2026-01-01t00:00:00,5z", NEW_YEAR + NS_PER_SECOND / 2 },
+		      { "2026-01-01 01:00 UTC", NEW_YEAR + hour },
+		      { "2026-01-01 01:00:00 +0100", NEW_YEAR },
+		      { "1767225600", NEW_YEAR },
+		      { "1767225600.5", NEW_YEAR + NS_PER_SECOND / 2 },
+		      { "1767225600000", NEW_YEAR },
+		      { "1767225600000000000", NEW_YEAR },
+		      { "@3600", hour },
+		      { "@0", 1 },
+		      { "1970-01-01Z", 1 },
+		      { "09:00", NEW_YEAR + 7 * hour },
+		      { "9:00:00Z", NEW_YEAR + 9 * hour },
+		      { "23:00-01:00", NEW_YEAR },
+		      { "12am", NEW_YEAR - 2 * hour },
+		      { "1:00 PM", NEW_YEAR + 11 * hour },
+		      { "today", NEW_YEAR - 2 * hour },
+		      { "Yesterday", NEW_YEAR - 26 * hour },
+		      { "yesterday 9pm", NEW_YEAR - 5 * hour },
+		      { "tomorrow", NEW_YEAR + 22 * hour },
+		      { "2026", REFUSED },
+		      { "202512", REFUSED },
+		      { "251231", REFUSED },
+		      { "0900", REFUSED },
+		      { "20251331", REFUSED },
+		      { "20250230", REFUSED },
+		      { "31122025", REFUSED },
+		      { "2026010109", REFUSED },
+		      { "176722560", REFUSED },
+		      { "6M", REFUSED },
+		      { "6 months ago", REFUSED },
+		      { "01/02/2026", REFUSED },
+		      { "25-12-31", REFUSED },
+		      { "2026-01", REFUSED },
+		      { "2026-01-01-09:00", REFUSED },
+		      { "2026-01-01 9", REFUSED },
+		      { "2026-01-01 09:00 CET", REFUSED },
+		      { "2026-01-01 09:00 UTC+1", REFUSED },
+		      { "24:30", REFUSED },
+		      { "13pm", REFUSED },
+		      { "09:00 ago", REFUSED },
+		      { "09.00h30", REFUSED },
+		      { "9999-01-01", REFUSED },
 		      { 0 } });
 }
 

@@ -5,6 +5,7 @@
 #include "cli/options.h"
 #include "profile/words.h"
 #include "util/clock.h"
+#include "util/dates.h"
 #include "util/log.h"
 #include "util/scope.h"
 #include "util/units.h"
@@ -29,7 +30,17 @@ int option_flag(const char *option, const char *text, void *value)
 int option_text(const char *option, const char *text, void *value)
 {
 	*(const char **)value = text;
-	return *text ? 0 : fail(-EINVAL, "%s needs a value that is not empty.", option);
+	if (!*text)
+		return fail(-EINVAL, "%s needs a value that is not empty.", option);
+	if (strchr(text, '\r'))
+		return fail(
+			-EINVAL,
+			"%s: '%s' holds a carriage return. Save the file that it comes from with Unix line ends.",
+			option, text);
+	if (strncmp(text, "~/", 2) == 0)
+		return fail(-EINVAL, "%s: no shell has expanded the ~ in %s. Give the whole path.",
+			    option, text);
+	return 0;
 }
 
 int option_texts(const char *option, const char *text, void *value)
@@ -40,9 +51,11 @@ int option_texts(const char *option, const char *text, void *value)
 
 int option_paths(const char *option, const char *text, void *value)
 {
-	if (text[0] && access(text, R_OK))
+	int error = option_texts(option, text, value);
+
+	if (!error && access(text, R_OK))
 		return fail(-errno, "%s: cannot read %s: %s.", option, text, strerror(errno));
-	return option_texts(option, text, value);
+	return error;
 }
 
 int option_count(const char *option, const char *text, void *value)
@@ -76,7 +89,7 @@ int option_numbers(const char *option, const char *text, void *value)
 	int error = -EINVAL;
 
 	/* Spaces and newlines part numbers too, as pidof and pgrep print them. */
-	for (char *range; (range = strsep(&rest, ", \n"));)
+	for (char *range; (range = strsep(&rest, ", \t\r\n"));)
 		if (*range && (error = add_range(value, range)))
 			break;
 	return error ? refuse(error, option, text, "a list of numbers, such as 3 or 0,4-7") : 0;
@@ -102,12 +115,9 @@ int option_duration(const char *option, const char *text, void *value)
 
 int option_time(const char *option, const char *text, void *value)
 {
-	int error = parse_time(text, clock_ns(CLOCK_REALTIME), value);
+	const char *problem = parse_time(text, clock_ns(CLOCK_REALTIME), value);
 
-	if (error)
-		return refuse(error, option, text,
-			      "an age such as 2h, or a time such as 2026-01-31T09:00:00Z");
-	return 0;
+	return problem ? fail(-EINVAL, "%s takes a time, not '%s'. %s", option, text, problem) : 0;
 }
 
 int option_source(const char *option, const char *text, void *value)

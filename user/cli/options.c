@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/variables.h"
 #include "output/text.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -140,16 +141,19 @@ static void read_arguments(struct parser *parser, int argc, char **argv)
 	}
 }
 
-static void read_variable(const struct bound_option *option)
+static void read_variables(const struct parser *parser)
 {
-	char name[64];
+	const struct option_spec *specs[MOST_OPTIONS];
+	size_t count = parser->command->reads_variables ? parser->count : 0;
 
-	snprintf(name, sizeof(name), "PGBPF_%s", option->spec->name);
-	for (char *at = name; *at; at++)
-		*at = (char)(*at == '-' ? '_' : toupper(*at));
-	const char *text = getenv(name);
+	for (size_t i = 0; i < count; i++) {
+		const struct bound_option *option = &parser->options[i];
 
-	if (text && *text && option->spec->parse(name, text, option->value))
+		specs[i] = option->spec;
+		if (!option->given && variables_read_option(option->spec, option->value))
+			exit(EXIT_USAGE);
+	}
+	if (variables_check(specs, count))
 		exit(EXIT_USAGE);
 }
 
@@ -174,9 +178,7 @@ struct operands options_parse(const struct command *command, const struct option
 		bind_group(&parser, groups);
 	bind_group(&parser, &(struct option_group){ "General", common_specs, &parser });
 	read_arguments(&parser, argc, argv);
-	for (size_t i = 0; command->reads_variables && i < parser.count; i++)
-		if (!parser.options[i].given)
-			read_variable(&parser.options[i]);
+	read_variables(&parser);
 	if (parser.verbose)
 		log_verbosity = LOG_LEVEL_DEBUG;
 	struct operands operands = { argv + optind, argc - optind };

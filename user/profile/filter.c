@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "util/clock.h"
+#include "util/dates.h"
 #include "util/log.h"
 #include "util/scope.h"
 

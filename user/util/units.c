@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdbool.h>
@@ -44,7 +45,7 @@ static const struct suffix count_suffixes[] = {
 
 static const char *skip_spaces(const char *text)
 {
-	return text + strspn(text, " \t");
+	return text + strspn(text, " \t\r\n");
 }
 
 /* A comma counts only between groups of three: "1,5" may mean one and a half. */
@@ -113,6 +114,13 @@ int parse_flag(const char *text, bool *flag)
 	return -EINVAL;
 }
 
+static char last_printed(const char *end)
+{
+	while (isspace((unsigned char)*--end))
+		continue;
+	return *end;
+}
+
 int parse_duration(const char *text, uint64_t *ns)
 {
 	long double sum = 0, part;
@@ -121,7 +129,7 @@ int parse_duration(const char *text, uint64_t *ns)
 		if (!take_quantity(&text, duration_suffixes, &part))
 			return -EINVAL;
 		/* Only a lone number may go without its unit: "1h30" is unclear. */
-		if ((!first || *text) && !isalpha((unsigned char)text[text[-1] == ' ' ? -2 : -1]))
+		if ((!first || *text) && !isalpha((unsigned char)last_printed(text)))
 			return -EINVAL;
 		sum += part;
 	}
@@ -146,61 +154,12 @@ int parse_count(const char *text, uint64_t *count)
 		value = strtoull(text, &end, 16);
 		return *end ? -EINVAL : store(value, count);
 	}
+	/* "1.000" is a thousand in much of the world. */
+	if (fnmatch("*.[0-9][0-9][0-9]", text, 0) == 0)
+		return -EINVAL;
 	if (!take_quantity(&text, count_suffixes, &value) || *text)
 		return -EINVAL;
 	return fabsl(value - roundl(value)) > 1e-6L ? -EINVAL : store(value, count);
-}
-
-static const char *take_calendar_time(const char *text, struct tm *time)
-{
-	static const char *const forms[] = { "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S",
-					     "%Y-%m-%dT%H:%M",	  "%Y-%m-%d %H:%M",
-					     "%Y%m%dT%H%M%S",	  "%Y-%m-%d" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
-		*time = (struct tm){ .tm_isdst = -1 };
-		const char *rest = strptime(text, forms[i], time);
-
-		if (rest)
-			return rest;
-	}
-	return NULL;
-}
-
-static int parse_iso_time(const char *text, uint64_t *unix_ns)
-{
-	struct tm time, zone = { 0 };
-	const char *rest = take_calendar_time(text, &time);
-	long double fraction = 0;
-
-	if (!rest || (*rest == '.' && !take_number(&rest, &fraction)))
-		return -EINVAL;
-	bool has_zone = *rest;
-	int day = time.tm_mday;
-
-	if (has_zone && (!(rest = strptime(rest, "%z", &zone)) || *rest))
-		return -EINVAL;
-	time_t seconds = has_zone ? timegm(&time) - zone.tm_gmtoff : mktime(&time);
-
-	if (time.tm_mday != day) /* such as 30 February */
-		return -EINVAL;
-	return seconds < 0 ? -ERANGE : store((seconds + fraction) * NS_PER_SECOND, unix_ns);
-}
-
-int parse_time(const char *text, uint64_t now_unix_ns, uint64_t *unix_ns)
-{
-	char duration[64];
-	uint64_t ago_ns = 0;
-
-	snprintf(duration, sizeof(duration), "%s", text + (*text == '-'));
-	char *ago = strcasestr(duration, " ago");
-
-	if (ago && !ago[4])
-		*ago = '\0';
-	if (strcasecmp(text, "now") != 0 && parse_duration(duration, &ago_ns))
-		return parse_iso_time(text, unix_ns);
-	*unix_ns = ago_ns < now_unix_ns ? now_unix_ns - ago_ns : 1;
-	return 0;
 }
 
 /* With one decimal, where that says something. */

@@ -14,8 +14,6 @@ int parse_duration(const char *text, uint64_t *ns);
 int parse_size(const char *text, uint64_t *bytes);
 /* "4000", "4,000", "4_000", "4k", "1.5M", "0x40": powers of 1000, and whole. */
 int parse_count(const char *text, uint64_t *count);
-/* "now", a duration before `now_unix_ns` ("2h", "2h ago"), or ISO 8601; local without a zone. */
-int parse_time(const char *text, uint64_t now_unix_ns, uint64_t *unix_ns);
 
 /* Returned by value, so that it can be used in place: printf("%s", format_size(bytes).text). */
 struct short_text {
