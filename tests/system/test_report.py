@@ -103,6 +103,14 @@ def test_lost_process_records_show_beside_the_lost_samples(tmp_path):
         assert "0 lost, and 1,200 process records lost" in text and "may lack names" in text
 
 
+def test_lost_heat_shows_where_advice_rests_on_it(tmp_path):
+    shop = shop_snapshot(tmp_path / "shop.pgbpf")
+    edit_snapshot(shop, "ALTER TABLE raw_runs ADD lost_region_samples DEFAULT 700")
+    assert "700 samples found no room" in pgbpf("report", shop).stdout
+    assert "700 samples found no room" in pgbpf("advise", shop).stderr
+    assert "no room" not in pgbpf("report", shop, "--sort", "comm").stdout
+
+
 def test_json(shop):
     report = pgbpf_json("report", shop)
     assert (report["schema"], report["source"], report["unit"]) == (1, "timer", "cpu-time")
@@ -187,7 +195,7 @@ def test_hosts_and_rates_merge_by_weight(tmp_path):
     assert lines_of("report", tmp_path, "-s", "host", "--format", "folded") == [
         "slow 750", "fast 250"]
     write_snapshot(tmp_path / "c.pgbpf", [dict(samples=1)], source="faults")
-    assert "Different units" in pgbpf("report", tmp_path, status=1).stderr
+    assert "Different units" in pgbpf("report", *tmp_path.iterdir(), status=1).stderr
 
 
 def test_trend_and_period(tmp_path):

@@ -1,6 +1,7 @@
 #include "cli/input_list.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,25 +20,44 @@ struct inode {
 	uint64_t device, number;
 };
 
-static bool has_snapshot_name(const FTSENT *entry)
+static bool has_snapshot_name(const char *name)
 {
-	const char *dot = strrchr(entry->fts_name, '.');
-
-	return dot && entry->fts_name[0] != '.' && strcmp(dot, SNAPSHOT_SUFFIX) == 0;
+	return fnmatch("*" SNAPSHOT_SUFFIX "?(.gz)", name, FNM_EXTMATCH | FNM_PERIOD) == 0;
 }
 
-static void add_entry(input_list *files, FTS *walk, FTSENT *entry)
+/* NULL for a folder that is searched. */
+static const char *why_not_searched(const FTSENT *entry)
+{
+	if (entry->fts_level && entry->fts_name[0] == '.')
+		return "it is hidden. Name it to have it read";
+	if (entry->fts_level > DEEPEST_FOLDER)
+		return "it lies more than 8 folders deep. Name it to have it read";
+	return NULL;
+}
+
+static void add_entry(input_list *files, FTS *walk, FTSENT *entry, struct left_out *left_out)
 {
 	bool unreadable = entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR;
-	bool is_folder = entry->fts_info == FTS_D || entry->fts_info == FTS_DP;
+	const char *name = entry->fts_name, *path = entry->fts_path;
+	struct stat status;
 
-	if (is_folder && entry->fts_level &&
-	    (entry->fts_name[0] == '.' || entry->fts_level > DEEPEST_FOLDER))
+	if (entry->fts_info == FTS_D && why_not_searched(entry)) {
 		fts_set(walk, entry, FTS_SKIP);
-	if (unreadable || (!is_folder && has_snapshot_name(entry)))
-		vec_push(files,
-			 (struct input_file){ str_copy(entry->fts_path), entry->fts_level > 0,
-					      unreadable ? -entry->fts_errno : 0 });
+		left_out_add(left_out, OMISSION_FOLDER, path, why_not_searched(entry));
+	}
+	if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP)
+		return;
+	if (unreadable || has_snapshot_name(name))
+		vec_push(files, (struct input_file){ .path = str_copy(path),
+						     .in_folder = entry->fts_level > 0,
+						     .error = unreadable ? -entry->fts_errno : 0 });
+	else if (!stat(path, &status) && S_ISDIR(status.st_mode))
+		left_out_add(left_out, OMISSION_FOLDER, path,
+			     "it is a link to a folder. Name it to have it read");
+	else if (strcasestr(name + 1, SNAPSHOT_SUFFIX) || strcmp(name, "perf.data") == 0)
+		left_out_add(left_out, OMISSION_OTHER_NAME, path,
+			     "a folder gives only its *" SNAPSHOT_SUFFIX " and *" SNAPSHOT_SUFFIX
+			     ".gz that are not hidden");
 }
 
 static int compare_entries(const FTSENT **a, const FTSENT **b)
@@ -45,7 +65,7 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static void add_folder(input_list *files, char *path)
+static void add_folder(input_list *files, char *path, struct left_out *left_out)
 {
 	FTS *walk =
 		fts_open((char *[]){ path, NULL },
@@ -54,11 +74,11 @@ static void add_folder(input_list *files, char *path)
 	if (!walk) {
 		int error = -errno;
 
-		vec_push(files, (struct input_file){ str_copy(path), false, error });
+		vec_push(files, (struct input_file){ .path = str_copy(path), .error = error });
 		return;
 	}
 	for (FTSENT *entry; (entry = fts_read(walk));)
-		add_entry(files, walk, entry);
+		add_entry(files, walk, entry, left_out);
 	fts_close(walk);
 }
 
@@ -93,14 +113,14 @@ static void drop_repeats(input_list *files)
 	table_clear(&seen);
 }
 
-input_list input_list_create(struct operands paths)
+input_list input_list_create(struct operands paths, struct left_out *left_out)
 {
 	input_list files = { 0 };
 	struct stat status;
 
 	vec_each(path, &paths)
 		if (strcmp(*path, "-") != 0 && stat(*path, &status) == 0 && S_ISDIR(status.st_mode))
-			add_folder(&files, *path);
+			add_folder(&files, *path, left_out);
 		else
 			vec_push(&files, (struct input_file){ .path = str_copy(*path) });
 	drop_repeats(&files);

@@ -2,9 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <xxhash.h>
 
 #include "cli/input_list.h"
+#include "cli/input_survey.h"
 #include "cli/perf_input.h"
 #include "profile/merge.h"
 #include "profile/snapshot.h"
@@ -13,10 +18,12 @@
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
+#include "util/units.h"
 #include "util/work_ahead.h"
 
 const struct option_spec input_option_specs[] = {
-	{ "since", 0, "TIME", "only snapshots from this time on: 2h (ago), or ISO 8601",
+	{ "since", 0, "TIME",
+	  "only snapshots from this time on: 2h (ago), 09:00, yesterday, a date",
 	  OPTION(time, struct input_options, since_unix_ns) },
 	{ "until", 0, "TIME", "only snapshots before this time",
 	  OPTION(time, struct input_options, until_unix_ns) },
@@ -34,6 +41,13 @@ struct reading {
 	struct profile *profile; /* NULL also if it lies outside the period */
 };
 
+/* What no two recordings share. */
+struct run_seen {
+	uint64_t machine_hash, start_unix_ns, duration_ns, taken;
+
+	const char *name;
+};
+
 struct loading {
 	const struct input_options *options;
 	unsigned int parts;
@@ -42,8 +56,10 @@ struct loading {
 	struct retyper *retyper;  /* NULL without --debug-dir */
 	input_visitor *visit;
 	void *context;
-	size_t loaded, skipped, outside_period;
-	const char *first_path; /* its unit binds the rest */
+	size_t loaded;
+	struct left_out *left_out;
+	struct table runs_seen; /* of struct run_seen */
+	const char *unit_path;	/* the file whose unit binds the rest */
 	enum unit unit;
 };
 
@@ -65,7 +81,8 @@ static void read_ahead(void *context, size_t index)
 	const struct loading *loading = context;
 	const struct input_file *file = &loading->files.items[index];
 
-	if (strcmp(file->path, "-") == 0)
+	loading->readings[index].is_snapshot = file->is_outside_period;
+	if (file->is_outside_period || strcmp(file->path, "-") == 0)
 		return;
 	scoped_fd fd = file->error ?: file_open_regular(-1, file->path);
 
@@ -98,21 +115,31 @@ static void read_in_turn(const struct loading *loading, const char *path, const 
 		read_snapshot(loading, fd, reading);
 }
 
-static int check_unit(struct loading *loading, const char *path, const struct profile *profile)
+__attribute__((format(printf, 4, 5))) static int
+leave_out(struct loading *loading, enum omission reason, const char *name, const char *format, ...)
 {
-	enum unit unit = profile->runs.items[0].unit;
+	char cause[PATH_MAX];
+	va_list arguments;
 
-	if (!loading->first_path) {
-		loading->first_path = path;
-		loading->unit = unit;
-	}
-	if (unit == loading->unit)
-		return 0;
+	va_start(arguments, format);
+	vsnprintf(cause, sizeof(cause), format, arguments);
+	va_end(arguments);
+	left_out_add(loading->left_out, reason, name, cause);
+	return 0;
+}
+
+static int refuse_unit(struct loading *loading, const char *name, bool in_folder, enum unit unit)
+{
+	const char *usual = word_of(&unit_words, loading->unit), *odd = word_of(&unit_words, unit);
+
+	if (in_folder)
+		return leave_out(loading, OMISSION_OTHER_UNIT, name,
+				 "it counts %s, which cannot be added to %s. Report on it apart",
+				 odd, usual);
 	return fail(
 		-EINVAL,
 		"%s counts %s and %s counts %s. Different units cannot be added: report on them apart.",
-		loading->first_path, word_of(&unit_words, loading->unit), path,
-		word_of(&unit_words, unit));
+		loading->unit_path, usual, name, odd);
 }
 
 /* In a folder, a file that cannot be read costs only itself. */
@@ -120,18 +147,33 @@ static int report_failure(struct loading *loading, const char *name, bool in_fol
 			  const struct reading *reading)
 {
 	const char *cure =
-		reading->error == -EACCES ? " A snapshot is private to the user who made it." : "";
+		reading->error == -EACCES ? ". A snapshot is private to the user who made it" : "";
+	struct stat link;
 
 	if (!reading->problem)
 		return reading->error;
 	if (!in_folder)
-		return fail(reading->error, "cannot read %s: %s.%s", name, reading->problem, cure);
+		return fail(reading->error, "cannot read %s: %s%s.", name, reading->problem, cure);
 	/* The agent may have pruned it since we listed the folder. */
-	if (reading->error != -ENOENT) {
-		log_warning("skipped %s: %s.%s", name, reading->problem, cure);
-		loading->skipped++;
-	}
-	return 0;
+	if (reading->error == -ENOENT && lstat(name, &link))
+		return 0;
+	return leave_out(loading, OMISSION_UNREADABLE, name, "%s%s", reading->problem, cure);
+}
+
+/* The earlier input that this is a copy of, or NULL. Only a boot id makes that certain. */
+static const char *find_original(struct loading *loading, const char *name,
+				 const struct profile *profile)
+{
+	const struct profile_run *run = profile->runs.items;
+	const char *boot_id = profile_text(profile, run->boot_id) ?: "";
+	scoped_free char *machine =
+		str_format("%s %s", boot_id, profile_text(profile, run->host) ?: "");
+	struct run_seen key = { XXH3_64bits(machine, strlen(machine)), run->start_unix_ns,
+				run->duration_ns, run->taken, name };
+	const struct run_seen *first =
+		table_at(&loading->runs_seen, table_intern(&loading->runs_seen, &key));
+
+	return *boot_id && first->name != name ? first->name : NULL;
 }
 
 static int use_file(struct loading *loading, const struct input_file *file, struct reading *reading)
@@ -142,15 +184,26 @@ static int use_file(struct loading *loading, const struct input_file *file, stru
 		read_in_turn(loading, file->path, name, reading);
 	if (reading->error)
 		return report_failure(loading, name, file->in_folder, reading);
-	if (!reading->profile) {
-		loading->outside_period++;
-		return 0;
+	if (!reading->profile)
+		return leave_out(loading, OMISSION_OUTSIDE_PERIOD, name,
+				 "it lies outside --since and --until");
+	enum unit unit = reading->profile->runs.items[0].unit;
+
+	if (!loading->unit_path) {
+		loading->unit_path = name;
+		loading->unit = unit;
 	}
+	if (unit != loading->unit)
+		return refuse_unit(loading, name, file->in_folder, unit);
+	const char *original = find_original(loading, name, reading->profile);
+
+	if (original)
+		return leave_out(loading, OMISSION_COPY, name, "it is a copy of %s", original);
 	if (reading->is_snapshot && loading->retyper)
 		retyper_apply(loading->retyper, reading->profile);
 	loading->loaded++;
-	return check_unit(loading, name, reading->profile)
-		       ?: loading->visit(loading->context, reading->profile);
+	left_out_add_losses(loading->left_out, reading->profile, loading->parts);
+	return loading->visit(loading->context, reading->profile);
 }
 
 static void reading_clear(struct reading *reading)
@@ -181,12 +234,17 @@ static int use_files(struct loading *loading)
 
 static int explain_nothing(const struct loading *loading, const char *path)
 {
-	if (loading->outside_period)
+	const struct omitted *omitted = loading->left_out->by_reason;
+	uint64_t since = loading->options->since_unix_ns, until = loading->options->until_unix_ns;
+
+	if (omitted[OMISSION_OUTSIDE_PERIOD].count)
 		return fail(
 			-ENOENT,
-			"no snapshot lies between --since and --until (%zu outside). `--sort time` lists their times.",
-			loading->outside_period);
-	if (loading->skipped)
+			"no snapshot lies between %s and %s (%zu outside). `--sort time` lists their times.",
+			since ? format_time(since).text : "the start",
+			until ? format_time(until).text : "the end",
+			omitted[OMISSION_OUTSIDE_PERIOD].count);
+	if (omitted[OMISSION_UNREADABLE].count)
 		return fail(-EBADMSG, "no snapshot in %s could be read.", path);
 	return fail(-ENOENT,
 		    "%s holds no snapshots (*" SNAPSHOT_SUFFIX
@@ -197,23 +255,37 @@ static int explain_nothing(const struct loading *loading, const char *path)
 int inputs_each(struct operands paths, const struct input_options *options, unsigned int parts,
 		input_visitor *visit, void *context)
 {
+	static const char *told_of; /* the first path of the call before */
+	scoped(left_out_clear) struct left_out unshown = { 0 };
 	struct loading loading = {
 		.options = options,
 		.parts = parts | (options->debug_dirs.count ? PART_OFFSETS : 0),
 		.visit = visit,
 		.context = context,
+		.left_out = options->left_out ?: &unshown,
+		.runs_seen = TABLE(struct run_seen, name),
 	};
 
 	if (options->until_unix_ns && options->since_unix_ns >= options->until_unix_ns)
-		exit(fail(EXIT_USAGE,
-			  "--since must be earlier than --until, as in --since 2h --until 1h."));
+		exit(fail(
+			EXIT_USAGE,
+			"--since (%s) must be earlier than --until (%s), as in --since 2h --until 1h.",
+			format_time(options->since_unix_ns).text,
+			format_time(options->until_unix_ns).text));
 	if (options->debug_dirs.count)
 		loading.retyper =
 			retyper_create(options->debug_dirs.items, options->debug_dirs.count);
-	loading.files = input_list_create(paths);
+	left_out_clear(loading.left_out);
+	loading.files = input_list_create(paths, loading.left_out);
+	loading.unit_path = input_survey(&loading.files, options->since_unix_ns,
+					 options->until_unix_ns, &loading.unit);
 	int error = input_list_protect(&loading.files) ?: use_files(&loading);
 
+	if (told_of != paths.items[0])
+		left_out_log(loading.left_out);
+	told_of = paths.items[0];
 	retyper_finish(loading.retyper);
+	table_clear(&loading.runs_seen);
 	input_list_free(&loading.files);
 	if (!error && !loading.loaded)
 		return explain_nothing(&loading, paths.items[0]);

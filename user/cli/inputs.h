@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cli/options.h"
+#include "output/left_out.h"
 #include "profile/filter.h"
 
 struct input_options {
 	uint64_t since_unix_ns, until_unix_ns; /* 0 is no bound */
 	text_list debug_dirs;
 	const char *event;
+	struct left_out *left_out; /* if set, is filled in */
 };
 
 /* --since, --until, --debug-dir and --event, for a struct input_options. */
@@ -17,9 +19,10 @@ extern const struct option_spec input_option_specs[];
 typedef int input_visitor(void *context, const struct profile *profile);
 
 /*
- * Loads at least the `parts` (enum profile_part) of each input in turn. In a folder, a damaged file
- * is named and skipped. It is an error if units differ, or if nothing is left. 0, or -errno once
- * logged.
+ * Loads at least the `parts` (enum profile_part) of each input in turn. Copies are left out, and
+ * from folders also damaged files and all but the commonest unit. Warnings name them, though not
+ * again in a second pass. It is an error if a file that is named has another unit, or if nothing is
+ * left. 0, or an error once logged.
  */
 int inputs_each(struct operands paths, const struct input_options *options, unsigned int parts,
 		input_visitor *visit, void *context);

@@ -46,7 +46,7 @@ static int write_report(struct settings *settings, struct operands paths)
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = { 0 };
+	struct settings settings = { .inputs.left_out = &settings.report.left_out };
 	struct option_group groups[] = {
 		{ "Report", report_option_specs, &settings.report },
 		{ NULL, specs, &settings },
@@ -56,6 +56,7 @@ static int run(int argc, char **argv)
 	int status = write_report(&settings, options_parse(&report_command, groups, argc, argv));
 
 	filter_clear(&settings.report.where);
+	left_out_clear(&settings.report.left_out);
 	vec_free(&settings.inputs.debug_dirs);
 	return status;
 }

@@ -54,12 +54,16 @@ void report_add(struct report *report, const struct profile *profile)
 void report_write(struct report *report, FILE *out)
 {
 	report->writer->write(report->state, out);
+	if (report->options->format == FORMAT_TEXT)
+		left_out_print(&report->options->left_out, out);
 }
 
 void report_print(const struct profile *profile, const struct report_options *options, FILE *out)
 {
-	struct report *report = report_create(options);
+	struct report_options own = *options;
+	struct report *report = report_create(&own);
 
+	left_out_add_losses(&own.left_out, profile, report_parts(report));
 	report_add(report, profile);
 	report_write(report, out);
 	report_destroy(report);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "output/left_out.h"
 #include "profile/query.h"
 
 enum format {
@@ -22,6 +23,7 @@ struct report_options {
 	uint64_t step_ns; /* of the time key */
 	enum format format;
 	bool by_latency;
+	struct left_out left_out; /* by the time that the report is written */
 };
 
 /* Prints one profile. Errors stay on the stream. */

@@ -89,9 +89,11 @@ static json_t *row_json(const struct rows *rows, const struct query_group *group
 /* Row by row: a million of them as Jansson objects would take a gigabyte. */
 static void write_json(const struct rows *rows, FILE *out)
 {
+	json_t *heading = heading_json(rows->query);
 	struct query_group group;
 
-	json_print_members(heading_json(rows->query), out);
+	json_object_set_new(heading, "left_out", left_out_json(&rows->options->left_out));
+	json_print_members(heading, out);
 	fputs(",\n \"rows\": [", out);
 	for (size_t i = 0; next_row(rows, i, &group); i++) {
 		fputs(i ? ",\n  " : "\n  ", out);

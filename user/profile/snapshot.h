@@ -21,11 +21,13 @@ struct snapshot_request {
 };
 
 /*
- * Reads an untrusted snapshot from a file or a pipe. In the profile, every id is valid, chains of
- * frames and stacks end, shifts are under 64, every row has a run, and all runs have one unit.
- * 0 or -errno; nothing is logged.
+ * Reads an untrusted snapshot, plain or gzipped, from a file or a pipe. In the profile, every id is
+ * valid, chains of frames and stacks end, shifts are under 64, every row has a run, and all runs
+ * have one unit. 0 or -errno; nothing is logged.
  */
 int snapshot_read(int fd, struct snapshot_request *request, struct profile **profile);
+/* The same for its runs alone, which is much faster. */
+int snapshot_read_runs(int fd, struct profile **profile);
 /* A run belongs to the period that holds its middle, so adjoining periods share none. */
 bool run_is_in_period(const struct profile_run *run, uint64_t since_unix_ns,
 		      uint64_t until_unix_ns);

@@ -4,6 +4,7 @@
  */
 #include <endian.h>
 #include <errno.h>
+#include <libdeflate.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
@@ -30,8 +31,20 @@ _Static_assert(sizeof(struct file_header) == 100, "as SQLite defines it");
 enum {
 	STEPS_PER_CHECK = 1 << 16,
 	STEPS_PER_BYTE = 8,
-	LONGEST_STATEMENT = 1 << 15
+	LONGEST_STATEMENT = 1 << 15,
+	DEFLATE_BEST_RATIO = 1032,
 };
+
+/* Some or all of a file. */
+struct image {
+	unsigned char *bytes;
+	size_t size;
+};
+
+static void image_drop(struct image *image)
+{
+	free(image->bytes);
+}
 
 __attribute__((format(printf, 3, 4))) static int refuse(struct snapshot_request *request, int error,
 							const char *format, ...)
@@ -42,6 +55,11 @@ __attribute__((format(printf, 3, 4))) static int refuse(struct snapshot_request 
 	vsnprintf(request->problem, sizeof(request->problem), format, arguments);
 	va_end(arguments);
 	return error;
+}
+
+static int refuse_size(struct snapshot_request *request)
+{
+	return refuse(request, -EFBIG, "it is larger than a snapshot may be (1G)");
 }
 
 static bool is_our_header(const struct file_header *header)
@@ -57,33 +75,74 @@ bool snapshot_is_ours(int fd)
 	return pread(fd, &header, sizeof(header), 0) == sizeof(header) && is_our_header(&header);
 }
 
-/* The bytes read, which are fewer only at the end of the file; or -errno. */
-static ssize_t read_fully(int fd, void *buffer, size_t bytes)
+/* Reads on until the image has `wanted` bytes, or the file ends. */
+static int read_up_to(int fd, size_t wanted, struct image *image, struct snapshot_request *request)
 {
-	size_t done = 0;
-
-	while (done < bytes) {
-		ssize_t got = read(fd, (char *)buffer + done, bytes - done);
+	image->bytes = mem_resize(image->bytes, wanted, 1);
+	while (image->size < wanted) {
+		ssize_t got = read(fd, image->bytes + image->size, wanted - image->size);
 
 		if (got < 0 && errno != EINTR)
-			return -errno;
+			return refuse(request, -errno, "%s", strerror(errno));
 		if (!got)
 			break;
-		done += MAX(got, 0);
+		image->size += MAX(got, 0);
 	}
-	return (ssize_t)done;
+	return 0;
 }
 
-static int read_header(int fd, struct snapshot_request *request, struct file_header *header,
-		       size_t *file_bytes)
+/* Reads the rest of a gzip file, and puts what it holds in its place. */
+static int read_gzip(int fd, struct image *image, struct snapshot_request *request)
 {
-	ssize_t got = read_fully(fd, header, sizeof(*header));
+	uint32_t size; /* ends the file */
 
-	if (got < 0)
-		return refuse(request, (int)got, "%s", strerror((int)-got));
+	for (size_t wanted = image->size; image->size == wanted;) {
+		if (wanted >= SNAPSHOT_MOST_BYTES)
+			return refuse_size(request);
+		wanted = MIN(wanted * 4, SNAPSHOT_MOST_BYTES);
+		int error = read_up_to(fd, wanted, image, request);
+
+		if (error)
+			return error;
+	}
+	memcpy(&size, image->bytes + image->size - sizeof(size), sizeof(size));
+	size = le32toh(size);
+	scoped(image_drop) struct image packed = *image;
+	size_t room = MIN(MIN(size, packed.size * DEFLATE_BEST_RATIO), SNAPSHOT_MOST_BYTES), used;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+
+	if (!inflater)
+		abort();
+	*image = (struct image){ mem_resize(NULL, room + sizeof(struct file_header), 1), 0 };
+	enum libdeflate_result result = libdeflate_gzip_decompress_ex(
+		inflater, packed.bytes, packed.size, image->bytes, room, &used, &image->size);
+
+	libdeflate_free_decompressor(inflater);
+	if (result == LIBDEFLATE_INSUFFICIENT_SPACE && room == SNAPSHOT_MOST_BYTES)
+		return refuse_size(request);
+	if (result || used != packed.size)
+		return refuse(
+			request, -EBADMSG,
+			"its gzip data is damaged, cut short or in several parts. Try gunzip");
+	return 0;
+}
+
+static int check_header(struct file_header *header, size_t got, struct snapshot_request *request,
+			size_t *file_bytes)
+{
+	static const char *const packers[][2] = { { "\3757zXZ", "xz" },
+						  { "\x28\xb5\x2f\xfd", "zstd" },
+						  { "BZh", "bzip2" },
+						  { "PK\3\4", "zip" } };
+
 	if (!got)
 		return refuse(request, -EBADMSG, "it is empty");
-	if (got != sizeof(*header) || !is_our_header(header))
+	for (size_t i = 0; i < ARRAY_SIZE(packers); i++)
+		if (strncmp(header->magic, packers[i][0], strlen(packers[i][0])) == 0)
+			return refuse(request, -EBADMSG,
+				      "it is compressed with %s, and only gzip is read. Unpack it",
+				      packers[i][1]);
+	if (got < sizeof(*header) || !is_our_header(header))
 		return refuse(request, -EBADMSG, "it is not a pgbpf snapshot");
 	uint32_t format = be32toh(header->user_version);
 	size_t page_bytes =
@@ -98,7 +157,7 @@ static int read_header(int fd, struct snapshot_request *request, struct file_hea
 	if (!format || *file_bytes < sizeof(*header))
 		return refuse(request, -EBADMSG, "it is damaged (in its header)");
 	if (*file_bytes > SNAPSHOT_MOST_BYTES)
-		return refuse(request, -EFBIG, "it is larger than a snapshot may be (1G)");
+		return refuse_size(request);
 	/* Someone may have switched it to a write-ahead log, which a copy in memory cannot have. */
 	header->write_version = header->read_version = 1;
 	return 0;
@@ -164,30 +223,56 @@ static int load_image(unsigned char *image, size_t bytes, struct snapshot_reques
 	return result;
 }
 
-int snapshot_read(int fd, struct snapshot_request *request, struct profile **profile)
+/* 0 if it is loaded, 1 if only its runs are since it lies outside the period, or -errno. */
+static int load_file(int fd, struct snapshot_request *request, struct profile *profile)
 {
-	struct file_header header;
-	size_t bytes = sizeof(header);
-	int error = read_header(fd, request, &header, &bytes);
+	scoped(image_drop) struct image image = { 0 };
+	struct file_header header = { 0 };
+	size_t bytes = 0;
+	int error = read_up_to(fd, sizeof(header), &image, request);
+	bool is_gzip = image.size > 4 && memcmp(image.bytes, "\x1f\x8b", 2) == 0;
 
-	*profile = NULL;
+	if (!error && is_gzip)
+		error = read_gzip(fd, &image, request);
 	if (error)
 		return error;
-	scoped_free unsigned char *image = mem_resize(NULL, bytes, 1);
-	ssize_t got =
-		read_fully(fd, mempcpy(image, &header, sizeof(header)), bytes - sizeof(header));
-
-	if (got < 0)
-		return refuse(request, (int)got, "%s", strerror((int)-got));
-	if (sizeof(header) + got < bytes)
+	memcpy(&header, image.bytes, MIN(image.size, sizeof(header)));
+	if (is_gzip && !is_our_header(&header))
+		return refuse(
+			request, -EBADMSG,
+			"it is compressed, and holds no pgbpf snapshot. If it is a perf recording, unpack it");
+	error = check_header(&header, image.size, request, &bytes);
+	if (!error && !is_gzip)
+		error = read_up_to(fd, bytes, &image, request);
+	if (error)
+		return error;
+	if (image.size < bytes)
 		return refuse(request, -EBADMSG, "it is damaged (cut short at %zu of %zu bytes)",
-			      sizeof(header) + got, bytes);
+			      image.size, bytes);
+	memcpy(image.bytes, &header, sizeof(header));
+	return load_image(image.bytes, bytes, request, profile);
+}
+
+int snapshot_read(int fd, struct snapshot_request *request, struct profile **profile)
+{
 	struct profile *loaded = profile_create();
-	int result = load_image(image, bytes, request, loaded);
+	int result = load_file(fd, request, loaded);
 
 	if (result)
 		profile_destroy(loaded);
-	else
-		*profile = loaded;
+	*profile = result ? NULL : loaded;
+	return MIN(result, 0);
+}
+
+int snapshot_read_runs(int fd, struct profile **profile)
+{
+	/* No run lies in this period, so loading stops after the runs. */
+	struct snapshot_request request = { .since_unix_ns = 1, .until_unix_ns = 1 };
+	struct profile *loaded = profile_create();
+	int result = load_file(fd, &request, loaded);
+
+	if (result < 0)
+		profile_destroy(loaded);
+	*profile = result < 0 ? NULL : loaded;
 	return MIN(result, 0);
 }
