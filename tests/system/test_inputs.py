@@ -179,6 +179,12 @@ def test_the_variables_of_kubernetes_are_harmless_and_other_strangers_are_named(
     assert errors.count("PGBPF_") == 1 and "PGBPF_RETENTION is ignored" in errors
 
 
+def test_the_calibration_is_sought_in_the_folder_that_was_meant(tmp_path):
+    (tmp_path / "pgbpf-calibration.json").write_text("{")
+    result = pgbpf("-q", "--", "true", env={**os.environ, "XDG_CACHE_HOME": f'"{tmp_path}"\r'})
+    assert f"ignoring {tmp_path}/pgbpf-calibration.json" in result.stderr
+
+
 @pytest.mark.parametrize("value, is_used", [("0", True), ("Off\r", True), ('"yes"', False)])
 def test_the_cache_is_off_only_for_a_yes(tmp_path, value, is_used):
     pgbpf("-q", "--source", "faults", "--", "true",

@@ -10,6 +10,7 @@
 #include "util/log.h"
 #include "util/scope.h"
 #include "util/staged_file.h"
+#include "util/variable.h"
 
 #define FILE_NAME "pgbpf-calibration.json"
 #define SYSTEM_PATH "/var/cache/" FILE_NAME
@@ -21,16 +22,18 @@ enum {
 
 static bool is_set(const char *variable)
 {
-	const char *path = getenv(variable);
+	scoped_free char *path = variable_text(variable);
 
 	return path && path[0] == '/';
 }
 
 char *calibration_path(void)
 {
+	scoped_free char *cache = variable_text("XDG_CACHE_HOME"), *home = variable_text("HOME");
+
 	if (is_set("XDG_CACHE_HOME"))
-		return str_format("%s/" FILE_NAME, getenv("XDG_CACHE_HOME"));
-	return geteuid() && is_set("HOME") ? str_format("%s/.cache/" FILE_NAME, getenv("HOME"))
+		return str_format("%s/" FILE_NAME, cache);
+	return geteuid() && is_set("HOME") ? str_format("%s/.cache/" FILE_NAME, home)
 					   : str_copy(SYSTEM_PATH);
 }
 
