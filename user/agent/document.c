@@ -1,6 +1,7 @@
 #include "agent/document.h"
 
 #include "output/report.h"
+#include "profile/snapshot.h"
 #include "util/log.h"
 
 static FILE *open_document(struct document *document)
@@ -31,4 +32,14 @@ struct document document_of_pprof(const struct profile *profile)
 	report_print(profile, &(struct report_options){ .format = FORMAT_PPROF }, out);
 	fclose(out);
 	return document;
+}
+
+int document_of_snapshot(const struct profile *profile, struct document *document)
+{
+	FILE *out = open_document(document);
+	int error = snapshot_write(profile, out);
+
+	if (ferror(out) | fclose(out))
+		exit(fail(EXIT_FAILURE, "out of memory."));
+	return error;
 }

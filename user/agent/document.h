@@ -1,4 +1,4 @@
-/* An output that is rendered once and served many times. A zeroed one is absent. */
+/* An output that is rendered in memory. A zeroed one is absent. */
 #pragma once
 
 #include "output/prometheus.h"
@@ -11,3 +11,5 @@ struct document {
 struct document document_of_metrics(const struct metrics *metrics,
 				    const struct interval_counts *counts);
 struct document document_of_pprof(const struct profile *profile);
+/* 0, or -errno once logged. The holder frees it either way. */
+int document_of_snapshot(const struct profile *profile, struct document *document);

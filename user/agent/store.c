@@ -3,33 +3,39 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/sysinfo.h>
 
+#include "agent/document.h"
+#include "agent/history.h"
 #include "profile/snapshot.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/scope.h"
 #include "util/staged_file.h"
+#include "util/units.h"
 
-#define TIME_IN_NAME "%Y%m%dT%H%M%SZ"
-
-struct stored {
-	char *name;
-	time_t started;
-	unsigned long serial; /* orders those that started in the same second */
-	uint64_t bytes;
+enum {
+	/* A twentieth of a disk is left to others, but no more than this. */
+	MOST_RESERVED_BYTES = 1 << 30,
+	MOST_RESERVED_FILES = 10000,
+	LEAST_JUMP_SECONDS = 300, /* that is worth a warning */
 };
 
 struct store {
 	const struct store_options *options;
 	int fd; /* holds the lock */
 	char host[HOST_NAME_MAX + 1];
-	/* This host's snapshots, oldest first, as of the folder's change at `listed_at`. */
-	VEC(struct stored) snapshots;
+	struct journal journal; /* if `is_listed`, as of the folder's change at `listed_at` */
+	bool is_listed;
 	struct timespec listed_at;
+	uint64_t skipped; /* snapshots in a row for which there was no room */
 };
 
 static int make_one_folder(const char *path, mode_t mode)
@@ -79,6 +85,7 @@ static int lock_folder(struct store *store)
 			directory);
 	}
 	staged_file_sweep(directory);
+	store->is_listed = false;
 	return 0;
 }
 
@@ -103,136 +110,13 @@ int store_open(const struct store_options *options, struct store **result)
 	return error;
 }
 
-static void forget_snapshots(struct store *store)
-{
-	vec_each(snapshot, &store->snapshots)
-		free(snapshot->name);
-	vec_free(&store->snapshots);
-}
-
 void store_close(struct store *store)
 {
 	if (!store)
 		return;
-	forget_snapshots(store);
+	journal_entries_free(&store->journal.entries);
 	fd_drop(&store->fd);
 	free(store);
-}
-
-static char *format_name(const struct store *store, time_t started, unsigned long serial)
-{
-	char time[32];
-	struct tm utc;
-
-	strftime(time, sizeof(time), TIME_IN_NAME, gmtime_r(&started, &utc));
-	if (serial > 1)
-		return str_format("%s-%s_%lu" SNAPSHOT_SUFFIX, store->host, time, serial);
-	return str_format("%s-%s" SNAPSHOT_SUFFIX, store->host, time);
-}
-
-/* True only for a name that format_name() could have made. */
-static bool parse_name(const struct store *store, const char *name, struct stored *snapshot)
-{
-	size_t host_length = strlen(store->host);
-	struct tm utc = { 0 };
-
-	if (strncmp(name, store->host, host_length) != 0)
-		return false;
-	const char *rest = strptime(name + host_length, "-" TIME_IN_NAME, &utc);
-
-	if (!rest)
-		return false;
-	snapshot->started = timegm(&utc);
-	snapshot->serial = *rest == '_' ? strtoul(rest + 1, NULL, 10) : 1;
-	scoped_free char *expected = format_name(store, snapshot->started, snapshot->serial);
-
-	return strcmp(name, expected) == 0;
-}
-
-static void list_if_ours(struct store *store, const char *name)
-{
-	struct stored snapshot;
-	struct stat status;
-
-	if (!parse_name(store, name, &snapshot) ||
-	    fstatat(store->fd, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
-		return;
-	scoped_fd fd = openat(store->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-
-	if (fd < 0 || !snapshot_is_ours(fd))
-		return;
-	snapshot.name = str_copy(name);
-	snapshot.bytes = status.st_size;
-	vec_push(&store->snapshots, snapshot);
-}
-
-static int by_age(const void *left, const void *right)
-{
-	const struct stored *a = left, *b = right;
-
-	return compare_numbers(a->started, b->started) ?: compare_numbers(a->serial, b->serial);
-}
-
-static void list_snapshots(struct store *store)
-{
-	scoped_dir *entries = opendir(store->options->directory);
-
-	forget_snapshots(store);
-	for (struct dirent *entry; entries && (entry = readdir(entries));)
-		list_if_ours(store, entry->d_name);
-	vec_sort(&store->snapshots, by_age);
-}
-
-/* Catches up with what others did to the folder. Usually they did nothing, and so does this. */
-static int refresh(struct store *store)
-{
-	struct stat held, named;
-
-	if (fstat(store->fd, &held) || stat(store->options->directory, &named) ||
-	    held.st_ino != named.st_ino || held.st_dev != named.st_dev) {
-		int error = lock_folder(store);
-
-		if (error)
-			return error;
-	} else if (held.st_mtim.tv_sec == store->listed_at.tv_sec &&
-		   held.st_mtim.tv_nsec == store->listed_at.tv_nsec) {
-		return 0;
-	}
-	if (retention_has_limits(&store->options->retention))
-		list_snapshots(store);
-	return 0;
-}
-
-static bool is_beyond(const struct retention *limits, const struct stored *oldest, size_t count,
-		      uint64_t bytes)
-{
-	double age_ns = difftime(time(NULL), oldest->started) * NS_PER_SECOND;
-
-	return (limits->count && count > limits->count) ||
-	       (limits->bytes && bytes > limits->bytes) ||
-	       (limits->age_ns && age_ns > (double)limits->age_ns);
-}
-
-/* The last of the list stays: it was saved last, even if the clock has been set back. */
-static void prune(struct store *store)
-{
-	size_t count = store->snapshots.count;
-	struct stored *oldest = store->snapshots.items;
-	uint64_t bytes = 0;
-
-	vec_each(snapshot, &store->snapshots)
-		bytes += snapshot->bytes;
-	for (; count > 1 && is_beyond(&store->options->retention, oldest, count, bytes);
-	     count--, oldest++) {
-		if (unlinkat(store->fd, oldest->name, 0) && errno != ENOENT)
-			log_warning("cannot remove %s/%s: %s.", store->options->directory,
-				    oldest->name, strerror(errno));
-		bytes -= oldest->bytes;
-		free(oldest->name);
-	}
-	if (count)
-		memmove(store->snapshots.items, oldest, count * sizeof(*oldest));
-	store->snapshots.count = count;
 }
 
 static void set_host(struct store *store, const char *host)
@@ -243,41 +127,218 @@ static void set_host(struct store *store, const char *host)
 			*at = '_';
 }
 
-static char *unused_name(const struct store *store, time_t started)
+/* Notices what others did to the folder. Usually they did nothing. */
+static int check_folder(struct store *store)
 {
-	size_t count = store->snapshots.count;
-	const struct stored *last = count ? &store->snapshots.items[count - 1] : NULL;
-	unsigned long serial = last && last->started == started ? last->serial + 1 : 1;
+	struct stat held, named;
 
-	for (struct stat taken;; serial++) {
-		char *name = format_name(store, started, serial);
+	if (fstat(store->fd, &held) || stat(store->options->directory, &named) ||
+	    held.st_ino != named.st_ino || held.st_dev != named.st_dev)
+		return lock_folder(store);
+	if (held.st_mtim.tv_sec != store->listed_at.tv_sec ||
+	    held.st_mtim.tv_nsec != store->listed_at.tv_nsec)
+		store->is_listed = false;
+	return 0;
+}
 
-		if (fstatat(store->fd, name, &taken, AT_SYMLINK_NOFOLLOW))
-			return name;
-		free(name);
+static struct clocks read_clocks(const char *boot_id)
+{
+	struct clocks now = { .wall = (int64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_SECOND) };
+	struct sysinfo machine = { 0 };
+
+	sysinfo(&machine);
+	now.uptime = machine.uptime;
+	snprintf(now.boot_id, sizeof(now.boot_id), "%s", boot_id ?: "unknown");
+	return now;
+}
+
+static void advance_clocks(struct store *store, const struct clocks *now)
+{
+	const struct store_options *options = store->options;
+	int64_t jump = retention_advance(&options->retention, &store->journal.clocks, now);
+	struct short_text length = format_duration(imaxabs(jump) * NS_PER_SECOND);
+
+	if (jump >= LEAST_JUMP_SECONDS && options->retention.age_ns)
+		log_warning(
+			"the clock has gained %s since the last snapshot in %s: it jumped, or the machine was off. That time does not count towards --keep, so older snapshots stay for now.",
+			length.text, options->directory);
+	if (jump <= -LEAST_JUMP_SECONDS && retention_has_limits(&options->retention))
+		log_warning(
+			"the clock has gone back by %s since the last snapshot in %s. Snapshots are removed in the order of writing, whatever their names say.",
+			length.text, options->directory);
+}
+
+/* Brings the journal up to date with the folder and with the time. */
+static void catch_up(struct store *store, const struct clocks *now)
+{
+	struct journal *journal = &store->journal;
+	journal_entries found = { 0 };
+
+	if (!store->is_listed)
+		found = history_read(journal, store->fd, store->host);
+	store->is_listed = true;
+	if (!journal->exists) {
+		journal->clocks = retention_first_clocks(&found, now);
+		retention_adopt(journal, &found);
 	}
+	advance_clocks(store, now);
+	retention_adopt(journal, &found);
+}
+
+static char *describe_limits(const struct retention *limits)
+{
+	return str_format("%s%s%s%s%s%s", limits->count ? " --keep " : "",
+			  limits->count ? format_count(limits->count).text : "",
+			  limits->age_ns ? " --keep " : "",
+			  limits->age_ns ? format_duration(limits->age_ns).text : "",
+			  limits->bytes ? " --max-size " : "",
+			  limits->bytes ? format_size(limits->bytes).text : "");
+}
+
+/* A folder at its limit loses about one snapshot for each that it gains. */
+static void log_removal(const struct store *store, size_t removed)
+{
+	const struct retention *limits = &store->options->retention;
+	size_t left = store->journal.entries.count;
+	bool is_many = removed > 2 && removed * 10 > removed + left;
+	bool is_all = removed && left == 1 && (removed > 1 || limits->count != 1);
+	scoped_free char *options = describe_limits(limits);
+
+	if (removed)
+		log_write(
+			is_many || is_all ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG,
+			"removed %s of the %s snapshots in %s, to stay within%s. To keep more, raise the limit.",
+			format_count(removed).text, format_count(removed + left).text,
+			store->options->directory, options);
+}
+
+static void prune(struct store *store)
+{
+	journal_entries expired = retention_expire(&store->options->retention, &store->journal);
+	size_t removed = 0;
+
+	vec_each(entry, &expired) {
+		if (!history_is_snapshot(store->fd, entry->name))
+			continue;
+		if (!unlinkat(store->fd, entry->name, 0))
+			removed++;
+		else if (errno != ENOENT)
+			log_warning("cannot remove %s/%s: %s.", store->options->directory,
+				    entry->name, strerror(errno));
+	}
+	journal_entries_free(&expired);
+	log_removal(store, removed);
+}
+
+/* The reserve that a file of `bytes` would eat into, for the caller to free; NULL if there is room.
+ */
+static char *find_shortage(const struct store *store, uint64_t bytes)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(store->fd, &disk))
+		return NULL;
+	uint64_t spare_bytes = MIN(disk.f_blocks * disk.f_frsize / 20, MOST_RESERVED_BYTES);
+	uint64_t spare_files = MIN(disk.f_files / 20, MOST_RESERVED_FILES);
+
+	/* Some file systems count neither. */
+	if (disk.f_blocks && disk.f_bavail * disk.f_frsize < spare_bytes + bytes)
+		return str_copy(format_size(spare_bytes).text);
+	if (disk.f_files && disk.f_favail <= spare_files)
+		return str_format("%s inodes", format_count(spare_files).text);
+	return NULL;
+}
+
+/* Logs only the first of a row of refusals, and their end: the log may be on that disk. */
+static int make_room(struct store *store, uint64_t bytes)
+{
+	scoped_free char *at_first = find_shortage(store, bytes);
+
+	if (at_first)
+		prune(store);
+	scoped_free char *shortage = at_first ? find_shortage(store, bytes) : NULL;
+
+	if (shortage && !store->skipped)
+		log_error(
+			"not saving snapshots in %s. No space left on its disk but the last %s, which others may need. Free some, or give a lower --max-size or --keep.",
+			store->options->directory, shortage);
+	if (!shortage && store->skipped)
+		log_note("%s has room again. Snapshots that were not saved: %s.",
+			 store->options->directory, format_count(store->skipped).text);
+	store->skipped = shortage ? store->skipped + 1 : 0;
+	return shortage ? -ENOSPC : 0;
+}
+
+static struct journal_entry next_entry(const struct store *store, const struct profile_run *run)
+{
+	const journal_entries *entries = &store->journal.entries;
+	const struct journal_entry *last =
+		entries->count ? &entries->items[entries->count - 1] : NULL;
+	struct journal_entry next = {
+		.steady =
+			store->journal.clocks.steady - (int64_t)(run->duration_ns / NS_PER_SECOND),
+		.started = (int64_t)(run->start_unix_ns / NS_PER_SECOND),
+	};
+
+	next.serial = last && last->started == next.started ? last->serial + 1 : 1;
+	for (struct stat taken;; next.serial++) {
+		next.name = history_name(store->host, next.started, next.serial);
+		if (fstatat(store->fd, next.name, &taken, AT_SYMLINK_NOFOLLOW))
+			return next;
+		free(next.name);
+	}
+}
+
+static int write_file(const struct store *store, const char *name, struct document snapshot)
+{
+	scoped_free char *path = str_format("%s/%s", store->options->directory, name);
+	scoped_staged_file file = { 0 };
+	int error = staged_file_open(&file, path);
+
+	if (error)
+		return error;
+	fwrite(snapshot.bytes, 1, snapshot.size, file.stream);
+	error = staged_file_commit(&file);
+	if (!error)
+		log_debug("saved %s", path);
+	return error;
+}
+
+/* The journal comes first, so that a crash leaves no snapshot that it lacks. */
+static int add_snapshot(struct store *store, const struct profile_run *run,
+			struct document snapshot)
+{
+	int error = make_room(store, snapshot.size);
+	struct journal_entry next = next_entry(store, run);
+
+	journal_write(&store->journal, store->fd, store->options->directory, error ? NULL : &next);
+	error = error ?: write_file(store, next.name, snapshot);
+	next.bytes = snapshot.size;
+	if (error)
+		free(next.name);
+	else
+		vec_push(&store->journal.entries, next);
+	return error;
 }
 
 int store_save(struct store *store, const struct profile *profile)
 {
 	const struct profile_run *run = profile->runs.items;
+	struct document snapshot = { 0 };
 	struct stat folder;
 
 	set_host(store, profile_text(profile, run->host));
-	int error = refresh(store);
+	int error = check_folder(store) ?: document_of_snapshot(profile, &snapshot);
 
-	if (error)
-		return error;
-	scoped_free char *name = unused_name(store, (time_t)(run->start_unix_ns / NS_PER_SECOND));
-	scoped_free char *path = str_format("%s/%s", store->options->directory, name);
+	if (!error) {
+		struct clocks now = read_clocks(profile_text(profile, run->boot_id));
 
-	error = snapshot_save(profile, path);
-	if (!error && retention_has_limits(&store->options->retention))
-		list_if_ours(store, name);
-	if (!error)
-		log_debug("saved %s", path);
-	prune(store); /* after a failure too, since it may make room */
-	if (fstat(store->fd, &folder) == 0)
-		store->listed_at = folder.st_mtim;
+		catch_up(store, &now);
+		error = add_snapshot(store, run, snapshot);
+		prune(store); /* after a failure too, since it may make room */
+		if (fstat(store->fd, &folder) == 0)
+			store->listed_at = folder.st_mtim;
+	}
+	free(snapshot.bytes);
 	return error;
 }

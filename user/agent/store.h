@@ -1,21 +1,13 @@
-/* A folder of snapshots named HOST-TIME.pgbpf, with one writer at a time, and what it keeps. */
+/* A folder of snapshots named HOST-TIME.pgbpf, with one writer at a time. */
 #pragma once
 
+#include "agent/retention.h"
 #include "profile/profile.h"
-
-/* 0 is no limit. The snapshot that was saved last is kept whatever they say. */
-struct retention {
-	uint64_t count, age_ns, bytes;
-};
-
-static inline bool retention_has_limits(const struct retention *limits)
-{
-	return limits->count || limits->age_ns || limits->bytes;
-}
 
 struct store_options {
 	const char *directory;
 	struct retention retention;
+	uint64_t interval_ns; /* the time that one snapshot covers; 0 if unknown */
 };
 
 struct store;
@@ -28,7 +20,9 @@ int store_open(const struct store_options *options, struct store **result);
 void store_close(struct store *store);
 
 /*
- * Saves a profile under its first run's host and start, then removes that host's oldest snapshots
- * beyond the limits. It removes no other file. 0, or -errno once logged.
+ * Saves a profile under its first run's host and start, unless the disk is nearly full. Then
+ * removes the folder's own snapshots beyond the limits, and no other file: those that were saved
+ * there, and those named after this host that no other folder's journal lists. 0, or -errno once
+ * logged.
  */
 int store_save(struct store *store, const struct profile *profile);
