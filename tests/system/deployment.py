@@ -67,10 +67,11 @@ def planted_samples(*inputs):
     return samples(rows, type="struct account", field="balance", page_size=BASE_PAGE)
 
 
-def fetch(url):
+def fetch(url, token=None):
     """The status and the body."""
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
-        with OPENER.open(url, timeout=60) as reply:
+        with OPENER.open(urllib.request.Request(url, headers=headers), timeout=60) as reply:
             return reply.status, reply.read()
     except urllib.error.HTTPError as error:
         return error.code, error.read()
@@ -84,14 +85,14 @@ def series(text, name):
 
 class Agent:
     def __init__(self, process, log):
-        self.process, self.log = process, log
+        self.process, self.log, self.token = process, log, None
         eventually(lambda: "sampling in" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         listening = re.search(r"listening on (http://\S+:(\d+))", log.read_text())
         self.url, self.port = (listening[1], int(listening[2])) if listening else (None, None)
 
     def get(self, path):
-        status, body = fetch(self.url + path)
+        status, body = fetch(self.url + path, self.token)
         assert status == 200, body
         return body
 

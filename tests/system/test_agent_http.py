@@ -1,6 +1,8 @@
 """The agent's routes, read by Prometheus, promtool and `go tool pprof`."""
 import contextlib
+import http.client
 import json
+import os
 import re
 import socket
 import subprocess
@@ -14,6 +16,7 @@ from deployment import (BASE_PAGE, agent, daemon, eventually, fetch, ledger, out
 from harness import pgbpf, pgbpf_json
 
 PPROF = "/debug/pprof/profile"
+TOKEN = "c2VjcmV0+/Zm9v=="
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +28,19 @@ def served(tmp_path_factory):
         it.await_more("pgbpf_intervals_total")
         yield it
         it.stop()
+
+
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("guarded")
+    (scratch / "token").write_bytes(f"\ufeff {TOKEN} \r\n\r\n".encode())
+    with ledger() as target, agent(scratch, "-F", 499, "--interval", 1, "--listen", 0, "-p",
+                                   target.pid, "--token-file", scratch / "token") as it:
+        it.token, it.token_file = TOKEN, scratch / "token"
+        it.await_more("pgbpf_intervals_total")
+        yield it
+        it.stop()
+        assert TOKEN not in it.log.read_text()
 
 
 def connect(it):
@@ -55,6 +71,78 @@ def test_routes(served):
         assert fetch(f"{served.url}{PPROF}?seconds={seconds}")[0] == 400
 
 
+def ask(it, path, authorization=None, method="GET"):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", it.port, 60)) as client:
+        client.request(method, path,
+                       headers={"Authorization": authorization} if authorization else {})
+        reply = client.getresponse()
+        return reply.status, reply.getheader("WWW-Authenticate")
+
+
+@pytest.mark.sanitized
+def test_only_healthz_is_served_without_the_token(guarded):
+    refusal = (401, 'Bearer realm="pgbpf"')
+    assert ask(guarded, "/healthz") == ask(guarded, "/healthz", "Bearer stale") == (200, None)
+    for path in "/", "/metrics", PPROF, PPROF + "?seconds=1":
+        assert ask(guarded, path) == ask(guarded, path, method="HEAD") == refusal
+        assert ask(guarded, path, f"bearer  {TOKEN}") == (200, None)
+    for wrong in "", " ", TOKEN[:-1], TOKEN + "=", TOKEN.lower(), "x" * 4096, "x" * 5000:
+        assert ask(guarded, "/metrics", f"Bearer {wrong}") == refusal
+    for wrong in TOKEN, f"Basic {TOKEN}":
+        assert ask(guarded, "/metrics", wrong) == refusal
+
+
+def test_a_new_token_takes_effect_and_a_lost_one_lets_nobody_in(tmp_path):
+    file = tmp_path / "token"
+    file.write_text("first\n")
+    with agent(tmp_path, "--listen", 0, "-p", os.getpid(),
+               env={**os.environ, "PGBPF_TOKEN_FILE": str(file)}) as it:
+        def statuses():
+            return [fetch(it.url + "/metrics", token)[0] for token in (None, "first", "second")]
+
+        assert statuses() == [401, 200, 401]
+        file.write_text("")
+        assert statuses() == [401, 503, 503]
+        file.unlink()
+        assert statuses() == [401, 503, 503] and it.get("/healthz")
+        file.write_text("second")
+        assert statuses() == [401, 401, 200]
+    assert it.log.read_text().count("cannot use the token file") == 1
+
+
+def test_the_token_may_come_from_a_pipe(tmp_path):
+    reading, writing = os.pipe()
+    os.write(writing, b"piped\n")
+    os.close(writing)
+    with open(reading), agent(tmp_path, "--listen", 0, "-p", os.getpid(), "--token-file",
+                              f"/dev/fd/{reading}", pass_fds=[reading]) as it:
+        assert [fetch(it.url, token)[0] for token in ("piped", "piped", None)] == [200, 200, 401]
+
+
+@pytest.mark.parametrize("content, cause", [
+    (None, "No such file"),
+    (b"", "empty"),
+    (b"\xef\xbb\xbf \r\n", "empty"),
+    (b"hunter2\nother\n", "more than one line"),
+    (b"Bearer hunter2\n", "more than one word"),
+    (b'"hunter2"\n', "in quotes"),
+    ("hunter2\r\n".encode("utf-16"), "UTF-16"),
+    ("hunter2\u00a0".encode(), "not printable ASCII"),
+    pytest.param(b"hunter2" * 1000, "longer than", id="long"),
+])
+def test_an_unclear_token_file_is_refused(tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "token").write_bytes(content)
+    said = pgbpf("agent", "-d", 1, "--listen", 0, "--token-file", tmp_path / "token",
+                 status=1).stderr
+    assert cause in said and "hunter2" not in said
+
+
+def test_a_token_with_no_server_is_refused(tmp_path):
+    assert "Give --listen" in pgbpf("agent", "-d", 1, "--textfile", tmp_path / "pgbpf.prom",
+                                    "--token-file", tmp_path / "token", status=2).stderr
+
+
 def test_metrics_are_clean_and_name_the_planted_type(served):
     text = served.metrics()
     assert output_of(tool("promtool"), "check", "metrics", input=text) == ""
@@ -66,11 +154,12 @@ def test_metrics_are_clean_and_name_the_planted_type(served):
     assert not re.search("0x[0-9a-f]{6}", text)
 
 
-def test_prometheus_scrapes_the_planted_type(served, tmp_path):
+def test_prometheus_scrapes_the_planted_type_with_the_token_file(guarded, tmp_path):
     (tmp_path / "config.yml").write_text(json.dumps({
         "global": {"scrape_interval": "200ms"},
         "scrape_configs": [{"job_name": "pgbpf",
-                            "static_configs": [{"targets": [f"127.0.0.1:{served.port}"]}]}]}))
+                            "authorization": {"credentials_file": str(guarded.token_file)},
+                            "static_configs": [{"targets": [f"127.0.0.1:{guarded.port}"]}]}]}))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     query = urllib.parse.quote("topk(1, sum by (type) (pgbpf_sampled_cpu_seconds_total))")

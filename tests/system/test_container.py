@@ -3,9 +3,12 @@ import contextlib
 import hashlib
 import io
 import json
+import os
 import secrets
 import shutil
+import signal
 import subprocess
+import sys
 import tarfile
 import uuid
 from pathlib import Path
@@ -80,23 +83,70 @@ def neighbour(image, tmp_path):
         leftover.rmdir()
 
 
-def profile_as_deployed(manifest, image, scratch, namespaces):
-    """Runs the manifest's container for two seconds, and returns the rows of its snapshots."""
-    document = yaml.safe_load((ROOT / "tools/deploy/kubernetes" / manifest).read_text())
-    pod = document["spec"].get("template", document)["spec"]
-    assert pod.get("hostPID") if not namespaces else pod.get("shareProcessNamespace")
-    spec = next(spec for spec in pod["containers"] if spec["name"] == "pgbpf")
+def read_manifest(manifest):
+    """Its documents by kind, its pod, and our container."""
+    text = (ROOT / "tools/deploy/kubernetes" / manifest).read_text()
+    documents = {document["kind"]: document for document in yaml.safe_load_all(text)}
+    pod = documents.get("Pod") or documents["DaemonSet"]["spec"]["template"]
+    return documents, pod, next(spec for spec in pod["spec"]["containers"]
+                                if spec["name"] == "pgbpf")
+
+
+def mount_volumes(manifest, scratch, secret):
+    """A Secret is laid out as the kubelet does it, with `secret` added to the manifest's keys."""
+    documents, pod, spec = read_manifest(manifest)
+    volumes = {volume["name"]: volume for volume in pod["spec"]["volumes"]}
+    assert not {"data", "stringData"} & set(documents["Secret"])
+    for mount in spec["volumeMounts"]:
+        source = scratch / Path(mount["mountPath"]).name
+        source.mkdir()
+        if wanted := volumes[mount["name"]].get("secret"):
+            assert wanted["secretName"] == documents["Secret"]["metadata"]["name"]
+            (source / "..version").mkdir()
+            (source / "..data").symlink_to("..version")
+            for key, value in secret.items():
+                (source / "..data" / key).write_text(value)
+                (source / "..data" / key).chmod(wanted["defaultMode"])
+                (source / key).symlink_to(f"..data/{key}")
+        yield {"destination": mount["mountPath"], "source": str(source),
+               "options": ["bind", "ro" if mount.get("readOnly") else "rw"]}
+
+
+def deployed(manifest, image, scratch, namespaces, **secret):
+    """The manifest's container, on the loopback of a network namespace of its own."""
+    _, _, spec = read_manifest(manifest)
     capabilities = ["CAP_" + name for name in spec["securityContext"]["capabilities"]["add"]]
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         capabilities.append("CAP_SYS_ADMIN")
-    (scratch / "data").mkdir()
     process = {
-        "args": [*image[1], *spec["args"], "-d", "2", "-F", "499", "--listen", "127.0.0.1:9742"],
+        "args": [*image[1], *spec["args"], "-F", "499", "--listen", "127.0.0.1:9742"],
         "env": [f"{entry['name']}={entry.get('value', 'node-1')}" for entry in spec["env"]],
         "user": {"uid": 0, "gid": 0},
         "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), capabilities)}
-    data = {"destination": "/data", "source": str(scratch / "data"), "options": ["bind"]}
-    with container(scratch / "pgbpf", image[0], process, namespaces, [data]) as (runner, _):
+    return container(scratch / "bundle", image[0], process, namespaces,
+                     mount_volumes(manifest, scratch, secret))
+
+
+def status_inside(pid, path, token=""):
+    script = "import deployment, sys; print(deployment.fetch(*sys.argv[1:])[0])"
+    return int(output_of("nsenter", f"--net=/proc/{pid}/ns/net", sys.executable, "-c", script,
+                         f"http://127.0.0.1:9742{path}", token,
+                         env={**os.environ, "PYTHONPATH": str(Path(__file__).parent)}))
+
+
+def profile_as_deployed(manifest, image, scratch, namespaces):
+    """Runs the manifest's container for two seconds, and returns the rows of its snapshots."""
+    _, pod, spec = read_manifest(manifest)
+    assert pod["spec"].get("shareProcessNamespace" if namespaces else "hostPID")
+    with deployed(manifest, image, scratch, namespaces, token="planted") as (runner, pid):
+        said = ""
+        while "sampling in" not in said:
+            assert (line := runner.stderr.readline()), said
+            said += line
+        assert status_inside(pid, spec["livenessProbe"]["httpGet"]["path"]) == 200
+        assert status_inside(pid, "/metrics") == 401
+        assert status_inside(pid, "/debug/pprof/profile?seconds=2", "planted") == 200
+        os.kill(pid, signal.SIGTERM)
         assert runner.wait(120) == 0, runner.stderr.read()
     return pgbpf_json("report", *snapshots(scratch / "data/snapshots"), "--sort",
                       "host,container,pod,pid,comm,type,field,page_size")["rows"]
@@ -118,6 +168,18 @@ def test_a_daemon_set_labels_by_container_and_pod(image, neighbour, tmp_path):
     for row in planted:
         assert (row["host"], row["pod"]) == ("node-1", POD_ID)
         assert len(row["container"]) >= 12 and NEIGHBOUR_ID.startswith(row["container"])
+
+
+@pytest.mark.parametrize("manifest", ["sidecar.yaml", "daemonset.yaml"])
+def test_an_unedited_manifest_fails_closed(image, tmp_path, manifest):
+    with deployed(manifest, image, tmp_path, [{"type": "pid"}]) as (runner, _):
+        assert runner.wait(120) == 1
+        assert "put that in the mounted Secret" in runner.stderr.read()
+    documents, pod, spec = read_manifest(manifest)
+    policy, port = documents["NetworkPolicy"]["spec"], spec["ports"][0]["containerPort"]
+    assert policy["podSelector"]["matchLabels"] == pod["metadata"]["labels"]
+    rule, = (rule for rule in policy["ingress"] if rule["ports"][0]["port"] == port)
+    assert [set(peer) for peer in rule["from"]] == [{"namespaceSelector", "podSelector"}]
 
 
 def test_the_image_needs_nothing_from_outside(image):

@@ -67,6 +67,16 @@ int listen_address_parse(const char *text, struct listen_address *address)
 	return 0;
 }
 
+bool listen_address_is_loopback(const struct listen_address *address)
+{
+	const struct sockaddr_in *v4 = (const void *)&address->socket;
+	const struct sockaddr_in6 *v6 = (const void *)&address->socket;
+
+	if (address->socket.ss_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+	return ntohl(v4->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 static void format_url(struct http_server *server, const void *address, socklen_t length)
 {
 	char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
@@ -279,6 +289,16 @@ char *http_parameter(const struct http_request *request, const char *name)
 
 	evhttp_clear_headers(&parameters);
 	return value;
+}
+
+const char *http_header(const struct http_request *request, const char *name)
+{
+	return evhttp_find_header(evhttp_request_get_input_headers(request->unanswered), name);
+}
+
+void http_add_header(struct http_request *request, const char *name, const char *value)
+{
+	evhttp_add_header(evhttp_request_get_output_headers(request->unanswered), name, value);
 }
 
 void http_reply(struct http_request *request, int status, const char *type, const void *body,

@@ -8,11 +8,13 @@
 
 struct listen_address {
 	struct sockaddr_storage socket;
-	int length; /* 0 when there is none */
+	int length;		/* 0 when there is none */
+	const char *token_file; /* NULL lets every client in */
 };
 
 /* "9742" and ":9742" are on loopback; "0.0.0.0:9742", "[::]:9742". 0 or -EINVAL; says nothing. */
 int listen_address_parse(const char *text, struct listen_address *address);
+bool listen_address_is_loopback(const struct listen_address *address);
 
 struct http_server;
 /* A request that awaits its reply. */
@@ -35,6 +37,10 @@ const char *http_url(const struct http_server *server);
 
 /* The value of a query parameter, for the caller to free; NULL if it is absent. */
 char *http_parameter(const struct http_request *request, const char *name);
+/* The value of a header, until the reply; NULL if it is absent. */
+const char *http_header(const struct http_request *request, const char *name);
+/* Adds a header to the reply that follows. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
 /* Copies the body, and ends the request. */
 void http_reply(struct http_request *request, int status, const char *type, const void *body,
 		size_t bytes);

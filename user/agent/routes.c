@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "agent/token.h"
 #include "profile/merge.h"
 #include "util/clock.h"
 #include "util/scope.h"
@@ -28,6 +29,7 @@ struct window {
 
 struct routes {
 	struct http_server *server;
+	struct token *token; /* NULL lets every client in */
 	struct event *replan;
 	struct document metrics, pprof;
 	uint64_t slice_start_ns, published_ns, stall_ns;
@@ -89,10 +91,31 @@ static void serve_health(const struct routes *routes, struct http_request *reque
 		http_reply_text(request, 200, "ok\n");
 }
 
+/* Replies itself to a client that it does not admit. */
+static bool admit(struct routes *routes, struct http_request *request)
+{
+	enum token_verdict verdict =
+		routes->token ? token_check(routes->token, http_header(request, "Authorization"))
+			      : TOKEN_RIGHT;
+
+	if (verdict == TOKEN_UNAVAILABLE)
+		http_reply_text(request, 503,
+				"The agent cannot use its token file. See its log.\n");
+	if (verdict == TOKEN_WRONG) {
+		http_add_header(request, "WWW-Authenticate", "Bearer realm=\"pgbpf\"");
+		http_reply_text(
+			request, 401,
+			"Send the token of the agent's --token-file, as `Authorization: Bearer TOKEN`.\n");
+	}
+	return verdict == TOKEN_RIGHT;
+}
+
 static void serve(void *context, struct http_request *request, const char *path)
 {
 	struct routes *routes = context;
 
+	if (strcmp(path, "/healthz") != 0 && !admit(routes, request))
+		return;
 	if (strcmp(path, "/metrics") == 0)
 		http_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8",
 			   routes->metrics.bytes, routes->metrics.size);
@@ -122,9 +145,12 @@ int routes_start(const struct listen_address *address, struct document metrics,
 	*routes = (struct routes){
 		.replan = replan, .metrics = metrics, .published_ns = now_ns(), .stall_ns = stall_ns
 	};
-	int error = http_start(event_get_base(replan), address,
-			       (struct http_handler){ serve, abandon, routes }, &routes->server);
+	int error = address->token_file ? token_open(address->token_file, &routes->token) : 0;
 
+	if (!error)
+		error = http_start(event_get_base(replan), address,
+				   (struct http_handler){ serve, abandon, routes },
+				   &routes->server);
 	if (error)
 		routes_stop(routes);
 	*result = error ? NULL : routes;
@@ -136,6 +162,7 @@ void routes_stop(struct routes *routes)
 	if (!routes)
 		return;
 	http_stop(routes->server); /* abandons the windows */
+	token_close(routes->token);
 	free(routes->metrics.bytes);
 	free(routes->pprof.bytes);
 	free(routes);

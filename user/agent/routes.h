@@ -1,4 +1,5 @@
-/* What the agent serves: /metrics, /healthz and /debug/pprof/profile. */
+/* What the agent serves: /healthz to all, /metrics and /debug/pprof/profile to holders of its
+ * token. */
 #pragma once
 
 #include "agent/http.h"

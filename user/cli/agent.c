@@ -50,6 +50,8 @@ static const struct option_spec export_specs[] = {
 	{ "listen", 0, "[ADDR:]PORT",
 	  "serve /metrics, /healthz and /debug/pprof/profile; on loopback with no ADDR",
 	  OPTION(listen, struct agent_options, listen) },
+	{ "token-file", 0, "FILE", "serve all but /healthz only to clients with this bearer token",
+	  OPTION(text, struct agent_options, listen.token_file) },
 	{ "textfile", 0, "FILE", "write the metrics here, for node_exporter",
 	  OPTION(text, struct agent_options, publisher.textfile) },
 	{ "max-series", 0, "N", "the most series by program and type (default: 500)",
@@ -74,6 +76,17 @@ static int check_outputs(const struct agent_options *options)
 	return store_options_check(&outputs->store);
 }
 
+static int check_access(const struct listen_address *listen)
+{
+	if (listen->token_file && !listen->length)
+		return fail(EXIT_USAGE,
+			    "--token-file guards only the HTTP server. Give --listen PORT too.");
+	if (listen->length && !listen->token_file && !listen_address_is_loopback(listen))
+		log_warning(
+			"whoever can reach this address can read the names of processes, functions and types. Give --token-file FILE.");
+	return 0;
+}
+
 static int run_agent(int argc, char **argv)
 {
 	scoped(sampling_options_deinit) struct sampling_options sampling = { 0 };
@@ -91,7 +104,9 @@ static int run_agent(int argc, char **argv)
 	};
 
 	options_parse(&agent_command, groups, argc, argv);
-	if (sampling_options_check(&sampling) || check_outputs(&options))
+	options.publisher.store.interval_ns = options.interval_ns;
+	if (sampling_options_check(&sampling) || check_outputs(&options) ||
+	    check_access(&options.listen))
 		return EXIT_USAGE;
 	if (!source->frequency_hz && !source->period && source->source != SOURCE_FAULTS)
 		source->frequency_hz = DEFAULT_FREQUENCY_HZ;

@@ -1,4 +1,33 @@
 # One agent for each node. In the host's PID namespace it labels samples by container and pod.
+#
+# The agent does not start until its Secret holds a token. After `kubectl apply`, run:
+#   kubectl patch secret pgbpf-token -p "{\"stringData\": {\"token\": \"$(openssl rand -hex 32)\"}}"
+# The same command changes the token later, with no restart.
+---
+# No key is listed, so that applying this file again leaves the token alone.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: pgbpf-token
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: pgbpf
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: pgbpf}
+  policyTypes: [Ingress]
+  ingress:
+    # Name your Prometheus here. The kubelet's probes come from the node, which is always let in.
+    - from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: monitoring}
+          podSelector:
+            matchLabels: {app.kubernetes.io/name: prometheus}
+      ports:
+        - {protocol: TCP, port: 9742}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -9,9 +38,6 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: pgbpf}
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "9742"
     spec:
       hostPID: true
       automountServiceAccountToken: false
@@ -27,12 +53,14 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
             - {name: PGBPF_LISTEN, value: "0.0.0.0:9742"}
+            - {name: PGBPF_TOKEN_FILE, value: /etc/pgbpf/token}
             - {name: PGBPF_OUTPUT_DIR, value: /data/snapshots}
             - {name: PGBPF_KEEP, value: 7d}
             - {name: PGBPF_MAX_SIZE, value: 2G}
             - {name: XDG_CACHE_HOME, value: /data/cache}
           ports:
             - {name: pgbpf, containerPort: 9742}
+          terminationMessagePolicy: FallbackToLogsOnError
           livenessProbe:
             httpGet: {path: /healthz, port: pgbpf}
           resources:
@@ -50,6 +78,9 @@ spec:
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
           volumeMounts:
             - {name: data, mountPath: /data}
+            - {name: token, mountPath: /etc/pgbpf, readOnly: true}
       volumes:
         - name: data
           hostPath: {path: /var/lib/pgbpf-agent, type: DirectoryOrCreate}
+        - name: token
+          secret: {secretName: pgbpf-token, defaultMode: 0400}
