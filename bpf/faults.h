@@ -30,7 +30,7 @@ static __always_inline void guess_caller(struct event_context *context, struct s
 	if ((key->flags & SAMPLE_IN_KERNEL) || runs_32_bit_code(context))
 		return;
 	copy_registers(context, registers);
-	__u64 address = leaf_return_address(registers);
+	__u64 address = leaf_return_address(registers, key->ip);
 
 	if (!follows_call(address))
 		return;

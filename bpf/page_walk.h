@@ -25,6 +25,13 @@ static __always_inline __u64 read_word(__u64 address)
 	return word;
 }
 
+/* A device's frame, or one with a confidential VM's shared bit, may lie beyond all memory. */
+static __always_inline bool could_be_memory(__u64 physical_address)
+{
+	return physical_address + page_tables.linear_offset - page_tables.linear_start <
+	       page_tables.linear_bytes;
+}
+
 static __always_inline __u32 index_bits(void)
 {
 	return options.page_shift - 3;
@@ -139,6 +146,8 @@ static __noinline __u32 walk_page_tables(__u64 table, __u64 address, __u64 *phys
 			return entry_is_page(entry) ? shift + contiguous_bits(entry, walk.level)
 						    : 0;
 		}
+		if (!could_be_memory(entry_frame(entry)))
+			return 0;
 		walk.table = entry_frame(entry) + page_tables.linear_offset;
 	}
 	return 0;
@@ -153,7 +162,8 @@ static __always_inline void describe_frame(const struct page_found *found, struc
 	__u64 frame = found->physical_address >> options.page_shift;
 
 	key->node = page_tables.only_node;
-	if (!page_tables.vmemmap || (key->node && found->shift >= options.pmd_shift))
+	if (!page_tables.vmemmap || !could_be_memory(found->physical_address) ||
+	    (key->node && found->shift >= options.pmd_shift))
 		return;
 	if (read_kernel_memory(&page, sizeof(page),
 			       page_tables.vmemmap + frame * loader.page_struct_bytes))

@@ -8,12 +8,22 @@ struct page_lookup page_lookup = {};
 __u8 kernel_bytes[KERNEL_READ_BYTES] = {};
 __u64 symbol_address = 0;
 
-static __always_inline __u64 first_page_of(struct task_struct *task, __u64 fd)
+static __always_inline struct file *file_of(struct task_struct *task, __u64 fd)
 {
 	struct file **files = BPF_CORE_READ(task, files, fdt, fd);
-	struct file *file = (void *)read_word((__u64)(files + fd));
 
-	return (__u64)BPF_CORE_READ(file, f_mapping, i_pages.xa_head);
+	return (void *)read_word((__u64)(files + fd));
+}
+
+static __always_inline void describe_mm_struct(void)
+{
+	struct mm_struct *mm = NULL;
+
+	loader.mm_words.count = bpf_core_type_size(struct mm_struct) / 8;
+	loader.mm_words.pgd = bpf_core_field_offset(mm->pgd) / 8;
+	loader.mm_words.start_code = bpf_core_field_offset(mm->start_code) / 8;
+	loader.mm_words.end_code = bpf_core_field_offset(mm->end_code) / 8;
+	loader.mm_words.end_data = bpf_core_field_offset(mm->end_data) / 8;
 }
 
 /* describe_frame() reads a page's first two words at once. */
@@ -49,7 +59,7 @@ static __always_inline __u64 lowest_kernel_address(void)
 #endif
 }
 
-/* The argument is a memfd of one page. */
+/* The arguments are two descriptors: a memfd of one page, and a BPF map. */
 SEC("raw_tp")
 int describe_loader(struct bpf_raw_tracepoint_args *context)
 {
@@ -62,33 +72,48 @@ int describe_loader(struct bpf_raw_tracepoint_args *context)
 	loader.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
 	loader.exec_id = BPF_CORE_READ(task, self_exec_id);
 	loader.pgd = (__u64)BPF_CORE_READ(task, mm, pgd);
+	loader.task_size = BPF_CORE_READ(task, mm, task_size);
 	loader.lowest_kernel_address = lowest_kernel_address();
-	loader.kernel_variable = (__u64)BPF_CORE_READ(task, cred, user_ns);
-	loader.memfd_page = page_layout_is_known() ? first_page_of(task, context->args[0]) : 0;
+	struct file *memfd = file_of(task, context->args[0]);
+	struct file *map = file_of(task, context->args[1]);
+
+	/* Their file systems are defined in mm/shmem.c and fs/anon_inodes.c. */
+	loader.kernel_data[0] = (__u64)BPF_CORE_READ(memfd, f_inode, i_sb, s_type);
+	loader.kernel_data[1] = (__u64)BPF_CORE_READ(map, f_inode, i_sb, s_type);
+	describe_mm_struct();
+	if (page_layout_is_known())
+		loader.memfd_page = (__u64)BPF_CORE_READ(memfd, f_mapping, i_pages.xa_head);
 	loader.page_struct_bytes = bpf_core_type_size(struct page);
 	loader.node_bits = node_bits();
 	return 0;
 }
 
-/* The task may have been freed since its sample. That is safe to read, and shows as another
- * instance. */
+/*
+ * The top table of a task, or 0 if it has ended since its sample. Its memory may hold anything by
+ * now, so no pointer in it is followed unless it still looks like a task with an address space.
+ */
+static __always_inline __u64 table_if_alive(struct task_struct *task, __u32 instance)
+{
+	__u64 mm = (__u64)BPF_CORE_READ(task, mm);
+	struct task_facts facts;
+
+	if (!in_kernel(mm) || !kernel_can_try(mm) || mm != (__u64)BPF_CORE_READ(task, active_mm) ||
+	    !kernel_can_try((__u64)BPF_CORE_READ(task, group_leader)))
+		return 0;
+	describe_task(task, &facts);
+	return facts.instance == instance ? facts.pgd : 0;
+}
+
 SEC("raw_tp")
 int look_up_page(void *context __attribute__((unused)))
 {
-	struct task_struct *task = (void *)(page_lookup.task ?: bpf_get_current_task());
 	struct sample *sample = &page_lookup.sample;
-	struct task_facts facts = {};
+	__u64 pgd = page_lookup.task && !in_kernel(sample->address)
+			    ? table_if_alive((void *)page_lookup.task, sample->key.instance)
+			    : loader.pgd;
 
-	if (kernel_can_try((__u64)BPF_CORE_READ(task, group_leader)) &&
-	    kernel_can_try((__u64)BPF_CORE_READ(task, active_mm)))
-		describe_task(task, &facts);
-	if (in_kernel(sample->address))
-		facts.pgd = loader.pgd;
-	else if (page_lookup.task &&
-		 (facts.instance != sample->key.instance || !BPF_CORE_READ(task, mm)))
-		facts.pgd = 0;
-	if (facts.pgd)
-		find_data_page(facts.pgd, sample);
+	if (pgd)
+		find_data_page(pgd, sample);
 	else
 		sample->key.page_miss = PAGE_MISS_PROCESS_GONE;
 	return 0;

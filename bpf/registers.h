@@ -16,6 +16,11 @@ enum {
 	USER_64_BIT_CS = 0x33,
 };
 
+static __always_inline bool in_user_mode(const volatile struct event_context *context)
+{
+	return context->cs & 3;
+}
+
 static __always_inline bool runs_32_bit_code(const volatile struct event_context *context)
 {
 	__u64 cs = context->cs;
@@ -57,8 +62,14 @@ struct event_context {
 };
 
 enum {
+	PSTATE_EXCEPTION_LEVEL = 3 << 2,
 	PSTATE_AARCH32 = 1 << 4,
 };
+
+static __always_inline bool in_user_mode(const volatile struct event_context *context)
+{
+	return !(context->pstate & PSTATE_EXCEPTION_LEVEL);
+}
 
 static __always_inline bool runs_32_bit_code(const volatile struct event_context *context)
 {
@@ -105,21 +116,25 @@ static __always_inline long read_kernel_memory(void *bytes, __u32 count, __u64 a
 	return bpf_probe_read_kernel(bytes, count, (void *)(kernel_can_try(address) ? address : 0));
 }
 
-/* Reads the sampled task's memory or the kernel's. Zeros on failure. */
-static __always_inline long read_memory(void *bytes, __u32 count, __u64 address)
+/*
+ * Reads what the code at `ip` could read itself: a program's registers must never steer us into
+ * the kernel's memory. Zeros on failure.
+ */
+static __always_inline long read_memory(void *bytes, __u32 count, __u64 address, __u64 ip)
 {
-	if (in_kernel(address))
+	if (in_kernel(address & ip))
 		return read_kernel_memory(bytes, count, address);
 	return bpf_probe_read_user(bytes, count, (void *)address);
 }
 
 /* Right only in a function that has no frame. */
-static __always_inline __u64 leaf_return_address(const __u64 *registers)
+static __always_inline __u64 leaf_return_address(const __u64 *registers,
+						 __u64 ip __attribute__((unused)))
 {
 #if defined(__TARGET_ARCH_x86)
 	__u64 address;
 
-	read_memory(&address, sizeof(address), registers[7]);
+	read_memory(&address, sizeof(address), registers[7], ip);
 	return address;
 #else
 	return registers[30];

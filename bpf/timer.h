@@ -17,7 +17,7 @@ static __noinline bool read_code_window(__u64 ip, struct notice *notice)
 	barrier_var(skipped);
 	barrier_var(count);
 	return !read_memory((char *)&notice->window + (skipped & 31), count & 63,
-			    ip - CODE_BYTES_BEFORE + skipped);
+			    ip - CODE_BYTES_BEFORE + skipped, ip);
 }
 
 static __noinline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
@@ -50,11 +50,12 @@ static __always_inline void follow_recipe(const struct recipe *recipe, struct sa
 	sample->key.op = recipe->op;
 	sample->key.page_miss = recipe->page_miss;
 	if (recipe->flags & RECIPE_FRAMELESS)
-		sample->key.caller = leaf_return_address(registers);
+		sample->key.caller = leaf_return_address(registers, sample->key.ip);
 	if (recipe->page_miss)
 		return;
 	if ((recipe->flags & RECIPE_INDIRECT) &&
-	    read_memory(&base, sizeof(base), untagged(sum_value(&recipe->pointer, registers)))) {
+	    read_memory(&base, sizeof(base), untagged(sum_value(&recipe->pointer, registers)),
+			sample->key.ip)) {
 		sample->key.page_miss = PAGE_MISS_ADDRESS_OVERWRITTEN;
 		return;
 	}
@@ -82,7 +83,8 @@ static __always_inline bool find_address(struct event_context *context, struct s
 		key->page_miss = PAGE_MISS_UNSUPPORTED_ADDRESS;
 		return true;
 	}
-	if (!read_code_window(key->ip, notice)) {
+	/* A program can jump to any address, and be interrupted before it faults. */
+	if ((in_kernel(key->ip) && in_user_mode(context)) || !read_code_window(key->ip, notice)) {
 		key->page_miss = PAGE_MISS_NO_CODE;
 		return true;
 	}
@@ -104,7 +106,7 @@ static __always_inline bool hand_to_loader(struct sampling *run)
 	struct notice *notice = &run->workspace->notice;
 
 	notice->task = (__u64)run->task.task;
-	notice->return_address = leaf_return_address(notice->registers);
+	notice->return_address = leaf_return_address(notice->registers, run->sample->key.ip);
 	return send_notice(notice, NOTICE_MISS);
 }
 

@@ -28,11 +28,12 @@ struct load_options {
 	__u8 timer_is_exact; /* it lands on the access, not after it */
 };
 
-/* How to walk page tables, found by trial after loading. `levels` is 0 if they cannot be read. */
+/* How to walk page tables, worked out after loading. `levels` is 0 if they cannot be read. */
 struct page_tables {
 	__u64 linear_offset; /* virtual minus physical, in the kernel's map of all memory */
-	__u64 frame_mask;    /* the physical address within an entry */
-	__u64 vmemmap;	     /* the struct page of frame 0; 0 if unknown */
+	__u64 linear_start, linear_bytes; /* the addresses that this map could ever take */
+	__u64 frame_mask;		  /* the physical address within an entry */
+	__u64 vmemmap;			  /* the struct page of frame 0; 0 if unknown */
 	__u32 levels;
 	__u32 only_node; /* plus 1; 0 if there are several */
 	/* arm64 only; 0 if unknown */
@@ -45,14 +46,16 @@ struct page_tables {
 struct loader_facts {
 	__u64 pid_namespace;
 	__u64 exec_id;
-	__u64 pgd;
+	__u64 pgd, task_size;
 	__u64 lowest_kernel_address;
-	__u64 kernel_variable; /* the address of one, in the kernel's image */
-	__u64 memfd_page;      /* the struct page behind the descriptor that it asked about */
+	__u64 kernel_data[2]; /* two of its variables, linked before and after init_mm */
+	__u64 memfd_page;     /* the struct page behind the descriptor that it asked about */
 	__u32 pid_level;
 	__u32 page_struct_bytes;
 	__u32 node_bits; /* at the top of a page's flags */
-	__u32 unused;
+	struct {
+		__u32 count, pgd, start_code, end_code, end_data;
+	} mm_words; /* the size of struct mm_struct and the places of its members, in words */
 };
 
 /* Fills in the page of `sample.address`, in the given task or else in the caller. */

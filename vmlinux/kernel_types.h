@@ -23,6 +23,7 @@ struct pid {
 
 struct mm_struct {
 	void *pgd;
+	unsigned long task_size, start_code, end_code, end_data;
 };
 
 struct thread_struct {
@@ -37,7 +38,16 @@ struct address_space {
 	struct xarray i_pages;
 };
 
+struct super_block {
+	struct file_system_type *s_type;
+};
+
+struct inode {
+	struct super_block *i_sb;
+};
+
 struct file {
+	struct inode *f_inode;
 	struct address_space *f_mapping;
 };
 
@@ -78,19 +88,12 @@ struct css_set {
 	struct list_head cgrp_links;
 };
 
-struct user_namespace;
-
-struct cred {
-	struct user_namespace *user_ns;
-};
-
 struct task_struct {
 	int pid, tgid;
 	char comm[16];
 	__u64 start_time, self_exec_id;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
-	const struct cred *cred;
 	struct mm_struct *mm, *active_mm;
 	struct files_struct *files;
 	struct css_set *cgroups;

@@ -1,0 +1,89 @@
+/*
+ * We have the kernel copy a byte of our page to a mapping of that same page, which is not faulted
+ * in. The sample of that fault holds the page's physical address, and the kernel's registers. One
+ * of those is the source of the copy: the page's address in the linear map.
+ */
+#include "collect/linear_map.h"
+
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "records.h"
+#include "util/scope.h"
+
+/* On either architecture, the linear map's offset is a multiple of this. */
+#define LINEAR_MAP_ALIGNMENT (512ULL << 20)
+
+enum {
+	/* Places in the page. The source is one that no other pointer is likely to end in. */
+	SOURCE_BYTE = 0x5a5,
+	TARGET_BYTE = 0,
+#if defined(__x86_64__)
+	REGISTERS = PERF_REG_X86_BP + 1,
+#else
+	REGISTERS = PERF_REG_ARM64_X15 + 1,
+#endif
+};
+
+struct fault_sample {
+	struct perf_event_header header;
+	uint64_t address, abi, registers[REGISTERS], physical_address;
+};
+
+static int open_own_faults(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR,
+		.sample_regs_intr = (1ULL << REGISTERS) - 1,
+		.exclude_user = 1,
+	};
+	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static bool find_source(const struct fault_sample *sample, struct page_addresses *found)
+{
+	found->physical = sample->physical_address - TARGET_BYTE;
+	for (int i = 0; sample->physical_address && i < REGISTERS; i++) {
+		uint64_t pointer = untagged(sample->registers[i]);
+		/* The copy may have stepped past its one byte already. */
+		uint64_t step = (pointer - SOURCE_BYTE - found->physical) % LINEAR_MAP_ALIGNMENT;
+
+		found->linear = pointer - SOURCE_BYTE - step;
+		if ((int64_t)pointer < 0 && step <= 1)
+			return true;
+	}
+	return false;
+}
+
+int linear_map_locate(int fd, char *page, struct page_addresses *found)
+{
+	size_t page_bytes = getpagesize();
+	scoped_fd event = open_own_faults();
+
+	if (event < 0)
+		return event;
+	struct perf_event_mmap_page *ring =
+		mmap(NULL, 2 * page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+
+	if (ring == MAP_FAILED)
+		return -errno;
+	const struct fault_sample *sample = (void *)((char *)ring + page_bytes);
+	bool located =
+		!madvise(page, page_bytes, MADV_DONTNEED) &&
+		pread(fd, page + TARGET_BYTE, 1, SOURCE_BYTE) == 1 &&
+		ring->data_head >= sizeof(*sample) && sample->header.type == PERF_RECORD_SAMPLE &&
+		sample->address == (uintptr_t)page + TARGET_BYTE && find_source(sample, found);
+
+	munmap(ring, 2 * page_bytes);
+	return located ? 0 : -ENODATA;
+}
