@@ -275,7 +275,7 @@ static void churn_does_not_push_out_a_busy_process(void **state)
 	uint32_t next_pid = 2;
 
 	(void)state;
-	busiest_init(&busiest, PART_ROWS, NULL);
+	busiest_init(&busiest, NULL);
 	for (int minute = 0; minute < 300; minute++) {
 		scoped_profile *profile = profile_create();
 

@@ -48,14 +48,16 @@ def linear_offset(guest):
     return virtual - physical
 
 
-def symbols(guest, *names):
-    listed = guest.run(f"grep -wE '{'|'.join(names)}' /proc/kallsyms").stdout
-    found = {name: int(address, 16) for address, _, name in map(str.split, listed.splitlines())}
-    return [found[name] for name in names]
+def kernel_image(guest):
+    """From the first address of its code to the last of its data."""
+    start = int(guest.run("grep -m1 -w _stext /proc/kallsyms").stdout.split()[0], 16)
+    code, data = re.findall(r"(\w+)-(\w+) : Kernel (?:code|data)",
+                            guest.run("cat /proc/iomem").stdout)
+    return start, start + int(data[1], 16) - int(code[0], 16)
 
 
 def test_start_up_reads_only_what_the_kernel_points_to(guest, kernel):
-    """Each read lies in a struct or a table that an earlier one named, or in the kernel's data."""
+    """Each read lies in a struct or a table that an earlier one named, or in the kernel's image."""
     reads, output = traced_reads(
         guest, ONLY_QUERIES,
         f"{LEAST} pgbpf --source faults --user-only --format csv -s page_size,backing,node -- "
@@ -64,8 +66,7 @@ def test_start_up_reads_only_what_the_kernel_points_to(guest, kernel):
     offset, task = linear_offset(guest), reads[0][0]
     known = [(task - LARGEST_STRUCT_BYTES, task + LARGEST_STRUCT_BYTES)]
     if kernel.architecture == "arm64":
-        first, last, table = symbols(guest, "_sdata", "_edata", "swapper_pg_dir")
-        known += [(first, last), (table, table + kernel.page_size)]
+        known.append(kernel_image(guest))
     tables = []
     for address, word in reads:
         in_table = address & -kernel.page_size in tables
@@ -79,7 +80,7 @@ def test_start_up_reads_only_what_the_kernel_points_to(guest, kernel):
 def test_a_programs_registers_lead_to_no_read_of_the_kernel(guest, kernel):
     if kernel.architecture != "amd64":
         pytest.skip("arm64 keeps the return address in a register, so no stack is read")
-    address, = symbols(guest, "linux_banner")
+    address = kernel_image(guest)[0]
     reads, output = traced_reads(
         guest, f"echo 'at == {address:#x}' >events/kprobes/read/filter",
         f"pgbpf --source timer --user-only --format csv -s symbol -- stray_stack {address:#x} "

@@ -1,4 +1,4 @@
-"""The cost of reports on a day of snapshots."""
+"""The cost of reports on a day of snapshots, and their memory on a week."""
 import contextlib
 import os
 import shutil
@@ -15,6 +15,7 @@ from tools.bench.support.tables import print_table, spread, verdict
 
 MINUTE_NS = 60 * 10**9
 MINUTES = 1440
+WEEK_MINUTES = 7 * MINUTES
 MINUTE_SAMPLES = 2 * 60 * 49  # two cores at the agent's rate
 RECORDING_SECONDS = 3  # they are taken in this time, at a higher rate
 RECORDINGS = 8
@@ -26,6 +27,16 @@ REPORTS = [
     ("report", "--format", "pprof"),
     ("report", "--format", "html"),
     ("type", "dictEntry"),
+]
+WEEK_REPORTS = [
+    ("report",),
+    ("report", "--format", "html"),
+    ("advise",),
+    ("advise", "--format", "json"),
+    ("c2c",),
+    ("c2c", "--format", "json"),
+    ("type", "dictEntry"),
+    ("report", "--explain", "dictFind"),
 ]
 
 
@@ -49,16 +60,18 @@ def record_minutes(folder: Path, names: Sequence[str], count: int) -> list[Path]
     return paths
 
 
-def make_day(day: Path, minutes: Sequence[Path]) -> None:
-    """The recordings in turn, a minute apart, with every process restarted each half hour."""
-    day.mkdir()
-    for minute in range(MINUTES):
-        path = shutil.copy(minutes[minute % len(minutes)], day / f"{minute:04}.pgbpf")
+def make_history(folder: Path, minutes: Sequence[Path], count: int, lifetime: int) -> None:
+    """The recordings in turn, a minute apart, with every process restarted after `lifetime`."""
+    folder.mkdir()
+    for minute in range(count):
+        path = shutil.copy(minutes[minute % len(minutes)], folder / f"{minute:05}.pgbpf")
+        shift = minute // lifetime * 100
         with contextlib.closing(sqlite3.connect(path)) as db:
             db.executescript(f"""PRAGMA synchronous=OFF; PRAGMA journal_mode=OFF;
                 UPDATE raw_runs SET duration_ns={MINUTE_NS}, start_unix_ns=
-                    (strftime('%s', 'now', 'start of day', '-1 day') / 60 + {minute}) * {MINUTE_NS};
-                UPDATE raw_processes SET pid=pid + {minute // 30 * 100}""")
+                    (strftime('%s', 'now', 'start of day') / 60 - {count - minute}) * {MINUTE_NS};
+                UPDATE raw_processes SET pid=pid + {shift};
+                UPDATE raw_line_accesses SET tid=tid + {shift}""")
 
 
 def report_rows(day: Path) -> Iterator[list[str]]:
@@ -74,11 +87,23 @@ def report_rows(day: Path) -> Iterator[list[str]]:
                        and statistics.median(run.wall_seconds for run in runs) < limit)]
 
 
+def week_rows(week: Path) -> Iterator[list[str]]:
+    for arguments in WEEK_REPORTS:
+        run = measure(PGBPF, *arguments, week)
+        yield [f"`{' '.join(arguments)}`", f"{run.cpu_seconds:.0f}", f"{run.peak_mib:.0f}",
+               f"{len(run.output) / 1024:,.0f}"]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="pgbpf-bench-") as scratch:
         folder = Path(scratch)
         mix = record_minutes(folder, programs.NAMES, RECORDINGS)
-        make_day(folder / "day", mix)
+        make_history(folder / "day", mix, MINUTES, lifetime=30)
         print_table(f"A day of snapshots ({MINUTES:,}) of all four programs",
                     ["Command", "CPU seconds", "Seconds", "Peak MiB", "Target"],
                     report_rows(folder / "day"))
+        shutil.rmtree(folder / "day")
+        make_history(folder / "week", mix, WEEK_MINUTES, lifetime=1)
+        print_table(f"A week of snapshots ({WEEK_MINUTES:,}) whose processes are new each minute",
+                    ["Command", "CPU seconds", "Peak MiB", "Output KiB"],
+                    week_rows(folder / "week"))

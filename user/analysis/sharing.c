@@ -30,92 +30,17 @@ static int compare_lines(const void *left, const void *right)
 	const struct sharing_line *a = left, *b = right;
 
 	return sharing_compare_counts(&a->counts, &b->counts)
-		       ?: compare_numbers(a->address, b->address);
-}
-
-static int compare_mappings(const void *left, const void *right)
-{
-	const struct profile_mapping *a = *(const struct profile_mapping *const *)left;
-	const struct profile_mapping *b = *(const struct profile_mapping *const *)right;
-
-	return compare_numbers(a->process, b->process) ?: compare_numbers(a->start, b->start);
-}
-
-static int compare_access_to_mapping(const void *left, const void *right)
-{
-	const struct profile_line_access *access = left;
-	const struct profile_mapping *mapping = *(const struct profile_mapping *const *)right;
-
-	if (access->process != mapping->process)
-		return compare_numbers(access->process, mapping->process);
-	return access->address < mapping->start ? -1 : access->address >= mapping->end;
-}
-
-/* What tells one address space, or one piece of memory that processes share, from another. */
-struct space {
-	uint64_t mapping_bytes;
-	name_id host, boot_id, mapping_name;
-	uint32_t process;
-};
-
-static struct placed_access place(const struct line_finder *finder, struct table *spaces,
-				  const struct profile_line_access *access)
-{
-	const struct profile_process *process =
-		table_at(&finder->profile->processes, access->process);
-	const struct profile_mapping **shared =
-		finder->shared_mappings.count ? bsearch(access, finder->shared_mappings.items,
-							finder->shared_mappings.count,
-							sizeof(void *), compare_access_to_mapping)
-					      : NULL;
-	struct placed_access placed = { .place = access->address, .access = access };
-	struct space space = { 0 };
-
-	if (process && (shared || access->address >> 63))
-		space = (struct space){ .host = process->host, .boot_id = process->boot_id };
-	else
-		space.process = access->process;
-	if (shared) {
-		space.mapping_name = (*shared)->name;
-		space.mapping_bytes = (*shared)->end - (*shared)->start;
-		placed.place -= (*shared)->start;
-	}
-	placed.space = table_intern(spaces, &space);
-	return placed;
-}
-
-static int compare_places(const void *left, const void *right)
-{
-	const struct placed_access *a = left, *b = right;
-
-	return compare_numbers(a->space, b->space) ?: compare_numbers(a->place, b->place);
+		       ?: compare_numbers(a->address, b->address) ?: compare_numbers(a->process, b->process);
 }
 
 static void find_lines(struct line_finder *finder)
 {
-	struct table spaces = TABLE_SET(struct space);
-	uint32_t line_bytes = finder->sharing->line_bytes;
-	VEC(struct placed_access) all = { 0 };
+	struct placed_lines placed = sharing_place(finder->profile, finder->sharing->line_bytes);
 
-	table_each(struct profile_mapping, mapping, &finder->profile->mappings)
-		if (mapping->flags & MAPPING_SHARED)
-			vec_push(&finder->shared_mappings, mapping);
-	vec_sort(&finder->shared_mappings, compare_mappings);
-	table_each(struct profile_line_access, access, &finder->profile->line_accesses)
-
-		vec_push(&all, place(finder, &spaces, access));
-	vec_sort(&all, compare_places);
-	for (size_t first = 0, end = 0; first < all.count; first = end) {
-		while (end < all.count && all.items[end].space == all.items[first].space &&
-		       all.items[end].place / line_bytes == all.items[first].place / line_bytes)
-			end++;
-		sharing_consider_line(
-			finder, (struct run_of_accesses){ all.items + first, all.items + end });
-	}
+	vec_each(line, &placed.lines)
+		sharing_consider_line(finder, line->accesses);
 	vec_sort(&finder->sharing->lines, compare_lines);
-	vec_free(&finder->shared_mappings);
-	vec_free(&all);
-	table_clear(&spaces);
+	placed_lines_free(&placed);
 }
 
 static enum sharing_evidence best_evidence(const struct profile *profile,

@@ -27,6 +27,7 @@ typedef VEC(uint32_t) number_set; /* ascending */
 
 struct sharing_users {
 	number_set threads, cpus, nodes;
+	bool has_more_threads; /* and maybe processes, whose numbers a long merge has not kept */
 };
 
 struct sharing_code {

@@ -9,10 +9,10 @@ enum {
 	/* What the timer must have seen of a thread on a line, for it to count as a user. */
 	TIMER_MIN_SAMPLES = 3,
 	TIMER_MIN_PERCENT = 2,
+	/* Many threads that are each below that are no strays, once they have this much together.
+	 */
+	TIMER_CROWD_PERCENT = 25,
 };
-
-#define accesses_each(item, run)                                                                   \
-	for (const struct placed_access *item = (run).first; item < (run).end; item++)
 
 static void set_add(number_set *set, uint32_t number)
 {
@@ -30,7 +30,10 @@ static void set_add(number_set *set, uint32_t number)
 
 static void users_add(struct sharing_users *users, const struct profile_line_access *access)
 {
-	set_add(&users->threads, access->tid);
+	if (access->tid == TID_OF_CROWD)
+		users->has_more_threads = true;
+	else
+		set_add(&users->threads, access->tid);
 	if (access->cpu != LINE_CPU_UNKNOWN)
 		set_add(&users->cpus, access->cpu);
 	if (access->cpu_node)
@@ -129,8 +132,7 @@ static void gather(const struct line_finder *finder, struct run_of_accesses run,
 	struct sharing_field *field = NULL;
 	uint64_t most_samples = 0;
 
-	accesses_each(placed, run)
-	{
+	accesses_each(placed, run) {
 		const struct profile_line_access *access = placed->access;
 		const struct profile_process *process =
 			table_at(&finder->profile->processes, access->process);
@@ -158,8 +160,10 @@ static void gather(const struct line_finder *finder, struct run_of_accesses run,
 }
 
 struct thread_use {
-	uint32_t id, unused;
+	uint32_t id, is_cpu;
+
 	uint64_t samples;
+	uint16_t cpu; /* one that it ran on */
 };
 
 struct use {
@@ -167,7 +171,28 @@ struct use {
 	bool written;
 };
 
-/* Who uses these bytes of a line. Under the timer, a thread's stray samples do not count. */
+/* Stray samples make no user. A crowd of light threads makes one, or on several CPUs two. */
+static uint32_t users_under_timer(const struct table *threads, uint64_t samples)
+{
+	const struct thread_use *first_light = NULL;
+	uint32_t users = 0, crowd_users = 1;
+	uint64_t crowd_samples = 0;
+
+	table_each(const struct thread_use, thread, threads) {
+		if (thread->samples * 100 >= samples * TIMER_MIN_PERCENT) {
+			users += thread->samples >= TIMER_MIN_SAMPLES;
+			continue;
+		}
+		first_light = first_light ?: thread;
+		crowd_users = thread->cpu != first_light->cpu ? 2 : crowd_users;
+		crowd_samples += thread->samples;
+	}
+	return users + (first_light && crowd_samples * 100 >= samples * TIMER_CROWD_PERCENT
+				? crowd_users
+				: 0);
+}
+
+/* Who uses these bytes of a line. */
 static struct use use_of_bytes(const struct line_finder *finder, struct run_of_accesses run,
 			       uint32_t first, uint32_t count)
 {
@@ -176,8 +201,7 @@ static struct use use_of_bytes(const struct line_finder *finder, struct run_of_a
 	struct use use = { 0 };
 	uint64_t samples = 0;
 
-	accesses_each(placed, run)
-	{
+	accesses_each(placed, run) {
 		const struct profile_line_access *access = placed->access;
 		uint32_t offset = access->address % finder->sharing->line_bytes;
 		uint32_t bytes = site_of(finder, access->site)->access_bytes ?: 1;
@@ -185,17 +209,17 @@ static struct use use_of_bytes(const struct line_finder *finder, struct run_of_a
 		if (offset >= first + count || offset + bytes <= first)
 			continue;
 		/* The kernel's private data belongs to a CPU, whichever thread runs there. */
-		bool by_cpu = access->address >> 63 && access->cpu != LINE_CPU_UNKNOWN;
-		struct thread_use key = { .id = by_cpu ? access->cpu : access->tid };
+		bool by_cpu = (access->address >> 63 || access->tid == TID_OF_CROWD) &&
+			      access->cpu != LINE_CPU_UNKNOWN;
+		struct thread_use key = { by_cpu ? access->cpu : access->tid, .is_cpu = by_cpu };
 		struct thread_use *thread = table_put(&threads, &key, NULL);
 
 		thread->samples += access->totals.samples;
+		thread->cpu = access->cpu;
 		samples += access->totals.samples;
 		use.written |= writes(finder, access);
 	}
-	table_each(struct thread_use, thread, &threads)
-		use.threads += !timer || (thread->samples >= TIMER_MIN_SAMPLES &&
-					  thread->samples * 100 >= samples * TIMER_MIN_PERCENT);
+	use.threads = timer ? users_under_timer(&threads, samples) : threads.count;
 	table_clear(&threads);
 	return use;
 }

@@ -2,23 +2,12 @@
 #pragma once
 
 #include "analysis/sharing.h"
-
-/* An access, and the memory that it is in, whichever process made it. */
-struct placed_access {
-	uint64_t space, place;
-	const struct profile_line_access *access;
-};
-
-/* Accesses that are next to each other after sorting. */
-struct run_of_accesses {
-	const struct placed_access *first, *end;
-};
+#include "analysis/sharing_place.h"
 
 struct line_finder {
 	const struct profile *profile;
 	struct sharing *sharing;
 	uint64_t total_weight;
-	VEC(const struct profile_mapping *) shared_mappings; /* by process, then start */
 };
 
 static inline enum snoop snoop_of_evidence(enum sharing_evidence evidence)

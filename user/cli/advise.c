@@ -3,7 +3,10 @@
 #include "host/calibration.h"
 #include "output/advice_output.h"
 #include "output/json.h"
+#include "output/dropped.h"
+#include "profile/busiest.h"
 #include "util/log.h"
+#include "util/scope.h"
 
 enum {
 	DEFAULT_TOP = 5
@@ -37,6 +40,24 @@ static int check_owner_filter(const struct filter *filter)
 	return 0;
 }
 
+static void write_advice(struct busiest *busiest, const struct advise_options *options)
+{
+	struct advice_report report;
+
+	busiest_finish(busiest);
+	calibration_add_to(busiest->profile);
+	advice_report_init(&report, busiest->profile);
+	if (options->format == FORMAT_JSON) {
+		json_print(
+			dropped_add_json(advice_json(&report), &busiest->dropped, busiest->profile),
+			stdout);
+	} else {
+		advice_write_text(stdout, &report, options->top);
+		dropped_print(&busiest->dropped, busiest->profile, "processes", stdout);
+	}
+	advice_report_deinit(&report);
+}
+
 static int run(int argc, char **argv)
 {
 	struct advise_options options = { .top = DEFAULT_TOP };
@@ -45,24 +66,17 @@ static int run(int argc, char **argv)
 					 { NULL, input_option_specs, &input },
 					 { 0 } };
 	struct operands paths = options_parse(&advise_command, groups, argc, argv);
-	scoped_profile *profile = NULL;
-	struct advice_report report;
-	int error = check_owner_filter(&options.where)
-			    ?: inputs_merge(paths, &input, PART_ROWS | PART_REGIONS, &options.where,
-					    &profile);
+	scoped(busiest_clear) struct busiest busiest;
 
+	busiest_init(&busiest, &options.where);
+	int error = check_owner_filter(&options.where)
+			    ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, &busiest);
+
+	if (!error)
+		write_advice(&busiest, &options);
 	filter_clear(&options.where);
 	vec_free(&input.debug_dirs);
-	if (error)
-		return error;
-	calibration_add_to(profile);
-	advice_report_init(&report, profile);
-	if (options.format == FORMAT_JSON)
-		json_print(advice_json(&report), stdout);
-	else
-		advice_write_text(stdout, &report, options.top);
-	advice_report_deinit(&report);
-	return 0;
+	return error;
 }
 
 const struct command advise_command = {

@@ -1,10 +1,13 @@
 #include <errno.h>
 
+#include "analysis/sharing_merge.h"
 #include "cli/inputs.h"
 #include "cli/report_options.h"
 #include "output/json.h"
+#include "output/dropped.h"
 #include "output/sharing_output.h"
 #include "util/log.h"
+#include "util/scope.h"
 
 struct c2c_options {
 	enum sharing_evidence display;
@@ -45,8 +48,10 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static int report_sharing(const struct profile *profile, const struct c2c_options *options)
+static int report_sharing(struct sharing_merge *merge, const struct c2c_options *options)
 {
+	sharing_merge_finish(merge);
+	const struct profile *profile = merge->profile;
 	struct sharing_options wanted = { options->display, options->line_bytes };
 	enum unit unit = profile->runs.items[0].unit;
 	struct sharing sharing;
@@ -57,10 +62,14 @@ static int report_sharing(const struct profile *profile, const struct c2c_option
 	if (unit == UNIT_CPU_TIME && options->display)
 		log_warning("--display is ignored: timer samples have no snoops.");
 	sharing_find(profile, &wanted, &sharing);
-	if (options->format == FORMAT_JSON)
-		json_print(sharing_json(profile, &sharing, options->top), stdout);
-	else
+	if (options->format == FORMAT_JSON) {
+		json_print(dropped_add_json(sharing_json(profile, &sharing, options->top),
+					    &merge->dropped, profile),
+			   stdout);
+	} else {
 		sharing_write_text(profile, &sharing, options->top, stdout);
+		dropped_print(&merge->dropped, profile, "lines", stdout);
+	}
 	sharing_free(&sharing);
 	return 0;
 }
@@ -75,14 +84,15 @@ static int run(int argc, char **argv)
 		{ 0 },
 	};
 	struct operands paths = options_parse(&c2c_command, groups, argc, argv);
-	scoped_profile *profile = NULL;
-	int error =
-		inputs_merge(paths, &inputs, PART_ROWS | PART_FRAMES | PART_OFFSETS | PART_LINES,
-			     &options.where, &profile);
+	scoped(sharing_merge_clear) struct sharing_merge merge;
+
+	sharing_merge_init(&merge, &options.where);
+	int error = inputs_each(paths, &inputs, SHARING_PARTS | filter_parts(&options.where),
+				sharing_merge_add, &merge);
 
 	filter_clear(&options.where);
 	vec_free(&inputs.debug_dirs);
-	return error ?: report_sharing(profile, &options);
+	return error ?: report_sharing(&merge, &options);
 }
 
 const struct command c2c_command = {

@@ -1,14 +1,18 @@
 /* The data of the HTML report. The page's script draws it. */
+#include <sys/param.h>
+
+#include "analysis/sharing_merge.h"
 #include "output/advice_output.h"
 #include "output/heading.h"
 #include "output/html_page.h"
 #include "output/json.h"
 #include "output/layout_output.h"
+#include "output/dropped.h"
 #include "output/sharing_output.h"
 #include "output/summary.h"
+#include "output/trend.h"
 #include "output/writer.h"
 #include "profile/busiest.h"
-#include "util/clock.h"
 #include "util/scope.h"
 #include "version.h"
 
@@ -21,14 +25,14 @@ enum {
 	TREND_TYPES = 6,
 };
 
-#define LEAST_TREND_PERCENT 0.5 /* of one snapshot; lighter types count as "other" there */
-
 struct html {
 	const struct report_options *options;
-	struct query *pages, *mappings, *types, *code;
-	struct query *pages_by_time, *types_by_time;
+	struct query *pages, *program_pages, *types, *code;
+	struct trend trend;
 	struct layouts layouts;
 	struct busiest busiest;
+	struct sharing_merge sharing;
+	struct filter who; /* some of the options' conditions, whose texts it borrows */
 };
 
 static void *html_create(const struct report_options *options)
@@ -38,17 +42,20 @@ static void *html_create(const struct report_options *options)
 
 	html->options = options;
 	html->pages = query_create(SUMMARY_PAGE_KEYS, where);
-	html->mappings = query_create(KEYS(KEY_MAPPING, KEY_PAGE_SIZE), where);
+	html->program_pages = query_create(KEYS(KEY_PAGE_SIZE), NULL);
 	html->types = query_create(
 		KEYS(KEY_COMM, KEY_TYPE, KEY_TYPE_MISS, KEY_PAGE_SIZE, KEY_OP, KEY_TLB), where);
 	html->code = query_create(KEYS(KEY_TYPE, KEY_TYPE_MISS, KEY_FIELD, KEY_DSO, KEY_SYMBOL,
 				       KEY_SRCLINE, KEY_CALLER),
 				  where);
-	html->pages_by_time = query_create(KEYS(KEY_TIME, KEY_PAGE_SIZE), where);
-	html->types_by_time = query_create(KEYS(KEY_TIME, KEY_TYPE), NULL);
-	html->types_by_time->types_by_name = true;
+	html->types->is_bounded = html->code->is_bounded = true;
+	trend_init(&html->trend, where);
 	layouts_init(&html->layouts, where);
-	busiest_init(&html->busiest, PART_ROWS | PART_FRAMES | PART_REGIONS | PART_LINES, where);
+	vec_each(condition, &where->conditions)
+		if (key_owner_of(condition->key) == OWNER_PROCESS)
+			vec_push(&html->who.conditions, *condition);
+	busiest_init(&html->busiest, &html->who);
+	sharing_merge_init(&html->sharing, &html->who);
 	return html;
 }
 
@@ -57,27 +64,28 @@ static void html_destroy(void *state)
 	struct html *html = state;
 
 	query_destroy(html->pages);
-	query_destroy(html->mappings);
+	query_destroy(html->program_pages);
 	query_destroy(html->types);
 	query_destroy(html->code);
-	query_destroy(html->pages_by_time);
-	query_destroy(html->types_by_time);
+	trend_clear(&html->trend);
 	layouts_clear(&html->layouts);
 	busiest_clear(&html->busiest);
+	sharing_merge_clear(&html->sharing);
+	vec_free(&html->who.conditions);
 	free(html);
 }
 
-static void add_to_trend(struct html *html, const struct profile *profile)
+static void add_program_pages(struct html *html, const struct profile *profile)
 {
-	scoped_query *types = query_create(html->types_by_time->keys, &html->options->where);
+	scoped_query *mappings =
+		query_create(KEYS(KEY_MAPPING, KEY_PAGE_SIZE), &html->options->where);
 	struct query_group group;
 
-	query_add(html->pages_by_time, profile);
-	query_add(types, profile);
-	for (size_t i = 0; query_group(types, i, &group); i++)
-		if (group.values[KEY_TYPE].known &&
-		    percent_of(group.totals.weight, types->total.weight) >= LEAST_TREND_PERCENT)
-			query_add_values(html->types_by_time, group.values, &group.totals);
+	query_add(mappings, profile);
+	for (size_t i = 0; query_group(mappings, i, &group); i++)
+		if (group.values[KEY_PAGE_SIZE].known &&
+		    !is_kernel_memory(group.values[KEY_MAPPING]))
+			query_add_values(html->program_pages, group.values, &group.totals);
 }
 
 static void html_add(void *state, const struct profile *profile)
@@ -85,12 +93,13 @@ static void html_add(void *state, const struct profile *profile)
 	struct html *html = state;
 
 	query_add(html->pages, profile);
-	query_add(html->mappings, profile);
+	add_program_pages(html, profile);
 	query_add(html->types, profile);
 	query_add(html->code, profile);
-	add_to_trend(html, profile);
+	trend_add(&html->trend, profile);
 	layouts_add(&html->layouts, profile);
 	busiest_add(&html->busiest, profile);
+	sharing_merge_add(&html->sharing, profile);
 }
 
 static json_t *columns_json(const struct query *query)
@@ -126,18 +135,6 @@ static json_t *table_json(struct query *query, size_t most_rows)
 	return json_pack("{so so}", "columns", columns_json(query), "rows", rows);
 }
 
-static json_t *program_pages_json(const struct html *html)
-{
-	scoped_query *pages = query_create(KEYS(KEY_PAGE_SIZE), NULL);
-	struct query_group group;
-
-	for (size_t i = 0; query_group(html->mappings, i, &group); i++)
-		if (group.values[KEY_PAGE_SIZE].known &&
-		    !is_kernel_memory(group.values[KEY_MAPPING]))
-			query_add_values(pages, group.values, &group.totals);
-	return table_json(pages, SIZE_MAX);
-}
-
 static json_t *layouts_json(const struct html *html)
 {
 	scoped_query *types = query_regroup(html->types, KEYS(KEY_TYPE));
@@ -146,7 +143,8 @@ static json_t *layouts_json(const struct html *html)
 	struct layout layout;
 
 	for (size_t i = 0; i < MOST_LAYOUTS && query_group(types, i, &group); i++) {
-		if (!group.values[KEY_TYPE].known)
+		if (!group.values[KEY_TYPE].known ||
+		    !strcmp(group.values[KEY_TYPE].text, QUERY_OTHER))
 			continue;
 		layout_build(&html->layouts, group.values[KEY_TYPE], &layout);
 		json_array_append_new(layouts, layout_json(&layout, false));
@@ -155,51 +153,39 @@ static json_t *layouts_json(const struct html *html)
 	return layouts;
 }
 
-static json_t *trend_json(const struct html *html)
+static json_t *trend_json(const struct trend *trend)
 {
-	scoped_query *types = query_regroup(html->types_by_time, KEYS(KEY_TYPE));
-	scoped_query *heaviest = query_create(KEYS(KEY_TYPE), NULL);
-	scoped_query *series = query_create(html->types_by_time->keys, NULL);
-	json_t *runs = json_array();
-	struct query_group group;
+	scoped_query *types = trend_of_heaviest_types(trend, TREND_TYPES);
 
-	for (size_t i = 0; i < TREND_TYPES && query_group(types, i, &group); i++)
-		query_add_values(heaviest, group.values, &group.totals);
-	for (size_t i = 0; query_group(html->types_by_time, i, &group); i++)
-		if (query_find(heaviest, group.values))
-			query_add_values(series, group.values, &group.totals);
-	vec_each(run, &html->busiest.profile->runs)
-		json_array_append_new(runs,
-				      json_pack("[oo]", json_count(run->start_unix_ns / NS_PER_MS),
-						json_count(run->duration_ns / NS_PER_MS)));
-	return json_pack("{so so so}", "runs", runs, "pages",
-			 table_json(html->pages_by_time, SIZE_MAX), "types",
-			 table_json(series, SIZE_MAX));
+	return json_pack("{so so so}", "periods", trend_periods_json(trend), "pages",
+			 table_json(trend->pages, SIZE_MAX), "types", table_json(types, SIZE_MAX));
 }
 
-static json_t *memory_json(const struct profile *profile)
+static json_t *memory_json(struct busiest *busiest)
 {
 	struct advice_report report;
 
-	advice_report_init(&report, profile);
-	json_t *document = advice_json(&report),
-	       *processes = json_object_get(document, "processes");
+	busiest_finish(busiest);
+	advice_report_init(&report, busiest->profile);
+	struct advice_report shown = report;
 
-	while (json_array_size(processes) > MOST_PROCESSES)
-		json_array_remove(processes, json_array_size(processes) - 1);
+	shown.findings.count = MIN(shown.findings.count, MOST_PROCESSES);
+	json_t *document = advice_json(&shown);
+
 	advice_report_deinit(&report);
-	return document;
+	return dropped_add_json(document, &busiest->dropped, busiest->profile);
 }
 
-static json_t *contention_json(const struct profile *profile)
+static json_t *contention_json(struct sharing_merge *merge)
 {
 	struct sharing sharing;
 
-	sharing_find(profile, &(struct sharing_options){ 0 }, &sharing);
-	json_t *document = sharing_json(profile, &sharing, MOST_LINES);
+	sharing_merge_finish(merge);
+	sharing_find(merge->profile, &(struct sharing_options){ 0 }, &sharing);
+	json_t *document = sharing_json(merge->profile, &sharing, MOST_LINES);
 
 	sharing_free(&sharing);
-	return document;
+	return dropped_add_json(document, &merge->dropped, merge->profile);
 }
 
 static json_t *setting_json(const struct html *html)
@@ -222,19 +208,19 @@ static json_t *setting_json(const struct html *html)
 
 static void html_write(void *state, FILE *out)
 {
-	const struct html *html = state;
+	struct html *html = state;
 	json_t *data = heading_json(html->pages);
 
 	json_object_update_new(data, setting_json(html));
 	json_object_set_new(data, "pages", table_json(html->pages, SIZE_MAX));
-	json_object_set_new(data, "program_pages", program_pages_json(html));
+	json_object_set_new(data, "program_pages", table_json(html->program_pages, SIZE_MAX));
 	json_object_set_new(data, "types",
 			    table_json(html->types, html->options->top ?: MOST_ROWS));
 	json_object_set_new(data, "code", table_json(html->code, MOST_ROWS));
 	json_object_set_new(data, "layouts", layouts_json(html));
-	json_object_set_new(data, "trend", trend_json(html));
-	json_object_set_new(data, "memory", memory_json(html->busiest.profile));
-	json_object_set_new(data, "sharing", contention_json(html->busiest.profile));
+	json_object_set_new(data, "trend", trend_json(&html->trend));
+	json_object_set_new(data, "memory", memory_json(&html->busiest));
+	json_object_set_new(data, "sharing", contention_json(&html->sharing));
 	html_page_write(data, out);
 }
 

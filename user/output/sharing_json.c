@@ -50,6 +50,8 @@ static void add_counts(json_t *object, const struct sharing *sharing,
 static void add_users(json_t *object, const struct sharing_users *users)
 {
 	json_object_set_new(object, "threads", numbers_json(&users->threads));
+	if (users->has_more_threads)
+		json_object_set_new(object, "more_threads", json_true());
 	json_object_set_new(object, "cpus", numbers_json(&users->cpus));
 	json_object_set_new(object, "nodes", numbers_json(&users->nodes));
 }

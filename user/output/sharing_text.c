@@ -32,8 +32,8 @@ static char *key_text(const struct writer *writer, enum key key, struct profile_
 	return key_value_format(key, key_value_of(key, writer->profile, &row));
 }
 
-/* "0-3,8", or only their number if that would be long. */
-static void add_set_cell(struct grid *grid, const number_set *set)
+/* "0-3,8", or only their number if that would be long or there are more. */
+static void add_set_cell(struct grid *grid, const number_set *set, bool has_more)
 {
 	char text[RANGES_SHOWN * 24] = "";
 	size_t used = 0, next = 0;
@@ -49,8 +49,8 @@ static void add_set_cell(struct grid *grid, const number_set *set)
 			used += snprintf(text + used, sizeof(text) - used, "-%u",
 					 set->items[next - 1]);
 	}
-	if (next < set->count)
-		grid_cell(grid, STYLE_PLAIN, "(%zu)", set->count);
+	if (next < set->count || has_more)
+		grid_cell(grid, STYLE_PLAIN, "(%zu%s)", set->count, has_more ? "+" : "");
 	else
 		grid_text(grid, STYLE_PLAIN, text);
 }
@@ -100,9 +100,9 @@ static void add_field_row(const struct writer *writer, struct grid *grid,
 	add_count_cell(grid, snoops, counts->local);
 	add_count_cell(grid, snoops, counts->remote);
 	add_count_cell(grid, timed, timed ? counts->totals.latency_cycles / timed : 0);
-	add_set_cell(grid, &field->users.threads);
-	add_set_cell(grid, &field->users.cpus);
-	add_set_cell(grid, &field->users.nodes);
+	add_set_cell(grid, &field->users.threads, field->users.has_more_threads);
+	add_set_cell(grid, &field->users.cpus, false);
+	add_set_cell(grid, &field->users.nodes, false);
 	add_code_cell(writer, grid, field->code.items);
 }
 
@@ -155,7 +155,8 @@ static void write_title(const struct writer *writer, const struct sharing_line *
 	text_print(writer->out, STYLE_PLAIN, " at %s in %s (pid %s",
 		   format_address(line->address).text, comm ?: "unknown", pid ?: "unknown");
 	if (line->pids.count > 1)
-		fprintf(writer->out, " and %zu more", line->pids.count - 1);
+		fprintf(writer->out, " and %s%zu more",
+			line->users.has_more_threads ? "at least " : "", line->pids.count - 1);
 	fprintf(writer->out, "): %s of %s%s\n", format_percent(line->percent).text,
 		timer ? "CPU time" : snoop_title(writer->sharing), timer ? "" : "s");
 }

@@ -64,7 +64,8 @@ static void *summary_create(const struct report_options *options)
 	summary->options = options;
 	summary->pages = query_create(SUMMARY_PAGE_KEYS, &options->where);
 	summary->data = query_create(SUMMARY_DATA_KEYS, &options->where);
-	busiest_init(&summary->busiest, PART_ROWS | PART_REGIONS, &options->where);
+	summary->data->is_bounded = true;
+	busiest_init(&summary->busiest, &options->where);
 	return summary;
 }
 
@@ -77,9 +78,26 @@ static void summary_add(void *state, const struct profile *profile)
 	busiest_add(&summary->busiest, profile);
 }
 
+static void print_omissions(const struct summary *summary, FILE *out)
+{
+	const struct dropped *dropped = &summary->busiest.dropped;
+	uint64_t other = query_weight_of_other(summary->data);
+
+	if (other)
+		text_paragraph(out, "  ",
+			       "To save memory, the lightest rows count as " QUERY_OTHER
+			       ": %s in all. --sort names them.",
+			       format_percent(percent_of(other, summary->data->total.weight)).text);
+	if (dropped->samples)
+		text_paragraph(
+			out, "  ",
+			"To save memory, the advice leaves out the lighter processes: %s of the samples.",
+			format_percent(percent_of(dropped->samples, dropped->of_samples)).text);
+}
+
 static void summary_write(void *state, FILE *out)
 {
-	const struct summary *summary = state;
+	struct summary *summary = state;
 
 	heading_print(summary->pages, out);
 	if (!summary->pages->total.samples)
@@ -89,7 +107,9 @@ static void summary_write(void *state, FILE *out)
 	fputc('\n', out);
 	summary_print_levels(summary->pages, out);
 	summary_print_coverage(summary->data, out);
+	busiest_finish(&summary->busiest);
 	advice_write_headline(out, summary->busiest.profile);
+	print_omissions(summary, out);
 }
 
 static void summary_destroy(void *state)

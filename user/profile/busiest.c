@@ -7,84 +7,132 @@
 
 enum {
 	MOST_RECORDS = 100000,
-	KEPT_RECORDS = MOST_RECORDS / 2
+	KEPT_RECORDS = MOST_RECORDS / 2,
+	/* The advice on a process can take far more memory than its records. */
+	FINAL_PROCESSES = 250,
 };
 
-struct process_size {
-	uint32_t id;
-	uint64_t weight, records;
-};
-
-void busiest_init(struct busiest *busiest, unsigned int parts, const struct filter *filter)
+void busiest_init(struct busiest *busiest, const struct filter *filter)
 {
-	*busiest = (struct busiest){ profile_create(), parts, filter, MOST_RECORDS };
+	*busiest = (struct busiest){ profile_create(), .filter = filter,
+				     .record_limit = MOST_RECORDS };
+	census_init(&busiest->census);
 }
 
 void busiest_clear(struct busiest *busiest)
 {
 	profile_destroy(busiest->profile);
+	census_clear(&busiest->census);
+	vec_free(&busiest->dropped.shortfalls);
 }
 
 static size_t count_records(const struct profile *profile)
 {
-	return (size_t)profile->rows.count + profile->regions.count + profile->mappings.count +
-	       profile->extents.count + profile->line_accesses.count;
+	return (size_t)profile->processes.count + profile->rows.count + profile->regions.count +
+	       profile->mappings.count + profile->extents.count;
 }
 
-static int compare_sizes(const void *left, const void *right)
+/* One for each process id and for 0. */
+static struct totals *totals_by_process(const struct profile *profile)
 {
-	const struct process_size *a = left, *b = right;
+	struct totals *totals = mem_alloc(profile->processes.count + 1, sizeof(*totals));
 
-	return compare_numbers(b->weight, a->weight) ?: compare_numbers(b->id, a->id);
+	table_each(const struct profile_row, row, &profile->rows)
+		totals_add(&totals[row->process], &row->totals);
+	return totals;
 }
 
-/* One for each process id and for 0, heaviest first. */
-static struct process_size *rank_processes(const struct profile *profile)
+static struct census_candidate *candidates_by_process(const struct profile *profile)
 {
-	struct process_size *sizes = mem_alloc(profile->processes.count + 1, sizeof(*sizes));
+	struct census_candidate *all = mem_alloc(profile->processes.count + 1, sizeof(*all));
 
 	for (uint32_t id = 0; id <= profile->processes.count; id++)
-		sizes[id].id = id;
-	table_each(const struct profile_row, row, &profile->rows) {
-		sizes[row->process].weight += row->totals.weight;
-		sizes[row->process].records++;
-	}
+		all[id] = (struct census_candidate){ census_key_of_process(profile, id), 1, false };
+	table_each(const struct profile_row, row, &profile->rows)
+		all[row->process].records++;
 	table_each(const struct profile_region, region, &profile->regions)
-		sizes[region->process].records++;
+		all[region->process].records++;
 	table_each(const struct profile_mapping, mapping, &profile->mappings)
-		sizes[mapping->process].records++;
+		all[mapping->process].records++;
 	table_each(const struct profile_extent, extent, &profile->extents)
-		sizes[extent->process].records++;
-	table_each(const struct profile_line_access, access, &profile->line_accesses)
-		sizes[access->process].records++;
-	qsort(sizes, profile->processes.count + 1, sizeof(*sizes), compare_sizes);
-	return sizes;
+		all[extent->process].records++;
+	return all;
 }
 
-static void drop_lightest(struct busiest *busiest)
+static bool is_outdated(void *record, void *latest_by_process)
+{
+	const struct profile_extent *extent = record;
+
+	return extent->measured_unix_ns < ((uint64_t *)latest_by_process)[extent->process];
+}
+
+/* Advice reads only the last measurement of a process, and a long-lived one has thousands. */
+static void drop_outdated_extents(struct profile *profile)
+{
+	scoped_free uint64_t *latest = mem_alloc(profile->processes.count + 1, sizeof(*latest));
+
+	table_each(const struct profile_extent, extent, &profile->extents)
+		latest[extent->process] = MAX(latest[extent->process], extent->measured_unix_ns);
+	table_remove_if(&profile->extents, is_outdated, latest);
+}
+
+static void reduce(struct busiest *busiest, size_t most_processes)
 {
 	scoped_profile *large = busiest->profile;
-	scoped_free struct process_size *sizes = rank_processes(large);
-	scoped_free bool *kept = mem_alloc(large->processes.count + 1, sizeof(*kept));
+	size_t count = large->processes.count + 1;
 
-	for (size_t i = 0, records = 0; i <= large->processes.count && records < KEPT_RECORDS;
-	     i++) {
-		kept[sizes[i].id] = true;
-		records += sizes[i].records;
-	}
+	drop_outdated_extents(large);
+	scoped_free struct census_candidate *candidates = candidates_by_process(large);
+	scoped_free bool *kept = mem_alloc(count, sizeof(*kept));
+
+	census_choose(&busiest->census, candidates, count,
+		      (struct census_room){ KEPT_RECORDS, most_processes });
+	for (size_t id = 0; id < count; id++)
+		kept[id] = candidates[id].kept;
 	busiest->profile = profile_create();
-	profile_merge_processes(busiest->profile, large, busiest->parts, kept);
-	/* One process alone may be over the limit. */
+	/* Rows of like runs are joined already, which PART_TIMES spares doing again. */
+	profile_merge_processes(busiest->profile, large, BUSIEST_PARTS | PART_TIMES, kept);
+	/* A few processes may be over the limit by themselves. */
 	busiest->record_limit = MAX(MOST_RECORDS, count_records(busiest->profile) * 3 / 2);
+	busiest->was_reduced = true;
 }
 
-void busiest_add(struct busiest *busiest, const struct profile *profile)
+int busiest_add(void *state, const struct profile *profile)
 {
+	struct busiest *busiest = state;
 	scoped_free bool *kept = mem_alloc(profile->processes.count + 1, sizeof(*kept));
+	scoped_free struct totals *totals = totals_by_process(profile);
 
 	if (count_records(busiest->profile) > busiest->record_limit)
-		drop_lightest(busiest);
-	for (uint32_t id = 0; id <= profile->processes.count; id++)
+		reduce(busiest, KEPT_RECORDS);
+	census_next_round(&busiest->census);
+	for (uint32_t id = 0; id <= profile->processes.count; id++) {
 		kept[id] = filter_matches_owner(busiest->filter, profile, id, 0);
-	profile_merge_processes(busiest->profile, profile, busiest->parts, kept);
+		if (kept[id] && totals[id].samples)
+			census_count(&busiest->census, census_key_of_process(profile, id),
+				     totals[id].weight, totals[id].samples);
+	}
+	profile_merge_processes(busiest->profile, profile, BUSIEST_PARTS, kept);
+	return 0;
+}
+
+void busiest_finish(struct busiest *busiest)
+{
+	struct dropped *dropped = &busiest->dropped;
+
+	if (!busiest->was_reduced)
+		return;
+	reduce(busiest, FINAL_PROCESSES);
+	const struct profile *profile = busiest->profile;
+	scoped_free struct totals *totals = totals_by_process(profile);
+
+	dropped->samples = dropped->of_samples = busiest->census.samples;
+	for (uint32_t id = 0; id <= profile->processes.count; id++) {
+		uint64_t all = census_samples(&busiest->census, census_key_of_process(profile, id));
+
+		dropped->samples -= totals[id].samples;
+		if (id && all > totals[id].samples)
+			vec_push(&dropped->shortfalls,
+				 (struct shortfall){ id, 0, all - totals[id].samples });
+	}
 }

@@ -1,20 +1,28 @@
 /*
- * A merge in bounded memory, for advice that concerns whole processes. When it grows large, the
- * processes with the least weight are dropped. A single profile keeps them all. Rows lose their
- * types and lines, as profile_merge_processes() says.
+ * A merge in bounded memory, for advice that concerns whole processes. When it grows large, it
+ * keeps only the processes that a census chooses, and says what it has left out. A single profile
+ * keeps them all. Rows lose their types and lines, as profile_merge_processes() says.
  */
 #pragma once
 
+#include "profile/census.h"
 #include "profile/filter.h"
+
+#define BUSIEST_PARTS (PART_ROWS | PART_REGIONS)
 
 struct busiest {
 	struct profile *profile;
-	unsigned int parts;
+	struct dropped dropped; /* set by busiest_finish() */
 	const struct filter *filter;
+	struct census census;
 	size_t record_limit;
+	bool was_reduced;
 };
 
 /* Of `filter`, which may be NULL, only the conditions on who apply. */
-void busiest_init(struct busiest *busiest, unsigned int parts, const struct filter *filter);
+void busiest_init(struct busiest *busiest, const struct filter *filter);
 void busiest_clear(struct busiest *busiest);
-void busiest_add(struct busiest *busiest, const struct profile *profile);
+/* `state` is a struct busiest. It returns 0, so that it can visit inputs. */
+int busiest_add(void *state, const struct profile *profile);
+/* Call it once, after the last profile. */
+void busiest_finish(struct busiest *busiest);

@@ -6,13 +6,19 @@
 #include "profile/schema.h"
 #include "util/scope.h"
 
+enum row_detail {
+	ROW_WHOLE,
+	ROW_WITH_OUTLINE, /* of its site */
+	ROW_ONLY_FACTS,
+};
+
 struct merger {
 	struct profile *into;
 	const struct profile *from;
 	unsigned int parts;
 	const struct filter *filter;
 	const bool *kept_processes; /* by id; NULL keeps all */
-	bool outlines_sites;
+	enum row_detail row_detail;
 	uint64_t end_unix_ns;
 	/* By id in `from`: the id in `into`, once it has been copied. */
 	name_id *names;
@@ -116,17 +122,16 @@ static uint32_t copy_outline(struct merger *merger, const struct profile_site *s
 static void copy_row(struct merger *merger, const struct profile_row *row)
 {
 	const struct profile_site *site = table_at(&merger->from->sites, row->site);
-	struct profile_row key = {
-		.run = copy_record(merger, RECORD_RUN, row->run),
-		.process = copy_record(merger, RECORD_PROCESS, row->process),
-		.site = site && merger->outlines_sites
-				? copy_outline(merger, site)
-				: copy_record(merger, RECORD_SITE, row->site),
-		.stack = copy_record(merger, RECORD_STACK, row->stack),
-		.mapping = copy_record(merger, RECORD_MAPPING, row->mapping),
-		.facts = row->facts,
-	};
+	struct profile_row key = { copy_record(merger, RECORD_RUN, row->run), .facts = row->facts };
 
+	if (merger->row_detail != ROW_ONLY_FACTS) {
+		key.process = copy_record(merger, RECORD_PROCESS, row->process);
+		key.site = site && merger->row_detail == ROW_WITH_OUTLINE
+				   ? copy_outline(merger, site)
+				   : copy_record(merger, RECORD_SITE, row->site);
+		key.stack = copy_record(merger, RECORD_STACK, row->stack);
+		key.mapping = copy_record(merger, RECORD_MAPPING, row->mapping);
+	}
 	totals_add(&((struct profile_row *)table_put(&merger->into->rows, &key, NULL))->totals,
 		   &row->totals);
 }
@@ -162,6 +167,16 @@ static void copy_address_spaces(struct merger *merger)
 	copy_all(merger, RECORD_CALIBRATION);
 }
 
+/* Of the processes that have been copied: these join their cache lines with those of others. */
+static void copy_shared_mappings(struct merger *merger)
+{
+	table_each(const struct profile_mapping, mapping, &merger->from->mappings)
+		if (mapping->flags & MAPPING_SHARED &&
+		    merger->ids[RECORD_PROCESS][mapping->process])
+			copy_record(merger, RECORD_MAPPING,
+				    table_id(&merger->from->mappings, mapping));
+}
+
 static void merge(struct merger merger)
 {
 	const struct profile *from = merger.from;
@@ -173,6 +188,8 @@ static void merge(struct merger merger)
 		merger.end_unix_ns = MAX(merger.end_unix_ns, run->start_unix_ns + run->duration_ns);
 	copy_all(&merger, RECORD_RUN);
 	copy_measurements(&merger);
+	if (merger.row_detail == ROW_ONLY_FACTS)
+		copy_shared_mappings(&merger);
 	if (merger.parts & PART_MEMBERS)
 		copy_all(&merger, RECORD_TYPE);
 	if (merger.parts & PART_REGIONS)
@@ -195,5 +212,11 @@ void profile_merge_processes(struct profile *into, const struct profile *from, u
 			       .from = from,
 			       .parts = parts,
 			       .kept_processes = kept,
-			       .outlines_sites = true });
+			       .row_detail = ROW_WITH_OUTLINE });
+}
+
+void profile_merge_lines(struct profile *into, const struct profile *from, unsigned int parts,
+			 const struct filter *filter)
+{
+	merge((struct merger){ into, from, parts, filter, .row_detail = ROW_ONLY_FACTS });
 }

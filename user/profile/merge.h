@@ -18,3 +18,9 @@ void profile_merge(struct profile *into, const struct profile *from, unsigned in
  */
 void profile_merge_processes(struct profile *into, const struct profile *from, unsigned int parts,
 			     const bool *kept);
+/*
+ * The same as profile_merge() for cache lines: a row keeps only its run, its facts and its totals,
+ * and of the mappings only the shared ones of the lines' processes come.
+ */
+void profile_merge_lines(struct profile *into, const struct profile *from, unsigned int parts,
+			 const struct filter *filter);

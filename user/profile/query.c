@@ -10,6 +10,11 @@
  */
 typedef uint64_t packed_value;
 
+enum {
+	MOST_BOUNDED_GROUPS = 120000,
+	NAMED_GROUPS = MOST_BOUNDED_GROUPS / 2,
+};
+
 /* Spares hashing a name for each row. It holds while one profile is added, whose texts stay put. */
 struct name_cache {
 	struct {
@@ -161,11 +166,61 @@ static void note_near_miss(struct query *query, const struct profile *profile,
 	}
 }
 
+/* The kernel's memory keeps its name, since reports tell it from the programs'. */
+static bool may_lose_name(enum key key, struct key_value value, bool for_all_keys)
+{
+	if (!value.text || (key == KEY_MAPPING && !strcmp(value.text, "[kernel]")))
+		return false;
+	return for_all_keys || key == KEY_COMM || key == KEY_MAPPING;
+}
+
+static void join_light_groups(struct query *query, bool for_all_keys)
+{
+	scoped_query *large = mem_alloc(1, sizeof(*large));
+	struct query_group group;
+
+	query_sort(query, ORDER_WEIGHT);
+	*large = *query;
+	query->names = (struct names){ 0 };
+	query->groups =
+		(struct table){ large->groups.record_bytes, .key_bytes = large->groups.key_bytes };
+	query->order = NULL;
+	query->ordered = 0;
+	query->total = (struct totals){ 0 };
+	for (size_t rank = 0; query_group(large, rank, &group); rank++) {
+		for (enum key key = 0; rank >= NAMED_GROUPS && key < KEY_COUNT; key++)
+			if (may_lose_name(key, group.values[key], for_all_keys))
+				group.values[key] = (struct key_value){ true, QUERY_OTHER, 0 };
+		query_add_values(query, group.values, &group.totals);
+	}
+}
+
+uint64_t query_weight_of_other(const struct query *query)
+{
+	struct query_group group;
+	uint64_t weight = 0;
+
+	for (size_t i = 0; query->has_other && query_group(query, i, &group); i++) {
+		bool is_other = false;
+
+		for (enum key key = 0; key < KEY_COUNT; key++)
+			is_other |= !strcmp(group.values[key].text ?: "", QUERY_OTHER);
+		weight += is_other ? group.totals.weight : 0;
+	}
+	return weight;
+}
+
 void query_add(struct query *query, const struct profile *profile)
 {
 	struct name_cache cache = { 0 };
 	packed_value packed[KEY_COUNT];
 
+	if (query->is_bounded && query->groups.count > MOST_BOUNDED_GROUPS) {
+		join_light_groups(query, false);
+		if (query->groups.count > (NAMED_GROUPS + MOST_BOUNDED_GROUPS) / 2)
+			join_light_groups(query, true);
+		query->has_other = true;
+	}
 	run_totals_add(&query->runs, profile);
 	table_each(const struct profile_row, row, &profile->rows) {
 		if (!row->totals.samples)

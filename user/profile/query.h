@@ -42,6 +42,8 @@ static inline double totals_waiting(const struct totals *totals)
 			       : 0;
 }
 
+#define QUERY_OTHER "(other)"
+
 struct query_group {
 	struct totals totals;
 	struct key_value values[KEY_COUNT]; /* by enum key; those of the query's keys are set */
@@ -53,7 +55,13 @@ struct query {
 	/* Set before adding, so that types of one name and different layouts share a group. */
 	bool types_by_name;
 	uint64_t step_seconds; /* likewise: times are rounded down to a multiple of it */
-	struct totals total;   /* of the rows that passed the filter */
+	/*
+	 * Likewise: whether memory is bounded. Among too many groups, the lighter then get the name
+	 * QUERY_OTHER for their process and mapping, and if that is not enough, for all else.
+	 */
+	bool is_bounded;
+	bool has_other;
+	struct totals total; /* of the rows that passed the filter */
 	struct run_totals runs;
 	struct names names;
 	struct table groups;
@@ -70,6 +78,9 @@ void query_add(struct query *query, const struct profile *profile);
 /* Adds to the group of `values`, which are indexed by enum key. */
 void query_add_values(struct query *query, const struct key_value *values,
 		      const struct totals *totals);
+
+/* Of the groups that a bounded query has given the name QUERY_OTHER. */
+uint64_t query_weight_of_other(const struct query *query);
 
 /* A new query with the groups of another, by some of its keys, heaviest first. */
 struct query *query_regroup(const struct query *query, struct key_list keys);

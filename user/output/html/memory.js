@@ -6,6 +6,11 @@ const SHOWN_ADVICE = 6, SHOWN_RANGES = 8;
 const processName = owner => `${owner.comm ?? "unknown"} (pid ${owner.pid}${data.host || !owner.host ? "" : ` on ${owner.host}`})`;
 const sentence = text => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 
+/** What a long merge has dropped, if anything. */
+const droppedNote = (part, things, command) => part.dropped && el("p.soft",
+  `Left out to save memory: the lighter ${things}, with ${count(part.dropped.samples)} of ${count(part.dropped.of_samples)} samples.`,
+  part.dropped.partial.length && ` Kept without their first samples: ${count(part.dropped.partial.length)}; see pgbpf ${command}.`);
+
 function adviceItem(advice) {
   const [low, high] = advice.gain_percent, promote = advice.action === "promote";
   const effect = promote ? `may save ${low}–${high}% of its CPU time`
@@ -27,7 +32,8 @@ function adviceSection() {
   return (advice.length || reasons.length) && section("advice", "Advice",
     advice.length > SHOWN_ADVICE && soft(`pgbpf advise lists all ${advice.length}`),
     advice.slice(0, SHOWN_ADVICE).map(adviceItem),
-    reasons.map(process => el("p", `No huge pages for ${processName(process)}: ${process.reason}.`)));
+    reasons.map(process => el("p", `No huge pages for ${processName(process)}: ${process.reason}.`)),
+    droppedNote(data.memory, "processes", "advise"));
 }
 
 function cellPages(cell) {
@@ -73,7 +79,7 @@ function sharedLine(line) {
   const fieldName = field => field.type ? field.type + (field.field ? "." + field.field : "") : field.variable ?? "(no type)";
   const fieldLine = field => el("tr", el("td.number", String(field.line_offset)), el("td.cut", el("code.name", fieldName(field))),
     el("td.number", count(field.loads)), el("td.number", field.stores === null ? "not measured" : count(field.stores)),
-    el("td.number", count(field.threads.length)),
+    el("td.number", count(field.threads.length) + (field.more_threads ? "+" : "")),
     el("td.cut", field.code.length && [code(placeName(field.code[0])), " ", soft(field.code[0].srcline)]));
   return el("div.item",
     el("h3", badge(spaced(line.sharing ?? "contended"), line.sharing === "false-sharing" ? "heat" : "base"),
@@ -90,5 +96,6 @@ function sharingSection() {
     peer: "Evidence: loads that another core's cache served",
   };
   return section("sharing", "Contended cache lines", measured && soft(evidences[evidence]), lines.map(sharedLine),
-    !lines.length && soft(measured ? "None was found." : "This source does not measure sharing."));
+    !lines.length && soft(measured ? "None was found." : "This source does not measure sharing."),
+    droppedNote(data.sharing, "lines", "c2c"));
 }

@@ -8,12 +8,8 @@ const MOST_BARS = 96;
  * was sampled for, so that gaps do not read as idleness.
  */
 function trendBars() {
-  // Rows know only the second in which their snapshot began.
-  const runs = data.trend.runs.map(([start, length]) => ({ start, weight: Math.max(length, 1) }));
-  const periods = groupBy(runs, run => run.start - run.start % 1000).map(({ key, rows, weight }) => ({
-    key, ms: weight,
-    start: Math.min(...rows.map(run => run.start)), end: Math.max(...rows.map(run => run.start + run.weight)),
-  })).sort((a, b) => a.key - b.key);
+  // Rows know only the step of time in which their snapshot began.
+  const periods = data.trend.periods.map(([key, start, end, ms]) => ({ key, start, end, ms })).sort((a, b) => a.key - b.key);
   const gaps = periods.slice(1).map((period, index) => period.start - periods[index].start).sort((a, b) => a - b);
   const first = periods[0].start, span = periods.reduce((last, period) => Math.max(last, period.end), 0) - first;
   const barCount = Math.min(MOST_BARS, Math.ceil(span / (gaps[gaps.length >> 1] ?? span))), step = span / barCount;
