@@ -240,14 +240,11 @@ struct elf_file *debug_file_executable(const struct finder *finder, const char *
 	return conclude(&search, path);
 }
 
-bool debug_file_has_package(const struct finder *finder, const char *path)
+struct elf_file *debug_file_package(const struct finder *finder, const char *path)
 {
 	struct search search = { .finder = finder, .need = NEED_ANY, .build_id = "" };
 	scoped_free char *name = str_format("%s.dwp", base_name(path));
 
 	look_by_name(&search, path, name);
-	bool exists = search.found;
-
-	elf_file_close(conclude(&search, path));
-	return exists;
+	return conclude(&search, path);
 }

@@ -18,10 +18,11 @@ struct elf_file *debug_file_shared(const struct finder *finder, const char *buil
 /* A .dwo file. libdw checks its id. `build_dir` may be NULL. */
 struct elf_file *debug_file_split(const struct finder *finder, const char *name,
 				  const char *build_dir, const char *path);
+/* A .dwp file. libdw checks the id of each unit in it. */
+struct elf_file *debug_file_package(const struct finder *finder, const char *path);
 /* The binary itself, for a snapshot from another machine. */
 struct elf_file *debug_file_executable(const struct finder *finder, const char *build_id,
 				       const char *path);
-bool debug_file_has_package(const struct finder *finder, const char *path);
 
 /* Passes a message to the finder. */
 void finder_notice(const struct finder *finder, const char *format, ...)

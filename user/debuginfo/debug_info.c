@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <string.h>
 
 #include "debuginfo/debug_file.h"
 #include "debuginfo/debug_info_private.h"
@@ -141,16 +142,55 @@ static void tell_missing_split(struct debug_info *info, const char *name)
 	if (info->missing_split_told)
 		return;
 	info->missing_split_told = true;
-	if (debug_file_has_package(info->finder, info->path))
+	if (info->package == PACKAGE_UNREADABLE)
 		finder_notice(
 			info->finder,
-			"%s: its types are in a .dwp package, which cannot be read; put the .dwo files in a --debug-dir",
+			"%s: its types are in a .dwp package, which takes libdw 0.191 or later to read; put the .dwo files in a --debug-dir",
 			info->path);
-	else
+	else if (info->package == PACKAGE_NONE)
 		finder_notice(
 			info->finder,
 			"%s: its types are in %s, which is missing or from another build; put it in a --debug-dir",
 			info->path, name);
+	else
+		finder_notice(
+			info->finder,
+			"%s: its .dwp package lacks %s, so it may be from another build; put the right one, or that file, in a --debug-dir",
+			info->path, name);
+}
+
+/* Returns whether there is a file to offer. */
+static bool offer(struct debug_info *info, enum split_kind kind, struct elf_file *file)
+{
+	int error = split_file_offer(kind, file);
+
+	if (error)
+		finder_notice(info->finder, "%s: some of its split DWARF cannot be read: %s",
+			      info->path, strerror(-error));
+	return file && !error;
+}
+
+/* libdw looks for a unit's file only once, so it must be on offer then. */
+static void open_split_unit(struct debug_info *info, Dwarf_Die *skeleton, const char *name)
+{
+	bool has_package =
+		info->package == PACKAGE_UNSOUGHT &&
+		offer(info, SPLIT_PACKAGE, debug_file_package(info->finder, info->path));
+	bool has_file = info->package != PACKAGE_IN_USE &&
+			offer(info, SPLIT_UNIT,
+			      debug_file_split(info->finder, name,
+					       string_attribute(skeleton, DW_AT_comp_dir),
+					       info->path));
+	Dwarf_Die split = { 0 };
+
+	dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+	split_file_withdraw(SPLIT_UNIT);
+	if (split_file_withdraw(SPLIT_PACKAGE))
+		info->package = split.addr && !has_file ? PACKAGE_IN_USE : PACKAGE_OPENED;
+	else if (info->package == PACKAGE_UNSOUGHT)
+		info->package = has_package ? PACKAGE_UNREADABLE : PACKAGE_NONE;
+	if (!split.addr)
+		tell_missing_split(info, name);
 }
 
 /* The split unit of a skeleton, if its file is at hand; else the unit itself. */
@@ -163,19 +203,13 @@ static Dwarf_Die full_unit(struct debug_info *info, Dwarf_Die *unit)
 	if (dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) ||
 	    type != DW_UT_skeleton)
 		return *unit;
-	const char *name = string_attribute(unit, DW_AT_dwo_name)
-				   ?: string_attribute(unit, DW_AT_GNU_dwo_name) ?: "";
-
 	table_put(&info->split_units, &unit->cu, &is_new);
 	if (is_new)
-		split_file_offer(debug_file_split(
-			info->finder, name, string_attribute(unit, DW_AT_comp_dir), info->path));
+		open_split_unit(info, unit,
+				string_attribute(unit, DW_AT_dwo_name)
+					?: string_attribute(unit, DW_AT_GNU_dwo_name) ?: "");
 	dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-	split_file_offer(NULL);
-	if (split.addr)
-		return split;
-	tell_missing_split(info, name);
-	return *unit;
+	return split.addr ? split : *unit;
 }
 
 bool debug_info_next_unit(struct debug_info *info, Dwarf_CU **cursor, Dwarf_Die *unit)

@@ -15,6 +15,15 @@ enum search_depth {
 	SEARCHED_FULLY,
 };
 
+/* What became of the binary's .dwp file. */
+enum package_state {
+	PACKAGE_UNSOUGHT,
+	PACKAGE_NONE,
+	PACKAGE_UNREADABLE, /* this libdw did not ask for it */
+	PACKAGE_OPENED,
+	PACKAGE_IN_USE, /* it had a unit with no .dwo file, so no more of those are sought */
+};
+
 /* DIEs by the addresses that they cover. */
 struct die_index {
 	VEC(Dwarf_Die) dies;
@@ -48,6 +57,7 @@ struct debug_info {
 	struct range_index unit_ranges; /* values are offsets of unit DIEs */
 	struct table units;
 	struct table split_units; /* the skeletons whose files have been sought */
+	enum package_state package;
 	size_t units_passed;
 	bool missing_split_told;
 	struct inlined_calls inlined;

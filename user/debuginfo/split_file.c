@@ -2,27 +2,47 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "debuginfo/dwarf_image.h"
 
-static volatile sig_atomic_t offered = -ENOENT;
+#define PACKAGE_SUFFIX ".dwp"
 
-int split_file_take(void)
+static volatile struct offer {
+	sig_atomic_t is_made, was_opened, fd;
+} offers[SPLIT_KINDS];
+
+int split_file_offer(enum split_kind kind, struct elf_file *file)
 {
-	int fd = offered;
+	if (!file)
+		return 0;
+	int fd = dwarf_image_plain_fd(file);
 
-	offered = -ENOENT;
-	return fd;
+	elf_file_close(file);
+	offers[kind] = (struct offer){ .is_made = fd >= 0, .fd = fd };
+	return fd < 0 ? fd : 0;
 }
 
-void split_file_offer(struct elf_file *file)
+bool split_file_withdraw(enum split_kind kind)
 {
-	int unused = split_file_take();
+	struct offer offer = offers[kind];
 
-	if (unused >= 0)
-		close(unused);
-	if (file)
-		offered = dwarf_image_plain_fd(file);
-	elf_file_close(file);
+	offers[kind] = (struct offer){ 0 };
+	if (offer.is_made)
+		close(offer.fd);
+	return offer.was_opened;
+}
+
+int split_file_open(const char *path)
+{
+	bool is_package = strcmp(strrchr(path, '.') ?: "", PACKAGE_SUFFIX) == 0;
+	volatile struct offer *offer = &offers[is_package ? SPLIT_PACKAGE : SPLIT_UNIT];
+
+	if (!offer->is_made)
+		return -ENOENT;
+	int fd = dup(offer->fd);
+
+	offer->was_opened = true;
+	return fd < 0 ? -errno : fd;
 }

@@ -1,12 +1,25 @@
 /*
- * libdw opens a split unit's .dwo file by itself, which the worker may not do. So we find the file
+ * libdw opens the file of a split unit by itself, which the worker may not do. So we find the file
  * first and offer it here, and the sandbox answers libdw's open() with it.
  */
 #pragma once
 
 #include "debuginfo/elf_file.h"
 
-/* Takes `file` over. NULL withdraws the offer. */
-void split_file_offer(struct elf_file *file);
-/* A descriptor that the caller owns, or -ENOENT. Safe in a signal handler. */
-int split_file_take(void);
+enum split_kind {
+	SPLIT_UNIT,    /* a .dwo file */
+	SPLIT_PACKAGE, /* a .dwp file: libdw 0.191 and later ask for it first, once for a binary */
+	SPLIT_KINDS,
+};
+
+/* Takes `file` over, which may be NULL. 0, or -errno if it cannot be made ready for libdw. */
+int split_file_offer(enum split_kind kind, struct elf_file *file);
+/* Ends an offer. Returns whether libdw opened the file. */
+bool split_file_withdraw(enum split_kind kind);
+/* The offer that `path` stands for, which the caller closes; or -errno. Safe in a signal handler. */
+int split_file_open(const char *path);
+
+static inline int split_file_take(void)
+{
+	return split_file_open("");
+}
