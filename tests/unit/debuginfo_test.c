@@ -106,7 +106,7 @@ static void names_are_demangled(void **state)
 	}
 }
 
-static void a_perf_map_gives_its_latest_whole_line(void **state)
+static void a_perf_map_gives_its_latest_line(void **state)
 {
 	struct jit_name names[] = { { .address = 0x1004 },
 				    { .address = 0x1018 },
@@ -115,7 +115,7 @@ static void a_perf_map_gives_its_latest_whole_line(void **state)
 
 	(void)state;
 	dprintf(fd, "1000 20 old name\nnonsense\n%0*d 1000 40 too long\n", 200000, 0);
-	dprintf(fd, "0x1010 0x10 new name\n1000 40 unfinis");
+	dprintf(fd, "0x1010 0x10 new name\n1000 4");
 	perf_map_find(fd, names, ARRAY_SIZE(names));
 	assert_string_equal(names[0].name, "old name");
 	assert_string_equal(names[1].name, "new name");
@@ -123,6 +123,41 @@ static void a_perf_map_gives_its_latest_whole_line(void **state)
 	assert_null(names[2].name);
 	free(names[0].name);
 	free(names[1].name);
+}
+
+static void assert_names(const char *text, const char *first, const char *second)
+{
+	struct jit_name names[] = { { .address = 0x1000 }, { .address = 0x2000 } };
+	scoped_fd fd = memfd_create("map", MFD_CLOEXEC);
+
+	dprintf(fd, "%s", text);
+	perf_map_find(fd, names, ARRAY_SIZE(names));
+	assert_string_equal(names[0].name ?: "", first);
+	assert_string_equal(names[1].name ?: "", second);
+	free(names[0].name);
+	free(names[1].name);
+}
+
+static void a_perf_map_is_read_however_its_lines_end(void **state)
+{
+	static const char *const texts[] = {
+		"1000 8 a b\n2000 8 c",		"1000 8 a b\r\n2000 8 c\r\n",
+		"1000 8 a b\r2000 8 c\r",	"\357\273\2771000 8 a b\n\n2000 8 c\n",
+		"1000\t8\ta b \n 2000  8  c\t",
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		assert_names(texts[i], "a b", "c");
+}
+
+static void a_name_that_a_full_buffer_cut_is_marked(void **state)
+{
+	scoped_free char *text = str_format("1000 8 a%4077s\n2000 8 unfinished\n", "");
+
+	(void)state;
+	text[4096] = '\0';
+	assert_names(text, "a", "unf...");
 }
 
 static void only_the_end_of_a_huge_perf_map_is_read(void **state)
@@ -146,7 +181,9 @@ int main(void)
 		cmocka_unit_test(lines_agree_with_libdw_at_every_address),
 		cmocka_unit_test(the_unwind_table_gives_the_bounds_that_symbols_give),
 		cmocka_unit_test(names_are_demangled),
-		cmocka_unit_test(a_perf_map_gives_its_latest_whole_line),
+		cmocka_unit_test(a_perf_map_gives_its_latest_line),
+		cmocka_unit_test(a_perf_map_is_read_however_its_lines_end),
+		cmocka_unit_test(a_name_that_a_full_buffer_cut_is_marked),
 		cmocka_unit_test(only_the_end_of_a_huge_perf_map_is_read),
 	};
 

@@ -13,5 +13,8 @@ struct jit_name {
 	char *name; /* NULL if there is none; the caller frees it */
 };
 
-/* Fills `names`, which are in address order, in one pass over the file. The caller keeps `fd`. */
+/*
+ * Fills `names`, which are in address order, in one pass over the file. A name that the JIT may not
+ * have finished writing ends in "...". The caller keeps `fd`.
+ */
 void perf_map_find(int fd, struct jit_name *names, size_t count);
