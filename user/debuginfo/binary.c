@@ -8,6 +8,7 @@
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
 #include "debuginfo/places.h"
+#include "debuginfo/trouble.h"
 #include "debuginfo/unwind_table.h"
 #include "util/scope.h"
 
@@ -33,10 +34,13 @@ static struct binary *create(const char *path, const struct finder *finder)
 int binary_open(int fd, const char *path, const struct finder *finder, struct binary **result)
 {
 	struct elf_file *file = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	int error = file ? 0 : -errno;
 	GElf_Phdr segment;
 
+	if (finder && error_is_transient(error))
+		finder_transient_failure(finder, path ?: "", error);
 	if (!file)
-		return -ENOEXEC;
+		return error;
 	struct binary *binary = create(path, finder);
 
 	binary->file = file;

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "debuginfo/trouble.h"
 #include "util/alloc.h"
 #include "util/scope.h"
 
@@ -36,6 +37,11 @@ void finder_notice(const struct finder *finder, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	finder->notice(finder->context, text);
+}
+
+void finder_transient_failure(const struct finder *finder, const char *path, int error)
+{
+	finder->open(finder->context, PLACE_TRANSIENT_FAILURE, -error, path);
 }
 
 static const char *base_name(const char *path)
@@ -73,8 +79,11 @@ static bool consider(struct search *search, enum place place, uint32_t index, co
 {
 	int fd = search->finder->open(search->finder->context, place, index, name);
 	struct elf_file *file = elf_file_open(fd);
+	int error = fd < 0 ? fd : -errno;
 	GElf_Shdr header;
 
+	if (!file && error_is_transient(error))
+		finder_transient_failure(search->finder, name, error);
 	if (!file)
 		return fd != -ERANGE;
 	if (!is_same_build(search, file)) {

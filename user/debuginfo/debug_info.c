@@ -3,11 +3,11 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <string.h>
 
 #include "debuginfo/debug_file.h"
 #include "debuginfo/debug_info_private.h"
 #include "debuginfo/split_file.h"
+#include "debuginfo/trouble.h"
 
 enum {
 	/* Reading a unit's header maps its neighbourhood too, which adds up to the whole file. */
@@ -20,6 +20,16 @@ struct unit_record {
 	struct debug_unit *unit;
 };
 
+/* `what` is a part of the binary's debug info, which gave this -errno. */
+static void tell_unreadable(const struct debug_info *info, const char *what, int error)
+{
+	if (error_is_transient(error))
+		finder_transient_failure(info->finder, info->path, error);
+	else
+		finder_notice(info->finder, "%s: %s is %s, so it lacks types", info->path, what,
+			      error == -EFBIG ? "too large once inflated" : "damaged");
+}
+
 static void open_shared_file(struct debug_info *info)
 {
 	char build_id[BUILD_ID_TEXT_BYTES];
@@ -31,13 +41,19 @@ static void open_shared_file(struct debug_info *info)
 		return;
 	build_id_format(id, id_bytes, build_id);
 	info->shared_file = debug_file_shared(info->finder, build_id, link, info->path);
-	if (info->shared_file && !dwarf_image_open(&info->shared_image, info->shared_file, NULL))
-		dwarf_setalt(info->image.dwarf, info->shared_image.dwarf);
-	else
+	if (!info->shared_file) {
 		finder_notice(
 			info->finder,
 			"%s: some types are in %s, which was not found; put it in a --debug-dir",
 			info->path, link);
+		return;
+	}
+	int error = dwarf_image_open(&info->shared_image, info->shared_file, NULL);
+
+	if (error)
+		tell_unreadable(info, link, error);
+	else
+		dwarf_setalt(info->image.dwarf, info->shared_image.dwarf);
 }
 
 static void debug_info_close(struct debug_info *info)
@@ -96,8 +112,7 @@ void debug_source_open(struct debug_source *source, const struct debug_info_orig
 		debug_source_trim(source);
 		return;
 	}
-	finder_notice(info->finder, "%s: its debug info is %s, so it gets no types", info->path,
-		      error == -EFBIG ? "too large once inflated" : "damaged");
+	tell_unreadable(info, "its debug info", error);
 	source->is_damaged = true;
 	debug_info_close(info);
 }
@@ -165,8 +180,7 @@ static bool offer(struct debug_info *info, enum split_kind kind, struct elf_file
 	int error = split_file_offer(kind, file);
 
 	if (error)
-		finder_notice(info->finder, "%s: some of its split DWARF cannot be read: %s",
-			      info->path, strerror(-error));
+		tell_unreadable(info, "its split DWARF", error);
 	return file && !error;
 }
 

@@ -1,16 +1,17 @@
 /* Debug files from the servers in DEBUGINFOD_URLS, through libdebuginfod if that is installed. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+struct downloader;
 
-/* A zeroed one is ready. */
-struct downloader {
-	void *library, *client;
-	bool is_missing;
-	uint64_t spent_ns, budget_start_ns;
-};
-
-/* A descriptor, or -errno. All calls together wait only so long, and then fail for a while. */
+/*
+ * NULL if no server is named. It changes the environment, so call it before starting threads and
+ * after forking a command. `cache_dir_fd` may be -1.
+ */
+struct downloader *downloader_create(int cache_dir_fd);
+/* These accept NULL. */
+void downloader_destroy(struct downloader *downloader);
+/*
+ * A descriptor, or -ENOENT. It warns of each cause but "not found", and remembers no other. All
+ * calls together wait only so long, and then fail for a while.
+ */
 int downloader_fetch(struct downloader *downloader, const char *build_id);
-void downloader_close(struct downloader *downloader);

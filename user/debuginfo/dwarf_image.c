@@ -130,7 +130,7 @@ static int map_image(struct dwarf_image *image, const struct elf_file *file, siz
 	uint8_t *bytes = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (bytes == MAP_FAILED)
-		return -EFBIG;
+		return -ENOMEM;
 	image->bytes = bytes;
 	image->size = size;
 	image->file_size = page_round(file->size);
@@ -138,7 +138,7 @@ static int map_image(struct dwarf_image *image, const struct elf_file *file, siz
 		    MAP_FAILED ||
 	    mprotect(bytes, getpagesize(), PROT_READ | PROT_WRITE) ||
 	    mprotect(bytes + image->file_size, tail_bytes, PROT_READ | PROT_WRITE))
-		return -EFBIG;
+		return -ENOMEM;
 	/* All of it is about to be written, and one call is cheaper than a fault for each page. */
 	madvise(bytes + image->file_size, MIN(tail_bytes, MOST_POPULATED_BYTES),
 		MADV_POPULATE_WRITE);
@@ -329,13 +329,14 @@ static bool has_compressed_section(const struct elf_file *file)
 int dwarf_image_plain_fd(const struct elf_file *file)
 {
 	scoped(dwarf_image_close) struct dwarf_image image = { 0 };
+	bool is_plain = file->header.e_ident[EI_CLASS] != ELFCLASS64 || !has_compressed_section(file);
+	scoped_fd fd = is_plain ? dup(file->fd) : memfd_create("dwarf", MFD_CLOEXEC);
 
-	if (file->header.e_ident[EI_CLASS] != ELFCLASS64 || !has_compressed_section(file))
-		return dup(file->fd);
+	if (fd < 0 || is_plain)
+		return fd < 0 ? -errno : fd_take(&fd);
 	int error = build(&image, file, NULL);
-	scoped_fd fd = memfd_create("dwarf", MFD_CLOEXEC);
 
-	if (error || fd < 0 || write(fd, image.bytes, image.size) != (ssize_t)image.size)
-		return error ?: -EIO;
+	if (error || write(fd, image.bytes, image.size) != (ssize_t)image.size)
+		return error ?: -ENOMEM;
 	return fd_take(&fd);
 }

@@ -25,8 +25,8 @@ struct section_placer {
 };
 
 /*
- * `placer` is NULL except for a kernel module. Returns 0, -EFBIG past the limit above, or -EINVAL.
- * Close the image in every case.
+ * `placer` is NULL except for a kernel module. Returns 0, -EFBIG past the limit above, -ENOMEM or
+ * -EINVAL. Close the image in every case.
  */
 int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
 		     const struct section_placer *placer);

@@ -1,6 +1,7 @@
 #include "debuginfo/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -40,22 +41,24 @@ void build_id_from_notes(const uint8_t *notes, size_t notes_bytes, char *text)
 	}
 }
 
-static bool map_file(struct elf_file *file)
+static int map_file(struct elf_file *file)
 {
 	struct stat status;
 
-	if (fstat(file->fd, &status) || status.st_size < EI_NIDENT)
-		return false;
+	if (fstat(file->fd, &status))
+		return -errno;
+	if (status.st_size < EI_NIDENT)
+		return -ENOEXEC;
 	void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file->fd, 0);
 
 	if (bytes == MAP_FAILED)
-		return false;
+		return -errno;
 	file->bytes = bytes;
 	file->size = status.st_size;
 	/* libelf inflates a 32-bit file's sections for us, and then changes their headers. */
 	if (file->bytes[EI_CLASS] != ELFCLASS64)
 		mprotect(bytes, file->size, PROT_READ | PROT_WRITE);
-	return memcmp(bytes, ELFMAG, SELFMAG) == 0 && file->bytes[EI_DATA] == ELFDATA2LSB;
+	return memcmp(bytes, ELFMAG, SELFMAG) || file->bytes[EI_DATA] != ELFDATA2LSB ? -ENOEXEC : 0;
 }
 
 struct elf_file *elf_file_open(int fd)
@@ -68,10 +71,13 @@ struct elf_file *elf_file_open(int fd)
 
 	file->fd = fd;
 	elf_version(EV_CURRENT);
-	if (map_file(file))
+	int error = map_file(file);
+
+	if (!error)
 		file->elf = elf_memory((char *)file->bytes, file->size);
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header)) {
 		elf_file_close(file);
+		errno = -error ?: ENOEXEC;
 		return NULL;
 	}
 	ssize_t id_bytes = dwelf_elf_gnu_build_id(file->elf, &id);

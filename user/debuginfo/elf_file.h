@@ -19,7 +19,7 @@ struct elf_file {
 	char build_id[BUILD_ID_TEXT_BYTES]; /* hex; empty if there is none */
 };
 
-/* Takes `fd` over, also when it fails. NULL if `fd` is negative or the file is not ELF. */
+/* Takes `fd` over, also when it fails. NULL if `fd` is negative; else NULL sets errno. */
 struct elf_file *elf_file_open(int fd);
 void elf_file_close(struct elf_file *file);
 void elf_file_trim(struct elf_file *file);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "debuginfo/kallsyms.h"
+#include "debuginfo/trouble.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -82,12 +83,14 @@ static int open_cached(const struct kallsyms_store *store)
 static int write_parts(struct kallsyms_store *store, int core_fd)
 {
 	char buffer[READ_BYTES];
-	scoped_file *text = fopen("/proc/kallsyms", "re");
+	scoped_file *text = core_fd < 0 ? NULL : fopen("/proc/kallsyms", "re");
 	int error = text ? setvbuf(text, buffer, _IOFBF, sizeof(buffer)) : -errno;
 
 	close_parts(store);
 	store->fds[KALLSYMS_CORE] = core_fd;
 	store->fds[KALLSYMS_LOADED] = memfd_create("kallsyms", MFD_CLOEXEC);
+	if (!error && store->fds[KALLSYMS_LOADED] < 0)
+		error = -errno;
 	error = error ?: kallsyms_write(text, store->fds);
 	if (error)
 		close_parts(store);
@@ -107,18 +110,22 @@ static int write_to_cache(struct kallsyms_store *store)
 	return error;
 }
 
-static void read_kallsyms(struct kallsyms_store *store)
+/* 0, or a transient -errno. */
+static int read_kallsyms(struct kallsyms_store *store)
 {
 	log_debug("reading all of /proc/kallsyms");
 	int error = write_to_cache(store);
 
 	if (error == -EIO)
 		error = write_parts(store, memfd_create("kallsyms", MFD_CLOEXEC));
+	if (error_is_transient(error))
+		return error;
 	store->read_ns = now_ns();
 	if (error && !store->failure_told)
 		log_note(
 			"kernel code has no names: /proc/kallsyms shows no addresses; that needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
 	store->failure_told |= error != 0;
+	return 0;
 }
 
 int kallsyms_store_open(struct kallsyms_store *store, uint32_t part)
@@ -132,11 +139,11 @@ int kallsyms_store_open(struct kallsyms_store *store, uint32_t part)
 
 	if (part == KALLSYMS_CORE && store->fds[part] < 0)
 		store->fds[part] = open_cached(store);
-	if (!is_fresh && (part == KALLSYMS_LOADED || store->fds[part] < 0))
-		read_kallsyms(store);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", store->fds[part]);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = !is_fresh && (part == KALLSYMS_LOADED || store->fds[part] < 0) ? read_kallsyms(store) : 0;
 
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", store->fds[part]);
+	if (!fd && (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+		fd = -errno;
 	pthread_mutex_unlock(&store->lock);
-	return fd < 0 ? -ENOENT : fd;
+	return fd;
 }

@@ -14,6 +14,7 @@
 
 #include "debuginfo/download.h"
 #include "debuginfo/kallsyms_store.h"
+#include "debuginfo/trouble.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -32,8 +33,9 @@ struct places {
 	VEC(char *) debug_dirs;
 	pthread_mutex_t listed_lock;
 	VEC(char *) listed;
+	int listing_error; /* -errno, if a transient one left files out */
 	struct kallsyms_store *kallsyms;
-	struct downloader downloader;
+	struct downloader *downloader;
 };
 
 struct places *places_create(const char *const *debug_dirs, size_t count, int cache_dir_fd)
@@ -45,6 +47,7 @@ struct places *places_create(const char *const *debug_dirs, size_t count, int ca
 	vec_push(&places->debug_dirs, str_copy(SYSTEM_DEBUG_DIR));
 	pthread_mutex_init(&places->listed_lock, NULL);
 	places->kallsyms = kallsyms_store_create(cache_dir_fd);
+	places->downloader = downloader_create(cache_dir_fd);
 	places_refresh(places);
 	return places;
 }
@@ -65,7 +68,7 @@ void places_destroy(struct places *places)
 		free(*dir);
 	vec_free(&places->debug_dirs);
 	kallsyms_store_destroy(places->kallsyms);
-	downloader_close(&places->downloader);
+	downloader_destroy(places->downloader);
 	free(places);
 }
 
@@ -79,15 +82,33 @@ static bool is_kernel_interface(int fd)
 	       system.f_type == TRACEFS_MAGIC;
 }
 
+/* Every lasting reason for which a file is of no use gives the same answer. */
+static int transient_or_absent(int error)
+{
+	return error_is_transient(error) ? error : -ENOENT;
+}
+
 static int open_elf(int root_fd, const char *path)
 {
 	scoped_fd fd = file_open_regular(root_fd, path);
-	char magic[SELFMAG];
+	char magic[SELFMAG] = "";
 
-	if (fd < 0 || is_kernel_interface(fd) || pread(fd, magic, SELFMAG, 0) != SELFMAG ||
-	    memcmp(magic, ELFMAG, SELFMAG) != 0)
-		return -ENOENT;
-	return fd_take(&fd);
+	if (fd < 0 || is_kernel_interface(fd))
+		return transient_or_absent(fd);
+	if (pread(fd, magic, SELFMAG, 0) < 0)
+		return transient_or_absent(-errno);
+	return memcmp(magic, ELFMAG, SELFMAG) == 0 ? fd_take(&fd) : -ENOENT;
+}
+
+static void list_entry(struct places *places, const FTSENT *entry)
+{
+	scoped_fd fd = entry->fts_info == FTS_F ? open_elf(-1, entry->fts_path) : -1;
+	int error = entry->fts_info == FTS_F ? fd : -entry->fts_errno;
+
+	if (fd >= 0)
+		vec_push(&places->listed, str_copy(entry->fts_path));
+	else if (error_is_transient(error))
+		places->listing_error = error;
 }
 
 static void list_directory(struct places *places, char *directory)
@@ -95,34 +116,46 @@ static void list_directory(struct places *places, char *directory)
 	FTS *walk = fts_open((char *[]){ directory, NULL }, FTS_LOGICAL | FTS_NOCHDIR, NULL);
 	FTSENT *entry;
 
-	for (int visited = 0; walk && visited < MAX_VISITED_ENTRIES &&
-			      places->listed.count < MAX_LISTED_FILES && (entry = fts_read(walk));
-	     visited++) {
+	for (int visited = 0; walk && (entry = fts_read(walk)); visited++) {
+		if (visited == MAX_VISITED_ENTRIES || places->listed.count == MAX_LISTED_FILES) {
+			log_debug("%s has too many files to try each, so the rest need their usual names", directory);
+			break;
+		}
 		if (entry->fts_level >= MAX_LISTED_DEPTH)
 			fts_set(walk, entry, FTS_SKIP);
-		scoped_fd fd = entry->fts_info == FTS_F ? open_elf(-1, entry->fts_path) : -1;
-
-		if (fd >= 0)
-			vec_push(&places->listed, str_copy(entry->fts_path));
+		list_entry(places, entry);
 	}
 	if (walk)
 		fts_close(walk);
 }
 
+static void list_directories(struct places *places)
+{
+	forget_listed(places);
+	places->listing_error = 0;
+	for (size_t i = 0; i + 1 < places->debug_dirs.count; i++)
+		list_directory(places, places->debug_dirs.items[i]);
+}
+
 void places_refresh(struct places *places)
 {
 	pthread_mutex_lock(&places->listed_lock);
-	forget_listed(places);
-	for (size_t i = 0; i + 1 < places->debug_dirs.count; i++)
-		list_directory(places, places->debug_dirs.items[i]);
+	list_directories(places);
 	pthread_mutex_unlock(&places->listed_lock);
 }
 
+/* A listing that failed is made again for each search, and has its error as one more entry. */
 static int open_listed(struct places *places, uint32_t index)
 {
-	pthread_mutex_lock(&places->listed_lock);
-	int fd = index < places->listed.count ? open_elf(-1, places->listed.items[index]) : -ERANGE;
+	int fd = -ERANGE;
 
+	pthread_mutex_lock(&places->listed_lock);
+	if (places->listing_error && !index)
+		list_directories(places);
+	if (index < places->listed.count)
+		fd = open_elf(-1, places->listed.items[index]);
+	else if (index == places->listed.count && places->listing_error)
+		fd = places->listing_error;
 	pthread_mutex_unlock(&places->listed_lock);
 	return fd;
 }
@@ -152,7 +185,9 @@ static int open_in_root(const struct asker *asker, const char *name)
 	scoped_fd fd = open_elf(asker->root_fd < 0 ? own_root : asker->root_fd, name);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) ||
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) ||
 	    !(status.st_mode & S_IROTH || status.st_uid == asker->owner))
 		return -ENOENT;
 	return fd_take(&fd);
@@ -180,7 +215,9 @@ static int open_module_file(const struct places *places, uint32_t index, const c
 	snprintf(path, sizeof(path), "/lib/modules/%s/modules.dep", system.release);
 	scoped_file *list = fopen(path, "re");
 
-	while (list && getline(&line, &room, list) > 0) {
+	if (!list)
+		return transient_or_absent(-errno);
+	while (getline(&line, &room, list) > 0) {
 		line[strcspn(line, ":")] = '\0';
 		char *file = basename(line);
 
@@ -191,7 +228,7 @@ static int open_module_file(const struct places *places, uint32_t index, const c
 		int fd = open_in_debug_dir(places, index, path);
 
 		*strrchr(path, '.') = '\0';
-		return fd >= 0 ? fd : open_in_debug_dir(places, index, path);
+		return fd != -ENOENT ? fd : open_in_debug_dir(places, index, path);
 	}
 	return -ENOENT;
 }
@@ -215,7 +252,7 @@ static int open_in_sysfs(enum place place, const char *name)
 	return file_open_regular(-1, path);
 }
 
-int places_open(struct places *places, const struct asker *asker, enum place place, uint32_t index,
+static int open_place(struct places *places, const struct asker *asker, enum place place, uint32_t index,
 		const char *name)
 {
 	switch (place) {
@@ -226,7 +263,7 @@ int places_open(struct places *places, const struct asker *asker, enum place pla
 	case PLACE_LISTED:
 		return open_listed(places, index);
 	case PLACE_DEBUGINFOD:
-		return asker->may_download ? downloader_fetch(&places->downloader, name) : -ENOENT;
+		return asker->may_download ? downloader_fetch(places->downloader, name) : -ENOENT;
 	case PLACE_KERNEL_SYMBOLS:
 		return asker->is_kernel ? kallsyms_store_open(places->kallsyms, index) : -EPERM;
 	case PLACE_KERNEL_BTF:
@@ -235,8 +272,30 @@ int places_open(struct places *places, const struct asker *asker, enum place pla
 		return asker->is_kernel ? open_in_sysfs(place, name) : -EPERM;
 	case PLACE_MODULE_FILE:
 		return open_module_file(places, index, name);
+	case PLACE_TRANSIENT_FAILURE:
+		return index < INT_MAX ? transient_or_absent(-(int)index) : -ERANGE;
 	}
 	return -ERANGE;
+}
+
+static const char *cure_for(int error)
+{
+	if (error == -EMFILE)
+		return " Raise `ulimit -n`.";
+	return error == -ENOMEM ? " Give pgbpf more memory." : "";
+}
+
+int places_open(struct places *places, const struct asker *asker, enum place place, uint32_t index,
+		const char *name)
+{
+	int fd = open_place(places, asker, place, index, name);
+
+	if (error_is_transient(fd))
+		trouble_warn(
+			strerror(-fd),
+			"cannot read %s: %s. Some code lacks names or types until a later try succeeds.%s",
+			name[0] ? name : "debug files", strerror(-fd), cure_for(fd));
+	return fd;
 }
 
 static int local_open(void *context, enum place place, uint32_t index, const char *name)

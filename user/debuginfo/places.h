@@ -23,7 +23,7 @@ struct asker {
 struct places *places_create(const char *const *debug_dirs, size_t count, int cache_dir_fd);
 void places_destroy(struct places *places);
 
-/* As finder.open. */
+/* As finder.open. It warns of a transient error, and never takes one for -ENOENT. */
 int places_open(struct places *places, const struct asker *asker, enum place place, uint32_t index,
 		const char *name);
 /* Looks in the user's directories again. */

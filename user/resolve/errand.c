@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "debuginfo/perf_map.h"
+#include "debuginfo/trouble.h"
 #include "util/clock.h"
 #include "util/scope.h"
 
@@ -36,12 +38,47 @@ uint64_t symbolizer_client_of(const struct code_file *file)
 	return file->kind == IMAGE_KERNEL ? UINT64_MAX : owner_of(file);
 }
 
+static char *path_of(int fd)
+{
+	char link[32], path[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	return str_copy(fd >= 0 && readlink(link, path, sizeof(path) - 1) > 0 ? path : "/");
+}
+
+/* What follows the directory `root` in `path`; NULL if that lies elsewhere. */
+static const char *below(const char *root, const char *path)
+{
+	size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+
+	return strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : NULL;
+}
+
+/* /proc gives the paths of a process in a chroot with the directory of that in front. */
+static const char *path_in_root(const struct code_file *file)
+{
+	scoped_free char *root = path_of(file->root_fd);
+
+	return file->path ? below(root, file->path) ?: file->path : "";
+}
+
+/* A daemon that enters a chroot leaves its binary outside, and its debug files with it. */
+static bool is_outside_root(const struct code_file *file)
+{
+	scoped_free char *root = path_of(file->root_fd);
+	scoped_free char *path = path_of(file->fd);
+	struct stat named, opened;
+
+	return !below(root, path) && !stat(path, &named) && !fstat(file->fd, &opened) &&
+	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
 struct asker errand_asker(const struct errand *errand)
 {
 	const struct code_file *file = errand->file;
 
 	return (struct asker){
-		.root_fd = file->root_fd,
+		.root_fd = file->root_fd < 0 || is_outside_root(file) ? -1 : file->root_fd,
 		.owner = owner_of(file),
 		.is_kernel = file->kind == IMAGE_KERNEL,
 		.may_download = errand->kind != JOB_RECIPES && file->kind != IMAGE_VDSO,
@@ -57,12 +94,18 @@ static int send_job(const struct errand *errand, struct worker_link *link)
 	job->effort = errand->effort;
 	job->image_kind = errand->file->kind;
 	job->file_id = errand->file->id;
-	snprintf(job->path, sizeof(job->path), "%s", errand->file->path ?: "");
+	snprintf(job->path, sizeof(job->path), "%s", path_in_root(errand->file));
 	snprintf(job->build_id, sizeof(job->build_id), "%s", errand->file->build_id ?: "");
 	memcpy(job->queries, errand->keys, key_bytes);
 	return channel_send(&link->channel,
 			    &(struct message){ MESSAGE_JOB, 0, job, sizeof(*job) + key_bytes,
 					       errand->file->fd });
+}
+
+/* No look-up ever gives this answer, so all is worked out again the next time. */
+static void make_stale(struct findings *findings)
+{
+	findings_note_lookup(findings, PLACE_ROOT, 0, "", -ECANCELED);
 }
 
 static int answer_open(struct progress *progress, const struct message *request)
@@ -71,11 +114,13 @@ static int answer_open(struct progress *progress, const struct message *request)
 	uint64_t place = request->number >> 32, start_ns = now_ns();
 	uint32_t index = request->number;
 
-	if (++progress->opens > MAX_OPENS || request->size >= PATH_MAX || place > PLACE_MODULE_FILE)
+	if (++progress->opens > MAX_OPENS || request->size >= PATH_MAX || place > PLACE_TRANSIENT_FAILURE)
 		return -EBADMSG;
 	scoped_fd fd = places_open(errand->places, &progress->asker, place, index, request->bytes);
 
-	if (errand->findings)
+	if (errand->findings && error_is_transient(fd))
+		make_stale(errand->findings);
+	else if (errand->findings)
 		findings_note_lookup(errand->findings, place, index, request->bytes, fd);
 	/* These take a while, and have limits of their own. */
 	if (place == PLACE_DEBUGINFOD || place == PLACE_KERNEL_SYMBOLS)
@@ -170,6 +215,18 @@ static int serve_message(struct progress *progress)
 	}
 }
 
+static void check_perf_map_size(const struct code_file *file)
+{
+	struct stat status;
+
+	if (file->kind != IMAGE_JIT || fstat(file->fd, &status) || status.st_size <= PERF_MAP_MAX_BYTES)
+		return;
+	scoped_free char *path = path_of(file->fd);
+
+	trouble_warn(path, "only the last %d MiB of %s are read, so older code has no names",
+		     PERF_MAP_MAX_BYTES >> 20, path);
+}
+
 int errand_run(const struct errand *errand, struct worker_link *link)
 {
 	struct progress progress = { .errand = errand,
@@ -184,6 +241,7 @@ int errand_run(const struct errand *errand, struct worker_link *link)
 	if (errand->kind != JOB_RECIPES && client != link->client)
 		worker_link_stop(link);
 	link->client = client;
+	check_perf_map_size(errand->file);
 	if (worker_link_begin_job(link))
 		return -ECHILD;
 	int error = send_job(errand, link);
