@@ -26,8 +26,9 @@ static uint8_t shift_of(uint64_t bytes)
 /* The cpu_id of x86 is like "AuthenticAMD,25,1,1". */
 static uint32_t quirks_of(const struct perf_header *header)
 {
-	char *rest = strchr(names_text(&header->names, header->cpu_id) ?: "", ',');
-	uint32_t family = rest ? strtoul(rest + 1, &rest, 10) : 0;
+	const char *comma = strchr(names_text(&header->names, header->cpu_id) ?: "", ',');
+	char *rest = NULL;
+	uint32_t family = comma ? strtoul(comma + 1, &rest, 10) : 0;
 
 	return ibs_quirks(family, rest && *rest ? strtoul(rest + 1, NULL, 10) : 0);
 }
