@@ -66,6 +66,7 @@ enum type_miss {
 	TYPE_MISS_INCOMPLETE_TYPE, /* declared, and defined nowhere in the debug info */
 	TYPE_MISS_STACK_TEMPORARY, /* a stack slot that belongs to no variable */
 	TYPE_MISS_UNNAMED_DATA,	   /* a literal, a jump table, or a global with no debug info */
+	TYPE_MISS_TOO_LARGE,	   /* a limit cut the analysis of its function short */
 };
 
 /* How the address of an access moves from one turn of its loop to the next. */

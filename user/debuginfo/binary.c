@@ -61,6 +61,7 @@ void binary_close(struct binary *binary)
 {
 	if (!binary)
 		return;
+	outline_clear(&binary->outline);
 	kernel_close(binary->kernel);
 	dwarf_cfi_end(binary->cfi);
 	slots_clear(&binary->slots);
@@ -289,6 +290,16 @@ size_t binary_function_ranges(struct binary *binary, uint64_t address, struct ad
 		return count;
 	ranges[0] = (struct address_range){ function.address, function.address + function.bytes };
 	return 1;
+}
+
+struct outline *binary_outline(struct binary *binary)
+{
+	return &binary->outline;
+}
+
+void binary_tell_limit(const struct binary *binary, const char *text)
+{
+	finder_notice(binary->finder, "%s: %s", binary->path, text);
 }
 
 bool binary_slot_at(struct binary *binary, uint64_t address, struct slot *slot)

@@ -15,6 +15,7 @@
 #include "vocabulary.h"
 
 struct binary;
+struct outline;
 
 struct symbol {
 	uint64_t address, bytes;
@@ -95,6 +96,10 @@ bool binary_symbol_named(struct binary *binary, const char *name, struct symbol 
  */
 size_t binary_function_ranges(struct binary *binary, uint64_t address, struct address_range *ranges,
 			      size_t capacity);
+/* A place for that of the large function that was decoded last. */
+struct outline *binary_outline(struct binary *binary);
+/* Tells the user that a limit of ours costs this binary some types. */
+void binary_tell_limit(const struct binary *binary, const char *text);
 
 bool binary_slot_at(struct binary *binary, uint64_t address, struct slot *slot);
 /* If `address` is a PLT stub, the slot that it jumps through. */

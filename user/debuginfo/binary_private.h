@@ -6,6 +6,7 @@
 #include "debuginfo/kernel.h"
 #include "debuginfo/slots.h"
 #include "debuginfo/symbol_table.h"
+#include "insn/outline.h"
 
 /* Where a debug file comes from, and what was made of it. Each step is tried once. */
 struct debug_source {
@@ -17,6 +18,7 @@ struct debug_source {
 struct binary {
 	const struct finder *finder;
 	char *path;
+	struct outline outline;
 	struct kernel *kernel; /* if this is set, none of the rest is */
 
 	struct elf_file *file;

@@ -154,7 +154,8 @@ static struct type *btf_prototype_at(struct scope *scope, uint64_t address)
 							 : prototype;
 }
 
-void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address)
+void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address,
+		struct address_range code)
 {
 	struct debug_function found;
 	struct symbol symbol;
@@ -168,7 +169,7 @@ void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address)
 		scope->prototype = fit_to_symbol(
 			scope->binary, dwarf_prototype_of(scope->dwarf->types, &found.function),
 			address);
-		variables_read(&scope->variables, scope->dwarf->types, &found);
+		variables_read(&scope->variables, scope->dwarf->types, &found, code);
 	} else if (!scope->dwarf && binary_function_at(scope->binary, address, &symbol)) {
 		scope->btf = btf_of(catalog, symbol.module);
 		scope->prototype = scope->btf ? btf_prototype_at(scope, address) : NULL;

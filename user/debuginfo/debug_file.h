@@ -24,7 +24,8 @@ struct elf_file *debug_file_package(const struct finder *finder, const char *pat
 struct elf_file *debug_file_executable(const struct finder *finder, const char *build_id,
 				       const char *path);
 
-/* Says that `path` could not be read this time, for lack of memory or the like, and is to be again. */
+/* Says that `path` could not be read this time, for lack of memory or the like, and is to be again.
+ */
 void finder_transient_failure(const struct finder *finder, const char *path, int error);
 /* Passes a message to the finder. */
 void finder_notice(const struct finder *finder, const char *format, ...)

@@ -135,6 +135,11 @@ void debug_source_close(struct debug_source *source)
 	source->file = NULL;
 }
 
+void debug_info_tell_limit(const struct debug_info *info, const char *text)
+{
+	finder_notice(info->finder, "%s: %s", info->path, text);
+}
+
 Dwarf *debug_info_dwarf(const struct debug_info *info)
 {
 	return info->image.dwarf;
@@ -187,14 +192,13 @@ static bool offer(struct debug_info *info, enum split_kind kind, struct elf_file
 /* libdw looks for a unit's file only once, so it must be on offer then. */
 static void open_split_unit(struct debug_info *info, Dwarf_Die *skeleton, const char *name)
 {
-	bool has_package =
-		info->package == PACKAGE_UNSOUGHT &&
-		offer(info, SPLIT_PACKAGE, debug_file_package(info->finder, info->path));
-	bool has_file = info->package != PACKAGE_IN_USE &&
-			offer(info, SPLIT_UNIT,
-			      debug_file_split(info->finder, name,
-					       string_attribute(skeleton, DW_AT_comp_dir),
-					       info->path));
+	bool has_package = info->package == PACKAGE_UNSOUGHT &&
+			   offer(info, SPLIT_PACKAGE, debug_file_package(info->finder, info->path));
+	bool has_file =
+		info->package != PACKAGE_IN_USE &&
+		offer(info, SPLIT_UNIT,
+		      debug_file_split(info->finder, name,
+				       string_attribute(skeleton, DW_AT_comp_dir), info->path));
 	Dwarf_Die split = { 0 };
 
 	dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);

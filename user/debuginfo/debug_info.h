@@ -31,6 +31,8 @@ struct debug_info *binary_debug_info(struct binary *binary, uint64_t address);
 /* Whether DWARF was found for `address` and could not be read. */
 bool binary_debug_info_is_damaged(struct binary *binary, uint64_t address);
 
+/* As binary_tell_limit. */
+void debug_info_tell_limit(const struct debug_info *info, const char *text);
 Dwarf *debug_info_dwarf(const struct debug_info *info);
 /* Add this to an address in the DWARF to get the binary's: the KASLR slide for vmlinux, else 0. */
 uint64_t debug_info_bias(const struct debug_info *info);

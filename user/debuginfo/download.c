@@ -125,7 +125,8 @@ static void forget_absence(const struct downloader *downloader, const char *buil
 
 static bool means_not_found(const char *message)
 {
-	return strstr(message, "error: 404") || strstr(message, "open file"); /* the latter: file:// */
+	return strstr(message, "error: 404") ||
+	       strstr(message, "open file"); /* the latter: file:// */
 }
 
 /*
@@ -184,7 +185,8 @@ static void tell_too_slow(const char *build_id)
 static void tell_failure(const struct downloader *downloader, const char *build_id,
 			 const char *cause)
 {
-	scoped_free char *kind = str_format("debuginfod: %.*s", (int)strcspn(cause, "0123456789"), cause);
+	scoped_free char *kind =
+		str_format("debuginfod: %.*s", (int)strcspn(cause, "0123456789"), cause);
 
 	trouble_warn(
 		kind,

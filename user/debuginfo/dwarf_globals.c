@@ -110,7 +110,10 @@ static void scan_scope(struct scan *scan, Dwarf_Die *scope, int depth)
 
 		if (!scan->budget)
 			return;
-		scan->budget--;
+		if (!--scan->budget)
+			debug_info_tell_limit(
+				scan->globals->info,
+				"its debug info is too large to search in full for global variables, so some stay unnamed-data");
 		if (tag == DW_TAG_variable)
 			add_variable(scan, &child, depth);
 		else if (tag == DW_TAG_namespace || (tag == DW_TAG_subprogram && !scan->index))

@@ -329,7 +329,8 @@ static bool has_compressed_section(const struct elf_file *file)
 int dwarf_image_plain_fd(const struct elf_file *file)
 {
 	scoped(dwarf_image_close) struct dwarf_image image = { 0 };
-	bool is_plain = file->header.e_ident[EI_CLASS] != ELFCLASS64 || !has_compressed_section(file);
+	bool is_plain =
+		file->header.e_ident[EI_CLASS] != ELFCLASS64 || !has_compressed_section(file);
 	scoped_fd fd = is_plain ? dup(file->fd) : memfd_create("dwarf", MFD_CLOEXEC);
 
 	if (fd < 0 || is_plain)

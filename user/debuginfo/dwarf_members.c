@@ -72,8 +72,12 @@ static void add_members(struct dwarf_types *types, Dwarf_Die *parent, int varian
 	{
 		int tag = dwarf_tag(&child);
 
-		if (members->count >= TYPE_MAX_MEMBERS)
+		if (members->count >= TYPE_MAX_MEMBERS) {
+			debug_info_tell_limit(
+				types->info,
+				"a type has too many members to read, so its last ones are outside-type");
 			return;
+		}
 		if (tag == DW_TAG_member || tag == DW_TAG_inheritance)
 			add_member(types, &child, overlaps, members);
 		else if (tag == DW_TAG_formal_parameter && !die_is_go_result(&child))
@@ -206,9 +210,16 @@ void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *p
 
 	search_containers(&search, unit, 0);
 	/* With LTO, types stay in the units of their source files. */
-	if (part->source != types)
+	if (part->source == types) {
+		home = dwarf_type_die(part);
+		if (dwarf_diecu(&home, &home, NULL, NULL) && home.addr != unit->addr)
+			search_containers(&search, &home, 0);
+	}
+	if (search.budget)
 		return;
-	home = dwarf_type_die(part);
-	if (dwarf_diecu(&home, &home, NULL, NULL) && home.addr != unit->addr)
-		search_containers(&search, &home, 0);
+	/* The only container among some may not be the only one among all. */
+	containers->count = 0;
+	debug_info_tell_limit(
+		types->info,
+		"a unit has too many types to search for those that embed another, so container_of stays outside-type");
 }

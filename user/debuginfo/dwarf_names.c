@@ -200,6 +200,10 @@ static void scan_units(struct dwarf_names *names)
 		if (kind == DW_UT_type && unit.addr)
 			scan_scope(names, &unit, NULL, 0);
 	}
+	if (names->scanned_entries >= SCAN_MAX_ENTRIES)
+		debug_info_tell_limit(
+			names->info,
+			"its debug info is too large to search in full for types that a unit only declares, so some stay incomplete-type");
 }
 
 bool dwarf_names_find_record(struct dwarf_names *names, const char *name, Dwarf_Die *die)

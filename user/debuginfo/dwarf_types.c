@@ -6,7 +6,7 @@
 #include "util/scope.h"
 
 enum {
-	ARRAY_MAX_DIMENSIONS = 8,
+	ARRAY_MAX_DIMENSIONS = 15, /* Fortran's most */
 };
 
 struct known_type {
@@ -22,6 +22,7 @@ struct dwarf_types *dwarf_types_create(struct debug_info *info, struct type_pool
 {
 	struct dwarf_types *types = mem_alloc(1, sizeof(*types));
 
+	types->info = info;
 	types->pool = pool;
 	types->names = dwarf_names_create(info);
 	types->known = TABLE(struct known_type, die);

@@ -6,6 +6,7 @@
 #include "util/table.h"
 
 struct dwarf_types {
+	struct debug_info *info;
 	struct type_pool *pool;
 	struct dwarf_names *names;
 	struct table known;

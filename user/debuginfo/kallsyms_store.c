@@ -139,7 +139,9 @@ int kallsyms_store_open(struct kallsyms_store *store, uint32_t part)
 
 	if (part == KALLSYMS_CORE && store->fds[part] < 0)
 		store->fds[part] = open_cached(store);
-	int fd = !is_fresh && (part == KALLSYMS_LOADED || store->fds[part] < 0) ? read_kallsyms(store) : 0;
+	int fd = !is_fresh && (part == KALLSYMS_LOADED || store->fds[part] < 0)
+			 ? read_kallsyms(store)
+			 : 0;
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", store->fds[part]);
 	if (!fd && (fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)

@@ -118,7 +118,9 @@ static void list_directory(struct places *places, char *directory)
 
 	for (int visited = 0; walk && (entry = fts_read(walk)); visited++) {
 		if (visited == MAX_VISITED_ENTRIES || places->listed.count == MAX_LISTED_FILES) {
-			log_debug("%s has too many files to try each, so the rest need their usual names", directory);
+			log_debug(
+				"%s has too many files to try each, so the rest need their usual names",
+				directory);
 			break;
 		}
 		if (entry->fts_level >= MAX_LISTED_DEPTH)
@@ -187,8 +189,7 @@ static int open_in_root(const struct asker *asker, const char *name)
 
 	if (fd < 0)
 		return fd;
-	if (fstat(fd, &status) ||
-	    !(status.st_mode & S_IROTH || status.st_uid == asker->owner))
+	if (fstat(fd, &status) || !(status.st_mode & S_IROTH || status.st_uid == asker->owner))
 		return -ENOENT;
 	return fd_take(&fd);
 }
@@ -252,8 +253,8 @@ static int open_in_sysfs(enum place place, const char *name)
 	return file_open_regular(-1, path);
 }
 
-static int open_place(struct places *places, const struct asker *asker, enum place place, uint32_t index,
-		const char *name)
+static int open_place(struct places *places, const struct asker *asker, enum place place,
+		      uint32_t index, const char *name)
 {
 	switch (place) {
 	case PLACE_ROOT:

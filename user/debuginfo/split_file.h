@@ -16,7 +16,8 @@ enum split_kind {
 int split_file_offer(enum split_kind kind, struct elf_file *file);
 /* Ends an offer. Returns whether libdw opened the file. */
 bool split_file_withdraw(enum split_kind kind);
-/* The offer that `path` stands for, which the caller closes; or -errno. Safe in a signal handler. */
+/* The offer that `path` stands for, which the caller closes; or -errno. Safe in a signal handler.
+ */
 int split_file_open(const char *path);
 
 static inline int split_file_take(void)

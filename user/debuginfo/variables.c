@@ -5,8 +5,8 @@
 
 enum {
 	SCOPE_MAX_DEPTH = 128,
-	SCOPE_MAX_RANGES = 4096,
-	MAX_STEPS = 1 << 19, /* entries and locations, in one function */
+	MAX_STEPS = 1 << 21, /* entries and locations that are looked at, in one function */
+	MAX_LOCATIONS = 1 << 19,
 };
 
 typedef VEC(struct address_range) range_list;
@@ -15,6 +15,7 @@ struct walk {
 	struct variables *variables;
 	struct dwarf_types *types;
 	uint64_t bias;
+	struct address_range code;
 	struct location frame_base;
 	bool has_frame_base;
 	struct table origins; /* of inlined functions, whose statics have been read */
@@ -26,6 +27,21 @@ struct expression {
 	Dwarf_Attribute *attribute;
 	const Dwarf_Op *op, *end;
 };
+
+static bool may_step(struct walk *walk)
+{
+	bool may = walk->steps++ < MAX_STEPS && walk->variables->locations.count < MAX_LOCATIONS;
+
+	walk->variables->is_cut |= !may;
+	return may;
+}
+
+/* An empty range stands for an instant. */
+static bool meets_code(const struct walk *walk, struct address_range range)
+{
+	return range.start + walk->bias < walk->code.end &&
+	       range.end + walk->bias >= walk->code.start;
+}
 
 /* Go writes expressions as blocks, which libdw refuses in DWARF 4. A short one reads the same. */
 static bool expression_attribute(Dwarf_Die *die, unsigned int name, Dwarf_Attribute *attribute)
@@ -148,7 +164,7 @@ static void add_location(struct walk *walk, Dwarf_Die *variable, struct location
 	if (location.name && location.name[0] == '&')
 		location.name++;
 	vec_each(range, ranges) {
-		if (walk->steps++ > MAX_STEPS)
+		if (!may_step(walk))
 			return;
 		location.start = range->start + walk->bias;
 		location.end = range->end + walk->bias;
@@ -250,11 +266,16 @@ static void add_variable(struct walk *walk, Dwarf_Die *variable, const range_lis
 	if (!expression_attribute(variable, DW_AT_location, &attribute) ||
 	    add_static(walk, variable))
 		return;
-	while (walk->steps++ < MAX_STEPS &&
+	while (may_step(walk) &&
 	       (cursor = dwarf_getlocations(&attribute, cursor, &base, &range.start, &range.end,
-					    &ops, &count)) > 0)
-		add_pieces(walk, variable, (struct expression){ &attribute, ops, ops + count },
-			   range.end == (Dwarf_Addr)-1 ? scope : &listed);
+					    &ops, &count)) > 0) {
+		bool fills_scope = range.end == (Dwarf_Addr)-1;
+
+		if (fills_scope || meets_code(walk, range))
+			add_pieces(walk, variable,
+				   (struct expression){ &attribute, ops, ops + count },
+				   fills_scope ? scope : &listed);
+	}
 }
 
 static void add_call(struct walk *walk, Dwarf_Die *site)
@@ -286,44 +307,50 @@ static void add_statics_of_origin(struct walk *walk, Dwarf_Die *scope)
 		return;
 	die_each_child(child, &origin)
 	{
-		if (walk->steps++ > MAX_STEPS)
+		if (!may_step(walk))
 			return;
 		if (dwarf_tag(&child) == DW_TAG_variable)
 			add_static(walk, &child);
 	}
 }
 
-static void read_ranges(Dwarf_Die *scope, range_list *ranges)
+/* False if the scope has code, and all of it lies elsewhere. */
+static bool read_ranges(struct walk *walk, Dwarf_Die *scope, range_list *ranges)
 {
 	struct address_range range;
+	bool has_code = false;
 	ptrdiff_t cursor = 0;
 	Dwarf_Addr base;
 
-	while (ranges->count < SCOPE_MAX_RANGES &&
-	       (cursor = dwarf_ranges(scope, cursor, &base, &range.start, &range.end)) > 0)
-		vec_push(ranges, range);
+	while (may_step(walk) &&
+	       (cursor = dwarf_ranges(scope, cursor, &base, &range.start, &range.end)) > 0) {
+		has_code = true;
+		if (meets_code(walk, range))
+			vec_push(ranges, range);
+	}
+	return ranges->count || !has_code;
 }
 
 static void walk_scope(struct walk *walk, Dwarf_Die *scope, int depth)
 {
 	range_list ranges = { 0 };
 
-	read_ranges(scope, &ranges);
-	walk->steps += ranges.count;
+	walk->variables->is_cut |= depth > SCOPE_MAX_DEPTH;
+	if (depth > SCOPE_MAX_DEPTH || !read_ranges(walk, scope, &ranges))
+		return;
 	add_statics_of_origin(walk, scope);
 	die_each_child(child, scope)
 	{
 		int tag = dwarf_tag(&child);
 
-		if (walk->steps++ > MAX_STEPS)
+		if (!may_step(walk))
 			break;
 		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
 			add_variable(walk, &child, &ranges);
 		else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
 			add_call(walk, &child);
-		else if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine ||
-			  tag == DW_TAG_GNU_formal_parameter_pack) &&
-			 depth < SCOPE_MAX_DEPTH)
+		else if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine ||
+			 tag == DW_TAG_GNU_formal_parameter_pack)
 			walk_scope(walk, &child, depth + 1);
 	}
 	vec_free(&ranges);
@@ -347,12 +374,13 @@ static int compare_calls(const void *a, const void *b)
 }
 
 void variables_read(struct variables *variables, struct dwarf_types *types,
-		    struct debug_function *function)
+		    struct debug_function *function, struct address_range code)
 {
 	struct walk walk = {
 		.variables = variables,
 		.types = types,
 		.bias = function->bias,
+		.code = code,
 		.origins = TABLE_SET(void *),
 	};
 

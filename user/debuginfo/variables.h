@@ -38,10 +38,12 @@ struct variables {
 	VEC(struct location) locations; /* outer scopes before the ones inside them */
 	VEC(struct call_site) calls;	/* in address order */
 	object_list statics, thread_statics;
+	bool is_cut; /* a limit left some out */
 };
 
+/* Reads those that are in scope somewhere in `code`. */
 void variables_read(struct variables *variables, struct dwarf_types *types,
-		    struct debug_function *function);
+		    struct debug_function *function, struct address_range code);
 void variables_clear(struct variables *variables);
 /* The callee's declaration, if the compiler recorded this call; else NULL. */
 Dwarf_Die *variables_callee(const struct variables *variables, uint64_t return_address);

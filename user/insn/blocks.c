@@ -5,7 +5,8 @@
 
 enum {
 	MAX_TABLE_WORK = 1 << 20, /* per function: entries, with a charge for each jump */
-	TABLE_SEARCH_WORK = 256,
+	/* Work on a block can grow with the square of its length, so longer ones are cut. */
+	MAX_BLOCK_INSNS = 2048,
 	MAX_LOOP_BLOCKS = 96,
 };
 
@@ -15,6 +16,7 @@ enum mark {
 	MARK_PADDING = 1 << 2,
 	MARK_TARGET = 1 << 3,
 	MARK_UNKNOWN_JUMP = 1 << 4,
+	MARK_FAR_TARGET = 1 << 5,
 };
 
 /* Between instructions at first, and then between their blocks. */
@@ -37,14 +39,18 @@ static void add_jump(struct builder *builder, uint32_t from, uint32_t to)
 
 static void add_table_jumps(struct builder *builder, uint32_t from)
 {
-	insn_index_list targets = { 0 };
+	address_list targets = { 0 };
 
 	if (builder->table_work < MAX_TABLE_WORK)
 		jump_table_targets(builder->function, &builder->function->insns.items[from],
 				   &targets);
-	builder->table_work += TABLE_SEARCH_WORK + targets.count;
-	vec_each(target, &targets)
-		add_jump(builder, from, *target);
+	builder->table_work += JUMP_TABLE_SEARCH_WORK + targets.count;
+	vec_each(address, &targets) {
+		const struct insn *target = function_insn_at(builder->function, *address);
+
+		if (target)
+			add_jump(builder, from, target - builder->function->insns.items);
+	}
 	if (!targets.count)
 		builder->marks[from] |= MARK_UNKNOWN_JUMP;
 	vec_free(&targets);
@@ -102,7 +108,10 @@ static void split_blocks(struct builder *builder)
 			vec_push(&function->blocks, (struct block){ .first = i });
 		block = &function->blocks.items[function->blocks.count - 1];
 		function->insn_blocks[i] = function->blocks.count - 1;
-		block->count++;
+		if (++block->count == MAX_BLOCK_INSNS)
+			builder->marks[i + 1] |= MARK_LEADER;
+		if (builder->marks[i] & MARK_FAR_TARGET)
+			block->flags |= BLOCK_FAR_TARGET;
 		if (builder->marks[i] & MARK_PADDING)
 			block->flags |= BLOCK_PADDING;
 		if (builder->marks[i] & MARK_UNKNOWN_JUMP)
@@ -143,7 +152,8 @@ static void link_predecessors(struct function *function)
 	uint32_t count = 0;
 
 	vec_each(block, &function->blocks) {
-		if (!block->predecessor_count && !(block->flags & (BLOCK_ENTRY | BLOCK_PADDING)))
+		if (!block->predecessor_count && !block_is_entered(block) &&
+		    !(block->flags & BLOCK_PADDING))
 			block->flags |= BLOCK_ORPHAN;
 		block->first_predecessor = count;
 		count += block->predecessor_count;
@@ -162,19 +172,34 @@ static void link_predecessors(struct function *function)
 	}
 }
 
-void blocks_build(struct function *function, const struct insn *entry)
+static void mark_far_targets(struct builder *builder, const struct function_slice *slice)
+{
+	const struct insn *insns = builder->function->insns.items;
+	size_t count = builder->function->insns.count;
+	struct code_range span = { insns[0].address, insn_end(&insns[count - 1]) };
+
+	for (size_t i = 0; slice->is_entered && i < count; i++) {
+		if (slice->is_entered(slice->context, span, insns[i].address))
+			builder->marks[i] |= MARK_LEADER | MARK_TARGET | MARK_FAR_TARGET;
+	}
+}
+
+void blocks_build(struct function *function, const struct function_slice *slice)
 {
 	scoped_free uint8_t *marks = mem_alloc(function->insns.count + 1, 1);
 	struct builder builder = { .function = function, .marks = marks };
-	uint32_t entry_index = entry - function->insns.items;
+	const struct insn *entry = function_insn_at(function, function->entry);
+	uint32_t entry_index = entry ? entry - function->insns.items : 0;
 
 	marks[entry_index] = MARK_LEADER | MARK_TARGET;
+	mark_far_targets(&builder, slice);
 	for (uint32_t i = 0; i < function->insns.count; i++)
 		mark_control_flow(&builder, i);
 	mark_padding(&builder);
 	split_blocks(&builder);
 	function->entry_block = function->insn_blocks[entry_index];
-	function->blocks.items[function->entry_block].flags |= BLOCK_ENTRY;
+	if (entry)
+		function->blocks.items[function->entry_block].flags |= BLOCK_ENTRY;
 	link_successors(&builder);
 	link_predecessors(function);
 	vec_free(&builder.edges);

@@ -4,7 +4,7 @@
 #include "insn/function.h"
 
 /* Fills the blocks and edges of a function that has its instructions. */
-void blocks_build(struct function *function, const struct insn *entry);
+void blocks_build(struct function *function, const struct function_slice *slice);
 
 typedef VEC(const struct block *) block_list;
 

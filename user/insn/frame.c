@@ -98,8 +98,8 @@ bool *frameless_insns(const struct function *function)
 	while (walk.pending.count)
 		walk_block(&walk, walk.pending.items[--walk.pending.count], frameless);
 	vec_free(&walk.pending);
-	/* The cold part of a function, seen alone, starts inside a frame. */
-	if (!walk.returns || walk.is_unbalanced)
+	/* The cold part of a function, seen alone, starts inside a frame. So may a slice. */
+	if (!walk.returns || walk.is_unbalanced || function_is_slice(function))
 		for (size_t i = 0; i < function->insns.count; i++)
 			frameless[i] = false;
 	return frameless;

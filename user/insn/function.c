@@ -17,18 +17,26 @@ static int compare_ranges(const void *a, const void *b)
 			       ((const struct code_range *)b)->start);
 }
 
-static int check_ranges(const struct code_range *sorted, size_t count)
+struct code_range *code_ranges_sort(const struct code_range *ranges, size_t count)
+{
+	struct code_range *sorted = mem_alloc(count + 1, sizeof(*sorted));
+
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = ranges[i];
+	qsort(sorted, count, sizeof(*sorted), compare_ranges);
+	return sorted;
+}
+
+uint64_t code_ranges_bytes(const struct code_range *sorted, size_t count)
 {
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		if (sorted[i].end <= sorted[i].start || (i && sorted[i].start < sorted[i - 1].end))
-			return -EINVAL;
+			return 0;
 		total += sorted[i].end - sorted[i].start;
-		if (total > FUNCTION_MAX_BYTES)
-			return -E2BIG;
 	}
-	return count ? 0 : -EINVAL;
+	return total;
 }
 
 static int decode_range(struct function *function, const struct code_range *range)
@@ -37,7 +45,6 @@ static int decode_range(struct function *function, const struct code_range *rang
 	scoped_free uint8_t *bytes = mem_alloc(count, 1);
 	int error = function->reader.read(function->reader.context, range->start, bytes, count);
 
-	vec_reserve(&function->insns, function->insns.count + count / SHORT_MEAN_INSN_BYTES);
 	for (size_t at = 0; !error && at < count;) {
 		struct insn *insn = vec_extend(&function->insns);
 
@@ -91,19 +98,20 @@ static void mark_lone_saves(struct function *function)
 	}
 }
 
-int function_decode(const struct code_reader *reader, const struct code_range *ranges,
-		    size_t range_count, struct function **function)
+int function_decode_slice(const struct code_reader *reader, const struct code_range *sorted,
+			  size_t range_count, const struct function_slice *slice,
+			  struct function **function)
 {
-	scoped_free struct code_range *sorted = mem_alloc(range_count + 1, sizeof(*sorted));
 	struct function *decoded = mem_alloc(1, sizeof(*decoded));
-	int error;
+	int error = 0;
 
-	decoded->abi = abi_of(reader->arch);
-	decoded->reader = *reader;
-	for (size_t i = 0; i < range_count; i++)
-		sorted[i] = ranges[i];
-	qsort(sorted, range_count, sizeof(*sorted), compare_ranges);
-	error = decoded->abi ? check_ranges(sorted, range_count) : -ENOTSUP;
+	*decoded = (struct function){ .abi = abi_of(reader->arch),
+				      .entry = slice->entry,
+				      .whole = slice->whole,
+				      .core = slice->core,
+				      .reader = *reader };
+	vec_reserve(&decoded->insns,
+		    code_ranges_bytes(sorted, range_count) / SHORT_MEAN_INSN_BYTES);
 	for (size_t i = 0; !error && i < range_count; i++)
 		error = decode_range(decoded, &sorted[i]);
 	if (error) {
@@ -113,11 +121,26 @@ int function_decode(const struct code_reader *reader, const struct code_range *r
 	if (reader->preview)
 		reader->preview(reader->context, decoded->insns.items, decoded->insns.count);
 	mark_canary_copies(decoded);
-	if (reader->arch == ARCH_ARM64)
+	if (reader->arch == ARCH_ARM64 && function_insn_at(decoded, decoded->entry))
 		mark_lone_saves(decoded);
-	blocks_build(decoded, function_insn_at(decoded, ranges[0].start));
+	blocks_build(decoded, slice);
 	*function = decoded;
 	return 0;
+}
+
+int function_decode(const struct code_reader *reader, const struct code_range *ranges,
+		    size_t range_count, struct function **function)
+{
+	scoped_free struct code_range *sorted = code_ranges_sort(ranges, range_count);
+	uint64_t bytes = code_ranges_bytes(sorted, range_count);
+
+	if (!abi_of(reader->arch))
+		return -ENOTSUP;
+	if (!bytes || bytes > FUNCTION_MAX_BYTES)
+		return bytes ? -E2BIG : -EINVAL;
+	return function_decode_slice(reader, sorted, range_count,
+				     &(struct function_slice){ .entry = ranges[0].start },
+				     function);
 }
 
 void function_destroy(struct function *function)
@@ -159,7 +182,7 @@ const struct insn *function_only_previous(const struct function *function, const
 
 	if (insn != block_first(function, block))
 		return insn - 1;
-	if (block->predecessor_count != 1 || (block->flags & BLOCK_ENTRY))
+	if (block->predecessor_count != 1 || block_is_entered(block))
 		return NULL;
 	return block_last(function, block_predecessor(function, block, 0));
 }

@@ -5,8 +5,8 @@
 #include "util/vec.h"
 
 enum {
-	FUNCTION_MAX_BYTES = 512 << 10,
-	FUNCTION_MAX_TABLE_ENTRIES = 4096,
+	FUNCTION_MAX_BYTES = 512 << 10, /* a larger one is decoded in slices: see outline.h */
+	FUNCTION_MAX_TABLE_ENTRIES = 64 << 10,
 };
 
 /* Where code and jump tables come from. */
@@ -25,12 +25,23 @@ struct code_range {
 	uint64_t start, end;
 };
 
+static inline bool code_range_holds(struct code_range range, uint64_t address)
+{
+	return address - range.start < range.end - range.start;
+}
+
+/* A copy in address order, which the caller frees. */
+struct code_range *code_ranges_sort(const struct code_range *ranges, size_t count);
+/* 0 if one is empty, or they overlap. */
+uint64_t code_ranges_bytes(const struct code_range *sorted, size_t count);
+
 enum block_flag {
 	BLOCK_ENTRY = 1 << 0,
 	/* Nothing that we see leads here: an exception handler, or a case of an unread table. */
 	BLOCK_ORPHAN = 1 << 1,
 	BLOCK_PADDING = 1 << 2,	     /* never runs, and has no edges */
 	BLOCK_UNKNOWN_JUMP = 1 << 3, /* ends in an indirect jump with no table: often a tail call */
+	BLOCK_FAR_TARGET = 1 << 4,   /* code outside this slice leads here */
 };
 
 /* Instructions that run in a row. A call does not end one, unless it never returns. */
@@ -48,7 +59,10 @@ struct function {
 	VEC(struct block) blocks;
 	uint32_t *successors, *predecessors; /* block indexes, with no repeats for one block */
 	uint32_t *insn_blocks;		     /* the block of each instruction */
-	uint32_t entry_block;
+	uint32_t entry_block;		     /* in a slice that lacks the entry, its first block */
+	uint64_t entry;
+	/* For a slice, the span of its function and the part that it speaks for. Else empty. */
+	struct code_range whole, core;
 	struct code_reader reader;
 };
 
@@ -61,6 +75,30 @@ int function_decode(const struct code_reader *reader, const struct code_range *r
 		    size_t range_count, struct function **function);
 void function_destroy(struct function *function);
 
+struct function_slice {
+	uint64_t entry;
+	struct code_range whole, core;
+	/* Whether code outside the span of the slice leads to this instruction. */
+	bool (*is_entered)(const void *context, struct code_range span, uint64_t address);
+	const void *context;
+};
+
+/* Decodes consecutive parts of a function. 0, or the reader's error. */
+int function_decode_slice(const struct code_reader *reader, const struct code_range *sorted,
+			  size_t range_count, const struct function_slice *slice,
+			  struct function **function);
+
+static inline bool function_is_slice(const struct function *function)
+{
+	return function->core.end;
+}
+
+/* False in the margins of a slice, and beyond them. */
+static inline bool function_speaks_for(const struct function *function, uint64_t address)
+{
+	return !function_is_slice(function) || code_range_holds(function->core, address);
+}
+
 /* The instruction that starts at `address`, or NULL. */
 const struct insn *function_insn_at(const struct function *function, uint64_t address);
 /* The instruction that has a byte at `address`, or NULL. */
@@ -70,6 +108,12 @@ static inline const struct block *function_block_of(const struct function *funct
 						    const struct insn *insn)
 {
 	return &function->blocks.items[function->insn_blocks[insn - function->insns.items]];
+}
+
+/* Whether control also comes here from code that its predecessors do not show. */
+static inline bool block_is_entered(const struct block *block)
+{
+	return block->flags & (BLOCK_ENTRY | BLOCK_FAR_TARGET);
 }
 
 static inline const struct insn *block_first(const struct function *function,

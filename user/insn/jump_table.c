@@ -126,20 +126,25 @@ static uint64_t checked_entries(const struct function *function, const struct in
 	return 0;
 }
 
-static const struct insn *read_target(const struct function *function,
-				      const struct jump_table *table, uint64_t index)
+/* 0 if the entry leads to no instruction. */
+static uint64_t read_target(const struct function *function, const struct jump_table *table,
+			    uint64_t index)
 {
 	uint64_t entry = 0, sign = table->is_signed ? 1ULL << (table->entry_bytes * 8 - 1) : 0;
 
 	if (function->reader.read(function->reader.context,
 				  table->address + index * table->entry_bytes, &entry,
 				  table->entry_bytes))
-		return NULL;
-	return function_insn_at(function, table->base + (((entry ^ sign) - sign) << table->shift));
+		return 0;
+	uint64_t target = table->base + (((entry ^ sign) - sign) << table->shift);
+	const struct insn *insn = function_insn_holding(function, target);
+
+	return (insn ? insn->address == target : code_range_holds(function->whole, target)) ? target
+											    : 0;
 }
 
 void jump_table_targets(const struct function *function, const struct insn *jump,
-			insn_index_list *targets)
+			address_list *targets)
 {
 	struct jump_table table = { 0 };
 	uint64_t checked = checked_entries(function, jump);
@@ -150,10 +155,10 @@ void jump_table_targets(const struct function *function, const struct insn *jump
 	if (!find_table(function, jump, &table) || (!checked && table.entry_bytes < 4))
 		return;
 	for (uint64_t i = 0; i < (checked ? checked : FUNCTION_MAX_TABLE_ENTRIES); i++) {
-		const struct insn *target = read_target(function, &table, i);
+		uint64_t target = read_target(function, &table, i);
 
 		if (target)
-			vec_push(targets, target - function->insns.items);
+			vec_push(targets, target);
 		else if (!checked)
 			break;
 	}

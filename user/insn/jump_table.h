@@ -3,8 +3,15 @@
 
 #include "insn/function.h"
 
-typedef VEC(uint32_t) insn_index_list;
+enum {
+	JUMP_TABLE_SEARCH_WORK = 256, /* what a search costs, in entries read */
+};
 
-/* Appends the instructions that the table names, if one is found. Needs no blocks yet. */
+typedef VEC(uint64_t) address_list;
+
+/*
+ * Appends the instructions that the table names, if one is found; for a slice, also those in the
+ * rest of its function. Needs no blocks yet.
+ */
 void jump_table_targets(const struct function *function, const struct insn *jump,
-			insn_index_list *targets);
+			address_list *targets);

@@ -133,6 +133,7 @@ size_t recipes_of_function(const struct function *function, enum skid skid,
 		struct code_window window;
 
 		if ((function_block_of(function, insn)->flags & BLOCK_PADDING) ||
+		    !function_speaks_for(function, insn->address) ||
 		    !read_window(&function->reader, insn->address, &window))
 			continue;
 		recipes[count].code_hash = code_window_hash(&window);

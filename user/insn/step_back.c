@@ -28,7 +28,7 @@ static const struct insn *chase_before_join(const struct function *function,
 		else if (last->kind != INSN_JUMP || !last->target)
 			return NULL;
 	}
-	return join->flags & BLOCK_ENTRY ? NULL : load;
+	return block_is_entered(join) ? NULL : load;
 }
 
 enum step_back_result step_back(const struct function *function, uint64_t ip,

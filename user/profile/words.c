@@ -67,6 +67,7 @@ const struct words type_miss_words = WORDS(
 	[TYPE_MISS_INCOMPLETE_TYPE] = "incomplete-type",
 	[TYPE_MISS_STACK_TEMPORARY] = "stack-temporary",
 	[TYPE_MISS_UNNAMED_DATA] = "unnamed-data",
+	[TYPE_MISS_TOO_LARGE] = "too-large",
 );
 
 const struct words level_words = WORDS(

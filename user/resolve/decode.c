@@ -4,10 +4,22 @@
 #include <string.h>
 
 #include "debuginfo/debug_info.h"
+#include "insn/outline.h"
 #include "insn/recipes.h"
 
 enum {
 	MAX_PARTS = 8,
+};
+
+/* Types travel far. Recipes look back a few bytes, and their table holds only so many. */
+static const struct slice_size slice_for_types = { .core = 64, .margin = 16 };
+static const struct slice_size slice_for_recipes = { .core = 1, .margin = 1 };
+
+/* Which code is wanted. */
+struct request {
+	struct binary *binary;
+	uint64_t address;
+	struct slice_size size;
 };
 
 static int read_code(void *context, uint64_t address, void *bytes, size_t count)
@@ -124,9 +136,10 @@ static size_t dwarf_parts(struct binary *binary, uint64_t address, struct addres
 	return count;
 }
 
-static struct function *decode_parts(struct binary *binary, const struct address_range *parts,
-				     size_t count)
+static struct function *decode_parts(const struct request *request,
+				     const struct address_range *parts, size_t count)
 {
+	struct binary *binary = request->binary;
 	struct code_reader reader = { binary_arch(binary), read_code, never_returns, binary,
 				      binary_is_kernel(binary) ? expect_targets : NULL };
 	struct code_range ranges[MAX_PARTS];
@@ -134,37 +147,57 @@ static struct function *decode_parts(struct binary *binary, const struct address
 
 	for (size_t i = 0; i < count; i++)
 		ranges[i] = (struct code_range){ parts[i].start, parts[i].end };
-	return count && !function_decode(&reader, ranges, count, &function) ? function : NULL;
+	if (count)
+		outline_decode(binary_outline(binary), &reader, ranges, count, request->address,
+			       request->size, &function);
+	return function;
 }
 
-struct function *decode_function_at(struct binary *binary, uint64_t address, bool reads_dwarf)
+static struct function *decode(const struct request *request, bool reads_dwarf)
 {
+	struct binary *binary = request->binary;
 	struct address_range named[MAX_PARTS], described[MAX_PARTS];
-	size_t named_count = binary_function_ranges(binary, address, named, MAX_PARTS);
-	size_t described_count = reads_dwarf ? dwarf_parts(binary, address, described) : 0;
+	size_t named_count = binary_function_ranges(binary, request->address, named, MAX_PARTS);
+	size_t described_count = reads_dwarf ? dwarf_parts(binary, request->address, described) : 0;
 	struct function *function = NULL;
 
 	if (described_count > named_count)
-		function = decode_parts(binary, described, described_count);
+		function = decode_parts(request, described, described_count);
 	if (function)
 		return function;
-	function = decode_parts(binary, named, named_count);
+	function = decode_parts(request, named, named_count);
 	if (!function || !binary_is_kernel(binary))
 		return function;
 	/* Its jumps may have brought another part to light. */
-	size_t known_count = binary_function_ranges(binary, address, named, MAX_PARTS);
+	size_t known_count = binary_function_ranges(binary, request->address, named, MAX_PARTS);
 
 	if (known_count == named_count)
 		return function;
 	function_destroy(function);
-	return decode_parts(binary, named, known_count);
+	return decode_parts(request, named, known_count);
+}
+
+struct function *decode_function_at(struct binary *binary, uint64_t address, bool reads_dwarf)
+{
+	return decode(&(struct request){ binary, address, slice_for_types }, reads_dwarf);
+}
+
+bool decode_is_too_large(struct binary *binary, uint64_t address)
+{
+	struct address_range parts[MAX_PARTS];
+	uint64_t bytes = 0;
+
+	for (size_t i = binary_function_ranges(binary, address, parts, MAX_PARTS); i--;)
+		bytes += parts[i].end - parts[i].start;
+	return bytes > OUTLINE_MAX_BYTES;
 }
 
 void decode_recipes_at(struct binary *binary, uint64_t address, enum site_kind kind,
 		       recipe_list *recipes)
 {
 	binary_expect_code(binary, address);
-	struct function *function = decode_function_at(binary, address, false);
+	struct function *function =
+		decode(&(struct request){ binary, address, slice_for_recipes }, false);
 
 	if (!function)
 		return;

@@ -26,6 +26,7 @@ struct describer {
 	struct binary *binary;
 	enum effort effort;
 	struct typer *typer; /* NULL with EFFORT_NO_DWARF */
+	bool size_told;
 };
 
 /* One function, while its locations are described. */
@@ -136,6 +137,8 @@ static const struct insn *find_access(struct visit *visit, uint64_t address, enu
 		if (visit->function && typer)
 			visit->typed = typed_function_create(typer, visit->function);
 	}
+	if (!visit->function && decode_is_too_large(visit->binary, address))
+		*miss = TYPE_MISS_TOO_LARGE;
 	if (visit->function && kind == SITE_EXACT)
 		insn = function_insn_at(visit->function, address);
 	else if (visit->function &&
@@ -287,6 +290,12 @@ static void add_entry(struct visit *visit, const struct site_key *key, struct si
 {
 	struct site_map_entry entry = { .key = *key, .site = describe(visit, key) };
 
+	if (entry.site.type_miss == TYPE_MISS_TOO_LARGE && !visit->describer->size_told) {
+		visit->describer->size_told = true;
+		binary_tell_limit(
+			visit->binary,
+			"some of its functions are too large to analyse in full; `--where type_miss=too-large` shows what has no type for that");
+	}
 	entry.is_passing = is_passing(visit);
 	table_intern(&map->entries, &entry);
 }
@@ -308,7 +317,8 @@ static bool is_visited(const struct visit *visit, const struct site_key *key)
 
 	return visit->name && binary_offset_to_address(visit->binary, code_offset(key), &address) &&
 	       binary_function_at(visit->binary, address, &symbol) &&
-	       symbol.address == visit->symbol.address;
+	       symbol.address == visit->symbol.address &&
+	       (!visit->function || function_speaks_for(visit->function, address));
 }
 
 /* Only the part that is visited, since a cold part has another name. */
@@ -316,7 +326,8 @@ static void add_whole_function(struct visit *visit, enum site_kind kind, struct 
 {
 	struct site_key key = { .kind = kind };
 
-	if (visit->function->insns.count > MAX_WHOLE_FUNCTION_INSNS)
+	if (visit->function->insns.count > MAX_WHOLE_FUNCTION_INSNS ||
+	    function_is_slice(visit->function))
 		return;
 	vec_each(insn, &visit->function->insns) {
 		if (insn->address - visit->symbol.address < visit->symbol.bytes &&
@@ -356,6 +367,8 @@ char *describer_explain(struct describer *describer, const struct site_key *key)
 	if (miss == TYPE_MISS_BRANCH_TARGET)
 		return str_copy(
 			"Several instructions can run just before this one, so the one that was waited on is not known.\n");
+	if (miss == TYPE_MISS_TOO_LARGE)
+		return str_copy("This function is too large to decode.\n");
 	return str_copy("No instruction could be decoded here.\n");
 }
 

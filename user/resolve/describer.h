@@ -20,7 +20,7 @@ void describer_destroy(struct describer *describer);
 
 /*
  * Adds to `map` the first of `keys`, which are in order of offset, and those after it in the
- * same function. Returns how many that is.
+ * same function, or slice of a large one. Returns how many that is.
  */
 size_t describer_add_function(struct describer *describer, const struct site_key *keys,
 			      size_t count, struct site_map *map);

@@ -114,7 +114,8 @@ static int answer_open(struct progress *progress, const struct message *request)
 	uint64_t place = request->number >> 32, start_ns = now_ns();
 	uint32_t index = request->number;
 
-	if (++progress->opens > MAX_OPENS || request->size >= PATH_MAX || place > PLACE_TRANSIENT_FAILURE)
+	if (++progress->opens > MAX_OPENS || request->size >= PATH_MAX ||
+	    place > PLACE_TRANSIENT_FAILURE)
 		return -EBADMSG;
 	scoped_fd fd = places_open(errand->places, &progress->asker, place, index, request->bytes);
 
@@ -219,7 +220,8 @@ static void check_perf_map_size(const struct code_file *file)
 {
 	struct stat status;
 
-	if (file->kind != IMAGE_JIT || fstat(file->fd, &status) || status.st_size <= PERF_MAP_MAX_BYTES)
+	if (file->kind != IMAGE_JIT || fstat(file->fd, &status) ||
+	    status.st_size <= PERF_MAP_MAX_BYTES)
 		return;
 	scoped_free char *path = path_of(file->fd);
 

@@ -21,14 +21,13 @@ static const char *const miss_texts[] = {
 	[TYPE_MISS_INCOMPLETE_TYPE] = "the type is declared, and has no single definition",
 	[TYPE_MISS_STACK_TEMPORARY] = "the stack slot belongs to no variable",
 	[TYPE_MISS_UNNAMED_DATA] = "no variable is declared at this address",
+	[TYPE_MISS_TOO_LARGE] = "the function is too large to follow the pointer all the way",
 };
 
 static void write_insn(FILE *out, const struct flow *flow, const struct insn *insn)
 {
 	const struct function *function = flow->function;
-	const struct insn *entry =
-		block_first(function, &function->blocks.items[function->entry_block]);
-	int64_t offset = (int64_t)(insn->address - entry->address);
+	int64_t offset = (int64_t)(insn->address - function->entry);
 	uint8_t bytes[INSN_MAX_BYTES];
 	char text[128] = "?";
 

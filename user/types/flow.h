@@ -69,6 +69,7 @@ struct flow {
 	struct block_facts *blocks;
 	VEC(uint32_t) order; /* of blocks: reverse postorder */
 	bool forgets_at_joins;
+	bool is_cut;	     /* by a limit, so that some types may be missing for that alone */
 	struct probe *probe; /* set while one runs */
 	size_t probe_count;
 };

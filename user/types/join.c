@@ -162,7 +162,7 @@ void cursor_enter(struct cursor *at, uint32_t block)
 		if (source && (!first || source->rank < first->rank))
 			first = source;
 	}
-	if (block == function->entry_block)
+	if (function->blocks.items[block].flags & BLOCK_ENTRY)
 		start_function(at);
 	else if (!first || (at->flow->forgets_at_joins && count > 1))
 		start_blank(at);

@@ -151,6 +151,7 @@ static bool probe_access(struct cursor *at)
 		facts->hint = values_add(&flow->values, &probe.hint);
 		flow->blocks[at->block].is_dirty = true;
 	}
+	flow->is_cut |= flow->probe_count >= FUNCTION_MAX_PROBES;
 	return flow->probe_count++ < FUNCTION_MAX_PROBES;
 }
 

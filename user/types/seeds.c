@@ -82,6 +82,7 @@ void seeds_index(struct flow *flow)
 		if (location->form != LOCATION_ENTRY_VALUE && placements < SEEDS_MAX_PLACEMENTS)
 			placements += place_seed(flow, flow->seeds.count - 1);
 	}
+	flow->is_cut |= placements >= SEEDS_MAX_PLACEMENTS;
 }
 
 static bool is_related(const struct value *value, const struct value *other)
@@ -195,7 +196,8 @@ void seeds_apply(struct cursor *at)
 	bool is_first = cursor_index(at) == block->first;
 	register_set changed = is_first ? ~0ULL : at->insn[-1].written;
 	/* An empty range at a join may speak of one path only. */
-	bool takes_instants = !is_first || block->predecessor_count <= 1;
+	bool takes_instants =
+		!is_first || (block->predecessor_count <= 1 && !(block->flags & BLOCK_FAR_TARGET));
 	uint64_t address = at->insn->address;
 
 	vec_each(index, &at->flow->blocks[at->block].register_seeds) {

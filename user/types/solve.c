@@ -51,6 +51,13 @@ static void order_blocks(struct flow *flow)
 	const struct function *function = flow->function;
 
 	order_from(flow, function->entry_block, false);
+	for (uint32_t i = 0; i < function->blocks.count; i++) {
+		if (!block_is_entered(&function->blocks.items[i]))
+			continue;
+		if (!flow->blocks[i].rank)
+			order_from(flow, i, false);
+		flow->blocks[i].is_root = true;
+	}
 	for (int takes_any = 0; takes_any < 2; takes_any++) {
 		for (uint32_t i = 0; i < function->blocks.count; i++) {
 			const struct block *block = &function->blocks.items[i];
@@ -76,13 +83,19 @@ static void start_over(struct flow *flow)
 void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *kernel_data,
 	       const struct function *function)
 {
-	const struct block *entry = &function->blocks.items[function->entry_block];
+	struct address_range code = { 0, UINT64_MAX };
 
+	if (function_is_slice(function))
+		code = (struct address_range){
+			function->insns.items[0].address,
+			insn_end(&function->insns.items[function->insns.count - 1])
+		};
 	*flow = (struct flow){ .function = function, .kernel_data = kernel_data };
 	flow->values = TABLE_SET(struct value);
 	flow->insns = mem_alloc(function->insns.count, sizeof(*flow->insns));
 	flow->blocks = mem_alloc(function->blocks.count, sizeof(*flow->blocks));
-	scope_open(&flow->scope, catalog, block_first(function, entry)->address);
+	scope_open(&flow->scope, catalog, function->entry, code);
+	flow->is_cut = function_is_slice(function) || flow->scope.variables.is_cut;
 	storage_init(flow);
 	seeds_index(flow);
 	order_blocks(flow);
@@ -186,7 +199,7 @@ void flow_solve(struct flow *flow)
 			return;
 	}
 	/* A state that has not settled is not to be trusted. This needs one round. */
-	flow->forgets_at_joins = true;
+	flow->forgets_at_joins = flow->is_cut = true;
 	start_over(flow);
 	run_round(&at);
 }

@@ -191,7 +191,11 @@ static struct typed_access access_in_function(struct typed_function *typed, cons
 	if (!access.miss || access.miss == TYPE_MISS_UNNAMED_DATA)
 		return access;
 	add_hints(typed);
-	return access_by_flow(typed, insn, flow->insns);
+	access = access_by_flow(typed, insn, flow->insns);
+	if (flow->is_cut &&
+	    (access.miss == TYPE_MISS_NO_VARIABLE || access.miss == TYPE_MISS_PATHS_DISAGREE))
+		access.miss = TYPE_MISS_TOO_LARGE;
+	return access;
 }
 
 struct typed_access typed_function_access(struct typed_function *typed, const struct insn *insn,
