@@ -1,17 +1,22 @@
 """Debug info as it is shipped, typing a snapshot later, --explain, debuginfod and the cache."""
 import contextlib
+import ctypes
 import http.server
 import json
 import os
+import re
+import resource
 import shutil
+import socket
+import subprocess
 import threading
 import time
 
 import pytest
 
-from debug_builds import (SOURCES, assert_typed, assert_untyped, build, build_id, by_build_id,
-                          line_of, record, report, rows_of, run, split_debug)
-from harness import pgbpf, pgbpf_json, samples
+from debug_builds import (KEYS, SOURCES, assert_typed, assert_untyped, build, build_id,
+                          by_build_id, line_of, record, report, rows_of, run, split_debug)
+from harness import PGBPF, pgbpf, pgbpf_json, running, samples
 
 GCC, CLANG = ("gcc", "gcc"), ("clang", "clang")
 
@@ -75,15 +80,33 @@ def test_dwo_files_that_moved_are_found_in_a_debug_dir(tmp_path):
     assert_typed(record(program, "--debug-dir", tmp_path / "debug"))
 
 
-def test_a_dwp_package_is_named_as_unreadable_and_lines_remain(tmp_path):
-    program = build(tmp_path, "-gdwarf-4", "-gsplit-dwarf")
-    run("dwp", "-e", program, "-o", f"{program}.dwp", cwd=tmp_path)
-    for path in tmp_path.glob("*.dwo"):
+def packaged(folder, compilers, version):
+    program = build(folder, f"-gdwarf-{version}", "-gsplit-dwarf", compilers=compilers)
+    units = list(folder.glob("*.dwo"))
+    run("llvm-dwp", *units, "-o", f"{program}.dwp")
+    for path in units:
         path.unlink()
+    return program
+
+
+@pytest.mark.parametrize("compilers, version", [(GCC, 4), (CLANG, 5)], ids=["gcc", "clang"])
+def test_a_dwp_package_gives_types_or_says_that_libdw_is_too_old(compilers, version, tmp_path):
+    program = packaged(tmp_path, compilers, version)
     result = record(program)
-    assert ".dwp package" in result.stderr
-    assert_untyped(result)
-    assert samples(rows_of(result), srcline=f"two_units.c:{line_of(SOURCES[0], 'the load')}")
+    if hasattr(ctypes.CDLL("libdw.so.1"), "dwarf_cu_dwp_section_info"):
+        assert_typed(result)
+        assert ".dw" not in result.stderr
+    else:
+        assert "takes libdw 0.191" in result.stderr
+        assert_untyped(result)
+        assert samples(rows_of(result), srcline=f"two_units.c:{line_of(SOURCES[0], 'the load')}")
+
+
+def test_a_dwp_package_of_another_build_does_not_hide_the_dwo_files(tmp_path):
+    other = packaged(tmp_path / "other", CLANG, 4)
+    program = build(tmp_path, "-gsplit-dwarf")
+    shutil.copy(f"{other}.dwp", tmp_path)
+    assert_typed(record(program))
 
 
 def test_a_debug_link_is_followed_and_checked_where_there_is_no_build_id(tmp_path):
@@ -102,6 +125,27 @@ def test_a_debug_file_inside_the_root_of_the_process(tmp_path):
     split_debug(program, by_build_id(tmp_path / "usr/lib/debug", program))
     assert_typed(pgbpf("--source", "timer", "-F", 2000, "--format", "json", "--sort",
                        "dso,symbol,srcline,type,field,op", "--", "chroot", tmp_path, "/app", 0.4))
+
+
+def record_running(*command):
+    with running(*command) as process:
+        return pgbpf("--source", "timer", "-F", 2000, "--user-only", *KEYS, "-d", 0.6, "-p",
+                     process.pid)
+
+
+def test_a_debug_file_beside_a_program_that_already_runs_in_a_chroot(tmp_path):
+    program = build(tmp_path / "bin", "-static")
+    split_debug(program, tmp_path / "bin" / "symbols", link=True)
+    assert_typed(record_running("chroot", tmp_path, "/bin/app", 60))
+
+
+def test_a_debug_file_beside_a_program_that_entered_a_chroot_itself(tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "enter.h").write_text(f"""#include <unistd.h>
+        __attribute__((constructor)) static void enter(void) {{ chroot("{tmp_path}/empty"); }}""")
+    program = build(tmp_path, "-include", "enter.h")
+    split_debug(program, tmp_path / "symbols", link=True)
+    assert_typed(record_running(program, 60))
 
 
 def test_a_snapshot_is_typed_later_and_keeps_its_samples(stripped, tmp_path):
@@ -153,8 +197,11 @@ def test_explain_says_when_the_binary_is_gone(stripped):
 
 
 @contextlib.contextmanager
-def debuginfod(tmp_path, debug_file):
-    """Serves one file, or with None never answers. Yields the environment that points there."""
+def debuginfod(tmp_path, debug_file, fault=None):
+    """Serves one file, or with None never answers. Yields the environment that points there.
+
+    A fault is an HTTP status, or "cut" for a transfer that ends early.
+    """
     over = threading.Event()
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -163,11 +210,13 @@ def debuginfod(tmp_path, debug_file):
                 over.wait()
             elif self.path != f"/buildid/{build_id(debug_file)}/debuginfo":
                 self.send_error(404)
+            elif isinstance(fault, int):
+                self.send_error(fault)
             else:
                 self.send_response(200)
                 self.send_header("Content-Length", debug_file.stat().st_size)
                 self.end_headers()
-                self.wfile.write(debug_file.read_bytes())
+                self.wfile.write(debug_file.read_bytes()[:2000 if fault else None])
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
@@ -196,9 +245,66 @@ def test_a_debuginfod_server_that_stalls_is_given_up(stripped, tmp_path):
         assert_typed(record(program, env=environment))
 
 
-def cached_report(stripped, files, cache):
+def downloading_report(stripped, tmp_path, environment):
+    files = folder_with(tmp_path / "files", app=stripped / "app")
+    return report(stripped / "run.pgbpf", "--debug-dir", files, env=environment)
+
+
+@pytest.mark.parametrize("fault, cause", [(503, "503"), (403, "403"), ("cut", "bytes")])
+def test_a_failed_download_is_told_and_tried_again(fault, cause, stripped, tmp_path):
+    with debuginfod(tmp_path, stripped / "app.debug", fault) as environment:
+        result = downloading_report(stripped, tmp_path, environment)
+    assert_untyped(result)
+    assert len(re.findall(f"debuginfod failed.*debug info: .*{cause}", result.stderr)) == 1
+    with debuginfod(tmp_path, stripped / "app.debug") as environment:
+        assert_typed(downloading_report(stripped, tmp_path, environment))
+
+
+def test_a_server_that_is_down_is_told_and_one_that_lacks_the_file_is_not(stripped, tmp_path):
+    with debuginfod(tmp_path, stripped / "app.debug", 404) as environment, socket.socket() as down:
+        down.bind(("127.0.0.1", 0))
+        urls = f"{environment['DEBUGINFOD_URLS']} http://127.0.0.1:{down.getsockname()[1]}"
+        result = downloading_report(stripped, tmp_path, {**environment, "DEBUGINFOD_URLS": urls})
+        assert re.search("debuginfod failed.*connect", result.stderr)
+        assert "debuginfod" not in downloading_report(stripped, tmp_path, environment).stderr
+
+
+def report_on_read_only_root(stripped, tmp_path, environment, writable):
+    """Reports in a mount namespace where it can write nothing but one folder of `tmp_path`."""
+    files = folder_with(tmp_path / "files", app=stripped / "app")
+    for name in "home", "cache", "temporary", "other":
+        (tmp_path / name).mkdir(exist_ok=True)
+    script = """set -e; mount --bind "$0" "$0"
+        for folder in "${0%/*}" /tmp /var/cache; do
+            mount --rbind "$folder" "$folder"; mount -o remount,bind,ro "$folder"
+        done; exec "$@" """
+    environment = {name: value for name, value in environment.items()
+                   if name not in ("XDG_CACHE_HOME", "DEBUGINFOD_CACHE_PATH")}
+    environment.update(HOME=tmp_path / "home", CACHE_DIRECTORY=tmp_path / "cache",
+                       TMPDIR=tmp_path / "temporary")
+    return subprocess.run(["unshare", "--mount", "sh", "-c", script, tmp_path / writable, PGBPF,
+                           "report", stripped / "run.pgbpf", *KEYS, "--debug-dir", files],
+                          env=environment, check=True, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("writable", ["home", "cache", "temporary"])
+def test_downloads_go_where_they_can_be_written(writable, stripped, tmp_path):
+    with debuginfod(tmp_path, stripped / "app.debug") as environment:
+        assert_typed(report_on_read_only_root(stripped, tmp_path, environment, writable))
+    assert len(list((tmp_path / writable).rglob("debuginfo"))) == 1
+
+
+def test_with_nowhere_to_write_debuginfod_says_so_and_uses_what_it_has(stripped, tmp_path):
+    with debuginfod(tmp_path, stripped / "app.debug") as environment:
+        result = report_on_read_only_root(stripped, tmp_path, environment, "other")
+        assert "Read-only file system). Set DEBUGINFOD_CACHE_PATH" in result.stderr
+        report_on_read_only_root(stripped, tmp_path, environment, "home")
+    assert_typed(report_on_read_only_root(stripped, tmp_path, environment, "other"))
+
+
+def cached_report(stripped, files, cache, **options):
     result = report(stripped / "run.pgbpf", "--debug-dir", files, "--verbose",
-                    env={**os.environ, "XDG_CACHE_HOME": str(cache)})
+                    env={**os.environ, "XDG_CACHE_HOME": str(cache)}, **options)
     result.has_read = "/app: describing" in result.stderr
     return result
 
@@ -212,6 +318,20 @@ def test_the_cache_saves_the_work_and_follows_the_debug_files(stripped, tmp_path
     assert first.has_read and not second.has_read and first.stdout == second.stdout
     (files / "symbols").unlink()
     assert_untyped(cached_report(stripped, files, cache))
+
+
+def test_a_lack_of_memory_is_told_and_not_cached(stripped, tmp_path):
+    files, cache = folder_with(tmp_path / "files", app=stripped / "app"), tmp_path / "cache"
+    (tmp_path / "filler").write_bytes(b"".join(os.urandom(64) + bytes(4032)
+                                               for _ in range(96 << 8)))
+    run("objcopy", f"--add-section=.debug_filler={tmp_path}/filler", stripped / "app.debug",
+        tmp_path / "large")
+    run("objcopy", "--compress-debug-sections=zstd", tmp_path / "large", files / "app.debug")
+    result = cached_report(stripped, files, cache, preexec_fn=lambda: resource.setrlimit(
+        resource.RLIMIT_DATA, (80 << 20, 80 << 20)))
+    assert "Cannot allocate memory" in result.stderr
+    assert_untyped(result)
+    assert_typed(cached_report(stripped, files, cache))
 
 
 def test_a_damaged_cache_is_ignored(stripped, tmp_path):
@@ -243,6 +363,8 @@ def test_a_cache_that_others_can_write_is_not_used(stripped, tmp_path):
 
 
 def test_a_stripped_go_program_keeps_its_function_names(tmp_path):
+    if not shutil.which("go"):
+        pytest.skip("go is not installed")
     (tmp_path / "app.go").write_text("""package main
         import "time"
         //go:noinline
