@@ -135,6 +135,7 @@ static void apply_mmap(struct tracker *tracker, struct mmap_record *record, uint
 		.file_offset = record->inode ? record->file_offset : 0,
 		.device = makedev(record->major, record->minor),
 		.inode = record->inode,
+		.generation = record->inode_generation,
 		.since_ns = time_ns,
 		.name = area_name_of(record->name),
 		.flags = area_flags_of(record->protection, record->flags),

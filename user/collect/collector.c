@@ -26,6 +26,7 @@ enum {
 	TRACED_ENTRIES = 1 << 15,
 	RING_BYTES = 1 << 19,
 	STREAM_RING_BYTES = 1 << 24,
+	AMPLE_DESCRIPTORS = 1 << 16,
 };
 
 static uint32_t clamped(uint64_t value, uint32_t least, uint32_t most)
@@ -109,15 +110,17 @@ static int check_rate(const struct event_plan *plan)
 		format_count(hz).text, (long long)most);
 }
 
-/* Each CPU takes a few descriptors, and each binary one or two. */
+/* Each CPU takes a few descriptors, and each binary one or two. Root may raise the hard limit. */
 static void allow_many_descriptors(void)
 {
 	struct rlimit limit;
 
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_max >= AMPLE_DESCRIPTORS ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ AMPLE_DESCRIPTORS, AMPLE_DESCRIPTORS }))
 		setrlimit(RLIMIT_NOFILE, &limit);
-	}
 }
 
 static int open_events(struct collector *collector)

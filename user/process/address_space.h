@@ -22,6 +22,7 @@ struct area {
 	const char *name;	  /* a path, "[heap]", "[stack]", "[anon]" */
 	struct mapped_file *file; /* of an executable file mapping, or NULL */
 	uint32_t flags;		  /* enum area_flag */
+	uint32_t generation;	  /* of the inode; only an announcement has it */
 	bool found;		  /* read from /proc, so it may be older than `since_ns` */
 };
 

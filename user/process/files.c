@@ -2,69 +2,89 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <xxhash.h>
 
-#include "process/procfs.h"
 #include "util/alloc.h"
 #include "util/file.h"
 #include "util/scope.h"
 
+enum {
+	/* For workers, debug files, snapshots, HTTP clients and CPUs that come online. */
+	SPARE_DESCRIPTORS = 96,
+	FINGERPRINT_BYTES = 4096,
+};
+
 struct cached_file {
 	uint64_t device, inode;
+	uint64_t distinction; /* among the files that have both */
 
+	uint64_t status_hash;
 	struct mapped_file *file;
 };
 
-static uint64_t content_id(int fd, const char *path)
+static uint64_t hash_status(int fd)
 {
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status))
-		return XXH3_64bits(path, strlen(path));
+	if (fstat(fd, &status))
+		return 0;
 	uint64_t facts[] = { status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
 			     status.st_mtim.tv_nsec };
 
 	return XXH3_64bits(facts, sizeof(facts));
 }
 
-/* The first page has the headers and the build id, and a mere `touch` leaves it alone. */
-static uint64_t hash_head(int fd)
+uint64_t file_fingerprint(int fd)
 {
-	char head[4096];
-	ssize_t bytes = fd < 0 ? 0 : pread(fd, head, sizeof(head), 0);
+	char ends[2][FINGERPRINT_BYTES] = { 0 };
+	struct stat status;
 
-	return bytes > 0 ? XXH3_64bits(head, bytes) : 0;
+	if (fstat(fd, &status) || pread(fd, ends[0], FINGERPRINT_BYTES, 0) < 0 ||
+	    pread(fd, ends[1], FINGERPRINT_BYTES, MAX(status.st_size - FINGERPRINT_BYTES, 0)) < 0)
+		return 0;
+	return XXH3_64bits(ends, sizeof(ends));
 }
 
-bool mapped_file_was_rewritten(const struct mapped_file *file)
+/* Descriptors are given out lowest first, so a high one shows that few are left. */
+static bool is_scarce(int fd)
 {
-	return file->kind == CODE_FILE && file->head_hash != hash_head(file->fd);
+	struct rlimit limit;
+
+	return fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (rlim_t)fd + SPARE_DESCRIPTORS >= limit.rlim_cur;
 }
 
 void mapped_file_adopt(struct mapped_file *file, int fd)
 {
-	file->fd = fd;
-	file->head_hash = file->kind == CODE_FILE ? hash_head(fd) : 0;
+	file->fd = MAX(fd, -1);
+	file->fingerprint = file->kind == CODE_FILE ? file_fingerprint(fd) : 0;
+	file->is_closed = file->kind != CODE_VDSO && (is_scarce(fd) || is_scarce(file->root_fd));
+	if (file->is_closed) {
+		fd_drop(&file->fd);
+		fd_drop(&file->root_fd);
+	}
 }
 
-struct mapped_file *mapped_file_create(enum code_kind kind, const char *path, int fd, int root_fd)
+struct mapped_file *mapped_file_create(enum code_kind kind, const char *path)
 {
 	struct mapped_file *file = mem_alloc(1, sizeof(*file));
 
 	*file = (struct mapped_file){
 		.kind = kind,
-		.id = content_id(fd, path),
+		.id = XXH3_64bits(path, strlen(path)),
 		.path = str_copy(path),
-		.root_fd = root_fd,
+		.fd = -1,
+		.root_fd = -1,
 		.references = 1,
 	};
-	mapped_file_adopt(file, fd);
+	file->sighting.path = file->path;
 	return file;
 }
 
@@ -86,50 +106,31 @@ void mapped_file_release(struct mapped_file *file)
 	free(file);
 }
 
-static int open_root(uint32_t pid)
+static int open_again(const struct mapped_file *file, int *root_fd)
 {
-	scoped_free char *path = str_format("/proc/%u/root", pid);
+	scoped(table_clear) struct table mapping_devices = mapping_devices_create();
 
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (file->kind == CODE_JIT)
+		return open_perf_map(file->sighting.pid);
+	return file->sighting.pid ? file_search(&file->sighting, &mapping_devices, root_fd)
+				  : file_open_regular(-1, file->path);
 }
 
-static bool shares_our_mounts(uint32_t pid, int root_fd)
+struct mapped_file *mapped_file_open(struct mapped_file *file)
 {
-	scoped_free char *path = str_format("/proc/%u/ns/mnt", pid);
-	struct stat ours, theirs;
+	if (!file->is_closed && (file->kind != CODE_FILE || file->fd < 0 ||
+				 file->fingerprint == file_fingerprint(file->fd)))
+		return mapped_file_hold(file);
+	struct mapped_file *opened = mapped_file_create(file->kind, file->path);
+	scoped_fd fd = file->is_closed ? open_again(file, &opened->root_fd) : -1;
 
-	if (fstat(root_fd, &theirs) || stat("/", &ours) || ours.st_dev != theirs.st_dev ||
-	    ours.st_ino != theirs.st_ino)
-		return false;
-	return !stat(path, &theirs) && !stat("/proc/self/ns/mnt", &ours) &&
-	       ours.st_ino == theirs.st_ino;
-}
-
-/* Only the inode is compared: btrfs and overlayfs give stat() another device than the mapping has.
- */
-static int open_if_inode(int root_fd, const char *path, uint64_t inode)
-{
-	scoped_fd fd = file_open_regular(root_fd, path);
-	struct stat status;
-
-	return fd >= 0 && !fstat(fd, &status) && status.st_ino == inode ? fd_take(&fd) : -1;
-}
-
-/* In the order of the capabilities that each way needs. */
-static int open_mapped(const struct file_sighting *seen, int root_fd)
-{
-	scoped_free char *exe = str_format("/proc/%u/exe", seen->pid);
-	scoped_free char *link = str_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, seen->pid,
-					    seen->start, seen->end);
-	int fd = root_fd < 0 ? -1 : open_if_inode(root_fd, seen->path, seen->inode);
-
-	if (fd < 0)
-		fd = open_if_inode(-1, exe, seen->inode);
-	if (fd < 0)
-		fd = open_if_inode(-1, link, seen->inode);
-	if (fd < 0)
-		fd = open_if_inode(-1, seen->path, seen->inode);
-	return fd;
+	opened->id = file->id;
+	opened->build_id = str_copy(file->build_id);
+	if (fd >= 0 && (file->kind != CODE_FILE || file->fingerprint == file_fingerprint(fd)))
+		opened->fd = fd_take(&fd);
+	else
+		opened->error = file->is_closed ? -EMFILE : -ESTALE;
+	return opened;
 }
 
 /* Some JIT compilers write their code to shared memory, which has a name but is no ELF file. */
@@ -143,21 +144,27 @@ static bool holds_generated_code(int fd, const char *path)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
-static struct mapped_file *open_file(struct file_sighting seen)
+/* Takes the descriptors. `fd` may be -errno. */
+static struct mapped_file *sighted_file(const struct file_sighting *seen, int fd, int root_fd)
 {
-	seen.pid = proc_live_thread(seen.pid);
-	scoped_fd root_fd = open_root(seen.pid);
-	int fd = open_mapped(&seen, root_fd);
+	struct mapped_file *file = mapped_file_create(
+		holds_generated_code(fd, seen->path) ? CODE_JIT : CODE_FILE, seen->path);
+	uint64_t status_hash = hash_status(fd);
 
-	if (root_fd >= 0 && shares_our_mounts(seen.pid, root_fd))
-		fd_drop(&root_fd);
-	return mapped_file_create(holds_generated_code(fd, seen.path) ? CODE_JIT : CODE_FILE,
-				  seen.path, fd, fd_take(&root_fd));
+	file->sighting = *seen;
+	file->sighting.path = file->path;
+	file->root_fd = root_fd;
+	file->error = MIN(fd, 0);
+	mapped_file_adopt(file, fd);
+	if (fd >= 0)
+		file->id = status_hash ^ file->fingerprint;
+	return file;
 }
 
 void file_cache_init(struct file_cache *cache)
 {
-	cache->files = TABLE(struct cached_file, file);
+	cache->files = TABLE(struct cached_file, status_hash);
+	cache->mapping_devices = mapping_devices_create();
 }
 
 void file_cache_deinit(struct file_cache *cache)
@@ -165,19 +172,46 @@ void file_cache_deinit(struct file_cache *cache)
 	table_each(struct cached_file, cached, &cache->files)
 		mapped_file_release(cached->file);
 	table_clear(&cache->files);
+	table_clear(&cache->mapping_devices);
 }
 
-struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_sighting *sighting)
+/* A file can be rewritten in place between two runs of it. */
+static struct mapped_file *find_unchanged(const struct file_cache *cache,
+					  const struct cached_file *key)
 {
-	struct cached_file key = { .device = sighting->device, .inode = sighting->inode };
-	struct cached_file *cached = table_put(&cache->files, &key, NULL);
-	struct mapped_file *file = cached->file;
+	const struct cached_file *cached = table_find(&cache->files, key);
 
-	/* A file can be rewritten in place between two runs of it. */
-	if (!file || file->fd < 0 || file->id != content_id(file->fd, file->path)) {
-		mapped_file_release(file);
-		cached->file = open_file(*sighting);
+	return cached && cached->file->fd >= 0 &&
+			       cached->status_hash == hash_status(cached->file->fd)
+		       ? mapped_file_hold(cached->file)
+		       : NULL;
+}
+
+struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen)
+{
+	struct cached_file key = { .device = seen->device, .inode = seen->inode };
+	/* On a block device an inode is one file, for as long as we hold it open. */
+	bool is_unique = major(seen->device);
+	struct mapped_file *file = is_unique ? find_unchanged(cache, &key) : NULL;
+
+	if (file)
+		return file;
+	scoped_fd root_fd = -1;
+	scoped_fd fd = file_search(seen, &cache->mapping_devices, &root_fd);
+
+	key.status_hash = hash_status(fd);
+	if (!is_unique) {
+		key.distinction =
+			XXH3_64bits_withSeed(seen->path, strlen(seen->path), key.status_hash);
+		file = find_unchanged(cache, &key);
 	}
+	if (file)
+		return file;
+	struct cached_file *cached = table_put(&cache->files, &key, NULL);
+
+	mapped_file_release(cached->file);
+	cached->status_hash = key.status_hash;
+	cached->file = sighted_file(seen, fd_take(&fd), fd_take(&root_fd));
 	return mapped_file_hold(cached->file);
 }
 
@@ -194,6 +228,7 @@ static bool release_if_unused(void *record, void *context __attribute__((unused)
 void file_cache_prune(struct file_cache *cache)
 {
 	table_remove_if(&cache->files, release_if_unused, NULL);
+	table_clear(&cache->mapping_devices); /* an unmount frees a device's number */
 }
 
 int open_vdso(void)
@@ -206,23 +241,4 @@ int open_vdso(void)
 	ssize_t bytes = (ssize_t)elf->e_shoff + (ssize_t)elf->e_shnum * elf->e_shentsize;
 
 	return write(fd, elf, bytes) == bytes ? fd_take(&fd) : -1;
-}
-
-int open_perf_map(uint32_t pid)
-{
-	scoped_fd root_fd = open_root(proc_live_thread(pid));
-	struct proc_status process;
-	struct stat status;
-
-	if (root_fd < 0 || proc_read_status(pid, &process))
-		return -ESRCH;
-	scoped_free char *path = str_format("/tmp/perf-%u.map", process.innermost_pid);
-	scoped_fd fd = file_open_regular(root_fd, path);
-
-	if (fd < 0)
-		return fd;
-	/* Anyone can write to /tmp, and a link could lead to a file that only we may read. */
-	if (fstat(fd, &status) || status.st_uid != process.uid)
-		return -EPERM;
-	return fd_take(&fd);
 }

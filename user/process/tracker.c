@@ -24,8 +24,10 @@ struct tracker *tracker_create(bool live)
 	tracker->pids = TABLE(struct pid_entry, latest);
 	tracker->cgroups = TABLE(struct known_cgroup, path);
 	file_cache_init(&tracker->files);
-	tracker->kernel = mapped_file_create(CODE_KERNEL, "[kernel]", -1, -1);
-	tracker->vdso = mapped_file_create(CODE_VDSO, "[vdso]", live ? open_vdso() : -1, -1);
+	tracker->kernel = mapped_file_create(CODE_KERNEL, "[kernel]");
+	tracker->vdso = mapped_file_create(CODE_VDSO, "[vdso]");
+	if (live)
+		mapped_file_adopt(tracker->vdso, open_vdso());
 	return tracker;
 }
 
@@ -199,13 +201,30 @@ void tracker_exit(struct tracker *tracker, uint32_t pid, uint32_t tid, uint64_t 
 	note_fork_without_exec(tracker, process);
 }
 
+static struct file_sighting sighting_of(const struct tracker *tracker,
+					const struct process *process, const struct area *area)
+{
+	struct file_sighting sighting = { .pid = process->pid,
+					  .generation = area->generation,
+					  .start = area->start,
+					  .end = area->end,
+					  .device = area->device,
+					  .inode = area->inode,
+					  .path = area->name };
+
+	for (int i = 0; process && i < SIGHTING_ANCESTORS; i++) {
+		sighting.ancestors[i] = process->parent_pid;
+		process = tracker_find(tracker, process->parent_pid, process->fork_ns);
+	}
+	return sighting;
+}
+
 void tracker_add_area(struct tracker *tracker, struct process *process, const struct area *area)
 {
 	struct area opened = *area;
 
 	if (tracker->live && (area->flags & AREA_EXEC) && area->inode) {
-		struct file_sighting sighting = { process->pid, area->start, area->end,
-						  area->device, area->inode, area->name };
+		struct file_sighting sighting = sighting_of(tracker, process, area);
 
 		opened.file = file_cache_open(&tracker->files, &sighting);
 	}

@@ -25,6 +25,12 @@ struct maps_reading {
 	bool may_have_hugetlb;
 };
 
+/* Overlayfs and btrfs give one device and inode to several files. */
+static bool is_same_file(const struct area *a, const struct area *b)
+{
+	return a->inode == b->inode && a->device == b->device && strcmp(a->name, b->name) == 0;
+}
+
 static void take_mapping(void *context, const struct proc_mapping *mapping)
 {
 	struct maps_reading *reading = context;
@@ -179,17 +185,25 @@ const char *tracker_cgroup(struct tracker *tracker, struct process *process, uin
 	return path;
 }
 
+static void set_perf_map(struct process *process, int fd)
+{
+	mapped_file_release(process->jit);
+	process->jit = mapped_file_create(CODE_JIT, "[jit]");
+	process->jit->id += process->id;
+	process->jit->sighting.pid = process->pid;
+	mapped_file_adopt(process->jit, fd);
+}
+
 static struct mapped_file *jit_code_of(struct tracker *tracker, struct process *process)
 {
-	if (!process->jit) {
-		process->jit = mapped_file_create(CODE_JIT, "[jit]", -1, -1);
-		process->jit->id += process->id;
-	}
-	if (tracker->live && process->jit->fd < 0 && process_runs(process) &&
-	    now_ns() > process->perf_map_tried_ns + REREAD_NS) {
+	if (!process->jit)
+		set_perf_map(process, -1);
+	if (tracker->live && process->jit->fd < 0 && !process->jit->is_closed &&
+	    process_runs(process) && now_ns() > process->perf_map_tried_ns + REREAD_NS) {
 		int fd = open_perf_map(process->pid);
 
-		process->jit->fd = fd < 0 ? -1 : fd;
+		if (fd >= 0)
+			set_perf_map(process, fd);
 		process->perf_map_tried_ns = now_ns();
 	}
 	return process->jit;
@@ -220,10 +234,14 @@ bool tracker_image_base(struct tracker *tracker, struct process *process, uint64
 	/* The zeroed data is anonymous memory right after the file's. */
 	if (area && !area->inode && strcmp(area->name, "[anon]") == 0)
 		area = find_inherited(tracker, process, area->start - 1, time_ns);
-	uint64_t inode = area ? area->inode : 0, offset = UINT64_MAX;
+	if (!area || !area->inode)
+		return false;
+	scoped_free char *name = str_copy(area->name);
+	struct area data = { .device = area->device, .inode = area->inode, .name = name };
+	uint64_t offset = UINT64_MAX;
 
-	area = inode ? find_inherited(tracker, process, ip, time_ns) : NULL;
-	while (area && area->inode == inode && area->file_offset <= offset) {
+	area = find_inherited(tracker, process, ip, time_ns);
+	while (area && is_same_file(area, &data) && area->file_offset <= offset) {
 		offset = area->file_offset;
 		*base = area->start - offset;
 		area = find_inherited(tracker, process, area->start - 1, time_ns);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "debuginfo/cursor.h"
+#include "process/files.h"
 #include "util/scope.h"
 
 enum {
@@ -45,7 +46,7 @@ uint64_t file_identity(int fd)
 		return fd < 0 ? fd : 0;
 	uint64_t facts[] = { status.st_dev,	    status.st_ino,	    status.st_size,
 			     status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
-			     status.st_ctim.tv_nsec };
+			     status.st_ctim.tv_nsec, file_fingerprint(fd) };
 
 	return XXH3_64bits(facts, sizeof(facts));
 }

@@ -1,7 +1,6 @@
 /* Adding counts: who took them, in which code, on which mapping. */
 #include "resolve/tally_internal.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -119,25 +118,16 @@ struct raw_process *tally_process(struct tally *tally, struct process *process, 
 	return raw;
 }
 
-static int copy_fd(int fd)
-{
-	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-}
-
-static uint32_t intern_file(struct tally *tally, const struct mapped_file *file)
+static uint32_t intern_file(struct tally *tally, struct mapped_file *file)
 {
 	if (!file)
 		return 0;
 	struct raw_file *raw = table_put(&tally->files, &file->id, NULL);
 
-	if (!raw->file) {
-		raw->file = mapped_file_create(file->kind, file->path, -1, copy_fd(file->root_fd));
-		raw->file->id = file->id;
-		raw->file->build_id = str_copy(file->build_id);
-	}
-	if (raw->file->fd < 0) {
-		raw->file->fd = copy_fd(file->fd);
-		raw->file->head_hash = file->head_hash;
+	/* A later sighting may have a descriptor, or a process through which to get one. */
+	if (!raw->file || (raw->file->fd < 0 && raw->file != file)) {
+		mapped_file_release(raw->file);
+		raw->file = mapped_file_hold(file);
 	}
 	return table_id(&tally->files, raw);
 }

@@ -16,8 +16,8 @@ struct raw_process {
 struct raw_file {
 	uint64_t id;
 
-	struct mapped_file *file; /* our own copy, so that naming shares nothing with the tracker */
-	uint64_t client;	  /* set by naming */
+	struct mapped_file *file;
+	uint64_t client; /* set by naming */
 };
 
 struct raw_site {

@@ -1,7 +1,14 @@
 /* Describes each raw site once, and moves the raw tables into the profile. */
 #include "resolve/tally_internal.h"
 
+#include <errno.h>
+
+#include "util/log.h"
 #include "util/scope.h"
+
+enum {
+	FILES_NAMED = 5 /* for each cause, in the life of an agent */
+};
 
 static uint64_t client_of(const struct tally *tally, const struct raw_site *site)
 {
@@ -36,6 +43,32 @@ static struct profile_site without_operand(const struct profile_site *site)
 	};
 }
 
+/* A file that went with its short-lived process is too usual to mention. */
+static void warn_if_unread(const struct mapped_file *file)
+{
+	static struct {
+		int error;
+		const char *cause;
+		unsigned int told;
+	} causes[] = {
+		{ -EMFILE,
+		  "was gone when its turn came, and no descriptor was free to hold it. Raise `ulimit -n`",
+		  0 },
+		{ -EACCES,
+		  "may not be read by us. Add CAP_DAC_READ_SEARCH, or allow_other to a FUSE mount",
+		  0 },
+		{ -ESTALE, "was overwritten after it ran. Replace a binary by renaming, as `install` does",
+		  0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+		if (file->error == causes[i].error && causes[i].told++ < FILES_NAMED)
+			log_warning("%s has no names or types: it %s.%s", file->path,
+				    causes[i].cause,
+				    causes[i].told == FILES_NAMED ? " No more such files will be named."
+								  : "");
+}
+
 static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolizer,
 			       struct raw_site *const *raw, size_t count)
 {
@@ -53,10 +86,10 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 						  .type_miss = TYPE_MISS_NO_CODE };
 	}
 	if (file) {
-		struct code_file code = code_file_of(file->file);
+		scoped_mapped_file *opened = mapped_file_open(file->file);
+		struct code_file code = code_file_of(opened);
 
-		if (code.fd >= 0 && mapped_file_was_rewritten(file->file))
-			code.fd = -1;
+		warn_if_unread(opened);
 		symbolizer_describe(symbolizer, &code, queries, count, tally->profile, sites);
 		tally_judge_callers(symbolizer, &code, raw, count);
 	}
@@ -75,7 +108,8 @@ static void name_sites(struct tally *tally, struct symbolizer *symbolizer)
 	table_each(struct raw_site, site, &tally->sites)
 		vec_push(&sites, site);
 	table_each(struct raw_file, raw, &tally->files) {
-		struct code_file code = code_file_of(raw->file);
+		scoped_mapped_file *opened = mapped_file_open(raw->file);
+		struct code_file code = code_file_of(opened);
 
 		raw->client = symbolizer_client_of(&code);
 	}

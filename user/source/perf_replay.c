@@ -59,7 +59,7 @@ static struct mapped_file *file_of(struct replay *replay, const struct recorded_
 
 	if (!recorded->file) {
 		recorded->file = mapped_file_create(
-			CODE_FILE, names_text(&replay->header->names, mapping->path), -1, -1);
+			CODE_FILE, names_text(&replay->header->names, mapping->path));
 		recorded->file->id = table_id(&replay->files, recorded);
 	}
 	return recorded->file;

@@ -1,0 +1,168 @@
+#include "process/file_search.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/fs.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "process/procfs.h"
+#include "util/alloc.h"
+#include "util/file.h"
+#include "util/scope.h"
+
+struct mapping_device {
+	uint64_t stat_device;
+
+	uint64_t device;
+};
+
+struct search {
+	const struct file_sighting *seen;
+	struct table *mapping_devices;
+	int error; /* the most telling so far */
+};
+
+struct table mapping_devices_create(void)
+{
+	return TABLE(struct mapping_device, device);
+}
+
+static void take_device(void *context, const struct proc_mapping *mapping)
+{
+	struct area *wanted = context;
+
+	if (mapping->area.start == wanted->start)
+		wanted->device = mapping->area.device;
+}
+
+/* btrfs and overlayfs give stat() another device than a mapping has. One of our own shows which. */
+static uint64_t device_when_mapped(struct table *devices, int fd, uint64_t stat_device)
+{
+	const struct mapping_device *known = table_find(devices, &stat_device);
+
+	if (known)
+		return known->device;
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	struct area area = { .start = (uintptr_t)page };
+
+	if (page == MAP_FAILED)
+		return 0;
+	proc_each_mapping(getpid(), false, take_device, &area);
+	munmap(page, 1);
+	table_intern(devices, &(struct mapping_device){ stat_device, area.device });
+	return area.device;
+}
+
+static int open_if_mapped(struct search *search, int root_fd, const char *path)
+{
+	scoped_fd fd = file_open_regular(root_fd, path);
+	const struct file_sighting *seen = search->seen;
+	struct stat status;
+
+	if (fd == -EACCES || fd == -EMFILE || fd == -ENFILE)
+		search->error = fd;
+	if (fd < 0 || fstat(fd, &status) || status.st_ino != seen->inode)
+		return -1;
+	if (status.st_dev != seen->device &&
+	    device_when_mapped(search->mapping_devices, fd, status.st_dev) != seen->device)
+		return -1;
+	return fd_take(&fd);
+}
+
+/* Its process no longer holds the inode, which a newer file of the same name may have by now. */
+static int open_if_not_reused(struct search *search, int root_fd)
+{
+	scoped_fd fd = open_if_mapped(search, root_fd, search->seen->path);
+	long generation = 0;
+
+	if (fd >= 0 && search->seen->generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
+	    (uint32_t)generation != search->seen->generation)
+		return -1;
+	return fd_take(&fd);
+}
+
+static int open_root(uint32_t pid)
+{
+	scoped_free char *path = str_format("/proc/%u/root", pid);
+
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool shares_our_mounts(uint32_t pid, int root_fd)
+{
+	scoped_free char *path = str_format("/proc/%u/ns/mnt", pid);
+	struct stat ours, theirs;
+
+	if (fstat(root_fd, &theirs) || stat("/", &ours) || ours.st_dev != theirs.st_dev ||
+	    ours.st_ino != theirs.st_ino)
+		return false;
+	return !stat(path, &theirs) && !stat("/proc/self/ns/mnt", &ours) &&
+	       ours.st_ino == theirs.st_ino;
+}
+
+/* A library may have the program's device and inode. */
+static int open_if_program(struct search *search, uint32_t pid)
+{
+	scoped_free char *link = str_format("/proc/%u/exe", pid);
+	char program[PATH_MAX] = "";
+
+	if (readlink(link, program, sizeof(program) - 1) < 0 ||
+	    strcmp(basename(area_name_of(program)), basename(search->seen->path)) != 0)
+		return -1;
+	return open_if_mapped(search, -1, link);
+}
+
+/* The surest way comes first, and needs the most capabilities. */
+static int open_through_process(struct search *search, uint32_t pid, int root_fd)
+{
+	scoped_free char *link = str_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+					    search->seen->start, search->seen->end);
+	int fd = open_if_mapped(search, -1, link);
+
+	if (fd < 0)
+		fd = open_if_program(search, pid);
+	return fd < 0 && root_fd >= 0 ? open_if_not_reused(search, root_fd) : fd;
+}
+
+int file_search(const struct file_sighting *seen, struct table *mapping_devices, int *root_fd)
+{
+	struct search search = { seen, mapping_devices, -ENOENT };
+	uint32_t pid = proc_live_thread(seen->pid);
+	scoped_fd root = open_root(pid);
+	int fd = open_through_process(&search, pid, root);
+
+	/* It is gone, and most likely had the root of the process that started it. */
+	for (int i = 0; fd < 0 && root < 0 && i < SIGHTING_ANCESTORS && seen->ancestors[i]; i++) {
+		pid = seen->ancestors[i];
+		root = open_root(pid);
+		fd = root < 0 ? -1 : open_if_not_reused(&search, root);
+	}
+	if (fd < 0)
+		fd = open_if_not_reused(&search, -1);
+	*root_fd = fd < 0 || root < 0 || shares_our_mounts(pid, root) ? -1 : fd_take(&root);
+	return fd < 0 ? search.error : fd;
+}
+
+int open_perf_map(uint32_t pid)
+{
+	scoped_fd root_fd = open_root(proc_live_thread(pid));
+	struct proc_status process;
+	struct stat status;
+
+	if (root_fd < 0 || proc_read_status(pid, &process))
+		return -ESRCH;
+	scoped_free char *path = str_format("/tmp/perf-%u.map", process.innermost_pid);
+	scoped_fd fd = file_open_regular(root_fd, path);
+
+	if (fd < 0)
+		return fd;
+	/* Anyone can write to /tmp, and a link could lead to a file that only we may read. */
+	if (fstat(fd, &status) || status.st_uid != process.uid)
+		return -EPERM;
+	return fd_take(&fd);
+}

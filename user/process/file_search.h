@@ -1,0 +1,33 @@
+/*
+ * Finds the very file that a process mapped. A device and an inode do not settle that: overlayfs
+ * and btrfs give one pair to several files, and an inode is reused once its file is gone.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/table.h"
+
+enum {
+	SIGHTING_ANCESTORS = 4
+};
+
+/* Where a file is mapped, as the kernel tells it. */
+struct file_sighting {
+	uint32_t pid;
+	uint32_t ancestors[SIGHTING_ANCESTORS]; /* nearest first, then 0; they may outlive it */
+	uint32_t generation;			/* of the inode; 0 if it is not known */
+	uint64_t start, end;
+	uint64_t device, inode;
+	const char *path;
+};
+
+/* Remembers by which device the kernel's mappings name each file system. table_clear() it. */
+struct table mapping_devices_create(void);
+
+/* A descriptor, or -errno. `root_fd` gets the root that has its debug files, or -1 for ours. */
+int file_search(const struct file_sighting *sighting, struct table *mapping_devices, int *root_fd);
+
+/* A live process's /tmp/perf-PID.map, if it is the process's own. A descriptor, or -errno. */
+int open_perf_map(uint32_t pid);
