@@ -122,7 +122,8 @@ def test_kill_9_leaves_only_whole_snapshots(tmp_path):
         assert pgbpf("report", snapshot).stderr == ""
     (folder / ".pgbpf-0123456789abcdef.tmp").write_text("half written")
     pgbpf("-d", "0.1", "-q", "--output-dir", folder, "-p", os.getpid())
-    assert {file.suffix for file in folder.iterdir()} <= {".pgbpf", ".prom"}
+    assert {file.suffix for file in folder.iterdir()
+            if not file.name.startswith(".pgbpf-journal-")} <= {".pgbpf", ".prom"}
 
 
 def test_textfile_keeps_hostile_names_as_text_in_bounded_series(tmp_path):

@@ -62,7 +62,7 @@ def main() -> None:
                 memory.append((meter.resident_bytes(agent.pid) + meter.map_bytes(agent.pid)) / MIB)
                 descriptors.append(float(meter.descriptor_count(agent.pid)))
                 metrics = scrape(port)
-        files = len(list(folder.iterdir()))
+        files = len(list(folder.glob("*.pgbpf")))
     print_table(f"{SECONDS} s, {processes:,} processes: medians of each fifth",
                 ["Measure", "1st", "2nd", "3rd", "4th", "5th", "Target"],
                 [growth_row("Memory, MiB", memory, 0.1),

@@ -6,6 +6,7 @@
 #include "cli/store_options.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/overwrite.h"
 #include "util/scope.h"
 
 #define DEFAULT_INTERVAL_NS (60 * NS_PER_SECOND)
@@ -102,6 +103,7 @@ static int run_agent(int argc, char **argv)
 		{ "How to sample", source_option_specs, &sampling },
 		{ 0 },
 	};
+	struct stat token;
 
 	options_parse(&agent_command, groups, argc, argv);
 	options.publisher.store.interval_ns = options.interval_ns;
@@ -113,6 +115,8 @@ static int run_agent(int argc, char **argv)
 	options.collector = sampling.collector;
 	options.collector.runs_long = true;
 	options.publisher.makes_pprof = options.listen.length;
+	if (options.listen.token_file && !stat(options.listen.token_file, &token))
+		overwrite_forbid(&token);
 	return agent_run(&options);
 }
 

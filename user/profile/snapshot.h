@@ -10,8 +10,6 @@
 /* Writes to a stream, usually a staged file's, whose errors the caller checks. 0, or -errno once
  * logged. */
 int snapshot_write(const struct profile *profile, FILE *out);
-/* Stages, writes and commits. 0, or -errno once logged. */
-int snapshot_save(const struct profile *profile, const char *path);
 
 struct snapshot_request {
 	unsigned int parts; /* enum profile_part */

@@ -9,7 +9,6 @@
 #include "profile/snapshot_format.h"
 #include "util/log.h"
 #include "util/scope.h"
-#include "util/staged_file.h"
 
 struct writer {
 	const struct profile *profile;
@@ -172,11 +171,4 @@ int snapshot_write(const struct profile *profile, FILE *out)
 	if (writer.error)
 		return fail(-EIO, "cannot build the snapshot: %s.", sqlite3_errstr(writer.error));
 	return 0;
-}
-
-int snapshot_save(const struct profile *profile, const char *path)
-{
-	scoped_staged_file file = { 0 };
-
-	return staged_file_open_snapshot(&file, path) ?: snapshot_write(profile, file.stream) ?: staged_file_commit(&file);
 }
