@@ -67,6 +67,7 @@ enum type_miss {
 	TYPE_MISS_STACK_TEMPORARY, /* a stack slot that belongs to no variable */
 	TYPE_MISS_UNNAMED_DATA,	   /* a literal, a jump table, or a global with no debug info */
 	TYPE_MISS_TOO_LARGE,	   /* a limit cut the analysis of its function short */
+	TYPE_MISS_UNREAD,	   /* naming was cut short, through no fault of the binary's */
 };
 
 /* How the address of an access moves from one turn of its loop to the next. */

@@ -3,11 +3,7 @@ import json
 import os
 import random
 import shutil
-import signal
 import struct
-import subprocess
-import tempfile
-import time
 import zlib
 from pathlib import Path
 
@@ -15,7 +11,7 @@ import pytest
 
 from debug_builds import (KEYS, assert_typed, assert_untyped, build, record, report, rows_of, run,
                           sections, split_debug)
-from harness import PGBPF, pgbpf, running, samples, sampling
+from harness import pgbpf, samples
 
 NOBODY = 65534
 
@@ -115,70 +111,3 @@ def test_a_link_cannot_reach_a_file_that_is_private_to_another_user(recorded, tm
     assert_untyped(record(program))
     private.chmod(0o644)
     assert_typed(record(program))
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
-
-
-def status_of(pid):
-    try:
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except OSError:
-        return {}
-    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
-
-
-def confined_workers(parent):
-    children = [int(pid) for path in Path(f"/proc/{parent.pid}/task").glob("*/children")
-                for pid in path.read_text().split()]
-    return [pid for pid in children if status_of(pid).get("Name") == "pgbpf-worker"
-            and status_of(pid).get("Seccomp_filters") != status_of(parent.pid)["Seccomp_filters"]]
-
-
-@pytest.fixture
-def no_cache(monkeypatch):
-    """With the program's recipes on disk, sampling needs no worker."""
-    monkeypatch.setenv("PGBPF_NO_CACHE", "1")
-
-
-def test_the_worker_has_no_privileges_and_dies_with_us(recorded, no_cache):
-    with running(recorded / "app", 60) as program, \
-            sampling("--source", "timer", "-p", program.pid) as profiler:
-        worker = wait_for(lambda: confined_workers(profiler))[0]
-        status = status_of(worker)
-        assert set(status["Uid"].split()) == set(status["Gid"].split()) == {str(NOBODY)}
-        assert int(status["CapPrm"], 16) == 0 and status["NoNewPrivs"] == "1"
-        assert os.getsid(worker) == worker
-        os.kill(worker, signal.SIGSTOP)
-        profiler.kill()
-        wait_for(lambda: status_of(worker).get("State", "Z")[0] == "Z")
-
-
-def test_a_worker_that_is_killed_is_replaced(recorded, no_cache):
-    with running(recorded / "app", 60) as program, \
-            sampling("--source=timer", "-F", 2000, "-d", 1, "-p", program.pid, *KEYS) as profiler:
-        os.kill(wait_for(lambda: confined_workers(profiler))[0], signal.SIGKILL)
-        assert_typed(subprocess.CompletedProcess([], 0, profiler.communicate(timeout=60)[0]))
-
-
-@pytest.mark.parametrize("options", [["--bounding-set=-setuid,-setgid,-kill"],
-                                     [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]],
-                         ids=["sidecar", "not-root"])
-def test_the_worker_runs_where_it_cannot_change_its_user(options, recorded, public_folder):
-    for path in PGBPF, recorded / "app", recorded / "run.pgbpf":
-        Path(shutil.copy(path, public_folder)).chmod(0o755)
-    output = run("setpriv", *options, public_folder / "pgbpf", "report", *KEYS,
-                 public_folder / "run.pgbpf", "--debug-dir", public_folder / "app")
-    assert samples(json.loads(output)["rows"], type="struct order") >= 20
-
-
-@pytest.fixture
-def public_folder():
-    with tempfile.TemporaryDirectory() as name:
-        os.chmod(name, 0o755)
-        yield Path(name)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include "resolve/sandbox.h"
 #include "resolve/worker.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/scope.h"
 
 static const struct channel to_parent = { .fd = WORKER_CHANNEL_FD, .accepts_fds = true };
@@ -50,6 +52,16 @@ static bool is_confined(void)
 	       (socket(AF_UNIX, SOCK_STREAM, 0) < 0 && fork() < 0 && !malloc(4UL << 30));
 }
 
+static void pause_for_parent(const struct job *job)
+{
+	scoped_message answer = { .fd = -1 };
+
+	tell(MESSAGE_READ_KERNEL, job->queries[0].offset, NULL, 0);
+	channel_receive(&to_parent, &answer);
+	if (job->effort == EFFORT_NO_DWARF)
+		_exit(2);
+}
+
 static void misbehave(const struct job *job)
 {
 	bool reads_dwarf = job->effort != EFFORT_NO_DWARF;
@@ -59,6 +71,10 @@ static void misbehave(const struct job *job)
 	if (strcmp(job->path, "dies") == 0 ||
 	    (strcmp(job->path, "dies in DWARF") == 0 && reads_dwarf))
 		_exit(1);
+	if (strcmp(job->path, "crashes") == 0)
+		__builtin_trap();
+	if (job->image_kind == IMAGE_KERNEL)
+		pause_for_parent(job);
 	if (strcmp(job->path, "reads the kernel") == 0)
 		tell(MESSAGE_READ_KERNEL, 0, NULL, 0);
 	if (strcmp(job->path, "is confined") != 0 || is_confined())
@@ -69,7 +85,7 @@ static int fake_worker_main(void)
 {
 	struct message job;
 
-	tell(MESSAGE_READY, sandbox_enter(WORKER_LIFELINE_FD), NULL, 0);
+	tell(MESSAGE_READY, sandbox_enter(WORKER_LIFELINE_FD, UINT64_MAX), NULL, 0);
 	while (!channel_receive(&to_parent, &job)) {
 		misbehave(job.bytes);
 		tell(MESSAGE_DONE, 0, NULL, 0);
@@ -106,10 +122,68 @@ static void a_bad_worker_costs_only_its_own_binary(void **state)
 
 	(void)state;
 	assert_false(gets_name(symbolizer, "dies"));
+	assert_false(gets_name(symbolizer, "crashes"));
 	assert_false(gets_name(symbolizer, "lies"));
 	assert_false(gets_name(symbolizer, "reads the kernel"));
 	assert_true(gets_name(symbolizer, "dies in DWARF"));
 	assert_true(gets_name(symbolizer, "behaves"));
+	symbolizer_destroy(symbolizer);
+}
+
+struct blows {
+	int signal, left;
+};
+
+/* Runs in the middle of a job. */
+static int strike_worker(void *context, uint64_t address, void *bytes, size_t count)
+{
+	struct blows *blows = context;
+	int64_t pid = 0;
+
+	(void)address;
+	memset(bytes, 0, count);
+	assert_int_equal(file_read_number(&pid, "/proc/thread-self/children"), 0);
+	if (blows->left-- > 0)
+		kill((pid_t)pid, blows->signal);
+	return 0;
+}
+
+static struct profile_site kernel_site(struct symbolizer *symbolizer)
+{
+	struct code_file file = { .kind = IMAGE_KERNEL, .path = "kernel", .fd = -1, .root_fd = -1 };
+	scoped_profile *profile = profile_create();
+	struct profile_site site;
+
+	symbolizer_describe(symbolizer, &file, &(struct site_query){ .offset = 1ULL << 63 }, 1,
+			    profile, &site);
+	return site;
+}
+
+static void a_worker_that_is_struck_costs_its_binary_nothing(void **state)
+{
+	struct blows cases[] = { { SIGKILL, 3 }, { SIGSTOP, 3 }, { SIGSEGV, 1 } };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct symbolizer *symbolizer = symbolizer_create(&(struct symbolizer_options){
+			.read_kernel = strike_worker, .context = &cases[i] });
+
+		assert_true(kernel_site(symbolizer).symbol);
+		assert_int_equal(cases[i].left, -1);
+		symbolizer_destroy(symbolizer);
+	}
+}
+
+static void endless_kills_are_not_held_against_the_binary(void **state)
+{
+	struct blows blows = { SIGKILL, 1000 };
+	struct symbolizer *symbolizer = symbolizer_create(
+		&(struct symbolizer_options){ .read_kernel = strike_worker, .context = &blows });
+
+	(void)state;
+	assert_int_equal(kernel_site(symbolizer).type_miss, TYPE_MISS_UNREAD);
+	blows.left = 0;
+	assert_true(kernel_site(symbolizer).symbol);
 	symbolizer_destroy(symbolizer);
 }
 
@@ -141,6 +215,8 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_bad_worker_costs_only_its_own_binary),
+		cmocka_unit_test(a_worker_that_is_struck_costs_its_binary_nothing),
+		cmocka_unit_test(endless_kills_are_not_held_against_the_binary),
 		cmocka_unit_test(a_worker_cannot_open_connect_fork_or_grow),
 		cmocka_unit_test(a_worker_that_spins_is_ended),
 	};

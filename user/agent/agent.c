@@ -2,17 +2,36 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 
 #include "agent/routes.h"
+#include "util/background.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/units.h"
 
+/* Kubernetes kills us 30 s after its SIGTERM, and the last snapshot must be saved by then. */
+#define LAST_NAMING_NS (20 * NS_PER_SECOND)
+
+/* While `thread` is busy, the collector and the results are its alone. */
+struct sampling {
+	struct collector *collector;
+	struct background *thread;
+	int cut_fd;		/* an eventfd, which ends its slice */
+	_Atomic bool is_ending; /* the last cut is ours */
+
+	struct tally *tally;
+	bool targets_gone;
+	int error;
+};
+
 struct agent {
 	const struct agent_options *options;
-	struct collector *collector;
+	struct sampling sampling;
 	struct publisher *publisher;
 	struct routes *routes; /* NULL without --listen */
 	struct event_base *events;
@@ -22,7 +41,7 @@ struct agent {
 	struct slice published; /* the publisher has it while it has a tally */
 	uint64_t slice_start_ns, interval_end_ns, end_ns;
 	uint64_t dropped_intervals;
-	int error;
+	bool is_cutting;
 };
 
 /* How long the publisher may take before samples are given up and /healthz says so. */
@@ -31,39 +50,65 @@ static uint64_t stall_ns(const struct agent *agent)
 	return 2 * agent->options->interval_ns + 300 * NS_PER_SECOND;
 }
 
-static int cut(struct agent *agent, struct slice *slice)
+/* On a thread of its own, since /proc and the sampled programs' files can keep it waiting. */
+static void sample_slice(void *context)
 {
-	*slice = (struct slice){ .start_ns = agent->slice_start_ns,
-				 .end_ns = now_ns(),
-				 .dropped_intervals = agent->dropped_intervals };
-	agent->slice_start_ns = slice->end_ns;
-	slice->ends_interval = slice->end_ns >= agent->interval_end_ns;
-	/* Intervals keep their beat. One that ends late takes its time from the next. */
-	while (agent->interval_end_ns <= slice->end_ns)
-		agent->interval_end_ns += agent->options->interval_ns;
-	return collector_cut(agent->collector, &slice->tally);
+	struct sampling *sampling = context;
+	struct collector *collector = sampling->collector;
+	struct pollfd waits[] = { { collector_fd(collector), POLLIN, 0 },
+				  { sampling->cut_fd, POLLIN, 0 } };
+	eventfd_t requests;
+
+	while (!waits[1].revents) {
+		poll(waits, ARRAY_SIZE(waits), collector_timeout_ms(collector));
+		sampling->error = collector_service(collector);
+		sampling->targets_gone = collector_targets_gone(collector);
+		if (sampling->error || sampling->targets_gone)
+			return;
+	}
+	eventfd_read(sampling->cut_fd, &requests);
+	if (!sampling->is_ending)
+		sampling->error = collector_cut(collector, &sampling->tally);
 }
 
-static int submit_slice(struct agent *agent)
+static void request_cut(struct agent *agent)
 {
-	int error = cut(agent, &agent->published);
+	agent->is_cutting = true;
+	eventfd_write(agent->sampling.cut_fd, 1);
+}
 
-	if (!error)
-		publisher_submit(agent->publisher, &agent->published);
-	return error;
+static struct slice take_slice(struct agent *agent)
+{
+	struct slice slice = { .tally = agent->sampling.tally,
+			       .start_ns = agent->slice_start_ns,
+			       .end_ns = now_ns(),
+			       .dropped_intervals = agent->dropped_intervals };
+
+	agent->sampling.tally = NULL;
+	agent->is_cutting = false;
+	agent->slice_start_ns = slice.end_ns;
+	slice.ends_interval = slice.end_ns >= agent->interval_end_ns;
+	/* Intervals keep their beat. One that ends late takes its time from the next. */
+	while (agent->interval_end_ns <= slice.end_ns)
+		agent->interval_end_ns += agent->options->interval_ns;
+	return slice;
+}
+
+static void submit_slice(struct agent *agent)
+{
+	agent->published = take_slice(agent);
+	publisher_submit(agent->publisher, &agent->published);
 }
 
 /* Keeps memory bounded while the publisher hangs, as on a dead network file system. */
-static int drop_slice(struct agent *agent)
+static void drop_slice(struct agent *agent)
 {
-	struct slice slice;
-	int error = cut(agent, &slice);
+	struct slice slice = take_slice(agent);
 
 	log_warning("dropping %s of samples: an earlier interval is still being written.",
 		    format_duration(slice.end_ns - slice.start_ns).text);
 	agent->dropped_intervals++;
 	tally_destroy(slice.tally);
-	return error;
 }
 
 static void finish_slice(struct agent *agent)
@@ -97,19 +142,11 @@ static uint64_t next_cut_ns(struct agent *agent)
 
 static void plan_tick(struct agent *agent)
 {
-	uint64_t now = now_ns(), due_ns = MIN(next_cut_ns(agent), agent->end_ns);
-	uint64_t wait_ms = MIN((uint64_t)collector_timeout_ms(agent->collector),
-			       howmany(due_ns - MIN(due_ns, now), NS_PER_MS));
+	uint64_t now = now_ns();
+	uint64_t due_ns = MIN(agent->is_cutting ? UINT64_MAX : next_cut_ns(agent), agent->end_ns);
+	uint64_t wait_ms = howmany(MIN(due_ns - MIN(due_ns, now), stall_ns(agent)), NS_PER_MS);
 
 	evtimer_add(agent->tick, (&(struct timeval){ wait_ms / 1000, wait_ms % 1000 * 1000 }));
-}
-
-static bool is_over(struct agent *agent)
-{
-	if (!collector_targets_gone(agent->collector))
-		return now_ns() >= agent->end_ns;
-	log_note("the processes named by --pid have ended.");
-	return true;
 }
 
 static void on_tick(int fd, short what, void *context)
@@ -117,15 +154,29 @@ static void on_tick(int fd, short what, void *context)
 	struct agent *agent = context;
 
 	(void)fd, (void)what;
-	agent->error = collector_service(agent->collector);
-	bool over = is_over(agent);
-
-	if (!agent->error && !over && now_ns() >= next_cut_ns(agent))
-		agent->error = agent->published.tally ? drop_slice(agent) : submit_slice(agent);
-	if (agent->error || over)
+	if (now_ns() >= agent->end_ns)
 		event_base_loopbreak(agent->events);
+	else if (!agent->is_cutting && now_ns() >= next_cut_ns(agent))
+		request_cut(agent);
+	plan_tick(agent);
+}
+
+static void on_sampled(int fd, short what, void *context)
+{
+	struct agent *agent = context;
+
+	(void)fd, (void)what;
+	background_finish(agent->sampling.thread, true);
+	if (!agent->sampling.tally) {
+		event_base_loopbreak(agent->events);
+		return;
+	}
+	if (agent->published.tally)
+		drop_slice(agent);
 	else
-		plan_tick(agent);
+		submit_slice(agent);
+	background_start(agent->sampling.thread);
+	plan_tick(agent);
 }
 
 static void on_published(int fd, short what, void *context)
@@ -140,6 +191,8 @@ static void on_signal(int signal, short what, void *context)
 	const struct agent *agent = context;
 
 	(void)signal, (void)what;
+	symbolizer_set_deadline(collector_symbolizer(agent->sampling.collector),
+				now_ns() + LAST_NAMING_NS);
 	event_base_loopbreak(agent->events);
 }
 
@@ -196,7 +249,13 @@ static int open_outputs(struct agent *agent)
 static int start_sampling(struct agent *agent)
 {
 	const struct agent_options *options = agent->options;
-	int error = collector_start(&options->collector, &agent->collector);
+	struct sampling *sampling = &agent->sampling;
+
+	sampling->cut_fd = eventfd(0, EFD_CLOEXEC);
+	if (sampling->cut_fd < 0)
+		return fail(-errno, "cannot create an event descriptor: %s.", strerror(errno));
+	int error = collector_start(&options->collector, &sampling->collector)
+			    ?: background_create(sample_slice, sampling, &sampling->thread);
 
 	if (error)
 		return error;
@@ -204,9 +263,35 @@ static int start_sampling(struct agent *agent)
 	agent->interval_end_ns = agent->slice_start_ns + options->interval_ns;
 	agent->end_ns =
 		options->duration_ns ? agent->slice_start_ns + options->duration_ns : UINT64_MAX;
-	error = publisher_start(agent->publisher, collector_symbolizer(agent->collector));
-	error = error ?: watch(agent, collector_fd(agent->collector), EV_READ, on_tick);
+	error = publisher_start(agent->publisher, collector_symbolizer(sampling->collector));
+	error = error ?: watch(agent, background_fd(sampling->thread), EV_READ, on_sampled);
 	return error ?: watch(agent, publisher_fd(agent->publisher), EV_READ, on_published);
+}
+
+static void publish_now(struct agent *agent)
+{
+	finish_slice(agent);
+	if (agent->sampling.tally)
+		submit_slice(agent);
+	finish_slice(agent);
+}
+
+static int publish_last(struct agent *agent)
+{
+	struct sampling *sampling = &agent->sampling;
+
+	sampling->is_ending = true;
+	request_cut(agent);
+	background_finish(sampling->thread, true);
+	if (sampling->targets_gone)
+		log_note("the processes named by --pid have ended.");
+	collector_stop(sampling->collector);
+	publish_now(agent); /* a cut may have been under way */
+	agent->interval_end_ns = now_ns();
+	int error = collector_cut(sampling->collector, &sampling->tally);
+
+	publish_now(agent);
+	return sampling->error ?: error;
 }
 
 static int sample_until_stopped(struct agent *agent)
@@ -215,21 +300,16 @@ static int sample_until_stopped(struct agent *agent)
 		 format_duration(agent->options->interval_ns).text,
 		 agent->routes ? "; listening on " : "",
 		 agent->routes ? routes_url(agent->routes) : "");
+	background_start(agent->sampling.thread);
 	plan_tick(agent);
 	event_base_dispatch(agent->events);
 	stop_watching(agent); /* a second signal ends us at once */
-	collector_stop(agent->collector);
-	finish_slice(agent);
-	agent->interval_end_ns = now_ns();
-	int error = submit_slice(agent);
-
-	finish_slice(agent);
-	return agent->error ?: error;
+	return publish_last(agent);
 }
 
 int agent_run(const struct agent_options *options)
 {
-	struct agent agent = { .options = options };
+	struct agent agent = { .options = options, .sampling.cut_fd = -1 };
 
 	mallopt(M_ARENA_MAX, 1); /* the publisher's thread would keep a heap of its own */
 	int error = open_outputs(&agent) ?: start_sampling(&agent) ?: sample_until_stopped(&agent);
@@ -237,7 +317,9 @@ int agent_run(const struct agent_options *options)
 	stop_watching(&agent);
 	routes_stop(agent.routes);
 	publisher_destroy(agent.publisher);
-	collector_destroy(agent.collector);
+	background_destroy(agent.sampling.thread);
+	collector_destroy(agent.sampling.collector);
+	fd_drop(&agent.sampling.cut_fd);
 	if (agent.tick)
 		event_free(agent.tick);
 	if (agent.events)

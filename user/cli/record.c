@@ -60,6 +60,7 @@ static int check_command(struct operands command)
 
 static int check_options(struct recording *recording)
 {
+	recording->store_options.interval_ns = recording->loop.duration_ns;
 	if (recording->samples.with_physical_addresses && !recording->samples_path)
 		return fail(EXIT_USAGE,
 			    "--phys adds to the file of --samples. Give --samples FILE too.");
@@ -122,6 +123,8 @@ static int sample(struct recording *recording)
 		return status;
 	status = record_loop_run(&recording->loop, recording->collector);
 	collector_stop(recording->collector);
+	record_loop_watch_naming(&recording->loop, collector_symbolizer(recording->collector));
+	log_debug("sampling has ended");
 	record_loop_show(&recording->loop, "Reading debug information...");
 	/* The cut measures memory, so COMMAND ends after it. */
 	return status ?: collector_cut(recording->collector, &recording->tally);
@@ -157,6 +160,7 @@ static int deliver(struct recording *recording)
 
 static void recording_deinit(struct recording *recording)
 {
+	record_loop_watch_naming(&recording->loop, NULL);
 	tally_destroy(recording->tally);
 	collector_destroy(recording->collector);
 	store_close(recording->store);

@@ -10,18 +10,68 @@
 #include "util/scope.h"
 #include "util/units.h"
 
-int record_loop_catch_signals(struct record_loop *loop)
+/* `timeout` and sudo can deliver one signal twice. */
+#define ECHO_NS (200 * NS_PER_MS)
+#define NAMING_GRACE_NS NS_PER_SECOND
+/* By then the files are saved, unless something hangs. */
+#define SAVING_NS (3 * NS_PER_SECOND)
+
+/* For the signal handler. */
+static struct {
+	struct symbolizer *_Atomic symbolizer;
+	_Atomic uint64_t echo_until_ns, signalled_ns;
+} naming;
+
+static sigset_t ending_signals(void)
 {
 	struct sigaction hangup;
-	sigset_t caught;
+	sigset_t signals;
 
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
-	sigaddset(&caught, SIGCHLD);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
 	/* Under nohup it stays ignored. */
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
+		sigaddset(&signals, SIGHUP);
+	return signals;
+}
+
+static void cut_naming_short(int number)
+{
+	uint64_t now = now_ns();
+
+	if (now < naming.echo_until_ns)
+		return;
+	if (!naming.signalled_ns) {
+		naming.signalled_ns = now;
+		if (naming.symbolizer)
+			symbolizer_set_deadline(naming.symbolizer, now + NAMING_GRACE_NS);
+	} else if (now - naming.signalled_ns > SAVING_NS) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+}
+
+void record_loop_watch_naming(const struct record_loop *loop, struct symbolizer *symbolizer)
+{
+	struct sigaction action = { .sa_handler = cut_naming_short, .sa_flags = SA_RESTART };
+	sigset_t signals = ending_signals();
+
+	naming.symbolizer = symbolizer;
+	if (!symbolizer)
+		return;
+	naming.echo_until_ns = loop->signalled_ns + ECHO_NS;
+	for (int number = 1; number < NSIG; number++)
+		if (sigismember(&signals, number) > 0)
+			sigaction(number, &action, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+int record_loop_catch_signals(struct record_loop *loop)
+{
+	sigset_t caught = ending_signals();
+
+	sigaddset(&caught, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &caught, NULL);
 	loop->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 	return loop->signal_fd < 0 ? fail(-errno, "cannot catch signals: %s. Raise `ulimit -n`.",
@@ -52,8 +102,8 @@ static bool is_asked_to_end(struct record_loop *loop)
 
 	while (read(loop->signal_fd, &signal, sizeof(signal)) == sizeof(signal))
 		if (signal.ssi_signo != SIGCHLD)
-			return true;
-	return child_has_ended(&loop->child);
+			loop->signalled_ns = now_ns();
+	return loop->signalled_ns || child_has_ended(&loop->child);
 }
 
 static int wait_ms(const struct collector *collector, uint64_t until_ns)

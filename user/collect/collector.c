@@ -167,6 +167,20 @@ static int prepare(struct collector *collector)
 	return source_choose(&options->source, &collector->plan) ?: check_rate(&collector->plan) ?: load_programs(collector, &fixed) ?: open_events(collector) ?: targets_install(collector);
 }
 
+static int start_recipes(struct collector *collector)
+{
+	recipe_store_load(&collector->recipe_store, &collector->sampler, collector->skid);
+	int error =
+		recipe_misses_create(&collector->sampler, collector->symbolizer, collector->skid,
+				     count_recipe_miss, collector, &collector->misses);
+
+	if (!error && epoll_ctl(collector->events.epoll_fd, EPOLL_CTL_ADD,
+				recipe_misses_fd(collector->misses),
+				&(struct epoll_event){ .events = EPOLLIN }))
+		return fail(-errno, "cannot watch a thread: %s.", strerror(errno));
+	return error;
+}
+
 int collector_start(const struct collector_options *options, struct collector **result)
 {
 	struct collector *collector = mem_alloc(1, sizeof(*collector));
@@ -196,8 +210,11 @@ int collector_start(const struct collector_options *options, struct collector **
 	};
 
 	collector->symbolizer = symbolizer_create(&naming);
-	if (collector->plan.source == SOURCE_TIMER)
-		recipe_store_load(&collector->recipe_store, &collector->sampler, collector->skid);
+	error = collector->plan.source == SOURCE_TIMER ? start_recipes(collector) : 0;
+	if (error) {
+		collector_destroy(collector);
+		return error;
+	}
 	machine_events_set_sampling(&collector->events, true);
 	collector->last_drain_ns = now_ns();
 	collector->next_drain_ns = collector->last_drain_ns + collector->drain_interval_ns;
@@ -214,6 +231,7 @@ void collector_destroy(struct collector *collector)
 	machine_events_close(&collector->events);
 	if (collector->events.epoll_fd >= 0)
 		close(collector->events.epoll_fd);
+	recipe_misses_destroy(collector->misses);
 	if (collector->symbolizer)
 		symbolizer_destroy(collector->symbolizer);
 	tally_destroy(collector->tally);

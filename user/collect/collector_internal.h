@@ -3,6 +3,7 @@
 
 #include "collect/collector.h"
 #include "collect/cpu_events.h"
+#include "collect/recipe_misses.h"
 #include "collect/recipe_store.h"
 #include "collect/sampler.h"
 #include "collect/skid.h"
@@ -18,6 +19,7 @@ struct collector {
 	VEC(struct notice) notices; /* taken from the ring, and not yet handled */
 	struct tracker *tracker;
 	struct symbolizer *symbolizer;
+	struct recipe_misses *misses; /* NULL for other sources than the timer */
 
 	struct spe_collector *spe; /* NULL for other sources */
 	uint16_t *cpu_nodes;	   /* ask lines_cpu_nodes() */
@@ -25,8 +27,7 @@ struct collector {
 	struct tally *tally;
 	uint64_t interval_start_ns, accounted_cpu_ns, stop_ns;
 	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns;
-	uint64_t learn_until_ns, slowest_learning_ns; /* in this round of notices */
-	uint64_t lost_stacks, unstreamed;	      /* in this interval */
+	uint64_t lost_stacks, unstreamed; /* in this interval */
 };
 
 /* targets.c. Each returns 0, or -errno once logged. */
@@ -42,6 +43,7 @@ void notices_await_process(void *sampler, const struct process *process);
 
 /* Counts a sample that BPF has not. */
 void count_in_loader(struct collector *collector, const struct sample *sample);
+recipe_miss_visitor count_recipe_miss;
 
 /* lines.c */
 void lines_prepare(enum source source, unsigned int cpus, struct load_options *options);
@@ -54,9 +56,11 @@ const uint16_t *lines_cpu_nodes(struct collector *collector);
 /* drain.c */
 /* Swaps the maps, and moves their counts into the tally. 0, or -errno once logged. */
 int drain_maps(struct collector *collector);
-/* Decodes what `key` holds in raw form. `stack` is room for its stack. */
-struct count_details count_details_of(const struct collector *collector,
-				      const struct count_key *key, struct stack *stack);
+/* Fills `stack` and returns it; NULL if `key` has none, or it was lost. */
+struct stack *find_stack(const struct collector *collector, const struct count_key *key,
+			 struct stack *stack);
+/* Decodes what `key` holds in raw form. */
+struct count_details count_details_of(const struct count_key *key, const struct stack *stack);
 
 typedef void map_entry_visitor(void *context, const void *key, const void *value);
 /* Empties a hash map that no program uses. `visit` may be NULL. 0 or -errno. */

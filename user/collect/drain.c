@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "source/data_source.h"
 #include "util/clock.h"
@@ -12,6 +13,7 @@
 
 /* A notice can wait in the ring behind another that is not yet complete. */
 #define STRAGGLER_NS (100 * NS_PER_MS)
+#define LONGEST_WAIT_NS (15 * NS_PER_SECOND)
 
 enum {
 	BATCH_ENTRIES = 512,
@@ -39,19 +41,23 @@ int drain_map(const struct bpf_map *map, map_entry_visitor *visit, void *context
 	return 0;
 }
 
-struct count_details count_details_of(const struct collector *collector,
-				      const struct count_key *key, struct stack *stack)
+struct stack *find_stack(const struct collector *collector, const struct count_key *key,
+			 struct stack *stack)
 {
-	struct count_details details = { 0 };
-
-	if (key->data_source)
-		details.memory = data_source_decode(key->data_source);
-	for (int generation = 0;
-	     (key->flags & SAMPLE_HAS_STACK) && generation < 2 && !details.stack; generation++)
+	for (int generation = 0; (key->flags & SAMPLE_HAS_STACK) && generation < 2; generation++)
 		if (!bpf_map_lookup_elem(
 			    bpf_map__fd(SAMPLER_MAP(&collector->sampler, stacks, generation)),
 			    &key->caller, stack))
-			details.stack = stack;
+			return stack;
+	return NULL;
+}
+
+struct count_details count_details_of(const struct count_key *key, const struct stack *stack)
+{
+	struct count_details details = { .stack = stack };
+
+	if (key->data_source)
+		details.memory = data_source_decode(key->data_source);
 	return details;
 }
 
@@ -65,7 +71,7 @@ static void take_count(void *context, const void *key, const void *value)
 	struct draining *draining = context;
 	struct collector *collector = draining->collector;
 	struct stack stack;
-	struct count_details details = count_details_of(collector, key, &stack);
+	struct count_details details = count_details_of(key, find_stack(collector, key, &stack));
 
 	tally_add(collector->tally, key, value, &details);
 	tally_run(collector->tally)->in_bpf += ((const struct count_value *)value)->samples;
@@ -131,7 +137,13 @@ int drain_maps(struct collector *collector)
 		return fail(error,
 			    "cannot read the BPF maps: %s. `pgbpf doctor` checks this machine.",
 			    strerror(-error));
-	tracker_prune(collector->tracker, flip_ns - STRAGGLER_NS);
+	uint64_t waiting_ns =
+		collector->misses ? recipe_misses_oldest_ns(collector->misses) : UINT64_MAX;
+
+	/* A miss needs its process. One that waits on a dead mount must not keep all later ones. */
+	tracker_prune(collector->tracker,
+		      MAX(MIN(flip_ns, waiting_ns), flip_ns - MIN(flip_ns, LONGEST_WAIT_NS)) -
+			      STRAGGLER_NS);
 	collector->last_drain_ns = flip_ns;
 	collector->next_drain_ns = flip_ns + collector->drain_interval_ns;
 	return 0;

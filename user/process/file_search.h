@@ -27,7 +27,7 @@ struct file_sighting {
 struct table mapping_devices_create(void);
 
 /* A descriptor, or -errno. `root_fd` gets the root that has its debug files, or -1 for ours. */
-int file_search(const struct file_sighting *sighting, struct table *mapping_devices, int *root_fd);
+int file_search(const struct file_sighting *seen, struct table *mapping_devices, int *root_fd);
 
 /* A live process's /tmp/perf-PID.map, if it is the process's own. A descriptor, or -errno. */
 int open_perf_map(uint32_t pid);

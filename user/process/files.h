@@ -59,7 +59,7 @@ struct file_cache {
 void file_cache_init(struct file_cache *cache);
 void file_cache_deinit(struct file_cache *cache);
 /* The very file that a process mapped, with a reference for the caller. */
-struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_sighting *sighting);
+struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen);
 /* Closes the files that nothing refers to. */
 void file_cache_prune(struct file_cache *cache);
 

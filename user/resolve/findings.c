@@ -44,8 +44,8 @@ uint64_t file_identity(int fd)
 
 	if (fd < 0 || fstat(fd, &status))
 		return fd < 0 ? fd : 0;
-	uint64_t facts[] = { status.st_dev,	    status.st_ino,	    status.st_size,
-			     status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+	uint64_t facts[] = { status.st_dev,	     status.st_ino,	     status.st_size,
+			     status.st_mtim.tv_sec,  status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
 			     status.st_ctim.tv_nsec, file_fingerprint(fd) };
 
 	return XXH3_64bits(facts, sizeof(facts));

@@ -22,6 +22,7 @@ struct findings {
 	size_t notices_told;
 	bool has_changed;      /* since it was loaded or saved */
 	unsigned int failures; /* 1: its DWARF broke a worker; 2: so did its symbols */
+	uint64_t retry_ns;     /* unless 0, a failure may have passed by then */
 };
 
 struct findings *findings_create(void);

@@ -36,7 +36,8 @@ void retyper_finish(struct retyper *retyper)
 static bool lacks_debug_info(const struct profile_site *site)
 {
 	return site->type_miss == TYPE_MISS_NO_DEBUG_INFO ||
-	       site->type_miss == TYPE_MISS_BAD_DEBUG_INFO || site->type_miss == TYPE_MISS_NO_CODE;
+	       site->type_miss == TYPE_MISS_BAD_DEBUG_INFO ||
+	       site->type_miss == TYPE_MISS_NO_CODE || site->type_miss == TYPE_MISS_UNREAD;
 }
 
 static void note_lacking(struct retyper *retyper, const struct code_file *file, size_t sites,

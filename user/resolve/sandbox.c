@@ -7,21 +7,20 @@
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "debuginfo/dwarf_image.h"
 #include "debuginfo/split_file.h"
 #include "util/alloc.h"
+#include "util/scope.h"
 
 enum {
 	NOBODY = 65534,
 	LIFELINE_FD = 255, /* the last that may be open, and the only one that may not be closed */
 };
-
-#define MAX_DATA_BYTES (DWARF_MAX_INFLATED_BYTES + (512 << 20))
 
 /* Lowering a limit needs no privilege, and one that is lower already stays. */
 static void lower_limit(int resource, rlim_t most)
@@ -152,13 +151,23 @@ static void drop_descriptors(int last_kept_fd)
 	closefrom(last_kept_fd + 1);
 }
 
-int sandbox_enter(int lifeline_fd)
+/* If memory runs out all the same, we are to go, and not the program that is being profiled. */
+static void volunteer_for_oom_killer(void)
+{
+	scoped_file *score = fopen("/proc/self/oom_score_adj", "we");
+
+	if (score)
+		fputs("1000", score);
+}
+
+int sandbox_enter(int lifeline_fd, uint64_t memory_bytes)
 {
 	drop_descriptors(lifeline_fd);
+	volunteer_for_oom_killer();
 	lower_limit(RLIMIT_CORE, 0);
 	lower_limit(RLIMIT_NOFILE, LIFELINE_FD + 1);
-	lower_limit(RLIMIT_FSIZE, DWARF_MAX_INFLATED_BYTES);
+	lower_limit(RLIMIT_FSIZE, MIN(DWARF_MAX_INFLATED_BYTES, memory_bytes / 4));
 	if (!IS_SANITIZED)
-		lower_limit(RLIMIT_DATA, MAX_DATA_BYTES);
+		lower_limit(RLIMIT_DATA, MIN(SANDBOX_MOST_BYTES, memory_bytes));
 	return drop_privileges() ?: die_with_parent(lifeline_fd) ?: filter_calls();
 }

@@ -1,6 +1,10 @@
 /* Confines the worker to the descriptors that it is handed. */
 #pragma once
 
+#include "debuginfo/dwarf_image.h"
+
+#define SANDBOX_MOST_BYTES (DWARF_MAX_INFLATED_BYTES + (512 << 20))
+
 /* A sanitizer needs many system calls and terabytes of address space, so it loosens the limits. */
 #if defined(__SANITIZE_ADDRESS__)
 #define IS_SANITIZED 1
@@ -13,6 +17,6 @@
 /*
  * Drops the user id where it may and every capability, sets resource limits, and filters system
  * calls. Descriptors after `lifeline_fd` are closed. Returns 0, or -ENOSYS if all but the filter is
- * in place, or another -errno.
+ * in place, or another -errno. The heap gets at most `memory_bytes`, and a memory file a quarter.
  */
-int sandbox_enter(int lifeline_fd);
+int sandbox_enter(int lifeline_fd, uint64_t memory_bytes);

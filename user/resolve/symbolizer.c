@@ -11,37 +11,49 @@
 #include "resolve/cache_dir.h"
 #include "resolve/errand.h"
 #include "resolve/kernel_recipes.h"
+#include "resolve/sandbox.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
+#include "util/units.h"
 
 enum {
 	MAX_KEYS_IN_JOB = 100000,
 	MAX_BROKEN_FILES = 1024,
+	/* For one job. A kill tells nothing about the file, and one crash little. */
+	MOST_KILLS = 5,
+	MOST_CRASHES = 2,
 	MAX_WHOLE_FUNCTION_BYTES = 4 << 20,
 };
 
+#define HURRY_NS NS_PER_SECOND
 #define LISTING_LIFE_NS (5 * NS_PER_SECOND)
+/* Memory may be freed, and a mount come back. */
+#define FAILURE_LIFE_NS (600 * NS_PER_SECOND)
 
 static const struct worker_limits recipe_limits = { .step_cpu_ns = 3 * NS_PER_SECOND,
 						    .step_wall_ns = 10 * NS_PER_SECOND,
-						    .job_cpu_ns = 3 * NS_PER_SECOND };
+						    .job_cpu_ns = 3 * NS_PER_SECOND,
+						    .memory_percent = 25 };
 static const struct worker_limits describe_limits = { .step_cpu_ns = 10 * NS_PER_SECOND,
 						      .step_wall_ns = 60 * NS_PER_SECOND,
-						      .job_cpu_ns = 60 * NS_PER_SECOND };
+						      .job_cpu_ns = 60 * NS_PER_SECOND,
+						      .memory_percent = 50 };
 
 struct symbolizer {
 	struct symbolizer_options options;
 	struct places *places;
-	/* symbolizer_recipes alone uses these, */
+	/* The calls for recipes alone use these, */
 	struct worker_link recipe_worker;
 	struct kernel_recipes kernel_recipes;
 	struct table broken_files; /* ids */
+	uint64_t broken_since_ns;
 	/* and the other calls these. */
 	struct worker_link describe_worker;
 	struct cache *cache;
 	uint64_t own_identity, listed_ns;
+	bool is_hurried; /* its deadline has passed, and it reads no more DWARF */
 };
 
 typedef VEC(struct site_key) key_list;
@@ -102,6 +114,12 @@ static struct errand errand_for(struct symbolizer *symbolizer, enum job_kind kin
 				.places = symbolizer->places };
 }
 
+static bool deserves_retry(enum worker_failure failure, int tries)
+{
+	return (failure == FAILURE_KILLED && tries < MOST_KILLS) ||
+	       (failure == FAILURE_CRASH && tries < MOST_CRASHES);
+}
+
 static int take_recipes(void *context, const void *bytes, size_t size)
 {
 	const struct keyed_recipe *keyed = bytes;
@@ -122,9 +140,15 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 			uint64_t offset, enum site_kind kind, recipe_list *recipes)
 {
 	struct errand errand = errand_for(symbolizer, JOB_RECIPES, file);
+	struct worker_link *link = &symbolizer->recipe_worker;
 	struct site_key key = { .offset = offset, .kind = kind };
 	size_t count_before = recipes->count;
 
+	if (symbolizer->broken_files.count == MAX_BROKEN_FILES ||
+	    now_ns() - symbolizer->broken_since_ns > FAILURE_LIFE_NS) {
+		table_clear(&symbolizer->broken_files);
+		symbolizer->broken_since_ns = now_ns();
+	}
 	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file) ||
 	    table_find(&symbolizer->broken_files, &file->id))
 		return;
@@ -137,12 +161,49 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 	errand.key_count = 1;
 	errand.take_result = take_recipes;
 	errand.context = recipes;
-	if (!errand_run(&errand, &symbolizer->recipe_worker))
+	for (int tries = 1; errand_run(&errand, link); tries++) {
+		recipes->count = count_before;
+		if (deserves_retry(link->failure, tries))
+			continue;
+		if (link->failure > FAILURE_KILLED)
+			table_intern(&symbolizer->broken_files, &file->id);
 		return;
-	recipes->count = count_before;
-	if (symbolizer->broken_files.count == MAX_BROKEN_FILES)
-		table_clear(&symbolizer->broken_files);
-	table_intern(&symbolizer->broken_files, &file->id);
+	}
+}
+
+static int ask_windows(struct worker_link *link, const struct window_query *queries, size_t count,
+		       recipe_list *recipes)
+{
+	struct message job = { MESSAGE_WINDOWS, 0, (void *)queries, count * sizeof(*queries), -1 };
+	scoped_message reply = { .fd = -1 };
+	int error = worker_link_begin_job(link) ?: channel_send(&link->channel, &job) ?: channel_receive(&link->channel, &reply);
+
+	if (!error &&
+	    (reply.kind != MESSAGE_RESULT || reply.size != count * sizeof(*recipes->items)))
+		error = -EBADMSG;
+	error = error ?: take_recipes(recipes, reply.bytes, reply.size);
+	if (error)
+		worker_link_stop(link);
+	return error;
+}
+
+void symbolizer_window_recipes(struct symbolizer *symbolizer, const struct window_query *queries,
+			       size_t count, recipe_list *recipes)
+{
+	struct worker_link *link = &symbolizer->recipe_worker;
+	size_t count_before = recipes->count;
+
+	for (int tries = 1; ask_windows(link, queries, count, recipes); tries++) {
+		recipes->count = count_before;
+		if (!deserves_retry(link->failure, tries))
+			return;
+	}
+}
+
+void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns)
+{
+	symbolizer->recipe_worker.deadline_ns = deadline_ns;
+	symbolizer->describe_worker.deadline_ns = deadline_ns;
 }
 
 void symbolizer_wind_down(struct symbolizer *symbolizer)
@@ -192,7 +253,8 @@ static struct findings *current_findings(struct symbolizer *symbolizer, const st
 		places_refresh(symbolizer->places);
 		symbolizer->listed_ns = now_ns();
 	}
-	if (findings && findings_are_current(findings, symbolizer->places, &asker))
+	if (findings && (!findings->retry_ns || now_ns() < findings->retry_ns) &&
+	    findings_are_current(findings, symbolizer->places, &asker))
 		return findings;
 	findings_destroy(findings);
 	return findings_create();
@@ -223,20 +285,49 @@ static int take_site_map(void *context, const void *bytes, size_t size)
 	return site_map_add_encoded(&findings->map, bytes, size);
 }
 
-static void note_failure(const struct errand *errand, int error)
+static void explain_failure(const struct symbolizer *symbolizer, const char *path)
 {
-	const char *cause = error == -ETIMEDOUT ? "took too long" : "crashed or ran out of memory";
+	const struct worker_link *link = &symbolizer->describe_worker;
 
-	if (++errand->findings->failures == 1)
+	switch (link->failure) {
+	case FAILURE_NONE:
+	case FAILURE_NO_WORKER: /* the link has said so */
+		break;
+	case FAILURE_DEADLINE:
+		if (!symbolizer->is_hurried)
+			log_warning(
+				"naming was cut short by a signal, so some types are `unread`. `pgbpf report SNAPSHOT --debug-dir DIR` adds them later.");
+		break;
+	case FAILURE_KILLED:
+		log_warning(
+			"%s is `unread` this time: something killed or stopped %d workers in a row. Look for the OOM killer in `dmesg`.",
+			path, MOST_KILLS);
+		break;
+	case FAILURE_STALLED:
+		log_warning(
+			"%s lacks types: its files gave no answer for %s. Check the mounts that hold it and its debug info.",
+			path, format_duration(link->limits.step_wall_ns).text);
+		break;
+	case FAILURE_MEMORY:
+		log_warning(
+			"%s lacks types: its debug info needs more than the %s that a worker may take here. Give pgbpf more memory, or type the snapshot elsewhere with --debug-dir.",
+			path,
+			format_size(MIN(link->memory_bytes, SANDBOX_MOST_BYTES) & -(1ULL << 20))
+				.text);
+		break;
+	case FAILURE_CPU_TIME:
+	case FAILURE_CRASH:
 		log_warning(
 			"%s: reading its debug info %s, so it lacks types. The file may be damaged.",
-			errand->file->path, cause);
+			path, link->failure == FAILURE_CRASH ? "crashed twice" : "took too long");
+		break;
+	}
 }
 
 /* Whole functions cost twice as much, which pays only for a binary that keeps coming back. */
 static enum effort effort_for(const struct symbolizer *symbolizer, const struct findings *findings)
 {
-	if (findings->failures)
+	if (findings->failures || symbolizer->is_hurried)
 		return EFFORT_NO_DWARF;
 	return (symbolizer->options.runs_long || findings->map.entries.count) &&
 			       findings_memory_bytes(findings) < MAX_WHOLE_FUNCTION_BYTES
@@ -244,9 +335,9 @@ static enum effort effort_for(const struct symbolizer *symbolizer, const struct 
 		       : EFFORT_ASKED_SITES;
 }
 
-/* Asks for the queries that the findings lack. Returns whether another try could bring more. */
-static bool ask_worker(struct symbolizer *symbolizer, struct errand *errand,
-		       const struct site_query *queries, size_t count)
+/* Asks for the queries that the findings lack. */
+static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct errand *errand,
+				      const struct site_query *queries, size_t count)
 {
 	struct findings *findings = errand->findings;
 	key_list missing = { 0 };
@@ -271,9 +362,41 @@ static bool ask_worker(struct symbolizer *symbolizer, struct errand *errand,
 		error = errand_run(errand, &symbolizer->describe_worker);
 	}
 	vec_free(&missing);
-	if (error && error != -ECHILD)
-		note_failure(errand, error);
-	return error && error != -ECHILD;
+	return error ? symbolizer->describe_worker.failure : FAILURE_NONE;
+}
+
+/* False if it had to give up for a reason that is not the file's. */
+static bool ask_until_known(struct symbolizer *symbolizer, struct errand *errand,
+			    const struct site_query *queries, size_t count)
+{
+	struct findings *findings = errand->findings;
+
+	for (int tries = 1; findings->failures < 2; tries++) {
+		enum worker_failure failure = ask_worker(symbolizer, errand, queries, count);
+
+		if (!failure)
+			break;
+		if (deserves_retry(failure, tries)) {
+			log_debug("%s: its worker ended, and another takes over",
+				  errand->file->path);
+			continue;
+		}
+		if (!findings->failures)
+			explain_failure(symbolizer, errand->file->path);
+		/* Symbols are quick to read, and the build id lets a snapshot be typed later. */
+		if (failure == FAILURE_DEADLINE && !symbolizer->is_hurried) {
+			symbolizer->is_hurried = true;
+			symbolizer->describe_worker.deadline_ns = now_ns() + HURRY_NS;
+			continue;
+		}
+		if (failure <= FAILURE_KILLED)
+			return false;
+		if (failure < FAILURE_CPU_TIME)
+			findings->retry_ns = now_ns() + FAILURE_LIFE_NS;
+		findings->failures++;
+		tries = 0;
+	}
+	return true;
 }
 
 static void tell_notices(struct findings *findings)
@@ -300,19 +423,19 @@ static uint32_t add_image(const struct code_file *file, const struct site_map *m
 }
 
 static struct profile_site site_of(const struct errand *errand, const struct site_query *query,
-				   struct profile *profile)
+				   enum type_miss if_unknown, struct profile *profile)
 {
 	const struct findings *findings = errand->findings;
 	struct site_key key = key_of(query);
 	const struct site_map_entry *entry = site_map_find(&findings->map, &key);
-	struct profile_site site = { .offset = query->offset, .kind = query->kind };
 
 	if (entry)
 		return site_map_export(&findings->map, entry, profile);
-	site.type_miss = findings->failures ? TYPE_MISS_BAD_DEBUG_INFO : TYPE_MISS_NO_CODE;
-	if (errand->file->kind == IMAGE_JIT)
-		site.type_miss = TYPE_MISS_JIT;
-	return site;
+	return (struct profile_site){
+		.offset = query->offset,
+		.kind = query->kind,
+		.type_miss = errand->file->kind == IMAGE_JIT ? TYPE_MISS_JIT : if_unknown,
+	};
 }
 
 static bool is_passing(void *record, void *context)
@@ -332,17 +455,23 @@ void symbolizer_describe(struct symbolizer *symbolizer, const struct code_file *
 		is_cached ? current_findings(symbolizer, &errand, key) : findings_create();
 
 	errand.findings = findings;
-	while (can_ask && findings->failures < 2)
-		can_ask = ask_worker(symbolizer, &errand, queries, count);
+	enum type_miss if_unknown = TYPE_MISS_NO_CODE;
+
+	if (can_ask && !ask_until_known(symbolizer, &errand, queries, count))
+		if_unknown = TYPE_MISS_UNREAD;
+	else if (findings->failures)
+		if_unknown = TYPE_MISS_BAD_DEBUG_INFO;
 	tell_notices(findings);
 	uint32_t image = add_image(file, &findings->map, profile);
 
 	for (size_t i = 0; i < count; i++) {
-		sites[i] = site_of(&errand, &queries[i], profile);
+		sites[i] = site_of(&errand, &queries[i], if_unknown, profile);
 		sites[i].image = image;
+		if (symbolizer->is_hurried && sites[i].type_miss == TYPE_MISS_BAD_DEBUG_INFO)
+			sites[i].type_miss = TYPE_MISS_UNREAD;
 	}
 	table_remove_if(&findings->map.entries, is_passing, NULL);
-	if (is_cached)
+	if (is_cached && !symbolizer->is_hurried)
 		cache_put(symbolizer->cache, key, findings, file->kind != IMAGE_VDSO);
 	else
 		findings_destroy(findings);
@@ -372,10 +501,8 @@ char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *
 	errand.findings = findings_create();
 	errand.take_result = take_text;
 	errand.context = &text;
-	int error = errand_run(&errand, &symbolizer->describe_worker);
-
-	if (error && error != -ECHILD)
-		note_failure(&errand, error);
+	if (errand_run(&errand, &symbolizer->describe_worker))
+		explain_failure(symbolizer, file->path);
 	tell_notices(errand.findings);
 	findings_destroy(errand.findings);
 	return text;

@@ -1,8 +1,8 @@
 /*
  * Names and types for code locations. Binaries come from any user, so they are parsed only in a
  * restartable, unprivileged worker process. A failure there costs that binary its names and nothing
- * else, so these calls do not fail. One thread may call symbolizer_recipes, which has a worker of
- * its own, while one other makes the remaining calls.
+ * else, so these calls do not fail. One thread may ask for recipes, which have a worker of
+ * their own, while one other makes the remaining calls.
  */
 #pragma once
 
@@ -42,6 +42,13 @@ struct site_query {
 	uint64_t data_low, data_high;
 };
 
+/* The arguments of recipe_from_window(). */
+struct window_query {
+	struct code_window window;
+	uint32_t page_offset; /* of the IP */
+	uint16_t arch, skid;
+};
+
 typedef VEC(struct keyed_recipe) recipe_list;
 
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options);
@@ -51,7 +58,16 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
 			uint64_t offset, enum site_kind kind, recipe_list *recipes);
 
-/* Before a run's last naming: frees that call's worker, and keeps no more results in memory. */
+/* For code in no known function: appends a recipe for each query in turn, or none at all. */
+void symbolizer_window_recipes(struct symbolizer *symbolizer, const struct window_query *queries,
+			       size_t count, recipe_list *recipes);
+
+/*
+ * After this time, code that has no type yet stays `unread`, and a second later it gets no name
+ * either. A signal handler may call it.
+ */
+void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns);
+/* Before a run's last naming: frees the recipes' worker, and keeps no more results in memory. */
 void symbolizer_wind_down(struct symbolizer *symbolizer);
 
 /* Whose file it is. No worker describes the files of two clients. */

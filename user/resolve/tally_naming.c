@@ -3,12 +3,8 @@
 
 #include <errno.h>
 
-#include "util/log.h"
+#include "debuginfo/trouble.h"
 #include "util/scope.h"
-
-enum {
-	FILES_NAMED = 5 /* for each cause, in the life of an agent */
-};
 
 static uint64_t client_of(const struct tally *tally, const struct raw_site *site)
 {
@@ -46,27 +42,17 @@ static struct profile_site without_operand(const struct profile_site *site)
 /* A file that went with its short-lived process is too usual to mention. */
 static void warn_if_unread(const struct mapped_file *file)
 {
-	static struct {
-		int error;
-		const char *cause;
-		unsigned int told;
-	} causes[] = {
-		{ -EMFILE,
-		  "was gone when its turn came, and no descriptor was free to hold it. Raise `ulimit -n`",
-		  0 },
-		{ -EACCES,
-		  "may not be read by us. Add CAP_DAC_READ_SEARCH, or allow_other to a FUSE mount",
-		  0 },
-		{ -ESTALE, "was overwritten after it ran. Replace a binary by renaming, as `install` does",
-		  0 },
-	};
+	const char *cause = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
-		if (file->error == causes[i].error && causes[i].told++ < FILES_NAMED)
-			log_warning("%s has no names or types: it %s.%s", file->path,
-				    causes[i].cause,
-				    causes[i].told == FILES_NAMED ? " No more such files will be named."
-								  : "");
+	if (file->error == -EMFILE)
+		cause = "was gone when its turn came, and no descriptor was free to hold it. Raise `ulimit -n`";
+	else if (file->error == -EACCES)
+		cause = "may not be read by pgbpf. Add CAP_DAC_READ_SEARCH, or allow_other to its FUSE mount";
+	else if (file->error == -ESTALE)
+		cause = "was overwritten after it ran. Replace a binary by renaming, as `install` does";
+	if (cause)
+		trouble_warn(cause, "%s, and maybe others, has no names or types: it %s.",
+			     file->path, cause);
 }
 
 static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolizer,

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 
 #include "debuginfo/debug_file.h"
+#include "insn/recipes.h"
 #include "resolve/channel.h"
 #include "resolve/decode.h"
 #include "resolve/describer.h"
@@ -279,11 +280,26 @@ static void examine_perf_map(struct worker *worker, const struct job *job, size_
 	tell_site_map(worker, &map);
 }
 
+static void decode_windows(const struct worker *worker, const struct window_query *queries,
+			   size_t count)
+{
+	scoped_free struct keyed_recipe *recipes = mem_alloc(count, sizeof(*recipes));
+
+	for (size_t i = 0; i < count; i++)
+		recipes[i].recipe = recipe_from_window(queries[i].arch, queries[i].skid,
+						       &queries[i].window, queries[i].page_offset);
+	tell(worker, MESSAGE_RESULT, 0, recipes, count * sizeof(*recipes));
+}
+
 static void serve_job(struct worker *worker)
 {
 	scoped_message message = { .fd = -1 };
 
 	hear(worker, &message);
+	if (message.kind == MESSAGE_WINDOWS) {
+		decode_windows(worker, message.bytes, message.size / sizeof(struct window_query));
+		return;
+	}
 	const struct job *job = message.bytes;
 
 	if (message.kind != MESSAGE_JOB || message.size < sizeof(*job) + sizeof(*job->queries))
@@ -313,7 +329,8 @@ int worker_main(void)
 	};
 
 	prctl(PR_SET_NAME, "pgbpf-worker");
-	int error = sandbox_enter(WORKER_LIFELINE_FD);
+	int error = sandbox_enter(WORKER_LIFELINE_FD,
+				  strtoull(getenv(WORKER_MEMORY_VARIABLE) ?: "0", NULL, 10));
 
 	tell(&worker, MESSAGE_READY, error, NULL, 0);
 	if (error && error != -ENOSYS)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #define WORKER_ARGUMENT "--internal-worker"
+#define WORKER_MEMORY_VARIABLE "WORKER_MEMORY_BYTES"
 
 enum {
 	WORKER_CHANNEL_FD = 3,

@@ -2,12 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "process/cgroup_memory.h"
 #include "resolve/worker.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -18,7 +22,12 @@
 enum {
 	REAP_TRIES = 2000,
 	REAP_PAUSE_US = 500,
+	LEAST_MEMORY_BYTES = 32 << 20,
 };
+
+/* From here on, the sandbox's own limits are the lower ones. */
+#define AMPLE_MEMORY_BYTES (4ULL << 30)
+#define MEMORY_CHECK_NS (5 * NS_PER_SECOND)
 
 static uint64_t cpu_ns(const struct worker_link *link)
 {
@@ -29,24 +38,45 @@ static uint64_t cpu_ns(const struct worker_link *link)
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
-bool worker_link_is_in_time(const struct worker_link *link)
+static bool is_past_deadline(const struct worker_link *link)
 {
-	uint64_t used = cpu_ns(link);
+	uint64_t deadline_ns = link->deadline_ns;
 
-	return used < link->step_start_cpu_ns + link->limits.step_cpu_ns &&
-	       used < link->job_start_cpu_ns + link->limits.job_cpu_ns &&
-	       now_ns() < link->step_start_ns + link->limits.step_wall_ns;
+	return deadline_ns && now_ns() >= deadline_ns;
+}
+
+bool worker_link_is_in_time(struct worker_link *link)
+{
+	uint64_t used = cpu_ns(link), now = now_ns();
+
+	/* We were stopped or frozen ourselves, most likely with the worker. */
+	if (now - link->checked_ns > NS_PER_SECOND)
+		link->step_start_ns = MIN(now, link->step_start_ns + (now - link->checked_ns));
+	link->checked_ns = now;
+	if (is_past_deadline(link))
+		link->failure = FAILURE_DEADLINE;
+	else if (used >= link->step_start_cpu_ns + link->limits.step_cpu_ns ||
+		 used >= link->job_start_cpu_ns + link->limits.job_cpu_ns)
+		link->failure = FAILURE_CPU_TIME;
+	else if (now >= link->step_start_ns + link->limits.step_wall_ns)
+		link->failure = FAILURE_STALLED;
+	return !link->failure;
 }
 
 static bool keep_waiting(void *context)
 {
-	return worker_link_is_in_time(context);
+	struct worker_link *link = context;
+	siginfo_t state = { 0 };
+
+	if (!waitid(P_PID, link->pid, &state, WSTOPPED | WNOHANG) && state.si_pid)
+		link->failure = FAILURE_KILLED;
+	return worker_link_is_in_time(link);
 }
 
 void worker_link_progress(struct worker_link *link)
 {
 	link->step_start_cpu_ns = cpu_ns(link);
-	link->step_start_ns = now_ns();
+	link->step_start_ns = link->checked_ns = now_ns();
 }
 
 /* Only what the loader and the sanitizers read: the rest may hold secrets. */
@@ -67,9 +97,10 @@ static void pick_environment(char **picked, size_t room)
 
 /* It has its own session and blocks the signals that end a run, since the report comes after them.
  */
-static int spawn(int channel_fd, int lifeline_fd, pid_t *pid)
+static int spawn(int channel_fd, int lifeline_fd, uint64_t memory_bytes, pid_t *pid)
 {
-	char *arguments[] = { "pgbpf", WORKER_ARGUMENT, NULL }, *environment[4];
+	scoped_free char *memory = str_format(WORKER_MEMORY_VARIABLE "=%" PRIu64, memory_bytes);
+	char *arguments[] = { "pgbpf", WORKER_ARGUMENT, NULL }, *environment[5] = { memory };
 	scoped_fd channel = fcntl(channel_fd, F_DUPFD_CLOEXEC, WORKER_LIFELINE_FD + 1);
 	scoped_fd lifeline = fcntl(lifeline_fd, F_DUPFD_CLOEXEC, WORKER_LIFELINE_FD + 1);
 	posix_spawn_file_actions_t actions;
@@ -78,7 +109,7 @@ static int spawn(int channel_fd, int lifeline_fd, pid_t *pid)
 
 	if (channel < 0 || lifeline < 0)
 		return -errno;
-	pick_environment(environment, ARRAY_SIZE(environment));
+	pick_environment(environment + 1, ARRAY_SIZE(environment) - 1);
 	sigemptyset(&blocked);
 	sigaddset(&blocked, SIGINT);
 	sigaddset(&blocked, SIGTERM);
@@ -109,7 +140,7 @@ static int launch(struct worker_link *link)
 	if (pipe2(lifeline, O_CLOEXEC))
 		return -errno;
 	scoped_fd its_end = lifeline[0], own_end = lifeline[1];
-	int error = spawn(its_socket, its_end, &pid);
+	int error = spawn(its_socket, its_end, link->memory_bytes, &pid);
 
 	if (error)
 		return error;
@@ -132,26 +163,53 @@ static int start(struct worker_link *link)
 
 	if (!error && sandbox_error != -ENOSYS)
 		error = sandbox_error;
+	if (error)
+		worker_link_stop(link);
+	if (link->failure == FAILURE_KILLED || link->failure == FAILURE_DEADLINE)
+		return error;
 	if (!link->trouble_told && error)
 		log_warning(
-			"cannot start the process that reads binaries (%s), so code has no names or types",
+			"cannot start the process that reads binaries (%s), so code has no names or types, and the timer finds no addresses.",
 			strerror(-error));
 	else if (!link->trouble_told && sandbox_error)
 		log_note(
 			"this kernel has no seccomp filters, so binaries are read with fewer guards");
 	link->trouble_told |= error || sandbox_error;
-	if (error)
-		worker_link_stop(link);
+	link->failure = error ? FAILURE_NO_WORKER : FAILURE_NONE;
 	return error;
+}
+
+/* A worker's limit is fixed, so it is replaced when the room has changed much. */
+static void fit_memory(struct worker_link *link)
+{
+	struct cgroup_memory cgroup;
+
+	if (link->pid && now_ns() - link->memory_checked_ns < MEMORY_CHECK_NS)
+		return;
+	uint64_t room = cgroup_memory(0, &cgroup) ? CGROUP_NO_LIMIT : cgroup.room_bytes;
+	uint64_t bytes = MIN(MAX(room / 100 * link->limits.memory_percent, LEAST_MEMORY_BYTES),
+			     AMPLE_MEMORY_BYTES);
+
+	link->memory_checked_ns = now_ns();
+	if (bytes < link->memory_bytes / 8 * 7 || bytes > link->memory_bytes / 2 * 3)
+		worker_link_stop(link);
+	if (!link->pid)
+		link->memory_bytes = bytes;
 }
 
 int worker_link_begin_job(struct worker_link *link)
 {
 	char byte;
 
+	if (is_past_deadline(link)) {
+		link->failure = FAILURE_DEADLINE;
+		return -ETIMEDOUT;
+	}
 	/* An idle worker says nothing, unless it has been killed. */
 	if (link->pid && recv(link->channel.fd, &byte, 1, MSG_DONTWAIT) >= 0)
 		worker_link_stop(link);
+	fit_memory(link);
+	link->failure = FAILURE_NONE;
 	int error = link->pid ? 0 : start(link);
 
 	worker_link_progress(link);
@@ -179,12 +237,38 @@ void worker_link_usage(struct worker_link *link, uint64_t *total_cpu_ns, uint64_
 	pthread_mutex_unlock(&link->lock);
 }
 
+static enum worker_failure failure_of(int status)
+{
+	/* We and libdw both exit with 1 when an allocation fails. */
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status) == EXIT_FAILURE ? FAILURE_MEMORY : FAILURE_CRASH;
+	switch (WTERMSIG(status)) {
+	case SIGXFSZ:
+		return FAILURE_MEMORY;
+	case SIGABRT:
+	case SIGBUS:
+	case SIGFPE:
+	case SIGILL:
+	case SIGSEGV:
+	case SIGSYS:
+	case SIGTRAP:
+		return FAILURE_CRASH;
+	default:
+		return FAILURE_KILLED;
+	}
+}
+
 void worker_link_stop(struct worker_link *link)
 {
 	pid_t pid = link->pid;
+	int status = 0;
 
 	if (!pid)
 		return;
+	/* By the time that its socket closes, its status is settled, and our kill leaves it alone.
+	 */
+	bool has_ended = poll(&(struct pollfd){ link->channel.fd, POLLRDHUP, 0 }, 1, 0) > 0;
+
 	pthread_mutex_lock(&link->lock);
 	link->ended_cpu_ns += cpu_ns(link);
 	link->peak_bytes = peak_bytes_of(link);
@@ -193,8 +277,10 @@ void worker_link_stop(struct worker_link *link)
 	close(link->lifeline_fd);
 	close(link->channel.fd);
 	/* One that is stuck on a dead mount must not hold us. */
-	for (int tries = 0; tries < REAP_TRIES && !waitpid(pid, NULL, WNOHANG); tries++) {
+	for (int tries = 0; tries < REAP_TRIES && !waitpid(pid, &status, WNOHANG); tries++) {
 		kill(pid, SIGKILL);
 		usleep(REAP_PAUSE_US);
 	}
+	if (!link->failure)
+		link->failure = has_ended ? failure_of(status) : FAILURE_CRASH;
 }

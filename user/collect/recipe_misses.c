@@ -1,0 +1,222 @@
+#include "collect/recipe_misses.h"
+
+#include <sys/param.h>
+
+#include "collect/machine.h"
+#include "collect/recipe_table.h"
+#include "resolve/tally.h"
+#include "util/background.h"
+#include "util/clock.h"
+
+/* A page is looked up only once its address is known, so a backlog must not last. */
+#define LONGEST_LEARNING_NS (500 * NS_PER_MS)
+
+enum {
+	MOST_WAITING = 4096
+};
+
+struct batch {
+	VEC(struct recipe_miss) misses;
+	uint64_t oldest_ns;
+};
+
+struct recipe_misses {
+	struct sampler *sampler;
+	struct symbolizer *symbolizer;
+	enum skid skid;
+	recipe_miss_visitor *count;
+	void *context;
+	struct background *thread;
+	struct batch waiting, working; /* the second is the thread's while it is busy */
+};
+
+static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
+			  struct recipe_miss *miss)
+{
+	const struct notice *notice = &miss->notice;
+	struct sample *sample = &miss->notice.sample;
+
+	miss->leaf_caller = recipe->flags & RECIPE_FRAMELESS ? notice->return_address : 0;
+	/* The memory that an indirect recipe reads has changed since. */
+	sample->key.page_miss =
+		recipe->flags & RECIPE_INDIRECT ? PAGE_MISS_ADDRESS_OVERWRITTEN : recipe->page_miss;
+	sample->key.op = recipe->op;
+	if (!(sample->key.flags & SAMPLE_HAS_STACK))
+		sample->key.caller = miss->leaf_caller;
+	if (sample->key.page_miss)
+		return;
+	sample_take_address(sample, recipe, recipe_sum_value(&recipe->address, notice->registers),
+			    notice->registers);
+	sampler_look_up_page(sampler, notice->task, sample);
+	sample_check_estimate(sample);
+}
+
+static void learn_function(struct recipe_misses *misses, const struct code_place *code)
+{
+	if (!code->file || code->file->kind == CODE_JIT)
+		return;
+	scoped_mapped_file *opened = mapped_file_open(code->file);
+	struct code_file file = code_file_of(opened);
+	recipe_list recipes = { 0 };
+
+	symbolizer_recipes(misses->symbolizer, &file, code->offset,
+			   misses->skid == SKID_NONE ? SITE_EXACT : SITE_TIMER, &recipes);
+	recipe_table_add(misses->sampler, recipes.items, recipes.count);
+	vec_free(&recipes);
+}
+
+/* A miss in no known function. Its recipe is made from the bytes around it. */
+struct stray {
+	struct recipe_miss *miss;
+	bool is_kept; /* false if its function was never tried, so that the next sample asks again
+		       */
+};
+
+typedef VEC(struct stray) stray_list;
+
+static void use_window_recipe(struct recipe_misses *misses, const struct stray *stray,
+			      struct recipe recipe)
+{
+	struct keyed_recipe keyed = { code_window_hash(&stray->miss->notice.window), recipe };
+
+	keyed.recipe.flags |= RECIPE_FROM_WINDOW;
+	if (stray->is_kept && !recipe_table_find(misses->sampler, keyed.code_hash))
+		recipe_table_add(misses->sampler, &keyed, 1);
+	follow_recipe(misses->sampler, &keyed.recipe, stray->miss);
+}
+
+static void resolve_strays(struct recipe_misses *misses, const stray_list *strays)
+{
+	scoped_free struct window_query *queries = mem_alloc(strays->count, sizeof(*queries));
+	recipe_list recipes = { 0 };
+
+	for (size_t i = 0; i < strays->count; i++) {
+		const struct notice *notice = &strays->items[i].miss->notice;
+
+		queries[i] = (struct window_query){ notice->window,
+						    notice->sample.key.ip % CODE_PAGE_BYTES,
+						    machine_arch(), misses->skid };
+	}
+	symbolizer_window_recipes(misses->symbolizer, queries, strays->count, &recipes);
+	for (size_t i = 0; i < recipes.count; i++)
+		use_window_recipe(misses, &strays->items[i], recipes.items[i].recipe);
+	vec_free(&recipes);
+}
+
+static void resolve_batch(void *context)
+{
+	struct recipe_misses *misses = context;
+	uint64_t until_ns = now_ns() + LONGEST_LEARNING_NS, slowest_ns = 0;
+	stray_list strays = { 0 };
+
+	vec_each(miss, &misses->working.misses) {
+		const struct notice *notice = &miss->notice;
+		uint64_t code_hash = code_window_hash(&notice->window), start_ns = now_ns();
+		/* The slowest call, such as the one that reads kallsyms, takes no time from the
+		 * rest. */
+		struct stray stray = { miss, start_ns < until_ns + slowest_ns };
+
+		if (stray.is_kept && !recipe_table_find(misses->sampler, code_hash)) {
+			learn_function(misses, &miss->code);
+			slowest_ns = MAX(slowest_ns, now_ns() - start_ns);
+		}
+		const struct recipe *known = recipe_table_find(misses->sampler, code_hash);
+
+		if (known)
+			follow_recipe(misses->sampler, known, miss);
+		else if (is_kernel_address(notice->sample.key.ip)) /* which no worker may see */
+			use_window_recipe(misses, &stray,
+					  recipe_from_window(machine_arch(), misses->skid,
+							     &notice->window,
+							     notice->sample.key.ip));
+		else
+			vec_push(&strays, stray);
+	}
+	if (strays.count)
+		resolve_strays(misses, &strays);
+	vec_free(&strays);
+}
+
+int recipe_misses_create(struct sampler *sampler, struct symbolizer *symbolizer, enum skid skid,
+			 recipe_miss_visitor *count, void *context, struct recipe_misses **result)
+{
+	struct recipe_misses *misses = mem_alloc(1, sizeof(*misses));
+
+	*misses = (struct recipe_misses){ sampler,
+					  symbolizer,
+					  skid,
+					  count,
+					  context,
+					  .waiting.oldest_ns = UINT64_MAX,
+					  .working.oldest_ns = UINT64_MAX };
+	int error = background_create(resolve_batch, misses, &misses->thread);
+
+	if (error)
+		free(misses);
+	*result = error ? NULL : misses;
+	return error;
+}
+
+static void release_miss(struct recipe_miss *miss)
+{
+	mapped_file_release(miss->code.file);
+	free(miss->stack);
+}
+
+static void clear_batch(struct batch *batch)
+{
+	vec_each(miss, &batch->misses)
+		release_miss(miss);
+	vec_free(&batch->misses);
+	batch->oldest_ns = UINT64_MAX;
+}
+
+void recipe_misses_destroy(struct recipe_misses *misses)
+{
+	if (!misses)
+		return;
+	background_destroy(misses->thread);
+	clear_batch(&misses->waiting);
+	clear_batch(&misses->working);
+	free(misses);
+}
+
+void recipe_misses_add(struct recipe_misses *misses, struct recipe_miss *miss)
+{
+	struct batch *waiting = &misses->waiting;
+
+	miss->notice.sample.key.page_miss = PAGE_MISS_NO_RECIPE;
+	if (waiting->misses.count == MOST_WAITING) {
+		misses->count(misses->context, miss);
+		release_miss(miss);
+		return;
+	}
+	vec_push(&waiting->misses, *miss);
+	waiting->oldest_ns = MIN(waiting->oldest_ns, miss->notice.sample.time_ns);
+}
+
+int recipe_misses_fd(const struct recipe_misses *misses)
+{
+	return background_fd(misses->thread);
+}
+
+void recipe_misses_service(struct recipe_misses *misses, bool waits)
+{
+	do {
+		if (background_finish(misses->thread, waits)) {
+			vec_each(miss, &misses->working.misses)
+				misses->count(misses->context, miss);
+			clear_batch(&misses->working);
+		}
+		if (background_is_busy(misses->thread) || !misses->waiting.misses.count)
+			return;
+		misses->working = misses->waiting;
+		misses->waiting = (struct batch){ .oldest_ns = UINT64_MAX };
+		background_start(misses->thread);
+	} while (waits);
+}
+
+uint64_t recipe_misses_oldest_ns(const struct recipe_misses *misses)
+{
+	return MIN(misses->waiting.oldest_ns, misses->working.oldest_ns);
+}
