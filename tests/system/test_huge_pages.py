@@ -1,35 +1,17 @@
 """Heat, advice, calibration, promotion and diff, on workloads with a planted hot range."""
 import contextlib
-import ctypes
 import json
 import os
 import re
 import resource
-import shutil
 import signal
-import sqlite3
-from pathlib import Path
 
 import pytest
 
 from harness import GIB, KIB, MIB, pgbpf, pgbpf_json, running, samples, workload
+from huge_pages import HUGE, THP, altered, huge_bytes, needs_2m_pages, needs_collapse, record
 
-THP = Path("/sys/kernel/mm/transparent_hugepage")
-HUGE = 2 * MIB
-MADV_COLLAPSE = 25
-
-
-def has_thp():
-    return (THP.exists() and "[never]" not in (THP / "enabled").read_text()
-            and int((THP / "hpage_pmd_size").read_text()) == HUGE)
-
-
-def can_collapse():
-    return ctypes.CDLL(None).madvise(None, ctypes.c_size_t(0), MADV_COLLAPSE) == 0
-
-
-pytestmark = pytest.mark.skipif(not has_thp(), reason="needs transparent huge pages of 2M")
-needs_collapse = pytest.mark.skipif(not can_collapse(), reason="needs MADV_COLLAPSE")
+pytestmark = needs_2m_pages
 
 
 @contextlib.contextmanager
@@ -41,16 +23,6 @@ def heat(pattern, mapping, offset, hot, *words):
         yield process
 
 
-def record(process, path, *options, least=600):
-    """Returns a snapshot with enough samples, however busy the machine is."""
-    for seconds in (slack * least / 4000 for slack in (3, 12, 48)):
-        report = pgbpf_json("record", "-p", process.pid, "-d", seconds, "-F", 4000, "-o", path,
-                            *options)
-        if report["samples"] >= least:
-            break
-    return path
-
-
 def advise(pattern, mapping, offset, hot, *words, folder):
     with heat(pattern, mapping, offset, hot, *words) as process:
         return process, pgbpf_json("advise", record(process, folder / "heat.pgbpf"))
@@ -59,18 +31,6 @@ def advise(pattern, mapping, offset, hot, *words, folder):
 def covered(advice, start, end):
     return sum(max(0, min(end, int(high, 16)) - max(start, int(low, 16)))
                for low, high in advice["ranges"])
-
-
-def huge_bytes(process):
-    text = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
-    return int(re.search(r"AnonHugePages: +(\d+)", text)[1]) * KIB
-
-
-def altered(snapshot, copy, statement):
-    shutil.copy(snapshot, copy)
-    with contextlib.closing(sqlite3.connect(copy)) as database, database:
-        assert database.execute(statement).rowcount
-    return copy
 
 
 @pytest.fixture(scope="module")
@@ -127,8 +87,11 @@ def test_too_few_samples_give_no_advice(tmp_path):
 
 
 def test_pointer_chase_is_promoted_with_a_warning_of_its_forks(tmp_path):
-    process, result = advise("chase", 512 * MIB, 128 * MIB, 256 * MIB, "sparse", "fork",
-                             folder=tmp_path)
+    for _ in range(5):  # a recording may end while a child shares the heap
+        process, result = advise("chase", 512 * MIB, 128 * MIB, 256 * MIB, "sparse", "fork",
+                                 folder=tmp_path)
+        if result["processes"][0]["verdict"] != "copy-on-write":
+            break
     [advice] = [advice for advice in result["advice"] if advice["pid"] == process.pid]
     assert advice["action"] == "promote" and advice["types"] == ["struct item"]
     assert advice["bytes"] == covered(advice, *process.hot) >= 0.9 * 256 * MIB

@@ -42,8 +42,8 @@ struct load {
 static void add_extent(struct world *world, uint64_t start, uint64_t end, uint64_t resident_bytes,
 		       uint64_t huge_bytes)
 {
-	struct profile_extent extent = { BASE + start, 1, .end = BASE + end, resident_bytes,
-					 huge_bytes };
+	struct profile_extent extent = { BASE + start,	 1,	     .end = BASE + end,
+					 resident_bytes, huge_bytes, .cow_measured = true };
 
 	*(struct profile_extent *)table_put(&world->profile->extents, &extent, NULL) = extent;
 }
@@ -291,22 +291,78 @@ static void measured_tlb_bits_overrule_the_footprint(void **state)
 	(void)state;
 }
 
-static void holes_are_spared_and_sparse_regions_cost_memory(void **state)
+static void holes_are_spared_and_partly_filled_regions_cost_memory(void **state)
 {
 	struct world world;
 	const struct advice *advice;
 
 	world_init(&world, 512 * MIB, false, 1);
+	world.process->resident_bytes = 410 * MIB;
 	add_extent(&world, 0, 256 * MIB, 256 * MIB, 0);
 	add_extent(&world, 256 * MIB, 258 * MIB, 0, 0);
-	add_extent(&world, 258 * MIB, 512 * MIB, 54 * MIB, 0);
+	add_extent(&world, 258 * MIB, 512 * MIB, 154 * MIB, 0);
 	SAMPLE(&world, 0, 256 * MIB, 256);
 	SAMPLE(&world, 258 * MIB, 254 * MIB, 254);
 	advice = advise(&world);
 	assert_int_equal(advice->bytes, 510 * MIB);
-	assert_int_equal(advice->memory_bytes, 200 * MIB);
-	assert_true(mentions(&advice->warnings, "200M more"));
+	assert_int_equal(advice->memory_bytes, 100 * MIB);
+	assert_true(mentions(&advice->warnings, "100M more"));
 	world_deinit(&world);
+	(void)state;
+}
+
+static void sparse_and_shared_regions_are_left_alone_with_their_gain(void **state)
+{
+	struct world world;
+	const struct advice *advice;
+	const struct finding *finding;
+
+	world_init(&world, 768 * MIB, false, 1);
+	world.process->resident_bytes = 568 * MIB;
+	world.process->runtime = RUNTIME_GLIBC;
+	add_extent(&world, 0, 256 * MIB, 256 * MIB, 0);
+	add_extent(&world, 256 * MIB, 512 * MIB, 256 * MIB, 0);
+	add_extent(&world, 512 * MIB, 768 * MIB, 56 * MIB, 0);
+	((struct profile_extent *)table_at(&world.profile->extents, 2))->cow_bytes = 200 * MIB;
+	SAMPLE(&world, 0, 768 * MIB, 6000);
+	advice = advise(&world);
+	finding = world.report.findings.items;
+	assert_int_equal(covered(advice, 0, 256 * MIB), 256 * MIB);
+	assert_int_equal(advice->bytes, 256 * MIB);
+	assert_true(advice->memory_known && !advice->memory_bytes);
+	assert_float_equal(advice->share, 1.0 / 3, 0.02);
+	assert_int_equal(finding->cow.bytes, 256 * MIB);
+	assert_int_equal(finding->cow.added_bytes, 200 * MIB);
+	assert_int_equal(finding->sparse.bytes, 256 * MIB);
+	assert_int_equal(finding->sparse.added_bytes, 200 * MIB);
+	assert_true(mentions(&advice->how, "these ranges alone"));
+	assert_true(mentions(&advice->how,
+			     "later). That also fills its sparse memory, and may add 200M"));
+	assert_true(mentions(&advice->how, "enabled. That also fills its sparse memory"));
+	world_deinit(&world);
+	(void)state;
+}
+
+static void pages_that_were_not_read_are_never_free(void **state)
+{
+	struct world world;
+
+	world_init(&world, GIB, false, 1);
+	((struct profile_extent *)table_at(&world.profile->extents, 1))->cow_measured = false;
+	SAMPLE(&world, 0, GIB, 2000);
+	assert_false(advise(&world)->memory_known);
+	assert_true(mentions(&advise(&world)->warnings, "may add up to 1G"));
+
+	add_extent(&world, 0, REGION, REGION, 0);
+	assert_false(advise(&world)->memory_known);
+	world.mapping->cow_bytes = 900 * MIB;
+	expect_verdict(&world, VERDICT_COPY_ON_WRITE);
+
+	world_init(&world, 1024 * GIB, false, 1);
+	add_extent(&world, 0, REGION, 4096, 0);
+	world.mapping->resident_bytes = 128 * MIB;
+	SAMPLE(&world, 0, 1024 * GIB, 2000);
+	expect_verdict(&world, VERDICT_SPARSE);
 	(void)state;
 }
 
@@ -498,7 +554,9 @@ int main(void)
 		cmocka_unit_test(a_stride_of_a_page_is_no_scan),
 		cmocka_unit_test(only_the_part_that_is_not_scanned_is_promoted),
 		cmocka_unit_test(measured_tlb_bits_overrule_the_footprint),
-		cmocka_unit_test(holes_are_spared_and_sparse_regions_cost_memory),
+		cmocka_unit_test(holes_are_spared_and_partly_filled_regions_cost_memory),
+		cmocka_unit_test(sparse_and_shared_regions_are_left_alone_with_their_gain),
+		cmocka_unit_test(pages_that_were_not_read_are_never_free),
 		cmocka_unit_test(gain_follows_the_calibration_of_that_machine),
 		cmocka_unit_test(calibrated_ranges_are_narrow),
 		cmocka_unit_test(demotion_spares_every_hot_region),

@@ -9,6 +9,11 @@
 #include "process/residency.h"
 #include "util/scope.h"
 
+#define PRESENT (1ULL << 63)
+#define SWAPPED (1ULL << 62)
+#define FILE_PAGE (1ULL << 61)
+#define EXCLUSIVE (1ULL << 56)
+
 enum {
 	REGION_PAGES = 16,
 	REGIONS = 7,
@@ -32,6 +37,9 @@ static struct residency_query query_of(int fd, uint64_t start)
 	return (struct residency_query){ fd,
 					 { start, start + REGIONS * region_bytes,
 					   .resident_bytes = 1 },
+					 false,
+					 start,
+					 start + REGIONS * region_bytes,
 					 region_bytes,
 					 UINT64_MAX,
 					 SIZE_MAX };
@@ -86,8 +94,10 @@ static void entries_serve_where_there_is_no_scan(void **state)
 	page_extent_list extents = { 0 };
 
 	for (int page = 0; page < REGIONS * REGION_PAGES; page++) {
-		uint64_t entry = (uint64_t)(page % REGION_PAGES < planted[page / REGION_PAGES])
-				 << 63;
+		/* The rest are the zero page, which nobody maps exclusively. */
+		uint64_t entry =
+			PRESENT |
+			(page % REGION_PAGES < planted[page / REGION_PAGES] ? EXCLUSIVE : 0);
 
 		assert_int_equal(write(fd, &entry, sizeof(entry)), sizeof(entry));
 	}
@@ -99,11 +109,41 @@ static void entries_serve_where_there_is_no_scan(void **state)
 	(void)state;
 }
 
+static void only_pages_that_a_collapse_frees_are_not_copy_on_write(void **state)
+{
+	static const struct {
+		uint64_t entry;
+		bool resident, cow, cow_in_file;
+	} kinds[] = {
+		{ 0, false, false, false },
+		{ SWAPPED | EXCLUSIVE, false, false, false },
+		{ PRESENT | EXCLUSIVE, true, false, true },
+		{ PRESENT, true, true, true },
+		{ PRESENT | FILE_PAGE, true, true, false },
+	};
+	scoped_fd fd = memfd_create("pagemap", 0);
+	uint64_t page_bytes = getpagesize();
+	struct page_extent page = { .end = page_bytes };
+
+	assert_false(residency_count(fd, false, &page));
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		assert_int_equal(pwrite(fd, &kinds[i].entry, sizeof(uint64_t), 0),
+				 sizeof(uint64_t));
+		assert_true(residency_count(fd, false, &page));
+		assert_int_equal(page.resident_bytes, kinds[i].resident * page_bytes);
+		assert_int_equal(page.cow_bytes, kinds[i].cow * page_bytes);
+		assert_true(residency_count(fd, true, &page));
+		assert_int_equal(page.cow_bytes, kinds[i].cow_in_file * page_bytes);
+	}
+	(void)state;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(own_pages_are_found_within_the_limits),
 		cmocka_unit_test(entries_serve_where_there_is_no_scan),
+		cmocka_unit_test(only_pages_that_a_collapse_frees_are_not_copy_on_write),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

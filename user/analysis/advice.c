@@ -34,19 +34,11 @@ const char *verdict_name(enum verdict verdict)
 		[VERDICT_TLB_HITS] = "tlb-hits",
 		[VERDICT_SMALL_MAPPINGS] = "small-mappings",
 		[VERDICT_SMALL_GAIN] = "small-gain",
+		[VERDICT_COPY_ON_WRITE] = "copy-on-write",
+		[VERDICT_SPARSE] = "sparse",
 	};
 
 	return names[verdict];
-}
-
-static enum page_state state_of(const struct profile_extent *extent)
-{
-	if (!extent->resident_bytes)
-		return PAGES_ABSENT;
-	if (!extent->huge_bytes)
-		return PAGES_BASE;
-	/* An old kernel tells how much of a mapping is huge, but not which part. */
-	return extent->huge_bytes >= extent->end - extent->start ? PAGES_HUGE : PAGES_UNKNOWN;
 }
 
 static bool continues(const struct advice_range *before, const struct advice_range *range)
@@ -75,18 +67,13 @@ static void add_part(struct advice *advice, struct advice_range range, uint64_t 
 
 uint64_t advice_add_range(struct advice *advice, struct advice_range range, unsigned int states)
 {
-	struct extent_span extents = extents_within(range.mapping->extents, range.start, range.end);
-	uint64_t bytes_before = advice->bytes, reached = range.start;
+	page_run_list runs = page_runs_of(range.mapping, range.start, range.end);
+	uint64_t bytes_before = advice->bytes;
 
-	vec_each(extent, &extents) {
-		if (states & 1U << PAGES_UNKNOWN)
-			add_part(advice, range, reached, extent->start);
-		if (states & 1U << state_of(extent))
-			add_part(advice, range, extent->start, extent->end);
-		reached = extent->end;
-	}
-	if (states & 1U << PAGES_UNKNOWN)
-		add_part(advice, range, reached, range.end);
+	vec_each(run, &runs)
+		if (states & 1U << run->state)
+			add_part(advice, range, run->start, run->end);
+	vec_free(&runs);
 	return advice->bytes - bytes_before;
 }
 
@@ -185,12 +172,13 @@ void advice_report_init(struct advice_report *report, const struct profile *prof
 		struct finding finding = { .process = process };
 
 		keep_if(advise_data_promotion(profile, process, &data, &finding), report, &data);
+		if (finding.verdict != VERDICT_TOO_FEW_SAMPLES &&
+		    finding.verdict != VERDICT_FAULTS_ONLY) {
+			keep_if(advise_code_promotion(profile, process, &code, &finding), report,
+				&code);
+			keep_if(advise_demotion(profile, process, &cold), report, &cold);
+		}
 		vec_push(&report->findings, finding);
-		if (finding.verdict == VERDICT_TOO_FEW_SAMPLES ||
-		    finding.verdict == VERDICT_FAULTS_ONLY)
-			continue;
-		keep_if(advise_code_promotion(profile, process, &code), report, &code);
-		keep_if(advise_demotion(profile, process, &cold), report, &cold);
 	}
 	vec_sort(&report->advice, compare_advice);
 }

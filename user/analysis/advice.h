@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/gain.h"
-#include "analysis/heat.h"
+#include "analysis/page_runs.h"
 
 enum advice_action {
 	ADVICE_PROMOTE,
@@ -13,6 +13,9 @@ enum advice_target {
 	ADVICE_DATA,
 	ADVICE_CODE,
 };
+
+/* `promote` adds to a process's memory at most one part in this many. */
+#define GROWTH_DIVISOR 10
 
 /* Whole regions of one mapping. */
 struct advice_range {
@@ -29,7 +32,7 @@ struct advice {
 	enum advice_target target;
 	VEC(struct advice_range) ranges; /* hottest first; to demote, by address */
 	uint64_t bytes;
-	/* Resident memory that promoting adds, or the most that demoting can give back. */
+	/* Memory that promoting adds, or the most that demoting can give back. */
 	uint64_t memory_bytes;
 	bool memory_known;
 	double share;		/* of the process's time or accesses, in the ranges: 0 to 1 */
@@ -53,6 +56,15 @@ enum verdict {
 	VERDICT_TLB_HITS,
 	VERDICT_SMALL_MAPPINGS,
 	VERDICT_SMALL_GAIN,
+	VERDICT_COPY_ON_WRITE,
+	VERDICT_SPARSE,
+};
+
+/* Hot memory that is not advised, since huge pages there would cost too much memory. */
+struct left_alone {
+	uint64_t bytes;
+	uint64_t added_bytes; /* the most that promoting it would add */
+	double share, gain;   /* of the process's time */
 };
 
 struct finding {
@@ -62,6 +74,7 @@ struct finding {
 	bool gain_known;	/* not with too few samples, faults or no addresses */
 	struct gain_range gain; /* of putting all its data on huge pages */
 	bool calibrated;
+	struct left_alone cow, sparse; /* of data and code */
 };
 
 /* It borrows from the profile, and must not move. */
@@ -77,3 +90,5 @@ void advice_report_deinit(struct advice_report *report);
 const char *advice_action_name(enum advice_action action);
 const char *advice_target_name(enum advice_target target);
 const char *verdict_name(enum verdict verdict);
+/* For VERDICT_COPY_ON_WRITE or VERDICT_SPARSE: a sentence that the caller frees. */
+char *left_alone_reason(const struct finding *finding, enum verdict verdict);

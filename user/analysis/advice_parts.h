@@ -1,24 +1,19 @@
 /* The steps of advice_report_init(). */
 #pragma once
 
-#include "analysis/advice.h"
+#include "analysis/hot_ranges.h"
 
 /* Each fills in a zeroed `advice`, and says whether it is worth giving. */
 bool advise_data_promotion(const struct profile *profile, const struct process_heat *process,
 			   struct advice *advice, struct finding *finding);
 bool advise_code_promotion(const struct profile *profile, const struct process_heat *process,
-			   struct advice *advice);
+			   struct advice *advice, struct finding *finding);
 bool advise_demotion(const struct profile *profile, const struct process_heat *process,
 		     struct advice *advice);
+/* Takes what is sparse or copy-on-write out of the ranges' shares and gains, into `finding`. */
+void advice_leave_alone(hot_range_list *ranges, enum advice_target target, struct finding *finding);
 /* Fills in `how` and `warnings`. */
 void advise_remedies(const struct profile *profile, struct advice *advice);
-
-enum page_state {
-	PAGES_UNKNOWN,
-	PAGES_ABSENT,
-	PAGES_BASE,
-	PAGES_HUGE,
-};
 
 /*
  * Adds the parts of `range` whose state has its bit in `states`, joined to the range before where

@@ -16,9 +16,14 @@ enum {
 /* A range must repay its huge pages at least this well, against the process's average. */
 #define LEAST_RELATIVE_YIELD (1.0 / 3)
 
+static double promotable_bytes(const struct hot_range *range)
+{
+	return (double)(range->end - range->start - range->left_bytes);
+}
+
 static double yield(const struct hot_range *range)
 {
-	return range->start < range->end ? range->gain / (double)(range->end - range->start) : 0;
+	return promotable_bytes(range) > 0 ? range->gain / promotable_bytes(range) : 0;
 }
 
 static int compare_yields(const void *left, const void *right)
@@ -68,7 +73,7 @@ static size_t choose(hot_range_list *ranges, struct banked banked)
 	size_t count = 0;
 
 	vec_each(range, ranges)
-		all_bytes += (double)(range->end - range->start);
+		all_bytes += promotable_bytes(range);
 	vec_sort(ranges, compare_yields);
 	vec_each(range, ranges) {
 		if (gain >= ENOUGH_OF_THE_GAIN * all_gain ||
@@ -84,11 +89,13 @@ static void count_added_memory(struct advice *advice)
 {
 	advice->memory_known = true;
 	vec_each(range, &advice->ranges) {
-		struct heat_cell cell = heat_of_range(range->mapping, range->start, range->end);
-		uint64_t bytes = range->end - range->start;
+		page_run_list runs = page_runs_of(range->mapping, range->start, range->end);
 
-		advice->memory_known &= cell.measured;
-		advice->memory_bytes += bytes - MIN(cell.resident_bytes, bytes);
+		vec_each(run, &runs) {
+			advice->memory_known &= run->measured;
+			advice->memory_bytes += run->added_bytes;
+		}
+		vec_free(&runs);
 	}
 }
 
@@ -182,7 +189,14 @@ static void decline(struct finding *finding, const hot_range_list *ranges,
 		    const struct gain_model *model)
 {
 	struct causes causes = find_causes(finding->process, ranges, model);
+	double left_gain = finding->cow.gain + finding->sparse.gain;
 
+	if (left_gain > 0 && left_gain + total_gain(ranges) >= LEAST_GAIN) {
+		finding->verdict = finding->cow.gain > finding->sparse.gain ? VERDICT_COPY_ON_WRITE
+									    : VERDICT_SPARSE;
+		finding->reason = left_alone_reason(finding, finding->verdict);
+		return;
+	}
 	finding->verdict = VERDICT_SMALL_GAIN;
 	for (int verdict = VERDICT_NO_ADDRESSES; verdict < VERDICT_SMALL_GAIN; verdict++)
 		if (causes.shares[verdict] > causes.shares[finding->verdict])
@@ -236,11 +250,12 @@ bool advise_data_promotion(const struct profile *profile, const struct process_h
 	if (lacks_evidence(process, finding))
 		return false;
 	hot_ranges_find(profile, process, &model, ADVICE_DATA, &ranges);
-	used_bytes = take_best(advice, &ranges, banked_of(process, &model));
 	measured = model.calibrated && process->run->unit == UNIT_CPU_TIME;
-	advice->gain = gain_range_of(advice->estimate, measured);
 	finding->gain = gain_range_of(total_gain(&ranges), measured);
 	finding->gain_known = true;
+	advice_leave_alone(&ranges, ADVICE_DATA, finding);
+	used_bytes = take_best(advice, &ranges, banked_of(process, &model));
+	advice->gain = gain_range_of(advice->estimate, measured);
 	if (advice->estimate >= LEAST_GAIN)
 		advice->reason = explain_promotion(advice, &model, used_bytes);
 	else
@@ -250,12 +265,13 @@ bool advise_data_promotion(const struct profile *profile, const struct process_h
 }
 
 bool advise_code_promotion(const struct profile *profile, const struct process_heat *process,
-			   struct advice *advice)
+			   struct advice *advice, struct finding *finding)
 {
 	hot_range_list ranges = { 0 };
 	uint64_t used_bytes;
 
 	hot_ranges_find(profile, process, NULL, ADVICE_CODE, &ranges);
+	advice_leave_alone(&ranges, ADVICE_CODE, finding);
 	used_bytes = take_best(advice, &ranges, (struct banked){ 0 });
 	vec_free(&ranges);
 	if (advice->estimate < LEAST_GAIN)

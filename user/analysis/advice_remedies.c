@@ -14,6 +14,10 @@ struct setting {
 	enum runtime runtime;
 	bool anonymous, shared_memory, file, hugetlb;
 	uint32_t flags; /* enum mapping_flag, of any of them */
+	bool aligned;	/* any of them lies where the kernel could map a huge page */
+	bool forks;
+	/* What huge pages for all its anonymous memory would add, if that is over the limit. */
+	uint64_t bloat_bytes;
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -58,6 +62,39 @@ static enum runtime runtime_in_symbols(const struct profile *profile, uint32_t p
 	return RUNTIME_UNKNOWN;
 }
 
+/* These save by forking, perhaps less often than we watch. */
+static bool is_known_to_fork(const char *comm)
+{
+	return starts_with(comm, "redis-server") || starts_with(comm, "valkey-server") ||
+	       starts_with(comm, "keydb-server");
+}
+
+static bool is_over_growth_limit(const struct profile_process *process, uint64_t added_bytes)
+{
+	return added_bytes > process->resident_bytes / GROWTH_DIVISOR;
+}
+
+static uint64_t bloat_of(const struct process_heat *process)
+{
+	uint64_t bytes = 0, region_bytes = process->run->pmd_page_bytes;
+
+	vec_each(heat, &process->mappings) {
+		const struct profile_mapping *mapping = &heat->mapping;
+
+		if (mapping->flags & (MAPPING_FILE | MAPPING_SHARED | MAPPING_MADV_NOHUGEPAGE) ||
+		    !mapping->resident_bytes)
+			continue;
+		page_run_list runs = page_runs_of(heat, align_up(mapping->start, region_bytes),
+						  align_down(mapping->end, region_bytes));
+
+		vec_each(run, &runs)
+			if (run->state == PAGES_SPARSE || run->state == PAGES_BASE)
+				bytes += run->added_bytes;
+		vec_free(&runs);
+	}
+	return is_over_growth_limit(process->process, bytes) ? bytes : 0;
+}
+
 static struct setting setting_of(const struct profile *profile, const struct advice *advice)
 {
 	const struct profile_process *process = advice->process->process;
@@ -66,6 +103,9 @@ static struct setting setting_of(const struct profile *profile, const struct adv
 		.mode = profile_text(profile, advice->process->run->thp_enabled),
 		.shmem_mode = profile_text(profile, advice->process->run->thp_shmem),
 		.runtime = process->runtime,
+		.forks = process->forks == ANSWER_YES ||
+			 is_known_to_fork(profile_text(profile, process->comm)),
+		.bloat_bytes = bloat_of(advice->process),
 	};
 
 	if (setting.runtime == RUNTIME_UNKNOWN || setting.runtime == RUNTIME_GLIBC)
@@ -76,6 +116,7 @@ static struct setting setting_of(const struct profile *profile, const struct adv
 		const struct profile_mapping *mapping = &range->mapping->mapping;
 
 		setting.flags |= mapping->flags;
+		setting.aligned |= !(mapping->flags & MAPPING_MISALIGNED);
 		if (mapping->flags & MAPPING_HUGETLB)
 			setting.hugetlb = true;
 		else if (is_shared_memory(mapping, profile_text(profile, mapping->name)))
@@ -111,6 +152,16 @@ static bool is_managed(const struct setting *setting)
 	return setting->runtime == RUNTIME_JVM || setting->runtime == RUNTIME_GO;
 }
 
+/* For a way that reaches all of the process's memory, and not the advised ranges alone. */
+static void say_with_cost(struct advice *advice, const struct setting *setting, const char *way)
+{
+	if (advice->action == ADVICE_PROMOTE && setting->bloat_bytes)
+		say(&advice->how, "%s. That also fills its sparse memory, and may add %s", way,
+		    format_size(setting->bloat_bytes).text);
+	else
+		say(&advice->how, "%s", way);
+}
+
 static void add_runtime_switch(struct advice *advice, const struct setting *setting)
 {
 	const char *text = NULL;
@@ -120,10 +171,10 @@ static void add_runtime_switch(struct advice *advice, const struct setting *sett
 		text = advice->action == ADVICE_PROMOTE ? switches[setting->runtime].promote
 							: switches[setting->runtime].demote;
 	if (text)
-		say(&advice->how, "%s", text);
+		say_with_cost(advice, setting, text);
 }
 
-/* Returns whether the process itself forbids huge pages there. */
+/* Returns whether the process itself rules out huge pages there. */
 static bool add_obstacles(struct advice *advice, const struct setting *setting)
 {
 	if (setting->process->thp_disabled == ANSWER_YES)
@@ -132,6 +183,10 @@ static bool add_obstacles(struct advice *advice, const struct setting *setting)
 	if (setting->flags & MAPPING_MADV_NOHUGEPAGE)
 		say(&advice->how,
 		    "Some of this memory is marked MADV_NOHUGEPAGE, by madvise() or as a thread's stack, and the kernel refuses to collapse that: remove the mark, or move the data");
+	if (!setting->aligned)
+		say(&advice->how,
+		    "First map it at an address that equals its offset modulo %s: the kernel cannot give it huge pages where it lies",
+		    format_size(advice->process->run->pmd_page_bytes).text);
 	return advice->how.count;
 }
 
@@ -148,17 +203,20 @@ static void promote_anonymous(struct advice *advice, const struct setting *setti
 		    "/khugepaged)");
 	if (!is_managed(setting))
 		say(&advice->how,
-		    "In its code: madvise(MADV_HUGEPAGE) on this memory, aligned to %s, before the first touch",
+		    "In its code: madvise(MADV_HUGEPAGE) on %s, aligned to %s, before the first touch",
+		    setting->bloat_bytes ? "these ranges alone" : "this memory",
 		    format_size(page_bytes).text);
 	add_runtime_switch(advice, setting);
-	if (advice->target == ADVICE_DATA && !is_managed(setting))
+	/* After a fork, a write needs a spare page in the pool; with none the child gets SIGBUS. */
+	if (advice->target == ADVICE_DATA && !is_managed(setting) && !setting->forks)
 		say(&advice->how,
 		    "For pages that are guaranteed: add %llu to vm.nr_hugepages, and map this memory with MAP_HUGETLB",
 		    (unsigned long long)(advice->bytes / page_bytes));
 	if (!is_mode(setting->mode, "always"))
-		say(&advice->how,
-		    "For every process on the machine, cold memory included: echo always > " THP_SYSFS
-		    "/enabled");
+		say_with_cost(
+			advice, setting,
+			"For every process on the machine, each of which may grow: echo always > " THP_SYSFS
+			"/enabled");
 }
 
 static void promote_file(struct advice *advice)
@@ -177,34 +235,27 @@ static void promote_file(struct advice *advice)
 	    "A file gets huge pages only on a file system with large folios or, for code, with CONFIG_READ_ONLY_THP_FOR_FS");
 }
 
-/* These save by forking, perhaps less often than we watch. */
-static bool is_known_to_fork(const char *comm)
+static void warn_of_promotion(struct advice *advice, const struct setting *setting)
 {
-	return starts_with(comm, "redis-server") || starts_with(comm, "valkey-server") ||
-	       starts_with(comm, "keydb-server");
-}
-
-static void warn_of_promotion(const struct profile *profile, struct advice *advice,
-			      const struct setting *setting)
-{
-	bool forked = setting->process->forks == ANSWER_YES;
-
-	if (advice->target == ADVICE_DATA && setting->anonymous &&
-	    (forked || is_known_to_fork(profile_text(profile, setting->process->comm))))
+	if (advice->target == ADVICE_DATA && setting->anonymous && setting->forks)
 		say(&advice->warnings,
 		    "It %s. While the child lives, a write splits or copies a whole huge page: expect slower writes and more memory then, and lose the gain until the pages are collapsed again",
-		    forked ? "forked while it was sampled" : "forks to save");
-	if (advice->memory_known && advice->memory_bytes > advice->bytes / 4)
+		    setting->process->forks == ANSWER_YES ? "forked while it was sampled"
+							  : "forks to save");
+	if (!advice->memory_known)
 		say(&advice->warnings,
-		    "These ranges are sparse: filling their huge pages takes %s more",
+		    "The recording does not say how much of these ranges is absent or copy-on-write, so huge pages may add up to %s. Only `pgbpf promote` measures that first",
+		    format_size(advice->bytes).text);
+	else if (is_over_growth_limit(setting->process, advice->memory_bytes))
+		say(&advice->warnings,
+		    "These ranges have holes: filling their huge pages takes %s more. `pgbpf promote` adds at most a tenth to its memory, so it will do only a part",
 		    format_size(advice->memory_bytes).text);
 	if (advice->process->run->nodes > 1)
 		say(&advice->warnings,
 		    "A huge page lies on one NUMA node: threads on other nodes may lose local memory");
 }
 
-static void remedy_promotion(const struct profile *profile, struct advice *advice,
-			     const struct setting *setting)
+static void remedy_promotion(struct advice *advice, const struct setting *setting)
 {
 	if (!add_obstacles(advice, setting) &&
 	    (setting->anonymous || setting->shared_memory || advice->target == ADVICE_CODE))
@@ -220,7 +271,7 @@ static void remedy_promotion(const struct profile *profile, struct advice *advic
 		    setting->shmem_mode ?: "not known");
 	if (setting->file)
 		promote_file(advice);
-	warn_of_promotion(profile, advice, setting);
+	warn_of_promotion(advice, setting);
 }
 
 static void remedy_demotion(struct advice *advice, const struct setting *setting)
@@ -250,7 +301,7 @@ void advise_remedies(const struct profile *profile, struct advice *advice)
 	struct setting setting = setting_of(profile, advice);
 
 	if (advice->action == ADVICE_PROMOTE)
-		remedy_promotion(profile, advice, &setting);
+		remedy_promotion(advice, &setting);
 	else
 		remedy_demotion(advice, &setting);
 }

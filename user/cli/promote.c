@@ -107,7 +107,9 @@ const struct command promote_command = {
 	.summary = "move the advised memory of live processes to huge pages",
 	.description =
 		"Collapses the ranges that `pgbpf advise` would promote, hottest first, with no restart.\n"
-		"The snapshot must be of this boot, and its processes must still run.\n",
+		"The snapshot must be of this boot, and its processes must still run.\n"
+		"It leaves sparse and copy-on-write memory alone, adds at most a tenth to a process's\n"
+		"memory, and keeps headroom in the machine and under each cgroup's limit.\n",
 	.examples = "  sudo pgbpf promote app.pgbpf                       print the plan\n"
 		    "  sudo pgbpf promote app.pgbpf --budget 512M --yes   carry it out\n",
 	.run = run,

@@ -139,10 +139,10 @@ uint64_t calibration_default_cap(void)
 
 static int fill_huge(struct arena *arena, uint64_t bytes, uint64_t huge_page_bytes)
 {
-	uint64_t before = memory_huge_bytes(getpid()), got;
+	uint64_t before = memory_of_process(getpid()).huge_bytes, got;
 	int error = arena_fill(arena, bytes, huge_page_bytes, MADV_HUGEPAGE);
 
-	got = memory_huge_bytes(getpid()) - before;
+	got = memory_of_process(getpid()).huge_bytes - before;
 	if (error || got >= bytes - bytes / 20)
 		return error;
 	return fail(-ENOMEM,

@@ -4,14 +4,14 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "process/cgroup_memory.h"
+#include "process/procfs.h"
 #include "util/file.h"
 
 enum {
 	TEXT_BYTES = 4096
 };
 
-/* From a line such as "Rss: 12 kB". `label` starts with the newline before it. */
+/* From a line such as "Rss: 12 kB". `label` starts with the newline before it, if any. */
 static uint64_t labelled_bytes(const char *text, const char *label)
 {
 	const char *line = strstr(text, label);
@@ -37,21 +37,30 @@ uint64_t memory_available_bytes(void)
 		   cgroup_memory(0, &cgroup) ? CGROUP_NO_LIMIT : cgroup.room_bytes);
 }
 
-uint64_t memory_huge_bytes(uint32_t pid)
+int memory_limits(const struct memory_cgroup *cgroup, cgroup_limit_list *limits)
 {
 	char text[TEXT_BYTES];
+	int length = file_read_text(text, sizeof(text), "/proc/meminfo");
 
-	if (file_read_text(text, sizeof(text), "/proc/%u/smaps_rollup", pid) < 0)
-		return 0;
-	return labelled_bytes(text, "\nAnonHugePages:") +
-	       labelled_bytes(text, "\nShmemPmdMapped:") + labelled_bytes(text, "\nFilePmdMapped:");
+	limits->count = 0;
+	if (length < 0)
+		return length;
+	vec_push(limits,
+		 { 0, labelled_bytes(text, "MemTotal:"), labelled_bytes(text, "\nMemAvailable:") });
+	return memory_cgroup_read(cgroup, limits);
 }
 
-uint64_t memory_resident_bytes(uint32_t pid)
+struct process_memory memory_of_process(uint32_t pid)
 {
 	char text[TEXT_BYTES];
 
-	return file_read_text(text, sizeof(text), "/proc/%u/smaps_rollup", pid) < 0
-		       ? 0
-		       : labelled_bytes(text, "\nRss:");
+	if (file_read_text(text, sizeof(text), "/proc/%u/smaps_rollup", proc_live_thread(pid)) < 0)
+		return (struct process_memory){ 0 };
+	return (struct process_memory){
+		.huge_bytes = labelled_bytes(text, "\nAnonHugePages:") +
+			      labelled_bytes(text, "\nShmemPmdMapped:") +
+			      labelled_bytes(text, "\nFilePmdMapped:"),
+		.resident_bytes = labelled_bytes(text, "\nRss:"),
+		.proportional_bytes = labelled_bytes(text, "\nPss:"),
+	};
 }

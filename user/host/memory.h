@@ -1,8 +1,10 @@
-/* The live machine's memory. Each call gives 0 for what it cannot read. */
+/* The live machine's memory. A size that cannot be read is 0. */
 #pragma once
 
 #include <stdint.h>
 #include <sys/mman.h>
+
+#include "process/cgroup_memory.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
@@ -13,6 +15,13 @@
 uint64_t memory_huge_page_bytes(void);
 /* What we could take without swapping, within the limits of our cgroup. */
 uint64_t memory_available_bytes(void);
-/* Of a process: on transparent huge pages, and resident. */
-uint64_t memory_huge_bytes(uint32_t pid);
-uint64_t memory_resident_bytes(uint32_t pid);
+/* Replaces `limits` by the cgroup's and the machine's own, whose id is 0. Gives 0 or -errno. */
+int memory_limits(const struct memory_cgroup *cgroup, cgroup_limit_list *limits);
+
+struct process_memory {
+	uint64_t huge_bytes; /* on transparent huge pages */
+	uint64_t resident_bytes;
+	uint64_t proportional_bytes; /* Pss: each page is divided among those that map it */
+};
+
+struct process_memory memory_of_process(uint32_t pid);

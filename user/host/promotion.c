@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "host/memory.h"
+#include "host/promotion_rules.h"
 #include "util/log.h"
 
 /* A page that is locked or being moved is soon free again; one that is pinned never is. */
@@ -23,7 +23,7 @@ const char *promotion_error_text(int error)
 	case EACCES:
 		return "not permitted: it takes CAP_SYS_NICE and CAP_SYS_PTRACE, so run this with sudo";
 	case EINVAL:
-		return "this memory may not have huge pages (MADV_NOHUGEPAGE, PR_SET_THP_DISABLE, or a file or shared memory that is misaligned or cannot): see `pgbpf advise`";
+		return "this memory may not have huge pages (MADV_NOHUGEPAGE, PR_SET_THP_DISABLE, pages not written since a fork on an older kernel, or a file or shared memory that is misaligned or cannot): see `pgbpf advise`";
 	case ENOMEM:
 		return "no huge page was free: free some memory, or echo 1 > /proc/sys/vm/compact_memory";
 	case EBUSY:
@@ -37,55 +37,92 @@ const char *promotion_error_text(int error)
 	}
 }
 
-static int collapse(int pidfd, uint64_t start, uint64_t bytes, int *patience_us)
+static int collapse(int pidfd, uint64_t start, uint64_t bytes)
 {
 	struct {
 		uint64_t start, bytes;
 	} region = { start, bytes }; /* an iovec of another process */
 
-	for (int pause_us = FIRST_PAUSE_US;; pause_us *= 2) {
-		if (syscall(SYS_process_madvise, pidfd, &region, 1, MADV_COLLAPSE, 0) >= 0)
-			return 0;
-		if (errno != EAGAIN || pause_us > MIN(LAST_PAUSE_US, *patience_us))
-			return -errno;
-		*patience_us -= pause_us;
-		usleep(pause_us);
+	return syscall(SYS_process_madvise, pidfd, &region, 1, MADV_COLLAPSE, 0) < 0 ? -errno : 0;
+}
+
+struct applier {
+	struct promotion *promotion;
+	cgroup_limit_list limits;
+	int patience_us;
+	bool refused; /* for want of memory */
+};
+
+/* Since the plan, the process may have forked or freed memory, and its cgroup may have filled. */
+static enum skip_reason look_again(struct applier *applier, const struct promotion_target *target,
+				   struct promotion_region *region, int *error)
+{
+	uint64_t planned_bytes = region->added_bytes;
+	struct page_extent pages;
+	enum skip_reason why;
+
+	if (applier->refused)
+		return SKIP_AFTER_REFUSAL;
+	if (!promotion_measure(target, region, &pages)) {
+		*error = -ESRCH;
+		return SKIP_UNMAPPED;
 	}
+	/* Only the plan can tell the zero page from a shared one, so its word holds if it can. */
+	why = region->added_bytes > planned_bytes ? promotion_judge_pages(&pages) : SKIP_NONE;
+	if (why)
+		return why;
+	if (memory_limits(&target->cgroup, &applier->limits))
+		return SKIP_UNKNOWN_HEADROOM;
+	return promotion_judge_cost(target, region, &applier->limits);
 }
 
 /* A region at a time: the kernel gives one answer for a call, however much of it worked. */
-static void apply_step(const struct promotion_target *target, struct promotion_step *step,
-		       int *patience_us)
+static void apply_region(struct applier *applier, struct promotion_step *step,
+			 struct promotion_region region)
 {
-	uint64_t region_bytes = target->process->run->pmd_page_bytes;
+	struct promotion_target *target = &applier->promotion->targets.items[step->target];
+	uint64_t bytes = target->process->run->pmd_page_bytes;
 
-	for (uint64_t start = step->start; start < step->end; start += region_bytes) {
-		int error = collapse(target->pidfd, start, region_bytes, patience_us);
+	for (int pause_us = FIRST_PAUSE_US;; pause_us *= 2) {
+		struct promotion_region now = region;
+		enum skip_reason why = look_again(applier, target, &now, &step->error);
+		int error = why ? 0 : collapse(target->pidfd, region.start, bytes);
 
-		step->collapsed_bytes += error ? 0 : region_bytes;
-		step->error = error ?: step->error;
+		if (why) {
+			applier->promotion->left_out_bytes[why] += bytes;
+			return;
+		}
+		if (!error) {
+			step->collapsed_bytes += bytes;
+			target->added_bytes += now.added_bytes;
+			return;
+		}
+		if (error != -EAGAIN || pause_us > MIN(LAST_PAUSE_US, applier->patience_us)) {
+			step->error = error;
+			applier->refused = error == -ENOMEM || error == -EBUSY;
+			return;
+		}
+		applier->patience_us -= pause_us;
+		usleep(pause_us);
 	}
 }
 
 int promotion_apply(struct promotion *promotion)
 {
-	int patience_us = PATIENCE_US;
+	struct applier applier = { promotion, .patience_us = PATIENCE_US };
 
 	if (promotion->steps.count && madvise(NULL, 0, MADV_COLLAPSE))
 		return fail(
 			-ENOTSUP,
 			"this kernel cannot collapse pages on request (MADV_COLLAPSE, Linux 6.1). `pgbpf advise` lists the other ways.");
-	vec_each(target, &promotion->targets) {
-		target->huge_bytes_before = memory_huge_bytes(target->process->process->pid);
-		target->resident_bytes_before =
-			memory_resident_bytes(target->process->process->pid);
-	}
+	vec_each(target, &promotion->targets)
+		target->added_bytes = 0;
 	vec_each(step, &promotion->steps)
-		apply_step(&promotion->targets.items[step->target], step, &patience_us);
-	vec_each(target, &promotion->targets) {
-		target->huge_bytes_after = memory_huge_bytes(target->process->process->pid);
-		target->resident_bytes_after = memory_resident_bytes(target->process->process->pid);
-	}
+		vec_each(region, &step->regions)
+			apply_region(&applier, step, *region);
+	vec_each(target, &promotion->targets)
+		target->after = memory_of_process(target->process->process->pid);
+	vec_free(&applier.limits);
 	promotion->applied = true;
 	return 0;
 }

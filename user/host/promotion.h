@@ -1,13 +1,39 @@
-/* Collapsing the advised ranges of live processes into huge pages. */
+/*
+ * Collapsing the advised ranges of live processes into huge pages, without harm. Each region is
+ * measured when it is planned and again just before its collapse, and promotion_rules.h judges it.
+ */
 #pragma once
 
 #include "analysis/advice.h"
+#include "host/memory.h"
+
+/* Why a region stays as it is. */
+enum skip_reason {
+	SKIP_NONE,
+	SKIP_UNMAPPED,
+	SKIP_ALREADY_HUGE,
+	SKIP_OVER_BUDGET,
+	SKIP_COPY_ON_WRITE,
+	SKIP_SPARSE,
+	SKIP_OVER_GROWTH,
+	SKIP_NO_HEADROOM,
+	SKIP_UNKNOWN_HEADROOM,
+	SKIP_AFTER_REFUSAL,
+	SKIP_COUNT,
+};
+
+struct promotion_region {
+	uint64_t start;
+	uint64_t added_bytes; /* not resident, or copy-on-write */
+	bool file_backed;
+};
 
 struct promotion_step {
 	size_t target; /* index in promotion.targets */
 	enum advice_target kind;
 	uint64_t start, end;
-	uint64_t added_bytes;	  /* not resident yet */
+	VEC(struct promotion_region) regions;
+	uint64_t added_bytes;	  /* as planned */
 	uint64_t collapsed_bytes; /* for which the kernel reported success */
 	int error;		  /* -errno of the last region that failed */
 };
@@ -15,10 +41,10 @@ struct promotion_step {
 struct promotion_target {
 	const struct process_heat *process;
 	char *refusal; /* why it is left alone, or NULL */
-	int pidfd;
-	/* Of the whole process, read around promotion_apply(). */
-	uint64_t huge_bytes_before, huge_bytes_after;
-	uint64_t resident_bytes_before, resident_bytes_after;
+	int pidfd, pagemap_fd;
+	struct memory_cgroup cgroup;
+	uint64_t added_bytes;		     /* by the plan; once applied, by the collapses */
+	struct process_memory before, after; /* the plan and promotion_apply() */
 };
 
 /* It borrows from the advice. */
@@ -26,8 +52,8 @@ struct promotion {
 	VEC(struct promotion_target) targets;
 	VEC(struct promotion_step) steps; /* hottest first */
 	uint64_t bytes;
-	/* Advised, and left out. */
-	uint64_t unmapped_bytes, already_huge_bytes, over_budget_bytes;
+	/* Hot, and left out by the advice, by the plan or at the last moment. */
+	uint64_t left_out_bytes[SKIP_COUNT];
 	bool applied;
 };
 
@@ -36,7 +62,10 @@ int promotion_check_boot(const struct profile *profile);
 /* Checks each process and its mappings as they are now, and changes nothing. */
 void promotion_plan(struct promotion *promotion, const struct advice_report *report,
 		    uint64_t budget_bytes);
-/* What the kernel did stays in the steps and targets. 0, or -errno once logged if it cannot try. */
+/*
+ * Stops when the kernel first refuses for want of memory. What it did stays in the steps and
+ * targets. 0, or -errno once logged if it cannot try.
+ */
 int promotion_apply(struct promotion *promotion);
 void promotion_deinit(struct promotion *promotion);
 /* The likely cause of a step's error, and its cure. */

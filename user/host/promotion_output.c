@@ -8,22 +8,47 @@ enum {
 	SHOWN_STEPS = 20
 };
 
+static const struct {
+	const char *member, *words;
+} left_out_names[SKIP_COUNT] = {
+	[SKIP_UNMAPPED] = { "unmapped", "no longer mapped or resident" },
+	[SKIP_ALREADY_HUGE] = { "already_huge", "already on huge pages" },
+	[SKIP_OVER_BUDGET] = { "over_budget", "over the budget" },
+	[SKIP_COPY_ON_WRITE] = { "copy_on_write",
+				 "shared copy-on-write, which a collapse would copy" },
+	[SKIP_SPARSE] = { "sparse", "sparse, where a collapse would more than double the memory" },
+	[SKIP_OVER_GROWTH] = { "over_growth",
+			       "that would add more than a tenth to its process's memory" },
+	[SKIP_NO_HEADROOM] = { "no_headroom",
+			       "for want of headroom under a cgroup's memory limit, or in the machine" },
+	[SKIP_UNKNOWN_HEADROOM] = { "unknown_headroom",
+				    "that would add memory under cgroups which cannot be read from here: run this on the host" },
+	[SKIP_AFTER_REFUSAL] = { "after_refusal",
+				 "not tried, once the kernel had refused for want of memory" },
+};
+
 static const char *comm_of(const struct advice_report *report,
 			   const struct promotion_target *target)
 {
 	return profile_text(report->heat.profile, target->process->process->comm);
 }
 
-/* The byte counts of all steps, summed. */
-static struct promotion_step total_of(const struct promotion *promotion)
+static uint64_t collapsed_bytes_of(const struct promotion *promotion)
 {
-	struct promotion_step total = { 0 };
+	uint64_t bytes = 0;
 
-	vec_each(step, &promotion->steps) {
-		total.added_bytes += step->added_bytes;
-		total.collapsed_bytes += step->collapsed_bytes;
-	}
-	return total;
+	vec_each(step, &promotion->steps)
+		bytes += step->collapsed_bytes;
+	return bytes;
+}
+
+static uint64_t added_bytes_of(const struct promotion *promotion)
+{
+	uint64_t bytes = 0;
+
+	vec_each(target, &promotion->targets)
+		bytes += target->added_bytes;
+	return bytes;
 }
 
 static void add_step(struct grid *grid, const struct advice_report *report,
@@ -63,43 +88,78 @@ static void write_steps(FILE *out, const struct advice_report *report,
 	fputc('\n', out);
 }
 
-static void write_left_out(FILE *out, uint64_t bytes, const char *why)
+static void write_left_out(FILE *out, const struct promotion *promotion)
 {
-	if (bytes)
-		fprintf(out, "Left out: %s %s.\n", format_size(bytes).text, why);
+	for (int why = SKIP_NONE + 1; why < SKIP_COUNT; why++)
+		if (promotion->left_out_bytes[why])
+			text_paragraph(out, "  ", "Left out: %s %s.",
+				       format_size(promotion->left_out_bytes[why]).text,
+				       left_out_names[why].words);
+}
+
+/* Those of the process's advice. The list borrows them. */
+static sentence_list warnings_of(const struct advice_report *report,
+				 const struct promotion_target *target)
+{
+	sentence_list warnings = { 0 };
+
+	vec_each(advice, &report->advice)
+		if (advice->process == target->process && advice->action == ADVICE_PROMOTE)
+			vec_each(warning, &advice->warnings)
+				vec_push(&warnings, *warning);
+	return warnings;
 }
 
 static void write_warnings(FILE *out, const struct advice_report *report,
 			   const struct promotion_target *target)
 {
-	vec_each(advice, &report->advice)
-		if (advice->process == target->process && advice->action == ADVICE_PROMOTE)
-			vec_each(warning, &advice->warnings)
-				text_paragraph(out, "  ", "Beware, %s: %s.",
-					       comm_of(report, target), *warning);
+	sentence_list warnings = warnings_of(report, target);
+
+	vec_each(warning, &warnings)
+		text_paragraph(out, "  ", "Beware, %s: %s.", comm_of(report, target), *warning);
+	vec_free(&warnings);
 }
 
 static void write_change(FILE *out, const struct advice_report *report,
 			 const struct promotion_target *target)
 {
-	text_print(out, STYLE_PLAIN, "%s (pid %u): huge pages %s -> %s, resident %s -> %s.\n",
+	const struct process_memory *before = &target->before, *after = &target->after;
+
+	text_print(out, STYLE_PLAIN,
+		   "%s (pid %u): huge pages %s -> %s, resident %s -> %s, proportional %s -> %s.\n",
 		   comm_of(report, target), target->process->process->pid,
-		   format_size(target->huge_bytes_before).text,
-		   format_size(target->huge_bytes_after).text,
-		   format_size(target->resident_bytes_before).text,
-		   format_size(target->resident_bytes_after).text);
+		   format_size(before->huge_bytes).text, format_size(after->huge_bytes).text,
+		   format_size(before->resident_bytes).text,
+		   format_size(after->resident_bytes).text,
+		   format_size(before->proportional_bytes).text,
+		   format_size(after->proportional_bytes).text);
+}
+
+static void write_total(FILE *out, const struct promotion *promotion)
+{
+	uint64_t collapsed_bytes = collapsed_bytes_of(promotion);
+	uint64_t added_bytes = added_bytes_of(promotion);
+	struct short_text added =
+		added_bytes ? format_size(added_bytes) : (struct short_text){ "no" };
+
+	if (promotion->applied)
+		fprintf(out, "The kernel collapsed %s of %s, which added %s memory.%s\n",
+			format_size(collapsed_bytes).text, format_size(promotion->bytes).text,
+			added.text,
+			collapsed_bytes ? " To see the effect, record again and use `pgbpf diff`."
+					: "");
+	else
+		fprintf(out,
+			"This would collapse %s and add %s memory. Nothing was changed: add --yes to do it.\n",
+			format_size(promotion->bytes).text, added.text);
 }
 
 void promotion_write_text(FILE *out, const struct advice_report *report,
 			  const struct promotion *promotion)
 {
-	struct promotion_step total = total_of(promotion);
-
 	if (promotion->steps.count)
 		write_steps(out, report, promotion);
-	write_left_out(out, promotion->unmapped_bytes, "no longer mapped or resident");
-	write_left_out(out, promotion->already_huge_bytes, "already on huge pages");
-	write_left_out(out, promotion->over_budget_bytes, "over the budget");
+	write_left_out(out, promotion);
 	if (!promotion->steps.count) {
 		fprintf(out, "Nothing to promote.%s\n",
 			promotion->targets.count ? "" : " `pgbpf advise` says why.");
@@ -107,18 +167,11 @@ void promotion_write_text(FILE *out, const struct advice_report *report,
 	}
 	vec_each(target, &promotion->targets)
 		if (!target->refusal)
-			(promotion->applied ? write_change : write_warnings)(out, report, target);
-	if (promotion->applied)
-		fprintf(out, "The kernel collapsed %s of %s.%s\n",
-			format_size(total.collapsed_bytes).text, format_size(promotion->bytes).text,
-			total.collapsed_bytes
-				? " To see the effect, record again and use `pgbpf diff`."
-				: "");
-	else
-		fprintf(out,
-			"This would collapse %s and add %s memory. Nothing was changed: add --yes to do it.\n",
-			format_size(promotion->bytes).text,
-			total.added_bytes ? format_size(total.added_bytes).text : "no");
+			write_warnings(out, report, target);
+	vec_each(target, &promotion->targets)
+		if (!target->refusal && promotion->applied)
+			write_change(out, report, target);
+	write_total(out, promotion);
 }
 
 static json_t *count_if(bool known, uint64_t count)
@@ -138,36 +191,54 @@ static json_t *step_json(const struct promotion *promotion, const struct promoti
 			 json_name(step->error ? promotion_error_text(step->error) : NULL));
 }
 
+static json_t *warnings_json(const struct advice_report *report,
+			     const struct promotion_target *target)
+{
+	sentence_list warnings = warnings_of(report, target);
+	json_t *array = json_array();
+
+	vec_each(warning, &warnings)
+		json_array_append_new(array, json_name(*warning));
+	vec_free(&warnings);
+	return array;
+}
+
 static json_t *target_json(const struct advice_report *report,
 			   const struct promotion_target *target, bool applied)
 {
+	const struct process_memory *before = &target->before, *after = &target->after;
 	bool read = applied && !target->refusal;
 
-	return json_pack("{so so so so so so so}", "pid", json_count(target->process->process->pid),
-			 "comm", json_name(comm_of(report, target)), "refused",
-			 json_name(target->refusal), "huge_bytes_before",
-			 count_if(read, target->huge_bytes_before), "huge_bytes_after",
-			 count_if(read, target->huge_bytes_after), "resident_bytes_before",
-			 count_if(read, target->resident_bytes_before), "resident_bytes_after",
-			 count_if(read, target->resident_bytes_after));
+	return json_pack("{so so so so so so so so so so}", "pid",
+			 json_count(target->process->process->pid), "comm",
+			 json_name(comm_of(report, target)), "refused", json_name(target->refusal),
+			 "huge_bytes_before", count_if(read, before->huge_bytes),
+			 "huge_bytes_after", count_if(read, after->huge_bytes),
+			 "resident_bytes_before", count_if(read, before->resident_bytes),
+			 "resident_bytes_after", count_if(read, after->resident_bytes),
+			 "proportional_bytes_before", count_if(read, before->proportional_bytes),
+			 "proportional_bytes_after", count_if(read, after->proportional_bytes),
+			 "warnings", warnings_json(report, target));
 }
 
 json_t *promotion_json(const struct advice_report *report, const struct promotion *promotion)
 {
 	json_t *document = json_document(), *ranges = json_array(), *processes = json_array();
+	json_t *left_out = json_object();
 
+	for (int why = SKIP_NONE + 1; why < SKIP_COUNT; why++)
+		json_object_set_new(left_out, left_out_names[why].member,
+				    json_count(promotion->left_out_bytes[why]));
 	vec_each(step, &promotion->steps)
 		json_array_append_new(ranges, step_json(promotion, step));
 	vec_each(target, &promotion->targets)
 		json_array_append_new(processes, target_json(report, target, promotion->applied));
 	json_object_update_new(
 		document,
-		json_pack("{sb so so s{so so so} so so}", "applied", promotion->applied, "bytes",
+		json_pack("{sb so so so so so so}", "applied", promotion->applied, "bytes",
 			  json_count(promotion->bytes), "collapsed_bytes",
-			  count_if(promotion->applied, total_of(promotion).collapsed_bytes),
-			  "left_out_bytes", "unmapped", json_count(promotion->unmapped_bytes),
-			  "already_huge", json_count(promotion->already_huge_bytes), "over_budget",
-			  json_count(promotion->over_budget_bytes), "ranges", ranges, "processes",
-			  processes));
+			  count_if(promotion->applied, collapsed_bytes_of(promotion)),
+			  "added_bytes", json_count(added_bytes_of(promotion)), "left_out_bytes",
+			  left_out, "ranges", ranges, "processes", processes));
 	return document;
 }

@@ -5,9 +5,8 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-#include "host/promotion.h"
+#include "host/promotion_rules.h"
 #include "process/procfs.h"
-#include "process/residency.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -15,11 +14,15 @@
 struct live_mapping {
 	struct page_extent whole;
 	char *name;
-	bool executable;
-	page_extent_list extents; /* read on first use */
+	bool executable, file_backed;
 };
 
 typedef VEC(struct live_mapping) live_mapping_list;
+
+struct live_target {
+	live_mapping_list mappings;
+	cgroup_limit_list limits; /* with the room that the plan so far leaves */
+};
 
 struct wanted_range {
 	const struct advice_range *range;
@@ -31,7 +34,7 @@ struct planner {
 	struct promotion *promotion;
 	const struct profile *profile;
 	uint64_t budget_bytes;
-	VEC(live_mapping_list) mappings; /* of each target */
+	VEC(struct live_target) live; /* of each target */
 	VEC(struct wanted_range) wanted;
 };
 
@@ -56,16 +59,29 @@ static void keep_mapping(void *context, const struct proc_mapping *mapping)
 {
 	const struct area *area = &mapping->area;
 
-	vec_push(
-		(live_mapping_list *)context,
-		{ .whole = { area->start, area->end, mapping->resident_bytes, mapping->huge_bytes },
-		  .name = str_copy(area->name),
-		  .executable = area->flags & AREA_EXEC });
+	vec_push((live_mapping_list *)context,
+		 { .whole = { area->start, area->end, mapping->resident_bytes, mapping->huge_bytes,
+			      mapping->cow_bytes },
+		   .name = str_copy(area->name),
+		   .executable = area->flags & AREA_EXEC,
+		   .file_backed = mapping->file_backed });
+}
+
+static int read_memory(struct promotion_target *target, live_mapping_list *mappings)
+{
+	uint32_t pid = target->process->process->pid;
+	scoped_free char *path = str_format("/proc/%u/pagemap", proc_live_thread(pid));
+
+	target->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (target->pagemap_fd < 0)
+		return -errno;
+	target->before = memory_of_process(pid);
+	return proc_each_mapping(pid, true, keep_mapping, mappings);
 }
 
 /* The pidfd is opened first: if the start time then agrees, it is of that very process. */
 static char *refusal_of(const struct profile *profile, struct promotion_target *target,
-			live_mapping_list *mappings)
+			struct live_target *live)
 {
 	const struct profile_process *process = target->process->process;
 	struct proc_stat stat;
@@ -80,79 +96,130 @@ static char *refusal_of(const struct profile *profile, struct promotion_target *
 	if (stat.start_ticks != process->start_ticks ||
 	    strcmp(stat.comm, profile_text(profile, process->comm) ?: "") != 0)
 		return str_format("that pid is now another process (%s); record again", stat.comm);
-	error = proc_each_mapping(process->pid, true, keep_mapping, mappings);
-	return error ? str_format("cannot read its mappings: %s; run this with sudo",
-				  strerror(-error))
-		     : NULL;
+	error = read_memory(target, &live->mappings);
+	if (error)
+		return str_format("cannot read its mappings and pages: %s; run this with sudo",
+				  strerror(-error));
+	error = memory_cgroup_init(&target->cgroup, process->pid)
+			?: memory_limits(&target->cgroup, &live->limits);
+	if (error)
+		return str_format(
+			"its memory limit is not known, as its cgroup cannot be read (%s); run this on the host, or mount the host's /sys/fs/cgroup here",
+			strerror(-error));
+	return NULL;
+}
+
+/* A profile has a record for each cgroup that a process was in, and it may grow only once. */
+static bool is_same_process(const struct profile_process *a, const struct profile_process *b)
+{
+	return a->pid == b->pid && a->start_ticks == b->start_ticks && a->comm == b->comm;
 }
 
 static size_t find_target(struct planner *planner, const struct process_heat *process)
 {
 	struct promotion *promotion = planner->promotion;
-	struct promotion_target target = { .process = process };
-	live_mapping_list mappings = { 0 };
+	struct promotion_target target = { .process = process, .pagemap_fd = -1 };
+	struct live_target live = { 0 };
 
 	for (size_t i = 0; i < promotion->targets.count; i++)
-		if (promotion->targets.items[i].process == process)
+		if (is_same_process(promotion->targets.items[i].process->process, process->process))
 			return i;
-	target.refusal = refusal_of(planner->profile, &target, &mappings);
+	target.refusal = refusal_of(planner->profile, &target, &live);
 	vec_push(&promotion->targets, target);
-	vec_push(&planner->mappings, mappings);
+	vec_push(&planner->live, live);
 	return promotion->targets.count - 1;
 }
 
-static void read_extents(const struct process_heat *process, struct live_mapping *mapping)
+/* From every target that is under one of these limits. */
+static void take_room(struct planner *planner, const cgroup_limit_list *charged, uint64_t bytes)
 {
-	scoped_free char *path = str_format("/proc/%u/pagemap", process->process->pid);
-	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct residency_query query = { fd, mapping->whole, process->run->pmd_page_bytes,
-					 UINT64_MAX, SIZE_MAX };
-
-	residency_read(&query, &mapping->extents);
-	if (!mapping->extents.count)
-		vec_push(&mapping->extents, mapping->whole);
+	vec_each(live, &planner->live)
+		vec_each(limit, &live->limits)
+			vec_each(same, charged)
+				if (same->id == limit->id)
+					limit->room_bytes -= MIN(bytes, limit->room_bytes);
 }
 
-static void add_step(struct promotion *promotion, struct promotion_step step)
+static void add_region(struct planner *planner, const struct wanted_range *wanted,
+		       const struct promotion_region *region)
 {
-	struct promotion_step *last =
+	struct promotion *promotion = planner->promotion;
+	struct promotion_target *target = &promotion->targets.items[wanted->target];
+	uint64_t bytes = target->process->run->pmd_page_bytes;
+	uint64_t charge_bytes = promotion_charge(target, region);
+	struct promotion_step *step =
 		promotion->steps.count ? &promotion->steps.items[promotion->steps.count - 1] : NULL;
 
-	promotion->bytes += step.end - step.start;
-	if (last && last->target == step.target && last->kind == step.kind &&
-	    last->end == step.start) {
-		last->end = step.end;
-		last->added_bytes += step.added_bytes;
-	} else {
-		vec_push(&promotion->steps, step);
+	if (!step || step->target != wanted->target || step->kind != wanted->kind ||
+	    step->end != region->start) {
+		step = vec_extend(&promotion->steps);
+		*step = (struct promotion_step){ wanted->target, wanted->kind,
+						 .start = region->start };
 	}
+	step->end = region->start + bytes;
+	step->added_bytes += region->added_bytes;
+	vec_push(&step->regions, *region);
+	target->added_bytes += region->added_bytes;
+	promotion->bytes += bytes;
+	if (charge_bytes)
+		take_room(planner, &planner->live.items[wanted->target].limits, charge_bytes);
+}
+
+static void plan_region(struct planner *planner, const struct wanted_range *wanted,
+			struct promotion_region region)
+{
+	struct promotion *promotion = planner->promotion;
+	const struct promotion_target *target = &promotion->targets.items[wanted->target];
+	uint64_t bytes = target->process->run->pmd_page_bytes;
+	struct page_extent pages;
+	enum skip_reason why;
+
+	if (planner->budget_bytes - promotion->bytes < bytes)
+		why = SKIP_OVER_BUDGET;
+	else if (!promotion_measure(target, &region, &pages))
+		why = SKIP_UNMAPPED;
+	else
+		why = promotion_judge_cost(target, &region,
+					   &planner->live.items[wanted->target].limits);
+	if (why)
+		promotion->left_out_bytes[why] += bytes;
+	else
+		add_region(planner, wanted, &region);
 }
 
 /* Returns the bytes that it accounted for. */
-static uint64_t plan_extent(struct planner *planner, const struct wanted_range *wanted,
-			    const struct page_extent *extent, uint64_t region_bytes)
+static uint64_t plan_mapping(struct planner *planner, const struct wanted_range *wanted,
+			     const struct live_mapping *mapping)
 {
-	struct promotion *promotion = planner->promotion;
-	uint64_t start = align_up(MAX(wanted->range->start, extent->start), region_bytes);
-	uint64_t end = align_down(MIN(wanted->range->end, extent->end), region_bytes);
-	double absent = 1 - (double)extent->resident_bytes / (double)(extent->end - extent->start);
-	uint64_t bytes;
+	const struct promotion_target *target = &planner->promotion->targets.items[wanted->target];
+	uint64_t region_bytes = target->process->run->pmd_page_bytes, bytes = 0;
+	struct residency_query query = {
+		target->pagemap_fd,
+		mapping->whole,
+		mapping->file_backed,
+		align_up(MAX(wanted->range->start, mapping->whole.start), region_bytes),
+		align_down(MIN(wanted->range->end, mapping->whole.end), region_bytes),
+		region_bytes,
+		.deadline_ns = UINT64_MAX,
+		.most_extents = SIZE_MAX,
+	};
+	page_extent_list extents = { 0 };
 
-	if (start >= end || !extent->resident_bytes)
-		return 0;
-	if (extent->huge_bytes >= extent->end - extent->start) {
-		promotion->already_huge_bytes += end - start;
-		return end - start;
+	if (query.start < query.end)
+		residency_read(&query, &extents);
+	vec_each(extent, &extents) {
+		enum skip_reason why = promotion_judge_pages(extent);
+
+		bytes += extent->end - extent->start;
+		if (why)
+			planner->promotion->left_out_bytes[why] += extent->end - extent->start;
+		for (uint64_t at = extent->start; !why && at < extent->end; at += region_bytes)
+			plan_region(planner, wanted,
+				    (struct promotion_region){ at, .file_backed =
+									   mapping->file_backed });
 	}
-	bytes = MIN(end - start,
-		    align_down(planner->budget_bytes - promotion->bytes, region_bytes));
-	promotion->over_budget_bytes += end - start - bytes;
-	if (bytes)
-		add_step(promotion,
-			 (struct promotion_step){
-				 wanted->target, wanted->kind, start, start + bytes,
-				 .added_bytes = (uint64_t)(MAX(absent, 0) * (double)bytes) });
-	return end - start;
+	vec_free(&extents);
+	return bytes;
 }
 
 static bool still_holds(const struct live_mapping *now, const struct profile *profile,
@@ -167,20 +234,12 @@ static bool still_holds(const struct live_mapping *now, const struct profile *pr
 
 static void plan_range(struct planner *planner, const struct wanted_range *wanted)
 {
-	const struct process_heat *process =
-		planner->promotion->targets.items[wanted->target].process;
 	uint64_t missing_bytes = wanted->range->end - wanted->range->start;
 
-	vec_each(mapping, &planner->mappings.items[wanted->target]) {
-		if (!still_holds(mapping, planner->profile, wanted->range))
-			continue;
-		if (!mapping->extents.count)
-			read_extents(process, mapping);
-		vec_each(extent, &mapping->extents)
-			missing_bytes -=
-				plan_extent(planner, wanted, extent, process->run->pmd_page_bytes);
-	}
-	planner->promotion->unmapped_bytes += missing_bytes;
+	vec_each(mapping, &planner->live.items[wanted->target].mappings)
+		if (still_holds(mapping, planner->profile, wanted->range))
+			missing_bytes -= plan_mapping(planner, wanted, mapping);
+	planner->promotion->left_out_bytes[SKIP_UNMAPPED] += missing_bytes;
 }
 
 static int compare_wanted(const void *left, const void *right)
@@ -193,14 +252,13 @@ static int compare_wanted(const void *left, const void *right)
 
 static void planner_deinit(struct planner *planner)
 {
-	vec_each(mappings, &planner->mappings) {
-		vec_each(mapping, mappings) {
+	vec_each(live, &planner->live) {
+		vec_each(mapping, &live->mappings)
 			free(mapping->name);
-			vec_free(&mapping->extents);
-		}
-		vec_free(mappings);
+		vec_free(&live->mappings);
+		vec_free(&live->limits);
 	}
-	vec_free(&planner->mappings);
+	vec_free(&planner->live);
 	vec_free(&planner->wanted);
 }
 
@@ -220,6 +278,10 @@ void promotion_plan(struct promotion *promotion, const struct advice_report *rep
 	struct planner planner = { promotion, report->heat.profile, .budget_bytes = budget_bytes };
 
 	*promotion = (struct promotion){ 0 };
+	vec_each(finding, &report->findings) {
+		promotion->left_out_bytes[SKIP_COPY_ON_WRITE] += finding->cow.bytes;
+		promotion->left_out_bytes[SKIP_SPARSE] += finding->sparse.bytes;
+	}
 	vec_each(advice, &report->advice)
 		if (advice->action == ADVICE_PROMOTE)
 			want(&planner, advice);
@@ -233,8 +295,12 @@ void promotion_deinit(struct promotion *promotion)
 {
 	vec_each(target, &promotion->targets) {
 		fd_drop(&target->pidfd);
+		fd_drop(&target->pagemap_fd);
+		memory_cgroup_deinit(&target->cgroup);
 		free(target->refusal);
 	}
+	vec_each(step, &promotion->steps)
+		vec_free(&step->regions);
 	vec_free(&promotion->targets);
 	vec_free(&promotion->steps);
 }

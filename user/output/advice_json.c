@@ -142,6 +142,9 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 			  percent_json(process->process->huge_bytes,
 				       process->process->resident_bytes),
 			  "thp", thp_json(profile, process), "mappings", mappings));
+	json_object_set_new(object, "left_alone_bytes",
+			    json_pack("{so so}", "copy_on_write", json_count(finding->cow.bytes),
+				      "sparse", json_count(finding->sparse.bytes)));
 	return object;
 }
 

@@ -98,6 +98,8 @@ static void write_proposal(FILE *out, const struct advice *advice)
 	if (advice->memory_known)
 		fprintf(out, ", and adds %s memory",
 			advice->memory_bytes ? format_size(advice->memory_bytes).text : "no");
+	else
+		fputs(", and adds an unknown amount of memory", out);
 	fputs(".\n", out);
 }
 
@@ -157,6 +159,16 @@ static size_t write_strips(FILE *out, const struct advice_report *report,
 	return count;
 }
 
+static void write_left_alone(FILE *out, const struct finding *finding, enum verdict cause,
+			     const struct left_alone *left)
+{
+	if (!left->bytes || finding->verdict == cause)
+		return;
+	scoped_free char *reason = left_alone_reason(finding, cause);
+
+	text_paragraph(out, "    ", "  Left alone: %s.", reason);
+}
+
 static void write_conclusions(FILE *out, const struct advice_report *report,
 			      const struct finding *finding)
 {
@@ -165,6 +177,8 @@ static void write_conclusions(FILE *out, const struct advice_report *report,
 	vec_each(advice, &report->advice)
 		if (advice->process == finding->process)
 			write_advice(out, advice);
+	write_left_alone(out, finding, VERDICT_COPY_ON_WRITE, &finding->cow);
+	write_left_alone(out, finding, VERDICT_SPARSE, &finding->sparse);
 	fputc('\n', out);
 }
 

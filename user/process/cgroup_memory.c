@@ -131,6 +131,31 @@ static bool is_machine_root(const char *path)
 	       namespace.st_ino == INITIAL_CGROUP_NAMESPACE_INODE;
 }
 
+static uint64_t stat_value(const char *stat, const char *name, uint64_t if_missing)
+{
+	size_t length = strlen(name);
+
+	for (const char *at = strstr(stat, name); at; at = strstr(at + length, name))
+		if ((at == stat || at[-1] == '\n') && at[length] == ' ')
+			return strtoull(at + length, NULL, 10);
+	return if_missing;
+}
+
+/* Only the true root lacks cgroup.events in v2, or has release_agent in v1. */
+static bool hides_limits(const struct memory_cgroup *cgroup)
+{
+	scoped_free char *top = str_format("%.*s", (int)cgroup->mount_length, cgroup->directory);
+	scoped_free char *mark =
+		str_format("%s/%s", top, cgroup->is_v2 ? "cgroup.events" : "release_agent");
+	char stat[STAT_BYTES];
+
+	if (cgroup->is_v2)
+		return !access(mark, F_OK);
+	return access(mark, F_OK) &&
+	       (file_read_text(stat, sizeof(stat), "%s/memory.stat", top) < 0 ||
+		stat_value(stat, v1.limits[0].inherited, 0) < V1_NO_LIMIT);
+}
+
 int memory_cgroup_init(struct memory_cgroup *cgroup, uint32_t pid)
 {
 	uint32_t tid = pid ? proc_live_thread(pid) : (uint32_t)getpid();
@@ -141,23 +166,15 @@ int memory_cgroup_init(struct memory_cgroup *cgroup, uint32_t pid)
 
 	if (error || !path || is_machine_root(path))
 		return error;
-	return find_in_mounts(cgroup, path, tid);
+	error = find_in_mounts(cgroup, path, tid);
+	cgroup->hides_limits = !error && hides_limits(cgroup);
+	return error;
 }
 
 void memory_cgroup_deinit(struct memory_cgroup *cgroup)
 {
 	free(cgroup->directory);
 	cgroup->directory = NULL;
-}
-
-static uint64_t stat_value(const char *stat, const char *name, uint64_t if_missing)
-{
-	size_t length = strlen(name);
-
-	for (const char *at = strstr(stat, name); at; at = strstr(at + length, name))
-		if ((at == stat || at[-1] == '\n') && at[length] == ' ')
-			return strtoull(at + length, NULL, 10);
-	return if_missing;
 }
 
 /* Shared memory is on the anonymous lists, so it is not counted. */
@@ -184,29 +201,32 @@ static int read_limit(const char *directory, const char *name, uint64_t *bytes)
 	return length < 0 && length != -ENOENT ? length : 0;
 }
 
-static int read_level(const struct controller *controller, const char *directory, bool is_top,
+/* With `inherit`, the limits of the ancestors count as this cgroup's own. */
+static int read_level(const struct controller *controller, const char *directory, bool inherit,
 		      cgroup_limit_list *limits)
 {
 	char text[STAT_BYTES];
-	int stat_length = file_read_text(text, sizeof(text), "%s/memory.stat", directory);
 	struct stat status;
 
 	if (stat(directory, &status))
 		return -errno;
 	for (size_t i = 0; i < ARRAY_SIZE(controller->limits); i++) {
 		const struct limit_files *files = &controller->limits[i];
+		bool inherits = inherit && files->inherited;
 		uint64_t limit, used;
 		int64_t usage;
 		int error = read_limit(directory, files->limit, &limit);
 
-		if (error)
+		/* Reading memory.stat makes the kernel add up the whole subtree. */
+		if (!error && (limit < V1_NO_LIMIT || inherits))
+			error = file_read_text(text, sizeof(text), "%s/memory.stat", directory);
+		if (error < 0)
 			return error;
-		if (is_top && files->inherited)
+		if (inherits)
 			limit = MIN(limit, stat_value(text, files->inherited, CGROUP_NO_LIMIT));
 		if (limit >= V1_NO_LIMIT)
 			continue;
-		error = MIN(stat_length, 0)
-				?: file_read_number(&usage, "%s/%s", directory, files->usage);
+		error = file_read_number(&usage, "%s/%s", directory, files->usage);
 		if (error)
 			return error;
 		used = usage - MIN((uint64_t)usage, reclaimable_bytes(controller, text, limit));
@@ -222,7 +242,8 @@ int memory_cgroup_read(const struct memory_cgroup *cgroup, cgroup_limit_list *li
 
 	while (directory) {
 		char *last_name = strrchr(directory + cgroup->mount_length, '/');
-		int error = read_level(cgroup->is_v2 ? &v2 : &v1, directory, !last_name, limits);
+		int error = read_level(cgroup->is_v2 ? &v2 : &v1, directory,
+				       !last_name && cgroup->hides_limits, limits);
 
 		if (error || !last_name)
 			return error;

@@ -28,6 +28,7 @@ struct memory_cgroup {
 	char *directory;     /* NULL if no cgroup can limit the process */
 	size_t mount_length; /* of the start of `directory` that is the mount point */
 	bool is_v2;
+	bool hides_limits; /* cgroups above the mount may limit it, and their room cannot be read */
 };
 
 struct cgroup_limit {

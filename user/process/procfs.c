@@ -142,6 +142,12 @@ static bool parse_mapping(char *line, struct area *area)
 	return true;
 }
 
+/* A private mapping of /dev/zero is anonymous memory with a name. */
+static bool is_file_backed(const struct area *area)
+{
+	return area->flags & AREA_SHARED || (area->inode && strcmp(area->name, "/dev/zero") != 0);
+}
+
 static void parse_figure(const char *line, struct proc_mapping *mapping)
 {
 	const char *colon = strchr(line, ':');
@@ -153,6 +159,10 @@ static void parse_figure(const char *line, struct proc_mapping *mapping)
 	if (hugetlb || has_label(line, "AnonHugePages:") || has_label(line, "ShmemPmdMapped:") ||
 	    has_label(line, "FilePmdMapped:"))
 		mapping->huge_bytes += number * 1024;
+	if (mapping->file_backed
+		    ? has_label(line, "Anonymous:")
+		    : has_label(line, "Shared_Clean:") || has_label(line, "Shared_Dirty:"))
+		mapping->cow_bytes += number * 1024;
 	if (has_label(line, "THPeligible:"))
 		mapping->thp_eligible = number;
 	if (has_label(line, "VmFlags:")) {
@@ -175,6 +185,7 @@ int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, v
 
 		if (!parse_mapping(heading, &mapping.area))
 			continue;
+		mapping.file_backed = is_file_backed(&mapping.area);
 		while (measure && getline(&line, &capacity, file) > 0) {
 			parse_figure(line, &mapping);
 			if (has_label(line, "VmFlags:"))

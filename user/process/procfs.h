@@ -30,7 +30,9 @@ int proc_read_status(uint32_t pid, struct proc_status *status);
 /* A mapping, with the figures of smaps if those were asked for. */
 struct proc_mapping {
 	struct area area; /* its name lasts only for the visit */
+	bool file_backed; /* shared memory is too */
 	uint64_t resident_bytes, huge_bytes;
+	uint64_t cow_bytes; /* as in struct page_extent */
 	bool thp_eligible, advised_huge, advised_not_huge;
 };
 

@@ -140,6 +140,8 @@ enum mapping_flag {
 	MAPPING_THP_ELIGIBLE = 1 << 6,
 	MAPPING_MADV_HUGEPAGE = 1 << 7,
 	MAPPING_MADV_NOHUGEPAGE = 1 << 8,
+	MAPPING_FILE_BACKED = 1 << 9, /* its pages are a file's, or shared memory */
+	MAPPING_MISALIGNED = 1 << 10, /* its address and file offset differ within a region */
 };
 
 struct profile_mapping {
@@ -151,14 +153,17 @@ struct profile_mapping {
 	uint64_t resident_bytes, huge_bytes;
 	uint64_t measured_unix_ns; /* as in profile_process */
 	uint32_t flags;		   /* enum mapping_flag */
+	uint64_t cow_bytes;	   /* as in profile_extent */
 };
 
-/* A stretch of regions that are alike in how much of them is resident, and huge. */
+/* A stretch of regions that are alike in how much of them is resident, huge and copy-on-write. */
 struct profile_extent {
 	uint64_t start;
 	uint32_t process, unused;
 
 	uint64_t end, resident_bytes, huge_bytes, measured_unix_ns;
+	uint64_t cow_bytes;   /* resident, but copy-on-write: a collapse would not free them */
+	uint8_t cow_measured; /* older snapshots lack the count */
 };
 
 /* The time of one random access to a working set, on base pages and on huge ones. */

@@ -231,6 +231,7 @@ static const struct column mapping_columns[] = {
 	NUMBER(huge_bytes),
 	NUMBER(measured_unix_ns),
 	NUMBER(flags),
+	NUMBER(cow_bytes),
 	{ 0 },
 };
 #undef RECORD
@@ -273,6 +274,8 @@ static const struct column extent_columns[] = {
 	NUMBER(resident_bytes),
 	NUMBER(huge_bytes),
 	NUMBER(measured_unix_ns),
+	NUMBER(cow_bytes),
+	NUMBER(cow_measured),
 	{ 0 },
 };
 #undef RECORD

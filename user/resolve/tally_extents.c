@@ -1,4 +1,4 @@
-/* Which parts of a process's large mappings are resident, and huge. */
+/* Which parts of a process's large mappings are resident, huge and copy-on-write. */
 #include "resolve/tally_internal.h"
 
 #include <fcntl.h>
@@ -26,7 +26,7 @@ static void add_extents(struct profile *profile, uint32_t process, const page_ex
 		table_intern(&profile->extents,
 			     &(struct profile_extent){ extent->start, process, .end = extent->end,
 						       extent->resident_bytes, extent->huge_bytes,
-						       unix_ns });
+						       unix_ns, extent->cow_bytes, true });
 }
 
 void tally_measure_extents(struct tally *tally, struct raw_process *process, uint32_t pid,
@@ -48,7 +48,10 @@ void tally_measure_extents(struct tally *tally, struct raw_process *process, uin
 			continue;
 		query.mapping =
 			(struct page_extent){ mapping->start, mapping->end, mapping->resident_bytes,
-					      mapping->huge_bytes };
+					      mapping->huge_bytes, mapping->cow_bytes };
+		query.file_backed = mapping->flags & MAPPING_FILE_BACKED;
+		query.start = mapping->start;
+		query.end = mapping->end;
 		residency_read(&query, &extents);
 		add_extents(tally->profile, process->id, &extents, unix_ns);
 		count += extents.count;

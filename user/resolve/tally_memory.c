@@ -21,6 +21,7 @@ enum {
 struct measuring {
 	struct profile *profile;
 	struct raw_process *process;
+	uint64_t region_bytes;
 	uint64_t resident_bytes, huge_bytes;
 	enum runtime runtime;
 	VEC(struct profile_mapping) mappings;
@@ -29,7 +30,11 @@ struct measuring {
 static void take_figures(void *context, const struct proc_mapping *seen)
 {
 	struct measuring *measuring = context;
+	bool misaligned = seen->file_backed && measuring->region_bytes &&
+			  (seen->area.start - seen->area.file_offset) % measuring->region_bytes;
 	uint32_t flags = mapping_flags_of(&seen->area) | MAPPING_MEASURED |
+			 (seen->file_backed ? MAPPING_FILE_BACKED : 0) |
+			 (misaligned ? MAPPING_MISALIGNED : 0) |
 			 (seen->thp_eligible ? MAPPING_THP_ELIGIBLE : 0) |
 			 (seen->advised_huge ? MAPPING_MADV_HUGEPAGE : 0) |
 			 (seen->advised_not_huge ? MAPPING_MADV_NOHUGEPAGE : 0);
@@ -46,6 +51,7 @@ static void take_figures(void *context, const struct proc_mapping *seen)
 			 .resident_bytes = seen->resident_bytes,
 			 .huge_bytes = seen->huge_bytes,
 			 .flags = flags,
+			 .cow_bytes = seen->cow_bytes,
 		 });
 }
 
@@ -60,7 +66,9 @@ static void measure_process(struct tally *tally, struct raw_process *raw, enum m
 	struct profile_process *described = table_at(&tally->profile->processes, raw->id);
 	const struct process *process =
 		tracker_running(tally->tracker, described->pid, raw->tracker_id);
-	struct measuring measuring = { .profile = tally->profile, .process = raw };
+	struct measuring measuring = { .profile = tally->profile,
+				       .process = raw,
+				       .region_bytes = tally_run(tally)->pmd_page_bytes };
 	struct proc_status status;
 
 	if (!process || proc_read_status(process->pid, &status))

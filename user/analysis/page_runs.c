@@ -1,0 +1,79 @@
+#include "analysis/page_runs.h"
+
+#include <sys/param.h>
+
+enum page_state page_state_of(uint64_t bytes, uint64_t resident_bytes, uint64_t huge_bytes,
+			      uint64_t cow_bytes)
+{
+	if (!resident_bytes)
+		return PAGES_ABSENT;
+	if (huge_bytes >= bytes)
+		return PAGES_HUGE;
+	if (cow_bytes)
+		return PAGES_COW;
+	/* An old kernel tells how much of a mapping is huge, but not which part. */
+	if (huge_bytes)
+		return PAGES_UNKNOWN;
+	return resident_bytes < bytes / 2 ? PAGES_SPARSE : PAGES_BASE;
+}
+
+static uint64_t less(uint64_t from, uint64_t amount)
+{
+	return from - MIN(from, amount);
+}
+
+static struct page_run run_of_extent(const struct profile_extent *extent, uint64_t start,
+				     uint64_t end)
+{
+	uint64_t bytes = extent->end - extent->start;
+	uint64_t added_bytes = less(bytes, less(extent->resident_bytes, extent->cow_bytes));
+
+	return (struct page_run){
+		start, end,
+		page_state_of(bytes, extent->resident_bytes, extent->huge_bytes, extent->cow_bytes),
+		extent->cow_measured,
+		(uint64_t)((double)added_bytes / (double)bytes * (double)(end - start) + 0.5)
+	};
+}
+
+/* Pages that were not read can hold no more than the mapping's totals leave over for them. */
+static struct page_run run_of_gap(const struct mapping_heat *heat, uint64_t start, uint64_t end)
+{
+	uint64_t resident_bytes = heat->mapping.resident_bytes, cow_bytes = heat->mapping.cow_bytes;
+	struct page_run run = { start, end, .state = PAGES_UNKNOWN };
+
+	if (!(heat->mapping.flags & MAPPING_MEASURED))
+		return run;
+	vec_each(extent, &heat->extents) {
+		resident_bytes = less(resident_bytes, extent->resident_bytes);
+		cow_bytes = less(cow_bytes, extent->cow_bytes);
+	}
+	if (resident_bytes < (end - start) / 2) {
+		run.state = PAGES_SPARSE;
+		run.added_bytes = end - start - less(resident_bytes, cow_bytes);
+	} else if (cow_bytes > resident_bytes / 2) {
+		run.state = PAGES_COW;
+		run.added_bytes = end - start;
+	}
+	return run;
+}
+
+page_run_list page_runs_of(const struct mapping_heat *mapping, uint64_t start, uint64_t end)
+{
+	struct extent_span extents = extents_within(mapping->extents, start, end);
+	page_run_list runs = { 0 };
+
+	vec_each(extent, &extents) {
+		uint64_t extent_end = MIN(extent->end, end);
+
+		if (start < extent->start)
+			vec_push(&runs, run_of_gap(mapping, start, extent->start));
+		start = MAX(start, extent->start);
+		if (start < extent_end)
+			vec_push(&runs, run_of_extent(extent, start, extent_end));
+		start = MAX(start, extent_end);
+	}
+	if (start < end)
+		vec_push(&runs, run_of_gap(mapping, start, end));
+	return runs;
+}
