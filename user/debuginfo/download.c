@@ -14,8 +14,8 @@
 #include "util/file.h"
 #include "util/scope.h"
 
-#define DEFAULT_STALL_NS (3 * NS_PER_SECOND)
-#define DEFAULT_BUDGET_NS (15 * NS_PER_SECOND)
+#define DEFAULT_STALL_SECONDS "3"
+#define DEFAULT_BUDGET_SECONDS "15"
 #define BUDGET_PERIOD_NS (600 * NS_PER_SECOND)
 
 /* The library brings in curl and some thirty more, so it is loaded only when it is wanted. */
@@ -29,7 +29,7 @@ struct downloader {
 	void *library, *client;
 	char *folder;
 	char *other_folder; /* the usual one, if we may only read it; else NULL */
-	uint64_t spent_ns, budget_start_ns;
+	uint64_t stall_ns, budget_ns, spent_ns, budget_start_ns;
 };
 
 /* The transfer under way; the library's callback has no better place for it. */
@@ -53,6 +53,14 @@ static int on_progress(void *client, long done, long total)
 	return transfer.gave_up;
 }
 
+/* The library must know our limits too: from 0.192 it calls us back only once data comes. */
+static uint64_t share_limit_ns(const char *variable, const char *default_seconds)
+{
+	if (strtol(getenv(variable) ?: "", NULL, 10) <= 0)
+		setenv(variable, default_seconds, 1);
+	return strtoull(getenv(variable) ?: default_seconds, NULL, 10) * NS_PER_SECOND;
+}
+
 struct downloader *downloader_create(int cache_dir_fd)
 {
 	const char *urls = getenv("DEBUGINFOD_URLS") ?: "";
@@ -67,6 +75,9 @@ struct downloader *downloader_create(int cache_dir_fd)
 		downloader->other_folder = str_copy(usual);
 	/* The library can be told in no other way. */
 	setenv("DEBUGINFOD_CACHE_PATH", downloader->folder, 1);
+	setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0); /* each try would wait anew */
+	downloader->stall_ns = share_limit_ns("DEBUGINFOD_TIMEOUT", DEFAULT_STALL_SECONDS);
+	downloader->budget_ns = share_limit_ns("DEBUGINFOD_MAXTIME", DEFAULT_BUDGET_SECONDS);
 	return downloader;
 }
 
@@ -97,11 +108,6 @@ static bool load(struct downloader *downloader)
 			"DEBUGINFOD_URLS is set, but its library does not load (%s); install libdebuginfod1",
 			dlerror() ?: "it did not start");
 	return downloader->client;
-}
-
-static uint64_t setting_ns(const char *variable, uint64_t default_ns)
-{
-	return strtoul(getenv(variable) ?: "", NULL, 10) * NS_PER_SECOND ?: default_ns;
 }
 
 /* An empty file records that there is none. */
@@ -194,44 +200,42 @@ static void tell_failure(const struct downloader *downloader, const char *build_
 		build_id, cause, downloader->folder);
 }
 
-static int download(struct downloader *downloader, const char *build_id, uint64_t budget_ns)
+static int download(struct downloader *downloader, const char *build_id)
 {
 	scoped_free char *cause = NULL;
 	uint64_t start = now_ns();
 
-	transfer =
-		(struct transfer){ .deadline_ns = start + budget_ns - downloader->spent_ns,
-				   .stall_ns = setting_ns("DEBUGINFOD_TIMEOUT", DEFAULT_STALL_NS),
-				   .progress_ns = start };
+	transfer = (struct transfer){ .deadline_ns =
+					      start + downloader->budget_ns - downloader->spent_ns,
+				      .stall_ns = downloader->stall_ns,
+				      .progress_ns = start };
 	int fd = ask_servers(downloader, build_id, &cause);
 
 	downloader->spent_ns += now_ns() - start;
 	if (fd >= 0 || (!cause && !transfer.gave_up))
 		return fd;
 	forget_absence(downloader, build_id);
-	if (transfer.gave_up) {
+	if (transfer.gave_up || fd == -ETIME) {
 		tell_too_slow(build_id);
-		downloader->spent_ns = budget_ns;
+		downloader->spent_ns = downloader->budget_ns;
 	} else {
 		tell_failure(downloader, build_id, cause);
 	}
 	return -ENOENT;
 }
 
-static bool has_time(struct downloader *downloader, uint64_t budget_ns)
+static bool has_time(struct downloader *downloader)
 {
 	if (!downloader->budget_start_ns ||
 	    now_ns() - downloader->budget_start_ns > BUDGET_PERIOD_NS) {
 		downloader->budget_start_ns = now_ns();
 		downloader->spent_ns = 0;
 	}
-	return downloader->spent_ns < budget_ns;
+	return downloader->spent_ns < downloader->budget_ns;
 }
 
 int downloader_fetch(struct downloader *downloader, const char *build_id)
 {
-	uint64_t budget_ns = setting_ns("DEBUGINFOD_MAXTIME", DEFAULT_BUDGET_NS);
-
 	if (!downloader || build_id[strspn(build_id, "0123456789abcdef")])
 		return -ENOENT;
 	int fd = open_downloaded(downloader->other_folder, build_id);
@@ -247,8 +251,8 @@ int downloader_fetch(struct downloader *downloader, const char *build_id)
 			downloader->folder, strerror(-error));
 		return -ENOENT;
 	}
-	if (has_time(downloader, budget_ns))
-		return load(downloader) ? download(downloader, build_id, budget_ns) : -ENOENT;
+	if (has_time(downloader))
+		return load(downloader) ? download(downloader, build_id) : -ENOENT;
 	fd = open_downloaded(downloader->folder, build_id);
 	if (fd < 0)
 		tell_too_slow(build_id);
