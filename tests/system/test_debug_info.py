@@ -43,6 +43,8 @@ def folder_with(folder, **files):
     (GCC, "-gdwarf-4"), (GCC, "-gdwarf-5 -gdwarf64"), (GCC, "-flto"), (GCC, "-static"),
     (GCC, "-gdwarf-4 -gsplit-dwarf"), (GCC, "-gsplit-dwarf -gz"),
     (GCC, "-gdwarf-4 -fdebug-types-section"), (GCC, "-ffunction-sections -Wl,--gc-sections"),
+    (GCC, "-gsplit-dwarf -fdebug-types-section"),
+    (GCC, "-gdwarf-4 -gsplit-dwarf -fdebug-types-section -gz"),
     (CLANG, "-gdwarf-4"), (CLANG, "-gsplit-dwarf"), (CLANG, "-flto=thin -fuse-ld=lld"),
     (("gcc", "clang"), "-gdwarf-5"),
 ], ids=lambda value: value if isinstance(value, str) else "+".join(dict.fromkeys(value)))

@@ -23,7 +23,7 @@ struct layout {
 	const struct elf_file *file;
 	Elf64_Shdr *sections;
 	size_t count;
-	bool relocates;
+	bool relocates, joins_units;
 };
 
 static size_t page_round(size_t bytes)
@@ -52,10 +52,40 @@ static bool is_unused(const struct layout *layout, const Elf64_Shdr *section)
 	return false;
 }
 
+/* gcc gives each type unit of a .dwo file a section of its own, and libdw reads one of a name. */
+static bool holds_split_units(const struct elf_file *file, const Elf64_Shdr *section)
+{
+	const char *name = elf_file_section_name(file, section);
+
+	return strcmp(name, ".debug_info.dwo") == 0 || strcmp(name, ".debug_types.dwo") == 0;
+}
+
+static bool has_units_to_join(const struct elf_file *file)
+{
+	size_t info_count = 0, types_count = 0;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !holds_split_units(file, &header))
+			continue;
+		if (strcmp(elf_file_section_name(file, &header), ".debug_info.dwo") == 0)
+			info_count++;
+		else
+			types_count++;
+	}
+	return info_count > 1 || types_count > 1;
+}
+
+static bool is_joined(const struct layout *layout, const Elf64_Shdr *section)
+{
+	return layout->joins_units && holds_split_units(layout->file, section);
+}
+
 static bool needs_copy(const struct layout *layout, const Elf64_Shdr *section)
 {
 	return is_debug(layout, section) &&
-	       (layout->relocates || section->sh_flags & SHF_COMPRESSED);
+	       (layout->relocates || section->sh_flags & SHF_COMPRESSED ||
+		is_joined(layout, section));
 }
 
 /* Describes a section's contents, compressed or not. */
@@ -145,24 +175,54 @@ static int map_image(struct dwarf_image *image, const struct elf_file *file, siz
 	return 0;
 }
 
+static bool append_section(struct dwarf_image *image, const struct layout *layout,
+			   const Elf64_Shdr *section, size_t *at)
+{
+	Elf64_Chdr form;
+
+	/* The file's owner can change it under us, so the planned size is checked again. */
+	if (read_form(layout, section, &form) || *at > image->size ||
+	    form.ch_size > image->size - *at ||
+	    !copy_plain(layout, section, &form, image->bytes + *at))
+		return false;
+	*at += form.ch_size;
+	return true;
+}
+
+/* Appends the later sections that have the name of `first`, and hides them. */
+static bool append_namesakes(struct dwarf_image *image, struct layout *layout, Elf64_Shdr *first,
+			     size_t *at)
+{
+	const char *name = elf_file_section_name(layout->file, first);
+
+	for (Elf64_Shdr *section = first + 1; section < layout->sections + layout->count;
+	     section++) {
+		if (!is_debug(layout, section) ||
+		    strcmp(elf_file_section_name(layout->file, section), name) != 0)
+			continue;
+		if (!append_section(image, layout, section, at))
+			return false;
+		section->sh_type = SHT_NOBITS;
+	}
+	return true;
+}
+
 static int copy_sections(struct dwarf_image *image, struct layout *layout, size_t at)
 {
 	for (Elf64_Shdr *section = layout->sections; section < layout->sections + layout->count;
 	     section++) {
-		Elf64_Chdr form;
+		size_t start = at;
 
 		if (!needs_copy(layout, section))
 			continue;
-		/* The file's owner can change it under us, so the planned size is checked again. */
-		if (read_form(layout, section, &form) || at > image->size ||
-		    form.ch_size > image->size - at ||
-		    !copy_plain(layout, section, &form, image->bytes + at))
+		if (!append_section(image, layout, section, &at) ||
+		    (is_joined(layout, section) && !append_namesakes(image, layout, section, &at)))
 			return -EINVAL;
 		section->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-		section->sh_offset = at;
-		section->sh_size = form.ch_size;
+		section->sh_offset = start;
+		section->sh_size = at - start;
 		section->sh_addralign = 1;
-		at += (form.ch_size + 7) & ~7ULL;
+		at = (at + 7) & ~7ULL;
 	}
 	return 0;
 }
@@ -236,7 +296,9 @@ static int read_layout(struct layout *layout)
 static int build(struct dwarf_image *image, const struct elf_file *file,
 		 const struct section_placer *placer)
 {
-	struct layout layout = { .file = file, .relocates = placer };
+	struct layout layout = { .file = file,
+				 .relocates = placer,
+				 .joins_units = has_units_to_join(file) };
 	uint64_t copy_bytes = 0;
 	int error = read_layout(&layout);
 	scoped_free Elf64_Shdr *sections = layout.sections;
@@ -329,8 +391,8 @@ static bool has_compressed_section(const struct elf_file *file)
 int dwarf_image_plain_fd(const struct elf_file *file)
 {
 	scoped(dwarf_image_close) struct dwarf_image image = { 0 };
-	bool is_plain =
-		file->header.e_ident[EI_CLASS] != ELFCLASS64 || !has_compressed_section(file);
+	bool is_plain = file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
+			!(has_compressed_section(file) || has_units_to_join(file));
 	scoped_fd fd = is_plain ? dup(file->fd) : memfd_create("dwarf", MFD_CLOEXEC);
 
 	if (fd < 0 || is_plain)
