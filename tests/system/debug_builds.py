@@ -1,5 +1,6 @@
 """Builds the two_units workload in the ways that debug info is shipped, and judges its reports."""
 import json
+import os
 import re
 import subprocess
 
@@ -31,6 +32,16 @@ def split_debug(program, debug_file, link=False):
     run("objcopy", "--only-keep-debug", program, debug_file)
     run("objcopy", "--strip-all", *([f"--add-gnu-debuglink={debug_file}"] * link), program)
     return debug_file
+
+
+def inflate(source, target, megabytes):
+    """Copies an ELF file, with a compressed debug section that is this large once inflated."""
+    filler = target.with_name("filler")
+    filler.write_bytes(b"".join(os.urandom(64) + bytes(4032) for _ in range(megabytes << 8)))
+    run("objcopy", f"--add-section=.debug_filler={filler}", source, target)
+    run("objcopy", "--compress-debug-sections=zstd", target)
+    filler.unlink()
+    return target
 
 
 def build_id(program):

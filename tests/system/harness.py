@@ -15,6 +15,7 @@ PGBPF = BUILD / "pgbpf"
 WORKLOADS = ROOT / "tests" / "workloads"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 HUGE_PAGE = mmap.PAGESIZE // 8 * mmap.PAGESIZE
+V1_MEMORY = Path("/sys/fs/cgroup/memory")
 THP_MODE = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 needs_thp = pytest.mark.skipif(not THP_MODE.exists() or "[never]" in THP_MODE.read_text(),
                                reason="transparent huge pages are off")

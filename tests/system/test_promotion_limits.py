@@ -1,19 +1,16 @@
 """What promotion costs in memory: advice says it truly, and `promote` keeps within its limits."""
 import contextlib
 import json
-import os
 import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import GIB, MIB, PGBPF, pgbpf, pgbpf_json, running, workload
+from harness import GIB, MIB, PGBPF, V1_MEMORY, pgbpf, pgbpf_json, running, workload
 from huge_pages import (HUGE, THP, altered, huge_bytes, needs_2m_pages, needs_collapse, record,
                         rollup_bytes)
 
-V1 = Path("/sys/fs/cgroup/memory")
 HEAP = 64 * MIB
 PAGES = HEAP // 4096
 
@@ -37,21 +34,6 @@ def scattered(written, *words, mapping=HEAP, cgroup=None):
 def fork(process):
     process.send_signal(signal.SIGUSR1)
     assert process.stdout.readline() == "forked\n"
-
-
-@pytest.fixture
-def cgroup():
-    """A memory cgroup beneath ours, with the children a and b."""
-    own = re.search(r":memory:/(.*)", Path("/proc/self/cgroup").read_text())
-    if not own or not (V1 / "release_agent").exists() or not os.access(V1 / own[1], os.W_OK):
-        pytest.skip("needs the whole tree of a v1 memory controller; the guests test v2")
-    parent = V1 / own[1] / f"pgbpf-test-{os.getpid()}"
-    folders = [parent, parent / "a", parent / "b"]
-    for folder in folders:
-        folder.mkdir()
-    yield parent
-    for folder in reversed(folders):
-        folder.rmdir()
 
 
 def used(cgroup):
@@ -157,13 +139,13 @@ def test_limits_are_found_from_a_container_or_else_nothing_is_added(cgroup, tmp_
 
     with scattered(6, cgroup=cgroup / "a") as process:
         snapshot = record(process, tmp_path / "holes.pgbpf")
-        subtree = f"mount --bind {cgroup} {V1}"
+        subtree = f"mount --bind {cgroup} {V1_MEMORY}"
         assert plan(mounts=subtree)["added_bytes"] > 0
-        refused = plan(mounts=f"mount --bind {cgroup}/b {V1}", status=1)
+        refused = plan(mounts=f"mount --bind {cgroup}/b {V1_MEMORY}", status=1)
         assert refused["bytes"] == 0 and "limit is not known" in refused["processes"][0]["refused"]
 
         (cgroup / "memory.limit_in_bytes").write_text("4G")
-        hidden = plan(mounts=f"mount --bind {cgroup}/a {V1}")
+        hidden = plan(mounts=f"mount --bind {cgroup}/a {V1_MEMORY}")
         assert hidden["bytes"] == 0 < hidden["left_out_bytes"]["unknown_headroom"]
 
         leave_room(cgroup / "a", 8 * MIB)

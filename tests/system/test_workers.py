@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from debug_builds import KEYS, build, record, run
+from debug_builds import KEYS, assert_typed, build, inflate, record, rows_of, run
 from deployment import agent, eventually, ledger, planted_samples, snapshots
 from harness import PGBPF, pgbpf_json, running, samples, sampling, workload
 
@@ -132,6 +132,20 @@ def test_a_signal_ends_naming_and_nothing_is_lost(interruption, shell, tmp_path)
     assert not samples(rows, symbol="audit", page_miss=None)
     later = pgbpf_json("report", snapshot, "--debug-dir", program, "--sort", "type")["rows"]
     assert samples(later, type="struct account") >= 5
+
+
+def test_a_worker_stays_under_the_limit_of_our_cgroup(cgroup, tmp_path):
+    def enter():
+        (cgroup / "a" / "cgroup.procs").write_text("0")
+
+    program = inflate(build(tmp_path / "plain"), tmp_path / "app", 160)
+    (cgroup / "memory.limit_in_bytes").write_text("150M")
+    cramped = record(program, preexec_fn=enter)
+    assert "oom_kill 0" in (cgroup / "a" / "memory.oom_control").read_text()
+    assert "Give pgbpf more memory" in cramped.stderr and "damaged" not in cramped.stderr
+    assert samples(rows_of(cramped), symbol="walk_levels") >= 20
+    (cgroup / "memory.limit_in_bytes").write_text("512M")
+    assert_typed(record(program, preexec_fn=enter))
 
 
 @pytest.mark.parametrize("options", [["--bounding-set=-setuid,-setgid,-kill"],

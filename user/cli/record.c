@@ -126,8 +126,10 @@ static int sample(struct recording *recording)
 	record_loop_watch_naming(&recording->loop, collector_symbolizer(recording->collector));
 	log_debug("sampling has ended");
 	record_loop_show(&recording->loop, "Reading debug information...");
-	/* The cut measures memory, so COMMAND ends after it. */
-	return status ?: collector_cut(recording->collector, &recording->tally);
+	status = status ?: collector_cut(recording->collector, &recording->tally);
+	if (!status)
+		tally_measure_memory(recording->tally); /* while COMMAND still runs */
+	return status;
 }
 
 static int save_snapshot(struct recording *recording, const struct profile *profile)

@@ -181,6 +181,20 @@ static int start_recipes(struct collector *collector)
 	return error;
 }
 
+static void run_survey(void *survey)
+{
+	survey_run(survey);
+}
+
+static int start_surveyor(struct collector *collector)
+{
+	const struct targets *targets = &collector->options->targets;
+
+	if (!targets->command_pid && !targets->pids.count)
+		return 0;
+	return background_create(run_survey, &collector->survey, &collector->surveyor);
+}
+
 int collector_start(const struct collector_options *options, struct collector **result)
 {
 	struct collector *collector = mem_alloc(1, sizeof(*collector));
@@ -210,7 +224,9 @@ int collector_start(const struct collector_options *options, struct collector **
 	};
 
 	collector->symbolizer = symbolizer_create(&naming);
-	error = collector->plan.source == SOURCE_TIMER ? start_recipes(collector) : 0;
+	error = start_surveyor(collector);
+	if (!error && collector->plan.source == SOURCE_TIMER)
+		error = start_recipes(collector);
 	if (error) {
 		collector_destroy(collector);
 		return error;
@@ -231,6 +247,8 @@ void collector_destroy(struct collector *collector)
 	machine_events_close(&collector->events);
 	if (collector->events.epoll_fd >= 0)
 		close(collector->events.epoll_fd);
+	background_destroy(collector->surveyor);
+	survey_clear(&collector->survey);
 	recipe_misses_destroy(collector->misses);
 	if (collector->symbolizer)
 		symbolizer_destroy(collector->symbolizer);
@@ -261,16 +279,30 @@ int collector_timeout_ms(const struct collector *collector)
 		       : 0;
 }
 
-/* A target may exit before the cut, so its memory is measured at ever longer intervals. */
-static void measure_targets(struct collector *collector)
+static void take_survey(struct collector *collector, bool waits)
 {
-	const struct targets *targets = &collector->options->targets;
+	if (!collector->surveyor || !background_finish(collector->surveyor, waits))
+		return;
+	if (!collector->was_cut)
+		tally_add_survey(collector->tally, &collector->survey);
+	survey_clear(&collector->survey);
+}
+
+/*
+ * A target may exit before the first cut, so its memory is measured at ever longer intervals.
+ * Walking page tables is dear, and one that outlived a cut can wait for the next.
+ */
+static void survey_targets(struct collector *collector)
+{
 	uint64_t now = now_ns();
 
-	if ((!targets->command_pid && !targets->pids.count) || now < collector->next_measure_ns)
+	take_survey(collector, false);
+	if (!collector->surveyor || background_is_busy(collector->surveyor) || collector->was_cut ||
+	    now < collector->next_survey_ns)
 		return;
-	tally_measure_memory(collector->tally, MEASURE_RESIZED);
-	collector->next_measure_ns = now + (now - collector->interval_start_ns) * 3 / 4;
+	collector->survey = tally_plan_survey(collector->tally, true);
+	background_start(collector->surveyor);
+	collector->next_survey_ns = now + (now - collector->interval_start_ns) * 3 / 4;
 }
 
 int collector_service(struct collector *collector)
@@ -282,7 +314,7 @@ int collector_service(struct collector *collector)
 	int error = drain_maps(collector);
 
 	machine_events_follow_hotplug(&collector->events, collector->tracker);
-	measure_targets(collector);
+	survey_targets(collector);
 	return error;
 }
 
@@ -336,7 +368,8 @@ int collector_cut(struct collector *collector, struct tally **result)
 	struct profile_run *run = tally_run(collector->tally);
 	uint64_t end_ns = collector->stop_ns ?: collector->last_drain_ns;
 
-	tally_measure_memory(collector->tally, MEASURE_ALL);
+	take_survey(collector, collector->stop_ns);
+	tally_end(collector->tally);
 	run->duration_ns = end_ns - collector->interval_start_ns;
 	run->cpus = machine_events_sampled_cpus(&collector->events);
 	run->lost_process_records = collector->events.announcements.lost;
@@ -345,8 +378,7 @@ int collector_cut(struct collector *collector, struct tally **result)
 	warn_of_gaps(collector);
 	*result = collector->tally;
 	begin_interval(collector, end_ns);
-	/* Walking page tables is dear, and targets that outlived one cut can wait for the next. */
-	collector->next_measure_ns = UINT64_MAX;
+	collector->was_cut = true;
 	return 0;
 }
 

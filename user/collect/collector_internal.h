@@ -7,6 +7,7 @@
 #include "collect/recipe_store.h"
 #include "collect/sampler.h"
 #include "collect/skid.h"
+#include "util/background.h"
 
 struct collector {
 	const struct collector_options *options;
@@ -26,7 +27,13 @@ struct collector {
 
 	struct tally *tally;
 	uint64_t interval_start_ns, accounted_cpu_ns, stop_ns;
-	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns, next_measure_ns;
+	uint64_t drain_interval_ns, last_drain_ns, next_drain_ns;
+	bool was_cut;
+
+	struct background *surveyor; /* NULL with no --pid or COMMAND */
+	struct survey survey;	     /* the surveyor's while it is busy */
+	uint64_t next_survey_ns;
+
 	uint64_t lost_stacks, unstreamed; /* in this interval */
 };
 

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "host/memory.h"
+#include "process/memory.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/scope.h"

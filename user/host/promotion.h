@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/advice.h"
-#include "host/memory.h"
+#include "process/memory.h"
 
 /* Why a region stays as it is. */
 enum skip_reason {

@@ -45,6 +45,7 @@ void tally_destroy(struct tally *tally)
 		mapped_file_release(file->file);
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		table_clear(tables[i]);
+	survey_clear(&tally->last_survey);
 	if (!tally->named)
 		profile_destroy(tally->profile);
 	free(tally);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "process/survey.h"
 #include "process/tracker.h"
 #include "records.h"
 #include "resolve/symbolizer.h"
@@ -38,14 +39,14 @@ void tally_add_line_access(struct tally *tally, const struct count_key *key, uin
  */
 void tally_limit_lines(struct tally *tally, size_t entries);
 
-enum measured_set {
-	MEASURE_ALL,
-	MEASURE_RESIZED, /* not those that are about as large as when they were last measured */
-};
+/* Of the busiest processes that still run. Its results belong to this tally alone. */
+struct survey tally_plan_survey(struct tally *tally, bool only_resized);
+void tally_add_survey(struct tally *tally, const struct survey *survey);
 
-/* Reads how much of each mapping is resident and huge, for the busiest processes that still run. */
-void tally_measure_memory(struct tally *tally, enum measured_set which);
-
+/* After the last counts. From here on it needs no tracker. */
+void tally_end(struct tally *tally);
+/* Surveys the processes that ran at the end, which is slow. Naming does so if you have not. */
+void tally_measure_memory(struct tally *tally);
 /* Names everything, once. The caller owns the profile. */
 struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer);
 /* After naming: the row of the profile that these counts belong to, without its totals. */

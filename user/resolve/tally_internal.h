@@ -61,6 +61,7 @@ struct tally {
 	bool named; /* the profile is the caller's now */
 	struct table processes, files, sites, stacks, mappings, regions;
 	struct table rows, line_accesses; /* of the profile's structs */
+	struct survey last_survey;
 };
 
 struct raw_process *tally_process(struct tally *tally, struct process *process, uint64_t cgroup_id);
@@ -81,6 +82,3 @@ static inline uint32_t tally_named_site(const struct tally *tally, uint32_t raw)
 {
 	return raw ? ((struct raw_site *)table_at(&tally->sites, raw))->named : 0;
 }
-/* After `process->measured` was read anew. Takes the time that it uses off `*budget_ns`. */
-void tally_measure_extents(struct tally *tally, struct raw_process *process, uint32_t pid,
-			   uint64_t *budget_ns);

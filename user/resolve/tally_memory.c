@@ -1,10 +1,8 @@
 /* How much of each mapping is resident and huge, and which mappings a profile keeps. */
 #include "resolve/tally_internal.h"
 
-#include "process/procfs.h"
 #include "process/runtime.h"
 #include "util/bisect.h"
-#include "util/clock.h"
 
 /* A mapping with no sampled data is kept if it has sampled code, huge pages, or this much memory.
  */
@@ -15,80 +13,7 @@ enum {
 	MEASURED_PROCESSES = 32,
 	LEAST_MEASURED_SAMPLES = 3,
 	LARGEST_CODE_REGIONS = 2048,
-	EXTENTS_MS = 100, /* for all processes, busiest first */
 };
-
-struct measuring {
-	struct profile *profile;
-	struct raw_process *process;
-	uint64_t region_bytes;
-	uint64_t resident_bytes, huge_bytes;
-	enum runtime runtime;
-	VEC(struct profile_mapping) mappings;
-};
-
-static void take_figures(void *context, const struct proc_mapping *seen)
-{
-	struct measuring *measuring = context;
-	bool misaligned = seen->file_backed && measuring->region_bytes &&
-			  (seen->area.start - seen->area.file_offset) % measuring->region_bytes;
-	uint32_t flags = mapping_flags_of(&seen->area) | MAPPING_MEASURED |
-			 (seen->file_backed ? MAPPING_FILE_BACKED : 0) |
-			 (misaligned ? MAPPING_MISALIGNED : 0) |
-			 (seen->thp_eligible ? MAPPING_THP_ELIGIBLE : 0) |
-			 (seen->advised_huge ? MAPPING_MADV_HUGEPAGE : 0) |
-			 (seen->advised_not_huge ? MAPPING_MADV_NOHUGEPAGE : 0);
-
-	measuring->resident_bytes += seen->resident_bytes;
-	measuring->huge_bytes += seen->huge_bytes;
-	measuring->runtime = runtime_after_mapping(measuring->runtime, seen->area.name);
-	vec_push(&measuring->mappings,
-		 {
-			 .start = seen->area.start,
-			 .process = measuring->process->id,
-			 .name = profile_name(measuring->profile, seen->area.name),
-			 .end = seen->area.end,
-			 .resident_bytes = seen->resident_bytes,
-			 .huge_bytes = seen->huge_bytes,
-			 .flags = flags,
-			 .cow_bytes = seen->cow_bytes,
-		 });
-}
-
-static bool is_resized(uint64_t old_bytes, uint64_t new_bytes)
-{
-	return new_bytes > old_bytes + old_bytes / 4 || new_bytes < old_bytes - old_bytes / 4;
-}
-
-static void measure_process(struct tally *tally, struct raw_process *raw, enum measured_set which,
-			    uint64_t *extents_ns)
-{
-	struct profile_process *described = table_at(&tally->profile->processes, raw->id);
-	const struct process *process =
-		tracker_running(tally->tracker, described->pid, raw->tracker_id);
-	struct measuring measuring = { .profile = tally->profile,
-				       .process = raw,
-				       .region_bytes = tally_run(tally)->pmd_page_bytes };
-	struct proc_status status;
-
-	if (!process || proc_read_status(process->pid, &status))
-		return;
-	described->thp_disabled = status.thp_disabled;
-	described->forks = process->forks ? ANSWER_YES : ANSWER_NO;
-	if (which == MEASURE_RESIZED && raw->measured.count &&
-	    !is_resized(described->resident_bytes, status.resident_bytes))
-		return;
-	proc_each_mapping(process->pid, true, take_figures, &measuring);
-	if (!measuring.mappings.count)
-		return;
-	described->resident_bytes = measuring.resident_bytes;
-	described->huge_bytes = measuring.huge_bytes;
-	described->runtime = measuring.runtime;
-	vec_free(&raw->measured);
-	raw->measured.items = measuring.mappings.items;
-	raw->measured.count = measuring.mappings.count;
-	tally_measure_extents(tally, raw, process->pid, extents_ns);
-}
 
 static int by_samples_descending(const void *left, const void *right)
 {
@@ -97,18 +22,107 @@ static int by_samples_descending(const void *left, const void *right)
 	return compare_numbers((*b)->samples, (*a)->samples);
 }
 
-void tally_measure_memory(struct tally *tally, enum measured_set which)
+static void plan_process(struct tally *tally, const struct raw_process *raw, bool only_resized,
+			 struct survey *survey)
 {
+	struct profile_process *described = table_at(&tally->profile->processes, raw->id);
+	const struct process *process =
+		tracker_running(tally->tracker, described->pid, raw->tracker_id);
+
+	if (!process)
+		return;
+	described->forks = process->forks ? ANSWER_YES : ANSWER_NO;
+	vec_push(&survey->processes,
+		 { process->pid, table_id(&tally->processes, raw), process->start_ticks,
+		   .known_resident_bytes =
+			   only_resized && raw->measured.count ? described->resident_bytes : 0 });
+}
+
+struct survey tally_plan_survey(struct tally *tally, bool only_resized)
+{
+	struct survey survey = { .region_bytes = tally_run(tally)->pmd_page_bytes };
 	VEC(struct raw_process *) busiest = { 0 };
-	uint64_t extents_ns = EXTENTS_MS * NS_PER_MS;
 
 	table_each(struct raw_process, process, &tally->processes)
 		if (process->samples >= LEAST_MEASURED_SAMPLES)
 			vec_push(&busiest, process);
 	vec_sort(&busiest, by_samples_descending);
 	for (size_t i = 0; i < busiest.count && i < MEASURED_PROCESSES; i++)
-		measure_process(tally, busiest.items[i], which, &extents_ns);
+		plan_process(tally, busiest.items[i], only_resized, &survey);
 	vec_free(&busiest);
+	return survey;
+}
+
+static uint32_t measured_flags(const struct proc_mapping *seen, uint64_t region_bytes)
+{
+	bool misaligned = seen->file_backed && region_bytes &&
+			  (seen->area.start - seen->area.file_offset) % region_bytes;
+
+	return mapping_flags_of(&seen->area) | MAPPING_MEASURED |
+	       (seen->file_backed ? MAPPING_FILE_BACKED : 0) |
+	       (misaligned ? MAPPING_MISALIGNED : 0) |
+	       (seen->thp_eligible ? MAPPING_THP_ELIGIBLE : 0) |
+	       (seen->advised_huge ? MAPPING_MADV_HUGEPAGE : 0) |
+	       (seen->advised_not_huge ? MAPPING_MADV_NOHUGEPAGE : 0);
+}
+
+static bool is_of_process(void *record, void *context)
+{
+	return ((const struct profile_extent *)record)->process == *(const uint32_t *)context;
+}
+
+static void add_process(struct tally *tally, const struct surveyed_process *surveyed)
+{
+	struct profile *profile = tally->profile;
+	struct raw_process *raw = table_at(&tally->processes, surveyed->tag);
+	struct profile_process *described = table_at(&profile->processes, raw->id);
+
+	described->thp_disabled = surveyed->thp_disabled ?: described->thp_disabled;
+	if (!surveyed->mappings.count)
+		return;
+	described->resident_bytes = described->huge_bytes = described->runtime = 0;
+	raw->measured.count = 0;
+	vec_each(seen, &surveyed->mappings) {
+		described->resident_bytes += seen->resident_bytes;
+		described->huge_bytes += seen->huge_bytes;
+		described->runtime = runtime_after_mapping(described->runtime, seen->area.name);
+		vec_push(&raw->measured,
+			 {
+				 .start = seen->area.start,
+				 .process = raw->id,
+				 .name = profile_name(profile, seen->area.name),
+				 .end = seen->area.end,
+				 .resident_bytes = seen->resident_bytes,
+				 .huge_bytes = seen->huge_bytes,
+				 .flags = measured_flags(seen, tally_run(tally)->pmd_page_bytes),
+				 .cow_bytes = seen->cow_bytes,
+			 });
+	}
+	table_remove_if(&profile->extents, is_of_process, &raw->id);
+	vec_each(extent, &surveyed->extents)
+		table_intern(&profile->extents,
+			     &(struct profile_extent){ extent->start, raw->id, .end = extent->end,
+						       extent->resident_bytes, extent->huge_bytes,
+						       surveyed->unix_ns, extent->cow_bytes,
+						       true });
+}
+
+void tally_add_survey(struct tally *tally, const struct survey *survey)
+{
+	vec_each(process, &survey->processes)
+		add_process(tally, process);
+}
+
+void tally_end(struct tally *tally)
+{
+	tally->last_survey = tally_plan_survey(tally, false);
+}
+
+void tally_measure_memory(struct tally *tally)
+{
+	survey_run(&tally->last_survey);
+	tally_add_survey(tally, &tally->last_survey);
+	survey_clear(&tally->last_survey);
 }
 
 static size_t first_ending_after(const struct raw_process *process, uint64_t address)

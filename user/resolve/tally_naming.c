@@ -208,6 +208,7 @@ static void name_line_accesses(struct tally *tally)
 
 struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer)
 {
+	tally_measure_memory(tally);
 	name_sites(tally, symbolizer);
 	name_stacks(tally);
 	tally_name_mappings(tally);

@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "process/cgroup_memory.h"
+#include "process/memory.h"
 #include "resolve/worker.h"
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -182,11 +182,9 @@ static int start(struct worker_link *link)
 /* A worker's limit is fixed, so it is replaced when the room has changed much. */
 static void fit_memory(struct worker_link *link)
 {
-	struct cgroup_memory cgroup;
-
 	if (link->pid && now_ns() - link->memory_checked_ns < MEMORY_CHECK_NS)
 		return;
-	uint64_t room = cgroup_memory(0, &cgroup) ? CGROUP_NO_LIMIT : cgroup.room_bytes;
+	uint64_t room = memory_available_bytes();
 	uint64_t bytes = MIN(MAX(room / 100 * link->limits.memory_percent, LEAST_MEMORY_BYTES),
 			     AMPLE_MEMORY_BYTES);
 

@@ -1,4 +1,4 @@
-#include "host/memory.h"
+#include "process/memory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,24 @@
+"""Fixtures that several files of system tests use."""
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import V1_MEMORY
+
+
+@pytest.fixture
+def cgroup():
+    """A memory cgroup beneath ours, with the children a and b."""
+    own = re.search(r":memory:/(.*)", Path("/proc/self/cgroup").read_text())
+    if not own or not (V1_MEMORY / "release_agent").exists() \
+            or not os.access(V1_MEMORY / own[1], os.W_OK):
+        pytest.skip("needs the whole tree of a v1 memory controller; the guests test v2")
+    parent = V1_MEMORY / own[1] / f"pgbpf-test-{os.getpid()}"
+    folders = [parent, parent / "a", parent / "b"]
+    for folder in folders:
+        folder.mkdir()
+    yield parent
+    for folder in reversed(folders):
+        folder.rmdir()

@@ -1,0 +1,30 @@
+/*
+ * How much of each mapping of some processes is resident, huge and copy-on-write. The kernel walks
+ * all their page tables for it, which can take seconds, so a survey shares nothing with its maker
+ * and any thread may run it.
+ */
+#pragma once
+
+#include "process/procfs.h"
+#include "process/residency.h"
+
+struct surveyed_process {
+	uint32_t pid;
+	uint32_t tag;	      /* the caller's */
+	uint64_t start_ticks; /* a later process with this pid is passed over; 0 if unknown */
+	/* Unless 0, its mappings are read only if it has grown or shrunk much since. */
+	uint64_t known_resident_bytes;
+
+	uint8_t thp_disabled;		   /* enum answer */
+	VEC(struct proc_mapping) mappings; /* in address order; none if they were not read */
+	page_extent_list extents;	   /* of the large mappings */
+	uint64_t unix_ns;
+};
+
+struct survey {
+	uint64_t region_bytes;
+	VEC(struct surveyed_process) processes; /* the time for extents goes to the first */
+};
+
+void survey_run(struct survey *survey);
+void survey_clear(struct survey *survey);
