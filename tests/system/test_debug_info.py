@@ -46,7 +46,7 @@ def folder_with(folder, **files):
     (GCC, "-gsplit-dwarf -fdebug-types-section"),
     (GCC, "-gdwarf-4 -gsplit-dwarf -fdebug-types-section -gz"),
     (CLANG, "-gdwarf-4"), (CLANG, "-gsplit-dwarf"), (CLANG, "-flto=thin -fuse-ld=lld"),
-    (("gcc", "clang"), "-gdwarf-5"),
+    (CLANG, "-gsplit-dwarf=single"), (("gcc", "clang"), "-gdwarf-5"),
 ], ids=lambda value: value if isinstance(value, str) else "+".join(dict.fromkeys(value)))
 def test_each_form_of_dwarf_gives_the_same_fields_and_lines(compilers, flags, tmp_path):
     assert_typed(record(build(tmp_path, *flags.split(), compilers=compilers)))
@@ -293,7 +293,7 @@ def report_on_read_only_root(stripped, tmp_path, environment, writable):
 def test_downloads_go_where_they_can_be_written(writable, stripped, tmp_path):
     with debuginfod(tmp_path, stripped / "app.debug") as environment:
         assert_typed(report_on_read_only_root(stripped, tmp_path, environment, writable))
-    assert len(list((tmp_path / writable).rglob("debuginfo"))) == 1
+    assert list((tmp_path / writable).rglob(f"{build_id(stripped / 'app')}/debuginfo"))
 
 
 def test_with_nowhere_to_write_debuginfod_says_so_and_uses_what_it_has(stripped, tmp_path):

@@ -23,7 +23,7 @@ struct layout {
 	const struct elf_file *file;
 	Elf64_Shdr *sections;
 	size_t count;
-	bool relocates, joins_units;
+	bool relocates, is_split;
 };
 
 static size_t page_round(size_t bytes)
@@ -60,25 +60,17 @@ static bool holds_split_units(const struct elf_file *file, const Elf64_Shdr *sec
 	return strcmp(name, ".debug_info.dwo") == 0 || strcmp(name, ".debug_types.dwo") == 0;
 }
 
-static bool has_units_to_join(const struct elf_file *file)
-{
-	size_t info_count = 0, types_count = 0;
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, &header) || !holds_split_units(file, &header))
-			continue;
-		if (strcmp(elf_file_section_name(file, &header), ".debug_info.dwo") == 0)
-			info_count++;
-		else
-			types_count++;
-	}
-	return info_count > 1 || types_count > 1;
-}
-
 static bool is_joined(const struct layout *layout, const Elf64_Shdr *section)
 {
-	return layout->joins_units && holds_split_units(layout->file, section);
+	return layout->is_split && holds_split_units(layout->file, section);
+}
+
+/* With -gsplit-dwarf=single one object file holds both halves, and libdw would read this one. */
+static bool is_of_skeleton(const struct elf_file *file, const Elf64_Shdr *section)
+{
+	const char *name = elf_file_section_name(file, section);
+
+	return strncmp(name, ".debug_", 7) == 0 && !strstr(name, ".dwo") && !strstr(name, "_index");
 }
 
 static bool needs_copy(const struct layout *layout, const Elf64_Shdr *section)
@@ -139,6 +131,8 @@ static int plan(struct layout *layout, uint64_t *copy_bytes)
 	     section++) {
 		Elf64_Chdr form;
 
+		if (layout->is_split && is_of_skeleton(layout->file, section))
+			*section = (Elf64_Shdr){ .sh_type = SHT_NOBITS };
 		if (is_unused(layout, section))
 			section->sh_type = SHT_NOBITS;
 		if (!needs_copy(layout, section))
@@ -294,11 +288,9 @@ static int read_layout(struct layout *layout)
 }
 
 static int build(struct dwarf_image *image, const struct elf_file *file,
-		 const struct section_placer *placer)
+		 const struct section_placer *placer, bool is_split)
 {
-	struct layout layout = { .file = file,
-				 .relocates = placer,
-				 .joins_units = has_units_to_join(file) };
+	struct layout layout = { .file = file, .relocates = placer, .is_split = is_split };
 	uint64_t copy_bytes = 0;
 	int error = read_layout(&layout);
 	scoped_free Elf64_Shdr *sections = layout.sections;
@@ -323,7 +315,7 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
 
 	*image = (struct dwarf_image){ 0 };
 	if (file->header.e_ident[EI_CLASS] == ELFCLASS64) {
-		int error = build(image, file, placer);
+		int error = build(image, file, placer, false);
 
 		if (error)
 			return error;
@@ -377,27 +369,32 @@ const uint8_t *dwarf_image_section(const struct dwarf_image *image, const char *
 	return NULL;
 }
 
-static bool has_compressed_section(const struct elf_file *file)
+static bool suits_libdw(const struct elf_file *file)
 {
+	size_t info_count = 0, types_count = 0;
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED)
-			return true;
+		if (!gelf_getshdr(section, &header))
+			continue;
+		if (header.sh_flags & SHF_COMPRESSED || is_of_skeleton(file, &header))
+			return false;
+		info_count += strcmp(elf_file_section_name(file, &header), ".debug_info.dwo") == 0;
+		types_count +=
+			strcmp(elf_file_section_name(file, &header), ".debug_types.dwo") == 0;
 	}
-	return false;
+	return info_count <= 1 && types_count <= 1;
 }
 
 int dwarf_image_plain_fd(const struct elf_file *file)
 {
 	scoped(dwarf_image_close) struct dwarf_image image = { 0 };
-	bool is_plain = file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
-			!(has_compressed_section(file) || has_units_to_join(file));
+	bool is_plain = file->header.e_ident[EI_CLASS] != ELFCLASS64 || suits_libdw(file);
 	scoped_fd fd = is_plain ? dup(file->fd) : memfd_create("dwarf", MFD_CLOEXEC);
 
 	if (fd < 0 || is_plain)
 		return fd < 0 ? -errno : fd_take(&fd);
-	int error = build(&image, file, NULL);
+	int error = build(&image, file, NULL, true);
 
 	if (error || write(fd, image.bytes, image.size) != (ssize_t)image.size)
 		return error ?: -ENOMEM;

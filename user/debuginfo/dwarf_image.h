@@ -34,5 +34,5 @@ void dwarf_image_close(struct dwarf_image *image);
 void dwarf_image_trim(struct dwarf_image *image);
 /* The plain contents of a section, or NULL. */
 const uint8_t *dwarf_image_section(const struct dwarf_image *image, const char *name, size_t *size);
-/* A descriptor of `file` in a form that libdw can open by itself; or -errno. */
+/* A descriptor of a file with split units, in a form that libdw can open by itself; or -errno. */
 int dwarf_image_plain_fd(const struct elf_file *file);
