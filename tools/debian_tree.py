@@ -1,4 +1,4 @@
-"""Builds pgbpf in a debootstrap tree of a Debian suite, and runs the debug-info tests there."""
+"""Builds pgbpf in a debootstrap tree of a Debian suite, and runs unit and debug-info tests."""
 import argparse
 import os
 import shutil
@@ -10,8 +10,8 @@ from tools.cross import library_packages
 from tools.debian_archive import ROOT, Unavailable, cached, mirror, run
 
 TOOLS = ("gcc g++ make clang llvm lld pkgconf bpftool protobuf-c-compiler dwz libdebuginfod1t64 "
-         "python3-pytest").split()
-TESTS = "tests/system/test_debug_info.py", "tests/system/test_large_functions.py"
+         "libcmocka-dev python3-pytest").split()
+TESTS = "tests/unit", "tests/system/test_debug_info.py", "tests/system/test_large_functions.py"
 # In a mount namespace of its own, so that nothing stays mounted.
 ENTER = """set -e
     mount --bind "$0" "$0"
@@ -44,7 +44,8 @@ def main() -> None:
         sys.exit("this needs root, and the package debootstrap")
     try:
         root = tree(arguments.suite)
-        run_inside(root, "make", f"-j{os.cpu_count()}", "BUILD=/build", "WERROR=1")
+        run_inside(root, "make", f"-j{os.cpu_count()}", "BUILD=/build", "WERROR=1", "all",
+                   "unit-tests")
         run_inside(root, "python3", "-m", "pytest", *TESTS, *pytest_flags)
     except Unavailable as error:
         sys.exit(str(error))

@@ -232,7 +232,7 @@ static void arm64_computations(void **state)
 		{ "mrs x1, sp_el0", "task x1:8 none > x1" },
 		{ "paciasp", "nop none >" },
 		{ "dmb ish", "other none >" },
-		{ "sdot v1.4s, v2.16b, v3.16b", "other none > x1 v1" },
+		{ ".inst 0xdac02041", "other none > x1 v1" }, /* abs: newer than Capstone 5 */
 		{ "bl .+64", "call pc+64 none > clobbered" },
 		{ "blraa x1, x2", "call x1:8 none > clobbered" },
 		{ "cbnz x0, .-8", "branch x0:8 0 pc-8 none >" },

@@ -42,6 +42,9 @@ static struct operand register_of(unsigned int reg)
 		{ ARM64_REG_D0, 32, REGISTER_VECTOR, 8 },
 		{ ARM64_REG_Q0, 32, REGISTER_VECTOR, 16 },
 		{ ARM64_REG_V0, 32, REGISTER_VECTOR, 16 },
+#if CS_API_MAJOR >= 5
+		{ ARM64_REG_Z0, 32, REGISTER_VECTOR, 16 },
+#endif
 	};
 
 	if (reg == ARM64_REG_XZR || reg == ARM64_REG_WZR)
@@ -93,6 +96,14 @@ static enum insn_kind kind_of(unsigned int id)
 		return INSN_ADD;
 	case ARM64_INS_SUB:
 		return INSN_SUB;
+#if CS_API_MAJOR >= 5 /* which tells apart those that set the flags */
+	case ARM64_INS_ADDS:
+		return INSN_ADD;
+	case ARM64_INS_SUBS:
+		return INSN_SUB;
+	case ARM64_INS_ANDS:
+		return INSN_AND;
+#endif
 	case ARM64_INS_MUL:
 	case ARM64_INS_MADD:
 	case ARM64_INS_UMULL:
