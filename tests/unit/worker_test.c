@@ -12,6 +12,7 @@
 
 #include <cmocka.h>
 
+#include "debuginfo/split_file.h"
 #include "resolve/errand.h"
 #include "resolve/sandbox.h"
 #include "resolve/worker.h"
@@ -52,6 +53,14 @@ static bool is_confined(void)
 	       (socket(AF_UNIX, SOCK_STREAM, 0) < 0 && fork() < 0 && !malloc(4UL << 30));
 }
 
+/* In the order in which newer libdw asks. */
+static bool opens_only_the_offer(int fd)
+{
+	split_file_offer(SPLIT_UNIT, elf_file_open(dup(fd)));
+	return open("/program.dwp", O_RDONLY | O_CLOEXEC) < 0 &&
+	       open("/unit.dwo", O_RDONLY | O_CLOEXEC) >= 0 && split_file_withdraw(SPLIT_UNIT);
+}
+
 static void pause_for_parent(const struct job *job)
 {
 	scoped_message answer = { .fd = -1 };
@@ -62,7 +71,7 @@ static void pause_for_parent(const struct job *job)
 		_exit(2);
 }
 
-static void misbehave(const struct job *job)
+static void misbehave(const struct job *job, int fd)
 {
 	bool reads_dwarf = job->effort != EFFORT_NO_DWARF;
 
@@ -77,6 +86,8 @@ static void misbehave(const struct job *job)
 		pause_for_parent(job);
 	if (strcmp(job->path, "reads the kernel") == 0)
 		tell(MESSAGE_READ_KERNEL, 0, NULL, 0);
+	if (strcmp(job->path, "is offered a unit") == 0 && !opens_only_the_offer(fd))
+		return;
 	if (strcmp(job->path, "is confined") != 0 || is_confined())
 		tell_site(job->queries, strcmp(job->path, "lies") != 0);
 }
@@ -87,7 +98,7 @@ static int fake_worker_main(void)
 
 	tell(MESSAGE_READY, sandbox_enter(WORKER_LIFELINE_FD, UINT64_MAX), NULL, 0);
 	while (!channel_receive(&to_parent, &job)) {
-		misbehave(job.bytes);
+		misbehave(job.bytes, job.fd);
 		tell(MESSAGE_DONE, 0, NULL, 0);
 		message_release(&job);
 	}
@@ -193,6 +204,7 @@ static void a_worker_cannot_open_connect_fork_or_grow(void **state)
 
 	(void)state;
 	assert_true(gets_name(symbolizer, "is confined"));
+	assert_true(gets_name(symbolizer, "is offered a unit"));
 	symbolizer_destroy(symbolizer);
 }
 

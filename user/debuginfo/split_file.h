@@ -19,8 +19,3 @@ bool split_file_withdraw(enum split_kind kind);
 /* The offer that `path` stands for, which the caller closes; or -errno. Safe in a signal handler.
  */
 int split_file_open(const char *path);
-
-static inline int split_file_take(void)
-{
-	return split_file_open("");
-}

@@ -66,9 +66,9 @@ static void answer_open(int signal_number, siginfo_t *details, void *context)
 
 	(void)signal_number, (void)details;
 #if defined(__aarch64__)
-	registers->regs[0] = split_file_take();
+	registers->regs[0] = split_file_open((const char *)registers->regs[1]);
 #else
-	registers->gregs[REG_RAX] = split_file_take();
+	registers->gregs[REG_RAX] = split_file_open((const char *)registers->gregs[REG_RSI]);
 #endif
 }
 
