@@ -1,13 +1,14 @@
 """Code that real runtimes make as they run: right, or unknown with a reason."""
 import contextlib
 import mmap
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import HUGE_PAGE, WORKLOADS, pgbpf_json, running, samples
+from harness import HUGE_PAGE, WORKLOADS, pgbpf, pgbpf_json, running, samples
 
 KEYS = "dso,symbol,op,type,type_miss,page_size,page_miss,mapping"
 
@@ -43,6 +44,18 @@ def share_named(rows, *words):
 def test_node_is_named_by_its_perf_map(tmp_path):
     with runtime("node", "--perf-basic-prof", WORKLOADS / "chase.js", cwd=tmp_path) as process:
         assert share_named(generated_rows(process), "chase.js") > 0.9
+
+
+def test_a_perf_map_counts_if_it_is_from_root_and_another_owner_is_told(tmp_path):
+    script = f"""const text = require("fs").readFileSync("{WORKLOADS / 'chase.js'}", "utf8");
+        process.setuid(65534);
+        require("vm").runInThisContext(text, "chase.js");"""
+    with runtime("node", "--perf-basic-prof", "-e", script, cwd=tmp_path) as process:
+        os.chmod(f"/tmp/perf-{process.pid}.map", 0o644)
+        assert share_named(generated_rows(process), "chase.js") > 0.9
+        os.chown(f"/tmp/perf-{process.pid}.map", 1234, 1234)
+        result = pgbpf("--source", "timer", "-d", 0.5, "-p", process.pid, "-s", "symbol")
+        assert "chase" not in result.stdout and result.stderr.count("belongs to user 1234") == 1
 
 
 def test_java_has_no_names_until_it_writes_its_perf_map(tmp_path):

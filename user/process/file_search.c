@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "debuginfo/trouble.h"
 #include "process/procfs.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -161,8 +162,17 @@ int open_perf_map(uint32_t pid)
 
 	if (fd < 0)
 		return fd;
-	/* Anyone can write to /tmp, and a link could lead to a file that only we may read. */
-	if (fstat(fd, &status) || status.st_uid != process.uid)
-		return -EPERM;
-	return fd_take(&fd);
+	if (fstat(fd, &status))
+		return -errno;
+	/*
+	 * Anyone can write to /tmp, and a link could lead to a file that only we may read. A server
+	 * that starts as root has opened its map before it changes users.
+	 */
+	if (status.st_uid == process.uid || (status.st_uid == 0 && status.st_mode & S_IROTH))
+		return fd_take(&fd);
+	trouble_warn(
+		"owner of a perf map",
+		"the JIT code of process %u has no names: its %s belongs to user %u, and it runs as %u. Run `chown %u` on that file.",
+		pid, path, status.st_uid, process.uid, process.uid);
+	return -EPERM;
 }
