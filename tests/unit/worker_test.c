@@ -45,12 +45,19 @@ static void tell_site(const struct site_key *key, bool is_valid)
 	tell(MESSAGE_RESULT, 0, bytes, size);
 }
 
+static bool can_grow(void)
+{
+	static void *volatile block; /* or the compiler takes it that this succeeds */
+
+	block = malloc(4UL << 30);
+	return block;
+}
+
 static bool is_confined(void)
 {
 	if (open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0)
 		return false;
-	return IS_SANITIZED ||
-	       (socket(AF_UNIX, SOCK_STREAM, 0) < 0 && fork() < 0 && !malloc(4UL << 30));
+	return IS_SANITIZED || (socket(AF_UNIX, SOCK_STREAM, 0) < 0 && fork() < 0 && !can_grow());
 }
 
 /* In the order in which newer libdw asks. */
