@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -15,8 +16,8 @@ import time
 import pytest
 
 from debug_builds import (KEYS, SOURCES, assert_typed, assert_untyped, build, build_id,
-                          by_build_id, line_of, record, report, rows_of, run, split_debug)
-from harness import PGBPF, pgbpf, pgbpf_json, running, samples
+                          by_build_id, inflate, line_of, record, report, rows_of, run, split_debug)
+from harness import PGBPF, pgbpf, pgbpf_json, running, samples, sampling
 
 GCC, CLANG = ("gcc", "gcc"), ("clang", "clang")
 
@@ -202,7 +203,7 @@ def test_explain_says_when_the_binary_is_gone(stripped):
 def debuginfod(tmp_path, debug_file, fault=None):
     """Serves one file, or with None never answers. Yields the environment that points there.
 
-    A fault is an HTTP status, or "cut" for a transfer that ends early.
+    A fault is an HTTP status, "cut" for a transfer that ends early, or "trickle" for a slow one.
     """
     over = threading.Event()
 
@@ -219,6 +220,9 @@ def debuginfod(tmp_path, debug_file, fault=None):
                 self.send_header("Content-Length", debug_file.stat().st_size)
                 self.end_headers()
                 self.wfile.write(debug_file.read_bytes()[:2000 if fault else None])
+                with contextlib.suppress(OSError):
+                    while fault == "trickle" and not over.wait(0.1):
+                        self.wfile.write(b"x")
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
@@ -245,6 +249,29 @@ def test_a_debuginfod_server_that_stalls_is_given_up(stripped, tmp_path):
     assert result.stderr.count("debuginfod is too slow") == 1
     with debuginfod(tmp_path, stripped / "app.debug") as environment:
         assert_typed(record(program, env=environment))
+
+
+def test_ctrl_c_ends_a_download(stripped, tmp_path):
+    program = shutil.copy(stripped / "app", tmp_path)
+    patience = {"DEBUGINFOD_TIMEOUT": "600", "DEBUGINFOD_MAXTIME": "600"}
+    with debuginfod(tmp_path, stripped / "app.debug", "trickle") as environment, \
+            sampling("--source", "timer", "--user-only", *KEYS, "--", program,
+                     env=environment | patience) as profiler:
+        assert any("sampling has ended" in line for line in profiler.stderr)
+        profiler.send_signal(signal.SIGINT)
+        output, errors = profiler.communicate(timeout=120)
+    assert profiler.returncode == 0 and "naming was cut short" in errors
+    assert samples(json.loads(output)["rows"], dso="app", type_miss="unread") >= 20
+
+
+def test_variables_with_quotes_and_a_cr_name_the_same_places(stripped, tmp_path):
+    program = shutil.copy(stripped / "app", tmp_path)
+    with debuginfod(tmp_path, stripped / "app.debug") as environment:
+        environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+        for name in "DEBUGINFOD_URLS", "DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME":
+            environment[name] = f'"{environment[name]}"\r'
+        assert_typed(record(program, env=environment, cwd=tmp_path))
+    assert {path.name for path in tmp_path.iterdir()} == {"app", "cache", "downloads"}
 
 
 def downloading_report(stripped, tmp_path, environment):
@@ -324,11 +351,7 @@ def test_the_cache_saves_the_work_and_follows_the_debug_files(stripped, tmp_path
 
 def test_a_lack_of_memory_is_told_and_not_cached(stripped, tmp_path):
     files, cache = folder_with(tmp_path / "files", app=stripped / "app"), tmp_path / "cache"
-    (tmp_path / "filler").write_bytes(b"".join(os.urandom(64) + bytes(4032)
-                                               for _ in range(96 << 8)))
-    run("objcopy", f"--add-section=.debug_filler={tmp_path}/filler", stripped / "app.debug",
-        tmp_path / "large")
-    run("objcopy", "--compress-debug-sections=zstd", tmp_path / "large", files / "app.debug")
+    inflate(stripped / "app.debug", files / "app.debug", 96)
     result = cached_report(stripped, files, cache, preexec_fn=lambda: resource.setrlimit(
         resource.RLIMIT_DATA, (80 << 20, 80 << 20)))
     assert "Cannot allocate memory" in result.stderr

@@ -7,6 +7,8 @@
 #include "collect/machine.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/scope.h"
+#include "util/variable.h"
 
 #define TRIAL_NS (10 * NS_PER_MS)
 
@@ -100,12 +102,14 @@ enum skid skid_of_landings(const unsigned int landings[SKID_POSITIONS])
 
 enum skid skid_here(void)
 {
-	const char *forced = getenv("PGBPF_TIMER_SKID") ?: "";
+	scoped_free char *forced = variable_text("PGBPF_TIMER_SKID");
 	unsigned int landings[SKID_POSITIONS];
 
-	if (!strcmp(forced, "0"))
-		return SKID_NONE;
-	if (!strcmp(forced, "1") || machine_arch() != ARCH_ARM64)
+	if (forced && (!strcmp(forced, "0") || !strcmp(forced, "1")))
+		return forced[0] == '0' ? SKID_NONE : SKID_NEXT;
+	if (forced)
+		log_warning("PGBPF_TIMER_SKID is 0 or 1, so '%s' is ignored.", forced);
+	if (machine_arch() != ARCH_ARM64)
 		return SKID_NEXT;
 	skid_measure(landings);
 	log_debug("%u interrupts landed on a stalled load, and %u just after it", landings[0],

@@ -13,6 +13,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/scope.h"
+#include "util/variable.h"
 
 #define DEFAULT_STALL_SECONDS "3"
 #define DEFAULT_BUDGET_SECONDS "15"
@@ -35,6 +36,7 @@ struct downloader {
 /* The transfer under way; the library's callback has no better place for it. */
 static __thread struct transfer {
 	uint64_t deadline_ns, stall_ns, progress_ns;
+	const _Atomic uint64_t *callers_deadline_ns;
 	long done;
 	bool gave_up;
 } transfer;
@@ -50,23 +52,26 @@ static int on_progress(void *client, long done, long total)
 	transfer.done = done;
 	transfer.gave_up =
 		now > transfer.deadline_ns || now - transfer.progress_ns > transfer.stall_ns;
-	return transfer.gave_up;
+	return transfer.gave_up || has_passed(transfer.callers_deadline_ns);
 }
 
 /* The library must know our limits too: from 0.192 it calls us back only once data comes. */
 static uint64_t share_limit_ns(const char *variable, const char *default_seconds)
 {
-	if (strtol(getenv(variable) ?: "", NULL, 10) <= 0)
-		setenv(variable, default_seconds, 1);
-	return strtoull(getenv(variable) ?: default_seconds, NULL, 10) * NS_PER_SECOND;
+	scoped_free char *given = variable_text(variable);
+	const char *seconds = given && strtol(given, NULL, 10) > 0 ? given : default_seconds;
+
+	setenv(variable, seconds, 1);
+	return strtoull(seconds, NULL, 10) * NS_PER_SECOND;
 }
 
 struct downloader *downloader_create(int cache_dir_fd)
 {
-	const char *urls = getenv("DEBUGINFOD_URLS") ?: "";
+	scoped_free char *urls = variable_text("DEBUGINFOD_URLS");
 
-	if (!urls[strspn(urls, " ")])
+	if (!urls)
 		return NULL;
+	setenv("DEBUGINFOD_URLS", urls, 1);
 	struct downloader *downloader = mem_alloc(1, sizeof(*downloader));
 	scoped_free char *usual = download_folder_usual();
 
@@ -200,7 +205,8 @@ static void tell_failure(const struct downloader *downloader, const char *build_
 		build_id, cause, downloader->folder);
 }
 
-static int download(struct downloader *downloader, const char *build_id)
+static int download(struct downloader *downloader, const char *build_id,
+		    const _Atomic uint64_t *deadline_ns)
 {
 	scoped_free char *cause = NULL;
 	uint64_t start = now_ns();
@@ -208,13 +214,16 @@ static int download(struct downloader *downloader, const char *build_id)
 	transfer = (struct transfer){ .deadline_ns =
 					      start + downloader->budget_ns - downloader->spent_ns,
 				      .stall_ns = downloader->stall_ns,
-				      .progress_ns = start };
+				      .progress_ns = start,
+				      .callers_deadline_ns = deadline_ns };
 	int fd = ask_servers(downloader, build_id, &cause);
 
 	downloader->spent_ns += now_ns() - start;
-	if (fd >= 0 || (!cause && !transfer.gave_up))
+	if (fd >= 0 || (!cause && !transfer.gave_up && !has_passed(deadline_ns)))
 		return fd;
 	forget_absence(downloader, build_id);
+	if (has_passed(deadline_ns))
+		return -ENOENT;
 	if (transfer.gave_up || fd == -ETIME) {
 		tell_too_slow(build_id);
 		downloader->spent_ns = downloader->budget_ns;
@@ -234,13 +243,14 @@ static bool has_time(struct downloader *downloader)
 	return downloader->spent_ns < downloader->budget_ns;
 }
 
-int downloader_fetch(struct downloader *downloader, const char *build_id)
+int downloader_fetch(struct downloader *downloader, const char *build_id,
+		     const _Atomic uint64_t *deadline_ns)
 {
 	if (!downloader || build_id[strspn(build_id, "0123456789abcdef")])
 		return -ENOENT;
 	int fd = open_downloaded(downloader->other_folder, build_id);
 
-	if (fd >= 0)
+	if (fd >= 0 || has_passed(deadline_ns))
 		return fd;
 	int error = download_folder_prepare(downloader->folder);
 
@@ -252,7 +262,7 @@ int downloader_fetch(struct downloader *downloader, const char *build_id)
 		return -ENOENT;
 	}
 	if (has_time(downloader))
-		return load(downloader) ? download(downloader, build_id) : -ENOENT;
+		return load(downloader) ? download(downloader, build_id, deadline_ns) : -ENOENT;
 	fd = open_downloaded(downloader->folder, build_id);
 	if (fd < 0)
 		tell_too_slow(build_id);

@@ -1,6 +1,8 @@
 /* Debug files from the servers in DEBUGINFOD_URLS, through libdebuginfod if that is installed. */
 #pragma once
 
+#include <stdint.h>
+
 struct downloader;
 
 /*
@@ -12,6 +14,8 @@ struct downloader *downloader_create(int cache_dir_fd);
 void downloader_destroy(struct downloader *downloader);
 /*
  * A descriptor, or -ENOENT. It warns of each cause but "not found", and remembers no other. All
- * calls together wait only so long, and then fail for a while.
+ * calls together wait only so long, and then fail for a while. `deadline_ns` is as for
+ * has_passed().
  */
-int downloader_fetch(struct downloader *downloader, const char *build_id);
+int downloader_fetch(struct downloader *downloader, const char *build_id,
+		     const _Atomic uint64_t *deadline_ns);

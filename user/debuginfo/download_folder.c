@@ -8,21 +8,16 @@
 
 #include "util/alloc.h"
 #include "util/scope.h"
-
-static const char *setting(const char *variable)
-{
-	const char *value = getenv(variable);
-
-	return value && value[0] ? value : NULL;
-}
+#include "util/variable.h"
 
 char *download_folder_usual(void)
 {
-	const char *home = setting("HOME"), *xdg = setting("XDG_CACHE_HOME");
+	scoped_free char *home = variable_text("HOME"), *xdg = variable_text("XDG_CACHE_HOME"),
+			 *named = variable_text("DEBUGINFOD_CACHE_PATH");
 	scoped_free char *old = str_format("%s/.debuginfod_client_cache", home ?: "");
 
-	if (setting("DEBUGINFOD_CACHE_PATH") || !access(old, F_OK))
-		return str_copy(setting("DEBUGINFOD_CACHE_PATH") ?: old);
+	if (named || !access(old, F_OK))
+		return str_copy(named ?: old);
 	if (xdg)
 		return str_format("%s/debuginfod_client", xdg);
 	return home ? str_format("%s/.cache/debuginfod_client", home) : NULL;
@@ -70,10 +65,11 @@ static char *folder_in_cache(int cache_dir_fd)
 
 char *download_folder_choose(int cache_dir_fd)
 {
+	scoped_free char *temporary = variable_text("TMPDIR");
 	char *folders[] = {
 		download_folder_usual(),
 		folder_in_cache(cache_dir_fd),
-		str_format("%s/pgbpf-debuginfod-%u", setting("TMPDIR") ?: "/var/tmp", geteuid()),
+		str_format("%s/pgbpf-debuginfod-%u", temporary ?: "/var/tmp", geteuid()),
 		str_format("/tmp/pgbpf-debuginfod-%u", geteuid()),
 	};
 	char *chosen = NULL;

@@ -264,7 +264,9 @@ static int open_place(struct places *places, const struct asker *asker, enum pla
 	case PLACE_LISTED:
 		return open_listed(places, index);
 	case PLACE_DEBUGINFOD:
-		return asker->may_download ? downloader_fetch(places->downloader, name) : -ENOENT;
+		return asker->may_download
+			       ? downloader_fetch(places->downloader, name, asker->deadline_ns)
+			       : -ENOENT;
 	case PLACE_KERNEL_SYMBOLS:
 		return asker->is_kernel ? kallsyms_store_open(places->kallsyms, index) : -EPERM;
 	case PLACE_KERNEL_BTF:

@@ -17,6 +17,7 @@ struct asker {
 	uid_t owner; /* of its binary: in its root it may read that user's files, and public ones */
 	bool is_kernel;
 	bool may_download;
+	const _Atomic uint64_t *deadline_ns; /* of a download, as for has_passed() */
 };
 
 /* /usr/lib/debug follows the given directories. `cache_dir_fd` is borrowed, and may be -1. */

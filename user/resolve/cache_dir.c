@@ -61,15 +61,18 @@ static int open_named_base(const char *path)
 
 static int open_base(void)
 {
-	int fd = open_named_base(getenv("XDG_CACHE_HOME"));
+	scoped_free char *xdg = variable_text("XDG_CACHE_HOME"),
+			 *of_unit = variable_text("CACHE_DIRECTORY"),
+			 *home_path = variable_text("HOME");
+	int fd = open_named_base(xdg);
 
 	if (fd < 0)
-		fd = open_own(AT_FDCWD, getenv("CACHE_DIRECTORY"), false);
+		fd = open_own(AT_FDCWD, of_unit, false);
 	if (fd >= 0)
 		return fd;
 	if (geteuid() == 0)
 		return open_own(AT_FDCWD, "/var/cache", false);
-	scoped_fd home = open_own(AT_FDCWD, getenv("HOME"), false);
+	scoped_fd home = open_own(AT_FDCWD, home_path, false);
 
 	return open_own(home, ".cache", true);
 }

@@ -82,6 +82,7 @@ struct asker errand_asker(const struct errand *errand)
 		.owner = owner_of(file),
 		.is_kernel = file->kind == IMAGE_KERNEL,
 		.may_download = errand->kind != JOB_RECIPES && file->kind != IMAGE_VDSO,
+		.deadline_ns = errand->deadline_ns,
 	};
 }
 

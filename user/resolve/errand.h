@@ -14,7 +14,8 @@ struct errand {
 	size_t key_count;
 	const struct symbolizer_options *options;
 	struct places *places;
-	struct findings *findings; /* gets the look-ups and notices; may be NULL */
+	const _Atomic uint64_t *deadline_ns; /* of downloads; may be NULL */
+	struct findings *findings;	     /* gets the look-ups and notices; may be NULL */
 	/* Takes one result, which is untrusted: 0, or -errno to end the job. */
 	int (*take_result)(void *context, const void *bytes, size_t size);
 	void *context;

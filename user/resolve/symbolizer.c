@@ -44,6 +44,7 @@ static const struct worker_limits describe_limits = { .step_cpu_ns = 10 * NS_PER
 struct symbolizer {
 	struct symbolizer_options options;
 	struct places *places;
+	_Atomic uint64_t deadline_ns;
 	/* The calls for recipes alone use these, */
 	struct worker_link recipe_worker;
 	struct kernel_recipes kernel_recipes;
@@ -111,7 +112,8 @@ static struct errand errand_for(struct symbolizer *symbolizer, enum job_kind kin
 	return (struct errand){ .kind = kind,
 				.file = file,
 				.options = &symbolizer->options,
-				.places = symbolizer->places };
+				.places = symbolizer->places,
+				.deadline_ns = &symbolizer->deadline_ns };
 }
 
 static bool deserves_retry(enum worker_failure failure, int tries)
@@ -202,6 +204,7 @@ void symbolizer_window_recipes(struct symbolizer *symbolizer, const struct windo
 
 void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns)
 {
+	symbolizer->deadline_ns = deadline_ns;
 	symbolizer->recipe_worker.deadline_ns = deadline_ns;
 	symbolizer->describe_worker.deadline_ns = deadline_ns;
 }

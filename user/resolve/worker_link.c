@@ -38,13 +38,6 @@ static uint64_t cpu_ns(const struct worker_link *link)
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
-static bool is_past_deadline(const struct worker_link *link)
-{
-	uint64_t deadline_ns = link->deadline_ns;
-
-	return deadline_ns && now_ns() >= deadline_ns;
-}
-
 bool worker_link_is_in_time(struct worker_link *link)
 {
 	uint64_t used = cpu_ns(link), now = now_ns();
@@ -53,7 +46,7 @@ bool worker_link_is_in_time(struct worker_link *link)
 	if (now - link->checked_ns > NS_PER_SECOND)
 		link->step_start_ns = MIN(now, link->step_start_ns + (now - link->checked_ns));
 	link->checked_ns = now;
-	if (is_past_deadline(link))
+	if (has_passed(&link->deadline_ns))
 		link->failure = FAILURE_DEADLINE;
 	else if (used >= link->step_start_cpu_ns + link->limits.step_cpu_ns ||
 		 used >= link->job_start_cpu_ns + link->limits.job_cpu_ns)
@@ -199,7 +192,7 @@ int worker_link_begin_job(struct worker_link *link)
 {
 	char byte;
 
-	if (is_past_deadline(link)) {
+	if (has_passed(&link->deadline_ns)) {
 		link->failure = FAILURE_DEADLINE;
 		return -ETIMEDOUT;
 	}

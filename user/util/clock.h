@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -18,4 +19,12 @@ static inline uint64_t clock_ns(clockid_t clock)
 static inline uint64_t now_ns(void)
 {
 	return clock_ns(CLOCK_MONOTONIC);
+}
+
+/* Of a deadline that another thread or a signal handler may set. NULL and 0 mean none. */
+static inline bool has_passed(const _Atomic uint64_t *deadline_ns)
+{
+	uint64_t at_ns = deadline_ns ? *deadline_ns : 0;
+
+	return at_ns && now_ns() >= at_ns;
 }
