@@ -116,7 +116,7 @@ def test_c2c_keeps_lines_that_outlive_their_users(history):
     assert len(report["lines"]) <= 1000
     assert (sum(line["samples"] for line in report["lines"]) + report["dropped"]["samples"]
             == report["samples"] == MINUTES * MINUTE_SAMPLES)
-    assert "Left out to save memory: the lighter lines" in pgbpf("c2c", history).stdout
+    assert "Left out to save memory: lighter lines" in pgbpf("c2c", history).stdout
 
 
 def test_one_snapshot_is_whole_and_a_crowd_of_threads_contends(minute):
@@ -129,7 +129,7 @@ def test_one_snapshot_is_whole_and_a_crowd_of_threads_contends(minute):
 def test_the_summary_and_the_page_count_every_sample(history):
     summary = " ".join(pgbpf("report", history).stdout.split())
     assert f"{MINUTES * MINUTE_SAMPLES:,} samples" in summary
-    assert re.search(r"4K 100%", summary) and "the advice leaves out" in summary
+    assert re.search(r"4K 100%", summary) and "the advice covers only" in summary
     data = page_data(history)
     assert (weight_of(data["pages"]) == weight_of(data["program_pages"])
             == weight_of(data["trend"]["pages"]) == MINUTES * MINUTE_SAMPLES)

@@ -132,6 +132,7 @@ static void reduce(struct sharing_merge *merge, size_t most_lines)
 {
 	scoped_profile *large = merge->profile;
 
+	mem_return_large_blocks();
 	choose_lines(large, &merge->census, (struct census_room){ KEPT_ACCESSES, most_lines });
 	merge->profile = profile_create();
 	/* Rows of like runs are joined already, which PART_TIMES spares doing again. */

@@ -35,7 +35,7 @@ void dropped_print(const struct dropped *dropped, const struct profile *profile,
 		return;
 	text_paragraph(
 		out, "  ",
-		"Left out to save memory: the lighter %s, with %s of %s samples. --where or --since brings them in.",
+		"Left out to save memory: lighter %s, with %s of %s samples. Use --where or --since.",
 		things, format_count(dropped->samples).text,
 		format_count(dropped->of_samples).text);
 	if (dropped->shortfalls.count)

@@ -50,7 +50,7 @@ static void add_set_cell(struct grid *grid, const number_set *set, bool has_more
 					 set->items[next - 1]);
 	}
 	if (next < set->count || has_more)
-		grid_cell(grid, STYLE_PLAIN, "(%zu%s)", set->count, has_more ? "+" : "");
+		grid_cell(grid, STYLE_PLAIN, "(%zu%s)", set->count ?: 1, has_more ? "+" : "");
 	else
 		grid_text(grid, STYLE_PLAIN, text);
 }

@@ -91,8 +91,10 @@ static void print_omissions(const struct summary *summary, FILE *out)
 	if (dropped->samples)
 		text_paragraph(
 			out, "  ",
-			"To save memory, the advice leaves out the lighter processes: %s of the samples.",
-			format_percent(percent_of(dropped->samples, dropped->of_samples)).text);
+			"To save memory, the advice covers only %s processes, with %s of the samples.",
+			format_count(summary->busiest.profile->processes.count).text,
+			format_percent(100 - percent_of(dropped->samples, dropped->of_samples))
+				.text);
 }
 
 static void summary_write(void *state, FILE *out)

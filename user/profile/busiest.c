@@ -81,6 +81,7 @@ static void reduce(struct busiest *busiest, size_t most_processes)
 	scoped_profile *large = busiest->profile;
 	size_t count = large->processes.count + 1;
 
+	mem_return_large_blocks();
 	drop_outdated_extents(large);
 	scoped_free struct census_candidate *candidates = candidates_by_process(large);
 	scoped_free bool *kept = mem_alloc(count, sizeof(*kept));

@@ -179,6 +179,7 @@ static void join_light_groups(struct query *query, bool for_all_keys)
 	scoped_query *large = mem_alloc(1, sizeof(*large));
 	struct query_group group;
 
+	mem_return_large_blocks();
 	query_sort(query, ORDER_WEIGHT);
 	*large = *query;
 	query->names = (struct names){ 0 };

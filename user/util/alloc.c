@@ -1,5 +1,6 @@
 #include "util/alloc.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,13 @@ void *mem_alloc(size_t count, size_t item_bytes)
 void *mem_resize(void *memory, size_t count, size_t item_bytes)
 {
 	return or_exit(reallocarray(memory, count ? count : 1, item_bytes));
+}
+
+/* glibc would raise this threshold to the size of each such block that is freed. */
+void mem_return_large_blocks(void)
+{
+	mallopt(M_MMAP_THRESHOLD, 1 << 20);
+	mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
 char *str_copy(const char *text)

@@ -8,6 +8,8 @@
 /* Zeroed memory for `count` items. */
 void *mem_alloc(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
 void *mem_resize(void *memory, size_t count, size_t item_bytes) __attribute__((returns_nonnull));
+/* From now on, a large block goes back to the system when it is freed, and leaves no hole. */
+void mem_return_large_blocks(void);
 /* NULL gives NULL. */
 char *str_copy(const char *text);
 char *str_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
