@@ -8,7 +8,7 @@ const sentence = text => text[0].toUpperCase() + text.slice(1) + (text.endsWith(
 
 /** What a long merge has dropped, if anything. */
 const droppedNote = (part, things, command) => part.dropped && el("p.soft",
-  `Left out to save memory: the lighter ${things}, with ${count(part.dropped.samples)} of ${count(part.dropped.of_samples)} samples.`,
+  `Left out to save memory: lighter ${things}, with ${count(part.dropped.samples)} of ${count(part.dropped.of_samples)} samples.`,
   part.dropped.partial.length && ` Kept without their first samples: ${count(part.dropped.partial.length)}; see pgbpf ${command}.`);
 
 function adviceItem(advice) {
