@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "fuzz.h"
-#include "resolve/describer.h"
+#include "worker/describer.h"
 
 enum {
 	MAX_OFFSET = 32 << 10,

@@ -1,6 +1,6 @@
 /* What a worker sends, and what the cache keeps on disk. */
 #include "fuzz.h"
-#include "resolve/findings.h"
+#include "symbolize/findings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

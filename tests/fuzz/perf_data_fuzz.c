@@ -1,6 +1,6 @@
-#include "source/perf_data.h"
+#include "perfdata/perf_data.h"
 #include "reports.h"
-#include "resolve/worker.h"
+#include "worker/worker.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {

@@ -100,7 +100,7 @@ def btf_seed():
 
 
 def findings_seed():
-    """One look-up, one notice, and one typed site, as user/resolve/findings.c encodes them."""
+    """One look-up, one notice, and one typed site, as user/symbolize/findings.c encodes them."""
     head = struct.pack("<II3Q", 1, 1, 0, 0, 0) + b"/a.debug\0" + b"notice\0"
     counts = struct.pack("<7I", 2, 1, 1, 1, 1, 0, 1)
     member = struct.pack("<IIQQ3B5x", 2, 1, 0, 8, 0, 0, 0)

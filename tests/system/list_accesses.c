@@ -7,8 +7,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "debuginfo/decode.h"
 #include "profile/words.h"
-#include "resolve/decode.h"
 #include "types/typer.h"
 #include "util/scope.h"
 #include "util/table.h"

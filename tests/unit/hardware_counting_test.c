@@ -13,10 +13,10 @@
 #include "collect/collector_internal.h"
 #include "collect/privileges.h"
 #include "recorded_words.h"
-#include "resolve/worker.h"
 #include "source/selection.h"
 #include "sysfs_fixture.h"
 #include "util/clock.h"
+#include "worker/worker.h"
 
 #define CASE(name) static void name(void **state __attribute__((unused)))
 #define LOCAL_HITM 0x51808842

@@ -8,8 +8,8 @@
 
 #include <cmocka.h>
 
-#include "debuginfo/places.h"
 #include "debuginfo/split_file.h"
+#include "symbolize/places.h"
 #include "util/scope.h"
 
 #define SELF "/proc/self/exe"

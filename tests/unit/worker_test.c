@@ -13,12 +13,12 @@
 #include <cmocka.h>
 
 #include "debuginfo/split_file.h"
-#include "resolve/errand.h"
-#include "resolve/sandbox.h"
-#include "resolve/worker.h"
+#include "symbolize/errand.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/scope.h"
+#include "worker/sandbox.h"
+#include "worker/worker.h"
 
 static const struct channel to_parent = { .fd = WORKER_CHANNEL_FD, .accepts_fds = true };
 

@@ -6,7 +6,7 @@
 
 #include "agent/document.h"
 #include "agent/store.h"
-#include "resolve/tally.h"
+#include "tally/tally.h"
 
 struct publisher_options {
 	struct store_options store; /* with no directory, no snapshot is saved */

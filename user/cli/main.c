@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "resolve/worker.h"
 #include "util/log.h"
 #include "util/suggest.h"
 #include "version.h"
+#include "worker/worker.h"
 
 #define DEFAULT_COMMAND "record"
 

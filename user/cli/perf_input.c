@@ -5,7 +5,7 @@
 
 #include "collect/kernel_reader.h"
 #include "collect/privileges.h"
-#include "source/perf_data.h"
+#include "perfdata/perf_data.h"
 #include "util/log.h"
 #include "util/scope.h"
 

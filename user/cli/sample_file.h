@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "resolve/tally.h"
+#include "tally/tally.h"
 #include "util/staged_file.h"
 
 /* A zeroed one is closed. */

@@ -1,8 +1,8 @@
 /* A live run: loads the BPF programs, opens the events, and gathers their counts. */
 #pragma once
 
-#include "resolve/tally.h"
 #include "source/events.h"
+#include "tally/tally.h"
 
 /* What to sample. Pids and names add to each other; a cgroup and CPUs narrow them. */
 struct targets {

@@ -1,7 +1,7 @@
 /* Reads the running kernel's memory through BPF, with no sampling. */
 #pragma once
 
-#include "resolve/symbolizer.h"
+#include "symbolize/symbolizer.h"
 
 /* Sets `read_kernel` and `context`. 0, or -errno once logged. Close it in either case. */
 int kernel_reader_open(struct symbolizer_options *options);

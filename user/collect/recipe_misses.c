@@ -4,7 +4,7 @@
 
 #include "collect/machine.h"
 #include "collect/recipe_table.h"
-#include "resolve/tally.h"
+#include "tally/tally.h"
 #include "util/background.h"
 #include "util/clock.h"
 

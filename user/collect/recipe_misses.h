@@ -7,7 +7,7 @@
 #include "collect/sampler.h"
 #include "insn/recipes.h"
 #include "process/tracker.h"
-#include "resolve/symbolizer.h"
+#include "symbolize/symbolizer.h"
 
 struct recipe_miss {
 	struct notice notice;

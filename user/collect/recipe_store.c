@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "collect/recipe_table.h"
-#include "resolve/cache_dir.h"
+#include "symbolize/cache_dir.h"
 #include "util/clock.h"
 #include "util/scope.h"
 

@@ -7,10 +7,10 @@
 
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
-#include "debuginfo/places.h"
-#include "debuginfo/trouble.h"
 #include "debuginfo/unwind_table.h"
+#include "symbolize/places.h"
 #include "util/scope.h"
+#include "util/trouble.h"
 
 #if defined(__aarch64__)
 #define OWN_ARCH ARCH_ARM64

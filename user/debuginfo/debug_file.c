@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "debuginfo/trouble.h"
 #include "util/alloc.h"
 #include "util/scope.h"
+#include "util/trouble.h"
 
 enum need {
 	NEED_DWARF,

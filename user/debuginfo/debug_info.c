@@ -7,7 +7,7 @@
 #include "debuginfo/debug_file.h"
 #include "debuginfo/debug_info_private.h"
 #include "debuginfo/split_file.h"
-#include "debuginfo/trouble.h"
+#include "util/trouble.h"
 
 enum {
 	/* Reading a unit's header maps its neighbourhood too, which adds up to the whole file. */

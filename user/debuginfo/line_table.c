@@ -2,8 +2,8 @@
 
 #include <dwarf.h>
 
-#include "debuginfo/cursor.h"
 #include "debuginfo/range_index.h"
+#include "util/cursor.h"
 
 enum {
 	ROWS_PER_CHECKPOINT = 48,

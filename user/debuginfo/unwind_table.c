@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "debuginfo/cursor.h"
+#include "util/cursor.h"
 
 struct eh_frame {
 	const struct elf_file *file;

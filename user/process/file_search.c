@@ -10,11 +10,11 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "debuginfo/trouble.h"
 #include "process/procfs.h"
 #include "util/alloc.h"
 #include "util/file.h"
 #include "util/scope.h"
+#include "util/trouble.h"
 
 struct mapping_device {
 	uint64_t stat_device;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "line_filter.h"
-#include "resolve/tally.h"
+#include "tally/tally.h"
 
 /* `cpu_nodes` has the node, plus 1, of each of CPU_LIMIT CPUs. It may be NULL. */
 void line_add_to_tally(struct tally *tally, const struct line_key *key,

@@ -1,0 +1,164 @@
+#include "perfdata/perf_choice.h"
+
+#include <errno.h>
+
+enum {
+	INTEL_MEM_LOADS_AUX = 0x8203,
+	NAMES_LISTED = 8,
+};
+
+static bool starts_with(const char *text, const char *start)
+{
+	return text && !strncmp(text, start, strlen(start));
+}
+
+static bool is_amd(const struct perf_header *header)
+{
+	return starts_with(names_text(&header->names, header->cpu_id), "AuthenticAMD");
+}
+
+bool event_is_ibs(const struct perf_header *header, const struct perf_event_info *event)
+{
+	/* AMD's core PMU hands its precise events to IBS. */
+	return starts_with(perf_header_pmu(header, event->attr.type), "ibs_op") ||
+	       (event->attr.precise_ip && event->attr.type != PERF_TYPE_SOFTWARE && is_amd(header));
+}
+
+static bool is_spe(const struct perf_header *header, const struct perf_event_info *event)
+{
+	const char *pmu = perf_header_pmu(header, event->attr.type);
+
+	return header->has_spe &&
+	       (pmu ? starts_with(pmu, "arm_spe") : event->attr.type >= PERF_TYPE_RAW);
+}
+
+static enum event_kind software_kind(uint64_t config)
+{
+	switch (config) {
+	case PERF_COUNT_SW_CPU_CLOCK:
+		return KIND_CPU_CLOCK;
+	case PERF_COUNT_SW_TASK_CLOCK:
+		return KIND_TASK_CLOCK;
+	case PERF_COUNT_SW_PAGE_FAULTS_MIN:
+	case PERF_COUNT_SW_PAGE_FAULTS_MAJ:
+		return KIND_HANDLED_FAULTS;
+	case PERF_COUNT_SW_PAGE_FAULTS:
+		return KIND_ALL_FAULTS;
+	case PERF_COUNT_SW_DUMMY:
+		return KIND_SILENT;
+	default:
+		return KIND_UNUSABLE;
+	}
+}
+
+static enum event_kind kind_of(const struct perf_header *header,
+			       const struct perf_event_info *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	const char *pmu = perf_header_pmu(header, attr->type);
+
+	if (attr->type == PERF_TYPE_SOFTWARE)
+		return software_kind(attr->config);
+	if (attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT)
+		return KIND_UNUSABLE;
+	/* On a hybrid CPU, the upper half names the PMU. */
+	if (attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES)
+		return KIND_CYCLES;
+	if (is_spe(header, event) || event_is_ibs(header, event))
+		return KIND_MEMORY;
+	if (attr->config == INTEL_MEM_LOADS_AUX)
+		return KIND_SILENT;
+	/* Without precise_ip, a core PMU of x86 leaves the address and the source empty. */
+	if (attr->sample_type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR) &&
+	    (attr->precise_ip || (attr->type >= PERF_TYPE_RAW && !starts_with(pmu, "cpu"))))
+		return KIND_MEMORY;
+	return attr->precise_ip >= 2 ? KIND_PRECISE : KIND_UNUSABLE;
+}
+
+const char *event_name(const struct perf_header *header, const struct perf_event_info *event)
+{
+	static const char *const usual[] = {
+		[KIND_MEMORY] = "memory",
+		[KIND_CPU_CLOCK] = "cpu-clock",
+		[KIND_TASK_CLOCK] = "task-clock",
+		[KIND_CYCLES] = "cycles",
+		[KIND_HANDLED_FAULTS] = "minor-faults",
+		[KIND_ALL_FAULTS] = "page-faults",
+		[KIND_SILENT] = "dummy",
+	};
+
+	return names_text(&header->names, event->name) ?: usual[kind_of(header, event)] ?: "unnamed";
+}
+
+static bool has_name(const struct perf_header *header, const struct perf_event_info *event,
+		     const char *name)
+{
+	return !name || strstr(event_name(header, event), name);
+}
+
+bool event_is_chosen(const struct perf_header *header, const struct event_choice *choice,
+		     const struct perf_event_info *event)
+{
+	return kind_of(header, event) == choice->kind && has_name(header, event, choice->name);
+}
+
+static enum source memory_source_of(const struct perf_header *header,
+				    const struct perf_event_info *event)
+{
+	if (header->has_spe || header->arch == ARCH_ARM64)
+		return SOURCE_SPE;
+	return event_is_ibs(header, event) || is_amd(header) ? SOURCE_IBS : SOURCE_PEBS;
+}
+
+static void describe_choice(const struct perf_header *header, const struct perf_event_info *event,
+			    struct event_choice *choice)
+{
+	if (choice->kind == KIND_MEMORY || choice->kind == KIND_PRECISE) {
+		choice->source = memory_source_of(header, event);
+		choice->unit = UNIT_ACCESSES;
+	} else if (choice->kind == KIND_HANDLED_FAULTS || choice->kind == KIND_ALL_FAULTS) {
+		choice->source = SOURCE_FAULTS;
+		choice->unit = UNIT_FAULTS;
+	} else {
+		choice->source = SOURCE_TIMER;
+		choice->unit = UNIT_CPU_TIME;
+	}
+}
+
+int choose_events(const struct perf_header *header, const char *name, struct event_choice *choice)
+{
+	enum event_kind limit = name ? KIND_UNUSABLE : KIND_PRECISE;
+	const struct perf_event_info *best = NULL;
+
+	vec_each(event, &header->events) {
+		enum event_kind kind = kind_of(header, event);
+
+		if (kind < limit && has_name(header, event, name)) {
+			limit = kind;
+			best = event;
+		}
+	}
+	*choice = (struct event_choice){ .kind = best ? limit : KIND_SILENT, .name = name };
+	if (!best)
+		return -ENOENT;
+	describe_choice(header, best, choice);
+	return 0;
+}
+
+char *other_event_names(const struct perf_header *header, const struct event_choice *choice)
+{
+	char *names = NULL;
+	int listed = 0;
+
+	vec_each(event, &header->events) {
+		if (kind_of(header, event) == KIND_SILENT ||
+		    event_is_chosen(header, choice, event) || listed++ >= NAMES_LISTED)
+			continue;
+		char *longer = str_format("%s%s%s", names ?: "", names ? ", " : "",
+					  event_name(header, event));
+
+		free(names);
+		names = longer;
+	}
+	return names;
+}

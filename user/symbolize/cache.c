@@ -1,0 +1,134 @@
+#include "symbolize/cache.h"
+
+#include "symbolize/cache_dir.h"
+#include "util/clock.h"
+#include "util/scope.h"
+
+enum {
+	MAX_MEMORY_BYTES = 8 << 20,
+	MAX_KEPT = 512,
+};
+
+/* So that an agent neither writes every interval nor loses much when it is killed. */
+#define SAVE_PERIOD_NS (600 * NS_PER_SECOND)
+
+struct kept {
+	uint64_t key;
+
+	struct findings *findings;
+	size_t bytes;
+	uint64_t used_ns;
+	bool may_save;
+};
+
+struct cache {
+	struct table kept;
+	size_t bytes, max_bytes;
+	int directory_fd;
+	uint64_t saved_ns;
+	bool has_written;
+};
+
+struct cache *cache_create(void)
+{
+	struct cache *cache = mem_alloc(1, sizeof(*cache));
+
+	cache->kept = TABLE(struct kept, findings);
+	cache->max_bytes = MAX_MEMORY_BYTES;
+	cache->directory_fd = cache_dir_open();
+	cache->saved_ns = now_ns();
+	return cache;
+}
+
+void cache_keep_nothing(struct cache *cache)
+{
+	cache->max_bytes = 0;
+}
+
+int cache_directory_fd(const struct cache *cache)
+{
+	return cache->directory_fd;
+}
+
+static void save(struct cache *cache, struct kept *kept)
+{
+	scoped_free char *bytes = NULL;
+	size_t size = 0;
+
+	if (cache->directory_fd < 0 || !kept->may_save || !kept->findings->has_changed ||
+	    kept->findings->failures)
+		return;
+	FILE *out = open_memstream(&bytes, &size);
+
+	if (!out)
+		return;
+	findings_encode(kept->findings, out);
+	if (fclose(out) == 0)
+		cache_dir_write(cache->directory_fd, kept->key, bytes, size);
+	kept->findings->has_changed = false;
+	cache->has_written = true;
+}
+
+static void save_all(struct cache *cache)
+{
+	table_each(struct kept, kept, &cache->kept)
+		save(cache, kept);
+	if (cache->has_written)
+		cache_dir_prune(cache->directory_fd, CACHE_DIR_MAX_BYTES);
+	cache->has_written = false;
+	cache->saved_ns = now_ns();
+}
+
+void cache_destroy(struct cache *cache)
+{
+	save_all(cache);
+	table_each(struct kept, kept, &cache->kept)
+		findings_destroy(kept->findings);
+	table_clear(&cache->kept);
+	fd_drop(&cache->directory_fd);
+	free(cache);
+}
+
+static struct findings *release(struct cache *cache, const struct kept *kept)
+{
+	struct findings *findings = kept->findings;
+	uint64_t key = kept->key;
+
+	cache->bytes -= kept->bytes;
+	table_remove(&cache->kept, &key);
+	return findings;
+}
+
+struct findings *cache_take(struct cache *cache, uint64_t key)
+{
+	const struct kept *kept = table_find(&cache->kept, &key);
+	size_t size;
+
+	if (kept)
+		return release(cache, kept);
+	scoped_free void *bytes = cache_dir_read(cache->directory_fd, key, &size);
+
+	return bytes ? findings_decode(bytes, size) : NULL;
+}
+
+static void evict_oldest(struct cache *cache)
+{
+	struct kept *oldest = table_at(&cache->kept, 1);
+
+	table_each(struct kept, kept, &cache->kept)
+		oldest = kept->used_ns < oldest->used_ns ? kept : oldest;
+	save(cache, oldest);
+	findings_destroy(release(cache, oldest));
+}
+
+void cache_put(struct cache *cache, uint64_t key, struct findings *findings, bool may_save)
+{
+	struct kept kept = { key, findings, findings_memory_bytes(findings), now_ns(), may_save };
+
+	table_intern(&cache->kept, &kept);
+	cache->bytes += kept.bytes;
+	while (cache->bytes > cache->max_bytes || cache->kept.count > MAX_KEPT)
+		evict_oldest(cache);
+	if (kept.used_ns - cache->saved_ns > SAVE_PERIOD_NS)
+		save_all(cache);
+}

@@ -1,0 +1,182 @@
+#include "symbolize/cache_dir.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <xxhash.h>
+
+#include "symbolize/findings.h"
+#include "util/file.h"
+#include "util/scope.h"
+#include "util/variable.h"
+#include "util/vec.h"
+
+#define SITES_PREFIX "sites-"
+
+enum {
+	BLOCK_BYTES = 4096,
+};
+
+struct file_name {
+	char text[64];
+};
+
+struct cache_file {
+	struct file_name name;
+	time_t used;
+	uint64_t bytes;
+};
+
+/* Under `sudo -E` these variables name another user's directories, which are not ours to fill. */
+static int open_own(int parent_fd, const char *path, bool creates)
+{
+	struct stat status;
+
+	if (parent_fd == -1 || !path || (parent_fd == AT_FDCWD && path[0] != '/'))
+		return -1;
+	if (creates)
+		mkdirat(parent_fd, path, 0700);
+	scoped_fd fd = openat(parent_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 || fstat(fd, &status) || status.st_uid != geteuid() ? -1 : fd_take(&fd);
+}
+
+/* Makes its last component only inside a directory of our own, or a public one such as /tmp. */
+static int open_named_base(const char *path)
+{
+	scoped_free char *parent = str_copy(path);
+	char *slash = parent ? strrchr(parent, '/') : NULL;
+
+	if (!slash)
+		return -1;
+	slash[slash == parent] = '\0';
+	scoped_fd parent_fd = open_own(AT_FDCWD, parent, false);
+
+	return open_own(AT_FDCWD, path, parent_fd >= 0);
+}
+
+static int open_base(void)
+{
+	scoped_free char *xdg = variable_text("XDG_CACHE_HOME"),
+			 *of_unit = variable_text("CACHE_DIRECTORY"),
+			 *home_path = variable_text("HOME");
+	int fd = open_named_base(xdg);
+
+	if (fd < 0)
+		fd = open_own(AT_FDCWD, of_unit, false);
+	if (fd >= 0)
+		return fd;
+	if (geteuid() == 0)
+		return open_own(AT_FDCWD, "/var/cache", false);
+	scoped_fd home = open_own(AT_FDCWD, home_path, false);
+
+	return open_own(home, ".cache", true);
+}
+
+int cache_dir_open(void)
+{
+	struct stat status;
+	bool is_off;
+
+	if (variable_flag("PGBPF_NO_CACHE", &is_off) || is_off)
+		return -1;
+	scoped_fd base = open_base();
+	scoped_fd fd = open_own(base, "pgbpf", true);
+
+	return fd < 0 || fstat(fd, &status) || status.st_mode & (S_IWGRP | S_IWOTH) ? -1
+										    : fd_take(&fd);
+}
+
+uint64_t cache_dir_own_identity(void)
+{
+	scoped_fd program = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+
+	return file_identity(program);
+}
+
+static struct file_name name_of(uint64_t key)
+{
+	struct file_name name;
+
+	snprintf(name.text, sizeof(name.text), SITES_PREFIX "%016" PRIx64, key);
+	return name;
+}
+
+void *cache_dir_read(int directory_fd, uint64_t key, size_t *size)
+{
+	scoped_fd fd = directory_fd < 0 ? -1 : file_open_regular(directory_fd, name_of(key).text);
+	struct stat status;
+	uint64_t checksum;
+
+	if (fd < 0 || fstat(fd, &status) || status.st_size < (off_t)sizeof(checksum) ||
+	    status.st_size > CACHE_FILE_MAX_BYTES)
+		return NULL;
+	*size = status.st_size - sizeof(checksum);
+	struct iovec pieces[] = { { &checksum, sizeof(checksum) }, { mem_alloc(*size, 1), *size } };
+
+	if (readv(fd, pieces, 2) != status.st_size ||
+	    checksum != XXH3_64bits_withSeed(pieces[1].iov_base, *size, key)) {
+		free(pieces[1].iov_base);
+		return NULL;
+	}
+	futimens(fd, NULL);
+	return pieces[1].iov_base;
+}
+
+void cache_dir_write(int directory_fd, uint64_t key, const void *bytes, size_t size)
+{
+	scoped_fd fd = openat(directory_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	uint64_t checksum = XXH3_64bits_withSeed(bytes, size, key);
+	struct iovec pieces[] = { { &checksum, sizeof(checksum) }, { (void *)bytes, size } };
+	char path[32];
+
+	unlinkat(directory_fd, name_of(key).text, 0);
+	if (fd < 0 || size + sizeof(checksum) > CACHE_FILE_MAX_BYTES ||
+	    writev(fd, pieces, 2) != (ssize_t)(size + sizeof(checksum)))
+		return;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	linkat(AT_FDCWD, path, directory_fd, name_of(key).text, AT_SYMLINK_FOLLOW);
+}
+
+static bool is_ours(const char *name)
+{
+	return strlen(name) < sizeof(struct file_name) &&
+	       (strstr(name, SITES_PREFIX) == name || strstr(name, "kallsyms-") == name);
+}
+
+static int compare_newest_first(const void *left, const void *right)
+{
+	const struct cache_file *a = left, *b = right;
+
+	return compare_numbers(b->used, a->used);
+}
+
+void cache_dir_prune(int directory_fd, uint64_t max_bytes)
+{
+	scoped_dir *entries = fdopendir(openat(directory_fd, ".", O_RDONLY | O_CLOEXEC));
+	VEC(struct cache_file) files = { 0 };
+	uint64_t total = 0;
+	struct stat status;
+
+	for (struct dirent *entry; entries && (entry = readdir(entries));) {
+		if (!is_ours(entry->d_name) ||
+		    fstatat(directory_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW))
+			continue;
+		struct cache_file file = { .used = status.st_mtime,
+					   .bytes = status.st_size + BLOCK_BYTES };
+
+		memcpy(file.name.text, entry->d_name, strlen(entry->d_name));
+		vec_push(&files, file);
+	}
+	vec_sort(&files, compare_newest_first);
+	vec_each(file, &files) {
+		total += file->bytes;
+		if (total > max_bytes)
+			unlinkat(directory_fd, file->name.text, 0);
+	}
+	vec_free(&files);
+}

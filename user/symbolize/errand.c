@@ -1,0 +1,257 @@
+#include "symbolize/errand.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "debuginfo/perf_map.h"
+#include "util/clock.h"
+#include "util/scope.h"
+#include "util/trouble.h"
+
+/* What one job may ask of us. */
+enum {
+	MAX_OPENS = 50000,
+	MAX_RESULT_BYTES = 128 << 20,
+	KERNEL_REACH_BYTES = 128 << 20,
+	MAX_NOTICES = 8,
+	MAX_NOTICE_BYTES = 1024,
+};
+
+struct progress {
+	const struct errand *errand;
+	struct worker_link *link;
+	struct asker asker;
+	size_t opens, result_bytes;
+	bool is_done;
+};
+
+static uid_t owner_of(const struct code_file *file)
+{
+	struct stat status;
+
+	return file->fd >= 0 && !fstat(file->fd, &status) ? status.st_uid : geteuid();
+}
+
+uint64_t symbolizer_client_of(const struct code_file *file)
+{
+	return file->kind == IMAGE_KERNEL ? UINT64_MAX : owner_of(file);
+}
+
+static char *path_of(int fd)
+{
+	char link[32], path[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	return str_copy(fd >= 0 && readlink(link, path, sizeof(path) - 1) > 0 ? path : "/");
+}
+
+/* What follows the directory `root` in `path`; NULL if that lies elsewhere. */
+static const char *below(const char *root, const char *path)
+{
+	size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+
+	return strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : NULL;
+}
+
+/* /proc gives the paths of a process in a chroot with the directory of that in front. */
+static const char *path_in_root(const struct code_file *file)
+{
+	scoped_free char *root = path_of(file->root_fd);
+
+	return file->path ? below(root, file->path) ?: file->path : "";
+}
+
+/* A daemon that enters a chroot leaves its binary outside, and its debug files with it. */
+static bool is_outside_root(const struct code_file *file)
+{
+	scoped_free char *root = path_of(file->root_fd);
+	scoped_free char *path = path_of(file->fd);
+	struct stat named, opened;
+
+	return !below(root, path) && !stat(path, &named) && !fstat(file->fd, &opened) &&
+	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
+struct asker errand_asker(const struct errand *errand)
+{
+	const struct code_file *file = errand->file;
+
+	return (struct asker){
+		.root_fd = file->root_fd < 0 || is_outside_root(file) ? -1 : file->root_fd,
+		.owner = owner_of(file),
+		.is_kernel = file->kind == IMAGE_KERNEL,
+		.may_download = errand->kind != JOB_RECIPES && file->kind != IMAGE_VDSO,
+		.deadline_ns = errand->deadline_ns,
+	};
+}
+
+static int send_job(const struct errand *errand, struct worker_link *link)
+{
+	size_t key_bytes = errand->key_count * sizeof(*errand->keys);
+	scoped_free struct job *job = mem_alloc(1, sizeof(*job) + key_bytes);
+
+	job->kind = errand->kind;
+	job->effort = errand->effort;
+	job->image_kind = errand->file->kind;
+	job->file_id = errand->file->id;
+	snprintf(job->path, sizeof(job->path), "%s", path_in_root(errand->file));
+	snprintf(job->build_id, sizeof(job->build_id), "%s", errand->file->build_id ?: "");
+	memcpy(job->queries, errand->keys, key_bytes);
+	return channel_send(&link->channel,
+			    &(struct message){ MESSAGE_JOB, 0, job, sizeof(*job) + key_bytes,
+					       errand->file->fd });
+}
+
+/* No look-up ever gives this answer, so all is worked out again the next time. */
+static void make_stale(struct findings *findings)
+{
+	findings_note_lookup(findings, PLACE_ROOT, 0, "", -ECANCELED);
+}
+
+static int answer_open(struct progress *progress, const struct message *request)
+{
+	const struct errand *errand = progress->errand;
+	uint64_t place = request->number >> 32, start_ns = now_ns();
+	uint32_t index = request->number;
+
+	if (++progress->opens > MAX_OPENS || request->size >= PATH_MAX ||
+	    place > PLACE_TRANSIENT_FAILURE)
+		return -EBADMSG;
+	scoped_fd fd = places_open(errand->places, &progress->asker, place, index, request->bytes);
+
+	if (errand->findings && error_is_transient(fd))
+		make_stale(errand->findings);
+	else if (errand->findings)
+		findings_note_lookup(errand->findings, place, index, request->bytes, fd);
+	/* These take a while, and have limits of their own. */
+	if (place == PLACE_DEBUGINFOD || place == PLACE_KERNEL_SYMBOLS)
+		progress->link->step_start_ns += now_ns() - start_ns;
+	return channel_send(
+		&progress->link->channel,
+		&(struct message){ .kind = MESSAGE_ANSWER, .number = fd < 0 ? fd : 0, .fd = fd });
+}
+
+/* Code and its tables lie near the sampled addresses; the kernel's heap does not. */
+static bool is_near_keys(const struct errand *errand, uint64_t address)
+{
+	uint64_t low = errand->keys[0].offset - KERNEL_REACH_BYTES;
+
+	return address - low <
+	       errand->keys[errand->key_count - 1].offset - low + KERNEL_REACH_BYTES;
+}
+
+static int answer_read(struct progress *progress, uint64_t address)
+{
+	const struct symbolizer_options *options = progress->errand->options;
+	uint8_t page[KERNEL_READ_BYTES];
+
+	if (!progress->asker.is_kernel || !options->read_kernel)
+		return -EBADMSG;
+	int error = is_near_keys(progress->errand, address)
+			    ? options->read_kernel(options->context, address, page, sizeof(page))
+			    : -EPERM;
+
+	return channel_send(
+		&progress->link->channel,
+		&(struct message){ MESSAGE_ANSWER, error, page, error ? 0 : sizeof(page), -1 });
+}
+
+static int answer_symbols(struct progress *progress, const struct message *request)
+{
+	const struct symbolizer_options *options = progress->errand->options;
+
+	if (!progress->asker.is_kernel)
+		return -EBADMSG;
+	scoped_free char *answers = options->ask_symbols
+					    ? options->ask_symbols(options->context, request->bytes)
+					    : NULL;
+
+	return channel_send(
+		&progress->link->channel,
+		&(struct message){ MESSAGE_ANSWER, 0, answers, answers ? strlen(answers) : 0, -1 });
+}
+
+static int take_notice(struct findings *findings, const struct message *message)
+{
+	if (findings && findings->notices.texts.count < MAX_NOTICES &&
+	    message->size <= MAX_NOTICE_BYTES)
+		names_add(&findings->notices, message->bytes);
+	return 0;
+}
+
+static int take_result(struct progress *progress, const struct message *message)
+{
+	const struct errand *errand = progress->errand;
+
+	progress->result_bytes += message->size;
+	if (progress->result_bytes > MAX_RESULT_BYTES)
+		return -EFBIG;
+	worker_link_progress(progress->link);
+	return errand->take_result(errand->context, message->bytes, message->size);
+}
+
+static int serve_message(struct progress *progress)
+{
+	scoped_message message = { .fd = -1 };
+	int error = channel_receive(&progress->link->channel, &message);
+
+	if (error)
+		return error;
+	switch (message.kind) {
+	case MESSAGE_OPEN:
+		return answer_open(progress, &message);
+	case MESSAGE_READ_KERNEL:
+		return answer_read(progress, message.number);
+	case MESSAGE_ASK_SYMBOLS:
+		return answer_symbols(progress, &message);
+	case MESSAGE_NOTICE:
+		return take_notice(progress->errand->findings, &message);
+	case MESSAGE_RESULT:
+		return take_result(progress, &message);
+	case MESSAGE_DONE:
+		progress->is_done = true;
+		return 0;
+	default:
+		return -EBADMSG;
+	}
+}
+
+static void check_perf_map_size(const struct code_file *file)
+{
+	struct stat status;
+
+	if (file->kind != IMAGE_JIT || fstat(file->fd, &status) ||
+	    status.st_size <= PERF_MAP_MAX_BYTES)
+		return;
+	scoped_free char *path = path_of(file->fd);
+
+	trouble_warn(path, "only the last %d MiB of %s are read, so older code has no names",
+		     PERF_MAP_MAX_BYTES >> 20, path);
+}
+
+int errand_run(const struct errand *errand, struct worker_link *link)
+{
+	struct progress progress = { .errand = errand,
+				     .link = link,
+				     .asker = errand_asker(errand) };
+	uint64_t client = symbolizer_client_of(errand->file);
+
+	/*
+	 * A worker that one user's DWARF has taken over must not go on to another's, or the kernel.
+	 * Recipes change hands too often for that, and read no DWARF.
+	 */
+	if (errand->kind != JOB_RECIPES && client != link->client)
+		worker_link_stop(link);
+	link->client = client;
+	check_perf_map_size(errand->file);
+	if (worker_link_begin_job(link))
+		return -ECHILD;
+	int error = send_job(errand, link);
+
+	while (!error && !progress.is_done)
+		error = worker_link_is_in_time(link) ? serve_message(&progress) : -ETIMEDOUT;
+	if (error)
+		worker_link_stop(link);
+	return error;
+}

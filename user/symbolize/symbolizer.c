@@ -1,0 +1,512 @@
+#include "symbolize/symbolizer.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+#include "profile/words.h"
+#include "symbolize/cache.h"
+#include "symbolize/cache_dir.h"
+#include "symbolize/errand.h"
+#include "symbolize/kernel_recipes.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/scope.h"
+#include "util/units.h"
+#include "worker/sandbox.h"
+
+enum {
+	MAX_KEYS_IN_JOB = 100000,
+	MAX_BROKEN_FILES = 1024,
+	/* For one job. A kill tells nothing about the file, and one crash little. */
+	MOST_KILLS = 5,
+	MOST_CRASHES = 2,
+	MAX_WHOLE_FUNCTION_BYTES = 4 << 20,
+};
+
+#define HURRY_NS NS_PER_SECOND
+#define LISTING_LIFE_NS (5 * NS_PER_SECOND)
+/* Memory may be freed, and a mount come back. */
+#define FAILURE_LIFE_NS (600 * NS_PER_SECOND)
+
+static const struct worker_limits recipe_limits = { .step_cpu_ns = 3 * NS_PER_SECOND,
+						    .step_wall_ns = 10 * NS_PER_SECOND,
+						    .job_cpu_ns = 3 * NS_PER_SECOND,
+						    .memory_percent = 25 };
+static const struct worker_limits describe_limits = { .step_cpu_ns = 10 * NS_PER_SECOND,
+						      .step_wall_ns = 60 * NS_PER_SECOND,
+						      .job_cpu_ns = 60 * NS_PER_SECOND,
+						      .memory_percent = 50 };
+
+struct symbolizer {
+	struct symbolizer_options options;
+	struct places *places;
+	_Atomic uint64_t deadline_ns;
+	/* The calls for recipes alone use these, */
+	struct worker_link recipe_worker;
+	struct kernel_recipes kernel_recipes;
+	struct table broken_files; /* ids */
+	uint64_t broken_since_ns;
+	/* and the other calls these. */
+	struct worker_link describe_worker;
+	struct cache *cache;
+	uint64_t own_identity, listed_ns;
+	bool is_hurried; /* its deadline has passed, and it reads no more DWARF */
+};
+
+typedef VEC(struct site_key) key_list;
+
+struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
+{
+	struct symbolizer *symbolizer = mem_alloc(1, sizeof(*symbolizer));
+
+	symbolizer->options = *options;
+	symbolizer->cache = cache_create();
+	symbolizer->places = places_create(options->debug_dirs, options->debug_dir_count,
+					   cache_directory_fd(symbolizer->cache));
+	symbolizer->kernel_recipes.options = &symbolizer->options;
+	symbolizer->kernel_recipes.places = symbolizer->places;
+	symbolizer->listed_ns = now_ns();
+	symbolizer->recipe_worker.limits = recipe_limits;
+	symbolizer->describe_worker.limits = describe_limits;
+	pthread_mutex_init(&symbolizer->recipe_worker.lock, NULL);
+	pthread_mutex_init(&symbolizer->describe_worker.lock, NULL);
+	symbolizer->broken_files = TABLE_SET(uint64_t);
+	symbolizer->own_identity = cache_dir_own_identity();
+	return symbolizer;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	worker_link_stop(&symbolizer->recipe_worker);
+	worker_link_stop(&symbolizer->describe_worker);
+	kernel_recipes_close(&symbolizer->kernel_recipes);
+	places_destroy(symbolizer->places);
+	cache_destroy(symbolizer->cache);
+	table_clear(&symbolizer->broken_files);
+	free(symbolizer);
+}
+
+void symbolizer_usage(struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes)
+{
+	*cpu_ns = *peak_bytes = 0;
+	worker_link_usage(&symbolizer->recipe_worker, cpu_ns, peak_bytes);
+	worker_link_usage(&symbolizer->describe_worker, cpu_ns, peak_bytes);
+}
+
+static bool is_at_hand(const struct symbolizer *symbolizer, const struct code_file *file)
+{
+	if (file->kind == IMAGE_KERNEL)
+		return symbolizer->options.read_kernel;
+	return file->fd >= 0 || (file->kind != IMAGE_JIT && file->build_id && file->build_id[0]);
+}
+
+static struct errand errand_for(struct symbolizer *symbolizer, enum job_kind kind,
+				const struct code_file *file)
+{
+	return (struct errand){ .kind = kind,
+				.file = file,
+				.options = &symbolizer->options,
+				.places = symbolizer->places,
+				.deadline_ns = &symbolizer->deadline_ns };
+}
+
+static bool deserves_retry(enum worker_failure failure, int tries)
+{
+	return (failure == FAILURE_KILLED && tries < MOST_KILLS) ||
+	       (failure == FAILURE_CRASH && tries < MOST_CRASHES);
+}
+
+static int take_recipes(void *context, const void *bytes, size_t size)
+{
+	const struct keyed_recipe *keyed = bytes;
+	recipe_list *recipes = context;
+
+	for (size_t i = 0; i < size / sizeof(*keyed); i++) {
+		const struct recipe *recipe = &keyed[i].recipe;
+
+		if (recipe->op > OP_NONE ||
+		    (recipe->page_miss && !word_of(&page_miss_words, recipe->page_miss)))
+			return -EBADMSG;
+		vec_push(recipes, keyed[i]);
+	}
+	return 0;
+}
+
+void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
+			uint64_t offset, enum site_kind kind, recipe_list *recipes)
+{
+	struct errand errand = errand_for(symbolizer, JOB_RECIPES, file);
+	struct worker_link *link = &symbolizer->recipe_worker;
+	struct site_key key = { .offset = offset, .kind = kind };
+	size_t count_before = recipes->count;
+
+	if (symbolizer->broken_files.count == MAX_BROKEN_FILES ||
+	    now_ns() - symbolizer->broken_since_ns > FAILURE_LIFE_NS) {
+		table_clear(&symbolizer->broken_files);
+		symbolizer->broken_since_ns = now_ns();
+	}
+	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file) ||
+	    table_find(&symbolizer->broken_files, &file->id))
+		return;
+	if (file->kind == IMAGE_KERNEL) {
+		kernel_recipes_add(&symbolizer->kernel_recipes,
+				   &(struct site_query){ .offset = offset, .kind = kind }, recipes);
+		return;
+	}
+	errand.keys = &key;
+	errand.key_count = 1;
+	errand.take_result = take_recipes;
+	errand.context = recipes;
+	for (int tries = 1; errand_run(&errand, link); tries++) {
+		recipes->count = count_before;
+		if (deserves_retry(link->failure, tries))
+			continue;
+		if (link->failure > FAILURE_KILLED)
+			table_intern(&symbolizer->broken_files, &file->id);
+		return;
+	}
+}
+
+static int ask_windows(struct worker_link *link, const struct window_query *queries, size_t count,
+		       recipe_list *recipes)
+{
+	struct message job = { MESSAGE_WINDOWS, 0, (void *)queries, count * sizeof(*queries), -1 };
+	scoped_message reply = { .fd = -1 };
+	int error = worker_link_begin_job(link) ?: channel_send(&link->channel, &job) ?: channel_receive(&link->channel, &reply);
+
+	if (!error &&
+	    (reply.kind != MESSAGE_RESULT || reply.size != count * sizeof(*recipes->items)))
+		error = -EBADMSG;
+	error = error ?: take_recipes(recipes, reply.bytes, reply.size);
+	if (error)
+		worker_link_stop(link);
+	return error;
+}
+
+void symbolizer_window_recipes(struct symbolizer *symbolizer, const struct window_query *queries,
+			       size_t count, recipe_list *recipes)
+{
+	struct worker_link *link = &symbolizer->recipe_worker;
+	size_t count_before = recipes->count;
+
+	for (int tries = 1; ask_windows(link, queries, count, recipes); tries++) {
+		recipes->count = count_before;
+		if (!deserves_retry(link->failure, tries))
+			return;
+	}
+}
+
+void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns)
+{
+	symbolizer->deadline_ns = deadline_ns;
+	symbolizer->recipe_worker.deadline_ns = deadline_ns;
+	symbolizer->describe_worker.deadline_ns = deadline_ns;
+}
+
+void symbolizer_wind_down(struct symbolizer *symbolizer)
+{
+	cache_keep_nothing(symbolizer->cache);
+	kernel_recipes_close(&symbolizer->kernel_recipes);
+	worker_link_stop(&symbolizer->recipe_worker);
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+	return XXH3_64bits_withSeed(text ?: "", strlen(text ?: ""), seed);
+}
+
+/* The boot, and the name and address of each module. */
+static uint64_t kernel_identity(void)
+{
+	scoped_file *modules = fopen("/proc/modules", "re");
+	char line[4096];
+
+	file_read_text(line, sizeof(line), "/proc/sys/kernel/random/boot_id");
+	uint64_t hash = hash_text(line, 0);
+
+	while (modules && fgets(line, sizeof(line), modules)) {
+		hash = hash_text(strstr(line, " 0x"), hash);
+		hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
+	}
+	return hash;
+}
+
+static uint64_t cache_key(const struct symbolizer *symbolizer, const struct code_file *file)
+{
+	uint64_t facts[] = { symbolizer->own_identity, file->kind,
+			     file->kind == IMAGE_KERNEL ? kernel_identity()
+							: file_identity(file->fd) };
+
+	return hash_text(file->path, hash_text(file->build_id, XXH3_64bits(facts, sizeof(facts))));
+}
+
+static struct findings *current_findings(struct symbolizer *symbolizer, const struct errand *errand,
+					 uint64_t key)
+{
+	struct findings *findings = cache_take(symbolizer->cache, key);
+	struct asker asker = errand_asker(errand);
+
+	if (now_ns() - symbolizer->listed_ns > LISTING_LIFE_NS) {
+		places_refresh(symbolizer->places);
+		symbolizer->listed_ns = now_ns();
+	}
+	if (findings && (!findings->retry_ns || now_ns() < findings->retry_ns) &&
+	    findings_are_current(findings, symbolizer->places, &asker))
+		return findings;
+	findings_destroy(findings);
+	return findings_create();
+}
+
+static struct site_key key_of(const struct site_query *query)
+{
+	return (struct site_key){ .offset = query->offset,
+				  .kind = query->kind,
+				  .data_low = query->has_data_range ? query->data_low : 0,
+				  .data_high = query->has_data_range ? query->data_high : 0 };
+}
+
+/* In the order of the code, in which a return address stands for the byte before it. */
+static int compare_keys(const void *left, const void *right)
+{
+	const struct site_key *a = left, *b = right;
+
+	return compare_numbers(a->offset - (a->kind == SITE_RETURN),
+			       b->offset - (b->kind == SITE_RETURN));
+}
+
+static int take_site_map(void *context, const void *bytes, size_t size)
+{
+	struct findings *findings = context;
+
+	findings->has_changed = true;
+	return site_map_add_encoded(&findings->map, bytes, size);
+}
+
+static void explain_failure(const struct symbolizer *symbolizer, const char *path)
+{
+	const struct worker_link *link = &symbolizer->describe_worker;
+
+	switch (link->failure) {
+	case FAILURE_NONE:
+	case FAILURE_NO_WORKER: /* the link has said so */
+		break;
+	case FAILURE_DEADLINE:
+		if (!symbolizer->is_hurried)
+			log_warning(
+				"naming was cut short by a signal, so some types are `unread`. `pgbpf report SNAPSHOT --debug-dir DIR` adds them later.");
+		break;
+	case FAILURE_KILLED:
+		log_warning(
+			"%s is `unread` this time: something killed or stopped %d workers in a row. Look for the OOM killer in `dmesg`.",
+			path, MOST_KILLS);
+		break;
+	case FAILURE_STALLED:
+		log_warning(
+			"%s lacks types: its files gave no answer for %s. Check the mounts that hold it and its debug info.",
+			path, format_duration(link->limits.step_wall_ns).text);
+		break;
+	case FAILURE_MEMORY:
+		log_warning(
+			"%s lacks types: its debug info needs more than the %s that a worker may take here. Give pgbpf more memory, or type the snapshot elsewhere with --debug-dir.",
+			path,
+			format_size(MIN(link->memory_bytes, SANDBOX_MOST_BYTES) & -(1ULL << 20))
+				.text);
+		break;
+	case FAILURE_CPU_TIME:
+	case FAILURE_CRASH:
+		log_warning(
+			"%s: reading its debug info %s, so it lacks types. The file may be damaged.",
+			path, link->failure == FAILURE_CRASH ? "crashed twice" : "took too long");
+		break;
+	}
+}
+
+/* Whole functions cost twice as much, which pays only for a binary that keeps coming back. */
+static enum effort effort_for(const struct symbolizer *symbolizer, const struct findings *findings)
+{
+	if (findings->failures || symbolizer->is_hurried)
+		return EFFORT_NO_DWARF;
+	return (symbolizer->options.runs_long || findings->map.entries.count) &&
+			       findings_memory_bytes(findings) < MAX_WHOLE_FUNCTION_BYTES
+		       ? EFFORT_WHOLE_FUNCTIONS
+		       : EFFORT_ASKED_SITES;
+}
+
+/* Asks for the queries that the findings lack. */
+static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct errand *errand,
+				      const struct site_query *queries, size_t count)
+{
+	struct findings *findings = errand->findings;
+	key_list missing = { 0 };
+	int error = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct site_key key = key_of(&queries[i]);
+
+		if (!site_map_find(&findings->map, &key))
+			vec_push(&missing, key);
+	}
+	vec_sort(&missing, compare_keys);
+	if (missing.count)
+		log_debug("%s: describing %zu of %zu locations", errand->file->path, missing.count,
+			  count);
+	errand->effort = effort_for(symbolizer, findings);
+	errand->take_result = take_site_map;
+	errand->context = findings;
+	for (size_t done = 0; !error && done < missing.count; done += errand->key_count) {
+		errand->keys = missing.items + done;
+		errand->key_count = MIN(missing.count - done, MAX_KEYS_IN_JOB);
+		error = errand_run(errand, &symbolizer->describe_worker);
+	}
+	vec_free(&missing);
+	return error ? symbolizer->describe_worker.failure : FAILURE_NONE;
+}
+
+/* False if it had to give up for a reason that is not the file's. */
+static bool ask_until_known(struct symbolizer *symbolizer, struct errand *errand,
+			    const struct site_query *queries, size_t count)
+{
+	struct findings *findings = errand->findings;
+
+	for (int tries = 1; findings->failures < 2; tries++) {
+		enum worker_failure failure = ask_worker(symbolizer, errand, queries, count);
+
+		if (!failure)
+			break;
+		if (deserves_retry(failure, tries)) {
+			log_debug("%s: its worker ended, and another takes over",
+				  errand->file->path);
+			continue;
+		}
+		if (!findings->failures)
+			explain_failure(symbolizer, errand->file->path);
+		/* Symbols are quick to read, and the build id lets a snapshot be typed later. */
+		if (failure == FAILURE_DEADLINE && !symbolizer->is_hurried) {
+			symbolizer->is_hurried = true;
+			symbolizer->describe_worker.deadline_ns = now_ns() + HURRY_NS;
+			continue;
+		}
+		if (failure <= FAILURE_KILLED)
+			return false;
+		if (failure < FAILURE_CPU_TIME)
+			findings->retry_ns = now_ns() + FAILURE_LIFE_NS;
+		findings->failures++;
+		tries = 0;
+	}
+	return true;
+}
+
+static void tell_notices(struct findings *findings)
+{
+	while (findings->notices_told < findings->notices.texts.count)
+		log_note("%s", findings->notices.texts.items[findings->notices_told++]);
+}
+
+static uint32_t add_image(const struct code_file *file, const struct site_map *map,
+			  struct profile *profile)
+{
+	static const char *const usual_paths[] = {
+		[IMAGE_KERNEL] = "[kernel]", [IMAGE_JIT] = "[jit]", [IMAGE_VDSO] = "[vdso]"
+	};
+	const char *build_id = profile_text(map->store, map->build_id) ?: file->build_id;
+	struct profile_image image = {
+		.path = profile_name(profile, usual_paths[file->kind] ?: file->path),
+		.build_id = profile_name(profile, build_id && build_id[0] ? build_id : NULL),
+		.kind = file->kind,
+		.arch = map->arch,
+	};
+
+	return table_intern(&profile->images, &image);
+}
+
+static struct profile_site site_of(const struct errand *errand, const struct site_query *query,
+				   enum type_miss if_unknown, struct profile *profile)
+{
+	const struct findings *findings = errand->findings;
+	struct site_key key = key_of(query);
+	const struct site_map_entry *entry = site_map_find(&findings->map, &key);
+
+	if (entry)
+		return site_map_export(&findings->map, entry, profile);
+	return (struct profile_site){
+		.offset = query->offset,
+		.kind = query->kind,
+		.type_miss = errand->file->kind == IMAGE_JIT ? TYPE_MISS_JIT : if_unknown,
+	};
+}
+
+static bool is_passing(void *record, void *context)
+{
+	(void)context;
+	return ((struct site_map_entry *)record)->is_passing;
+}
+
+void symbolizer_describe(struct symbolizer *symbolizer, const struct code_file *file,
+			 const struct site_query *queries, size_t count, struct profile *profile,
+			 struct profile_site *sites)
+{
+	struct errand errand = errand_for(symbolizer, JOB_DESCRIBE, file);
+	bool can_ask = is_at_hand(symbolizer, file), is_cached = can_ask && file->kind != IMAGE_JIT;
+	uint64_t key = is_cached ? cache_key(symbolizer, file) : 0;
+	struct findings *findings =
+		is_cached ? current_findings(symbolizer, &errand, key) : findings_create();
+
+	errand.findings = findings;
+	enum type_miss if_unknown = TYPE_MISS_NO_CODE;
+
+	if (can_ask && !ask_until_known(symbolizer, &errand, queries, count))
+		if_unknown = TYPE_MISS_UNREAD;
+	else if (findings->failures)
+		if_unknown = TYPE_MISS_BAD_DEBUG_INFO;
+	tell_notices(findings);
+	uint32_t image = add_image(file, &findings->map, profile);
+
+	for (size_t i = 0; i < count; i++) {
+		sites[i] = site_of(&errand, &queries[i], if_unknown, profile);
+		sites[i].image = image;
+		if (symbolizer->is_hurried && sites[i].type_miss == TYPE_MISS_BAD_DEBUG_INFO)
+			sites[i].type_miss = TYPE_MISS_UNREAD;
+	}
+	table_remove_if(&findings->map.entries, is_passing, NULL);
+	if (is_cached && !symbolizer->is_hurried)
+		cache_put(symbolizer->cache, key, findings, file->kind != IMAGE_VDSO);
+	else
+		findings_destroy(findings);
+	malloc_trim(0); /* what decoding and saving took would otherwise stay ours */
+}
+
+static int take_text(void *context, const void *bytes, size_t size)
+{
+	char **text = context;
+
+	free(*text);
+	*text = str_format("%.*s", (int)size, (const char *)bytes);
+	return 0;
+}
+
+char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
+			 const struct site_query *query)
+{
+	struct errand errand = errand_for(symbolizer, JOB_EXPLAIN, file);
+	struct site_key key = key_of(query);
+	char *text = NULL;
+
+	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file))
+		return NULL;
+	errand.keys = &key;
+	errand.key_count = 1;
+	errand.findings = findings_create();
+	errand.take_result = take_text;
+	errand.context = &text;
+	if (errand_run(&errand, &symbolizer->describe_worker))
+		explain_failure(symbolizer, file->path);
+	tell_notices(errand.findings);
+	findings_destroy(errand.findings);
+	return text;
+}

@@ -1,0 +1,57 @@
+/* The parent's end of a worker: starts it on demand, holds it to its limits, and ends it. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+#include <time.h>
+
+#include "protocol/channel.h"
+
+/* CPU time, so that a busy machine is not taken for a bad binary. Wall time catches a dead mount.
+ */
+struct worker_limits {
+	uint64_t step_cpu_ns, step_wall_ns; /* between two results */
+	uint64_t job_cpu_ns;
+	unsigned int memory_percent; /* of what is free on the machine and in our cgroup */
+};
+
+/* Why a job failed. Only the last two tell anything about its file. */
+enum worker_failure {
+	FAILURE_NONE,
+	FAILURE_NO_WORKER,
+	FAILURE_DEADLINE,
+	FAILURE_KILLED, /* or stopped, by someone else */
+	FAILURE_STALLED,
+	FAILURE_MEMORY,
+	FAILURE_CPU_TIME,
+	FAILURE_CRASH, /* or a reply that made no sense */
+};
+
+/* Set `limits` and `lock`, and zero the rest. It must not move afterwards. */
+struct worker_link {
+	struct worker_limits limits;
+	pthread_mutex_t lock;	      /* between worker_link_usage and a change of worker */
+	_Atomic uint64_t deadline_ns; /* unless 0, no job goes on after it. Any thread may set it */
+	enum worker_failure failure;  /* of the last job, if that failed */
+	uint64_t memory_bytes;	      /* that the latest worker may take */
+
+	pid_t pid;	 /* 0 while there is none */
+	uint64_t client; /* whose file it read last */
+	int lifeline_fd;
+	struct channel channel;
+	clockid_t cpu_clock;
+	uint64_t job_start_cpu_ns, step_start_cpu_ns, step_start_ns, checked_ns, memory_checked_ns;
+	uint64_t ended_cpu_ns, peak_bytes; /* of the workers before this one */
+	bool trouble_told;
+};
+
+/* Gets a worker ready, and starts the clocks of a job. 0, or -errno with `failure` set. */
+int worker_link_begin_job(struct worker_link *link);
+/* Restarts the clocks of a step. */
+void worker_link_progress(struct worker_link *link);
+/* If not, it sets `failure`. */
+bool worker_link_is_in_time(struct worker_link *link);
+/* After an error in a job, this sets `failure` from the way that the worker ended. */
+void worker_link_stop(struct worker_link *link);
+/* Adds the CPU time and the peak resident size of all its workers so far. Any thread may. */
+void worker_link_usage(struct worker_link *link, uint64_t *total_cpu_ns, uint64_t *peak_bytes);

@@ -1,0 +1,193 @@
+/* How much of each mapping is resident and huge, and which mappings a profile keeps. */
+#include "tally/tally_internal.h"
+
+#include "process/runtime.h"
+#include "util/bisect.h"
+
+/* A mapping with no sampled data is kept if it has sampled code, huge pages, or this much memory.
+ */
+#define NOTABLE_RESIDENT_BYTES (16ULL << 20)
+
+enum {
+	/* smaps walks all of a process's page tables, so it is read only where the samples are. */
+	MEASURED_PROCESSES = 32,
+	LEAST_MEASURED_SAMPLES = 3,
+	LARGEST_CODE_REGIONS = 2048,
+};
+
+static int by_samples_descending(const void *left, const void *right)
+{
+	const struct raw_process *const *a = left, *const *b = right;
+
+	return compare_numbers((*b)->samples, (*a)->samples);
+}
+
+static void plan_process(struct tally *tally, const struct raw_process *raw, bool only_resized,
+			 struct survey *survey)
+{
+	struct profile_process *described = table_at(&tally->profile->processes, raw->id);
+	const struct process *process =
+		tracker_running(tally->tracker, described->pid, raw->tracker_id);
+
+	if (!process)
+		return;
+	described->forks = process->forks ? ANSWER_YES : ANSWER_NO;
+	vec_push(&survey->processes,
+		 { process->pid, table_id(&tally->processes, raw), process->start_ticks,
+		   .known_resident_bytes =
+			   only_resized && raw->measured.count ? described->resident_bytes : 0 });
+}
+
+struct survey tally_plan_survey(struct tally *tally, bool only_resized)
+{
+	struct survey survey = { .region_bytes = tally_run(tally)->pmd_page_bytes };
+	VEC(struct raw_process *) busiest = { 0 };
+
+	table_each(struct raw_process, process, &tally->processes)
+		if (process->samples >= LEAST_MEASURED_SAMPLES)
+			vec_push(&busiest, process);
+	vec_sort(&busiest, by_samples_descending);
+	for (size_t i = 0; i < busiest.count && i < MEASURED_PROCESSES; i++)
+		plan_process(tally, busiest.items[i], only_resized, &survey);
+	vec_free(&busiest);
+	return survey;
+}
+
+static uint32_t measured_flags(const struct proc_mapping *seen, uint64_t region_bytes)
+{
+	bool misaligned = seen->file_backed && region_bytes &&
+			  (seen->area.start - seen->area.file_offset) % region_bytes;
+
+	return mapping_flags_of(&seen->area) | MAPPING_MEASURED |
+	       (seen->file_backed ? MAPPING_FILE_BACKED : 0) |
+	       (misaligned ? MAPPING_MISALIGNED : 0) |
+	       (seen->thp_eligible ? MAPPING_THP_ELIGIBLE : 0) |
+	       (seen->advised_huge ? MAPPING_MADV_HUGEPAGE : 0) |
+	       (seen->advised_not_huge ? MAPPING_MADV_NOHUGEPAGE : 0);
+}
+
+static bool is_of_process(void *record, void *context)
+{
+	return ((const struct profile_extent *)record)->process == *(const uint32_t *)context;
+}
+
+static void add_process(struct tally *tally, const struct surveyed_process *surveyed)
+{
+	struct profile *profile = tally->profile;
+	struct raw_process *raw = table_at(&tally->processes, surveyed->tag);
+	struct profile_process *described = table_at(&profile->processes, raw->id);
+
+	described->thp_disabled = surveyed->thp_disabled ?: described->thp_disabled;
+	if (!surveyed->mappings.count)
+		return;
+	described->resident_bytes = described->huge_bytes = described->runtime = 0;
+	raw->measured.count = 0;
+	vec_each(seen, &surveyed->mappings) {
+		described->resident_bytes += seen->resident_bytes;
+		described->huge_bytes += seen->huge_bytes;
+		described->runtime = runtime_after_mapping(described->runtime, seen->area.name);
+		vec_push(&raw->measured,
+			 {
+				 .start = seen->area.start,
+				 .process = raw->id,
+				 .name = profile_name(profile, seen->area.name),
+				 .end = seen->area.end,
+				 .resident_bytes = seen->resident_bytes,
+				 .huge_bytes = seen->huge_bytes,
+				 .flags = measured_flags(seen, tally_run(tally)->pmd_page_bytes),
+				 .cow_bytes = seen->cow_bytes,
+			 });
+	}
+	table_remove_if(&profile->extents, is_of_process, &raw->id);
+	vec_each(extent, &surveyed->extents)
+		table_intern(&profile->extents,
+			     &(struct profile_extent){ extent->start, raw->id, .end = extent->end,
+						       extent->resident_bytes, extent->huge_bytes,
+						       surveyed->unix_ns, extent->cow_bytes,
+						       true });
+}
+
+void tally_add_survey(struct tally *tally, const struct survey *survey)
+{
+	vec_each(process, &survey->processes)
+		add_process(tally, process);
+}
+
+void tally_end(struct tally *tally)
+{
+	tally->last_survey = tally_plan_survey(tally, false);
+}
+
+void tally_measure_memory(struct tally *tally)
+{
+	survey_run(&tally->last_survey);
+	tally_add_survey(tally, &tally->last_survey);
+	survey_clear(&tally->last_survey);
+}
+
+static size_t first_ending_after(const struct raw_process *process, uint64_t address)
+{
+	return bisect(at, process->measured.count, process->measured.items[at].end <= address);
+}
+
+/* Mappings merge and split after they are sampled. The measured one that covers most stands in. */
+static const struct profile_mapping *measured_twin(const struct raw_process *process,
+						   const struct raw_mapping *raw)
+{
+	const struct profile_mapping *best = NULL;
+	uint64_t most = 0;
+
+	for (size_t i = first_ending_after(process, raw->start); i < process->measured.count; i++) {
+		const struct profile_mapping *mapping = &process->measured.items[i];
+
+		if (mapping->start >= raw->end)
+			break;
+		uint64_t overlap = (mapping->end < raw->end ? mapping->end : raw->end) -
+				   (mapping->start > raw->start ? mapping->start : raw->start);
+
+		if (mapping->name == raw->name && overlap > most) {
+			best = mapping;
+			most = overlap;
+		}
+	}
+	return best;
+}
+
+static bool is_sampled_code(struct tally *tally, const struct profile_mapping *mapping)
+{
+	uint64_t step = tally_run(tally)->pmd_page_bytes;
+	struct profile_region key = { .start = mapping->start & -step,
+				      .process = mapping->process,
+				      .is_code = true };
+
+	if (!(mapping->flags & MAPPING_EXEC) || !mapping->resident_bytes)
+		return false;
+	for (int i = 0; i < LARGEST_CODE_REGIONS && key.start < mapping->end;
+	     i++, key.start += step)
+		if (table_find(&tally->regions, &key))
+			return true;
+	return false;
+}
+
+void tally_name_mappings(struct tally *tally)
+{
+	struct table *mappings = &tally->profile->mappings;
+
+	table_each(struct raw_process, process, &tally->processes)
+		vec_each(mapping, &process->measured)
+			if (mapping->huge_bytes ||
+			    mapping->resident_bytes >= NOTABLE_RESIDENT_BYTES ||
+			    is_sampled_code(tally, mapping))
+				table_intern(mappings, mapping);
+	table_each(struct raw_mapping, raw, &tally->mappings) {
+		const struct raw_process *process = table_at(&tally->processes, raw->process);
+		const struct profile_mapping *twin = measured_twin(process, raw);
+		struct profile_mapping announced = { .start = raw->start,
+						     .process = process->id,
+						     .name = raw->name,
+						     .end = raw->end,
+						     .flags = raw->flags };
+
+		raw->named = table_intern(mappings, twin ? twin : &announced);
+	}
+}

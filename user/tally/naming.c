@@ -1,0 +1,220 @@
+/* Describes each raw site once, and moves the raw tables into the profile. */
+#include "tally/tally_internal.h"
+
+#include <errno.h>
+
+#include "util/scope.h"
+#include "util/trouble.h"
+
+static uint64_t client_of(const struct tally *tally, const struct raw_site *site)
+{
+	const struct raw_file *file = table_at(&tally->files, site->file);
+
+	return file ? file->client : 0;
+}
+
+/* Each change of client takes a new worker. */
+static int by_client_file_and_offset(const void *left, const void *right, void *tally)
+{
+	const struct raw_site *a = *(struct raw_site *const *)left,
+			      *b = *(struct raw_site *const *)right;
+
+	if (a->file == b->file)
+		return compare_numbers(a->offset, b->offset);
+	return compare_numbers(client_of(tally, a), client_of(tally, b))
+		       ?: compare_numbers(a->file, b->file);
+}
+
+static struct profile_site without_operand(const struct profile_site *site)
+{
+	return (struct profile_site){
+		.offset = site->offset,
+		.image = site->image,
+		.symbol = site->symbol,
+		.symbol_offset = site->symbol_offset,
+		.frame = site->frame,
+		.kind = site->kind,
+		.op = OP_NONE,
+		.type_miss = TYPE_MISS_NO_ACCESS,
+	};
+}
+
+/* A file that went with its short-lived process is too usual to mention. */
+static void warn_if_unread(const struct mapped_file *file)
+{
+	const char *cause = NULL;
+
+	if (file->error == -EMFILE)
+		cause = "was gone when its turn came, and no descriptor was free to hold it. Raise `ulimit -n`";
+	else if (file->error == -EACCES)
+		cause = "may not be read by pgbpf. Add CAP_DAC_READ_SEARCH, or allow_other to its FUSE mount";
+	else if (file->error == -ESTALE)
+		cause = "was overwritten after it ran. Replace a binary by renaming, as `install` does";
+	if (cause)
+		trouble_warn(cause, "%s, and maybe others, has no names or types: it %s.",
+			     file->path, cause);
+}
+
+static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolizer,
+			       struct raw_site *const *raw, size_t count)
+{
+	const struct raw_file *file = table_at(&tally->files, raw[0]->file);
+	scoped_free struct site_query *queries = mem_alloc(count, sizeof(*queries));
+	scoped_free struct profile_site *sites = mem_alloc(count, sizeof(*sites));
+
+	for (size_t i = 0; i < count; i++) {
+		queries[i] = (struct site_query){ .offset = raw[i]->offset,
+						  .kind = raw[i]->kind,
+						  .has_data_range = raw[i]->has_data_range,
+						  .data_low = raw[i]->data_low,
+						  .data_high = raw[i]->data_high };
+		sites[i] = (struct profile_site){ .kind = raw[i]->kind,
+						  .type_miss = TYPE_MISS_NO_CODE };
+	}
+	if (file) {
+		scoped_mapped_file *opened = mapped_file_open(file->file);
+		struct code_file code = code_file_of(opened);
+
+		warn_if_unread(opened);
+		symbolizer_describe(symbolizer, &code, queries, count, tally->profile, sites);
+		tally_judge_callers(symbolizer, &code, raw, count);
+	}
+	for (size_t i = 0; i < count; i++) {
+		raw[i]->guess_is_wrong |= raw[i]->guesses_caller && !file;
+		if (raw[i]->is_fetch)
+			sites[i] = without_operand(&sites[i]);
+		raw[i]->named = table_intern(&tally->profile->sites, &sites[i]);
+	}
+}
+
+static void name_sites(struct tally *tally, struct symbolizer *symbolizer)
+{
+	VEC(struct raw_site *) sites = { 0 };
+
+	table_each(struct raw_site, site, &tally->sites)
+		vec_push(&sites, site);
+	table_each(struct raw_file, raw, &tally->files) {
+		scoped_mapped_file *opened = mapped_file_open(raw->file);
+		struct code_file code = code_file_of(opened);
+
+		raw->client = symbolizer_client_of(&code);
+	}
+	if (sites.count)
+		qsort_r(sites.items, sites.count, sizeof(struct raw_site *),
+			by_client_file_and_offset, tally);
+	for (size_t first = 0, end = 0; first < sites.count; first = end) {
+		while (end < sites.count && sites.items[end]->file == sites.items[first]->file)
+			end++;
+		name_sites_of_file(tally, symbolizer, sites.items + first, end - first);
+	}
+	vec_free(&sites);
+}
+
+static uint32_t named_stack(const struct tally *tally, uint32_t raw)
+{
+	return raw ? ((struct raw_stack *)table_at(&tally->stacks, raw))->named : 0;
+}
+
+/* A stack's outer part was added before it, so one pass serves. */
+static void name_stacks(struct tally *tally)
+{
+	table_each(struct raw_stack, raw, &tally->stacks) {
+		struct profile_stack stack = { tally_named_site(tally, raw->site),
+					       named_stack(tally, raw->outer) };
+
+		raw->named = table_intern(&tally->profile->stacks, &stack);
+	}
+}
+
+/*
+ * BPF takes it that a timer sample came from the instruction just before. Only the whole function
+ * shows whether it did; if not, the address is that of another access, and must go.
+ */
+static bool recipe_was_wrong(const struct tally *tally, const struct profile_site *site,
+			     enum access_op recipe_op)
+{
+	/* A PMU's address stands, even where its IP is the next one. */
+	if (tally->profile->runs.items[0].unit == UNIT_ACCESSES)
+		return false;
+	if (site->kind != SITE_TIMER || site->op == OP_UNKNOWN)
+		return false;
+	return site->op == OP_NONE || (recipe_op != OP_UNKNOWN && recipe_op != site->op);
+}
+
+static void drop_address(struct profile_row *row, const struct profile_site *site)
+{
+	bool no_access = site->op == OP_NONE && site->type_miss != TYPE_MISS_BRANCH_TARGET;
+
+	row->mapping = 0;
+	row->facts = (struct access_facts){
+		.op = site->op,
+		.page_miss = no_access ? PAGE_MISS_NO_ACCESS : PAGE_MISS_BRANCH_TARGET,
+		.code_page_shift = row->facts.code_page_shift,
+	};
+}
+
+struct profile_row tally_row(const struct tally *tally, uint32_t id)
+{
+	struct profile_row row = *(struct profile_row *)table_at(&tally->rows, id);
+	const struct raw_mapping *raw = table_at(&tally->mappings, row.mapping);
+
+	if (((const struct raw_site *)table_at(&tally->sites, row.site))->guess_is_wrong)
+		row.stack = ((const struct raw_stack *)table_at(&tally->stacks, row.stack))->outer;
+	row.site = tally_named_site(tally, row.site);
+	row.stack = named_stack(tally, row.stack);
+	row.mapping = raw ? raw->named : 0;
+	row.totals = (struct totals){ 0 };
+	const struct profile_site *site = table_at(&tally->profile->sites, row.site);
+	const struct profile_mapping *mapping = table_at(&tally->profile->mappings, row.mapping);
+
+	if (mapping && (mapping->flags & MAPPING_HUGETLB) && row.facts.page_shift)
+		row.facts.backing = BACKING_HUGETLB;
+	if (recipe_was_wrong(tally, site, row.facts.op))
+		drop_address(&row, site);
+	else if (row.facts.op == OP_UNKNOWN)
+		row.facts.op = site->op;
+	return row;
+}
+
+static void name_rows(struct tally *tally)
+{
+	table_each(struct profile_row, raw, &tally->rows) {
+		if (!raw->totals.samples)
+			continue;
+		struct profile_row key = tally_row(tally, table_id(&tally->rows, raw));
+		struct profile_row *row = table_put(&tally->profile->rows, &key, NULL);
+
+		totals_add(&row->totals, &raw->totals);
+	}
+}
+
+static void name_line_accesses(struct tally *tally)
+{
+	table_each(struct profile_line_access, raw, &tally->line_accesses) {
+		struct profile_line_access key = *raw;
+
+		key.site = tally_named_site(tally, raw->site);
+		const struct profile_site *site = table_at(&tally->profile->sites, key.site);
+		bool is_load_to_update = key.op == OP_RMW && site->op == OP_LOAD;
+
+		if (!is_load_to_update && recipe_was_wrong(tally, site, key.op))
+			continue;
+		struct profile_line_access *access =
+			table_put(&tally->profile->line_accesses, &key, NULL);
+
+		totals_add(&access->totals, &raw->totals);
+	}
+}
+
+struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer)
+{
+	tally_measure_memory(tally);
+	name_sites(tally, symbolizer);
+	name_stacks(tally);
+	tally_name_mappings(tally);
+	name_rows(tally);
+	tally_name_regions(tally);
+	name_line_accesses(tally);
+	tally->named = true;
+	return tally->profile;
+}

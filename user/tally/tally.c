@@ -1,0 +1,363 @@
+/* Adding counts: who took them, in which code, on which mapping. */
+#include "tally/tally_internal.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "process/cgroup.h"
+
+enum {
+	SITES_BEFORE_POOLING = 1 << 15,
+};
+
+_Static_assert(offsetof(struct raw_site, named) == 32, "a key has no padding");
+
+struct tally *tally_create(struct tracker *tracker)
+{
+	struct tally *tally = mem_alloc(1, sizeof(*tally));
+
+	tally->tracker = tracker;
+	tally->profile = profile_create();
+	vec_push(&tally->profile->runs, { 0 });
+	tally->processes = TABLE(struct raw_process, id);
+	tally->files = TABLE(struct raw_file, file);
+	tally->sites = TABLE(struct raw_site, named);
+	tally->stacks = TABLE(struct raw_stack, named);
+	tally->mappings = TABLE(struct raw_mapping, end);
+	tally->regions = TABLE(struct raw_region, region.samples);
+	tally->rows = TABLE(struct profile_row, totals);
+	tally->line_accesses = TABLE(struct profile_line_access, totals);
+	return tally;
+}
+
+void tally_destroy(struct tally *tally)
+{
+	if (!tally)
+		return;
+	struct table *tables[] = { &tally->processes, &tally->files,	    &tally->sites,
+				   &tally->stacks,    &tally->mappings,	    &tally->regions,
+				   &tally->rows,      &tally->line_accesses };
+
+	table_each(struct raw_process, process, &tally->processes)
+		vec_free(&process->measured);
+	table_each(struct raw_file, file, &tally->files)
+		mapped_file_release(file->file);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		table_clear(tables[i]);
+	survey_clear(&tally->last_survey);
+	if (!tally->named)
+		profile_destroy(tally->profile);
+	free(tally);
+}
+
+struct profile *tally_profile(struct tally *tally)
+{
+	return tally->profile;
+}
+
+struct profile_run *tally_run(struct tally *tally)
+{
+	return &tally->profile->runs.items[0];
+}
+
+struct code_file code_file_of(const struct mapped_file *file)
+{
+	static const enum image_kind kinds[] = { [CODE_FILE] = IMAGE_FILE,
+						 [CODE_KERNEL] = IMAGE_KERNEL,
+						 [CODE_JIT] = IMAGE_JIT,
+						 [CODE_VDSO] = IMAGE_VDSO };
+	struct code_file code = { .kind = kinds[file->kind],
+				  .id = file->id,
+				  .path = file->path,
+				  .fd = file->fd,
+				  .root_fd = file->root_fd,
+				  .build_id = file->build_id };
+	struct stat status;
+
+	/* A perf map grows while its process runs. */
+	if (file->kind == CODE_JIT && file->fd >= 0 && !fstat(file->fd, &status))
+		code.id += (uint64_t)status.st_size << 32;
+	return code;
+}
+
+static name_id optional_name(struct profile *profile, const char *text)
+{
+	return text && *text ? profile_name(profile, text) : 0;
+}
+
+static uint32_t intern_process(struct tally *tally, struct process *process, uint64_t cgroup_id)
+{
+	const char *cgroup = tracker_cgroup(tally->tracker, process, cgroup_id);
+	struct container_names names = container_of_cgroup(cgroup ? cgroup : "");
+	struct profile *profile = tally->profile;
+	struct profile_process described = {
+		.host = tally_run(tally)->host,
+		.boot_id = tally_run(tally)->boot_id,
+		.pid = process->pid,
+		.comm = optional_name(profile, process->comm),
+		.cgroup = optional_name(profile, cgroup),
+		.container = optional_name(profile, names.container),
+		.pod = optional_name(profile, names.pod),
+		.exec_count = process->exec_count,
+		.start_ticks = process->start_ticks,
+	};
+
+	return table_intern(&profile->processes, &described);
+}
+
+struct raw_process *tally_process(struct tally *tally, struct process *process, uint64_t cgroup_id)
+{
+	struct raw_process key = { .tracker_id = process->id, .cgroup_id = cgroup_id };
+	bool added;
+
+	memcpy(key.comm, process->comm, strnlen(process->comm, sizeof(key.comm)));
+	struct raw_process *raw = table_put(&tally->processes, &key, &added);
+
+	if (added)
+		raw->id = intern_process(tally, process, cgroup_id);
+	return raw;
+}
+
+static uint32_t intern_file(struct tally *tally, struct mapped_file *file)
+{
+	if (!file)
+		return 0;
+	struct raw_file *raw = table_put(&tally->files, &file->id, NULL);
+
+	/* A later sighting may have a descriptor, or a process through which to get one. */
+	if (!raw->file || (raw->file->fd < 0 && raw->file != file)) {
+		mapped_file_release(raw->file);
+		raw->file = mapped_file_hold(file);
+	}
+	return table_id(&tally->files, raw);
+}
+
+static struct raw_site site_at(struct tally *tally, struct code_place place, enum site_kind kind)
+{
+	return (struct raw_site){ .file = intern_file(tally, place.file),
+				  .offset = place.file ? place.offset : 0,
+				  .kind = kind };
+}
+
+static struct raw_site sampled_site(struct tally *tally, struct process *process, uint64_t ip,
+				    uint32_t flags, uint64_t time_ns)
+{
+	struct code_place place = tracker_code(tally->tracker, process, ip, time_ns);
+	struct raw_site site =
+		site_at(tally, place, flags & SAMPLE_EXACT_IP ? SITE_EXACT : SITE_TIMER);
+
+	site.is_fetch = flags & SAMPLE_FETCH;
+	return site;
+}
+
+uint32_t tally_site(struct tally *tally, struct process *process, uint64_t ip, uint32_t flags,
+		    uint64_t time_ns)
+{
+	struct raw_site site = sampled_site(tally, process, ip, flags, time_ns);
+
+	return table_intern(&tally->sites, &site);
+}
+
+/* An index into a global gives a new range at each drain. In a long run, the late ones are pooled.
+ */
+static uint32_t intern_with_range(struct tally *tally, struct raw_site site, uint64_t low,
+				  uint64_t high)
+{
+	bool added;
+
+	site.has_data_range = true;
+	site.key_low = low;
+	site.key_high = high;
+	if (tally->sites.count >= SITES_BEFORE_POOLING && !table_find(&tally->sites, &site))
+		site.key_low = site.key_high = UINT64_MAX;
+	struct raw_site *stored = table_put(&tally->sites, &site, &added);
+
+	stored->data_low = added ? low : MIN(low, stored->data_low);
+	stored->data_high = MAX(high, stored->data_high);
+	return table_id(&tally->sites, stored);
+}
+
+/* The data addresses can name a global where the instruction cannot. */
+static uint32_t site_with_data(struct tally *tally, struct process *process,
+			       const struct count_key *key, const struct count_value *value)
+{
+	struct raw_site site = sampled_site(tally, process, key->ip, key->flags, value->first_ns);
+	uint64_t base;
+
+	site.guesses_caller = key->flags & SAMPLE_LEAF_GUESS;
+	if (!site.file || key->address_quality != ADDRESS_EXACT || site.is_fetch ||
+	    is_kernel_address(key->ip) ||
+	    !tracker_image_base(tally->tracker, process, key->ip, value->low_address,
+				value->first_ns, &base))
+		return table_intern(&tally->sites, &site);
+	return intern_with_range(tally, site, value->low_address - base,
+				 value->high_address - base);
+}
+
+/* Code with no frame pointers leaves rubbish in the chain, so it ends at the first non-code
+ * address. */
+static uint32_t intern_stack(struct tally *tally, struct process *process, const __u64 *callers,
+			     size_t count, uint64_t time_ns)
+{
+	uint32_t sites[STACK_DEPTH], stack = 0;
+	size_t depth = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!callers[i])
+			continue;
+		struct code_place place =
+			tracker_code(tally->tracker, process, callers[i], time_ns);
+		struct raw_site site = site_at(tally, place, SITE_RETURN);
+
+		if (!place.file)
+			break;
+		sites[depth++] = table_intern(&tally->sites, &site);
+	}
+	while (depth--)
+		stack = table_intern(&tally->stacks, &(struct raw_stack){ sites[depth], stack, 0 });
+	return stack;
+}
+
+uint32_t mapping_flags_of(const struct area *area)
+{
+	return (area->flags & AREA_WRITE ? MAPPING_WRITE : 0) |
+	       (area->flags & AREA_EXEC ? MAPPING_EXEC : 0) |
+	       (area->flags & AREA_SHARED ? MAPPING_SHARED : 0) |
+	       (area->flags & AREA_HUGETLB ? MAPPING_HUGETLB : 0) |
+	       (area->inode ? MAPPING_FILE : 0);
+}
+
+static uint32_t intern_mapping(struct tally *tally, struct process *process, uint32_t raw_process,
+			       const struct count_value *value)
+{
+	static const struct area kernel = { .name = "[kernel]" };
+	const struct area *area = &kernel;
+
+	if (!is_kernel_address(value->low_address)) {
+		area = tracker_area(tally->tracker, process, value->low_address, value->first_ns);
+		if (!area)
+			return 0;
+	}
+	struct raw_mapping key = { .start = area->start,
+				   .process = raw_process,
+				   .name = profile_name(tally->profile, area_name(process, area)) };
+	uint64_t end = area->end;
+	uint32_t flags = mapping_flags_of(area);
+
+	/* Anonymous memory grows and splits under its samples; it is still the same kind of thing.
+	 */
+	if (area != &kernel && value->high_address >= end) {
+		area = tracker_area(tally->tracker, process, value->high_address, UINT64_MAX);
+		if (!area || profile_name(tally->profile, area_name(process, area)) != key.name)
+			return 0;
+	}
+	struct raw_mapping *mapping = table_put(&tally->mappings, &key, NULL);
+
+	mapping->end = end > mapping->end ? end : mapping->end;
+	mapping->flags = flags;
+	return table_id(&tally->mappings, mapping);
+}
+
+/* Hugetlb looks like THP here; naming sets it from the mapping. */
+static enum backing backing_of(const struct profile_run *run, const struct count_key *key,
+			       uint64_t address)
+{
+	uint64_t bytes = 1ULL << key->page_shift;
+
+	if (!key->page_shift)
+		return BACKING_UNKNOWN;
+	if (is_kernel_address(address))
+		return bytes == run->base_page_bytes ? BACKING_BASE : BACKING_UNKNOWN;
+	if (bytes > run->pmd_page_bytes)
+		return BACKING_HUGETLB;
+	if (bytes == run->pmd_page_bytes)
+		return BACKING_THP;
+	if (bytes > run->base_page_bytes || (key->flags & SAMPLE_LARGE_FOLIO))
+		return BACKING_MTHP;
+	return key->flags & SAMPLE_SMALL_FOLIO ? BACKING_BASE : BACKING_UNKNOWN;
+}
+
+static struct access_facts facts_of(const struct profile_run *run, const struct count_key *key,
+				    uint64_t address, const struct count_details *details)
+{
+	return (struct access_facts){
+		.node = key->node,
+		.op = key->op,
+		.address_quality = key->address_quality,
+		.page_shift = key->page_shift,
+		.page_size_from = key->page_size_from,
+		.page_miss = key->page_miss,
+		.backing = backing_of(run, key, address),
+		.code_page_shift = key->code_page_shift,
+		.tlb_page_shift = key->tlb_page_shift,
+		.memory = details->memory,
+	};
+}
+
+/* A guessed caller that is not code is dropped here; naming judges the rest. */
+static uint32_t intern_callers(struct tally *tally, struct process *process, struct count_key *key,
+			       const struct stack *stack, uint64_t time_ns)
+{
+	const __u64 *callers = stack ? stack->callers : &key->caller;
+	size_t count = stack ? STACK_DEPTH : !(key->flags & SAMPLE_HAS_STACK);
+
+	if (!count)
+		key->flags &= ~SAMPLE_LEAF_GUESS;
+	if ((key->flags & SAMPLE_LEAF_GUESS) &&
+	    (is_kernel_address(*callers) ||
+	     !tracker_code(tally->tracker, process, *callers, time_ns).file)) {
+		key->flags &= ~SAMPLE_LEAF_GUESS;
+		callers++;
+		count--;
+	}
+	return intern_stack(tally, process, callers, count, time_ns);
+}
+
+uint32_t tally_add(struct tally *tally, const struct count_key *key,
+		   const struct count_value *value, const struct count_details *details)
+{
+	struct process *process = tracker_process(tally->tracker, key->pid, value->first_ns);
+	struct raw_process *raw = tally_process(tally, process, key->cgroup_id);
+	struct count_key checked = *key;
+	uint32_t stack = intern_callers(tally, process, &checked, details->stack, value->first_ns);
+	struct profile_row row = {
+		.run = 1,
+		.process = raw->id,
+		.site = site_with_data(tally, process, &checked, value),
+		.stack = stack,
+		.facts = facts_of(tally_run(tally), key, value->low_address, details),
+	};
+
+	raw->samples += value->samples;
+	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT)
+		row.mapping =
+			intern_mapping(tally, process, table_id(&tally->processes, raw), value);
+	tally_heat_code(tally, row.process, row.site, key, value);
+	struct profile_row *stored = table_put(&tally->rows, &row, NULL);
+
+	totals_add(&stored->totals,
+		   &(struct totals){ value->samples, value->weight, value->latency_cycles,
+				     value->latency_samples });
+	return table_id(&tally->rows, stored);
+}
+
+void tally_add_line_access(struct tally *tally, const struct count_key *key, uint64_t time_ns,
+			   const struct profile_line_access *access)
+{
+	struct process *process = tracker_process(tally->tracker, key->pid, time_ns);
+	struct count_value place = { .first_ns = time_ns,
+				     .low_address = access->address,
+				     .high_address = access->address };
+	struct count_key exact = *key;
+	struct profile_line_access raw = *access;
+
+	exact.address_quality = ADDRESS_EXACT;
+	raw.process =
+		tally_process(tally, process, key->cgroup_id ? key->cgroup_id : process->cgroup_id)
+			->id;
+	raw.site = site_with_data(tally, process, &exact, &place);
+	struct profile_line_access *stored = table_put(&tally->line_accesses, &raw, NULL);
+
+	totals_add(&stored->totals, &access->totals);
+}

@@ -1,0 +1,57 @@
+/*
+ * Turns raw counts into a profile. Adding ties each count to its process, mapping and file while
+ * the tracker still knows them. Naming describes each code location once, and needs no tracker, so
+ * another thread may do it.
+ */
+#pragma once
+
+#include "process/survey.h"
+#include "process/tracker.h"
+#include "records.h"
+#include "symbolize/symbolizer.h"
+
+struct tally;
+
+/* `run` of the new profile is yours to fill; set its host, boot id and page sizes before adding. */
+struct tally *tally_create(struct tracker *tracker);
+void tally_destroy(struct tally *tally);
+struct profile *tally_profile(struct tally *tally);
+struct profile_run *tally_run(struct tally *tally);
+
+/* What a count key holds only in raw form. */
+struct count_details {
+	struct memory_source memory; /* key->data_source, decoded */
+	const struct stack *stack;   /* with SAMPLE_HAS_STACK; NULL if it was lost */
+};
+
+/* Adds counts, and returns their id for tally_row(). With 0 samples it only makes the id. */
+uint32_t tally_add(struct tally *tally, const struct count_key *key,
+		   const struct count_value *value, const struct count_details *details);
+/* The same for one sample, which also heats its region. */
+uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
+			  const struct count_details *details);
+void tally_add_region(struct tally *tally, const struct region_key *key,
+		      const struct region_value *value);
+/* Fills in the access's process and site from the pid, IP and flags of `key`. */
+void tally_add_line_access(struct tally *tally, const struct count_key *key, uint64_t time_ns,
+			   const struct profile_line_access *access);
+/* With more line accesses than `entries`, drops the least contended lines and counts them as lost.
+ */
+void tally_limit_lines(struct tally *tally, size_t entries);
+
+/* Of the busiest processes that still run. Its results belong to this tally alone. */
+struct survey tally_plan_survey(struct tally *tally, bool only_resized);
+void tally_add_survey(struct tally *tally, const struct survey *survey);
+
+/* After the last counts. From here on it needs no tracker. */
+void tally_end(struct tally *tally);
+/* Surveys the processes that ran at the end, which is slow. Naming does so if you have not. */
+void tally_measure_memory(struct tally *tally);
+/* Names everything, once. The caller owns the profile. */
+struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer);
+/* After naming: the row of the profile that these counts belong to, without its totals. */
+struct profile_row tally_row(const struct tally *tally, uint32_t id);
+
+struct count_value count_of_sample(const struct sample *sample);
+/* For the symbolizer. It borrows from `file`. */
+struct code_file code_file_of(const struct mapped_file *file);

@@ -1,0 +1,84 @@
+/* The tally's tables before naming. Sites, stacks and mappings are referred to by their ids here.
+ */
+#pragma once
+
+#include "tally/tally.h"
+
+struct raw_process {
+	uint64_t tracker_id, cgroup_id;
+	char comm[16];
+
+	uint32_t id; /* in the profile */
+	uint64_t samples;
+	VEC(struct profile_mapping) measured; /* from smaps, in address order */
+};
+
+struct raw_file {
+	uint64_t id;
+
+	struct mapped_file *file;
+	uint64_t client; /* set by naming */
+};
+
+struct raw_site {
+	uint64_t offset;
+	uint64_t key_low, key_high; /* its data range, or UINT64_MAX for a pool of ranges */
+	uint32_t file;
+	uint8_t kind;
+	bool has_data_range;
+	bool is_fetch;	     /* its operand is not what was sampled */
+	bool guesses_caller; /* as SAMPLE_LEAF_GUESS */
+
+	uint32_t named; /* its id in the profile */
+	bool guess_is_wrong;
+	uint64_t data_low, data_high; /* as in site_query */
+};
+
+struct raw_stack {
+	uint32_t site, outer;
+
+	uint32_t named;
+};
+
+struct raw_mapping {
+	uint64_t start;
+	uint32_t process; /* raw */
+	name_id name;
+
+	uint64_t end;
+	uint32_t flags, named;
+};
+
+struct raw_region {
+	struct profile_region region;
+	uint64_t votes; /* for region.site */
+	uint64_t touched[REGION_SLICES / 64];
+};
+
+struct tally {
+	struct tracker *tracker;
+	struct profile *profile;
+	bool named; /* the profile is the caller's now */
+	struct table processes, files, sites, stacks, mappings, regions;
+	struct table rows, line_accesses; /* of the profile's structs */
+	struct survey last_survey;
+};
+
+struct raw_process *tally_process(struct tally *tally, struct process *process, uint64_t cgroup_id);
+/* The raw site of an IP, with no data range. `flags` are enum sample_flag. */
+uint32_t tally_site(struct tally *tally, struct process *process, uint64_t ip, uint32_t flags,
+		    uint64_t time_ns);
+uint32_t mapping_flags_of(const struct area *area);
+
+void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
+		     const struct count_key *key, const struct count_value *value);
+/* Sets guess_is_wrong in these sites of one file, which are in the order of their offsets. */
+void tally_judge_callers(struct symbolizer *symbolizer, const struct code_file *code,
+			 struct raw_site *const *sites, size_t count);
+void tally_name_regions(struct tally *tally);
+void tally_name_mappings(struct tally *tally);
+
+static inline uint32_t tally_named_site(const struct tally *tally, uint32_t raw)
+{
+	return raw ? ((struct raw_site *)table_at(&tally->sites, raw))->named : 0;
+}

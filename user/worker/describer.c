@@ -1,0 +1,397 @@
+#include "worker/describer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "debuginfo/debug_info.h"
+#include "debuginfo/decode.h"
+#include "debuginfo/demangle.h"
+#include "debuginfo/perf_map.h"
+#include "insn/pattern.h"
+#include "insn/step_back.h"
+#include "types/typer.h"
+#include "util/scope.h"
+
+enum {
+	MAX_WHOLE_FUNCTION_INSNS = 16 << 10,
+};
+
+struct known_name {
+	const char *mangled;
+
+	name_id name;
+};
+
+struct describer {
+	struct binary *binary;
+	enum effort effort;
+	struct typer *typer; /* NULL with EFFORT_NO_DWARF */
+	bool size_told;
+};
+
+/* One function, while its locations are described. */
+struct visit {
+	struct describer *describer;
+	struct binary *binary;
+	struct profile *store;
+	struct symbol symbol; /* of no bytes if there is none */
+	name_id name;
+	bool is_decoded;
+	struct function *function;
+	struct typed_function *typed;
+	struct pattern_finder patterns;
+	struct table inlined_names;
+};
+
+struct describer *describer_create(struct binary *binary, enum effort effort)
+{
+	struct describer *describer = mem_alloc(1, sizeof(*describer));
+
+	describer->binary = binary;
+	describer->typer = effort == EFFORT_NO_DWARF ? NULL : typer_create(binary);
+	describer->effort = effort;
+	return describer;
+}
+
+void describer_destroy(struct describer *describer)
+{
+	if (describer && describer->typer)
+		typer_destroy(describer->typer);
+	free(describer);
+}
+
+static name_id add_name(struct profile *store, const char *text)
+{
+	if (!text || strnlen(text, SITE_MAP_MAX_NAME_BYTES + 1) <= SITE_MAP_MAX_NAME_BYTES)
+		return profile_name(store, text);
+	scoped_free char *cut = str_format("%.*s...", SITE_MAP_MAX_NAME_BYTES - 3, text);
+
+	return profile_name(store, cut);
+}
+
+/* A return address may lie past the end of the function that made the call. */
+static uint64_t code_offset(const struct site_key *key)
+{
+	return key->offset - (key->kind == SITE_RETURN);
+}
+
+static char *function_name(struct binary *binary, const struct symbol *function)
+{
+	struct slot slot;
+	uint64_t offset;
+
+	if (function->name)
+		return demangle(function->name);
+	if (binary_plt_slot(binary, function->address, &slot) && slot.name) {
+		scoped_free char *callee = demangle(slot.name);
+
+		return str_format("%s@plt", callee);
+	}
+	binary_address_to_offset(binary, function->address, &offset);
+	return str_format("fn@0x%" PRIx64, offset);
+}
+
+static struct visit begin_visit(struct describer *describer, const struct site_key *key,
+				struct profile *store)
+{
+	struct visit visit = { .describer = describer,
+			       .binary = describer->binary,
+			       .store = store,
+			       .inlined_names = TABLE(struct known_name, name) };
+	uint64_t address;
+
+	if (!binary_offset_to_address(visit.binary, code_offset(key), &address))
+		return visit;
+	binary_expect_code(visit.binary, address);
+	if (binary_function_at(visit.binary, address, &visit.symbol)) {
+		scoped_free char *name = function_name(visit.binary, &visit.symbol);
+
+		visit.name = add_name(store, name);
+	}
+	return visit;
+}
+
+static void end_visit(struct visit *visit)
+{
+	if (visit->typed)
+		typed_function_destroy(visit->typed);
+	if (visit->function)
+		function_destroy(visit->function);
+	pattern_finder_clear(&visit->patterns);
+	table_clear(&visit->inlined_names);
+}
+
+/* The accessing instruction of a sample at `address`, or NULL and why. */
+static const struct insn *find_access(struct visit *visit, uint64_t address, enum site_kind kind,
+				      enum type_miss *miss)
+{
+	struct typer *typer = visit->describer->typer;
+	const struct insn *insn = NULL;
+
+	*miss = kind == SITE_RETURN ? TYPE_MISS_NO_ACCESS : TYPE_MISS_NO_CODE;
+	if (kind == SITE_RETURN)
+		return NULL;
+	if (!visit->is_decoded) {
+		visit->is_decoded = true;
+		visit->function = decode_function_at(visit->binary, address, typer);
+		if (visit->function && typer)
+			visit->typed = typed_function_create(typer, visit->function);
+	}
+	if (!visit->function && decode_is_too_large(visit->binary, address))
+		*miss = TYPE_MISS_TOO_LARGE;
+	if (visit->function && kind == SITE_EXACT)
+		insn = function_insn_at(visit->function, address);
+	else if (visit->function &&
+		 step_back(visit->function, address, &insn) == STEP_BACK_BRANCH_TARGET)
+		*miss = TYPE_MISS_BRANCH_TARGET;
+	return insn && !(insn->flags & INSN_INVALID) ? insn : NULL;
+}
+
+static name_id inlined_name(struct visit *visit, const char *mangled)
+{
+	bool added;
+	struct known_name *known = table_put(&visit->inlined_names, &mangled, &added);
+
+	if (added) {
+		scoped_free char *name = demangle(mangled);
+
+		known->name = add_name(visit->store, name);
+	}
+	return known->name;
+}
+
+static uint32_t add_frames(struct visit *visit, uint64_t address)
+{
+	struct source_frame frames[SITE_MAP_MAX_FRAMES];
+	struct debug_info *info =
+		visit->describer->typer ? binary_debug_info(visit->binary, address) : NULL;
+	size_t count = info ? debug_info_frames_at(info, address, frames, ARRAY_SIZE(frames)) : 0;
+	uint32_t outer = 0;
+
+	while (count-- > 0) {
+		struct profile_frame frame = {
+			.function = inlined_name(visit, frames[count].function),
+			.file = add_name(visit->store, frames[count].file),
+			.line = frames[count].line,
+			.outer = outer,
+		};
+
+		if (!outer && !frame.function)
+			frame.function = visit->name;
+		outer = table_intern(&visit->store->frames, &frame);
+	}
+	return outer;
+}
+
+static uint32_t add_type(struct profile *store, const struct type_layout *layout)
+{
+	struct profile_type type = { .name = add_name(store, layout->name),
+				     .layout_hash = layout->hash,
+				     .bytes = layout->bytes,
+				     .member_count = layout->member_count };
+	const struct profile_type *known = table_find(&store->types, &type);
+
+	if (known)
+		return table_id(&store->types, known);
+	scoped_free struct profile_member *members = mem_alloc(type.member_count, sizeof(*members));
+
+	for (uint32_t i = 0; i < type.member_count; i++) {
+		const struct layout_member *member = &layout->members[i];
+
+		members[i].path = add_name(store, member->path);
+		members[i].type_name = add_name(store, member->type_name);
+		members[i].offset = member->offset;
+		members[i].bytes = member->bytes;
+		members[i].depth = member->depth;
+		members[i].bit_offset = member->bit_offset;
+		members[i].bit_count = member->bit_count;
+	}
+	return profile_add_type(store, &type, members);
+}
+
+static const struct data_range *data_of(const struct visit *visit, const struct site_key *key,
+					struct data_range *range)
+{
+	uint64_t base = binary_base_address(visit->binary);
+
+	*range = (struct data_range){ base + key->data_low, base + key->data_high };
+	return key->data_high ? range : NULL;
+}
+
+static struct typed_access type_access(const struct visit *visit, const struct insn *insn,
+				       const struct site_key *key)
+{
+	struct typed_access access = { .miss = TYPE_MISS_BAD_DEBUG_INFO };
+	struct data_range range;
+
+	if (!insn_accesses_data(insn))
+		access.miss =
+			insn->op == OP_STACK ? TYPE_MISS_STACK_OPERATION : TYPE_MISS_NO_ACCESS;
+	else if (visit->typed)
+		access = typed_function_access(visit->typed, insn, data_of(visit, key, &range));
+	if (visit->typed && access.miss == TYPE_MISS_NO_DEBUG_INFO &&
+	    binary_debug_info_is_damaged(visit->binary, insn->address))
+		access.miss = TYPE_MISS_BAD_DEBUG_INFO;
+	return access;
+}
+
+static void add_access(struct visit *visit, const struct insn *insn, const struct site_key *key,
+		       struct profile_site *site)
+{
+	struct typed_access access = type_access(visit, insn, key);
+
+	site->op = insn->op;
+	site->type_miss = access.miss;
+	site->type = access.type ? add_type(visit->store, access.type) : 0;
+	site->type_offset = access.type ? access.offset : 0;
+	site->field = add_name(visit->store, access.field);
+	site->variable = add_name(visit->store, access.variable);
+	if (!insn_accesses_data(insn))
+		return;
+	site->access_bytes = insn->memory.bytes;
+	site->pattern =
+		access_pattern_of(&visit->patterns, visit->function, insn, &site->stride_bytes);
+}
+
+static struct profile_site describe(struct visit *visit, const struct site_key *key)
+{
+	struct profile_site site = { .offset = key->offset,
+				     .kind = key->kind,
+				     .symbol = visit->name,
+				     .type_miss = TYPE_MISS_NO_CODE };
+	enum type_miss miss;
+	uint64_t address;
+
+	if (!binary_offset_to_address(visit->binary, code_offset(key), &address))
+		return site;
+	if (visit->name)
+		site.symbol_offset = address + (key->kind == SITE_RETURN) - visit->symbol.address;
+	const struct insn *insn = find_access(visit, address, key->kind, &miss);
+
+	site.frame = add_frames(visit, insn ? insn->address : address);
+	site.type_miss = miss;
+	site.op = miss == TYPE_MISS_BRANCH_TARGET ? OP_NONE : OP_UNKNOWN;
+	if (insn)
+		add_access(visit, insn, key, &site);
+	return site;
+}
+
+/* The kernel's BPF programs come and go, and a later run may be allowed to read more of it. */
+static bool is_passing(const struct visit *visit)
+{
+	const char *module = visit->symbol.module ?: "";
+
+	return binary_is_kernel(visit->binary) &&
+	       (!visit->name || (visit->is_decoded && !visit->function) ||
+		strcmp(module, "bpf") == 0 || strncmp(module, "__builtin__", 11) == 0);
+}
+
+static void add_entry(struct visit *visit, const struct site_key *key, struct site_map *map)
+{
+	struct site_map_entry entry = { .key = *key, .site = describe(visit, key) };
+
+	if (entry.site.type_miss == TYPE_MISS_TOO_LARGE && !visit->describer->size_told) {
+		visit->describer->size_told = true;
+		binary_tell_limit(
+			visit->binary,
+			"some of its functions are too large to analyse in full; `--where type_miss=too-large` shows what has no type for that");
+	}
+	entry.is_passing = is_passing(visit);
+	table_intern(&map->entries, &entry);
+}
+
+static void add_key(struct visit *visit, const struct site_key *key, struct site_map *map)
+{
+	struct site_key any_data = { .offset = key->offset, .kind = key->kind };
+
+	if (!site_map_find(map, &any_data))
+		add_entry(visit, &any_data, map);
+	if (!site_map_find(map, key))
+		add_entry(visit, key, map);
+}
+
+static bool is_visited(const struct visit *visit, const struct site_key *key)
+{
+	struct symbol symbol;
+	uint64_t address;
+
+	return visit->name && binary_offset_to_address(visit->binary, code_offset(key), &address) &&
+	       binary_function_at(visit->binary, address, &symbol) &&
+	       symbol.address == visit->symbol.address &&
+	       (!visit->function || function_speaks_for(visit->function, address));
+}
+
+/* Only the part that is visited, since a cold part has another name. */
+static void add_whole_function(struct visit *visit, enum site_kind kind, struct site_map *map)
+{
+	struct site_key key = { .kind = kind };
+
+	if (visit->function->insns.count > MAX_WHOLE_FUNCTION_INSNS ||
+	    function_is_slice(visit->function))
+		return;
+	vec_each(insn, &visit->function->insns) {
+		if (insn->address - visit->symbol.address < visit->symbol.bytes &&
+		    !(insn->flags & INSN_PADDING) && (kind == SITE_TIMER || insn->op != OP_NONE) &&
+		    binary_address_to_offset(visit->binary, insn->address, &key.offset))
+			add_key(visit, &key, map);
+	}
+}
+
+size_t describer_add_function(struct describer *describer, const struct site_key *keys,
+			      size_t count, struct site_map *map)
+{
+	scoped(end_visit) struct visit visit = begin_visit(describer, keys, map->store);
+	size_t done = 0;
+
+	do
+		add_key(&visit, &keys[done++], map);
+	while (done < count && is_visited(&visit, &keys[done]));
+	if (describer->effort == EFFORT_WHOLE_FUNCTIONS && done > 1 && visit.function)
+		add_whole_function(&visit, keys->kind == SITE_EXACT ? SITE_EXACT : SITE_TIMER, map);
+	return done;
+}
+
+char *describer_explain(struct describer *describer, const struct site_key *key)
+{
+	scoped_profile *store = profile_create();
+	scoped(end_visit) struct visit visit = begin_visit(describer, key, store);
+	enum type_miss miss = TYPE_MISS_NO_CODE;
+	const struct insn *insn = NULL;
+	struct data_range range;
+	uint64_t address;
+
+	if (binary_offset_to_address(visit.binary, key->offset, &address))
+		insn = find_access(&visit, address, key->kind, &miss);
+	if (insn)
+		return typed_function_explain(visit.typed, insn, data_of(&visit, key, &range));
+	if (miss == TYPE_MISS_BRANCH_TARGET)
+		return str_copy(
+			"Several instructions can run just before this one, so the one that was waited on is not known.\n");
+	if (miss == TYPE_MISS_TOO_LARGE)
+		return str_copy("This function is too large to decode.\n");
+	return str_copy("No instruction could be decoded here.\n");
+}
+
+void describe_jit(int perf_map_fd, const struct site_key *keys, size_t count, struct site_map *map)
+{
+	scoped_free struct jit_name *names = mem_alloc(count, sizeof(*names));
+
+	for (size_t i = 0; i < count; i++)
+		names[i].address = code_offset(&keys[i]);
+	perf_map_find(perf_map_fd, names, count);
+	for (size_t i = 0; i < count; i++) {
+		struct site_map_entry entry = {
+			.key = { .offset = keys[i].offset, .kind = keys[i].kind },
+			.site = { .offset = keys[i].offset,
+				  .kind = keys[i].kind,
+				  .symbol = add_name(map->store, names[i].name),
+				  .symbol_offset =
+					  names[i].name ? keys[i].offset - names[i].start : 0,
+				  .type_miss = TYPE_MISS_JIT },
+			.is_passing = true,
+		};
+
+		table_intern(&map->entries, &entry);
+		free(names[i].name);
+	}
+}
