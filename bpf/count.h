@@ -6,7 +6,7 @@
 #include "stacks.h"
 #include "targets.h"
 
-/* Two busy processes that share a slot must not send a notice with every sample. */
+/* Two busy processes that share a slot must not send a record with every sample. */
 #define SLOT_TENURE_NS 250000000ULL
 
 /* One run of a program. */
@@ -33,8 +33,8 @@ static __always_inline void announce_new_process(struct sampling *run)
 				       .claimed_ns = sample->time_ns };
 	struct task_struct *leader = run->task.leader;
 
-	bpf_core_read_str(run->workspace->notice.comm, COMM_BYTES, &leader->comm);
-	send_notice(&run->workspace->notice, NOTICE_PROCESS);
+	bpf_core_read_str(run->workspace->record.comm, COMM_BYTES, &leader->comm);
+	send_record(&run->workspace->record, RING_PROCESS);
 }
 
 /* Starts a sample of the current task. False if that is idle or no target. */
@@ -55,7 +55,7 @@ static __always_inline bool begin_sample(struct sampling *run, __u64 ip, __u64 w
 	run->workspace = array_at(&workspaces, 0);
 	if (!run->counted || !run->workspace)
 		return false;
-	struct sample *sample = run->sample = &run->workspace->notice.sample;
+	struct sample *sample = run->sample = &run->workspace->record.sample;
 
 	__builtin_memset(sample, 0, sizeof(*sample));
 	sample->key.ip = ip;
@@ -122,7 +122,7 @@ static __always_inline int insert_count(struct sampling *run, void *map)
 	int error = bpf_map_update_elem(map, &sample->key, &first, BPF_NOEXIST);
 
 	if (!error && ++run->counted->inserted == options.inserts_per_cpu)
-		send_notice(&run->workspace->notice, NOTICE_FILLING);
+		send_record(&run->workspace->record, RING_FILLING);
 	return error;
 }
 
@@ -150,12 +150,12 @@ static __always_inline bool add_to_counts(struct sampling *run)
 
 static __always_inline void stream_sample(struct sampling *run)
 {
-	struct notice *notice = &run->workspace->notice;
-	__u64 waiting = bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA);
-	bool crosses_mark = waiting - options.stream_wakeup_bytes < 64 * SHORT_NOTICE_BYTES;
+	struct ring_record *record = &run->workspace->record;
+	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	bool crosses_mark = waiting - options.stream_wakeup_bytes < 64 * SHORT_RECORD_BYTES;
 
-	notice->kind = NOTICE_SAMPLE;
-	if (bpf_ringbuf_output(&notices, notice, SHORT_NOTICE_BYTES,
+	record->kind = RING_SAMPLE;
+	if (bpf_ringbuf_output(&ring, record, SHORT_RECORD_BYTES,
 			       crosses_mark ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		run->counted->unstreamed++;
 }

@@ -25,7 +25,7 @@ static __always_inline bool follows_call(__u64 address)
 static __always_inline void guess_caller(struct event_context *context, struct sampling *run)
 {
 	struct count_key *key = &run->sample->key;
-	__u64 *registers = run->workspace->notice.registers;
+	__u64 *registers = run->workspace->record.registers;
 
 	if ((key->flags & SAMPLE_IN_KERNEL) || runs_32_bit_code(context))
 		return;

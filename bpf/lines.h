@@ -49,7 +49,7 @@ __noinline int note_line(__u32 generation)
 
 	if (!workspace)
 		return 0;
-	const struct sample *sample = &workspace->notice.sample;
+	const struct sample *sample = &workspace->record.sample;
 	__u64 hash = line_hash(sample);
 	struct line_set *set = array_at(&line_sets, hash & options.line_set_mask);
 

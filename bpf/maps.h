@@ -49,7 +49,7 @@ GENERATION_MAPS(stacks, __u64, struct stack);
 
 /* Too large for the stack. The kernel never nests perf_event programs on one CPU. */
 struct workspace {
-	struct notice notice;
+	struct ring_record record;
 	struct recipe_entry recipe;
 	struct stack stack;
 	struct pmu_report report;
@@ -64,7 +64,7 @@ ARRAY_MAP(target_pids, BPF_MAP_TYPE_ARRAY, __u64, 1, BPF_F_MMAPABLE); /* a bit f
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1);
-} notices SEC(".maps");
+} ring SEC(".maps");
 
 struct grace_token {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -97,10 +97,10 @@ static __always_inline __u32 shard_of(const struct sample *sample)
 	return sample->cpu / 8;
 }
 
-static __always_inline bool send_notice(struct notice *notice, enum notice_kind kind)
+static __always_inline bool send_record(struct ring_record *record, enum ring_record_kind kind)
 {
-	notice->kind = kind;
-	return !bpf_ringbuf_output(&notices, notice,
-				   kind == NOTICE_MISS ? sizeof(*notice) : SHORT_NOTICE_BYTES,
+	record->kind = kind;
+	return !bpf_ringbuf_output(&ring, record,
+				   kind == RING_MISS ? sizeof(*record) : SHORT_RECORD_BYTES,
 				   BPF_RB_FORCE_WAKEUP);
 }

@@ -13,7 +13,7 @@ static __always_inline void capture_stack(struct event_context *context,
 					  struct counters *counted)
 {
 	const __u64 skip_sampled_ip = 1;
-	struct count_key *key = &workspace->notice.sample.key;
+	struct count_key *key = &workspace->record.sample.key;
 	__u64 *callers = workspace->stack.callers, id = 0;
 
 	if (key->flags & SAMPLE_IN_KERNEL) {

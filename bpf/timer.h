@@ -5,18 +5,18 @@
 #include "page_sizes.h"
 
 /* Reads what part of the window lies in the IP's page. The rest stays zero. */
-static __noinline bool read_code_window(__u64 ip, struct notice *notice)
+static __noinline bool read_code_window(__u64 ip, struct ring_record *record)
 {
 	__u64 in_page = ip % CODE_PAGE_BYTES;
 	__u64 skipped = in_page < CODE_BYTES_BEFORE ? CODE_BYTES_BEFORE - in_page : 0;
 	__u64 count = CODE_PAGE_BYTES - in_page + CODE_BYTES_BEFORE;
 
-	count = (count < sizeof(notice->window) ? count : sizeof(notice->window)) - skipped;
-	__builtin_memset(&notice->window, 0, sizeof(notice->window));
-	/* The masks change nothing, and tell the verifier that the read stays within the notice. */
+	count = (count < sizeof(record->window) ? count : sizeof(record->window)) - skipped;
+	__builtin_memset(&record->window, 0, sizeof(record->window));
+	/* The masks change nothing, and tell the verifier that the read stays within the record. */
 	barrier_var(skipped);
 	barrier_var(count);
-	return !read_memory((char *)&notice->window + (skipped & 31), count & 63,
+	return !read_memory((char *)&record->window + (skipped & 31), count & 63,
 			    ip - CODE_BYTES_BEFORE + skipped, ip);
 }
 
@@ -43,7 +43,7 @@ static __noinline __u64 sum_value(const struct recipe_sum *sum, const __u64 *reg
 
 static __always_inline void follow_recipe(const struct recipe *recipe, struct sampling *run)
 {
-	const __u64 *registers = run->workspace->notice.registers;
+	const __u64 *registers = run->workspace->record.registers;
 	struct sample *sample = run->sample;
 	__u64 base = 0;
 
@@ -75,7 +75,7 @@ static __always_inline bool recipe_uses_tls(const struct recipe *recipe)
 /* False if the code is new, so that the loader must work the address out. */
 static __always_inline bool find_address(struct event_context *context, struct sampling *run)
 {
-	struct notice *notice = &run->workspace->notice;
+	struct ring_record *record = &run->workspace->record;
 	struct count_key *key = &run->sample->key;
 	struct recipe_entry *entry = &run->workspace->recipe;
 
@@ -84,18 +84,18 @@ static __always_inline bool find_address(struct event_context *context, struct s
 		return true;
 	}
 	/* A program can jump to any address, and be interrupted before it faults. */
-	if ((in_kernel(key->ip) && in_user_mode(context)) || !read_code_window(key->ip, notice)) {
+	if ((in_kernel(key->ip) && in_user_mode(context)) || !read_code_window(key->ip, record)) {
 		key->page_miss = PAGE_MISS_NO_CODE;
 		return true;
 	}
-	__u64 code_hash = code_window_hash(&notice->window);
+	__u64 code_hash = code_window_hash(&record->window);
 	bool known = find_recipe(code_hash, entry);
 
 	key->partition = code_hash;
-	copy_registers(context, notice->registers);
-	notice->registers[RECIPE_REGISTER_IP] = key->ip;
+	copy_registers(context, record->registers);
+	record->registers[RECIPE_REGISTER_IP] = key->ip;
 	if (!known || recipe_uses_tls(&entry->recipe))
-		notice->registers[RECIPE_REGISTER_TLS] = thread_pointer(run->task.task);
+		record->registers[RECIPE_REGISTER_TLS] = thread_pointer(run->task.task);
 	if (known)
 		follow_recipe(&entry->recipe, run);
 	return known;
@@ -103,11 +103,11 @@ static __always_inline bool find_address(struct event_context *context, struct s
 
 static __always_inline bool hand_to_loader(struct sampling *run)
 {
-	struct notice *notice = &run->workspace->notice;
+	struct ring_record *record = &run->workspace->record;
 
-	notice->task = (__u64)run->task.task;
-	notice->return_address = leaf_return_address(notice->registers, run->sample->key.ip);
-	return send_notice(notice, NOTICE_MISS);
+	record->task = (__u64)run->task.task;
+	record->return_address = leaf_return_address(record->registers, run->sample->key.ip);
+	return send_record(record, RING_MISS);
 }
 
 SEC("perf_event")

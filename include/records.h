@@ -140,17 +140,17 @@ struct counters {
 	__u64 inserted;	  /* new entries of the count map */
 };
 
-enum notice_kind {
-	NOTICE_PROCESS, /* the first sample of a process: look at it before it is gone */
-	NOTICE_MISS,	/* a timer sample with no recipe yet, for the loader to count */
-	NOTICE_SAMPLE,	/* a copy of a counted sample, for --samples */
-	NOTICE_FILLING, /* the count map wants an early drain */
+enum ring_record_kind {
+	RING_PROCESS, /* the first sample of a process: look at it before it is gone */
+	RING_MISS,    /* a timer sample with no recipe yet, for the loader to count */
+	RING_SAMPLE,  /* a copy of a counted sample, for --samples */
+	RING_FILLING, /* the count map wants an early drain */
 };
 
 /* What goes up the ring buffer. Only a miss has the members after `sample`. */
-struct notice {
+struct ring_record {
 	__u32 kind, unused;
-	char comm[16]; /* with NOTICE_PROCESS */
+	char comm[16]; /* with RING_PROCESS */
 	struct sample sample;
 
 	__u64 task;	      /* for a later look-up in its page tables */
@@ -160,7 +160,7 @@ struct notice {
 };
 
 enum {
-	SHORT_NOTICE_BYTES = __builtin_offsetof(struct notice, task),
+	SHORT_RECORD_BYTES = __builtin_offsetof(struct ring_record, task),
 	RECIPE_WAYS = 4,
 	PROCESS_SLOTS = 4096,
 	PUBLISHED_RANGES = 7,

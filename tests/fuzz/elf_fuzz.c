@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "fuzz.h"
-#include "worker/describer.h"
+#include "worker/site_resolver.h"
 
 enum {
 	MAX_OFFSET = 32 << 10,
@@ -16,12 +16,12 @@ static int open_nothing(void *context, enum place place, uint32_t index, const c
 	return -ERANGE;
 }
 
-static void ignore_notice(void *context, const char *text)
+static void ignore_warning(void *context, const char *text)
 {
 	(void)context, (void)text;
 }
 
-static void describe_functions(struct binary *binary, struct describer *describer,
+static void describe_functions(struct binary *binary, struct site_resolver *resolver,
 			       struct site_map *map)
 {
 	size_t functions = 0;
@@ -38,27 +38,27 @@ static void describe_functions(struct binary *binary, struct describer *describe
 		    !binary_function_at(binary, address, &function) ||
 		    address - function.address >= 16)
 			continue;
-		describer_add_function(describer, keys, ARRAY_SIZE(keys), map);
+		site_resolver_add_function(resolver, keys, ARRAY_SIZE(keys), map);
 		keys[0].offset += 8;
-		free(describer_explain(describer, keys));
+		free(site_resolver_explain(resolver, keys));
 		functions++;
 	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct finder finder = { .open = open_nothing, .notice = ignore_notice };
+	static const struct finder finder = { .open = open_nothing, .warn = ignore_warning };
 	scoped_fd fd = input_fd(data, size);
 	scoped(site_map_clear) struct site_map map = { 0 };
 	struct binary *binary;
 
 	if (binary_open(fd, "/input", &finder, &binary))
 		return 0;
-	struct describer *describer = describer_create(binary, EFFORT_WHOLE_FUNCTIONS);
+	struct site_resolver *resolver = site_resolver_create(binary, EFFORT_WHOLE_FUNCTIONS);
 
 	site_map_init(&map);
-	describe_functions(binary, describer, &map);
-	describer_destroy(describer);
+	describe_functions(binary, resolver, &map);
+	site_resolver_destroy(resolver);
 	binary_close(binary);
 	return 0;
 }

@@ -99,8 +99,8 @@ def btf_seed():
     return header + types + strings
 
 
-def findings_seed():
-    """One look-up, one notice, and one typed site, as user/symbolize/findings.c encodes them."""
+def cache_entry_seed():
+    """One look-up, one warning, and one typed site, as user/symbolize/cache_entry.c encodes them."""
     head = struct.pack("<II3Q", 1, 1, 0, 0, 0) + b"/a.debug\0" + b"notice\0"
     counts = struct.pack("<7I", 2, 1, 1, 1, 1, 0, 1)
     member = struct.pack("<IIQQ3B5x", 2, 1, 0, 8, 0, 0, 0)
@@ -114,7 +114,7 @@ def seeds(scratch):
     yield from program_seeds(scratch)
     yield from recording_seeds(scratch)
     yield from hardware_seeds(scratch)
-    yield "findings", findings_seed()
+    yield "cache_entry", cache_entry_seed()
     yield "symbol_text", btf_seed()
     yield "snapshot", Path(shop_snapshot(scratch / "shop.pgbpf")).read_bytes()
 

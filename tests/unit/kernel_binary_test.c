@@ -76,7 +76,7 @@ static int fake_open(void *context, enum place place, uint32_t index, const char
 	return -ERANGE;
 }
 
-static void ignore_notice(void *context, const char *text)
+static void ignore_warning(void *context, const char *text)
 {
 	(void)context, (void)text;
 }
@@ -100,7 +100,7 @@ static int boot(void **state)
 	kernel->module = compiled("-r -Wl,--build-id=0x22000000");
 	kernel->module_id = 0x22;
 	kernel->finder =
-		(struct finder){ .open = fake_open, .notice = ignore_notice, .context = kernel };
+		(struct finder){ .open = fake_open, .warn = ignore_warning, .context = kernel };
 	return write_symbols("ffffffff82a00000 T __schedule_alias\n"
 			     "ffffffff82a00000 T schedule\n"
 			     "ffffffff82a00100 t schedule.cold\n"

@@ -13,7 +13,7 @@
 #include <cmocka.h>
 
 #include "debuginfo/split_file.h"
-#include "symbolize/errand.h"
+#include "symbolize/worker_call.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/scope.h"
@@ -126,8 +126,8 @@ static bool gets_name(struct symbolizer *symbolizer, const char *behaviour)
 	scoped_profile *profile = profile_create();
 	struct profile_site site;
 
-	symbolizer_describe(symbolizer, &file, &(struct site_query){ .offset = 64 }, 1, profile,
-			    &site);
+	symbolizer_resolve(symbolizer, &file, &(struct site_query){ .offset = 64 }, 1, profile,
+			   &site);
 	assert_int_equal(site.offset, 64);
 	assert_int_not_equal(site.type_miss, TYPE_MISS_NONE);
 	return site.symbol;
@@ -172,8 +172,8 @@ static struct profile_site kernel_site(struct symbolizer *symbolizer)
 	scoped_profile *profile = profile_create();
 	struct profile_site site;
 
-	symbolizer_describe(symbolizer, &file, &(struct site_query){ .offset = 1ULL << 63 }, 1,
-			    profile, &site);
+	symbolizer_resolve(symbolizer, &file, &(struct site_query){ .offset = 1ULL << 63 }, 1,
+			   profile, &site);
 	return site;
 }
 
@@ -220,13 +220,13 @@ static void a_worker_that_spins_is_ended(void **state)
 	struct worker_link link = { .limits = { .step_cpu_ns = 300 * NS_PER_MS,
 						.step_wall_ns = 3600 * NS_PER_SECOND,
 						.job_cpu_ns = 3600 * NS_PER_SECOND } };
-	struct errand errand = { .file = &(struct code_file){ .path = "spins", .fd = -1 },
-				 .keys = &(struct site_key){ 0 },
-				 .key_count = 1 };
+	struct worker_call call = { .file = &(struct code_file){ .path = "spins", .fd = -1 },
+				    .keys = &(struct site_key){ 0 },
+				    .key_count = 1 };
 
 	(void)state;
 	pthread_mutex_init(&link.lock, NULL);
-	assert_int_equal(errand_run(&errand, &link), -ETIMEDOUT);
+	assert_int_equal(worker_call_run(&call, &link), -ETIMEDOUT);
 	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 

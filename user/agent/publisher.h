@@ -32,7 +32,7 @@ struct publisher;
 
 /* Checks the outputs. `options` must outlive the publisher. 0, or -errno once logged. */
 int publisher_create(const struct publisher_options *options, struct publisher **result);
-/* Starts the thread, the only one to call symbolizer_describe(). 0, or -errno once logged. */
+/* Starts the thread, the only one to call symbolizer_resolve(). 0, or -errno once logged. */
 int publisher_start(struct publisher *publisher, struct symbolizer *symbolizer);
 /* It must have no slice. */
 void publisher_destroy(struct publisher *publisher);

@@ -75,7 +75,7 @@ static bool is_same_code(struct symbolizer *symbolizer, const struct code_file *
 	scoped_profile *scratch = profile_create();
 	struct profile_site now;
 
-	symbolizer_describe(symbolizer, file, query, 1, scratch, &now);
+	symbolizer_resolve(symbolizer, file, query, 1, scratch, &now);
 	return now.symbol && now.symbol_offset == site->symbol_offset &&
 	       names_find(&profile->names, profile_text(scratch, now.symbol)) == site->symbol;
 }

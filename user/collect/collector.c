@@ -133,7 +133,7 @@ static int open_events(struct collector *collector)
 		bpf_program__fd(sampler_program(&collector->sampler, collector->plan.source));
 	events->cpu_count = libbpf_num_possible_cpus();
 	events->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	return notices_open(collector) ?: machine_events_open(events);
+	return ring_open(collector) ?: machine_events_open(events);
 }
 
 static void begin_interval(struct collector *collector, uint64_t start_ns)
@@ -212,7 +212,7 @@ int collector_start(const struct collector_options *options, struct collector **
 			"--ldlat is ignored: the source is the timer, which measures no latency.");
 	privileges_drop_unneeded();
 	collector->tracker = tracker_create(true);
-	tracker_on_forgetting(collector->tracker, notices_await_process, &collector->sampler);
+	tracker_on_forgetting(collector->tracker, ring_await_process, &collector->sampler);
 	collector->spe = spe_collector_create(&collector->plan);
 	struct symbolizer_options naming = {
 		.debug_dirs = options->debug_dirs,
@@ -259,7 +259,7 @@ void collector_destroy(struct collector *collector)
 	sampler_unload(&collector->sampler);
 	spe_collector_destroy(collector->spe);
 	free(collector->cpu_nodes);
-	vec_free(&collector->notices);
+	vec_free(&collector->records);
 	vec_free(&collector->plan.events);
 	free(collector);
 }
@@ -307,7 +307,7 @@ static void survey_targets(struct collector *collector)
 
 int collector_service(struct collector *collector)
 {
-	notices_handle(collector);
+	ring_handle(collector);
 	spe_collect(collector, false);
 	if (now_ns() < collector->next_drain_ns)
 		return 0;

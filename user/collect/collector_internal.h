@@ -17,7 +17,7 @@ struct collector {
 	struct recipe_store recipe_store;
 	struct machine_events events;
 	struct ring_buffer *ring;
-	VEC(struct notice) notices; /* taken from the ring, and not yet handled */
+	VEC(struct ring_record) records; /* taken from the ring, and not yet handled */
 	struct tracker *tracker;
 	struct symbolizer *symbolizer;
 	struct recipe_misses *misses; /* NULL for other sources than the timer */
@@ -41,12 +41,12 @@ struct collector {
 int targets_prepare(const struct targets *targets, struct load_options *options);
 int targets_install(struct collector *collector);
 
-/* notices.c */
-int notices_open(struct collector *collector);
+/* records.c */
+int ring_open(struct collector *collector);
 /* Handles what came up the ring and the CPUs' announcements. */
-void notices_handle(struct collector *collector);
+void ring_handle(struct collector *collector);
 /* Has BPF tell of this process again, at its next sample. */
-void notices_await_process(void *sampler, const struct process *process);
+void ring_await_process(void *sampler, const struct process *process);
 
 /* Counts a sample that BPF has not. */
 void count_in_loader(struct collector *collector, const struct sample *sample);

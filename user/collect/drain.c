@@ -11,7 +11,7 @@
 #include "util/log.h"
 #include "util/scope.h"
 
-/* A notice can wait in the ring behind another that is not yet complete. */
+/* A record can wait in the ring behind another that is not yet complete. */
 #define STRAGGLER_NS (100 * NS_PER_MS)
 #define LONGEST_WAIT_NS (15 * NS_PER_SECOND)
 
@@ -129,7 +129,7 @@ int drain_maps(struct collector *collector)
 	uint64_t flip_ns = now_ns();
 	int generation = sampler_flip(&collector->sampler);
 
-	notices_handle(collector);
+	ring_handle(collector);
 	spe_collect(collector, true);
 	int error = generation < 0 ? generation : drain_generation(collector, generation);
 

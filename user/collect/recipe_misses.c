@@ -33,10 +33,10 @@ struct recipe_misses {
 static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 			  struct recipe_miss *miss)
 {
-	const struct notice *notice = &miss->notice;
-	struct sample *sample = &miss->notice.sample;
+	const struct ring_record *record = &miss->record;
+	struct sample *sample = &miss->record.sample;
 
-	miss->leaf_caller = recipe->flags & RECIPE_FRAMELESS ? notice->return_address : 0;
+	miss->leaf_caller = recipe->flags & RECIPE_FRAMELESS ? record->return_address : 0;
 	/* The memory that an indirect recipe reads has changed since. */
 	sample->key.page_miss =
 		recipe->flags & RECIPE_INDIRECT ? PAGE_MISS_ADDRESS_OVERWRITTEN : recipe->page_miss;
@@ -45,9 +45,9 @@ static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 		sample->key.caller = miss->leaf_caller;
 	if (sample->key.page_miss)
 		return;
-	sample_take_address(sample, recipe, recipe_sum_value(&recipe->address, notice->registers),
-			    notice->registers);
-	sampler_look_up_page(sampler, notice->task, sample);
+	sample_take_address(sample, recipe, recipe_sum_value(&recipe->address, record->registers),
+			    record->registers);
+	sampler_look_up_page(sampler, record->task, sample);
 	sample_check_estimate(sample);
 }
 
@@ -77,7 +77,7 @@ typedef VEC(struct stray) stray_list;
 static void use_window_recipe(struct recipe_misses *misses, const struct stray *stray,
 			      struct recipe recipe)
 {
-	struct keyed_recipe keyed = { code_window_hash(&stray->miss->notice.window), recipe };
+	struct keyed_recipe keyed = { code_window_hash(&stray->miss->record.window), recipe };
 
 	keyed.recipe.flags |= RECIPE_FROM_WINDOW;
 	if (stray->is_kept && !recipe_table_find(misses->sampler, keyed.code_hash))
@@ -91,10 +91,10 @@ static void resolve_strays(struct recipe_misses *misses, const stray_list *stray
 	recipe_list recipes = { 0 };
 
 	for (size_t i = 0; i < strays->count; i++) {
-		const struct notice *notice = &strays->items[i].miss->notice;
+		const struct ring_record *record = &strays->items[i].miss->record;
 
-		queries[i] = (struct window_query){ notice->window,
-						    notice->sample.key.ip % CODE_PAGE_BYTES,
+		queries[i] = (struct window_query){ record->window,
+						    record->sample.key.ip % CODE_PAGE_BYTES,
 						    machine_arch(), misses->skid };
 	}
 	symbolizer_window_recipes(misses->symbolizer, queries, strays->count, &recipes);
@@ -110,8 +110,8 @@ static void resolve_batch(void *context)
 	stray_list strays = { 0 };
 
 	vec_each(miss, &misses->working.misses) {
-		const struct notice *notice = &miss->notice;
-		uint64_t code_hash = code_window_hash(&notice->window), start_ns = now_ns();
+		const struct ring_record *record = &miss->record;
+		uint64_t code_hash = code_window_hash(&record->window), start_ns = now_ns();
 		/* The slowest call, such as the one that reads kallsyms, takes no time from the
 		 * rest. */
 		struct stray stray = { miss, start_ns < until_ns + slowest_ns };
@@ -124,11 +124,11 @@ static void resolve_batch(void *context)
 
 		if (known)
 			follow_recipe(misses->sampler, known, miss);
-		else if (is_kernel_address(notice->sample.key.ip)) /* which no worker may see */
+		else if (is_kernel_address(record->sample.key.ip)) /* which no worker may see */
 			use_window_recipe(misses, &stray,
 					  recipe_from_window(machine_arch(), misses->skid,
-							     &notice->window,
-							     notice->sample.key.ip));
+							     &record->window,
+							     record->sample.key.ip));
 		else
 			vec_push(&strays, stray);
 	}
@@ -185,14 +185,14 @@ void recipe_misses_add(struct recipe_misses *misses, struct recipe_miss *miss)
 {
 	struct batch *waiting = &misses->waiting;
 
-	miss->notice.sample.key.page_miss = PAGE_MISS_NO_RECIPE;
+	miss->record.sample.key.page_miss = PAGE_MISS_NO_RECIPE;
 	if (waiting->misses.count == MOST_WAITING) {
 		misses->count(misses->context, miss);
 		release_miss(miss);
 		return;
 	}
 	vec_push(&waiting->misses, *miss);
-	waiting->oldest_ns = MIN(waiting->oldest_ns, miss->notice.sample.time_ns);
+	waiting->oldest_ns = MIN(waiting->oldest_ns, miss->record.sample.time_ns);
 }
 
 int recipe_misses_fd(const struct recipe_misses *misses)

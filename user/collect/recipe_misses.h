@@ -10,7 +10,7 @@
 #include "symbolize/symbolizer.h"
 
 struct recipe_miss {
-	struct notice notice;
+	struct ring_record record;
 	struct code_place code; /* it holds a reference to the file */
 	struct stack *stack;	/* its own copy, or NULL */
 	uint64_t leaf_caller;	/* set with the address; 0 unless the function has no frame */

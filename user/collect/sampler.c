@@ -66,7 +66,7 @@ static void size_maps(struct sampler *sampler, const struct load_options *option
 		bpf_map__set_max_entries(SAMPLER_MAP(sampler, lines, generation),
 					 options->line_capacity ?: 1);
 	}
-	bpf_map__set_max_entries(sampler->bpf->maps.notices, sizes->ring_bytes);
+	bpf_map__set_max_entries(sampler->bpf->maps.ring, sizes->ring_bytes);
 	bpf_map__set_max_entries(sampler->bpf->maps.line_sets, options->line_set_mask + 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.traced_processes, sizes->traced_entries ?: 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.recipes, options->recipe_set_mask + 1);
@@ -150,7 +150,7 @@ int sampler_load(struct sampler *sampler, enum source source, const struct load_
 	sampler->target_pids = share_map(sampler->bpf->maps.target_pids);
 	if (!sampler->recipes || !sampler->processes || !sampler->target_pids)
 		return explain_load_failure(-errno);
-	return sampler_calibrate(sampler);
+	return sampler_set_up_walk(sampler);
 }
 
 static void unshare_map(void *memory, const struct bpf_map *map)

@@ -51,4 +51,4 @@ int sampler_read_kernel(void *context, uint64_t address, void *bytes, size_t cou
 char *sampler_ask_symbols(void *context, const char *questions);
 
 /* Tells BPF who we are, and finds out how to walk page tables. 0, or -errno once logged. */
-int sampler_calibrate(struct sampler *sampler);
+int sampler_set_up_walk(struct sampler *sampler);

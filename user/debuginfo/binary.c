@@ -299,7 +299,7 @@ struct outline *binary_outline(struct binary *binary)
 
 void binary_tell_limit(const struct binary *binary, const char *text)
 {
-	finder_notice(binary->finder, "%s: %s", binary->path, text);
+	finder_warn(binary->finder, "%s: %s", binary->path, text);
 }
 
 bool binary_slot_at(struct binary *binary, uint64_t address, struct slot *slot)

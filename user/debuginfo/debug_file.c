@@ -28,7 +28,7 @@ struct search {
 	char *mismatch; /* the name of a debug file of another build */
 };
 
-void finder_notice(const struct finder *finder, const char *format, ...)
+void finder_warn(const struct finder *finder, const char *format, ...)
 {
 	char text[1024];
 	va_list arguments;
@@ -36,7 +36,7 @@ void finder_notice(const struct finder *finder, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	finder->notice(finder->context, text);
+	finder->warn(finder->context, text);
 }
 
 void finder_transient_failure(const struct finder *finder, const char *path, int error)
@@ -149,8 +149,8 @@ static struct elf_file *conclude(struct search *search, const char *subject)
 	if (search->build_id[0] && search->need != NEED_CODE)
 		look(search, PLACE_DEBUGINFOD, "%s", search->build_id);
 	if (!search->found && mismatch)
-		finder_notice(search->finder, "%s: ignored %s, which is from another build",
-			      subject, mismatch);
+		finder_warn(search->finder, "%s: ignored %s, which is from another build", subject,
+			    mismatch);
 	if (mismatch != search->mismatch)
 		free(search->mismatch);
 	if (!search->found)

@@ -28,5 +28,5 @@ struct elf_file *debug_file_executable(const struct finder *finder, const char *
  */
 void finder_transient_failure(const struct finder *finder, const char *path, int error);
 /* Passes a message to the finder. */
-void finder_notice(const struct finder *finder, const char *format, ...)
+void finder_warn(const struct finder *finder, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

@@ -26,8 +26,8 @@ static void tell_unreadable(const struct debug_info *info, const char *what, int
 	if (error_is_transient(error))
 		finder_transient_failure(info->finder, info->path, error);
 	else
-		finder_notice(info->finder, "%s: %s is %s, so it lacks types", info->path, what,
-			      error == -EFBIG ? "too large once inflated" : "damaged");
+		finder_warn(info->finder, "%s: %s is %s, so it lacks types", info->path, what,
+			    error == -EFBIG ? "too large once inflated" : "damaged");
 }
 
 static void open_shared_file(struct debug_info *info)
@@ -42,7 +42,7 @@ static void open_shared_file(struct debug_info *info)
 	build_id_format(id, id_bytes, build_id);
 	info->shared_file = debug_file_shared(info->finder, build_id, link, info->path);
 	if (!info->shared_file) {
-		finder_notice(
+		finder_warn(
 			info->finder,
 			"%s: some types are in %s, which was not found; put it in a --debug-dir",
 			info->path, link);
@@ -137,7 +137,7 @@ void debug_source_close(struct debug_source *source)
 
 void debug_info_tell_limit(const struct debug_info *info, const char *text)
 {
-	finder_notice(info->finder, "%s: %s", info->path, text);
+	finder_warn(info->finder, "%s: %s", info->path, text);
 }
 
 Dwarf *debug_info_dwarf(const struct debug_info *info)
@@ -163,17 +163,17 @@ static void tell_missing_split(struct debug_info *info, const char *name)
 		return;
 	info->missing_split_told = true;
 	if (info->package == PACKAGE_UNREADABLE)
-		finder_notice(
+		finder_warn(
 			info->finder,
 			"%s: its types are in a .dwp package, which takes libdw 0.191 or later to read; put the .dwo files in a --debug-dir",
 			info->path);
 	else if (info->package == PACKAGE_NONE)
-		finder_notice(
+		finder_warn(
 			info->finder,
 			"%s: its types are in %s, which is missing or from another build; put it in a --debug-dir",
 			info->path, name);
 	else
-		finder_notice(
+		finder_warn(
 			info->finder,
 			"%s: its .dwp package lacks %s, so it may be from another build; put the right one, or that file, in a --debug-dir",
 			info->path, name);

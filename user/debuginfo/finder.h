@@ -33,6 +33,6 @@ struct finder {
 	 */
 	char *(*ask_symbols)(void *context, const char *questions);
 	/* Tells the user why some debug info goes unused. */
-	void (*notice)(void *context, const char *text);
+	void (*warn)(void *context, const char *text);
 	void *context;
 };

@@ -24,7 +24,7 @@ struct loader {
 	struct snapshot_request *request;
 	struct profile *profile;
 	int64_t bytes_left;
-	struct cursor *cursor;
+	struct table_reader *reader;
 	sqlite3_stmt *names;
 	VEC(name_id) name_ids;
 	VEC(struct access_facts) facts;
@@ -32,7 +32,7 @@ struct loader {
 };
 
 /* The columns of one table that are being read, in the order of the values that SQLite hands us. */
-struct cursor {
+struct table_reader {
 	struct loader *loader;
 	enum record_kind kind;
 	const struct column *columns[MOST_COLUMNS];
@@ -160,11 +160,11 @@ static const char *fault_of(const struct loader *loader, enum record_kind kind,
 	return loader->bytes_left < 0 ? "more records than the file can hold" : NULL;
 }
 
-/* `values` are the id and then the cursor's columns. */
-static int load_record(const struct cursor *cursor, sqlite3_value **values)
+/* `values` are the id and then the reader's columns. */
+static int load_record(const struct table_reader *reader, sqlite3_value **values)
 {
-	struct loader *loader = cursor->loader;
-	enum record_kind kind = cursor->kind;
+	struct loader *loader = reader->loader;
+	enum record_kind kind = reader->kind;
 	const char *table = record_schemas[kind].table;
 	struct loaded loaded = { 0 };
 	union record record;
@@ -172,8 +172,8 @@ static int load_record(const struct cursor *cursor, sqlite3_value **values)
 	memset(&record, 0, record_schemas[kind].bytes);
 	if (sqlite3_value_int64(values[0]) != (int64_t)loader->records[kind].count + 1)
 		return damaged(loader, "a missing record", table);
-	for (size_t i = 0; i < cursor->count; i++) {
-		const struct column *column = cursor->columns[i];
+	for (size_t i = 0; i < reader->count; i++) {
+		const struct column *column = reader->columns[i];
 		uint64_t value = sqlite3_value_int64(values[i + 1]);
 
 		if (!set_column(loader, column, value, &record))
@@ -197,10 +197,10 @@ static int load_record(const struct cursor *cursor, sqlite3_value **values)
 
 static void take_record(sqlite3_context *context, int count, sqlite3_value **values)
 {
-	struct cursor *cursor = ((struct loader *)sqlite3_user_data(context))->cursor;
+	struct table_reader *reader = ((struct loader *)sqlite3_user_data(context))->reader;
 
 	(void)count;
-	if ((cursor->error = load_record(cursor, values)))
+	if ((reader->error = load_record(reader, values)))
 		sqlite3_result_error_code(context, SQLITE_CORRUPT);
 }
 
@@ -210,20 +210,20 @@ static void take_nothing(sqlite3_context *context)
 }
 
 /* Chooses the columns that are wanted and that the file has. The others stay 0. */
-static char *plan_query(struct cursor *cursor)
+static char *plan_query(struct table_reader *reader)
 {
-	const struct record_schema *schema = &record_schemas[cursor->kind];
+	const struct record_schema *schema = &record_schemas[reader->kind];
 	sqlite3_str *sql = sqlite3_str_new(NULL);
 
 	sqlite3_str_appendall(sql, "SELECT take(id");
 	for (const struct column *column = schema->columns; column->name; column++) {
-		if ((column->part & ~cursor->loader->request->parts) ||
+		if ((column->part & ~reader->loader->request->parts) ||
 		    (column->kind == COLUMN_ID &&
-		     !record_is_wanted(column->target, cursor->loader->request->parts)) ||
-		    sqlite3_table_column_metadata(cursor->loader->db, NULL, schema->table,
+		     !record_is_wanted(column->target, reader->loader->request->parts)) ||
+		    sqlite3_table_column_metadata(reader->loader->db, NULL, schema->table,
 						  column->name, NULL, NULL, NULL, NULL, NULL))
 			continue;
-		cursor->columns[cursor->count++] = column;
+		reader->columns[reader->count++] = column;
 		sqlite3_str_appendf(sql, ",%s", column->name);
 	}
 	sqlite3_str_appendf(sql, ") FROM %s NOT INDEXED", schema->table);
@@ -248,20 +248,20 @@ static uint32_t expected_records(const struct loader *loader, const char *table)
 static int load_table(struct loader *loader, enum record_kind kind)
 {
 	const char *table = record_schemas[kind].table;
-	struct cursor cursor = { .loader = loader, .kind = kind };
+	struct table_reader reader = { .loader = loader, .kind = kind };
 
 	if (!has_only_stored_columns(loader->db, table))
 		return damaged(loader, "a computed column", table);
 	if (kind == RECORD_FRAME || kind == RECORD_SITE || kind == RECORD_ROW)
 		record_reserve(loader->profile, kind, expected_records(loader, table));
-	char *sql = plan_query(&cursor);
+	char *sql = plan_query(&reader);
 
-	loader->cursor = &cursor;
+	loader->reader = &reader;
 	int result = sqlite3_exec(loader->db, sql, NULL, NULL, NULL);
 
-	loader->cursor = NULL;
+	loader->reader = NULL;
 	sqlite3_free(sql);
-	return cursor.error ?: result ? damaged(loader, sqlite3_errmsg(loader->db), table) : 0;
+	return reader.error ?: result ? damaged(loader, sqlite3_errmsg(loader->db), table) : 0;
 }
 
 static int load_members(struct loader *loader)

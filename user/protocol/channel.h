@@ -19,7 +19,7 @@ enum message_kind {
 	MESSAGE_OPEN,	     /* `number` is the place << 32 | the index; the name */
 	MESSAGE_READ_KERNEL, /* `number` is the address of a page */
 	MESSAGE_ASK_SYMBOLS, /* questions, as a finder takes them */
-	MESSAGE_NOTICE,	     /* text */
+	MESSAGE_WARNING,     /* text */
 	MESSAGE_RESULT,	     /* recipes, an encoded site map or text; a job may have many */
 	MESSAGE_DONE,
 };

@@ -4,16 +4,16 @@
 #include <limits.h>
 
 #include "debuginfo/elf_file.h"
-#include "worker/describer.h"
+#include "worker/site_resolver.h"
 
 enum {
 	KERNEL_READ_BYTES = 4096,
 };
 
 enum job_kind {
-	JOB_RECIPES,  /* one query; gives struct keyed_recipe */
-	JOB_DESCRIBE, /* queries in order of offset; gives site maps */
-	JOB_EXPLAIN,  /* one query; gives text */
+	JOB_RECIPES, /* one query; gives struct keyed_recipe */
+	JOB_RESOLVE, /* queries in order of offset; gives site maps */
+	JOB_EXPLAIN, /* one query; gives text */
 };
 
 struct job {

@@ -15,7 +15,7 @@ enum {
 struct kept {
 	uint64_t key;
 
-	struct findings *findings;
+	struct cache_entry *cached;
 	size_t bytes;
 	uint64_t used_ns;
 	bool may_save;
@@ -33,7 +33,7 @@ struct cache *cache_create(void)
 {
 	struct cache *cache = mem_alloc(1, sizeof(*cache));
 
-	cache->kept = TABLE(struct kept, findings);
+	cache->kept = TABLE(struct kept, cached);
 	cache->max_bytes = MAX_MEMORY_BYTES;
 	cache->directory_fd = cache_dir_open();
 	cache->saved_ns = now_ns();
@@ -55,17 +55,17 @@ static void save(struct cache *cache, struct kept *kept)
 	scoped_free char *bytes = NULL;
 	size_t size = 0;
 
-	if (cache->directory_fd < 0 || !kept->may_save || !kept->findings->has_changed ||
-	    kept->findings->failures)
+	if (cache->directory_fd < 0 || !kept->may_save || !kept->cached->has_changed ||
+	    kept->cached->failures)
 		return;
 	FILE *out = open_memstream(&bytes, &size);
 
 	if (!out)
 		return;
-	findings_encode(kept->findings, out);
+	cache_entry_encode(kept->cached, out);
 	if (fclose(out) == 0)
 		cache_dir_write(cache->directory_fd, kept->key, bytes, size);
-	kept->findings->has_changed = false;
+	kept->cached->has_changed = false;
 	cache->has_written = true;
 }
 
@@ -83,23 +83,23 @@ void cache_destroy(struct cache *cache)
 {
 	save_all(cache);
 	table_each(struct kept, kept, &cache->kept)
-		findings_destroy(kept->findings);
+		cache_entry_destroy(kept->cached);
 	table_clear(&cache->kept);
 	fd_drop(&cache->directory_fd);
 	free(cache);
 }
 
-static struct findings *release(struct cache *cache, const struct kept *kept)
+static struct cache_entry *release(struct cache *cache, const struct kept *kept)
 {
-	struct findings *findings = kept->findings;
+	struct cache_entry *cached = kept->cached;
 	uint64_t key = kept->key;
 
 	cache->bytes -= kept->bytes;
 	table_remove(&cache->kept, &key);
-	return findings;
+	return cached;
 }
 
-struct findings *cache_take(struct cache *cache, uint64_t key)
+struct cache_entry *cache_take(struct cache *cache, uint64_t key)
 {
 	const struct kept *kept = table_find(&cache->kept, &key);
 	size_t size;
@@ -108,7 +108,7 @@ struct findings *cache_take(struct cache *cache, uint64_t key)
 		return release(cache, kept);
 	scoped_free void *bytes = cache_dir_read(cache->directory_fd, key, &size);
 
-	return bytes ? findings_decode(bytes, size) : NULL;
+	return bytes ? cache_entry_decode(bytes, size) : NULL;
 }
 
 static void evict_oldest(struct cache *cache)
@@ -118,12 +118,12 @@ static void evict_oldest(struct cache *cache)
 	table_each(struct kept, kept, &cache->kept)
 		oldest = kept->used_ns < oldest->used_ns ? kept : oldest;
 	save(cache, oldest);
-	findings_destroy(release(cache, oldest));
+	cache_entry_destroy(release(cache, oldest));
 }
 
-void cache_put(struct cache *cache, uint64_t key, struct findings *findings, bool may_save)
+void cache_put(struct cache *cache, uint64_t key, struct cache_entry *cached, bool may_save)
 {
-	struct kept kept = { key, findings, findings_memory_bytes(findings), now_ns(), may_save };
+	struct kept kept = { key, cached, cache_entry_memory_bytes(cached), now_ns(), may_save };
 
 	table_intern(&cache->kept, &kept);
 	cache->bytes += kept.bytes;

@@ -1,19 +1,19 @@
-/* Findings by key: the recently used in memory, and more on disk. Both are bounded. */
+/* Entries by key: the recently used in memory, and more on disk. Both are bounded. */
 #pragma once
 
-#include "symbolize/findings.h"
+#include "symbolize/cache_entry.h"
 
 struct cache;
 
 struct cache *cache_create(void);
 /* Saves what has changed. */
 void cache_destroy(struct cache *cache);
-/* From now on, findings go straight to disk. */
+/* From now on, entries go straight to disk. */
 void cache_keep_nothing(struct cache *cache);
 /* The directory on disk, or -1 if there is none that we can trust. */
 int cache_directory_fd(const struct cache *cache);
 
-/* Removes the findings from the cache and hands them over; NULL if it has none. */
-struct findings *cache_take(struct cache *cache, uint64_t key);
-/* Takes them over. */
-void cache_put(struct cache *cache, uint64_t key, struct findings *findings, bool may_save);
+/* Removes the entry from the cache and hands it over; NULL if it has none. */
+struct cache_entry *cache_take(struct cache *cache, uint64_t key);
+/* Takes it over. */
+void cache_put(struct cache *cache, uint64_t key, struct cache_entry *cached, bool may_save);

@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 #include <xxhash.h>
 
-#include "symbolize/findings.h"
+#include "symbolize/cache_entry.h"
 #include "util/file.h"
 #include "util/scope.h"
 #include "util/variable.h"

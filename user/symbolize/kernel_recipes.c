@@ -33,7 +33,7 @@ static char *ask_symbols(void *context, const char *questions)
 	return options->ask_symbols ? options->ask_symbols(options->context, questions) : NULL;
 }
 
-static void pass_on_notice(void *context, const char *text)
+static void pass_on_warning(void *context, const char *text)
 {
 	(void)context;
 	log_debug("%s", text);
@@ -45,7 +45,7 @@ void kernel_recipes_add(struct kernel_recipes *kernel, const struct site_query *
 	if (!kernel->binary || now_ns() - kernel->opened_ns > SYMBOLS_LIFE_NS) {
 		kernel_recipes_close(kernel);
 		kernel->finder = (struct finder){ open_place, read_kernel, ask_symbols,
-						  pass_on_notice, kernel };
+						  pass_on_warning, kernel };
 		binary_open_kernel(&kernel->finder, &kernel->binary);
 		kernel->opened_ns = now_ns();
 	}

@@ -314,7 +314,7 @@ static int local_read_kernel(void *context, uint64_t address, void *bytes, size_
 	return -ENOTSUP;
 }
 
-static void local_notice(void *context, const char *text)
+static void local_warning(void *context, const char *text)
 {
 	(void)context;
 	log_debug("%s", text);
@@ -324,7 +324,7 @@ const struct finder *places_local_finder(void)
 {
 	static struct finder finder = { .open = local_open,
 					.read_kernel = local_read_kernel,
-					.notice = local_notice };
+					.warn = local_warning };
 
 	if (!finder.context)
 		finder.context = places_create(NULL, 0, -1);

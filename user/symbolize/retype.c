@@ -90,7 +90,7 @@ static void retype_image(struct retyper *retyper, struct profile *profile, const
 		queries[i].offset = sites[ids->items[i] - 1].offset;
 		queries[i].kind = sites[ids->items[i] - 1].kind;
 	}
-	symbolizer_describe(retyper->symbolizer, &file, queries, ids->count, profile, fresh);
+	symbolizer_resolve(retyper->symbolizer, &file, queries, ids->count, profile, fresh);
 	for (size_t i = 0; i < ids->count; i++) {
 		struct profile_site *site = &sites[ids->items[i] - 1];
 

@@ -9,8 +9,8 @@
 #include "profile/words.h"
 #include "symbolize/cache.h"
 #include "symbolize/cache_dir.h"
-#include "symbolize/errand.h"
 #include "symbolize/kernel_recipes.h"
+#include "symbolize/worker_call.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -36,10 +36,10 @@ static const struct worker_limits recipe_limits = { .step_cpu_ns = 3 * NS_PER_SE
 						    .step_wall_ns = 10 * NS_PER_SECOND,
 						    .job_cpu_ns = 3 * NS_PER_SECOND,
 						    .memory_percent = 25 };
-static const struct worker_limits describe_limits = { .step_cpu_ns = 10 * NS_PER_SECOND,
-						      .step_wall_ns = 60 * NS_PER_SECOND,
-						      .job_cpu_ns = 60 * NS_PER_SECOND,
-						      .memory_percent = 50 };
+static const struct worker_limits resolve_limits = { .step_cpu_ns = 10 * NS_PER_SECOND,
+						     .step_wall_ns = 60 * NS_PER_SECOND,
+						     .job_cpu_ns = 60 * NS_PER_SECOND,
+						     .memory_percent = 50 };
 
 struct symbolizer {
 	struct symbolizer_options options;
@@ -51,7 +51,7 @@ struct symbolizer {
 	struct table broken_files; /* ids */
 	uint64_t broken_since_ns;
 	/* and the other calls these. */
-	struct worker_link describe_worker;
+	struct worker_link resolve_worker;
 	struct cache *cache;
 	uint64_t own_identity, listed_ns;
 	bool is_hurried; /* its deadline has passed, and it reads no more DWARF */
@@ -71,9 +71,9 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 	symbolizer->kernel_recipes.places = symbolizer->places;
 	symbolizer->listed_ns = now_ns();
 	symbolizer->recipe_worker.limits = recipe_limits;
-	symbolizer->describe_worker.limits = describe_limits;
+	symbolizer->resolve_worker.limits = resolve_limits;
 	pthread_mutex_init(&symbolizer->recipe_worker.lock, NULL);
-	pthread_mutex_init(&symbolizer->describe_worker.lock, NULL);
+	pthread_mutex_init(&symbolizer->resolve_worker.lock, NULL);
 	symbolizer->broken_files = TABLE_SET(uint64_t);
 	symbolizer->own_identity = cache_dir_own_identity();
 	return symbolizer;
@@ -84,7 +84,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	if (!symbolizer)
 		return;
 	worker_link_stop(&symbolizer->recipe_worker);
-	worker_link_stop(&symbolizer->describe_worker);
+	worker_link_stop(&symbolizer->resolve_worker);
 	kernel_recipes_close(&symbolizer->kernel_recipes);
 	places_destroy(symbolizer->places);
 	cache_destroy(symbolizer->cache);
@@ -96,7 +96,7 @@ void symbolizer_usage(struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t 
 {
 	*cpu_ns = *peak_bytes = 0;
 	worker_link_usage(&symbolizer->recipe_worker, cpu_ns, peak_bytes);
-	worker_link_usage(&symbolizer->describe_worker, cpu_ns, peak_bytes);
+	worker_link_usage(&symbolizer->resolve_worker, cpu_ns, peak_bytes);
 }
 
 static bool is_at_hand(const struct symbolizer *symbolizer, const struct code_file *file)
@@ -106,14 +106,14 @@ static bool is_at_hand(const struct symbolizer *symbolizer, const struct code_fi
 	return file->fd >= 0 || (file->kind != IMAGE_JIT && file->build_id && file->build_id[0]);
 }
 
-static struct errand errand_for(struct symbolizer *symbolizer, enum job_kind kind,
-				const struct code_file *file)
+static struct worker_call call_for(struct symbolizer *symbolizer, enum job_kind kind,
+				   const struct code_file *file)
 {
-	return (struct errand){ .kind = kind,
-				.file = file,
-				.options = &symbolizer->options,
-				.places = symbolizer->places,
-				.deadline_ns = &symbolizer->deadline_ns };
+	return (struct worker_call){ .kind = kind,
+				     .file = file,
+				     .options = &symbolizer->options,
+				     .places = symbolizer->places,
+				     .deadline_ns = &symbolizer->deadline_ns };
 }
 
 static bool deserves_retry(enum worker_failure failure, int tries)
@@ -141,7 +141,7 @@ static int take_recipes(void *context, const void *bytes, size_t size)
 void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
 			uint64_t offset, enum site_kind kind, recipe_list *recipes)
 {
-	struct errand errand = errand_for(symbolizer, JOB_RECIPES, file);
+	struct worker_call call = call_for(symbolizer, JOB_RECIPES, file);
 	struct worker_link *link = &symbolizer->recipe_worker;
 	struct site_key key = { .offset = offset, .kind = kind };
 	size_t count_before = recipes->count;
@@ -159,11 +159,11 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 				   &(struct site_query){ .offset = offset, .kind = kind }, recipes);
 		return;
 	}
-	errand.keys = &key;
-	errand.key_count = 1;
-	errand.take_result = take_recipes;
-	errand.context = recipes;
-	for (int tries = 1; errand_run(&errand, link); tries++) {
+	call.keys = &key;
+	call.key_count = 1;
+	call.take_result = take_recipes;
+	call.context = recipes;
+	for (int tries = 1; worker_call_run(&call, link); tries++) {
 		recipes->count = count_before;
 		if (deserves_retry(link->failure, tries))
 			continue;
@@ -206,7 +206,7 @@ void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns
 {
 	symbolizer->deadline_ns = deadline_ns;
 	symbolizer->recipe_worker.deadline_ns = deadline_ns;
-	symbolizer->describe_worker.deadline_ns = deadline_ns;
+	symbolizer->resolve_worker.deadline_ns = deadline_ns;
 }
 
 void symbolizer_wind_down(struct symbolizer *symbolizer)
@@ -246,21 +246,21 @@ static uint64_t cache_key(const struct symbolizer *symbolizer, const struct code
 	return hash_text(file->path, hash_text(file->build_id, XXH3_64bits(facts, sizeof(facts))));
 }
 
-static struct findings *current_findings(struct symbolizer *symbolizer, const struct errand *errand,
-					 uint64_t key)
+static struct cache_entry *current_entry(struct symbolizer *symbolizer,
+					 const struct worker_call *call, uint64_t key)
 {
-	struct findings *findings = cache_take(symbolizer->cache, key);
-	struct asker asker = errand_asker(errand);
+	struct cache_entry *cached = cache_take(symbolizer->cache, key);
+	struct asker asker = worker_call_asker(call);
 
 	if (now_ns() - symbolizer->listed_ns > LISTING_LIFE_NS) {
 		places_refresh(symbolizer->places);
 		symbolizer->listed_ns = now_ns();
 	}
-	if (findings && (!findings->retry_ns || now_ns() < findings->retry_ns) &&
-	    findings_are_current(findings, symbolizer->places, &asker))
-		return findings;
-	findings_destroy(findings);
-	return findings_create();
+	if (cached && (!cached->retry_ns || now_ns() < cached->retry_ns) &&
+	    cache_entry_is_current(cached, symbolizer->places, &asker))
+		return cached;
+	cache_entry_destroy(cached);
+	return cache_entry_create();
 }
 
 static struct site_key key_of(const struct site_query *query)
@@ -282,15 +282,15 @@ static int compare_keys(const void *left, const void *right)
 
 static int take_site_map(void *context, const void *bytes, size_t size)
 {
-	struct findings *findings = context;
+	struct cache_entry *cached = context;
 
-	findings->has_changed = true;
-	return site_map_add_encoded(&findings->map, bytes, size);
+	cached->has_changed = true;
+	return site_map_add_encoded(&cached->map, bytes, size);
 }
 
 static void explain_failure(const struct symbolizer *symbolizer, const char *path)
 {
-	const struct worker_link *link = &symbolizer->describe_worker;
+	const struct worker_link *link = &symbolizer->resolve_worker;
 
 	switch (link->failure) {
 	case FAILURE_NONE:
@@ -328,84 +328,83 @@ static void explain_failure(const struct symbolizer *symbolizer, const char *pat
 }
 
 /* Whole functions cost twice as much, which pays only for a binary that keeps coming back. */
-static enum effort effort_for(const struct symbolizer *symbolizer, const struct findings *findings)
+static enum effort effort_for(const struct symbolizer *symbolizer, const struct cache_entry *cached)
 {
-	if (findings->failures || symbolizer->is_hurried)
+	if (cached->failures || symbolizer->is_hurried)
 		return EFFORT_NO_DWARF;
-	return (symbolizer->options.runs_long || findings->map.entries.count) &&
-			       findings_memory_bytes(findings) < MAX_WHOLE_FUNCTION_BYTES
+	return (symbolizer->options.runs_long || cached->map.entries.count) &&
+			       cache_entry_memory_bytes(cached) < MAX_WHOLE_FUNCTION_BYTES
 		       ? EFFORT_WHOLE_FUNCTIONS
 		       : EFFORT_ASKED_SITES;
 }
 
-/* Asks for the queries that the findings lack. */
-static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct errand *errand,
+/* Asks for the queries that the cache entry lacks. */
+static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct worker_call *call,
 				      const struct site_query *queries, size_t count)
 {
-	struct findings *findings = errand->findings;
+	struct cache_entry *cached = call->cached;
 	key_list missing = { 0 };
 	int error = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		struct site_key key = key_of(&queries[i]);
 
-		if (!site_map_find(&findings->map, &key))
+		if (!site_map_find(&cached->map, &key))
 			vec_push(&missing, key);
 	}
 	vec_sort(&missing, compare_keys);
 	if (missing.count)
-		log_debug("%s: describing %zu of %zu locations", errand->file->path, missing.count,
+		log_debug("%s: describing %zu of %zu locations", call->file->path, missing.count,
 			  count);
-	errand->effort = effort_for(symbolizer, findings);
-	errand->take_result = take_site_map;
-	errand->context = findings;
-	for (size_t done = 0; !error && done < missing.count; done += errand->key_count) {
-		errand->keys = missing.items + done;
-		errand->key_count = MIN(missing.count - done, MAX_KEYS_IN_JOB);
-		error = errand_run(errand, &symbolizer->describe_worker);
+	call->effort = effort_for(symbolizer, cached);
+	call->take_result = take_site_map;
+	call->context = cached;
+	for (size_t done = 0; !error && done < missing.count; done += call->key_count) {
+		call->keys = missing.items + done;
+		call->key_count = MIN(missing.count - done, MAX_KEYS_IN_JOB);
+		error = worker_call_run(call, &symbolizer->resolve_worker);
 	}
 	vec_free(&missing);
-	return error ? symbolizer->describe_worker.failure : FAILURE_NONE;
+	return error ? symbolizer->resolve_worker.failure : FAILURE_NONE;
 }
 
 /* False if it had to give up for a reason that is not the file's. */
-static bool ask_until_known(struct symbolizer *symbolizer, struct errand *errand,
+static bool ask_until_known(struct symbolizer *symbolizer, struct worker_call *call,
 			    const struct site_query *queries, size_t count)
 {
-	struct findings *findings = errand->findings;
+	struct cache_entry *cached = call->cached;
 
-	for (int tries = 1; findings->failures < 2; tries++) {
-		enum worker_failure failure = ask_worker(symbolizer, errand, queries, count);
+	for (int tries = 1; cached->failures < 2; tries++) {
+		enum worker_failure failure = ask_worker(symbolizer, call, queries, count);
 
 		if (!failure)
 			break;
 		if (deserves_retry(failure, tries)) {
-			log_debug("%s: its worker ended, and another takes over",
-				  errand->file->path);
+			log_debug("%s: its worker ended, and another takes over", call->file->path);
 			continue;
 		}
-		if (!findings->failures)
-			explain_failure(symbolizer, errand->file->path);
+		if (!cached->failures)
+			explain_failure(symbolizer, call->file->path);
 		/* Symbols are quick to read, and the build id lets a snapshot be typed later. */
 		if (failure == FAILURE_DEADLINE && !symbolizer->is_hurried) {
 			symbolizer->is_hurried = true;
-			symbolizer->describe_worker.deadline_ns = now_ns() + HURRY_NS;
+			symbolizer->resolve_worker.deadline_ns = now_ns() + HURRY_NS;
 			continue;
 		}
 		if (failure <= FAILURE_KILLED)
 			return false;
 		if (failure < FAILURE_CPU_TIME)
-			findings->retry_ns = now_ns() + FAILURE_LIFE_NS;
-		findings->failures++;
+			cached->retry_ns = now_ns() + FAILURE_LIFE_NS;
+		cached->failures++;
 		tries = 0;
 	}
 	return true;
 }
 
-static void tell_notices(struct findings *findings)
+static void tell_warnings(struct cache_entry *cached)
 {
-	while (findings->notices_told < findings->notices.texts.count)
-		log_note("%s", findings->notices.texts.items[findings->notices_told++]);
+	while (cached->warnings_told < cached->warnings.texts.count)
+		log_note("%s", cached->warnings.texts.items[cached->warnings_told++]);
 }
 
 static uint32_t add_image(const struct code_file *file, const struct site_map *map,
@@ -425,19 +424,19 @@ static uint32_t add_image(const struct code_file *file, const struct site_map *m
 	return table_intern(&profile->images, &image);
 }
 
-static struct profile_site site_of(const struct errand *errand, const struct site_query *query,
+static struct profile_site site_of(const struct worker_call *call, const struct site_query *query,
 				   enum type_miss if_unknown, struct profile *profile)
 {
-	const struct findings *findings = errand->findings;
+	const struct cache_entry *cached = call->cached;
 	struct site_key key = key_of(query);
-	const struct site_map_entry *entry = site_map_find(&findings->map, &key);
+	const struct site_map_entry *entry = site_map_find(&cached->map, &key);
 
 	if (entry)
-		return site_map_export(&findings->map, entry, profile);
+		return site_map_export(&cached->map, entry, profile);
 	return (struct profile_site){
 		.offset = query->offset,
 		.kind = query->kind,
-		.type_miss = errand->file->kind == IMAGE_JIT ? TYPE_MISS_JIT : if_unknown,
+		.type_miss = call->file->kind == IMAGE_JIT ? TYPE_MISS_JIT : if_unknown,
 	};
 }
 
@@ -447,37 +446,37 @@ static bool is_passing(void *record, void *context)
 	return ((struct site_map_entry *)record)->is_passing;
 }
 
-void symbolizer_describe(struct symbolizer *symbolizer, const struct code_file *file,
-			 const struct site_query *queries, size_t count, struct profile *profile,
-			 struct profile_site *sites)
+void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *file,
+			const struct site_query *queries, size_t count, struct profile *profile,
+			struct profile_site *sites)
 {
-	struct errand errand = errand_for(symbolizer, JOB_DESCRIBE, file);
+	struct worker_call call = call_for(symbolizer, JOB_RESOLVE, file);
 	bool can_ask = is_at_hand(symbolizer, file), is_cached = can_ask && file->kind != IMAGE_JIT;
 	uint64_t key = is_cached ? cache_key(symbolizer, file) : 0;
-	struct findings *findings =
-		is_cached ? current_findings(symbolizer, &errand, key) : findings_create();
+	struct cache_entry *cached =
+		is_cached ? current_entry(symbolizer, &call, key) : cache_entry_create();
 
-	errand.findings = findings;
+	call.cached = cached;
 	enum type_miss if_unknown = TYPE_MISS_NO_CODE;
 
-	if (can_ask && !ask_until_known(symbolizer, &errand, queries, count))
+	if (can_ask && !ask_until_known(symbolizer, &call, queries, count))
 		if_unknown = TYPE_MISS_UNREAD;
-	else if (findings->failures)
+	else if (cached->failures)
 		if_unknown = TYPE_MISS_BAD_DEBUG_INFO;
-	tell_notices(findings);
-	uint32_t image = add_image(file, &findings->map, profile);
+	tell_warnings(cached);
+	uint32_t image = add_image(file, &cached->map, profile);
 
 	for (size_t i = 0; i < count; i++) {
-		sites[i] = site_of(&errand, &queries[i], if_unknown, profile);
+		sites[i] = site_of(&call, &queries[i], if_unknown, profile);
 		sites[i].image = image;
 		if (symbolizer->is_hurried && sites[i].type_miss == TYPE_MISS_BAD_DEBUG_INFO)
 			sites[i].type_miss = TYPE_MISS_UNREAD;
 	}
-	table_remove_if(&findings->map.entries, is_passing, NULL);
+	table_remove_if(&cached->map.entries, is_passing, NULL);
 	if (is_cached && !symbolizer->is_hurried)
-		cache_put(symbolizer->cache, key, findings, file->kind != IMAGE_VDSO);
+		cache_put(symbolizer->cache, key, cached, file->kind != IMAGE_VDSO);
 	else
-		findings_destroy(findings);
+		cache_entry_destroy(cached);
 	malloc_trim(0); /* what decoding and saving took would otherwise stay ours */
 }
 
@@ -493,20 +492,20 @@ static int take_text(void *context, const void *bytes, size_t size)
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_query *query)
 {
-	struct errand errand = errand_for(symbolizer, JOB_EXPLAIN, file);
+	struct worker_call call = call_for(symbolizer, JOB_EXPLAIN, file);
 	struct site_key key = key_of(query);
 	char *text = NULL;
 
 	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file))
 		return NULL;
-	errand.keys = &key;
-	errand.key_count = 1;
-	errand.findings = findings_create();
-	errand.take_result = take_text;
-	errand.context = &text;
-	if (errand_run(&errand, &symbolizer->describe_worker))
+	call.keys = &key;
+	call.key_count = 1;
+	call.cached = cache_entry_create();
+	call.take_result = take_text;
+	call.context = &text;
+	if (worker_call_run(&call, &symbolizer->resolve_worker))
 		explain_failure(symbolizer, file->path);
-	tell_notices(errand.findings);
-	findings_destroy(errand.findings);
+	tell_warnings(call.cached);
+	cache_entry_destroy(call.cached);
 	return text;
 }

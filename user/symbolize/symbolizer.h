@@ -77,9 +77,9 @@ uint64_t symbolizer_client_of(const struct code_file *file);
  * `profile`, and fills `sites`, which the caller interns. A SITE_TIMER whose previous instruction
  * is not known gets OP_NONE and TYPE_MISS_BRANCH_TARGET; one whose code is not at hand, OP_UNKNOWN.
  */
-void symbolizer_describe(struct symbolizer *symbolizer, const struct code_file *file,
-			 const struct site_query *queries, size_t count, struct profile *profile,
-			 struct profile_site *sites);
+void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *file,
+			const struct site_query *queries, size_t count, struct profile *profile,
+			struct profile_site *sites);
 /* How that location gets its type, as untrusted text that the caller frees; NULL with no code. */
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_query *query);

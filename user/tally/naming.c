@@ -76,7 +76,7 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 		struct code_file code = code_file_of(opened);
 
 		warn_if_unread(opened);
-		symbolizer_describe(symbolizer, &code, queries, count, tally->profile, sites);
+		symbolizer_resolve(symbolizer, &code, queries, count, tally->profile, sites);
 		tally_judge_callers(symbolizer, &code, raw, count);
 	}
 	for (size_t i = 0; i < count; i++) {

@@ -83,7 +83,7 @@ static unsigned int go_task_register(const struct abi *abi)
 	return abi->arch == ARCH_X86_64 ? GO_TASK_REGISTER_X86 : GO_TASK_REGISTER_ARM64;
 }
 
-static void claim_register(struct cursor *at, unsigned int reg, struct claim claim)
+static void claim_register(struct flow_point *at, unsigned int reg, struct claim claim)
 {
 	struct value value = cursor_get(at, reg);
 
@@ -93,7 +93,7 @@ static void claim_register(struct cursor *at, unsigned int reg, struct claim cla
 	cursor_set(at, reg, value);
 }
 
-void calls_seed_parameters(struct cursor *at)
+void calls_seed_parameters(struct flow_point *at)
 {
 	const struct abi *abi = at->flow->function->abi;
 	struct arguments arguments = arguments_of(abi, at->flow->scope.prototype);
@@ -111,7 +111,7 @@ void calls_seed_parameters(struct cursor *at)
 					       .evidence = EVIDENCE_CONVENTION });
 }
 
-static struct type *callee_of(struct cursor *at)
+static struct type *callee_of(struct flow_point *at)
 {
 	struct insn_facts *facts = &at->flow->insns[cursor_index(at)];
 	const struct insn *insn = at->insn;
@@ -132,7 +132,7 @@ static struct type *callee_of(struct cursor *at)
 	return NULL;
 }
 
-static void learn_from_use(struct cursor *at, unsigned int reg, struct type *type)
+static void learn_from_use(struct flow_point *at, unsigned int reg, struct type *type)
 {
 	struct value value = cursor_get(at, reg);
 
@@ -141,7 +141,7 @@ static void learn_from_use(struct cursor *at, unsigned int reg, struct type *typ
 		(struct claim){ .type = type, .evidence = EVIDENCE_USE, .is_tentative = true });
 }
 
-static void pass_arguments(struct cursor *at, struct type *prototype)
+static void pass_arguments(struct flow_point *at, struct type *prototype)
 {
 	const struct abi *abi = at->flow->function->abi;
 	struct arguments arguments = arguments_of(abi, prototype);
@@ -150,7 +150,7 @@ static void pass_arguments(struct cursor *at, struct type *prototype)
 		learn_from_use(at, arguments.items[i].reg, arguments.items[i].type);
 }
 
-void calls_note_lent(struct cursor *at)
+void calls_note_lent(struct flow_point *at)
 {
 	struct arguments arguments = arguments_of(at->flow->function->abi, callee_of(at));
 
@@ -162,7 +162,8 @@ void calls_note_lent(struct cursor *at)
 }
 
 /* A variable that the callee may change keeps its type, and nothing more. */
-static void forget_lent_variable(struct cursor *at, unsigned int reg, const struct value *address)
+static void forget_lent_variable(struct flow_point *at, unsigned int reg,
+				 const struct value *address)
 {
 	const struct stack_slot *slot = state_slot(&at->state, address->origin, address->number);
 	struct value old = values_get(&at->flow->values, slot ? slot->value : 0);
@@ -176,7 +177,7 @@ static void forget_lent_variable(struct cursor *at, unsigned int reg, const stru
 	state_store(&at->state, address, 8, values_add(&at->flow->values, &value));
 }
 
-static void forget_lent_variables(struct cursor *at)
+static void forget_lent_variables(struct flow_point *at)
 {
 	const struct abi *abi = at->flow->function->abi;
 
@@ -193,7 +194,7 @@ static void forget_lent_variables(struct cursor *at)
  * Only the registers that can carry a result. If code reads another after the call, the compiler
  * knew that this callee keeps it.
  */
-static register_set result_registers(const struct cursor *at, const struct type *callee)
+static register_set result_registers(const struct flow_point *at, const struct type *callee)
 {
 	const struct type *result = callee ? callee->target : NULL;
 	const struct abi *abi = at->flow->function->abi;
@@ -210,7 +211,7 @@ static register_set result_registers(const struct cursor *at, const struct type 
 	       (vectors & abi->call_clobbered);
 }
 
-static void take_result(struct cursor *at, const struct type *callee)
+static void take_result(struct flow_point *at, const struct type *callee)
 {
 	struct type *result = callee ? callee->target : NULL;
 	const struct abi *abi = at->flow->function->abi;
@@ -238,7 +239,7 @@ static void take_result(struct cursor *at, const struct type *callee)
 	}
 }
 
-void calls_transfer(struct cursor *at)
+void calls_transfer(struct flow_point *at)
 {
 	const struct abi *abi = at->flow->function->abi;
 	struct type *own = at->flow->scope.prototype, *callee;

@@ -75,20 +75,20 @@ struct flow {
 };
 
 /* A place in the function, and the state before the instruction there. */
-struct cursor {
+struct flow_point {
 	struct flow *flow;
 	const struct insn *insn;
 	uint32_t block;
 	struct state state;
 };
 
-static inline uint32_t cursor_index(const struct cursor *at)
+static inline uint32_t cursor_index(const struct flow_point *at)
 {
 	return at->insn - at->flow->function->insns.items;
 }
 
 /* Names an unknown that this instruction makes: one for each register. */
-static inline uint32_t cursor_origin(const struct cursor *at, unsigned int reg)
+static inline uint32_t cursor_origin(const struct flow_point *at, unsigned int reg)
 {
 	return (cursor_index(at) + 1) * ORIGINS_PER_INSN + reg % ORIGINS_PER_INSN;
 }
@@ -101,12 +101,12 @@ static inline const struct insn *flow_maker_of(const struct flow *flow, const st
 	return index < flow->function->insns.count ? &flow->function->insns.items[index] : NULL;
 }
 
-static inline struct value cursor_get(const struct cursor *at, unsigned int reg)
+static inline struct value cursor_get(const struct flow_point *at, unsigned int reg)
 {
 	return values_get(&at->flow->values, reg < REGISTER_COUNT ? at->state.registers[reg] : 0);
 }
 
-static inline void cursor_set(struct cursor *at, unsigned int reg, struct value value)
+static inline void cursor_set(struct flow_point *at, unsigned int reg, struct value value)
 {
 	if (reg < REGISTER_COUNT)
 		at->state.registers[reg] = values_add(&at->flow->values, &value);
@@ -119,64 +119,64 @@ void flow_close(struct flow *flow);
 /* Runs the dirty blocks, at first all, up to a fixed point, and fills `insns`. */
 void flow_solve(struct flow *flow);
 /* Runs from the start of the cursor's block, while `visit`, which may be NULL, returns true. */
-bool cursor_run(struct cursor *at, bool (*visit)(struct cursor *at));
+bool cursor_run(struct flow_point *at, bool (*visit)(struct flow_point *at));
 
 /* join.c */
 /* Puts the cursor at the start of a block, with what holds on all the paths that lead there. */
-void cursor_enter(struct cursor *at, uint32_t block);
+void cursor_enter(struct flow_point *at, uint32_t block);
 /* What holds of either value. With `loops`, `b` comes from a later turn of a loop than `a`. */
-struct value cursor_join_values(struct cursor *at, struct value a, struct value b, bool loops,
+struct value cursor_join_values(struct flow_point *at, struct value a, struct value b, bool loops,
 				uint32_t origin);
 
 /* seeds.c */
 void seeds_index(struct flow *flow);
-void seeds_apply_at_entry(struct cursor *at);
-void seeds_apply(struct cursor *at);
+void seeds_apply_at_entry(struct flow_point *at);
+void seeds_apply(struct flow_point *at);
 /* Applies a claim about `value` to every register and slot that holds it, or it plus a constant. */
-void cursor_learn(struct cursor *at, const struct value *value, struct claim claim);
+void cursor_learn(struct flow_point *at, const struct value *value, struct claim claim);
 /* The scalar that fills `bytes` at `offset` of a type, or NULL. */
 struct type *type_word_at(struct type *type, int64_t offset, uint32_t bytes);
 
 /* storage.c */
 void storage_init(struct flow *flow);
 /* Gives a stack, global, thread-local or per-CPU address the variable there as its pointee. */
-void storage_locate(struct cursor *at, struct value *address);
-void storage_note_lent(struct cursor *at, const struct value *address, struct type *type);
+void storage_locate(struct flow_point *at, struct value *address);
+void storage_note_lent(struct flow_point *at, const struct value *address, struct type *type);
 /* Forgets the slots of the stack variable at `address`, which is written in some unknown way. */
-void storage_forget(struct cursor *at, const struct value *address);
+void storage_forget(struct flow_point *at, const struct value *address);
 /* An immediate or a displacement: an address, if the code is not position-independent. */
 struct value storage_immediate(struct flow *flow, int64_t number);
 struct value storage_thread_pointer(struct flow *flow);
 /* What the dynamic linker or the kernel puts at `address`; false for ordinary data. */
-bool storage_fixed_word(struct cursor *at, const struct value *address, struct value *word);
+bool storage_fixed_word(struct flow_point *at, const struct value *address, struct value *word);
 /* The result of a call to __tls_get_addr, or to a TLS descriptor. */
-bool storage_tls_call(struct cursor *at, struct value *result);
+bool storage_tls_call(struct flow_point *at, struct value *result);
 
 /* calls.c */
-void calls_seed_parameters(struct cursor *at);
+void calls_seed_parameters(struct flow_point *at);
 /* Notes the types of the stack objects that the call at the cursor is given. */
-void calls_note_lent(struct cursor *at);
+void calls_note_lent(struct flow_point *at);
 /* A call, a tail call or a return. */
-void calls_transfer(struct cursor *at);
+void calls_transfer(struct flow_point *at);
 
 /* operands.c */
 /* The address that the instruction's memory operand computes, without its segment. */
-struct value cursor_effective_address(struct cursor *at);
+struct value cursor_effective_address(struct flow_point *at);
 /* The address that it accesses, with its pointee. */
-struct value cursor_address(struct cursor *at);
-struct value cursor_load(struct cursor *at, const struct value *address, uint32_t bytes,
+struct value cursor_address(struct flow_point *at);
+struct value cursor_load(struct flow_point *at, const struct value *address, uint32_t bytes,
 			 uint32_t origin);
-void cursor_store(struct cursor *at, const struct value *address, uint32_t bytes,
+void cursor_store(struct flow_point *at, const struct value *address, uint32_t bytes,
 		  const struct value *value);
-struct value cursor_operand(struct cursor *at, const struct operand *operand);
+struct value cursor_operand(struct flow_point *at, const struct operand *operand);
 
 /* transfer.c */
-void cursor_transfer(struct cursor *at);
+void cursor_transfer(struct flow_point *at);
 
 /* probe.c */
 /* Looks ahead from each untyped access for a hint. True if that left blocks dirty. */
 bool probe_all(struct flow *flow);
-void probe_notice(struct probe *probe, const struct value *value, const struct claim *claim);
+void probe_observe(struct probe *probe, const struct value *value, const struct claim *claim);
 
 /* explain.c */
 char *explain_access(struct flow *flow, const struct insn *insn, const struct typed_access *access);

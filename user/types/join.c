@@ -27,7 +27,7 @@ static void drop_base(struct value *value)
 	value->scale = 1;
 }
 
-struct value cursor_join_values(struct cursor *at, struct value a, struct value b, bool loops,
+struct value cursor_join_values(struct flow_point *at, struct value a, struct value b, bool loops,
 				uint32_t origin)
 {
 	uint64_t distance = (uint64_t)b.number - (uint64_t)a.number;
@@ -43,7 +43,7 @@ struct value cursor_join_values(struct cursor *at, struct value a, struct value 
 	return value_join(&a, &b, origin);
 }
 
-static value_id join_cells(struct cursor *at, value_id a, value_id b, bool loops, uint32_t cell)
+static value_id join_cells(struct flow_point *at, value_id a, value_id b, bool loops, uint32_t cell)
 {
 	struct table *values = &at->flow->values;
 	struct value joined;
@@ -55,7 +55,7 @@ static value_id join_cells(struct cursor *at, value_id a, value_id b, bool loops
 	return values_add(values, &joined);
 }
 
-static void join_state(struct cursor *at, const struct state *other, bool loops)
+static void join_state(struct flow_point *at, const struct state *other, bool loops)
 {
 	struct state *state = &at->state;
 	value_id registers[REGISTER_COUNT];
@@ -82,14 +82,14 @@ static void join_state(struct cursor *at, const struct state *other, bool loops)
 	memcpy(state->registers, registers, sizeof(registers));
 }
 
-static void start_blank(struct cursor *at)
+static void start_blank(struct flow_point *at)
 {
 	memset(&at->state, 0, offsetof(struct state, slots));
 	for (uint32_t reg = 0; reg < REGISTER_VECTOR; reg++)
 		cursor_set(at, reg, value_unknown(join_origin(at->block, reg)));
 }
 
-static void start_function(struct cursor *at)
+static void start_function(struct flow_point *at)
 {
 	const struct abi *abi = at->flow->function->abi;
 
@@ -101,7 +101,7 @@ static void start_function(struct cursor *at)
 }
 
 /* The unwind table knows the frame where the paths do not: in a handler, or after alloca. */
-static void recover_frame(struct cursor *at)
+static void recover_frame(struct flow_point *at)
 {
 	const struct abi *abi = at->flow->function->abi;
 	struct value sp = cursor_get(at, abi->sp);
@@ -118,7 +118,7 @@ static void recover_frame(struct cursor *at)
 }
 
 /* Code that nothing is seen to reach knows too little to have a say about the rest. */
-static const struct block_facts *source_of(const struct cursor *at, uint32_t which)
+static const struct block_facts *source_of(const struct flow_point *at, uint32_t which)
 {
 	const struct function *function = at->flow->function;
 	const struct block *block = &function->blocks.items[at->block];
@@ -132,7 +132,7 @@ static const struct block_facts *source_of(const struct cursor *at, uint32_t whi
 
 /* Joins start afresh at each visit, which is the most precise, but need not end. Then they add up.
  */
-static void settle(struct cursor *at, struct block_facts *own)
+static void settle(struct flow_point *at, struct block_facts *own)
 {
 	struct state fresh;
 
@@ -146,7 +146,7 @@ static void settle(struct cursor *at, struct block_facts *own)
 	state_save(&own->entry, &at->state);
 }
 
-void cursor_enter(struct cursor *at, uint32_t block)
+void cursor_enter(struct flow_point *at, uint32_t block)
 {
 	const struct function *function = at->flow->function;
 	struct block_facts *own = &at->flow->blocks[block];

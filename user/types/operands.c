@@ -2,7 +2,7 @@
 #include "types/flow.h"
 #include "types/shape.h"
 
-struct value cursor_effective_address(struct cursor *at)
+struct value cursor_effective_address(struct flow_point *at)
 {
 	const struct memory_operand *memory = &at->insn->memory;
 	uint32_t origin = cursor_origin(at, ORIGIN_ADDRESS);
@@ -28,7 +28,7 @@ struct value cursor_effective_address(struct cursor *at)
 	return address;
 }
 
-struct value cursor_address(struct cursor *at)
+struct value cursor_address(struct flow_point *at)
 {
 	struct value address = cursor_effective_address(at), segment = { .flags = VALUE_SEGMENT };
 	value_id hint = at->flow->insns[cursor_index(at)].hint;
@@ -49,7 +49,7 @@ struct value cursor_address(struct cursor *at)
 }
 
 /* The declared type of the word at `address`; NULL, with the reason, if that is not known. */
-static struct claim declared_at(struct cursor *at, const struct value *address, uint32_t bytes,
+static struct claim declared_at(struct flow_point *at, const struct value *address, uint32_t bytes,
 				enum type_miss *miss)
 {
 	struct claim claim = { .evidence = EVIDENCE_LOAD, .insn = cursor_index(at) };
@@ -79,7 +79,7 @@ static struct claim declared_at(struct cursor *at, const struct value *address, 
 	return claim;
 }
 
-struct value cursor_load(struct cursor *at, const struct value *address, uint32_t bytes,
+struct value cursor_load(struct flow_point *at, const struct value *address, uint32_t bytes,
 			 uint32_t origin)
 {
 	struct value value = bytes < 8 ? value_unknown_integer(origin) : value_unknown(origin);
@@ -110,7 +110,7 @@ struct value cursor_load(struct cursor *at, const struct value *address, uint32_
 	return value;
 }
 
-struct value cursor_operand(struct cursor *at, const struct operand *operand)
+struct value cursor_operand(struct flow_point *at, const struct operand *operand)
 {
 	uint32_t origin = cursor_origin(at, ORIGIN_OPERAND);
 	struct value value;
@@ -133,7 +133,7 @@ struct value cursor_operand(struct cursor *at, const struct operand *operand)
 	return value_multiply(&value, 1LL << (operand->shift < 32 ? operand->shift : 32), origin);
 }
 
-void cursor_store(struct cursor *at, const struct value *address, uint32_t bytes,
+void cursor_store(struct flow_point *at, const struct value *address, uint32_t bytes,
 		  const struct value *value)
 {
 	enum type_miss miss;

@@ -30,7 +30,7 @@ static bool explains_access(struct probe *probe, const struct value *address)
 				(target.type->kind == TYPE_RECORD && target.match.at_start));
 }
 
-void probe_notice(struct probe *probe, const struct value *value, const struct claim *claim)
+void probe_observe(struct probe *probe, const struct value *value, const struct claim *claim)
 {
 	struct value found = value_unknown(0);
 	struct claim tentative = *claim;
@@ -54,14 +54,14 @@ void probe_notice(struct probe *probe, const struct value *value, const struct c
 		probe->has_conflict = true;
 }
 
-static bool goes_on(struct cursor *at)
+static bool goes_on(struct flow_point *at)
 {
 	struct probe *probe = at->flow->probe;
 
 	return !probe->path_is_done && probe->insn_count++ < PROBE_MAX_INSNS;
 }
 
-static bool still_holds_mark(struct cursor *at)
+static bool still_holds_mark(struct flow_point *at)
 {
 	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
 		if (values_get(&at->flow->values, *state_cell(&at->state, i)).origin ==
@@ -83,11 +83,11 @@ static bool is_first_visit(struct probe *probe, uint32_t block)
 	return true;
 }
 
-static void run_ahead(struct cursor *at)
+static void run_ahead(struct flow_point *at)
 {
 	const struct function *function = at->flow->function;
 	const struct block *block = &function->blocks.items[at->block];
-	struct cursor next = { .flow = at->flow };
+	struct flow_point next = { .flow = at->flow };
 
 	at->flow->probe->path_is_done = false;
 	if (!cursor_run(at, goes_on) || at->flow->probe->path_is_done || !still_holds_mark(at))
@@ -102,7 +102,7 @@ static void run_ahead(struct cursor *at)
 	}
 }
 
-static void mark(struct cursor *at, uint32_t origin)
+static void mark(struct flow_point *at, uint32_t origin)
 {
 	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
 		value_id *cell = state_cell(&at->state, i);
@@ -128,12 +128,12 @@ static bool wants_hint(struct flow *flow, const struct insn *insn, const struct 
 	return target.miss;
 }
 
-static bool probe_access(struct cursor *at)
+static bool probe_access(struct flow_point *at)
 {
 	struct flow *flow = at->flow;
 	struct insn_facts *facts = &flow->insns[cursor_index(at)];
 	struct probe probe = { .bytes = at->insn->memory.bytes, .scope = &flow->scope };
-	struct cursor ahead;
+	struct flow_point ahead;
 
 	if (at->insn->kind == INSN_CALL)
 		calls_note_lent(at);
@@ -190,7 +190,7 @@ static int needs_of(struct flow *flow, const struct block *block)
 bool probe_all(struct flow *flow)
 {
 	const struct block *blocks = flow->function->blocks.items;
-	struct cursor at = { .flow = flow };
+	struct flow_point at = { .flow = flow };
 	size_t lent_before = flow->lent.count;
 	bool is_dirty = false;
 

@@ -108,7 +108,7 @@ static void claim_related(struct value *other, const struct value *value, struct
 	}
 }
 
-void cursor_learn(struct cursor *at, const struct value *value, struct claim claim)
+void cursor_learn(struct flow_point *at, const struct value *value, struct claim claim)
 {
 	struct table *values = &at->flow->values;
 
@@ -116,7 +116,7 @@ void cursor_learn(struct cursor *at, const struct value *value, struct claim cla
 		return;
 	claim.insn = cursor_index(at);
 	if (at->flow->probe)
-		probe_notice(at->flow->probe, value, &claim);
+		probe_observe(at->flow->probe, value, &claim);
 	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
 		value_id *cell = state_cell(&at->state, i);
 		struct value other;
@@ -129,7 +129,7 @@ void cursor_learn(struct cursor *at, const struct value *value, struct claim cla
 	}
 }
 
-static void apply(struct cursor *at, const struct seed *seed)
+static void apply(struct flow_point *at, const struct seed *seed)
 {
 	const struct location *location = seed->location;
 	struct value value = cursor_get(at, seed->reg), before = value;
@@ -158,7 +158,7 @@ static void apply(struct cursor *at, const struct seed *seed)
 }
 
 /* gcc says that `p = o->data` lives in o->data, though a register has been loaded from there. */
-static void apply_to_loaded(struct cursor *at, const struct seed *seed)
+static void apply_to_loaded(struct flow_point *at, const struct seed *seed)
 {
 	const struct location *location = seed->location;
 	struct value home = cursor_get(at, seed->reg);
@@ -182,7 +182,7 @@ static void apply_to_loaded(struct cursor *at, const struct seed *seed)
 	}
 }
 
-void seeds_apply_at_entry(struct cursor *at)
+void seeds_apply_at_entry(struct flow_point *at)
 {
 	vec_each(seed, &at->flow->seeds) {
 		if (seed->word_type && seed->location->form == LOCATION_ENTRY_VALUE)
@@ -190,7 +190,7 @@ void seeds_apply_at_entry(struct cursor *at)
 	}
 }
 
-void seeds_apply(struct cursor *at)
+void seeds_apply(struct flow_point *at)
 {
 	const struct block *block = &at->flow->function->blocks.items[at->block];
 	bool is_first = cursor_index(at) == block->first;

@@ -120,7 +120,7 @@ void flow_close(struct flow *flow)
 	scope_close(&flow->scope);
 }
 
-bool cursor_run(struct cursor *at, bool (*visit)(struct cursor *at))
+bool cursor_run(struct flow_point *at, bool (*visit)(struct flow_point *at))
 {
 	const struct function *function = at->flow->function;
 	const struct insn *last = block_last(function, &function->blocks.items[at->block]);
@@ -135,7 +135,7 @@ bool cursor_run(struct cursor *at, bool (*visit)(struct cursor *at))
 }
 
 /* Each block's last run sees its final state, so what is recorded last stands. */
-static bool record(struct cursor *at)
+static bool record(struct flow_point *at)
 {
 	struct insn_facts *facts = &at->flow->insns[cursor_index(at)];
 	const struct insn *insn = at->insn;
@@ -161,7 +161,7 @@ static bool record(struct cursor *at)
 	return true;
 }
 
-static bool run_round(struct cursor *at)
+static bool run_round(struct flow_point *at)
 {
 	struct flow *flow = at->flow;
 	bool changed = false;
@@ -186,7 +186,7 @@ static bool run_round(struct cursor *at)
 
 void flow_solve(struct flow *flow)
 {
-	struct cursor at = { .flow = flow };
+	struct flow_point at = { .flow = flow };
 
 	vec_each(index, &flow->order) {
 		free(flow->blocks[*index].entry);

@@ -49,7 +49,7 @@ static const struct known_global *global_at(struct flow *flow, enum value_base b
 
 /* The part of the frame that a location describes now. The address is that of the whole variable.
  */
-static bool frame_part(struct cursor *at, const struct seed *seed, const struct value *address,
+static bool frame_part(struct flow_point *at, const struct seed *seed, const struct value *address,
 		       int64_t number, struct object *object)
 {
 	const struct location *location = seed->location;
@@ -102,7 +102,7 @@ static bool lent_object_at(const struct flow *flow, uint32_t anchor, int64_t num
 }
 
 /* The largest: a scalar variable may be said to live in the member that it was copied from. */
-static bool frame_object_at(struct cursor *at, const struct value *address, int64_t number,
+static bool frame_object_at(struct flow_point *at, const struct value *address, int64_t number,
 			    struct object *object)
 {
 	uint64_t best = 0;
@@ -126,7 +126,7 @@ static bool frame_object_at(struct cursor *at, const struct value *address, int6
 	return best || lent_object_at(at->flow, address->origin, number, object);
 }
 
-void storage_note_lent(struct cursor *at, const struct value *address, struct type *type)
+void storage_note_lent(struct flow_point *at, const struct value *address, struct type *type)
 {
 	struct lent_object fresh = { .anchor = address->origin };
 	struct flow *flow = at->flow;
@@ -143,7 +143,7 @@ void storage_note_lent(struct cursor *at, const struct value *address, struct ty
 	vec_push(&flow->lent, fresh);
 }
 
-static bool object_at(struct cursor *at, const struct value *address, int64_t distance,
+static bool object_at(struct flow_point *at, const struct value *address, int64_t distance,
 		      struct object *object)
 {
 	int64_t number = wrapping_add(address->number, distance);
@@ -164,7 +164,7 @@ static bool steps_by(const struct object *object, uint32_t stride)
 }
 
 /* Code for a[i - 1], or for a loop that counts down, starts from just outside its array. */
-static bool object_for(struct cursor *at, const struct value *address, struct object *object)
+static bool object_for(struct flow_point *at, const struct value *address, struct object *object)
 {
 	int64_t step =
 		address->flags & VALUE_DESCENDS ? -(int64_t)address->stride : address->stride;
@@ -178,7 +178,7 @@ static bool object_for(struct cursor *at, const struct value *address, struct ob
 	return true;
 }
 
-void storage_locate(struct cursor *at, struct value *address)
+void storage_locate(struct flow_point *at, struct value *address)
 {
 	struct value located = *address;
 	struct object object;
@@ -201,7 +201,7 @@ void storage_locate(struct cursor *at, struct value *address)
 	*address = located;
 }
 
-void storage_forget(struct cursor *at, const struct value *address)
+void storage_forget(struct flow_point *at, const struct value *address)
 {
 	struct value start = *address;
 	struct object object = { .address = address->number, .bytes = UNKNOWN_OBJECT_BYTES };
@@ -246,7 +246,7 @@ struct value storage_thread_pointer(struct flow *flow)
 }
 
 /* A pointer to another binary's variable. */
-static struct value imported(struct cursor *at, const char *symbol)
+static struct value imported(struct flow_point *at, const char *symbol)
 {
 	struct value value = value_unknown(cursor_origin(at, 0));
 	struct object object;
@@ -261,7 +261,7 @@ static struct value imported(struct cursor *at, const char *symbol)
 	return value;
 }
 
-static struct value thread_offset(struct cursor *at, const struct slot *slot)
+static struct value thread_offset(struct flow_point *at, const struct slot *slot)
 {
 	if (!slot->is_local)
 		return imported(at, slot->name);
@@ -275,7 +275,7 @@ static bool holds_cpu_offset(const struct value *address)
 		strcmp(address->variable, "__per_cpu_offset") == 0);
 }
 
-bool storage_fixed_word(struct cursor *at, const struct value *address, struct value *word)
+bool storage_fixed_word(struct flow_point *at, const struct value *address, struct value *word)
 {
 	struct slot slot;
 
@@ -299,7 +299,7 @@ bool storage_fixed_word(struct cursor *at, const struct value *address, struct v
 	return true;
 }
 
-bool storage_tls_call(struct cursor *at, struct value *result)
+bool storage_tls_call(struct flow_point *at, struct value *result)
 {
 	const struct abi *abi = at->flow->function->abi;
 	bool is_descriptor = !at->insn->target &&

@@ -14,7 +14,7 @@ static void set_register(struct results *results, unsigned int reg, struct value
 	results->registers[results->count++] = reg;
 }
 
-static void put(struct cursor *at, struct results *results, const struct operand *operand,
+static void put(struct flow_point *at, struct results *results, const struct operand *operand,
 		struct value value)
 {
 	if (operand->kind == OPERAND_MEMORY) {
@@ -26,7 +26,7 @@ static void put(struct cursor *at, struct results *results, const struct operand
 	}
 }
 
-static struct value second_of_pair(struct cursor *at, uint32_t bytes)
+static struct value second_of_pair(struct flow_point *at, uint32_t bytes)
 {
 	struct value address = cursor_effective_address(at);
 
@@ -37,7 +37,7 @@ static struct value second_of_pair(struct cursor *at, uint32_t bytes)
 	return address;
 }
 
-static void run_load(struct cursor *at, struct results *results)
+static void run_load(struct flow_point *at, struct results *results)
 {
 	const struct insn *insn = at->insn;
 	bool is_pair = insn->dst2.kind == OPERAND_REGISTER;
@@ -53,7 +53,7 @@ static void run_load(struct cursor *at, struct results *results)
 	    cursor_load(at, &address, bytes, cursor_origin(at, insn->dst2.reg)));
 }
 
-static void run_store(struct cursor *at)
+static void run_store(struct flow_point *at)
 {
 	const struct insn *insn = at->insn;
 	bool is_pair = insn->b.kind != OPERAND_NONE;
@@ -80,7 +80,7 @@ static struct value or_value(const struct value *a, const struct value *b, uint3
 }
 
 /* Whether it was made by an instruction that we do not model, as `sbb` makes all ones or zero. */
-static bool may_be_all_ones(const struct cursor *at, const struct value *value)
+static bool may_be_all_ones(const struct flow_point *at, const struct value *value)
 {
 	const struct insn *maker = flow_maker_of(at->flow, value);
 
@@ -88,8 +88,8 @@ static bool may_be_all_ones(const struct cursor *at, const struct value *value)
 }
 
 /* Guards against speculation keep a pointer, or make it NULL. */
-static struct value and_value(const struct cursor *at, const struct value *a, const struct value *b,
-			      uint32_t origin)
+static struct value and_value(const struct flow_point *at, const struct value *a,
+			      const struct value *b, uint32_t origin)
 {
 	if (a->pointee && may_be_all_ones(at, b))
 		return *a;
@@ -101,7 +101,7 @@ static struct value and_value(const struct cursor *at, const struct value *a, co
 }
 
 /* Builds a wide constant, or scales a masked index. */
-static struct value inserted(const struct cursor *at, const struct value *bits, uint32_t origin)
+static struct value inserted(const struct flow_point *at, const struct value *bits, uint32_t origin)
 {
 	const struct insn *insn = at->insn;
 	uint64_t shift = insn->b.immediate & 63, mask = ~(~0ULL << (insn->c.immediate & 63))
@@ -116,7 +116,7 @@ static struct value inserted(const struct cursor *at, const struct value *bits, 
 		(int64_t)((rest.number & ~mask) | ((uint64_t)bits->number << shift & mask)));
 }
 
-static struct value compute(struct cursor *at)
+static struct value compute(struct flow_point *at)
 {
 	const struct insn *insn = at->insn;
 	struct value a = cursor_operand(at, &insn->a), b = cursor_operand(at, &insn->b), c;
@@ -161,7 +161,7 @@ static struct value compute(struct cursor *at)
 	}
 }
 
-static void run_stack_operation(struct cursor *at, struct results *results)
+static void run_stack_operation(struct flow_point *at, struct results *results)
 {
 	const struct abi *abi = at->flow->function->abi;
 	const struct insn *insn = at->insn;
@@ -181,7 +181,7 @@ static void run_stack_operation(struct cursor *at, struct results *results)
 	set_register(results, abi->sp, top);
 }
 
-static struct value current_task(struct cursor *at)
+static struct value current_task(struct flow_point *at)
 {
 	struct value value = value_unknown(cursor_origin(at, ORIGIN_RESULT));
 	struct btf_types *btf = catalog_kernel_btf(at->flow->scope.catalog);
@@ -196,7 +196,7 @@ static struct value current_task(struct cursor *at)
 	return value;
 }
 
-static void forget_stored(struct cursor *at)
+static void forget_stored(struct flow_point *at)
 {
 	struct value address;
 
@@ -209,7 +209,7 @@ static void forget_stored(struct cursor *at)
 		storage_forget(at, &address);
 }
 
-static void run(struct cursor *at, struct results *results)
+static void run(struct flow_point *at, struct results *results)
 {
 	const struct insn *insn = at->insn;
 
@@ -263,7 +263,7 @@ static void run(struct cursor *at, struct results *results)
 	}
 }
 
-static void write_back(struct cursor *at, struct results *results)
+static void write_back(struct flow_point *at, struct results *results)
 {
 	const struct memory_operand *memory = &at->insn->memory;
 	struct value base;
@@ -276,7 +276,7 @@ static void write_back(struct cursor *at, struct results *results)
 	set_register(results, memory->base, base);
 }
 
-void cursor_transfer(struct cursor *at)
+void cursor_transfer(struct flow_point *at)
 {
 	const struct insn *insn = at->insn;
 	register_set unknown = insn->written;

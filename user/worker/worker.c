@@ -15,8 +15,8 @@
 #include "protocol/job.h"
 #include "util/clock.h"
 #include "util/scope.h"
-#include "worker/describer.h"
 #include "worker/sandbox.h"
+#include "worker/site_resolver.h"
 
 enum {
 	KEPT_BINARIES = 16,
@@ -89,9 +89,9 @@ static char *ask_symbols(void *context, const char *questions)
 	return answer.size ? str_copy(answer.bytes) : NULL;
 }
 
-static void tell_notice(void *context, const char *text)
+static void tell_warning(void *context, const char *text)
 {
-	tell(context, MESSAGE_NOTICE, 0, text, strlen(text));
+	tell(context, MESSAGE_WARNING, 0, text, strlen(text));
 }
 
 static struct binary *open_checked(struct worker *worker, const struct job *job, int fd)
@@ -213,8 +213,9 @@ static void tell_site_map(const struct worker *worker, const struct site_map *ma
 }
 
 /* Describes the first of `keys`, as many as make one result. */
-static size_t describe_some(struct worker *worker, struct binary *binary,
-			    struct describer *describer, const struct site_key *keys, size_t count)
+static size_t resolve_some(struct worker *worker, struct binary *binary,
+			   struct site_resolver *resolver, const struct site_key *keys,
+			   size_t count)
 {
 	scoped(site_map_clear) struct site_map map;
 	uint64_t start_ns = now_ns();
@@ -224,7 +225,7 @@ static size_t describe_some(struct worker *worker, struct binary *binary,
 	map.arch = binary_arch(binary);
 	map.build_id = profile_name(map.store, binary_build_id(binary));
 	do {
-		done += describer_add_function(describer, keys + done, count - done, &map);
+		done += site_resolver_add_function(resolver, keys + done, count - done, &map);
 		trim_now_and_then(worker, binary);
 	} while (done < count && now_ns() - start_ns < RESULT_PERIOD_NS &&
 		 site_map_memory_bytes(&map) < MAX_RESULT_MEMORY_BYTES);
@@ -236,14 +237,15 @@ static size_t describe_some(struct worker *worker, struct binary *binary,
  * Stops early once the units that it has read fill the heap. They lie behind us, since keys come
  * in order, and only closing the binary frees them. Returns how many keys are done.
  */
-static size_t describe_many(struct worker *worker, struct binary *binary,
-			    struct describer *describer, const struct site_key *keys, size_t count)
+static size_t resolve_many(struct worker *worker, struct binary *binary,
+			   struct site_resolver *resolver, const struct site_key *keys,
+			   size_t count)
 {
-	size_t done = describe_some(worker, binary, describer, keys, count);
+	size_t done = resolve_some(worker, binary, resolver, keys, count);
 	size_t most_bytes = MAX(2 * heap_bytes(), HEAP_ALLOWANCE_BYTES);
 
 	while (done < count && heap_bytes() < most_bytes)
-		done += describe_some(worker, binary, describer, keys + done, count - done);
+		done += resolve_some(worker, binary, resolver, keys + done, count - done);
 	return done;
 }
 
@@ -255,17 +257,17 @@ static size_t examine_binary(struct worker *worker, const struct job *job, size_
 
 	if (!binary)
 		return count;
-	struct describer *describer = describer_create(binary, job->effort);
+	struct site_resolver *resolver = site_resolver_create(binary, job->effort);
 
 	if (job->kind == JOB_EXPLAIN) {
-		scoped_free char *text = describer_explain(describer, job->queries);
+		scoped_free char *text = site_resolver_explain(resolver, job->queries);
 
 		tell(worker, MESSAGE_RESULT, 0, text, strlen(text));
 		done = count;
 	} else {
-		done += describe_many(worker, binary, describer, job->queries + done, count - done);
+		done += resolve_many(worker, binary, resolver, job->queries + done, count - done);
 	}
-	describer_destroy(describer);
+	site_resolver_destroy(resolver);
 	binary_close(binary);
 	malloc_trim(0);
 	return done;
@@ -276,7 +278,7 @@ static void examine_perf_map(struct worker *worker, const struct job *job, size_
 	scoped(site_map_clear) struct site_map map;
 
 	site_map_init(&map);
-	describe_jit(fd, job->queries, count, &map);
+	resolve_jit(fd, job->queries, count, &map);
 	tell_site_map(worker, &map);
 }
 
@@ -325,7 +327,7 @@ int worker_main(void)
 {
 	struct worker worker = {
 		.channel = { .fd = WORKER_CHANNEL_FD, .accepts_fds = true },
-		.finder = { ask_open, ask_kernel, ask_symbols, tell_notice, &worker },
+		.finder = { ask_open, ask_kernel, ask_symbols, tell_warning, &worker },
 	};
 
 	prctl(PR_SET_NAME, "pgbpf-worker");

@@ -5,7 +5,7 @@
 #include "debuginfo/binary.h"
 #include "protocol/site_map.h"
 
-struct describer;
+struct site_resolver;
 
 enum effort {
 	EFFORT_ASKED_SITES,
@@ -15,17 +15,17 @@ enum effort {
 };
 
 /* The binary must outlive it. */
-struct describer *describer_create(struct binary *binary, enum effort effort);
-void describer_destroy(struct describer *describer);
+struct site_resolver *site_resolver_create(struct binary *binary, enum effort effort);
+void site_resolver_destroy(struct site_resolver *resolver);
 
 /*
  * Adds to `map` the first of `keys`, which are in order of offset, and those after it in the
  * same function, or slice of a large one. Returns how many that is.
  */
-size_t describer_add_function(struct describer *describer, const struct site_key *keys,
-			      size_t count, struct site_map *map);
+size_t site_resolver_add_function(struct site_resolver *resolver, const struct site_key *keys,
+				  size_t count, struct site_map *map);
 /* Lines of text, which the caller frees. */
-char *describer_explain(struct describer *describer, const struct site_key *key);
+char *site_resolver_explain(struct site_resolver *resolver, const struct site_key *key);
 
 /* Adds the addresses of `keys`, in order, with their names from a perf map file. */
-void describe_jit(int perf_map_fd, const struct site_key *keys, size_t count, struct site_map *map);
+void resolve_jit(int perf_map_fd, const struct site_key *keys, size_t count, struct site_map *map);

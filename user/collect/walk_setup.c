@@ -218,7 +218,7 @@ static void find_page_tables(struct probe *probe)
 	probe->sampler->bpf->bss->page_tables = layout;
 }
 
-int sampler_calibrate(struct sampler *sampler)
+int sampler_set_up_walk(struct sampler *sampler)
 {
 	scoped_fd fd = memfd_create("pgbpf-probe", MFD_CLOEXEC);
 	struct probe probe = { .sampler = sampler, .fd = fd, .page = MAP_FAILED };

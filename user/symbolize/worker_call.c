@@ -1,4 +1,4 @@
-#include "symbolize/errand.h"
+#include "symbolize/worker_call.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,12 +14,12 @@ enum {
 	MAX_OPENS = 50000,
 	MAX_RESULT_BYTES = 128 << 20,
 	KERNEL_REACH_BYTES = 128 << 20,
-	MAX_NOTICES = 8,
-	MAX_NOTICE_BYTES = 1024,
+	MAX_WARNINGS = 8,
+	MAX_WARNING_BYTES = 1024,
 };
 
 struct progress {
-	const struct errand *errand;
+	const struct worker_call *call;
 	struct worker_link *link;
 	struct asker asker;
 	size_t opens, result_bytes;
@@ -73,57 +73,57 @@ static bool is_outside_root(const struct code_file *file)
 	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-struct asker errand_asker(const struct errand *errand)
+struct asker worker_call_asker(const struct worker_call *call)
 {
-	const struct code_file *file = errand->file;
+	const struct code_file *file = call->file;
 
 	return (struct asker){
 		.root_fd = file->root_fd < 0 || is_outside_root(file) ? -1 : file->root_fd,
 		.owner = owner_of(file),
 		.is_kernel = file->kind == IMAGE_KERNEL,
-		.may_download = errand->kind != JOB_RECIPES && file->kind != IMAGE_VDSO,
-		.deadline_ns = errand->deadline_ns,
+		.may_download = call->kind != JOB_RECIPES && file->kind != IMAGE_VDSO,
+		.deadline_ns = call->deadline_ns,
 	};
 }
 
-static int send_job(const struct errand *errand, struct worker_link *link)
+static int send_job(const struct worker_call *call, struct worker_link *link)
 {
-	size_t key_bytes = errand->key_count * sizeof(*errand->keys);
+	size_t key_bytes = call->key_count * sizeof(*call->keys);
 	scoped_free struct job *job = mem_alloc(1, sizeof(*job) + key_bytes);
 
-	job->kind = errand->kind;
-	job->effort = errand->effort;
-	job->image_kind = errand->file->kind;
-	job->file_id = errand->file->id;
-	snprintf(job->path, sizeof(job->path), "%s", path_in_root(errand->file));
-	snprintf(job->build_id, sizeof(job->build_id), "%s", errand->file->build_id ?: "");
-	memcpy(job->queries, errand->keys, key_bytes);
-	return channel_send(&link->channel,
-			    &(struct message){ MESSAGE_JOB, 0, job, sizeof(*job) + key_bytes,
-					       errand->file->fd });
+	job->kind = call->kind;
+	job->effort = call->effort;
+	job->image_kind = call->file->kind;
+	job->file_id = call->file->id;
+	snprintf(job->path, sizeof(job->path), "%s", path_in_root(call->file));
+	snprintf(job->build_id, sizeof(job->build_id), "%s", call->file->build_id ?: "");
+	memcpy(job->queries, call->keys, key_bytes);
+	return channel_send(
+		&link->channel,
+		&(struct message){ MESSAGE_JOB, 0, job, sizeof(*job) + key_bytes, call->file->fd });
 }
 
 /* No look-up ever gives this answer, so all is worked out again the next time. */
-static void make_stale(struct findings *findings)
+static void make_stale(struct cache_entry *cached)
 {
-	findings_note_lookup(findings, PLACE_ROOT, 0, "", -ECANCELED);
+	cache_entry_note_lookup(cached, PLACE_ROOT, 0, "", -ECANCELED);
 }
 
 static int answer_open(struct progress *progress, const struct message *request)
 {
-	const struct errand *errand = progress->errand;
+	const struct worker_call *call = progress->call;
 	uint64_t place = request->number >> 32, start_ns = now_ns();
 	uint32_t index = request->number;
 
 	if (++progress->opens > MAX_OPENS || request->size >= PATH_MAX ||
 	    place > PLACE_TRANSIENT_FAILURE)
 		return -EBADMSG;
-	scoped_fd fd = places_open(errand->places, &progress->asker, place, index, request->bytes);
+	scoped_fd fd = places_open(call->places, &progress->asker, place, index, request->bytes);
 
-	if (errand->findings && error_is_transient(fd))
-		make_stale(errand->findings);
-	else if (errand->findings)
-		findings_note_lookup(errand->findings, place, index, request->bytes, fd);
+	if (call->cached && error_is_transient(fd))
+		make_stale(call->cached);
+	else if (call->cached)
+		cache_entry_note_lookup(call->cached, place, index, request->bytes, fd);
 	/* These take a while, and have limits of their own. */
 	if (place == PLACE_DEBUGINFOD || place == PLACE_KERNEL_SYMBOLS)
 		progress->link->step_start_ns += now_ns() - start_ns;
@@ -133,22 +133,21 @@ static int answer_open(struct progress *progress, const struct message *request)
 }
 
 /* Code and its tables lie near the sampled addresses; the kernel's heap does not. */
-static bool is_near_keys(const struct errand *errand, uint64_t address)
+static bool is_near_keys(const struct worker_call *call, uint64_t address)
 {
-	uint64_t low = errand->keys[0].offset - KERNEL_REACH_BYTES;
+	uint64_t low = call->keys[0].offset - KERNEL_REACH_BYTES;
 
-	return address - low <
-	       errand->keys[errand->key_count - 1].offset - low + KERNEL_REACH_BYTES;
+	return address - low < call->keys[call->key_count - 1].offset - low + KERNEL_REACH_BYTES;
 }
 
 static int answer_read(struct progress *progress, uint64_t address)
 {
-	const struct symbolizer_options *options = progress->errand->options;
+	const struct symbolizer_options *options = progress->call->options;
 	uint8_t page[KERNEL_READ_BYTES];
 
 	if (!progress->asker.is_kernel || !options->read_kernel)
 		return -EBADMSG;
-	int error = is_near_keys(progress->errand, address)
+	int error = is_near_keys(progress->call, address)
 			    ? options->read_kernel(options->context, address, page, sizeof(page))
 			    : -EPERM;
 
@@ -159,7 +158,7 @@ static int answer_read(struct progress *progress, uint64_t address)
 
 static int answer_symbols(struct progress *progress, const struct message *request)
 {
-	const struct symbolizer_options *options = progress->errand->options;
+	const struct symbolizer_options *options = progress->call->options;
 
 	if (!progress->asker.is_kernel)
 		return -EBADMSG;
@@ -172,23 +171,23 @@ static int answer_symbols(struct progress *progress, const struct message *reque
 		&(struct message){ MESSAGE_ANSWER, 0, answers, answers ? strlen(answers) : 0, -1 });
 }
 
-static int take_notice(struct findings *findings, const struct message *message)
+static int take_warning(struct cache_entry *cached, const struct message *message)
 {
-	if (findings && findings->notices.texts.count < MAX_NOTICES &&
-	    message->size <= MAX_NOTICE_BYTES)
-		names_add(&findings->notices, message->bytes);
+	if (cached && cached->warnings.texts.count < MAX_WARNINGS &&
+	    message->size <= MAX_WARNING_BYTES)
+		names_add(&cached->warnings, message->bytes);
 	return 0;
 }
 
 static int take_result(struct progress *progress, const struct message *message)
 {
-	const struct errand *errand = progress->errand;
+	const struct worker_call *call = progress->call;
 
 	progress->result_bytes += message->size;
 	if (progress->result_bytes > MAX_RESULT_BYTES)
 		return -EFBIG;
 	worker_link_progress(progress->link);
-	return errand->take_result(errand->context, message->bytes, message->size);
+	return call->take_result(call->context, message->bytes, message->size);
 }
 
 static int serve_message(struct progress *progress)
@@ -205,8 +204,8 @@ static int serve_message(struct progress *progress)
 		return answer_read(progress, message.number);
 	case MESSAGE_ASK_SYMBOLS:
 		return answer_symbols(progress, &message);
-	case MESSAGE_NOTICE:
-		return take_notice(progress->errand->findings, &message);
+	case MESSAGE_WARNING:
+		return take_warning(progress->call->cached, &message);
 	case MESSAGE_RESULT:
 		return take_result(progress, &message);
 	case MESSAGE_DONE:
@@ -230,24 +229,22 @@ static void check_perf_map_size(const struct code_file *file)
 		     PERF_MAP_MAX_BYTES >> 20, path);
 }
 
-int errand_run(const struct errand *errand, struct worker_link *link)
+int worker_call_run(const struct worker_call *call, struct worker_link *link)
 {
-	struct progress progress = { .errand = errand,
-				     .link = link,
-				     .asker = errand_asker(errand) };
-	uint64_t client = symbolizer_client_of(errand->file);
+	struct progress progress = { .call = call, .link = link, .asker = worker_call_asker(call) };
+	uint64_t client = symbolizer_client_of(call->file);
 
 	/*
 	 * A worker that one user's DWARF has taken over must not go on to another's, or the kernel.
 	 * Recipes change hands too often for that, and read no DWARF.
 	 */
-	if (errand->kind != JOB_RECIPES && client != link->client)
+	if (call->kind != JOB_RECIPES && client != link->client)
 		worker_link_stop(link);
 	link->client = client;
-	check_perf_map_size(errand->file);
+	check_perf_map_size(call->file);
 	if (worker_link_begin_job(link))
 		return -ECHILD;
-	int error = send_job(errand, link);
+	int error = send_job(call, link);
 
 	while (!error && !progress.is_done)
 		error = worker_link_is_in_time(link) ? serve_message(&progress) : -ETIMEDOUT;

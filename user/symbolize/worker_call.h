@@ -2,11 +2,11 @@
 #pragma once
 
 #include "protocol/job.h"
-#include "symbolize/findings.h"
+#include "symbolize/cache_entry.h"
 #include "symbolize/symbolizer.h"
 #include "symbolize/worker_link.h"
 
-struct errand {
+struct worker_call {
 	enum job_kind kind;
 	enum effort effort;
 	const struct code_file *file;
@@ -15,12 +15,12 @@ struct errand {
 	const struct symbolizer_options *options;
 	struct places *places;
 	const _Atomic uint64_t *deadline_ns; /* of downloads; may be NULL */
-	struct findings *findings;	     /* gets the look-ups and notices; may be NULL */
+	struct cache_entry *cached;	     /* gets the look-ups and warnings; may be NULL */
 	/* Takes one result, which is untrusted: 0, or -errno to end the job. */
 	int (*take_result)(void *context, const void *bytes, size_t size);
 	void *context;
 };
 
-struct asker errand_asker(const struct errand *errand);
+struct asker worker_call_asker(const struct worker_call *call);
 /* 0; -ECHILD if no worker starts; -ETIMEDOUT or another -errno if the job broke it. */
-int errand_run(const struct errand *errand, struct worker_link *link);
+int worker_call_run(const struct worker_call *call, struct worker_link *link);

@@ -1,4 +1,4 @@
-#include "worker/describer.h"
+#include "worker/site_resolver.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -22,7 +22,7 @@ struct known_name {
 	name_id name;
 };
 
-struct describer {
+struct site_resolver {
 	struct binary *binary;
 	enum effort effort;
 	struct typer *typer; /* NULL with EFFORT_NO_DWARF */
@@ -31,7 +31,7 @@ struct describer {
 
 /* One function, while its locations are described. */
 struct visit {
-	struct describer *describer;
+	struct site_resolver *resolver;
 	struct binary *binary;
 	struct profile *store;
 	struct symbol symbol; /* of no bytes if there is none */
@@ -43,21 +43,21 @@ struct visit {
 	struct table inlined_names;
 };
 
-struct describer *describer_create(struct binary *binary, enum effort effort)
+struct site_resolver *site_resolver_create(struct binary *binary, enum effort effort)
 {
-	struct describer *describer = mem_alloc(1, sizeof(*describer));
+	struct site_resolver *resolver = mem_alloc(1, sizeof(*resolver));
 
-	describer->binary = binary;
-	describer->typer = effort == EFFORT_NO_DWARF ? NULL : typer_create(binary);
-	describer->effort = effort;
-	return describer;
+	resolver->binary = binary;
+	resolver->typer = effort == EFFORT_NO_DWARF ? NULL : typer_create(binary);
+	resolver->effort = effort;
+	return resolver;
 }
 
-void describer_destroy(struct describer *describer)
+void site_resolver_destroy(struct site_resolver *resolver)
 {
-	if (describer && describer->typer)
-		typer_destroy(describer->typer);
-	free(describer);
+	if (resolver && resolver->typer)
+		typer_destroy(resolver->typer);
+	free(resolver);
 }
 
 static name_id add_name(struct profile *store, const char *text)
@@ -91,11 +91,11 @@ static char *function_name(struct binary *binary, const struct symbol *function)
 	return str_format("fn@0x%" PRIx64, offset);
 }
 
-static struct visit begin_visit(struct describer *describer, const struct site_key *key,
+static struct visit begin_visit(struct site_resolver *resolver, const struct site_key *key,
 				struct profile *store)
 {
-	struct visit visit = { .describer = describer,
-			       .binary = describer->binary,
+	struct visit visit = { .resolver = resolver,
+			       .binary = resolver->binary,
 			       .store = store,
 			       .inlined_names = TABLE(struct known_name, name) };
 	uint64_t address;
@@ -125,7 +125,7 @@ static void end_visit(struct visit *visit)
 static const struct insn *find_access(struct visit *visit, uint64_t address, enum site_kind kind,
 				      enum type_miss *miss)
 {
-	struct typer *typer = visit->describer->typer;
+	struct typer *typer = visit->resolver->typer;
 	const struct insn *insn = NULL;
 
 	*miss = kind == SITE_RETURN ? TYPE_MISS_NO_ACCESS : TYPE_MISS_NO_CODE;
@@ -164,7 +164,7 @@ static uint32_t add_frames(struct visit *visit, uint64_t address)
 {
 	struct source_frame frames[SITE_MAP_MAX_FRAMES];
 	struct debug_info *info =
-		visit->describer->typer ? binary_debug_info(visit->binary, address) : NULL;
+		visit->resolver->typer ? binary_debug_info(visit->binary, address) : NULL;
 	size_t count = info ? debug_info_frames_at(info, address, frames, ARRAY_SIZE(frames)) : 0;
 	uint32_t outer = 0;
 
@@ -290,8 +290,8 @@ static void add_entry(struct visit *visit, const struct site_key *key, struct si
 {
 	struct site_map_entry entry = { .key = *key, .site = describe(visit, key) };
 
-	if (entry.site.type_miss == TYPE_MISS_TOO_LARGE && !visit->describer->size_told) {
-		visit->describer->size_told = true;
+	if (entry.site.type_miss == TYPE_MISS_TOO_LARGE && !visit->resolver->size_told) {
+		visit->resolver->size_told = true;
 		binary_tell_limit(
 			visit->binary,
 			"some of its functions are too large to analyse in full; `--where type_miss=too-large` shows what has no type for that");
@@ -337,24 +337,24 @@ static void add_whole_function(struct visit *visit, enum site_kind kind, struct 
 	}
 }
 
-size_t describer_add_function(struct describer *describer, const struct site_key *keys,
-			      size_t count, struct site_map *map)
+size_t site_resolver_add_function(struct site_resolver *resolver, const struct site_key *keys,
+				  size_t count, struct site_map *map)
 {
-	scoped(end_visit) struct visit visit = begin_visit(describer, keys, map->store);
+	scoped(end_visit) struct visit visit = begin_visit(resolver, keys, map->store);
 	size_t done = 0;
 
 	do
 		add_key(&visit, &keys[done++], map);
 	while (done < count && is_visited(&visit, &keys[done]));
-	if (describer->effort == EFFORT_WHOLE_FUNCTIONS && done > 1 && visit.function)
+	if (resolver->effort == EFFORT_WHOLE_FUNCTIONS && done > 1 && visit.function)
 		add_whole_function(&visit, keys->kind == SITE_EXACT ? SITE_EXACT : SITE_TIMER, map);
 	return done;
 }
 
-char *describer_explain(struct describer *describer, const struct site_key *key)
+char *site_resolver_explain(struct site_resolver *resolver, const struct site_key *key)
 {
 	scoped_profile *store = profile_create();
-	scoped(end_visit) struct visit visit = begin_visit(describer, key, store);
+	scoped(end_visit) struct visit visit = begin_visit(resolver, key, store);
 	enum type_miss miss = TYPE_MISS_NO_CODE;
 	const struct insn *insn = NULL;
 	struct data_range range;
@@ -372,7 +372,7 @@ char *describer_explain(struct describer *describer, const struct site_key *key)
 	return str_copy("No instruction could be decoded here.\n");
 }
 
-void describe_jit(int perf_map_fd, const struct site_key *keys, size_t count, struct site_map *map)
+void resolve_jit(int perf_map_fd, const struct site_key *keys, size_t count, struct site_map *map)
 {
 	scoped_free struct jit_name *names = mem_alloc(count, sizeof(*names));
 

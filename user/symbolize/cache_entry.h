@@ -15,28 +15,28 @@ struct lookup {
 	uint64_t answer; /* a file_identity */
 };
 
-struct findings {
+struct cache_entry {
 	struct site_map map;
-	struct names lookup_names, notices;
+	struct names lookup_names, warnings;
 	struct table lookups;
-	size_t notices_told;
+	size_t warnings_told;
 	bool has_changed;      /* since it was loaded or saved */
 	unsigned int failures; /* 1: its DWARF broke a worker; 2: so did its symbols */
 	uint64_t retry_ns;     /* unless 0, a failure may have passed by then */
 };
 
-struct findings *findings_create(void);
-void findings_destroy(struct findings *findings);
-size_t findings_memory_bytes(const struct findings *findings);
+struct cache_entry *cache_entry_create(void);
+void cache_entry_destroy(struct cache_entry *cached);
+size_t cache_entry_memory_bytes(const struct cache_entry *cached);
 
 /* A hash that changes with the file's contents, or of the error if `fd` is one. */
 uint64_t file_identity(int fd);
 /* Records the answer that places_open gave. */
-void findings_note_lookup(struct findings *findings, enum place place, uint32_t index,
-			  const char *name, int fd);
-bool findings_are_current(const struct findings *findings, struct places *places,
-			  const struct asker *asker);
+void cache_entry_note_lookup(struct cache_entry *cached, enum place place, uint32_t index,
+			     const char *name, int fd);
+bool cache_entry_is_current(const struct cache_entry *cached, struct places *places,
+			    const struct asker *asker);
 
-void findings_encode(const struct findings *findings, FILE *out);
+void cache_entry_encode(const struct cache_entry *cached, FILE *out);
 /* NULL if the bytes are not such an encoding. */
-struct findings *findings_decode(const void *bytes, size_t size);
+struct cache_entry *cache_entry_decode(const void *bytes, size_t size);

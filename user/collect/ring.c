@@ -11,8 +11,8 @@
 #define SHORTEST_EARLY_DRAIN_NS (50 * NS_PER_MS)
 
 enum {
-	/* Notices are handled in batches, between which announcements are read again. */
-	NOTICE_BATCH = 512,
+	/* Records are handled in batches, between which announcements are read again. */
+	RECORD_BATCH = 512,
 };
 
 /* BPF leaves a gap at the top of a user stack for `leaf_caller`, which may be 0. */
@@ -39,17 +39,17 @@ void count_in_loader(struct collector *collector, const struct sample *sample)
 
 void count_recipe_miss(void *collector, const struct recipe_miss *miss)
 {
-	count_with_caller(collector, &miss->notice.sample, miss->stack, miss->leaf_caller);
+	count_with_caller(collector, &miss->record.sample, miss->stack, miss->leaf_caller);
 }
 
 /* Its stack is copied now, since a drain may empty that map before its turn comes. */
-static void queue_miss(struct collector *collector, const struct notice *notice)
+static void queue_miss(struct collector *collector, const struct ring_record *record)
 {
-	const struct sample *sample = &notice->sample;
+	const struct sample *sample = &record->sample;
 	struct process *process =
 		tracker_process(collector->tracker, sample->key.pid, sample->time_ns);
 	struct recipe_miss miss = {
-		.notice = *notice,
+		.record = *record,
 		.code = tracker_code(collector->tracker, process, sample->key.ip, sample->time_ns),
 	};
 	struct stack stack;
@@ -74,56 +74,56 @@ static void pass_on_sample(struct collector *collector, const struct sample *sam
 				      tally_add(collector->tally, &sample->key, &value, &details));
 }
 
-static void handle_notice(struct collector *collector, const struct notice *notice)
+static void handle_record(struct collector *collector, const struct ring_record *record)
 {
-	const struct sample *sample = &notice->sample;
+	const struct sample *sample = &record->sample;
 	uint64_t soonest_ns = collector->last_drain_ns + SHORTEST_EARLY_DRAIN_NS;
 
-	if (notice->kind == NOTICE_PROCESS)
+	if (record->kind == RING_PROCESS)
 		tracker_meet(collector->tracker,
 			     &(struct first_sight){ sample->key.pid, sample->key.instance,
-						    notice->comm, sample->key.cgroup_id,
+						    record->comm, sample->key.cgroup_id,
 						    sample->time_ns });
-	else if (notice->kind == NOTICE_MISS)
-		queue_miss(collector, notice);
-	else if (notice->kind == NOTICE_SAMPLE)
+	else if (record->kind == RING_MISS)
+		queue_miss(collector, record);
+	else if (record->kind == RING_SAMPLE)
 		pass_on_sample(collector, sample);
 	else if (sample->time_ns > collector->last_drain_ns &&
 		 soonest_ns < collector->next_drain_ns)
 		collector->next_drain_ns = soonest_ns;
 }
 
-static int take_notice(void *context, void *data, size_t bytes)
+static int take_record(void *context, void *data, size_t bytes)
 {
 	struct collector *collector = context;
-	struct notice notice = { 0 };
+	struct ring_record record = { 0 };
 
-	memcpy(&notice, data, bytes < sizeof(notice) ? bytes : sizeof(notice));
-	vec_push(&collector->notices, notice);
-	return collector->notices.count < NOTICE_BATCH ? 0 : -EAGAIN;
+	memcpy(&record, data, bytes < sizeof(record) ? bytes : sizeof(record));
+	vec_push(&collector->records, record);
+	return collector->records.count < RECORD_BATCH ? 0 : -EAGAIN;
 }
 
-void notices_handle(struct collector *collector)
+void ring_handle(struct collector *collector)
 {
 	uint64_t start_ns = now_ns();
 	bool more = true;
 
 	while (more) {
 		more = ring_buffer__consume(collector->ring) == -EAGAIN;
-		/* In this order, the tracker knows of all that happened before each notice. */
+		/* In this order, the tracker knows of all that happened before each record. */
 		machine_events_announce(&collector->events, collector->tracker);
-		vec_each(notice, &collector->notices)
-			handle_notice(collector, notice);
+		vec_each(record, &collector->records)
+			handle_record(collector, record);
 		/* BPF may write faster than we read. */
-		more = more && collector->notices.items[NOTICE_BATCH - 1].sample.time_ns < start_ns;
-		collector->notices.count = 0;
+		more = more && collector->records.items[RECORD_BATCH - 1].sample.time_ns < start_ns;
+		collector->records.count = 0;
 	}
 	if (collector->misses)
 		recipe_misses_service(collector->misses, collector->stop_ns);
 }
 
 /* BPF announces an instance that its slot does not hold. */
-void notices_await_process(void *sampler, const struct process *process)
+void ring_await_process(void *sampler, const struct process *process)
 {
 	struct process_slot *slot =
 		&((struct sampler *)sampler)->processes[process->pid % PROCESS_SLOTS];
@@ -132,11 +132,11 @@ void notices_await_process(void *sampler, const struct process *process)
 		slot->instance = ~process->instance;
 }
 
-int notices_open(struct collector *collector)
+int ring_open(struct collector *collector)
 {
-	int fd = bpf_map__fd(collector->sampler.bpf->maps.notices);
+	int fd = bpf_map__fd(collector->sampler.bpf->maps.ring);
 
-	collector->ring = ring_buffer__new(fd, take_notice, collector, NULL);
+	collector->ring = ring_buffer__new(fd, take_record, collector, NULL);
 	if (!collector->ring || epoll_ctl(collector->events.epoll_fd, EPOLL_CTL_ADD, fd,
 					  &(struct epoll_event){ .events = EPOLLIN }))
 		return fail(
