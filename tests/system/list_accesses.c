@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "../unit/local_finder.h"
 #include "debuginfo/decode.h"
 #include "profile/words.h"
 #include "types/typer.h"
@@ -77,7 +78,7 @@ int main(int argc, char **argv)
 	struct binary *binary;
 	struct typer *typer;
 
-	if (fd < 0 || binary_open(fd, argv[1], NULL, &binary)) {
+	if (fd < 0 || binary_open(fd, argv[1], local_finder(), &binary)) {
 		fputs("usage: list_accesses ELF-FILE FUNCTION-ADDRESS...\n", stderr);
 		return 2;
 	}

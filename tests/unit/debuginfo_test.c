@@ -12,6 +12,7 @@
 #include "debuginfo/demangle.h"
 #include "debuginfo/perf_map.h"
 #include "debuginfo/unwind_table.h"
+#include "local_finder.h"
 #include "util/scope.h"
 
 static struct binary *open_self(void)
@@ -19,7 +20,7 @@ static struct binary *open_self(void)
 	scoped_fd fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 	struct binary *binary = NULL;
 
-	assert_int_equal(binary_open(fd, "/proc/self/exe", NULL, &binary), 0);
+	assert_int_equal(binary_open(fd, "/proc/self/exe", local_finder(), &binary), 0);
 	return binary;
 }
 

@@ -8,7 +8,6 @@
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
 #include "debuginfo/unwind_table.h"
-#include "symbolize/places.h"
 #include "util/scope.h"
 #include "util/trouble.h"
 
@@ -27,7 +26,7 @@ static struct binary *create(const char *path, const struct finder *finder)
 	struct binary *binary = mem_alloc(1, sizeof(*binary));
 
 	binary->path = str_copy(path ?: "");
-	binary->finder = finder ?: places_local_finder();
+	binary->finder = finder;
 	return binary;
 }
 
@@ -37,7 +36,7 @@ int binary_open(int fd, const char *path, const struct finder *finder, struct bi
 	int error = file ? 0 : -errno;
 	GElf_Phdr segment;
 
-	if (finder && error_is_transient(error))
+	if (error_is_transient(error))
 		finder_transient_failure(finder, path ?: "", error);
 	if (!file)
 		return error;
@@ -107,25 +106,6 @@ static const GElf_Phdr *segment_of_type(const struct binary *binary, uint32_t ty
 			return segment;
 	}
 	return NULL;
-}
-
-bool binary_is_program(const struct binary *binary)
-{
-	GElf_Shdr header;
-	GElf_Dyn entry;
-
-	if (binary->kernel || binary->file->header.e_type == ET_EXEC)
-		return !binary->kernel;
-	/* An interpreter proves nothing: libc has one. Only a program has DT_DEBUG or DF_1_PIE. */
-	Elf_Scn *section = elf_file_section_of_type(binary->file, SHT_DYNAMIC, &header);
-	Elf_Data *data = elf_getdata(section, NULL);
-
-	for (int i = 0; gelf_getdyn(data, i, &entry); i++) {
-		if (entry.d_tag == DT_DEBUG ||
-		    (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE))
-			return true;
-	}
-	return false;
 }
 
 const char *binary_build_id(const struct binary *binary)

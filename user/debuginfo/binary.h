@@ -53,7 +53,7 @@ struct frame_rule {
 
 /*
  * The caller keeps `fd`, and keeps `finder` alive. `path` is the file's name as its process sees
- * it. With a NULL `finder`, debug files are sought on this machine directly. 0 or -errno.
+ * it. 0 or -errno.
  */
 int binary_open(int fd, const char *path, const struct finder *finder, struct binary **result);
 /* The running kernel with its modules and BPF programs, all of it read through `finder`. */
@@ -65,8 +65,6 @@ void binary_trim(struct binary *binary);
 /* ARCH_UNKNOWN for code that we cannot decode, such as a 32-bit program's. */
 enum arch binary_arch(const struct binary *binary);
 bool binary_is_kernel(const struct binary *binary);
-/* A program, as opposed to a shared library: its TLS lies next to the thread pointer. */
-bool binary_is_program(const struct binary *binary);
 /* In hex; NULL if there is none. */
 const char *binary_build_id(const struct binary *binary);
 

@@ -384,15 +384,6 @@ bool debug_unit_function_at(struct debug_unit *unit, uint64_t address, Dwarf_Die
 	return true;
 }
 
-bool debug_info_unit_at(struct debug_info *info, uint64_t address, Dwarf_Die *die)
-{
-	const struct debug_unit *unit = debug_unit_at(info, address - info->bias);
-
-	if (unit)
-		*die = unit->die;
-	return unit;
-}
-
 bool debug_info_function_at(struct debug_info *info, uint64_t address, struct debug_function *found)
 {
 	struct debug_unit *unit = debug_unit_at(info, address - info->bias);

@@ -38,7 +38,6 @@ Dwarf *debug_info_dwarf(const struct debug_info *info);
 uint64_t debug_info_bias(const struct debug_info *info);
 
 /* These take the binary's addresses. */
-bool debug_info_unit_at(struct debug_info *info, uint64_t address, Dwarf_Die *unit);
 bool debug_info_function_at(struct debug_info *info, uint64_t address,
 			    struct debug_function *found);
 /* The source position and the inlined calls around it, innermost first. Returns how many. */

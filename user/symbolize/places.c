@@ -300,33 +300,3 @@ int places_open(struct places *places, const struct asker *asker, enum place pla
 			name[0] ? name : "debug files", strerror(-fd), cure_for(fd));
 	return fd;
 }
-
-static int local_open(void *context, enum place place, uint32_t index, const char *name)
-{
-	const struct asker asker = { .root_fd = -1, .owner = geteuid(), .is_kernel = true };
-
-	return places_open(context, &asker, place, index, name);
-}
-
-static int local_read_kernel(void *context, uint64_t address, void *bytes, size_t count)
-{
-	(void)context, (void)address, (void)bytes, (void)count;
-	return -ENOTSUP;
-}
-
-static void local_warning(void *context, const char *text)
-{
-	(void)context;
-	log_debug("%s", text);
-}
-
-const struct finder *places_local_finder(void)
-{
-	static struct finder finder = { .open = local_open,
-					.read_kernel = local_read_kernel,
-					.warn = local_warning };
-
-	if (!finder.context)
-		finder.context = places_create(NULL, 0, -1);
-	return &finder;
-}

@@ -29,6 +29,3 @@ int places_open(struct places *places, const struct asker *asker, enum place pla
 		const char *name);
 /* Looks in the user's directories again. */
 void places_refresh(struct places *places);
-
-/* A finder for this process, with no debug directories and no kernel memory. */
-const struct finder *places_local_finder(void);
