@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "symbolize/places.h"
-#include "util/log.h"
 
 static inline int local_open(void *places, enum place place, uint32_t index, const char *name)
 {
@@ -14,8 +13,7 @@ static inline int local_open(void *places, enum place place, uint32_t index, con
 
 static inline void local_warn(void *context, const char *text)
 {
-	(void)context;
-	log_debug("%s", text);
+	(void)context, (void)text;
 }
 
 static inline const struct finder *local_finder(void)
