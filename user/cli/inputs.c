@@ -302,7 +302,7 @@ static int merge_one(void *context, const struct profile *profile)
 {
 	const struct merging *merging = context;
 
-	profile_merge(merging->into, profile, merging->parts, merging->filter);
+	profile_merge_sites(merging->into, profile, merging->parts, merging->filter);
 	return 0;
 }
 

@@ -26,6 +26,6 @@ typedef int input_visitor(void *context, const struct profile *profile);
  */
 int inputs_each(struct operands paths, const struct input_options *options, unsigned int parts,
 		input_visitor *visit, void *context);
-/* The same, merged into one profile by profile_merge(). `filter` may be NULL. */
+/* The same, merged into one profile by profile_merge_sites(). `filter` may be NULL. */
 int inputs_merge(struct operands paths, const struct input_options *options, unsigned int parts,
 		 const struct filter *filter, struct profile **merged);

@@ -5,6 +5,7 @@
 #include "host/calibration.h"
 #include "host/promotion_output.h"
 #include "output/json.h"
+#include "profile/busiest.h"
 #include "util/log.h"
 #include "util/scope.h"
 
@@ -25,21 +26,23 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static int load(struct operands paths, uint64_t pid, struct profile **profile)
+static int load(struct operands paths, uint64_t pid, struct busiest *busiest)
 {
 	scoped_free char *condition = str_format("pid=%llu", (unsigned long long)pid);
 	struct input_options input = { 0 };
 	struct filter filter = { 0 };
 	int error = pid ? filter_add(&filter, condition) : 0;
 
-	error = error ?: inputs_merge(paths, &input, PART_ROWS | PART_REGIONS, &filter, profile);
+	busiest_init(busiest, &filter);
+	error = error ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, busiest);
+	busiest_finish(busiest);
 	filter_clear(&filter);
-	if (!error && pid && !(*profile)->rows.count)
+	if (!error && pid && !busiest->profile->rows.count)
 		return fail(
 			-ESRCH,
 			"%s has no samples with %s. `pgbpf report --sort pid,comm` lists its processes.",
 			paths.items[0], condition);
-	return error ?: promotion_check_boot(*profile);
+	return error ?: promotion_check_boot(busiest->profile);
 }
 
 static int log_refusals(const struct promotion *promotion)
@@ -88,14 +91,18 @@ static int run(int argc, char **argv)
 	struct promote_options options = { .budget_bytes = UINT64_MAX };
 	struct option_group groups[] = { { "Options", specs, &options }, { 0 } };
 	struct operands paths = options_parse(&promote_command, groups, argc, argv);
-	scoped_profile *profile = NULL;
+	scoped(busiest_clear) struct busiest busiest;
 	struct advice_report report;
-	int error = load(paths, options.pid, &profile);
+	int error = load(paths, options.pid, &busiest);
 
 	if (error)
 		return error;
-	calibration_add_to(profile);
-	advice_report_init(&report, profile);
+	if (busiest.dropped.samples)
+		log_note(
+			"to save memory, the plan covers only %u processes. --pid finds any other.",
+			busiest.profile->processes.count);
+	calibration_add_to(busiest.profile);
+	advice_report_init(&report, busiest.profile);
 	error = promote(&report, &options);
 	advice_report_deinit(&report);
 	return error;

@@ -9,6 +9,7 @@
 enum row_detail {
 	ROW_WHOLE,
 	ROW_WITH_OUTLINE, /* of its site */
+	ROW_ONLY_SITE,
 	ROW_ONLY_FACTS,
 };
 
@@ -124,7 +125,9 @@ static void copy_row(struct merger *merger, const struct profile_row *row)
 	const struct profile_site *site = table_at(&merger->from->sites, row->site);
 	struct profile_row key = { copy_record(merger, RECORD_RUN, row->run), .facts = row->facts };
 
-	if (merger->row_detail != ROW_ONLY_FACTS) {
+	if (merger->row_detail == ROW_ONLY_SITE) {
+		key.site = copy_record(merger, RECORD_SITE, row->site);
+	} else if (merger->row_detail != ROW_ONLY_FACTS) {
 		key.process = copy_record(merger, RECORD_PROCESS, row->process);
 		key.site = site && merger->row_detail == ROW_WITH_OUTLINE
 				   ? copy_outline(merger, site)
@@ -213,6 +216,12 @@ void profile_merge_processes(struct profile *into, const struct profile *from, u
 			       .parts = parts,
 			       .kept_processes = kept,
 			       .row_detail = ROW_WITH_OUTLINE });
+}
+
+void profile_merge_sites(struct profile *into, const struct profile *from, unsigned int parts,
+			 const struct filter *filter)
+{
+	merge((struct merger){ into, from, parts, filter, .row_detail = ROW_ONLY_SITE });
 }
 
 void profile_merge_lines(struct profile *into, const struct profile *from, unsigned int parts,

@@ -24,3 +24,6 @@ void profile_merge_processes(struct profile *into, const struct profile *from, u
  */
 void profile_merge_lines(struct profile *into, const struct profile *from, unsigned int parts,
 			 const struct filter *filter);
+/* The same for code locations: a row keeps its site too, and no process, stack or mapping comes. */
+void profile_merge_sites(struct profile *into, const struct profile *from, unsigned int parts,
+			 const struct filter *filter);
