@@ -70,6 +70,13 @@ enum type_miss {
 	TYPE_MISS_UNREAD,	   /* naming was cut short, through no fault of the binary's */
 };
 
+enum image_kind {
+	IMAGE_FILE,
+	IMAGE_KERNEL, /* vmlinux, modules and BPF programs */
+	IMAGE_JIT,    /* anonymous executable memory */
+	IMAGE_VDSO,
+};
+
 /* How the address of an access moves from one turn of its loop to the next. */
 enum access_pattern {
 	PATTERN_UNKNOWN,

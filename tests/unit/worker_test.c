@@ -126,7 +126,7 @@ static bool gets_name(struct symbolizer *symbolizer, const char *behaviour)
 	scoped_profile *profile = profile_create();
 	struct profile_site site;
 
-	symbolizer_resolve(symbolizer, &file, &(struct site_query){ .offset = 64 }, 1, profile,
+	symbolizer_resolve(symbolizer, &file, &(struct site_key){ .offset = 64 }, 1, profile,
 			   &site);
 	assert_int_equal(site.offset, 64);
 	assert_int_not_equal(site.type_miss, TYPE_MISS_NONE);
@@ -172,7 +172,7 @@ static struct profile_site kernel_site(struct symbolizer *symbolizer)
 	scoped_profile *profile = profile_create();
 	struct profile_site site;
 
-	symbolizer_resolve(symbolizer, &file, &(struct site_query){ .offset = 1ULL << 63 }, 1,
+	symbolizer_resolve(symbolizer, &file, &(struct site_key){ .offset = 1ULL << 63 }, 1,
 			   profile, &site);
 	return site;
 }

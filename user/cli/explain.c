@@ -69,7 +69,7 @@ static int reach_kernel(const struct profile *profile, const struct explanation 
 
 /* With no build id to go by, the same symbol at the same place has to do. */
 static bool is_same_code(struct symbolizer *symbolizer, const struct code_file *file,
-			 const struct site_query *query, const struct profile *profile,
+			 const struct site_key *query, const struct profile *profile,
 			 const struct profile_site *site)
 {
 	scoped_profile *scratch = profile_create();
@@ -97,7 +97,7 @@ static int find_steps(struct symbolizer *symbolizer, const struct profile *profi
 				  .fd = fd,
 				  .root_fd = -1,
 				  .build_id = profile_text(profile, image->build_id) };
-	struct site_query query = { .offset = site->offset, .kind = site->kind };
+	struct site_key query = { .offset = site->offset, .kind = site->kind };
 
 	if (file.build_id || is_same_code(symbolizer, &file, &query, profile, site))
 		explanation->steps = symbolizer_explain(symbolizer, &file, &query);

@@ -4,7 +4,6 @@
 
 #include "collect/machine.h"
 #include "collect/recipe_table.h"
-#include "tally/tally.h"
 #include "util/background.h"
 #include "util/clock.h"
 
@@ -53,13 +52,12 @@ static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 
 static void learn_function(struct recipe_misses *misses, const struct code_place *code)
 {
-	if (!code->file || code->file->kind == CODE_JIT)
+	if (!code->file || code->file->kind == IMAGE_JIT)
 		return;
-	scoped_mapped_file *opened = mapped_file_open(code->file);
-	struct code_file file = code_file_of(opened);
+	scoped_code_file *opened = code_file_open(code->file);
 	recipe_list recipes = { 0 };
 
-	symbolizer_recipes(misses->symbolizer, &file, code->offset,
+	symbolizer_recipes(misses->symbolizer, opened, code->offset,
 			   misses->skid == SKID_NONE ? SITE_EXACT : SITE_TIMER, &recipes);
 	recipe_table_add(misses->sampler, recipes.items, recipes.count);
 	vec_free(&recipes);
@@ -159,7 +157,7 @@ int recipe_misses_create(struct sampler *sampler, struct symbolizer *symbolizer,
 
 static void release_miss(struct recipe_miss *miss)
 {
-	mapped_file_release(miss->code.file);
+	code_file_release(miss->code.file);
 	free(miss->stack);
 }
 

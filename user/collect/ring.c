@@ -54,7 +54,7 @@ static void queue_miss(struct collector *collector, const struct ring_record *re
 	};
 	struct stack stack;
 
-	mapped_file_hold(miss.code.file);
+	code_file_hold(miss.code.file);
 	if (find_stack(collector, &sample->key, &stack))
 		miss.stack = memcpy(mem_alloc(1, sizeof(stack)), &stack, sizeof(stack));
 	recipe_misses_add(collector->misses, &miss);

@@ -17,7 +17,7 @@ struct recorded_file {
 	uint64_t inode;
 	name_id path, build_id;
 
-	struct mapped_file *file;
+	struct code_file *file;
 	bool tried, changed;
 };
 
@@ -41,14 +41,14 @@ void replay_deinit(struct replay *replay)
 	tally_destroy(replay->tally);
 	tracker_destroy(replay->tracker);
 	table_each(struct recorded_file, recorded, &replay->files)
-		mapped_file_release(recorded->file);
+		code_file_release(recorded->file);
 	table_clear(&replay->files);
 	schedule_deinit(&replay->schedule);
 	line_log_deinit(&replay->lines);
 }
 
 /* Until a sample needs the file, its `id` is its place in our table, and it is not opened. */
-static struct mapped_file *file_of(struct replay *replay, const struct recorded_mapping *mapping)
+static struct code_file *file_of(struct replay *replay, const struct recorded_mapping *mapping)
 {
 	struct recorded_file key = {
 		.inode = mapping->inode,
@@ -58,8 +58,8 @@ static struct mapped_file *file_of(struct replay *replay, const struct recorded_
 	struct recorded_file *recorded = table_put(&replay->files, &key, NULL);
 
 	if (!recorded->file) {
-		recorded->file = mapped_file_create(
-			CODE_FILE, names_text(&replay->header->names, mapping->path));
+		recorded->file = code_file_create(
+			IMAGE_FILE, names_text(&replay->header->names, mapping->path));
 		recorded->file->id = table_id(&replay->files, recorded);
 	}
 	return recorded->file;
@@ -80,7 +80,7 @@ static bool is_unchanged(const struct replay *replay, const struct recorded_file
 static void open_file(struct replay *replay, struct recorded_file *recorded)
 {
 	const struct perf_header *header = replay->header;
-	struct mapped_file *file = recorded->file;
+	struct code_file *file = recorded->file;
 	scoped_fd fd = file_open_regular(-1, file->path);
 
 	recorded->tried = true;
@@ -90,26 +90,26 @@ static void open_file(struct replay *replay, struct recorded_file *recorded)
 		return;
 	recorded->changed = !file->build_id && !is_unchanged(replay, recorded, fd);
 	if (!recorded->changed)
-		mapped_file_adopt(file, fd_take(&fd));
+		code_file_adopt(file, fd_take(&fd));
 }
 
 /* Ours stands in for the recorded one, if the build id or else the kernel's release is the same. */
-static void open_vdso_of(struct replay *replay, struct mapped_file *file)
+static void open_vdso_of(struct replay *replay, struct code_file *file)
 {
 	replay->tried_vdso = true;
 	file->build_id = str_copy(perf_header_build_id(replay->header, "[vdso]"));
 	if (file->build_id || perf_header_is_of_running_release(replay->header))
-		mapped_file_adopt(file, open_vdso());
+		code_file_adopt(file, open_vdso());
 }
 
 static void open_code_at(struct replay *replay, struct process *process, uint64_t ip,
 			 uint64_t time_ns)
 {
-	struct mapped_file *file = tracker_code(replay->tracker, process, ip, time_ns).file;
+	struct code_file *file = tracker_code(replay->tracker, process, ip, time_ns).file;
 
-	if (file && file->kind == CODE_VDSO && !replay->tried_vdso)
+	if (file && file->kind == IMAGE_VDSO && !replay->tried_vdso)
 		open_vdso_of(replay, file);
-	if (!file || file->kind != CODE_FILE)
+	if (!file || file->kind != IMAGE_FILE)
 		return;
 	struct recorded_file *recorded = table_at(&replay->files, file->id);
 

@@ -28,14 +28,14 @@ static struct area copy_part(const struct area *area, uint64_t start, uint64_t e
 	part.end = end;
 	part.file_offset += start - area->start;
 	part.name = str_copy(area->name);
-	mapped_file_hold(part.file);
+	code_file_hold(part.file);
 	return part;
 }
 
 static void release_contents(struct area *area)
 {
 	free((char *)area->name);
-	mapped_file_release(area->file);
+	code_file_release(area->file);
 }
 
 static void destroy_area(void *area)

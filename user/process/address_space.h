@@ -19,11 +19,11 @@ struct area {
 	uint64_t start, end, file_offset;
 	uint64_t device, inode; /* 0 for anonymous memory, and where a recording lacks them */
 	uint64_t since_ns;
-	const char *name;	  /* a path, "[heap]", "[stack]", "[anon]" */
-	struct mapped_file *file; /* of an executable file mapping, or NULL */
-	uint32_t flags;		  /* enum area_flag */
-	uint32_t generation;	  /* of the inode; only an announcement has it */
-	bool found;		  /* read from /proc, so it may be older than `since_ns` */
+	const char *name;	/* a path, "[heap]", "[stack]", "[anon]" */
+	struct code_file *file; /* of an executable file mapping, or NULL */
+	uint32_t flags;		/* enum area_flag */
+	uint32_t generation;	/* of the inode; only an announcement has it */
+	bool found;		/* read from /proc, so it may be older than `since_ns` */
 };
 
 struct retired_area {

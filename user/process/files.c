@@ -26,7 +26,7 @@ struct cached_file {
 	uint64_t distinction; /* among the files that have both */
 
 	uint64_t status_hash;
-	struct mapped_file *file;
+	struct code_file *file;
 };
 
 static uint64_t hash_status(int fd)
@@ -61,22 +61,22 @@ static bool is_scarce(int fd)
 	       (rlim_t)fd + SPARE_DESCRIPTORS >= limit.rlim_cur;
 }
 
-void mapped_file_adopt(struct mapped_file *file, int fd)
+void code_file_adopt(struct code_file *file, int fd)
 {
 	file->fd = MAX(fd, -1);
-	file->fingerprint = file->kind == CODE_FILE ? file_fingerprint(fd) : 0;
-	file->is_closed = file->kind != CODE_VDSO && (is_scarce(fd) || is_scarce(file->root_fd));
+	file->fingerprint = file->kind == IMAGE_FILE ? file_fingerprint(fd) : 0;
+	file->is_closed = file->kind != IMAGE_VDSO && (is_scarce(fd) || is_scarce(file->root_fd));
 	if (file->is_closed) {
 		fd_drop(&file->fd);
 		fd_drop(&file->root_fd);
 	}
 }
 
-struct mapped_file *mapped_file_create(enum code_kind kind, const char *path)
+struct code_file *code_file_create(enum image_kind kind, const char *path)
 {
-	struct mapped_file *file = mem_alloc(1, sizeof(*file));
+	struct code_file *file = mem_alloc(1, sizeof(*file));
 
-	*file = (struct mapped_file){
+	*file = (struct code_file){
 		.kind = kind,
 		.id = XXH3_64bits(path, strlen(path)),
 		.path = str_copy(path),
@@ -88,45 +88,45 @@ struct mapped_file *mapped_file_create(enum code_kind kind, const char *path)
 	return file;
 }
 
-struct mapped_file *mapped_file_hold(struct mapped_file *file)
+struct code_file *code_file_hold(struct code_file *file)
 {
 	if (file)
 		file->references++;
 	return file;
 }
 
-void mapped_file_release(struct mapped_file *file)
+void code_file_release(struct code_file *file)
 {
 	if (!file || --file->references)
 		return;
 	fd_drop(&file->fd);
 	fd_drop(&file->root_fd);
-	free(file->path);
-	free(file->build_id);
+	free((char *)file->path);
+	free((char *)file->build_id);
 	free(file);
 }
 
-static int open_again(const struct mapped_file *file, int *root_fd)
+static int open_again(const struct code_file *file, int *root_fd)
 {
 	scoped(table_clear) struct table mapping_devices = mapping_devices_create();
 
-	if (file->kind == CODE_JIT)
+	if (file->kind == IMAGE_JIT)
 		return open_perf_map(file->sighting.pid);
 	return file->sighting.pid ? file_search(&file->sighting, &mapping_devices, root_fd)
 				  : file_open_regular(-1, file->path);
 }
 
-struct mapped_file *mapped_file_open(struct mapped_file *file)
+struct code_file *code_file_open(struct code_file *file)
 {
-	if (!file->is_closed && (file->kind != CODE_FILE || file->fd < 0 ||
+	if (!file->is_closed && (file->kind != IMAGE_FILE || file->fd < 0 ||
 				 file->fingerprint == file_fingerprint(file->fd)))
-		return mapped_file_hold(file);
-	struct mapped_file *opened = mapped_file_create(file->kind, file->path);
+		return code_file_hold(file);
+	struct code_file *opened = code_file_create(file->kind, file->path);
 	scoped_fd fd = file->is_closed ? open_again(file, &opened->root_fd) : -1;
 
 	opened->id = file->id;
 	opened->build_id = str_copy(file->build_id);
-	if (fd >= 0 && (file->kind != CODE_FILE || file->fingerprint == file_fingerprint(fd)))
+	if (fd >= 0 && (file->kind != IMAGE_FILE || file->fingerprint == file_fingerprint(fd)))
 		opened->fd = fd_take(&fd);
 	else
 		opened->error = file->is_closed ? -EMFILE : -ESTALE;
@@ -145,17 +145,17 @@ static bool holds_generated_code(int fd, const char *path)
 }
 
 /* Takes the descriptors. `fd` may be -errno. */
-static struct mapped_file *sighted_file(const struct file_sighting *seen, int fd, int root_fd)
+static struct code_file *sighted_file(const struct file_sighting *seen, int fd, int root_fd)
 {
-	struct mapped_file *file = mapped_file_create(
-		holds_generated_code(fd, seen->path) ? CODE_JIT : CODE_FILE, seen->path);
+	struct code_file *file = code_file_create(
+		holds_generated_code(fd, seen->path) ? IMAGE_JIT : IMAGE_FILE, seen->path);
 	uint64_t status_hash = hash_status(fd);
 
 	file->sighting = *seen;
 	file->sighting.path = file->path;
 	file->root_fd = root_fd;
 	file->error = MIN(fd, 0);
-	mapped_file_adopt(file, fd);
+	code_file_adopt(file, fd);
 	if (fd >= 0)
 		file->id = status_hash ^ file->fingerprint;
 	return file;
@@ -170,29 +170,29 @@ void file_cache_init(struct file_cache *cache)
 void file_cache_deinit(struct file_cache *cache)
 {
 	table_each(struct cached_file, cached, &cache->files)
-		mapped_file_release(cached->file);
+		code_file_release(cached->file);
 	table_clear(&cache->files);
 	table_clear(&cache->mapping_devices);
 }
 
 /* A file can be rewritten in place between two runs of it. */
-static struct mapped_file *find_unchanged(const struct file_cache *cache,
-					  const struct cached_file *key)
+static struct code_file *find_unchanged(const struct file_cache *cache,
+					const struct cached_file *key)
 {
 	const struct cached_file *cached = table_find(&cache->files, key);
 
 	return cached && cached->file->fd >= 0 &&
 			       cached->status_hash == hash_status(cached->file->fd)
-		       ? mapped_file_hold(cached->file)
+		       ? code_file_hold(cached->file)
 		       : NULL;
 }
 
-struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen)
+struct code_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen)
 {
 	struct cached_file key = { .device = seen->device, .inode = seen->inode };
 	/* On a block device an inode is one file, for as long as we hold it open. */
 	bool is_unique = major(seen->device);
-	struct mapped_file *file = is_unique ? find_unchanged(cache, &key) : NULL;
+	struct code_file *file = is_unique ? find_unchanged(cache, &key) : NULL;
 
 	if (file)
 		return file;
@@ -209,10 +209,10 @@ struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_
 		return file;
 	struct cached_file *cached = table_put(&cache->files, &key, NULL);
 
-	mapped_file_release(cached->file);
+	code_file_release(cached->file);
 	cached->status_hash = key.status_hash;
 	cached->file = sighted_file(seen, fd_take(&fd), fd_take(&root_fd));
-	return mapped_file_hold(cached->file);
+	return code_file_hold(cached->file);
 }
 
 static bool release_if_unused(void *record, void *context __attribute__((unused)))
@@ -221,7 +221,7 @@ static bool release_if_unused(void *record, void *context __attribute__((unused)
 
 	if (cached->file->references > 1)
 		return false;
-	mapped_file_release(cached->file);
+	code_file_release(cached->file);
 	return true;
 }
 

@@ -6,23 +6,21 @@
 
 #include "process/file_search.h"
 #include "util/scope.h"
+#include "vocabulary.h"
 
-enum code_kind {
-	CODE_FILE,
-	CODE_KERNEL,
-	CODE_JIT,
-	CODE_VDSO,
-};
-
-/* A live tracker never changes one that it has given out, so threads may share it. */
-struct mapped_file {
-	enum code_kind kind;
+/*
+ * Something that holds code. A live tracker never changes one that it has given out, so threads may
+ * share it. For a single call to the symbolizer, one on the stack will do.
+ */
+struct code_file {
+	enum image_kind kind;
 	uint64_t id;	      /* equal for equal contents */
 	uint64_t fingerprint; /* when it was opened */
-	char *path;
-	char *build_id; /* in hex, that a recording demands of it; or NULL */
-	int fd;		/* or -1; for JIT code, the perf map */
-	int root_fd;	/* of the process that mapped it, or -1 if that is ours */
+	const char *path;     /* as the process sees it */
+	/* Hex, or NULL. If `fd` has another id or is -1, a file with this one is sought. */
+	const char *build_id;
+	int fd;	     /* or -1; for JIT code, the perf map */
+	int root_fd; /* of the process that mapped it, for its debug files; -1 for ours */
 	/* Why there is no `fd`: -EMFILE, -EACCES, -ESTALE if it was overwritten, -ENOENT, or 0. */
 	int error;
 	bool is_closed;		       /* to spare descriptors */
@@ -31,20 +29,20 @@ struct mapped_file {
 };
 
 /* With no descriptor yet. The caller holds the one reference. */
-struct mapped_file *mapped_file_create(enum code_kind kind, const char *path);
+struct code_file *code_file_create(enum image_kind kind, const char *path);
 /* Hands it its descriptor, which may be negative. */
-void mapped_file_adopt(struct mapped_file *file, int fd);
-struct mapped_file *mapped_file_hold(struct mapped_file *file);
-void mapped_file_release(struct mapped_file *file);
+void code_file_adopt(struct code_file *file, int fd);
+struct code_file *code_file_hold(struct code_file *file);
+void code_file_release(struct code_file *file);
 /* A reference for reading it now: its `fd` leads to the code that was mapped, or is -1. */
-struct mapped_file *mapped_file_open(struct mapped_file *file);
+struct code_file *code_file_open(struct code_file *file);
 
-static inline void mapped_file_drop(struct mapped_file **file)
+static inline void code_file_drop(struct code_file **file)
 {
-	mapped_file_release(*file);
+	code_file_release(*file);
 }
 
-#define scoped_mapped_file scoped(mapped_file_drop) struct mapped_file
+#define scoped_code_file scoped(code_file_drop) struct code_file
 
 /*
  * A hash of a file's ends, which hold its headers, build id and section table. It tells builds
@@ -59,7 +57,7 @@ struct file_cache {
 void file_cache_init(struct file_cache *cache);
 void file_cache_deinit(struct file_cache *cache);
 /* The very file that a process mapped, with a reference for the caller. */
-struct mapped_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen);
+struct code_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen);
 /* Closes the files that nothing refers to. */
 void file_cache_prune(struct file_cache *cache);
 

@@ -24,10 +24,10 @@ struct tracker *tracker_create(bool live)
 	tracker->pids = TABLE(struct pid_entry, latest);
 	tracker->cgroups = TABLE(struct known_cgroup, path);
 	file_cache_init(&tracker->files);
-	tracker->kernel = mapped_file_create(CODE_KERNEL, "[kernel]");
-	tracker->vdso = mapped_file_create(CODE_VDSO, "[vdso]");
+	tracker->kernel = code_file_create(IMAGE_KERNEL, "[kernel]");
+	tracker->vdso = code_file_create(IMAGE_VDSO, "[vdso]");
 	if (live)
-		mapped_file_adopt(tracker->vdso, open_vdso());
+		code_file_adopt(tracker->vdso, open_vdso());
 	return tracker;
 }
 
@@ -54,7 +54,7 @@ static void destroy_processes(struct process **link)
 
 		*link = process->earlier;
 		address_space_deinit(&process->space);
-		mapped_file_release(process->jit);
+		code_file_release(process->jit);
 		free(process->cgroup);
 		free(process);
 	}
@@ -76,8 +76,8 @@ void tracker_destroy(struct tracker *tracker)
 	table_clear(&tracker->pids);
 	forget_cgroups(tracker);
 	file_cache_deinit(&tracker->files);
-	mapped_file_release(tracker->kernel);
-	mapped_file_release(tracker->vdso);
+	code_file_release(tracker->kernel);
+	code_file_release(tracker->vdso);
 	free(tracker);
 }
 
@@ -230,7 +230,7 @@ void tracker_add_area(struct tracker *tracker, struct process *process, const st
 	}
 	address_space_map(&process->space, &opened);
 	if (opened.file != area->file)
-		mapped_file_release(opened.file);
+		code_file_release(opened.file);
 }
 
 void tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area)

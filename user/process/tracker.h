@@ -20,7 +20,7 @@ struct process {
 	/* The tracker's own. */
 	struct address_space space;
 	struct process *earlier; /* with this pid */
-	struct mapped_file *jit;
+	struct code_file *jit;
 	uint32_t parent_pid;
 	uint32_t instance; /* BPF's; 0 before its first sample */
 	uint32_t areas_read;
@@ -78,7 +78,7 @@ const char *tracker_cgroup(struct tracker *tracker, struct process *process, uin
 
 /* Code, as a file and an offset; for kernel and JIT code the offset is the address. */
 struct code_place {
-	struct mapped_file *file; /* NULL if nothing is known to be mapped there */
+	struct code_file *file; /* NULL if nothing is known to be mapped there */
 	uint64_t offset;
 };
 

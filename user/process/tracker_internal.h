@@ -23,7 +23,7 @@ struct tracker {
 	uint64_t last_id;
 	struct table pids, cgroups;
 	struct file_cache files;
-	struct mapped_file *kernel, *vdso;
+	struct code_file *kernel, *vdso;
 	process_visitor *forgot;
 	void *forgot_context;
 };

@@ -187,14 +187,14 @@ const char *tracker_cgroup(struct tracker *tracker, struct process *process, uin
 
 static void set_perf_map(struct process *process, int fd)
 {
-	mapped_file_release(process->jit);
-	process->jit = mapped_file_create(CODE_JIT, "[jit]");
+	code_file_release(process->jit);
+	process->jit = code_file_create(IMAGE_JIT, "[jit]");
 	process->jit->id += process->id;
 	process->jit->sighting.pid = process->pid;
-	mapped_file_adopt(process->jit, fd);
+	code_file_adopt(process->jit, fd);
 }
 
-static struct mapped_file *jit_code_of(struct tracker *tracker, struct process *process)
+static struct code_file *jit_code_of(struct tracker *tracker, struct process *process)
 {
 	if (!process->jit)
 		set_perf_map(process, -1);
@@ -221,7 +221,7 @@ struct code_place tracker_code(struct tracker *tracker, struct process *process,
 	/* A 32-bit process has another vDSO than ours. */
 	if (strcmp(area->name, "[vdso]") == 0)
 		return (struct code_place){ ip >> 32 ? tracker->vdso : NULL, ip - area->start };
-	if (area->file && area->file->kind != CODE_JIT)
+	if (area->file && area->file->kind != IMAGE_JIT)
 		return (struct code_place){ area->file, ip - area->start + area->file_offset };
 	return (struct code_place){ jit_code_of(tracker, process), ip };
 }

@@ -58,13 +58,6 @@ struct profile_process {
 	uint64_t measured_unix_ns;	     /* set by a merge; 0 stands for the profile's end */
 };
 
-enum image_kind {
-	IMAGE_FILE,
-	IMAGE_KERNEL, /* vmlinux, modules and BPF programs */
-	IMAGE_JIT,    /* anonymous executable memory */
-	IMAGE_VDSO,
-};
-
 /* Something that holds code. */
 struct profile_image {
 	name_id path;	  /* the `dso` key is its last component; "[kernel]", "[jit]", "[vdso]" */

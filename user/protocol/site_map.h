@@ -14,9 +14,10 @@ enum {
 };
 
 struct site_key {
-	uint64_t offset;
-	uint64_t data_low, data_high; /* as in site_query; both 0 for any data */
-	uint64_t kind;		      /* enum site_kind */
+	uint64_t offset; /* as in profile_site */
+	/* Where all its samples fell in the data of this image, from its first byte; else 0. */
+	uint64_t data_low, data_high;
+	uint64_t kind; /* enum site_kind */
 };
 
 struct site_map_entry {

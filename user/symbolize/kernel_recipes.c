@@ -39,7 +39,7 @@ static void pass_on_warning(void *context, const char *text)
 	log_debug("%s", text);
 }
 
-void kernel_recipes_add(struct kernel_recipes *kernel, const struct site_query *query,
+void kernel_recipes_add(struct kernel_recipes *kernel, const struct site_key *query,
 			recipe_list *recipes)
 {
 	if (!kernel->binary || now_ns() - kernel->opened_ns > SYMBOLS_LIFE_NS) {

@@ -13,6 +13,6 @@ struct kernel_recipes {
 };
 
 /* As symbolizer_recipes. Set `options` and `places` first. */
-void kernel_recipes_add(struct kernel_recipes *kernel, const struct site_query *query,
+void kernel_recipes_add(struct kernel_recipes *kernel, const struct site_key *query,
 			recipe_list *recipes);
 void kernel_recipes_close(struct kernel_recipes *kernel);

@@ -82,7 +82,7 @@ static void retype_image(struct retyper *retyper, struct profile *profile, const
 					.fd = -1,
 					.root_fd = -1,
 					.build_id = profile_text(profile, image->build_id) };
-	scoped_free struct site_query *queries = mem_alloc(ids->count, sizeof(*queries));
+	scoped_free struct site_key *queries = mem_alloc(ids->count, sizeof(*queries));
 	scoped_free struct profile_site *fresh = mem_alloc(ids->count, sizeof(*fresh));
 	bool has_code = false;
 

@@ -155,8 +155,7 @@ void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *f
 	    table_find(&symbolizer->broken_files, &file->id))
 		return;
 	if (file->kind == IMAGE_KERNEL) {
-		kernel_recipes_add(&symbolizer->kernel_recipes,
-				   &(struct site_query){ .offset = offset, .kind = kind }, recipes);
+		kernel_recipes_add(&symbolizer->kernel_recipes, &key, recipes);
 		return;
 	}
 	call.keys = &key;
@@ -263,14 +262,6 @@ static struct cache_entry *current_entry(struct symbolizer *symbolizer,
 	return cache_entry_create();
 }
 
-static struct site_key key_of(const struct site_query *query)
-{
-	return (struct site_key){ .offset = query->offset,
-				  .kind = query->kind,
-				  .data_low = query->has_data_range ? query->data_low : 0,
-				  .data_high = query->has_data_range ? query->data_high : 0 };
-}
-
 /* In the order of the code, in which a return address stands for the byte before it. */
 static int compare_keys(const void *left, const void *right)
 {
@@ -340,18 +331,15 @@ static enum effort effort_for(const struct symbolizer *symbolizer, const struct 
 
 /* Asks for the queries that the cache entry lacks. */
 static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct worker_call *call,
-				      const struct site_query *queries, size_t count)
+				      const struct site_key *queries, size_t count)
 {
 	struct cache_entry *cached = call->cached;
 	key_list missing = { 0 };
 	int error = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		struct site_key key = key_of(&queries[i]);
-
-		if (!site_map_find(&cached->map, &key))
-			vec_push(&missing, key);
-	}
+	for (size_t i = 0; i < count; i++)
+		if (!site_map_find(&cached->map, &queries[i]))
+			vec_push(&missing, queries[i]);
 	vec_sort(&missing, compare_keys);
 	if (missing.count)
 		log_debug("%s: describing %zu of %zu locations", call->file->path, missing.count,
@@ -370,7 +358,7 @@ static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct work
 
 /* False if it had to give up for a reason that is not the file's. */
 static bool ask_until_known(struct symbolizer *symbolizer, struct worker_call *call,
-			    const struct site_query *queries, size_t count)
+			    const struct site_key *queries, size_t count)
 {
 	struct cache_entry *cached = call->cached;
 
@@ -424,12 +412,11 @@ static uint32_t add_image(const struct code_file *file, const struct site_map *m
 	return table_intern(&profile->images, &image);
 }
 
-static struct profile_site site_of(const struct worker_call *call, const struct site_query *query,
+static struct profile_site site_of(const struct worker_call *call, const struct site_key *query,
 				   enum type_miss if_unknown, struct profile *profile)
 {
 	const struct cache_entry *cached = call->cached;
-	struct site_key key = key_of(query);
-	const struct site_map_entry *entry = site_map_find(&cached->map, &key);
+	const struct site_map_entry *entry = site_map_find(&cached->map, query);
 
 	if (entry)
 		return site_map_export(&cached->map, entry, profile);
@@ -447,7 +434,7 @@ static bool is_passing(void *record, void *context)
 }
 
 void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *file,
-			const struct site_query *queries, size_t count, struct profile *profile,
+			const struct site_key *queries, size_t count, struct profile *profile,
 			struct profile_site *sites)
 {
 	struct worker_call call = call_for(symbolizer, JOB_RESOLVE, file);
@@ -490,15 +477,14 @@ static int take_text(void *context, const void *bytes, size_t size)
 }
 
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
-			 const struct site_query *query)
+			 const struct site_key *query)
 {
 	struct worker_call call = call_for(symbolizer, JOB_EXPLAIN, file);
-	struct site_key key = key_of(query);
 	char *text = NULL;
 
 	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file))
 		return NULL;
-	call.keys = &key;
+	call.keys = query;
 	call.key_count = 1;
 	call.cached = cache_entry_create();
 	call.take_result = take_text;

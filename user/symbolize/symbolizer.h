@@ -6,7 +6,8 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "process/files.h"
+#include "protocol/site_map.h"
 #include "recipe.h"
 
 struct symbolizer;
@@ -21,25 +22,6 @@ struct symbolizer_options {
 	/* As finder.ask_symbols. Where it is NULL or cannot answer, /proc/kallsyms is read. */
 	char *(*ask_symbols)(void *context, const char *questions);
 	void *context;
-};
-
-/* Code to look at. The caller keeps the descriptors, which are -1 where there is none. */
-struct code_file {
-	enum image_kind kind;
-	uint64_t id;	  /* equal for equal contents, and never reused */
-	const char *path; /* as the process sees it */
-	int fd;		  /* the ELF file, or with IMAGE_JIT the perf map file */
-	int root_fd;	  /* the process's root directory, for its debug files */
-	/* Hex, or NULL. If `fd` has another id or is -1, a file with this one is sought. */
-	const char *build_id;
-};
-
-struct site_query {
-	uint64_t offset; /* as in profile_site */
-	enum site_kind kind;
-	/* Set when all its samples fell in the data of this image: offsets from its first byte. */
-	bool has_data_range;
-	uint64_t data_low, data_high;
 };
 
 /* The arguments of recipe_from_window(). */
@@ -78,11 +60,11 @@ uint64_t symbolizer_client_of(const struct code_file *file);
  * is not known gets OP_NONE and TYPE_MISS_BRANCH_TARGET; one whose code is not at hand, OP_UNKNOWN.
  */
 void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *file,
-			const struct site_query *queries, size_t count, struct profile *profile,
+			const struct site_key *queries, size_t count, struct profile *profile,
 			struct profile_site *sites);
 /* How that location gets its type, as untrusted text that the caller frees; NULL with no code. */
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
-			 const struct site_query *query);
+			 const struct site_key *query);
 
 /* What the workers have used so far. Any thread may call it. */
 void symbolizer_usage(struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes);

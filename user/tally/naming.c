@@ -40,7 +40,7 @@ static struct profile_site without_operand(const struct profile_site *site)
 }
 
 /* A file that went with its short-lived process is too usual to mention. */
-static void warn_if_unread(const struct mapped_file *file)
+static void warn_if_unread(const struct code_file *file)
 {
 	const char *cause = NULL;
 
@@ -59,25 +59,21 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 			       struct raw_site *const *raw, size_t count)
 {
 	const struct raw_file *file = table_at(&tally->files, raw[0]->file);
-	scoped_free struct site_query *queries = mem_alloc(count, sizeof(*queries));
+	scoped_free struct site_key *keys = mem_alloc(count, sizeof(*keys));
 	scoped_free struct profile_site *sites = mem_alloc(count, sizeof(*sites));
 
 	for (size_t i = 0; i < count; i++) {
-		queries[i] = (struct site_query){ .offset = raw[i]->offset,
-						  .kind = raw[i]->kind,
-						  .has_data_range = raw[i]->has_data_range,
-						  .data_low = raw[i]->data_low,
-						  .data_high = raw[i]->data_high };
+		keys[i] = (struct site_key){ raw[i]->offset, raw[i]->data_low, raw[i]->data_high,
+					     raw[i]->kind };
 		sites[i] = (struct profile_site){ .kind = raw[i]->kind,
 						  .type_miss = TYPE_MISS_NO_CODE };
 	}
 	if (file) {
-		scoped_mapped_file *opened = mapped_file_open(file->file);
-		struct code_file code = code_file_of(opened);
+		scoped_code_file *opened = code_file_open(file->file);
 
 		warn_if_unread(opened);
-		symbolizer_resolve(symbolizer, &code, queries, count, tally->profile, sites);
-		tally_judge_callers(symbolizer, &code, raw, count);
+		symbolizer_resolve(symbolizer, opened, keys, count, tally->profile, sites);
+		tally_judge_callers(symbolizer, opened, raw, count);
 	}
 	for (size_t i = 0; i < count; i++) {
 		raw[i]->guess_is_wrong |= raw[i]->guesses_caller && !file;
@@ -94,10 +90,9 @@ static void name_sites(struct tally *tally, struct symbolizer *symbolizer)
 	table_each(struct raw_site, site, &tally->sites)
 		vec_push(&sites, site);
 	table_each(struct raw_file, raw, &tally->files) {
-		scoped_mapped_file *opened = mapped_file_open(raw->file);
-		struct code_file code = code_file_of(opened);
+		scoped_code_file *opened = code_file_open(raw->file);
 
-		raw->client = symbolizer_client_of(&code);
+		raw->client = symbolizer_client_of(opened);
 	}
 	if (sites.count)
 		qsort_r(sites.items, sites.count, sizeof(struct raw_site *),

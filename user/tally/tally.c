@@ -42,7 +42,7 @@ void tally_destroy(struct tally *tally)
 	table_each(struct raw_process, process, &tally->processes)
 		vec_free(&process->measured);
 	table_each(struct raw_file, file, &tally->files)
-		mapped_file_release(file->file);
+		code_file_release(file->file);
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		table_clear(tables[i]);
 	survey_clear(&tally->last_survey);
@@ -59,26 +59,6 @@ struct profile *tally_profile(struct tally *tally)
 struct profile_run *tally_run(struct tally *tally)
 {
 	return &tally->profile->runs.items[0];
-}
-
-struct code_file code_file_of(const struct mapped_file *file)
-{
-	static const enum image_kind kinds[] = { [CODE_FILE] = IMAGE_FILE,
-						 [CODE_KERNEL] = IMAGE_KERNEL,
-						 [CODE_JIT] = IMAGE_JIT,
-						 [CODE_VDSO] = IMAGE_VDSO };
-	struct code_file code = { .kind = kinds[file->kind],
-				  .id = file->id,
-				  .path = file->path,
-				  .fd = file->fd,
-				  .root_fd = file->root_fd,
-				  .build_id = file->build_id };
-	struct stat status;
-
-	/* A perf map grows while its process runs. */
-	if (file->kind == CODE_JIT && file->fd >= 0 && !fstat(file->fd, &status))
-		code.id += (uint64_t)status.st_size << 32;
-	return code;
 }
 
 static name_id optional_name(struct profile *profile, const char *text)
@@ -119,7 +99,7 @@ struct raw_process *tally_process(struct tally *tally, struct process *process, 
 	return raw;
 }
 
-static uint32_t intern_file(struct tally *tally, struct mapped_file *file)
+static uint32_t intern_file(struct tally *tally, struct code_file *file)
 {
 	if (!file)
 		return 0;
@@ -127,8 +107,8 @@ static uint32_t intern_file(struct tally *tally, struct mapped_file *file)
 
 	/* A later sighting may have a descriptor, or a process through which to get one. */
 	if (!raw->file || (raw->file->fd < 0 && raw->file != file)) {
-		mapped_file_release(raw->file);
-		raw->file = mapped_file_hold(file);
+		code_file_release(raw->file);
+		raw->file = code_file_hold(file);
 	}
 	return table_id(&tally->files, raw);
 }

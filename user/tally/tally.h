@@ -53,5 +53,3 @@ struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer);
 struct profile_row tally_row(const struct tally *tally, uint32_t id);
 
 struct count_value count_of_sample(const struct sample *sample);
-/* For the symbolizer. It borrows from `file`. */
-struct code_file code_file_of(const struct mapped_file *file);

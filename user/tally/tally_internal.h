@@ -16,7 +16,7 @@ struct raw_process {
 struct raw_file {
 	uint64_t id;
 
-	struct mapped_file *file;
+	struct code_file *file;
 	uint64_t client; /* set by naming */
 };
 
@@ -31,7 +31,7 @@ struct raw_site {
 
 	uint32_t named; /* its id in the profile */
 	bool guess_is_wrong;
-	uint64_t data_low, data_high; /* as in site_query */
+	uint64_t data_low, data_high; /* as in site_key */
 };
 
 struct raw_stack {
