@@ -17,7 +17,8 @@ lint: $(call lint_stamps,format,$(filter %.c %.h %.cc %.cpp,$(LINTED))) \
 	$(call lint_stamps,tidy,$(filter %.c,$(LINTED))) \
 	$(call lint_stamps,shellcheck,$(LINTED_SCRIPTS)) \
 	$(if $(filter %.py,$(LINTED)),lint-python) \
-	$(call lint_stamps,mandoc,$(filter %.1,$(LINTED)))
+	$(call lint_stamps,mandoc,$(filter %.1,$(LINTED))) \
+	$(if $(FILES),,lint-layers)
 
 $(LINT)/%.format: % .clang-format
 	$(Q)clang-format --dry-run --Werror $<
@@ -47,3 +48,7 @@ lint-python:
 	$(Q)$(PYTHON) -m flake8 $(filter %.py,$(LINTED))
 	$(Q)$(if $(filter tools/%.py,$(LINTED)),$(PYTHON) -m mypy --strict --no-error-summary \
 		--cache-dir $(LINT)/mypy $(filter tools/%.py,$(LINTED)))
+
+.PHONY: lint-layers
+lint-layers: $(OBJECTS)
+	$(Q)$(PYTHON) -m tools.layers $(BUILD)
