@@ -7,6 +7,8 @@ import time
 import traceback
 from pathlib import Path
 
+from tools.bench.support.targets import print_verdicts
+
 TOPICS = sorted(file.stem for file in Path(__file__).parent.glob("[a-z]*.py"))
 
 
@@ -20,6 +22,8 @@ def run(topic: str) -> bool:
     except Exception:  # the other benchmarks still run
         traceback.print_exc()
         return False
+    finally:
+        print_verdicts()
     print(f"\n{topic} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     return True
 

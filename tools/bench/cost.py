@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tools.bench.support import perf, programs
 from tools.bench.support.meter import PGBPF, ROUNDS, Usage, measure
-from tools.bench.support.tables import print_table, spread, verdict
+from tools.bench.support.tables import print_table, spread
+from tools.bench.support.targets import judge
 
 SECONDS, HZ = 10, 4000
 WARMING_RUNS = 3
@@ -78,10 +79,7 @@ def main() -> None:
     cached_mean = statistics.geometric_mean(map(statistics.median, cached.values()))
     memory = max(statistics.median(one.cold.peak_mib / one.perf_mib for one in rounds)
                  for rounds in results.values())
-    print_table("Against the targets", ["Measure", "Result", "Target"], [
-        ["Times less CPU, geometric mean", f"{cold_mean:.1f}", verdict("10", cold_mean >= 10)],
-        ["Times less CPU, worst program", f"{min(cold_medians):.1f}",
-         verdict("5", min(cold_medians) >= 5)],
-        ["Times less CPU when cached, geometric mean", f"{cached_mean:.1f}",
-         verdict("30", cached_mean >= 30)],
-        ["Peak memory over perf's, worst program", f"{memory:.2f}", verdict("1", memory <= 1)]])
+    judge("Times less CPU, geometric mean", f"{cold_mean:.1f}", "10", cold_mean >= 10)
+    judge("Times less CPU, worst program", f"{min(cold_medians):.1f}", "5", min(cold_medians) >= 5)
+    judge("Times less CPU, cached, geometric mean", f"{cached_mean:.1f}", "30", cached_mean >= 30)
+    judge("Peak memory over perf's, worst program", f"{memory:.2f}", "1", memory <= 1)

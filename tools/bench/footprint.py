@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tools.bench.support import bpf, meter, perf, programs
 from tools.bench.support.meter import MIB, PGBPF, ROUNDS, measure
-from tools.bench.support.tables import print_table, spread, verdict
+from tools.bench.support.tables import print_table, spread
+from tools.bench.support.targets import judge
 
 MINUTE = 60
 
@@ -24,9 +25,10 @@ def stored_row(title: str, target: int, scratch: Path) -> list[str]:
         measure(PGBPF, "--source", "timer", "-F", 4000, "-d", MINUTE, "-q", "-o", snapshot)
         recording.result()
     theirs, ours = data.stat().st_size, snapshot.stat().st_size
+    judge(f"{title}: times less stored", f"{theirs / ours:.0f}", str(target),
+          theirs >= target * ours)
     return [title, "A minute at 4 kHz",
-            f"{ours / 1e3:,.0f} KB; perf {theirs / 1e6:.1f} MB: {theirs / ours:.0f} times less",
-            verdict(f"{target} times", theirs >= target * ours)]
+            f"{ours / 1e3:,.0f} KB; perf {theirs / 1e6:.1f} MB: {theirs / ours:.0f} times less"]
 
 
 def watch_minute(pid: int) -> tuple[float, list[float]]:
@@ -49,13 +51,15 @@ def agent_rows(title: str, pid: int, folder: Path) -> Iterator[list[str]]:
     percents, memories = zip(*(watch_minute(pid) for _ in range(ROUNDS)))
     memory = [look for minute in memories for look in minute]
     sizes = [path.stat().st_size / 1e3 for path in sorted(folder.glob("*.pgbpf"))[1:]]
+    percent = statistics.mean(percents)
+    judge(f"{title}: agent's CPU, % of a core", f"{percent:.2f}", "0.2", percent < 0.2)
+    judge(f"{title}: agent's peak, MiB", f"{max(memory):.0f}", "48", max(memory) < 48)
+    judge(f"{title}: largest snapshot, KB", f"{max(sizes):.0f}", "300", max(sizes) < 300)
     yield [title, "Agent's CPU by minute, % of a core",
-           ", ".join(f"{percent:.2f}" for percent in percents),
-           verdict("0.2", statistics.mean(percents) < 0.2)]
+           ", ".join(f"{percent:.2f}" for percent in percents)]
     yield [title, "Agent's memory, MiB",
-           f"mean {statistics.mean(memory):.0f}, peak {max(memory):.0f}",
-           verdict("48", max(memory) < 48)]
-    yield [title, "Agent's snapshot, KB", spread(sizes, 0), verdict("300", max(sizes) < 300)]
+           f"mean {statistics.mean(memory):.0f}, peak {max(memory):.0f}"]
+    yield [title, "Agent's snapshot, KB", spread(sizes, 0)]
 
 
 def rows(title: str, names: Sequence[str], target: int) -> Iterator[list[str]]:
@@ -71,6 +75,6 @@ def rows(title: str, names: Sequence[str], target: int) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    print_table("Two busy cores", ["Load", "Measure", "Result", "Target"],
+    print_table("Two busy cores", ["Load", "Measure", "Result"],
                 [*rows("Redis and its client", ["redis"], 50),
                  *rows("All four programs", programs.NAMES, 25)])

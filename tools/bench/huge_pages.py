@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from tools.bench.support import programs, tables
+from tools.bench.support.targets import judge
 
 ROOT = Path(__file__).resolve().parents[2]
 PGBPF = Path(os.environ.get("PGBPF_BUILD", ROOT / "build")) / "pgbpf"
@@ -193,24 +194,20 @@ def workloads(scratch: Path) -> list[tuple[str, Starter, bool]]:
     ]
 
 
-def print_targets(results: list[Result]) -> None:
+def judge_all(results: list[Result]) -> None:
     medians = [statistics.median(result.measured) for result in results]
     hits = sum(result.hit() for result in results)
-    rows = [
-        (f"{hits} of {len(results)} in the predicted range", "at least 4", hits >= 4),
-        (f"{sum(result.narrow() for result in results)} of {len(results)} ranges no wider than "
-         "their midpoint or 6 points", "all", all(result.narrow() for result in results)),
-        (f"least gain {min(medians):.1f}%", "under 3%", min(medians) < 3),
-        (f"greatest gain {max(medians):.1f}%", "near 20% or more", max(medians) >= 18),
-    ]
+    narrow = sum(result.narrow() for result in results)
+    judge("Gains in the predicted range", f"{hits} of {len(results)}", "4", hits >= 4)
+    judge("Ranges no wider than their midpoint or 6 points", f"{narrow} of {len(results)}", "all",
+          narrow == len(results))
+    judge("Least gain", f"{min(medians):.1f}%", "under 3%", min(medians) < 3)
+    judge("Greatest gain", f"{max(medians):.1f}%", "near 20% or more", max(medians) >= 18)
     for result in results:
         if result.everything:
             share = statistics.median(result.measured) / statistics.median(result.everything)
-            rows.append((f"{result.name}: the advised {result.advised} give {share:.0%} of the "
-                         f"{tables.spread(result.everything, 1)}% of promoting everything",
-                         "at least 90%", share >= 0.9))
-    tables.print_table("Huge pages: targets", ["Measured", "Target"],
-                       [(text, tables.verdict(target, met)) for text, target, met in rows])
+            judge(f"{result.name}: the advice's share of the whole gain", f"{share:.0%}", "90%",
+                  share >= 0.9)
 
 
 def main() -> None:
@@ -220,8 +217,9 @@ def main() -> None:
                    for name, start, skewed in workloads(Path(scratch))]
     tables.print_table(
         "Huge pages: predicted and measured gain, in % of CPU time",
-        ["Workload", "Advised", "Predicted", "Measured", "In range"],
+        ["Workload", "Advised", "Predicted", "Measured", "With all its memory promoted"],
         [(result.name, result.advised, "-".join(map(str, result.predicted)),
-          tables.spread(result.measured, 1), "yes" if result.hit() else "**no**")
+          tables.spread(result.measured, 1),
+          tables.spread(result.everything, 1) if result.everything else "")
          for result in results])
-    print_targets(results)
+    judge_all(results)

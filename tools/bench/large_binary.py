@@ -12,7 +12,8 @@ from pathlib import Path
 
 from tools.bench.support import perf
 from tools.bench.support.meter import MIB, PGBPF, measure
-from tools.bench.support.tables import print_table, verdict
+from tools.bench.support.tables import print_table
+from tools.bench.support.targets import judge
 from tools.debian_archive import Archive, cached, run
 
 SAMPLES, PID, LOAD_ADDRESS = 20_000, 100, 0x10000000
@@ -71,9 +72,9 @@ def row(image: Path, functions: list[list[int]]) -> list[str]:
     if "struct " not in theirs.output or "struct " not in ours.output:
         raise RuntimeError("one of the reports names no struct")
     ratio = theirs.cpu_seconds / ours.cpu_seconds
+    judge(f"{len(functions)} functions: times less CPU", f"{ratio:.0f}", "10", ratio >= 10)
     return [str(len(functions)), f"{theirs.cpu_seconds:.1f}", f"{ours.cpu_seconds:.2f}",
-            f"{ratio:.0f} ({verdict('10', ratio >= 10)})", f"{theirs.peak_mib:.0f}",
-            f"{ours.peak_mib:.0f}"]
+            f"{ratio:.0f}", f"{theirs.peak_mib:.0f}", f"{ours.peak_mib:.0f}"]
 
 
 def main() -> None:

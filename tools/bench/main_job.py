@@ -4,7 +4,8 @@ from pathlib import Path
 
 from tools.bench.support import programs
 from tools.bench.support.meter import PGBPF, measure
-from tools.bench.support.tables import print_table, verdict
+from tools.bench.support.tables import print_table
+from tools.bench.support.targets import judge
 
 SECONDS = 30
 
@@ -19,9 +20,10 @@ def row(name: str) -> list[str]:
     total = sum(row["samples"] for row in accesses)
     sized = 100 * sum(row["samples"] for row in accesses if row["page_size"]) / total
     delay = usage.wall_seconds - SECONDS
-    return [name, f"{total:,}", f"{sized:.1f}% ({verdict('85%', sized >= 85)})",
-            f"{delay:.2f} s ({verdict('2 s', delay <= 2)})",
-            f"{usage.peak_mib:.0f} MiB ({verdict('100', usage.peak_mib < 100)})"]
+    judge(f"{name}: with a page size, %", f"{sized:.1f}", "85", sized >= 85)
+    judge(f"{name}: start and report, s", f"{delay:.2f}", "2", delay <= 2)
+    judge(f"{name}: peak memory, MiB", f"{usage.peak_mib:.0f}", "100", usage.peak_mib < 100)
+    return [name, f"{total:,}", f"{sized:.1f}%", f"{delay:.2f} s", f"{usage.peak_mib:.0f} MiB"]
 
 
 def main() -> None:

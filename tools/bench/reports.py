@@ -11,7 +11,8 @@ from pathlib import Path
 
 from tools.bench.support import programs
 from tools.bench.support.meter import PGBPF, ROUNDS, measure
-from tools.bench.support.tables import print_table, spread, verdict
+from tools.bench.support.tables import print_table, spread
+from tools.bench.support.targets import judge
 
 MINUTE_NS = 60 * 10**9
 MINUTES = 1440
@@ -81,10 +82,11 @@ def report_rows(day: Path) -> Iterator[list[str]]:
         runs = [measure(PGBPF, *arguments, *discard, day) for _ in range(ROUNDS)]
         seconds, peak_mib = [run.cpu_seconds for run in runs], max(run.peak_mib for run in runs)
         limit = 15 if arguments[1:] else 5
-        yield [f"`{' '.join(arguments)}`", spread(seconds, 1),
-               spread([run.wall_seconds for run in runs], 1), f"{peak_mib:.0f}",
-               verdict(f"{limit} s, 100 MiB", peak_mib < 100
-                       and statistics.median(run.wall_seconds for run in runs) < limit)]
+        command, waits = f"`{' '.join(arguments)}`", [run.wall_seconds for run in runs]
+        wait = statistics.median(waits)
+        judge(command, f"{wait:.1f} s, {peak_mib:.0f} MiB", f"{limit} s, 100 MiB",
+              wait < limit and peak_mib < 100)
+        yield [command, spread(seconds, 1), spread(waits, 1), f"{peak_mib:.0f}"]
 
 
 def week_rows(week: Path) -> Iterator[list[str]]:
@@ -100,7 +102,7 @@ def main() -> None:
         mix = record_minutes(folder, programs.NAMES, RECORDINGS)
         make_history(folder / "day", mix, MINUTES, lifetime=30)
         print_table(f"A day of snapshots ({MINUTES:,}) of all four programs",
-                    ["Command", "CPU seconds", "Seconds", "Peak MiB", "Target"],
+                    ["Command", "CPU seconds", "Seconds", "Peak MiB"],
                     report_rows(folder / "day"))
         shutil.rmtree(folder / "day")
         make_history(folder / "week", mix, WEEK_MINUTES, lifetime=1)

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from tools.bench.support import bpf, perf, programs
 from tools.bench.support.meter import PGBPF, ROUNDS, listing, measure
-from tools.bench.support.tables import print_table, spread, verdict
+from tools.bench.support.tables import print_table, spread
+from tools.bench.support.targets import is_under, judge, median_limits
 
 DEFAULT_HZ = 499
 FAULTS = 50_000
+SLOWDOWN_ROUNDS = 3 * ROUNDS  # confidence limits need six or more
 
 
 def microseconds_a_run(holder: int) -> list[float]:
@@ -39,7 +41,8 @@ def bpf_time_row(name: str) -> list[str]:
         with bpf.empty_program(bpf.CPU_CLOCK, period=1_000_000, cpu=cpu):
             empty = microseconds_a_run(os.getpid())
     ratio = statistics.median(ours) / statistics.median(empty)
-    return [name, spread(empty), spread(ours), f"{ratio:.1f} ({verdict('6', ratio <= 6)})"]
+    judge(f"{name}: time in BPF over the empty program's", f"{ratio:.1f}", "6", ratio <= 6)
+    return [name, spread(empty), spread(ours), f"{ratio:.1f}"]
 
 
 def fault_ns(sample_type: int) -> float:
@@ -55,7 +58,7 @@ def kernel_walks_row() -> list[str]:
     """The kernel's two walks precede the program, so they show only as slower page faults."""
     extra = [(fault_ns(bpf.SAMPLE_ADDRESS | bpf.SAMPLE_PAGE_SIZES) - fault_ns(bpf.SAMPLE_ADDRESS))
              / 1000 for _ in range(15)]
-    return ["The kernel's two page-size walks, in a warm cache", f"{spread(extra, 3)} us", ""]
+    return ["The kernel's two page-size walks, in a warm cache", f"{spread(extra, 3)} us"]
 
 
 def work_seconds(name: str, *profiler: object) -> float:
@@ -72,15 +75,17 @@ def work_seconds(name: str, *profiler: object) -> float:
 
 def slowdown_row(name: str, scratch: Path) -> list[str]:
     ours, theirs = [], []
-    for _ in range(ROUNDS):
+    for _ in range(SLOWDOWN_ROUNDS):
         under_pgbpf = work_seconds(name, PGBPF, "--source", "timer", "-d", "10m")
         alone = work_seconds(name)
         under_perf = work_seconds(name, perf.executable(), "record", "-a", "-e", "cpu-clock", "-F",
                                   DEFAULT_HZ, "--no-buildid", "-o", scratch / "perf.data")
         ours.append(100 * (under_pgbpf / alone - 1))
         theirs.append(100 * (under_perf / alone - 1))
-    return [name, spread(theirs, 1), spread(ours, 1),
-            verdict("no more than perf's, within the spread", min(ours) <= max(theirs))]
+    excess = [our - their for our, their in zip(ours, theirs)]
+    judge(f"{name}: slowdown less perf's, confidence limits in points",
+          "{:.1f} to {:.1f}".format(*median_limits(excess)), "0", is_under(excess, 0))
+    return [name, spread(theirs, 1), spread(ours, 1)]
 
 
 def first_sample_row(scratch: Path) -> list[str]:
@@ -91,8 +96,9 @@ def first_sample_row(scratch: Path) -> list[str]:
             measure(PGBPF, "-q", "-d", "0.2", "-p", load.pid, "--samples", samples)
             first = min(json.loads(line)["time_ns"] for line in samples.read_text().splitlines())
             delays.append((first - started) / 1e6)
-    return ["From the start to the first sample", f"{spread(delays, 0)} ms",
-            verdict("200 ms", statistics.median(delays) < 200)]
+    delay = statistics.median(delays)
+    judge("To the first sample, ms", f"{delay:.0f}", "200", delay < 200)
+    return ["From the start to the first sample", f"{spread(delays, 0)} ms"]
 
 
 def main() -> None:
@@ -101,8 +107,8 @@ def main() -> None:
                 map(bpf_time_row, programs.NAMES))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        print_table(f"Slowdown at {DEFAULT_HZ} Hz",
-                    ["Program", "perf record, %", "pgbpf, %", "Target"],
+        print_table(f"Slowdown at {DEFAULT_HZ} Hz, in {SLOWDOWN_ROUNDS} rounds",
+                    ["Program", "perf record, %", "pgbpf, %"],
                     (slowdown_row(program, scratch) for program in programs.NAMES))
-        print_table("Other costs", ["Measure", "Result", "Target"],
+        print_table("Other costs", ["Measure", "Result"],
                     [kernel_walks_row(), first_sample_row(scratch)])

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tools.bench import reports
 from tools.bench.support.meter import PGBPF, Usage, measure
-from tools.bench.support.tables import print_table, verdict
+from tools.bench.support.tables import print_table
+from tools.bench.support.targets import judge
 from tools.debian_archive import cached, run
 
 FUNCTIONS, ACCESSES_EACH = 5000, 100
@@ -40,16 +41,18 @@ def row(title: str, small: Usage, large: Usage) -> list[str]:
         return " / ".join(f"{figure:,.{digits}f}" for figure in figures)
 
     results = small.json, large.json
-    in_step = max(large.cpu_seconds / small.cpu_seconds, large.peak_mib / small.peak_mib) <= 10
+    growth = max(large.cpu_seconds / small.cpu_seconds, large.peak_mib / small.peak_mib)
+    judge(f"{title}: times the CPU or memory", f"{growth:.1f}", "10", growth <= 10)
     return [title, both((results[0]["samples"], results[1]["samples"])),
             both((results[0]["lost"], results[1]["lost"])),
             both((len(results[0]["rows"]), len(results[1]["rows"]))),
             both((small.cpu_seconds, large.cpu_seconds), 2),
-            both((small.peak_mib, large.peak_mib)), verdict("at most 10 times", in_step)]
+            both((small.peak_mib, large.peak_mib))]
 
 
 def snapshots_row(scratch: Path) -> list[str]:
-    reports.make_day(scratch / "day", reports.record_minutes(scratch, ["redis"], 1))
+    minutes = reports.record_minutes(scratch, ["redis"], 1)
+    reports.make_history(scratch / "day", minutes, reports.MINUTES, lifetime=30)
     day = sorted((scratch / "day").iterdir())
     return row("144 / 1,440 snapshots", measure(PGBPF, "report", "--format", "json", *day[:144]),
                measure(PGBPF, "report", "--format", "json", *day))
@@ -72,5 +75,5 @@ def main() -> None:
         rows = [row(title, profile(program, *small), profile(program, *large))
                 for title, (small, large) in cases.items()]
         print_table("Ten times the work",
-                    ["Work", "Samples", "Lost", "Rows", "CPU s", "Peak MiB", "Target"],
+                    ["Work", "Samples", "Lost", "Rows", "CPU s", "Peak MiB"],
                     [*rows, snapshots_row(Path(scratch))])

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from tools.bench.support import meter, programs
 from tools.bench.support.meter import MIB, PGBPF
-from tools.bench.support.tables import print_table, verdict
+from tools.bench.support.tables import print_table
+from tools.bench.support.targets import judge
 
 SECONDS = int(os.environ.get("PGBPF_SOAK_SECONDS", 600))
 KEPT = 20
@@ -42,8 +43,9 @@ def growth_row(title: str, series: list[float], allowed: float) -> list[str]:
     """The first fifth is the warm-up. Growth is from the second fifth to the last."""
     fifth = len(series) // 5
     medians = [statistics.median(series[at * fifth:(at + 1) * fifth]) for at in range(5)]
-    return [title, *(f"{median:.1f}" for median in medians),
-            verdict(f"grows under {allowed:.0%}", medians[4] <= medians[1] * (1 + allowed))]
+    growth = medians[4] / medians[1] - 1
+    judge(f"{title}: growth", f"{growth:.1%}", f"{allowed:.0%}", growth <= allowed)
+    return [title, *(f"{median:.1f}" for median in medians)]
 
 
 def main() -> None:
@@ -64,7 +66,7 @@ def main() -> None:
                 metrics = scrape(port)
         files = len(list(folder.glob("*.pgbpf")))
     print_table(f"{SECONDS} s, {processes:,} processes: medians of each fifth",
-                ["Measure", "1st", "2nd", "3rd", "4th", "5th", "Target"],
+                ["Measure", "1st", "2nd", "3rd", "4th", "5th"],
                 [growth_row("Memory, MiB", memory, 0.1),
                  growth_row("Descriptors", descriptors, 0.1)])
     lost = sum(value for key, value in metrics.items() if key.startswith("pgbpf_lost_samples"))

@@ -11,7 +11,8 @@ from typing import Any
 
 from tools.bench.support import oracle, perf, programs
 from tools.bench.support.meter import PGBPF, measure
-from tools.bench.support.tables import print_table, verdict
+from tools.bench.support.tables import print_table
+from tools.bench.support.targets import judge
 
 SECONDS = 8
 HZ = 4000
@@ -25,8 +26,9 @@ def percent(part: int, whole: int) -> float:
     return 100 * part / max(whole, 1)
 
 
-def against(value: float, target: int) -> str:
-    return f"{value:.1f}% ({verdict(f'{target}%', value >= target)})"
+def against(measure: str, value: float, target: int) -> str:
+    judge(measure, f"{value:.1f}%", f"{target}%", value >= target)
+    return f"{value:.1f}%"
 
 
 @dataclass
@@ -91,7 +93,8 @@ def coverage_row(name: str) -> list[str]:
         ours = coverage_in(Path(scratch, "run.pgbpf"), dso)
         with programs.running(name, SECONDS * 1.2) as load:
             theirs = perf_of_all(Path(scratch, "perf.data"), load.pid, dso)
-    return [name, f"{ours.count():,}", against(ours.of_accesses, 90), against(ours.of_all, 55),
+    return [name, f"{ours.count():,}", against(f"{name}: accesses typed", ours.of_accesses, 90),
+            against(f"{name}: samples typed", ours.of_all, 55),
             f"{ours.structs_of_all:.1f}%", f"{theirs:.1f}%", ours.reasons()]
 
 
@@ -119,7 +122,8 @@ def precision_row(name: str) -> list[str]:
     list_wrong(name, found.wrong)
     return [name, f"{ours.count(having='field'):,}", f"{len(claims):,}", f"{found.checkable:,}",
             str(len({claim.location for claim in claims if claim.site in owners})),
-            str(len(found.wrong)), against(percent(found.right, found.checkable), 99),
+            str(len(found.wrong)),
+            against(f"{name}: right", percent(found.right, found.checkable), 99),
             f"{by_chance:.1f}%"]
 
 
@@ -130,8 +134,8 @@ def kernel_row() -> list[str]:
         with programs.spawned(program) as load:
             record(snapshot, load.pid)
         ours = coverage_in(snapshot, "[kernel]")
-    return [f"{ours.count():,}", against(ours.of_accesses, 60), f"{ours.of_all:.1f}%",
-            f"{ours.structs_of_all:.1f}%", ours.reasons()]
+    return [f"{ours.count():,}", against("kernel: accesses typed", ours.of_accesses, 60),
+            f"{ours.of_all:.1f}%", f"{ours.structs_of_all:.1f}%", ours.reasons()]
 
 
 def main() -> None:

@@ -17,7 +17,3 @@ def spread(values: Sequence[float], digits: int = 2) -> str:
         return middle
     joint = " to " if min(values) < 0 else "-"
     return f"{middle} ({min(values):.{digits}f}{joint}{max(values):.{digits}f})"
-
-
-def verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else '**missed**'}"
