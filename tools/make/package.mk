@@ -26,6 +26,7 @@ install: all
 	$(Q)install -D -m 644 -t "$(DESTDIR)$(DATADIR)/pgbpf/kubernetes" tools/deploy/kubernetes/*
 	$(Q)for page in $(wildcard *.md docs/*.md docs/*.png); do \
 		install -D -m 644 $$page "$(DESTDIR)$(DATADIR)/doc/pgbpf/$$page" || exit; done
+	$(Q)tools/package/notices "$(DESTDIR)$(DATADIR)/doc/pgbpf/notices"
 	@echo "installed $(DESTDIR)$(BINDIR)/pgbpf"
 
 uninstall:
