@@ -1,11 +1,13 @@
-"""The man page and bash completion agree with --help."""
+"""The man page and bash completion agree with --help, and the manual's links lead somewhere."""
 import re
 
 import pytest
 
 from deployment import output_of
 from harness import PGBPF, ROOT, pgbpf
-from tools.package.man_page import commands
+from tools.package.man_page import commands, section_lines
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def options_in_help(command):
@@ -26,9 +28,47 @@ def completions(*words, cwd=None):
                          cwd=cwd).split())
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", prose(page), re.M)}
+
+
+def resolves(page, link):
+    name, _, anchor = link.partition("#")
+    file = page.parent / name if name else page
+    return file.exists() and (not anchor or anchor in anchors(file))
+
+
+def test_every_link_and_anchor_resolves():
+    links = [(page, link) for page in PAGES
+             for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', prose(page))]
+    assert links
+    assert not [(page.name, link) for page, link in links if not resolves(page, link)]
+
+
+def test_the_readme_lists_every_page():
+    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])]
+
+
+def test_no_page_grades_a_figure_against_a_target():
+    grade = re.compile(r"\| *Targets? *\||[:|] met\b|\*\*missed\*\*")
+    assert not [page.name for page in PAGES if grade.search(prose(page))]
+
+
 def test_the_man_page_has_every_command_and_option():
     assert options_in_man_page() == {command: options_in_help(command) - {"--help", "--verbose"}
                                      for command in commands(PGBPF)}, "run `make man`"
+
+
+def test_the_man_page_keeps_each_option_whole():
+    sections = "\n".join(section_lines(PGBPF))
+    assert "give it twice for both" in sections
+    assert r"\fB\-\-line\-size\fP \fI64|128\fP" in sections
 
 
 def test_completion_offers_every_command_and_option():

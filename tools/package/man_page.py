@@ -8,7 +8,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-OPTION = re.compile(r" +(?:(-\w), )?(--[\w-]+)(?: ([A-Z\[]\S*))? +(.*)")
+OPTION = re.compile(r" +(?:(-\w), )?(--[\w-]+)(?: (\S+))? +(.*)")
+CONTINUATION = re.compile(r"\n {20,}")
 
 
 def help_of(*command: str) -> str:
@@ -33,13 +34,13 @@ def option_lines(option: re.Match[str]) -> list[str]:
 
 
 def paragraph_lines(paragraph: str) -> Iterator[str]:
-    lines = paragraph.splitlines()
+    lines = CONTINUATION.sub(" ", paragraph).splitlines()
     options = [option for line in lines[1:] if (option := OPTION.fullmatch(line))]
     if options:
         for option in options:
             if option[2] not in ("--help", "--verbose"):  # DESCRIPTION has them
                 yield from option_lines(option)
-    elif any(line.startswith(" ") for line in lines):
+    elif lines[0].endswith(":"):
         yield from (".PP", ".nf", *map(roff, lines), ".fi")
     else:
         yield from (".PP", *map(roff, lines))
@@ -48,7 +49,7 @@ def paragraph_lines(paragraph: str) -> Iterator[str]:
 def section_lines(program: str) -> Iterator[str]:
     for command in commands(program):
         usage, *paragraphs = help_of(program, command).strip().split("\n\n")
-        yield f'.SS "{roff(usage.removeprefix("Usage: "))}"'
+        yield f'.SS "{roff(usage.removeprefix("Usage: ").strip())}"'
         lines = [line for paragraph in paragraphs for line in paragraph_lines(paragraph)]
         yield from lines[1:]  # a heading starts its own paragraph
 
