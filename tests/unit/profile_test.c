@@ -1,6 +1,7 @@
 /* Seeded properties of saving, merging and querying, on profiles of random records. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <sqlite3.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -72,6 +73,8 @@ static void add_random(struct profile *profile, enum record_kind kind)
 		return;
 	} else if (kind == RECORD_STACK) {
 		record.stack.site = record.stack.site ?: 1;
+	} else if (kind == RECORD_OWN_TYPE) {
+		record.own_type.type = record.own_type.type ?: 1;
 	} else if (kind == RECORD_ROW) {
 		randomize(profile, RECORD_FACTS, &record.row.facts);
 		record.row.run = 1;
@@ -296,6 +299,125 @@ static void churn_does_not_push_out_a_busy_process(void **state)
 	busiest_clear(&busiest);
 }
 
+static size_t bytes_in_columns(enum record_kind kind)
+{
+	size_t bytes = 0;
+
+	for (const struct column *column = record_schemas[kind].columns; column->name; column++)
+		bytes += column->bytes;
+	return bytes;
+}
+
+/* Saving, merging and checking follow the columns, and would pass over a member that has none. */
+static void each_member_that_keys_read_has_a_column(void **state)
+{
+	union record of;
+
+	(void)state;
+	assert_int_equal(bytes_in_columns(RECORD_SITE), sizeof(of.site) - sizeof(of.site.unused));
+	assert_int_equal(bytes_in_columns(RECORD_FACTS),
+			 sizeof(of.facts) - sizeof(of.facts.unused));
+	assert_int_equal(bytes_in_columns(RECORD_ROW), sizeof(of.row) - sizeof(of.row.unused));
+	assert_int_equal(bytes_in_columns(RECORD_FRAME), sizeof(of.frame));
+	assert_int_equal(bytes_in_columns(RECORD_OWN_TYPE), sizeof(of.own_type));
+}
+
+static uint32_t add_type(struct profile *profile, const char *name)
+{
+	return profile_add_type(
+		profile, &(struct profile_type){ profile_name(profile, name), .bytes = 128 }, NULL);
+}
+
+/* A typed site and an untyped one. Each has a row with a type of its own, and a row with none. */
+static struct profile *profile_with_own_types(void)
+{
+	struct profile *profile = profile_create();
+	struct profile_own_type own = { 72, add_type(profile, "Node"),
+					profile_name(profile, "key") };
+	struct profile_site sites[] = {
+		{ .type = add_type(profile, "Object"),
+		  .field = profile_name(profile, "header"),
+		  .type_offset = 8 },
+		{ .type_miss = TYPE_MISS_JIT },
+	};
+
+	vec_push(&profile->runs, (struct profile_run){ 0 });
+	for (unsigned int i = 0; i < 4; i++) {
+		struct profile_row row = { .run = 1, .totals = { 1 << i, 1 << i, 0, 0 } };
+
+		row.site = table_intern(&profile->sites, &sites[i / 2]);
+		row.own_type = i % 2 ? table_intern(&profile->own_types, &own) : 0;
+		table_intern(&profile->rows, &row);
+	}
+	return profile;
+}
+
+static void a_rows_own_type_overrides_its_sites(void **state)
+{
+	(void)state;
+	struct key_list keys = KEYS(KEY_TYPE, KEY_FIELD, KEY_OFFSET, KEY_CACHELINE, KEY_TYPE_MISS);
+	scoped_profile *profile = profile_with_own_types(), *merged = profile_create();
+	scoped_profile *read = saved_and_read(profile, key_list_parts(&keys));
+	scoped_free char *table = table_of(profile, keys);
+
+	assert_string_equal(table, "type,field,offset,cacheline,type_miss,samples,weight,percent\n"
+				   "Node,key,72,1,,10,10,66.67\n"
+				   ",,,,jit,4,4,26.67\n"
+				   "Object,header,8,0,,1,1,6.67\n");
+	assert_same_table(profile, read, keys);
+	add_type(merged, "one that shifts every id");
+	profile_merge(merged, read, PART_ALL, NULL);
+	assert_same_table(profile, merged, keys);
+	assert_int_equal(samples_where(merged, KEY_TYPE, "=Node"), 10);
+}
+
+static void the_samples_view_has_a_rows_own_type(void **state)
+{
+	scoped_profile *profile = profile_with_own_types();
+	scoped_free char *image = NULL;
+	size_t bytes;
+	FILE *out = open_memstream(&image, &bytes);
+	sqlite3_stmt *rows;
+	sqlite3 *db;
+
+	(void)state;
+	assert_int_equal(snapshot_write(profile, out), 0);
+	fclose(out);
+	sqlite3_open(":memory:", &db);
+	sqlite3_deserialize(db, "main", (unsigned char *)image, (int64_t)bytes, (int64_t)bytes, 0);
+	sqlite3_prepare_v2(db,
+			   "SELECT printf('%s,%s,%s,%s', type, field, \"offset\", type_miss) "
+			   "FROM samples ORDER BY samples",
+			   -1, &rows, NULL);
+	const char *expected[] = { "Object,header,8,", "Node,key,72,", ",,,jit", "Node,key,72," };
+
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		assert_int_equal(sqlite3_step(rows), SQLITE_ROW);
+		assert_string_equal(sqlite3_column_text(rows, 0), expected[i]);
+	}
+	sqlite3_finalize(rows);
+	sqlite3_close(db);
+}
+
+static void an_imported_site_keeps_all_that_it_refers_to(void **state)
+{
+	(void)state;
+	seed = 2;
+	scoped_profile *from = random_profile(), *into = random_profile();
+
+	table_each(const struct profile_site, site, &from->sites) {
+		struct profile_site copy = profile_import_site(into, from, *site);
+		struct profile_row old = { .site = table_id(&from->sites, site) };
+		struct profile_row new = { .site = table_intern(&into->sites, &copy) };
+
+		assert_true(record_is_valid(into, RECORD_SITE, &copy));
+		for (enum key key = 0; key < KEY_COUNT; key++)
+			assert_int_equal(key_value_compare(key_value_of(key, from, &old),
+							   key_value_of(key, into, &new)),
+					 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -304,6 +426,10 @@ int main(void)
 		cmocka_unit_test(a_merge_keeps_totals_in_any_order),
 		cmocka_unit_test(a_condition_and_its_opposite_share_the_total),
 		cmocka_unit_test(churn_does_not_push_out_a_busy_process),
+		cmocka_unit_test(each_member_that_keys_read_has_a_column),
+		cmocka_unit_test(a_rows_own_type_overrides_its_sites),
+		cmocka_unit_test(the_samples_view_has_a_rows_own_type),
+		cmocka_unit_test(an_imported_site_keeps_all_that_it_refers_to),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,7 +32,7 @@ static const struct option_spec specs[] = {
 static int check_owner_filter(const struct filter *filter)
 {
 	vec_each(condition, &filter->conditions)
-		if (condition->key < KEY_HOST || condition->key > KEY_PID)
+		if (key_infos[condition->key].owner != OWNER_PROCESS)
 			return fail(
 				EXIT_USAGE,
 				"advice needs all the samples of a process, so --where cannot select by %s. Use pid, comm, cgroup, container, pod or host.",

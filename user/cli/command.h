@@ -11,6 +11,7 @@ struct command {
 	const char *summary;	 /* one line; NULL hides the command */
 	const char *description; /* for its --help, in lines that end in newlines; may be NULL */
 	const char *examples;	 /* likewise */
+	void (*describe_more)(void); /* prints the rest of the description; may be NULL */
 	/* argv[0] is the command's name. Returns the exit status, or -errno (once logged) for 1. */
 	int (*run)(int argc, char **argv);
 	int least_operands;

@@ -78,6 +78,8 @@ __attribute__((noreturn)) static void show_help(const struct parser *parser)
 		fputs(command->description, stdout);
 	else if (command->summary)
 		printf("%c%s.\n", toupper(command->summary[0]), command->summary + 1);
+	if (command->describe_more)
+		command->describe_more();
 	for (size_t i = 0; i < parser->count; i++) {
 		if (parser->options[i].title)
 			printf("\n%s:\n", parser->options[i].title);

@@ -61,6 +61,24 @@ static int run(int argc, char **argv)
 	return status;
 }
 
+static void list_keys(void)
+{
+	static const char *const topics[] = { "Who", "Code", "Data", "Page", "Access", "Unknown" };
+
+	_Static_assert(ARRAY_SIZE(topics) == TOPIC_COUNT, "each topic needs a title");
+	for (enum key_topic topic = 0; topic < TOPIC_COUNT; topic++) {
+		printf("  %-8s", topics[topic]);
+		for (enum key key = 0; key < KEY_COUNT; key++)
+			if (key_infos[key].topic == topic)
+				printf(" %s", key_infos[key].name);
+		putchar('\n');
+	}
+	printf("  %-8s", "perf's");
+	for (size_t i = 0; i < ARRAY_SIZE(key_aliases); i++)
+		printf(" %s", key_aliases[i].name);
+	putchar('\n');
+}
+
 const struct command report_command = {
 	.name = "report",
 	.operands = "INPUT...",
@@ -69,14 +87,8 @@ const struct command report_command = {
 		"Prints a summary, or with --sort one table. An INPUT is a snapshot, a folder of snapshots\n"
 		"or a perf.data file. Several are added together.\n"
 		"\n"
-		"Keys for --sort and --where:\n"
-		"  Who      time host cgroup container pod comm pid\n"
-		"  Code     dso symbol symoff caller srcline code_page_size\n"
-		"  Data     type field offset cacheline variable mapping\n"
-		"  Page     page_size page_size_from tlb_page_size backing node address\n"
-		"  Access   op level hit remote hops tlb snoop locked\n"
-		"  Unknown  type_miss page_miss\n"
-		"  perf's   sym data_page_size typeoff typecln mem\n",
+		"Keys for --sort and --where:\n",
+	.describe_more = list_keys,
 	.examples =
 		"  pgbpf report app.pgbpf\n"
 		"  pgbpf report app.pgbpf --sort symbol,srcline --where type=order --where page_size=4K\n"

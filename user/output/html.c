@@ -52,7 +52,7 @@ static void *html_create(const struct report_options *options)
 	trend_init(&html->trend, where);
 	layouts_init(&html->layouts, where);
 	vec_each(condition, &where->conditions)
-		if (key_owner_of(condition->key) == OWNER_PROCESS)
+		if (key_infos[condition->key].owner == OWNER_PROCESS)
 			vec_push(&html->who.conditions, *condition);
 	busiest_init(&html->busiest, &html->who);
 	sharing_merge_init(&html->sharing, &html->who);

@@ -175,12 +175,9 @@ static void add_value(const struct rows *rows, struct grid *grid, enum key key,
 {
 	scoped_free char *text = key_value_format(key, group->values[key]);
 	struct short_text layout = namesakes_layout(&rows->namesakes, group->values[KEY_TYPE]);
-	/* A scalar has no field, and what is known has no reason to be unknown. */
-	bool is_absent = key == KEY_FIELD || key == KEY_TYPE_MISS || key == KEY_PAGE_MISS ||
-			 key == KEY_CONTAINER || key == KEY_POD;
 
 	if (!text)
-		grid_text(grid, STYLE_DIM, is_absent ? "-" : "unknown");
+		grid_text(grid, STYLE_DIM, key_infos[key].is_optional ? "-" : "unknown");
 	else if (key == KEY_TYPE)
 		grid_cell(grid, STYLE_NAME, "%s%s%s", text, *layout.text ? " #" : "", layout.text);
 	else

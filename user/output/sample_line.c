@@ -3,29 +3,16 @@
 #include "output/heading.h"
 #include "output/json.h"
 
-static void add_keys(json_t *line, const struct profile *profile, const struct profile_row *row,
-		     const enum key *keys, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		json_object_set_new(line, key_infos[keys[i]].name,
-				    json_key_value(keys[i], key_value_of(keys[i], profile, row)));
-}
-
 void sample_line_write(const struct profile *profile, const struct profile_row *row,
 		       const struct sample_moment *moment, bool with_physical_address, FILE *out)
 {
-	static const enum key always[] = {
-		KEY_COMM,	    KEY_PID,	   KEY_DSO,	KEY_SYMBOL,
-		KEY_SYMOFF,	    KEY_SRCLINE,   KEY_CALLER,	KEY_OP,
-		KEY_TYPE,	    KEY_FIELD,	   KEY_OFFSET,	KEY_VARIABLE,
-		KEY_TYPE_MISS,	    KEY_MAPPING,   KEY_ADDRESS, KEY_PAGE_SIZE,
-		KEY_PAGE_SIZE_FROM, KEY_PAGE_MISS, KEY_BACKING, KEY_NODE,
-		KEY_CODE_PAGE_SIZE,
-	};
-	static const enum key from_a_pmu[] = {
-		KEY_LEVEL, KEY_HIT,	      KEY_REMOTE, KEY_HOPS,
-		KEY_TLB,   KEY_TLB_PAGE_SIZE, KEY_SNOOP,  KEY_LOCKED
-	};
+	/* These come first, in this order, and then any other. */
+	struct key_list keys = KEYS(
+		KEY_COMM, KEY_PID, KEY_DSO, KEY_SYMBOL, KEY_SYMOFF, KEY_SRCLINE, KEY_CALLER, KEY_OP,
+		KEY_TYPE, KEY_FIELD, KEY_OFFSET, KEY_VARIABLE, KEY_TYPE_MISS, KEY_MAPPING,
+		KEY_ADDRESS, KEY_PAGE_SIZE, KEY_PAGE_SIZE_FROM, KEY_PAGE_MISS, KEY_BACKING,
+		KEY_NODE, KEY_CODE_PAGE_SIZE, KEY_LEVEL, KEY_HIT, KEY_REMOTE, KEY_HOPS, KEY_TLB);
+	bool has_pmu = profile->runs.items[row->run - 1].unit == UNIT_ACCESSES;
 	bool has_address = row->facts.address_quality;
 	json_t *line = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "time_ns",
 				 json_count(moment->time_ns), "cpu", json_count(moment->cpu), "tid",
@@ -38,13 +25,16 @@ void sample_line_write(const struct profile *profile, const struct profile_row *
 				    has_address && moment->physical_address
 					    ? json_address(moment->physical_address)
 					    : json_null());
-	add_keys(line, profile, row, always, ARRAY_SIZE(always));
-	if (profile->runs.items[row->run - 1].unit == UNIT_ACCESSES) {
-		add_keys(line, profile, row, from_a_pmu, ARRAY_SIZE(from_a_pmu));
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		key_list_add(&keys, key);
+	for (const enum key *key = keys.items; key < keys.items + keys.count; key++)
+		if (!key_infos[*key].not_in_samples && (has_pmu || !key_infos[*key].needs_pmu))
+			json_object_set_new(line, key_infos[*key].name,
+					    json_key_value(*key, key_value_of(*key, profile, row)));
+	if (has_pmu)
 		json_object_set_new(line, "latency",
 				    moment->latency_cycles ? json_count(moment->latency_cycles)
 							   : json_null());
-	}
 	json_write(line, out);
 	putc('\n', out);
 }

@@ -57,25 +57,23 @@ static bool text_matches(enum key key, const char *text, const char *typed)
 
 	if (rest && !*rest)
 		return true;
-	switch (key) {
-	case KEY_TYPE:
+	switch (key_infos[key].shorthand) {
+	case SHORTHAND_TYPE:
 		return type_name_matches(text, typed);
-	case KEY_CGROUP:
+	case SHORTHAND_CGROUP:
 		return same_cgroup(text, typed);
-	case KEY_CONTAINER:
+	case SHORTHAND_ID:
 		return rest && strlen(typed) >= SHORT_CONTAINER_ID;
-	case KEY_SYMBOL:
-	case KEY_SYMOFF:
-	case KEY_CALLER:
+	case SHORTHAND_FUNCTION:
 		return rest && *rest == '(';
-	case KEY_MAPPING:
+	case SHORTHAND_FILE_NAME:
 		return (slash = strrchr(text, '/')) && strcmp(slash + 1, typed) == 0;
-	case KEY_DSO:
-	case KEY_SRCLINE:
+	case SHORTHAND_PATH:
 		return (slash = strrchr(typed, '/')) && strcmp(slash + 1, text) == 0;
-	default:
-		return false;
+	case SHORTHAND_NONE:
+		break;
 	}
+	return false;
 }
 
 static bool holds(const struct condition *condition, const struct profile *profile,
@@ -109,9 +107,9 @@ bool filter_matches_owner(const struct filter *filter, const struct profile *pro
 
 	for (size_t i = 0; filter && i < filter->conditions.count; i++) {
 		const struct condition *condition = &filter->conditions.items[i];
-		enum key_owner owner = key_owner_of(condition->key);
+		enum key_owner owner = key_infos[condition->key].owner;
 
-		if ((owner == OWNER_PROCESS || (owner == OWNER_SITE && site)) &&
+		if ((owner == OWNER_PROCESS || (owner != OWNER_ROW && site)) &&
 		    !holds(condition, profile, &row))
 			return false;
 	}

@@ -1,4 +1,4 @@
-/* The keys that rows are grouped and selected by, and their values. */
+/* The keys that rows are grouped and selected by, and their values. keys.def defines them. */
 #pragma once
 
 #include "profile/profile.h"
@@ -6,41 +6,9 @@
 #include "util/units.h"
 
 enum key {
-	KEY_TIME,
-	KEY_HOST,
-	KEY_CGROUP,
-	KEY_CONTAINER,
-	KEY_POD,
-	KEY_COMM,
-	KEY_PID,
-	KEY_DSO,
-	KEY_SYMBOL,
-	KEY_SYMOFF,
-	KEY_CALLER,
-	KEY_SRCLINE,
-	KEY_CODE_PAGE_SIZE,
-	KEY_TYPE,
-	KEY_FIELD,
-	KEY_OFFSET,
-	KEY_CACHELINE,
-	KEY_VARIABLE,
-	KEY_MAPPING,
-	KEY_PAGE_SIZE,
-	KEY_PAGE_SIZE_FROM,
-	KEY_TLB_PAGE_SIZE,
-	KEY_BACKING,
-	KEY_NODE,
-	KEY_ADDRESS,
-	KEY_OP,
-	KEY_LEVEL,
-	KEY_HIT,
-	KEY_REMOTE,
-	KEY_HOPS,
-	KEY_TLB,
-	KEY_SNOOP,
-	KEY_LOCKED,
-	KEY_TYPE_MISS,
-	KEY_PAGE_MISS,
+#define KEY(id, ...) KEY_##id,
+#include "profile/keys.def"
+#undef KEY
 	KEY_COUNT,
 };
 
@@ -68,12 +36,50 @@ struct key_value {
 	uint64_t number;
 };
 
+/* The record that a key's value comes from. */
+enum key_owner {
+	OWNER_PROCESS,
+	OWNER_SITE,
+	OWNER_DATA, /* profile_row_data() */
+	OWNER_ROW,
+};
+
+enum key_topic {
+	TOPIC_WHO,
+	TOPIC_CODE,
+	TOPIC_DATA,
+	TOPIC_PAGE,
+	TOPIC_ACCESS,
+	TOPIC_UNKNOWN,
+	TOPIC_COUNT,
+};
+
+/* What --where takes for a text, besides all of it. */
+enum key_shorthand {
+	SHORTHAND_NONE,
+	SHORTHAND_TYPE,	     /* with no tag or scope */
+	SHORTHAND_CGROUP,    /* with or without the mount point */
+	SHORTHAND_ID,	     /* its first 12 characters or more */
+	SHORTHAND_FUNCTION,  /* with no parameters */
+	SHORTHAND_FILE_NAME, /* the last component of a path */
+	SHORTHAND_PATH,	     /* a path that ends in it */
+};
+
 struct key_info {
 	const char *name;  /* canonical, as in JSON */
 	const char *title; /* of its column */
+	enum key_topic topic;
 	enum value_kind kind;
-	unsigned int parts; /* enum profile_part: what it needs loaded, besides the rows */
-	const struct words *words;
+	enum key_owner owner;
+	struct key_value (*read)(const struct profile *profile, const struct profile_row *row);
+	const char *sql;
+
+	unsigned int parts;	   /* enum profile_part: what it needs loaded, besides the rows */
+	const struct words *words; /* with VALUE_WORD */
+	enum key_shorthand shorthand;
+	bool is_optional;    /* no value means that there is none, not that it is unknown */
+	bool needs_pmu;	     /* --samples has it only from a memory PMU */
+	bool not_in_samples; /* --samples never has it */
 };
 
 extern const struct key_info key_infos[KEY_COUNT];
@@ -87,25 +93,29 @@ struct key_list {
 	((struct key_list){ sizeof((enum key[]){ __VA_ARGS__ }) / sizeof(enum key),                \
 			    { __VA_ARGS__ } })
 
+/* perf's names. */
+extern const struct key_alias {
+	const char *name;
+	struct key_list keys;
+} key_aliases[5];
+
+/* Appends the key, unless the list has it. */
+void key_list_add(struct key_list *keys, enum key key);
 /* Appends "type, Field,sym", with perf's names too, once each. 0, or -EINVAL once logged. */
 int key_list_parse(struct key_list *keys, const char *text);
 bool key_list_has(const struct key_list *keys, enum key key);
 unsigned int key_list_parts(const struct key_list *keys);
 
-/* The record that a key's value comes from. */
-enum key_owner {
-	OWNER_PROCESS,
-	OWNER_SITE,
-	OWNER_ROW,
-};
-
-enum key_owner key_owner_of(enum key key);
 /* That of the run with this id, or the usual 64 where it is not known. */
 uint64_t profile_cache_line_bytes(const struct profile *profile, uint32_t run);
 
 /* Its text belongs to the profile. */
-struct key_value key_value_of(enum key key, const struct profile *profile,
-			      const struct profile_row *row);
+static inline struct key_value key_value_of(enum key key, const struct profile *profile,
+					    const struct profile_row *row)
+{
+	return key_infos[key].read(profile, row);
+}
+
 /* As people read it, for the caller to free; NULL if it is unknown. Not yet made safe. */
 char *key_value_format(enum key key, struct key_value value);
 /* For qsort. Unknown comes last. */

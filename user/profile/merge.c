@@ -21,13 +21,15 @@ struct merger {
 	const bool *kept_processes; /* by id; NULL keeps all */
 	enum row_detail row_detail;
 	uint64_t end_unix_ns;
-	/* By id in `from`: the id in `into`, once it has been copied. */
+	/* By id in `from`: the id in `into`, once it has been copied. NULL to remember none. */
 	name_id *names;
-	uint32_t *ids[RECORD_KINDS];
+	uint32_t *ids[RECORD_KINDS], *outlines;
 };
 
 static name_id copy_name(struct merger *merger, name_id name)
 {
+	if (!merger->names)
+		return profile_name(merger->into, profile_text(merger->from, name));
 	if (name && !merger->names[name])
 		merger->names[name] = profile_name(merger->into, profile_text(merger->from, name));
 	return merger->names[name];
@@ -74,25 +76,43 @@ static uint32_t store(struct merger *merger, enum record_kind kind, union record
 		       : id;
 }
 
-/* Copies a record, after those that it refers to. Chains of frames and callers are short. */
+static uint32_t copy_record(struct merger *merger, enum record_kind kind, uint32_t id);
+
+/* Makes a record refer to `into`, by copying what it refers to. Chains of records are short. */
+static void translate(struct merger *merger, enum record_kind kind, void *record)
+{
+	for (const struct column *column = record_schemas[kind].columns; column->name; column++)
+		if (column->kind == COLUMN_NAME)
+			column_set(column, record, copy_name(merger, column_get(column, record)));
+		else if (column->kind == COLUMN_ID && column_get(column, record))
+			column_set(column, record,
+				   copy_record(merger, column->target, column_get(column, record)));
+}
+
 static uint32_t copy_record(struct merger *merger, enum record_kind kind, uint32_t id)
 {
-	const struct record_schema *schema = &record_schemas[kind];
+	uint32_t *copied = merger->ids[kind];
 	union record record;
 
 	if (!id || !record_is_wanted(kind, merger->parts))
 		return 0;
-	if (merger->ids[kind][id])
-		return merger->ids[kind][id];
-	memcpy(&record, record_at(merger->from, kind, id), schema->bytes);
-	for (const struct column *column = schema->columns; column->name; column++)
-		if (column->kind == COLUMN_NAME)
-			column_set(column, &record, copy_name(merger, column_get(column, &record)));
-		else if (column->kind == COLUMN_ID)
-			column_set(
-				column, &record,
-				copy_record(merger, column->target, column_get(column, &record)));
-	return merger->ids[kind][id] = store(merger, kind, &record);
+	if (copied && copied[id])
+		return copied[id];
+	memcpy(&record, record_at(merger->from, kind, id), record_schemas[kind].bytes);
+	translate(merger, kind, &record);
+	uint32_t new_id = store(merger, kind, &record);
+
+	if (copied)
+		copied[id] = new_id;
+	return new_id;
+}
+
+struct profile_site profile_import_site(struct profile *into, const struct profile *from,
+					struct profile_site site)
+{
+	translate(&(struct merger){ .into = into, .from = from, .parts = PART_ALL }, RECORD_SITE,
+		  &site);
+	return site;
 }
 
 static void copy_all(struct merger *merger, enum record_kind kind)
@@ -107,8 +127,9 @@ static bool is_kept(const struct merger *merger, uint32_t process, uint32_t site
 	       filter_matches_owner(merger->filter, merger->from, process, site);
 }
 
-static uint32_t copy_outline(struct merger *merger, const struct profile_site *site)
+static uint32_t copy_outline(struct merger *merger, uint32_t id)
 {
+	const struct profile_site *site = table_at(&merger->from->sites, id);
 	struct profile_site outline = {
 		.image = copy_record(merger, RECORD_IMAGE, site->image),
 		.symbol = copy_name(merger, site->symbol),
@@ -119,21 +140,21 @@ static uint32_t copy_outline(struct merger *merger, const struct profile_site *s
 	return table_intern(&merger->into->sites, &outline);
 }
 
-/* Rows are most of any merge, so they do not take the slower way of copy_record(). */
 static void copy_row(struct merger *merger, const struct profile_row *row)
 {
-	const struct profile_site *site = table_at(&merger->from->sites, row->site);
-	struct profile_row key = { copy_record(merger, RECORD_RUN, row->run), .facts = row->facts };
+	struct profile_row key = *row;
 
-	if (merger->row_detail == ROW_ONLY_SITE) {
-		key.site = copy_record(merger, RECORD_SITE, row->site);
-	} else if (merger->row_detail != ROW_ONLY_FACTS) {
-		key.process = copy_record(merger, RECORD_PROCESS, row->process);
-		key.site = site && merger->row_detail == ROW_WITH_OUTLINE
-				   ? copy_outline(merger, site)
-				   : copy_record(merger, RECORD_SITE, row->site);
-		key.stack = copy_record(merger, RECORD_STACK, row->stack);
-		key.mapping = copy_record(merger, RECORD_MAPPING, row->mapping);
+	if (merger->row_detail == ROW_WITH_OUTLINE)
+		key.site = key.own_type = 0;
+	else if (merger->row_detail == ROW_ONLY_SITE)
+		key = (struct profile_row){ row->run, .site = row->site, .facts = row->facts };
+	else if (merger->row_detail == ROW_ONLY_FACTS)
+		key = (struct profile_row){ row->run, .facts = row->facts };
+	translate(merger, RECORD_ROW, &key);
+	if (merger->row_detail == ROW_WITH_OUTLINE && row->site) {
+		uint32_t *outline = &merger->outlines[row->site];
+
+		key.site = *outline = *outline ?: copy_outline(merger, row->site);
 	}
 	totals_add(&((struct profile_row *)table_put(&merger->into->rows, &key, NULL))->totals,
 		   &row->totals);
@@ -185,6 +206,7 @@ static void merge(struct merger merger)
 	const struct profile *from = merger.from;
 
 	merger.names = mem_alloc(from->names.texts.count + 1, sizeof(name_id));
+	merger.outlines = mem_alloc(from->sites.count + 1, sizeof(uint32_t));
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
 		merger.ids[kind] = mem_alloc(record_count(from, kind) + 1, sizeof(uint32_t));
 	vec_each(run, &from->runs)
@@ -199,6 +221,7 @@ static void merge(struct merger merger)
 		copy_address_spaces(&merger);
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
 		free(merger.ids[kind]);
+	free(merger.outlines);
 	free(merger.names);
 }
 

@@ -14,7 +14,7 @@ void profile_merge(struct profile *into, const struct profile *from, unsigned in
 		   const struct filter *filter);
 /*
  * The same for whole processes: `kept` is indexed by their ids in `from`, and has a slot for 0.
- * The site of a row keeps only its image, its function and its access pattern.
+ * A row keeps no type, and of its site only the image, the function and the access pattern.
  */
 void profile_merge_processes(struct profile *into, const struct profile *from, unsigned int parts,
 			     const bool *kept);
@@ -27,3 +27,7 @@ void profile_merge_lines(struct profile *into, const struct profile *from, unsig
 /* The same for code locations: a row keeps its site too, and no process, stack or mapping comes. */
 void profile_merge_sites(struct profile *into, const struct profile *from, unsigned int parts,
 			 const struct filter *filter);
+
+/* Copies all that a site refers to into `into`, and returns the site with its ids there. */
+struct profile_site profile_import_site(struct profile *into, const struct profile *from,
+					struct profile_site site);

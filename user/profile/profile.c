@@ -2,7 +2,7 @@
 
 _Static_assert(offsetof(struct profile_process, thp_disabled) == 40, "a key has no padding");
 _Static_assert(sizeof(struct profile_site) == 56, "a key has no padding");
-_Static_assert(offsetof(struct profile_row, totals) == 40, "a key has no padding");
+_Static_assert(offsetof(struct profile_row, totals) == 48, "a key has no padding");
 _Static_assert(offsetof(struct profile_line_access, totals) == 32, "a key has no padding");
 
 struct profile *profile_create(void)
@@ -16,6 +16,7 @@ struct profile *profile_create(void)
 	profile->sites = TABLE_SET(struct profile_site);
 	profile->stacks = TABLE_SET(struct profile_stack);
 	profile->mappings = TABLE(struct profile_mapping, end);
+	profile->own_types = TABLE_SET(struct profile_own_type);
 	profile->rows = TABLE(struct profile_row, totals);
 	profile->regions = TABLE(struct profile_region, samples);
 	profile->extents = TABLE(struct profile_extent, end);
@@ -33,6 +34,7 @@ void profile_destroy(struct profile *profile)
 		&profile->frames,    &profile->sites,	     &profile->stacks,
 		&profile->mappings,  &profile->rows,	     &profile->regions,
 		&profile->extents,   &profile->calibrations, &profile->line_accesses,
+		&profile->own_types,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)

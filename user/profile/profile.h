@@ -194,10 +194,19 @@ struct totals {
 	uint64_t latency_cycles, latency_samples; /* summed over the samples that have one */
 };
 
+/* A type that the sample showed, as an object's header does. It overrides the site's. */
+struct profile_own_type {
+	uint64_t type_offset;
+	uint32_t type; /* never 0 */
+	name_id field;
+};
+
 struct profile_row {
 	uint32_t run; /* index in profile.runs, plus 1 */
 	uint32_t process, site, stack, mapping;
+	uint32_t own_type; /* read it through profile_row_data() */
 	struct access_facts facts;
+	uint32_t unused;
 
 	struct totals totals;
 };
@@ -235,7 +244,7 @@ struct profile {
 	VEC(struct profile_run) runs;
 	VEC(struct profile_member) members;
 	/* Each holds the struct of its name. */
-	struct table processes, images, types, frames, sites, stacks, mappings;
+	struct table processes, images, types, frames, sites, stacks, mappings, own_types;
 	struct table rows, regions, extents, calibrations, line_accesses;
 };
 
@@ -278,6 +287,29 @@ static inline name_id profile_name(struct profile *profile, const char *text)
 static inline const char *profile_text(const struct profile *profile, name_id id)
 {
 	return names_text(&profile->names, id);
+}
+
+/* The data that a row's samples accessed. */
+struct row_data {
+	uint64_t offset; /* in the type */
+	uint32_t type;
+	name_id field;
+	uint8_t miss; /* enum type_miss */
+};
+
+/* By the row's own type, or else by its site's. */
+static inline struct row_data profile_row_data(const struct profile *profile,
+					       const struct profile_row *row)
+{
+	const struct profile_own_type *own = table_at(&profile->own_types, row->own_type);
+	const struct profile_site *site = table_at(&profile->sites, row->site);
+
+	if (own)
+		return (struct row_data){ own->type_offset, own->type, own->field, 0 };
+	if (site)
+		return (struct row_data){ site->type_offset, site->type, site->field,
+					  site->type_miss };
+	return (struct row_data){ 0 };
 }
 
 static inline void totals_add(struct totals *sum, const struct totals *more)

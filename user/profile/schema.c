@@ -236,6 +236,15 @@ static const struct column mapping_columns[] = {
 };
 #undef RECORD
 
+#define RECORD struct profile_own_type
+static const struct column own_type_columns[] = {
+	OFFSET(type_offset),
+	ID(type, RECORD_TYPE),
+	NAME(field),
+	{ 0 },
+};
+#undef RECORD
+
 #define RECORD struct profile_row
 static const struct column row_columns[] = {
 	ID(run, RECORD_RUN),
@@ -245,6 +254,7 @@ static const struct column row_columns[] = {
 	ID(mapping, RECORD_MAPPING),
 	COLUMN("facts", facts, .kind = COLUMN_FACTS),
 	TOTALS,
+	ID(own_type, RECORD_OWN_TYPE),
 	{ 0 },
 };
 #undef RECORD
@@ -309,38 +319,33 @@ static const struct column line_access_columns[] = {
 };
 #undef RECORD
 
-#define IN(table) offsetof(struct profile, table)
+/* The columns and the table of a record that struct profile keeps in `member`. */
+#define STORED(record, member)                                                                     \
+	"raw_" #member, sizeof(struct profile_##record), record##_columns,                         \
+		.table_offset = offsetof(struct profile, member)
 
 const struct record_schema record_schemas[RECORD_KINDS] = {
-	[RECORD_RUN] = { "raw_runs", sizeof(struct profile_run), 0, 0, NULL, run_columns },
-	[RECORD_FACTS] = { "raw_facts", sizeof(struct access_facts), PART_ROWS, 0, NULL,
-			   facts_columns },
-	[RECORD_PROCESS] = { "raw_processes", sizeof(struct profile_process), 0, IN(processes),
-			     combine_processes, process_columns },
-	[RECORD_IMAGE] = { "raw_images", sizeof(struct profile_image), 0, IN(images), NULL,
-			   image_columns },
-	[RECORD_TYPE] = { "raw_types", sizeof(struct profile_type), 0, IN(types), NULL,
-			  type_columns },
-	[RECORD_FRAME] = { "raw_frames", sizeof(struct profile_frame), PART_FRAMES, IN(frames),
-			   NULL, frame_columns },
-	[RECORD_SITE] = { "raw_sites", sizeof(struct profile_site), 0, IN(sites), NULL,
-			  site_columns },
-	[RECORD_STACK] = { "raw_stacks", sizeof(struct profile_stack), PART_STACKS, IN(stacks),
-			   NULL, stack_columns },
-	[RECORD_MAPPING] = { "raw_mappings", sizeof(struct profile_mapping), 0, IN(mappings),
-			     combine_mappings, mapping_columns },
-	[RECORD_ROW] = { "raw_rows", sizeof(struct profile_row), PART_ROWS, IN(rows), combine_rows,
-			 row_columns },
-	[RECORD_REGION] = { "raw_regions", sizeof(struct profile_region), PART_REGIONS, IN(regions),
-			    combine_regions, region_columns },
-	[RECORD_EXTENT] = { "raw_extents", sizeof(struct profile_extent), PART_REGIONS, IN(extents),
-			    combine_extents, extent_columns },
-	[RECORD_CALIBRATION] = { "raw_calibrations", sizeof(struct profile_calibration),
-				 PART_REGIONS, IN(calibrations), combine_calibrations,
-				 calibration_columns },
-	[RECORD_LINE_ACCESS] = { "raw_line_accesses", sizeof(struct profile_line_access),
-				 PART_LINES, IN(line_accesses), combine_line_accesses,
-				 line_access_columns },
+	[RECORD_RUN] = { "raw_runs", sizeof(struct profile_run), .columns = run_columns },
+	[RECORD_FACTS] = { "raw_facts", sizeof(struct access_facts), facts_columns,
+			   .part = PART_ROWS },
+	[RECORD_PROCESS] = { STORED(process, processes), .combine = combine_processes },
+	[RECORD_IMAGE] = { STORED(image, images) },
+	[RECORD_TYPE] = { STORED(type, types) },
+	[RECORD_FRAME] = { STORED(frame, frames), .part = PART_FRAMES },
+	[RECORD_SITE] = { STORED(site, sites) },
+	[RECORD_STACK] = { STORED(stack, stacks), .part = PART_STACKS },
+	[RECORD_MAPPING] = { STORED(mapping, mappings), .combine = combine_mappings },
+	[RECORD_OWN_TYPE] = { STORED(own_type, own_types), .part = PART_ROWS,
+			      .may_be_missing = true },
+	[RECORD_ROW] = { STORED(row, rows), .part = PART_ROWS, .combine = combine_rows },
+	[RECORD_REGION] = { STORED(region, regions), .part = PART_REGIONS,
+			    .combine = combine_regions },
+	[RECORD_EXTENT] = { STORED(extent, extents), .part = PART_REGIONS,
+			    .combine = combine_extents },
+	[RECORD_CALIBRATION] = { STORED(calibration, calibrations), .part = PART_REGIONS,
+				 .combine = combine_calibrations },
+	[RECORD_LINE_ACCESS] = { STORED(line_access, line_accesses), .part = PART_LINES,
+				 .combine = combine_line_accesses },
 };
 
 static struct table *table_of(const struct profile *profile, enum record_kind kind)
@@ -360,6 +365,19 @@ const void *record_at(const struct profile *profile, enum record_kind kind, uint
 	if (kind == RECORD_RUN)
 		return &profile->runs.items[id - 1];
 	return table_at(table_of(profile, kind), id);
+}
+
+bool record_is_valid(const struct profile *profile, enum record_kind kind, const void *record)
+{
+	for (const struct column *column = record_schemas[kind].columns; column->name; column++) {
+		uint64_t value = column_get(column, record);
+
+		if ((column->kind == COLUMN_NAME && value > profile->names.texts.count) ||
+		    (column->kind == COLUMN_ID && value > record_count(profile, column->target)) ||
+		    (column->kind == COLUMN_WORD && value >= column->words->count))
+			return false;
+	}
+	return true;
 }
 
 void record_reserve(struct profile *profile, enum record_kind kind, uint32_t count)

@@ -19,6 +19,7 @@ enum record_kind {
 	RECORD_SITE,
 	RECORD_STACK,
 	RECORD_MAPPING,
+	RECORD_OWN_TYPE,
 	RECORD_ROW,
 	RECORD_REGION,
 	RECORD_EXTENT,
@@ -37,6 +38,7 @@ union record {
 	struct profile_site site;
 	struct profile_stack stack;
 	struct profile_mapping mapping;
+	struct profile_own_type own_type;
 	struct profile_row row;
 	struct profile_region region;
 	struct profile_extent extent;
@@ -65,11 +67,12 @@ struct column {
 struct record_schema {
 	const char *table; /* in a snapshot */
 	size_t bytes;
-	unsigned int part;   /* enum profile_part; 0 if it always comes */
-	size_t table_offset; /* of its struct table in struct profile; 0 if it has none */
+	const struct column *columns; /* end with a zeroed one */
+	unsigned int part;	      /* enum profile_part; 0 if it always comes */
+	size_t table_offset;	      /* of its struct table in struct profile; 0 if it has none */
 	/* Folds a record into the stored one of the same key. NULL keeps the stored one. */
 	void (*combine)(union record *stored, const union record *more);
-	const struct column *columns; /* end with a zeroed one */
+	bool may_be_missing; /* from a snapshot, since it is younger than the format */
 };
 
 enum {
@@ -86,6 +89,8 @@ static inline bool record_is_wanted(enum record_kind kind, unsigned int parts)
 size_t record_count(const struct profile *profile, enum record_kind kind);
 /* Ids count from 1. */
 const void *record_at(const struct profile *profile, enum record_kind kind, uint32_t id);
+/* Whether the names, ids and words of an untrusted record all exist in the profile. */
+bool record_is_valid(const struct profile *profile, enum record_kind kind, const void *record);
 void record_reserve(struct profile *profile, enum record_kind kind, uint32_t count);
 /* Adds the record, or combines it with the one of its key. Its id. */
 uint32_t record_store(struct profile *profile, enum record_kind kind, const union record *record);

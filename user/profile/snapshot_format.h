@@ -13,5 +13,11 @@
 #define SNAPSHOT_LONGEST_NAME (1 << 16)
 #define SNAPSHOT_LONGEST_CHAIN 1024 /* of callers, or of inlined frames */
 
+/* Expressions for the views. */
+#define SQL_NAME(id) "(SELECT text FROM raw_names WHERE id=" id ")"
+#define SQL_SIZE(shift) "1<<nullif(" shift ",0)"
+#define SQL_LESS_ONE(stored) "nullif(" stored ",0)-1"
+#define SQL_TIME "strftime('%Y-%m-%dT%H:%M:%SZ',u.start_unix_ns/1000000000,'unixepoch')"
+
 /* The statements that create the documented views, for the caller to free. */
 char *snapshot_views_sql(void);

@@ -155,6 +155,8 @@ static const char *fault_of(const struct loader *loader, enum record_kind kind,
 		return "a row with no run";
 	if (kind == RECORD_STACK && !record->stack.site)
 		return "a caller with no location";
+	if (kind == RECORD_OWN_TYPE && !record->own_type.type)
+		return "a field with no type";
 	if (kind == RECORD_TYPE && !record->type.name)
 		return "a type with no name";
 	return loader->bytes_left < 0 ? "more records than the file can hold" : NULL;
@@ -250,6 +252,10 @@ static int load_table(struct loader *loader, enum record_kind kind)
 	const char *table = record_schemas[kind].table;
 	struct table_reader reader = { .loader = loader, .kind = kind };
 
+	if (record_schemas[kind].may_be_missing &&
+	    sqlite3_table_column_metadata(loader->db, NULL, table, NULL, NULL, NULL, NULL, NULL,
+					  NULL))
+		return 0;
 	if (!has_only_stored_columns(loader->db, table))
 		return damaged(loader, "a computed column", table);
 	if (kind == RECORD_FRAME || kind == RECORD_SITE || kind == RECORD_ROW)

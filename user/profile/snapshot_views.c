@@ -1,108 +1,76 @@
-/* The views that sqlite3 users read. We never run them ourselves. */
+/*
+ * The views that sqlite3 users read. We never run them ourselves. Columns keep their places for
+ * ever, so a key that `sample_columns` does not list is added after them.
+ */
 #include <stdio.h>
 
+#include "profile/keys.h"
 #include "profile/snapshot_format.h"
-#include "profile/words.h"
-#include "util/alloc.h"
 
-#define NAME(id) "(SELECT text FROM raw_names WHERE id=" id ")"
-#define SIZE(shift) "1<<nullif(" shift ",0)"
-#define FLAG(answer) "nullif(" answer ",0)-1"
 #define HEX(address) "printf('0x%x'," address ")"
-#define TIME "strftime('%Y-%m-%dT%H:%M:%SZ',u.start_unix_ns/1000000000,'unixepoch')"
 #define JOIN(table, alias, id) " LEFT JOIN raw_" table " " alias " ON " alias ".id=" id
 
 struct view_column {
 	const char *name, *expression;
-	const struct words *words; /* that the expression's number is spelled in */
+	const struct words *words;  /* that the expression's number is spelled in */
+	const struct key_info *key; /* if set, it gives the three above */
 };
 
 /* clang-format off */
-#define PROCESS_COLUMNS { "comm", NAME("p.comm"), NULL }, { "pid", "p.pid", NULL }
-#define DATA_COLUMNS \
-	{ "symbol", NAME("s.symbol"), NULL }, \
-	{ "type", NAME("t.name"), NULL }, \
-	{ "field", NAME("s.field"), NULL }
-#define SITE_JOINS JOIN("processes", "p", "r.process") JOIN("sites", "s", "r.site") \
-	JOIN("types", "t", "s.type")
+#define COLUMN(text, sql) { .name = (text), .expression = (sql) }
+#define WORD(text, sql, list) { .name = (text), .expression = (sql), .words = &(list) }
+#define STORED(alias, name) COLUMN(name, alias "." name)
+#define KEY(id) { .key = &key_infos[KEY_##id] }
+#define SITE_COLUMNS KEY(SYMBOL), KEY(TYPE), COLUMN("field", SQL_NAME("s.field"))
+#define OWNER_JOINS JOIN("processes", "p", "r.process") JOIN("sites", "s", "r.site")
 
 static const struct view_column run_columns[] = {
-	{ "time", TIME, NULL },
-	{ "host", NAME("u.host"), NULL },
-	{ "kernel", NAME("u.kernel"), NULL },
-	{ "cpu_model", NAME("u.cpu_model"), NULL },
-	{ "arch", "u.arch", &arch_words },
-	{ "cpus", "u.cpus", NULL },
-	{ "source", "u.source", &source_words },
-	{ "unit", "u.unit", &unit_words },
-	{ "duration_ns", "u.duration_ns", NULL },
-	{ "taken", "u.taken", NULL },
-	{ "lost", "u.lost_map_full+u.lost_map_busy+u.lost_ring_full", NULL },
-	{ "thp_enabled", NAME("u.thp_enabled"), NULL },
+	KEY(TIME), KEY(HOST),
+	COLUMN("kernel", SQL_NAME("u.kernel")),
+	COLUMN("cpu_model", SQL_NAME("u.cpu_model")),
+	WORD("arch", "u.arch", arch_words),
+	STORED("u", "cpus"),
+	WORD("source", "u.source", source_words),
+	WORD("unit", "u.unit", unit_words),
+	STORED("u", "duration_ns"), STORED("u", "taken"),
+	COLUMN("lost", "u.lost_map_full+u.lost_map_busy+u.lost_ring_full"),
+	COLUMN("thp_enabled", SQL_NAME("u.thp_enabled")),
 	{ 0 },
 };
 
 static const struct view_column sample_columns[] = {
-	{ "time", TIME, NULL },
-	{ "host", NAME("u.host"), NULL },
-	{ "cgroup", NAME("p.cgroup"), NULL },
-	{ "container", NAME("p.container"), NULL },
-	{ "pod", NAME("p.pod"), NULL },
-	PROCESS_COLUMNS,
-	{ "dso_path", NAME("i.path"), NULL },
-	{ "caller", NAME("c.symbol"), NULL },
-	{ "source_file", NAME("l.file"), NULL },
-	{ "source_line", "nullif(l.line,0)", NULL },
-	{ "code_page_size", SIZE("f.code_page_shift"), NULL },
-	DATA_COLUMNS,
-	{ "type_size", "t.bytes", NULL },
-	{ "offset", "CASE WHEN s.type THEN s.type_offset END", NULL },
-	{ "variable", NAME("s.variable"), NULL },
-	{ "mapping", NAME("m.name"), NULL },
-	{ "page_size", SIZE("f.page_shift"), NULL },
-	{ "page_size_from", "f.page_size_from", &page_from_words },
-	{ "tlb_page_size", SIZE("f.tlb_page_shift"), NULL },
-	{ "backing", "f.backing", &backing_words },
-	{ "node", "nullif(f.node,0)-1", NULL },
-	{ "address", "f.address_quality", &address_words },
-	{ "op", "f.op", &op_words },
-	{ "level", "f.level", &level_words },
-	{ "hit", FLAG("f.hit"), NULL },
-	{ "remote", FLAG("f.remote"), NULL },
-	{ "hops", "nullif(f.hops,0)-1", NULL },
-	{ "tlb", "f.tlb_hit", &tlb_words },
-	{ "snoop", "f.snoop", &snoop_words },
-	{ "locked", FLAG("f.locked"), NULL },
-	{ "type_miss", "s.type_miss", &type_miss_words },
-	{ "page_miss", "f.page_miss", &page_miss_words },
-	{ "samples", "r.samples", NULL },
-	{ "weight", "r.weight", NULL },
-	{ "latency_cycles", "r.latency_cycles", NULL },
-	{ "latency_samples", "r.latency_samples", NULL },
+	KEY(TIME), KEY(HOST), KEY(CGROUP), KEY(CONTAINER), KEY(POD), KEY(COMM), KEY(PID),
+	COLUMN("dso_path", SQL_NAME("i.path")),
+	KEY(CALLER),
+	COLUMN("source_file", SQL_NAME("l.file")),
+	COLUMN("source_line", "nullif(l.line,0)"),
+	KEY(CODE_PAGE_SIZE), KEY(SYMBOL), KEY(TYPE), KEY(FIELD),
+	COLUMN("type_size", "t.bytes"),
+	KEY(OFFSET), KEY(VARIABLE), KEY(MAPPING),
+	KEY(PAGE_SIZE), KEY(PAGE_SIZE_FROM), KEY(TLB_PAGE_SIZE), KEY(BACKING), KEY(NODE), KEY(ADDRESS),
+	KEY(OP), KEY(LEVEL), KEY(HIT), KEY(REMOTE), KEY(HOPS), KEY(TLB), KEY(SNOOP), KEY(LOCKED),
+	KEY(TYPE_MISS), KEY(PAGE_MISS),
+	STORED("r", "samples"), STORED("r", "weight"),
+	STORED("r", "latency_cycles"), STORED("r", "latency_samples"),
 	{ 0 },
 };
 
 static const struct view_column region_columns[] = {
-	PROCESS_COLUMNS,
-	{ "address", HEX("r.start_address"), NULL },
-	{ "is_code", "r.is_code", NULL },
-	DATA_COLUMNS,
-	{ "samples", "r.samples", NULL },
-	{ "weight", "r.weight", NULL },
-	{ "huge_samples", "r.huge_samples", NULL },
+	KEY(COMM), KEY(PID),
+	COLUMN("address", HEX("r.start_address")),
+	STORED("r", "is_code"),
+	SITE_COLUMNS,
+	STORED("r", "samples"), STORED("r", "weight"), STORED("r", "huge_samples"),
 	{ 0 },
 };
 
 static const struct view_column line_columns[] = {
-	PROCESS_COLUMNS,
-	{ "tid", "r.tid", NULL },
-	{ "cpu", "r.cpu", NULL },
-	{ "address", HEX("r.address"), NULL },
-	DATA_COLUMNS,
-	{ "op", "r.op", &op_words },
-	{ "snoop", "r.snoop", &snoop_words },
-	{ "samples", "r.samples", NULL },
-	{ "weight", "r.weight", NULL },
+	KEY(COMM), KEY(PID), STORED("r", "tid"), STORED("r", "cpu"),
+	COLUMN("address", HEX("r.address")),
+	SITE_COLUMNS,
+	WORD("op", "r.op", op_words),
+	WORD("snoop", "r.snoop", snoop_words),
+	STORED("r", "samples"), STORED("r", "weight"),
 	{ 0 },
 };
 
@@ -113,26 +81,45 @@ static const struct view {
 } views[] = {
 	{ "runs", run_columns, "raw_runs u" },
 	{ "samples", sample_columns,
-	  "raw_rows r" SITE_JOINS JOIN("runs", "u", "r.run") JOIN("facts", "f", "r.facts")
+	  "raw_rows r" OWNER_JOINS JOIN("own_types", "o", "r.own_type")
+	  JOIN("types", "t", "coalesce(o.type,s.type)")
+	  JOIN("runs", "u", "r.run") JOIN("facts", "f", "r.facts")
 	  JOIN("images", "i", "s.image") JOIN("frames", "l", "s.frame")
 	  JOIN("mappings", "m", "r.mapping") JOIN("stacks", "k", "r.stack")
 	  JOIN("sites", "c", "k.site") },
-	{ "regions", region_columns, "raw_regions r" SITE_JOINS },
-	{ "line_accesses", line_columns, "raw_line_accesses r" SITE_JOINS },
+	{ "regions", region_columns, "raw_regions r" OWNER_JOINS JOIN("types", "t", "s.type") },
+	{ "line_accesses", line_columns,
+	  "raw_line_accesses r" OWNER_JOINS JOIN("types", "t", "s.type") },
 };
 /* clang-format on */
 
-static void write_expression(const struct view_column *column, FILE *out)
+static void write_column(const char *separator, struct view_column column, FILE *out)
 {
-	if (!column->words) {
-		fputs(column->expression, out);
-		return;
+	if (column.key)
+		column = (struct view_column){ column.key->name, column.key->sql, column.key->words,
+					       NULL };
+	fprintf(out, "%s%s%s", separator, column.words ? "CASE " : "", column.expression);
+	for (size_t value = 0; column.words && value < column.words->count; value++)
+		if (column.words->names[value])
+			fprintf(out, " WHEN %zu THEN '%s'", value, column.words->names[value]);
+	fprintf(out, "%s AS \"%s\"", column.words ? " END" : "", column.name);
+}
+
+static void write_view(const struct view *view, FILE *out)
+{
+	bool is_listed[KEY_COUNT] = { false };
+
+	fprintf(out, "CREATE VIEW %s AS SELECT ", view->name);
+	for (const struct view_column *column = view->columns; column->name || column->key;
+	     column++) {
+		write_column(column == view->columns ? "" : ",", *column, out);
+		if (column->key)
+			is_listed[column->key - key_infos] = true;
 	}
-	fprintf(out, "CASE %s", column->expression);
-	for (size_t value = 0; value < column->words->count; value++)
-		if (column->words->names[value])
-			fprintf(out, " WHEN %zu THEN '%s'", value, column->words->names[value]);
-	fputs(" END", out);
+	for (enum key key = 0; view->columns == sample_columns && key < KEY_COUNT; key++)
+		if (key_infos[key].sql && !is_listed[key])
+			write_column(",", (struct view_column){ .key = &key_infos[key] }, out);
+	fprintf(out, " FROM %s;", view->from);
 }
 
 char *snapshot_views_sql(void)
@@ -141,14 +128,8 @@ char *snapshot_views_sql(void)
 	size_t length;
 	FILE *out = open_memstream(&sql, &length);
 
-	for (const struct view *view = views; out && view < views + ARRAY_SIZE(views); view++) {
-		fprintf(out, "CREATE VIEW %s AS SELECT ", view->name);
-		for (const struct view_column *column = view->columns; column->name; column++) {
-			write_expression(column, out);
-			fprintf(out, " AS \"%s\"%s", column->name, column[1].name ? "," : "");
-		}
-		fprintf(out, " FROM %s;", view->from);
-	}
+	for (size_t i = 0; out && i < ARRAY_SIZE(views); i++)
+		write_view(&views[i], out);
 	if (out)
 		fclose(out);
 	return sql;

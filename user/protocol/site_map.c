@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#include "profile/words.h"
+#include "profile/merge.h"
+#include "profile/schema.h"
 #include "util/cursor.h"
 #include "util/scope.h"
 
@@ -53,63 +54,10 @@ const struct site_map_entry *site_map_find(const struct site_map *map, const str
 	return table_find(&map->entries, key);
 }
 
-static name_id copy_name(struct profile *into, const struct profile *from, name_id name)
-{
-	return profile_name(into, profile_text(from, name));
-}
-
-static uint32_t copy_frame(struct profile *into, const struct profile *from, uint32_t id)
-{
-	const struct profile_frame *chain[SITE_MAP_MAX_FRAMES];
-	size_t depth = 0;
-	uint32_t outer = 0;
-
-	for (; id && depth < SITE_MAP_MAX_FRAMES; id = chain[depth++]->outer)
-		chain[depth] = table_at(&from->frames, id);
-	while (depth-- > 0)
-		outer = table_intern(
-			&into->frames,
-			&(struct profile_frame){
-				.function = copy_name(into, from, chain[depth]->function),
-				.file = copy_name(into, from, chain[depth]->file),
-				.line = chain[depth]->line,
-				.outer = outer,
-			});
-	return outer;
-}
-
-static uint32_t copy_type(struct profile *into, const struct profile *from, uint32_t id)
-{
-	if (!id)
-		return 0;
-	struct profile_type type = *(struct profile_type *)table_at(&from->types, id);
-
-	type.name = copy_name(into, from, type.name);
-	const struct profile_type *known = table_find(&into->types, &type);
-
-	if (known)
-		return table_id(&into->types, known);
-	scoped_free struct profile_member *members = mem_alloc(type.member_count, sizeof(*members));
-
-	for (uint32_t i = 0; i < type.member_count; i++) {
-		members[i] = from->members.items[type.first_member + i];
-		members[i].path = copy_name(into, from, members[i].path);
-		members[i].type_name = copy_name(into, from, members[i].type_name);
-	}
-	return profile_add_type(into, &type, members);
-}
-
 struct profile_site site_map_export(const struct site_map *map, const struct site_map_entry *entry,
 				    struct profile *into)
 {
-	struct profile_site site = entry->site;
-
-	site.symbol = copy_name(into, map->store, site.symbol);
-	site.field = copy_name(into, map->store, site.field);
-	site.variable = copy_name(into, map->store, site.variable);
-	site.frame = copy_frame(into, map->store, site.frame);
-	site.type = copy_type(into, map->store, site.type);
-	return site;
+	return profile_import_site(into, map->store, entry->site);
 }
 
 static void write_records(const void *records, size_t record_bytes, size_t count, FILE *out)
@@ -177,15 +125,22 @@ static bool read_members(struct cursor *in, const struct encoded_header *header,
 	return true;
 }
 
+static bool is_too_deep(const struct profile *store, uint32_t frame)
+{
+	for (int depth = 0; frame && depth < SITE_MAP_MAX_FRAMES; depth++)
+		frame = ((const struct profile_frame *)table_at(&store->frames, frame))->outer;
+	return frame;
+}
+
 static bool read_frames(struct cursor *in, const struct encoded_header *header,
 			struct profile *store)
 {
 	struct profile_frame frame;
 
 	for (uint64_t id = 1; id <= header->frames; id++) {
-		if (!read_record(in, &frame, sizeof(frame)) || frame.function > header->names ||
-		    frame.file > header->names || frame.outer >= id ||
-		    table_intern(&store->frames, &frame) != id)
+		if (!read_record(in, &frame, sizeof(frame)) ||
+		    !record_is_valid(store, RECORD_FRAME, &frame) ||
+		    table_intern(&store->frames, &frame) != id || is_too_deep(store, id))
 			return false;
 	}
 	return true;
@@ -200,7 +155,7 @@ static bool read_types(struct cursor *in, const struct encoded_header *header,
 
 	for (uint64_t id = 1; id <= header->types; id++) {
 		if (!read_record(in, &type, sizeof(type)) || !type.name ||
-		    type.name > header->names || type.first_member != members ||
+		    !record_is_valid(store, RECORD_TYPE, &type) || type.first_member != members ||
 		    type.member_count > header->members - members ||
 		    table_intern(&store->types, &type) != id)
 			return false;
@@ -209,16 +164,13 @@ static bool read_types(struct cursor *in, const struct encoded_header *header,
 	return true;
 }
 
-static bool is_valid_entry(const struct site_map_entry *entry, const struct encoded_header *header)
+static bool is_valid_entry(const struct site_map_entry *entry, const struct profile *store)
 {
 	const struct profile_site *site = &entry->site;
 
 	return site->offset == entry->key.offset && site->kind == entry->key.kind &&
-	       site->kind <= SITE_RETURN && !site->image && site->symbol <= header->names &&
-	       site->field <= header->names && site->variable <= header->names &&
-	       site->frame <= header->frames && site->type <= header->types &&
-	       site->op <= OP_NONE && site->pattern <= PATTERN_INDEXED && !site->unused[0] &&
-	       !site->unused[1] &&
+	       site->kind <= SITE_RETURN && record_is_valid(store, RECORD_SITE, site) &&
+	       !site->unused[0] && !site->unused[1] &&
 	       (site->type ? !site->type_miss : !!word_of(&type_miss_words, site->type_miss));
 }
 
@@ -228,7 +180,7 @@ static bool read_entries(struct cursor *in, const struct encoded_header *header,
 	struct site_map_entry entry;
 
 	for (uint32_t i = 0; i < header->entries; i++) {
-		if (!read_record(in, &entry, sizeof(entry)) || !is_valid_entry(&entry, header))
+		if (!read_record(in, &entry, sizeof(entry)) || !is_valid_entry(&entry, map->store))
 			return false;
 		table_intern(&map->entries, &entry);
 	}
@@ -244,7 +196,7 @@ static void add_all(struct site_map *map, const struct site_map *more)
 		added->site = site;
 		added->is_passing = entry->is_passing;
 	}
-	map->build_id = copy_name(map->store, more->store, more->build_id);
+	map->build_id = profile_name(map->store, profile_text(more->store, more->build_id));
 	map->arch = more->arch;
 }
 
