@@ -1,5 +1,4 @@
 #include "output/writer.h"
-#include "util/log.h"
 
 struct report {
 	const struct report_options *options;
@@ -67,11 +66,4 @@ void report_print(const struct profile *profile, const struct report_options *op
 	report_add(report, profile);
 	report_write(report, out);
 	report_destroy(report);
-}
-
-enum query_order report_order(const struct report_options *options, const struct query *query)
-{
-	if (options->by_latency && query->total.samples && !query->total.latency_samples)
-		log_warning("these samples have no latency, so they are ranked by weight.");
-	return options->by_latency ? ORDER_LATENCY : ORDER_WEIGHT;
 }

@@ -1,119 +1,20 @@
 /* The summary's table of the hottest data, and its line on how much has a type. */
 #include <string.h>
 
+#include "analysis/hot_data.h"
 #include "output/brief_name.h"
 #include "output/heading.h"
 #include "output/namesakes.h"
+#include "output/share.h"
 #include "output/summary.h"
 #include "output/writer.h"
 #include "util/scope.h"
 
-enum {
-	USUAL_ROWS = 10
-};
-
-/* A row of the table: a field, or where the type is unknown, the code that is to blame. */
-#define SUBJECT_KEYS                                                                               \
-	KEYS(KEY_COMM, KEY_TYPE, KEY_FIELD, KEY_VARIABLE, KEY_TYPE_MISS, KEY_MAPPING, KEY_DSO,     \
-	     KEY_SYMBOL, KEY_CALLER)
-#define DETAIL_KEYS KEYS(KEY_PAGE_SIZE, KEY_TLB, KEY_DSO, KEY_SYMBOL, KEY_SRCLINE, KEY_CALLER)
-
-struct hot_row {
-	const struct totals *totals; /* its group among the subjects */
-
-	size_t rank;
-	struct query *detail;
-};
-
 struct hot_table {
-	struct query *subjects;
-	struct table rows;
+	struct hot_data hot;
 	struct namesakes namesakes;
-	uint64_t sizes; /* a bit for each that the rows have, and bit 0 for unknown */
 	struct grid grid;
 };
-
-static bool touches_data(const struct key_value *values)
-{
-	return values[KEY_OP].number != OP_NONE || values[KEY_PAGE_SIZE].known;
-}
-
-static bool is_stack_operation(const struct key_value *values)
-{
-	return values[KEY_TYPE_MISS].number == TYPE_MISS_STACK_OPERATION;
-}
-
-static struct query_group subject_of(const struct query *data, struct query_group group)
-{
-	struct key_value *values = group.values;
-
-	if (values[KEY_TYPE].known || is_stack_operation(values))
-		values[KEY_DSO] = values[KEY_SYMBOL] = values[KEY_CALLER] = (struct key_value){ 0 };
-	if (values[KEY_TYPE].known || data->runs.unit != UNIT_FAULTS)
-		values[KEY_MAPPING] = (struct key_value){ 0 };
-	if (values[KEY_FIELD].known)
-		values[KEY_VARIABLE] = (struct key_value){ 0 };
-	return group;
-}
-
-static uint64_t size_bit(struct key_value size)
-{
-	return size.known ? size.number : 1;
-}
-
-/* Every program pushes and pops, and little can be done about it. */
-static bool is_worth_a_row(const struct query *data, const struct query_group *subject)
-{
-	return percent_of(subject->totals.weight, data->total.weight) >=
-	       (is_stack_operation(subject->values) ? 5 : 0.05);
-}
-
-static void choose_rows(struct hot_table *table, const struct query *data,
-			const struct report_options *options)
-{
-	struct query_group group;
-
-	for (size_t i = 0; query_group(data, i, &group); i++)
-		if (touches_data(group.values))
-			query_add_values(table->subjects, subject_of(data, group).values,
-					 &group.totals);
-	query_sort(table->subjects, report_order(options, data));
-	for (size_t i = 0; table->rows.count < (options->top ?: USUAL_ROWS) &&
-			   query_group(table->subjects, i, &group);
-	     i++)
-		if (options->top || options->by_latency || !i || is_worth_a_row(data, &group))
-			table_intern(&table->rows,
-				     &(struct hot_row){ query_find(table->subjects, group.values),
-							i, query_create(DETAIL_KEYS, NULL) });
-}
-
-static void gather_details(struct hot_table *table, const struct query *data)
-{
-	struct query_group group;
-
-	for (size_t i = 0; query_group(data, i, &group); i++) {
-		const struct totals *subject =
-			query_find(table->subjects, subject_of(data, group).values);
-		const struct hot_row *row = table_find(&table->rows, &subject);
-
-		if (row && touches_data(group.values))
-			query_add_values(row->detail, group.values, &group.totals);
-	}
-}
-
-/* A size gets a column where it would move some row off 100%. */
-static void choose_sizes(struct hot_table *table)
-{
-	struct query_group group;
-
-	table_each(const struct hot_row, row, &table->rows) {
-		scoped_query *sizes = query_regroup(row->detail, KEYS(KEY_PAGE_SIZE));
-
-		for (size_t i = 0; query_group(sizes, i, &group); i++)
-			if (percent_of(group.totals.weight, sizes->total.weight) >= 0.5)
-				table->sizes |= size_bit(group.values[KEY_PAGE_SIZE]);
-	}
-}
 
 /* The sizes from small to large, then unknown. */
 static uint64_t size_of_column(unsigned int column)
@@ -129,7 +30,7 @@ static void add_columns(struct hot_table *table, enum unit unit)
 	for (unsigned int column = 0; column < 64; column++) {
 		uint64_t size = size_of_column(column);
 
-		if (table->sizes & size)
+		if (table->hot.sizes & size)
 			grid_column(&table->grid, size == 1 ? "?" : format_size(size).text,
 				    GRID_RIGHT);
 	}
@@ -141,7 +42,7 @@ static void add_columns(struct hot_table *table, enum unit unit)
 static char *describe_miss(const struct key_value *values)
 {
 	const char *mapping = values[KEY_MAPPING].text;
-	char *reason = is_stack_operation(values) ? str_copy("stack: push, pop, call") :
+	char *reason = values[KEY_TYPE_MISS].number == TYPE_MISS_STACK_OPERATION ? str_copy("stack: push, pop, call") :
 		key_value_format(KEY_TYPE_MISS, values[KEY_TYPE_MISS]) ?: str_copy("no type");
 
 	for (char *dash = reason; (dash = strchr(dash, '-'));)
@@ -178,7 +79,7 @@ static void add_size_cells(struct hot_table *table, const struct query *detail)
 	struct query_group group;
 
 	for (size_t i = 0; query_group(detail, i, &group); i++) {
-		weights[__builtin_ctzll(size_bit(group.values[KEY_PAGE_SIZE]))] +=
+		weights[__builtin_ctzll(page_size_bit(group.values[KEY_PAGE_SIZE]))] +=
 			group.totals.weight;
 		share_add(&share, &group);
 	}
@@ -188,27 +89,18 @@ static void add_size_cells(struct hot_table *table, const struct query *detail)
 				   : page_is_huge(size) ? STYLE_GOOD
 							: STYLE_WARM;
 
-		if (table->sizes & size)
+		if (table->hot.sizes & size)
 			grid_text(&table->grid, style,
 				  format_percent(percent_of(weight, detail->total.weight)).text);
 	}
 	share_add_hardware_cells(&table->grid, &share);
 }
 
-/* The heaviest line of the heaviest function. Code with no type is better known by its caller. */
-static void add_place_cells(struct grid *grid, const struct query *detail, bool has_type)
+/* Code with no type is better known by its caller. */
+static void add_place_cells(struct grid *grid, const struct hot_row *row, bool has_type)
 {
-	scoped_query *functions = query_regroup(detail, KEYS(KEY_SYMBOL, KEY_DSO));
-	scoped_query *lines =
-		query_regroup(detail, KEYS(KEY_SYMBOL, KEY_DSO, KEY_SRCLINE, KEY_CALLER));
-	const struct totals *hottest;
 	struct query_group group;
-
-	query_group(functions, 0, &group);
-	hottest = query_find(functions, group.values);
-	for (size_t i = 0;
-	     query_group(lines, i, &group) && query_find(functions, group.values) != hottest;)
-		i++;
+	scoped_query *lines = hot_row_place(row, &group);
 	const struct key_value *values = group.values;
 	scoped_free char *symbol =
 		values[KEY_SYMBOL].known ? brief_function(values[KEY_SYMBOL].text) : NULL;
@@ -229,89 +121,48 @@ static void add_row(struct hot_table *table, const struct hot_row *row, uint64_t
 {
 	struct query_group group;
 
-	query_group(table->subjects, row->rank, &group);
+	query_group(table->hot.subjects, row->rank, &group);
 	grid_text(&table->grid, STYLE_BOLD,
 		  format_percent(percent_of(group.totals.weight, whole)).text);
 	grid_text(&table->grid, STYLE_PLAIN, group.values[KEY_COMM].text ?: "unknown");
 	add_subject_cell(table, group.values);
 	add_size_cells(table, row->detail);
-	add_place_cells(&table->grid, row->detail, group.values[KEY_TYPE].known);
+	add_place_cells(&table->grid, row, group.values[KEY_TYPE].known);
 }
 
 void summary_print_hot_data(const struct query *data, const struct report_options *options,
 			    FILE *out)
 {
-	scoped_query *subjects = query_create(SUBJECT_KEYS, NULL);
-	struct hot_table table = { .subjects = subjects,
-				   .rows = TABLE(struct hot_row, rank),
-				   .grid.width_limit = SUMMARY_COLUMNS };
+	struct hot_table table = { .grid.width_limit = SUMMARY_COLUMNS };
 
-	choose_rows(&table, data, options);
-	if (!table.rows.count)
-		return;
-	gather_details(&table, data);
-	choose_sizes(&table);
-	table.namesakes = namesakes_find(subjects);
-	add_columns(&table, data->runs.unit);
-	table_each(struct hot_row, row, &table.rows) {
-		add_row(&table, row, data->total.weight);
-		query_destroy(row->detail);
+	hot_data_init(&table.hot, data, report_order(options, data), options->top);
+	if (table.hot.rows.count) {
+		table.namesakes = namesakes_find(table.hot.subjects);
+		add_columns(&table, data->runs.unit);
+		table_each(const struct hot_row, row, &table.hot.rows)
+			add_row(&table, row, data->total.weight);
+		fputc('\n', out);
+		grid_print(&table.grid, out);
+		namesakes_clear(&table.namesakes);
 	}
-	fputc('\n', out);
-	grid_print(&table.grid, out);
-	namesakes_clear(&table.namesakes);
-	table_clear(&table.rows);
-}
-
-/* The objects whose debug info would type the most. */
-static char *missing_debug_info(const struct query *misses, uint64_t whole)
-{
-	const char *names[2] = { NULL, NULL };
-	struct query_group group;
-
-	for (size_t i = 0; !names[1] && query_group(misses, i, &group); i++)
-		if (group.values[KEY_TYPE_MISS].number == TYPE_MISS_NO_DEBUG_INFO &&
-		    percent_of(group.totals.weight, whole) >= 5)
-			names[names[0] != NULL] = group.values[KEY_DSO].text;
-	if (!names[0])
-		return str_copy("");
-	return str_format(" Install debug info for %s%s%s, or give --debug-dir.", names[0],
-			  names[1] ? " and " : "", names[1] ?: "");
-}
-
-/* Its debug info is there already, and has no types to give. */
-static bool is_assembly(const struct key_value *values)
-{
-	const char *dot = values[KEY_SRCLINE].text ? strrchr(values[KEY_SRCLINE].text, '.') : NULL;
-
-	return dot && strcasecmp(dot, ".s") == 0;
+	hot_data_deinit(&table.hot);
 }
 
 void summary_print_coverage(const struct query *data, FILE *out)
 {
-	scoped_query *misses = query_create(KEYS(KEY_TYPE_MISS, KEY_DSO), NULL);
-	scoped_query *curable = query_create(KEYS(KEY_TYPE_MISS, KEY_DSO), NULL);
+	scoped(type_coverage_deinit) struct type_coverage coverage;
 	struct share_list list = { "", 0 };
 	struct query_group group;
-	uint64_t whole = 0;
 
-	for (size_t i = 0; query_group(data, i, &group); i++) {
-		if (!touches_data(group.values) || is_stack_operation(group.values))
-			continue;
-		whole += group.totals.weight;
-		if (group.values[KEY_TYPE].known)
-			continue;
-		query_add_values(misses, group.values, &group.totals);
-		if (!is_assembly(group.values))
-			query_add_values(curable, group.values, &group.totals);
-	}
-	query_sort(misses, ORDER_WEIGHT);
-	query_sort(curable, ORDER_WEIGHT);
-	scoped_query *reasons = query_regroup(misses, KEYS(KEY_TYPE_MISS));
-	scoped_free char *cure = missing_debug_info(curable, whole);
-	uint64_t typed = whole - misses->total.weight;
+	type_coverage_init(&coverage, data);
+	uint64_t whole = coverage.weight, typed = coverage.typed_weight;
+	char **lacking = coverage.lacking;
+	scoped_free char *cure =
+		lacking[0] ? str_format(" Install debug info for %s%s%s, or give --debug-dir.",
+					lacking[0], lacking[1] ? " and " : "", lacking[1] ?: "")
+			   : NULL;
 
-	for (size_t i = 0; query_group(reasons, i, &group); i++)
+	for (size_t i = 0; query_group(coverage.reasons, i, &group); i++)
 		share_list_add(&list, 3,
 			       word_of(&type_miss_words, group.values[KEY_TYPE_MISS].number)
 				       ?: "other",
@@ -320,5 +171,6 @@ void summary_print_coverage(const struct query *data, FILE *out)
 		text_paragraph(out, "  ", "Typed: %s of %s%s%s%s.%s",
 			       typed ? format_percent(percent_of(typed, whole)).text : "none",
 			       data->runs.unit == UNIT_FAULTS ? "faults" : "loads and stores",
-			       list.count ? " (" : "", list.text, list.count ? ")" : "", cure);
+			       list.count ? " (" : "", list.text, list.count ? ")" : "",
+			       cure ?: "");
 }

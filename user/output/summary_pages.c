@@ -1,6 +1,7 @@
 /* The summary's table of page sizes, and its line on where the data came from. */
 #include <string.h>
 
+#include "output/share.h"
 #include "output/summary.h"
 #include "util/scope.h"
 

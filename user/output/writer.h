@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/report.h"
+#include "util/log.h"
 
 struct report_writer {
 	unsigned int parts; /* enum profile_part, besides those of --sort and --where */
@@ -15,4 +16,10 @@ extern const struct report_writer summary_writer, rows_writer, pprof_writer, fol
 	html_writer;
 
 /* The order that --rank asks for. Warns if the query has no latency to rank by. */
-enum query_order report_order(const struct report_options *options, const struct query *query);
+static inline enum query_order report_order(const struct report_options *options,
+					    const struct query *query)
+{
+	if (options->by_latency && query->total.samples && !query->total.latency_samples)
+		log_warning("these samples have no latency, so they are ranked by weight.");
+	return options->by_latency ? ORDER_LATENCY : ORDER_WEIGHT;
+}
