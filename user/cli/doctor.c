@@ -1,9 +1,9 @@
 /* pgbpf doctor: what works on this machine, and how to mend what does not. */
-#include "cli/calibrate.h"
 #include "cli/report_options.h"
+#include "host/calibration.h"
 #include "host/doctor.h"
+#include "output/calibration_output.h"
 #include "output/json.h"
-#include "output/text.h"
 #include "util/log.h"
 #include "util/scope.h"
 
@@ -22,51 +22,26 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static const char *const status_names[] = {
-	[CHECK_OK] = "ok", [CHECK_LIMITED] = "limited", [CHECK_FAILED] = "failed"
-};
-
-static bool can_sample(const struct checkup *checkup)
+static int calibrate(uint64_t cap_bytes, enum format format)
 {
-	vec_each(check, &checkup->checks)
-		if (check->status == CHECK_FAILED)
-			return false;
-	return true;
-}
+	scoped_staged_file file = { 0 };
+	scoped_free char *path = calibration_path();
+	struct calibration calibration;
+	int error;
 
-static void print_checks(const struct checkup *checkup)
-{
-	static const enum style styles[] = {
-		[CHECK_OK] = STYLE_GOOD, [CHECK_LIMITED] = STYLE_WARM, [CHECK_FAILED] = STYLE_BAD
-	};
-
-	vec_each(check, &checkup->checks) {
-		text_print(stdout, styles[check->status], "%-8s", status_names[check->status]);
-		text_print(stdout, STYLE_BOLD, "%-19s", check->name);
-		text_print(stdout, STYLE_PLAIN, "%s\n", check->detail);
-		if (check->cure)
-			text_print(stdout, STYLE_DIM, "%27s%s\n", "", check->cure);
-	}
-	puts(can_sample(checkup) ? "\npgbpf works here. Try `sudo pgbpf --duration 30`."
-				 : "\npgbpf cannot sample until the failed checks are mended.");
-}
-
-static json_t *checks_json(const struct checkup *checkup)
-{
-	json_t *document = json_document(), *checks = json_array();
-
-	vec_each(check, &checkup->checks)
-		json_array_append_new(checks, json_pack("{s:s, s:s, s:o, s:o}", "name", check->name,
-							"status", status_names[check->status],
-							"detail", json_name(check->detail), "cure",
-							json_name(check->cure)));
-	json_object_set_new(document, "can_sample", json_boolean(can_sample(checkup)));
-	json_object_set_new(document, "skid_instructions",
-			    checkup->skid_instructions < 0
-				    ? json_null()
-				    : json_integer(checkup->skid_instructions));
-	json_object_set_new(document, "checks", checks);
-	return document;
+	if (cap_bytes && cap_bytes < CALIBRATION_LEAST_BYTES)
+		return fail(EXIT_USAGE,
+			    "--memory must be at least %s: in less, everything fits the caches.",
+			    format_size(CALIBRATION_LEAST_BYTES).text);
+	error = calibration_open(&file) ?: calibration_measure(&calibration, cap_bytes ?: calibration_default_cap()) ?: calibration_save(&calibration, &file);
+	if (error)
+		return error;
+	if (format == FORMAT_JSON)
+		json_print(calibration_json(&calibration), stdout);
+	else
+		calibration_print(calibration.points, calibration.count, calibration.memory_bytes,
+				  path, stdout);
+	return 0;
 }
 
 static int run_doctor(int argc, char **argv)
@@ -83,10 +58,10 @@ static int run_doctor(int argc, char **argv)
 
 	checkup_run(&checkup);
 	if (options.format == FORMAT_JSON)
-		json_print(checks_json(&checkup), stdout);
+		json_print(checkup_json(&checkup), stdout);
 	else
-		print_checks(&checkup);
-	return can_sample(&checkup) ? EXIT_SUCCESS : EXIT_FAILURE;
+		checkup_print(&checkup, stdout);
+	return checkup_can_sample(&checkup) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command doctor_command = {

@@ -255,7 +255,6 @@ static int explain_nothing(const struct loading *loading, const char *path)
 int inputs_each(struct operands paths, const struct input_options *options, unsigned int parts,
 		input_visitor *visit, void *context)
 {
-	static const char *told_of; /* the first path of the call before */
 	scoped(left_out_clear) struct left_out unshown = { 0 };
 	struct loading loading = {
 		.options = options,
@@ -281,9 +280,7 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 					 options->until_unix_ns, &loading.unit);
 	int error = input_list_protect(&loading.files) ?: use_files(&loading);
 
-	if (told_of != paths.items[0])
-		left_out_log(loading.left_out);
-	told_of = paths.items[0];
+	left_out_log(loading.left_out);
 	retyper_finish(loading.retyper);
 	table_clear(&loading.runs_seen);
 	input_list_free(&loading.files);

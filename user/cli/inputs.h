@@ -20,9 +20,9 @@ typedef int input_visitor(void *context, const struct profile *profile);
 
 /*
  * Loads at least the `parts` (enum profile_part) of each input in turn. Copies are left out, and
- * from folders also damaged files and all but the commonest unit. Warnings name them, though not
- * again in a second pass. It is an error if a file that is named has another unit, or if nothing is
- * left. 0, or an error once logged.
+ * from folders also damaged files and all but the commonest unit. Warnings name them. It is an
+ * error if a file that is named has another unit, or if nothing is left. 0, or an error once
+ * logged.
  */
 int inputs_each(struct operands paths, const struct input_options *options, unsigned int parts,
 		input_visitor *visit, void *context);

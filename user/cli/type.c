@@ -80,32 +80,6 @@ static int refuse_name(const struct query *types, const char *typed)
 		    typed, suggestion_hint(&suggestion));
 }
 
-static void print_types(const struct layouts *layouts, const type_list *found,
-			const struct settings *settings)
-{
-	const struct query *accesses = layouts->accesses;
-	json_t *document = json_document(), *types = json_array();
-	struct layout layout;
-
-	json_object_set_new(document, "unit", json_name(word_of(&unit_words, accesses->runs.unit)));
-	json_object_set_new(document, "samples", json_count(accesses->total.samples));
-	json_object_set_new(document, "types", types);
-	vec_each(type, found) {
-		layout_build(layouts, *type, &layout);
-		if (settings->format == FORMAT_JSON) {
-			json_array_append_new(types, layout_json(&layout, true));
-		} else {
-			fputs(type == found->items ? "" : "\n", stdout);
-			layout_print(&layout, accesses->runs.unit, settings->all, stdout);
-		}
-		layout_free(&layout);
-	}
-	if (settings->format == FORMAT_JSON)
-		json_print(document, stdout);
-	else
-		json_decref(document);
-}
-
 static int show_types(const struct layouts *layouts, const char *name,
 		      const struct settings *settings)
 {
@@ -114,7 +88,10 @@ static int show_types(const struct layouts *layouts, const char *name,
 
 	if (!found.count)
 		return refuse_name(types, name);
-	print_types(layouts, &found, settings);
+	if (settings->format == FORMAT_JSON)
+		json_print(layouts_document(layouts, found.items, found.count), stdout);
+	else
+		layouts_print(layouts, found.items, found.count, settings->all, stdout);
 	vec_free(&found);
 	return 0;
 }

@@ -16,27 +16,6 @@ enum {
 	PATIENCE_US = 3000000, /* for all regions together */
 };
 
-const char *promotion_error_text(int error)
-{
-	switch (-error) {
-	case EPERM:
-	case EACCES:
-		return "not permitted: it takes CAP_SYS_NICE and CAP_SYS_PTRACE, so run this with sudo";
-	case EINVAL:
-		return "this memory may not have huge pages (MADV_NOHUGEPAGE, PR_SET_THP_DISABLE, pages not written since a fork on an older kernel, or a file or shared memory that is misaligned or cannot): see `pgbpf advise`";
-	case ENOMEM:
-		return "no huge page was free: free some memory, or echo 1 > /proc/sys/vm/compact_memory";
-	case EBUSY:
-		return "its cgroup is at its memory limit";
-	case EAGAIN:
-		return "its pages were busy: try again";
-	case ESRCH:
-		return "the process has ended";
-	default:
-		return strerror(-error);
-	}
-}
-
 static int collapse(int pidfd, uint64_t start, uint64_t bytes)
 {
 	struct {

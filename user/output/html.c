@@ -140,15 +140,13 @@ static json_t *layouts_json(const struct html *html)
 	scoped_query *types = query_regroup(html->types, KEYS(KEY_TYPE));
 	json_t *layouts = json_array();
 	struct query_group group;
-	struct layout layout;
 
 	for (size_t i = 0; i < MOST_LAYOUTS && query_group(types, i, &group); i++) {
 		if (!group.values[KEY_TYPE].known ||
 		    !strcmp(group.values[KEY_TYPE].text, QUERY_OTHER))
 			continue;
-		layout_build(&html->layouts, group.values[KEY_TYPE], &layout);
-		json_array_append_new(layouts, layout_json(&layout, false));
-		layout_free(&layout);
+		json_array_append_new(layouts,
+				      layout_json(&html->layouts, group.values[KEY_TYPE], false));
 	}
 	return layouts;
 }

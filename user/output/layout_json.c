@@ -64,7 +64,7 @@ static json_t *regroup_json(const struct layout *layout)
 			 json_count(layout->needed_lines), "advice", json_name(advice));
 }
 
-json_t *layout_json(const struct layout *layout, bool all)
+static json_t *type_json(const struct layout *layout, bool all)
 {
 	json_t *fields = json_array();
 	json_t *object = json_pack(
@@ -80,4 +80,25 @@ json_t *layout_json(const struct layout *layout, bool all)
 	json_object_set_new(object, "regroup", regroup_json(layout));
 	json_object_set_new(object, "fields", fields);
 	return object;
+}
+
+json_t *layout_json(const struct layouts *layouts, struct key_value type, bool all)
+{
+	scoped(layout_free) struct layout layout;
+
+	layout_build(layouts, type, &layout);
+	return type_json(&layout, all);
+}
+
+json_t *layouts_document(const struct layouts *layouts, const struct key_value *types, size_t count)
+{
+	const struct query *accesses = layouts->accesses;
+	json_t *document = json_document(), *array = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(array, layout_json(layouts, types[i], true));
+	json_object_set_new(document, "unit", json_name(word_of(&unit_words, accesses->runs.unit)));
+	json_object_set_new(document, "samples", json_count(accesses->total.samples));
+	json_object_set_new(document, "types", array);
+	return document;
 }

@@ -1,4 +1,4 @@
-/* The report of `pgbpf type`, for one type. */
+/* The report of `pgbpf type`. `types` are as for layout_build(). */
 #pragma once
 
 #include <jansson.h>
@@ -7,6 +7,9 @@
 #include "analysis/layout.h"
 
 /* Without `all`, a long type has its runs of cold fields folded, and cold members stay closed. */
-void layout_print(const struct layout *layout, enum unit unit, bool all, FILE *out);
+void layouts_print(const struct layouts *layouts, const struct key_value *types, size_t count,
+		   bool all, FILE *out);
+json_t *layouts_document(const struct layouts *layouts, const struct key_value *types,
+			 size_t count);
 /* Without `all`, it leaves out the insides of cold members, and the zero counts of cold fields. */
-json_t *layout_json(const struct layout *layout, bool all);
+json_t *layout_json(const struct layouts *layouts, struct key_value type, bool all);

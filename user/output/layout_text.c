@@ -174,7 +174,7 @@ static bool add_fields(struct printer *printer, bool all)
 	return folded;
 }
 
-void layout_print(const struct layout *layout, enum unit unit, bool all, FILE *out)
+static void print_layout(const struct layout *layout, enum unit unit, bool all, FILE *out)
 {
 	struct printer printer = { .layout = layout, .grid.width_limit = TABLE_COLUMNS };
 	scoped_free char *advice = layout_advice(layout);
@@ -195,5 +195,18 @@ void layout_print(const struct layout *layout, enum unit unit, bool all, FILE *o
 	if (advice) {
 		fputc('\n', out);
 		text_paragraph(out, "  ", "%s", advice);
+	}
+}
+
+void layouts_print(const struct layouts *layouts, const struct key_value *types, size_t count,
+		   bool all, FILE *out)
+{
+	struct layout layout;
+
+	for (size_t i = 0; i < count; i++) {
+		layout_build(layouts, types[i], &layout);
+		fputs(i ? "\n" : "", out);
+		print_layout(&layout, layouts->accesses->runs.unit, all, out);
+		layout_free(&layout);
 	}
 }

@@ -1,4 +1,7 @@
-#include "host/promotion_output.h"
+#include "output/promotion_output.h"
+
+#include <errno.h>
+#include <string.h>
 
 #include "output/grid.h"
 #include "output/json.h"
@@ -26,6 +29,27 @@ static const struct {
 	[SKIP_AFTER_REFUSAL] = { "after_refusal",
 				 "not tried, once the kernel had refused for want of memory" },
 };
+
+const char *promotion_error_text(int error)
+{
+	switch (-error) {
+	case EPERM:
+	case EACCES:
+		return "not permitted: it takes CAP_SYS_NICE and CAP_SYS_PTRACE, so run this with sudo";
+	case EINVAL:
+		return "this memory may not have huge pages (MADV_NOHUGEPAGE, PR_SET_THP_DISABLE, pages not written since a fork on an older kernel, or a file or shared memory that is misaligned or cannot): see `pgbpf advise`";
+	case ENOMEM:
+		return "no huge page was free: free some memory, or echo 1 > /proc/sys/vm/compact_memory";
+	case EBUSY:
+		return "its cgroup is at its memory limit";
+	case EAGAIN:
+		return "its pages were busy: try again";
+	case ESRCH:
+		return "the process has ended";
+	default:
+		return strerror(-error);
+	}
+}
 
 static const char *comm_of(const struct advice_report *report,
 			   const struct promotion_target *target)
