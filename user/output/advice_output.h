@@ -6,8 +6,6 @@
 
 #include "analysis/advice.h"
 
-/* The best advice in two sentences, for the caller to free and to make safe. NULL if none. */
-char *advice_headline(const struct advice_report *report);
 /* The "Advice:" line of the default report. It needs PART_ROWS and PART_REGIONS. */
 void advice_write_headline(FILE *out, const struct profile *profile);
 /* At most `top` processes: those with the best advice, then the busiest. */

@@ -30,7 +30,8 @@ static const char *kind_of_memory(const struct advice_report *report, const stru
 	return name && strcmp(name, "[heap]") == 0 ? "heap" : "memory";
 }
 
-char *advice_headline(const struct advice_report *report)
+/* The best advice in two sentences, for the caller to free and to make safe. NULL if none. */
+static char *advice_headline(const struct advice_report *report)
 {
 	const struct advice *best = report->advice.items;
 

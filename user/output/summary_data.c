@@ -100,7 +100,7 @@ static void add_size_cells(struct hot_table *table, const struct query *detail)
 static void add_place_cells(struct grid *grid, const struct hot_row *row, bool has_type)
 {
 	struct query_group group;
-	scoped_query *lines = hot_row_place(row, &group);
+	struct query *lines = hot_row_place(row, &group);
 	const struct key_value *values = group.values;
 	scoped_free char *symbol =
 		values[KEY_SYMBOL].known ? brief_function(values[KEY_SYMBOL].text) : NULL;
@@ -115,6 +115,7 @@ static void add_place_cells(struct grid *grid, const struct hot_row *row, bool h
 	else
 		grid_text(grid, symbol ? STYLE_PLAIN : STYLE_DIM, function);
 	grid_text(grid, STYLE_DIM, line && (has_type || !caller) ? line : symbol ? dso : NULL);
+	query_destroy(lines);
 }
 
 static void add_row(struct hot_table *table, const struct hot_row *row, uint64_t whole)

@@ -95,7 +95,8 @@ size_t text_width(const char *text)
 	return width;
 }
 
-bool text_has_colour(FILE *out)
+/* True on a terminal, unless NO_COLOR is set or TERM is "dumb". */
+static bool text_has_colour(FILE *out)
 {
 	const char *no_colour = getenv("NO_COLOR");
 

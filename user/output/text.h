@@ -24,8 +24,6 @@ enum style {
 	STYLE_NAME,
 };
 
-/* True on a terminal, unless NO_COLOR is set or TERM is "dumb". */
-bool text_has_colour(FILE *out);
 /* The width of the terminal, or 0 if `out` is none. */
 size_t text_columns(FILE *out);
 /* Prints the result safely, so any argument may be a name. Newlines that end `format` are kept. */

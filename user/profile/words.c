@@ -150,27 +150,18 @@ static bool same_word(const char *a, const char *b)
 	return !*a && !*b;
 }
 
-int word_find(const struct words *words, const char *text)
-{
-	for (size_t value = 0; value < words->count; value++)
-		if (words->names[value] && same_word(words->names[value], text))
-			return (int)value;
-	return -1;
-}
-
 int word_parse(const struct words *words, const char *what, const char *text)
 {
 	struct suggestion suggestion = { .typed = text };
 	char choices[1024] = "";
-	int found = word_find(words, text);
 
-	if (found >= 0)
-		return found;
 	for (size_t value = 0; value < words->count; value++) {
 		size_t used = strlen(choices);
 
 		if (!words->names[value])
 			continue;
+		if (same_word(words->names[value], text))
+			return (int)value;
 		suggestion_offer(&suggestion, words->names[value]);
 		snprintf(choices + used, sizeof(choices) - used, "%s%s", used ? ", " : "",
 			 words->names[value]);

@@ -14,9 +14,10 @@ extern const struct words op_words, address_words, page_from_words, backing_word
 
 /* NULL for unknown, and "other" for a value that a later version added. */
 const char *word_of(const struct words *words, unsigned int value);
-/* The value, or -1. Case is ignored, and '_' and ' ' pass for '-'. */
-int word_find(const struct words *words, const char *text);
-/* As word_find(), but logs "unknown WHAT", a near miss and the choices. The value, or -EINVAL. */
+/*
+ * The value, or -EINVAL after logging "unknown WHAT", a near miss and the choices. Case is ignored,
+ * and '_' and ' ' pass for '-'.
+ */
 int word_parse(const struct words *words, const char *what, const char *text);
 
 #define WORDS(...)                                                                                 \
