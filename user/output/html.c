@@ -210,6 +210,7 @@ static void html_write(void *state, FILE *out)
 	json_t *data = heading_json(html->pages);
 
 	json_object_update_new(data, setting_json(html));
+	json_object_set_new(data, "left_out", left_out_json(&html->options->left_out));
 	json_object_set_new(data, "pages", table_json(html->pages, SIZE_MAX));
 	json_object_set_new(data, "program_pages", table_json(html->program_pages, SIZE_MAX));
 	json_object_set_new(data, "types",

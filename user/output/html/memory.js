@@ -11,9 +11,18 @@ const droppedNote = (part, things, command) => part.dropped && el("p.soft",
   `Left out to save memory: lighter ${things}, with ${count(part.dropped.samples)} of ${count(part.dropped.of_samples)} samples.`,
   part.dropped.partial.length && ` Kept without their first samples: ${count(part.dropped.partial.length)}; see pgbpf ${command}.`);
 
+const addedMemory = bytes => bytes === null ? "an unknown amount of" : bytes ? size(bytes) : "no";
+
+/** Hot memory that the advice passes over. */
+const leftAlone = process => Object.entries({
+  copy_on_write: "is shared copy-on-write, which promoting would copy",
+  sparse: "is sparse, where huge pages would add much memory",
+}).map(([cause, why]) => process.left_alone_bytes[cause] &&
+  el("p.soft", `Left alone in ${processName(process)}: ${size(process.left_alone_bytes[cause])} that ${why}.`));
+
 function adviceItem(advice) {
   const [low, high] = advice.gain_percent, promote = advice.action === "promote";
-  const effect = promote ? `may save ${low}–${high}% of its CPU time`
+  const effect = promote ? `may save ${low}–${high}% of its CPU time, and adds ${addedMemory(advice.added_bytes)} memory`
     : advice.reclaimable_bytes ? `may give back up to ${size(advice.reclaimable_bytes)}` : "hardly used";
   const hidden = advice.ranges.length - SHOWN_RANGES;
   return el("div.item",
@@ -33,6 +42,7 @@ function adviceSection() {
     advice.length > SHOWN_ADVICE && soft(`pgbpf advise lists all ${advice.length}`),
     advice.slice(0, SHOWN_ADVICE).map(adviceItem),
     reasons.map(process => el("p", `No huge pages for ${processName(process)}: ${process.reason}.`)),
+    processes.map(leftAlone),
     droppedNote(data.memory, "processes", "advise"));
 }
 

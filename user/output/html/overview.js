@@ -22,6 +22,31 @@ function pageHeading() {
     el("p.soft", facts.filter(fact => fact).join(" · ")));
 }
 
+const OMISSIONS = {
+  unreadable: ["file", "that cannot be read"],
+  "other-unit": ["snapshot", "of another unit"],
+  copy: ["snapshot", "counted already"],
+  "other-name": ["file", "not named as a snapshot"],
+  "not-searched": ["folder", "not searched"],
+  "outside-period": ["snapshot", "outside the period"],
+};
+
+function omission({ reason, count: all, first }) {
+  const [noun, trait] = OMISSIONS[reason] ?? ["input", `(${spaced(reason)})`];
+  return el("details", el("summary", `Left out: ${plural(all, noun)} ${trait}.`), el("ul",
+    first.map(({ path, cause }) => el("li", code(path), `: ${cause}`)),
+    all > first.length && el("li", `and ${count(all - first.length)} more`)));
+}
+
+/** What the figures below lack, if anything. */
+function gapSection() {
+  const lost = data.stats.lost_process_records;
+  return (lost || data.left_out.length) && section("gaps", "Not in this report", null,
+    data.left_out.map(omission),
+    lost && el("p", `${plural(lost, "process record")} lost: processes or mappings came too fast to follow, ` +
+      "so some samples may lack names and types."));
+}
+
 function keyFigures() {
   const tile = (title, figure, note) => el("div.tile", el("div.soft", title), el("b", figure), el("div.soft", { title: note }, note));
   const sized = rowsOf(data.program_pages);
