@@ -1,10 +1,11 @@
-/* Perf map files, kallsyms in its three forms, BTF, build id notes, and mangled names. */
-#include "debuginfo/asked_symbols.h"
+/* Perf map files, kallsyms as a list and as answers, BTF, build id notes, and mangled names. */
 #include "debuginfo/btf_types.h"
 #include "debuginfo/demangle.h"
-#include "debuginfo/kallsyms.h"
+#include "debuginfo/elf_file.h"
+#include "debuginfo/kernel_symbols.h"
 #include "debuginfo/perf_map.h"
 #include "fuzz.h"
+#include "symbolize/kallsyms.h"
 
 static void read_perf_map(int fd)
 {
@@ -19,16 +20,15 @@ static void read_perf_map(int fd)
 	}
 }
 
-static void use_table(int fd)
+/* The questions are a worker's, and so as little trusted as the list. */
+static void use_list(int fd, const char *questions)
 {
-	struct address_range ranges[4];
-	struct kallsyms symbols;
-	struct symbol symbol;
+	scoped_free char *path = str_format("/proc/self/fd/%d", fd);
+	struct kallsyms *list = kallsyms_create(path);
 
-	kallsyms_map(&symbols, fd);
-	if (symbol_table_named(&symbols.table, "schedule", &symbol))
-		symbol_table_ranges(&symbols.table, symbol.address, ranges, ARRAY_SIZE(ranges));
-	kallsyms_unmap(&symbols);
+	free(kallsyms_answer(list, "?schedule\nffffffff81000010\n"));
+	free(kallsyms_answer(list, questions));
+	kallsyms_destroy(list);
 }
 
 static char *answer_with(void *text, const char *questions)
@@ -40,17 +40,17 @@ static void use_answers(char *text)
 {
 	const uint64_t addresses[] = { 0xffffffff81000010, 0xffffffff81000110, UINT64_MAX };
 	const struct finder finder = { .ask_symbols = answer_with, .context = text };
-	struct asked_symbols *symbols = asked_symbols_open(&finder);
+	struct kernel_symbols *symbols = kernel_symbols_open(&finder);
 	struct address_range ranges[2];
 	struct symbol symbol;
 
-	asked_symbols_expect(symbols, addresses, ARRAY_SIZE(addresses));
+	kernel_symbols_prefetch(symbols, addresses, ARRAY_SIZE(addresses));
 	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++) {
-		asked_function_ranges(symbols, addresses[i], ranges, ARRAY_SIZE(ranges));
-		require(!asked_object_at(symbols, addresses[i], &symbol) ||
+		kernel_symbols_ranges(symbols, addresses[i], ranges, ARRAY_SIZE(ranges));
+		require(!kernel_symbols_object_at(symbols, addresses[i], &symbol) ||
 			addresses[i] - symbol.address < symbol.bytes);
 	}
-	asked_symbols_close(symbols);
+	kernel_symbols_close(symbols);
 }
 
 static void use_type(struct btf_types *types, struct type *type, int depth)
@@ -106,14 +106,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped_file *file = fdopen(input_fd(data, size), "r");
 	scoped_free char *text = input_text(data, size);
-	int parts[KALLSYMS_PARTS] = { input_fd(data, 0), input_fd(data, 0) };
 	char build_id[BUILD_ID_TEXT_BYTES];
 
 	read_perf_map(fileno(file));
-	kallsyms_write(file, parts);
-	use_table(parts[KALLSYMS_CORE]);
-	use_table(parts[KALLSYMS_LOADED]);
-	use_table(input_fd(data, size));
+	use_list(fileno(file), text);
 	use_answers(text);
 	read_btf((struct raw_btf){ text, size });
 	build_id_from_notes(data, size, build_id);

@@ -12,7 +12,8 @@
 #include <cmocka.h>
 
 #include "debuginfo/debug_info.h"
-#include "debuginfo/kallsyms.h"
+#include "symbolize/kallsyms.h"
+#include "util/alloc.h"
 #include "util/scope.h"
 
 #define LINKED_TEXT 0xffffffff81000000ULL
@@ -21,7 +22,9 @@
 #define SOURCE "tests/workloads/two_units_second.c"
 
 struct fake_kernel {
-	int vmlinux, module, symbols[KALLSYMS_PARTS];
+	int vmlinux, module;
+	char list_path[32];
+	struct kallsyms *list;
 	uint8_t module_id;
 	struct finder finder;
 	struct binary *binary;
@@ -63,8 +66,6 @@ static int fake_open(void *context, enum place place, uint32_t index, const char
 	bool is_module = strncmp(name, "levels", strlen("levels")) == 0;
 	uint32_t note[] = { 4, 4, NT_GNU_BUILD_ID, 0x554e47, is_module ? kernel->module_id : 0x11 };
 
-	if (place == PLACE_KERNEL_SYMBOLS)
-		return reopen(kernel->symbols[index]);
 	if (place == PLACE_KERNEL_NOTES)
 		return file_of(note, sizeof(note));
 	if (place == PLACE_MODULE_SECTION && strcmp(name, "levels/.text") == 0)
@@ -81,13 +82,17 @@ static void ignore_warning(void *context, const char *text)
 	(void)context, (void)text;
 }
 
-static int write_symbols(const char *text, int *fds)
+static char *ask_list(void *context, const char *questions)
 {
-	scoped_file *file = fdopen(file_of(text, strlen(text)), "r");
+	return kallsyms_answer(((struct fake_kernel *)context)->list, questions);
+}
 
-	for (int i = 0; i < KALLSYMS_PARTS; i++)
-		fds[i] = file_of("", 0);
-	return kallsyms_write(file, fds);
+static int open_with_list(struct fake_kernel *kernel, const char *text)
+{
+	snprintf(kernel->list_path, sizeof(kernel->list_path), "/proc/self/fd/%d",
+		 file_of(text, strlen(text)));
+	kernel->list = kallsyms_create(kernel->list_path);
+	return binary_open_kernel(&kernel->finder, &kernel->binary);
 }
 
 static int boot(void **state)
@@ -99,15 +104,17 @@ static int boot(void **state)
 			 "-Wl,--build-id=0x11000000,-Ttext=0xffffffff81000000,-e,schedule");
 	kernel->module = compiled("-r -Wl,--build-id=0x22000000");
 	kernel->module_id = 0x22;
-	kernel->finder =
-		(struct finder){ .open = fake_open, .warn = ignore_warning, .context = kernel };
-	return write_symbols("ffffffff82a00000 T __schedule_alias\n"
-			     "ffffffff82a00000 T schedule\n"
-			     "ffffffff82a00100 t schedule.cold\n"
-			     "ffffffff82a00140 T _etext\n"
-			     "ffffffffc0400000 t walk_levels\t[levels]\n",
-			     kernel->symbols)
-		       ?: binary_open_kernel(&kernel->finder, &kernel->binary);
+	kernel->finder = (struct finder){ .open = fake_open,
+					  .ask_symbols = ask_list,
+					  .warn = ignore_warning,
+					  .context = kernel };
+	return open_with_list(kernel, "ffffffff82a00000 T schedule\n"
+				      "ffffffff82a00000 T _stext\n"
+				      "ffffffff82a00100 t schedule.cold\n"
+				      "ffffffff82a00140 T _etext\n"
+				      "ffffffffc0400080 t other\t[levels]\n"
+				      "ffffffffc0400000 t $x\t[levels]\n"
+				      "ffffffffc0400000 t walk_levels\t[levels]\n");
 }
 
 static int shut_down(void **state)
@@ -115,6 +122,7 @@ static int shut_down(void **state)
 	struct fake_kernel *kernel = *state;
 
 	binary_close(kernel->binary);
+	kallsyms_destroy(kernel->list);
 	free(kernel);
 	return 0;
 }
@@ -144,13 +152,11 @@ static void vmlinux_is_found_and_moved_to_the_running_addresses(void **state)
 	assert_int_equal(ranges[1].end, RUNNING_TEXT + 0x140);
 }
 
-static void a_module_is_read_once_sampled_and_relocated(void **state)
+static void a_module_is_named_and_relocated(void **state)
 {
 	struct binary *binary = ((struct fake_kernel *)*state)->binary;
 	struct symbol function;
 
-	assert_false(binary_function_at(binary, MODULE_TEXT + 4, &function));
-	binary_expect_code(binary, MODULE_TEXT + 4);
 	assert_true(binary_function_at(binary, MODULE_TEXT + 4, &function));
 	assert_string_equal(function.module, "levels");
 	expect_source(binary, MODULE_TEXT + 4, "walk_levels");
@@ -161,7 +167,6 @@ static void a_module_of_another_build_is_not_used(void **state)
 	struct fake_kernel *kernel = *state;
 
 	kernel->module_id++;
-	binary_expect_code(kernel->binary, MODULE_TEXT);
 	assert_null(binary_debug_info(kernel->binary, MODULE_TEXT));
 }
 
@@ -205,7 +210,6 @@ static void a_kernel_that_answers_needs_no_list(void **state)
 
 	binary_close(kernel->binary);
 	kernel->finder.ask_symbols = answer;
-	kernel->symbols[KALLSYMS_CORE] = kernel->symbols[KALLSYMS_LOADED] = -1;
 	binary_open_kernel(&kernel->finder, &kernel->binary);
 	expect_source(kernel->binary, RUNNING_TEXT + 4, "schedule");
 	expect_source(kernel->binary, MODULE_TEXT + 4, "walk_levels");
@@ -224,10 +228,13 @@ static void a_kernel_that_answers_needs_no_list(void **state)
 
 static void hidden_addresses_are_no_symbols(void **state)
 {
-	int fds[KALLSYMS_PARTS];
+	struct fake_kernel *kernel = *state;
+	struct symbol symbol;
 
-	(void)state;
-	assert_int_equal(write_symbols("0000000000000000 T schedule\n", fds), -EPERM);
+	binary_close(kernel->binary);
+	kallsyms_destroy(kernel->list);
+	open_with_list(kernel, "0000000000000000 T _stext\n0000000000000000 T schedule\n");
+	assert_false(binary_function_at(kernel->binary, RUNNING_TEXT, &symbol));
 }
 
 int main(void)
@@ -235,13 +242,12 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(vmlinux_is_found_and_moved_to_the_running_addresses,
 						boot, shut_down),
-		cmocka_unit_test_setup_teardown(a_module_is_read_once_sampled_and_relocated, boot,
-						shut_down),
+		cmocka_unit_test_setup_teardown(a_module_is_named_and_relocated, boot, shut_down),
 		cmocka_unit_test_setup_teardown(a_module_of_another_build_is_not_used, boot,
 						shut_down),
 		cmocka_unit_test_setup_teardown(a_kernel_that_answers_needs_no_list, boot,
 						shut_down),
-		cmocka_unit_test(hidden_addresses_are_no_symbols),
+		cmocka_unit_test_setup_teardown(hidden_addresses_are_no_symbols, boot, shut_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

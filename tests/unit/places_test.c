@@ -41,7 +41,7 @@ static void a_lack_of_descriptors_is_not_taken_for_a_missing_file(void **state)
 			 places_open(places, &asker, PLACE_DEBUG_DIR, 1, "any"),
 			 places_open(places, &asker, PLACE_LISTED, 0, ""),
 			 places_open(places, &asker, PLACE_MODULE_FILE, 0, "any"),
-			 places_open(places, &asker, PLACE_KERNEL_SYMBOLS, 0, "") };
+			 places_ask_symbols(places, "?_stext\n") ? 0 : -errno };
 
 	limit_descriptors(0);
 	for (size_t i = 0; i < sizeof(errors) / sizeof(*errors); i++)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "debuginfo/finder.h"
+#include "util/scope.h"
 
 int sampler_run(const struct bpf_program *program, uint64_t first, uint64_t second)
 {
@@ -42,42 +43,44 @@ int sampler_read_kernel(void *context, uint64_t address, void *bytes, size_t cou
 	return error;
 }
 
-/* Leaves the answer in kernel_bytes. */
-static const char *answer_question(struct sampler_bpf *bpf, const char *question, int length)
+/* False if the kernel hides its addresses from us. */
+static bool print_answer(struct sampler_bpf *bpf, const char *question, int length, FILE *out)
 {
 	char *text = (char *)bpf->bss->kernel_bytes;
 
-	if (question[0] != '?')
-		return sampler_run(bpf->progs.print_symbol, strtoull(question, NULL, 16), 0) > 0
-			       ? text
-			       : "";
+	if (question[0] != '?') {
+		if (sampler_run(bpf->progs.print_symbol, strtoull(question, NULL, 16), 0) > 0)
+			fputs(text, out);
+		return true;
+	}
 	snprintf(text, KERNEL_READ_BYTES, "%.*s", length - 1, question + 1);
 	text[KERNEL_READ_BYTES - 1] = '\0'; /* the helper looks there, not for the name's end */
-	if (sampler_run(bpf->progs.find_symbol, 0, 0))
-		return "";
-	snprintf(text, KERNEL_READ_BYTES, "%llx", bpf->bss->symbol_address);
-	return text;
+	int error = sampler_run(bpf->progs.find_symbol, 0, 0);
+
+	if (!error)
+		fprintf(out, "%llx", bpf->bss->symbol_address);
+	return error != -EPERM;
 }
 
 char *sampler_ask_symbols(void *context, const char *questions)
 {
 	struct sampler *sampler = context;
-	char *answers = NULL;
+	bool is_allowed = bpf_program__autoload(sampler->bpf->progs.find_symbol);
+	scoped_free char *answers = NULL;
 	size_t size;
-	FILE *out = bpf_program__autoload(sampler->bpf->progs.find_symbol)
-			    ? open_memstream(&answers, &size)
-			    : NULL;
+	FILE *out = is_allowed ? open_memstream(&answers, &size) : NULL;
 
 	if (!out)
 		return NULL;
 	pthread_mutex_lock(&sampler->kernel_reading);
-	for (int i = 0; i < FINDER_MOST_QUESTIONS && *questions; i++) {
+	for (int i = 0; is_allowed && i < FINDER_MOST_QUESTIONS && *questions; i++) {
 		int length = (int)strcspn(questions, "\n");
 
-		fprintf(out, "%s\n", answer_question(sampler->bpf, questions, length));
+		is_allowed = print_answer(sampler->bpf, questions, length, out);
+		fputc('\n', out);
 		questions += length + (questions[length] == '\n');
 	}
 	pthread_mutex_unlock(&sampler->kernel_reading);
 	fclose(out);
-	return answers;
+	return is_allowed ? str_copy(answers) : NULL;
 }

@@ -210,16 +210,10 @@ static bool unwound_function_at(struct binary *binary, uint64_t address, struct 
 	return true;
 }
 
-void binary_expect_code(struct binary *binary, uint64_t address)
-{
-	if (binary->kernel)
-		kernel_symbols_expect_code(kernel_symbols(binary->kernel), address);
-}
-
 void binary_expect_targets(struct binary *binary, const uint64_t *addresses, size_t count)
 {
 	if (binary->kernel)
-		kernel_symbols_expect_targets(kernel_symbols(binary->kernel), addresses, count);
+		kernel_symbols_prefetch(kernel_symbols(binary->kernel), addresses, count);
 }
 
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *function)

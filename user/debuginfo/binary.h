@@ -76,8 +76,6 @@ uint64_t binary_base_address(const struct binary *binary);
 /* NULL unless all `count` bytes are there. Relocations are not applied: see binary_slot_at. */
 const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t count);
 
-/* Tells of a sampled address. The symbols of modules and BPF programs are read only after this. */
-void binary_expect_code(struct binary *binary, uint64_t address);
 /* Tells of what some code refers to. The kernel's cold parts may be known only after this. */
 void binary_expect_targets(struct binary *binary, const uint64_t *addresses, size_t count);
 /* The function, or the cold part of one, that holds `address`; in stripped code too. */

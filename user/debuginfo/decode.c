@@ -195,7 +195,6 @@ bool decode_is_too_large(struct binary *binary, uint64_t address)
 void decode_recipes_at(struct binary *binary, uint64_t address, enum site_kind kind,
 		       recipe_list *recipes)
 {
-	binary_expect_code(binary, address);
 	struct function *function =
 		decode(&(struct request){ binary, address, slice_for_recipes }, false);
 

@@ -9,7 +9,6 @@ enum place {
 	PLACE_DEBUG_DIR,      /* `name` is a path inside debug directory number `index` */
 	PLACE_LISTED,	      /* file number `index` of those in the user's debug directories */
 	PLACE_DEBUGINFOD,     /* `name` is a build id */
-	PLACE_KERNEL_SYMBOLS, /* a table made by kallsyms_write */
 	PLACE_KERNEL_BTF,     /* `name` is "vmlinux" or a module */
 	PLACE_KERNEL_NOTES,   /* likewise */
 	PLACE_MODULE_SECTION, /* `name` is "MODULE/SECTION"; the file holds its address as text */
@@ -29,7 +28,7 @@ struct finder {
 	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);
 	/*
 	 * Answers each line with one: an address in hex as the kernel's %pS prints it, and "?NAME"
-	 * with its address. The caller frees the text. NULL, or a NULL function, if it cannot.
+	 * with its address. The caller frees the text. NULL if it cannot.
 	 */
 	char *(*ask_symbols)(void *context, const char *questions);
 	/* Tells the user why some debug info goes unused. */

@@ -38,7 +38,7 @@ struct text_page {
 struct kernel {
 	const struct finder *finder;
 	char build_id[BUILD_ID_TEXT_BYTES];
-	struct kernel_symbols symbols;
+	struct kernel_symbols *symbols;
 	VEC(struct part *) parts;	     /* vmlinux is first */
 	struct symbol_table vmlinux_symbols; /* has the sizes and the data that kallsyms may lack */
 	uint64_t slide;
@@ -106,7 +106,7 @@ struct kernel *kernel_open(const struct finder *finder)
 	struct kernel *kernel = mem_alloc(1, sizeof(*kernel));
 
 	kernel->finder = finder;
-	kernel_symbols_open(&kernel->symbols, finder);
+	kernel->symbols = kernel_symbols_open(finder);
 	kernel->pages = TABLE(struct text_page, bytes);
 	read_build_id(kernel, part_named(kernel, NULL)->name, kernel->build_id);
 	return kernel;
@@ -122,7 +122,6 @@ void kernel_trim(struct kernel *kernel)
 	vec_free(&kernel->joined);
 	vec_each(part, &kernel->parts)
 		debug_source_trim(&(*part)->debug);
-	kernel_symbols_trim(&kernel->symbols);
 }
 
 void kernel_close(struct kernel *kernel)
@@ -138,7 +137,7 @@ void kernel_close(struct kernel *kernel)
 		free(*part);
 	}
 	vec_free(&kernel->parts);
-	kernel_symbols_close(&kernel->symbols);
+	kernel_symbols_close(kernel->symbols);
 	free(kernel);
 }
 
@@ -184,7 +183,7 @@ const uint8_t *kernel_bytes(struct kernel *kernel, uint64_t address, size_t coun
 
 struct kernel_symbols *kernel_symbols(struct kernel *kernel)
 {
-	return &kernel->symbols;
+	return kernel->symbols;
 }
 
 /* Finds vmlinux, and how far KASLR has moved it. */
@@ -199,7 +198,7 @@ static void seek_vmlinux(struct kernel *kernel)
 	debug->file = debug_file_of_kernel(kernel->finder, kernel->build_id, NULL);
 	if (debug->file && symbol_table_read(&kernel->vmlinux_symbols, debug->file, SHT_SYMTAB) &&
 	    symbol_table_named(&kernel->vmlinux_symbols, "schedule", &linked) &&
-	    kernel_symbols_named(&kernel->symbols, "schedule", &running)) {
+	    kernel_symbols_named(kernel->symbols, "schedule", &running)) {
 		kernel->slide = running.address - linked.address;
 		return;
 	}
@@ -215,7 +214,7 @@ static uint64_t slide_of(const struct kernel *kernel, uint64_t address)
 
 bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *object)
 {
-	bool is_listed = kernel_symbols_object_at(&kernel->symbols, address, object);
+	bool is_listed = kernel_symbols_object_at(kernel->symbols, address, object);
 
 	if (is_listed && object->module)
 		return true;
@@ -232,7 +231,7 @@ bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *ob
 
 bool kernel_symbol_named(struct kernel *kernel, const char *name, struct symbol *symbol)
 {
-	if (kernel_symbols_named(&kernel->symbols, name, symbol))
+	if (kernel_symbols_named(kernel->symbols, name, symbol))
 		return true;
 	seek_vmlinux(kernel);
 	if (!symbol_table_named(&kernel->vmlinux_symbols, name, symbol))
@@ -262,8 +261,8 @@ static const char *module_at(struct kernel *kernel, uint64_t address)
 {
 	struct symbol symbol;
 
-	if (kernel_symbols_function_at(&kernel->symbols, address, &symbol) ||
-	    kernel_symbols_object_at(&kernel->symbols, address, &symbol))
+	if (kernel_symbols_function_at(kernel->symbols, address, &symbol) ||
+	    kernel_symbols_object_at(kernel->symbols, address, &symbol))
 		return symbol.module;
 	return NULL;
 }

@@ -1,96 +1,228 @@
 #include "debuginfo/kernel_symbols.h"
 
-void kernel_symbols_open(struct kernel_symbols *symbols, const struct finder *finder)
+#include <inttypes.h>
+#include <string.h>
+
+#include "util/bisect.h"
+#include "util/names.h"
+#include "util/scope.h"
+#include "util/table.h"
+
+#define COLD_SUFFIX ".cold"
+
+enum {
+	ADDRESS_LINE_BYTES = sizeof("ffffffff81000000\n") - 1,
+	MAX_SYMBOL_BYTES = 1 << 20,
+	LAST_SYMBOL_BYTES = 4096,
+};
+
+struct known_name {
+	name_id name, module;
+
+	uint64_t address; /* 0 if several symbols have this name */
+};
+
+struct kernel_symbols {
+	const struct finder *finder;
+	struct address_range text; /* of vmlinux; from 0 if addresses are hidden */
+	VEC(struct symbol) known;  /* by address */
+	struct table asked;	   /* addresses, so that none with no symbol is asked twice */
+	struct table by_name;
+	struct names names;
+};
+
+static uint64_t address_of(const struct finder *finder, const char *name)
 {
-	*symbols = (struct kernel_symbols){ .finder = finder, .asked = asked_symbols_open(finder) };
+	scoped_free char *question = str_format("?%s\n", name);
+	scoped_free char *answer = finder->ask_symbols(finder->context, question);
+
+	return answer ? strtoull(answer, NULL, 16) : 0;
+}
+
+struct kernel_symbols *kernel_symbols_open(const struct finder *finder)
+{
+	struct kernel_symbols *symbols = mem_alloc(1, sizeof(*symbols));
+
+	symbols->finder = finder;
+	symbols->text = (struct address_range){ address_of(finder, "_stext"),
+						address_of(finder, "_etext") };
+	symbols->asked = TABLE_SET(uint64_t);
+	symbols->by_name = TABLE(struct known_name, address);
+	return symbols;
 }
 
 void kernel_symbols_close(struct kernel_symbols *symbols)
 {
-	asked_symbols_close(symbols->asked);
-	for (int i = 0; i < KALLSYMS_PARTS; i++)
-		kallsyms_unmap(&symbols->lists[i]);
+	vec_free(&symbols->known);
+	table_clear(&symbols->asked);
+	table_clear(&symbols->by_name);
+	names_clear(&symbols->names);
+	free(symbols);
 }
 
-void kernel_symbols_trim(struct kernel_symbols *symbols)
+static size_t count_up_to(const struct kernel_symbols *symbols, uint64_t address)
 {
-	for (int i = 0; i < KALLSYMS_PARTS; i++)
-		kallsyms_trim(&symbols->lists[i]);
+	return bisect(at, symbols->known.count, symbols->known.items[at].address <= address);
 }
 
-static struct symbol_table *list_of(struct kernel_symbols *symbols, enum kallsyms_part which)
+static const struct symbol *known_at(const struct kernel_symbols *symbols, uint64_t address)
 {
-	const struct finder *finder = symbols->finder;
+	size_t count = count_up_to(symbols, address);
+	const struct symbol *last = count ? &symbols->known.items[count - 1] : NULL;
 
-	if (!symbols->is_mapped[which])
-		kallsyms_map(&symbols->lists[which],
-			     finder->open(finder->context, PLACE_KERNEL_SYMBOLS, which, ""));
-	symbols->is_mapped[which] = true;
-	return &symbols->lists[which].table;
+	return last && address - last->address < last->bytes ? last : NULL;
 }
 
-/* Empty until some code is expected there: the kernel must print all of kallsyms for it. */
-static struct symbol_table *loaded_list(struct kernel_symbols *symbols)
+static void add_symbol(struct kernel_symbols *symbols, struct symbol symbol)
 {
-	return &symbols->lists[KALLSYMS_LOADED].table;
+	struct known_name key = { .name = names_add(&symbols->names, symbol.name),
+				  .module = names_add(&symbols->names, symbol.module) };
+	size_t at = count_up_to(symbols, symbol.address);
+	bool is_first;
+	struct known_name *named = table_put(&symbols->by_name, &key, &is_first);
+
+	named->address = is_first ? symbol.address : 0;
+	symbol.name = names_text(&symbols->names, key.name);
+	symbol.module = names_text(&symbols->names, key.module);
+	vec_push(&symbols->known, symbol);
+	memmove(&symbols->known.items[at + 1], &symbols->known.items[at],
+		(symbols->known.count - 1 - at) * sizeof(symbol));
+	symbols->known.items[at] = symbol;
 }
 
-static struct symbol_table *list_around(struct kernel_symbols *symbols, enum symbol_kind kind,
-					uint64_t address)
+/* Of the padding before a function, or of code and data on arm64. */
+static bool is_marker(const char *name)
 {
-	struct symbol symbol;
-
-	return symbol_table_at(loaded_list(symbols), kind, address, &symbol)
-		       ? loaded_list(symbols)
-		       : list_of(symbols, KALLSYMS_CORE);
+	return name[0] == '$' || strncmp(name, "__pfx_", strlen("__pfx_")) == 0;
 }
 
-void kernel_symbols_expect_code(struct kernel_symbols *symbols, uint64_t address)
+/* `line` is "name+0x10/0x80 [module]", or the bare address where no symbol holds it. */
+static void take_answer(struct kernel_symbols *symbols, uint64_t address, char *line)
 {
-	struct symbol function;
+	char *rest = line, *name = strsep(&rest, "+");
 
-	if (!symbols->asked && !kernel_symbols_function_at(symbols, address, &function))
-		list_of(symbols, KALLSYMS_LOADED);
+	if (!rest || !name[0] || known_at(symbols, address))
+		return;
+	uint64_t offset = strtoull(rest, &rest, 16);
+	uint64_t gap = *rest == '/' ? strtoull(rest + 1, &rest, 16) : 0;
+	/* The kernel knows no sizes: a symbol runs up to the next, unless that lies too far on. */
+	uint64_t bytes = gap <= MAX_SYMBOL_BYTES ? gap : LAST_SYMBOL_BYTES;
+	char *module = strncmp(rest, " [", 2) == 0 ? rest + 2 : NULL;
+
+	if (offset < bytes && offset <= address && !is_marker(name))
+		add_symbol(symbols, (struct symbol){ address - offset, bytes, name,
+						     module ? strsep(&module, "]") : NULL });
 }
 
-void kernel_symbols_expect_targets(struct kernel_symbols *symbols, const uint64_t *addresses,
-				   size_t count)
+static void ask(struct kernel_symbols *symbols, const uint64_t *addresses, size_t count)
 {
-	if (symbols->asked)
-		asked_symbols_expect(symbols->asked, addresses, count);
+	char questions[FINDER_MOST_QUESTIONS * ADDRESS_LINE_BYTES + 1];
+
+	for (size_t i = 0; i < count; i++)
+		snprintf(questions + i * ADDRESS_LINE_BYTES, ADDRESS_LINE_BYTES + 1,
+			 "%016" PRIx64 "\n", addresses[i]);
+	scoped_free char *answers =
+		symbols->finder->ask_symbols(symbols->finder->context, questions);
+	char *rest = answers;
+
+	for (size_t i = 0; i < count && rest; i++)
+		take_answer(symbols, addresses[i], strsep(&rest, "\n"));
+}
+
+void kernel_symbols_prefetch(struct kernel_symbols *symbols, const uint64_t *addresses,
+			     size_t count)
+{
+	uint64_t wanted[FINDER_MOST_QUESTIONS];
+	size_t wanted_count = 0;
+
+	for (size_t i = 0; symbols->text.start && i < count; i++) {
+		bool is_new = (int64_t)addresses[i] < 0 && !known_at(symbols, addresses[i]);
+
+		if (is_new)
+			table_put(&symbols->asked, &addresses[i], &is_new);
+		if (is_new)
+			wanted[wanted_count++] = addresses[i];
+		if (wanted_count == ARRAY_SIZE(wanted) || (wanted_count && i + 1 == count)) {
+			ask(symbols, wanted, wanted_count);
+			wanted_count = 0;
+		}
+	}
+}
+
+static bool symbol_at(struct kernel_symbols *symbols, uint64_t address, struct symbol *symbol)
+{
+	const struct symbol *known = known_at(symbols, address);
+
+	if (!known) {
+		kernel_symbols_prefetch(symbols, &address, 1);
+		known = known_at(symbols, address);
+	}
+	if (known)
+		*symbol = *known;
+	return known;
+}
+
+static bool is_core_text(const struct kernel_symbols *symbols, uint64_t address)
+{
+	return address >= symbols->text.start && address < symbols->text.end;
 }
 
 bool kernel_symbols_function_at(struct kernel_symbols *symbols, uint64_t address,
 				struct symbol *function)
 {
-	if (symbols->asked)
-		return asked_function_at(symbols->asked, address, function);
-	return symbol_table_at(list_around(symbols, SYMBOL_FUNCTION, address), SYMBOL_FUNCTION,
-			       address, function);
+	if (!symbol_at(symbols, address, function))
+		return false;
+	if (function->module || is_core_text(symbols, address))
+		return true;
+	/* The kernel's answer does not say so, as /proc/kallsyms does. What remains is data. */
+	function->module = "bpf";
+	return strncmp(function->name, "bpf_", strlen("bpf_")) == 0;
 }
 
 bool kernel_symbols_object_at(struct kernel_symbols *symbols, uint64_t address,
 			      struct symbol *object)
 {
-	if (symbols->asked)
-		return asked_object_at(symbols->asked, address, object);
-	return symbol_table_at(list_around(symbols, SYMBOL_OBJECT, address), SYMBOL_OBJECT, address,
-			       object);
+	return !is_core_text(symbols, address) && symbol_at(symbols, address, object);
 }
 
 bool kernel_symbols_named(struct kernel_symbols *symbols, const char *name, struct symbol *symbol)
 {
-	if (symbols->asked)
-		return asked_symbol_named(symbols->asked, name, symbol);
-	return symbol_table_named(list_of(symbols, KALLSYMS_CORE), name, symbol) ||
-	       symbol_table_named(loaded_list(symbols), name, symbol);
+	uint64_t address = address_of(symbols->finder, name);
+
+	return address && symbol_at(symbols, address, symbol) && symbol->address == address;
+}
+
+static const struct symbol *known_named(const struct kernel_symbols *symbols, const char *name,
+					const char *module)
+{
+	struct known_name key = { .name = names_find(&symbols->names, name),
+				  .module = names_find(&symbols->names, module) };
+	const struct known_name *named = table_find(&symbols->by_name, &key);
+
+	return named ? known_at(symbols, named->address) : NULL;
+}
+
+static struct address_range range_of(const struct symbol *symbol)
+{
+	return (struct address_range){ symbol->address, symbol->address + symbol->bytes };
 }
 
 size_t kernel_symbols_ranges(struct kernel_symbols *symbols, uint64_t address,
 			     struct address_range *ranges, size_t capacity)
 {
-	if (symbols->asked)
-		return asked_function_ranges(symbols->asked, address, ranges, capacity);
-	return symbol_table_ranges(list_around(symbols, SYMBOL_FUNCTION, address), address, ranges,
-				   capacity);
+	struct symbol part;
+
+	if (!capacity || !kernel_symbols_function_at(symbols, address, &part))
+		return 0;
+	const char *suffix = strstr(part.name, COLD_SUFFIX);
+	scoped_free char *other_name =
+		suffix ? str_format("%.*s", (int)(suffix - part.name), part.name)
+		       : str_format("%s" COLD_SUFFIX, part.name);
+	const struct symbol *other = known_named(symbols, other_name, part.module);
+
+	ranges[0] = range_of(other && suffix ? other : &part);
+	if (!other || capacity < 2)
+		return 1;
+	ranges[1] = range_of(suffix ? &part : other);
+	return 2;
 }

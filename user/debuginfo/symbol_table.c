@@ -17,14 +17,15 @@ static const char *text_at(const struct symbol_table *table, uint32_t offset)
 	return offset < table->string_bytes ? table->strings + offset : "";
 }
 
-uint32_t symbol_rank(const char *name, bool is_global)
+/* Makes public names win over internal ones: malloc over __libc_malloc. */
+static uint32_t symbol_rank(const char *name, bool is_global)
 {
 	size_t underscores = strspn(name, "_"), length = strnlen(name, 255);
 
 	return (underscores < 7 ? 7 - underscores : 0) << 9 | is_global << 8 | (255 - length);
 }
 
-int symbol_entry_compare(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
 	const struct symbol_entry *a = left, *b = right;
 
@@ -121,17 +122,15 @@ bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, 
 			add_symbol(table, file, &symbol, source_file);
 	}
 	for (int kind = 0; kind < SYMBOL_KINDS; kind++)
-		vec_sort(&table->entries[kind], symbol_entry_compare);
+		vec_sort(&table->entries[kind], compare_entries);
 	size_labels(table->entries[SYMBOL_FUNCTION].items, table->entries[SYMBOL_FUNCTION].count);
 	return true;
 }
 
 void symbol_table_clear(struct symbol_table *table)
 {
-	for (int kind = 0; kind < SYMBOL_KINDS; kind++) {
-		if (table->entries[kind].capacity) /* none when they are mapped from a file */
-			vec_free(&table->entries[kind]);
-	}
+	for (int kind = 0; kind < SYMBOL_KINDS; kind++)
+		vec_free(&table->entries[kind]);
 	vec_free(&table->cold_parts);
 	*table = (struct symbol_table){ 0 };
 }
@@ -143,8 +142,6 @@ static bool give(const struct symbol_table *table, const struct symbol_entry *en
 		.address = entry->address,
 		.bytes = entry->bytes,
 		.name = text_at(table, entry->name),
-		.module = table->groups_are_modules && entry->group ? text_at(table, entry->group)
-								    : NULL,
 	};
 	return true;
 }

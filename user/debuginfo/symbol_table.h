@@ -1,4 +1,4 @@
-/* Symbols sorted by address, from an ELF file or from kallsyms. */
+/* An ELF file's symbols, sorted by address. Their names point into the file. */
 #pragma once
 
 #include "debuginfo/binary.h"
@@ -16,7 +16,7 @@ struct symbol_entry {
 	uint64_t address;
 	uint32_t bytes;
 	uint32_t name;	/* in `strings` */
-	uint32_t group; /* its source file's symbol, or its module's name in `strings`; or 0 */
+	uint32_t group; /* its source file's symbol, or 0 */
 	uint32_t rank;	/* of the names at one address, the highest is shown */
 };
 
@@ -30,7 +30,6 @@ struct symbol_table {
 	VEC(struct symbol_entry) entries[SYMBOL_KINDS];
 	const char *strings; /* the last byte is 0 */
 	size_t string_bytes;
-	bool groups_are_modules;
 	bool cold_parts_known;
 	VEC(struct cold_part) cold_parts;
 };
@@ -39,11 +38,6 @@ struct symbol_table {
  */
 bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, uint32_t type);
 void symbol_table_clear(struct symbol_table *table);
-
-/* Makes public names win over internal ones: malloc over __libc_malloc. */
-uint32_t symbol_rank(const char *name, bool is_global);
-/* The order of `entries`, for qsort. */
-int symbol_entry_compare(const void *left, const void *right);
 
 bool symbol_table_at(const struct symbol_table *table, enum symbol_kind kind, uint64_t address,
 		     struct symbol *symbol);

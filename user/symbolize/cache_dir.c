@@ -144,8 +144,7 @@ void cache_dir_write(int directory_fd, uint64_t key, const void *bytes, size_t s
 
 static bool is_ours(const char *name)
 {
-	return strlen(name) < sizeof(struct file_name) &&
-	       (strstr(name, SITES_PREFIX) == name || strstr(name, "kallsyms-") == name);
+	return strlen(name) < sizeof(struct file_name) && strstr(name, SITES_PREFIX) == name;
 }
 
 static int compare_newest_first(const void *left, const void *right)

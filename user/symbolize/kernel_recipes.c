@@ -28,9 +28,12 @@ static int read_kernel(void *context, uint64_t address, void *bytes, size_t coun
 
 static char *ask_symbols(void *context, const char *questions)
 {
-	const struct symbolizer_options *options = ((struct kernel_recipes *)context)->options;
+	const struct kernel_recipes *kernel = context;
+	const struct symbolizer_options *options = kernel->options;
+	char *answers =
+		options->ask_symbols ? options->ask_symbols(options->context, questions) : NULL;
 
-	return options->ask_symbols ? options->ask_symbols(options->context, questions) : NULL;
+	return answers ?: places_ask_symbols(kernel->places, questions);
 }
 
 static void pass_on_warning(void *context, const char *text)

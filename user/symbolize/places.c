@@ -13,7 +13,7 @@
 #include <sys/utsname.h>
 
 #include "symbolize/download.h"
-#include "symbolize/kallsyms_store.h"
+#include "symbolize/kallsyms.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -34,7 +34,7 @@ struct places {
 	pthread_mutex_t listed_lock;
 	VEC(char *) listed;
 	int listing_error; /* -errno, if a transient one left files out */
-	struct kallsyms_store *kallsyms;
+	struct kallsyms *kallsyms;
 	struct downloader *downloader;
 };
 
@@ -46,7 +46,7 @@ struct places *places_create(const char *const *debug_dirs, size_t count, int ca
 		vec_push(&places->debug_dirs, str_copy(debug_dirs[i]));
 	vec_push(&places->debug_dirs, str_copy(SYSTEM_DEBUG_DIR));
 	pthread_mutex_init(&places->listed_lock, NULL);
-	places->kallsyms = kallsyms_store_create(cache_dir_fd);
+	places->kallsyms = kallsyms_create("/proc/kallsyms");
 	places->downloader = downloader_create(cache_dir_fd);
 	places_refresh(places);
 	return places;
@@ -67,7 +67,7 @@ void places_destroy(struct places *places)
 	vec_each(dir, &places->debug_dirs)
 		free(*dir);
 	vec_free(&places->debug_dirs);
-	kallsyms_store_destroy(places->kallsyms);
+	kallsyms_destroy(places->kallsyms);
 	downloader_destroy(places->downloader);
 	free(places);
 }
@@ -267,8 +267,6 @@ static int open_place(struct places *places, const struct asker *asker, enum pla
 		return asker->may_download
 			       ? downloader_fetch(places->downloader, name, asker->deadline_ns)
 			       : -ENOENT;
-	case PLACE_KERNEL_SYMBOLS:
-		return asker->is_kernel ? kallsyms_store_open(places->kallsyms, index) : -EPERM;
 	case PLACE_KERNEL_BTF:
 	case PLACE_KERNEL_NOTES:
 	case PLACE_MODULE_SECTION:
@@ -281,11 +279,16 @@ static int open_place(struct places *places, const struct asker *asker, enum pla
 	return -ERANGE;
 }
 
-static const char *cure_for(int error)
+static void warn_of_transient(int error, const char *name)
 {
-	if (error == -EMFILE)
-		return " Raise `ulimit -n`.";
-	return error == -ENOMEM ? " Give pgbpf more memory." : "";
+	const char *cure = error == -EMFILE   ? " Raise `ulimit -n`."
+			   : error == -ENOMEM ? " Give pgbpf more memory."
+					      : "";
+
+	trouble_warn(
+		strerror(-error),
+		"cannot read %s: %s. Some code lacks names or types until a later try succeeds.%s",
+		name, strerror(-error), cure);
 }
 
 int places_open(struct places *places, const struct asker *asker, enum place place, uint32_t index,
@@ -294,9 +297,15 @@ int places_open(struct places *places, const struct asker *asker, enum place pla
 	int fd = open_place(places, asker, place, index, name);
 
 	if (error_is_transient(fd))
-		trouble_warn(
-			strerror(-fd),
-			"cannot read %s: %s. Some code lacks names or types until a later try succeeds.%s",
-			name[0] ? name : "debug files", strerror(-fd), cure_for(fd));
+		warn_of_transient(fd, name[0] ? name : "debug files");
 	return fd;
+}
+
+char *places_ask_symbols(struct places *places, const char *questions)
+{
+	char *answers = kallsyms_answer(places->kallsyms, questions);
+
+	if (!answers)
+		warn_of_transient(-errno, "the kernel's symbols");
+	return answers;
 }

@@ -27,5 +27,7 @@ void places_destroy(struct places *places);
 /* As finder.open. It warns of a transient error, and never takes one for -ENOENT. */
 int places_open(struct places *places, const struct asker *asker, enum place place, uint32_t index,
 		const char *name);
+/* As finder.ask_symbols, from /proc/kallsyms. NULL once it has warned of a transient error. */
+char *places_ask_symbols(struct places *places, const char *questions);
 /* Looks in the user's directories again. */
 void places_refresh(struct places *places);

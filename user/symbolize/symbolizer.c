@@ -220,22 +220,6 @@ static uint64_t hash_text(const char *text, uint64_t seed)
 	return XXH3_64bits_withSeed(text ?: "", strlen(text ?: ""), seed);
 }
 
-/* The boot, and the name and address of each module. */
-static uint64_t kernel_identity(void)
-{
-	scoped_file *modules = fopen("/proc/modules", "re");
-	char line[4096];
-
-	file_read_text(line, sizeof(line), "/proc/sys/kernel/random/boot_id");
-	uint64_t hash = hash_text(line, 0);
-
-	while (modules && fgets(line, sizeof(line), modules)) {
-		hash = hash_text(strstr(line, " 0x"), hash);
-		hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
-	}
-	return hash;
-}
-
 static uint64_t cache_key(const struct symbolizer *symbolizer, const struct code_file *file)
 {
 	uint64_t facts[] = { symbolizer->own_identity, file->kind,

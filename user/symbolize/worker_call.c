@@ -124,8 +124,8 @@ static int answer_open(struct progress *progress, const struct message *request)
 		make_stale(call->cached);
 	else if (call->cached)
 		cache_entry_note_lookup(call->cached, place, index, request->bytes, fd);
-	/* These take a while, and have limits of their own. */
-	if (place == PLACE_DEBUGINFOD || place == PLACE_KERNEL_SYMBOLS)
+	/* That takes a while, and has limits of its own. */
+	if (place == PLACE_DEBUGINFOD)
 		progress->link->step_start_ns += now_ns() - start_ns;
 	return channel_send(
 		&progress->link->channel,
@@ -165,7 +165,12 @@ static int answer_symbols(struct progress *progress, const struct message *reque
 	scoped_free char *answers = options->ask_symbols
 					    ? options->ask_symbols(options->context, request->bytes)
 					    : NULL;
+	uint64_t start_ns = now_ns();
 
+	answers = answers ?: places_ask_symbols(progress->call->places, request->bytes);
+	progress->link->step_start_ns += now_ns() - start_ns;
+	if (!answers && progress->call->cached)
+		make_stale(progress->call->cached);
 	return channel_send(
 		&progress->link->channel,
 		&(struct message){ MESSAGE_ANSWER, 0, answers, answers ? strlen(answers) : 0, -1 });

@@ -102,7 +102,6 @@ static struct visit begin_visit(struct site_resolver *resolver, const struct sit
 
 	if (!binary_offset_to_address(visit.binary, code_offset(key), &address))
 		return visit;
-	binary_expect_code(visit.binary, address);
 	if (binary_function_at(visit.binary, address, &visit.symbol)) {
 		scoped_free char *name = function_name(visit.binary, &visit.symbol);
 
