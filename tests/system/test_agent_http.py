@@ -92,6 +92,12 @@ def test_only_healthz_is_served_without_the_token(guarded):
         assert ask(guarded, "/metrics", wrong) == refusal
 
 
+def test_the_first_line_says_whether_a_token_is_required(guarded, tmp_path):
+    assert "(token required)" in guarded.log.read_text()
+    with agent(tmp_path, "--listen", 0, "-p", os.getpid()) as it:
+        assert "(no token required)" in it.log.read_text()
+
+
 def test_a_new_token_takes_effect_and_a_lost_one_lets_nobody_in(tmp_path):
     file = tmp_path / "token"
     file.write_text("first\n")

@@ -296,10 +296,13 @@ static int publish_last(struct agent *agent)
 
 static int sample_until_stopped(struct agent *agent)
 {
-	log_note("sampling in intervals of %s%s%s",
+	const char *access =
+		agent->options->listen.token_file ? " (token required)" : " (no token required)";
+
+	log_note("sampling in intervals of %s%s%s%s",
 		 format_duration(agent->options->interval_ns).text,
 		 agent->routes ? "; listening on " : "",
-		 agent->routes ? routes_url(agent->routes) : "");
+		 agent->routes ? routes_url(agent->routes) : "", agent->routes ? access : "");
 	background_start(agent->sampling.thread);
 	plan_tick(agent);
 	event_base_dispatch(agent->events);

@@ -106,8 +106,12 @@ int option_size(const char *option, const char *text, void *value)
 
 int option_duration(const char *option, const char *text, void *value)
 {
+	const char *problem = long_span_problem(text);
 	int error = parse_duration(text, value);
 
+	if (problem)
+		return fail(-EINVAL, "%s takes a length of time, not '%s'. %s", option, text,
+			    problem);
 	if (error || !*(uint64_t *)value)
 		return refuse(error, option, text, "a time above 0, such as 30, 30s, 1.5m or 2h");
 	return 0;

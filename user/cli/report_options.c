@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "util/dates.h"
 #include "util/log.h"
 
 int option_keys(const char *option, const char *text, void *value)
@@ -51,16 +50,6 @@ static int option_rank(const char *option, const char *text, void *value)
 	return rank < 0 ? rank : 0;
 }
 
-static int option_step(const char *option, const char *text, void *value)
-{
-	const char *problem = long_span_problem(text);
-
-	if (problem)
-		return fail(-EINVAL, "%s takes a length of time, not '%s'. %s", option, text,
-			    problem);
-	return option_duration(option, text, value);
-}
-
 const struct option_spec report_option_specs[] = {
 	{ "sort", 's', "KEYS", "one table by these keys, such as type,field,page_size",
 	  OPTION(keys, struct report_options, sort) },
@@ -70,7 +59,7 @@ const struct option_spec report_option_specs[] = {
 	{ "rank", 0, "BY", "weight (default), or latency where the source measures it",
 	  OPTION(rank, struct report_options, by_latency) },
 	{ "step", 0, "TIME", "round the time key down to a multiple of TIME, such as 1h",
-	  OPTION(step, struct report_options, step_ns) },
+	  OPTION(duration, struct report_options, step_ns) },
 	{ "format", 0, "FORMAT", "text (default), json, csv, pprof, folded or html",
 	  OPTION(format, struct report_options, format) },
 	{ 0 },
