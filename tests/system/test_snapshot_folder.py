@@ -98,6 +98,12 @@ def test_an_age_has_to_hold_two_intervals(tmp_path):
     options = ("agent", "-d", "0.1", "-p", os.getpid(), "--output-dir", tmp_path, "-i", "1h")
     assert "too short" in pgbpf(*options, "--keep", "1h30m", status=2).stderr
     pgbpf(*options, "--keep", "2h30m")
+    assert "2 min or more" in record(tmp_path, "-d", 60, "--keep", "7s", status=2).stderr
+
+
+@pytest.mark.parametrize("words", [("-d",), ("agent", "-d"), ("agent", "--interval")])
+def test_a_capital_m_is_not_taken_for_minutes(words):
+    assert "minutes or months" in pgbpf(*words, "6M", "--keep", 0, status=2).stderr
 
 
 def plant(folder, sample, days):
@@ -130,7 +136,15 @@ def test_a_clock_that_is_ahead_costs_no_history(tmp_path, sample, has_journal):
         history.append(record_one(tmp_path, "--keep", "7d")[0])
     said = [record_one(tmp_path, "--keep", "7d", clock="+30d")[1] for _ in range(3)]
     assert all(snapshot.exists() for snapshot in history)
-    assert "the clock has gained 3" in said[0] and said[1:] == ["", ""]
+    assert ("the clock has gained 3" if has_journal else "is 31 days old") in said[0]
+    assert said[1:] == ["", ""]
+
+
+def test_an_old_folder_is_not_blamed_on_the_clock(tmp_path, sample):
+    plant(tmp_path, sample, [hours / 24 for hours in range(1, 21)])
+    said = record(tmp_path, "--keep", "90min").stderr
+    assert "counts back from that snapshot" in said and "removed 18 of the 21" in said
+    assert "clock" not in said.replace(str(tmp_path), "")
 
 
 def test_a_count_goes_by_the_order_of_writing(tmp_path):
@@ -207,6 +221,51 @@ def test_limits_follow_the_writer_and_spare_what_was_copied_in(tmp_path, sample)
     assert snapshots(folder) == sorted(spared + written[1:])
 
 
+def run_on(machine_id, host, folder, *options):
+    if not Path("/etc/machine-id").exists():
+        pytest.skip("there is no /etc/machine-id to mount another over")
+    (folder.parent / "id").write_text(machine_id)
+    before = snapshots(folder)
+    output_of("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/machine-id && exec "$@"',
+              folder.parent / "id", PGBPF, "agent", "-d", "0.1", "-p", os.getpid(), "--host", host,
+              "--output-dir", folder, *options)
+    new, = set(snapshots(folder)) - set(before)
+    return new
+
+
+@pytest.mark.parametrize("hosts", ["abab", "aaaa", "abcd"])
+def test_machines_that_share_a_folder_keep_their_own(tmp_path, hosts):
+    folder = tmp_path / "shared"
+    written = [run_on(digit * 32 + "\n", host, folder, "--keep", 1)
+               for digit, host in zip("1212", hosts)]
+    assert snapshots(folder) == sorted(written[2:])
+
+
+@pytest.mark.sanitized
+def test_with_no_machine_id_a_name_that_comes_back_is_another_writer(tmp_path):
+    folder = tmp_path / "shared"
+    written = [run_on("", host, folder, "--keep", 1) for host in "ababcd"]
+    assert snapshots(folder) == sorted(written[2:4] + written[5:])
+
+
+def test_hosts_that_shared_a_folder_before_it_had_a_journal_keep_their_own(tmp_path, sample):
+    folder = tmp_path / "shared"
+    folder.mkdir()
+    old = [Path(shutil.copy(sample, folder / dated(days, host)))
+           for days in (2, 1) for host in "ab"]
+    new = [run_on("uninitialized\n", host, folder, "--keep", 2) for host in "ab"]
+    assert snapshots(folder) == sorted(old[2:] + new)
+
+
+def test_no_output_replaces_the_journal(tmp_path):
+    record(tmp_path)
+    journal, = tmp_path.glob(".*")
+    before = journal.read_bytes()
+    for command in ("report", tmp_path), ("-d", "0.1", "-p", os.getpid()):
+        assert "is the journal" in pgbpf(*command, "-o", journal, status=2).stderr
+    assert journal.read_bytes() == before
+
+
 def test_a_folder_that_was_moved_to_another_disk_is_still_pruned(tmp_path):
     run_as("web1", tmp_path / "old")
     output_of("cp", "-a", tmp_path / "old", tmp_path / "new")
@@ -250,6 +309,30 @@ def test_it_stops_before_the_disk_is_full_and_goes_on_when_there_is_room(tmp_pat
             filler.unlink()
         eventually(lambda: "has room again" in it.log.read_text())
         it.stop()
+
+
+@pytest.mark.parametrize("limit, free_kib, saves, kept", [
+    ("3", 600, True, 2), ("4", 600, False, 3), ("3", 0, False, 3),
+    ("36h", 600, True, 2), ("36h", 0, False, 3), ("7d", 600, False, 3),
+])
+def test_a_disk_that_others_filled_costs_no_history(tmp_path, sample, limit, free_kib, saves, kept):
+    """Its reserve is 1600K."""
+    history, disk = tmp_path / "history", tmp_path / "disk"
+    history.mkdir()
+    disk.mkdir()
+    old = plant(history, sample, [2.1, 1.1, 0.1])
+    for snapshot in old:
+        os.truncate(snapshot, 400 << 10)
+    script = f"""
+        mount -t tmpfs -o size=32000K none {disk} && cp --sparse=never {history}/* {disk} &&
+        fallocate -l {32000 - 1200 - free_kib}K {disk}/filler && "$@"
+        status=$?; cd {disk} && ls *.pgbpf; exit $status"""
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", script, "sh", PGBPF, "-d", "0.1",
+                             "-q", "-p", str(os.getpid()), "--output-dir", disk, "--keep", limit],
+                            capture_output=True, text=True)
+    assert result.returncode == (0 if saves else 1), result.stderr
+    left = result.stdout.split()
+    assert left[:kept] == [snapshot.name for snapshot in old[-kept:]] and len(left) == kept + saves
 
 
 def test_cron_fires_the_shipped_entry(tmp_path):

@@ -22,6 +22,11 @@ char *history_name(const char *host, int64_t started, uint64_t serial)
 	return str_format("%s-%s" SNAPSHOT_SUFFIX, host, time);
 }
 
+static char *host_in_name(const char *name)
+{
+	return str_format("%.*s", (int)(strrchr(name, '-') - name), name);
+}
+
 /* True only for a name that history_name() could have made, for `host` unless that is NULL. */
 static bool parse_name(struct journal_entry *entry, const char *host)
 {
@@ -33,7 +38,7 @@ static bool parse_name(struct journal_entry *entry, const char *host)
 		return false;
 	entry->started = timegm(&utc);
 	entry->serial = *rest == '_' ? strtoull(rest + 1, NULL, 10) : 1;
-	scoped_free char *named = str_format("%.*s", (int)(dash - entry->name), entry->name);
+	scoped_free char *named = host_in_name(entry->name);
 	scoped_free char *expected = history_name(host ?: named, entry->started, entry->serial);
 
 	return strcmp(entry->name, expected) == 0;
@@ -78,6 +83,20 @@ static void keep_present(journal_entries *entries, int folder_fd, struct names *
 			entries->count * sizeof(*entries->items));
 }
 
+static void spare_other_writers(struct journal *journal)
+{
+	scoped(names_clear) struct names others = { 0 };
+
+	vec_each(writer, &journal->writers)
+		if (journal_is_other_writer(journal, writer))
+			names_add(&others, writer->host);
+	vec_each(entry, &journal->entries) {
+		scoped_free char *host = host_in_name(entry->name);
+
+		entry->is_spared = names_find(&others, host);
+	}
+}
+
 static int by_name(const void *left, const void *right)
 {
 	const struct journal_entry *a = left, *b = right;
@@ -93,14 +112,11 @@ journal_entries history_read(struct journal *journal, int folder_fd, const char 
 
 	journal_read(journal, folder_fd);
 	keep_present(&journal->entries, folder_fd, &listed);
-	if (!files)
-		return found;
-	/* With no journal of its own, this is the other folder: moved, or restored from a backup.
-	 */
-	for (struct dirent *file; journal->exists && (file = readdir(files));)
+	for (struct dirent *file; files && (file = readdir(files));)
 		journal_read_foreign(journal, folder_fd, file->d_name, &listed);
-	rewinddir(files);
-	for (struct dirent *file; (file = readdir(files));) {
+	if (files)
+		rewinddir(files);
+	for (struct dirent *file; files && (file = readdir(files));) {
 		struct journal_entry entry = { .name = file->d_name };
 
 		if (names_find(&listed, entry.name) || !parse_name(&entry, host) ||
@@ -110,5 +126,7 @@ journal_entries history_read(struct journal *journal, int folder_fd, const char 
 		vec_push(&found, entry);
 	}
 	vec_sort(&found, by_name);
+	journal_take_turn(journal, host, found.count);
+	spare_other_writers(journal);
 	return found;
 }

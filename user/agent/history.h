@@ -7,8 +7,9 @@
 char *history_name(const char *host, int64_t started, uint64_t serial);
 
 /*
- * Reads the folder's journal, less the snapshots that are gone. Returns, in the order of their
- * names, the snapshots of `host` that it lacks and that no other folder's journal accounts for.
+ * Reads the folder's journal, less the snapshots that are gone, for `host` to write next. Returns,
+ * in the order of their names, the snapshots of `host` that it lacks and that no other journal
+ * accounts for.
  */
 journal_entries history_read(struct journal *journal, int folder_fd, const char *host);
 

@@ -5,15 +5,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "util/file.h"
 #include "util/scope.h"
 #include "util/staged_file.h"
 
-#define PREFIX ".pgbpf-journal-"
 /* Too few digits to overflow a sum. */
-#define SECONDS "%15" SCNd64
+#define NUMBER "%15" SCNd64
 
 enum {
-	SPARE_LINES = 100
+	SPARE_LINES = 100,
+	REMEMBERED_TURNS = 1000, /* for a name that has had only one */
 };
 
 void journal_entries_free(journal_entries *entries)
@@ -23,16 +24,31 @@ void journal_entries_free(journal_entries *entries)
 	vec_free(entries);
 }
 
+void journal_clear(struct journal *journal)
+{
+	journal_entries_free(&journal->entries);
+	vec_free(&journal->writers);
+	*journal = (struct journal){ 0 };
+}
+
 /* Unlike the device number, these survive a reboot. The birth tells two disks' roots apart. */
 static void choose_name(struct journal *journal, int folder_fd)
 {
 	struct statx folder = { 0 };
+	char machine[64];
 
 	statx(folder_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &folder);
 	if (!(folder.stx_mask & STATX_BTIME))
 		folder.stx_btime = (struct statx_timestamp){ 0 };
-	snprintf(journal->name, sizeof(journal->name), PREFIX "%llx-%llx-%x", folder.stx_ino,
-		 folder.stx_btime.tv_sec, folder.stx_btime.tv_nsec);
+	size_t length =
+		snprintf(journal->name, sizeof(journal->name), JOURNAL_PREFIX "%llx-%llx-%x",
+			 folder.stx_ino, folder.stx_btime.tv_sec, folder.stx_btime.tv_nsec);
+
+	journal->folder_length = length;
+	/* In an image it is missing, empty or "uninitialized". */
+	if (file_read_text(machine, sizeof(machine), "/etc/machine-id") > 0 &&
+	    sscanf(machine, "%32[0-9a-f]", journal->name + length + 1) == 1)
+		journal->name[length] = '-';
 }
 
 static FILE *open_regular(int folder_fd, const char *name, int flags, const char *mode)
@@ -48,18 +64,24 @@ static FILE *open_regular(int folder_fd, const char *name, int flags, const char
 static bool parse_line(struct journal *journal, const char *line)
 {
 	struct clocks clocks = { 0 };
+	struct journal_writer writer;
 	int64_t steady, after_long_gap;
 	char name[128];
 
 	if (!strchr(line, '\n'))
 		return false;
-	if (sscanf(line, "saved " SECONDS " %127s", &steady, name) == 2) {
+	if (sscanf(line, "saved " NUMBER " %127s", &steady, name) == 2) {
 		vec_push(&journal->entries,
 			 (struct journal_entry){ .name = str_copy(name), .steady = steady });
 		return true;
 	}
-	if (sscanf(line, "clocks " SECONDS SECONDS SECONDS "%39s" SECONDS, &clocks.steady,
-		   &clocks.wall, &clocks.uptime, clocks.boot_id, &after_long_gap) != 5)
+	if (sscanf(line, "writer " NUMBER NUMBER " %64s", &writer.first_turn, &writer.last_turn,
+		   writer.host) == 3) {
+		vec_push(&journal->writers, writer);
+		return true;
+	}
+	if (sscanf(line, "clocks " NUMBER NUMBER NUMBER "%39s" NUMBER, &clocks.steady, &clocks.wall,
+		   &clocks.uptime, clocks.boot_id, &after_long_gap) != 5)
 		return false;
 	clocks.after_long_gap = after_long_gap;
 	journal->clocks = clocks;
@@ -77,8 +99,7 @@ static void parse_file(struct journal *journal, int folder_fd, const char *name)
 
 void journal_read(struct journal *journal, int folder_fd)
 {
-	journal_entries_free(&journal->entries);
-	*journal = (struct journal){ 0 };
+	journal_clear(journal);
 	choose_name(journal, folder_fd);
 	parse_file(journal, folder_fd, journal->name);
 	if (journal->exists)
@@ -87,17 +108,61 @@ void journal_read(struct journal *journal, int folder_fd)
 	journal->needs_rewrite = true;
 }
 
+static bool is_foreign(const struct journal *own, const char *file)
+{
+	if (strncmp(file, JOURNAL_PREFIX, strlen(JOURNAL_PREFIX)) != 0 ||
+	    strcmp(file, own->name) == 0)
+		return false;
+	/* With none of its own, the folder may have been moved, or restored from a backup. */
+	return own->exists || (own->name[own->folder_length] &&
+			       strncmp(file, own->name, own->folder_length + 1) == 0);
+}
+
 void journal_read_foreign(const struct journal *own, int folder_fd, const char *file,
 			  struct names *snapshots)
 {
 	struct journal foreign = { 0 };
 
-	if (strncmp(file, PREFIX, strlen(PREFIX)) != 0 || strcmp(file, own->name) == 0)
+	if (!is_foreign(own, file))
 		return;
 	parse_file(&foreign, folder_fd, file);
 	vec_each(entry, &foreign.entries)
 		names_add(snapshots, entry->name);
-	journal_entries_free(&foreign.entries);
+	journal_clear(&foreign);
+}
+
+static bool has_come_back(const struct journal_writer *writer)
+{
+	return writer->first_turn != writer->last_turn;
+}
+
+void journal_take_turn(struct journal *journal, const char *host, bool wrote_before)
+{
+	size_t count = journal->writers.count, kept = 0;
+	const struct journal_writer *last = count ? &journal->writers.items[count - 1] : NULL;
+	struct journal_writer next = { .last_turn = last ? last->last_turn + 1 : 1 };
+
+	if (last && strcmp(last->host, host) == 0)
+		return;
+	snprintf(next.host, sizeof(next.host), "%s", host);
+	next.first_turn = last && wrote_before ? 0 : next.last_turn;
+	vec_each(writer, &journal->writers)
+		if (strcmp(writer->host, host) == 0)
+			next.first_turn = writer->first_turn;
+		else if (has_come_back(writer) ||
+			 next.last_turn - writer->last_turn < REMEMBERED_TURNS)
+			journal->writers.items[kept++] = *writer;
+	journal->writers.count = kept;
+	vec_push(&journal->writers, next);
+	journal->needs_rewrite = true;
+}
+
+/* A container's old name never comes back, and has no turn after the first of its new name. */
+bool journal_is_other_writer(const struct journal *journal, const struct journal_writer *writer)
+{
+	const struct journal_writer *us = &journal->writers.items[journal->writers.count - 1];
+
+	return writer != us && (has_come_back(writer) || writer->last_turn > us->first_turn);
 }
 
 static void print_entry(struct journal *journal, const struct journal_entry *entry, FILE *out)
@@ -138,9 +203,12 @@ static bool rewrite(struct journal *journal, int folder_fd, const char *folder,
 	if (!fstatat(folder_fd, journal->name, &status, AT_SYMLINK_NOFOLLOW) &&
 	    !S_ISREG(status.st_mode))
 		unlinkat(folder_fd, journal->name, 0);
-	if (staged_file_open(&file, path))
+	if (staged_file_open_as(&file, path, OUTPUT_JOURNAL))
 		return false;
-	journal->lines = 0;
+	vec_each(writer, &journal->writers)
+		fprintf(file.stream, "writer %" PRId64 " %" PRId64 " %s\n", writer->first_turn,
+			writer->last_turn, writer->host);
+	journal->lines = journal->writers.count;
 	vec_each(entry, &journal->entries)
 		print_entry(journal, entry, file.stream);
 	print_news(journal, next, file.stream);
@@ -150,7 +218,8 @@ static bool rewrite(struct journal *journal, int folder_fd, const char *folder,
 void journal_write(struct journal *journal, int folder_fd, const char *folder,
 		   const struct journal_entry *next)
 {
-	bool is_mostly_stale = journal->lines > 3 * journal->entries.count + SPARE_LINES;
+	bool is_mostly_stale =
+		journal->lines > 3 * journal->entries.count + journal->writers.count + SPARE_LINES;
 
 	if (journal->needs_rewrite || is_mostly_stale || !append(journal, folder_fd, next))
 		journal->needs_rewrite = !rewrite(journal, folder_fd, folder, next);

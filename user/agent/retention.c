@@ -111,29 +111,72 @@ static bool is_too_old(const struct retention *limits, const struct clocks *cloc
 journal_entries retention_expire(const struct retention *limits, struct journal *journal)
 {
 	journal_entries *entries = &journal->entries, expired = { 0 };
+	const struct journal_entry *last = NULL;
 	uint64_t count = 0, bytes = 0;
 	size_t kept = 0;
 
-	vec_each(entry, entries)
-		if (!is_too_old(limits, &journal->clocks, entry)) {
+	vec_each(entry, entries) {
+		last = entry->is_spared ? last : entry;
+		if (!entry->is_spared && !is_too_old(limits, &journal->clocks, entry)) {
 			count++;
 			bytes += entry->bytes;
 		}
+	}
 	vec_each(entry, entries) {
-		bool is_last = entry == entries->items + entries->count - 1;
 		bool is_beyond = is_too_old(limits, &journal->clocks, entry);
 
-		if (!is_beyond) {
+		if (!entry->is_spared && !is_beyond) {
 			is_beyond = (limits->count && count > limits->count) ||
 				    (limits->bytes && bytes > limits->bytes);
 			count--;
 			bytes -= entry->bytes;
 		}
-		if (is_beyond && !is_last)
+		if (is_beyond && !entry->is_spared && entry != last)
 			vec_push(&expired, *entry);
 		else
 			entries->items[kept++] = *entry;
 	}
 	entries->count = kept;
 	return expired;
+}
+
+struct amount retention_amount(const journal_entries *entries)
+{
+	struct amount amount = { 0 };
+
+	vec_each(entry, entries)
+		if (!entry->is_spared) {
+			amount.files++;
+			amount.bytes += entry->bytes;
+		}
+	return amount;
+}
+
+struct amount retention_due(const struct retention *limits, const struct journal *journal,
+			    const struct journal_entry *next)
+{
+	struct journal trial = { .clocks = journal->clocks };
+
+	vec_each(entry, &journal->entries)
+		vec_push(&trial.entries, *entry);
+	if (next)
+		vec_push(&trial.entries, *next);
+	journal_entries expired = retention_expire(limits, &trial);
+	struct amount due = retention_amount(&expired);
+
+	vec_free(&expired);
+	vec_free(&trial.entries);
+	return due;
+}
+
+/* No two snapshots are of one size, and a folder at its limit of size is up to one short of it. */
+bool retention_grows(const struct retention *limits, const struct journal *journal,
+		     const struct journal_entry *next)
+{
+	uint64_t freed_bytes = retention_due(limits, journal, next).bytes;
+
+	if (limits->bytes &&
+	    retention_amount(&journal->entries).bytes + 2 * next->bytes > limits->bytes)
+		return false;
+	return next->bytes > freed_bytes + freed_bytes / 8;
 }

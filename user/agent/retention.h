@@ -32,3 +32,16 @@ void retention_adopt(struct journal *journal, journal_entries *found);
 
 /* Takes those beyond the limits out of the journal, for the caller to remove and free. */
 journal_entries retention_expire(const struct retention *limits, struct journal *journal);
+
+struct amount {
+	uint64_t files, bytes;
+};
+
+/* Of those that are not spared. */
+struct amount retention_amount(const journal_entries *entries);
+/* What retention_expire() would take, once `next` is saved unless that is NULL. */
+struct amount retention_due(const struct retention *limits, const struct journal *journal,
+			    const struct journal_entry *next);
+/* Whether saving `next` and then applying the limits leaves the folder notably larger. */
+bool retention_grows(const struct retention *limits, const struct journal *journal,
+		     const struct journal_entry *next);

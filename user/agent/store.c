@@ -114,7 +114,7 @@ void store_close(struct store *store)
 {
 	if (!store)
 		return;
-	journal_entries_free(&store->journal.entries);
+	journal_clear(&store->journal);
 	fd_drop(&store->fd);
 	free(store);
 }
@@ -157,10 +157,15 @@ static void advance_clocks(struct store *store, const struct clocks *now)
 	const struct store_options *options = store->options;
 	int64_t jump = retention_advance(&options->retention, &store->journal.clocks, now);
 	struct short_text length = format_duration(imaxabs(jump) * NS_PER_SECOND);
+	bool is_uncounted = jump >= LEAST_JUMP_SECONDS && options->retention.age_ns;
 
-	if (jump >= LEAST_JUMP_SECONDS && options->retention.age_ns)
+	if (is_uncounted && !store->journal.exists)
+		log_note(
+			"the newest snapshot in %s is %s old by its name. As no journal bears that out, --keep counts back from that snapshot, and not from now.",
+			options->directory, length.text);
+	else if (is_uncounted)
 		log_warning(
-			"the clock has gained %s since the last snapshot in %s: it jumped, or the machine was off. That time does not count towards --keep, so older snapshots stay for now.",
+			"the clock has gained %s since the last snapshot in %s: it jumped, or the machine was off. That time does not count towards --keep.",
 			length.text, options->directory);
 	if (jump <= -LEAST_JUMP_SECONDS && retention_has_limits(&options->retention))
 		log_warning(
@@ -199,7 +204,7 @@ static char *resolve_limits(const struct retention *limits)
 static void log_removal(const struct store *store, size_t removed)
 {
 	const struct retention *limits = &store->options->retention;
-	size_t left = store->journal.entries.count;
+	size_t left = retention_amount(&store->journal.entries).files;
 	bool is_many = removed > 2 && removed * 10 > removed + left;
 	bool is_all = removed && left == 1 && (removed > 1 || limits->count != 1);
 	scoped_free char *options = resolve_limits(limits);
@@ -212,10 +217,13 @@ static void log_removal(const struct store *store, size_t removed)
 			store->options->directory, options);
 }
 
-static void prune(struct store *store)
+static void prune(struct store *store, bool by_age)
 {
-	journal_entries expired = retention_expire(&store->options->retention, &store->journal);
+	struct retention limits = store->options->retention;
 	size_t removed = 0;
+
+	limits.age_ns = by_age ? limits.age_ns : 0;
+	journal_entries expired = retention_expire(&limits, &store->journal);
 
 	vec_each(entry, &expired) {
 		if (!history_is_snapshot(store->fd, entry->name))
@@ -230,9 +238,11 @@ static void prune(struct store *store)
 	log_removal(store, removed);
 }
 
-/* The reserve that a file of `bytes` would eat into, for the caller to free; NULL if there is room.
+/*
+ * The reserve that a file of `bytes` would eat into once `freed` is gone, for the caller to free;
+ * NULL if there is room.
  */
-static char *find_shortage(const struct store *store, uint64_t bytes)
+static char *find_shortage(const struct store *store, uint64_t bytes, struct amount freed)
 {
 	struct statvfs disk;
 
@@ -242,22 +252,42 @@ static char *find_shortage(const struct store *store, uint64_t bytes)
 	uint64_t spare_files = MIN(disk.f_files / 20, MOST_RESERVED_FILES);
 
 	/* Some file systems count neither. */
-	if (disk.f_blocks && disk.f_bavail * disk.f_frsize < spare_bytes + bytes)
+	if (disk.f_blocks && disk.f_bavail * disk.f_frsize + freed.bytes < spare_bytes + bytes)
 		return str_copy(format_size(spare_bytes).text);
-	if (disk.f_files && disk.f_favail <= spare_files)
+	if (disk.f_files && disk.f_favail + freed.files <= spare_files)
 		return str_format("%s inodes", format_count(spare_files).text);
 	return NULL;
 }
 
-/* Logs only the first of a row of refusals, and their end: the log may be on that disk. */
-static int make_room(struct store *store, uint64_t bytes)
+/* A snapshot is written before the one that it replaces goes, so for a moment both must fit. */
+static bool can_replace(const struct store *store, const struct journal_entry *next)
 {
-	scoped_free char *at_first = find_shortage(store, bytes);
+	struct statvfs disk;
+
+	return !retention_grows(&store->options->retention, &store->journal, next) &&
+	       !fstatvfs(store->fd, &disk) && (!disk.f_files || disk.f_favail) &&
+	       (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize >= next->bytes;
+}
+
+static void prune_for_room(struct store *store, uint64_t bytes)
+{
+	struct amount due = retention_due(&store->options->retention, &store->journal, NULL);
+	scoped_free char *even_then = find_shortage(store, bytes, due);
+
+	prune(store, !even_then);
+}
+
+/* Logs only the first of a row of refusals, and their end: the log may be on that disk. */
+static int make_room(struct store *store, const struct journal_entry *next)
+{
+	scoped_free char *at_first = find_shortage(store, next->bytes, (struct amount){ 0 });
 
 	if (at_first)
-		prune(store);
-	scoped_free char *shortage = at_first ? find_shortage(store, bytes) : NULL;
+		prune_for_room(store, next->bytes);
+	scoped_free char *shortage = find_shortage(store, next->bytes, (struct amount){ 0 });
 
+	if (shortage && can_replace(store, next))
+		return 0;
 	if (shortage && !store->skipped)
 		log_error(
 			"not saving snapshots in %s. No space left on its disk but the last %s, which others may need. Free some, or give a lower --max-size or --keep.",
@@ -308,12 +338,13 @@ static int write_file(const struct store *store, const char *name, struct docume
 static int add_snapshot(struct store *store, const struct profile_run *run,
 			struct document snapshot)
 {
-	int error = make_room(store, snapshot.size);
 	struct journal_entry next = next_entry(store, run);
+
+	next.bytes = snapshot.size;
+	int error = make_room(store, &next);
 
 	journal_write(&store->journal, store->fd, store->options->directory, error ? NULL : &next);
 	error = error ?: write_file(store, next.name, snapshot);
-	next.bytes = snapshot.size;
 	if (error)
 		free(next.name);
 	else
@@ -335,7 +366,8 @@ int store_save(struct store *store, const struct profile *profile)
 
 		catch_up(store, &now);
 		error = add_snapshot(store, run, snapshot);
-		prune(store); /* after a failure too, since it may make room */
+		/* While nothing new is saved, age would wear the whole history away. */
+		prune(store, !error);
 		if (fstat(store->fd, &folder) == 0)
 			store->listed_at = folder.st_mtim;
 	}

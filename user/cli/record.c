@@ -61,6 +61,7 @@ static int check_command(struct operands command)
 static int check_options(struct recording *recording)
 {
 	recording->store_options.interval_ns = recording->loop.duration_ns;
+	recording->store_options.is_single_run = true;
 	if (recording->samples.with_physical_addresses && !recording->samples_path)
 		return fail(EXIT_USAGE,
 			    "--phys adds to the file of --samples. Give --samples FILE too.");
@@ -74,9 +75,10 @@ static int check_options(struct recording *recording)
 static int open_outputs(struct recording *recording)
 {
 	struct collector_options *collector = &recording->sampling.collector;
-	int error = recording->snapshot_path ? staged_file_open_snapshot(&recording->snapshot,
-									 recording->snapshot_path)
-					     : 0;
+	int error = recording->snapshot_path
+			    ? staged_file_open_as(&recording->snapshot, recording->snapshot_path,
+						  OUTPUT_SNAPSHOT)
+			    : 0;
 
 	if (!error && recording->samples_path) {
 		error = sample_file_open(&recording->samples, recording->samples_path);

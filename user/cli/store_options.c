@@ -10,7 +10,7 @@
 
 /* A snapshot of a busy machine is some 300K. */
 #define LEAST_SIZE_BYTES (10ULL << 20)
-#define USUAL_INTERVAL_NS (30 * NS_PER_SECOND)
+#define LEAST_SINGLE_RUN_AGE_NS (60 * NS_PER_SECOND) /* "7s" is one key from "7d" */
 
 /* "6M" and "6m" are months to some, megabytes to others. Beside hours, as in "1h30m", it is clear.
  */
@@ -74,11 +74,18 @@ const struct option_spec store_option_specs[] = {
 int store_options_check(const struct store_options *options)
 {
 	uint64_t age_ns = options->retention.age_ns;
-	uint64_t interval_ns = options->interval_ns ?: USUAL_INTERVAL_NS;
+	uint64_t interval_ns = options->interval_ns;
 
 	if (!options->directory && retention_has_limits(&options->retention))
 		return fail(EXIT_USAGE, "%s needs --output-dir DIR.",
 			    options->retention.bytes ? "--max-size" : "--keep");
+	if (age_ns && age_ns < LEAST_SINGLE_RUN_AGE_NS && options->is_single_run &&
+	    interval_ns <= LEAST_SINGLE_RUN_AGE_NS / 2)
+		return fail(
+			EXIT_USAGE,
+			"--keep %s is too short to hold the snapshots of earlier runs. Give an age of %s or more, such as 7d, or a count.",
+			format_duration(age_ns).text,
+			format_duration(LEAST_SINGLE_RUN_AGE_NS).text);
 	/* The one before the newest started two intervals ago. */
 	if (age_ns && age_ns / 2 < interval_ns)
 		return fail(

@@ -18,9 +18,11 @@ static const struct kind {
 	const char *magic;
 	off_t offset;	     /* of the magic */
 	const char *pattern; /* of the path; NULL for any */
-	bool yields_to_snapshot;
+	enum output_kind yields_to;
 } kinds[] = {
-	{ "a snapshot", "pgBP", .offset = 68, .yields_to_snapshot = true },
+	{ "a snapshot", "pgBP", .offset = 68, .yields_to = OUTPUT_SNAPSHOT },
+	{ "the journal of a snapshot folder", "", .pattern = "*/" JOURNAL_PREFIX "*([!/])",
+	  OUTPUT_JOURNAL },
 	{ "a compressed snapshot", "\x1f\x8b", .pattern = "*.pgbpf.gz" },
 	{ "a perf recording", .magic = "PERFILE2" },
 	{ "a perf recording", .magic = "2ELIFREP" },
@@ -40,12 +42,12 @@ static bool is_of_kind(int fd, const char *path, const struct kind *kind)
 {
 	char found[16] = "";
 
-	return fnmatch(kind->pattern ?: "*", path, 0) == 0 &&
+	return fnmatch(kind->pattern ?: "*", path, FNM_EXTMATCH) == 0 &&
 	       pread(fd, found, strlen(kind->magic), kind->offset) >= 0 &&
 	       strcmp(found, kind->magic) == 0;
 }
 
-int overwrite_check(const char *name, const char *path, bool with_snapshot)
+int overwrite_check(const char *name, const char *path, enum output_kind output)
 {
 	scoped_fd fd = file_open_regular(-1, path);
 	struct stat status;
@@ -53,7 +55,7 @@ int overwrite_check(const char *name, const char *path, bool with_snapshot)
 	if (stat(path, &status))
 		return 0;
 	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++)
-		if (!(with_snapshot && kind->yields_to_snapshot) && is_of_kind(fd, path, kind))
+		if (!(output && output == kind->yields_to) && is_of_kind(fd, path, kind))
 			return fail(
 				EXIT_USAGE,
 				"%s is %s, which this output would destroy. Choose another name.",

@@ -7,13 +7,22 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#define JOURNAL_PREFIX ".pgbpf-journal-" /* of the file that agent/journal.h keeps */
+
+/* A snapshot or a journal may take the place of another of its kind. */
+enum output_kind {
+	OUTPUT_OTHER,
+	OUTPUT_SNAPSHOT,
+	OUTPUT_JOURNAL,
+};
+
 /* Makes a file an input. Call it before there are threads that write. */
 void overwrite_forbid(const struct stat *status);
 /*
- * Whether the output called `name` may go to the regular file at `path`. A snapshot may take the
- * place of another. 0, or EXIT_USAGE once logged.
+ * Whether the output called `name` may go to the regular file at `path`. 0, or EXIT_USAGE once
+ * logged.
  */
-int overwrite_check(const char *name, const char *path, bool with_snapshot);
+int overwrite_check(const char *name, const char *path, enum output_kind output);
 
 static inline bool is_same_file(const struct stat *a, const struct stat *b)
 {

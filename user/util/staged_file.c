@@ -184,13 +184,13 @@ static int check_target(const struct staged_file *file)
 	scoped_free char *opened = str_format("/proc/self/fd/%d", fileno(file->stream));
 	scoped_free char *target = realpath(file->name ? file->path : opened, NULL);
 
-	return target ? overwrite_check(file->path, target, file->is_snapshot) : 0;
+	return target ? overwrite_check(file->path, target, file->kind) : 0;
 }
 
-static int open_staged(struct staged_file *file, const char *path, bool is_snapshot)
+int staged_file_open_as(struct staged_file *file, const char *path, enum output_kind kind)
 {
 	*file = (struct staged_file){ .mode = 0600,
-				      .is_snapshot = is_snapshot,
+				      .kind = kind,
 				      .path = str_copy(path ?: "standard output") };
 	scoped_fd fd = open_target(file, path ?: "-");
 
@@ -207,12 +207,7 @@ static int open_staged(struct staged_file *file, const char *path, bool is_snaps
 
 int staged_file_open(struct staged_file *file, const char *path)
 {
-	return open_staged(file, path, false);
-}
-
-int staged_file_open_snapshot(struct staged_file *file, const char *path)
-{
-	return open_staged(file, path, true);
+	return staged_file_open_as(file, path, OUTPUT_OTHER);
 }
 
 bool staged_files_collide(const struct staged_file *a, const struct staged_file *b)

@@ -11,12 +11,14 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "util/overwrite.h"
+
 /* A zeroed one is closed. */
 struct staged_file {
 	FILE *stream;	 /* write here; errors are noticed on commit */
 	mode_t mode;	 /* may be changed before the commit */
 	bool stays_ours; /* likewise: it is not for the user who called sudo */
-	bool is_snapshot;
+	enum output_kind kind;
 	char *path;
 	char *name, *temporary_name; /* in the directory; no name when written in place */
 	int directory_fd;
@@ -26,8 +28,8 @@ struct staged_file {
 
 /* 0, -errno, or EXIT_USAGE if it would overwrite an input. A NULL path is standard output. */
 int staged_file_open(struct staged_file *file, const char *path);
-/* The same for a snapshot, which alone may replace a snapshot. */
-int staged_file_open_snapshot(struct staged_file *file, const char *path);
+/* The same for a file that may replace one of its kind. */
+int staged_file_open_as(struct staged_file *file, const char *path, enum output_kind kind);
 /* Syncs the file and gives it its name. Closes it, whatever the result. Returns as above. */
 int staged_file_commit(struct staged_file *file);
 /* Closes it and leaves nothing behind. Does nothing to a closed one. */
