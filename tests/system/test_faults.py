@@ -6,7 +6,6 @@ import pytest
 
 from harness import HUGE_PAGE, needs_thp, pgbpf_json, samples, workload
 
-pytestmark = needs_thp
 BASE_PAGES, HUGE_PAGES = 100_000, 40
 
 
@@ -16,6 +15,7 @@ def touches(*options):
                       workload("first_touch.c"), BASE_PAGES, HUGE_PAGES)
 
 
+@needs_thp
 @pytest.mark.parametrize("options", [(), ("--own-walk",)], ids=["default", "own-walk"])
 def test_first_touches_are_counted_exactly_by_size(options):
     report = touches(*options)

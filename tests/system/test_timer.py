@@ -8,7 +8,6 @@ import pytest
 
 from harness import HUGE_PAGE, needs_thp, pgbpf, pgbpf_json, running, samples, workload
 
-pytestmark = needs_thp
 BASE_PAGE = mmap.PAGESIZE
 UNCACHED = {**os.environ, "PGBPF_NO_CACHE": "1"}
 LOOPS = {
@@ -41,7 +40,9 @@ def rows_of(snapshot, symbol, keys):
     return rows
 
 
-@pytest.mark.parametrize("symbol", LOOPS)
+@pytest.mark.parametrize("symbol", [
+    pytest.param(symbol, marks=[needs_thp] if planted["page_size"] == HUGE_PAGE else [])
+    for symbol, planted in LOOPS.items()])
 def test_a_loop_gets_its_type_field_operation_and_page_size(snapshot, symbol):
     planted = LOOPS[symbol]
     rows = rows_of(snapshot, symbol, ",".join(planted))
@@ -57,12 +58,13 @@ def test_a_cached_load_is_not_blamed_for_the_miss_beside_it(snapshot):
     assert samples(rows, type="struct order", field="price") >= 0.85 * samples(rows), rows
 
 
-def test_pages_have_a_backing_a_node_and_a_mapping(snapshot):
-    for symbol, backing in ("read_orders", "base"), ("read_levels", "thp"):
-        rows = rows_of(snapshot, symbol, "backing,mapping,address,code_page_size,node")
-        assert samples(rows, backing=backing, mapping="[anon]", address="exact",
-                       code_page_size=BASE_PAGE) >= 0.9 * samples(rows), rows
-        assert samples(rows, node=None) == samples(rows, backing=None)
+@pytest.mark.parametrize("symbol, backing", [
+    ("read_orders", "base"), pytest.param("read_levels", "thp", marks=needs_thp)])
+def test_pages_have_a_backing_a_node_and_a_mapping(snapshot, symbol, backing):
+    rows = rows_of(snapshot, symbol, "backing,mapping,address,code_page_size,node")
+    assert samples(rows, backing=backing, mapping="[anon]", address="exact",
+                   code_page_size=BASE_PAGE) >= 0.9 * samples(rows), rows
+    assert samples(rows, node=None) == samples(rows, backing=None)
 
 
 def test_nearly_all_samples_are_counted_in_bpf(snapshot):
