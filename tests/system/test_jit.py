@@ -25,8 +25,11 @@ def runtime(*command, cwd):
 
 
 def generated_rows(process):
-    report = pgbpf_json("record", "--source", "timer", "-F", 2000, "-d", 1, "--user-only",
-                        "-p", process.pid, "-s", KEYS)
+    for seconds in 0.5, 2, 8:  # a busy machine gives it less time
+        report = pgbpf_json("record", "--source", "timer", "-F", 2000, "-d", seconds, "--user-only",
+                            "-p", process.pid, "-s", KEYS)
+        if report["samples"] > 300:
+            break
     rows = [row for row in report["rows"] if row["dso"] == "[jit]"]
     assert samples(rows) > max(100, 0.5 * report["samples"])
     assert samples(rows, type=None, type_miss="jit") == samples(rows)
@@ -59,8 +62,14 @@ def test_a_perf_map_counts_if_it_is_from_root_and_another_owner_is_told(tmp_path
 
 
 def test_java_has_no_names_until_it_writes_its_perf_map(tmp_path):
-    with runtime("java", "-Xmx256m", WORKLOADS / "Chase.java", cwd=tmp_path) as process:
+    """The map is of one moment, so chase() is compiled once, before the program is ready."""
+    if not shutil.which("javac"):
+        pytest.skip("javac is not installed")
+    subprocess.run(["javac", "-d", tmp_path, WORKLOADS / "Chase.java"], check=True)
+    with runtime("java", "-Xmx256m", "-Xbatch", "-XX:-TieredCompilation", "-XX:+UseSerialGC",
+                 "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Chase::chase",
+                 "-cp", tmp_path, "Chase", cwd=tmp_path) as process:
         assert {row["symbol"] for row in generated_rows(process)} == {None}
         subprocess.run(["jcmd", str(process.pid), "Compiler.perfmap"], check=True,
                        capture_output=True)
-        assert share_named(generated_rows(process), "Chase.chase", "Chase.main") > 0.9
+        assert share_named(generated_rows(process), "Chase.chase") > 0.9

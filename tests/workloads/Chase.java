@@ -21,10 +21,10 @@ public class Chase {
 			ring[i].next = ring[(i * 1664525 + 1013904223) & (COUNT - 1)];
 		Node node = ring[0];
 
-		for (long round = 0; node != null; round++) {
-			node = chase(node, 1000);
-			if (round == 10000)
-				System.out.println("ready");
-		}
+		for (int round = 0; round < 20000; round++)
+			node = chase(node, 100);
+		System.out.println("ready");
+		while (node != null)
+			node = chase(node, COUNT);
 	}
 }
