@@ -15,8 +15,9 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("kernel", metafunc.config.option.kernel or list(KERNELS), indirect=True,
-                         scope="session")
+    if "kernel" in metafunc.fixturenames:
+        metafunc.parametrize("kernel", metafunc.config.option.kernel or list(KERNELS),
+                             indirect=True, scope="session")
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +28,7 @@ def kernel(request):
 @pytest.fixture(scope="session")
 def initramfs(kernel, tmp_path_factory):
     if not shutil.which(f"qemu-system-{MACHINES[kernel.architecture]}"):
-        pytest.fail("QEMU is missing: run `sudo tools/bootstrap --install-only test`")
+        pytest.fail("QEMU is missing: run `sudo tools/bootstrap --install-only vm`")
     path = tmp_path_factory.mktemp("guest") / "initramfs"
     write_initramfs(kernel, path)
     yield path

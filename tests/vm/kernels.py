@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.debian_archive import Archive, cached, run
+from tools.debian_archive import Archive, Unavailable, cached, run
 
 KIB = 1 << 10
 UNSIGNED_MODULE = 1 << 13
@@ -51,6 +51,9 @@ class BuiltKernel(Kernel):
     """One that Debian does not ship, built from its source with FLAVOUR.config."""
 
     def _unpack(self, folder):
+        if not all(map(shutil.which, ("bc", "bison", "flex", "pahole", "llvm-strip"))):
+            raise Unavailable("the tools that build a kernel are missing: run "
+                              f"`sudo tools/bootstrap --install-only vm {self.name}`")
         archive, source = Archive(self.suite), folder / "source"
         archive.unpack(source, archive.depends("linux-source")[0])
         run("tar", "--strip-components=1", "-xf", next(source.glob("usr/src/linux-source-*.tar.*")),

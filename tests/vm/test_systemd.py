@@ -7,7 +7,7 @@ import pytest
 
 from deployment import make, output_of
 from guest import TWO_NODES, Guest
-from harness import samples, workload
+from harness import samples
 from image import cpio_entry
 from tools import cross
 
@@ -48,7 +48,6 @@ def with_systemd(initramfs, scratch):
     programs = [SYSTEMD, *SYSTEMD.parent.glob("systemd-executor")]
     files = {path: path for path in (*programs, *map(Path, re.findall(
         r"/\S+", output_of("ldd", SYSTEMD))))}
-    files[Path("/usr/bin/ledger")] = workload("ledger.c")
     files[Path("/etc/systemd/system/pgbpf-agent.service")] = next(scratch.rglob("*.service"))
     entries = [(str(folder), stat.S_IFDIR | 0o755)
                for folder in sorted({parent for path in files for parent in path.parents[:-1]})]
