@@ -7,7 +7,6 @@ BPFTOOL ?= $(lastword $(shell PATH="$$PATH:/usr/sbin" command -v bpftool) \
 	$(wildcard /usr/lib/linux-tools/*/bpftool))
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
-ARCH ?= $(shell uname -m)
 CFLAGS ?= -O2 -g
 
 PACKAGES := libbpf libdw libelf sqlite3 jansson libdeflate libzstd libxxhash libcap \
@@ -33,7 +32,7 @@ Q := @
 say = @printf '  %-5s %s\n' $(1) $@
 endif
 
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(wildcard user/*/*.c user/arch/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/user/cli/main.o
 LIBRARY := $(BUILD)/libpgbpf.a
@@ -47,6 +46,9 @@ $(BUILD)/%.o: %.c
 	$(call say,CC)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+# An architecture whose table lacks a member must not build.
+$(BUILD)/user/arch/%.o: WARNINGS += -Werror=missing-field-initializers
 
 $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 	$(call say,AR)

@@ -1,8 +1,9 @@
 # The BPF object, and the skeleton header that embeds it in the loader.
 BPF_OBJECT := $(BUILD)/bpf/sampler.bpf.o
 SKELETON := $(BUILD)/generated/sampler.skel.h
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 $(filter-out -Wmissing-prototypes,$(WARNINGS)) \
-	-D__TARGET_ARCH_$(if $(filter aarch64 arm64,$(ARCH)),arm64,x86) -Ibpf -Iinclude -Ivmlinux \
+	-Werror=undefined-internal -DARCH_HEADER='"arch/$(MACHINE).h"' -Ibpf -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 $(BPF_OBJECT): bpf/sampler.bpf.c

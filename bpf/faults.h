@@ -4,23 +4,6 @@
 #include "count.h"
 #include "page_sizes.h"
 
-/* Other words at the top of the stack could differ with each fault, and fill the map. */
-static __always_inline bool follows_call(__u64 address)
-{
-#if defined(__TARGET_ARCH_x86)
-	__u8 before[6];
-
-	if (bpf_probe_read_user(before, sizeof(before), (void *)(address - sizeof(before))))
-		return false;
-	/* call rel32; call *disp32(%reg) or (%rip); call *disp8(%reg); call *%reg */
-	return before[1] == 0xe8 || (before[0] == 0xff && (before[1] & 0x38) == 0x10) ||
-	       (before[3] == 0xff && (before[4] & 0xf8) == 0x50) ||
-	       (before[4] == 0xff && (before[5] & 0x38) == 0x10);
-#else
-	return address;
-#endif
-}
-
 /* Faults come in bursts that cannot wait for a recipe, so the loader judges the guess later. */
 static __always_inline void guess_caller(struct event_context *context, struct sampling *run)
 {

@@ -14,18 +14,6 @@ enum {
 	FILLED_PHYSICAL_ADDRESS = 1 << 19,
 };
 
-static __always_inline bool has_exact_ip(const volatile struct event_context *context
-					 __attribute__((unused)))
-{
-#if defined(__TARGET_ARCH_x86)
-	const __u64 exact = 1 << 3; /* perf borrows this reserved bit of the flags */
-
-	return context->flags & exact;
-#else
-	return true;
-#endif
-}
-
 /* Kernels with no sample_flags start these members at "none", and leave all others as they were. */
 static __always_inline __u64 trusted_fields(struct perf_sample_data *data)
 {

@@ -1,7 +1,7 @@
 /* Heat by PMD-sized region. */
 #pragma once
 
-#include "registers.h"
+#include "arch.h"
 
 static const struct region_value empty_region;
 

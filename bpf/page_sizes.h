@@ -31,17 +31,6 @@ static __always_inline __u8 shift_of(__u64 size)
 	       63;
 }
 
-/* arm64 looks a kernel address up in the user's tables, so the size that it gives is another
- * page's. */
-static __always_inline bool kernel_can_size(__u64 address __attribute__((unused)))
-{
-#if defined(__TARGET_ARCH_arm64)
-	return !in_kernel(address);
-#else
-	return true;
-#endif
-}
-
 static __always_inline void take_kernel_page_sizes(struct event_context *context,
 						   struct sample *sample)
 {

@@ -1,7 +1,7 @@
 /* Our own walk of the page tables: address -> page size, frame, node and folio. */
 #pragma once
 
-#include "registers.h"
+#include "arch.h"
 
 enum {
 	MAX_LEVELS = 5,
@@ -10,11 +10,6 @@ enum {
 struct page_found {
 	__u64 physical_address;
 	__u32 shift; /* 0 if nothing is mapped */
-};
-
-struct walk {
-	__u64 table, address;
-	__u32 level; /* of `table`, plus 1 */
 };
 
 static __always_inline __u64 read_word(__u64 address)
@@ -31,103 +26,6 @@ static __always_inline bool could_be_memory(__u64 physical_address)
 	return physical_address + page_tables.linear_offset - page_tables.linear_start <
 	       page_tables.linear_bytes;
 }
-
-static __always_inline __u32 index_bits(void)
-{
-	return options.page_shift - 3;
-}
-
-/* Of the memory that one entry covers. Level 0 holds the entries of base pages. */
-static __always_inline __u32 shift_at(__u32 level)
-{
-	return options.page_shift + level * index_bits();
-}
-
-#if defined(__TARGET_ARCH_x86)
-
-enum {
-	ENTRY_PRESENT = 1 << 0,
-	ENTRY_HUGE = 1 << 7,
-	ENTRY_PROT_NONE = 1 << 8, /* also a NUMA hint; the frame is then stored inverted */
-};
-
-/* Sets where the walk begins. False if no table could map the address. */
-static __always_inline bool start_walk(struct walk *walk)
-{
-	__u32 spare_bits = 64 - shift_at(walk->level);
-
-	return (__s64)(walk->address << spare_bits) >> spare_bits == (__s64)walk->address;
-}
-
-static __always_inline bool entry_is_table(__u64 entry, __u32 level)
-{
-	return level && (entry & (ENTRY_PRESENT | ENTRY_HUGE)) == ENTRY_PRESENT;
-}
-
-static __always_inline bool entry_is_page(__u64 entry)
-{
-	return entry & (ENTRY_PRESENT | ENTRY_PROT_NONE);
-}
-
-static __always_inline __u64 entry_frame(__u64 entry)
-{
-	return (entry & ENTRY_PRESENT ? entry : ~entry) & page_tables.frame_mask;
-}
-
-static __always_inline __u32 contiguous_bits(__u64 entry __attribute__((unused)),
-					     __u32 level __attribute__((unused)))
-{
-	return 0;
-}
-
-#else
-
-enum {
-	ENTRY_VALID = 1 << 0,
-	ENTRY_TABLE = 1 << 1,
-	ENTRY_CONTIGUOUS_BIT = 52,
-};
-
-/* The kernel's half has tables of its own, and the top one need not be full. */
-static __always_inline bool start_walk(struct walk *walk)
-{
-	__u32 address_bits = page_tables.kernel_address_bits;
-
-	if (!in_kernel(walk->address))
-		return !(walk->address >> shift_at(walk->level));
-	walk->table = page_tables.kernel_table;
-	walk->address += 1ULL << address_bits;
-	return walk->table && !(walk->address >> address_bits);
-}
-
-static __always_inline bool entry_is_table(__u64 entry, __u32 level)
-{
-	return level && (entry & ENTRY_VALID) && (entry & ENTRY_TABLE);
-}
-
-static __always_inline bool entry_is_page(__u64 entry)
-{
-	return entry & (ENTRY_VALID | page_tables.invalid_but_present);
-}
-
-/* With 64K pages, bits 51:48 of the address are kept in bits 15:12. */
-static __always_inline __u64 entry_frame(__u64 entry)
-{
-	return (entry & page_tables.frame_mask) |
-	       (options.page_shift == 16 ? (entry & 0xf000) << 36 : 0);
-}
-
-/* A run of marked entries takes one place in the TLB, and the kernel counts it as one page. */
-static __always_inline __u32 contiguous_bits(__u64 entry, __u32 level)
-{
-	if (!(entry >> ENTRY_CONTIGUOUS_BIT & 1) || level > 1)
-		return 0;
-	if (options.page_shift == 12)
-		return 4;
-	return options.page_shift == 14 && !level ? 7 : 5;
-}
-
-#endif
 
 /* The page's shift, or 0. Without a result, r0 could end as a stack address, which is refused. */
 static __noinline __u32 walk_page_tables(__u64 table, __u64 address, __u64 *physical_address)

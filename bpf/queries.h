@@ -49,16 +49,6 @@ static __always_inline __u32 node_bits(void)
 	return bits;
 }
 
-/* With five levels, x86 keeps its tables below the addresses that four can map. */
-static __always_inline __u64 lowest_kernel_address(void)
-{
-#if defined(__TARGET_ARCH_x86)
-	return loader.pgd >= ~0ULL << 47 ? ~0ULL << 47 : ~0ULL << 56;
-#else
-	return 0;
-#endif
-}
-
 /* The arguments are two descriptors: a memfd of one page, and a BPF map. */
 SEC("raw_tp")
 int describe_loader(struct bpf_raw_tracepoint_args *context)

@@ -1,7 +1,7 @@
 /* Call stacks by frame pointer, stored once under their hash. */
 #pragma once
 
-#include "registers.h"
+#include "arch.h"
 
 enum {
 	KERNEL_STACK_DEPTH = 24,

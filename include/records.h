@@ -66,14 +66,12 @@ static inline void sample_check_fetch(struct sample *sample)
 		sample->key.flags |= SAMPLE_FETCH;
 }
 
-/* arm64 ignores the top byte of an address. */
+/* How many top bits of an address the processor ignores. bpf/arch/ and user/arch/ define it. */
+extern const unsigned int address_tag_bits;
+
 static inline __u64 untagged(__u64 address)
 {
-#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
-	return (__s64)(address << 8) >> 8;
-#else
-	return address;
-#endif
+	return (__s64)(address << address_tag_bits) >> address_tag_bits;
 }
 
 /* `sum` is what the recipe's sums give. BPF and the loader both end a recipe this way. */

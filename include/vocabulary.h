@@ -134,10 +134,15 @@ enum loss {
 	LOSS_COUNT,
 };
 
+/* Each architecture: its value, its word in reports, and its table in user/arch/. */
+#define ARCHITECTURES(X)                                                                           \
+	X(ARCH_X86_64, "x86-64", x86_ops)                                                          \
+	X(ARCH_ARM64, "arm64", arm64_ops)
+
+#define ARCH_VALUE(id, word, ops) id,
 enum arch {
 	ARCH_UNKNOWN,
-	ARCH_X86_64,
-	ARCH_ARM64,
+	ARCHITECTURES(ARCH_VALUE) ARCH_COUNT
 };
 
 /* What gives a process its memory. */

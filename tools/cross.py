@@ -60,8 +60,7 @@ def build(architecture: str, *targets: str) -> Path:
         "MAKEFLAGS": "",
     }
     subprocess.run(["make", "--no-print-directory", f"-j{os.cpu_count()}", f"BUILD={folder}",
-                    f"ARCH={MACHINES[architecture]}", f"SYSROOT={root}",
-                    f"CC={' '.join(compiler(architecture))}", *targets],
+                    f"SYSROOT={root}", f"CC={' '.join(compiler(architecture))}", *targets],
                    cwd=ROOT, env=environment, check=True)
     return folder
 

@@ -1,6 +1,7 @@
 /* Machine code of both architectures: decoding, control flow, step back, recipes and patterns. */
 #include <errno.h>
 
+#include "arch/arch.h"
 #include "fuzz.h"
 #include "insn/pattern.h"
 #include "insn/recipes.h"
@@ -50,13 +51,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char text[128];
 
 	memcpy(&window, data, size < sizeof(window) ? size : sizeof(window));
-	for (enum arch arch = ARCH_X86_64; arch <= ARCH_ARM64; arch++) {
-		struct code_reader reader = { .arch = arch, .read = read_code, .context = &code };
+	for (enum arch arch = ARCH_UNKNOWN + 1; arch < ARCH_COUNT; arch++) {
+		struct code_reader reader = { .isa = isa_of(arch),
+					      .read = read_code,
+					      .context = &code };
 		struct function *function;
 
-		recipe_from_window(arch, size / 4 % 2 ? SKID_NONE : SKID_NEXT, &window,
+		recipe_from_window(reader.isa, size / 4 % 2 ? SKID_NONE : SKID_NEXT, &window,
 				   START + size);
-		insn_format(arch, data, size, START, text, sizeof(text));
+		insn_format(reader.isa, data, size, START, text, sizeof(text));
 		if (function_decode(&reader, &(struct code_range){ START, START + size }, 1,
 				    &function))
 			continue;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "../unit/local_finder.h"
+#include "../unit/register_name.h"
 #include "debuginfo/decode.h"
 #include "profile/words.h"
 #include "types/typer.h"
@@ -37,8 +38,8 @@ static void print_access(struct typed_function *typed, const struct function *fu
 		block_first(function, &function->blocks.items[function->entry_block]);
 	json_t *line = json_pack("{sI sI ss ss? sI ss? ss? ss? ss?}", "function",
 				 (json_int_t)entry->address, "address", (json_int_t)insn->address,
-				 "base", abi_register_name(function->abi, insn->memory.base),
-				 "type", access.type ? access.type->name : NULL, "offset",
+				 "base", register_name(function->abi, insn->memory.base), "type",
+				 access.type ? access.type->name : NULL, "offset",
 				 (json_int_t)access.offset, "field", access.field, "variable",
 				 access.variable, "miss", word_of(&type_miss_words, access.miss),
 				 "explanation", explanation);

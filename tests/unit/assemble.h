@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "insn/function.h"
 #include "util/scope.h"
 
@@ -76,7 +77,9 @@ static inline struct assembled *assemble(enum arch arch, const char *source)
 		arch == ARCH_ARM64 ? "" : ".intel_syntax noprefix", CODE_START - TEXT_START,
 		source);
 	FILE *output = popen(command, "r");
-	struct code_reader reader = { .arch = arch, .read = read_assembled, .context = &code };
+	struct code_reader reader = { .isa = isa_of(arch),
+				      .read = read_assembled,
+				      .context = &code };
 	struct code_range range = { .start = CODE_START };
 
 	assert_non_null(output);

@@ -209,7 +209,7 @@ static void random_bytes_make_a_whole_graph(void **state)
 
 	(void)state;
 	for (int round = 0; round < 20; round++) {
-		struct code_reader reader = { .arch = round % 2 ? ARCH_ARM64 : ARCH_X86_64,
+		struct code_reader reader = { .isa = isa_of(1 + round % (ARCH_COUNT - 1)),
 					      .read = read_assembled,
 					      .context = &code };
 

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "assemble.h"
+#include "register_name.h"
 
 struct example {
 	const char *source, *meaning;
@@ -27,7 +28,7 @@ static void write_operand(FILE *out, const struct abi *abi, const struct operand
 	if (operand->kind != OPERAND_REGISTER && operand->kind != OPERAND_MEMORY)
 		return;
 	fprintf(out, " %s:%s%d%s",
-		operand->kind == OPERAND_MEMORY ? "m" : abi_register_name(abi, operand->reg),
+		operand->kind == OPERAND_MEMORY ? "m" : register_name(abi, operand->reg),
 		operand->is_signed ? "s" : "", operand->bytes, operand->high_half ? "h" : "");
 	if (operand->shift)
 		fprintf(out, "<<%d", operand->shift);
@@ -42,9 +43,9 @@ static void write_memory(FILE *out, const struct abi *abi, const struct insn *in
 
 	fprintf(out, " [%s%s", segments[memory->segment], is_relative ? "pc" : "");
 	if (memory->base != REGISTER_NONE)
-		fputs(abi_register_name(abi, memory->base), out);
+		fputs(register_name(abi, memory->base), out);
 	if (memory->index != REGISTER_NONE)
-		fprintf(out, "+%s%s<<%d", abi_register_name(abi, memory->index),
+		fprintf(out, "+%s%s<<%d", register_name(abi, memory->index),
 			memory->index_bytes == 8 ? ""
 			: memory->index_signed	 ? ":s4"
 						 : ":4",
@@ -77,7 +78,7 @@ static void write_insn(FILE *out, const struct abi *abi, const struct insn *insn
 	for (unsigned int reg = 0; insn->written != abi->call_clobbered && reg < REGISTER_COUNT;
 	     reg++)
 		if (insn->written & register_bit(reg))
-			fprintf(out, " %s", abi_register_name(abi, reg));
+			fprintf(out, " %s", register_name(abi, reg));
 }
 
 static void check_examples(enum arch arch, const struct example *examples, size_t count)
@@ -253,14 +254,14 @@ static void bad_bytes_are_invalid(void **state)
 	char text[32];
 
 	(void)state;
-	assert_false(insn_decode(ARCH_X86_64, cut_short, sizeof(cut_short), 0, &insn));
-	assert_false(insn_decode(ARCH_ARM64, cut_short, sizeof(cut_short), 0, &insn));
+	assert_false(insn_decode(&x86_ops.isa, cut_short, sizeof(cut_short), 0, &insn));
+	assert_false(insn_decode(&arm64_ops.isa, cut_short, sizeof(cut_short), 0, &insn));
 	assert_int_equal(insn.length, 4);
-	assert_false(insn_decode(ARCH_X86_64, no_opcode, sizeof(no_opcode), 0, &insn));
+	assert_false(insn_decode(&x86_ops.isa, no_opcode, sizeof(no_opcode), 0, &insn));
 	assert_int_equal(insn.flags, INSN_INVALID);
-	insn_format(ARCH_X86_64, no_opcode, sizeof(no_opcode), 0, text, sizeof(text));
+	insn_format(&x86_ops.isa, no_opcode, sizeof(no_opcode), 0, text, sizeof(text));
 	assert_string_equal(text, "(bad)");
-	insn_format(ARCH_X86_64, (const uint8_t *)"\x48\x8b\x47\x08", 4, 0, text, sizeof(text));
+	insn_format(&x86_ops.isa, (const uint8_t *)"\x48\x8b\x47\x08", 4, 0, text, sizeof(text));
 	assert_string_equal(text, "mov rax, [rdi+0x8]");
 }
 
@@ -276,10 +277,10 @@ static void a_remembered_instruction_is_as_a_decoded_one(void **state)
 
 		random = random * 6364136223846793005ULL + 1442695040888963407ULL;
 		random ^= random >> 29;
-		if (!insn_decode(ARCH_X86_64, bytes, sizeof(random), 0x1000, &first))
+		if (!insn_decode(&x86_ops.isa, bytes, sizeof(random), 0x1000, &first))
 			continue;
-		insn_decode(ARCH_X86_64, bytes, sizeof(random), 0x9000, &again);
-		insn_decode(ARCH_X86_64, bytes, first.length, 0x9000, &fresh);
+		insn_decode(&x86_ops.isa, bytes, sizeof(random), 0x9000, &again);
+		insn_decode(&x86_ops.isa, bytes, first.length, 0x9000, &fresh);
 		assert_true(again.address == fresh.address && again.length == fresh.length &&
 			    again.kind == fresh.kind && again.target == fresh.target &&
 			    again.a.immediate == fresh.a.immediate &&

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "arch/arch.h"
 #include "insn/outline.h"
 
 enum {
@@ -63,7 +64,7 @@ static uint64_t previous_address(const struct function *function, uint64_t addre
 
 static void slices_know_each_way_into_an_instruction(void **state)
 {
-	const struct code_reader reader = { .arch = ARCH_X86_64, .read = read_image };
+	const struct code_reader reader = { .isa = &x86_ops.isa, .read = read_image };
 	const struct code_range range = { START, START + CODE_BYTES };
 	struct function *whole, *slice = NULL;
 	struct outline outline = { 0 };

@@ -8,6 +8,7 @@
 
 #include "assemble.h"
 #include "insn/recipes.h"
+#include "register_name.h"
 
 struct example {
 	const char *source, *recipe;
@@ -48,18 +49,18 @@ static struct recipe exact_recipe_at(const struct assembled *code)
 {
 	struct code_window window = window_at(code);
 	struct recipe alone =
-		recipe_from_window(code->function->abi->arch, SKID_NONE, &window, code->here);
+		recipe_from_window(code->function->reader.isa, SKID_NONE, &window, code->here);
 	struct recipe recipe = recipe_with_skid(code, SKID_NONE);
 
 	assert_int_equal(recipe_merge(&alone, &recipe).page_miss, recipe.page_miss);
 	return recipe;
 }
 
-static const char *register_name(const struct abi *abi, unsigned int reg)
+static const char *recipe_register_name(const struct abi *abi, unsigned int reg)
 {
 	static const char *const others[] = { "ip", "tls", "" };
 
-	return reg < RECIPE_REGISTER_IP ? abi_register_name(abi, reg)
+	return reg < RECIPE_REGISTER_IP ? register_name(abi, reg)
 					: others[reg - RECIPE_REGISTER_IP];
 }
 
@@ -67,10 +68,10 @@ static void write_sum(FILE *out, const struct abi *abi, const struct recipe_sum 
 {
 	static const char *const extends[] = { "", ":u32", ":s32", ":page" };
 
-	fputs(register_name(abi, sum->base), out);
+	fputs(recipe_register_name(abi, sum->base), out);
 	if (sum->index != RECIPE_REGISTER_NONE)
-		fprintf(out, "+%s%s<<%d", register_name(abi, sum->index), extends[sum->extend],
-			sum->shift);
+		fprintf(out, "+%s%s<<%d", recipe_register_name(abi, sum->index),
+			extends[sum->extend], sum->shift);
 	fprintf(out, "%+d", sum->displacement);
 }
 
@@ -97,7 +98,7 @@ static void write_recipe(FILE *out, const struct abi *abi, const struct recipe *
 			64 - recipe->loaded.unused_bits, recipe->loaded.shift);
 	}
 	if (recipe->flags & RECIPE_ADD_BITS)
-		fprintf(out, " + (%s>>%d&%#x)<<%d", abi_register_name(abi, recipe->bits.source),
+		fprintf(out, " + (%s>>%d&%#x)<<%d", register_name(abi, recipe->bits.source),
 			recipe->bits.right, recipe->bits.mask, recipe->bits.left);
 	fputs(recipe->flags & RECIPE_ADD_TLS ? " + tls" : "", out);
 	fputs(recipe->flags & RECIPE_ESTIMATED ? " estimated" : "", out);
@@ -107,7 +108,7 @@ static struct recipe window_recipe_at(const struct assembled *code)
 {
 	struct code_window window = window_at(code);
 
-	return recipe_from_window(code->function->abi->arch, SKID_NEXT, &window, code->here);
+	return recipe_from_window(code->function->reader.isa, SKID_NEXT, &window, code->here);
 }
 
 static void check_examples(enum arch arch, struct recipe (*make)(const struct assembled *),
@@ -120,7 +121,7 @@ static void check_examples(enum arch arch, struct recipe (*make)(const struct as
 		char text[128];
 		FILE *out = fmemopen(text, sizeof(text), "w");
 
-		write_recipe(out, abi_of(arch), &recipe);
+		write_recipe(out, &isa_of(arch)->abi, &recipe);
 		fclose(out);
 		if (strcmp(text, examples[i].recipe) != 0 && ++wrong)
 			print_error("%s\n   is %s\n  not %s\n", examples[i].source, text,

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "collect/machine.h"
+#include "arch/host.h"
 #include "collect/skid.h"
 
 static void only_clear_evidence_means_no_skid(void **state)
@@ -24,7 +24,7 @@ static void x86_lands_on_the_next_instruction(void **state)
 	unsigned int landings[SKID_POSITIONS], on_load = 0, on_next = 0;
 
 	(void)state;
-	if (machine_arch() != ARCH_X86_64) {
+	if (host_ops.arch->id != ARCH_X86_64) {
 		print_message("the answer is known only for x86-64\n");
 		skip();
 	}

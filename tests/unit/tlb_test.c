@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "collect/tlb.h"
+#include "arch/x86/tlb.h"
 
 enum {
 	ZEN_3 = 0x00a00f11,

@@ -5,33 +5,26 @@
  */
 #include "collect/linear_map.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "records.h"
 #include "util/scope.h"
 
-/* On either architecture, the linear map's offset is a multiple of this. */
+/* The linear map's offset is a multiple of this. */
 #define LINEAR_MAP_ALIGNMENT (512ULL << 20)
 
 enum {
 	/* Places in the page. The source is one that no other pointer is likely to end in. */
 	SOURCE_BYTE = 0x5a5,
 	TARGET_BYTE = 0,
-#if defined(__x86_64__)
-	REGISTERS = PERF_REG_X86_BP + 1,
-#else
-	REGISTERS = PERF_REG_ARM64_X15 + 1,
-#endif
 };
 
 struct fault_sample {
 	struct perf_event_header header;
-	uint64_t address, abi, registers[REGISTERS], physical_address;
+	uint64_t address, abi, registers[]; /* the physical address follows the last */
 };
 
 static int open_own_faults(void)
@@ -42,7 +35,7 @@ static int open_own_faults(void)
 		.config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR,
-		.sample_regs_intr = (1ULL << REGISTERS) - 1,
+		.sample_regs_intr = (1ULL << host_ops.copy_registers) - 1,
 		.exclude_user = 1,
 	};
 	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -52,8 +45,10 @@ static int open_own_faults(void)
 
 static bool find_source(const struct fault_sample *sample, struct page_addresses *found)
 {
-	found->physical = sample->physical_address - TARGET_BYTE;
-	for (int i = 0; sample->physical_address && i < REGISTERS; i++) {
+	uint64_t physical_address = sample->registers[host_ops.copy_registers];
+
+	found->physical = physical_address - TARGET_BYTE;
+	for (unsigned int i = 0; physical_address && i < host_ops.copy_registers; i++) {
 		uint64_t pointer = untagged(sample->registers[i]);
 		/* The copy may have stepped past its one byte already. */
 		uint64_t step = (pointer - SOURCE_BYTE - found->physical) % LINEAR_MAP_ALIGNMENT;
@@ -78,10 +73,11 @@ int linear_map_locate(int fd, char *page, struct page_addresses *found)
 	if (ring == MAP_FAILED)
 		return -errno;
 	const struct fault_sample *sample = (void *)((char *)ring + page_bytes);
+	size_t sample_bytes = sizeof(*sample) + (host_ops.copy_registers + 1) * sizeof(uint64_t);
 	bool located =
 		!madvise(page, page_bytes, MADV_DONTNEED) &&
 		pread(fd, page + TARGET_BYTE, 1, SOURCE_BYTE) == 1 &&
-		ring->data_head >= sizeof(*sample) && sample->header.type == PERF_RECORD_SAMPLE &&
+		ring->data_head >= sample_bytes && sample->header.type == PERF_RECORD_SAMPLE &&
 		sample->address == (uintptr_t)page + TARGET_BYTE && find_source(sample, found);
 
 	munmap(ring, 2 * page_bytes);

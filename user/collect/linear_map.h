@@ -1,11 +1,7 @@
 /* Where a page of ours lies in the kernel's map of all memory. The kernel says it: none is read. */
 #pragma once
 
-#include <stdint.h>
-
-struct page_addresses {
-	uint64_t physical, linear;
-};
+#include "arch/host.h"
 
 /*
  * `page` is a writable, shared mapping of the first page of the memfd `fd`. 0, or -errno: that of

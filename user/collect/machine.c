@@ -3,19 +3,10 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "collect/tlb.h"
+#include "arch/host.h"
 #include "util/cpus.h"
 #include "util/file.h"
 #include "util/scope.h"
-
-enum arch machine_arch(void)
-{
-#if defined(__aarch64__)
-	return ARCH_ARM64;
-#else
-	return ARCH_X86_64;
-#endif
-}
 
 uint64_t machine_pmd_bytes(void)
 {
@@ -72,8 +63,8 @@ void machine_describe(struct profile *profile, struct profile_run *run, const ch
 	run->thp_enabled = thp_mode(profile, "enabled");
 	run->thp_defrag = thp_mode(profile, "defrag");
 	run->thp_shmem = thp_mode(profile, "shmem_enabled");
-	run->arch = machine_arch();
-	run->tlb_entries = tlb_entries();
+	run->arch = host_ops.arch->id;
+	run->tlb_entries = host_ops.tlb_entries ? host_ops.tlb_entries() : 0;
 	run->nodes =
 		cpu_set_read(&nodes, "/sys/devices/system/node/online") ? 1 : cpu_set_count(&nodes);
 	run->base_page_bytes = getpagesize();

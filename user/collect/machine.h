@@ -3,7 +3,6 @@
 
 #include "profile/profile.h"
 
-enum arch machine_arch(void);
 /* The size of a huge page that one page-table entry maps: 2M, with 4K base pages. */
 uint64_t machine_pmd_bytes(void);
 /* Fills in the host, kernel, processor and THP settings. `host` may be NULL. */

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "collect/machine.h"
+#include "arch/host.h"
 #include "collect/recipe_table.h"
 #include "util/background.h"
 #include "util/clock.h"
@@ -93,7 +93,7 @@ static void resolve_strays(struct recipe_misses *misses, const stray_list *stray
 
 		queries[i] = (struct window_query){ record->window,
 						    record->sample.key.ip % CODE_PAGE_BYTES,
-						    machine_arch(), misses->skid };
+						    host_ops.arch->id, misses->skid };
 	}
 	symbolizer_window_recipes(misses->symbolizer, queries, strays->count, &recipes);
 	for (size_t i = 0; i < recipes.count; i++)
@@ -124,7 +124,7 @@ static void resolve_batch(void *context)
 			follow_recipe(misses->sampler, known, miss);
 		else if (is_kernel_address(record->sample.key.ip)) /* which no worker may see */
 			use_window_recipe(misses, &stray,
-					  recipe_from_window(machine_arch(), misses->skid,
+					  recipe_from_window(&host_ops.arch->isa, misses->skid,
 							     &record->window,
 							     record->sample.key.ip));
 		else

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "collect/machine.h"
+#include "arch/host.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -14,46 +14,19 @@
 
 enum {
 	INTERRUPT_DELAY_NS = 30000,
-	INSTRUCTION_BYTES = 4,
 	FEWEST_LANDINGS = 10,
 	TURNS_PER_CALL = 400, /* of at least 75 ns, so they outlast that delay */
 };
-
-/*
- * miss_cache(line, turns) evicts a line and loads it again. No-ops of the load's length keep it
- * apart from the wait for the eviction, and make a distance from it count instructions.
- */
-#if defined(__x86_64__)
-#define NOP ".byte 0x0f, 0x1f, 0x40, 0x00"
-#define EVICT "clflush (%rdi); mfence"
-#define LOAD "movq 8(%rdi), %rax"
-#define REPEAT "lfence; decq %rsi; jnz 1b"
-#define INTERRUPTED_IP(context) ((context)->uc_mcontext.gregs[REG_RIP])
-#else
-#define NOP "nop"
-#define EVICT "dc civac, x0; dsb ish"
-#define LOAD "ldr x2, [x0, #8]"
-#define REPEAT "dsb ld; subs x1, x1, #1; b.ne 1b"
-#define INTERRUPTED_IP(context) ((context)->uc_mcontext.pc)
-#endif
-#define NOPS "\n.rept 16\n" NOP "\n.endr\n"
-
-__asm__(".pushsection .text\n.balign 64\n"
-	".globl miss_cache, missing_load\n.hidden miss_cache, missing_load\n"
-	"miss_cache:\n1:" EVICT NOPS "missing_load:" LOAD NOPS REPEAT "\nret\n.popsection");
-
-void miss_cache(const void *line, uint64_t turns);
-extern const char missing_load[] __attribute__((visibility("hidden")));
 
 static volatile sig_atomic_t counted[SKID_POSITIONS];
 
 static void count_landing(int number __attribute__((unused)),
 			  siginfo_t *about __attribute__((unused)), void *context)
 {
-	uint64_t past = INTERRUPTED_IP((ucontext_t *)context) - (uintptr_t)missing_load;
+	uint64_t past = host_ops.interrupted_ip(context) - (uintptr_t)missing_load;
 
-	if (past / INSTRUCTION_BYTES < SKID_POSITIONS)
-		counted[past / INSTRUCTION_BYTES]++;
+	if (past / LOOP_INSN_BYTES < SKID_POSITIONS)
+		counted[past / LOOP_INSN_BYTES]++;
 }
 
 static void stall_under_timer(void)
@@ -109,7 +82,7 @@ enum skid skid_here(void)
 		return forced[0] == '0' ? SKID_NONE : SKID_NEXT;
 	if (forced)
 		log_warning("PGBPF_TIMER_SKID is 0 or 1, so '%s' is ignored.", forced);
-	if (machine_arch() != ARCH_ARM64)
+	if (!host_ops.skid_varies)
 		return SKID_NEXT;
 	skid_measure(landings);
 	log_debug("%u interrupts landed on a stalled load, and %u just after it", landings[0],

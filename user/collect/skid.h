@@ -14,5 +14,5 @@ enum {
 void skid_measure(unsigned int landings[SKID_POSITIONS]);
 /* SKID_NONE only on clear evidence. An emulator has no stalls, so it gives none. */
 enum skid skid_of_landings(const unsigned int landings[SKID_POSITIONS]);
-/* Measured on arm64, unless PGBPF_TIMER_SKID is 0 or 1. */
+/* Measured where cores differ, unless PGBPF_TIMER_SKID is 0 or 1. */
 enum skid skid_here(void);

@@ -5,17 +5,12 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "arch/host.h"
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
 #include "debuginfo/unwind_table.h"
 #include "util/scope.h"
 #include "util/trouble.h"
-
-#if defined(__aarch64__)
-#define OWN_ARCH ARCH_ARM64
-#else
-#define OWN_ARCH ARCH_X86_64
-#endif
 
 enum {
 	MAX_SEGMENTS = 1024,
@@ -84,14 +79,11 @@ void binary_trim(struct binary *binary)
 enum arch binary_arch(const struct binary *binary)
 {
 	if (binary->kernel)
-		return OWN_ARCH;
+		return host_ops.arch->id;
 	const GElf_Ehdr *header = &binary->file->header;
+	const struct arch_ops *arch = arch_of_elf(header->e_machine);
 
-	if (header->e_ident[EI_CLASS] != ELFCLASS64)
-		return ARCH_UNKNOWN;
-	if (header->e_machine == EM_X86_64)
-		return ARCH_X86_64;
-	return header->e_machine == EM_AARCH64 ? ARCH_ARM64 : ARCH_UNKNOWN;
+	return arch && header->e_ident[EI_CLASS] == ELFCLASS64 ? arch->id : ARCH_UNKNOWN;
 }
 
 bool binary_is_kernel(const struct binary *binary)

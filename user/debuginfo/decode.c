@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "debuginfo/debug_info.h"
 #include "insn/outline.h"
 #include "insn/recipes.h"
@@ -140,7 +141,7 @@ static struct function *decode_parts(const struct request *request,
 				     const struct address_range *parts, size_t count)
 {
 	struct binary *binary = request->binary;
-	struct code_reader reader = { binary_arch(binary), read_code, never_returns, binary,
+	struct code_reader reader = { isa_of(binary_arch(binary)), read_code, never_returns, binary,
 				      binary_is_kernel(binary) ? expect_targets : NULL };
 	struct code_range ranges[MAX_PARTS];
 	struct function *function = NULL;

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <zstd.h>
 
+#include "arch/arch.h"
 #include "util/alloc.h"
 #include "util/scope.h"
 
@@ -224,9 +225,13 @@ static int copy_sections(struct dwarf_image *image, struct layout *layout, size_
 /* How many bytes an absolute relocation fills; 0 for any other kind. */
 static size_t relocation_bytes(unsigned int machine, unsigned int type)
 {
-	if (machine == EM_AARCH64)
-		return type == R_AARCH64_ABS64 ? 8 : type == R_AARCH64_ABS32 ? 4 : 0;
-	return type == R_X86_64_64 ? 8 : type == R_X86_64_32 || type == R_X86_64_32S ? 4 : 0;
+	const struct arch_ops *arch = arch_of_elf(machine);
+
+	if (!arch)
+		return 0;
+	if (type == arch->relocations.absolute_32 || type == arch->relocations.absolute_32_signed)
+		return 4;
+	return type == arch->relocations.absolute_64 ? 8 : 0;
 }
 
 static void relocate_section(struct dwarf_image *image, const struct layout *layout, size_t index)

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/host.h"
 #include "collect/collector.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -17,36 +18,6 @@ enum {
 	PLANTED_FAULTS = 256,
 	LINE_BYTES = 64,
 };
-
-/*
- * stall_loop(base, offset, count) follows a chain of offsets through memory. After the load come
- * no-ops of its own length, so the distance of a sample from it counts instructions.
- */
-#if defined(__x86_64__)
-#define STALL_LOOP                                                                                 \
-	"1:\n"                                                                                     \
-	"stalled_load: movq (%rdi,%rsi), %rax\n"                                                   \
-	".rept 7\n .byte 0x0f, 0x1f, 0x40, 0x00\n .endr\n"                                         \
-	"movq %rax, %rsi\n decq %rdx\n jnz 1b\n ret\n"
-#else
-#define STALL_LOOP                                                                                 \
-	"1:\n"                                                                                     \
-	"stalled_load: ldr x3, [x0, x1]\n"                                                         \
-	".rept 7\n nop\n .endr\n"                                                                  \
-	"mov x1, x3\n subs x2, x2, #1\n b.ne 1b\n mov x0, x3\n ret\n"
-#endif
-#define INSTRUCTION_BYTES 4
-
-__asm__(".pushsection .text\n.balign 64\n"
-	".globl stall_loop, stalled_load, stall_loop_end\n"
-	".hidden stall_loop, stalled_load, stall_loop_end\n"
-	".type stall_loop, %function\n"
-	"stall_loop: .cfi_startproc\n nop\n" STALL_LOOP ".cfi_endproc\n"
-	".size stall_loop, . - stall_loop\n"
-	"stall_loop_end:\n.popsection");
-
-uint64_t stall_loop(const char *base, uint64_t offset, uint64_t count);
-extern const char stalled_load[], stall_loop_end[];
 
 struct planting {
 	char *memory;
@@ -64,7 +35,7 @@ static void note_timer_sample(void *context, const struct sample *sample,
 			      uint32_t tally_id __attribute__((unused)))
 {
 	const struct planting *planting = context;
-	uint64_t skid = (sample->key.ip - (uintptr_t)stalled_load) / INSTRUCTION_BYTES;
+	uint64_t skid = (sample->key.ip - (uintptr_t)stalled_load) / LOOP_INSN_BYTES;
 
 	if (sample->key.ip < (uintptr_t)stalled_load || sample->key.ip >= (uintptr_t)stall_loop_end)
 		return;

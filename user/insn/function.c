@@ -5,8 +5,6 @@
 #include "insn/blocks.h"
 #include "util/scope.h"
 
-#define ARM64_SAVED_REGISTERS (0x3ffULL << 19) /* x19 to x28 */
-
 enum {
 	SHORT_MEAN_INSN_BYTES = 3,
 };
@@ -48,7 +46,7 @@ static int decode_range(struct function *function, const struct code_range *rang
 	for (size_t at = 0; !error && at < count;) {
 		struct insn *insn = vec_extend(&function->insns);
 
-		insn_decode(function->abi->arch, bytes + at, count - at, range->start + at, insn);
+		insn_decode(function->reader.isa, bytes + at, count - at, range->start + at, insn);
 		at += insn->length;
 	}
 	return error;
@@ -76,13 +74,13 @@ static bool moves_word_at_sp(const struct abi *abi, const struct insn *insn)
 }
 
 /*
- * arm64 saves an odd register with a plain store, where x86 pushes it. It shows by holding the
- * caller's value still, and by being loaded from the same place later.
+ * With no push, an odd register is saved by a plain store. It shows by holding the caller's value
+ * still, and by being loaded from the same place later.
  */
 static void mark_lone_saves(struct function *function)
 {
 	const struct insn *saves[REGISTER_VECTOR] = { 0 };
-	register_set unchanged = ARM64_SAVED_REGISTERS;
+	register_set unchanged = function->abi->saved_by_stores;
 
 	vec_each(insn, &function->insns) {
 		unsigned int reg = insn->kind == INSN_LOAD ? insn->dst.reg : insn->a.reg;
@@ -105,7 +103,7 @@ int function_decode_slice(const struct code_reader *reader, const struct code_ra
 	struct function *decoded = mem_alloc(1, sizeof(*decoded));
 	int error = 0;
 
-	*decoded = (struct function){ .abi = abi_of(reader->arch),
+	*decoded = (struct function){ .abi = &reader->isa->abi,
 				      .entry = slice->entry,
 				      .whole = slice->whole,
 				      .core = slice->core,
@@ -121,7 +119,7 @@ int function_decode_slice(const struct code_reader *reader, const struct code_ra
 	if (reader->preview)
 		reader->preview(reader->context, decoded->insns.items, decoded->insns.count);
 	mark_canary_copies(decoded);
-	if (reader->arch == ARCH_ARM64 && function_insn_at(decoded, decoded->entry))
+	if (decoded->abi->saved_by_stores && function_insn_at(decoded, decoded->entry))
 		mark_lone_saves(decoded);
 	blocks_build(decoded, slice);
 	*function = decoded;
@@ -134,7 +132,7 @@ int function_decode(const struct code_reader *reader, const struct code_range *r
 	scoped_free struct code_range *sorted = code_ranges_sort(ranges, range_count);
 	uint64_t bytes = code_ranges_bytes(sorted, range_count);
 
-	if (!abi_of(reader->arch))
+	if (!reader->isa)
 		return -ENOTSUP;
 	if (!bytes || bytes > FUNCTION_MAX_BYTES)
 		return bytes ? -E2BIG : -EINVAL;

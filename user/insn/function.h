@@ -1,7 +1,7 @@
 /* A decoded function and its control-flow graph. Its bytes are untrusted. */
 #pragma once
 
-#include "insn/insn.h"
+#include "insn/isa.h"
 #include "util/vec.h"
 
 enum {
@@ -11,7 +11,7 @@ enum {
 
 /* Where code and jump tables come from. */
 struct code_reader {
-	enum arch arch;
+	const struct isa *isa; /* NULL for code that we cannot decode */
 	/* Reads all `count` bytes at a virtual address: 0 or -errno. */
 	int (*read)(void *context, uint64_t address, void *bytes, size_t count);
 	/* Optional: whether this call never comes back, as one to abort() does not. */

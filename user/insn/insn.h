@@ -1,4 +1,4 @@
-/* One form for the instructions of x86-64 and arm64: what each computes, accesses and runs next. */
+/* One form for the instructions of every architecture: what each computes, accesses, runs next. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,52 +18,16 @@ enum {
 	INSN_MAX_BYTES = 15,
 };
 
-enum x86_register {
-	X86_RAX,
-	X86_RDX,
-	X86_RCX,
-	X86_RBX,
-	X86_RSI,
-	X86_RDI,
-	X86_RBP,
-	X86_RSP,
-	X86_R8,
-	X86_R9,
-	X86_R10,
-	X86_R11,
-};
-
-enum arm64_register {
-	ARM64_FP = 29,
-	ARM64_LR = 30,
-	ARM64_SP = 31,
-};
-
 typedef uint64_t register_set;
+
+#define REGISTER_BIT(reg) (1ULL << (reg))
+#define VECTOR_REGISTERS (~0ULL << REGISTER_VECTOR)
 
 /* Empty for REGISTER_NONE. */
 static inline register_set register_bit(unsigned int reg)
 {
 	return reg < REGISTER_COUNT ? 1ULL << reg : 0;
 }
-
-/* The calling convention. */
-struct abi {
-	enum arch arch;
-	uint8_t sp, fp;
-	uint8_t results[2];
-	uint8_t struct_result; /* points to a result that is returned in memory */
-	uint8_t argument_count, arguments[8];
-	uint8_t entry_cfa_offset; /* the canonical frame address less sp, at a function's entry */
-	register_set call_clobbered;
-};
-
-/* NULL for an architecture that we cannot decode. */
-const struct abi *abi_of(enum arch arch);
-/* REGISTER_NONE for a register that we do not track. */
-uint8_t abi_register_from_dwarf(const struct abi *abi, unsigned int dwarf_number);
-/* "rax", "x3", "xmm1"; "?" for anything else. */
-const char *abi_register_name(const struct abi *abi, unsigned int reg);
 
 /* In these formulas any one of dst, a and b may be the memory operand. */
 enum insn_kind {
@@ -129,6 +93,11 @@ struct operand {
 	bool high_half; /* bytes 8 to 15 of a vector register */
 };
 
+static inline struct operand no_operand(void)
+{
+	return (struct operand){ .reg = REGISTER_NONE };
+}
+
 enum segment {
 	SEGMENT_NONE,
 	SEGMENT_FS, /* thread-local data */
@@ -181,17 +150,6 @@ struct insn {
 	 */
 	uint8_t op;
 };
-
-/*
- * Decodes the instruction that `bytes` start with. If there is none it returns false, and `insn` is
- * an INSN_INVALID of the least length.
- */
-bool insn_decode(enum arch arch, const uint8_t *bytes, size_t count, uint64_t address,
-		 struct insn *insn);
-
-/* Assembly text for people, such as "mov rax, [rdi+0x8]". */
-void insn_format(enum arch arch, const uint8_t *bytes, size_t count, uint64_t address, char *text,
-		 size_t text_bytes);
 
 static inline uint64_t insn_end(const struct insn *insn)
 {

@@ -87,7 +87,7 @@ static int read_piece(struct pass *pass, struct code_range *rest)
 	while (at < MIN(count, OUTLINE_PIECE_BYTES)) {
 		struct insn *insn = vec_extend(&recent->insns);
 
-		insn_decode(recent->abi->arch, bytes + at, count - at, rest->start + at, insn);
+		insn_decode(recent->reader.isa, bytes + at, count - at, rest->start + at, insn);
 		at += insn->length;
 	}
 	struct code_range piece = { rest->start, rest->start + at };
@@ -103,7 +103,7 @@ static int outline_read(struct outline *outline, const struct code_reader *reade
 			struct code_range *sorted, size_t count)
 {
 	struct pass pass = { outline,
-			     { .abi = abi_of(reader->arch),
+			     { .abi = &reader->isa->abi,
 			       .reader = *reader,
 			       .whole = { sorted[0].start, sorted[count - 1].end } },
 			     0 };

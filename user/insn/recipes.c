@@ -9,8 +9,6 @@
 #include "util/scope.h"
 
 enum {
-	/* Longer ones are rare, so a true boundary is among a window's first bytes. */
-	LONGEST_USUAL_INSN = 12,
 	LONGEST_UPDATE = 6, /* instructions from a load to its store */
 	/* These depend on code outside the window. */
 	FLAGS_OF_FUNCTION = RECIPE_FRAMELESS | RECIPE_UPDATES,
@@ -207,14 +205,14 @@ static bool recipe_from_start(const struct code_reader *reader, struct code_rang
 	return next;
 }
 
-static struct recipe recipe_by_agreement(enum arch arch, const struct code_window *window,
+static struct recipe recipe_by_agreement(const struct isa *isa, const struct code_window *window,
 					 uint64_t ip)
 {
 	struct window_code code = { window, CODE_PAGE_BYTES + ip % CODE_PAGE_BYTES };
-	struct code_reader reader = { .arch = arch, .read = read_from_window, .context = &code };
+	struct code_reader reader = { .isa = isa, .read = read_from_window, .context = &code };
 	struct recipe agreed = recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE), recipe;
 	struct code_range range = window_range(code.ip);
-	uint64_t starts_end = range.start + (arch == ARCH_ARM64 ? 1 : LONGEST_USUAL_INSN);
+	uint64_t starts_end = range.start + isa->boundary_search_bytes;
 	bool found = false;
 
 	if (starts_end > code.ip)
@@ -230,13 +228,13 @@ static struct recipe recipe_by_agreement(enum arch arch, const struct code_windo
 	return agreed;
 }
 
-struct recipe recipe_from_window(enum arch arch, enum skid skid, const struct code_window *window,
-				 uint64_t ip)
+struct recipe recipe_from_window(const struct isa *isa, enum skid skid,
+				 const struct code_window *window, uint64_t ip)
 {
 	struct insn insn;
 
 	if (skid == SKID_NEXT)
-		return recipe_by_agreement(arch, window, ip);
-	insn_decode(arch, (const uint8_t *)window + CODE_BYTES_BEFORE, CODE_BYTES_AFTER, ip, &insn);
-	return recipe_under_way(abi_of(arch), &insn);
+		return recipe_by_agreement(isa, window, ip);
+	insn_decode(isa, (const uint8_t *)window + CODE_BYTES_BEFORE, CODE_BYTES_AFTER, ip, &insn);
+	return recipe_under_way(&isa->abi, &insn);
 }

@@ -22,8 +22,8 @@ size_t recipes_of_function(const struct function *function, enum skid skid,
  * OP_UNKNOWN, with a page_miss, when the bytes before the IP can be read in ways that disagree.
  * Only the low 12 bits of `ip` matter.
  */
-struct recipe recipe_from_window(enum arch arch, enum skid skid, const struct code_window *window,
-				 uint64_t ip);
+struct recipe recipe_from_window(const struct isa *isa, enum skid skid,
+				 const struct code_window *window, uint64_t ip);
 
 /*
  * What to keep when two places with one window have different recipes: the part that they agree on.

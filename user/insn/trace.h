@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "insn/insn.h"
+#include "insn/isa.h"
 
 enum {
 	TRACE_CELLS = 16,

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "arch/arch.h"
+
 enum {
 	INTEL_MEM_LOADS_AUX = 0x8203,
 	NAMES_LISTED = 8,
@@ -105,9 +107,14 @@ bool event_is_chosen(const struct perf_header *header, const struct event_choice
 static enum source memory_source_of(const struct perf_header *header,
 				    const struct perf_event_info *event)
 {
-	if (header->has_spe || header->arch == ARCH_ARM64)
+	const struct arch_ops *arch = arch_of(header->arch);
+
+	if (header->has_spe)
 		return SOURCE_SPE;
-	return event_is_ibs(header, event) || is_amd(header) ? SOURCE_IBS : SOURCE_PEBS;
+	if (event_is_ibs(header, event) || is_amd(header))
+		return SOURCE_IBS;
+	/* A file that was cut short names no architecture. */
+	return arch ? arch->memory_source : SOURCE_PEBS;
 }
 
 static void describe_choice(const struct perf_header *header, const struct perf_event_info *event,

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "arch/arch.h"
 #include "debuginfo/elf_file.h"
 #include "util/cpus.h"
 
@@ -180,13 +181,6 @@ static void add_nodes(struct perf_header *header, struct bytes data)
 		cpu_set_parse(&cpus, take_text(&data) ?: "");
 		cpu_nodes_set(header->cpu_nodes, &cpus, node);
 	}
-}
-
-static enum arch arch_named(const char *name)
-{
-	if (!strcmp(name, "x86_64"))
-		return ARCH_X86_64;
-	return !strcmp(name, "aarch64") || !strcmp(name, "arm64") ? ARCH_ARM64 : ARCH_UNKNOWN;
 }
 
 static void add_clock(struct perf_header *header, struct bytes data)

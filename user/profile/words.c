@@ -118,10 +118,8 @@ const struct words loss_words = WORDS(
 	[LOSS_RING_FULL] = "ring-full",
 );
 
-const struct words arch_words = WORDS(
-	[ARCH_X86_64] = "x86-64",
-	[ARCH_ARM64] = "arm64",
-);
+#define ARCH_WORD(id, word, ops) [id] = (word),
+const struct words arch_words = WORDS(ARCHITECTURES(ARCH_WORD));
 
 const struct words pattern_words = WORDS(
 	[PATTERN_FIXED] = "fixed",

@@ -108,7 +108,7 @@ static bool read_names(struct cursor *in, const struct encoded_header *header,
 		    profile_name(store, text) != id)
 			return false;
 	}
-	return header->build_id <= header->names && header->arch <= ARCH_ARM64;
+	return header->build_id <= header->names && header->arch < ARCH_COUNT;
 }
 
 static bool read_members(struct cursor *in, const struct encoded_header *header,

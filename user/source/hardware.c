@@ -4,9 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 #include "settings.h"
 #include "source/pmu.h"
@@ -31,46 +28,22 @@ struct planner {
 	struct pmu pmu;
 };
 
-#ifdef __x86_64__
-static void identify_cpu(struct machine *machine)
-{
-	unsigned int eax, ebx, ecx, edx;
-
-	__cpuid(0, eax, ebx, ecx, edx);
-	if (ebx == signature_INTEL_ebx)
-		machine->vendor = VENDOR_INTEL;
-	else if (ebx == signature_AMD_ebx)
-		machine->vendor = VENDOR_AMD;
-	__cpuid(1, eax, ebx, ecx, edx);
-	machine->family = (eax >> 8 & 0xf) + (eax >> 20 & 0xff);
-	machine->model = (eax >> 4 & 0xf) | (eax >> 12 & 0xf0);
-	machine->is_virtual = ecx >> 31;
-}
-#else
-static void identify_cpu(struct machine *machine)
-{
-	machine->vendor = VENDOR_ARM;
-}
-#endif
-
 struct machine machine_here(void)
 {
 	const char *sysfs = secure_getenv("PGBPF_SYSFS");
-	struct machine machine = {
+
+	return (struct machine){
 		.sysfs = sysfs && *sysfs ? sysfs : "/sys",
+		.cpu = host_ops.identify_cpu(),
 		.accepts_page_sizes = kernel_accepts_page_sizes(),
 	};
-
-	identify_cpu(&machine);
-	return machine;
 }
 
 uint32_t ibs_quirks_here(void)
 {
-	struct machine machine = { 0 };
+	struct cpu_identity cpu = host_ops.identify_cpu();
 
-	identify_cpu(&machine);
-	return ibs_quirks(machine.family, machine.model);
+	return ibs_quirks(cpu.family, cpu.model);
 }
 
 void plan_note(struct event_plan *plan, const char *format, ...)

@@ -1,20 +1,12 @@
 /* The events of the sources `pebs`, `ibs` and `spe`, planned from what sysfs says. */
 #pragma once
 
+#include "arch/host.h"
 #include "source/events.h"
-
-enum cpu_vendor {
-	VENDOR_OTHER,
-	VENDOR_INTEL,
-	VENDOR_AMD,
-	VENDOR_ARM, /* any arm64 core */
-};
 
 struct machine {
 	const char *sysfs; /* where it is mounted */
-	enum cpu_vendor vendor;
-	uint32_t family, model; /* x86 only */
-	bool is_virtual;	/* known to be */
+	struct cpu_identity cpu;
 	bool accepts_page_sizes;
 };
 

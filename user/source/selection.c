@@ -22,10 +22,10 @@ static const struct hardware_source {
 
 static const char *why_absent(const struct machine *machine)
 {
-	if (machine->is_virtual)
+	if (machine->cpu.is_virtual)
 		return "this VM has no memory PMU";
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i].vendor == machine->vendor)
+		if (sources[i].vendor == machine->cpu.vendor)
 			return sources[i].absent;
 	return "this CPU has no memory PMU that pgbpf knows";
 }
@@ -50,7 +50,7 @@ static int choose_named(const struct machine *machine, const struct hardware_sou
 	const char *cure = "Use --source timer, which needs no PMU.";
 	int error = plan_and_try(machine, source, request, plan);
 
-	if (error == -ENOENT && source->vendor != machine->vendor)
+	if (error == -ENOENT && source->vendor != machine->cpu.vendor)
 		return fail(error, "cannot use --source %s: it needs %s, and %s. %s", source->name,
 			    source->needs, plan->note, cure);
 	if (error == -ENOENT)

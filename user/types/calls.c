@@ -3,8 +3,6 @@
 
 enum {
 	REGISTER_RESULT_MAX_BYTES = 16,
-	GO_TASK_REGISTER_X86 = 14,
-	GO_TASK_REGISTER_ARM64 = 28,
 };
 
 struct argument {
@@ -78,11 +76,6 @@ static struct arguments arguments_of(const struct abi *abi, struct type *prototy
 	return arguments;
 }
 
-static unsigned int go_task_register(const struct abi *abi)
-{
-	return abi->arch == ARCH_X86_64 ? GO_TASK_REGISTER_X86 : GO_TASK_REGISTER_ARM64;
-}
-
 static void claim_register(struct flow_point *at, unsigned int reg, struct claim claim)
 {
 	struct value value = cursor_get(at, reg);
@@ -106,7 +99,7 @@ void calls_seed_parameters(struct flow_point *at)
 					       .evidence = EVIDENCE_PARAMETER });
 	if (at->flow->scope.language == LANGUAGE_GO &&
 	    (task = scope_record_named(&at->flow->scope, "runtime.g")))
-		claim_register(at, go_task_register(abi),
+		claim_register(at, abi->go_task,
 			       (struct claim){ .type = type_pointer_to(task),
 					       .evidence = EVIDENCE_CONVENTION });
 }
@@ -202,7 +195,7 @@ static register_set result_registers(const struct flow_point *at, const struct t
 
 	if (at->flow->scope.language == LANGUAGE_GO)
 		return ~(register_bit(abi->sp) | register_bit(abi->fp) |
-			 register_bit(go_task_register(abi)));
+			 register_bit(abi->go_task));
 	if (result && result->kind == TYPE_VOID && callee->has_standard_call)
 		return vectors & abi->call_clobbered;
 	if (result && result->kind != TYPE_RECORD && result->bytes <= 8)

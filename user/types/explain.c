@@ -33,7 +33,7 @@ static void write_insn(FILE *out, const struct flow *flow, const struct insn *in
 
 	if (function->reader.read(function->reader.context, insn->address, bytes, insn->length) ==
 	    0)
-		insn_format(function->abi->arch, bytes, insn->length, insn->address, text,
+		insn_format(function->reader.isa, bytes, insn->length, insn->address, text,
 			    sizeof(text));
 	fprintf(out, "%c0x%llx  %s\n", offset < 0 ? '-' : '+', llabs(offset), text);
 }

@@ -112,7 +112,7 @@ static void recover_frame(struct flow_point *at)
 	cursor_set(at, abi->sp,
 		   (struct value){ .base = BASE_FRAME, .origin = join_origin(at->block, abi->sp) });
 	if (binary_frame_rule(at->flow->scope.binary, at->insn->address, &rule))
-		cursor_set(at, abi_register_from_dwarf(abi, rule.dwarf_register),
+		cursor_set(at, abi->register_from_dwarf(rule.dwarf_register),
 			   (struct value){ .base = BASE_FRAME,
 					   .number = (int64_t) - (uint64_t)rule.offset });
 }

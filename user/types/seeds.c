@@ -73,7 +73,7 @@ void seeds_index(struct flow *flow)
 		struct seed seed = { .location = location, .reg = REGISTER_NONE };
 
 		if (location->base != LOCATION_BASE_CFA) {
-			seed.reg = abi_register_from_dwarf(flow->function->abi, location->base);
+			seed.reg = flow->function->abi->register_from_dwarf(location->base);
 			if (seed.reg == REGISTER_NONE)
 				continue;
 			seed.word_type = word_type_of(location);

@@ -10,7 +10,6 @@ enum {
 	FRAME_MAX_LENT_OBJECTS = 128,
 	IMAGE_MAX_BYTES = 1 << 30,
 	BIAS_MAX_BYTES = 256, /* how far before an array its code may point */
-	ARM64_THREAD_HEADER_BYTES = 16,
 };
 
 #define KERNEL_IMAGE_START 0xffffffff81000000ULL
@@ -233,15 +232,10 @@ struct value storage_thread_pointer(struct flow *flow)
 {
 	struct value pointer = { .base = BASE_THREAD, .flags = VALUE_SEGMENT };
 	struct tls_segment segment = { 0 };
-	uint64_t alignment;
 
 	binary_tls_segment(flow->scope.binary, &segment);
-	alignment = segment.alignment ?: 1;
-	if (flow->function->abi->arch == ARCH_X86_64)
-		pointer.number = (int64_t)((segment.bytes + alignment - 1) & -alignment);
-	else
-		pointer.number =
-			(int64_t) - ((ARM64_THREAD_HEADER_BYTES + alignment - 1) & -alignment);
+	pointer.number =
+		flow->function->abi->thread_pointer_offset(segment.bytes, segment.alignment ?: 1);
 	return pointer;
 }
 
@@ -302,8 +296,7 @@ bool storage_fixed_word(struct flow_point *at, const struct value *address, stru
 bool storage_tls_call(struct flow_point *at, struct value *result)
 {
 	const struct abi *abi = at->flow->function->abi;
-	bool is_descriptor = !at->insn->target &&
-			     (abi->arch == ARCH_ARM64 || at->insn->memory.base == abi->results[0]);
+	bool is_descriptor = !at->insn->target && abi->calls_tls_descriptor(at->insn);
 	struct value argument = cursor_get(at, is_descriptor ? abi->results[0] : abi->arguments[0]);
 	struct slot slot;
 

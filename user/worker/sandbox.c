@@ -10,9 +10,9 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <ucontext.h>
 #include <unistd.h>
 
+#include "arch/host.h"
 #include "debuginfo/split_file.h"
 #include "util/alloc.h"
 #include "util/scope.h"
@@ -62,14 +62,8 @@ static int die_with_parent(int lifeline_fd)
 
 static void answer_open(int signal_number, siginfo_t *details, void *context)
 {
-	mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
-
 	(void)signal_number, (void)details;
-#if defined(__aarch64__)
-	registers->regs[0] = split_file_open((const char *)registers->regs[1]);
-#else
-	registers->gregs[REG_RAX] = split_file_open((const char *)registers->gregs[REG_RSI]);
-#endif
+	host_ops.set_call_result(context, split_file_open(host_ops.openat_path(context)));
 }
 
 static int allow_calls(scmp_filter_ctx filter)

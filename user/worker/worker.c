@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "arch/arch.h"
 #include "debuginfo/debug_file.h"
 #include "debuginfo/decode.h"
 #include "insn/recipes.h"
@@ -288,7 +289,7 @@ static void decode_windows(const struct worker *worker, const struct window_quer
 	scoped_free struct keyed_recipe *recipes = mem_alloc(count, sizeof(*recipes));
 
 	for (size_t i = 0; i < count; i++)
-		recipes[i].recipe = recipe_from_window(queries[i].arch, queries[i].skid,
+		recipes[i].recipe = recipe_from_window(isa_of(queries[i].arch), queries[i].skid,
 						       &queries[i].window, queries[i].page_offset);
 	tell(worker, MESSAGE_RESULT, 0, recipes, count * sizeof(*recipes));
 }

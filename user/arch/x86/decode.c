@@ -1,8 +1,7 @@
 /* x86-64 through Zydis: registers, the memory operand and what is done to it. */
-#include "insn/x86.h"
+#include "arch/x86/decode.h"
 
-#include "insn/decoders.h"
-#include "insn/x86_memo.h"
+#include "arch/x86/memo.h"
 
 enum {
 	CANARY_OFFSET = 0x28, /* in the thread's block, or the kernel's per-CPU one */

@@ -1,9 +1,10 @@
+/* The size of the second-level data TLB, from CPUID. */
 #pragma once
 
 #include <stdint.h>
 
-/* How many base pages this processor's second-level data TLB holds; 0 if it does not say. */
-uint32_t tlb_entries(void);
+/* As host_ops.tlb_entries. */
+uint32_t x86_tlb_entries(void);
 
 /* CPUID's EAX of leaf 1, EBX of leaf 0x80000006 and EAX of leaf 0x80000021. */
 struct amd_tlb_leaves {

@@ -1,6 +1,5 @@
 /* What an x86-64 instruction computes, in the neutral form. */
-#include "insn/decoders.h"
-#include "insn/x86.h"
+#include "arch/x86/decode.h"
 
 #define M(name) ZYDIS_MNEMONIC_##name
 /* The SSE instruction and its AVX twin. */
@@ -233,7 +232,7 @@ static void set_transfer(struct insn *insn, enum insn_kind kind, struct operand 
 	else
 		insn->a = destination;
 	if (kind == INSN_CALL)
-		insn->written = abi_of(ARCH_X86_64)->call_clobbered;
+		insn->written = x86_ops.isa.abi.call_clobbered;
 }
 
 static bool set_control_flow(const ZydisDecodedInstruction *decoded, struct operand first,

@@ -1,4 +1,4 @@
-#include "insn/x86_memo.h"
+#include "arch/x86/memo.h"
 
 #include <endian.h>
 #include <string.h>

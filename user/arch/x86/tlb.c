@@ -1,4 +1,4 @@
-#include "collect/tlb.h"
+#include "arch/x86/tlb.h"
 
 enum {
 	/* QEMU gives its made-up processors 512, and no real one of ours has so few. */
@@ -59,13 +59,8 @@ static uint32_t intel_entries(void)
 	return entries;
 }
 
-uint32_t tlb_entries(void)
+uint32_t x86_tlb_entries(void)
 {
 	return amd_entries() ?: intel_entries();
-}
-#else
-uint32_t tlb_entries(void)
-{
-	return 0;
 }
 #endif

@@ -1,8 +1,10 @@
 /* arm64's computations and branches, through Capstone. */
+#include "arch/arm64/decode.h"
+
 #include <capstone/capstone.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "insn/decoders.h"
 #include "util/alloc.h"
 
 enum {
@@ -318,7 +320,7 @@ static bool decode_branch(uint32_t word, struct insn *insn)
 	}
 	insn->read = register_bit(insn->a.reg);
 	if (insn->kind == INSN_CALL)
-		insn->written = abi_of(ARCH_ARM64)->call_clobbered;
+		insn->written = arm64_ops.isa.abi.call_clobbered;
 	return true;
 }
 
@@ -369,10 +371,14 @@ static void set_unknown(uint32_t word, struct insn *insn)
 		register_bit(REGISTER_VECTOR + result) | (result == 31 ? 0 : register_bit(result));
 }
 
-bool arm64_decode(uint32_t word, struct insn *insn)
+bool arm64_decode(const uint8_t *bytes, size_t count, struct insn *insn)
 {
 	const cs_insn *decoded;
+	uint32_t word;
 
+	if (count < sizeof(word))
+		return false;
+	memcpy(&word, bytes, sizeof(word));
 	insn->length = ARM64_INSN_BYTES;
 	if (!word) {
 		insn->kind = INSN_TRAP;
@@ -398,12 +404,20 @@ bool arm64_decode(uint32_t word, struct insn *insn)
 	return true;
 }
 
-bool arm64_format(uint32_t word, uint64_t address, char *text, size_t text_bytes)
+bool arm64_format(const uint8_t *bytes, size_t count, uint64_t address, char *text,
+		  size_t text_bytes)
 {
+	uint32_t word;
+
+	if (count < sizeof(word))
+		return false;
+	memcpy(&word, bytes, sizeof(word));
 	const cs_insn *decoded = run_capstone(word, address);
 
 	if (decoded)
 		snprintf(text, text_bytes, "%s%s%s", decoded->mnemonic, *decoded->op_str ? " " : "",
 			 decoded->op_str);
-	return decoded;
+	else
+		snprintf(text, text_bytes, ".inst 0x%08x", word);
+	return true;
 }

@@ -4,7 +4,7 @@
  */
 #include <sys/param.h>
 
-#include "insn/decoders.h"
+#include "arch/arm64/decode.h"
 
 enum {
 	ZERO_REGISTER = 31,

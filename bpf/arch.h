@@ -1,0 +1,53 @@
+/*
+ * What the programs need of an architecture. Its header in arch/ is named as the compiler names it,
+ * and defines all that is declared here, and address_tag_bits.
+ */
+#pragma once
+
+#include "memory.h"
+
+/* struct bpf_perf_event_data, with `ip`, `period` and `address`. System headers have the host's. */
+struct event_context;
+
+static bool in_user_mode(const volatile struct event_context *context);
+static bool runs_32_bit_code(const volatile struct event_context *context);
+/* Whether a PMU's sample has the IP of the access itself. */
+static bool has_exact_ip(const volatile struct event_context *context);
+/* The general registers, by their DWARF numbers. */
+static void copy_registers(const volatile struct event_context *context, __u64 *registers);
+/* For RECIPE_REGISTER_TLS. */
+static __u64 thread_pointer(struct task_struct *task);
+/* Right only in a function that has no frame. */
+static __u64 leaf_return_address(const __u64 *registers, __u64 ip);
+/* Whether that guess can be a return address. */
+static bool follows_call(__u64 address);
+/* Whether perf's page size for this address is right. */
+static bool kernel_can_size(__u64 address);
+/* That kernel_can_try() is to allow, given loader.pgd. */
+static __u64 lowest_kernel_address(void);
+
+struct walk {
+	__u64 table, address;
+	__u32 level; /* of `table`, plus 1 */
+};
+
+static __always_inline __u32 index_bits(void)
+{
+	return options.page_shift - 3;
+}
+
+/* Of the memory that one entry covers. Level 0 holds the entries of base pages. */
+static __always_inline __u32 shift_at(__u32 level)
+{
+	return options.page_shift + level * index_bits();
+}
+
+/* Sets where the walk begins. False if no table could map the address. */
+static bool start_walk(struct walk *walk);
+static bool entry_is_table(__u64 entry, __u32 level);
+static bool entry_is_page(__u64 entry);
+static __u64 entry_frame(__u64 entry);
+/* What a page's shift has over its level's. */
+static __u32 contiguous_bits(__u64 entry, __u32 level);
+
+#include ARCH_HEADER

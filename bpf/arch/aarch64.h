@@ -1,0 +1,112 @@
+/* arm64's side of arch.h. */
+#pragma once
+
+const unsigned int address_tag_bits = 8;
+
+struct event_context {
+	__u64 x[31], sp, ip, pstate;
+	__u64 period, address;
+};
+
+enum {
+	PSTATE_EXCEPTION_LEVEL = 3 << 2,
+	PSTATE_AARCH32 = 1 << 4,
+};
+
+static __always_inline bool in_user_mode(const volatile struct event_context *context)
+{
+	return !(context->pstate & PSTATE_EXCEPTION_LEVEL);
+}
+
+static __always_inline bool runs_32_bit_code(const volatile struct event_context *context)
+{
+	return context->pstate & PSTATE_AARCH32;
+}
+
+static __always_inline void copy_registers(const volatile struct event_context *context,
+					   __u64 *registers)
+{
+#pragma unroll
+	for (int i = 0; i < 31; i++)
+		registers[i] = context->x[i];
+	registers[31] = context->sp;
+}
+
+/* Code reads it into an ordinary register first. */
+static __always_inline __u64 thread_pointer(struct task_struct *task __attribute__((unused)))
+{
+	return 0;
+}
+
+static __always_inline bool has_exact_ip(const volatile struct event_context *context
+					 __attribute__((unused)))
+{
+	return true;
+}
+
+static __always_inline __u64 leaf_return_address(const __u64 *registers,
+						 __u64 ip __attribute__((unused)))
+{
+	return registers[30];
+}
+
+static __always_inline bool follows_call(__u64 address)
+{
+	return address;
+}
+
+/* The kernel looks its own addresses up in the user's tables, and gives another page's size. */
+static __always_inline bool kernel_can_size(__u64 address)
+{
+	return !in_kernel(address);
+}
+
+static __always_inline __u64 lowest_kernel_address(void)
+{
+	return 0;
+}
+
+enum {
+	ENTRY_VALID = 1 << 0,
+	ENTRY_TABLE = 1 << 1,
+	ENTRY_CONTIGUOUS_BIT = 52,
+};
+
+/* The kernel's half has tables of its own, and the top one need not be full. */
+static __always_inline bool start_walk(struct walk *walk)
+{
+	__u32 address_bits = page_tables.kernel_address_bits;
+
+	if (!in_kernel(walk->address))
+		return !(walk->address >> shift_at(walk->level));
+	walk->table = page_tables.kernel_table;
+	walk->address += 1ULL << address_bits;
+	return walk->table && !(walk->address >> address_bits);
+}
+
+static __always_inline bool entry_is_table(__u64 entry, __u32 level)
+{
+	return level && (entry & ENTRY_VALID) && (entry & ENTRY_TABLE);
+}
+
+static __always_inline bool entry_is_page(__u64 entry)
+{
+	return entry & (ENTRY_VALID | page_tables.invalid_but_present);
+}
+
+/* With 64K pages, bits 51:48 of the address are kept in bits 15:12. */
+static __always_inline __u64 entry_frame(__u64 entry)
+{
+	return (entry & page_tables.frame_mask) |
+	       (options.page_shift == 16 ? (entry & 0xf000) << 36 : 0);
+}
+
+/* A run of marked entries takes one place in the TLB, and the kernel counts it as one page. */
+static __always_inline __u32 contiguous_bits(__u64 entry, __u32 level)
+{
+	if (!(entry >> ENTRY_CONTIGUOUS_BIT & 1) || level > 1)
+		return 0;
+	if (options.page_shift == 12)
+		return 4;
+	return options.page_shift == 14 && !level ? 7 : 5;
+}

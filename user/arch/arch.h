@@ -1,0 +1,41 @@
+/*
+ * The architectures of the code and files that we read: every build has them all. Each has a folder
+ * here and a line in vocabulary.h. What only the running machine can do is in host.h.
+ *
+ * Tables are filled by position, so that one that lacks a member does not compile.
+ */
+#pragma once
+
+#include "insn/isa.h"
+
+enum {
+	PLT_STUB_BYTES = 16,
+};
+
+/* ELF relocation types. */
+struct relocation_types {
+	uint32_t absolute_64, absolute_32, absolute_32_signed;
+	uint32_t got_entry, jump_slot, relative;
+	uint32_t tls_offset, tls_module, tls_descriptor;
+};
+
+struct arch_ops {
+	enum arch id;
+	const char *machine_names[2]; /* as uname and perf give it; the second is optional */
+	enum source memory_source;    /* of perf's memory events, unless they show another */
+	struct isa isa;
+	uint16_t elf_machine;
+	struct relocation_types relocations;
+	uint8_t short_stub_bytes; /* of a PLT that declares entries of this size */
+	/* The GOT slot that the PLT stub at `address` jumps through. False for other code. */
+	bool (*stub_slot)(const uint8_t *code, size_t count, uint64_t address, uint64_t *slot);
+};
+
+#define DECLARE_OPS(id, word, ops) extern const struct arch_ops ops;
+ARCHITECTURES(DECLARE_OPS)
+
+/* Each gives NULL or ARCH_UNKNOWN for an architecture that we do not know. */
+const struct arch_ops *arch_of(enum arch id);
+const struct arch_ops *arch_of_elf(unsigned int elf_machine);
+enum arch arch_named(const char *machine_name);
+const struct isa *isa_of(enum arch id);

@@ -1,0 +1,53 @@
+/*
+ * All that insn/ and types/ know of an architecture. arch/ fills these tables, which are constant,
+ * and no pointer in them is NULL.
+ */
+#pragma once
+
+#include "insn/insn.h"
+
+#define FRAME_DEPTH_UNKNOWN INT32_MAX
+
+/* How compiled code uses the registers, the stack and thread-local storage. */
+struct abi {
+	uint8_t sp, fp;
+	uint8_t results[2];
+	uint8_t struct_result; /* points to a result that is returned in memory */
+	uint8_t argument_count, arguments[8];
+	uint8_t go_task;	  /* holds Go's runtime.g */
+	uint8_t entry_cfa_offset; /* the canonical frame address less sp, at a function's entry */
+	register_set call_clobbered;
+	register_set saved_by_stores; /* callee-saved, with a store that looks like any other */
+	register_set frame_registers; /* a function that writes none of them has no frame */
+	/* REGISTER_NONE for a register that we do not track. */
+	uint8_t (*register_from_dwarf)(unsigned int dwarf_number);
+	/* The depth is 0 with no frame, and negative once more is undone than was done. */
+	int32_t (*frame_depth_after)(const struct insn *insn, int32_t depth);
+	/* Where the thread pointer points, from the start of an executable's TLS segment. */
+	int64_t (*thread_pointer_offset)(uint64_t segment_bytes, uint64_t alignment);
+	/* Whether this indirect call has the form of one through a TLS descriptor. */
+	bool (*calls_tls_descriptor)(const struct insn *call);
+};
+
+struct isa {
+	struct abi abi;
+	uint8_t least_insn_bytes;
+	/* Any aligned run of this many bytes holds an instruction's start, but for rare long ones.
+	 */
+	uint8_t boundary_search_bytes;
+	/* Fills a blank `insn` that has its address. The bytes are untrusted, and may be too few.
+	 */
+	bool (*decode)(const uint8_t *bytes, size_t count, struct insn *insn);
+	bool (*format)(const uint8_t *bytes, size_t count, uint64_t address, char *text,
+		       size_t text_bytes);
+};
+
+/*
+ * Decodes the instruction that `bytes` start with. If there is none it returns false, and `insn` is
+ * an INSN_INVALID of the least length.
+ */
+bool insn_decode(const struct isa *isa, const uint8_t *bytes, size_t count, uint64_t address,
+		 struct insn *insn);
+/* Assembly text for people, such as "mov rax, [rdi+0x8]". */
+void insn_format(const struct isa *isa, const uint8_t *bytes, size_t count, uint64_t address,
+		 char *text, size_t text_bytes);
