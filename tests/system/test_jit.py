@@ -56,6 +56,9 @@ def test_a_perf_map_counts_if_it_is_from_root_and_another_owner_is_told(tmp_path
     with runtime("node", "--perf-basic-prof", "-e", script, cwd=tmp_path) as process:
         os.chmod(f"/tmp/perf-{process.pid}.map", 0o644)
         assert share_named(generated_rows(process), "chase.js") > 0.9
+        hidden = shutil.move(f"/tmp/perf-{process.pid}.map", tmp_path)
+        os.symlink(hidden, f"/tmp/perf-{process.pid}.map")
+        assert {row["symbol"] for row in generated_rows(process)} == {None}
         os.chown(f"/tmp/perf-{process.pid}.map", 1234, 1234)
         result = pgbpf("--source", "timer", "-d", 0.5, "-p", process.pid, "-s", "symbol")
         assert "chase" not in result.stdout and result.stderr.count("belongs to user 1234") == 1

@@ -13,6 +13,7 @@
 #include <cmocka.h>
 
 #include "debuginfo/split_file.h"
+#include "symbolize/symbolizer.h"
 #include "symbolize/worker_call.h"
 #include "util/clock.h"
 #include "util/file.h"

@@ -170,9 +170,9 @@ static int prepare(struct collector *collector)
 static int start_recipes(struct collector *collector)
 {
 	recipe_store_load(&collector->recipe_store, &collector->sampler, collector->skid);
-	int error =
-		recipe_misses_create(&collector->sampler, collector->symbolizer, collector->skid,
-				     count_recipe_miss, collector, &collector->misses);
+	int error = recipe_misses_create(&collector->sampler,
+					 symbolizer_recipes(collector->symbolizer), collector->skid,
+					 count_recipe_miss, collector, &collector->misses);
 
 	if (!error && epoll_ctl(collector->events.epoll_fd, EPOLL_CTL_ADD,
 				recipe_misses_fd(collector->misses),

@@ -21,7 +21,7 @@ struct batch {
 
 struct recipe_misses {
 	struct sampler *sampler;
-	struct symbolizer *symbolizer;
+	struct recipe_client *client;
 	enum skid skid;
 	recipe_miss_visitor *count;
 	void *context;
@@ -57,8 +57,8 @@ static void learn_function(struct recipe_misses *misses, const struct code_place
 	scoped_code_file *opened = code_file_open(code->file);
 	recipe_list recipes = { 0 };
 
-	symbolizer_recipes(misses->symbolizer, opened, code->offset,
-			   misses->skid == SKID_NONE ? SITE_EXACT : SITE_TIMER, &recipes);
+	recipe_client_function(misses->client, opened, code->offset,
+			       misses->skid == SKID_NONE ? SITE_EXACT : SITE_TIMER, &recipes);
 	recipe_table_add(misses->sampler, recipes.items, recipes.count);
 	vec_free(&recipes);
 }
@@ -95,7 +95,7 @@ static void resolve_strays(struct recipe_misses *misses, const stray_list *stray
 						    record->sample.key.ip % CODE_PAGE_BYTES,
 						    host_ops.arch->id, misses->skid };
 	}
-	symbolizer_window_recipes(misses->symbolizer, queries, strays->count, &recipes);
+	recipe_client_windows(misses->client, queries, strays->count, &recipes);
 	for (size_t i = 0; i < recipes.count; i++)
 		use_window_recipe(misses, &strays->items[i], recipes.items[i].recipe);
 	vec_free(&recipes);
@@ -135,13 +135,13 @@ static void resolve_batch(void *context)
 	vec_free(&strays);
 }
 
-int recipe_misses_create(struct sampler *sampler, struct symbolizer *symbolizer, enum skid skid,
+int recipe_misses_create(struct sampler *sampler, struct recipe_client *client, enum skid skid,
 			 recipe_miss_visitor *count, void *context, struct recipe_misses **result)
 {
 	struct recipe_misses *misses = mem_alloc(1, sizeof(*misses));
 
 	*misses = (struct recipe_misses){ sampler,
-					  symbolizer,
+					  client,
 					  skid,
 					  count,
 					  context,

@@ -5,9 +5,8 @@
 #pragma once
 
 #include "collect/sampler.h"
-#include "insn/recipes.h"
 #include "process/tracker.h"
-#include "symbolize/symbolizer.h"
+#include "symbolize/recipe_client.h"
 
 struct recipe_miss {
 	struct ring_record record;
@@ -21,9 +20,9 @@ typedef void recipe_miss_visitor(void *context, const struct recipe_miss *miss);
 
 struct recipe_misses;
 
-/* From now on, the recipe table and symbolizer_recipes() are the thread's. 0, or -errno once
+/* From now on, the recipe table and `client` are the thread's. 0, or -errno once
  * logged. */
-int recipe_misses_create(struct sampler *sampler, struct symbolizer *symbolizer, enum skid skid,
+int recipe_misses_create(struct sampler *sampler, struct recipe_client *client, enum skid skid,
 			 recipe_miss_visitor *count, void *context, struct recipe_misses **result);
 void recipe_misses_destroy(struct recipe_misses *misses);
 

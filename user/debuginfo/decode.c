@@ -193,7 +193,7 @@ bool decode_is_too_large(struct binary *binary, uint64_t address)
 	return bytes > OUTLINE_MAX_BYTES;
 }
 
-void decode_recipes_at(struct binary *binary, uint64_t address, enum site_kind kind,
+void decode_recipes_at(struct binary *binary, uint64_t address, enum skid skid,
 		       recipe_list *recipes)
 {
 	struct function *function =
@@ -202,7 +202,6 @@ void decode_recipes_at(struct binary *binary, uint64_t address, enum site_kind k
 	if (!function)
 		return;
 	vec_reserve(recipes, recipes->count + function->insns.count);
-	recipes->count += recipes_of_function(function, kind == SITE_EXACT ? SKID_NONE : SKID_NEXT,
-					      recipes->items + recipes->count);
+	recipes->count += recipes_of_function(function, skid, recipes->items + recipes->count);
 	function_destroy(function);
 }

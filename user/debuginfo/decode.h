@@ -2,8 +2,7 @@
 #pragma once
 
 #include "debuginfo/binary.h"
-#include "insn/function.h"
-#include "symbolize/symbolizer.h"
+#include "insn/recipes.h"
 
 /*
  * The function around `address`, with its cold parts, or a slice of a large one; NULL if it has no
@@ -14,5 +13,5 @@ struct function *decode_function_at(struct binary *binary, uint64_t address, boo
 /* Whether that fails for the function's size. */
 bool decode_is_too_large(struct binary *binary, uint64_t address);
 /* Appends the recipes for every IP of that function; of a large one, for those near `address`. */
-void decode_recipes_at(struct binary *binary, uint64_t address, enum site_kind kind,
+void decode_recipes_at(struct binary *binary, uint64_t address, enum skid skid,
 		       recipe_list *recipes);

@@ -4,6 +4,8 @@
 #include "insn/function.h"
 #include "recipe.h"
 
+typedef VEC(struct keyed_recipe) recipe_list;
+
 /* Where a core's interrupts land, when it is waiting for an access. */
 enum skid {
 	SKID_NEXT, /* on the instruction after it */

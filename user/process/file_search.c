@@ -149,6 +149,16 @@ int file_search(const struct file_sighting *seen, struct table *mapping_devices,
 	return fd < 0 ? search.error : fd;
 }
 
+/* Under its own name: a link could lead into a folder that only root may enter. */
+static bool is_roots_public_file(int root_fd, const char *path, const struct stat *opened)
+{
+	struct stat named;
+
+	return opened->st_uid == 0 && opened->st_mode & S_IROTH && opened->st_nlink == 1 &&
+	       !fstatat(root_fd, path + 1, &named, AT_SYMLINK_NOFOLLOW) &&
+	       named.st_dev == opened->st_dev && named.st_ino == opened->st_ino;
+}
+
 int open_perf_map(uint32_t pid)
 {
 	scoped_fd root_fd = open_root(proc_live_thread(pid));
@@ -168,7 +178,7 @@ int open_perf_map(uint32_t pid)
 	 * Anyone can write to /tmp, and a link could lead to a file that only we may read. A server
 	 * that starts as root has opened its map before it changes users.
 	 */
-	if (status.st_uid == process.uid || (status.st_uid == 0 && status.st_mode & S_IROTH))
+	if (status.st_uid == process.uid || is_roots_public_file(root_fd, path, &status))
 		return fd_take(&fd);
 	trouble_warn(
 		"owner of a perf map",

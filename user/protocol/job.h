@@ -1,19 +1,36 @@
-/* What the symbolizer asks of a worker. */
+/* How the symbolizer starts a worker, and what it asks of one. */
 #pragma once
 
 #include <limits.h>
 
 #include "debuginfo/elf_file.h"
-#include "worker/site_resolver.h"
+#include "insn/recipes.h"
+#include "protocol/site_map.h"
+
+#define WORKER_ARGUMENT "--internal-worker"
+#define WORKER_MEMORY_VARIABLE "WORKER_MEMORY_BYTES"
+#define WORKER_MOST_BYTES (1536ULL << 20) /* whatever that variable says */
 
 enum {
-	KERNEL_READ_BYTES = 4096,
+	WORKER_CHANNEL_FD = 3,
+	WORKER_LIFELINE_FD = 4, /* a pipe: the worker is killed when its other end closes */
+};
+
+enum {
+	KERNEL_ANSWER_BYTES = 4096,
 };
 
 enum job_kind {
 	JOB_RECIPES, /* one query; gives struct keyed_recipe */
 	JOB_RESOLVE, /* queries in order of offset; gives site maps */
 	JOB_EXPLAIN, /* one query; gives text */
+};
+
+enum effort {
+	EFFORT_ASKED_SITES,
+	/* Also the rest of each function with several, which saves analysing it again and again. */
+	EFFORT_WHOLE_FUNCTIONS,
+	EFFORT_NO_DWARF, /* every access misses for bad debug info */
 };
 
 struct job {
@@ -25,3 +42,15 @@ struct job {
 	char build_id[BUILD_ID_TEXT_BYTES]; /* that the file must have; may be empty */
 	struct site_key queries[];
 };
+
+/* The arguments of recipe_from_window(). */
+struct window_query {
+	struct code_window window;
+	uint32_t page_offset; /* of the IP */
+	uint16_t arch, skid;
+};
+
+static inline enum skid skid_of(const struct site_key *key)
+{
+	return key->kind == SITE_EXACT ? SKID_NONE : SKID_NEXT;
+}

@@ -1,5 +1,7 @@
 #include "symbolize/cache.h"
 
+#include <xxhash.h>
+
 #include "symbolize/cache_dir.h"
 #include "util/clock.h"
 #include "util/scope.h"
@@ -25,7 +27,7 @@ struct cache {
 	struct table kept;
 	size_t bytes, max_bytes;
 	int directory_fd;
-	uint64_t saved_ns;
+	uint64_t own_identity, saved_ns;
 	bool has_written;
 };
 
@@ -36,8 +38,23 @@ struct cache *cache_create(void)
 	cache->kept = TABLE(struct kept, cached);
 	cache->max_bytes = MAX_MEMORY_BYTES;
 	cache->directory_fd = cache_dir_open();
+	cache->own_identity = cache_dir_own_identity();
 	cache->saved_ns = now_ns();
 	return cache;
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+	return XXH3_64bits_withSeed(text ?: "", strlen(text ?: ""), seed);
+}
+
+uint64_t cache_key(const struct cache *cache, const struct code_file *file)
+{
+	uint64_t facts[] = { cache->own_identity, file->kind,
+			     file->kind == IMAGE_KERNEL ? kernel_identity()
+							: file_identity(file->fd) };
+
+	return hash_text(file->path, hash_text(file->build_id, XXH3_64bits(facts, sizeof(facts))));
 }
 
 void cache_keep_nothing(struct cache *cache)

@@ -1,6 +1,7 @@
 /* Entries by key: the recently used in memory, and more on disk. Both are bounded. */
 #pragma once
 
+#include "process/files.h"
 #include "symbolize/cache_entry.h"
 
 struct cache;
@@ -13,6 +14,8 @@ void cache_keep_nothing(struct cache *cache);
 /* The directory on disk, or -1 if there is none that we can trust. */
 int cache_directory_fd(const struct cache *cache);
 
+/* It changes with the file, or the running kernel, and with our own build. */
+uint64_t cache_key(const struct cache *cache, const struct code_file *file);
 /* Removes the entry from the cache and hands it over; NULL if it has none. */
 struct cache_entry *cache_take(struct cache *cache, uint64_t key);
 /* Takes it over. */

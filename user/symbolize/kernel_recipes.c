@@ -52,7 +52,7 @@ void kernel_recipes_add(struct kernel_recipes *kernel, const struct site_key *qu
 		binary_open_kernel(&kernel->finder, &kernel->binary);
 		kernel->opened_ns = now_ns();
 	}
-	decode_recipes_at(kernel->binary, query->offset, query->kind, recipes);
+	decode_recipes_at(kernel->binary, query->offset, skid_of(query), recipes);
 	if (++kernel->function_count % FUNCTIONS_BETWEEN_TRIMS == 0)
 		binary_trim(kernel->binary);
 }

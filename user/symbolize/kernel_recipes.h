@@ -1,8 +1,9 @@
 /* Recipes for the kernel's code. No user can supply that, so it needs no worker. */
 #pragma once
 
+#include "protocol/job.h"
+#include "symbolize/options.h"
 #include "symbolize/places.h"
-#include "symbolize/symbolizer.h"
 
 struct kernel_recipes {
 	const struct symbolizer_options *options;
@@ -12,7 +13,7 @@ struct kernel_recipes {
 	uint64_t opened_ns, function_count;
 };
 
-/* As symbolizer_recipes. Set `options` and `places` first. */
+/* As recipe_client_function(). Set `options` and `places` first. */
 void kernel_recipes_add(struct kernel_recipes *kernel, const struct site_key *query,
 			recipe_list *recipes);
 void kernel_recipes_close(struct kernel_recipes *kernel);

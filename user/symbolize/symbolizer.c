@@ -1,41 +1,21 @@
 #include "symbolize/symbolizer.h"
 
-#include <errno.h>
 #include <malloc.h>
-#include <string.h>
 #include <sys/param.h>
-#include <xxhash.h>
 
-#include "profile/words.h"
 #include "symbolize/cache.h"
-#include "symbolize/cache_dir.h"
-#include "symbolize/kernel_recipes.h"
-#include "symbolize/worker_call.h"
-#include "util/clock.h"
-#include "util/file.h"
+#include "symbolize/recipe_client.h"
+#include "symbolize/worker_failure.h"
 #include "util/log.h"
-#include "util/scope.h"
-#include "util/units.h"
-#include "worker/sandbox.h"
 
 enum {
 	MAX_KEYS_IN_JOB = 100000,
-	MAX_BROKEN_FILES = 1024,
-	/* For one job. A kill tells nothing about the file, and one crash little. */
-	MOST_KILLS = 5,
-	MOST_CRASHES = 2,
 	MAX_WHOLE_FUNCTION_BYTES = 4 << 20,
 };
 
 #define HURRY_NS NS_PER_SECOND
 #define LISTING_LIFE_NS (5 * NS_PER_SECOND)
-/* Memory may be freed, and a mount come back. */
-#define FAILURE_LIFE_NS (600 * NS_PER_SECOND)
 
-static const struct worker_limits recipe_limits = { .step_cpu_ns = 3 * NS_PER_SECOND,
-						    .step_wall_ns = 10 * NS_PER_SECOND,
-						    .job_cpu_ns = 3 * NS_PER_SECOND,
-						    .memory_percent = 25 };
 static const struct worker_limits resolve_limits = { .step_cpu_ns = 10 * NS_PER_SECOND,
 						     .step_wall_ns = 60 * NS_PER_SECOND,
 						     .job_cpu_ns = 60 * NS_PER_SECOND,
@@ -45,15 +25,10 @@ struct symbolizer {
 	struct symbolizer_options options;
 	struct places *places;
 	_Atomic uint64_t deadline_ns;
-	/* The calls for recipes alone use these, */
-	struct worker_link recipe_worker;
-	struct kernel_recipes kernel_recipes;
-	struct table broken_files; /* ids */
-	uint64_t broken_since_ns;
-	/* and the other calls these. */
-	struct worker_link resolve_worker;
+	struct recipe_client recipes;
+	struct worker_link worker;
 	struct cache *cache;
-	uint64_t own_identity, listed_ns;
+	uint64_t listed_ns;
 	bool is_hurried; /* its deadline has passed, and it reads no more DWARF */
 };
 
@@ -67,15 +42,10 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 	symbolizer->cache = cache_create();
 	symbolizer->places = places_create(options->debug_dirs, options->debug_dir_count,
 					   cache_directory_fd(symbolizer->cache));
-	symbolizer->kernel_recipes.options = &symbolizer->options;
-	symbolizer->kernel_recipes.places = symbolizer->places;
+	recipe_client_init(&symbolizer->recipes, &symbolizer->options, symbolizer->places);
 	symbolizer->listed_ns = now_ns();
-	symbolizer->recipe_worker.limits = recipe_limits;
-	symbolizer->resolve_worker.limits = resolve_limits;
-	pthread_mutex_init(&symbolizer->recipe_worker.lock, NULL);
-	pthread_mutex_init(&symbolizer->resolve_worker.lock, NULL);
-	symbolizer->broken_files = TABLE_SET(uint64_t);
-	symbolizer->own_identity = cache_dir_own_identity();
+	symbolizer->worker.limits = resolve_limits;
+	pthread_mutex_init(&symbolizer->worker.lock, NULL);
 	return symbolizer;
 }
 
@@ -83,27 +53,23 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	worker_link_stop(&symbolizer->recipe_worker);
-	worker_link_stop(&symbolizer->resolve_worker);
-	kernel_recipes_close(&symbolizer->kernel_recipes);
+	recipe_client_deinit(&symbolizer->recipes);
+	worker_link_stop(&symbolizer->worker);
 	places_destroy(symbolizer->places);
 	cache_destroy(symbolizer->cache);
-	table_clear(&symbolizer->broken_files);
 	free(symbolizer);
+}
+
+struct recipe_client *symbolizer_recipes(struct symbolizer *symbolizer)
+{
+	return &symbolizer->recipes;
 }
 
 void symbolizer_usage(struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes)
 {
 	*cpu_ns = *peak_bytes = 0;
-	worker_link_usage(&symbolizer->recipe_worker, cpu_ns, peak_bytes);
-	worker_link_usage(&symbolizer->resolve_worker, cpu_ns, peak_bytes);
-}
-
-static bool is_at_hand(const struct symbolizer *symbolizer, const struct code_file *file)
-{
-	if (file->kind == IMAGE_KERNEL)
-		return symbolizer->options.read_kernel;
-	return file->fd >= 0 || (file->kind != IMAGE_JIT && file->build_id && file->build_id[0]);
+	worker_link_usage(&symbolizer->recipes.worker, cpu_ns, peak_bytes);
+	worker_link_usage(&symbolizer->worker, cpu_ns, peak_bytes);
 }
 
 static struct worker_call call_for(struct symbolizer *symbolizer, enum job_kind kind,
@@ -116,117 +82,17 @@ static struct worker_call call_for(struct symbolizer *symbolizer, enum job_kind 
 				     .deadline_ns = &symbolizer->deadline_ns };
 }
 
-static bool deserves_retry(enum worker_failure failure, int tries)
-{
-	return (failure == FAILURE_KILLED && tries < MOST_KILLS) ||
-	       (failure == FAILURE_CRASH && tries < MOST_CRASHES);
-}
-
-static int take_recipes(void *context, const void *bytes, size_t size)
-{
-	const struct keyed_recipe *keyed = bytes;
-	recipe_list *recipes = context;
-
-	for (size_t i = 0; i < size / sizeof(*keyed); i++) {
-		const struct recipe *recipe = &keyed[i].recipe;
-
-		if (recipe->op > OP_NONE ||
-		    (recipe->page_miss && !word_of(&page_miss_words, recipe->page_miss)))
-			return -EBADMSG;
-		vec_push(recipes, keyed[i]);
-	}
-	return 0;
-}
-
-void symbolizer_recipes(struct symbolizer *symbolizer, const struct code_file *file,
-			uint64_t offset, enum site_kind kind, recipe_list *recipes)
-{
-	struct worker_call call = call_for(symbolizer, JOB_RECIPES, file);
-	struct worker_link *link = &symbolizer->recipe_worker;
-	struct site_key key = { .offset = offset, .kind = kind };
-	size_t count_before = recipes->count;
-
-	if (symbolizer->broken_files.count == MAX_BROKEN_FILES ||
-	    now_ns() - symbolizer->broken_since_ns > FAILURE_LIFE_NS) {
-		table_clear(&symbolizer->broken_files);
-		symbolizer->broken_since_ns = now_ns();
-	}
-	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file) ||
-	    table_find(&symbolizer->broken_files, &file->id))
-		return;
-	if (file->kind == IMAGE_KERNEL) {
-		kernel_recipes_add(&symbolizer->kernel_recipes, &key, recipes);
-		return;
-	}
-	call.keys = &key;
-	call.key_count = 1;
-	call.take_result = take_recipes;
-	call.context = recipes;
-	for (int tries = 1; worker_call_run(&call, link); tries++) {
-		recipes->count = count_before;
-		if (deserves_retry(link->failure, tries))
-			continue;
-		if (link->failure > FAILURE_KILLED)
-			table_intern(&symbolizer->broken_files, &file->id);
-		return;
-	}
-}
-
-static int ask_windows(struct worker_link *link, const struct window_query *queries, size_t count,
-		       recipe_list *recipes)
-{
-	struct message job = { MESSAGE_WINDOWS, 0, (void *)queries, count * sizeof(*queries), -1 };
-	scoped_message reply = { .fd = -1 };
-	int error = worker_link_begin_job(link) ?: channel_send(&link->channel, &job) ?: channel_receive(&link->channel, &reply);
-
-	if (!error &&
-	    (reply.kind != MESSAGE_RESULT || reply.size != count * sizeof(*recipes->items)))
-		error = -EBADMSG;
-	error = error ?: take_recipes(recipes, reply.bytes, reply.size);
-	if (error)
-		worker_link_stop(link);
-	return error;
-}
-
-void symbolizer_window_recipes(struct symbolizer *symbolizer, const struct window_query *queries,
-			       size_t count, recipe_list *recipes)
-{
-	struct worker_link *link = &symbolizer->recipe_worker;
-	size_t count_before = recipes->count;
-
-	for (int tries = 1; ask_windows(link, queries, count, recipes); tries++) {
-		recipes->count = count_before;
-		if (!deserves_retry(link->failure, tries))
-			return;
-	}
-}
-
 void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns)
 {
 	symbolizer->deadline_ns = deadline_ns;
-	symbolizer->recipe_worker.deadline_ns = deadline_ns;
-	symbolizer->resolve_worker.deadline_ns = deadline_ns;
+	symbolizer->recipes.worker.deadline_ns = deadline_ns;
+	symbolizer->worker.deadline_ns = deadline_ns;
 }
 
 void symbolizer_wind_down(struct symbolizer *symbolizer)
 {
 	cache_keep_nothing(symbolizer->cache);
-	kernel_recipes_close(&symbolizer->kernel_recipes);
-	worker_link_stop(&symbolizer->recipe_worker);
-}
-
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-	return XXH3_64bits_withSeed(text ?: "", strlen(text ?: ""), seed);
-}
-
-static uint64_t cache_key(const struct symbolizer *symbolizer, const struct code_file *file)
-{
-	uint64_t facts[] = { symbolizer->own_identity, file->kind,
-			     file->kind == IMAGE_KERNEL ? kernel_identity()
-							: file_identity(file->fd) };
-
-	return hash_text(file->path, hash_text(file->build_id, XXH3_64bits(facts, sizeof(facts))));
+	recipe_client_deinit(&symbolizer->recipes);
 }
 
 static struct cache_entry *current_entry(struct symbolizer *symbolizer,
@@ -263,45 +129,6 @@ static int take_site_map(void *context, const void *bytes, size_t size)
 	return site_map_add_encoded(&cached->map, bytes, size);
 }
 
-static void explain_failure(const struct symbolizer *symbolizer, const char *path)
-{
-	const struct worker_link *link = &symbolizer->resolve_worker;
-
-	switch (link->failure) {
-	case FAILURE_NONE:
-	case FAILURE_NO_WORKER: /* the link has said so */
-		break;
-	case FAILURE_DEADLINE:
-		if (!symbolizer->is_hurried)
-			log_warning(
-				"naming was cut short by a signal, so some types are `unread`. `pgbpf report SNAPSHOT --debug-dir DIR` adds them later.");
-		break;
-	case FAILURE_KILLED:
-		log_warning(
-			"%s is `unread` this time: something killed or stopped %d workers in a row. Look for the OOM killer in `dmesg`.",
-			path, MOST_KILLS);
-		break;
-	case FAILURE_STALLED:
-		log_warning(
-			"%s lacks types: its files gave no answer for %s. Check the mounts that hold it and its debug info.",
-			path, format_duration(link->limits.step_wall_ns).text);
-		break;
-	case FAILURE_MEMORY:
-		log_warning(
-			"%s lacks types: its debug info needs more than the %s that a worker may take here. Give pgbpf more memory, or type the snapshot elsewhere with --debug-dir.",
-			path,
-			format_size(MIN(link->memory_bytes, SANDBOX_MOST_BYTES) & -(1ULL << 20))
-				.text);
-		break;
-	case FAILURE_CPU_TIME:
-	case FAILURE_CRASH:
-		log_warning(
-			"%s: reading its debug info %s, so it lacks types. The file may be damaged.",
-			path, link->failure == FAILURE_CRASH ? "crashed twice" : "took too long");
-		break;
-	}
-}
-
 /* Whole functions cost twice as much, which pays only for a binary that keeps coming back. */
 static enum effort effort_for(const struct symbolizer *symbolizer, const struct cache_entry *cached)
 {
@@ -334,10 +161,10 @@ static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct work
 	for (size_t done = 0; !error && done < missing.count; done += call->key_count) {
 		call->keys = missing.items + done;
 		call->key_count = MIN(missing.count - done, MAX_KEYS_IN_JOB);
-		error = worker_call_run(call, &symbolizer->resolve_worker);
+		error = worker_call_run(call, &symbolizer->worker);
 	}
 	vec_free(&missing);
-	return error ? symbolizer->resolve_worker.failure : FAILURE_NONE;
+	return error ? symbolizer->worker.failure : FAILURE_NONE;
 }
 
 /* False if it had to give up for a reason that is not the file's. */
@@ -351,16 +178,16 @@ static bool ask_until_known(struct symbolizer *symbolizer, struct worker_call *c
 
 		if (!failure)
 			break;
-		if (deserves_retry(failure, tries)) {
+		if (worker_failure_deserves_retry(failure, tries)) {
 			log_debug("%s: its worker ended, and another takes over", call->file->path);
 			continue;
 		}
-		if (!cached->failures)
-			explain_failure(symbolizer, call->file->path);
+		if (!cached->failures && !symbolizer->is_hurried)
+			worker_failure_explain(&symbolizer->worker, call->file->path);
 		/* Symbols are quick to read, and the build id lets a snapshot be typed later. */
 		if (failure == FAILURE_DEADLINE && !symbolizer->is_hurried) {
 			symbolizer->is_hurried = true;
-			symbolizer->resolve_worker.deadline_ns = now_ns() + HURRY_NS;
+			symbolizer->worker.deadline_ns = now_ns() + HURRY_NS;
 			continue;
 		}
 		if (failure <= FAILURE_KILLED)
@@ -422,8 +249,8 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 			struct profile_site *sites)
 {
 	struct worker_call call = call_for(symbolizer, JOB_RESOLVE, file);
-	bool can_ask = is_at_hand(symbolizer, file), is_cached = can_ask && file->kind != IMAGE_JIT;
-	uint64_t key = is_cached ? cache_key(symbolizer, file) : 0;
+	bool can_ask = worker_call_can_run(&call), is_cached = can_ask && file->kind != IMAGE_JIT;
+	uint64_t key = is_cached ? cache_key(symbolizer->cache, file) : 0;
 	struct cache_entry *cached =
 		is_cached ? current_entry(symbolizer, &call, key) : cache_entry_create();
 
@@ -466,15 +293,15 @@ char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *
 	struct worker_call call = call_for(symbolizer, JOB_EXPLAIN, file);
 	char *text = NULL;
 
-	if (file->kind == IMAGE_JIT || !is_at_hand(symbolizer, file))
+	if (file->kind == IMAGE_JIT || !worker_call_can_run(&call))
 		return NULL;
 	call.keys = query;
 	call.key_count = 1;
 	call.cached = cache_entry_create();
 	call.take_result = take_text;
 	call.context = &text;
-	if (worker_call_run(&call, &symbolizer->resolve_worker))
-		explain_failure(symbolizer, file->path);
+	if (worker_call_run(&call, &symbolizer->worker))
+		worker_failure_explain(&symbolizer->worker, file->path);
 	tell_warnings(call.cached);
 	cache_entry_destroy(call.cached);
 	return text;

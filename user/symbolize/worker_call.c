@@ -33,9 +33,18 @@ static uid_t owner_of(const struct code_file *file)
 	return file->fd >= 0 && !fstat(file->fd, &status) ? status.st_uid : geteuid();
 }
 
-uint64_t symbolizer_client_of(const struct code_file *file)
+uint64_t worker_client_of(const struct code_file *file)
 {
 	return file->kind == IMAGE_KERNEL ? UINT64_MAX : owner_of(file);
+}
+
+bool worker_call_can_run(const struct worker_call *call)
+{
+	const struct code_file *file = call->file;
+
+	if (file->kind == IMAGE_KERNEL)
+		return call->options->read_kernel;
+	return file->fd >= 0 || (file->kind != IMAGE_JIT && file->build_id && file->build_id[0]);
 }
 
 static char *path_of(int fd)
@@ -143,7 +152,7 @@ static bool is_near_keys(const struct worker_call *call, uint64_t address)
 static int answer_read(struct progress *progress, uint64_t address)
 {
 	const struct symbolizer_options *options = progress->call->options;
-	uint8_t page[KERNEL_READ_BYTES];
+	uint8_t page[KERNEL_ANSWER_BYTES];
 
 	if (!progress->asker.is_kernel || !options->read_kernel)
 		return -EBADMSG;
@@ -237,7 +246,7 @@ static void check_perf_map_size(const struct code_file *file)
 int worker_call_run(const struct worker_call *call, struct worker_link *link)
 {
 	struct progress progress = { .call = call, .link = link, .asker = worker_call_asker(call) };
-	uint64_t client = symbolizer_client_of(call->file);
+	uint64_t client = worker_client_of(call->file);
 
 	/*
 	 * A worker that one user's DWARF has taken over must not go on to another's, or the kernel.

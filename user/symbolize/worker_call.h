@@ -1,9 +1,10 @@
 /* The parent's side of one job: sends it, and serves the worker's requests until it is done. */
 #pragma once
 
+#include "process/files.h"
 #include "protocol/job.h"
 #include "symbolize/cache_entry.h"
-#include "symbolize/symbolizer.h"
+#include "symbolize/options.h"
 #include "symbolize/worker_link.h"
 
 struct worker_call {
@@ -21,6 +22,10 @@ struct worker_call {
 	void *context;
 };
 
+/* Whose file it is. No worker reads the DWARF of two clients. */
+uint64_t worker_client_of(const struct code_file *file);
+/* Whether there is code to look at, or a build id to seek it by. */
+bool worker_call_can_run(const struct worker_call *call);
 struct asker worker_call_asker(const struct worker_call *call);
 /* 0; -ECHILD if no worker starts; -ETIMEDOUT or another -errno if the job broke it. */
 int worker_call_run(const struct worker_call *call, struct worker_link *link);

@@ -12,12 +12,12 @@
 #include <sys/wait.h>
 
 #include "process/memory.h"
+#include "protocol/job.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
-#include "worker/worker.h"
 
 enum {
 	REAP_TRIES = 2000,

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "symbolize/recipe_client.h"
+
 /* The hash that BPF would take of the code around `offset`. */
 static uint64_t hash_code_at(int fd, uint64_t offset)
 {
@@ -45,8 +47,8 @@ void tally_judge_callers(struct symbolizer *symbolizer, const struct code_file *
 
 		if (code_hash && is_frameless(&recipes, code_hash) == ANSWER_UNKNOWN) {
 			recipes.count = 0;
-			symbolizer_recipes(symbolizer, code, sites[i]->offset, SITE_EXACT,
-					   &recipes);
+			recipe_client_function(symbolizer_recipes(symbolizer), code,
+					       sites[i]->offset, SITE_EXACT, &recipes);
 		}
 		sites[i]->guess_is_wrong = is_frameless(&recipes, code_hash) != ANSWER_YES;
 	}

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "symbolize/worker_call.h"
 #include "util/scope.h"
 #include "util/trouble.h"
 
@@ -92,7 +93,7 @@ static void name_sites(struct tally *tally, struct symbolizer *symbolizer)
 	table_each(struct raw_file, raw, &tally->files) {
 		scoped_code_file *opened = code_file_open(raw->file);
 
-		raw->client = symbolizer_client_of(opened);
+		raw->client = worker_client_of(opened);
 	}
 	if (sites.count)
 		qsort_r(sites.items, sites.count, sizeof(struct raw_site *),

@@ -13,7 +13,9 @@
 #include <unistd.h>
 
 #include "arch/host.h"
+#include "debuginfo/dwarf_image.h"
 #include "debuginfo/split_file.h"
+#include "protocol/job.h"
 #include "util/alloc.h"
 #include "util/scope.h"
 
@@ -162,6 +164,6 @@ int sandbox_enter(int lifeline_fd, uint64_t memory_bytes)
 	lower_limit(RLIMIT_NOFILE, LIFELINE_FD + 1);
 	lower_limit(RLIMIT_FSIZE, MIN(DWARF_MAX_INFLATED_BYTES, memory_bytes / 4));
 	if (!IS_SANITIZED)
-		lower_limit(RLIMIT_DATA, MIN(SANDBOX_MOST_BYTES, memory_bytes));
+		lower_limit(RLIMIT_DATA, MIN(WORKER_MOST_BYTES, memory_bytes));
 	return drop_privileges() ?: die_with_parent(lifeline_fd) ?: filter_calls();
 }

@@ -1,9 +1,7 @@
 /* Confines the worker to the descriptors that it is handed. */
 #pragma once
 
-#include "debuginfo/dwarf_image.h"
-
-#define SANDBOX_MOST_BYTES (DWARF_MAX_INFLATED_BYTES + (512 << 20))
+#include <stdint.h>
 
 /* A sanitizer needs many system calls and terabytes of address space, so it loosens the limits. */
 #if defined(__SANITIZE_ADDRESS__)

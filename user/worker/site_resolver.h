@@ -3,16 +3,9 @@
 #pragma once
 
 #include "debuginfo/binary.h"
-#include "protocol/site_map.h"
+#include "protocol/job.h"
 
 struct site_resolver;
-
-enum effort {
-	EFFORT_ASKED_SITES,
-	/* Also the rest of each function with several, which saves analysing it again and again. */
-	EFFORT_WHOLE_FUNCTIONS,
-	EFFORT_NO_DWARF, /* every access misses for bad debug info */
-};
 
 /* The binary must outlive it. */
 struct site_resolver *site_resolver_create(struct binary *binary, enum effort effort);

@@ -190,7 +190,7 @@ static void make_recipes(struct worker *worker, const struct job *job, int fd)
 
 	if (!binary || !binary_offset_to_address(binary, job->queries[0].offset, &address))
 		return;
-	decode_recipes_at(binary, address, job->queries[0].kind, &recipes);
+	decode_recipes_at(binary, address, skid_of(job->queries), &recipes);
 	trim_now_and_then(worker, binary);
 	size_t recipe_count = recipes.count;
 
