@@ -36,32 +36,19 @@ static __noinline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
 	return false;
 }
 
-static __noinline __u64 sum_value(const struct recipe_sum *sum, const __u64 *registers)
-{
-	return recipe_sum_value(sum, registers);
-}
-
 static __always_inline void follow_recipe(const struct recipe *recipe, struct sampling *run)
 {
 	const __u64 *registers = run->workspace->record.registers;
 	struct sample *sample = run->sample;
-	__u64 base = 0;
+	__u64 loaded = 0;
+	bool is_unreadable = (recipe->flags & RECIPE_INDIRECT) &&
+			     read_memory(&loaded, sizeof(loaded),
+					 untagged(recipe_sum_value(&recipe->pointer, registers)),
+					 sample->key.ip);
 
-	sample->key.op = recipe->op;
-	sample->key.page_miss = recipe->page_miss;
 	if (recipe->flags & RECIPE_FRAMELESS)
 		sample->key.caller = leaf_return_address(registers, sample->key.ip);
-	if (recipe->page_miss)
-		return;
-	if ((recipe->flags & RECIPE_INDIRECT) &&
-	    read_memory(&base, sizeof(base), untagged(sum_value(&recipe->pointer, registers)),
-			sample->key.ip)) {
-		sample->key.page_miss = PAGE_MISS_ADDRESS_OVERWRITTEN;
-		return;
-	}
-	base = recipe_loaded_value(&recipe->loaded, base);
-	sample_take_address(sample, recipe, base + sum_value(&recipe->address, registers),
-			    registers);
+	sample_follow_recipe(sample, recipe, registers, is_unreadable ? NULL : &loaded);
 }
 
 static __always_inline bool recipe_uses_tls(const struct recipe *recipe)

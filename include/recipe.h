@@ -62,6 +62,8 @@ enum recipe_flag {
 	RECIPE_UPDATES = 1 << 4,
 	/* A register was overwritten: add recipe_bits_value() in its place. */
 	RECIPE_ADD_BITS = 1 << 5,
+	/* Control may reach the IP by a jump. Then the address is wrong, and naming retracts it. */
+	RECIPE_DOUBTFUL = 1 << 6,
 	/* Made with no function at hand, so one from a function replaces it. */
 	RECIPE_FROM_WINDOW = 1 << 7,
 };

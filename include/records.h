@@ -15,6 +15,7 @@ enum sample_flag {
 	SAMPLE_FETCH = 1 << 5,	     /* the address is the instruction's own, not its operand's */
 	SAMPLE_UPDATES = 1 << 6,     /* a load of bytes that are stored to just after */
 	SAMPLE_LEAF_GUESS = 1 << 7, /* the nearest caller holds only if the function has no frame */
+	SAMPLE_DOUBTFUL = 1 << 8,   /* as RECIPE_DOUBTFUL */
 };
 
 /* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */
@@ -74,17 +75,31 @@ static inline __u64 untagged(__u64 address)
 	return (__s64)(address << address_tag_bits) >> address_tag_bits;
 }
 
-/* `sum` is what the recipe's sums give. BPF and the loader both end a recipe this way. */
-static inline void sample_take_address(struct sample *sample, const struct recipe *recipe,
-				       __u64 sum, const __u64 *registers)
+/*
+ * Gives a timer sample its operation, and its address or the reason for none. `loaded` is the word
+ * at an indirect recipe's pointer, or NULL if that could not be read.
+ */
+static inline void sample_follow_recipe(struct sample *sample, const struct recipe *recipe,
+					const __u64 *registers, const __u64 *loaded)
 {
+	sample->key.op = recipe->op;
+	sample->key.page_miss = recipe->page_miss;
+	if (!recipe->page_miss && (recipe->flags & RECIPE_INDIRECT) && !loaded)
+		sample->key.page_miss = PAGE_MISS_ADDRESS_OVERWRITTEN;
+	if (sample->key.page_miss)
+		return;
+	__u64 sum = recipe_sum_value(&recipe->address, registers);
+
+	if (loaded)
+		sum += recipe_loaded_value(&recipe->loaded, *loaded);
 	if (recipe->flags & RECIPE_ADD_BITS)
 		sum += recipe_bits_value(&recipe->bits, registers);
 	sample->address = untagged(
 		sum + (recipe->flags & RECIPE_ADD_TLS ? registers[RECIPE_REGISTER_TLS] : 0));
 	sample->key.address_quality =
 		recipe->flags & RECIPE_ESTIMATED ? ADDRESS_ESTIMATED : ADDRESS_EXACT;
-	sample->key.flags |= recipe->flags & RECIPE_UPDATES ? SAMPLE_UPDATES : 0;
+	sample->key.flags |= (recipe->flags & RECIPE_UPDATES ? SAMPLE_UPDATES : 0) |
+			     (recipe->flags & RECIPE_DOUBTFUL ? SAMPLE_DOUBTFUL : 0);
 }
 
 /* An estimate that leads nowhere, as at the end of a list, says nothing of the real address. */
@@ -110,8 +125,9 @@ static inline __u32 region_slice(__u64 address, __u32 pmd_shift)
 
 struct region_key {
 	__u64 start;
+	__u64 doubtful_ip; /* keeps heat apart that naming may retract; else 0 */
 	__u32 pid, instance;
-	__u32 shard, unused;
+	__u32 shard, doubtful_op;
 };
 
 struct region_value {
@@ -123,6 +139,39 @@ struct region_value {
 	__u64 touched[REGION_SLICES / 64];
 };
 _Static_assert(sizeof(struct region_value) == 112, "shared layout");
+
+static inline struct region_key region_key_of(const struct sample *sample, __u32 pmd_shift)
+{
+	int is_doubtful = sample->key.flags & SAMPLE_DOUBTFUL;
+
+	return (struct region_key){ .start = sample->address >> pmd_shift << pmd_shift,
+				    .doubtful_ip = is_doubtful ? sample->key.ip : 0,
+				    .pid = sample->key.pid,
+				    .instance = sample->key.instance,
+				    .doubtful_op = is_doubtful ? sample->key.op : 0 };
+}
+
+/* A race between two CPUs can lose a vote or a bit, and never a count. */
+static inline void region_add_sample(struct region_value *region, const struct sample *sample,
+				     __u32 pmd_shift)
+{
+	__u32 slice = region_slice(sample->address, pmd_shift), votes = region->votes;
+
+	__sync_fetch_and_add(&region->samples, 1);
+	__sync_fetch_and_add(&region->weight, sample->weight);
+	if (sample->key.page_shift >= pmd_shift)
+		__sync_fetch_and_add(&region->huge_samples, 1);
+	if (sample->tlb_hit != ANSWER_UNKNOWN) {
+		__sync_fetch_and_add(&region->tlb_measured_samples, 1);
+		__sync_fetch_and_add(&region->tlb_miss_samples, sample->tlb_hit == ANSWER_NO);
+	}
+	region->touched[slice / 64] |= 1ULL << slice % 64;
+	if (!votes) {
+		region->ip = sample->key.ip;
+		region->ip_flags = sample->key.flags;
+	}
+	region->votes = region->ip == sample->key.ip ? votes + 1 : votes - 1;
+}
 
 /* Return addresses, nearest first and kernel before user. Zeros are gaps. */
 struct stack {

@@ -272,7 +272,7 @@ CASE(spe_counts_the_targets_records_and_looks_their_pages_up)
 	append_record(ring, PERF_RECORD_SWITCH_CPU_WIDE, getppid(), 200);
 	append_peer_load(ring, 101);
 	append_record(ring, PERF_RECORD_AUX, 0, 300);
-	spe_collect(collector, true);
+	spe_collect(collector->spe, true, 0);
 	assert_int_equal(ring->control->aux_tail, ring->control->aux_head);
 	finish();
 	assert_int_equal(totals_of(OP_LOAD, &peer).weight, 2 * profile->runs.items[0].period);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/announcements.h"
-#include "collect/spe.h"
+#include "collect/spe_cpu.h"
 #include "source/events.h"
 
 struct cpu_events {

@@ -1,25 +1,22 @@
-/* Moves the counts of a finished generation from the BPF maps into the tally. */
-#include "collect/collector_internal.h"
+#include "collect/drain.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <string.h>
-#include <sys/param.h>
 
-#include "source/data_source.h"
-#include "util/clock.h"
+#include "collect/ranges.h"
+#include "collect/sizing.h"
+#include "source/lines.h"
 #include "util/log.h"
-#include "util/scope.h"
-
-/* A record can wait in the ring behind another that is not yet complete. */
-#define STRAGGLER_NS (100 * NS_PER_MS)
-#define LONGEST_WAIT_NS (15 * NS_PER_SECOND)
+#include "util/units.h"
 
 enum {
 	BATCH_ENTRIES = 512,
 };
 
-int drain_map(const struct bpf_map *map, map_entry_visitor *visit, void *context)
+typedef void map_entry_visitor(void *context, const void *key, const void *value);
+
+/* `visit` may be NULL. */
+static int drain_map(const struct bpf_map *map, map_entry_visitor *visit, void *context)
 {
 	size_t key_bytes = bpf_map__key_size(map), value_bytes = bpf_map__value_size(map);
 	scoped_free char *keys = mem_resize(NULL, BATCH_ENTRIES, key_bytes);
@@ -41,41 +38,17 @@ int drain_map(const struct bpf_map *map, map_entry_visitor *visit, void *context
 	return 0;
 }
 
-struct stack *find_stack(const struct collector *collector, const struct count_key *key,
-			 struct stack *stack)
-{
-	for (int generation = 0; (key->flags & SAMPLE_HAS_STACK) && generation < 2; generation++)
-		if (!bpf_map_lookup_elem(
-			    bpf_map__fd(SAMPLER_MAP(&collector->sampler, stacks, generation)),
-			    &key->caller, stack))
-			return stack;
-	return NULL;
-}
-
-struct count_details count_details_of(const struct count_key *key, const struct stack *stack)
-{
-	struct count_details details = { .stack = stack };
-
-	if (key->data_source)
-		details.memory = data_source_decode(key->data_source);
-	return details;
-}
-
 struct draining {
-	struct collector *collector;
+	struct sink *sink;
 	struct table range_heat;
 };
 
 static void take_count(void *context, const void *key, const void *value)
 {
 	struct draining *draining = context;
-	struct collector *collector = draining->collector;
-	struct stack stack;
-	struct count_details details = count_details_of(key, find_stack(collector, key, &stack));
 
-	tally_add(collector->tally, key, value, &details);
-	tally_run(collector->tally)->in_bpf += ((const struct count_value *)value)->samples;
-	range_heat_add(&draining->range_heat, collector->tracker, key, value);
+	sink_add_count(draining->sink, key, value);
+	range_heat_add(&draining->range_heat, draining->sink->tracker, key, value);
 }
 
 static void take_region(void *tally, const void *key, const void *value)
@@ -83,68 +56,84 @@ static void take_region(void *tally, const void *key, const void *value)
 	tally_add_region(tally, key, value);
 }
 
-static int take_counters(struct collector *collector, uint32_t generation)
+static int take_counters(struct sink *sink, uint32_t generation, struct drain_gaps *gaps)
 {
-	scoped_free struct counters *cpus = mem_alloc(collector->events.cpu_count, sizeof(*cpus));
-	struct profile_run *run = tally_run(collector->tally);
-	int fd = bpf_map__fd(collector->sampler.bpf->maps.counters);
+	int cpu_count = libbpf_num_possible_cpus();
+	scoped_free struct counters *cpus = mem_alloc(cpu_count, sizeof(*cpus));
+	struct profile_run *run = tally_run(sink->tally);
+	int fd = bpf_map__fd(sink->sampler->bpf->maps.counters);
 	int error = bpf_map_lookup_elem(fd, &generation, cpus);
 
 	if (error)
 		return error;
-	for (struct counters *cpu = cpus; cpu < cpus + collector->events.cpu_count; cpu++) {
+	for (struct counters *cpu = cpus; cpu < cpus + cpu_count; cpu++) {
 		run->taken += cpu->taken;
 		for (int reason = 0; reason < LOSS_COUNT; reason++)
 			run->lost[reason] += cpu->lost[reason];
 		run->lost_region_samples += cpu->lost_region_samples;
 		run->lost_line_samples += cpu->lost_line_samples;
-		collector->lost_stacks += cpu->lost_stacks;
-		collector->unstreamed += cpu->unstreamed;
+		gaps->lost_stacks += cpu->lost_stacks;
+		gaps->unstreamed += cpu->unstreamed;
 		*cpu = (struct counters){ 0 };
 	}
 	return bpf_map_update_elem(fd, &generation, cpus, BPF_ANY);
 }
 
-static int drain_generation(struct collector *collector, int generation)
+static void take_line(void *context, const void *key, const void *value)
 {
-	struct draining draining = { collector, range_heat_create() };
-	struct sampler *sampler = &collector->sampler;
-	int error = take_counters(collector, generation);
+	struct sink *sink = context;
+
+	line_add_to_tally(sink->tally, key, value, sink_cpu_nodes(sink));
+}
+
+void drain_limit_lines(struct sink *sink)
+{
+	size_t entries = sink->sampler->bpf->rodata->options.line_capacity ?: FEWEST_LINE_ENTRIES;
+
+	tally_limit_lines(sink->tally, 2 * entries);
+}
+
+static int drain_lines(struct sink *sink, int generation)
+{
+	struct sampler *sampler = sink->sampler;
+
+	if (!sampler->bpf->bss->line_entries[generation])
+		return 0;
+	sampler->bpf->bss->line_entries[generation] = 0;
+	int error = drain_map(SAMPLER_MAP(sampler, lines, generation), take_line, sink);
+
+	drain_limit_lines(sink);
+	return error;
+}
+
+int drain_generation(struct sink *sink, int generation, struct drain_gaps *gaps)
+{
+	struct draining draining = { sink, range_heat_create() };
+	struct sampler *sampler = sink->sampler;
+	int error = take_counters(sink, generation, gaps);
 
 	if (!error)
 		error = drain_map(SAMPLER_MAP(sampler, counts, generation), take_count, &draining);
 	if (!error)
 		error = drain_map(SAMPLER_MAP(sampler, regions, generation), take_region,
-				  collector->tally);
+				  sink->tally);
 	if (!error)
-		error = lines_drain(collector, generation);
-	if (!error && collector->options->source.stacks)
+		error = drain_lines(sink, generation);
+	if (!error && sink->options->source.stacks)
 		error = drain_map(SAMPLER_MAP(sampler, stacks, generation), NULL, NULL);
 	range_heat_publish(&draining.range_heat, sampler);
 	return error;
 }
 
-int drain_maps(struct collector *collector)
+void drain_warn_of_gaps(struct drain_gaps *gaps)
 {
-	uint64_t flip_ns = now_ns();
-	int generation = sampler_flip(&collector->sampler);
-
-	ring_handle(collector);
-	spe_collect(collector, true);
-	int error = generation < 0 ? generation : drain_generation(collector, generation);
-
-	if (error)
-		return fail(error,
-			    "cannot read the BPF maps: %s. `pgbpf doctor` checks this machine.",
-			    strerror(-error));
-	uint64_t waiting_ns =
-		collector->misses ? recipe_misses_oldest_ns(collector->misses) : UINT64_MAX;
-
-	/* A miss needs its process. One that waits on a dead mount must not keep all later ones. */
-	tracker_prune(collector->tracker,
-		      MAX(MIN(flip_ns, waiting_ns), flip_ns - MIN(flip_ns, LONGEST_WAIT_NS)) -
-			      STRAGGLER_NS);
-	collector->last_drain_ns = flip_ns;
-	collector->next_drain_ns = flip_ns + collector->drain_interval_ns;
-	return 0;
+	if (gaps->lost_stacks)
+		log_warning(
+			"%s samples are counted without their stacks, which found no room. Raise --map-entries.",
+			format_count(gaps->lost_stacks).text);
+	if (gaps->unstreamed)
+		log_warning(
+			"%s samples are in the report but not in --samples: they came too fast. Lower --freq, or raise --period.",
+			format_count(gaps->unstreamed).text);
+	gaps->lost_stacks = gaps->unstreamed = 0;
 }

@@ -1,4 +1,4 @@
-#include "collect/collector_internal.h"
+#include "collect/ranges.h"
 
 #include <string.h>
 

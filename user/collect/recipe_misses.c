@@ -14,6 +14,12 @@ enum {
 	MOST_WAITING = 4096
 };
 
+struct recipe_miss {
+	struct ring_record record;
+	struct code_place code; /* it holds a reference to the file */
+	struct stack *stack;	/* its own copy, since a drain may come first; or NULL */
+};
+
 struct batch {
 	VEC(struct recipe_miss) misses;
 	uint64_t oldest_ns;
@@ -23,8 +29,7 @@ struct recipe_misses {
 	struct sampler *sampler;
 	struct recipe_client *client;
 	enum skid skid;
-	recipe_miss_visitor *count;
-	void *context;
+	struct sink *sink;
 	struct background *thread;
 	struct batch waiting, working; /* the second is the thread's while it is busy */
 };
@@ -35,17 +40,16 @@ static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 	const struct ring_record *record = &miss->record;
 	struct sample *sample = &miss->record.sample;
 
-	miss->leaf_caller = recipe->flags & RECIPE_FRAMELESS ? record->return_address : 0;
 	/* The memory that an indirect recipe reads has changed since. */
-	sample->key.page_miss =
-		recipe->flags & RECIPE_INDIRECT ? PAGE_MISS_ADDRESS_OVERWRITTEN : recipe->page_miss;
-	sample->key.op = recipe->op;
-	if (!(sample->key.flags & SAMPLE_HAS_STACK))
-		sample->key.caller = miss->leaf_caller;
+	sample_follow_recipe(sample, recipe, record->registers, NULL);
+	/* BPF leaves a gap at the top of a user stack for this caller. */
+	if ((recipe->flags & RECIPE_FRAMELESS) && !(sample->key.flags & SAMPLE_HAS_STACK))
+		sample->key.caller = record->return_address;
+	else if ((recipe->flags & RECIPE_FRAMELESS) && miss->stack &&
+		 !(sample->key.flags & SAMPLE_IN_KERNEL))
+		miss->stack->callers[0] = record->return_address;
 	if (sample->key.page_miss)
 		return;
-	sample_take_address(sample, recipe, recipe_sum_value(&recipe->address, record->registers),
-			    record->registers);
 	sampler_look_up_page(sampler, record->task, sample);
 	sample_check_estimate(sample);
 }
@@ -77,7 +81,8 @@ static void use_window_recipe(struct recipe_misses *misses, const struct stray *
 {
 	struct keyed_recipe keyed = { code_window_hash(&stray->miss->record.window), recipe };
 
-	keyed.recipe.flags |= RECIPE_FROM_WINDOW;
+	/* Where naming will see the function, it may find that control came by another way. */
+	keyed.recipe.flags |= RECIPE_FROM_WINDOW | (stray->is_kept ? 0 : RECIPE_DOUBTFUL);
 	if (stray->is_kept && !recipe_table_find(misses->sampler, keyed.code_hash))
 		recipe_table_add(misses->sampler, &keyed, 1);
 	follow_recipe(misses->sampler, &keyed.recipe, stray->miss);
@@ -135,16 +140,15 @@ static void resolve_batch(void *context)
 	vec_free(&strays);
 }
 
-int recipe_misses_create(struct sampler *sampler, struct recipe_client *client, enum skid skid,
-			 recipe_miss_visitor *count, void *context, struct recipe_misses **result)
+int recipe_misses_create(struct sink *sink, struct recipe_client *client, enum skid skid,
+			 struct recipe_misses **result)
 {
 	struct recipe_misses *misses = mem_alloc(1, sizeof(*misses));
 
-	*misses = (struct recipe_misses){ sampler,
+	*misses = (struct recipe_misses){ sink->sampler,
 					  client,
 					  skid,
-					  count,
-					  context,
+					  sink,
 					  .waiting.oldest_ns = UINT64_MAX,
 					  .working.oldest_ns = UINT64_MAX };
 	int error = background_create(resolve_batch, misses, &misses->thread);
@@ -155,16 +159,12 @@ int recipe_misses_create(struct sampler *sampler, struct recipe_client *client, 
 	return error;
 }
 
-static void release_miss(struct recipe_miss *miss)
-{
-	code_file_release(miss->code.file);
-	free(miss->stack);
-}
-
 static void clear_batch(struct batch *batch)
 {
-	vec_each(miss, &batch->misses)
-		release_miss(miss);
+	vec_each(miss, &batch->misses) {
+		code_file_release(miss->code.file);
+		free(miss->stack);
+	}
 	vec_free(&batch->misses);
 	batch->oldest_ns = UINT64_MAX;
 }
@@ -179,18 +179,26 @@ void recipe_misses_destroy(struct recipe_misses *misses)
 	free(misses);
 }
 
-void recipe_misses_add(struct recipe_misses *misses, struct recipe_miss *miss)
+void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *record)
 {
 	struct batch *waiting = &misses->waiting;
+	struct tracker *tracker = misses->sink->tracker;
+	struct recipe_miss miss = { .record = *record };
+	struct sample *sample = &miss.record.sample;
+	struct stack room, *stack = sink_find_stack(misses->sink, &sample->key, &room);
 
-	miss->record.sample.key.page_miss = PAGE_MISS_NO_RECIPE;
+	sample->key.page_miss = PAGE_MISS_NO_RECIPE;
 	if (waiting->misses.count == MOST_WAITING) {
-		misses->count(misses->context, miss);
-		release_miss(miss);
+		sink_add_sample(misses->sink, sample, stack);
 		return;
 	}
-	vec_push(&waiting->misses, *miss);
-	waiting->oldest_ns = MIN(waiting->oldest_ns, miss->record.sample.time_ns);
+	miss.code =
+		tracker_code(tracker, tracker_process(tracker, sample->key.pid, sample->time_ns),
+			     sample->key.ip, sample->time_ns);
+	code_file_hold(miss.code.file);
+	miss.stack = stack ? memcpy(mem_alloc(1, sizeof(room)), stack, sizeof(room)) : NULL;
+	vec_push(&waiting->misses, miss);
+	waiting->oldest_ns = MIN(waiting->oldest_ns, sample->time_ns);
 }
 
 int recipe_misses_fd(const struct recipe_misses *misses)
@@ -203,7 +211,7 @@ void recipe_misses_service(struct recipe_misses *misses, bool waits)
 	do {
 		if (background_finish(misses->thread, waits)) {
 			vec_each(miss, &misses->working.misses)
-				misses->count(misses->context, miss);
+				sink_add_sample(misses->sink, &miss->record.sample, miss->stack);
 			clear_batch(&misses->working);
 		}
 		if (background_is_busy(misses->thread) || !misses->waiting.misses.count)

@@ -1,12 +1,11 @@
-#include "collect/collector_internal.h"
+#include "collect/spe.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
 
+#include "collect/drain.h"
+#include "source/lines.h"
 #include "util/clock.h"
-#include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 #include "util/units.h"
@@ -16,53 +15,26 @@
 #define FORGET_PROCESS_NS (5 * NS_PER_SECOND)
 
 enum {
-	DATA_BYTES = 256 << 10,
-	TRACE_BYTES = 512 << 10, /* four seconds at the default period */
 	LOGGED_LINE_ACCESSES = 1 << 16,
 };
 
-/* Switches come from an event of their own, which goes on while SPE is stopped to be read. */
-static int open_switches(struct spe_cpu *cpu, unsigned int number)
+struct spe_collector {
+	struct machine_events *events;
+	struct sink *sink;
+	struct schedule schedule;
+	struct line_log lines;
+	VEC(struct sample) waiting; /* until BPF has seen their process */
+	uint64_t gaps;
+};
+
+struct spe_collector *spe_collector_create(struct machine_events *events, struct sink *sink)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = SPE_RING_SAMPLE_TYPE,
-		.sample_id_all = 1,
-		.context_switch = 1,
-	};
-
-	cpu->switches_fd = event_open(&attr, (int)number, -1);
-	if (cpu->switches_fd < 0)
-		return cpu->switches_fd;
-	return ioctl(cpu->switches_fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->fd) ? -errno : 0;
-}
-
-int spe_cpu_open(struct spe_cpu *cpu, int fd, unsigned int number, int epoll_fd)
-{
-	char midr[32];
-
-	file_read_text(midr, sizeof(midr),
-		       "/sys/devices/system/cpu/cpu%u/regs/identification/midr_el1", number);
-	*cpu = (struct spe_cpu){ .fd = fd, .switches_fd = -1, .midr = strtoull(midr, NULL, 16) };
-	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN }))
-		return -errno;
-	return spe_ring_map(&cpu->ring, fd, DATA_BYTES, TRACE_BYTES) ?: open_switches(cpu, number);
-}
-
-void spe_cpu_close(struct spe_cpu *cpu)
-{
-	if (cpu->ring.control)
-		fd_drop(&cpu->switches_fd);
-	spe_ring_unmap(&cpu->ring);
-}
-
-struct spe_collector *spe_collector_create(const struct event_plan *plan)
-{
-	if (plan->source != SOURCE_SPE)
+	if (events->plan->source != SOURCE_SPE)
 		return NULL;
 	struct spe_collector *spe = mem_alloc(1, sizeof(*spe));
 
+	spe->events = events;
+	spe->sink = sink;
 	schedule_init(&spe->schedule);
 	line_log_init(&spe->lines, LOGGED_LINE_ACCESSES);
 	return spe;
@@ -78,9 +50,9 @@ void spe_collector_destroy(struct spe_collector *spe)
 	free(spe);
 }
 
-static int traced_fd(const struct collector *collector)
+static int traced_fd(const struct spe_collector *spe)
 {
-	return bpf_map__fd(collector->sampler.bpf->maps.traced_processes);
+	return bpf_map__fd(spe->sink->sampler->bpf->maps.traced_processes);
 }
 
 static void look_up_pages(struct sampler *sampler, uint64_t task, struct sample *sample)
@@ -93,27 +65,26 @@ static void look_up_pages(struct sampler *sampler, uint64_t task, struct sample 
 		sampler_look_up_page(sampler, task, sample);
 }
 
-static void count(struct collector *collector, struct sample *sample,
+static void count(struct spe_collector *spe, struct sample *sample,
 		  const struct traced_process *process)
 {
 	sample->key.instance = process->instance;
 	sample->key.cgroup_id = process->cgroup_id;
-	look_up_pages(&collector->sampler, process->task, sample);
-	count_in_loader(collector, sample);
-	line_log_add(&collector->spe->lines, sample);
+	look_up_pages(spe->sink->sampler, process->task, sample);
+	sink_add_sample(spe->sink, sample, NULL);
+	line_log_add(&spe->lines, sample);
 }
 
-static void count_waiting(struct collector *collector)
+static void count_waiting(struct spe_collector *spe)
 {
-	struct spe_collector *spe = collector->spe;
 	uint64_t now = now_ns();
 	size_t kept = 0;
 
 	vec_each(sample, &spe->waiting) {
 		struct traced_process process;
 
-		if (!bpf_map_lookup_elem(traced_fd(collector), &sample->key.pid, &process))
-			count(collector, sample, &process);
+		if (!bpf_map_lookup_elem(traced_fd(spe), &sample->key.pid, &process))
+			count(spe, sample, &process);
 		else if (sample->time_ns + PATIENCE_NS > now)
 			spe->waiting.items[kept++] = *sample;
 	}
@@ -122,43 +93,44 @@ static void count_waiting(struct collector *collector)
 
 static void wait_with(void *context, const struct sample *sample)
 {
-	struct collector *collector = context;
+	struct spe_collector *spe = context;
 
 	/* 0 is the idle task, and whatever is outside our PID namespace. */
 	if (sample->key.pid)
-		vec_push(&collector->spe->waiting, *sample);
+		vec_push(&spe->waiting, *sample);
 }
 
 /* Stopping makes the CPU hand over its trace. Starting also revives an event that ran out of room.
  */
-static void read_cpu(struct collector *collector, struct spe_cpu *cpu, unsigned int number)
+static void read_cpu(struct spe_collector *spe, struct spe_cpu *cpu, unsigned int number,
+		     uint64_t stop_ns)
 {
-	struct profile_run *run = tally_run(collector->tally);
+	struct profile_run *run = tally_run(spe->sink->tally);
 
 	ioctl(cpu->fd, PERF_EVENT_IOC_DISABLE, 0);
 	struct spe_reading reading = {
 		.cpu = number,
 		.midr = cpu->midr,
-		.period = collector->plan.period,
-		.stopped_ns = collector->stop_ns ?: now_ns(),
+		.period = spe->events->plan->period,
+		.stopped_ns = stop_ns ?: now_ns(),
 		.visit = wait_with,
-		.context = collector,
+		.context = spe,
 	};
 
-	spe_ring_read(&cpu->ring, &collector->spe->schedule, &reading);
-	if (collector->events.sampling)
+	spe_ring_read(&cpu->ring, &spe->schedule, &reading);
+	if (spe->events->sampling)
 		ioctl(cpu->fd, PERF_EVENT_IOC_ENABLE, 0);
 	run->taken += reading.lost_samples;
 	run->lost[LOSS_RING_FULL] += reading.lost_samples;
-	collector->spe->gaps += reading.gaps;
+	spe->gaps += reading.gaps;
 }
 
 /* A pid may be used again, by a process that is no target. */
-static void forget_quiet_processes(struct collector *collector)
+static void forget_quiet_processes(struct spe_collector *spe)
 {
 	VEC(uint32_t) quiet = { 0 };
 	struct traced_process process;
-	int fd = traced_fd(collector);
+	int fd = traced_fd(spe);
 	uint64_t now = now_ns();
 
 	for (uint32_t pid = 0; !bpf_map_get_next_key(fd, &pid, &pid);)
@@ -170,24 +142,24 @@ static void forget_quiet_processes(struct collector *collector)
 	vec_free(&quiet);
 }
 
-void spe_collect(struct collector *collector, bool all)
+void spe_collect(struct spe_collector *spe, bool all, uint64_t stop_ns)
 {
-	if (!collector->spe)
+	if (!spe)
 		return;
-	for (unsigned int number = 0; number < collector->events.cpu_count; number++) {
-		struct spe_cpu *cpu = &collector->events.cpus[number].spe;
+	for (unsigned int number = 0; number < spe->events->cpu_count; number++) {
+		struct spe_cpu *cpu = &spe->events->cpus[number].spe;
 
 		if (cpu->ring.control && (all || spe_ring_is_filling(&cpu->ring)))
-			read_cpu(collector, cpu, number);
+			read_cpu(spe, cpu, number, stop_ns);
 	}
-	machine_events_announce(&collector->events, collector->tracker);
-	count_waiting(collector);
+	machine_events_announce(spe->events, spe->sink->tracker);
+	count_waiting(spe);
 	if (!all)
 		return;
 	/* The tracker is about to forget the processes that these accesses belong to. */
-	line_log_flush(&collector->spe->lines, collector->tally, lines_cpu_nodes(collector));
-	lines_limit(collector);
-	forget_quiet_processes(collector);
+	line_log_flush(&spe->lines, spe->sink->tally, sink_cpu_nodes(spe->sink));
+	drain_limit_lines(spe->sink);
+	forget_quiet_processes(spe);
 }
 
 void spe_warn_of_gaps(struct spe_collector *spe)

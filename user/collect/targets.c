@@ -1,5 +1,4 @@
-/* Checks the targets, and hands them to BPF. */
-#include "collect/collector_internal.h"
+#include "collect/targets.h"
 
 #include <errno.h>
 #include <string.h>
@@ -114,23 +113,23 @@ static bool is_marked(void *context, uint32_t pid)
 	return pid < PID_LIMIT && sampler->target_pids[pid / 64] >> pid % 64 & 1;
 }
 
-int targets_install(struct collector *collector)
+int targets_install(const struct targets *targets, struct sampler *sampler,
+		    struct announcements *announcements)
 {
-	const struct targets *targets = &collector->options->targets;
-	struct sampler_bpf *bpf = collector->sampler.bpf;
+	struct sampler_bpf *bpf = sampler->bpf;
 
 	if (!bpf->rodata->options.has_target_pids)
 		return 0;
 	vec_each(pid, &targets->pids)
-		mark_target(&collector->sampler, *pid);
+		mark_target(sampler, *pid);
 	if (targets->command_pid)
-		mark_target(&collector->sampler, targets->command_pid);
+		mark_target(sampler, targets->command_pid);
 	vec_each(comm, &targets->comms)
 		if (!targets->command_pid)
 			warn_of_absent_comm(*comm);
 	if (!targets->comms.count) {
-		collector->events.announcements.follows = is_marked;
-		collector->events.announcements.context = &collector->sampler;
+		announcements->follows = is_marked;
+		announcements->context = sampler;
 	}
 	bpf->links.follow_fork = bpf_program__attach(bpf->progs.follow_fork);
 	if (!bpf->links.follow_fork)
@@ -141,14 +140,12 @@ int targets_install(struct collector *collector)
 	return 0;
 }
 
-bool collector_targets_gone(struct collector *collector)
+bool targets_are_gone(const struct targets *targets, const struct sampler *sampler)
 {
-	const struct targets *targets = &collector->options->targets;
-
 	if (!targets->pids.count || targets->comms.count)
 		return false;
 	for (uint32_t word = 0; word < PID_LIMIT / 64; word++)
-		for (uint64_t bits = collector->sampler.target_pids[word]; bits; bits &= bits - 1)
+		for (uint64_t bits = sampler->target_pids[word]; bits; bits &= bits - 1)
 			if (proc_is_running(word * 64 + __builtin_ctzll(bits)))
 				return false;
 	return true;

@@ -11,7 +11,7 @@
 enum {
 	LONGEST_UPDATE = 6, /* instructions from a load to its store */
 	/* These depend on code outside the window. */
-	FLAGS_OF_FUNCTION = RECIPE_FRAMELESS | RECIPE_UPDATES,
+	FLAGS_OF_FUNCTION = RECIPE_FRAMELESS | RECIPE_UPDATES | RECIPE_DOUBTFUL,
 };
 
 /* The addresses whose bytes a window holds. */
@@ -118,6 +118,8 @@ static struct recipe recipe_in_function(const struct function *function, enum sk
 
 	if (access && loads_to_update(function, access))
 		recipe.flags |= RECIPE_UPDATES;
+	if (skid != SKID_NONE && !recipe.page_miss && (!access || access + 1 != insn))
+		recipe.flags |= RECIPE_DOUBTFUL;
 	return recipe;
 }
 
@@ -158,6 +160,7 @@ struct recipe recipe_merge(const struct recipe *a, const struct recipe *b)
 		merged = recipe_without_address(a->op == b->op ? a->op : OP_UNKNOWN,
 						PAGE_MISS_AMBIGUOUS_CODE);
 	merged.flags |= a->flags & b->flags & FLAGS_OF_FUNCTION;
+	merged.flags |= (a->flags | b->flags) & RECIPE_DOUBTFUL;
 	return merged;
 }
 

@@ -156,9 +156,9 @@ static const struct profile_mapping *measured_twin(const struct raw_process *pro
 static bool is_sampled_code(struct tally *tally, const struct profile_mapping *mapping)
 {
 	uint64_t step = tally_run(tally)->pmd_page_bytes;
-	struct profile_region key = { .start = mapping->start & -step,
-				      .process = mapping->process,
-				      .is_code = true };
+	struct raw_region key = { .start = mapping->start & -step,
+				  .process = mapping->process,
+				  .is_code = true };
 
 	if (!(mapping->flags & MAPPING_EXEC) || !mapping->resident_bytes)
 		return false;

@@ -122,21 +122,6 @@ static void name_stacks(struct tally *tally)
 	}
 }
 
-/*
- * BPF takes it that a timer sample came from the instruction just before. Only the whole function
- * shows whether it did; if not, the address is that of another access, and must go.
- */
-static bool recipe_was_wrong(const struct tally *tally, const struct profile_site *site,
-			     enum access_op recipe_op)
-{
-	/* A PMU's address stands, even where its IP is the next one. */
-	if (tally->profile->runs.items[0].unit == UNIT_ACCESSES)
-		return false;
-	if (site->kind != SITE_TIMER || site->op == OP_UNKNOWN)
-		return false;
-	return site->op == OP_NONE || (recipe_op != OP_UNKNOWN && recipe_op != site->op);
-}
-
 static void drop_address(struct profile_row *row, const struct profile_site *site)
 {
 	bool no_access = site->op == OP_NONE && site->type_miss != TYPE_MISS_BRANCH_TARGET;
@@ -153,6 +138,7 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 {
 	struct profile_row row = *(struct profile_row *)table_at(&tally->rows, id);
 	const struct raw_mapping *raw = table_at(&tally->mappings, row.mapping);
+	bool was_wrong = tally_recipe_was_wrong(tally, row.site, row.facts.op);
 
 	if (((const struct raw_site *)table_at(&tally->sites, row.site))->guess_is_wrong)
 		row.stack = ((const struct raw_stack *)table_at(&tally->stacks, row.stack))->outer;
@@ -165,7 +151,7 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 
 	if (mapping && (mapping->flags & MAPPING_HUGETLB) && row.facts.page_shift)
 		row.facts.backing = BACKING_HUGETLB;
-	if (recipe_was_wrong(tally, site, row.facts.op))
+	if (was_wrong)
 		drop_address(&row, site);
 	else if (row.facts.op == OP_UNKNOWN)
 		row.facts.op = site->op;
@@ -193,7 +179,7 @@ static void name_line_accesses(struct tally *tally)
 		const struct profile_site *site = table_at(&tally->profile->sites, key.site);
 		bool is_load_to_update = key.op == OP_RMW && site->op == OP_LOAD;
 
-		if (!is_load_to_update && recipe_was_wrong(tally, site, key.op))
+		if (!is_load_to_update && tally_recipe_was_wrong(tally, raw->site, key.op))
 			continue;
 		struct profile_line_access *access =
 			table_put(&tally->profile->line_accesses, &key, NULL);

@@ -4,6 +4,7 @@
 enum {
 	/* 128 GiB of 2M regions. Hot ones are met first, and samples of the rest count as lost. */
 	REGION_LIMIT = 1 << 16,
+	DOUBTFUL_LIMIT = 1 << 15,
 };
 
 static unsigned int pmd_shift(struct tally *tally)
@@ -11,56 +12,34 @@ static unsigned int pmd_shift(struct tally *tally)
 	return __builtin_ctzll(tally_run(tally)->pmd_page_bytes);
 }
 
-static void heat(struct tally *tally, const struct profile_region *place, uint32_t site,
-		 const struct region_value *value)
+static void add_heat(struct tally *tally, const struct raw_region *more)
 {
-	struct raw_region *raw = tally->regions.count < REGION_LIMIT
-					 ? table_put(&tally->regions, place, NULL)
-					 : table_find(&tally->regions, place);
+	struct table *table = more->doubtful_site ? &tally->doubtful_regions : &tally->regions;
+	struct raw_region *raw =
+		table->count < (more->doubtful_site ? DOUBTFUL_LIMIT : REGION_LIMIT)
+			? table_put(table, more, NULL)
+			: table_find(table, more);
 
 	if (!raw) {
-		tally_run(tally)->lost_region_samples += place->is_code ? 0 : value->samples;
+		tally_run(tally)->lost_region_samples += more->is_code ? 0 : more->samples;
 		return;
 	}
-	struct profile_region *region = &raw->region;
-
-	region->samples += value->samples;
-	region->weight += value->weight;
-	region->huge_samples += value->huge_samples;
-	region->tlb_miss_samples += value->tlb_miss_samples;
-	region->tlb_measured_samples += value->tlb_measured_samples;
+	raw->samples += more->samples;
+	raw->weight += more->weight;
+	raw->huge_samples += more->huge_samples;
+	raw->tlb_miss_samples += more->tlb_miss_samples;
+	raw->tlb_measured_samples += more->tlb_measured_samples;
 	for (size_t i = 0; i < ARRAY_SIZE(raw->touched); i++)
-		raw->touched[i] |= value->touched[i];
+		raw->touched[i] |= more->touched[i];
 	/* The majority vote that BPF began goes on across drains. */
-	if (region->site == site) {
-		raw->votes += value->votes;
-	} else if (raw->votes > value->votes) {
-		raw->votes -= value->votes;
+	if (raw->site == more->site) {
+		raw->votes += more->votes;
+	} else if (raw->votes > more->votes) {
+		raw->votes -= more->votes;
 	} else {
-		raw->votes = value->votes - raw->votes;
-		region->site = site;
+		raw->votes = more->votes - raw->votes;
+		raw->site = more->site;
 	}
-}
-
-static struct region_value heat_at(struct tally *tally, uint64_t address, unsigned int page_shift,
-				   const struct count_value *value)
-{
-	uint32_t slice = region_slice(address, pmd_shift(tally));
-	struct region_value region = {
-		.samples = value->samples,
-		.votes = value->samples,
-		.weight = value->weight,
-		.first_ns = value->first_ns,
-		.huge_samples = page_shift >= pmd_shift(tally) ? value->samples : 0,
-	};
-
-	region.touched[slice / 64] = 1ULL << slice % 64;
-	return region;
-}
-
-static uint64_t region_start(struct tally *tally, uint64_t address)
-{
-	return address & -tally_run(tally)->pmd_page_bytes;
 }
 
 void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
@@ -68,25 +47,42 @@ void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 {
 	if (!value->samples || is_kernel_address(key->ip) || tally_run(tally)->unit == UNIT_FAULTS)
 		return;
-	struct profile_region place = { .start = region_start(tally, key->ip),
-					.process = process,
-					.is_code = true };
-	struct region_value region = heat_at(tally, key->ip, key->code_page_shift, value);
+	uint32_t slice = region_slice(key->ip, pmd_shift(tally));
+	struct raw_region heat = {
+		.start = key->ip & -tally_run(tally)->pmd_page_bytes,
+		.process = process,
+		.is_code = true,
+		.site = site,
+		.votes = value->samples,
+		.samples = value->samples,
+		.weight = value->weight,
+		.huge_samples = key->code_page_shift >= pmd_shift(tally) ? value->samples : 0,
+	};
 
-	heat(tally, &place, site, &region);
+	heat.touched[slice / 64] = 1ULL << slice % 64;
+	add_heat(tally, &heat);
 }
 
 void tally_add_region(struct tally *tally, const struct region_key *key,
 		      const struct region_value *value)
 {
 	struct process *process = tracker_process(tally->tracker, key->pid, value->first_ns);
-	struct profile_region place = {
+	struct raw_region heat = {
 		.start = key->start,
-		.process = tally_process(tally, process, process->cgroup_id)->id
+		.process = tally_process(tally, process, process->cgroup_id)->id,
+		.doubtful_op = key->doubtful_op,
+		.site = tally_site(tally, process, value->ip, value->ip_flags, value->first_ns),
+		.votes = value->votes,
+		.samples = value->samples,
+		.weight = value->weight,
+		.huge_samples = value->huge_samples,
+		.tlb_miss_samples = value->tlb_miss_samples,
+		.tlb_measured_samples = value->tlb_measured_samples,
 	};
 
-	heat(tally, &place, tally_site(tally, process, value->ip, value->ip_flags, value->first_ns),
-	     value);
+	heat.doubtful_site = key->doubtful_ip ? heat.site : 0;
+	memcpy(heat.touched, value->touched, sizeof(heat.touched));
+	add_heat(tally, &heat);
 }
 
 struct count_value count_of_sample(const struct sample *sample)
@@ -111,27 +107,38 @@ uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
 
 	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT &&
 	    !is_kernel_address(sample->address)) {
-		struct region_key place = { .start = region_start(tally, sample->address),
-					    .pid = key->pid };
-		struct region_value region =
-			heat_at(tally, sample->address, key->page_shift, &value);
+		struct region_key place = region_key_of(sample, pmd_shift(tally));
+		struct region_value heat = { .first_ns = sample->time_ns };
 
-		region.ip = key->ip;
-		region.ip_flags = key->flags;
-		region.tlb_measured_samples = sample->tlb_hit != ANSWER_UNKNOWN;
-		region.tlb_miss_samples = sample->tlb_hit == ANSWER_NO;
-		tally_add_region(tally, &place, &region);
+		region_add_sample(&heat, sample, pmd_shift(tally));
+		tally_add_region(tally, &place, &heat);
 	}
 	return id;
 }
 
 void tally_name_regions(struct tally *tally)
 {
-	table_each(struct raw_region, raw, &tally->regions) {
-		struct profile_region region = raw->region;
+	table_each(struct raw_region, raw, &tally->doubtful_regions) {
+		struct raw_region heat = *raw;
 
-		region.site = tally_named_site(tally, region.site);
-		region.touch_samples = region.samples;
+		heat.doubtful_site = heat.doubtful_op = 0;
+		if (!tally_recipe_was_wrong(tally, raw->site, raw->doubtful_op))
+			add_heat(tally, &heat);
+	}
+	table_each(struct raw_region, raw, &tally->regions) {
+		struct profile_region region = {
+			.start = raw->start,
+			.process = raw->process,
+			.is_code = raw->is_code,
+			.samples = raw->samples,
+			.weight = raw->weight,
+			.huge_samples = raw->huge_samples,
+			.tlb_miss_samples = raw->tlb_miss_samples,
+			.tlb_measured_samples = raw->tlb_measured_samples,
+			.site = tally_named_site(tally, raw->site),
+			.touch_samples = raw->samples,
+		};
+
 		for (size_t i = 0; i < ARRAY_SIZE(raw->touched); i++)
 			region.touched_pages += __builtin_popcountll(raw->touched[i]);
 		table_intern(&tally->profile->regions, &region);

@@ -25,7 +25,7 @@ struct tally *tally_create(struct tracker *tracker)
 	tally->sites = TABLE(struct raw_site, named);
 	tally->stacks = TABLE(struct raw_stack, named);
 	tally->mappings = TABLE(struct raw_mapping, end);
-	tally->regions = TABLE(struct raw_region, region.samples);
+	tally->regions = tally->doubtful_regions = TABLE(struct raw_region, site);
 	tally->rows = TABLE(struct profile_row, totals);
 	tally->line_accesses = TABLE(struct profile_line_access, totals);
 	return tally;
@@ -35,9 +35,11 @@ void tally_destroy(struct tally *tally)
 {
 	if (!tally)
 		return;
-	struct table *tables[] = { &tally->processes, &tally->files,	    &tally->sites,
-				   &tally->stacks,    &tally->mappings,	    &tally->regions,
-				   &tally->rows,      &tally->line_accesses };
+	struct table *tables[] = {
+		&tally->processes, &tally->files,	  &tally->sites,
+		&tally->stacks,	   &tally->mappings,	  &tally->regions,
+		&tally->rows,	   &tally->line_accesses, &tally->doubtful_regions
+	};
 
 	table_each(struct raw_process, process, &tally->processes)
 		vec_free(&process->measured);

@@ -50,8 +50,14 @@ struct raw_mapping {
 };
 
 struct raw_region {
-	struct profile_region region;
-	uint64_t votes; /* for region.site */
+	uint64_t start;
+	uint32_t process;		     /* in the profile */
+	uint32_t doubtful_site, doubtful_op; /* as in region_key */
+	uint32_t is_code;
+
+	uint32_t site;
+	uint64_t votes; /* for that site */
+	uint64_t samples, weight, huge_samples, tlb_miss_samples, tlb_measured_samples;
 	uint64_t touched[REGION_SLICES / 64];
 };
 
@@ -59,7 +65,7 @@ struct tally {
 	struct tracker *tracker;
 	struct profile *profile;
 	bool named; /* the profile is the caller's now */
-	struct table processes, files, sites, stacks, mappings, regions;
+	struct table processes, files, sites, stacks, mappings, regions, doubtful_regions;
 	struct table rows, line_accesses; /* of the profile's structs */
 	struct survey last_survey;
 };
@@ -81,4 +87,22 @@ void tally_name_mappings(struct tally *tally);
 static inline uint32_t tally_named_site(const struct tally *tally, uint32_t raw)
 {
 	return raw ? ((struct raw_site *)table_at(&tally->sites, raw))->named : 0;
+}
+
+/*
+ * BPF takes it that a timer sample came from the instruction just before. Only the whole function
+ * shows whether it did; if not, the address is that of another access, and must go.
+ */
+static inline bool tally_recipe_was_wrong(const struct tally *tally, uint32_t raw_site,
+					  enum access_op recipe_op)
+{
+	const struct profile_site *site =
+		table_at(&tally->profile->sites, tally_named_site(tally, raw_site));
+
+	/* A PMU's address stands, even where its IP is the next one. */
+	if (tally->profile->runs.items[0].unit == UNIT_ACCESSES)
+		return false;
+	if (site->kind != SITE_TIMER || site->op == OP_UNKNOWN)
+		return false;
+	return site->op == OP_NONE || (recipe_op != OP_UNKNOWN && recipe_op != site->op);
 }

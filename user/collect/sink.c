@@ -1,0 +1,65 @@
+#include "collect/sink.h"
+
+#include <bpf/bpf.h>
+#include <stdio.h>
+
+#include "source/data_source.h"
+
+struct stack *sink_find_stack(const struct sink *sink, const struct count_key *key,
+			      struct stack *stack)
+{
+	for (int generation = 0; (key->flags & SAMPLE_HAS_STACK) && generation < 2; generation++)
+		if (!bpf_map_lookup_elem(
+			    bpf_map__fd(SAMPLER_MAP(sink->sampler, stacks, generation)),
+			    &key->caller, stack))
+			return stack;
+	return NULL;
+}
+
+static struct count_details details_of(const struct count_key *key, const struct stack *stack)
+{
+	struct count_details details = { .stack = stack };
+
+	if (key->data_source)
+		details.memory = data_source_decode(key->data_source);
+	return details;
+}
+
+uint32_t sink_add_count(struct sink *sink, const struct count_key *key,
+			const struct count_value *value)
+{
+	struct stack stack;
+	struct count_details details = details_of(key, sink_find_stack(sink, key, &stack));
+
+	tally_run(sink->tally)->in_bpf += value->samples;
+	return tally_add(sink->tally, key, value, &details);
+}
+
+void sink_add_sample(struct sink *sink, const struct sample *sample, const struct stack *stack)
+{
+	struct count_details details = details_of(&sample->key, stack);
+	uint32_t id = tally_add_sample(sink->tally, sample, &details);
+
+	tally_run(sink->tally)->taken++;
+	if (sink->options->on_sample)
+		sink->options->on_sample(sink->options->context, sample, id);
+}
+
+const uint16_t *sink_cpu_nodes(struct sink *sink)
+{
+	struct cpu_set nodes = { 0 }, cpus;
+	char path[64];
+
+	if (sink->cpu_nodes)
+		return sink->cpu_nodes;
+	sink->cpu_nodes = mem_alloc(CPU_LIMIT, sizeof(*sink->cpu_nodes));
+	cpu_set_read(&nodes, "/sys/devices/system/node/online");
+	for (unsigned int node = 0; node < CPU_LIMIT; node++) {
+		if (!cpu_set_has(&nodes, node))
+			continue;
+		snprintf(path, sizeof(path), "/sys/devices/system/node/node%u/cpulist", node);
+		if (!cpu_set_read(&cpus, path))
+			cpu_nodes_set(sink->cpu_nodes, &cpus, node);
+	}
+	return sink->cpu_nodes;
+}

@@ -1,0 +1,128 @@
+#include "collect/sizing.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "collect/machine.h"
+#include "collect/skid.h"
+#include "source/hardware.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/units.h"
+
+enum {
+	FEWEST_ENTRIES = 4096,
+	MOST_ENTRIES = 1 << 18,
+	/* Faults have no rate, and come in bursts. */
+	ASSUMED_FAULTS_PER_SECOND = 8192,
+	LONGEST_SIZED_SECONDS = 10,
+	WORTHWHILE_DRAIN_SAMPLES = 512,
+	LONGEST_DRAIN_SECONDS = 5,
+	TRACED_ENTRIES = 1 << 15,
+	RING_BYTES = 1 << 19,
+	STREAM_RING_BYTES = 1 << 24,
+	LINES_PER_CPU = 128,
+	MOST_LINES = 1 << 16,
+	/* One set for four entries: a set then meets a few new lines a second. */
+	LINES_PER_SET = 4,
+};
+
+static uint32_t clamped(uint64_t value, uint32_t least, uint32_t most)
+{
+	return value < least ? least : value > most ? most : value;
+}
+
+static unsigned int sampled_cpus(const struct collector_options *options)
+{
+	struct cpu_set online;
+
+	cpu_set_online(&online);
+	return cpu_set_count(&options->targets.cpus) ?: cpu_set_count(&online) ?: 1;
+}
+
+/* Each drain has a fixed cost, which a few timer samples a second do not repay. */
+uint64_t sizing_drain_interval_ns(const struct collector_options *options,
+				  const struct event_plan *plan)
+{
+	uint64_t per_second = plan->source == SOURCE_TIMER
+				      ? (uint64_t)sampled_cpus(options) * plan->frequency_hz
+				      : 0;
+
+	return options->drain_interval_ns
+		       ?: NS_PER_SECOND *
+				  clamped(per_second ? WORTHWHILE_DRAIN_SAMPLES / per_second : 1, 1,
+					  LONGEST_DRAIN_SECONDS);
+}
+
+/* Room for each sample of a drain to differ. A map that fills faster asks for an early drain. */
+static struct sampler_sizes choose_sizes(const struct collector_options *options,
+					 const struct event_plan *plan, unsigned int cpus)
+{
+	uint64_t per_second = (uint64_t)cpus * (plan->frequency_hz ?: ASSUMED_FAULTS_PER_SECOND);
+	uint64_t per_drain =
+		per_second * clamped(sizing_drain_interval_ns(options, plan) / NS_PER_SECOND, 1,
+				     LONGEST_SIZED_SECONDS);
+	uint32_t entries =
+		options->map_entries ?: clamped(2 * per_drain, FEWEST_ENTRIES, MOST_ENTRIES);
+
+	return (struct sampler_sizes){
+		.count_entries = entries,
+		.region_entries = (entries + 1) / 2,
+		.traced_entries = plan->source == SOURCE_SPE ? TRACED_ENTRIES : 0,
+		.takes_fed_accesses = options->takes_fed_accesses,
+		.stack_entries = options->source.stacks ? (entries + 1) / 2 : 1,
+		.ring_bytes = options->on_sample ? STREAM_RING_BYTES
+						 : RING_BYTES << (cpus > 8) << (cpus > 64),
+	};
+}
+
+static void size_line_maps(enum source source, unsigned int cpus, struct load_options *options)
+{
+	uint32_t entries = FEWEST_LINE_ENTRIES;
+
+	/* A first touch says nothing of contention, and SPE's lines are found in user space. */
+	if (source == SOURCE_FAULTS || source == SOURCE_SPE)
+		return;
+	while (entries < cpus * LINES_PER_CPU && entries < MOST_LINES)
+		entries *= 2;
+	options->line_capacity = entries;
+	options->line_set_mask = entries / LINES_PER_SET - 1;
+}
+
+/* The kernel would throttle a faster timer, and not say so. */
+static int check_rate(const struct event_plan *plan)
+{
+	uint64_t hz = plan->frequency_hz
+			      ?: plan->source == SOURCE_TIMER ? NS_PER_SECOND / plan->period
+							      : 0;
+	int64_t most = 0;
+
+	if (file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate") ||
+	    hz <= (uint64_t)most)
+		return 0;
+	return fail(
+		-EINVAL,
+		"%s samples a second is more than this kernel allows. Use --freq %lld or less, or raise kernel.perf_event_max_sample_rate.",
+		format_count(hz).text, (long long)most);
+}
+
+int sizing_load(const struct collector_options *options, const struct event_plan *plan,
+		struct load_options *fixed, struct sampler *sampler)
+{
+	unsigned int cpus = sampled_cpus(options);
+	struct sampler_sizes sizes = choose_sizes(options, plan, cpus);
+
+	fixed->recipe_set_mask = plan->source == SOURCE_TIMER ? RECIPE_SETS - 1 : 0;
+	fixed->inserts_per_cpu = sizes.count_entries / 2 / cpus + 1;
+	fixed->stream_wakeup_bytes = options->on_sample ? sizes.ring_bytes / 16 : 0;
+	fixed->page_shift = __builtin_ctz(getpagesize());
+	fixed->pmd_shift = __builtin_ctzll(machine_pmd_bytes());
+	fixed->timer_is_exact = plan->source == SOURCE_TIMER && skid_here() == SKID_NONE;
+	fixed->with_stacks = options->source.stacks;
+	fixed->user_only = options->source.user_only;
+	fixed->reads_ibs = plan->source == SOURCE_IBS;
+	fixed->ibs_quirks = ibs_quirks_here();
+	size_line_maps(plan->source, cpus, fixed);
+	return check_rate(plan) ?: sampler_load(sampler, plan->source, fixed, &sizes);
+}

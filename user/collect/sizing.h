@@ -1,0 +1,15 @@
+/* Fits the BPF programs and their maps to the machine, the source and the rate. */
+#pragma once
+
+#include "collect/options.h"
+#include "collect/sampler.h"
+
+enum {
+	FEWEST_LINE_ENTRIES = 2048
+};
+
+uint64_t sizing_drain_interval_ns(const struct collector_options *options,
+				  const struct event_plan *plan);
+/* Completes `fixed`, and loads the sampler with it. 0, or -errno once logged. */
+int sizing_load(const struct collector_options *options, const struct event_plan *plan,
+		struct load_options *fixed, struct sampler *sampler);
