@@ -1,5 +1,7 @@
 """The kernel's own samples get types: from BTF alone, and from a debug package with KASLR."""
+import base64
 import collections
+import gzip
 import shutil
 import stat
 
@@ -13,15 +15,15 @@ ACCESSES = ("load", "store", "rmw")
 LEAST_LOCATIONS = 500
 
 
-def kernel_accesses(guest, options="-F 20000"):
+def kernel_accesses(guest, options="-F 20000", least=LEAST_LOCATIONS):
     """pgbpf shares the guest's one CPU with the load, so a short run may see too little."""
     for seconds in 0.2, 0.6, 2:
         rows = guest.json(
             "ip link set lo up\n"
             f"pgbpf --source timer -d {seconds} {options} --format json --where 'dso=[kernel]' "
-            "-s symoff,op,type,field,variable,type_miss -- /usr/bin/system_calls")["rows"]
+            "-s symoff,op,type,field,offset,variable,type_miss -- /usr/bin/system_calls")["rows"]
         rows = [row for row in rows if row["op"] in ACCESSES]
-        if len(rows) > LEAST_LOCATIONS:
+        if len(rows) > least:
             break
     return rows
 
@@ -34,17 +36,24 @@ def typed_share(rows):
     return counts[None] / len(rows)
 
 
+def global_functions(guest):
+    names = guest.run("awk '$2 ~ /[TW]/ { print $3 }' /proc/kallsyms | gzip | base64").stdout
+    return set(gzip.decompress(base64.b64decode(names)).decode().split())
+
+
 def test_types_from_btf_alone(guest, kernel):
     if not guest.has("/sys/kernel/btf/vmlinux"):
         pytest.skip("this kernel has no BTF")
-    rows = kernel_accesses(guest)
+    rows = kernel_accesses(guest,
+                           least=LEAST_LOCATIONS * (1 if kernel.btf_has_static_functions else 3))
     assert {"struct file", "struct sk_buff", "struct task_struct"} <= {row["type"] for row in rows}
     if kernel.architecture == "amd64":
         assert {"current_task", "pcpu_hot"} & {row["variable"] for row in rows if row["type"]}
-    share = typed_share(rows)
-    if 0.5 <= share < 0.6 and not kernel.btf_has_static_functions:
-        pytest.skip(f"{share:.0%} typed, short of 60%: this kernel's BTF lacks static functions")
-    assert share >= 0.6
+    if not kernel.btf_has_static_functions:
+        # Without a prototype there is little to start from. The bar is the same for the rest.
+        described = global_functions(guest)
+        rows = [row for row in rows if (row["symoff"] or "").split("+")[0] in described]
+    assert typed_share(rows) >= 0.6
 
 
 def fetch_vmlinux(folder):
@@ -55,9 +64,25 @@ def fetch_vmlinux(folder):
 
 
 def agree(one, other):
-    """One may know a struct around the other's."""
-    fields = [(row["field"] or "").split("|")[0].split(".")[-1] for row in (one, other)]
-    return one["type"] == other["type"] or fields[0] == fields[1]
+    """They name the same field of one type, or one knows a struct around the other's."""
+    if one["type"] == other["type"]:
+        # In a union, one may list members that the other has ruled out.
+        is_union = "|" in one["field"] + other["field"]
+        return one["offset"] == other["offset"] and (is_union or one["field"] == other["field"])
+    inner, outer = sorted((one, other), key=lambda row: len(row["field"]))
+    return outer["field"].endswith(f".{inner['field']}") and outer["offset"] >= inner["offset"]
+
+
+def test_agreement_is_by_field():
+    def at(*values):
+        return dict(zip(("type", "field", "offset"), values))
+
+    link = at("struct list_head", "prev", 8)
+    assert agree(link, link) and agree(at("struct epitem", "rdllink.prev", 32), link)
+    assert not agree(link, at("struct list_head", "next", 0))
+    assert not agree(at("struct page", "lru|pp", 8), at("struct page", "lru|pp", 16))
+    assert not agree(link, at("struct hlist_node", "prev", 8))
+    assert not agree(link, at("struct epitem", "rdllink.next", 24))
 
 
 def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
@@ -70,8 +95,8 @@ def test_types_from_dwarf_and_btf_agrees(kernel, initramfs, tmp_path):
         archive.write(cpio_entry(3, "TRAILER!!!", 0))
     # The usual guest runs 250 million instructions a second: too few for the worker's CPU limit.
     with Guest(kernel, archive.name, TWO_NODES.replace("shift=2", "shift=0")) as guest:
-        # A higher rate, so that the two runs meet at enough locations.
-        by_btf = kernel_accesses(guest, "-F 49957")
+        # A higher rate, and more of the cheaper run, so that the two meet at enough locations.
+        by_btf = kernel_accesses(guest, "-F 49957", least=3 * LEAST_LOCATIONS)
         by_dwarf = kernel_accesses(guest, "-F 49957 --debug-dir /debug")
     (tmp_path / initramfs.name).unlink()
     assert typed_share(by_dwarf) >= 0.8
