@@ -211,6 +211,13 @@ static void take_nothing(sqlite3_context *context)
 	(void)context;
 }
 
+/* Most snapshots have nothing in an optional table, and each column that is read costs time. */
+static bool is_worth_referring_to(const struct loader *loader, enum record_kind target)
+{
+	return record_is_wanted(target, loader->request->parts) &&
+	       (!record_schemas[target].may_be_missing || loader->records[target].count);
+}
+
 /* Chooses the columns that are wanted and that the file has. The others stay 0. */
 static char *plan_query(struct table_reader *reader)
 {
@@ -221,7 +228,7 @@ static char *plan_query(struct table_reader *reader)
 	for (const struct column *column = schema->columns; column->name; column++) {
 		if ((column->part & ~reader->loader->request->parts) ||
 		    (column->kind == COLUMN_ID &&
-		     !record_is_wanted(column->target, reader->loader->request->parts)) ||
+		     !is_worth_referring_to(reader->loader, column->target)) ||
 		    sqlite3_table_column_metadata(reader->loader->db, NULL, schema->table,
 						  column->name, NULL, NULL, NULL, NULL, NULL))
 			continue;
