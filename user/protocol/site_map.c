@@ -170,7 +170,7 @@ static bool is_valid_entry(const struct site_map_entry *entry, const struct prof
 
 	return site->offset == entry->key.offset && site->kind == entry->key.kind &&
 	       site->kind <= SITE_RETURN && record_is_valid(store, RECORD_SITE, site) &&
-	       !site->unused[0] && !site->unused[1] &&
+	       !memcmp(site->unused, (uint8_t[sizeof(site->unused)]){ 0 }, sizeof(site->unused)) &&
 	       (site->type ? !site->type_miss : !!word_of(&type_miss_words, site->type_miss));
 }
 
