@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collect/kernel_btf.h"
 #include "util/log.h"
-#include "util/scope.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 /* libbpf's words are guesses at the cause ("memlock"), so they show only with --verbose. */
 __attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
@@ -112,28 +112,15 @@ static int explain_load_failure(int error)
 		strerror(-error));
 }
 
-/* Without the excerpt, libbpf looks for the kernel's BTF itself, in more places than we do. */
-static struct sampler_bpf *open_object(int *excerpt_fd)
-{
-	struct sampler_bpf *bpf = sampler_bpf__open();
-
-	*excerpt_fd = bpf ? kernel_btf_excerpt(bpf_object__btf(bpf->obj)) : -1;
-	if (*excerpt_fd < 0)
-		return bpf;
-	scoped_free char *path = str_format("/proc/self/fd/%d", *excerpt_fd);
-	LIBBPF_OPTS(bpf_object_open_opts, with_excerpt, .btf_custom_path = path);
-
-	sampler_bpf__destroy(bpf);
-	return sampler_bpf__open_opts(&with_excerpt);
-}
-
 int sampler_load(struct sampler *sampler, enum source source, const struct load_options *options,
 		 const struct sampler_sizes *sizes)
 {
-	scoped_fd excerpt_fd = -1;
+	/* Given no path, libbpf also lists the modules' BTF, which needs CAP_SYS_ADMIN. */
+	LIBBPF_OPTS(bpf_object_open_opts, opening,
+		    .btf_custom_path = access(KERNEL_BTF, R_OK) ? NULL : KERNEL_BTF);
 
 	libbpf_set_print(print_libbpf);
-	*sampler = (struct sampler){ .bpf = open_object(&excerpt_fd),
+	*sampler = (struct sampler){ .bpf = sampler_bpf__open_opts(&opening),
 				     .kernel_reading = PTHREAD_MUTEX_INITIALIZER };
 	if (!sampler->bpf)
 		return explain_load_failure(-errno);
