@@ -25,12 +25,8 @@ PARSING_CALLS = re.compile(r"(g?elf|dwarf|dwelf|dwfl|cs)_\w+|Zydis\w+|cplus_dema
 # What privileged files may call all the same, and why.
 TRUSTED_CALLS = {
     "user/symbolize/kernel_recipes.c": (r"binary_\w+|decode_\w+", "the running kernel's code"),
-    "user/symbolize/kallsyms_store.c": (r"kallsyms_\w+", "the running kernel's symbols"),
     "user/collect/recipe_misses.c": ("recipe_from_window", "only for the kernel's code"),
     "user/collect/recipe_table.c": ("recipe_merge", "compares recipes, and decodes nothing"),
-    "user/perfdata/perf_data.c": ("build_id_from_notes", "the running kernel's notes"),
-    "user/perfdata/perf_header.c": ("build_id_format", "only prints bytes in hex"),
-    "user/perfdata/perf_records.c": ("build_id_format", "only prints bytes in hex"),
 }
 OPENING_CALLS = re.compile(
     r"(__)?(open|openat2?|creat|fopen|freopen|opendir|scandir|n?ftw|glob|dlopen|popen|syscall"

@@ -1,11 +1,11 @@
 /* Perf map files, kallsyms as a list and as answers, BTF, build id notes, and mangled names. */
 #include "debuginfo/btf_types.h"
 #include "debuginfo/demangle.h"
-#include "debuginfo/elf_file.h"
 #include "debuginfo/kernel_symbols.h"
 #include "debuginfo/perf_map.h"
 #include "fuzz.h"
 #include "symbolize/kallsyms.h"
+#include "util/build_id.h"
 
 static void read_perf_map(int fd)
 {

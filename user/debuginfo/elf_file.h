@@ -5,10 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum {
-	BUILD_ID_MAX_BYTES = 64,
-	BUILD_ID_TEXT_BYTES = BUILD_ID_MAX_BYTES * 2 + 1,
-};
+#include "util/build_id.h"
 
 struct elf_file {
 	Elf *elf;
@@ -32,8 +29,3 @@ const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *
 /* NULL unless all of them lie in the file. */
 const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t offset, uint64_t count);
 bool elf_file_has_dwarf(const struct elf_file *file);
-
-/* These write BUILD_ID_TEXT_BYTES at most, and an empty string if there is no id or it is too long.
- */
-void build_id_format(const uint8_t *id, size_t id_bytes, char *text);
-void build_id_from_notes(const uint8_t *notes, size_t notes_bytes, char *text);

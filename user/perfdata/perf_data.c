@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "debuginfo/elf_file.h"
 #include "perfdata/perf_records.h"
 #include "perfdata/perf_replay.h"
+#include "util/build_id.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/scope.h"

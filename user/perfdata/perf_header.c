@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 
 #include "arch/arch.h"
-#include "debuginfo/elf_file.h"
+#include "util/build_id.h"
 #include "util/cpus.h"
 
 enum {

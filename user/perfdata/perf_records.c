@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-#include "debuginfo/elf_file.h"
 #include "memory_sample.h"
 #include "process/procfs.h"
 #include "source/perf_sample.h"
+#include "util/build_id.h"
 #include "util/clock.h"
 #include "util/scope.h"
 

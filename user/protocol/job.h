@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
-#include "debuginfo/elf_file.h"
 #include "insn/recipes.h"
 #include "protocol/site_map.h"
+#include "util/build_id.h"
 
 #define WORKER_ARGUMENT "--internal-worker"
 #define WORKER_MEMORY_VARIABLE "WORKER_MEMORY_BYTES"
