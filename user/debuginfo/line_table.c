@@ -39,8 +39,8 @@ static const char *string_at(const struct section_bytes *section, uint64_t offse
 {
 	if (offset >= section->size)
 		return NULL;
-	return cursor_string(&(struct cursor){ .at = section->bytes + offset,
-					       .end = section->bytes + section->size });
+	return cursor_string(
+		&(struct cursor){ .at = section->bytes + offset, .left = section->size - offset });
 }
 
 /* Reads a value of a DWARF 5 file entry, as text or as a number. */
@@ -126,17 +126,20 @@ static const uint8_t *read_header(struct line_table *table, struct cursor *in)
 
 	table->offset_bytes = length == UINT32_MAX ? 8 : 4;
 	length = length == UINT32_MAX ? cursor_number(in, 8) : length;
-	if (length > cursor_left(in))
+	if (length > in->left)
 		return NULL;
-	table->end = in->end = in->at + length;
+	in->left = length;
+	table->end = in->at + length;
 	uint64_t version = cursor_number(in, 2);
 
 	cursor_take(in, version >= 5 ? 2 : 0); /* the sizes of an address and a segment */
 	uint64_t header_bytes = cursor_number(in, table->offset_bytes);
 
-	if (version < 2 || version > 5 || header_bytes > cursor_left(in))
+	if (version < 2 || version > 5 || header_bytes > in->left)
 		return NULL;
-	in->end = in->at + header_bytes;
+	const uint8_t *program = in->at + header_bytes;
+
+	in->left = header_bytes;
 	table->least_insn_bytes = cursor_number(in, 1);
 	cursor_take(in, version >= 4 ? 2 : 1); /* operations in an instruction; is_stmt */
 	table->line_base = (int8_t)cursor_number(in, 1);
@@ -149,7 +152,7 @@ static const uint8_t *read_header(struct line_table *table, struct cursor *in)
 	} else {
 		read_old_entries(table, in);
 	}
-	return table->operand_counts && table->line_range ? in->end : NULL;
+	return table->operand_counts && table->line_range ? program : NULL;
 }
 
 static void run_extended(struct cursor *in, struct row *row)
@@ -161,7 +164,7 @@ static void run_extended(struct cursor *in, struct row *row)
 		return;
 	if (bytes[0] == DW_LNE_set_address)
 		row->address = cursor_number(
-			&(struct cursor){ .at = bytes + 1, .end = bytes + length }, length - 1);
+			&(struct cursor){ .at = bytes + 1, .left = length - 1 }, length - 1);
 	row->ends_sequence = bytes[0] == DW_LNE_end_sequence;
 }
 
@@ -205,11 +208,11 @@ static bool run_opcode(const struct line_table *table, struct cursor *in, struct
 
 static bool next_row(const struct line_table *table, struct row *row)
 {
-	struct cursor in = { .at = row->next, .end = table->end };
+	struct cursor in = { .at = row->next, .left = table->end - row->next };
 
 	if (row->ends_sequence)
 		*row = (struct row){ .file = 1, .line = 1 };
-	while (cursor_left(&in)) {
+	while (in.left) {
 		if (run_opcode(table, &in, row)) {
 			row->next = in.at;
 			return true;
@@ -245,7 +248,7 @@ struct line_table *line_table_open(const struct line_sections *sections, uint64_
 
 	if (offset >= lines->size)
 		return NULL;
-	struct cursor in = { .at = lines->bytes + offset, .end = lines->bytes + lines->size };
+	struct cursor in = { .at = lines->bytes + offset, .left = lines->size - offset };
 	struct line_table *table = mem_alloc(1, sizeof(*table));
 
 	table->sections = *sections;

@@ -42,9 +42,9 @@ static uint8_t address_encoding(const struct eh_frame *frames, Dwarf_Off offset)
 		return DW_EH_PE_omit;
 	if (entry.cie.augmentation[0] != 'z')
 		return DW_EH_PE_absptr;
-	struct cursor cursor = { .at = entry.cie.augmentation_data };
+	struct cursor cursor = { .at = entry.cie.augmentation_data,
+				 .left = entry.cie.augmentation_data_size };
 
-	cursor.end = cursor.at + entry.cie.augmentation_data_size;
 	for (const char *letter = entry.cie.augmentation + 1; *letter; letter++) {
 		if (*letter == 'R')
 			return cursor_number(&cursor, 1);
@@ -60,7 +60,7 @@ static void add_fde(const struct eh_frame *frames, const Dwarf_FDE *fde,
 		    struct range_index *functions)
 {
 	uint8_t encoding = address_encoding(frames, fde->CIE_pointer);
-	struct cursor cursor = { .at = fde->start, .end = fde->end };
+	struct cursor cursor = { .at = fde->start, .left = fde->end - fde->start };
 	uint64_t start = read_encoded(frames, &cursor, encoding);
 	uint64_t bytes = read_encoded(frames, &cursor, encoding);
 

@@ -70,40 +70,40 @@ static bool stop(struct perf_file *file, const char *damage)
 }
 
 /* Empty if it is not wholly in the file. The caller frees `data`. */
-static struct bytes read_section(struct perf_file *file, struct section section)
+static struct cursor read_section(struct perf_file *file, struct section section)
 {
 	if (section.offset > file->file_bytes || section.size > file->file_bytes - section.offset ||
 	    section.size > SECTION_LIMIT_BYTES ||
 	    fseeko(file->stream, (off_t)section.offset, SEEK_SET))
-		return (struct bytes){ .overrun = true };
+		return (struct cursor){ .failed = true };
 	uint8_t *data = mem_alloc(1, section.size + 1);
 
-	return (struct bytes){ .data = data, .size = fread(data, 1, section.size, file->stream) };
+	return (struct cursor){ .at = data, .left = fread(data, 1, section.size, file->stream) };
 }
 
-static struct section take_section(struct bytes *bytes)
+static struct section take_section(struct cursor *bytes)
 {
-	uint64_t offset = bytes_u64(bytes);
+	uint64_t offset = cursor_u64(bytes);
 
-	return (struct section){ offset, bytes_u64(bytes) };
+	return (struct section){ offset, cursor_u64(bytes) };
 }
 
 static void read_events(struct perf_file *file, const struct file_header *start)
 {
-	struct bytes entries = read_section(file, start->attrs);
-	scoped_free void *memory = (void *)entries.data;
+	struct cursor entries = read_section(file, start->attrs);
+	scoped_free void *memory = (void *)entries.at;
 	uint64_t id_bytes = 0;
 
 	/* The ids of all events fit in the file once; a hostile one may name them many times. */
 	while (start->attr_entry_bytes >= PERF_ATTR_SIZE_VER0 + sizeof(struct section) &&
-	       entries.size >= start->attr_entry_bytes && id_bytes <= file->file_bytes) {
-		struct bytes attr =
-			bytes_take(&entries, start->attr_entry_bytes - sizeof(struct section), 1);
-		struct bytes ids = read_section(file, take_section(&entries));
+	       entries.left >= start->attr_entry_bytes && id_bytes <= file->file_bytes) {
+		struct cursor attr =
+			cursor_slice(&entries, start->attr_entry_bytes - sizeof(struct section), 1);
+		struct cursor ids = read_section(file, take_section(&entries));
 
 		perf_header_add_event(file->header, attr, ids);
-		id_bytes += ids.size;
-		free((void *)ids.data);
+		id_bytes += ids.left;
+		free((void *)ids.at);
 	}
 }
 
@@ -119,16 +119,16 @@ static void read_features(struct perf_file *file, const struct file_header *star
 	for (unsigned int feature = 0; feature <= FEATURE_CLOCK; feature++) {
 		if (!has_feature(start, feature))
 			continue;
-		struct bytes place = read_section(file, entry);
-		scoped_free void *memory = (void *)place.data;
+		struct cursor place = read_section(file, entry);
+		scoped_free void *memory = (void *)place.at;
 		struct section section = take_section(&place);
-		struct bytes data = read_section(file, section);
+		struct cursor data = read_section(file, section);
 
-		if (place.overrun || (data.overrun && section.size <= SECTION_LIMIT_BYTES))
+		if (place.failed || (data.failed && section.size <= SECTION_LIMIT_BYTES))
 			file->damage = "its end, with the build ids, is missing";
 		else
 			perf_header_add_feature(file->header, feature, data);
-		free((void *)data.data);
+		free((void *)data.at);
 		entry.offset += sizeof(entry);
 	}
 }
@@ -217,7 +217,7 @@ static bool read_bytes(struct perf_file *file, void *bytes, size_t count)
 }
 
 /* Data that follows a record. It is read in steps, so that a false size costs no memory. */
-static bool read_payload(struct perf_file *file, uint64_t size, struct bytes *payload)
+static bool read_payload(struct perf_file *file, uint64_t size, struct cursor *payload)
 {
 	if (size > TRACE_LIMIT_BYTES)
 		return stop(file, "a trace states a size of over 1G");
@@ -227,7 +227,7 @@ static bool read_payload(struct perf_file *file, uint64_t size, struct bytes *pa
 		if (!read_bytes(file, file->trace + done, step))
 			return false;
 	}
-	*payload = (struct bytes){ .data = file->trace, .size = size };
+	*payload = (struct cursor){ .at = file->trace, .left = size };
 	return true;
 }
 
@@ -239,7 +239,7 @@ static bool start_record(struct perf_file *file, const struct perf_event_header 
 	*record = (struct perf_record){
 		.type = head->type,
 		.misc = head->misc,
-		.body = { .data = body, .size = head->size - sizeof(*head) },
+		.body = { .at = body, .left = head->size - sizeof(*head) },
 	};
 	return true;
 }
@@ -260,7 +260,7 @@ static bool read_plain(struct perf_file *file, struct perf_record *record)
 			    file->unpacked_end > file->unpacked_start ? CUT_SHORT : file->damage);
 	return read_bytes(file, &head, sizeof(head)) &&
 	       start_record(file, &head, file->record, record) &&
-	       read_bytes(file, file->record, record->body.size);
+	       read_bytes(file, file->record, record->body.left);
 }
 
 static void unpack_more(struct perf_file *file)
@@ -300,41 +300,41 @@ static bool read_unpacked(struct perf_file *file, struct perf_record *record)
 
 static void start_unpacking(struct perf_file *file, const struct perf_record *record)
 {
-	struct bytes data = record->body;
+	struct cursor data = record->body;
 
 	if (record->type == RECORD_COMPRESSED_ALIGNED)
-		data = bytes_take(&data, bytes_u64(&data), 1);
+		data = cursor_slice(&data, cursor_u64(&data), 1);
 	if (!file->zstd)
 		file->zstd = ZSTD_createDStream();
-	file->packed = (ZSTD_inBuffer){ .src = data.data, .size = data.size };
+	file->packed = (ZSTD_inBuffer){ .src = data.at, .size = data.left };
 	file->unpacking = true;
-	if (data.overrun || !file->zstd)
+	if (data.failed || !file->zstd)
 		stop(file, "its compressed data is damaged");
 }
 
-static void add_attr_record(struct perf_file *file, struct bytes body)
+static void add_attr_record(struct perf_file *file, struct cursor body)
 {
-	struct bytes start = body;
+	struct cursor start = body;
 
-	bytes_u32(&start); /* type */
-	struct bytes attr = bytes_take(&body, bytes_u32(&start) ?: PERF_ATTR_SIZE_VER0, 1);
+	cursor_u32(&start); /* type */
+	struct cursor attr = cursor_slice(&body, cursor_u32(&start) ?: PERF_ATTR_SIZE_VER0, 1);
 
 	perf_header_add_event(file->header, attr, body);
 }
 
 static void take_own_record(struct perf_file *file, struct perf_record *record)
 {
-	struct bytes body = record->body;
+	struct cursor body = record->body;
 
 	switch (record->type) {
 	case RECORD_ATTR:
 		add_attr_record(file, body);
 		break;
 	case RECORD_TRACING_DATA:
-		read_payload(file, bytes_u32(&body), &record->trace);
+		read_payload(file, cursor_u32(&body), &record->trace);
 		break;
 	case PERF_RECORD_TRACE:
-		read_payload(file, bytes_u64(&body), &record->trace);
+		read_payload(file, cursor_u64(&body), &record->trace);
 		break;
 	case RECORD_BUILD_ID:
 		perf_header_add_build_id(file->header, record->misc, body);
@@ -346,7 +346,7 @@ static void take_own_record(struct perf_file *file, struct perf_record *record)
 		perf_header_add_time_conversion(file->header, body);
 		break;
 	case RECORD_FEATURE: {
-		uint64_t feature = bytes_u64(&body);
+		uint64_t feature = cursor_u64(&body);
 
 		if (feature < FEATURE_LIMIT)
 			perf_header_add_feature(file->header, feature, body);

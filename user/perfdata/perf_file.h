@@ -13,8 +13,8 @@ enum {
 struct perf_record {
 	uint32_t type;
 	uint16_t misc;
-	struct bytes body;  /* what follows the header */
-	struct bytes trace; /* of PERF_RECORD_TRACE */
+	struct cursor body;  /* what follows the header */
+	struct cursor trace; /* of PERF_RECORD_TRACE */
 };
 
 enum perf_step {

@@ -50,17 +50,17 @@ void perf_header_deinit(struct perf_header *header)
 	free(header->cpu_nodes);
 }
 
-void perf_header_add_event(struct perf_header *header, struct bytes attr, struct bytes ids)
+void perf_header_add_event(struct perf_header *header, struct cursor attr, struct cursor ids)
 {
 	struct perf_event_info event = { 0 };
 
-	if (attr.size < PERF_ATTR_SIZE_VER0 || header->events.count == EVENT_LIMIT)
+	if (attr.left < PERF_ATTR_SIZE_VER0 || header->events.count == EVENT_LIMIT)
 		return;
-	memcpy(&event.attr, attr.data,
-	       attr.size < sizeof(event.attr) ? attr.size : sizeof(event.attr));
+	memcpy(&event.attr, attr.at,
+	       attr.left < sizeof(event.attr) ? attr.left : sizeof(event.attr));
 	vec_push(&header->events, event);
-	while (ids.size >= sizeof(uint64_t))
-		associate(&header->event_ids, bytes_u64(&ids), header->events.count);
+	while (ids.left >= sizeof(uint64_t))
+		associate(&header->event_ids, cursor_u64(&ids), header->events.count);
 }
 
 const struct perf_event_info *perf_header_event(const struct perf_header *header, uint64_t id)
@@ -98,101 +98,100 @@ uint64_t perf_header_midr(const struct perf_header *header, uint32_t cpu)
 	return header->cpu_id ? strtoull(names_text(&header->names, header->cpu_id), NULL, 16) : 0;
 }
 
-void perf_header_add_build_id(struct perf_header *header, uint16_t misc, struct bytes body)
+void perf_header_add_build_id(struct perf_header *header, uint16_t misc, struct cursor body)
 {
 	char text[BUILD_ID_TEXT_BYTES];
 
-	bytes_u32(&body); /* pid */
-	struct bytes id = bytes_take(&body, BUILD_ID_BYTES, 1);
-	uint8_t stated_bytes = bytes_u32(&body);
-	const char *path = bytes_text(body);
+	cursor_u32(&body); /* pid */
+	struct cursor id = cursor_slice(&body, BUILD_ID_BYTES, 1);
+	uint8_t stated_bytes = cursor_u32(&body);
+	const char *path = cursor_peek_string(body);
 
 	if (!path)
 		return;
-	if (misc & MISC_BUILD_ID_SIZE && stated_bytes < id.size)
-		id.size = stated_bytes;
+	if (misc & MISC_BUILD_ID_SIZE && stated_bytes < id.left)
+		id.left = stated_bytes;
 	/* Before sizes were stated, a shorter id was padded with zeros. */
-	while (!(misc & MISC_BUILD_ID_SIZE) && id.size &&
-	       !memcmp(id.data + id.size - 4, "\0\0\0", 4))
-		id.size -= 4;
-	build_id_format(id.data, id.size, text);
-	if (id.size)
+	while (!(misc & MISC_BUILD_ID_SIZE) && id.left && !memcmp(id.at + id.left - 4, "\0\0\0", 4))
+		id.left -= 4;
+	build_id_format(id.at, id.left, text);
+	if (id.left)
 		associate(&header->build_ids, names_add(&header->names, path),
 			  names_add(&header->names, text));
 }
 
-static void add_build_ids(struct perf_header *header, struct bytes data)
+static void add_build_ids(struct perf_header *header, struct cursor data)
 {
-	while (data.size) {
-		bytes_u32(&data); /* type */
-		uint16_t misc = bytes_number(&data, sizeof(misc));
-		uint16_t size = bytes_number(&data, sizeof(size));
+	while (data.left) {
+		cursor_u32(&data); /* type */
+		uint16_t misc = cursor_number(&data, sizeof(misc));
+		uint16_t size = cursor_number(&data, sizeof(size));
 
 		perf_header_add_build_id(
 			header, misc,
-			bytes_take(&data, size - sizeof(struct perf_event_header), 1));
+			cursor_slice(&data, size - sizeof(struct perf_event_header), 1));
 	}
 }
 
-static const char *take_text(struct bytes *data)
+static const char *take_text(struct cursor *data)
 {
-	return bytes_text(bytes_take(data, bytes_u32(data), 1));
+	return cursor_peek_string(cursor_slice(data, cursor_u32(data), 1));
 }
 
-static name_id take_name(struct perf_header *header, struct bytes *data)
+static name_id take_name(struct perf_header *header, struct cursor *data)
 {
 	return names_add(&header->names, take_text(data));
 }
 
-static void add_event_names(struct perf_header *header, struct bytes data)
+static void add_event_names(struct perf_header *header, struct cursor data)
 {
-	uint32_t count = bytes_u32(&data), attr_bytes = bytes_u32(&data);
+	uint32_t count = cursor_u32(&data), attr_bytes = cursor_u32(&data);
 
 	for (uint32_t i = 0; i < count && i < header->events.count; i++) {
-		bytes_take(&data, attr_bytes, 1);
-		uint32_t id_count = bytes_u32(&data);
+		cursor_take(&data, attr_bytes);
+		uint32_t id_count = cursor_u32(&data);
 
 		header->events.items[i].name = take_name(header, &data);
-		bytes_take(&data, id_count, sizeof(uint64_t));
+		cursor_slice(&data, id_count, sizeof(uint64_t));
 	}
 }
 
-static void add_pmu_names(struct perf_header *header, struct bytes data)
+static void add_pmu_names(struct perf_header *header, struct cursor data)
 {
-	for (uint32_t left = bytes_u32(&data); left && data.size; left--) {
-		uint32_t type = bytes_u32(&data);
+	for (uint32_t left = cursor_u32(&data); left && data.left; left--) {
+		uint32_t type = cursor_u32(&data);
 
 		associate(&header->pmu_names, type, take_name(header, &data));
 	}
 }
 
-static void add_nodes(struct perf_header *header, struct bytes data)
+static void add_nodes(struct perf_header *header, struct cursor data)
 {
-	uint32_t count = bytes_u32(&data);
+	uint32_t count = cursor_u32(&data);
 
 	if (!header->cpu_nodes)
 		header->cpu_nodes = mem_alloc(CPU_LIMIT, sizeof(*header->cpu_nodes));
-	for (header->nodes = 0; header->nodes < count && header->nodes < CPU_LIMIT && data.size;
+	for (header->nodes = 0; header->nodes < count && header->nodes < CPU_LIMIT && data.left;
 	     header->nodes++) {
-		uint32_t node = bytes_u32(&data);
+		uint32_t node = cursor_u32(&data);
 		struct cpu_set cpus = { 0 };
 
-		bytes_take(&data, 2, sizeof(uint64_t)); /* its memory */
+		cursor_slice(&data, 2, sizeof(uint64_t)); /* its memory */
 		cpu_set_parse(&cpus, take_text(&data) ?: "");
 		cpu_nodes_set(header->cpu_nodes, &cpus, node);
 	}
 }
 
-static void add_clock(struct perf_header *header, struct bytes data)
+static void add_clock(struct perf_header *header, struct cursor data)
 {
-	bytes_take(&data, 2, sizeof(uint32_t)); /* version and clock */
-	uint64_t unix_ns = bytes_u64(&data), clock_ns = bytes_u64(&data);
+	cursor_slice(&data, 2, sizeof(uint32_t)); /* version and clock */
+	uint64_t unix_ns = cursor_u64(&data), clock_ns = cursor_u64(&data);
 
-	header->clock_to_unix_ns = data.overrun ? 0 : unix_ns - clock_ns;
+	header->clock_to_unix_ns = data.failed ? 0 : unix_ns - clock_ns;
 }
 
 void perf_header_add_feature(struct perf_header *header, enum perf_feature feature,
-			     struct bytes data)
+			     struct cursor data)
 {
 	switch (feature) {
 	case FEATURE_BUILD_ID:
@@ -208,8 +207,8 @@ void perf_header_add_feature(struct perf_header *header, enum perf_feature featu
 		header->arch = arch_named(take_text(&data) ?: "");
 		break;
 	case FEATURE_CPU_COUNT:
-		bytes_u32(&data); /* those that could be online */
-		header->cpus = bytes_u32(&data);
+		cursor_u32(&data); /* those that could be online */
+		header->cpus = cursor_u32(&data);
 		break;
 	case FEATURE_CPU_MODEL:
 		header->cpu_model = take_name(header, &data);
@@ -234,39 +233,40 @@ void perf_header_add_feature(struct perf_header *header, enum perf_feature featu
 	}
 }
 
-void perf_header_add_time_conversion(struct perf_header *header, struct bytes body)
+void perf_header_add_time_conversion(struct perf_header *header, struct cursor body)
 {
 	struct counter_clock *counter = &header->counter;
 
-	counter->shift = bytes_u64(&body);
-	counter->multiplier = bytes_u64(&body);
-	counter->zero_ns = bytes_u64(&body);
-	counter->base_ticks = bytes_u64(&body);
-	counter->mask = bytes_u64(&body);
-	bytes_number(&body, 1); /* whether `zero_ns` is valid, which it is if the record is there */
-	counter->wraps = bytes_number(&body, 1);
+	counter->shift = cursor_u64(&body);
+	counter->multiplier = cursor_u64(&body);
+	counter->zero_ns = cursor_u64(&body);
+	counter->base_ticks = cursor_u64(&body);
+	counter->mask = cursor_u64(&body);
+	cursor_number(&body,
+		      1); /* whether `zero_ns` is valid, which it is if the record is there */
+	counter->wraps = cursor_number(&body, 1);
 }
 
-void perf_header_add_trace_info(struct perf_header *header, struct bytes body)
+void perf_header_add_trace_info(struct perf_header *header, struct cursor body)
 {
-	if ((uint32_t)bytes_u64(&body) != TRACE_ARM_SPE)
+	if ((uint32_t)cursor_u64(&body) != TRACE_ARM_SPE)
 		return;
 	header->has_spe = true;
-	if (body.size == SPE_FIRST_VERSION_WORDS * sizeof(uint64_t))
+	if (body.left == SPE_FIRST_VERSION_WORDS * sizeof(uint64_t))
 		return;
-	struct bytes start = body;
+	struct cursor start = body;
 
-	bytes_u64(&start); /* version */
-	bytes_take(&body, bytes_u64(&start), sizeof(uint64_t));
-	while (body.size) {
-		bytes_u64(&body); /* magic */
-		uint64_t cpu = bytes_u64(&body);
-		struct bytes parameters = bytes_take(&body, bytes_u64(&body), sizeof(uint64_t));
+	cursor_u64(&start); /* version */
+	cursor_slice(&body, cursor_u64(&start), sizeof(uint64_t));
+	while (body.left) {
+		cursor_u64(&body); /* magic */
+		uint64_t cpu = cursor_u64(&body);
+		struct cursor parameters = cursor_slice(&body, cursor_u64(&body), sizeof(uint64_t));
 
 		if (cpu >= CPU_LIMIT)
 			continue;
 		while (header->midrs.count <= cpu)
 			vec_push(&header->midrs, 0);
-		header->midrs.items[cpu] = bytes_u64(&parameters);
+		header->midrs.items[cpu] = cursor_u64(&parameters);
 	}
 }

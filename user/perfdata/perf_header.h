@@ -3,8 +3,8 @@
 
 #include <linux/perf_event.h>
 
-#include "source/bytes.h"
 #include "source/spe_trace.h"
+#include "util/cursor.h"
 #include "util/names.h"
 #include "util/table.h"
 #include "vocabulary.h"
@@ -50,13 +50,13 @@ void perf_header_deinit(struct perf_header *header);
 /* These take what is readable and ignore the rest. */
 
 /* `attr` may be longer or shorter than ours. `ids` are those that its records carry. */
-void perf_header_add_event(struct perf_header *header, struct bytes attr, struct bytes ids);
+void perf_header_add_event(struct perf_header *header, struct cursor attr, struct cursor ids);
 void perf_header_add_feature(struct perf_header *header, enum perf_feature feature,
-			     struct bytes data);
+			     struct cursor data);
 /* The bodies of perf's own records of these names. */
-void perf_header_add_build_id(struct perf_header *header, uint16_t misc, struct bytes body);
-void perf_header_add_time_conversion(struct perf_header *header, struct bytes body);
-void perf_header_add_trace_info(struct perf_header *header, struct bytes body);
+void perf_header_add_build_id(struct perf_header *header, uint16_t misc, struct cursor body);
+void perf_header_add_time_conversion(struct perf_header *header, struct cursor body);
+void perf_header_add_trace_info(struct perf_header *header, struct cursor body);
 
 /* Each gives NULL if the file does not say. */
 const struct perf_event_info *perf_header_event(const struct perf_header *header, uint64_t id);

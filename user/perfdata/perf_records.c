@@ -50,8 +50,8 @@ static void set_access(const struct record_reader *reader, const struct perf_eve
 	bool counts_accesses = reader->choice.unit == UNIT_ACCESSES;
 	struct ibs_record ibs = { 0 };
 
-	if (is_ibs && counts_accesses && fields->raw.size >= IBS_RAW_BYTES) {
-		memcpy((char *)&ibs + offsetof(struct ibs_record, capabilities), fields->raw.data,
+	if (is_ibs && counts_accesses && fields->raw.left >= IBS_RAW_BYTES) {
+		memcpy((char *)&ibs + offsetof(struct ibs_record, capabilities), fields->raw.at,
 		       IBS_RAW_BYTES);
 		sample_set_ibs(sample, &ibs, quirks_of(reader->header), fields->data_source);
 	} else if (data_source_op(fields->data_source)) {
@@ -82,12 +82,12 @@ static void set_page_sizes(const struct perf_event_attr *attr, const struct perf
 }
 
 /* The chain has markers between its kernel and its user part, and starts with the sampled IP. */
-static struct stack *stack_of(struct bytes chain)
+static struct stack *stack_of(struct cursor chain)
 {
-	struct stack *stack = chain.size ? mem_alloc(1, sizeof(*stack)) : NULL;
+	struct stack *stack = chain.left ? mem_alloc(1, sizeof(*stack)) : NULL;
 
-	for (int depth = -1; chain.size && depth < STACK_DEPTH;) {
-		uint64_t address = bytes_u64(&chain);
+	for (int depth = -1; chain.left && depth < STACK_DEPTH;) {
+		uint64_t address = cursor_u64(&chain);
 
 		if (address >= (uint64_t)PERF_CONTEXT_MAX)
 			continue;
@@ -182,14 +182,14 @@ static void take_spe_record(struct record_reader *reader, const struct spe_recor
 static void take_trace(struct record_reader *reader, const struct perf_record *record)
 {
 	const struct perf_event_info *event = chosen_event(reader);
-	struct spe_cursor cursor = { .bytes = record->trace.data, .size = record->trace.size };
-	struct bytes body = record->body;
+	struct spe_cursor cursor = { .bytes = record->trace.at, .size = record->trace.left };
+	struct cursor body = record->body;
 	struct spe_record spe;
 
 	if (!event || reader->choice.source != SOURCE_SPE)
 		return;
-	bytes_take(&body, 7, sizeof(uint32_t)); /* size, offset, reference and index */
-	uint32_t tid = bytes_u32(&body), cpu = bytes_u32(&body);
+	cursor_slice(&body, 7, sizeof(uint32_t)); /* size, offset, reference and index */
+	uint32_t tid = cursor_u32(&body), cpu = cursor_u32(&body);
 
 	while (spe_next(&cursor, &spe)) {
 		struct happening happening = {
@@ -204,40 +204,40 @@ static void take_trace(struct record_reader *reader, const struct perf_record *r
 	reader->damaged_records += cursor.damaged_records;
 }
 
-static void take_file_identity(struct record_reader *reader, uint16_t misc, struct bytes *body,
+static void take_file_identity(struct record_reader *reader, uint16_t misc, struct cursor *body,
 			       struct recorded_mapping *mapping)
 {
-	struct bytes identity = bytes_take(body, 3, sizeof(uint64_t));
+	struct cursor identity = cursor_slice(body, 3, sizeof(uint64_t));
 	char text[BUILD_ID_TEXT_BYTES];
 
 	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		struct bytes id = bytes_take(&identity, (uint8_t)bytes_u32(&identity), 1);
+		struct cursor id = cursor_slice(&identity, (uint8_t)cursor_u32(&identity), 1);
 
-		build_id_format(id.data, id.size, text);
-		mapping->build_id = id.size ? names_add(&reader->header->names, text) : 0;
+		build_id_format(id.at, id.left, text);
+		mapping->build_id = id.left ? names_add(&reader->header->names, text) : 0;
 	} else {
-		uint32_t major = bytes_u32(&identity), minor = bytes_u32(&identity);
+		uint32_t major = cursor_u32(&identity), minor = cursor_u32(&identity);
 
 		mapping->device = makedev(major, minor);
-		mapping->inode = bytes_u64(&identity);
+		mapping->inode = cursor_u64(&identity);
 	}
-	uint32_t protection = bytes_u32(body), flags = bytes_u32(body);
+	uint32_t protection = cursor_u32(body), flags = cursor_u32(body);
 
 	mapping->flags |= area_flags_of(protection, flags);
 }
 
 static bool take_mapping(struct record_reader *reader, const struct perf_record *record,
-			 struct bytes *body, struct recorded_mapping *mapping)
+			 struct cursor *body, struct recorded_mapping *mapping)
 {
-	*mapping = (struct recorded_mapping){ .start = bytes_u64(body) };
-	mapping->end = mapping->start + bytes_u64(body);
-	mapping->file_offset = bytes_u64(body);
+	*mapping = (struct recorded_mapping){ .start = cursor_u64(body) };
+	mapping->end = mapping->start + cursor_u64(body);
+	mapping->file_offset = cursor_u64(body);
 	mapping->flags = record->misc & PERF_RECORD_MISC_MMAP_DATA ? 0 : AREA_EXEC;
 	if (record->type == PERF_RECORD_MMAP2)
 		take_file_identity(reader, record->misc, body, mapping);
-	scoped_free char *path = str_copy(bytes_text(*body));
+	scoped_free char *path = str_copy(cursor_peek_string(*body));
 
-	body->overrun |= !path;
+	body->failed |= !path;
 	if (!path || is_guest(record->misc))
 		return false;
 	if (!strcmp(path, "[kernel.kallsyms]_text")) {
@@ -248,12 +248,12 @@ static bool take_mapping(struct record_reader *reader, const struct perf_record 
 	return mapping->start < mapping->end && !(mapping->start >> 63);
 }
 
-static void take_task(const struct perf_record *record, struct bytes *body,
+static void take_task(const struct perf_record *record, struct cursor *body,
 		      struct happening *happening)
 {
 	happening->kind = record->type == PERF_RECORD_FORK ? HAPPENED_FORK : HAPPENED_EXIT;
 	happening->parent_pid = happening->thread.tid;
-	happening->thread.tid = bytes_u32(body);
+	happening->thread.tid = cursor_u32(body);
 	/* perf announces the processes that were there before it as forks, at time 0. */
 	if (!happening->time_ns || record->misc & PERF_RECORD_MISC_FORK_EXEC)
 		happening->parent_pid = happening->thread.pid;
@@ -261,12 +261,12 @@ static void take_task(const struct perf_record *record, struct bytes *body,
 
 /* False if the record says nothing that we need. Most start with a pid and a tid. */
 static bool take_announcement(struct record_reader *reader, const struct perf_record *record,
-			      const struct perf_sample *trailer, struct bytes *body,
+			      const struct perf_sample *trailer, struct cursor *body,
 			      struct happening *happening)
 {
 	if (record->type != PERF_RECORD_SWITCH) {
-		happening->thread.pid = bytes_u32(body);
-		happening->thread.tid = bytes_u32(body);
+		happening->thread.pid = cursor_u32(body);
+		happening->thread.tid = cursor_u32(body);
 	}
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
@@ -277,7 +277,7 @@ static bool take_announcement(struct record_reader *reader, const struct perf_re
 		happening->kind =
 			record->misc & PERF_RECORD_MISC_COMM_EXEC ? HAPPENED_EXEC : HAPPENED_COMM;
 		snprintf(happening->comm, sizeof(happening->comm), "%.15s",
-			 bytes_text(*body) ?: "");
+			 cursor_peek_string(*body) ?: "");
 		return true;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
@@ -296,7 +296,7 @@ static void take_other(struct record_reader *reader, const struct perf_event_inf
 		       const struct perf_record *record)
 {
 	struct perf_sample trailer;
-	struct bytes body = record->body;
+	struct cursor body = record->body;
 	bool whole = perf_trailer_parse(&event->attr, body, &trailer);
 	struct happening happening = {
 		.time_ns = event->attr.sample_id_all && event->attr.sample_type & PERF_SAMPLE_TIME
@@ -305,7 +305,7 @@ static void take_other(struct record_reader *reader, const struct perf_event_inf
 	};
 	bool wanted = take_announcement(reader, record, &trailer, &body, &happening);
 
-	if (!whole || body.overrun)
+	if (!whole || body.failed)
 		reader->damaged_records++;
 	else if (wanted && happening.thread.pid != NO_PID)
 		timeline_add(reader->timeline, &happening);
@@ -325,10 +325,10 @@ static const struct perf_event_info *event_of(const struct perf_header *header,
 		       ?: (id && record->type == PERF_RECORD_SAMPLE ? NULL : first);
 }
 
-static uint64_t word_at(struct bytes body, size_t index)
+static uint64_t word_at(struct cursor body, size_t index)
 {
-	bytes_take(&body, index, sizeof(uint64_t));
-	return bytes_u64(&body);
+	cursor_slice(&body, index, sizeof(uint64_t));
+	return cursor_u64(&body);
 }
 
 void record_reader_take(struct record_reader *reader, const struct perf_record *record)

@@ -184,7 +184,7 @@ static bool read_entries(struct cursor *in, const struct encoded_header *header,
 			return false;
 		table_intern(&map->entries, &entry);
 	}
-	return !cursor_left(in);
+	return !in->left;
 }
 
 static void add_all(struct site_map *map, const struct site_map *more)
@@ -202,7 +202,7 @@ static void add_all(struct site_map *map, const struct site_map *more)
 
 int site_map_add_encoded(struct site_map *map, const void *bytes, size_t size)
 {
-	struct cursor in = { .at = bytes, .end = (const uint8_t *)bytes + size };
+	struct cursor in = { .at = bytes, .left = size };
 	scoped(site_map_clear) struct site_map more;
 	struct encoded_header header;
 

@@ -9,7 +9,7 @@ enum {
 
 struct parser {
 	const struct perf_event_attr *attr;
-	struct bytes body;
+	struct cursor body;
 };
 
 static bool has(const struct parser *parser, uint64_t bits)
@@ -19,32 +19,32 @@ static bool has(const struct parser *parser, uint64_t bits)
 
 static uint64_t word_if(struct parser *parser, uint64_t bits)
 {
-	return has(parser, bits) ? bytes_u64(&parser->body) : 0;
+	return has(parser, bits) ? cursor_u64(&parser->body) : 0;
 }
 
 static void skip_words(struct parser *parser, uint64_t count)
 {
-	bytes_take(&parser->body, count, WORD);
+	cursor_slice(&parser->body, count, WORD);
 }
 
 static void skip_counter_values(struct parser *parser)
 {
 	uint64_t format = parser->attr->read_format;
-	uint64_t count = format & PERF_FORMAT_GROUP ? bytes_u64(&parser->body) : 1;
+	uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(&parser->body) : 1;
 	size_t words_each = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | FORMAT_LOST));
 
 	skip_words(parser, __builtin_popcountll(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
 							  PERF_FORMAT_TOTAL_TIME_RUNNING)));
-	bytes_take(&parser->body, count, words_each * WORD);
+	cursor_slice(&parser->body, count, words_each * WORD);
 }
 
 static void skip_branches(struct parser *parser)
 {
-	uint64_t kind = parser->attr->branch_sample_type, count = bytes_u64(&parser->body);
+	uint64_t kind = parser->attr->branch_sample_type, count = cursor_u64(&parser->body);
 	size_t words_each = BRANCH_ENTRY_WORDS + !!(kind & BRANCH_COUNTERS);
 
 	skip_words(parser, !!(kind & PERF_SAMPLE_BRANCH_HW_INDEX));
-	bytes_take(&parser->body, count, words_each * WORD);
+	cursor_slice(&parser->body, count, words_each * WORD);
 }
 
 static void skip_registers(struct parser *parser, uint64_t bit, uint64_t registers)
@@ -57,7 +57,7 @@ static void skip_user_stack(struct parser *parser)
 {
 	uint64_t size = word_if(parser, PERF_SAMPLE_STACK_USER);
 
-	bytes_take(&parser->body, size, 1);
+	cursor_take(&parser->body, size);
 	skip_words(parser, size != 0);
 }
 
@@ -73,23 +73,24 @@ static void take_id_and_cpu(struct parser *parser, struct perf_sample *sample)
 {
 	sample->id = word_if(parser, PERF_SAMPLE_ID) ?: sample->id;
 	word_if(parser, PERF_SAMPLE_STREAM_ID);
-	sample->cpu = has(parser, PERF_SAMPLE_CPU) ? bytes_u64(&parser->body) : PERF_CPU_UNKNOWN;
+	sample->cpu = has(parser, PERF_SAMPLE_CPU) ? cursor_u64(&parser->body) : PERF_CPU_UNKNOWN;
 }
 
 static void take_variable_parts(struct parser *parser, struct perf_sample *sample)
 {
 	if (has(parser, PERF_SAMPLE_READ))
 		skip_counter_values(parser);
-	sample->callchain = bytes_take(&parser->body, word_if(parser, PERF_SAMPLE_CALLCHAIN), WORD);
+	sample->callchain =
+		cursor_slice(&parser->body, word_if(parser, PERF_SAMPLE_CALLCHAIN), WORD);
 	if (has(parser, PERF_SAMPLE_RAW))
-		sample->raw = bytes_take(&parser->body, bytes_u32(&parser->body), 1);
+		sample->raw = cursor_slice(&parser->body, cursor_u32(&parser->body), 1);
 	if (has(parser, PERF_SAMPLE_BRANCH_STACK))
 		skip_branches(parser);
 	skip_registers(parser, PERF_SAMPLE_REGS_USER, parser->attr->sample_regs_user);
 	skip_user_stack(parser);
 }
 
-bool perf_sample_parse(const struct perf_event_attr *attr, struct bytes body,
+bool perf_sample_parse(const struct perf_event_attr *attr, struct cursor body,
 		       struct perf_sample *sample)
 {
 	struct parser parser = { attr, body };
@@ -111,10 +112,10 @@ bool perf_sample_parse(const struct perf_event_attr *attr, struct bytes body,
 	sample->cgroup_id = word_if(&parser, PERF_SAMPLE_CGROUP);
 	sample->data_page_bytes = word_if(&parser, PERF_SAMPLE_DATA_PAGE_SIZE);
 	sample->code_page_bytes = word_if(&parser, PERF_SAMPLE_CODE_PAGE_SIZE);
-	return !parser.body.overrun;
+	return !parser.body.failed;
 }
 
-bool perf_trailer_parse(const struct perf_event_attr *attr, struct bytes body,
+bool perf_trailer_parse(const struct perf_event_attr *attr, struct cursor body,
 			struct perf_sample *sample)
 {
 	const uint64_t fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
@@ -125,15 +126,15 @@ bool perf_trailer_parse(const struct perf_event_attr *attr, struct bytes body,
 	*sample = (struct perf_sample){ .cpu = PERF_CPU_UNKNOWN };
 	if (!attr->sample_id_all)
 		return true;
-	bytes_take(&parser.body, body.size - size, 1);
+	cursor_take(&parser.body, body.left - size);
 	take_thread(&parser, sample);
 	sample->time_ns = word_if(&parser, PERF_SAMPLE_TIME);
 	take_id_and_cpu(&parser, sample);
 	sample->id = word_if(&parser, PERF_SAMPLE_IDENTIFIER) ?: sample->id;
-	return !parser.body.overrun;
+	return !parser.body.failed;
 }
 
-uint64_t perf_record_id(const struct perf_event_attr *any_attr, uint32_t type, struct bytes body)
+uint64_t perf_record_id(const struct perf_event_attr *any_attr, uint32_t type, struct cursor body)
 {
 	const uint64_t before =
 		PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
@@ -147,6 +148,6 @@ uint64_t perf_record_id(const struct perf_event_attr *any_attr, uint32_t type, s
 		return 0;
 	if (!(fields & PERF_SAMPLE_IDENTIFIER))
 		words = __builtin_popcountll(fields & (is_sample ? before : after));
-	bytes_take(&body, is_sample ? words * WORD : body.size - (words + 1) * WORD, 1);
-	return bytes_u64(&body);
+	cursor_take(&body, is_sample ? words * WORD : body.left - (words + 1) * WORD);
+	return cursor_u64(&body);
 }

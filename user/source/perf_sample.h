@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "source/bytes.h"
+#include "util/cursor.h"
 
 #define PERF_CPU_UNKNOWN UINT32_MAX
 
@@ -13,14 +13,14 @@ struct perf_sample {
 	uint64_t data_page_bytes, code_page_bytes;
 	uint32_t pid, tid, latency_cycles;
 	uint32_t cpu; /* or PERF_CPU_UNKNOWN */
-	struct bytes callchain, raw;
+	struct cursor callchain, raw;
 };
 
 /* False if `body` is shorter than `attr` says. */
-bool perf_sample_parse(const struct perf_event_attr *attr, struct bytes body,
+bool perf_sample_parse(const struct perf_event_attr *attr, struct cursor body,
 		       struct perf_sample *sample);
 /* The same for a record of another type. */
-bool perf_trailer_parse(const struct perf_event_attr *attr, struct bytes body,
+bool perf_trailer_parse(const struct perf_event_attr *attr, struct cursor body,
 			struct perf_sample *sample);
 /* The id of the event that wrote a record, or 0. It is in one place for all events of a file. */
-uint64_t perf_record_id(const struct perf_event_attr *any_attr, uint32_t type, struct bytes body);
+uint64_t perf_record_id(const struct perf_event_attr *any_attr, uint32_t type, struct cursor body);

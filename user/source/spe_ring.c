@@ -43,8 +43,8 @@ void spe_ring_unmap(struct spe_ring *ring)
 }
 
 /* A straight copy of what lies between `*tail` and `head`, which is then given back. */
-static struct bytes consume(const uint8_t *buffer, uint64_t buffer_bytes, __u64 *tail,
-			    uint64_t head)
+static struct cursor consume(const uint8_t *buffer, uint64_t buffer_bytes, __u64 *tail,
+			     uint64_t head)
 {
 	size_t count = head - *tail < buffer_bytes ? head - *tail : buffer_bytes;
 	size_t start = (head - count) % buffer_bytes;
@@ -54,7 +54,7 @@ static struct bytes consume(const uint8_t *buffer, uint64_t buffer_bytes, __u64 
 	memcpy(copy, buffer + start, first);
 	memcpy(copy + first, buffer, count - first);
 	__atomic_store_n(tail, head, __ATOMIC_RELEASE);
-	return (struct bytes){ .data = copy, .size = count };
+	return (struct cursor){ .at = copy, .left = count };
 }
 
 static struct counter_clock clock_of(const volatile struct perf_event_mmap_page *control)
@@ -78,7 +78,7 @@ static struct counter_clock clock_of(const volatile struct perf_event_mmap_page 
 	return clock;
 }
 
-static void take_record(const struct perf_event_header *header, struct bytes body,
+static void take_record(const struct perf_event_header *header, struct cursor body,
 			struct schedule *schedule, struct spe_reading *reading)
 {
 	static const struct perf_event_attr attr = { .sample_type = SPE_RING_SAMPLE_TYPE,
@@ -98,19 +98,19 @@ static void take_record(const struct perf_event_header *header, struct bytes bod
 		schedule_end_turn(schedule, reading->cpu);
 	} else if (header->type == PERF_RECORD_AUX) {
 		reading->stop_record_ns = trailer.time_ns;
-		bytes_take(&body, 2, sizeof(uint64_t)); /* offset and size */
-		reading->gaps += !!(bytes_u64(&body) & PERF_AUX_FLAG_TRUNCATED);
+		cursor_slice(&body, 2, sizeof(uint64_t)); /* offset and size */
+		reading->gaps += !!(cursor_u64(&body) & PERF_AUX_FLAG_TRUNCATED);
 	}
 }
 
-static void take_records(struct bytes records, struct schedule *schedule,
+static void take_records(struct cursor records, struct schedule *schedule,
 			 struct spe_reading *reading)
 {
 	struct perf_event_header header;
 
-	while (records.size >= sizeof(header)) {
-		memcpy(&header, bytes_take(&records, 1, sizeof(header)).data, sizeof(header));
-		take_record(&header, bytes_take(&records, header.size - sizeof(header), 1),
+	while (records.left >= sizeof(header)) {
+		memcpy(&header, cursor_take(&records, sizeof(header)), sizeof(header));
+		take_record(&header, cursor_slice(&records, header.size - sizeof(header), 1),
 			    schedule, reading);
 	}
 }
@@ -149,11 +149,11 @@ void spe_ring_read(struct spe_ring *ring, struct schedule *schedule, struct spe_
 
 	uint64_t trace_head = __atomic_load_n(&control->aux_head, __ATOMIC_ACQUIRE);
 	uint64_t data_head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-	struct bytes records =
+	struct cursor records =
 		consume(ring->data, control->data_size, &control->data_tail, data_head);
-	struct bytes trace =
+	struct cursor trace =
 		consume(ring->trace, control->aux_size, &control->aux_tail, trace_head);
-	struct spe_cursor cursor = { .bytes = trace.data, .size = trace.size };
+	struct spe_cursor cursor = { .bytes = trace.at, .size = trace.left };
 	struct counter_clock clock = clock_of(control);
 	struct spe_record record;
 
@@ -163,6 +163,6 @@ void spe_ring_read(struct spe_ring *ring, struct schedule *schedule, struct spe_
 			take_access(&record, &clock, schedule, reading);
 	reading->lost_samples += cursor.damaged_records;
 	schedule_forget(schedule, reading->cpu, UINT64_MAX);
-	free((void *)records.data);
-	free((void *)trace.data);
+	free((void *)records.at);
+	free((void *)trace.at);
 }

@@ -86,16 +86,16 @@ void schedule_forget(struct schedule *schedule, uint32_t cpu, uint64_t before_ns
 	memmove(turns, turns + begun - 1, kept * sizeof(*turns));
 }
 
-bool thread_of_turn(uint32_t type, uint16_t misc, struct bytes body,
+bool thread_of_turn(uint32_t type, uint16_t misc, struct cursor body,
 		    const struct perf_sample *trailer, struct thread_id *thread)
 {
 	bool leaves = misc & PERF_RECORD_MISC_SWITCH_OUT;
 
 	/* These two name the thread; a switch that leaves names the next one. */
 	if (type == PERF_RECORD_ITRACE_START || (type == PERF_RECORD_SWITCH_CPU_WIDE && leaves)) {
-		thread->pid = bytes_u32(&body);
-		thread->tid = bytes_u32(&body);
-		return !body.overrun;
+		thread->pid = cursor_u32(&body);
+		thread->tid = cursor_u32(&body);
+		return !body.failed;
 	}
 	*thread = (struct thread_id){ trailer->tid, trailer->pid };
 	return type == PERF_RECORD_SWITCH && !leaves;

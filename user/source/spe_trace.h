@@ -49,7 +49,7 @@ bool schedule_running(const struct schedule *schedule, uint32_t cpu, uint64_t ti
 void schedule_forget(struct schedule *schedule, uint32_t cpu, uint64_t before_ns);
 
 /* Whether a record of the kernel's says that a thread begins to run, and which. */
-bool thread_of_turn(uint32_t type, uint16_t misc, struct bytes body,
+bool thread_of_turn(uint32_t type, uint16_t misc, struct cursor body,
 		    const struct perf_sample *trailer, struct thread_id *thread);
 
 /* The sample for a record of an access, without its thread, CPU, time and page sizes. */

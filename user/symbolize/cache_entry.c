@@ -128,7 +128,7 @@ void cache_entry_encode(const struct cache_entry *cached, FILE *out)
 
 struct cache_entry *cache_entry_decode(const void *bytes, size_t size)
 {
-	struct cursor in = { .at = bytes, .end = (const uint8_t *)bytes + size };
+	struct cursor in = { .at = bytes, .left = size };
 	struct cache_entry *cached = cache_entry_create();
 	uint32_t lookups = cursor_number(&in, 4), warnings = cursor_number(&in, 4);
 
@@ -141,7 +141,7 @@ struct cache_entry *cache_entry_decode(const void *bytes, size_t size)
 	}
 	for (; warnings && !in.failed; warnings--)
 		names_add(&cached->warnings, cursor_string(&in));
-	if (!site_map_add_encoded(&cached->map, in.at, cursor_left(&in)))
+	if (!site_map_add_encoded(&cached->map, in.at, in.left))
 		return cached;
 	cache_entry_destroy(cached);
 	return NULL;

@@ -1,4 +1,6 @@
-/* Reads little-endian numbers from untrusted bytes. Past the end it gives zeros and sets `failed`.
+/*
+ * Takes little-endian fields off the front of untrusted bytes, which it borrows. Past the end it
+ * gives zeros and sets `failed`.
  */
 #pragma once
 
@@ -8,27 +10,33 @@
 #include <string.h>
 
 struct cursor {
-	const uint8_t *at, *end;
+	const uint8_t *at;
+	size_t left;
 	bool failed;
 };
 
-static inline size_t cursor_left(const struct cursor *cursor)
+/* Steps over `count` items, and returns a cursor on them: empty and failed if there are fewer. */
+static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t count, size_t item_bytes)
 {
-	return cursor->end - cursor->at;
+	struct cursor slice = { .at = cursor->at };
+
+	if (count > cursor->left / item_bytes) {
+		cursor->left = 0;
+		cursor->failed = slice.failed = true;
+		return slice;
+	}
+	slice.left = count * item_bytes;
+	cursor->at = slice.left ? cursor->at + slice.left : cursor->at; /* it may be NULL */
+	cursor->left -= slice.left;
+	return slice;
 }
 
 /* Steps over `count` bytes, and returns them; NULL if there are fewer. */
 static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t count)
 {
-	const uint8_t *bytes = cursor->at;
+	struct cursor slice = cursor_slice(cursor, count, 1);
 
-	if (count > cursor_left(cursor)) {
-		cursor->at = cursor->end;
-		cursor->failed = true;
-		return NULL;
-	}
-	cursor->at += count;
-	return bytes;
+	return slice.failed ? NULL : slice.at;
 }
 
 /* Of more than 8 bytes, the first 8 count. */
@@ -40,6 +48,16 @@ static inline uint64_t cursor_number(struct cursor *cursor, size_t count)
 	if (bytes)
 		memcpy(&value, bytes, count < sizeof(value) ? count : sizeof(value));
 	return value;
+}
+
+static inline uint32_t cursor_u32(struct cursor *cursor)
+{
+	return cursor_number(cursor, sizeof(uint32_t));
+}
+
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+	return cursor_number(cursor, sizeof(uint64_t));
 }
 
 static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
@@ -55,10 +73,17 @@ static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 	return is_signed && byte & 0x40 && shift < 64 ? value | ~0ULL << shift : value;
 }
 
-/* "" if it has no end. */
+/* The string that starts here, or NULL if it does not end. */
+static inline const char *cursor_peek_string(struct cursor cursor)
+{
+	return cursor.left && memchr(cursor.at, 0, cursor.left) ? (const char *)cursor.at : NULL;
+}
+
+/* Steps over a string; "" if it does not end. */
 static inline const char *cursor_string(struct cursor *cursor)
 {
-	const char *text = (const char *)cursor->at;
+	const char *text = cursor_peek_string(*cursor);
 
-	return cursor_take(cursor, strnlen(text, cursor_left(cursor)) + 1) ? text : "";
+	cursor_take(cursor, text ? strlen(text) + 1 : SIZE_MAX);
+	return text ?: "";
 }
