@@ -1,24 +1,18 @@
 #include "agent/publisher.h"
 
-#include <errno.h>
 #include <libgen.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <string.h>
-#include <sys/eventfd.h>
 
 #include "host/calibration.h"
 #include "profile/merge.h"
-#include "util/log.h"
+#include "util/background.h"
 #include "util/scope.h"
 #include "util/staged_file.h"
 
 struct publisher {
 	const struct publisher_options *options;
-	struct symbolizer *symbolizer; /* set while the thread runs */
-	pthread_t thread;
-	int submitted_fd, done_fd;
-	_Atomic(struct slice *) slice; /* NULL ends the thread */
+	struct symbolizer *symbolizer;
+	struct background *thread;
+	struct slice *slice;
 
 	struct store *store;
 	struct metrics *metrics;
@@ -64,8 +58,11 @@ static void publish_interval(struct publisher *publisher, struct profile *interv
 		last->pprof = document_of_pprof(interval);
 }
 
-static void publish_slice(struct publisher *publisher, struct slice *slice)
+static void publish_slice(void *context)
 {
+	struct publisher *publisher = context;
+	struct slice *slice = publisher->slice;
+
 	slice->profile = tally_name(slice->tally, publisher->symbolizer);
 	if (!slice->ends_interval && !publisher->earlier_slices)
 		publisher->earlier_slices = profile_create();
@@ -78,27 +75,6 @@ static void publish_slice(struct publisher *publisher, struct slice *slice)
 	publisher->earlier_slices = NULL;
 }
 
-static void wait_for(int event_fd)
-{
-	eventfd_t count;
-
-	while (eventfd_read(event_fd, &count) && errno == EINTR)
-		continue;
-}
-
-static void *publish_slices(void *context)
-{
-	struct publisher *publisher = context;
-
-	for (;;) {
-		wait_for(publisher->submitted_fd);
-		if (!publisher->slice)
-			return NULL;
-		publish_slice(publisher, publisher->slice);
-		eventfd_write(publisher->done_fd, 1);
-	}
-}
-
 int publisher_create(const struct publisher_options *options, struct publisher **result)
 {
 	struct publisher *publisher = mem_alloc(1, sizeof(*publisher));
@@ -106,11 +82,7 @@ int publisher_create(const struct publisher_options *options, struct publisher *
 
 	publisher->options = options;
 	publisher->metrics = metrics_create(options->max_series);
-	publisher->submitted_fd = eventfd(0, EFD_CLOEXEC);
-	publisher->done_fd = eventfd(0, EFD_CLOEXEC);
-	if (publisher->submitted_fd < 0 || publisher->done_fd < 0)
-		error = fail(-errno, "cannot create an event descriptor: %s.", strerror(errno));
-	if (!error && options->store.directory)
+	if (options->store.directory)
 		error = store_open(&options->store, &publisher->store);
 	if (!error && options->textfile)
 		error = prepare_textfile(options->textfile);
@@ -122,27 +94,18 @@ int publisher_create(const struct publisher_options *options, struct publisher *
 
 int publisher_start(struct publisher *publisher, struct symbolizer *symbolizer)
 {
-	int error = pthread_create(&publisher->thread, NULL, publish_slices, publisher);
-
-	if (error)
-		return fail(-error, "cannot start a thread: %s.", strerror(error));
 	publisher->symbolizer = symbolizer;
-	return 0;
+	return background_create(publish_slice, publisher, &publisher->thread);
 }
 
 void publisher_destroy(struct publisher *publisher)
 {
 	if (!publisher)
 		return;
-	if (publisher->symbolizer) {
-		publisher_submit(publisher, NULL);
-		pthread_join(publisher->thread, NULL);
-	}
+	background_destroy(publisher->thread);
 	profile_destroy(publisher->earlier_slices);
 	metrics_destroy(publisher->metrics);
 	store_close(publisher->store);
-	fd_drop(&publisher->submitted_fd);
-	fd_drop(&publisher->done_fd);
 	free(publisher);
 }
 
@@ -154,15 +117,15 @@ struct document publisher_first_metrics(const struct publisher *publisher)
 void publisher_submit(struct publisher *publisher, struct slice *slice)
 {
 	publisher->slice = slice;
-	eventfd_write(publisher->submitted_fd, 1);
+	background_start(publisher->thread);
 }
 
 int publisher_fd(const struct publisher *publisher)
 {
-	return publisher->done_fd;
+	return background_fd(publisher->thread);
 }
 
 void publisher_wait(struct publisher *publisher)
 {
-	wait_for(publisher->done_fd);
+	background_finish(publisher->thread, true);
 }
