@@ -6,35 +6,25 @@
 #include "collect/machine.h"
 #include "host/calibration.h"
 #include "output/json.h"
+#include "symbolize/cache_dir.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 #include "util/staged_file.h"
-#include "util/variable.h"
 
 #define FILE_NAME "pgbpf-calibration.json"
-#define SYSTEM_PATH "/var/cache/" FILE_NAME
+#define SYSTEM_PATH CACHE_DIR_SYSTEM_HOME "/" FILE_NAME
 #define POINT_FORMAT "{sI sI sI sI sI}"
 
 enum {
 	MOST_FILE_BYTES = 16384
 };
 
-static bool is_set(const char *variable)
-{
-	scoped_free char *path = variable_text(variable);
-
-	return path && path[0] == '/';
-}
-
 char *calibration_path(void)
 {
-	scoped_free char *cache = variable_text("XDG_CACHE_HOME"), *home = variable_text("HOME");
+	scoped_free char *home = cache_dir_named_home() ?: cache_dir_default_home();
 
-	if (is_set("XDG_CACHE_HOME"))
-		return str_format("%s/" FILE_NAME, cache);
-	return geteuid() && is_set("HOME") ? str_format("%s/.cache/" FILE_NAME, home)
-					   : str_copy(SYSTEM_PATH);
+	return str_format("%s/" FILE_NAME, home);
 }
 
 json_t *calibration_json(const struct calibration *calibration)
@@ -134,10 +124,10 @@ static bool read_file(const char *path, const struct profile *here, struct calib
 
 static bool load(const struct profile *here, struct calibration *calibration)
 {
-	scoped_free char *path = calibration_path();
+	scoped_free char *path = calibration_path(), *named_home = cache_dir_named_home();
 
 	return read_file(path, here, calibration) ||
-	       (!is_set("XDG_CACHE_HOME") && strcmp(path, SYSTEM_PATH) != 0 &&
+	       (!named_home && strcmp(path, SYSTEM_PATH) != 0 &&
 		read_file(SYSTEM_PATH, here, calibration));
 }
 

@@ -45,8 +45,8 @@ static int open_own(int parent_fd, const char *path, bool creates)
 	return fd < 0 || fstat(fd, &status) || status.st_uid != geteuid() ? -1 : fd_take(&fd);
 }
 
-/* Makes its last component only inside a directory of our own, or a public one such as /tmp. */
-static int open_named_base(const char *path)
+/* Makes its last component only inside a directory of our own. */
+static int open_or_make(const char *path)
 {
 	scoped_free char *parent = str_copy(path);
 	char *slash = parent ? strrchr(parent, '/') : NULL;
@@ -59,22 +59,33 @@ static int open_named_base(const char *path)
 	return open_own(AT_FDCWD, path, parent_fd >= 0);
 }
 
+char *cache_dir_named_home(void)
+{
+	scoped_free char *path = variable_text("XDG_CACHE_HOME");
+
+	return str_copy(path && path[0] == '/' ? path : NULL);
+}
+
+char *cache_dir_default_home(void)
+{
+	scoped_free char *home = variable_text("HOME");
+
+	return geteuid() && home && home[0] == '/' ? str_format("%s/.cache", home)
+						   : str_copy(CACHE_DIR_SYSTEM_HOME);
+}
+
 static int open_base(void)
 {
-	scoped_free char *xdg = variable_text("XDG_CACHE_HOME"),
+	scoped_free char *named = cache_dir_named_home(),
 			 *of_unit = variable_text("CACHE_DIRECTORY"),
-			 *home_path = variable_text("HOME");
-	int fd = open_named_base(xdg);
+			 *by_default = cache_dir_default_home();
+	int fd = open_or_make(named);
 
 	if (fd < 0)
 		fd = open_own(AT_FDCWD, of_unit, false);
 	if (fd >= 0)
 		return fd;
-	if (geteuid() == 0)
-		return open_own(AT_FDCWD, "/var/cache", false);
-	scoped_fd home = open_own(AT_FDCWD, home_path, false);
-
-	return open_own(home, ".cache", true);
+	return geteuid() ? open_or_make(by_default) : open_own(AT_FDCWD, by_default, false);
 }
 
 int cache_dir_open(void)

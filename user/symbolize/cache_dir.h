@@ -9,6 +9,11 @@ enum {
 	CACHE_FILE_MAX_BYTES = 16 << 20,
 };
 
+#define CACHE_DIR_SYSTEM_HOME "/var/cache"
+
+/* Where caches go: $XDG_CACHE_HOME, or NULL; and failing that. The caller frees both. */
+char *cache_dir_named_home(void);
+char *cache_dir_default_home(void);
 /* Makes the directory if need be. -1 if caching is off, or if another user could write there. */
 int cache_dir_open(void);
 /* Changes with this program, whose records the files hold. Make it part of each key. */
