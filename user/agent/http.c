@@ -10,6 +10,7 @@
 #include <netinet/in.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "util/alloc.h"
 #include "util/clock.h"
@@ -25,7 +26,9 @@ enum {
 /* A connection has one request at a time, so this stands for both. */
 struct http_request {
 	struct http_server *server;
-	struct evhttp_connection *connection; /* NULL in a free slot */
+	int fd;				      /* libevent's, which may have closed it since */
+	ino_t inode;			      /* of its socket; 0 in a free slot */
+	struct evhttp_connection *connection; /* known from its first request on */
 	struct evhttp_request *unanswered;
 	uint64_t active_ns;
 	struct event *departure; /* while the reply is put off */
@@ -105,10 +108,8 @@ static void on_departure(int fd, short what, void *context)
 /* libevent does not read while a reply is pending, so it would not see the client leave. */
 static void watch_for_departure(struct http_request *client)
 {
-	client->departure =
-		event_new(evhttp_connection_get_base(client->connection),
-			  bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection)),
-			  EV_READ, on_departure, client);
+	client->departure = event_new(evhttp_connection_get_base(client->connection), client->fd,
+				      EV_READ, on_departure, client);
 	if (client->departure)
 		event_add(client->departure, NULL);
 }
@@ -122,11 +123,19 @@ static void on_close(struct evhttp_connection *connection, void *context)
 	stop_watching(client);
 	if (client->unanswered) {
 		handler->abandon(handler->context, client);
-		/* After an error libevent detaches the request, and leaves it to us. */
+		/* A request that has lost its connection is ours to free. */
 		if (!evhttp_request_get_connection(client->unanswered))
 			evhttp_request_free(client->unanswered);
 	}
 	*client = (struct http_request){ 0 };
+}
+
+/* Tells sockets apart where descriptors, which are reused, would not. 0 if `fd` is no socket. */
+static ino_t socket_inode(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 /* A free slot, or else that of the client that has been idle longest, which is sent away. */
@@ -136,25 +145,29 @@ static struct http_request *take_slot(struct http_server *server)
 
 	for (struct http_request *client = idlest; client < server->clients + MOST_CLIENTS;
 	     client++) {
-		if (!client->connection)
+		if (!client->inode ||
+		    (!client->connection && socket_inode(client->fd) != client->inode))
 			return client;
 		if (idlest->unanswered ||
 		    (!client->unanswered && client->active_ns < idlest->active_ns))
 			idlest = client;
 	}
-	evhttp_connection_free(idlest->connection);
+	if (idlest->connection)
+		evhttp_connection_free(idlest->connection);
+	else
+		shutdown(idlest->fd, SHUT_RDWR);
 	return idlest;
 }
 
 /*
- * libevent 2.1 neither limits connections nor announces them. It asks for a new connection's
- * buffer, though, and a moment later makes the connection the argument of that buffer's callbacks.
+ * libevent 2.1 neither limits connections nor shows one before its first request, so clients are
+ * known by their sockets. It asks for each one's buffer, which has its socket once this returns.
  */
 static struct bufferevent *on_accept(struct event_base *events, void *context)
 {
 	struct http_server *server = context;
 
-	server->newcomer = bufferevent_socket_new(events, -1, 0);
+	server->newcomer = bufferevent_socket_new(events, -1, BEV_OPT_CLOSE_ON_FREE);
 	if (!server->newcomer)
 		abort();
 	bufferevent_setwatermark(server->newcomer, EV_READ, 0, 2 * MOST_REQUEST_BYTES);
@@ -167,20 +180,14 @@ static struct bufferevent *on_accept(struct event_base *events, void *context)
 static void admit_newcomer(int fd, short what, void *context)
 {
 	struct http_server *server = context;
-	void *connection = NULL;
+	int socket = bufferevent_getfd(server->newcomer);
 
 	(void)fd, (void)what;
-	bufferevent_getcb(server->newcomer, NULL, NULL, NULL, &connection);
+	*take_slot(server) = (struct http_request){
+		.server = server, .fd = socket, .inode = socket_inode(socket), .active_ns = now_ns()
+	};
 	bufferevent_decref(server->newcomer);
 	server->newcomer = NULL;
-	if (connection) {
-		struct http_request *client = take_slot(server);
-
-		*client = (struct http_request){ .server = server,
-						 .connection = connection,
-						 .active_ns = now_ns() };
-		evhttp_connection_set_closecb(connection, on_close, client);
-	}
 	evconnlistener_enable(server->listener);
 }
 
@@ -203,11 +210,16 @@ static void on_request(struct evhttp_request *request, void *context)
 {
 	struct http_server *server = context;
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+	struct evhttp_connection *connection = evhttp_request_get_connection(request);
+	ino_t inode =
+		socket_inode(bufferevent_getfd(evhttp_connection_get_bufferevent(connection)));
 
 	for (struct http_request *client = server->clients; client < server->clients + MOST_CLIENTS;
 	     client++) {
-		if (client->connection != evhttp_request_get_connection(request))
+		if (client->inode != inode)
 			continue;
+		client->connection = connection;
+		evhttp_connection_set_closecb(connection, on_close, client);
 		client->unanswered = request;
 		server->handler.serve(server->handler.context, client, path ?: "");
 		if (client->unanswered)
