@@ -115,10 +115,19 @@ static bool load(struct downloader *downloader)
 	return downloader->client;
 }
 
-/* An empty file records that there is none. */
+/*
+ * Where the library keeps a download, or an empty file for none. It has no call that looks into
+ * its cache without writing or waiting, and none that forgets a miss. Should it move its files,
+ * the two uses below find nothing, and downloads still work.
+ */
+static char *cached_path(const char *folder, const char *build_id)
+{
+	return str_format("%s/%s/debuginfo", folder, build_id);
+}
+
 static int open_downloaded(const char *folder, const char *build_id)
 {
-	scoped_free char *path = folder ? str_format("%s/%s/debuginfo", folder, build_id) : NULL;
+	scoped_free char *path = folder ? cached_path(folder, build_id) : NULL;
 	scoped_fd fd = path ? file_open_regular(-1, path) : -1;
 
 	return fd >= 0 && lseek(fd, 0, SEEK_END) > 0 ? fd_take(&fd) : -ENOENT;
@@ -127,7 +136,7 @@ static int open_downloaded(const char *folder, const char *build_id)
 /* The library takes most failures for "not found", and would tell all its users so. */
 static void forget_absence(const struct downloader *downloader, const char *build_id)
 {
-	scoped_free char *path = str_format("%s/%s/debuginfo", downloader->folder, build_id);
+	scoped_free char *path = cached_path(downloader->folder, build_id);
 	struct stat status;
 
 	if (lstat(path, &status) == 0 && status.st_size == 0)
