@@ -16,12 +16,12 @@ from pathlib import Path
 LAYERS = """util insn arch debuginfo types process profile protocol worker symbolize tally source
     perfdata collect analysis output host agent cli""".split()
 # Their files call each other. No other folder may start to.
-FOLDERS_WITH_CYCLES = "insn debuginfo types tally analysis cli collect output".split()
+FOLDERS_WITH_CYCLES = "insn arch debuginfo types symbolize tally analysis cli".split()
 WORKER_ENTRY = "user/cli/main.c"
 
-# These read what other users made. So do the files of arch/ that call a decoder library.
+# These read what other users made. So do the decoders in arch/, which isa_of() hands out.
 PARSERS = "insn", "debuginfo", "types"
-PARSING_CALLS = re.compile(r"(g?elf|dwarf|dwelf|dwfl|cs)_\w+|Zydis\w+|cplus_demangle\w*")
+PARSING_CALLS = re.compile(r"(g?elf|dwarf|dwelf|dwfl|cs)_\w+|Zydis\w+|cplus_demangle\w*|isa_of")
 # What privileged files may call all the same, and why.
 TRUSTED_CALLS = {
     "user/symbolize/kernel_recipes.c": (r"binary_\w+|decode_\w+", "the running kernel's code"),
@@ -33,7 +33,9 @@ OPENING_CALLS = re.compile(
     r"|mko?stemps?|tmpfile|open_by_handle_at)(64)?(_2)?|btf__(parse|load)\w*|dwfl_\w+")
 
 ARCHITECTURE_HOMES = "user/arch/", "bpf/arch/"
-ARCHITECTURE_NAME = re.compile(r"\w*(x86|amd64|i386|arm64|aarch64|ppc64|powerpc)\w*", re.I)
+ARCHITECTURE_LIST = re.compile(r"^#define ARCHITECTURES\(X\)(.*\\\n)*.*", re.M)
+ARCHITECTURE_NAME = re.compile(
+    r"\w*(x86|amd64|i386|arm64|aarch64|ppc64|powerpc|riscv|s390|loongarch)\w*", re.I)
 COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""",
                                 re.S)
 
@@ -85,7 +87,8 @@ def references(sources: list[str], build: Path) -> Iterator[Use]:
 
 def read_tree(root: Path, build: Path) -> Tree:
     texts = {str(path.relative_to(root)): path.read_text()
-             for top in ("user", "bpf", "include") for path in sorted((root / top).rglob("*.[ch]"))}
+             for top in ("user", "bpf", "include", "vmlinux")
+             for path in sorted((root / top).rglob("*.[ch]"))}
     sources = [path for path in texts if folder(path) and path.endswith(".c")]
     return Tree(texts, sorted({*includes(texts), *references(sources, build)}))
 
@@ -132,29 +135,35 @@ def parsers_open_no_file(tree: Tree) -> Iterator[str]:
 
 
 def privileged_code_parses_nothing(tree: Tree) -> Iterator[str]:
-    library_calls = {use for use in tree.uses
-                     if not use.target and PARSING_CALLS.fullmatch(use.symbol)}
-    decoders = {use.source for use in library_calls if folder(use.source) == "arch"}
+    parsing = {use for use in tree.uses if PARSING_CALLS.fullmatch(use.symbol)}
+    decoders = {use.source for use in parsing if folder(use.source) == "arch"}
     for use in tree.uses:
         if not use.symbol or folder(use.source) in (*PARSERS, "arch", "worker"):
             continue
-        if use in library_calls or folder(use.target) in PARSERS or use.target in decoders:
+        if use in parsing or folder(use.target) in PARSERS or use.target in decoders:
             trusted, _ = TRUSTED_CALLS.get(use.source, ("", ""))
             if not re.fullmatch(trusted, use.symbol):
                 yield f"{use}, a parser, with privileges: leave that to the worker"
 
 
+def blank(found: re.Match[str]) -> str:
+    """Each line keeps its number."""
+    return "\n" * found[0].count("\n")
+
+
 def without_prose(text: str) -> str:
-    """Blanks comments, and strings of several words. Each line keeps its number."""
+    """Blanks comments, and strings of several words."""
     return COMMENT_OR_LITERAL.sub(
-        lambda found: "\n" * found[0].count("\n") if found[0][0] == "/" or " " in found[0]
-        else found[0], text)
+        lambda found: blank(found) if found[0][0] == "/" or " " in found[0] else found[0], text)
 
 
 def architectures_stay_at_home(tree: Tree) -> Iterator[str]:
     for path, text in tree.texts.items():
         if not path.startswith(ARCHITECTURE_HOMES):
-            for number, line in enumerate(without_prose(text).split("\n"), 1):
+            code = without_prose(text)
+            if path == "include/vocabulary.h":
+                code = ARCHITECTURE_LIST.sub(blank, code, count=1)
+            for number, line in enumerate(code.split("\n"), 1):
                 if name := ARCHITECTURE_NAME.search(line):
                     yield f"{path}:{number} names an architecture, in {name[0]}: ask arch/"
 
@@ -162,18 +171,13 @@ def architectures_stay_at_home(tree: Tree) -> Iterator[str]:
 RULES: list[Callable[[Tree], Iterator[str]]] = [
     layers_are_one_way, files_form_no_cycle, only_main_enters_the_worker, parsers_open_no_file,
     privileged_code_parses_nothing, architectures_stay_at_home]
-# The tree does not meet these yet.
-PENDING = [layers_are_one_way, only_main_enters_the_worker, architectures_stay_at_home]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder with the objects")
-    parser.add_argument("--all", action="store_true", help="also check the pending rules")
-    arguments = parser.parse_args()
-    tree = read_tree(Path.cwd(), arguments.build)
-    if faults := [fault for rule in RULES if arguments.all or rule not in PENDING
-                  for fault in rule(tree)]:
+    tree = read_tree(Path.cwd(), parser.parse_args().build)
+    if faults := [fault for rule in RULES for fault in rule(tree)]:
         sys.exit("\n".join(faults))
 
 

@@ -7,6 +7,7 @@ import pytest
 from tools import layers
 
 SOUND = {
+    "include/vocabulary.h": "#define ARCHITECTURES(X) \\\n X(ARCH_X86_64) \\\n X(ARCH_ARM64)",
     "user/util/file.c": 'int open(); int file_open() { return open("a", 0); }',
     "user/util/text.h": "",
     "user/arch/x86/decoder.c": "int ZydisDecoderInit(); int x86() { return ZydisDecoderInit(); }",
@@ -56,6 +57,7 @@ def sound_tree(tmp_path_factory):
     ("user/process/new.c", calling("elf_begin"), "uses elf_begin, a parser, with privileges"),
     ("user/symbolize/kernel_recipes.c", calling("other_read"), "a parser, with privileges"),
     ("user/types/new.h", "/*\n */\n#ifdef __aarch64__", "new.h:3 names an architecture"),
+    ("include/vocabulary.h", f"{SOUND['include/vocabulary.h']}\nint x86;", "h:4 names an arch"),
     ("bpf/new.h", 'char *machine = "x86_64";', "new.h:1 names an architecture"),
 ])
 def test_a_fault_is_found(sound_tree, tmp_path, name, text, said):
