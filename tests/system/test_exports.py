@@ -15,6 +15,7 @@ from snapshots import START, edit_snapshot, shop_snapshot, write_snapshot
 HOSTILE = [b'quote"s\'', b"new\nline\r", b"\x1b[31mred\xc2\x9b", b"</script><script>alert(1)//",
            b"<img src=x onerror=alert(1)>", b"=1+1", b"bad\xff\xc0\xaf", b"a;b 9",
            b"%s%n{{script}}"]
+CHROMIUM = "chromium" if shutil.which("chromium") else "chromium-headless-shell"
 
 
 def needs(program):
@@ -110,7 +111,7 @@ def in_chromium(tmp_path, snapshots, script):
         const texts = selector => all(selector).map(node => node.textContent);
         document.body.innerText = JSON.stringify((() => {{ {script} }})());</script></body>"""))
     result = subprocess.run(
-        ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr",
+        [CHROMIUM, "--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr",
          "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
          f"--user-data-dir={tmp_path / 'browser'}", "--dump-dom", f"file://{tmp_path}/page.html"],
         capture_output=True, text=True, timeout=120, check=True)
@@ -118,7 +119,7 @@ def in_chromium(tmp_path, snapshots, script):
     return json.loads(html.unescape(re.search("<body>(.*)</body>", result.stdout, re.S)[1]))
 
 
-@needs("chromium")
+@needs(CHROMIUM)
 def test_html_sorts_filters_and_opens(tmp_path):
     (tmp_path / "day").mkdir()
     for minute in range(3):
@@ -146,7 +147,7 @@ def test_html_sorts_filters_and_opens(tmp_path):
     assert seen["bars"] == 3 and sorted(seen["themes"]) == ["dark", "light"]
 
 
-@needs("chromium")
+@needs(CHROMIUM)
 def test_hostile_names_in_html(hostile, tmp_path):
     seen = in_chromium(tmp_path, hostile, """
         all('tr.type[aria-expanded="false"]').forEach(row => row.click());

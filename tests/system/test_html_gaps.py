@@ -1,7 +1,7 @@
 """The HTML page says what it lacks, and what its advice costs and passes over."""
 from harness import MIB, pgbpf_json
 from snapshots import SECOND, START, Tables, edit_snapshot, shop_snapshot
-from test_exports import in_chromium, needs
+from test_exports import CHROMIUM, in_chromium, needs
 
 BASE, REGION = 1 << 40, 2 * MIB
 WRITE, MEASURED, THP_ELIGIBLE = 1, 1 << 5, 1 << 6
@@ -31,7 +31,7 @@ def half_shared_heap(path):
     return path
 
 
-@needs("chromium")
+@needs(CHROMIUM)
 def test_html_shows_what_is_left_out_and_what_advice_adds(tmp_path):
     day = tmp_path / "day"
     day.mkdir()
