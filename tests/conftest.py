@@ -54,6 +54,8 @@ def pytest_configure(config):
     os.environ["XDG_CACHE_HOME"] = cache.name
     for name in "ASAN_OPTIONS", "UBSAN_OPTIONS":  # their default, 1, would pass for a refusal
         os.environ[name] = f"exitcode=99:{os.environ.get(name, '')}"
+    os.environ["TSAN_OPTIONS"] = (f"suppressions={ROOT}/tests/tsan.supp:"
+                                  f"{os.environ.get('TSAN_OPTIONS', '')}")
     for name in "DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID", "SUDO_USER":
         os.environ.pop(name, None)
 

@@ -19,6 +19,7 @@ def runs_of(snapshot):
                                 "FROM raw_runs").fetchall()
 
 
+@pytest.mark.threaded
 @pytest.mark.sanitized
 def test_intervals_join_up_and_follow_a_later_process(tmp_path):
     folder = tmp_path / "new" / "folder"
@@ -33,6 +34,7 @@ def test_intervals_join_up_and_follow_a_later_process(tmp_path):
         assert abs(next_start - start - duration) < 1_000_000
 
 
+@pytest.mark.threaded
 def test_no_sample_falls_between_intervals(tmp_path):
     """Faults can be counted exactly, so the snapshots have to add up to the planted number."""
     folder, pages = tmp_path / "snapshots", 100_000

@@ -187,6 +187,7 @@ def test_pprof_of_the_last_interval_has_the_total_of_its_snapshot(served, tmp_pa
                                                       for snapshot in recent]
 
 
+@pytest.mark.threaded
 @pytest.mark.sanitized
 def test_a_pprof_window_takes_nothing_from_its_snapshot(tmp_path, monkeypatch):
     monkeypatch.setenv("PPROF_TMPDIR", str(tmp_path))
@@ -204,6 +205,7 @@ def test_a_pprof_window_takes_nothing_from_its_snapshot(tmp_path, monkeypatch):
     assert len(snapshots(tmp_path)) == 1
 
 
+@pytest.mark.threaded
 @pytest.mark.sanitized
 def test_slow_and_broken_clients_cost_only_themselves(served):
     before = len(descriptors(served))

@@ -77,6 +77,7 @@ def test_only_snapshots_in_the_period_choose_the_unit(tmp_path):
     assert left_out(report) == {"outside-period": ["0.pgbpf", "1.pgbpf"]}
 
 
+@pytest.mark.threaded
 def test_all_that_a_folder_does_not_give_is_named(tmp_path):
     day, deep = tmp_path / "day", tmp_path.joinpath("day", *"123456789")
     for folder in deep, day / ".old", tmp_path / "elsewhere":
@@ -95,6 +96,7 @@ def test_all_that_a_folder_does_not_give_is_named(tmp_path):
         assert all(f"/{name}: " in text.stdout and f"/{name}: " in text.stderr for name in names)
 
 
+@pytest.mark.threaded
 def test_thousands_that_are_left_out_take_a_few_lines(tmp_path):
     shop_snapshot(tmp_path / "good.pgbpf")
     for number in range(2000):

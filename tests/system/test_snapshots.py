@@ -38,6 +38,7 @@ def assert_views_agree_with_the_report(path):
                              for row in report["rows"]}
 
 
+@pytest.mark.threaded
 def test_a_saved_run_reads_as_it_was_printed(tmp_path):
     live = pgbpf("-g", "--user-only", "-o", tmp_path / "s", "--", workload("page_sizes.c"), 0.3)
     assert live.stdout.endswith(pgbpf("report", tmp_path / "s").stdout)

@@ -133,6 +133,7 @@ def test_maps_that_are_far_too_small_lose_samples_by_name(loops):
     assert report["samples"] + report["lost"] == report["stats"]["taken"]
 
 
+@pytest.mark.threaded
 def test_back_to_back_drains_lose_and_double_nothing(loops, tmp_path):
     listed = tmp_path / "samples.jsonl"
     report = pgbpf_json("record", "--source", "timer", "-p", loops.pid, "-d", 1.5, "-F", 3999,
@@ -142,6 +143,7 @@ def test_back_to_back_drains_lose_and_double_nothing(loops, tmp_path):
     assert len(listed.read_text().splitlines()) == report["samples"]
 
 
+@pytest.mark.threaded
 @pytest.mark.sanitized
 def test_samples_are_listed_with_addresses_inside_their_field(loops, tmp_path):
     listed = tmp_path / "samples.jsonl"

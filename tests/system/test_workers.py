@@ -77,6 +77,7 @@ def test_the_worker_has_no_privileges_and_dies_with_us():
         eventually(lambda: status_of(worker).get("State", "Z")[0] == "Z")
 
 
+@pytest.mark.threaded
 @pytest.mark.sanitized
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_the_agents_workers_are_replaced(blow, shell, tmp_path):
@@ -93,6 +94,7 @@ def test_the_agents_workers_are_replaced(blow, shell, tmp_path):
     assert not samples(rows, symbol="audit", page_miss="no-recipe")
 
 
+@pytest.mark.threaded
 def test_a_hung_worker_holds_up_no_drain_and_no_probe(shell, tmp_path):
     folder = tmp_path / "snapshots"
     with agent(tmp_path, "-F", 499, "--user-only", "--interval", "200ms", "--output-dir", folder,
@@ -112,6 +114,7 @@ def test_a_hung_worker_holds_up_no_drain_and_no_probe(shell, tmp_path):
                    type="struct account") >= 10
 
 
+# Not `threaded`: TSan holds a signal back while its thread waits.
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_naming_and_nothing_is_lost(interruption, shell, tmp_path):
     program, snapshot = workload("ledger.c"), tmp_path / "run.pgbpf"

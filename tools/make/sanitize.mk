@@ -6,3 +6,12 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 test-sanitized:
 	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS="$(SANITIZE)" WERROR= \
 		PYTEST_FLAGS="-m sanitized $(PYTEST_FLAGS)" test
+
+# The tests marked `threaded`, under TSan. The worker's sandbox has to be as loose as for ASan.
+SANITIZE_THREADS := -O1 -g -fsanitize=thread -D__SANITIZE_ADDRESS__
+
+.PHONY: test-threads
+test-threads:
+	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/threads CFLAGS="$(SANITIZE_THREADS)" WERROR= all
+	$(Q)PGBPF_BUILD=$(abspath $(BUILD))/threads $(PYTHON) -m pytest tests/system -m threaded \
+		$(PYTEST_FLAGS)
