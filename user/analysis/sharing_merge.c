@@ -166,7 +166,7 @@ static void count_lines(struct sharing_merge *merge, const struct profile *profi
 					     each->access->totals.samples);
 }
 
-int sharing_merge_add(void *state, const struct profile *profile)
+void sharing_merge_add(void *state, const struct profile *profile)
 {
 	struct sharing_merge *merge = state;
 
@@ -178,7 +178,6 @@ int sharing_merge_add(void *state, const struct profile *profile)
 		profile_merge_lines(merge->profile, profile, SHARING_PARTS, merge->filter);
 	else
 		profile_merge(merge->profile, profile, SHARING_PARTS, merge->filter);
-	return 0;
 }
 
 void sharing_merge_finish(struct sharing_merge *merge)

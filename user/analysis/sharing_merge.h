@@ -22,7 +22,7 @@ struct sharing_merge {
 /* `filter` may be NULL. */
 void sharing_merge_init(struct sharing_merge *merge, const struct filter *filter);
 void sharing_merge_clear(struct sharing_merge *merge);
-/* `state` is a struct sharing_merge. It returns 0, so that it can visit inputs. */
-int sharing_merge_add(void *state, const struct profile *profile);
+/* `state` is a struct sharing_merge, so that this can visit inputs. */
+void sharing_merge_add(void *state, const struct profile *profile);
 /* Call it once, after the last profile. */
 void sharing_merge_finish(struct sharing_merge *merge);

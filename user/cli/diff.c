@@ -14,10 +14,9 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static int add_profile(void *query, const struct profile *profile)
+static void add_profile(void *query, const struct profile *profile)
 {
 	query_add(query, profile);
-	return 0;
 }
 
 static int load(char *path, struct query *query)

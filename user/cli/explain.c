@@ -6,12 +6,14 @@
 
 #include "collect/kernel_reader.h"
 #include "output/explanation.h"
+#include "profile/merge.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 
 enum {
 	DEFAULT_LOCATIONS = 3,
+	EXPLAINED_PARTS = PART_ROWS | PART_FRAMES | PART_OFFSETS,
 };
 
 static int compare_heaviest_first(const void *left, const void *right)
@@ -138,6 +140,18 @@ static int explain_profile(const struct profile *profile, const char *location,
 	return error;
 }
 
+struct merging {
+	struct profile *into;
+	const struct filter *filter;
+};
+
+static void add_profile(void *context, const struct profile *profile)
+{
+	const struct merging *merging = context;
+
+	profile_merge_sites(merging->into, profile, EXPLAINED_PARTS, merging->filter);
+}
+
 int explain_inputs(const char *location, struct operands paths, const struct input_options *inputs,
 		   struct report_options *report, FILE *out)
 {
@@ -145,13 +159,13 @@ int explain_inputs(const char *location, struct operands paths, const struct inp
 	bool has_offset = plus && isdigit((unsigned char)plus[1]);
 	scoped_free char *condition =
 		str_format("%s=%s", has_offset ? "symoff" : "symbol", location);
-	scoped_profile *profile = NULL;
+	scoped_profile *profile = profile_create();
 
 	if (report->sort.count || (report->format != FORMAT_TEXT && report->format != FORMAT_JSON))
 		return fail(EXIT_USAGE, "--explain prints text or JSON, and takes no --sort.");
 	if (filter_add(&report->where, condition))
 		return EXIT_USAGE;
-	return inputs_merge(paths, inputs, PART_ROWS | PART_FRAMES | PART_OFFSETS, &report->where,
-			    &profile)
+	return inputs_each(paths, inputs, EXPLAINED_PARTS | filter_parts(&report->where),
+			   add_profile, &(struct merging){ profile, &report->where })
 		       ?: explain_profile(profile, location, inputs, report, out);
 }

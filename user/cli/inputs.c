@@ -12,7 +12,6 @@
 #include "cli/input_survey.h"
 #include "cli/perf_input.h"
 #include "perfdata/perf_data.h"
-#include "profile/merge.h"
 #include "profile/snapshot.h"
 #include "symbolize/retype.h"
 #include "util/file.h"
@@ -203,7 +202,8 @@ static int use_file(struct loading *loading, const struct input_file *file, stru
 		retyper_apply(loading->retyper, reading->profile);
 	loading->loaded++;
 	left_out_add_losses(loading->left_out, reading->profile, loading->parts);
-	return loading->visit(loading->context, reading->profile);
+	loading->visit(loading->context, reading->profile);
+	return 0;
 }
 
 static void reading_clear(struct reading *reading)
@@ -286,31 +286,5 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 	input_list_free(&loading.files);
 	if (!error && !loading.loaded)
 		return explain_nothing(&loading, paths.items[0]);
-	return error;
-}
-
-struct merging {
-	struct profile *into;
-	unsigned int parts;
-	const struct filter *filter;
-};
-
-static int merge_one(void *context, const struct profile *profile)
-{
-	const struct merging *merging = context;
-
-	profile_merge_sites(merging->into, profile, merging->parts, merging->filter);
-	return 0;
-}
-
-int inputs_merge(struct operands paths, const struct input_options *options, unsigned int parts,
-		 const struct filter *filter, struct profile **merged)
-{
-	struct merging merging = { profile_create(), parts, filter };
-	int error = inputs_each(paths, options, parts | filter_parts(filter), merge_one, &merging);
-
-	if (error)
-		profile_destroy(merging.into);
-	*merged = error ? NULL : merging.into;
 	return error;
 }

@@ -15,8 +15,8 @@ struct input_options {
 /* --since, --until, --debug-dir and --event, for a struct input_options. */
 extern const struct option_spec input_option_specs[];
 
-/* The profile is freed afterwards. 0 to go on, or -errno once logged. */
-typedef int input_visitor(void *context, const struct profile *profile);
+/* The profile is freed afterwards. */
+typedef void input_visitor(void *context, const struct profile *profile);
 
 /*
  * Loads at least the `parts` (enum profile_part) of each input in turn. Copies are left out, and
@@ -26,6 +26,3 @@ typedef int input_visitor(void *context, const struct profile *profile);
  */
 int inputs_each(struct operands paths, const struct input_options *options, unsigned int parts,
 		input_visitor *visit, void *context);
-/* The same, merged into one profile by profile_merge_sites(). `filter` may be NULL. */
-int inputs_merge(struct operands paths, const struct input_options *options, unsigned int parts,
-		 const struct filter *filter, struct profile **merged);

@@ -17,10 +17,9 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static int add_profile(void *report, const struct profile *profile)
+static void add_profile(void *report, const struct profile *profile)
 {
 	report_add(report, profile);
-	return 0;
 }
 
 static int write_report(struct settings *settings, struct operands paths)

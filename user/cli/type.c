@@ -24,10 +24,9 @@ static const struct option_spec specs[] = {
 
 typedef VEC(struct key_value) type_list;
 
-static int add_profile(void *layouts, const struct profile *profile)
+static void add_profile(void *layouts, const struct profile *profile)
 {
 	layouts_add(layouts, profile);
-	return 0;
 }
 
 static bool is_exactly(const char *name, const char *typed)

@@ -11,11 +11,6 @@ static json_t *gain_json(struct gain_range gain)
 	return json_pack("[ii]", gain.low, gain.high);
 }
 
-static json_t *count_if(bool known, uint64_t count)
-{
-	return known ? json_count(count) : json_null();
-}
-
 static json_t *percent_json(uint64_t part, uint64_t whole)
 {
 	return whole ? json_rounded(percent_of(part, whole)) : json_null();
@@ -56,7 +51,7 @@ static json_t *one_advice_json(const struct profile *profile, const struct advic
 			  json_rounded(100 * advice->share), "gain_percent",
 			  gain_json(advice->gain), "calibrated", advice->calibrated,
 			  advice->action == ADVICE_PROMOTE ? "added_bytes" : "reclaimable_bytes",
-			  count_if(advice->memory_known, advice->memory_bytes), "reason",
+			  json_count_if(advice->memory_known, advice->memory_bytes), "reason",
 			  json_name(advice->reason), "how", sentences_json(&advice->how),
 			  "warnings", sentences_json(&advice->warnings)));
 	return object;
@@ -70,12 +65,13 @@ static json_t *strip_json(const struct process_heat *process, const struct mappi
 
 	for (const struct heat_cell *cell = cells; cell < cells + count; cell++)
 		json_array_append_new(
-			strip, json_pack("{so so so so so so}", "start", json_address(cell->start),
-					 "bytes", json_count(cell->end - cell->start), "samples",
-					 json_count(cell->samples), "huge_samples",
-					 json_count(cell->huge_samples), "resident_bytes",
-					 count_if(cell->measured, cell->resident_bytes),
-					 "huge_bytes", count_if(cell->measured, cell->huge_bytes)));
+			strip,
+			json_pack("{so so so so so so}", "start", json_address(cell->start),
+				  "bytes", json_count(cell->end - cell->start), "samples",
+				  json_count(cell->samples), "huge_samples",
+				  json_count(cell->huge_samples), "resident_bytes",
+				  json_count_if(cell->measured, cell->resident_bytes), "huge_bytes",
+				  json_count_if(cell->measured, cell->huge_bytes)));
 	return strip;
 }
 
@@ -98,8 +94,8 @@ static json_t *mapping_json(const struct profile *profile, const struct process_
 			 json_name(profile_text(profile, mapping->name)), "start",
 			 json_address(mapping->start), "end", json_address(mapping->end), "target",
 			 advice_target_name(heat->code.count ? ADVICE_CODE : ADVICE_DATA),
-			 "resident_bytes", count_if(measured, mapping->resident_bytes),
-			 "huge_bytes", count_if(measured, mapping->huge_bytes), "hugetlb",
+			 "resident_bytes", json_count_if(measured, mapping->resident_bytes),
+			 "huge_bytes", json_count_if(measured, mapping->huge_bytes), "hugetlb",
 			 json_boolean(mapping->flags & MAPPING_HUGETLB), "thp_eligible",
 			 measured ? json_boolean(mapping->flags & MAPPING_THP_ELIGIBLE)
 				  : json_null(),
@@ -134,8 +130,8 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 			  "reason", json_name(finding->reason), "gain_percent",
 			  finding->gain_known ? gain_json(finding->gain) : json_null(),
 			  "calibrated", finding->calibrated, "resident_bytes",
-			  count_if(process->process->resident_bytes,
-				   process->process->resident_bytes),
+			  json_count_if(process->process->resident_bytes,
+					process->process->resident_bytes),
 			  "huge_access_percent",
 			  percent_json(process->huge_samples, process->sized_samples),
 			  "huge_memory_percent",

@@ -13,16 +13,11 @@ enum {
 
 static json_t *row_json(const struct diff_row *row)
 {
-	json_t *object = json_object();
 	struct query_group group;
 
 	query_group(row->query, row->index, &group);
-	for (size_t i = 0; i < row->query->keys.count; i++) {
-		enum key key = row->query->keys.items[i];
+	json_t *object = json_group(row->query, &group);
 
-		json_object_set_new(object, key_infos[key].name,
-				    json_key_value(key, group.values[key]));
-	}
 	json_object_update_new(object, json_pack("{so so so so so sb}", "old_samples",
 						 json_count(row->old_samples), "new_samples",
 						 json_count(row->new_samples), "old_percent",

@@ -50,16 +50,15 @@ json_t *dropped_add_json(json_t *document, const struct dropped *dropped,
 	json_t *partial = json_array();
 
 	vec_each(shortfall, &dropped->shortfalls) {
-		struct key_value pid = value_of(KEY_PID, profile, shortfall);
+		json_t *object = json_object();
 
-		json_array_append_new(
-			partial,
-			json_pack("{so so so so* so}", "pid",
-				  pid.known ? json_count(pid.number) : json_null(), "comm",
-				  json_name(value_of(KEY_COMM, profile, shortfall).text), "host",
-				  json_name(value_of(KEY_HOST, profile, shortfall).text), "address",
-				  shortfall->address ? json_address(shortfall->address) : NULL,
-				  "samples", json_count(shortfall->samples)));
+		json_add_keys(object, profile,
+			      &(struct profile_row){ .process = shortfall->process },
+			      KEYS(KEY_PID, KEY_COMM, KEY_HOST));
+		if (shortfall->address)
+			json_object_set_new(object, "address", json_address(shortfall->address));
+		json_object_set_new(object, "samples", json_count(shortfall->samples));
+		json_array_append_new(partial, object);
 	}
 	json_object_set_new(document, "dropped",
 			    json_pack("{so so so}", "samples", json_count(dropped->samples),

@@ -22,11 +22,6 @@ static const char *unit_meaning(enum unit unit)
 				     : "memory accesses";
 }
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static void print_runs(const struct run_totals *runs, FILE *out)
 {
 	scoped_free char *cpus = runs->cpus && !runs->several_hosts
@@ -125,12 +120,12 @@ static json_t *stats_json(const struct run_totals *runs)
 		if (runs->lost_by_reason[reason])
 			json_object_set_new(reasons, word_of(&loss_words, reason),
 					    json_count(runs->lost_by_reason[reason]));
-	return json_pack(
-		"{so so so so so so}", "taken", json_count(runs->taken), "in_bpf",
-		json_count(runs->in_bpf), "lost_by_reason", reasons, "lost_process_records",
-		json_count(runs->lost_process_records), "own_cpu_ns",
-		runs->own_cpu_ns ? json_count(runs->own_cpu_ns) : json_null(), "own_peak_bytes",
-		runs->own_peak_bytes ? json_count(runs->own_peak_bytes) : json_null());
+	return json_pack("{so so so so so so}", "taken", json_count(runs->taken), "in_bpf",
+			 json_count(runs->in_bpf), "lost_by_reason", reasons,
+			 "lost_process_records", json_count(runs->lost_process_records),
+			 "own_cpu_ns", json_count_if(runs->own_cpu_ns, runs->own_cpu_ns),
+			 "own_peak_bytes",
+			 json_count_if(runs->own_peak_bytes, runs->own_peak_bytes));
 }
 
 json_t *heading_json(const struct query *query)
@@ -151,17 +146,4 @@ json_t *heading_json(const struct query *query)
 	json_object_set_new(document, "lost", json_count(runs->lost));
 	json_object_set_new(document, "stats", stats_json(runs));
 	return document;
-}
-
-json_t *json_key_value(enum key key, struct key_value value)
-{
-	enum value_kind kind = key_infos[key].kind;
-
-	if (value.known && (kind == VALUE_NUMBER || kind == VALUE_SIZE))
-		return json_count(value.number);
-	if (value.known && kind == VALUE_FLAG)
-		return json_boolean(value.number);
-	scoped_free char *text = key_value_format(key, value);
-
-	return json_name(text);
 }

@@ -12,5 +12,3 @@ const char *unit_title(enum unit unit);
 void heading_print(const struct query *query, FILE *out);
 /* The same as the members of a JSON document. */
 json_t *heading_json(const struct query *query);
-/* A value as the `rows` of JSON hold it. */
-json_t *json_key_value(enum key key, struct key_value value);

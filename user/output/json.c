@@ -18,6 +18,11 @@ json_t *json_count(uint64_t count)
 	return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
 }
 
+json_t *json_count_if(bool known, uint64_t count)
+{
+	return known ? json_count(count) : json_null();
+}
+
 json_t *json_address(uint64_t address)
 {
 	return json_string(format_address(address).text);
@@ -26,6 +31,45 @@ json_t *json_address(uint64_t address)
 json_t *json_rounded(double number)
 {
 	return json_real(round(number * 100) / 100) ?: json_null();
+}
+
+json_t *json_latency(const struct totals *totals)
+{
+	return totals->latency_samples ? json_rounded(totals_latency(totals)) : json_null();
+}
+
+json_t *json_key_value(enum key key, struct key_value value)
+{
+	enum value_kind kind = key_infos[key].kind;
+
+	if (value.known && (kind == VALUE_NUMBER || kind == VALUE_SIZE))
+		return json_count(value.number);
+	if (value.known && kind == VALUE_FLAG)
+		return json_boolean(value.number);
+	scoped_free char *text = key_value_format(key, value);
+
+	return json_name(text);
+}
+
+json_t *json_group(const struct query *query, const struct query_group *group)
+{
+	json_t *object = json_object();
+
+	for (size_t i = 0; i < query->keys.count; i++) {
+		enum key key = query->keys.items[i];
+
+		json_object_set_new(object, key_infos[key].name,
+				    json_key_value(key, group->values[key]));
+	}
+	return object;
+}
+
+void json_add_keys(json_t *object, const struct profile *profile, const struct profile_row *row,
+		   struct key_list keys)
+{
+	for (const enum key *key = keys.items; key < keys.items + keys.count; key++)
+		json_object_set_new(object, key_infos[*key].name,
+				    json_key_value(*key, key_value_of(*key, profile, row)));
 }
 
 json_t *json_document(void)

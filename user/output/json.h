@@ -5,13 +5,25 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "profile/query.h"
+
 /* A string, with invalid UTF-8 as \xNN; null for NULL. */
 json_t *json_name(const char *text);
 json_t *json_count(uint64_t count);
+/* Null unless it is known. */
+json_t *json_count_if(bool known, uint64_t count);
 /* A hex string. */
 json_t *json_address(uint64_t address);
 /* A real with two decimals at most; null if it is not finite. */
 json_t *json_rounded(double number);
+/* The mean in cycles; null where no sample has one. */
+json_t *json_latency(const struct totals *totals);
+json_t *json_key_value(enum key key, struct key_value value);
+/* An object with a member for each of the query's keys. */
+json_t *json_group(const struct query *query, const struct query_group *group);
+/* Gives the object a member for each key, with the row's value. */
+void json_add_keys(json_t *object, const struct profile *profile, const struct profile_row *row,
+		   struct key_list keys);
 /* {"schema": 1} */
 json_t *json_document(void);
 

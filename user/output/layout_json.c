@@ -13,9 +13,8 @@ static void add_heat(json_t *object, const struct field_heat *heat, double perce
 	json_t *pages = json_array();
 
 	vec_each(page, &heat->pages) {
-		json_t *entry =
-			json_pack("{so}", "page_size",
-				  page->page_bytes ? json_count(page->page_bytes) : json_null());
+		json_t *entry = json_pack("{so}", "page_size",
+					  json_count_if(page->page_bytes, page->page_bytes));
 
 		json_object_update_new(
 			entry, totals_json(&page->totals,
@@ -33,14 +32,14 @@ static void add_heat(json_t *object, const struct field_heat *heat, double perce
 static json_t *field_json(const struct layout *layout, const struct layout_field *field, bool all)
 {
 	const struct profile_member *member = field->member;
-	json_t *object = json_pack(
-		"{so so so so so si so so so}", "field", json_name(field->path), "type",
-		json_name(field->type_name), "offset", json_count(member->offset), "size",
-		json_count(member->bytes), "cacheline",
-		json_count(member->offset / layout->line_bytes), "depth", member->depth,
-		"bit_offset", member->bit_count ? json_count(member->bit_offset) : json_null(),
-		"bits", member->bit_count ? json_count(member->bit_count) : json_null(),
-		"hole_before", json_count(field->hole_bytes));
+	json_t *object =
+		json_pack("{so so so so so si so so so}", "field", json_name(field->path), "type",
+			  json_name(field->type_name), "offset", json_count(member->offset), "size",
+			  json_count(member->bytes), "cacheline",
+			  json_count(member->offset / layout->line_bytes), "depth", member->depth,
+			  "bit_offset", json_count_if(member->bit_count, member->bit_offset),
+			  "bits", json_count_if(member->bit_count, member->bit_count),
+			  "hole_before", json_count(field->hole_bytes));
 
 	if (all || field->heat.totals.samples)
 		add_heat(object, &field->heat,

@@ -21,11 +21,6 @@ struct printer {
 
 typedef VEC(const struct layout_field *) field_list;
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static void print_title(const struct layout *layout, enum unit unit, FILE *out)
 {
 	uint64_t lines = howmany(layout->bytes, layout->line_bytes),

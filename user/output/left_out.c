@@ -61,7 +61,7 @@ void left_out_clear(struct left_out *left_out)
 static char *describe(enum omission reason, size_t count)
 {
 	return str_format("%s %s%s %s", format_count(count).text, reasons[reason].noun,
-			  count == 1 ? "" : "s", reasons[reason].trait);
+			  plural(count), reasons[reason].trait);
 }
 
 void left_out_log(const struct left_out *left_out)

@@ -198,11 +198,6 @@ void promotion_write_text(FILE *out, const struct advice_report *report,
 	write_total(out, promotion);
 }
 
-static json_t *count_if(bool known, uint64_t count)
-{
-	return known ? json_count(count) : json_null();
-}
-
 static json_t *step_json(const struct promotion *promotion, const struct promotion_step *step)
 {
 	return json_pack("{so ss so so so so so so}", "pid",
@@ -211,7 +206,7 @@ static json_t *step_json(const struct promotion *promotion, const struct promoti
 			 json_address(step->start), "end", json_address(step->end), "bytes",
 			 json_count(step->end - step->start), "added_bytes",
 			 json_count(step->added_bytes), "collapsed_bytes",
-			 count_if(promotion->applied, step->collapsed_bytes), "error",
+			 json_count_if(promotion->applied, step->collapsed_bytes), "error",
 			 json_name(step->error ? promotion_error_text(step->error) : NULL));
 }
 
@@ -233,16 +228,16 @@ static json_t *target_json(const struct advice_report *report,
 	const struct process_memory *before = &target->before, *after = &target->after;
 	bool read = applied && !target->refusal;
 
-	return json_pack("{so so so so so so so so so so}", "pid",
-			 json_count(target->process->process->pid), "comm",
-			 json_name(comm_of(report, target)), "refused", json_name(target->refusal),
-			 "huge_bytes_before", count_if(read, before->huge_bytes),
-			 "huge_bytes_after", count_if(read, after->huge_bytes),
-			 "resident_bytes_before", count_if(read, before->resident_bytes),
-			 "resident_bytes_after", count_if(read, after->resident_bytes),
-			 "proportional_bytes_before", count_if(read, before->proportional_bytes),
-			 "proportional_bytes_after", count_if(read, after->proportional_bytes),
-			 "warnings", warnings_json(report, target));
+	return json_pack(
+		"{so so so so so so so so so so}", "pid", json_count(target->process->process->pid),
+		"comm", json_name(comm_of(report, target)), "refused", json_name(target->refusal),
+		"huge_bytes_before", json_count_if(read, before->huge_bytes), "huge_bytes_after",
+		json_count_if(read, after->huge_bytes), "resident_bytes_before",
+		json_count_if(read, before->resident_bytes), "resident_bytes_after",
+		json_count_if(read, after->resident_bytes), "proportional_bytes_before",
+		json_count_if(read, before->proportional_bytes), "proportional_bytes_after",
+		json_count_if(read, after->proportional_bytes), "warnings",
+		warnings_json(report, target));
 }
 
 json_t *promotion_json(const struct advice_report *report, const struct promotion *promotion)
@@ -261,7 +256,7 @@ json_t *promotion_json(const struct advice_report *report, const struct promotio
 		document,
 		json_pack("{sb so so so so so so}", "applied", promotion->applied, "bytes",
 			  json_count(promotion->bytes), "collapsed_bytes",
-			  count_if(promotion->applied, collapsed_bytes_of(promotion)),
+			  json_count_if(promotion->applied, collapsed_bytes_of(promotion)),
 			  "added_bytes", json_count(added_bytes_of(promotion)), "left_out_bytes",
 			  left_out, "ranges", ranges, "processes", processes));
 	return document;

@@ -66,23 +66,15 @@ static json_t *row_json(const struct rows *rows, const struct query_group *group
 {
 	struct short_text layout = namesakes_layout(&rows->namesakes, group->values[KEY_TYPE]);
 	const struct totals *totals = &group->totals;
-	json_t *row = json_object();
+	json_t *row = json_group(rows->query, group);
 
-	for (size_t i = 0; i < rows->query->keys.count; i++) {
-		enum key key = rows->query->keys.items[i];
-
-		json_object_set_new(row, key_infos[key].name,
-				    json_key_value(key, group->values[key]));
-	}
 	if (*layout.text)
 		json_object_set_new(row, "type_layout", json_string(layout.text));
 	json_object_set_new(row, "samples", json_count(totals->samples));
 	json_object_set_new(row, "weight", json_count(totals->weight));
 	json_object_set_new(row, "percent", json_rounded(row_percent(rows, group)));
 	if (has_latency(rows))
-		json_object_set_new(row, "latency",
-				    totals->latency_samples ? json_rounded(totals_latency(totals))
-							    : json_null());
+		json_object_set_new(row, "latency", json_latency(totals));
 	return row;
 }
 
@@ -229,7 +221,7 @@ static void write_text(const struct rows *rows, FILE *out)
 	if (cut_rows)
 		text_print(out, STYLE_DIM, "%.2f%% more in %s other row%s. --top N shows N rows.\n",
 			   percent_of(cut_weight, rows->query->total.weight),
-			   format_count(cut_rows).text, cut_rows == 1 ? "" : "s");
+			   format_count(cut_rows).text, plural(cut_rows));
 }
 
 static void rows_write(void *state, FILE *out)

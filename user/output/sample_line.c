@@ -1,6 +1,5 @@
 #include "output/sample_line.h"
 
-#include "output/heading.h"
 #include "output/json.h"
 
 void sample_line_write(const struct profile *profile, const struct profile_row *row,
@@ -29,12 +28,10 @@ void sample_line_write(const struct profile *profile, const struct profile_row *
 		key_list_add(&keys, key);
 	for (const enum key *key = keys.items; key < keys.items + keys.count; key++)
 		if (!key_infos[*key].not_in_samples && (has_pmu || !key_infos[*key].needs_pmu))
-			json_object_set_new(line, key_infos[*key].name,
-					    json_key_value(*key, key_value_of(*key, profile, row)));
+			json_add_keys(line, profile, row, KEYS(*key));
 	if (has_pmu)
 		json_object_set_new(line, "latency",
-				    moment->latency_cycles ? json_count(moment->latency_cycles)
-							   : json_null());
+				    json_count_if(moment->latency_cycles, moment->latency_cycles));
 	json_write(line, out);
 	putc('\n', out);
 }

@@ -1,6 +1,5 @@
 #include "output/sharing_output.h"
 
-#include "output/heading.h"
 #include "output/json.h"
 
 struct writer {
@@ -17,34 +16,20 @@ static json_t *numbers_json(const number_set *set)
 	return array;
 }
 
-static void add_keys(json_t *object, const struct profile *profile, struct profile_row row,
-		     struct key_list keys)
-{
-	for (size_t i = 0; i < keys.count; i++) {
-		enum key key = keys.items[i];
-
-		json_object_set_new(object, key_infos[key].name,
-				    json_key_value(key, key_value_of(key, profile, &row)));
-	}
-}
-
 static void add_counts(json_t *object, const struct sharing *sharing,
 		       const struct sharing_counts *counts)
 {
 	const struct totals *totals = &counts->totals;
 	bool snoops = sharing->evidence != EVIDENCE_TIMER;
 	bool stores = sharing->stores_measured || counts->stores;
-	json_t *latency = totals->latency_samples ? json_rounded((double)totals->latency_cycles /
-								 (double)totals->latency_samples)
-						  : json_null();
 
-	json_object_update_new(
-		object,
-		json_pack("{so so so so so so}", "samples", json_count(totals->samples), "loads",
-			  json_count(counts->loads), "stores",
-			  stores ? json_count(counts->stores) : json_null(), "local",
-			  snoops ? json_count(counts->local) : json_null(), "remote",
-			  snoops ? json_count(counts->remote) : json_null(), "latency", latency));
+	json_object_update_new(object, json_pack("{so so so so so so}", "samples",
+						 json_count(totals->samples), "loads",
+						 json_count(counts->loads), "stores",
+						 json_count_if(stores, counts->stores), "local",
+						 json_count_if(snoops, counts->local), "remote",
+						 json_count_if(snoops, counts->remote), "latency",
+						 json_latency(totals)));
 }
 
 static void add_users(json_t *object, const struct sharing_users *users)
@@ -60,18 +45,19 @@ static json_t *field_json(const struct writer *writer, const struct sharing_fiel
 {
 	json_t *object = json_object(), *locations = json_array();
 
-	add_keys(object, writer->profile, (struct profile_row){ .site = field->site },
-		 KEYS(KEY_TYPE, KEY_FIELD, KEY_VARIABLE));
+	json_add_keys(object, writer->profile, &(struct profile_row){ .site = field->site },
+		      KEYS(KEY_TYPE, KEY_FIELD, KEY_VARIABLE));
 	json_object_set_new(object, "line_offset", json_count(field->offset));
-	json_object_set_new(object, "bytes", field->bytes ? json_count(field->bytes) : json_null());
+	json_object_set_new(object, "bytes", json_count_if(field->bytes, field->bytes));
 	json_object_set_new(object, "shared", json_boolean(field->truly_shared));
 	add_counts(object, writer->sharing, &field->counts);
 	add_users(object, &field->users);
 	vec_each(code, &field->code) {
 		json_t *location = json_object();
 
-		add_keys(location, writer->profile, (struct profile_row){ .site = code->site },
-			 KEYS(KEY_DSO, KEY_SYMBOL, KEY_SYMOFF, KEY_SRCLINE));
+		json_add_keys(location, writer->profile,
+			      &(struct profile_row){ .site = code->site },
+			      KEYS(KEY_DSO, KEY_SYMBOL, KEY_SYMOFF, KEY_SRCLINE));
 		add_counts(location, writer->sharing, &code->counts);
 		json_array_append_new(locations, location);
 	}
@@ -84,8 +70,8 @@ static json_t *line_json(const struct writer *writer, const struct sharing_line 
 	json_t *object = json_pack("{so}", "address", json_address(line->address));
 	json_t *fields = json_array();
 
-	add_keys(object, writer->profile, (struct profile_row){ .process = line->process },
-		 KEYS(KEY_PID, KEY_COMM));
+	json_add_keys(object, writer->profile, &(struct profile_row){ .process = line->process },
+		      KEYS(KEY_PID, KEY_COMM));
 	json_object_set_new(object, "pids", numbers_json(&line->pids));
 	json_object_set_new(object, "sharing", json_name(sharing_kind_name(line->kind)));
 	json_object_set_new(object, "percent", json_rounded(line->percent));

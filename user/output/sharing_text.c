@@ -17,11 +17,6 @@ struct writer {
 	FILE *out;
 };
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static const char *snoop_title(const struct sharing *sharing)
 {
 	return sharing->evidence == EVIDENCE_PEER ? "peer snoop" : "HITM";

@@ -14,6 +14,11 @@ char *text_valid(const char *text);
 /* The terminal columns that safe text takes. */
 size_t text_width(const char *text);
 
+static inline const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 enum style {
 	STYLE_PLAIN,
 	STYLE_BOLD,

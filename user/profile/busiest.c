@@ -98,7 +98,7 @@ static void reduce(struct busiest *busiest, size_t most_processes)
 	busiest->was_reduced = true;
 }
 
-int busiest_add(void *state, const struct profile *profile)
+void busiest_add(void *state, const struct profile *profile)
 {
 	struct busiest *busiest = state;
 	scoped_free bool *kept = mem_alloc(profile->processes.count + 1, sizeof(*kept));
@@ -114,7 +114,6 @@ int busiest_add(void *state, const struct profile *profile)
 				     totals[id].weight, totals[id].samples);
 	}
 	profile_merge_processes(busiest->profile, profile, BUSIEST_PARTS, kept);
-	return 0;
 }
 
 void busiest_finish(struct busiest *busiest)

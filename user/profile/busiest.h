@@ -22,7 +22,7 @@ struct busiest {
 /* Of `filter`, which may be NULL, only the conditions on who apply. */
 void busiest_init(struct busiest *busiest, const struct filter *filter);
 void busiest_clear(struct busiest *busiest);
-/* `state` is a struct busiest. It returns 0, so that it can visit inputs. */
-int busiest_add(void *state, const struct profile *profile);
+/* `state` is a struct busiest, so that this can visit inputs. */
+void busiest_add(void *state, const struct profile *profile);
 /* Call it once, after the last profile. */
 void busiest_finish(struct busiest *busiest);

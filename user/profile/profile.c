@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "profile/schema.h"
+
 _Static_assert(offsetof(struct profile_process, thp_disabled) == 40, "a key has no padding");
 _Static_assert(sizeof(struct profile_site) == 56, "a key has no padding");
 _Static_assert(offsetof(struct profile_row, totals) == 48, "a key has no padding");
@@ -29,16 +31,9 @@ void profile_destroy(struct profile *profile)
 {
 	if (!profile)
 		return;
-	struct table *tables[] = {
-		&profile->processes, &profile->images,	     &profile->types,
-		&profile->frames,    &profile->sites,	     &profile->stacks,
-		&profile->mappings,  &profile->rows,	     &profile->regions,
-		&profile->extents,   &profile->calibrations, &profile->line_accesses,
-		&profile->own_types,
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		table_clear(tables[i]);
+	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
+		if (record_schemas[kind].table_offset)
+			table_clear(record_table(profile, kind));
 	names_clear(&profile->names);
 	vec_free(&profile->runs);
 	vec_free(&profile->members);

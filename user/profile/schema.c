@@ -348,7 +348,7 @@ const struct record_schema record_schemas[RECORD_KINDS] = {
 				 .combine = combine_line_accesses },
 };
 
-static struct table *table_of(const struct profile *profile, enum record_kind kind)
+struct table *record_table(const struct profile *profile, enum record_kind kind)
 {
 	return (struct table *)((char *)profile + record_schemas[kind].table_offset);
 }
@@ -357,14 +357,14 @@ size_t record_count(const struct profile *profile, enum record_kind kind)
 {
 	if (kind == RECORD_RUN)
 		return profile->runs.count;
-	return record_schemas[kind].table_offset ? table_of(profile, kind)->count : 0;
+	return record_schemas[kind].table_offset ? record_table(profile, kind)->count : 0;
 }
 
 const void *record_at(const struct profile *profile, enum record_kind kind, uint32_t id)
 {
 	if (kind == RECORD_RUN)
 		return &profile->runs.items[id - 1];
-	return table_at(table_of(profile, kind), id);
+	return table_at(record_table(profile, kind), id);
 }
 
 bool record_is_valid(const struct profile *profile, enum record_kind kind, const void *record)
@@ -380,12 +380,6 @@ bool record_is_valid(const struct profile *profile, enum record_kind kind, const
 	return true;
 }
 
-void record_reserve(struct profile *profile, enum record_kind kind, uint32_t count)
-{
-	if (record_schemas[kind].table_offset)
-		table_reserve(table_of(profile, kind), count);
-}
-
 uint32_t record_store(struct profile *profile, enum record_kind kind, const union record *record)
 {
 	const struct record_schema *schema = &record_schemas[kind];
@@ -395,11 +389,11 @@ uint32_t record_store(struct profile *profile, enum record_kind kind, const unio
 		vec_push(&profile->runs, record->run);
 	if (!schema->table_offset)
 		return record_count(profile, kind);
-	void *stored = table_put(table_of(profile, kind), record, &added);
+	void *stored = table_put(record_table(profile, kind), record, &added);
 
 	if (added)
 		memcpy(stored, record, schema->bytes);
 	else if (schema->combine)
 		schema->combine(stored, record);
-	return table_id(table_of(profile, kind), stored);
+	return table_id(record_table(profile, kind), stored);
 }

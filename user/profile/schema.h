@@ -86,12 +86,13 @@ static inline bool record_is_wanted(enum record_kind kind, unsigned int parts)
 	return !record_schemas[kind].part || (record_schemas[kind].part & parts);
 }
 
+/* Only for a kind with a `table_offset`. */
+struct table *record_table(const struct profile *profile, enum record_kind kind);
 size_t record_count(const struct profile *profile, enum record_kind kind);
 /* Ids count from 1. */
 const void *record_at(const struct profile *profile, enum record_kind kind, uint32_t id);
 /* Whether the names, ids and words of an untrusted record all exist in the profile. */
 bool record_is_valid(const struct profile *profile, enum record_kind kind, const void *record);
-void record_reserve(struct profile *profile, enum record_kind kind, uint32_t count);
 /* Adds the record, or combines it with the one of its key. Its id. */
 uint32_t record_store(struct profile *profile, enum record_kind kind, const union record *record);
 

@@ -266,7 +266,7 @@ static int load_table(struct loader *loader, enum record_kind kind)
 	if (!has_only_stored_columns(loader->db, table))
 		return damaged(loader, "a computed column", table);
 	if (kind == RECORD_FRAME || kind == RECORD_SITE || kind == RECORD_ROW)
-		record_reserve(loader->profile, kind, expected_records(loader, table));
+		table_reserve(record_table(loader->profile, kind), expected_records(loader, table));
 	char *sql = plan_query(&reader);
 
 	loader->reader = &reader;
