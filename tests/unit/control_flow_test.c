@@ -53,10 +53,9 @@ static void jump_tables_give_successors(void **state)
 			marked_block(assemble(switches[i].arch, switches[i].source));
 
 		assert_int_equal(block->successor_count, 3);
-		assert_false(block->flags & BLOCK_UNKNOWN_JUMP);
 	}
-	assert_true(marked_block(assemble(ARCH_X86_64, "here: jmp rax"))->flags &
-		    BLOCK_UNKNOWN_JUMP);
+	assert_int_equal(marked_block(assemble(ARCH_X86_64, "here: jmp rax; ret"))->successor_count,
+			 0);
 }
 
 static bool always(void *context, const struct insn *call)

@@ -15,8 +15,7 @@ enum mark {
 	MARK_STOPS = 1 << 1, /* control does not go on to the next instruction */
 	MARK_PADDING = 1 << 2,
 	MARK_TARGET = 1 << 3,
-	MARK_UNKNOWN_JUMP = 1 << 4,
-	MARK_FAR_TARGET = 1 << 5,
+	MARK_FAR_TARGET = 1 << 4,
 };
 
 /* Between instructions at first, and then between their blocks. */
@@ -51,8 +50,6 @@ static void add_table_jumps(struct builder *builder, uint32_t from)
 		if (target)
 			add_jump(builder, from, target - builder->function->insns.items);
 	}
-	if (!targets.count)
-		builder->marks[from] |= MARK_UNKNOWN_JUMP;
 	vec_free(&targets);
 }
 
@@ -114,8 +111,6 @@ static void split_blocks(struct builder *builder)
 			block->flags |= BLOCK_FAR_TARGET;
 		if (builder->marks[i] & MARK_PADDING)
 			block->flags |= BLOCK_PADDING;
-		if (builder->marks[i] & MARK_UNKNOWN_JUMP)
-			block->flags |= BLOCK_UNKNOWN_JUMP;
 		if ((builder->marks[i + 1] & MARK_LEADER) && !(builder->marks[i] & MARK_STOPS))
 			vec_push(&builder->edges, (struct edge){ i, i + 1 });
 	}

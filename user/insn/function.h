@@ -39,9 +39,8 @@ enum block_flag {
 	BLOCK_ENTRY = 1 << 0,
 	/* Nothing that we see leads here: an exception handler, or a case of an unread table. */
 	BLOCK_ORPHAN = 1 << 1,
-	BLOCK_PADDING = 1 << 2,	     /* never runs, and has no edges */
-	BLOCK_UNKNOWN_JUMP = 1 << 3, /* ends in an indirect jump with no table: often a tail call */
-	BLOCK_FAR_TARGET = 1 << 4,   /* code outside this slice leads here */
+	BLOCK_PADDING = 1 << 2,	   /* never runs, and has no edges */
+	BLOCK_FAR_TARGET = 1 << 3, /* code outside this slice leads here */
 };
 
 /* Instructions that run in a row. A call does not end one, unless it never returns. */

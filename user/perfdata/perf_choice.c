@@ -77,7 +77,7 @@ static enum event_kind kind_of(const struct perf_header *header,
 	return attr->precise_ip >= 2 ? KIND_PRECISE : KIND_UNUSABLE;
 }
 
-const char *event_name(const struct perf_header *header, const struct perf_event_info *event)
+static const char *event_name(const struct perf_header *header, const struct perf_event_info *event)
 {
 	static const char *const usual[] = {
 		[KIND_MEMORY] = "memory",

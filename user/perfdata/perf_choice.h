@@ -29,6 +29,5 @@ int choose_events(const struct perf_header *header, const char *name, struct eve
 bool event_is_chosen(const struct perf_header *header, const struct event_choice *choice,
 		     const struct perf_event_info *event);
 bool event_is_ibs(const struct perf_header *header, const struct perf_event_info *event);
-const char *event_name(const struct perf_header *header, const struct perf_event_info *event);
 /* The names of the sampling events that are not chosen, for the caller to free; NULL if none. */
 char *other_event_names(const struct perf_header *header, const struct event_choice *choice);

@@ -4,7 +4,8 @@
 
 #include "util/bisect.h"
 
-size_t state_bytes(const struct state *state)
+/* Only this many of its bytes are in use: saved copies are cut to that. */
+static size_t state_bytes(const struct state *state)
 {
 	return offsetof(struct state, slots) + state->slot_count * sizeof(state->slots[0]);
 }

@@ -35,8 +35,6 @@ static inline struct value values_get(const struct table *values, value_id id)
 	return id ? ((const struct value *)values->records)[id - 1] : value_unknown(0);
 }
 
-/* Only this many of its bytes are in use: saved copies are cut to that. */
-size_t state_bytes(const struct state *state);
 /* Makes `*saved` a copy of `state`, and tells whether that changed it. */
 bool state_save(struct state **saved, const struct state *state);
 void state_restore(struct state *state, const struct state *saved);
