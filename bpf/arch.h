@@ -6,7 +6,7 @@
 
 #include "memory.h"
 
-/* struct bpf_perf_event_data, with `ip`, `period` and `address`. System headers have the host's. */
+/* struct bpf_perf_event_data, with `ip`, `period` and `address`. System headers may lack it. */
 struct event_context;
 
 static bool in_user_mode(const volatile struct event_context *context);
@@ -23,7 +23,7 @@ static __u64 leaf_return_address(const __u64 *registers, __u64 ip);
 static bool follows_call(__u64 address);
 /* Whether perf's page size for this address is right. */
 static bool kernel_can_size(__u64 address);
-/* That kernel_can_try() is to allow, given loader.pgd. */
+/* The bound for kernel_can_try(), once loader.pgd is known. */
 static __u64 lowest_kernel_address(void);
 
 struct walk {

@@ -61,7 +61,7 @@ struct host_ops {
 extern const struct host_ops host_ops;
 
 /*
- * Two loops, each round a load that misses the cache. The no-ops after it have its own length, so
+ * Two loops, each around a load that misses the cache. The no-ops after it have its own length, so
  * the distance of an IP from it counts instructions.
  */
 enum {

@@ -32,7 +32,7 @@ struct abi {
 struct isa {
 	struct abi abi;
 	uint8_t least_insn_bytes;
-	/* Any aligned run of this many bytes holds an instruction's start, but for rare long ones.
+	/* Among so many bytes from an aligned address, an instruction nearly always starts.
 	 */
 	uint8_t boundary_search_bytes;
 	/* Fills a blank `insn` that has its address. The bytes are untrusted, and may be too few.

@@ -12,6 +12,15 @@
 
 #define NOP ".byte 0x0f, 0x1f, 0x40, 0x00"
 
+enum {
+	INTEL_TRANSLATION_LEAF = 0x18,
+	INTEL_MOST_SUBLEAVES = 32,
+	INTEL_INSTRUCTION_TLB = 2,
+};
+
+#define AMD_L2_LEAF 0x80000006
+#define AMD_FEATURES_LEAF 0x80000021
+
 DEFINE_MISS_CACHE(NOP, "clflush (%rdi); mfence", "movq 8(%rdi), %rax",
 		  "lfence; decq %rsi; jnz 1b; ret");
 DEFINE_STALL_LOOP(NOP, "movq (%rdi,%rsi), %rax", "movq %rax, %rsi; decq %rdx; jnz 1b; ret");
@@ -33,6 +42,39 @@ static struct cpu_identity identify_cpu(void)
 	cpu.model = (eax >> 4 & 0xf) | (eax >> 12 & 0xf0);
 	cpu.is_virtual = ecx >> 31;
 	return cpu;
+}
+
+static uint32_t amd_entries(void)
+{
+	struct amd_tlb_leaves leaves = { 0 };
+	unsigned int unused;
+
+	__get_cpuid(1, &leaves.signature, &unused, &unused, &unused);
+	__get_cpuid(AMD_L2_LEAF, &unused, &leaves.l2_tlb, &unused, &unused);
+	__get_cpuid(AMD_FEATURES_LEAF, &leaves.features, &unused, &unused, &unused);
+	return tlb_entries_of_amd(&leaves);
+}
+
+/* A level may be several arrays, each with a subleaf. */
+static uint32_t intel_entries(void)
+{
+	unsigned int last = 0, a, b, sets, d, entries = 0;
+
+	for (unsigned int i = 0; i <= last && i < INTEL_MOST_SUBLEAVES; i++) {
+		if (!__get_cpuid_count(INTEL_TRANSLATION_LEAF, i, &a, &b, &sets, &d))
+			return 0;
+		unsigned int type = d & 31, level = d >> 5 & 7, holds_4k = b & 1, ways = b >> 16;
+
+		last = i ? last : a;
+		if (type && type != INTEL_INSTRUCTION_TLB && level == 2 && holds_4k)
+			entries += ways * sets;
+	}
+	return entries;
+}
+
+static uint32_t tlb_entries(void)
+{
+	return amd_entries() ?: intel_entries();
 }
 
 static uint64_t interrupted_ip(const ucontext_t *context)
@@ -72,7 +114,7 @@ static void shape_tables(const struct walk_probe *probe, struct page_tables *lay
 
 /* clang-format off */
 const struct host_ops host_ops = {
-	&x86_ops, identify_cpu, x86_tlb_entries,
+	&x86_ops, identify_cpu, tlb_entries,
 	false,			/* skid_varies */
 	interrupted_ip, openat_path, set_call_result,
 	PERF_REG_X86_BP + 1,	/* copy_registers */

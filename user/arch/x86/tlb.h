@@ -1,10 +1,7 @@
-/* The size of the second-level data TLB, from CPUID. */
+/* The entries of AMD's second-level data TLB, from what CPUID says; 0 if that is not credible. */
 #pragma once
 
 #include <stdint.h>
-
-/* As host_ops.tlb_entries. */
-uint32_t x86_tlb_entries(void);
 
 /* CPUID's EAX of leaf 1, EBX of leaf 0x80000006 and EAX of leaf 0x80000021. */
 struct amd_tlb_leaves {
