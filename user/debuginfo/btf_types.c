@@ -3,7 +3,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "util/scope.h"
 #include "util/table.h"
 
 enum {

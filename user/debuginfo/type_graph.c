@@ -38,12 +38,6 @@ struct type *type_pool_add(struct type_pool *pool, const struct type *model)
 	return type;
 }
 
-const char *type_pool_keep(struct type_pool *pool, char *text)
-{
-	vec_push(&pool->texts, text);
-	return text;
-}
-
 struct type *type_void(struct type_pool *pool)
 {
 	if (!pool->void_type)
@@ -146,8 +140,12 @@ static char *make_name(struct type *type, int depth)
 
 const char *type_name(struct type *type)
 {
-	if (!type->name)
-		type->name = type_pool_keep(type->pool, make_name(type, 0));
+	if (!type->name) {
+		char *name = make_name(type, 0);
+
+		vec_push(&type->pool->texts, name);
+		type->name = name;
+	}
 	return type->name;
 }
 

@@ -92,8 +92,6 @@ struct type_pool {
 
 void type_pool_clear(struct type_pool *pool);
 struct type *type_pool_add(struct type_pool *pool, const struct type *model);
-/* Takes over an allocated text. */
-const char *type_pool_keep(struct type_pool *pool, char *text);
 struct type *type_void(struct type_pool *pool);
 
 struct type *type_pointer_to(struct type *target);

@@ -1,5 +1,4 @@
 /* The calibration lasts in a small JSON file, which names the machine that it is true of. */
-#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 

@@ -4,8 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "util/scope.h"
-
 static void *map_at(int fd, size_t offset, size_t bytes)
 {
 	/* Being writable tells the kernel not to overwrite what we have yet to read. */
