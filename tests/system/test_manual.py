@@ -55,6 +55,13 @@ def test_the_readme_lists_every_page():
     assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])]
 
 
+def test_every_path_of_the_tree_that_a_page_names_exists():
+    pattern = r"`((?:bpf|include|tests|tools|user|vmlinux)/[a-z0-9_./*-]*)`"
+    paths = {path for page in PAGES for path in re.findall(pattern, prose(page))}
+    assert paths
+    assert not [path for path in paths if not any(ROOT.glob(path.rstrip("/")))]
+
+
 def test_no_page_grades_a_figure_against_a_target():
     grade = re.compile(r"\| *Targets? *\||[:|] met\b|\*\*missed\*\*")
     assert not [page.name for page in PAGES if grade.search(prose(page))]
