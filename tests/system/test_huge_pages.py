@@ -190,16 +190,6 @@ def test_promotion_looks_at_the_process_again(tmp_path):
     assert "has ended" in pgbpf("promote", snapshot, "--yes", status=1).stderr
 
 
-@needs_collapse
-def test_promotion_reports_what_the_kernel_refused(tmp_path):
-    with heat("gather", 128 * MIB, 0, 128 * MIB, "nohuge") as process:
-        snapshot = record(process, tmp_path / "heat.pgbpf")
-        result = pgbpf("promote", snapshot, "--yes", "--format", "json", status=1)
-    assert "MADV_NOHUGEPAGE" in result.stderr
-    assert json.loads(result.stdout)["collapsed_bytes"] == 0 < json.loads(result.stdout)["bytes"]
-    assert "MADV_NOHUGEPAGE" in pgbpf_json("advise", snapshot)["advice"][0]["how"][0]
-
-
 def test_two_runs_of_one_workload_differ_in_nothing(tmp_path):
     for side in "old", "new":
         (tmp_path / side).mkdir()

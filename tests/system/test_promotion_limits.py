@@ -72,7 +72,8 @@ def test_copy_on_write_memory_is_left_alone_whenever_the_fork_came(tmp_path):
 @needs_idle_khugepaged
 @pytest.mark.parametrize("mapping, written, words", [
     (8 * HEAP, 8, []), (1024 * GIB, 8, []), (HEAP, 0, ["zero"]), (HEAP, 3, ["zero"]),
-], ids=["sparse", "terabyte", "zero-page", "mostly-zero-page"])
+    (HEAP, 3, ["lazy"]),
+], ids=["sparse", "terabyte", "zero-page", "mostly-zero-page", "lazy-free"])
 def test_sparse_memory_is_left_alone(mapping, written, words, tmp_path):
     with scattered(written, *words, mapping=mapping) as process:
         snapshot = record(process, tmp_path / "sparse.pgbpf")
@@ -103,6 +104,19 @@ def test_at_most_a_tenth_is_added_and_reported(cgroup, words, tmp_path):
 
 
 @needs_idle_khugepaged
+def test_pages_given_up_count_as_added(tmp_path):
+    with scattered(6, "lazy") as process:
+        snapshot = record(process, tmp_path / "lazy.pgbpf")
+        lazy = rollup_bytes(process, "LazyFree")
+        kept = rollup_bytes(process, "Pss") - lazy
+        [advice] = pgbpf_json("advise", snapshot)["advice"]
+        assert advice["added_bytes"] == lazy > HEAP / 5
+        assert "MADV_FREE" in pgbpf("promote", snapshot).stdout
+        result = pgbpf_json("promote", snapshot, "--yes")
+        assert 0 < lazy - rollup_bytes(process, "LazyFree") <= result["added_bytes"] <= kept / 10
+
+
+@needs_idle_khugepaged
 def test_targets_share_the_headroom_of_an_ancestor(cgroup, tmp_path):
     with scattered(6, cgroup=cgroup / "a") as a, scattered(6, cgroup=cgroup / "b") as b:
         record(a, tmp_path / "a.pgbpf")
@@ -120,7 +134,10 @@ def test_a_dense_heap_needs_room_only_for_the_moment(cgroup, tmp_path):
     with scattered(8, cgroup=cgroup) as process:
         snapshot = record(process, tmp_path / "dense.pgbpf")
         leave_room(cgroup, MIB)
-        assert "for want of headroom" in pgbpf("promote", snapshot, "--yes").stdout
+        text = " ".join(pgbpf("promote", snapshot, "--yes").stdout.split())
+        assert "for want of headroom" in text
+        assert re.search(rf"needs 18M free under memory.limit_in_bytes of {cgroup}, "
+                         r"and would have \S+ of \d\dM", text)
         assert (cgroup / "memory.failcnt").read_text() == "0\n"
         leave_room(cgroup, 24 * MIB)
         assert pgbpf_json("promote", snapshot, "--yes")["added_bytes"] == 0
@@ -153,8 +170,16 @@ def test_limits_are_found_from_a_container_or_else_nothing_is_added(cgroup, tmp_
             assert tight["bytes"] == 0 < tight["left_out_bytes"]["no_headroom"]
 
 
-def test_promote_is_not_offered_for_misaligned_shared_memory(tmp_path):
-    with scattered(8, "misaligned") as process:
-        [advice] = pgbpf_json("advise", record(process, tmp_path / "shmem.pgbpf"))["advice"]
-    assert "equals its offset" in advice["how"][0]
+@pytest.mark.parametrize("word, cure, member, cause", [
+    ("misaligned", "equals its offset", "misaligned", "at an address"),
+    ("nohuge", "MADV_NOHUGEPAGE", "madv_nohugepage", "marked MADV_NOHUGEPAGE"),
+    ("nothp", "PR_SET_THP_DISABLE", "thp_disabled", "in a process under"),
+])
+def test_what_the_kernel_would_refuse_is_neither_offered_nor_planned(word, cure, member, cause,
+                                                                     tmp_path):
+    with scattered(8, word) as process:
+        snapshot = record(process, tmp_path / "refused.pgbpf")
+        assert_left_alone(process, snapshot, member, cause)
+    [advice] = pgbpf_json("advise", snapshot)["advice"]
+    assert cure in advice["how"][0]
     assert not any("pgbpf promote" in way for way in advice["how"])

@@ -185,6 +185,41 @@ static void clean_cache_is_headroom(void **state)
 	assert_int_equal(promotion->targets.items[0].added_bytes, REGION / 4);
 }
 
+/* They lie in the last region, and the plan cannot know that. */
+static struct promotion *plan_with_a_few_pages_given_up(struct world *world)
+{
+	madvise(world->memory + BYTES - REGION / 2, REGION / 2, MADV_FREE);
+	return plan(world);
+}
+
+static void a_few_pages_given_up_are_counted_and_stop_nothing(void **state)
+{
+	struct promotion *promotion = plan_with_a_few_pages_given_up(*state);
+
+	assert_in_range(promotion->targets.items[0].added_bytes, REGION / 4, REGION / 2);
+	expect_left_out(promotion, SKIP_NO_HEADROOM, 0);
+	assert_in_range(promotion->targets.items[0].added_bytes, REGION / 4, REGION / 2);
+}
+
+static void any_region_may_hold_the_pages_given_up_and_needs_headroom(void **state)
+{
+	struct promotion *promotion = plan_with_a_few_pages_given_up(*state);
+
+	set_file(*state, "memory.current", "996147200\n");
+	expect_left_out(promotion, SKIP_NO_HEADROOM, BYTES);
+}
+
+static void a_refusal_that_the_plan_could_not_foresee_is_reported(void **state)
+{
+	struct world *world = *state;
+	struct promotion *promotion = plan(world);
+
+	madvise(world->memory, REGION, MADV_NOHUGEPAGE);
+	assert_int_equal(promotion_apply(promotion), 0);
+	assert_int_equal(promotion->steps.items[0].error, -EINVAL);
+	assert_int_equal(promotion->steps.items[0].collapsed_bytes, BYTES - REGION);
+}
+
 static void a_limit_that_cannot_be_read_is_not_taken_for_none(void **state)
 {
 	struct promotion *promotion = plan(*state);
@@ -219,6 +254,9 @@ int main(void)
 		CASE(a_cgroup_that_filled_since_stops_even_what_adds_nothing),
 		CASE(dirty_cache_is_no_headroom),
 		CASE(clean_cache_is_headroom),
+		CASE(a_few_pages_given_up_are_counted_and_stop_nothing),
+		CASE(any_region_may_hold_the_pages_given_up_and_needs_headroom),
+		CASE(a_refusal_that_the_plan_could_not_foresee_is_reported),
 		CASE(a_limit_that_cannot_be_read_is_not_taken_for_none),
 		CASE(the_first_refusal_for_memory_ends_it),
 	};

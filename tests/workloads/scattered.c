@@ -1,11 +1,13 @@
 /*
  * Reads at random from pages that are spread evenly over a mapping.
  *
- *	scattered MAPPING_MIB PAGES WRITTEN [zero|shmem|misaligned]
+ *	scattered MAPPING_MIB PAGES WRITTEN [zero|lazy|shmem|misaligned|nohuge|nothp]
  *
  * Of each eight of those pages, the first WRITTEN are written, and only they are read.
  * zero: the others are read too, so they are the zero page.   shmem: the mapping is shared memory.
  * misaligned: so it is, and its offset is a page away from its address.
+ * lazy: the others are written, and then given up with MADV_FREE.
+ * nohuge, nothp: it forbids huge pages, by madvise() or by prctl().
  *
  * SIGUSR1 forks an idle child, and prints a line.
  */
@@ -88,7 +90,14 @@ int main(int argc, char **argv)
 			memory[page * apart] = 1;
 		else if (zero)
 			sink = *(volatile char *)&memory[page * apart];
-	prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+	for (size_t page = 0; strcmp(word, "lazy") == 0 && page < pages; page++)
+		if (page % 8 >= written) {
+			memory[page * apart] = 1;
+			madvise(&memory[page * apart], apart, MADV_FREE);
+		}
+	if (strcmp(word, "nohuge") == 0)
+		madvise(memory, bytes, MADV_NOHUGEPAGE);
+	prctl(PR_SET_THP_DISABLE, strcmp(word, "nothp") == 0, 0, 0, 0);
 	signal(SIGUSR1, on_signal);
 	say_ready();
 	for (;;) {

@@ -34,6 +34,8 @@ struct advice {
 	uint64_t bytes;
 	/* Memory that promoting adds, or the most that demoting can give back. */
 	uint64_t memory_bytes;
+	uint64_t lazy_free_bytes; /* of those, the most that is resident but given up with MADV_FREE
+				   */
 	bool memory_known;
 	double share;		/* of the process's time or accesses, in the ranges: 0 to 1 */
 	double estimate;	/* the gain, 0 to 1 */
@@ -63,8 +65,9 @@ enum verdict {
 /* Hot memory that is not advised, since huge pages there would cost too much memory. */
 struct left_alone {
 	uint64_t bytes;
-	uint64_t added_bytes; /* the most that promoting it would add */
-	double share, gain;   /* of the process's time */
+	uint64_t added_bytes;	  /* the most that promoting it would add */
+	double share, gain;	  /* of the process's time */
+	uint64_t lazy_free_bytes; /* of `added_bytes` */
 };
 
 struct finding {

@@ -21,6 +21,7 @@ static void add_left(struct left_alone *sum, struct left_alone more)
 	sum->added_bytes += more.added_bytes;
 	sum->share += more.share;
 	sum->gain += more.gain;
+	sum->lazy_free_bytes += more.lazy_free_bytes;
 }
 
 static void trim(struct hot_range *range, struct region_span regions, struct left_alone *cow,
@@ -43,7 +44,7 @@ static void trim(struct hot_range *range, struct region_span regions, struct lef
 		if (run->state != PAGES_ABSENT || part > 0)
 			add_left(run->state == PAGES_COW ? cow : sparse,
 				 (struct left_alone){ bytes, run->added_bytes, part * range->share,
-						      part * range->gain });
+						      part * range->gain, run->lazy_free_bytes });
 	}
 	vec_free(&runs);
 	kept = kept > 0 ? kept : 0;
@@ -75,7 +76,9 @@ char *left_alone_reason(const struct finding *finding, enum verdict verdict)
 			100 * finding->cow.share, format_size(finding->cow.bytes).text,
 			format_size(finding->cow.added_bytes).text);
 	return str_format(
-		"%.0f%% of its time is on %s of sparse memory, and huge pages there, however it gets them, would add up to %s",
+		"%.0f%% of its time is on %s of sparse memory%s, and huge pages there, however it gets them, would add up to %s",
 		100 * finding->sparse.share, format_size(finding->sparse.bytes).text,
+		finding->sparse.lazy_free_bytes ? " (pages given up with MADV_FREE count as absent)"
+						: "",
 		format_size(finding->sparse.added_bytes).text);
 }

@@ -85,18 +85,26 @@ static size_t choose(hot_range_list *ranges, struct banked banked)
 	return count;
 }
 
-static void count_added_memory(struct advice *advice)
+/* All that a mapping has given up with MADV_FREE may lie in its advised ranges. */
+static void count_added_memory(struct advice *advice, const struct mapping_heat *mapping)
 {
-	advice->memory_known = true;
+	uint64_t own_bytes = 0;
+
 	vec_each(range, &advice->ranges) {
-		page_run_list runs = page_runs_of(range->mapping, range->start, range->end);
+		if (range->mapping != mapping)
+			continue;
+		page_run_list runs = page_runs_of(mapping, range->start, range->end);
 
 		vec_each(run, &runs) {
+			uint64_t new_bytes = run->added_bytes - run->lazy_free_bytes;
+
 			advice->memory_known &= run->measured;
-			advice->memory_bytes += run->added_bytes;
+			advice->memory_bytes += new_bytes;
+			own_bytes += run->end - run->start - new_bytes;
 		}
 		vec_free(&runs);
 	}
+	advice->lazy_free_bytes += MIN(mapping->mapping.lazy_free_bytes, own_bytes);
 }
 
 /* Returns the bytes that the process uses of them. */
@@ -116,7 +124,10 @@ static uint64_t take_best(struct advice *advice, hot_range_list *ranges, struct 
 		advice->estimate += hot->gain;
 		used_bytes += hot->used_bytes;
 	}
-	count_added_memory(advice);
+	advice->memory_known = true;
+	vec_each(mapping, &advice->process->mappings)
+		count_added_memory(advice, mapping);
+	advice->memory_bytes += advice->lazy_free_bytes;
 	return (uint64_t)used_bytes;
 }
 

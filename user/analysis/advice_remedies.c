@@ -1,5 +1,6 @@
 /* How to carry out a piece of advice in this process, on this machine, and what can go wrong. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "analysis/advice_parts.h"
 #include "util/units.h"
@@ -69,9 +70,13 @@ static bool is_known_to_fork(const char *comm)
 	       starts_with(comm, "keydb-server");
 }
 
-static bool is_over_growth_limit(const struct profile_process *process, uint64_t added_bytes)
+static bool is_over_growth_limit(const struct process_heat *process, uint64_t added_bytes)
 {
-	return added_bytes > process->resident_bytes / GROWTH_DIVISOR;
+	uint64_t bytes = process->process->resident_bytes;
+
+	vec_each(heat, &process->mappings)
+		bytes -= MIN(heat->mapping.lazy_free_bytes, bytes);
+	return added_bytes > bytes / GROWTH_DIVISOR;
 }
 
 static uint64_t bloat_of(const struct process_heat *process)
@@ -92,7 +97,7 @@ static uint64_t bloat_of(const struct process_heat *process)
 				bytes += run->added_bytes;
 		vec_free(&runs);
 	}
-	return is_over_growth_limit(process->process, bytes) ? bytes : 0;
+	return is_over_growth_limit(process, bytes) ? bytes : 0;
 }
 
 static struct setting setting_of(const struct profile *profile, const struct advice *advice)
@@ -246,9 +251,10 @@ static void warn_of_promotion(struct advice *advice, const struct setting *setti
 		say(&advice->warnings,
 		    "The recording does not say how much of these ranges is absent or copy-on-write, so huge pages may add up to %s. Only `pgbpf promote` measures that first",
 		    format_size(advice->bytes).text);
-	else if (is_over_growth_limit(setting->process, advice->memory_bytes))
+	else if (is_over_growth_limit(advice->process, advice->memory_bytes))
 		say(&advice->warnings,
-		    "These ranges have holes: filling their huge pages takes %s more. `pgbpf promote` adds at most a tenth to its memory, so it will do only a part",
+		    "These ranges have holes%s: filling their huge pages takes %s more. `pgbpf promote` adds at most a tenth to its memory, so it will do only a part",
+		    advice->lazy_free_bytes ? " or pages given up with MADV_FREE" : "",
 		    format_size(advice->memory_bytes).text);
 	if (advice->process->run->nodes > 1)
 		say(&advice->warnings,

@@ -2,8 +2,13 @@
 
 #include <sys/param.h>
 
+static uint64_t less(uint64_t from, uint64_t amount)
+{
+	return from - MIN(from, amount);
+}
+
 enum page_state page_state_of(uint64_t bytes, uint64_t resident_bytes, uint64_t huge_bytes,
-			      uint64_t cow_bytes)
+			      uint64_t cow_bytes, uint64_t lazy_free_bytes)
 {
 	if (!resident_bytes)
 		return PAGES_ABSENT;
@@ -14,25 +19,34 @@ enum page_state page_state_of(uint64_t bytes, uint64_t resident_bytes, uint64_t 
 	/* An old kernel tells how much of a mapping is huge, but not which part. */
 	if (huge_bytes)
 		return PAGES_UNKNOWN;
-	return resident_bytes < bytes / 2 ? PAGES_SPARSE : PAGES_BASE;
+	return less(resident_bytes, lazy_free_bytes) < bytes / 2 ? PAGES_SPARSE : PAGES_BASE;
 }
 
-static uint64_t less(uint64_t from, uint64_t amount)
+uint64_t lazy_free_share(uint64_t lazy_free_bytes, uint64_t resident_bytes, uint64_t part_bytes)
 {
-	return from - MIN(from, amount);
+	if (lazy_free_bytes >= resident_bytes)
+		return lazy_free_bytes ? part_bytes : 0;
+	return (uint64_t)((double)part_bytes * (double)lazy_free_bytes / (double)resident_bytes);
 }
 
-static struct page_run run_of_extent(const struct profile_extent *extent, uint64_t start,
+static struct page_run run_of_extent(const struct profile_mapping *mapping,
+				     const struct profile_extent *extent, uint64_t start,
 				     uint64_t end)
 {
 	uint64_t bytes = extent->end - extent->start;
-	uint64_t added_bytes = less(bytes, less(extent->resident_bytes, extent->cow_bytes));
+	uint64_t own_bytes = less(extent->resident_bytes, extent->cow_bytes);
+	uint64_t lazy_free_bytes =
+		lazy_free_share(mapping->lazy_free_bytes, mapping->resident_bytes, own_bytes);
+	double part = (double)(end - start) / (double)bytes;
 
 	return (struct page_run){
-		start, end,
-		page_state_of(bytes, extent->resident_bytes, extent->huge_bytes, extent->cow_bytes),
+		start,
+		end,
+		page_state_of(bytes, extent->resident_bytes, extent->huge_bytes, extent->cow_bytes,
+			      lazy_free_bytes),
 		extent->cow_measured,
-		(uint64_t)((double)added_bytes / (double)bytes * (double)(end - start) + 0.5)
+		(uint64_t)((double)less(bytes, own_bytes - lazy_free_bytes) * part + 0.5),
+		(uint64_t)((double)lazy_free_bytes * part + 0.5)
 	};
 }
 
@@ -48,9 +62,13 @@ static struct page_run run_of_gap(const struct mapping_heat *heat, uint64_t star
 		resident_bytes = less(resident_bytes, extent->resident_bytes);
 		cow_bytes = less(cow_bytes, extent->cow_bytes);
 	}
-	if (resident_bytes < (end - start) / 2) {
+	uint64_t lazy_free_bytes = lazy_free_share(heat->mapping.lazy_free_bytes,
+						   heat->mapping.resident_bytes, resident_bytes);
+
+	if (resident_bytes - lazy_free_bytes < (end - start) / 2) {
 		run.state = PAGES_SPARSE;
-		run.added_bytes = end - start - less(resident_bytes, cow_bytes);
+		run.added_bytes = end - start - less(resident_bytes, cow_bytes + lazy_free_bytes);
+		run.lazy_free_bytes = MIN(lazy_free_bytes, run.added_bytes);
 	} else if (cow_bytes > resident_bytes / 2) {
 		run.state = PAGES_COW;
 		run.added_bytes = end - start;
@@ -70,7 +88,8 @@ page_run_list page_runs_of(const struct mapping_heat *mapping, uint64_t start, u
 			vec_push(&runs, run_of_gap(mapping, start, extent->start));
 		start = MAX(start, extent->start);
 		if (start < extent_end)
-			vec_push(&runs, run_of_extent(extent, start, extent_end));
+			vec_push(&runs,
+				 run_of_extent(&mapping->mapping, extent, start, extent_end));
 		start = MAX(start, extent_end);
 	}
 	if (start < end)

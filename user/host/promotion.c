@@ -33,10 +33,10 @@ struct applier {
 };
 
 /* Since the plan, the process may have forked or freed memory, and its cgroup may have filled. */
-static enum skip_reason look_again(struct applier *applier, const struct promotion_target *target,
+static enum skip_reason look_again(struct applier *applier, struct promotion_target *target,
 				   struct promotion_region *region, int *error)
 {
-	uint64_t planned_bytes = region->added_bytes;
+	uint64_t planned_bytes = region->added_bytes - region->lazy_free_bytes;
 	struct page_extent pages;
 	enum skip_reason why;
 
@@ -47,7 +47,9 @@ static enum skip_reason look_again(struct applier *applier, const struct promoti
 		return SKIP_UNMAPPED;
 	}
 	/* Only the plan can tell the zero page from a shared one, so its word holds if it can. */
-	why = region->added_bytes > planned_bytes ? promotion_judge_pages(&pages) : SKIP_NONE;
+	why = region->added_bytes - region->lazy_free_bytes > planned_bytes
+		      ? promotion_judge_pages(region->mapping, &pages)
+		      : SKIP_NONE;
 	if (why)
 		return why;
 	if (memory_limits(&target->cgroup, &applier->limits))
@@ -73,7 +75,7 @@ static void apply_region(struct applier *applier, struct promotion_step *step,
 		}
 		if (!error) {
 			step->collapsed_bytes += bytes;
-			target->added_bytes += now.added_bytes;
+			promotion_count(target, &now);
 			return;
 		}
 		if (error != -EAGAIN || pause_us > MIN(LAST_PAUSE_US, applier->patience_us)) {
@@ -94,8 +96,11 @@ int promotion_apply(struct promotion *promotion)
 		return fail(
 			-ENOTSUP,
 			"this kernel cannot collapse pages on request (MADV_COLLAPSE, Linux 6.1). `pgbpf advise` lists the other ways.");
-	vec_each(target, &promotion->targets)
-		target->added_bytes = 0;
+	vec_each(target, &promotion->targets) {
+		target->added_bytes = target->lazy_free_bytes = 0;
+		vec_each(mapping, &target->mappings)
+			mapping->lazy_free_counted_bytes = 0;
+	}
 	vec_each(step, &promotion->steps)
 		vec_each(region, &step->regions)
 			apply_region(&applier, step, *region);

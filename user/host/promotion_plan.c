@@ -11,19 +11,6 @@
 #include "util/log.h"
 #include "util/scope.h"
 
-struct live_mapping {
-	struct page_extent whole;
-	char *name;
-	bool executable, file_backed;
-};
-
-typedef VEC(struct live_mapping) live_mapping_list;
-
-struct live_target {
-	live_mapping_list mappings;
-	cgroup_limit_list limits; /* with the room that the plan so far leaves */
-};
-
 struct wanted_range {
 	const struct advice_range *range;
 	enum advice_target kind;
@@ -34,7 +21,8 @@ struct planner {
 	struct promotion *promotion;
 	const struct profile *profile;
 	uint64_t budget_bytes;
-	VEC(struct live_target) live; /* of each target */
+	VEC(cgroup_limit_list)
+	limits; /* of each target, with the room that the plan so far leaves */
 	VEC(struct wanted_range) wanted;
 };
 
@@ -55,33 +43,32 @@ int promotion_check_boot(const struct profile *profile)
 	return 0;
 }
 
-static void keep_mapping(void *context, const struct proc_mapping *mapping)
+static void keep_mapping(void *context, const struct proc_mapping *seen)
 {
-	const struct area *area = &mapping->area;
+	struct promotion_target *target = context;
+	struct live_mapping mapping = { .seen = *seen };
 
-	vec_push((live_mapping_list *)context,
-		 { .whole = { area->start, area->end, mapping->resident_bytes, mapping->huge_bytes,
-			      mapping->cow_bytes },
-		   .name = str_copy(area->name),
-		   .executable = area->flags & AREA_EXEC,
-		   .file_backed = mapping->file_backed });
+	mapping.seen.area.name = str_copy(seen->area.name);
+	vec_push(&target->mappings, mapping);
 }
 
-static int read_memory(struct promotion_target *target, live_mapping_list *mappings)
+static int read_memory(struct promotion_target *target)
 {
-	uint32_t pid = target->process->process->pid;
-	scoped_free char *path = str_format("/proc/%u/pagemap", proc_live_thread(pid));
+	uint32_t pid = target->process->process->pid, tid = proc_live_thread(pid);
+	scoped_free char *path = str_format("/proc/%u/pagemap", tid);
+	struct proc_status status;
 
 	target->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (target->pagemap_fd < 0)
 		return -errno;
 	target->before = memory_of_process(pid);
-	return proc_each_mapping(pid, true, keep_mapping, mappings);
+	target->thp_disabled = !proc_read_status(tid, &status) && status.thp_disabled == ANSWER_YES;
+	return proc_each_mapping(pid, true, keep_mapping, target);
 }
 
 /* The pidfd is opened first: if the start time then agrees, it is of that very process. */
 static char *refusal_of(const struct profile *profile, struct promotion_target *target,
-			struct live_target *live)
+			cgroup_limit_list *limits)
 {
 	const struct profile_process *process = target->process->process;
 	struct proc_stat stat;
@@ -96,12 +83,12 @@ static char *refusal_of(const struct profile *profile, struct promotion_target *
 	if (stat.start_ticks != process->start_ticks ||
 	    strcmp(stat.comm, profile_text(profile, process->comm) ?: "") != 0)
 		return str_format("that pid is now another process (%s); record again", stat.comm);
-	error = read_memory(target, &live->mappings);
+	error = read_memory(target);
 	if (error)
 		return str_format("cannot read its mappings and pages: %s; run this with sudo",
 				  strerror(-error));
 	error = memory_cgroup_init(&target->cgroup, process->pid)
-			?: memory_limits(&target->cgroup, &live->limits);
+			?: memory_limits(&target->cgroup, limits);
 	if (error)
 		return str_format(
 			"its memory limit is not known, as its cgroup cannot be read (%s); run this on the host, or mount the host's /sys/fs/cgroup here",
@@ -119,22 +106,22 @@ static size_t find_target(struct planner *planner, const struct process_heat *pr
 {
 	struct promotion *promotion = planner->promotion;
 	struct promotion_target target = { .process = process, .pagemap_fd = -1 };
-	struct live_target live = { 0 };
+	cgroup_limit_list limits = { 0 };
 
 	for (size_t i = 0; i < promotion->targets.count; i++)
 		if (is_same_process(promotion->targets.items[i].process->process, process->process))
 			return i;
-	target.refusal = refusal_of(planner->profile, &target, &live);
+	target.refusal = refusal_of(planner->profile, &target, &limits);
 	vec_push(&promotion->targets, target);
-	vec_push(&planner->live, live);
+	vec_push(&planner->limits, limits);
 	return promotion->targets.count - 1;
 }
 
 /* From every target that is under one of these limits. */
 static void take_room(struct planner *planner, const cgroup_limit_list *charged, uint64_t bytes)
 {
-	vec_each(live, &planner->live)
-		vec_each(limit, &live->limits)
+	vec_each(limits, &planner->limits)
+		vec_each(limit, limits)
 			vec_each(same, charged)
 				if (same->id == limit->id)
 					limit->room_bytes -= MIN(bytes, limit->room_bytes);
@@ -159,17 +146,17 @@ static void add_region(struct planner *planner, const struct wanted_range *wante
 	step->end = region->start + bytes;
 	step->added_bytes += region->added_bytes;
 	vec_push(&step->regions, *region);
-	target->added_bytes += region->added_bytes;
+	promotion_count(target, region);
 	promotion->bytes += bytes;
 	if (charge_bytes)
-		take_room(planner, &planner->live.items[wanted->target].limits, charge_bytes);
+		take_room(planner, &planner->limits.items[wanted->target], charge_bytes);
 }
 
 static void plan_region(struct planner *planner, const struct wanted_range *wanted,
 			struct promotion_region region)
 {
 	struct promotion *promotion = planner->promotion;
-	const struct promotion_target *target = &promotion->targets.items[wanted->target];
+	struct promotion_target *target = &promotion->targets.items[wanted->target];
 	uint64_t bytes = target->process->run->pmd_page_bytes;
 	struct page_extent pages;
 	enum skip_reason why;
@@ -179,8 +166,7 @@ static void plan_region(struct planner *planner, const struct wanted_range *want
 	else if (!promotion_measure(target, &region, &pages))
 		why = SKIP_UNMAPPED;
 	else
-		why = promotion_judge_cost(target, &region,
-					   &planner->live.items[wanted->target].limits);
+		why = promotion_judge_cost(target, &region, &planner->limits.items[wanted->target]);
 	if (why)
 		promotion->left_out_bytes[why] += bytes;
 	else
@@ -189,16 +175,18 @@ static void plan_region(struct planner *planner, const struct wanted_range *want
 
 /* Returns the bytes that it accounted for. */
 static uint64_t plan_mapping(struct planner *planner, const struct wanted_range *wanted,
-			     const struct live_mapping *mapping)
+			     struct live_mapping *mapping)
 {
+	const struct proc_mapping *seen = &mapping->seen;
 	const struct promotion_target *target = &planner->promotion->targets.items[wanted->target];
 	uint64_t region_bytes = target->process->run->pmd_page_bytes, bytes = 0;
 	struct residency_query query = {
 		target->pagemap_fd,
-		mapping->whole,
-		mapping->file_backed,
-		align_up(MAX(wanted->range->start, mapping->whole.start), region_bytes),
-		align_down(MIN(wanted->range->end, mapping->whole.end), region_bytes),
+		{ seen->area.start, seen->area.end, seen->resident_bytes, seen->huge_bytes,
+		  seen->cow_bytes },
+		seen->file_backed,
+		align_up(MAX(wanted->range->start, seen->area.start), region_bytes),
+		align_down(MIN(wanted->range->end, seen->area.end), region_bytes),
 		region_bytes,
 		.deadline_ns = UINT64_MAX,
 		.most_extents = SIZE_MAX,
@@ -208,27 +196,27 @@ static uint64_t plan_mapping(struct planner *planner, const struct wanted_range 
 	if (query.start < query.end)
 		residency_read(&query, &extents);
 	vec_each(extent, &extents) {
-		enum skip_reason why = promotion_judge_pages(extent);
+		enum skip_reason why = promotion_judge_pages(mapping, extent)
+					       ?: promotion_judge_mapping(target, mapping);
 
 		bytes += extent->end - extent->start;
 		if (why)
 			planner->promotion->left_out_bytes[why] += extent->end - extent->start;
 		for (uint64_t at = extent->start; !why && at < extent->end; at += region_bytes)
 			plan_region(planner, wanted,
-				    (struct promotion_region){ at, .file_backed =
-									   mapping->file_backed });
+				    (struct promotion_region){ at, .mapping = mapping });
 	}
 	vec_free(&extents);
 	return bytes;
 }
 
-static bool still_holds(const struct live_mapping *now, const struct profile *profile,
+static bool still_holds(const struct area *now, const struct profile *profile,
 			const struct advice_range *range)
 {
 	const struct profile_mapping *then = &range->mapping->mapping;
 
-	return now->whole.start < range->end && range->start < now->whole.end &&
-	       now->executable == !!(then->flags & MAPPING_EXEC) &&
+	return now->start < range->end && range->start < now->end &&
+	       !(now->flags & AREA_EXEC) == !(then->flags & MAPPING_EXEC) &&
 	       strcmp(now->name, profile_text(profile, then->name) ?: "") == 0;
 }
 
@@ -236,8 +224,8 @@ static void plan_range(struct planner *planner, const struct wanted_range *wante
 {
 	uint64_t missing_bytes = wanted->range->end - wanted->range->start;
 
-	vec_each(mapping, &planner->live.items[wanted->target].mappings)
-		if (still_holds(mapping, planner->profile, wanted->range))
+	vec_each(mapping, &planner->promotion->targets.items[wanted->target].mappings)
+		if (still_holds(&mapping->seen.area, planner->profile, wanted->range))
 			missing_bytes -= plan_mapping(planner, wanted, mapping);
 	planner->promotion->left_out_bytes[SKIP_UNMAPPED] += missing_bytes;
 }
@@ -252,13 +240,9 @@ static int compare_wanted(const void *left, const void *right)
 
 static void planner_deinit(struct planner *planner)
 {
-	vec_each(live, &planner->live) {
-		vec_each(mapping, &live->mappings)
-			free(mapping->name);
-		vec_free(&live->mappings);
-		vec_free(&live->limits);
-	}
-	vec_free(&planner->live);
+	vec_each(limits, &planner->limits)
+		vec_free(limits);
+	vec_free(&planner->limits);
 	vec_free(&planner->wanted);
 }
 
@@ -298,6 +282,9 @@ void promotion_deinit(struct promotion *promotion)
 		fd_drop(&target->pagemap_fd);
 		memory_cgroup_deinit(&target->cgroup);
 		free(target->refusal);
+		vec_each(mapping, &target->mappings)
+			free((char *)mapping->seen.area.name);
+		vec_free(&target->mappings);
 	}
 	vec_each(step, &promotion->steps)
 		vec_free(&step->regions);

@@ -7,10 +7,27 @@
 #define LEAST_HEADROOM_BYTES (16ULL << 20)
 #define MOST_HEADROOM_BYTES (4ULL << 30)
 
-enum skip_reason promotion_judge_pages(const struct page_extent *extent)
+enum skip_reason promotion_judge_mapping(const struct promotion_target *target,
+					 const struct live_mapping *mapping)
 {
+	if (target->thp_disabled)
+		return SKIP_THP_DISABLED;
+	if (mapping->seen.advised_not_huge)
+		return SKIP_MADV_NOHUGEPAGE;
+	if (proc_mapping_is_misaligned(&mapping->seen, target->process->run->pmd_page_bytes))
+		return SKIP_MISALIGNED;
+	return SKIP_NONE;
+}
+
+enum skip_reason promotion_judge_pages(const struct live_mapping *mapping,
+				       const struct page_extent *extent)
+{
+	uint64_t lazy_free_bytes =
+		lazy_free_share(mapping->seen.lazy_free_bytes, mapping->seen.resident_bytes,
+				extent->resident_bytes);
+
 	switch (page_state_of(extent->end - extent->start, extent->resident_bytes,
-			      extent->huge_bytes, extent->cow_bytes)) {
+			      extent->huge_bytes, extent->cow_bytes, lazy_free_bytes)) {
 	case PAGES_ABSENT:
 		return SKIP_UNMAPPED;
 	case PAGES_HUGE:
@@ -28,19 +45,32 @@ bool promotion_measure(const struct promotion_target *target, struct promotion_r
 		       struct page_extent *pages)
 {
 	uint64_t bytes = target->process->run->pmd_page_bytes;
+	const struct live_mapping *mapping = region->mapping;
 
 	*pages = (struct page_extent){ .start = region->start, .end = region->start + bytes };
-	if (!residency_count(target->pagemap_fd, region->file_backed, pages))
+	if (!residency_count(target->pagemap_fd, mapping->seen.file_backed, pages))
 		return false;
-	region->added_bytes = bytes - (pages->resident_bytes - pages->cow_bytes);
+	uint64_t own_bytes = pages->resident_bytes - pages->cow_bytes;
+
+	region->lazy_free_bytes =
+		MIN(mapping->seen.lazy_free_bytes - mapping->lazy_free_counted_bytes, own_bytes);
+	region->added_bytes = bytes - own_bytes + region->lazy_free_bytes;
 	return true;
+}
+
+void promotion_count(struct promotion_target *target, const struct promotion_region *region)
+{
+	target->added_bytes += region->added_bytes;
+	target->lazy_free_bytes += region->lazy_free_bytes;
+	region->mapping->lazy_free_counted_bytes += region->lazy_free_bytes;
 }
 
 /* The huge page is charged to the target, and a file's old pages may be another cgroup's. */
 uint64_t promotion_charge(const struct promotion_target *target,
 			  const struct promotion_region *region)
 {
-	return region->file_backed ? target->process->run->pmd_page_bytes : region->added_bytes;
+	return region->mapping->seen.file_backed ? target->process->run->pmd_page_bytes
+						 : region->added_bytes;
 }
 
 static uint64_t headroom_of(const struct cgroup_limit *limit)
@@ -49,20 +79,29 @@ static uint64_t headroom_of(const struct cgroup_limit *limit)
 		   MOST_HEADROOM_BYTES);
 }
 
-enum skip_reason promotion_judge_cost(const struct promotion_target *target,
+enum skip_reason promotion_judge_cost(struct promotion_target *target,
 				      const struct promotion_region *region,
 				      const cgroup_limit_list *limits)
 {
-	bool charges = promotion_charge(target, region);
+	const struct process_memory *before = &target->before;
+	uint64_t wanted_bytes = before->proportional_bytes -
+				MIN(before->lazy_free_bytes, before->proportional_bytes);
+	/* The kernel counts MADV_FREE pages as room, and any region of their mapping may use them
+	 * up. */
+	bool charges = promotion_charge(target, region) || region->mapping->seen.lazy_free_bytes;
 
-	if (target->added_bytes + region->added_bytes >
-	    target->before.proportional_bytes / GROWTH_DIVISOR)
+	if (target->added_bytes + region->added_bytes > wanted_bytes / GROWTH_DIVISOR)
 		return SKIP_OVER_GROWTH;
 	/* Even a collapse that adds nothing holds the huge page and the old ones for a moment. */
-	vec_each(limit, limits)
-		if (limit->room_bytes <
-		    target->process->run->pmd_page_bytes +
-			    (charges ? headroom_of(limit) : LEAST_HEADROOM_BYTES))
-			return SKIP_NO_HEADROOM;
+	vec_each(limit, limits) {
+		uint64_t needed_bytes = target->process->run->pmd_page_bytes +
+					(charges ? headroom_of(limit) : LEAST_HEADROOM_BYTES);
+
+		if (limit->room_bytes >= needed_bytes)
+			continue;
+		if (!target->shortage.needed_bytes)
+			target->shortage = (struct shortage){ *limit, needed_bytes };
+		return SKIP_NO_HEADROOM;
+	}
 	return charges && target->cgroup.hides_limits ? SKIP_UNKNOWN_HEADROOM : SKIP_NONE;
 }

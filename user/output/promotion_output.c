@@ -5,6 +5,7 @@
 
 #include "output/grid.h"
 #include "output/json.h"
+#include "util/scope.h"
 #include "util/units.h"
 
 enum {
@@ -16,14 +17,20 @@ static const struct {
 } left_out_names[SKIP_COUNT] = {
 	[SKIP_UNMAPPED] = { "unmapped", "no longer mapped or resident" },
 	[SKIP_ALREADY_HUGE] = { "already_huge", "already on huge pages" },
+	[SKIP_THP_DISABLED] = { "thp_disabled",
+				"in a process under prctl(PR_SET_THP_DISABLE), which the kernel refuses to collapse" },
+	[SKIP_MADV_NOHUGEPAGE] = { "madv_nohugepage",
+				   "marked MADV_NOHUGEPAGE, which the kernel refuses to collapse" },
+	[SKIP_MISALIGNED] = { "misaligned",
+			      "at an address that is not aligned with its offset in the file or shared memory, which the kernel refuses to collapse" },
 	[SKIP_OVER_BUDGET] = { "over_budget", "over the budget" },
 	[SKIP_COPY_ON_WRITE] = { "copy_on_write",
 				 "shared copy-on-write, which a collapse would copy" },
-	[SKIP_SPARSE] = { "sparse", "sparse, where a collapse would more than double the memory" },
+	[SKIP_SPARSE] = { "sparse",
+			  "sparse or given up with MADV_FREE, where a collapse would more than double the memory" },
 	[SKIP_OVER_GROWTH] = { "over_growth",
 			       "that would add more than a tenth to its process's memory" },
-	[SKIP_NO_HEADROOM] = { "no_headroom",
-			       "for want of headroom under a cgroup's memory limit, or in the machine" },
+	[SKIP_NO_HEADROOM] = { "no_headroom", "for want of headroom" },
 	[SKIP_UNKNOWN_HEADROOM] = { "unknown_headroom",
 				    "that would add memory under cgroups which cannot be read from here: run this on the host" },
 	[SKIP_AFTER_REFUSAL] = { "after_refusal",
@@ -112,13 +119,42 @@ static void write_steps(FILE *out, const struct advice_report *report,
 	fputc('\n', out);
 }
 
-static void write_left_out(FILE *out, const struct promotion *promotion)
+/* Of the limit that was short of room, for the caller to free. NULL for the machine's. */
+static char *short_cgroup_of(const struct promotion_target *target)
 {
-	for (int why = SKIP_NONE + 1; why < SKIP_COUNT; why++)
+	int length = (int)target->shortage.limit.directory_length;
+
+	return length ? str_format("%.*s", length, target->cgroup.directory) : NULL;
+}
+
+static void write_shortage(FILE *out, const struct advice_report *report,
+			   const struct promotion_target *target)
+{
+	const struct shortage *shortage = &target->shortage;
+	scoped_free char *cgroup = short_cgroup_of(target);
+	scoped_free char *where =
+		cgroup ? str_format("under %s of %s", shortage->limit.name, cgroup)
+		       : str_copy("in the machine");
+
+	text_print(out, STYLE_PLAIN, "  %s (pid %u) needs %s free %s, and would have %s of %s.\n",
+		   comm_of(report, target), target->process->process->pid,
+		   format_size(shortage->needed_bytes).text, where,
+		   format_size(shortage->limit.room_bytes).text,
+		   format_size(shortage->limit.limit_bytes).text);
+}
+
+static void write_left_out(FILE *out, const struct advice_report *report,
+			   const struct promotion *promotion)
+{
+	for (int why = SKIP_NONE + 1; why < SKIP_COUNT; why++) {
 		if (promotion->left_out_bytes[why])
 			text_paragraph(out, "  ", "Left out: %s %s.",
 				       format_size(promotion->left_out_bytes[why]).text,
 				       left_out_names[why].words);
+		vec_each(target, &promotion->targets)
+			if (why == SKIP_NO_HEADROOM && target->shortage.needed_bytes)
+				write_shortage(out, report, target);
+	}
 }
 
 /* Those of the process's advice. The list borrows them. */
@@ -142,6 +178,11 @@ static void write_warnings(FILE *out, const struct advice_report *report,
 	vec_each(warning, &warnings)
 		text_paragraph(out, "  ", "Beware, %s: %s.", comm_of(report, target), *warning);
 	vec_free(&warnings);
+	if (target->lazy_free_bytes)
+		text_paragraph(
+			out, "  ",
+			"Counted as added, %s: up to %s that it gave up with MADV_FREE, which the kernel cannot drop after a collapse.",
+			comm_of(report, target), format_size(target->lazy_free_bytes).text);
 }
 
 static void write_change(FILE *out, const struct advice_report *report,
@@ -183,7 +224,7 @@ void promotion_write_text(FILE *out, const struct advice_report *report,
 {
 	if (promotion->steps.count)
 		write_steps(out, report, promotion);
-	write_left_out(out, promotion);
+	write_left_out(out, report, promotion);
 	if (!promotion->steps.count) {
 		fprintf(out, "Nothing to promote.%s\n",
 			promotion->targets.count ? "" : " `pgbpf advise` says why.");
@@ -222,6 +263,20 @@ static json_t *warnings_json(const struct advice_report *report,
 	return array;
 }
 
+static json_t *shortage_json(const struct promotion_target *target)
+{
+	const struct shortage *shortage = &target->shortage;
+	scoped_free char *cgroup = short_cgroup_of(target);
+
+	if (!shortage->needed_bytes)
+		return json_null();
+	return json_pack("{so ss so so so}", "cgroup", json_name(cgroup), "limit",
+			 shortage->limit.name, "limit_bytes",
+			 json_count(shortage->limit.limit_bytes), "room_bytes",
+			 json_count(shortage->limit.room_bytes), "needed_bytes",
+			 json_count(shortage->needed_bytes));
+}
+
 static json_t *target_json(const struct advice_report *report,
 			   const struct promotion_target *target, bool applied)
 {
@@ -229,15 +284,16 @@ static json_t *target_json(const struct advice_report *report,
 	bool read = applied && !target->refusal;
 
 	return json_pack(
-		"{so so so so so so so so so so}", "pid", json_count(target->process->process->pid),
-		"comm", json_name(comm_of(report, target)), "refused", json_name(target->refusal),
+		"{so so so so so so so so so so so}", "pid",
+		json_count(target->process->process->pid), "comm",
+		json_name(comm_of(report, target)), "refused", json_name(target->refusal),
 		"huge_bytes_before", json_count_if(read, before->huge_bytes), "huge_bytes_after",
 		json_count_if(read, after->huge_bytes), "resident_bytes_before",
 		json_count_if(read, before->resident_bytes), "resident_bytes_after",
 		json_count_if(read, after->resident_bytes), "proportional_bytes_before",
 		json_count_if(read, before->proportional_bytes), "proportional_bytes_after",
 		json_count_if(read, after->proportional_bytes), "warnings",
-		warnings_json(report, target));
+		warnings_json(report, target), "no_headroom", shortage_json(target));
 }
 
 json_t *promotion_json(const struct advice_report *report, const struct promotion *promotion)

@@ -222,8 +222,9 @@ static int read_level(const struct controller *controller, const char *directory
 			error = file_read_text(text, sizeof(text), "%s/memory.stat", directory);
 		if (error < 0)
 			return error;
+		inherits = inherits && stat_value(text, files->inherited, CGROUP_NO_LIMIT) < limit;
 		if (inherits)
-			limit = MIN(limit, stat_value(text, files->inherited, CGROUP_NO_LIMIT));
+			limit = stat_value(text, files->inherited, CGROUP_NO_LIMIT);
 		if (limit >= V1_NO_LIMIT)
 			continue;
 		error = file_read_number(&usage, "%s/%s", directory, files->usage);
@@ -231,7 +232,8 @@ static int read_level(const struct controller *controller, const char *directory
 			return error;
 		used = usage - MIN((uint64_t)usage, reclaimable_bytes(controller, text, limit));
 		vec_push(limits, { status.st_ino * ARRAY_SIZE(controller->limits) + i, limit,
-				   limit - MIN(used, limit) });
+				   limit - MIN(used, limit),
+				   inherits ? files->inherited : files->limit, strlen(directory) });
 	}
 	return 0;
 }

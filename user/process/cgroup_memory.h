@@ -34,6 +34,8 @@ struct memory_cgroup {
 struct cgroup_limit {
 	uint64_t id; /* the same for each process that is under this limit */
 	uint64_t limit_bytes, room_bytes;
+	const char *name;	 /* the kernel's, such as memory.max */
+	size_t directory_length; /* of the start of `directory` that is the cgroup which sets it */
 };
 
 typedef VEC(struct cgroup_limit) cgroup_limit_list;

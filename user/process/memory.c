@@ -45,8 +45,8 @@ int memory_limits(const struct memory_cgroup *cgroup, cgroup_limit_list *limits)
 	limits->count = 0;
 	if (length < 0)
 		return length;
-	vec_push(limits,
-		 { 0, labelled_bytes(text, "MemTotal:"), labelled_bytes(text, "\nMemAvailable:") });
+	vec_push(limits, { 0, labelled_bytes(text, "MemTotal:"),
+			   labelled_bytes(text, "\nMemAvailable:"), .name = "MemTotal" });
 	return memory_cgroup_read(cgroup, limits);
 }
 
@@ -62,5 +62,6 @@ struct process_memory memory_of_process(uint32_t pid)
 			      labelled_bytes(text, "\nFilePmdMapped:"),
 		.resident_bytes = labelled_bytes(text, "\nRss:"),
 		.proportional_bytes = labelled_bytes(text, "\nPss:"),
+		.lazy_free_bytes = labelled_bytes(text, "\nLazyFree:"),
 	};
 }

@@ -22,6 +22,7 @@ struct process_memory {
 	uint64_t huge_bytes; /* on transparent huge pages */
 	uint64_t resident_bytes;
 	uint64_t proportional_bytes; /* Pss: each page is divided among those that map it */
+	uint64_t lazy_free_bytes;
 };
 
 struct process_memory memory_of_process(uint32_t pid);

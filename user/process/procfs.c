@@ -148,6 +148,12 @@ static bool is_file_backed(const struct area *area)
 	return area->flags & AREA_SHARED || (area->inode && strcmp(area->name, "/dev/zero") != 0);
 }
 
+bool proc_mapping_is_misaligned(const struct proc_mapping *mapping, uint64_t region_bytes)
+{
+	return mapping->file_backed && region_bytes &&
+	       (mapping->area.start - mapping->area.file_offset) % region_bytes;
+}
+
 static void parse_figure(const char *line, struct proc_mapping *mapping)
 {
 	const char *colon = strchr(line, ':');
@@ -163,6 +169,8 @@ static void parse_figure(const char *line, struct proc_mapping *mapping)
 		    ? has_label(line, "Anonymous:")
 		    : has_label(line, "Shared_Clean:") || has_label(line, "Shared_Dirty:"))
 		mapping->cow_bytes += number * 1024;
+	if (has_label(line, "LazyFree:"))
+		mapping->lazy_free_bytes = number * 1024;
 	if (has_label(line, "THPeligible:"))
 		mapping->thp_eligible = number;
 	if (has_label(line, "VmFlags:")) {

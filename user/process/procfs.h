@@ -32,9 +32,13 @@ struct proc_mapping {
 	struct area area; /* its name lasts only for the visit */
 	bool file_backed; /* shared memory is too */
 	uint64_t resident_bytes, huge_bytes;
-	uint64_t cow_bytes; /* as in struct page_extent */
+	uint64_t cow_bytes;	  /* as in struct page_extent */
+	uint64_t lazy_free_bytes; /* resident, but given up with MADV_FREE; nothing says where */
 	bool thp_eligible, advised_huge, advised_not_huge;
 };
+
+/* Its address and file offset differ within a region, so no huge page can be mapped there. */
+bool proc_mapping_is_misaligned(const struct proc_mapping *mapping, uint64_t region_bytes);
 
 typedef void proc_mapping_visitor(void *context, const struct proc_mapping *mapping);
 

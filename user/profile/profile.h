@@ -147,6 +147,7 @@ struct profile_mapping {
 	uint64_t measured_unix_ns; /* as in profile_process */
 	uint32_t flags;		   /* enum mapping_flag */
 	uint64_t cow_bytes;	   /* as in profile_extent */
+	uint64_t lazy_free_bytes;  /* resident, but given up with MADV_FREE */
 };
 
 /* A stretch of regions that are alike in how much of them is resident, huge and copy-on-write. */

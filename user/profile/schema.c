@@ -232,6 +232,7 @@ static const struct column mapping_columns[] = {
 	NUMBER(measured_unix_ns),
 	NUMBER(flags),
 	NUMBER(cow_bytes),
+	NUMBER(lazy_free_bytes),
 	{ 0 },
 };
 #undef RECORD

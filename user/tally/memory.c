@@ -55,12 +55,9 @@ struct survey tally_plan_survey(struct tally *tally, bool only_resized)
 
 static uint32_t measured_flags(const struct proc_mapping *seen, uint64_t region_bytes)
 {
-	bool misaligned = seen->file_backed && region_bytes &&
-			  (seen->area.start - seen->area.file_offset) % region_bytes;
-
 	return mapping_flags_of(&seen->area) | MAPPING_MEASURED |
 	       (seen->file_backed ? MAPPING_FILE_BACKED : 0) |
-	       (misaligned ? MAPPING_MISALIGNED : 0) |
+	       (proc_mapping_is_misaligned(seen, region_bytes) ? MAPPING_MISALIGNED : 0) |
 	       (seen->thp_eligible ? MAPPING_THP_ELIGIBLE : 0) |
 	       (seen->advised_huge ? MAPPING_MADV_HUGEPAGE : 0) |
 	       (seen->advised_not_huge ? MAPPING_MADV_NOHUGEPAGE : 0);
@@ -96,6 +93,7 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 				 .huge_bytes = seen->huge_bytes,
 				 .flags = measured_flags(seen, tally_run(tally)->pmd_page_bytes),
 				 .cow_bytes = seen->cow_bytes,
+				 .lazy_free_bytes = seen->lazy_free_bytes,
 			 });
 	}
 	table_remove_if(&profile->extents, is_of_process, &raw->id);
