@@ -5,11 +5,12 @@ import os
 import shutil
 import subprocess
 import zlib
+from pathlib import Path
 
 import pytest
 
 from harness import PGBPF, pgbpf, pgbpf_json
-from snapshots import START, shop_snapshot, write_snapshot
+from snapshots import START, edit_snapshot, shop_snapshot, write_snapshot
 
 pytestmark = pytest.mark.sanitized
 
@@ -97,6 +98,30 @@ def test_all_that_a_folder_does_not_give_is_named(tmp_path):
 
 
 @pytest.mark.threaded
+@pytest.mark.parametrize("command", [["advise"], ["c2c"], ["type", "order"], ["promote"]])
+def test_each_command_says_what_it_left_out_as_report_does(tmp_path, command):
+    boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    edit_snapshot(shop_snapshot(tmp_path / "a.pgbpf"), f"""
+        INSERT INTO raw_names SELECT max(id) + 1, '{boot_id}' FROM raw_names;
+        ALTER TABLE raw_runs ADD boot_id;
+        UPDATE raw_runs SET boot_id = (SELECT max(id) FROM raw_names)""")
+    (tmp_path / "b.pgbpf").touch()
+    assert pgbpf_json(*command, tmp_path)["left_out"] == pgbpf_json("report", tmp_path)["left_out"]
+    assert pgbpf(*command, tmp_path).stdout.endswith(
+        f"Left out: 1 file that cannot be read.\n  {tmp_path}/b.pgbpf: it is empty\n")
+
+
+def test_diff_says_what_it_left_out_of_both_sides(tmp_path):
+    sides = tmp_path / "old", tmp_path / "new"
+    for side in sides:
+        side.mkdir()
+        shop_snapshot(side / "a.pgbpf")
+        (side / f"{side.name}.pgbpf").touch()
+    assert left_out(pgbpf_json("diff", *sides)) == {"unreadable": ["old.pgbpf", "new.pgbpf"]}
+    result = pgbpf("diff", *sides)
+    assert "Left out: 2 files" in result.stdout and result.stderr.count("skipped") == 2
+
+
 def test_thousands_that_are_left_out_take_a_few_lines(tmp_path):
     shop_snapshot(tmp_path / "good.pgbpf")
     for number in range(2000):

@@ -2,7 +2,6 @@
 #include "cli/report_options.h"
 #include "host/calibration.h"
 #include "output/advice_output.h"
-#include "output/json.h"
 #include "output/dropped.h"
 #include "profile/busiest.h"
 #include "util/log.h"
@@ -40,28 +39,31 @@ static int check_owner_filter(const struct filter *filter)
 	return 0;
 }
 
-static void write_advice(struct busiest *busiest, const struct advise_options *options)
+static void write_advice(struct busiest *busiest, const struct advise_options *options,
+			 const struct left_out *left_out)
 {
 	struct advice_report report;
+	json_t *document = NULL;
 
 	busiest_finish(busiest);
 	calibration_add_to(busiest->profile);
 	advice_report_init(&report, busiest->profile);
 	if (options->format == FORMAT_JSON) {
-		json_print(
-			dropped_add_json(advice_json(&report), &busiest->dropped, busiest->profile),
-			stdout);
+		document =
+			dropped_add_json(advice_json(&report), &busiest->dropped, busiest->profile);
 	} else {
 		advice_write_text(stdout, &report, options->top);
 		dropped_print(&busiest->dropped, busiest->profile, "processes", stdout);
 	}
+	left_out_end_result(left_out, document, stdout);
 	advice_report_deinit(&report);
 }
 
 static int run(int argc, char **argv)
 {
 	struct advise_options options = { .top = DEFAULT_TOP };
-	struct input_options input = { 0 };
+	scoped(left_out_clear) struct left_out left_out = { 0 };
+	struct input_options input = { .left_out = &left_out };
 	struct option_group groups[] = { { "Options", specs, &options },
 					 { NULL, input_option_specs, &input },
 					 { 0 } };
@@ -73,7 +75,7 @@ static int run(int argc, char **argv)
 			    ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, &busiest);
 
 	if (!error)
-		write_advice(&busiest, &options);
+		write_advice(&busiest, &options, &left_out);
 	filter_clear(&options.where);
 	vec_free(&input.debug_dirs);
 	return error;

@@ -3,7 +3,6 @@
 #include "analysis/sharing_merge.h"
 #include "cli/inputs.h"
 #include "cli/report_options.h"
-#include "output/json.h"
 #include "output/dropped.h"
 #include "output/sharing_output.h"
 #include "util/log.h"
@@ -48,13 +47,15 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static int report_sharing(struct sharing_merge *merge, const struct c2c_options *options)
+static int report_sharing(struct sharing_merge *merge, const struct c2c_options *options,
+			  const struct left_out *left_out)
 {
 	sharing_merge_finish(merge);
 	const struct profile *profile = merge->profile;
 	struct sharing_options wanted = { options->display, options->line_bytes };
 	enum unit unit = profile->runs.items[0].unit;
 	struct sharing sharing;
+	json_t *document = NULL;
 
 	if (unit == UNIT_FAULTS)
 		return fail(-EINVAL, "page faults show no cache-line sharing. "
@@ -63,13 +64,13 @@ static int report_sharing(struct sharing_merge *merge, const struct c2c_options 
 		log_warning("--display is ignored: timer samples have no snoops.");
 	sharing_find(profile, &wanted, &sharing);
 	if (options->format == FORMAT_JSON) {
-		json_print(dropped_add_json(sharing_json(profile, &sharing, options->top),
-					    &merge->dropped, profile),
-			   stdout);
+		document = dropped_add_json(sharing_json(profile, &sharing, options->top),
+					    &merge->dropped, profile);
 	} else {
 		sharing_write_text(profile, &sharing, options->top, stdout);
 		dropped_print(&merge->dropped, profile, "lines", stdout);
 	}
+	left_out_end_result(left_out, document, stdout);
 	sharing_free(&sharing);
 	return 0;
 }
@@ -77,7 +78,8 @@ static int report_sharing(struct sharing_merge *merge, const struct c2c_options 
 static int run(int argc, char **argv)
 {
 	struct c2c_options options = { 0 };
-	struct input_options inputs = { 0 };
+	scoped(left_out_clear) struct left_out left_out = { 0 };
+	struct input_options inputs = { .left_out = &left_out };
 	struct option_group groups[] = {
 		{ "Options", specs, &options },
 		{ "Inputs", input_option_specs, &inputs },
@@ -92,7 +94,7 @@ static int run(int argc, char **argv)
 
 	filter_clear(&options.where);
 	vec_free(&inputs.debug_dirs);
-	return error ?: report_sharing(&merge, &options);
+	return error ?: report_sharing(&merge, &options, &left_out);
 }
 
 const struct command c2c_command = {

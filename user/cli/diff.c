@@ -19,7 +19,7 @@ static void add_profile(void *query, const struct profile *profile)
 	query_add(query, profile);
 }
 
-static int load(char *path, struct query *query)
+static int load(char *path, struct query *query, struct left_out *left_out)
 {
 	unsigned int parts = PART_ROWS | key_list_parts(&query->keys) | filter_parts(query->filter);
 	int error;
@@ -27,7 +27,8 @@ static int load(char *path, struct query *query)
 	/* A type keeps its row when a new build changes its layout. */
 	query->types_by_name = true;
 	error = inputs_each((struct operands){ (char *[]){ path, NULL }, 1 },
-			    &(struct input_options){ 0 }, parts, add_profile, query);
+			    &(struct input_options){ .left_out = left_out }, parts, add_profile,
+			    query);
 	query_sort(query, ORDER_WEIGHT);
 	return error;
 }
@@ -53,12 +54,13 @@ static int run(int argc, char **argv)
 				       : KEYS(KEY_COMM, KEY_TYPE, KEY_FIELD, KEY_PAGE_SIZE);
 	struct query *old = query_create(keys, &options.where),
 		     *new = query_create(keys, &options.where);
-	int error = load(paths[0], old) ?: load(paths[1], new) ?: check_units(old, new, paths);
+	int error = load(paths[0], old, &options.left_out) ?: load(paths[1], new, &options.left_out) ?: check_units(old, new, paths);
 
 	if (!error)
-		diff_print(old, new, options.format, options.top, stdout);
+		diff_print(old, new, &options, stdout);
 	query_destroy(old);
 	query_destroy(new);
+	left_out_clear(&options.left_out);
 	filter_clear(&options.where);
 	return error;
 }

@@ -255,13 +255,13 @@ static int explain_nothing(const struct loading *loading, const char *path)
 int inputs_each(struct operands paths, const struct input_options *options, unsigned int parts,
 		input_visitor *visit, void *context)
 {
-	scoped(left_out_clear) struct left_out unshown = { 0 };
+	scoped(left_out_clear) struct left_out left_out = { 0 };
 	struct loading loading = {
 		.options = options,
 		.parts = parts | (options->debug_dirs.count ? PART_OFFSETS : 0),
 		.visit = visit,
 		.context = context,
-		.left_out = options->left_out ?: &unshown,
+		.left_out = &left_out,
 		.runs_seen = TABLE(struct run_seen, name),
 	};
 
@@ -274,13 +274,14 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 	if (options->debug_dirs.count)
 		loading.retyper =
 			retyper_create(options->debug_dirs.items, options->debug_dirs.count);
-	left_out_clear(loading.left_out);
 	loading.files = input_list_create(paths, loading.left_out);
 	loading.unit_path = input_survey(&loading.files, options->since_unix_ns,
 					 options->until_unix_ns, &loading.unit);
 	int error = input_list_protect(&loading.files) ?: use_files(&loading);
 
-	left_out_log(loading.left_out);
+	left_out_log(&left_out);
+	if (options->left_out)
+		left_out_merge(options->left_out, &left_out);
 	retyper_finish(loading.retyper);
 	table_clear(&loading.runs_seen);
 	input_list_free(&loading.files);

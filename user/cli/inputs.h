@@ -9,7 +9,7 @@ struct input_options {
 	uint64_t since_unix_ns, until_unix_ns; /* 0 is no bound */
 	text_list debug_dirs;
 	const char *event;
-	struct left_out *left_out; /* if set, is filled in */
+	struct left_out *left_out; /* if set, is added to */
 };
 
 /* --since, --until, --debug-dir and --event, for a struct input_options. */

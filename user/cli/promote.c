@@ -4,7 +4,6 @@
 #include "cli/report_options.h"
 #include "host/calibration.h"
 #include "host/promotion.h"
-#include "output/json.h"
 #include "output/promotion_output.h"
 #include "profile/busiest.h"
 #include "util/log.h"
@@ -27,10 +26,11 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static int load(struct operands paths, uint64_t pid, struct busiest *busiest)
+static int load(struct operands paths, uint64_t pid, struct busiest *busiest,
+		struct left_out *left_out)
 {
 	scoped_free char *condition = str_format("pid=%llu", (unsigned long long)pid);
-	struct input_options input = { 0 };
+	struct input_options input = { .left_out = left_out };
 	struct filter filter = { 0 };
 	int error = pid ? filter_add(&filter, condition) : 0;
 
@@ -69,9 +69,11 @@ static int log_failures(const struct promotion *promotion)
 	return error;
 }
 
-static int promote(const struct advice_report *report, const struct promote_options *options)
+static int promote(const struct advice_report *report, const struct promote_options *options,
+		   const struct left_out *left_out)
 {
 	scoped(promotion_deinit) struct promotion promotion;
+	json_t *document = NULL;
 	int refused, error;
 
 	promotion_plan(&promotion, report, options->budget_bytes);
@@ -80,9 +82,10 @@ static int promote(const struct advice_report *report, const struct promote_opti
 	if (error)
 		return error;
 	if (options->format == FORMAT_JSON)
-		json_print(promotion_json(report, &promotion), stdout);
+		document = promotion_json(report, &promotion);
 	else if (promotion.steps.count || !refused)
 		promotion_write_text(stdout, report, &promotion);
+	left_out_end_result(left_out, document, stdout);
 	fflush(stdout);
 	return log_failures(&promotion) ?: refused;
 }
@@ -93,8 +96,9 @@ static int run(int argc, char **argv)
 	struct option_group groups[] = { { "Options", specs, &options }, { 0 } };
 	struct operands paths = options_parse(&promote_command, groups, argc, argv);
 	scoped(busiest_clear) struct busiest busiest;
+	scoped(left_out_clear) struct left_out left_out = { 0 };
 	struct advice_report report;
-	int error = load(paths, options.pid, &busiest);
+	int error = load(paths, options.pid, &busiest, &left_out);
 
 	if (error)
 		return error;
@@ -104,7 +108,7 @@ static int run(int argc, char **argv)
 			busiest.profile->processes.count);
 	calibration_add_to(busiest.profile);
 	advice_report_init(&report, busiest.profile);
-	error = promote(&report, &options);
+	error = promote(&report, &options, &left_out);
 	advice_report_deinit(&report);
 	return error;
 }

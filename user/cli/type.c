@@ -3,9 +3,9 @@
 
 #include "cli/inputs.h"
 #include "cli/report_options.h"
-#include "output/json.h"
 #include "output/layout_output.h"
 #include "util/log.h"
+#include "util/scope.h"
 #include "util/suggest.h"
 
 struct settings {
@@ -84,20 +84,23 @@ static int show_types(const struct layouts *layouts, const char *name,
 {
 	scoped_query *types = query_regroup(layouts->accesses, KEYS(KEY_TYPE));
 	type_list found = find_types(types, name);
+	json_t *document = NULL;
 
 	if (!found.count)
 		return refuse_name(types, name);
 	if (settings->format == FORMAT_JSON)
-		json_print(layouts_document(layouts, found.items, found.count), stdout);
+		document = layouts_document(layouts, found.items, found.count);
 	else
 		layouts_print(layouts, found.items, found.count, settings->all, stdout);
+	left_out_end_result(settings->inputs.left_out, document, stdout);
 	vec_free(&found);
 	return 0;
 }
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = { 0 };
+	scoped(left_out_clear) struct left_out left_out = { 0 };
+	struct settings settings = { .inputs.left_out = &left_out };
 	struct option_group groups[] = {
 		{ "Report", specs, &settings },
 		{ "Inputs", input_option_specs, &settings.inputs },

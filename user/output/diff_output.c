@@ -36,13 +36,14 @@ static json_t *side_json(const struct query *query)
 }
 
 static void write_json(const struct query *old, const struct query *new, const diff_row_list *rows,
-		       size_t shown, FILE *out)
+		       size_t shown, const struct left_out *left_out, FILE *out)
 {
 	json_t *document = json_document();
 
-	json_object_update_new(document,
-			       json_pack("{ss so so}", "unit", word_of(&unit_words, old->runs.unit),
-					 "old", side_json(old), "new", side_json(new)));
+	json_object_update_new(document, json_pack("{ss so so so}", "unit",
+						   word_of(&unit_words, old->runs.unit), "old",
+						   side_json(old), "new", side_json(new),
+						   "left_out", left_out_json(left_out)));
 	json_print_members(document, out);
 	fputs(",\n \"rows\": [", out);
 	for (size_t i = 0; i < shown; i++) {
@@ -114,15 +115,18 @@ static void write_text(const struct query *old, const struct query *new, const d
 		fputs("\nNothing moved by more than noise.\n", out);
 }
 
-void diff_print(const struct query *old, const struct query *new, enum format format, uint64_t top,
-		FILE *out)
+void diff_print(const struct query *old, const struct query *new,
+		const struct report_options *options, FILE *out)
 {
 	diff_row_list rows = { 0 };
 
 	diff_queries(old, new, &rows);
-	if (format == FORMAT_JSON)
-		write_json(old, new, &rows, MIN(rows.count, top ?: SIZE_MAX), out);
-	else
-		write_text(old, new, &rows, MIN(rows.count, top ?: TEXT_ROWS), out);
+	if (options->format == FORMAT_JSON) {
+		write_json(old, new, &rows, MIN(rows.count, options->top ?: SIZE_MAX),
+			   &options->left_out, out);
+	} else {
+		write_text(old, new, &rows, MIN(rows.count, options->top ?: TEXT_ROWS), out);
+		left_out_print(&options->left_out, out);
+	}
 	vec_free(&rows);
 }

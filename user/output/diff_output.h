@@ -5,5 +5,5 @@
 #include "output/report.h"
 
 /* The queries are sorted and have the same keys. A `top` of 0 cuts only text. */
-void diff_print(const struct query *old, const struct query *new, enum format format, uint64_t top,
-		FILE *out);
+void diff_print(const struct query *old, const struct query *new,
+		const struct report_options *options, FILE *out);

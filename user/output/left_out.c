@@ -48,6 +48,21 @@ void left_out_add_losses(struct left_out *left_out, const struct profile *profil
 			left_out->region_samples += run->lost_region_samples;
 }
 
+void left_out_merge(struct left_out *left_out, const struct left_out *more)
+{
+	for (enum omission reason = 0; reason < OMISSION_COUNT; reason++) {
+		const struct omitted *from = &more->by_reason[reason];
+		struct omitted *into = &left_out->by_reason[reason];
+
+		for (size_t i = 0; i < from->count && into->count + i < LEFT_OUT_NAMED; i++) {
+			into->paths[into->count + i] = str_copy(from->paths[i]);
+			into->causes[into->count + i] = str_copy(from->causes[i]);
+		}
+		into->count += from->count;
+	}
+	left_out->region_samples += more->region_samples;
+}
+
 void left_out_clear(struct left_out *left_out)
 {
 	for (enum omission reason = 0; reason < OMISSION_COUNT; reason++)
@@ -124,4 +139,14 @@ json_t *left_out_json(const struct left_out *left_out)
 						     first));
 	}
 	return all;
+}
+
+void left_out_end_result(const struct left_out *left_out, json_t *document, FILE *out)
+{
+	if (!document) {
+		left_out_print(left_out, out);
+		return;
+	}
+	json_object_set_new(document, "left_out", left_out_json(left_out));
+	json_print(document, out);
 }

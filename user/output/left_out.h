@@ -35,6 +35,8 @@ void left_out_add(struct left_out *left_out, enum omission reason, const char *p
 /* Counts what the runs of a profile lost, if these `parts` (enum profile_part) suffer from it. */
 void left_out_add_losses(struct left_out *left_out, const struct profile *profile,
 			 unsigned int parts);
+/* Adds all of `more` to `left_out`. */
+void left_out_merge(struct left_out *left_out, const struct left_out *more);
 void left_out_clear(struct left_out *left_out);
 
 /* As warnings. What lies outside the period was asked for, and gets none. */
@@ -43,3 +45,8 @@ void left_out_log(const struct left_out *left_out);
 void left_out_print(const struct left_out *left_out, FILE *out);
 /* An array, with an element for each reason that occurred. */
 json_t *left_out_json(const struct left_out *left_out);
+/*
+ * Ends a command's result. Prints and releases its JSON `document`, with the member "left_out";
+ * or, if that is NULL, adds the last lines to the text that it has printed.
+ */
+void left_out_end_result(const struct left_out *left_out, json_t *document, FILE *out);
