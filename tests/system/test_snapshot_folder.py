@@ -87,7 +87,7 @@ def test_two_runs_do_not_share_a_folder(tmp_path):
     *(("--max-size", value, "10M or more") for value in ("500", "500k", "2M", "1.000M")),
 ])
 def test_a_bad_limit_is_refused(tmp_path, option, value, cause):
-    refusal = record(tmp_path, "-d", 30, option, value, status=2).stderr
+    refusal = record(tmp_path, option, value, status=2).stderr
     assert option in refusal and cause in refusal
     variable = {"PGBPF_" + option[2:].upper().replace("-", "_"): value}
     assert cause in pgbpf("agent", "-d", 1, "--output-dir", tmp_path, status=2,
