@@ -16,7 +16,7 @@ from pathlib import Path
 LAYERS = """util insn arch debuginfo types process profile protocol worker symbolize tally source
     perfdata collect analysis output host agent cli""".split()
 # Their files call each other. No other folder may start to.
-FOLDERS_WITH_CYCLES = "insn arch debuginfo types symbolize tally analysis cli".split()
+FOLDERS_WITH_CYCLES = "insn arch debuginfo types tally analysis cli".split()
 WORKER_ENTRY = "user/cli/main.c"
 
 # These read what other users made. So do the decoders in arch/, which isa_of() hands out.

@@ -7,8 +7,8 @@ test-sanitized:
 	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS="$(SANITIZE)" WERROR= \
 		PYTEST_FLAGS="-m sanitized $(PYTEST_FLAGS)" test
 
-# The tests marked `threaded`, under TSan. The worker's sandbox has to be as loose as for ASan.
-SANITIZE_THREADS := -O1 -g -fsanitize=thread -D__SANITIZE_ADDRESS__
+# The tests marked `threaded`, under TSan.
+SANITIZE_THREADS := -O1 -g -fsanitize=thread
 
 .PHONY: test-threads
 test-threads:

@@ -1,5 +1,4 @@
 /* pgbpf [record]: sample, then report. */
-#include <errno.h>
 #include <string.h>
 
 #include "cli/record_loop.h"

@@ -1,7 +1,6 @@
 #include "cli/record_options.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "util/log.h"

@@ -1,7 +1,5 @@
 #include "collect/recipe_store.h"
 
-#include <string.h>
-
 #include "collect/recipe_table.h"
 #include "symbolize/cache_dir.h"
 #include "util/clock.h"

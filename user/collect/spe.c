@@ -7,7 +7,6 @@
 #include "source/lines.h"
 #include "util/clock.h"
 #include "util/log.h"
-#include "util/scope.h"
 #include "util/units.h"
 
 /* BPF sees a running process within a tick. One that it has not seen by now is no target. */

@@ -81,7 +81,8 @@ void tracker_destroy(struct tracker *tracker)
 	free(tracker);
 }
 
-struct process *tracker_find(const struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+/* NULL if we know of none. */
+static struct process *tracker_find(const struct tracker *tracker, uint32_t pid, uint64_t time_ns)
 {
 	const struct pid_entry *entry = table_find(&tracker->pids, &(uint64_t){ pid });
 	struct process *process = entry ? entry->latest : NULL;

@@ -28,8 +28,6 @@ struct tracker {
 	void *forgot_context;
 };
 
-/* NULL if we know of none. */
-struct process *tracker_find(const struct tracker *tracker, uint32_t pid, uint64_t time_ns);
 /* Adds a mapping, and opens its file if it holds code. */
 void tracker_add_area(struct tracker *tracker, struct process *process, const struct area *area);
 

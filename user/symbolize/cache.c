@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "symbolize/cache_dir.h"
+#include "symbolize/kallsyms.h"
 #include "util/clock.h"
 #include "util/scope.h"
 

@@ -5,7 +5,6 @@
 
 #include "process/files.h"
 #include "util/cursor.h"
-#include "util/file.h"
 #include "util/scope.h"
 
 enum {
@@ -50,23 +49,6 @@ uint64_t file_identity(int fd)
 			     status.st_ctim.tv_nsec, file_fingerprint(fd) };
 
 	return XXH3_64bits(facts, sizeof(facts));
-}
-
-uint64_t kernel_identity(void)
-{
-	scoped_file *modules = fopen("/proc/modules", "re");
-	char line[4096];
-
-	file_read_text(line, sizeof(line), "/proc/sys/kernel/random/boot_id");
-	uint64_t hash = XXH3_64bits(line, strlen(line));
-
-	while (modules && fgets(line, sizeof(line), modules)) {
-		const char *address = strstr(line, " 0x") ?: "";
-
-		hash = XXH3_64bits_withSeed(address, strlen(address), hash);
-		hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
-	}
-	return hash;
 }
 
 /* debuginfod touches the files in its cache, and a build id has only one. */

@@ -31,8 +31,6 @@ size_t cache_entry_memory_bytes(const struct cache_entry *cached);
 
 /* A hash that changes with the file's contents, or of the error if `fd` is one. */
 uint64_t file_identity(int fd);
-/* A hash of the boot, and of the name and address of each module. */
-uint64_t kernel_identity(void);
 /* Records the answer that places_open gave. */
 void cache_entry_note_lookup(struct cache_entry *cached, enum place place, uint32_t index,
 			     const char *name, int fd);

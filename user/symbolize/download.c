@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fts.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,6 +18,7 @@
 
 #define DEFAULT_STALL_SECONDS "3"
 #define DEFAULT_BUDGET_SECONDS "15"
+#define LINK_FORMAT "%s/pgbpf-%s" /* the folder and the build id */
 #define BUDGET_PERIOD_NS (600 * NS_PER_SECOND)
 
 /* The library brings in curl and some thirty more, so it is loaded only when it is wanted. */
@@ -115,32 +117,36 @@ static bool load(struct downloader *downloader)
 	return downloader->client;
 }
 
-/*
- * Where the library keeps a download, or an empty file for none. It has no call that looks into
- * its cache without writing or waiting, and none that forgets a miss. Should it move its files,
- * the two uses below find nothing, and downloads still work.
- */
-static char *cached_path(const char *folder, const char *build_id)
+/* The library cannot look into its cache without writing or waiting, so we link to what it gave. */
+static void link_download(const char *folder, const char *build_id, const char *path)
 {
-	return str_format("%s/%s/debuginfo", folder, build_id);
+	scoped_free char *link = str_format(LINK_FORMAT, folder, build_id);
+
+	if (!unlink(link) || errno == ENOENT)
+		(void)!symlink(path, link);
 }
 
 static int open_downloaded(const char *folder, const char *build_id)
 {
-	scoped_free char *path = folder ? cached_path(folder, build_id) : NULL;
-	scoped_fd fd = path ? file_open_regular(-1, path) : -1;
+	scoped_free char *link = folder ? str_format(LINK_FORMAT, folder, build_id) : NULL;
+	int fd = link ? file_open_regular(-1, link) : -1;
 
-	return fd >= 0 && lseek(fd, 0, SEEK_END) > 0 ? fd_take(&fd) : -ENOENT;
+	return fd < 0 ? -ENOENT : fd;
 }
 
-/* The library takes most failures for "not found", and would tell all its users so. */
+/* The library takes most failures for "not found", and leaves an empty file that tells all its
+ * users so. */
 static void forget_absence(const struct downloader *downloader, const char *build_id)
 {
-	scoped_free char *path = cached_path(downloader->folder, build_id);
-	struct stat status;
+	FTS *walk = fts_open((char *[]){ downloader->folder, NULL },
+			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_XDEV, NULL);
 
-	if (lstat(path, &status) == 0 && status.st_size == 0)
-		unlink(path);
+	for (FTSENT *entry; walk && (entry = fts_read(walk));)
+		if (entry->fts_info == FTS_F && !entry->fts_statp->st_size &&
+		    strstr(entry->fts_path, build_id))
+			unlink(entry->fts_path);
+	if (walk)
+		fts_close(walk);
 }
 
 static bool means_not_found(const char *message)
@@ -176,6 +182,7 @@ static int ask_servers(struct downloader *downloader, const char *build_id, char
 {
 	int log_fd = memfd_create("debuginfod", MFD_CLOEXEC);
 	scoped_file *log = log_fd < 0 ? NULL : fdopen(log_fd, "r");
+	scoped_free char *path = NULL;
 
 	if (!log) {
 		*cause = str_copy(strerror(errno));
@@ -185,10 +192,12 @@ static int ask_servers(struct downloader *downloader, const char *build_id, char
 	call(downloader, void, "debuginfod_set_verbose_fd", (void *, int))(downloader->client,
 									   log_fd);
 	int fd = call(downloader, int, "debuginfod_find_debuginfo",
-		      (void *, const char *, int, char **))(downloader->client, build_id, 0, NULL);
+		      (void *, const char *, int, char **))(downloader->client, build_id, 0, &path);
 
 	call(downloader, void, "debuginfod_set_verbose_fd", (void *, int))(downloader->client, -1);
-	if (fd < 0)
+	if (fd >= 0)
+		link_download(downloader->folder, build_id, path);
+	else
 		*cause = server_failure(log) ?: fd == -ENOENT ? NULL : str_copy(strerror(-fd));
 	return fd;
 }

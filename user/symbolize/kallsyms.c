@@ -4,11 +4,12 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "debuginfo/finder.h"
-#include "symbolize/cache_entry.h"
 #include "util/bisect.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 #include "util/trouble.h"
@@ -154,4 +155,21 @@ char *kallsyms_answer(struct kallsyms *kallsyms, const char *questions)
 		fclose(out);
 	pthread_mutex_unlock(&kallsyms->lock);
 	return answers;
+}
+
+uint64_t kernel_identity(void)
+{
+	scoped_file *modules = fopen("/proc/modules", "re");
+	char line[4096];
+
+	file_read_text(line, sizeof(line), "/proc/sys/kernel/random/boot_id");
+	uint64_t hash = XXH3_64bits(line, strlen(line));
+
+	while (modules && fgets(line, sizeof(line), modules)) {
+		const char *address = strstr(line, " 0x") ?: "";
+
+		hash = XXH3_64bits_withSeed(address, strlen(address), hash);
+		hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
+	}
+	return hash;
 }

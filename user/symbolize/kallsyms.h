@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 struct kallsyms;
 
 /* Borrows `path`, a file in the format of /proc/kallsyms. */
@@ -15,3 +17,6 @@ void kallsyms_destroy(struct kallsyms *kallsyms);
  * NULL, with errno set, only after a transient error.
  */
 char *kallsyms_answer(struct kallsyms *kallsyms, const char *questions);
+
+/* A hash of the boot, and of the name and address of each module. */
+uint64_t kernel_identity(void);

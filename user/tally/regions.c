@@ -85,7 +85,7 @@ void tally_add_region(struct tally *tally, const struct region_key *key,
 	add_heat(tally, &heat);
 }
 
-struct count_value count_of_sample(const struct sample *sample)
+static struct count_value count_of_sample(const struct sample *sample)
 {
 	return (struct count_value){
 		.samples = 1,

@@ -3,7 +3,6 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "process/cgroup.h"
 

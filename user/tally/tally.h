@@ -51,5 +51,3 @@ void tally_measure_memory(struct tally *tally);
 struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer);
 /* After naming: the row of the profile that these counts belong to, without its totals. */
 struct profile_row tally_row(const struct tally *tally, uint32_t id);
-
-struct count_value count_of_sample(const struct sample *sample);

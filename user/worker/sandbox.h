@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* A sanitizer needs many system calls and terabytes of address space, so it loosens the limits. */
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define IS_SANITIZED 1
 #elif defined(__has_feature)
 #define IS_SANITIZED __has_feature(address_sanitizer)
