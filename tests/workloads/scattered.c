@@ -11,6 +11,7 @@
  *
  * SIGUSR1 forks an idle child, and prints a line.
  */
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
@@ -72,6 +73,25 @@ static void fork_idle_child(void)
 	}
 }
 
+/* A page counts as given up only once its CPU's batch is drained, which each MADV_FREE does first.
+ */
+static void give_up_others(char *memory, size_t apart, size_t pages, size_t written)
+{
+	cpu_set_t allowed, here;
+
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	sched_setaffinity(0, sizeof(here), &here);
+	for (size_t page = 0; page < pages; page++)
+		if (page % 8 >= written) {
+			memory[page * apart] = 1;
+			madvise(&memory[page * apart], apart, MADV_FREE);
+		}
+	madvise(&memory[written * apart], apart, MADV_FREE);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 4)
@@ -90,11 +110,8 @@ int main(int argc, char **argv)
 			memory[page * apart] = 1;
 		else if (zero)
 			sink = *(volatile char *)&memory[page * apart];
-	for (size_t page = 0; strcmp(word, "lazy") == 0 && page < pages; page++)
-		if (page % 8 >= written) {
-			memory[page * apart] = 1;
-			madvise(&memory[page * apart], apart, MADV_FREE);
-		}
+	if (strcmp(word, "lazy") == 0)
+		give_up_others(memory, apart, pages, written);
 	if (strcmp(word, "nohuge") == 0)
 		madvise(memory, bytes, MADV_NOHUGEPAGE);
 	prctl(PR_SET_THP_DISABLE, strcmp(word, "nothp") == 0, 0, 0, 0);
