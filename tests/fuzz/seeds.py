@@ -100,7 +100,7 @@ def btf_seed():
 
 
 def cache_entry_seed():
-    """One look-up, one warning, and one typed site, as user/symbolize/cache_entry.c encodes them."""
+    """A look-up, a warning and a typed site, as user/symbolize/cache_entry.c encodes them."""
     head = struct.pack("<II3Q", 1, 1, 0, 0, 0) + b"/a.debug\0" + b"notice\0"
     counts = struct.pack("<7I", 2, 1, 1, 1, 1, 0, 1)
     member = struct.pack("<IIQQ3B5x", 2, 1, 0, 8, 0, 0, 0)
