@@ -166,9 +166,9 @@ static bool mentions(const sentence_list *sentences, const char *text)
 static void expect_verdict(struct world *world, enum verdict verdict)
 {
 	assert_null(advise(world));
-	assert_string_equal(verdict_name(world->report.cached.items[0].verdict),
+	assert_string_equal(verdict_name(world->report.findings.items[0].verdict),
 			    verdict_name(verdict));
-	assert_non_null(world->report.cached.items[0].reason);
+	assert_non_null(world->report.findings.items[0].reason);
 	world_deinit(world);
 }
 
@@ -283,7 +283,7 @@ static void measured_tlb_bits_overrule_the_footprint(void **state)
 	world.run->unit = UNIT_ACCESSES;
 	SAMPLE(&world, 0, 512 * MIB, 2000, .tlb_hit = ANSWER_YES);
 	assert_null(advise(&world));
-	assert_int_equal(world.report.cached.items[0].verdict, VERDICT_TLB_HITS);
+	assert_int_equal(world.report.findings.items[0].verdict, VERDICT_TLB_HITS);
 	SAMPLE(&world, 800 * MIB, 4 * MIB, 2000, .tlb_hit = ANSWER_NO);
 	assert_int_equal(covered(advise(&world), 800 * MIB, 4 * MIB), 4 * MIB);
 	assert_int_equal(advise(&world)->bytes, 4 * MIB);
@@ -326,7 +326,7 @@ static void sparse_and_shared_regions_are_left_alone_with_their_gain(void **stat
 	((struct profile_extent *)table_at(&world.profile->extents, 2))->cow_bytes = 200 * MIB;
 	SAMPLE(&world, 0, 768 * MIB, 6000);
 	advice = advise(&world);
-	finding = world.report.cached.items;
+	finding = world.report.findings.items;
 	assert_int_equal(covered(advice, 0, 256 * MIB), 256 * MIB);
 	assert_int_equal(advice->bytes, 256 * MIB);
 	assert_true(advice->memory_known && !advice->memory_bytes);

@@ -190,7 +190,7 @@ static void catch_up(struct store *store, const struct clocks *now)
 	retention_adopt(journal, &found);
 }
 
-static char *resolve_limits(const struct retention *limits)
+static char *describe_limits(const struct retention *limits)
 {
 	return str_format("%s%s%s%s%s%s", limits->count ? " --keep " : "",
 			  limits->count ? format_count(limits->count).text : "",
@@ -207,7 +207,7 @@ static void log_removal(const struct store *store, size_t removed)
 	size_t left = retention_amount(&store->journal.entries).files;
 	bool is_many = removed > 2 && removed * 10 > removed + left;
 	bool is_all = removed && left == 1 && (removed > 1 || limits->count != 1);
-	scoped_free char *options = resolve_limits(limits);
+	scoped_free char *options = describe_limits(limits);
 
 	if (removed)
 		log_write(

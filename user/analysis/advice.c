@@ -178,7 +178,7 @@ void advice_report_init(struct advice_report *report, const struct profile *prof
 				&code);
 			keep_if(advise_demotion(profile, process, &cold), report, &cold);
 		}
-		vec_push(&report->cached, finding);
+		vec_push(&report->findings, finding);
 	}
 	vec_sort(&report->advice, compare_advice);
 }
@@ -188,8 +188,8 @@ void advice_report_deinit(struct advice_report *report)
 	vec_each(advice, &report->advice)
 		advice_deinit(advice);
 	vec_free(&report->advice);
-	vec_each(finding, &report->cached)
+	vec_each(finding, &report->findings)
 		free(finding->reason);
-	vec_free(&report->cached);
+	vec_free(&report->findings);
 	heat_deinit(&report->heat);
 }

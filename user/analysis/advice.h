@@ -83,8 +83,8 @@ struct finding {
 /* It borrows from the profile, and must not move. */
 struct advice_report {
 	struct heat heat;
-	VEC(struct finding) cached; /* one for each of heat.processes, in their order */
-	VEC(struct advice) advice;  /* promotions, by the time that they save; then demotions */
+	VEC(struct finding) findings; /* one for each of heat.processes, in their order */
+	VEC(struct advice) advice;    /* promotions, by the time that they save; then demotions */
 };
 
 void advice_report_init(struct advice_report *report, const struct profile *profile);

@@ -262,7 +262,7 @@ void promotion_plan(struct promotion *promotion, const struct advice_report *rep
 	struct planner planner = { promotion, report->heat.profile, .budget_bytes = budget_bytes };
 
 	*promotion = (struct promotion){ 0 };
-	vec_each(finding, &report->cached) {
+	vec_each(finding, &report->findings) {
 		promotion->left_out_bytes[SKIP_COPY_ON_WRITE] += finding->cow.bytes;
 		promotion->left_out_bytes[SKIP_SPARSE] += finding->sparse.bytes;
 	}

@@ -150,7 +150,7 @@ json_t *advice_json(const struct advice_report *report)
 
 	vec_each(advice, &report->advice)
 		json_array_append_new(list, one_advice_json(report->heat.profile, advice));
-	vec_each(finding, &report->cached)
+	vec_each(finding, &report->findings)
 		json_array_append_new(processes, finding_json(report->heat.profile, finding));
 	json_object_set_new(document, "advice", list);
 	json_object_set_new(document, "processes", processes);

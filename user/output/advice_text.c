@@ -57,10 +57,10 @@ void advice_write_headline(FILE *out, const struct profile *profile)
 	headline = advice_headline(&report);
 	if (headline)
 		text_paragraph(out, "  ", "Advice: %s See `pgbpf advise`.", headline);
-	else if (report.cached.count)
+	else if (report.findings.count)
 		text_paragraph(out, "  ", "Advice: nothing to promote in %s: %s.",
-			       comm_of(&report, report.cached.items[0].process),
-			       report.cached.items[0].reason);
+			       comm_of(&report, report.findings.items[0].process),
+			       report.findings.items[0].reason);
 	advice_report_deinit(&report);
 }
 
@@ -204,7 +204,7 @@ struct page {
 
 static void write_process(struct page *page, size_t index)
 {
-	const struct finding *finding = &page->report->cached.items[index];
+	const struct finding *finding = &page->report->findings.items[index];
 
 	if (page->shown[index])
 		return;
@@ -222,27 +222,27 @@ static void write_rest(const struct page *page)
 
 	vec_each(advice, &report->advice)
 		pieces += !page->shown[advice->process - report->heat.processes.items];
-	if (!report->cached.count)
+	if (!report->findings.count)
 		fputs("No advice: too few samples, or none in the memory of a process.\n",
 		      page->out);
-	else if (page->processes < report->cached.count)
+	else if (page->processes < report->findings.count)
 		text_paragraph(
 			page->out, "",
 			"Other processes: %s. Advice for them: %s. --top N shows N processes, and --format json all.",
-			format_count(report->cached.count - page->processes).text,
+			format_count(report->findings.count - page->processes).text,
 			pieces ? format_count(pieces).text : "none");
 }
 
 void advice_write_text(FILE *out, const struct advice_report *report, size_t top)
 {
-	scoped_free bool *shown = mem_alloc(report->cached.count + 1, sizeof(*shown));
+	scoped_free bool *shown = mem_alloc(report->findings.count + 1, sizeof(*shown));
 	struct page page = { out, report, .shown = shown };
 
 	for (size_t i = 0; i < report->advice.count && page.processes < top; i++)
 		write_process(&page,
 			      report->advice.items[i].process - report->heat.processes.items);
-	for (size_t i = 0; i < report->cached.count && page.processes < top; i++)
-		if (!page.processes || report->cached.items[i].verdict != VERDICT_TOO_FEW_SAMPLES)
+	for (size_t i = 0; i < report->findings.count && page.processes < top; i++)
+		if (!page.processes || report->findings.items[i].verdict != VERDICT_TOO_FEW_SAMPLES)
 			write_process(&page, i);
 	write_rest(&page);
 	if (page.strips)

@@ -167,7 +167,7 @@ static json_t *memory_json(struct busiest *busiest)
 	advice_report_init(&report, busiest->profile);
 	struct advice_report shown = report;
 
-	shown.cached.count = MIN(shown.cached.count, MOST_PROCESSES);
+	shown.findings.count = MIN(shown.findings.count, MOST_PROCESSES);
 	json_t *document = advice_json(&shown);
 
 	advice_report_deinit(&report);
