@@ -32,11 +32,11 @@ static void add_process(struct profile *profile, uint32_t pid, uint64_t samples)
 /* Process 1 is seen once, is dropped as the lightest of all, and comes back to stay. */
 static void a_process_that_was_dropped_says_what_it_lacks(void **state)
 {
-	scoped(busiest_clear) struct busiest busiest;
+	scoped(bounded_merge_clear) struct bounded_merge busiest;
 	uint32_t next_pid = 2;
 
 	(void)state;
-	busiest_init(&busiest, NULL);
+	bounded_merge_init(&busiest, NULL);
 	for (int minute = 0; minute < 200; minute++) {
 		scoped_profile *profile = empty_minute();
 

@@ -274,11 +274,11 @@ static void a_condition_and_its_opposite_share_the_total(void **state)
 
 static void churn_does_not_push_out_a_busy_process(void **state)
 {
-	struct busiest busiest;
+	struct bounded_merge busiest;
 	uint32_t next_pid = 2;
 
 	(void)state;
-	busiest_init(&busiest, NULL);
+	bounded_merge_init(&busiest, NULL);
 	for (int minute = 0; minute < 300; minute++) {
 		scoped_profile *profile = profile_create();
 
@@ -296,7 +296,7 @@ static void churn_does_not_push_out_a_busy_process(void **state)
 	}
 	assert_in_range(busiest.profile->rows.count, 1, next_pid / 2);
 	assert_int_equal(samples_where(busiest.profile, KEY_PID, "=1"), 300);
-	busiest_clear(&busiest);
+	bounded_merge_clear(&busiest);
 }
 
 static size_t bytes_in_columns(enum record_kind kind)

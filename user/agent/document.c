@@ -4,20 +4,11 @@
 #include "profile/snapshot.h"
 #include "util/log.h"
 
-static FILE *open_document(struct document *document)
-{
-	FILE *out = open_memstream(&document->bytes, &document->size);
-
-	if (!out)
-		exit(fail(EXIT_FAILURE, "out of memory."));
-	return out;
-}
-
 struct document document_of_metrics(const struct metrics *metrics,
 				    const struct interval_counts *counts)
 {
 	struct document document;
-	FILE *out = open_document(&document);
+	FILE *out = mem_stream(&document.bytes, &document.size);
 
 	metrics_write(metrics, counts, out);
 	fclose(out);
@@ -27,7 +18,7 @@ struct document document_of_metrics(const struct metrics *metrics,
 struct document document_of_pprof(const struct profile *profile)
 {
 	struct document document;
-	FILE *out = open_document(&document);
+	FILE *out = mem_stream(&document.bytes, &document.size);
 
 	report_print(profile, &(struct report_options){ .format = FORMAT_PPROF }, out);
 	fclose(out);
@@ -36,7 +27,7 @@ struct document document_of_pprof(const struct profile *profile)
 
 int document_of_snapshot(const struct profile *profile, struct document *document)
 {
-	FILE *out = open_document(document);
+	FILE *out = mem_stream(&document->bytes, &document->size);
 	int error = snapshot_write(profile, out);
 
 	if (ferror(out) | fclose(out))

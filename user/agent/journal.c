@@ -110,8 +110,7 @@ void journal_read(struct journal *journal, int folder_fd)
 
 static bool is_foreign(const struct journal *own, const char *file)
 {
-	if (strncmp(file, JOURNAL_PREFIX, strlen(JOURNAL_PREFIX)) != 0 ||
-	    strcmp(file, own->name) == 0)
+	if (!starts_with(file, JOURNAL_PREFIX) || strcmp(file, own->name) == 0)
 		return false;
 	/* With none of its own, the folder may have been moved, or restored from a backup. */
 	return own->exists || (own->name[own->folder_length] &&

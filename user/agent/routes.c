@@ -162,7 +162,7 @@ void routes_stop(struct routes *routes)
 	if (!routes)
 		return;
 	http_stop(routes->server); /* abandons the windows */
-	token_close(routes->token);
+	free(routes->token);
 	free(routes->metrics.bytes);
 	free(routes->pprof.bytes);
 	free(routes);

@@ -106,11 +106,6 @@ int token_open(const char *path, struct token **result)
 		path, flaw);
 }
 
-void token_close(struct token *token)
-{
-	free(token);
-}
-
 static void read_again(struct token *token)
 {
 	const char *flaw = read_token(token);

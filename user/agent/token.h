@@ -12,10 +12,9 @@ enum token_verdict {
 /*
  * The file holds one word; a byte order mark and white space round it do not count. A regular file
  * is read again for each check, so that a new token takes effect at once. `path` must outlive the
- * token. 0, or -errno once logged.
+ * token, which the caller frees. 0, or -errno once logged.
  */
 int token_open(const char *path, struct token **result);
-void token_close(struct token *token);
 
 /* `authorization` is that header's value, or NULL. The time taken says nothing of the token. */
 enum token_verdict token_check(struct token *token, const char *authorization);

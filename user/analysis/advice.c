@@ -116,20 +116,13 @@ static void name_types(const struct profile *profile, struct advice *advice)
 	table_clear(&types);
 }
 
-static void free_texts(sentence_list *texts)
-{
-	vec_each(text, texts)
-		free(*text);
-	vec_free(texts);
-}
-
 static void advice_deinit(struct advice *advice)
 {
 	vec_free(&advice->ranges);
 	vec_free(&advice->types);
 	free(advice->reason);
-	free_texts(&advice->how);
-	free_texts(&advice->warnings);
+	vec_free_all(&advice->how);
+	vec_free_all(&advice->warnings);
 }
 
 static int compare_ranges(const void *left, const void *right)

@@ -21,11 +21,6 @@ struct setting {
 	uint64_t bloat_bytes;
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return text && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_mode(const char *mode, const char *wanted)
 {
 	return mode && strcmp(mode, wanted) == 0;

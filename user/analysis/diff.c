@@ -57,19 +57,18 @@ static int compare_rows(const void *left, const void *right)
 static void pair_groups(const struct query *old, const struct query *new, diff_row_list *rows)
 {
 	static const struct totals none;
-	struct query_group group;
 
-	for (size_t i = 0; query_group(old, i, &group); i++) {
+	query_each(group, old) {
 		const struct totals *now = query_find(new, group.values) ?: &none;
 
-		vec_push(rows,
-			 { old, i, .old_samples = group.totals.samples, .new_samples = now->samples,
-			   .old_percent = percent_of(group.totals.weight, old->total.weight),
-			   .new_percent = percent_of(now->weight, new->total.weight) });
+		vec_push(rows, { old, group.rank, .old_samples = group.totals.samples,
+				 .new_samples = now->samples,
+				 .old_percent = percent_of(group.totals.weight, old->total.weight),
+				 .new_percent = percent_of(now->weight, new->total.weight) });
 	}
-	for (size_t i = 0; query_group(new, i, &group); i++)
+	query_each(group, new)
 		if (!query_find(old, group.values))
-			vec_push(rows, { new, i, .new_samples = group.totals.samples,
+			vec_push(rows, { new, group.rank, .new_samples = group.totals.samples,
 					 .new_percent = percent_of(group.totals.weight,
 								   new->total.weight) });
 }

@@ -1,6 +1,5 @@
 #include "analysis/heat.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "analysis/heat_pool.h"

@@ -8,14 +8,10 @@ enum {
 	NOTABLE_PERCENT = 1,
 };
 
-static struct region_span busier_regions(const struct mapping_heat *mapping)
-{
-	return mapping->code.count ? mapping->code : mapping->data;
-}
-
 struct heat_cell heat_of_range(const struct mapping_heat *mapping, uint64_t start, uint64_t end)
 {
-	struct region_span regions = regions_within(busier_regions(mapping), start, end);
+	struct region_span regions =
+		regions_within(mapping->code.count ? mapping->code : mapping->data, start, end);
 	struct heat_cell cell = { .start = MAX(start, mapping->mapping.start),
 				  .end = MIN(end, mapping->mapping.end) };
 	struct extent_span extents = extents_within(mapping->extents, cell.start, cell.end);

@@ -61,9 +61,7 @@ static void choose_rows(struct hot_data *hot, const struct query *data, enum que
 
 static void gather_details(struct hot_data *hot, const struct query *data)
 {
-	struct query_group group;
-
-	for (size_t i = 0; query_group(data, i, &group); i++) {
+	query_each(group, data) {
 		const struct totals *subject =
 			query_find(hot->subjects, subject_of(data, group).values);
 		const struct hot_row *row = table_find(&hot->rows, &subject);
@@ -75,12 +73,10 @@ static void gather_details(struct hot_data *hot, const struct query *data)
 
 static void choose_sizes(struct hot_data *hot)
 {
-	struct query_group group;
-
 	table_each(const struct hot_row, row, &hot->rows) {
 		scoped_query *sizes = query_regroup(row->detail, KEYS(KEY_PAGE_SIZE));
 
-		for (size_t i = 0; query_group(sizes, i, &group); i++)
+		query_each(group, sizes)
 			if (percent_of(group.totals.weight, sizes->total.weight) >= 0.5)
 				hot->sizes |= page_size_bit(group.values[KEY_PAGE_SIZE]);
 	}

@@ -182,7 +182,6 @@ void layout_build(const struct layouts *layouts, struct key_value type, struct l
 {
 	const struct query *accesses = layouts->accesses;
 	name_id name = names_find(&layouts->types->names, type.text);
-	struct query_group group;
 
 	*layout = (struct layout){ .name = profile_text(layouts->types, name),
 				   .hash = type.number,
@@ -193,7 +192,7 @@ void layout_build(const struct layouts *layouts, struct key_value type, struct l
 			layout->bytes = known->bytes;
 			add_fields(layout, layouts->types, known);
 		}
-	for (size_t i = 0; query_group(accesses, i, &group); i++)
+	query_each(group, accesses)
 		if (key_value_compare(group.values[KEY_TYPE], type) == 0)
 			heat_fields(layout, &group);
 	layout->percent = percent_of(layout->heat.totals.weight, accesses->total.weight);
@@ -214,11 +213,11 @@ char *layout_advice(const struct layout *layout)
 	const char *separator = "";
 	char *advice = NULL;
 	size_t length;
-	FILE *out =
-		layout->hot_lines > layout->needed_lines ? open_memstream(&advice, &length) : NULL;
 
-	if (!out)
+	if (layout->hot_lines <= layout->needed_lines)
 		return NULL;
+	FILE *out = mem_stream(&advice, &length);
+
 	fputs("Bring together ", out);
 	vec_each(field, &layout->fields)
 		if (field->is_hot) {

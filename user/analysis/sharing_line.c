@@ -86,9 +86,8 @@ static void counts_add(const struct line_finder *finder, struct sharing_counts *
 
 int sharing_compare_counts(const struct sharing_counts *a, const struct sharing_counts *b)
 {
-	int order = compare_numbers(b->local + b->remote, a->local + a->remote);
-
-	return order ? order : compare_numbers(b->totals.weight, a->totals.weight);
+	return compare_numbers(b->local + b->remote, a->local + a->remote)
+		       ?: compare_numbers(b->totals.weight, a->totals.weight);
 }
 
 static int compare_code(const void *left, const void *right)

@@ -7,7 +7,6 @@
 #include "util/scope.h"
 
 enum {
-	MOST_RECORDS = 100000,
 	KEPT_ACCESSES = 30000, /* each may bring a process and a mapping */
 	/* The report of a line takes far more memory than its records. */
 	FINAL_LINES = 1000,
@@ -21,20 +20,6 @@ struct thread_weight {
 
 	uint64_t weight;
 };
-
-void sharing_merge_init(struct sharing_merge *merge, const struct filter *filter)
-{
-	*merge = (struct sharing_merge){ profile_create(), .filter = filter,
-					 .record_limit = MOST_RECORDS };
-	census_init(&merge->census);
-}
-
-void sharing_merge_clear(struct sharing_merge *merge)
-{
-	profile_destroy(merge->profile);
-	census_clear(&merge->census);
-	vec_free(&merge->dropped.shortfalls);
-}
 
 static size_t count_records(const struct profile *profile)
 {
@@ -128,7 +113,7 @@ static void choose_lines(struct profile *profile, const struct census *census,
 	profile->line_accesses = kept;
 }
 
-static void reduce(struct sharing_merge *merge, size_t most_lines)
+static void reduce(struct bounded_merge *merge, size_t most_lines)
 {
 	scoped_profile *large = merge->profile;
 
@@ -137,8 +122,7 @@ static void reduce(struct sharing_merge *merge, size_t most_lines)
 	merge->profile = profile_create();
 	/* Rows of like runs are joined already, which PART_TIMES spares doing again. */
 	profile_merge_lines(merge->profile, large, SHARING_PARTS | PART_TIMES, NULL);
-	/* A few lines may be over the limit by themselves. */
-	merge->record_limit = MAX(MOST_RECORDS, count_records(merge->profile) * 3 / 2);
+	merge->reduced_records = count_records(merge->profile);
 	merge->was_reduced = true;
 }
 
@@ -151,7 +135,7 @@ static uint64_t rank_of(const struct profile *profile, const struct profile_line
 									  : 0;
 }
 
-static void count_lines(struct sharing_merge *merge, const struct profile *profile)
+static void count_lines(struct bounded_merge *merge, const struct profile *profile)
 {
 	scoped(placed_lines_free) struct placed_lines placed =
 		sharing_place(profile, WIDEST_LINE_BYTES);
@@ -168,9 +152,9 @@ static void count_lines(struct sharing_merge *merge, const struct profile *profi
 
 void sharing_merge_add(void *state, const struct profile *profile)
 {
-	struct sharing_merge *merge = state;
+	struct bounded_merge *merge = state;
 
-	if (count_records(merge->profile) > merge->record_limit)
+	if (bounded_merge_is_full(merge, count_records(merge->profile)))
 		reduce(merge, KEPT_ACCESSES);
 	count_lines(merge, profile);
 	/* While they fit, whole rows number the sites, which settles ties between those. */
@@ -180,7 +164,7 @@ void sharing_merge_add(void *state, const struct profile *profile)
 		profile_merge(merge->profile, profile, SHARING_PARTS, merge->filter);
 }
 
-void sharing_merge_finish(struct sharing_merge *merge)
+void sharing_merge_finish(struct bounded_merge *merge)
 {
 	struct dropped *dropped = &merge->dropped;
 

@@ -1,7 +1,6 @@
 #include "analysis/sharing_place.h"
 
 #include "profile/census.h"
-#include "util/scope.h"
 
 typedef VEC(const struct profile_mapping *) mapping_list;
 

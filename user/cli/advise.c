@@ -39,7 +39,7 @@ static int check_owner_filter(const struct filter *filter)
 	return 0;
 }
 
-static void write_advice(struct busiest *busiest, const struct advise_options *options,
+static void write_advice(struct bounded_merge *busiest, const struct advise_options *options,
 			 const struct left_out *left_out)
 {
 	struct advice_report report;
@@ -68,9 +68,9 @@ static int run(int argc, char **argv)
 					 { NULL, input_option_specs, &input },
 					 { 0 } };
 	struct operands paths = options_parse(&advise_command, groups, argc, argv);
-	scoped(busiest_clear) struct busiest busiest;
+	scoped(bounded_merge_clear) struct bounded_merge busiest;
 
-	busiest_init(&busiest, &options.where);
+	bounded_merge_init(&busiest, &options.where);
 	int error = check_owner_filter(&options.where)
 			    ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, &busiest);
 

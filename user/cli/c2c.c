@@ -47,7 +47,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static int report_sharing(struct sharing_merge *merge, const struct c2c_options *options,
+static int report_sharing(struct bounded_merge *merge, const struct c2c_options *options,
 			  const struct left_out *left_out)
 {
 	sharing_merge_finish(merge);
@@ -86,9 +86,9 @@ static int run(int argc, char **argv)
 		{ 0 },
 	};
 	struct operands paths = options_parse(&c2c_command, groups, argc, argv);
-	scoped(sharing_merge_clear) struct sharing_merge merge;
+	scoped(bounded_merge_clear) struct bounded_merge merge;
 
-	sharing_merge_init(&merge, &options.where);
+	bounded_merge_init(&merge, &options.where);
 	int error = inputs_each(paths, &inputs, SHARING_PARTS | filter_parts(&options.where),
 				sharing_merge_add, &merge);
 

@@ -84,13 +84,13 @@ static void add_folder(input_list *files, char *path, struct left_out *left_out)
 
 static bool was_seen(struct table *seen, const char *path)
 {
-	size_t count_before = seen->count;
 	struct stat status;
+	bool is_new;
 
 	if (strcmp(path, "-") == 0 || stat(path, &status) || !S_ISREG(status.st_mode))
 		return false;
-	table_intern(seen, &(struct inode){ status.st_dev, status.st_ino });
-	return seen->count == count_before;
+	table_put(seen, &(struct inode){ status.st_dev, status.st_ino }, &is_new);
+	return !is_new;
 }
 
 /* As with a folder and a file in it, whose samples would count twice. */

@@ -117,11 +117,10 @@ static void read_in_turn(const struct loading *loading, const char *path, const 
 __attribute__((format(printf, 4, 5))) static int
 leave_out(struct loading *loading, enum omission reason, const char *name, const char *format, ...)
 {
-	char cause[PATH_MAX];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(cause, sizeof(cause), format, arguments);
+	scoped_free char *cause = str_vformat(format, arguments);
 	va_end(arguments);
 	left_out_add(loading->left_out, reason, name, cause);
 	return 0;

@@ -37,7 +37,7 @@ int option_text(const char *option, const char *text, void *value)
 			-EINVAL,
 			"%s: '%s' holds a carriage return. Save the file that it comes from with Unix line ends.",
 			option, text);
-	if (strncmp(text, "~/", 2) == 0)
+	if (starts_with(text, "~/"))
 		return fail(-EINVAL, "%s: no shell has expanded the ~ in %s. Give the whole path.",
 			    option, text);
 	return 0;

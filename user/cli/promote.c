@@ -26,7 +26,7 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-static int load(struct operands paths, uint64_t pid, struct busiest *busiest,
+static int load(struct operands paths, uint64_t pid, struct bounded_merge *busiest,
 		struct left_out *left_out)
 {
 	scoped_free char *condition = str_format("pid=%llu", (unsigned long long)pid);
@@ -34,7 +34,7 @@ static int load(struct operands paths, uint64_t pid, struct busiest *busiest,
 	struct filter filter = { 0 };
 	int error = pid ? filter_add(&filter, condition) : 0;
 
-	busiest_init(busiest, &filter);
+	bounded_merge_init(busiest, &filter);
 	error = error ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, busiest);
 	busiest_finish(busiest);
 	filter_clear(&filter);
@@ -95,7 +95,7 @@ static int run(int argc, char **argv)
 	struct promote_options options = { .budget_bytes = UINT64_MAX };
 	struct option_group groups[] = { { "Options", specs, &options }, { 0 } };
 	struct operands paths = options_parse(&promote_command, groups, argc, argv);
-	scoped(busiest_clear) struct busiest busiest;
+	scoped(bounded_merge_clear) struct bounded_merge busiest;
 	scoped(left_out_clear) struct left_out left_out = { 0 };
 	struct advice_report report;
 	int error = load(paths, options.pid, &busiest, &left_out);

@@ -1,6 +1,5 @@
 #include "cli/report_options.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "util/log.h"

@@ -54,11 +54,10 @@ static type_list find_types(const struct query *types, const char *typed)
 	static bool (*const readings[])(const char *,
 					const char *) = { is_exactly, type_name_matches,
 							  is_in_any_case, is_template_of };
-	struct query_group group;
 	type_list found = { 0 };
 
 	for (size_t reading = 0; !found.count && reading < ARRAY_SIZE(readings); reading++)
-		for (size_t i = 0; query_group(types, i, &group); i++)
+		query_each(group, types)
 			if (group.values[KEY_TYPE].known &&
 			    readings[reading](group.values[KEY_TYPE].text, typed))
 				vec_push(&found, group.values[KEY_TYPE]);
@@ -68,9 +67,8 @@ static type_list find_types(const struct query *types, const char *typed)
 static int refuse_name(const struct query *types, const char *typed)
 {
 	struct suggestion suggestion = { .typed = type_name_without_tag(typed) };
-	struct query_group group;
 
-	for (size_t i = 0; query_group(types, i, &group); i++)
+	query_each(group, types)
 		if (group.values[KEY_TYPE].known)
 			suggestion_offer(&suggestion,
 					 type_name_without_tag(group.values[KEY_TYPE].text));

@@ -63,7 +63,7 @@ int variables_read_option(const struct option_spec *spec, void *value)
 static int check_name(const char *name, const text_list *known, bool warns)
 {
 	const char *rest = name + strlen(PREFIX);
-	bool has_prefix = strncmp(name, PREFIX, strlen(PREFIX)) == 0;
+	bool has_prefix = starts_with(name, PREFIX);
 	struct suggestion suggestion = { .typed = rest, .prefix = PREFIX };
 
 	for (size_t i = 0; i < ARRAY_SIZE(not_for_us); i++)

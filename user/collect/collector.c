@@ -13,6 +13,7 @@
 #include "source/selection.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/scope.h"
 
 #define SHORTEST_EARLY_DRAIN_NS (50 * NS_PER_MS)
 /* A record can wait in the ring behind another that is not yet complete. */
@@ -158,12 +159,10 @@ void collector_destroy(struct collector *collector)
 	if (!collector)
 		return;
 	machine_events_close(&collector->events);
-	if (collector->events.epoll_fd >= 0)
-		close(collector->events.epoll_fd);
+	fd_drop(&collector->events.epoll_fd);
 	surveyor_deinit(&collector->surveyor);
 	recipe_misses_destroy(collector->ring.misses);
-	if (collector->symbolizer)
-		symbolizer_destroy(collector->symbolizer);
+	symbolizer_destroy(collector->symbolizer);
 	tally_destroy(collector->sink.tally);
 	tracker_destroy(collector->sink.tracker);
 	ring_close(&collector->ring);

@@ -16,20 +16,12 @@ struct stack *sink_find_stack(const struct sink *sink, const struct count_key *k
 	return NULL;
 }
 
-static struct count_details details_of(const struct count_key *key, const struct stack *stack)
-{
-	struct count_details details = { .stack = stack };
-
-	if (key->data_source)
-		details.memory = data_source_decode(key->data_source);
-	return details;
-}
-
 uint32_t sink_add_count(struct sink *sink, const struct count_key *key,
 			const struct count_value *value)
 {
 	struct stack stack;
-	struct count_details details = details_of(key, sink_find_stack(sink, key, &stack));
+	struct count_details details = { .memory = data_source_decode(key->data_source),
+					 .stack = sink_find_stack(sink, key, &stack) };
 
 	tally_run(sink->tally)->in_bpf += value->samples;
 	return tally_add(sink->tally, key, value, &details);
@@ -37,7 +29,8 @@ uint32_t sink_add_count(struct sink *sink, const struct count_key *key,
 
 void sink_add_sample(struct sink *sink, const struct sample *sample, const struct stack *stack)
 {
-	struct count_details details = details_of(&sample->key, stack);
+	struct count_details details = { .memory = data_source_decode(sample->key.data_source),
+					 .stack = stack };
 	uint32_t id = tally_add_sample(sink->tally, sample, &details);
 
 	tally_run(sink->tally)->taken++;

@@ -231,7 +231,7 @@ static bool is_made_up(const char *symbol)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (strncmp(symbol, prefixes[i], strlen(prefixes[i])) == 0)
+		if (starts_with(symbol, prefixes[i]))
 			return true;
 	}
 	return false;
@@ -256,7 +256,7 @@ static bool constant_by_last_name(struct scope *scope, const struct symbol *symb
 	scoped_free char *demangled = demangle(symbol->name);
 	const char *last = demangled ? strrchr(demangled, ':') : NULL;
 
-	return strncmp(symbol->name, "_Z", 2) == 0 && demangled &&
+	return starts_with(symbol->name, "_Z") && demangled &&
 	       scope_global_named(scope, last ? last + 1 : demangled, object) &&
 	       object->bytes == symbol->bytes;
 }

@@ -44,16 +44,9 @@ void finder_transient_failure(const struct finder *finder, const char *path, int
 	finder->open(finder->context, PLACE_TRANSIENT_FAILURE, -error, path);
 }
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 static int directory_length(const char *path)
 {
-	return (int)(base_name(path) - path);
+	return (int)(basename(path) - path);
 }
 
 static bool is_same_build(const struct search *search, const struct elf_file *file)
@@ -164,12 +157,12 @@ struct elf_file *debug_file_of_binary(const struct finder *finder, const struct 
 {
 	struct search search = { .finder = finder, .build_id = binary->build_id };
 	const char *link = dwelf_elf_gnu_debuglink(binary->elf, &search.checksum);
-	scoped_free char *usual_name = str_format("%s.debug", base_name(path));
+	scoped_free char *usual_name = str_format("%s.debug", basename(path));
 
 	search.has_checksum = link;
 	look_by_build_id(&search, ".debug");
 	if (link)
-		look_by_name(&search, path, base_name(link));
+		look_by_name(&search, path, basename(link));
 	if (binary->build_id[0] && (!link || strcmp(link, usual_name) != 0))
 		look_by_name(&search, path, usual_name);
 	return conclude(&search, path);
@@ -218,7 +211,7 @@ struct elf_file *debug_file_shared(const struct finder *finder, const char *buil
 		look(&search, PLACE_ROOT, "/usr/lib/debug/%s", in_tree);
 	look(&search, PLACE_ROOT, "%.*s%s", link[0] == '/' ? 0 : directory_length(path), path,
 	     link);
-	look_by_name(&search, path, base_name(link));
+	look_by_name(&search, path, basename(link));
 	return conclude(&search, path);
 }
 
@@ -231,7 +224,7 @@ struct elf_file *debug_file_split(const struct finder *finder, const char *name,
 	if (name[0] == '/' || (build_dir && build_dir[0] == '/'))
 		look(&search, PLACE_ROOT, "%s/%s", name[0] == '/' ? "" : build_dir, name);
 	look(&search, PLACE_ROOT, "%.*s%s", directory_length(path), path, name);
-	look_by_name(&search, path, base_name(name));
+	look_by_name(&search, path, basename(name));
 	return conclude(&search, path);
 }
 
@@ -240,7 +233,7 @@ struct elf_file *debug_file_executable(const struct finder *finder, const char *
 {
 	struct search search = { .finder = finder, .need = NEED_CODE, .build_id = build_id };
 
-	look(&search, PLACE_DEBUG_DIR, "%s", base_name(path));
+	look(&search, PLACE_DEBUG_DIR, "%s", basename(path));
 	look(&search, PLACE_DEBUG_DIR, "%s", path);
 	look_by_build_id(&search, "");
 	look_by_build_id(&search, "/elf"); /* as perf keeps it */
@@ -252,7 +245,7 @@ struct elf_file *debug_file_executable(const struct finder *finder, const char *
 struct elf_file *debug_file_package(const struct finder *finder, const char *path)
 {
 	struct search search = { .finder = finder, .need = NEED_ANY, .build_id = "" };
-	scoped_free char *name = str_format("%s.dwp", base_name(path));
+	scoped_free char *name = str_format("%s.dwp", basename(path));
 
 	look_by_name(&search, path, name);
 	return conclude(&search, path);

@@ -90,10 +90,10 @@ static bool is_name_of_no_return(const char *name)
 			return true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+		if (starts_with(name, prefixes[i]))
 			return true;
 	}
-	return strncmp(name, "_ZSt", 4) == 0 && strstr(name, "__throw_");
+	return starts_with(name, "_ZSt") && strstr(name, "__throw_");
 }
 
 static bool never_returns(void *context, const struct insn *call)

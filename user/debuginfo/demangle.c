@@ -16,7 +16,7 @@ char *demangle(const char *symbol)
 
 	if (version)
 		*version = '\0';
-	if (strncmp(bare, "_Z", 2) != 0 && strncmp(bare, "_R", 2) != 0)
+	if (!starts_with(bare, "_Z") && !starts_with(bare, "_R"))
 		return str_copy(bare);
 	scoped_free char *plain = cplus_demangle(bare, DMGL_AUTO | DMGL_ANSI);
 

@@ -37,7 +37,7 @@ static size_t page_round(size_t bytes)
 static bool is_debug(const struct layout *layout, const Elf64_Shdr *section)
 {
 	return section->sh_type != SHT_NOBITS &&
-	       strncmp(elf_file_section_name(layout->file, section), ".debug_", 7) == 0;
+	       starts_with(elf_file_section_name(layout->file, section), ".debug_");
 }
 
 static bool is_unused(const struct layout *layout, const Elf64_Shdr *section)
@@ -47,7 +47,7 @@ static bool is_unused(const struct layout *layout, const Elf64_Shdr *section)
 	const char *name = elf_file_section_name(layout->file, section);
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+		if (starts_with(name, prefixes[i]))
 			return true;
 	}
 	return false;
@@ -71,7 +71,7 @@ static bool is_of_skeleton(const struct elf_file *file, const Elf64_Shdr *sectio
 {
 	const char *name = elf_file_section_name(file, section);
 
-	return strncmp(name, ".debug_", 7) == 0 && !strstr(name, ".dwo") && !strstr(name, "_index");
+	return starts_with(name, ".debug_") && !strstr(name, ".dwo") && !strstr(name, "_index");
 }
 
 static bool needs_copy(const struct layout *layout, const Elf64_Shdr *section)
@@ -362,7 +362,7 @@ const uint8_t *dwarf_image_section(const struct dwarf_image *image, const char *
 
 		/* libdw has inflated the old ".zdebug_" form in place. */
 		if (!found || (strcmp(found, name) != 0 &&
-			       (strncmp(found, ".z", 2) != 0 || strcmp(found + 2, name + 1) != 0)))
+			       (!starts_with(found, ".z") || strcmp(found + 2, name + 1) != 0)))
 			continue;
 		Elf_Data *data = elf_getdata(section, NULL);
 

@@ -51,8 +51,7 @@ static void add_member(struct dwarf_types *types, Dwarf_Die *die, bool overlaps,
 		return;
 	member.type = dwarf_type_of(types, die);
 	read_bit_field(die, &member);
-	if (member.name && strncmp(member.name, "_vptr", 5) == 0 &&
-	    die_flag(die, DW_AT_artificial)) {
+	if (member.name && starts_with(member.name, "_vptr") && die_flag(die, DW_AT_artificial)) {
 		member.name = "_vptr";
 		member.type = type_pointer_to(
 			type_renamed(type_pointer_to(type_void(types->pool)), "vtable entry"));
@@ -98,11 +97,6 @@ static struct type *first_template_argument(struct dwarf_types *types, Dwarf_Die
 	return NULL;
 }
 
-static bool is_instance_of(const struct type *type, const char *prefix)
-{
-	return type->short_name && strncmp(type->short_name, prefix, strlen(prefix)) == 0;
-}
-
 /* A copy of `type` in which the first pointer, however deeply nested, leads to `element`. */
 static struct type *retarget(struct type *type, struct type *element, int depth)
 {
@@ -130,9 +124,10 @@ static struct type *retarget(struct type *type, struct type *element, int depth)
 /* Standard containers that store bytes, and name their element only as a template argument. */
 static void restore_element_type(struct type *type, Dwarf_Die *die, member_list *members)
 {
-	bool is_buffer = is_instance_of(type, "__aligned_membuf<") ||
-			 is_instance_of(type, "__aligned_buffer<");
-	bool is_vector = type->language == LANGUAGE_RUST && is_instance_of(type, "RawVec<");
+	bool is_buffer = starts_with(type->short_name, "__aligned_membuf<") ||
+			 starts_with(type->short_name, "__aligned_buffer<");
+	bool is_vector =
+		type->language == LANGUAGE_RUST && starts_with(type->short_name, "RawVec<");
 	struct type *element;
 
 	if (!members->count || !(is_buffer || is_vector))

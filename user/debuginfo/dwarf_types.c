@@ -144,7 +144,7 @@ static bool has_standard_call(Dwarf_Die *function)
 		return true;
 	if (dwarf_diecu(function, &unit, NULL, NULL))
 		producer = die_text(&unit, DW_AT_producer);
-	return producer && strncmp(producer, "GNU ", 4) == 0;
+	return producer && starts_with(producer, "GNU ");
 }
 
 static struct type *read_function(struct dwarf_types *types, Dwarf_Die *die)

@@ -117,9 +117,7 @@ void kernel_trim(struct kernel *kernel)
 	table_each(struct text_page, page, &kernel->pages)
 		free(page->bytes);
 	table_clear(&kernel->pages);
-	vec_each(bytes, &kernel->joined)
-		free(*bytes);
-	vec_free(&kernel->joined);
+	vec_free_all(&kernel->joined);
 	vec_each(part, &kernel->parts)
 		debug_source_trim(&(*part)->debug);
 }

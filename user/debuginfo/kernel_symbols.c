@@ -93,7 +93,7 @@ static void add_symbol(struct kernel_symbols *symbols, struct symbol symbol)
 /* Of the padding before a function, or of code and data on arm64. */
 static bool is_marker(const char *name)
 {
-	return name[0] == '$' || strncmp(name, "__pfx_", strlen("__pfx_")) == 0;
+	return name[0] == '$' || starts_with(name, "__pfx_");
 }
 
 /* `line` is "name+0x10/0x80 [module]", or the bare address where no symbol holds it. */
@@ -107,7 +107,7 @@ static void take_answer(struct kernel_symbols *symbols, uint64_t address, char *
 	uint64_t gap = *rest == '/' ? strtoull(rest + 1, &rest, 16) : 0;
 	/* The kernel knows no sizes: a symbol runs up to the next, unless that lies too far on. */
 	uint64_t bytes = gap <= MAX_SYMBOL_BYTES ? gap : LAST_SYMBOL_BYTES;
-	char *module = strncmp(rest, " [", 2) == 0 ? rest + 2 : NULL;
+	char *module = starts_with(rest, " [") ? rest + 2 : NULL;
 
 	if (offset < bytes && offset <= address && !is_marker(name))
 		add_symbol(symbols, (struct symbol){ address - offset, bytes, name,
@@ -176,7 +176,7 @@ bool kernel_symbols_function_at(struct kernel_symbols *symbols, uint64_t address
 		return true;
 	/* The kernel's answer does not say so, as /proc/kallsyms does. What remains is data. */
 	function->module = "bpf";
-	return strncmp(function->name, "bpf_", strlen("bpf_")) == 0;
+	return starts_with(function->name, "bpf_");
 }
 
 bool kernel_symbols_object_at(struct kernel_symbols *symbols, uint64_t address,

@@ -18,17 +18,12 @@ enum {
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static size_t first_from(const struct jit_name *names, size_t count, uint64_t address)
-{
-	return bisect(at, count, names[at].address < address);
-}
-
 /* "START SIZE name", with the numbers in hex. `ending` is put after the name. */
 static void apply_line(const char *line, const char *ending, struct jit_name *names, size_t count)
 {
 	char *after_start, *after_size;
 
-	if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	if (starts_with(line, BYTE_ORDER_MARK))
 		line += strlen(BYTE_ORDER_MARK);
 	uint64_t start = strtoull(line, &after_start, 16),
 		 bytes = strtoull(after_start, &after_size, 16);
@@ -40,7 +35,7 @@ static void apply_line(const char *line, const char *ending, struct jit_name *na
 	if (after_start == line || after_size == after_start || name == after_size || !length ||
 	    bytes > MAX_FUNCTION_BYTES)
 		return;
-	for (size_t i = first_from(names, count, start);
+	for (size_t i = bisect(at, count, names[at].address < start);
 	     i < count && names[i].address - start < bytes; i++) {
 		free(names[i].name);
 		names[i].name = str_format("%.*s%s", length, name, ending);

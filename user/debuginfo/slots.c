@@ -88,7 +88,7 @@ bool slots_find_stub(const struct elf_file *file, uint64_t address, struct addre
 	for (Elf_Scn *section = NULL; arch && (section = elf_nextscn(file->elf, section));) {
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
 		    address - header.sh_addr >= header.sh_size ||
-		    strncmp(elf_file_section_name(file, &header), ".plt", 4) != 0)
+		    !starts_with(elf_file_section_name(file, &header), ".plt"))
 			continue;
 		uint64_t bytes = header.sh_entsize == arch->short_stub_bytes ? header.sh_entsize
 									     : PLT_STUB_BYTES;

@@ -19,10 +19,8 @@ void type_pool_clear(struct type_pool *pool)
 		vec_free(&(*type)->members);
 		free(*type);
 	}
-	vec_each(text, &pool->texts)
-		free(*text);
 	vec_free(&pool->types);
-	vec_free(&pool->texts);
+	vec_free_all(&pool->texts);
 	pool->void_type = NULL;
 }
 

@@ -99,12 +99,10 @@ struct go_header {
 
 static uint32_t go_word(const struct elf_file *file, uint64_t offset)
 {
-	const uint8_t *bytes = elf_file_bytes(file, offset, sizeof(uint32_t));
-	uint32_t word = 0;
+	struct cursor in = { .at = file->bytes, .left = file->size };
 
-	if (bytes)
-		memcpy(&word, bytes, sizeof(word));
-	return word;
+	cursor_take(&in, offset);
+	return cursor_u32(&in);
 }
 
 static void read_go_table(const struct elf_file *file, struct range_index *functions)

@@ -1,7 +1,6 @@
 #include "host/promotion.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>

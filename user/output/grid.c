@@ -30,12 +30,10 @@ void grid_text(struct grid *grid, enum style style, const char *text)
 
 void grid_cell(struct grid *grid, enum style style, const char *format, ...)
 {
-	scoped_free char *text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	scoped_free char *text = str_vformat(format, arguments);
 	va_end(arguments);
 	grid_text(grid, style, text);
 }

@@ -30,8 +30,8 @@ struct html {
 	struct query *pages, *program_pages, *types, *code;
 	struct trend trend;
 	struct layouts layouts;
-	struct busiest busiest;
-	struct sharing_merge sharing;
+	struct bounded_merge busiest;
+	struct bounded_merge sharing;
 	struct filter who; /* some of the options' conditions, whose texts it borrows */
 };
 
@@ -49,13 +49,13 @@ static void *html_create(const struct report_options *options)
 				       KEY_SRCLINE, KEY_CALLER),
 				  where);
 	html->types->is_bounded = html->code->is_bounded = true;
-	trend_init(&html->trend, where);
+	trend_init(&html->trend, where, 1);
 	layouts_init(&html->layouts, where);
 	vec_each(condition, &where->conditions)
 		if (key_infos[condition->key].owner == OWNER_PROCESS)
 			vec_push(&html->who.conditions, *condition);
-	busiest_init(&html->busiest, &html->who);
-	sharing_merge_init(&html->sharing, &html->who);
+	bounded_merge_init(&html->busiest, &html->who);
+	bounded_merge_init(&html->sharing, &html->who);
 	return html;
 }
 
@@ -69,8 +69,8 @@ static void html_destroy(void *state)
 	query_destroy(html->code);
 	trend_clear(&html->trend);
 	layouts_clear(&html->layouts);
-	busiest_clear(&html->busiest);
-	sharing_merge_clear(&html->sharing);
+	bounded_merge_clear(&html->busiest);
+	bounded_merge_clear(&html->sharing);
 	vec_free(&html->who.conditions);
 	free(html);
 }
@@ -79,10 +79,9 @@ static void add_program_pages(struct html *html, const struct profile *profile)
 {
 	scoped_query *mappings =
 		query_create(KEYS(KEY_MAPPING, KEY_PAGE_SIZE), &html->options->where);
-	struct query_group group;
 
 	query_add(mappings, profile);
-	for (size_t i = 0; query_group(mappings, i, &group); i++)
+	query_each(group, mappings)
 		if (group.values[KEY_PAGE_SIZE].known &&
 		    !is_kernel_memory(group.values[KEY_MAPPING]))
 			query_add_values(html->program_pages, group.values, &group.totals);
@@ -159,7 +158,7 @@ static json_t *trend_json(const struct trend *trend)
 			 table_json(trend->pages, SIZE_MAX), "types", table_json(types, SIZE_MAX));
 }
 
-static json_t *memory_json(struct busiest *busiest)
+static json_t *memory_json(struct bounded_merge *busiest)
 {
 	struct advice_report report;
 
@@ -174,7 +173,7 @@ static json_t *memory_json(struct busiest *busiest)
 	return dropped_add_json(document, &busiest->dropped, busiest->profile);
 }
 
-static json_t *contention_json(struct sharing_merge *merge)
+static json_t *contention_json(struct bounded_merge *merge)
 {
 	struct sharing sharing;
 

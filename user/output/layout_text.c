@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "output/grid.h"

@@ -12,10 +12,10 @@ struct named_layout {
 struct namesakes namesakes_find(const struct query *query)
 {
 	struct namesakes namesakes = { query, TABLE(struct named_layout, layout) };
-	struct query_group group;
 
-	for (size_t i = 0; key_list_has(&query->keys, KEY_TYPE) && query_group(query, i, &group);
-	     i++) {
+	if (!key_list_has(&query->keys, KEY_TYPE))
+		return namesakes;
+	query_each(group, query) {
 		name_id name = names_find(&query->names, group.values[KEY_TYPE].text);
 		bool added;
 		struct named_layout *first = table_put(&namesakes.layouts, &name, &added);

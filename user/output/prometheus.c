@@ -193,7 +193,6 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 {
 	struct query *query = query_create(
 		KEYS(KEY_COMM, KEY_CONTAINER, KEY_POD, KEY_TYPE, KEY_PAGE_SIZE, KEY_OP), NULL);
-	struct query_group group;
 
 	table_each(struct series, series, &metrics->series) {
 		series->latest = 0;
@@ -203,7 +202,7 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 	table_clear(&metrics->shares);
 	query_add(query, profile);
 	query_sort(query, ORDER_WEIGHT);
-	for (size_t i = 0; query_group(query, i, &group); i++)
+	query_each(group, query)
 		add_group(metrics, &group, profile->runs.items[0].pmd_page_bytes);
 	query_destroy(query);
 	keep_heaviest(metrics);

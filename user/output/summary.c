@@ -11,7 +11,7 @@
 struct summary {
 	const struct report_options *options;
 	struct query *pages, *data;
-	struct busiest busiest;
+	struct bounded_merge busiest;
 };
 
 static void *summary_create(const struct report_options *options)
@@ -22,7 +22,7 @@ static void *summary_create(const struct report_options *options)
 	summary->pages = query_create(SUMMARY_PAGE_KEYS, &options->where);
 	summary->data = query_create(HOT_DATA_KEYS, &options->where);
 	summary->data->is_bounded = true;
-	busiest_init(&summary->busiest, &options->where);
+	bounded_merge_init(&summary->busiest, &options->where);
 	return summary;
 }
 
@@ -77,7 +77,7 @@ static void summary_destroy(void *state)
 
 	query_destroy(summary->pages);
 	query_destroy(summary->data);
-	busiest_clear(&summary->busiest);
+	bounded_merge_clear(&summary->busiest);
 	free(summary);
 }
 

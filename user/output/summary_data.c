@@ -76,9 +76,8 @@ static void add_size_cells(struct hot_table *table, const struct query *detail)
 {
 	uint64_t weights[64] = { 0 };
 	struct share share = { 0 };
-	struct query_group group;
 
-	for (size_t i = 0; query_group(detail, i, &group); i++) {
+	query_each(group, detail) {
 		weights[__builtin_ctzll(page_size_bit(group.values[KEY_PAGE_SIZE]))] +=
 			group.totals.weight;
 		share_add(&share, &group);
@@ -153,7 +152,6 @@ void summary_print_coverage(const struct query *data, FILE *out)
 {
 	scoped(type_coverage_deinit) struct type_coverage coverage;
 	struct share_list list = { "", 0 };
-	struct query_group group;
 
 	type_coverage_init(&coverage, data);
 	uint64_t whole = coverage.weight, typed = coverage.typed_weight;
@@ -163,7 +161,7 @@ void summary_print_coverage(const struct query *data, FILE *out)
 					lacking[0], lacking[1] ? " and " : "", lacking[1] ?: "")
 			   : NULL;
 
-	for (size_t i = 0; query_group(coverage.reasons, i, &group); i++)
+	query_each(group, coverage.reasons)
 		share_list_add(&list, 3,
 			       word_of(&type_miss_words, group.values[KEY_TYPE_MISS].number)
 				       ?: "other",

@@ -1,5 +1,4 @@
 /* The summary's table of page sizes, and its line on where the data came from. */
-#include <string.h>
 
 #include "output/share.h"
 #include "output/summary.h"
@@ -37,9 +36,8 @@ static size_t line_of_data(const struct key_value *values)
 static struct query *split_line(const struct query *pages, size_t line, enum key key)
 {
 	struct query *parts = query_create(KEYS(key), NULL);
-	struct query_group group;
 
-	for (size_t i = 0; query_group(pages, i, &group); i++)
+	query_each(group, pages)
 		if (line_of_data(group.values) == line)
 			query_add_values(parts, group.values, &group.totals);
 	query_sort(parts, ORDER_WEIGHT);
@@ -56,12 +54,11 @@ static struct share_list explain_line(const struct query *pages, size_t line,
 	enum key key = line == UNKNOWN_LINE ? KEY_PAGE_MISS : KEY_BACKING;
 	scoped_query *parts = split_line(pages, line, key);
 	struct share_list list = { "", 0 };
-	struct query_group group;
 
 	/* The kernel's own memory is mostly on huge pages, which would flatter the programs. */
 	if (line < UNKNOWN_LINE && page_is_huge(1ULL << line) && kernel_weight)
 		share_list_add(&list, 3, "kernel", percent_of(kernel_weight, pages->total.weight));
-	for (size_t i = 0; query_group(parts, i, &group); i++) {
+	query_each(group, parts) {
 		uint64_t value = group.values[key].number;
 		const char *word = key == KEY_PAGE_MISS		  ? word_of(&page_miss_words, value)
 				   : value < ARRAY_SIZE(backings) ? backings[value]
@@ -103,14 +100,13 @@ void summary_print_pages(const struct query *pages, const struct query *data, FI
 {
 	struct page_line lines[PAGE_LINES] = { 0 };
 	struct grid grid = { .width_limit = SUMMARY_COLUMNS };
-	struct query_group group;
 
-	for (size_t i = 0; query_group(pages, i, &group); i++) {
+	query_each(group, pages) {
 		share_add(&lines[line_of_data(group.values)].data, &group);
 		lines[line_of_size(group.values[KEY_CODE_PAGE_SIZE])].code_weight +=
 			group.totals.weight;
 	}
-	for (size_t i = 0; query_group(data, i, &group); i++)
+	query_each(group, data)
 		if (is_kernel_memory(group.values[KEY_MAPPING]))
 			lines[line_of_size(group.values[KEY_PAGE_SIZE])].kernel_weight +=
 				group.totals.weight;
@@ -133,9 +129,8 @@ void summary_print_levels(const struct query *pages, FILE *out)
 {
 	scoped_query *levels = query_create(KEYS(KEY_LEVEL, KEY_HIT, KEY_REMOTE), NULL);
 	struct share_list list = { "", 0 };
-	struct query_group group;
 
-	for (size_t i = 0; query_group(pages, i, &group); i++) {
+	query_each(group, pages) {
 		struct key_value *values = group.values;
 
 		values[KEY_HIT].known &= !values[KEY_HIT].number;
@@ -144,7 +139,7 @@ void summary_print_levels(const struct query *pages, FILE *out)
 			query_add_values(levels, values, &group.totals);
 	}
 	query_sort(levels, ORDER_WEIGHT);
-	for (size_t i = 0; query_group(levels, i, &group); i++) {
+	query_each(group, levels) {
 		scoped_free char *name =
 			str_format("%s%s%s", group.values[KEY_REMOTE].known ? "remote " : "",
 				   word_of(&level_words, group.values[KEY_LEVEL].number),

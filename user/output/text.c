@@ -111,14 +111,6 @@ size_t text_columns(FILE *out)
 	return ioctl(fileno(out), TIOCGWINSZ, &size) ? 0 : size.ws_col;
 }
 
-__attribute__((format(printf, 1, 0))) static char *format_text(const char *format,
-							       va_list arguments)
-{
-	char *text;
-
-	return vasprintf(&text, format, arguments) < 0 ? str_copy("") : text;
-}
-
 static size_t final_newlines(const char *text)
 {
 	size_t length = strlen(text), count = 0;
@@ -137,7 +129,7 @@ void text_print(FILE *out, enum style style, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	scoped_free char *text = format_text(format, arguments);
+	scoped_free char *text = str_vformat(format, arguments);
 
 	va_end(arguments);
 	size_t newlines = MIN(final_newlines(format), strlen(text));
@@ -158,7 +150,7 @@ void text_paragraph(FILE *out, const char *indent, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	scoped_free char *text = format_text(format, arguments);
+	scoped_free char *text = str_vformat(format, arguments);
 
 	va_end(arguments);
 	scoped_free char *safe = text_safe(text);

@@ -20,18 +20,13 @@ struct period {
 	uint64_t start_ms, end_ms, sampled_ms;
 };
 
-static void start_empty(struct trend *trend, const struct filter *filter, uint64_t step_seconds)
+void trend_init(struct trend *trend, const struct filter *filter, uint64_t step_seconds)
 {
 	*trend = (struct trend){ filter, step_seconds, TABLE(struct period, start_ms),
 				 query_create(KEYS(KEY_TIME, KEY_PAGE_SIZE), filter),
 				 query_create(KEYS(KEY_TIME, KEY_TYPE), NULL) };
 	trend->pages->step_seconds = trend->types->step_seconds = step_seconds;
 	trend->types->types_by_name = true;
-}
-
-void trend_init(struct trend *trend, const struct filter *filter)
-{
-	start_empty(trend, filter, 1);
 }
 
 void trend_clear(struct trend *trend)
@@ -55,21 +50,19 @@ static void add_period(struct trend *trend, struct period more)
 static void double_step(struct trend *trend)
 {
 	scoped(trend_clear) struct trend fine = *trend;
-	struct query_group group;
 
-	start_empty(trend, fine.filter, fine.step_seconds * 2);
+	trend_init(trend, fine.filter, fine.step_seconds * 2);
 	table_each(const struct period, period, &fine.periods)
 		add_period(trend, *period);
-	for (size_t i = 0; query_group(fine.pages, i, &group); i++)
+	query_each(group, fine.pages)
 		query_add_values(trend->pages, group.values, &group.totals);
-	for (size_t i = 0; query_group(fine.types, i, &group); i++)
+	query_each(group, fine.types)
 		query_add_values(trend->types, group.values, &group.totals);
 }
 
 void trend_add(struct trend *trend, const struct profile *profile)
 {
 	scoped_query *types = query_create(trend->types->keys, trend->filter);
-	struct query_group group;
 
 	vec_each(run, &profile->runs) {
 		uint64_t start_ms = run->start_unix_ns / NS_PER_MS;
@@ -79,7 +72,7 @@ void trend_add(struct trend *trend, const struct profile *profile)
 	}
 	query_add(trend->pages, profile);
 	query_add(types, profile);
-	for (size_t i = 0; query_group(types, i, &group); i++)
+	query_each(group, types)
 		if (group.values[KEY_TYPE].known &&
 		    percent_of(group.totals.weight, types->total.weight) >= LEAST_TYPE_PERCENT)
 			query_add_values(trend->types, group.values, &group.totals);

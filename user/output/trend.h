@@ -12,7 +12,7 @@ struct trend {
 	struct query *pages, *types; /* by time, in steps */
 };
 
-void trend_init(struct trend *trend, const struct filter *filter);
+void trend_init(struct trend *trend, const struct filter *filter, uint64_t step_seconds);
 void trend_clear(struct trend *trend);
 void trend_add(struct trend *trend, const struct profile *profile);
 /* [[step, start, end, sampled], ...] in milliseconds; `step` is the time of the period's groups. */

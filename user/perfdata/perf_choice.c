@@ -9,11 +9,6 @@ enum {
 	NAMES_LISTED = 8,
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-	return text && !strncmp(text, start, strlen(start));
-}
-
 static bool is_amd(const struct perf_header *header)
 {
 	return starts_with(names_text(&header->names, header->cpu_id), "AuthenticAMD");

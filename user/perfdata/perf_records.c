@@ -1,7 +1,6 @@
 #include "perfdata/perf_records.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "memory_sample.h"

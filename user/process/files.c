@@ -139,8 +139,7 @@ static bool holds_generated_code(int fd, const char *path)
 	char magic[SELFMAG];
 
 	if (fd < 0)
-		return strncmp(path, "/memfd:", strlen("/memfd:")) == 0 ||
-		       strcmp(path, "/dev/zero") == 0;
+		return starts_with(path, "/memfd:") || strcmp(path, "/dev/zero") == 0;
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 

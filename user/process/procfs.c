@@ -1,7 +1,6 @@
 #include "process/procfs.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -78,11 +77,6 @@ static FILE *open_proc_file(uint32_t pid, const char *name)
 	return fopen(path, "re");
 }
 
-static bool has_label(const char *line, const char *label)
-{
-	return strncmp(line, label, strlen(label)) == 0;
-}
-
 int proc_read_status(uint32_t pid, struct proc_status *status)
 {
 	scoped_file *file = open_proc_file(pid, "status");
@@ -96,15 +90,15 @@ int proc_read_status(uint32_t pid, struct proc_status *status)
 		const char *last_column = strrchr(line, '\t');
 		uint64_t number = last_column ? strtoull(last_column, NULL, 10) : 0;
 
-		if (has_label(line, "Tgid:"))
+		if (starts_with(line, "Tgid:"))
 			status->tgid = number;
-		else if (has_label(line, "NStgid:"))
+		else if (starts_with(line, "NStgid:"))
 			status->innermost_pid = number;
-		else if (has_label(line, "Uid:"))
+		else if (starts_with(line, "Uid:"))
 			status->uid = number;
-		else if (has_label(line, "VmRSS:"))
+		else if (starts_with(line, "VmRSS:"))
 			status->resident_bytes = number * 1024;
-		else if (has_label(line, "THP_enabled:"))
+		else if (starts_with(line, "THP_enabled:"))
 			status->thp_disabled = number ? ANSWER_NO : ANSWER_YES;
 	}
 	return status->tgid ? 0 : -ESRCH;
@@ -158,22 +152,23 @@ static void parse_figure(const char *line, struct proc_mapping *mapping)
 {
 	const char *colon = strchr(line, ':');
 	uint64_t number = colon ? strtoull(colon + 1, NULL, 10) : 0;
-	bool hugetlb = has_label(line, "Shared_Hugetlb:") || has_label(line, "Private_Hugetlb:");
+	bool hugetlb =
+		starts_with(line, "Shared_Hugetlb:") || starts_with(line, "Private_Hugetlb:");
 
-	if (hugetlb || has_label(line, "Rss:"))
+	if (hugetlb || starts_with(line, "Rss:"))
 		mapping->resident_bytes += number * 1024;
-	if (hugetlb || has_label(line, "AnonHugePages:") || has_label(line, "ShmemPmdMapped:") ||
-	    has_label(line, "FilePmdMapped:"))
+	if (hugetlb || starts_with(line, "AnonHugePages:") ||
+	    starts_with(line, "ShmemPmdMapped:") || starts_with(line, "FilePmdMapped:"))
 		mapping->huge_bytes += number * 1024;
 	if (mapping->file_backed
-		    ? has_label(line, "Anonymous:")
-		    : has_label(line, "Shared_Clean:") || has_label(line, "Shared_Dirty:"))
+		    ? starts_with(line, "Anonymous:")
+		    : starts_with(line, "Shared_Clean:") || starts_with(line, "Shared_Dirty:"))
 		mapping->cow_bytes += number * 1024;
-	if (has_label(line, "LazyFree:"))
+	if (starts_with(line, "LazyFree:"))
 		mapping->lazy_free_bytes = number * 1024;
-	if (has_label(line, "THPeligible:"))
+	if (starts_with(line, "THPeligible:"))
 		mapping->thp_eligible = number;
-	if (has_label(line, "VmFlags:")) {
+	if (starts_with(line, "VmFlags:")) {
 		mapping->advised_huge = strstr(line, " hg");
 		mapping->advised_not_huge = strstr(line, " nh");
 		mapping->area.flags |= strstr(line, " ht") ? AREA_HUGETLB : 0;
@@ -196,7 +191,7 @@ int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, v
 		mapping.file_backed = is_file_backed(&mapping.area);
 		while (measure && getline(&line, &capacity, file) > 0) {
 			parse_figure(line, &mapping);
-			if (has_label(line, "VmFlags:"))
+			if (starts_with(line, "VmFlags:"))
 				break;
 		}
 		visit(context, &mapping);

@@ -18,8 +18,7 @@ enum runtime runtime_after_mapping(enum runtime so_far, const char *path)
 	const char *name = path ? strrchr(path, '/') : NULL;
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(marks); i++)
-		if (marks[i].runtime > so_far &&
-		    strncmp(name, marks[i].library, strlen(marks[i].library)) == 0)
+		if (marks[i].runtime > so_far && starts_with(name, marks[i].library))
 			return marks[i].runtime;
 	return so_far;
 }

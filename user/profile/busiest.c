@@ -6,25 +6,10 @@
 #include "util/scope.h"
 
 enum {
-	MOST_RECORDS = 100000,
-	KEPT_RECORDS = MOST_RECORDS / 2,
+	KEPT_RECORDS = BOUNDED_MERGE_RECORDS / 2,
 	/* The advice on a process can take far more memory than its records. */
 	FINAL_PROCESSES = 250,
 };
-
-void busiest_init(struct busiest *busiest, const struct filter *filter)
-{
-	*busiest = (struct busiest){ profile_create(), .filter = filter,
-				     .record_limit = MOST_RECORDS };
-	census_init(&busiest->census);
-}
-
-void busiest_clear(struct busiest *busiest)
-{
-	profile_destroy(busiest->profile);
-	census_clear(&busiest->census);
-	vec_free(&busiest->dropped.shortfalls);
-}
 
 static size_t count_records(const struct profile *profile)
 {
@@ -76,7 +61,7 @@ static void drop_outdated_extents(struct profile *profile)
 	table_remove_if(&profile->extents, is_outdated, latest);
 }
 
-static void reduce(struct busiest *busiest, size_t most_processes)
+static void reduce(struct bounded_merge *busiest, size_t most_processes)
 {
 	scoped_profile *large = busiest->profile;
 	size_t count = large->processes.count + 1;
@@ -93,18 +78,17 @@ static void reduce(struct busiest *busiest, size_t most_processes)
 	busiest->profile = profile_create();
 	/* Rows of like runs are joined already, which PART_TIMES spares doing again. */
 	profile_merge_processes(busiest->profile, large, BUSIEST_PARTS | PART_TIMES, kept);
-	/* A few processes may be over the limit by themselves. */
-	busiest->record_limit = MAX(MOST_RECORDS, count_records(busiest->profile) * 3 / 2);
+	busiest->reduced_records = count_records(busiest->profile);
 	busiest->was_reduced = true;
 }
 
 void busiest_add(void *state, const struct profile *profile)
 {
-	struct busiest *busiest = state;
+	struct bounded_merge *busiest = state;
 	scoped_free bool *kept = mem_alloc(profile->processes.count + 1, sizeof(*kept));
 	scoped_free struct totals *totals = totals_by_process(profile);
 
-	if (count_records(busiest->profile) > busiest->record_limit)
+	if (bounded_merge_is_full(busiest, count_records(busiest->profile)))
 		reduce(busiest, KEPT_RECORDS);
 	census_next_round(&busiest->census);
 	for (uint32_t id = 0; id <= profile->processes.count; id++) {
@@ -116,7 +100,7 @@ void busiest_add(void *state, const struct profile *profile)
 	profile_merge_processes(busiest->profile, profile, BUSIEST_PARTS, kept);
 }
 
-void busiest_finish(struct busiest *busiest)
+void busiest_finish(struct bounded_merge *busiest)
 {
 	struct dropped *dropped = &busiest->dropped;
 

@@ -6,23 +6,13 @@
 #pragma once
 
 #include "profile/census.h"
-#include "profile/filter.h"
 
 #define BUSIEST_PARTS (PART_ROWS | PART_REGIONS)
 
-struct busiest {
-	struct profile *profile;
-	struct dropped dropped; /* set by busiest_finish() */
-	const struct filter *filter;
-	struct census census;
-	size_t record_limit;
-	bool was_reduced;
-};
-
-/* Of `filter`, which may be NULL, only the conditions on who apply. */
-void busiest_init(struct busiest *busiest, const struct filter *filter);
-void busiest_clear(struct busiest *busiest);
-/* `state` is a struct busiest, so that this can visit inputs. */
+/*
+ * `state` is a struct bounded_merge, so that this can visit inputs.
+ * Of its filter, only the conditions on who apply.
+ */
 void busiest_add(void *state, const struct profile *profile);
 /* Call it once, after the last profile. */
-void busiest_finish(struct busiest *busiest);
+void busiest_finish(struct bounded_merge *busiest);

@@ -23,14 +23,23 @@ struct contender {
 	uint32_t standing; /* comes before the rank; 0 is out of the running */
 };
 
-void census_init(struct census *census)
+void bounded_merge_init(struct bounded_merge *merge, const struct filter *filter)
 {
-	*census = (struct census){ .entries = TABLE(struct entry, rank) };
+	*merge = (struct bounded_merge){ profile_create(), .filter = filter,
+					 .census.entries = TABLE(struct entry, rank) };
 }
 
-void census_clear(struct census *census)
+void bounded_merge_clear(struct bounded_merge *merge)
 {
-	table_clear(&census->entries);
+	profile_destroy(merge->profile);
+	table_clear(&merge->census.entries);
+	vec_free(&merge->dropped.shortfalls);
+}
+
+/* A few things may be over the limit by themselves. */
+bool bounded_merge_is_full(const struct bounded_merge *merge, size_t records)
+{
+	return records > MAX(BOUNDED_MERGE_RECORDS, merge->reduced_records * 3 / 2);
 }
 
 void census_count(struct census *census, uint64_t key, uint64_t rank, uint64_t samples)

@@ -7,7 +7,9 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/filter.h"
+
+#define BOUNDED_MERGE_RECORDS 100000
 
 struct census {
 	struct table entries;
@@ -38,8 +40,22 @@ struct dropped {
 	VEC(struct shortfall) shortfalls; /* their samples are among `samples` */
 };
 
-void census_init(struct census *census);
-void census_clear(struct census *census);
+/* A merge that drops things when it grows large. busiest.h and sharing_merge.h add to one. */
+struct bounded_merge {
+	struct profile *profile;
+	struct dropped dropped; /* set when it is finished */
+	const struct filter *filter;
+	struct census census;
+	size_t reduced_records; /* what the last reduction left */
+	bool was_reduced;
+};
+
+/* `filter` may be NULL. */
+void bounded_merge_init(struct bounded_merge *merge, const struct filter *filter);
+void bounded_merge_clear(struct bounded_merge *merge);
+/* Whether a merge of so many records must be reduced before it takes more. */
+bool bounded_merge_is_full(const struct bounded_merge *merge, size_t records);
+
 /* Call it before each input. */
 void census_next_round(struct census *census);
 /* `rank` is what makes one thing heavier than another. */

@@ -110,9 +110,7 @@ static struct key_value named(const struct profile *profile, name_id name)
 
 static struct key_value last_component(struct key_value path)
 {
-	const char *slash = path.known ? strrchr(path.text, '/') : NULL;
-
-	path.text = slash ? slash + 1 : path.text;
+	path.text = path.known ? basename(path.text) : NULL;
 	return path;
 }
 

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "profile/snapshot_format.h"
+#include "util/cursor.h"
 #include "util/log.h"
 #include "util/scope.h"
 
@@ -45,11 +46,10 @@ struct packed_members members_pack(const struct profile *profile)
 	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
 	struct packed_members packed = { 0 };
 	scoped_free char *text = NULL;
-	FILE *out = open_memstream(&text, &packed.inflated_length);
+	FILE *out = mem_stream(&text, &packed.inflated_length);
 
-	if (out)
-		write_members(profile, out);
-	if (!out || fclose(out) || !compressor)
+	write_members(profile, out);
+	if (fclose(out) || !compressor)
 		exit(fail(EXIT_FAILURE, "out of memory."));
 	size_t room = libdeflate_zlib_compress_bound(compressor, packed.inflated_length);
 	void *bytes = mem_resize(NULL, room, 1);
@@ -62,40 +62,22 @@ struct packed_members members_pack(const struct profile *profile)
 }
 
 struct decoder {
-	const char *at, *end; /* a zero byte lies at `end` */
-	bool overran;
+	struct cursor in;
 	char path[LONGEST_PATH + 1];
 	size_t path_length;
 	uint64_t offset;
 };
 
-static const char *take_text(struct decoder *decoder)
-{
-	const char *text = decoder->at;
-
-	if (text >= decoder->end) {
-		decoder->overran = true;
-		return "";
-	}
-	decoder->at += strlen(text) + 1;
-	return text;
-}
-
 /* Modulo 2^64, so that a negative step works. */
 static uint64_t take_number(struct decoder *decoder)
 {
-	const char *text = take_text(decoder);
-	uint64_t number = 0;
-
-	for (const char *digit = text + (*text == '-'); *digit; digit++)
-		number = number * 10 + (*digit - '0');
-	return *text == '-' ? -number : number;
+	return strtoull(cursor_string(&decoder->in), NULL, 10);
 }
 
 static bool take_member(struct decoder *decoder, struct profile *profile)
 {
 	uint64_t cut = take_number(decoder);
-	const char *suffix = take_text(decoder), *type_name = take_text(decoder);
+	const char *suffix = cursor_string(&decoder->in), *type_name = cursor_string(&decoder->in);
 	struct profile_member member = { 0 };
 
 	if (cut > decoder->path_length ||
@@ -111,7 +93,7 @@ static bool take_member(struct decoder *decoder, struct profile *profile)
 	member.bit_offset = take_number(decoder);
 	member.bit_count = take_number(decoder);
 	vec_push(&profile->members, member);
-	return !decoder->overran;
+	return !decoder->in.failed;
 }
 
 static bool inflate_into(char *text, struct packed_members packed)
@@ -122,7 +104,6 @@ static bool inflate_into(char *text, struct packed_members packed)
 						packed.inflated_length, NULL) == LIBDEFLATE_SUCCESS;
 
 	libdeflate_free_decompressor(decompressor);
-	text[packed.inflated_length] = '\0';
 	return whole;
 }
 
@@ -130,13 +111,13 @@ bool members_unpack(struct packed_members packed, struct profile *profile)
 {
 	if (packed.inflated_length > SNAPSHOT_MOST_LAYOUT_BYTES)
 		return false;
-	scoped_free char *text = mem_resize(NULL, packed.inflated_length + 1, 1);
-	struct decoder decoder = { .at = text, .end = text + packed.inflated_length };
+	scoped_free char *text = mem_resize(NULL, packed.inflated_length, 1);
+	struct decoder decoder = { .in = { (uint8_t *)text, packed.inflated_length, false } };
 	uint64_t spent = 0;
 
 	if (!inflate_into(text, packed))
 		return false;
-	while (decoder.at < decoder.end)
+	while (decoder.in.left)
 		if (!take_member(&decoder, profile) ||
 		    (spent += decoder.path_length + MEMBER_COST_BYTES) > SNAPSHOT_MOST_LAYOUT_BYTES)
 			return false;

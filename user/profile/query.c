@@ -177,7 +177,6 @@ static bool may_lose_name(enum key key, struct key_value value, bool for_all_key
 static void join_light_groups(struct query *query, bool for_all_keys)
 {
 	scoped_query *large = mem_alloc(1, sizeof(*large));
-	struct query_group group;
 
 	mem_return_large_blocks();
 	query_sort(query, ORDER_WEIGHT);
@@ -188,8 +187,8 @@ static void join_light_groups(struct query *query, bool for_all_keys)
 	query->order = NULL;
 	query->ordered = 0;
 	query->total = (struct totals){ 0 };
-	for (size_t rank = 0; query_group(large, rank, &group); rank++) {
-		for (enum key key = 0; rank >= NAMED_GROUPS && key < KEY_COUNT; key++)
+	query_each(group, large) {
+		for (enum key key = 0; group.rank >= NAMED_GROUPS && key < KEY_COUNT; key++)
 			if (may_lose_name(key, group.values[key], for_all_keys))
 				group.values[key] = (struct key_value){ true, QUERY_OTHER, 0 };
 		query_add_values(query, group.values, &group.totals);
@@ -274,10 +273,9 @@ const struct totals *query_find(const struct query *query, const struct key_valu
 struct query *query_regroup(const struct query *query, struct key_list keys)
 {
 	struct query *coarser = query_create(keys, NULL);
-	struct query_group group;
 
 	coarser->runs = query->runs;
-	for (size_t i = 0; query_group(query, i, &group); i++)
+	query_each(group, query)
 		query_add_values(coarser, group.values, &group.totals);
 	query_sort(coarser, ORDER_WEIGHT);
 	return coarser;
@@ -336,7 +334,7 @@ bool query_group(const struct query *query, size_t index, struct query_group *gr
 	const packed_value *packed =
 		table_at(&query->groups, index < query->ordered ? query->order[index] : index + 1);
 
-	*group = (struct query_group){ .totals = *totals_of(query, packed) };
+	*group = (struct query_group){ .totals = *totals_of(query, packed), .rank = index };
 	for (size_t i = 0; i < query->keys.count; i++)
 		group->values[query->keys.items[i]] =
 			unpack(query, query->keys.items[i], packed[i]);

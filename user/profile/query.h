@@ -47,6 +47,7 @@ static inline double totals_waiting(const struct totals *totals)
 struct query_group {
 	struct totals totals;
 	struct key_value values[KEY_COUNT]; /* by enum key; those of the query's keys are set */
+	size_t rank;			    /* in the order of the query, from 0 */
 };
 
 struct query {
@@ -102,6 +103,9 @@ enum query_order {
 void query_sort(struct query *query, enum query_order order);
 /* Fills in the group at `index`, from 0. False past the last. Its texts belong to the query. */
 bool query_group(const struct query *query, size_t index, struct query_group *group);
+/* Declares `group`, a copy of each group in turn. */
+#define query_each(group, query)                                                                   \
+	for (struct query_group group = { 0 }; query_group(query, group.rank, &group); group.rank++)
 /* The totals of the group with these values, which may be another query's. NULL if there is none.
  */
 const struct totals *query_find(const struct query *query, const struct key_value *values);

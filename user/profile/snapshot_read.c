@@ -138,7 +138,7 @@ static int check_header(struct file_header *header, size_t got, struct snapshot_
 	if (!got)
 		return refuse(request, -EBADMSG, "it is empty");
 	for (size_t i = 0; i < ARRAY_SIZE(packers); i++)
-		if (strncmp(header->magic, packers[i][0], strlen(packers[i][0])) == 0)
+		if (starts_with(header->magic, packers[i][0]))
 			return refuse(request, -EBADMSG,
 				      "it is compressed with %s, and only gzip is read. Unpack it",
 				      packers[i][1]);

@@ -126,11 +126,10 @@ char *snapshot_views_sql(void)
 {
 	char *sql = NULL;
 	size_t length;
-	FILE *out = open_memstream(&sql, &length);
+	FILE *out = mem_stream(&sql, &length);
 
-	for (size_t i = 0; out && i < ARRAY_SIZE(views); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
 		write_view(&views[i], out);
-	if (out)
-		fclose(out);
+	fclose(out);
 	return sql;
 }

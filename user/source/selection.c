@@ -1,7 +1,6 @@
 #include "source/selection.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "source/hardware.h"
 #include "source/trial.h"

@@ -52,21 +52,12 @@ struct places *places_create(const char *const *debug_dirs, size_t count, int ca
 	return places;
 }
 
-static void forget_listed(struct places *places)
-{
-	vec_each(path, &places->listed)
-		free(*path);
-	vec_free(&places->listed);
-}
-
 void places_destroy(struct places *places)
 {
 	if (!places)
 		return;
-	forget_listed(places);
-	vec_each(dir, &places->debug_dirs)
-		free(*dir);
-	vec_free(&places->debug_dirs);
+	vec_free_all(&places->listed);
+	vec_free_all(&places->debug_dirs);
 	kallsyms_destroy(places->kallsyms);
 	downloader_destroy(places->downloader);
 	free(places);
@@ -133,7 +124,7 @@ static void list_directory(struct places *places, char *directory)
 
 static void list_directories(struct places *places)
 {
-	forget_listed(places);
+	vec_free_all(&places->listed);
 	places->listing_error = 0;
 	for (size_t i = 0; i + 1 < places->debug_dirs.count; i++)
 		list_directory(places, places->debug_dirs.items[i]);
@@ -200,7 +191,7 @@ static bool is_module_file(const char *file, const char *module)
 		if ((*file == '-' ? '_' : *file) != *module)
 			return false;
 	}
-	return strncmp(file, ".ko", 3) == 0;
+	return starts_with(file, ".ko");
 }
 
 /* Debug packages mirror the tree of /lib/modules, whose modules.dep tells where each one is. */

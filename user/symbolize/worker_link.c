@@ -81,7 +81,7 @@ static void pick_environment(char **picked, size_t room)
 
 	for (char **entry = environ; *entry; entry++) {
 		for (size_t i = 0; i < ARRAY_SIZE(prefixes) && count + 1 < room; i++) {
-			if (strncmp(*entry, prefixes[i], strlen(prefixes[i])) == 0)
+			if (starts_with(*entry, prefixes[i]))
 				picked[count++] = *entry;
 		}
 	}

@@ -1,6 +1,8 @@
 /* How much of each mapping is resident and huge, and which mappings a profile keeps. */
 #include "tally/tally_internal.h"
 
+#include <sys/param.h>
+
 #include "process/runtime.h"
 #include "util/bisect.h"
 
@@ -123,25 +125,21 @@ void tally_measure_memory(struct tally *tally)
 	survey_clear(&tally->last_survey);
 }
 
-static size_t first_ending_after(const struct raw_process *process, uint64_t address)
-{
-	return bisect(at, process->measured.count, process->measured.items[at].end <= address);
-}
-
 /* Mappings merge and split after they are sampled. The measured one that covers most stands in. */
 static const struct profile_mapping *measured_twin(const struct raw_process *process,
 						   const struct raw_mapping *raw)
 {
 	const struct profile_mapping *best = NULL;
+	size_t first =
+		bisect(at, process->measured.count, process->measured.items[at].end <= raw->start);
 	uint64_t most = 0;
 
-	for (size_t i = first_ending_after(process, raw->start); i < process->measured.count; i++) {
+	for (size_t i = first; i < process->measured.count; i++) {
 		const struct profile_mapping *mapping = &process->measured.items[i];
 
 		if (mapping->start >= raw->end)
 			break;
-		uint64_t overlap = (mapping->end < raw->end ? mapping->end : raw->end) -
-				   (mapping->start > raw->start ? mapping->start : raw->start);
+		uint64_t overlap = MIN(mapping->end, raw->end) - MAX(mapping->start, raw->start);
 
 		if (mapping->name == raw->name && overlap > most) {
 			best = mapping;

@@ -1,10 +1,7 @@
 #include "util/alloc.h"
 
 #include <malloc.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "util/log.h"
 
@@ -38,13 +35,24 @@ char *str_copy(const char *text)
 	return text ? or_exit(strdup(text)) : NULL;
 }
 
+char *str_vformat(const char *format, va_list arguments)
+{
+	char *text;
+
+	return or_exit(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *str_format(const char *format, ...)
 {
 	va_list arguments;
-	char *text;
 
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	char *text = str_vformat(format, arguments);
 	va_end(arguments);
-	return or_exit(length < 0 ? NULL : text);
+	return text;
+}
+
+FILE *mem_stream(char **bytes, size_t *size)
+{
+	return or_exit(open_memstream(bytes, size));
 }

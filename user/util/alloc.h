@@ -1,7 +1,10 @@
-/* Allocation that cannot fail: running out of memory ends the program with a message. */
+/* Memory and strings. Running out of memory ends the program with a message. */
 #pragma once
 
-#include <stddef.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -13,3 +16,13 @@ void mem_return_large_blocks(void);
 /* NULL gives NULL. */
 char *str_copy(const char *text);
 char *str_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *str_vformat(const char *format, va_list arguments)
+	__attribute__((format(printf, 1, 0), returns_nonnull));
+/* As open_memstream(). */
+FILE *mem_stream(char **bytes, size_t *size) __attribute__((returns_nonnull));
+
+/* False for NULL. */
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}

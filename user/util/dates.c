@@ -67,7 +67,7 @@ static bool take_day_word(const char **text, int *days_from_today)
 	static const char *const words[] = { "YESTERDAY", "TODAY", "TOMORROW" };
 
 	for (int i = 0; i < (int)ARRAY_SIZE(words); i++)
-		if (strncmp(*text, words[i], strlen(words[i])) == 0) {
+		if (starts_with(*text, words[i])) {
 			*text += strlen(words[i]);
 			*days_from_today = i - 1;
 			return true;

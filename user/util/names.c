@@ -84,9 +84,7 @@ name_id names_find(const struct names *names, const char *text)
 
 void names_clear(struct names *names)
 {
-	vec_each(block, &names->blocks)
-		free(*block);
-	free(names->blocks.items);
+	vec_free_all(&names->blocks);
 	free(names->texts.items);
 	free(names->slots);
 	*names = (struct names){ 0 };

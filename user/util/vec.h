@@ -53,5 +53,13 @@ static inline void *vec_make_room(void *items, size_t count, size_t *capacity, s
 
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
+/* Frees what each item points to as well. */
+#define vec_free_all(vec)                                                                          \
+	do {                                                                                       \
+		vec_each(owned_, vec)                                                              \
+			free(*owned_);                                                             \
+		vec_free(vec);                                                                     \
+	} while (0)
+
 /* -1, 0 or 1, for qsort. */
 #define compare_numbers(a, b) (((a) > (b)) - ((a) < (b)))

@@ -282,7 +282,7 @@ static bool is_passing(const struct visit *visit)
 
 	return binary_is_kernel(visit->binary) &&
 	       (!visit->name || (visit->is_decoded && !visit->function) ||
-		strcmp(module, "bpf") == 0 || strncmp(module, "__builtin__", 11) == 0);
+		strcmp(module, "bpf") == 0 || starts_with(module, "__builtin__"));
 }
 
 static void add_entry(struct visit *visit, const struct site_key *key, struct site_map *map)

@@ -203,10 +203,8 @@ static void tell_site_map(const struct worker *worker, const struct site_map *ma
 {
 	scoped_free char *bytes = NULL;
 	size_t size = 0;
-	FILE *out = open_memstream(&bytes, &size);
+	FILE *out = mem_stream(&bytes, &size);
 
-	if (!out)
-		_exit(EXIT_FAILURE);
 	site_map_encode(map, out);
 	fclose(out);
 	tell(worker, MESSAGE_RESULT, 0, bytes, size);
