@@ -140,11 +140,8 @@ static void abandon(void *context, struct http_request *request)
 int routes_start(const struct listen_address *address, struct document metrics,
 		 struct event *replan, uint64_t stall_ns, struct routes **result)
 {
-	struct routes *routes = mem_alloc(1, sizeof(*routes));
-
-	*routes = (struct routes){
-		.replan = replan, .metrics = metrics, .published_ns = now_ns(), .stall_ns = stall_ns
-	};
+	struct routes *routes = mem_new(struct routes, .replan = replan, .metrics = metrics,
+					.published_ns = now_ns(), .stall_ns = stall_ns);
 	int error = address->token_file ? token_open(address->token_file, &routes->token) : 0;
 
 	if (!error)

@@ -99,9 +99,7 @@ static int check_writable(const char *directory)
 
 int store_open(const struct store_options *options, struct store **result)
 {
-	struct store *store = mem_alloc(1, sizeof(*store));
-
-	*store = (struct store){ .options = options, .fd = -1 };
+	struct store *store = mem_new(struct store, .options = options, .fd = -1);
 	int error = lock_folder(store) ?: check_writable(options->directory);
 
 	if (error)
@@ -302,8 +300,7 @@ static int make_room(struct store *store, const struct journal_entry *next)
 static struct journal_entry next_entry(const struct store *store, const struct profile_run *run)
 {
 	const journal_entries *entries = &store->journal.entries;
-	const struct journal_entry *last =
-		entries->count ? &entries->items[entries->count - 1] : NULL;
+	const struct journal_entry *last = vec_last(entries);
 	struct journal_entry next = {
 		.steady =
 			store->journal.clocks.steady - (int64_t)(run->duration_ns / NS_PER_SECOND),

@@ -51,8 +51,7 @@ static bool continues(const struct advice_range *before, const struct advice_ran
 static void add_part(struct advice *advice, struct advice_range range, uint64_t start, uint64_t end)
 {
 	uint64_t region_bytes = advice->process->run->pmd_page_bytes;
-	struct advice_range *last =
-		advice->ranges.count ? &advice->ranges.items[advice->ranges.count - 1] : NULL;
+	struct advice_range *last = vec_last(&advice->ranges);
 
 	range.start = align_up(MAX(start, range.start), region_bytes);
 	range.end = align_down(MIN(end, range.end), region_bytes);

@@ -143,14 +143,9 @@ static void resolve_batch(void *context)
 int recipe_misses_create(struct sink *sink, struct recipe_client *client, enum skid skid,
 			 struct recipe_misses **result)
 {
-	struct recipe_misses *misses = mem_alloc(1, sizeof(*misses));
-
-	*misses = (struct recipe_misses){ sink->sampler,
-					  client,
-					  skid,
-					  sink,
-					  .waiting.oldest_ns = UINT64_MAX,
-					  .working.oldest_ns = UINT64_MAX };
+	struct recipe_misses *misses =
+		mem_new(struct recipe_misses, sink->sampler, client, skid, sink,
+			.waiting.oldest_ns = UINT64_MAX, .working.oldest_ns = UINT64_MAX);
 	int error = background_create(resolve_batch, misses, &misses->thread);
 
 	if (error)
@@ -196,7 +191,7 @@ void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *r
 		tracker_code(tracker, tracker_process(tracker, sample->key.pid, sample->time_ns),
 			     sample->key.ip, sample->time_ns);
 	code_file_hold(miss.code.file);
-	miss.stack = stack ? memcpy(mem_alloc(1, sizeof(room)), stack, sizeof(room)) : NULL;
+	miss.stack = stack ? mem_copy(stack, sizeof(room)) : NULL;
 	vec_push(&waiting->misses, miss);
 	waiting->oldest_ns = MIN(waiting->oldest_ns, sample->time_ns);
 }

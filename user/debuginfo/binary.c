@@ -18,11 +18,7 @@ enum {
 
 static struct binary *create(const char *path, const struct finder *finder)
 {
-	struct binary *binary = mem_alloc(1, sizeof(*binary));
-
-	binary->path = str_copy(path ?: "");
-	binary->finder = finder;
-	return binary;
+	return mem_new(struct binary, .path = str_copy(path ?: ""), .finder = finder);
 }
 
 int binary_open(int fd, const char *path, const struct finder *finder, struct binary **result)

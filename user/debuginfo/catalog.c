@@ -35,11 +35,8 @@ struct catalog {
 
 struct catalog *catalog_create(struct binary *binary)
 {
-	struct catalog *catalog = mem_alloc(1, sizeof(*catalog));
-
-	catalog->binary = binary;
-	catalog->containers = TABLE(struct known_containers, containers);
-	return catalog;
+	return mem_new(struct catalog, .binary = binary,
+		       .containers = TABLE(struct known_containers, containers));
 }
 
 void catalog_destroy(struct catalog *catalog)

@@ -6,6 +6,7 @@
 
 #include "debuginfo/debug_file.h"
 #include "debuginfo/debug_info_private.h"
+#include "debuginfo/die.h"
 #include "debuginfo/split_file.h"
 #include "util/trouble.h"
 
@@ -150,13 +151,6 @@ uint64_t debug_info_bias(const struct debug_info *info)
 	return info->bias;
 }
 
-static const char *string_attribute(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr(die, name, &attribute));
-}
-
 static void tell_missing_split(struct debug_info *info, const char *name)
 {
 	if (info->missing_split_told)
@@ -194,11 +188,10 @@ static void open_split_unit(struct debug_info *info, Dwarf_Die *skeleton, const 
 {
 	bool has_package = info->package == PACKAGE_UNSOUGHT &&
 			   offer(info, SPLIT_PACKAGE, debug_file_package(info->finder, info->path));
-	bool has_file =
-		info->package != PACKAGE_IN_USE &&
-		offer(info, SPLIT_UNIT,
-		      debug_file_split(info->finder, name,
-				       string_attribute(skeleton, DW_AT_comp_dir), info->path));
+	bool has_file = info->package != PACKAGE_IN_USE &&
+			offer(info, SPLIT_UNIT,
+			      debug_file_split(info->finder, name,
+					       die_text(skeleton, DW_AT_comp_dir), info->path));
 	Dwarf_Die split = { 0 };
 
 	dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
@@ -224,8 +217,8 @@ static Dwarf_Die full_unit(struct debug_info *info, Dwarf_Die *unit)
 	table_put(&info->split_units, &unit->cu, &is_new);
 	if (is_new)
 		open_split_unit(info, unit,
-				string_attribute(unit, DW_AT_dwo_name)
-					?: string_attribute(unit, DW_AT_GNU_dwo_name) ?: "");
+				die_text(unit, DW_AT_dwo_name)
+					?: die_text(unit, DW_AT_GNU_dwo_name) ?: "");
 	dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
 	return split.addr ? split : *unit;
 }
@@ -353,11 +346,10 @@ static bool may_hold_functions(int tag, enum search_depth depth)
 
 static void index_functions(struct debug_unit *unit, Dwarf_Die *parent, int levels_left)
 {
-	Dwarf_Die die;
-
-	if (!levels_left || dwarf_child(parent, &die))
+	if (!levels_left)
 		return;
-	do {
+	die_each_child(die, parent)
+	{
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram &&
@@ -365,7 +357,7 @@ static void index_functions(struct debug_unit *unit, Dwarf_Die *parent, int leve
 			die_index_add(&unit->functions, &die);
 		if (may_hold_functions(tag, unit->depth))
 			index_functions(unit, &die, levels_left - 1);
-	} while (!dwarf_siblingof(&die, &die));
+	}
 }
 
 bool debug_unit_function_at(struct debug_unit *unit, uint64_t address, Dwarf_Die *function)

@@ -44,14 +44,9 @@ struct scan {
 
 struct dwarf_globals *dwarf_globals_create(struct debug_info *info, struct dwarf_types *types)
 {
-	struct dwarf_globals *globals = mem_alloc(1, sizeof(*globals));
-
-	globals->info = info;
-	globals->types = types;
-	globals->units = TABLE(struct unit_index, definitions);
-	globals->everywhere = TABLE(struct entry, die);
-	globals->budget = SCAN_MAX_ENTRIES;
-	return globals;
+	return mem_new(struct dwarf_globals, .info = info, .types = types,
+		       .units = TABLE(struct unit_index, definitions),
+		       .everywhere = TABLE(struct entry, die), .budget = SCAN_MAX_ENTRIES);
 }
 
 void dwarf_globals_destroy(struct dwarf_globals *globals)

@@ -288,7 +288,7 @@ static int read_layout(struct layout *layout)
 
 	if (!headers)
 		return -EINVAL;
-	layout->sections = memcpy(mem_alloc(1, bytes), headers, bytes);
+	layout->sections = mem_copy(headers, bytes);
 	return 0;
 }
 

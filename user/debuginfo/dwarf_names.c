@@ -35,12 +35,9 @@ struct dwarf_names {
 
 struct dwarf_names *dwarf_names_create(struct debug_info *info)
 {
-	struct dwarf_names *names = mem_alloc(1, sizeof(*names));
-
-	names->info = info;
-	names->children = TABLE(struct children, addresses);
-	names->records = TABLE(struct record, die);
-	return names;
+	return mem_new(struct dwarf_names, .info = info,
+		       .children = TABLE(struct children, addresses),
+		       .records = TABLE(struct record, die));
 }
 
 void dwarf_names_destroy(struct dwarf_names *names)

@@ -20,13 +20,8 @@ static const struct type_reader dwarf_reader;
 
 struct dwarf_types *dwarf_types_create(struct debug_info *info, struct type_pool *pool)
 {
-	struct dwarf_types *types = mem_alloc(1, sizeof(*types));
-
-	types->info = info;
-	types->pool = pool;
-	types->names = dwarf_names_create(info);
-	types->known = TABLE(struct known_type, die);
-	return types;
+	return mem_new(struct dwarf_types, .info = info, .pool = pool,
+		       .names = dwarf_names_create(info), .known = TABLE(struct known_type, die));
 }
 
 void dwarf_types_destroy(struct dwarf_types *types)

@@ -41,14 +41,10 @@ static uint64_t address_of(const struct finder *finder, const char *name)
 
 struct kernel_symbols *kernel_symbols_open(const struct finder *finder)
 {
-	struct kernel_symbols *symbols = mem_alloc(1, sizeof(*symbols));
-
-	symbols->finder = finder;
-	symbols->text = (struct address_range){ address_of(finder, "_stext"),
-						address_of(finder, "_etext") };
-	symbols->asked = TABLE_SET(uint64_t);
-	symbols->by_name = TABLE(struct known_name, address);
-	return symbols;
+	return mem_new(struct kernel_symbols, .finder = finder,
+		       .text = (struct address_range){ address_of(finder, "_stext"),
+						       address_of(finder, "_etext") },
+		       .asked = TABLE_SET(uint64_t), .by_name = TABLE(struct known_name, address));
 }
 
 void kernel_symbols_close(struct kernel_symbols *symbols)

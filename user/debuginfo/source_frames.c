@@ -2,6 +2,7 @@
 #include <dwarf.h>
 
 #include "debuginfo/debug_info_private.h"
+#include "debuginfo/die.h"
 
 static uint64_t number_attribute(Dwarf_Die *die, unsigned int name, uint64_t absent)
 {
@@ -9,14 +10,6 @@ static uint64_t number_attribute(Dwarf_Die *die, unsigned int name, uint64_t abs
 	Dwarf_Word number;
 
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? absent : number;
-}
-
-static const char *function_name(Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
-		       ?: dwarf_diename(die);
 }
 
 static struct line_table *lines_of(struct debug_info *info, struct debug_unit *unit)
@@ -45,11 +38,10 @@ void inlined_calls_clear(struct inlined_calls *inlined)
 static void index_calls(struct inlined_calls *inlined, Dwarf_Die *scope, uint32_t outer,
 			int levels_left)
 {
-	Dwarf_Die die;
-
-	if (!levels_left || dwarf_child(scope, &die))
+	if (!levels_left)
 		return;
-	do {
+	die_each_child(die, scope)
+	{
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_lexical_block) {
@@ -59,7 +51,7 @@ static void index_calls(struct inlined_calls *inlined, Dwarf_Die *scope, uint32_
 			vec_push(&inlined->outer, outer);
 			index_calls(inlined, &die, inlined->outer.count, levels_left - 1);
 		}
-	} while (!dwarf_siblingof(&die, &die));
+	}
 }
 
 /* Its index plus 1, or 0. An inner call comes after the ones around it. */
@@ -100,12 +92,12 @@ size_t debug_info_frames_at(struct debug_info *info, uint64_t address, struct so
 
 		if (count + 1 < capacity)
 			frames[count++] =
-				(struct source_frame){ function_name(die),
+				(struct source_frame){ die_symbol_name(die),
 						       line_table_file(lines, file), line };
 		file = number_attribute(die, DW_AT_call_file, UINT64_MAX);
 		line = number_attribute(die, DW_AT_call_line, 0);
 	}
-	frames[count++] = (struct source_frame){ has_function ? function_name(&function) : NULL,
+	frames[count++] = (struct source_frame){ has_function ? die_symbol_name(&function) : NULL,
 						 line_table_file(lines, file), line };
 	return count;
 }

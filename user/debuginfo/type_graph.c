@@ -26,9 +26,8 @@ void type_pool_clear(struct type_pool *pool)
 
 struct type *type_pool_add(struct type_pool *pool, const struct type *model)
 {
-	struct type *type = mem_alloc(1, sizeof(*type));
+	struct type *type = mem_copy(model, sizeof(*type));
 
-	*type = *model;
 	type->pool = pool;
 	if (type->bytes > TYPE_MAX_BYTES)
 		type->bytes = 0;

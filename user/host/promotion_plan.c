@@ -134,8 +134,7 @@ static void add_region(struct planner *planner, const struct wanted_range *wante
 	struct promotion_target *target = &promotion->targets.items[wanted->target];
 	uint64_t bytes = target->process->run->pmd_page_bytes;
 	uint64_t charge_bytes = promotion_charge(target, region);
-	struct promotion_step *step =
-		promotion->steps.count ? &promotion->steps.items[promotion->steps.count - 1] : NULL;
+	struct promotion_step *step = vec_last(&promotion->steps);
 
 	if (!step || step->target != wanted->target || step->kind != wanted->kind ||
 	    step->end != region->start) {

@@ -40,13 +40,9 @@ struct known_value {
 
 void *call_tree_create(const struct report_options *options)
 {
-	struct call_tree *tree = mem_alloc(1, sizeof(*tree));
-
-	tree->options = options;
-	tree->frames = TABLE_SET(struct tree_frame);
-	tree->nodes = TABLE_SET(struct tree_node);
-	tree->samples = TABLE(struct tree_sample, totals);
-	return tree;
+	return mem_new(struct call_tree, .options = options, .frames = TABLE_SET(struct tree_frame),
+		       .nodes = TABLE_SET(struct tree_node),
+		       .samples = TABLE(struct tree_sample, totals));
 }
 
 void call_tree_destroy(void *state)

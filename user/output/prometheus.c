@@ -51,12 +51,9 @@ struct metrics {
 
 struct metrics *metrics_create(size_t max_series)
 {
-	struct metrics *metrics = mem_alloc(1, sizeof(*metrics));
-
-	metrics->max_series = max_series;
-	metrics->series = TABLE(struct series, total);
-	metrics->shares = TABLE(struct huge_share, huge);
-	return metrics;
+	return mem_new(struct metrics, .max_series = max_series,
+		       .series = TABLE(struct series, total),
+		       .shares = TABLE(struct huge_share, huge));
 }
 
 static void clear_series(struct metrics *metrics)

@@ -61,7 +61,7 @@ static enum fill fill_of(const struct page_extent *extent)
 static void append(struct reader *reader, const struct page_extent *extent)
 {
 	page_extent_list *extents = reader->extents;
-	struct page_extent *last = extents->count ? &extents->items[extents->count - 1] : NULL;
+	struct page_extent *last = vec_last(extents);
 
 	if (reader->stopped || extent->start >= extent->end)
 		return;

@@ -34,14 +34,9 @@ struct cache {
 
 struct cache *cache_create(void)
 {
-	struct cache *cache = mem_alloc(1, sizeof(*cache));
-
-	cache->kept = TABLE(struct kept, cached);
-	cache->max_bytes = MAX_MEMORY_BYTES;
-	cache->directory_fd = cache_dir_open();
-	cache->own_identity = cache_dir_own_identity();
-	cache->saved_ns = now_ns();
-	return cache;
+	return mem_new(struct cache, .kept = TABLE(struct kept, cached),
+		       .max_bytes = MAX_MEMORY_BYTES, .directory_fd = cache_dir_open(),
+		       .own_identity = cache_dir_own_identity(), .saved_ns = now_ns());
 }
 
 static uint64_t hash_text(const char *text, uint64_t seed)

@@ -78,12 +78,12 @@ static struct arguments arguments_of(const struct abi *abi, struct type *prototy
 
 static void claim_register(struct flow_point *at, unsigned int reg, struct claim claim)
 {
-	struct value value = cursor_get(at, reg);
+	struct value value = point_get(at, reg);
 
-	claim.insn = cursor_index(at);
+	claim.insn = point_index(at);
 	if (claim.type)
 		value_claim(&value, &claim);
-	cursor_set(at, reg, value);
+	point_set(at, reg, value);
 }
 
 void calls_seed_parameters(struct flow_point *at)
@@ -106,7 +106,7 @@ void calls_seed_parameters(struct flow_point *at)
 
 static struct type *callee_of(struct flow_point *at)
 {
-	struct insn_facts *facts = &at->flow->insns[cursor_index(at)];
+	struct insn_facts *facts = &at->flow->insns[point_index(at)];
 	const struct insn *insn = at->insn;
 	struct value pointer;
 
@@ -116,7 +116,7 @@ static struct type *callee_of(struct flow_point *at)
 	}
 	if (facts->callee || insn->target)
 		return facts->callee;
-	pointer = cursor_operand(at, &insn->a);
+	pointer = point_operand(at, &insn->a);
 	if (pointer.base == BASE_IMAGE && !pointer.stride)
 		return scope_callee(&at->flow->scope, 0, pointer.number);
 	if (pointer.declared && pointer.declared->kind == TYPE_POINTER &&
@@ -127,11 +127,10 @@ static struct type *callee_of(struct flow_point *at)
 
 static void learn_from_use(struct flow_point *at, unsigned int reg, struct type *type)
 {
-	struct value value = cursor_get(at, reg);
+	struct value value = point_get(at, reg);
 
-	cursor_learn(
-		at, &value,
-		(struct claim){ .type = type, .evidence = EVIDENCE_USE, .is_tentative = true });
+	point_learn(at, &value,
+		    (struct claim){ .type = type, .evidence = EVIDENCE_USE, .is_tentative = true });
 }
 
 static void pass_arguments(struct flow_point *at, struct type *prototype)
@@ -148,7 +147,7 @@ void calls_note_lent(struct flow_point *at)
 	struct arguments arguments = arguments_of(at->flow->function->abi, callee_of(at));
 
 	for (unsigned int i = 0; i < arguments.count; i++) {
-		struct value value = cursor_get(at, arguments.items[i].reg);
+		struct value value = point_get(at, arguments.items[i].reg);
 
 		storage_note_lent(at, &value, type_pointee(arguments.items[i].type));
 	}
@@ -160,7 +159,7 @@ static void forget_lent_variable(struct flow_point *at, unsigned int reg,
 {
 	const struct stack_slot *slot = state_slot(&at->state, address->origin, address->number);
 	struct value old = values_get(&at->flow->values, slot ? slot->value : 0);
-	struct value value = value_unknown(cursor_origin(at, REGISTER_VECTOR + reg));
+	struct value value = value_unknown(point_origin(at, REGISTER_VECTOR + reg));
 	struct claim claim = { .type = old.declared, .variable = old.variable };
 
 	storage_forget(at, address);
@@ -176,7 +175,7 @@ static void forget_lent_variables(struct flow_point *at)
 
 	for (unsigned int i = 0; i <= abi->argument_count; i++) {
 		unsigned int reg = i < abi->argument_count ? abi->arguments[i] : abi->struct_result;
-		struct value value = cursor_get(at, reg);
+		struct value value = point_get(at, reg);
 
 		if (value.base == BASE_FRAME)
 			forget_lent_variable(at, reg, &value);
@@ -216,7 +215,7 @@ static void take_result(struct flow_point *at, const struct type *callee)
 			continue;
 		at->state.registers[reg] = 0;
 		if (reg < REGISTER_VECTOR)
-			cursor_set(at, reg, value_unknown(cursor_origin(at, reg)));
+			point_set(at, reg, value_unknown(point_origin(at, reg)));
 	}
 	if (!result || result->kind == TYPE_VOID || result->kind == TYPE_FLOAT)
 		return;
@@ -250,7 +249,7 @@ void calls_transfer(struct flow_point *at)
 		return;
 	}
 	if (storage_tls_call(at, &thread_local)) {
-		cursor_set(at, abi->results[0], thread_local);
+		point_set(at, abi->results[0], thread_local);
 		return;
 	}
 	callee = callee_of(at);

@@ -117,10 +117,8 @@ char *explain_access(struct flow *flow, const struct insn *insn, const struct ty
 {
 	char *text = NULL;
 	size_t bytes;
-	FILE *out = open_memstream(&text, &bytes);
+	FILE *out = mem_stream(&text, &bytes);
 
-	if (!out)
-		return str_copy("");
 	write_insn(out, flow, insn);
 	write_steps(out, flow, insn);
 	write_result(out, access);

@@ -82,15 +82,15 @@ struct flow_point {
 	struct state state;
 };
 
-static inline uint32_t cursor_index(const struct flow_point *at)
+static inline uint32_t point_index(const struct flow_point *at)
 {
 	return at->insn - at->flow->function->insns.items;
 }
 
 /* Names an unknown that this instruction makes: one for each register. */
-static inline uint32_t cursor_origin(const struct flow_point *at, unsigned int reg)
+static inline uint32_t point_origin(const struct flow_point *at, unsigned int reg)
 {
-	return (cursor_index(at) + 1) * ORIGINS_PER_INSN + reg % ORIGINS_PER_INSN;
+	return (point_index(at) + 1) * ORIGINS_PER_INSN + reg % ORIGINS_PER_INSN;
 }
 
 /* The instruction that made a value's unknown; NULL if none did. */
@@ -101,12 +101,12 @@ static inline const struct insn *flow_maker_of(const struct flow *flow, const st
 	return index < flow->function->insns.count ? &flow->function->insns.items[index] : NULL;
 }
 
-static inline struct value cursor_get(const struct flow_point *at, unsigned int reg)
+static inline struct value point_get(const struct flow_point *at, unsigned int reg)
 {
 	return values_get(&at->flow->values, reg < REGISTER_COUNT ? at->state.registers[reg] : 0);
 }
 
-static inline void cursor_set(struct flow_point *at, unsigned int reg, struct value value)
+static inline void point_set(struct flow_point *at, unsigned int reg, struct value value)
 {
 	if (reg < REGISTER_COUNT)
 		at->state.registers[reg] = values_add(&at->flow->values, &value);
@@ -119,21 +119,21 @@ void flow_close(struct flow *flow);
 /* Runs the dirty blocks, at first all, up to a fixed point, and fills `insns`. */
 void flow_solve(struct flow *flow);
 /* Runs from the start of the cursor's block, while `visit`, which may be NULL, returns true. */
-bool cursor_run(struct flow_point *at, bool (*visit)(struct flow_point *at));
+bool point_run(struct flow_point *at, bool (*visit)(struct flow_point *at));
 
 /* join.c */
 /* Puts the cursor at the start of a block, with what holds on all the paths that lead there. */
-void cursor_enter(struct flow_point *at, uint32_t block);
+void point_enter(struct flow_point *at, uint32_t block);
 /* What holds of either value. With `loops`, `b` comes from a later turn of a loop than `a`. */
-struct value cursor_join_values(struct flow_point *at, struct value a, struct value b, bool loops,
-				uint32_t origin);
+struct value point_join_values(struct flow_point *at, struct value a, struct value b, bool loops,
+			       uint32_t origin);
 
 /* seeds.c */
 void seeds_index(struct flow *flow);
 void seeds_apply_at_entry(struct flow_point *at);
 void seeds_apply(struct flow_point *at);
 /* Applies a claim about `value` to every register and slot that holds it, or it plus a constant. */
-void cursor_learn(struct flow_point *at, const struct value *value, struct claim claim);
+void point_learn(struct flow_point *at, const struct value *value, struct claim claim);
 /* The scalar that fills `bytes` at `offset` of a type, or NULL. */
 struct type *type_word_at(struct type *type, int64_t offset, uint32_t bytes);
 
@@ -161,17 +161,17 @@ void calls_transfer(struct flow_point *at);
 
 /* operands.c */
 /* The address that the instruction's memory operand computes, without its segment. */
-struct value cursor_effective_address(struct flow_point *at);
+struct value point_effective_address(struct flow_point *at);
 /* The address that it accesses, with its pointee. */
-struct value cursor_address(struct flow_point *at);
-struct value cursor_load(struct flow_point *at, const struct value *address, uint32_t bytes,
-			 uint32_t origin);
-void cursor_store(struct flow_point *at, const struct value *address, uint32_t bytes,
-		  const struct value *value);
-struct value cursor_operand(struct flow_point *at, const struct operand *operand);
+struct value point_address(struct flow_point *at);
+struct value point_load(struct flow_point *at, const struct value *address, uint32_t bytes,
+			uint32_t origin);
+void point_store(struct flow_point *at, const struct value *address, uint32_t bytes,
+		 const struct value *value);
+struct value point_operand(struct flow_point *at, const struct operand *operand);
 
 /* transfer.c */
-void cursor_transfer(struct flow_point *at);
+void point_transfer(struct flow_point *at);
 
 /* probe.c */
 /* Looks ahead from each untyped access for a hint. True if that left blocks dirty. */

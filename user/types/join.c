@@ -27,8 +27,8 @@ static void drop_base(struct value *value)
 	value->scale = 1;
 }
 
-struct value cursor_join_values(struct flow_point *at, struct value a, struct value b, bool loops,
-				uint32_t origin)
+struct value point_join_values(struct flow_point *at, struct value a, struct value b, bool loops,
+			       uint32_t origin)
 {
 	uint64_t distance = (uint64_t)b.number - (uint64_t)a.number;
 	bool same_base = a.base == b.base && a.origin == b.origin;
@@ -50,8 +50,8 @@ static value_id join_cells(struct flow_point *at, value_id a, value_id b, bool l
 
 	if (a == b)
 		return a;
-	joined = cursor_join_values(at, values_get(values, a), values_get(values, b), loops,
-				    join_origin(at->block, cell));
+	joined = point_join_values(at, values_get(values, a), values_get(values, b), loops,
+				   join_origin(at->block, cell));
 	return values_add(values, &joined);
 }
 
@@ -86,7 +86,7 @@ static void start_blank(struct flow_point *at)
 {
 	memset(&at->state, 0, offsetof(struct state, slots));
 	for (uint32_t reg = 0; reg < REGISTER_VECTOR; reg++)
-		cursor_set(at, reg, value_unknown(join_origin(at->block, reg)));
+		point_set(at, reg, value_unknown(join_origin(at->block, reg)));
 }
 
 static void start_function(struct flow_point *at)
@@ -94,8 +94,8 @@ static void start_function(struct flow_point *at)
 	const struct abi *abi = at->flow->function->abi;
 
 	start_blank(at);
-	cursor_set(at, abi->sp,
-		   (struct value){ .base = BASE_FRAME, .number = -abi->entry_cfa_offset });
+	point_set(at, abi->sp,
+		  (struct value){ .base = BASE_FRAME, .number = -abi->entry_cfa_offset });
 	calls_seed_parameters(at);
 	seeds_apply_at_entry(at);
 }
@@ -104,17 +104,17 @@ static void start_function(struct flow_point *at)
 static void recover_frame(struct flow_point *at)
 {
 	const struct abi *abi = at->flow->function->abi;
-	struct value sp = cursor_get(at, abi->sp);
+	struct value sp = point_get(at, abi->sp);
 	struct frame_rule rule;
 
 	if (value_is_slot(&sp))
 		return;
-	cursor_set(at, abi->sp,
-		   (struct value){ .base = BASE_FRAME, .origin = join_origin(at->block, abi->sp) });
+	point_set(at, abi->sp,
+		  (struct value){ .base = BASE_FRAME, .origin = join_origin(at->block, abi->sp) });
 	if (binary_frame_rule(at->flow->scope.binary, at->insn->address, &rule))
-		cursor_set(at, abi->register_from_dwarf(rule.dwarf_register),
-			   (struct value){ .base = BASE_FRAME,
-					   .number = (int64_t) - (uint64_t)rule.offset });
+		point_set(at, abi->register_from_dwarf(rule.dwarf_register),
+			  (struct value){ .base = BASE_FRAME,
+					  .number = (int64_t) - (uint64_t)rule.offset });
 }
 
 /* Code that nothing is seen to reach knows too little to have a say about the rest. */
@@ -146,7 +146,7 @@ static void settle(struct flow_point *at, struct block_facts *own)
 	state_save(&own->entry, &at->state);
 }
 
-void cursor_enter(struct flow_point *at, uint32_t block)
+void point_enter(struct flow_point *at, uint32_t block)
 {
 	const struct function *function = at->flow->function;
 	struct block_facts *own = &at->flow->blocks[block];

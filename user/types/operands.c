@@ -2,23 +2,23 @@
 #include "types/flow.h"
 #include "types/shape.h"
 
-struct value cursor_effective_address(struct flow_point *at)
+struct value point_effective_address(struct flow_point *at)
 {
 	const struct memory_operand *memory = &at->insn->memory;
-	uint32_t origin = cursor_origin(at, ORIGIN_ADDRESS);
+	uint32_t origin = point_origin(at, ORIGIN_ADDRESS);
 	struct value address = value_constant(0), term;
 
 	if (at->insn->flags & INSN_PC_RELATIVE)
 		return (struct value){ .base = BASE_IMAGE, .number = memory->displacement };
 	if (memory->base != REGISTER_NONE)
-		address = cursor_get(at, memory->base);
+		address = point_get(at, memory->base);
 	if (memory->index != REGISTER_NONE) {
-		term = cursor_get(at, memory->index);
+		term = point_get(at, memory->index);
 		if (memory->index >= REGISTER_VECTOR)
 			term = value_unknown(0);
 		term = value_cut(&term, memory->index_bytes);
 		term = value_multiply(&term, 1LL << (memory->shift & 7),
-				      cursor_origin(at, ORIGIN_INDEX));
+				      point_origin(at, ORIGIN_INDEX));
 		address = value_add(&address, &term, origin);
 	}
 	term = storage_immediate(at->flow, memory->displacement);
@@ -28,16 +28,16 @@ struct value cursor_effective_address(struct flow_point *at)
 	return address;
 }
 
-struct value cursor_address(struct flow_point *at)
+struct value point_address(struct flow_point *at)
 {
-	struct value address = cursor_effective_address(at), segment = { .flags = VALUE_SEGMENT };
-	value_id hint = at->flow->insns[cursor_index(at)].hint;
+	struct value address = point_effective_address(at), segment = { .flags = VALUE_SEGMENT };
+	value_id hint = at->flow->insns[point_index(at)].hint;
 
 	if (at->insn->memory.segment) {
 		segment.base = BASE_CPU;
 		if (at->insn->memory.segment == SEGMENT_FS)
 			segment = storage_thread_pointer(at->flow);
-		address = value_add(&segment, &address, cursor_origin(at, ORIGIN_ADDRESS));
+		address = value_add(&segment, &address, point_origin(at, ORIGIN_ADDRESS));
 	}
 	storage_locate(at, &address);
 	if (hint && !at->flow->probe) {
@@ -52,7 +52,7 @@ struct value cursor_address(struct flow_point *at)
 static struct claim declared_at(struct flow_point *at, const struct value *address, uint32_t bytes,
 				enum type_miss *miss)
 {
-	struct claim claim = { .evidence = EVIDENCE_LOAD, .insn = cursor_index(at) };
+	struct claim claim = { .evidence = EVIDENCE_LOAD, .insn = point_index(at) };
 	struct member_query shape = { .bytes = bytes, .is_vector = shape_is_vector(at->insn) };
 	struct target target;
 
@@ -79,8 +79,8 @@ static struct claim declared_at(struct flow_point *at, const struct value *addre
 	return claim;
 }
 
-struct value cursor_load(struct flow_point *at, const struct value *address, uint32_t bytes,
-			 uint32_t origin)
+struct value point_load(struct flow_point *at, const struct value *address, uint32_t bytes,
+			uint32_t origin)
 {
 	struct value value = bytes < 8 ? value_unknown_integer(origin) : value_unknown(origin);
 	const struct stack_slot *slot = NULL;
@@ -104,15 +104,15 @@ struct value cursor_load(struct flow_point *at, const struct value *address, uin
 		value.evidence_insn = claim.insn;
 	}
 	if (claim.type && slot)
-		cursor_learn(at, &value, claim);
+		point_learn(at, &value, claim);
 	if (claim.type)
 		value_claim(&value, &claim);
 	return value;
 }
 
-struct value cursor_operand(struct flow_point *at, const struct operand *operand)
+struct value point_operand(struct flow_point *at, const struct operand *operand)
 {
-	uint32_t origin = cursor_origin(at, ORIGIN_OPERAND);
+	uint32_t origin = point_origin(at, ORIGIN_OPERAND);
 	struct value value;
 
 	switch (operand->kind) {
@@ -120,12 +120,12 @@ struct value cursor_operand(struct flow_point *at, const struct operand *operand
 		value = storage_immediate(at->flow, operand->immediate);
 		break;
 	case OPERAND_REGISTER:
-		value = cursor_get(at, operand->high_half ? REGISTER_NONE : operand->reg);
+		value = point_get(at, operand->high_half ? REGISTER_NONE : operand->reg);
 		value = value_cut(&value, operand->bytes);
 		break;
 	case OPERAND_MEMORY:
-		value = cursor_address(at);
-		value = cursor_load(at, &value, at->insn->memory.bytes, origin);
+		value = point_address(at);
+		value = point_load(at, &value, at->insn->memory.bytes, origin);
 		break;
 	default:
 		return value_unknown(origin);
@@ -133,8 +133,8 @@ struct value cursor_operand(struct flow_point *at, const struct operand *operand
 	return value_multiply(&value, 1LL << (operand->shift < 32 ? operand->shift : 32), origin);
 }
 
-void cursor_store(struct flow_point *at, const struct value *address, uint32_t bytes,
-		  const struct value *value)
+void point_store(struct flow_point *at, const struct value *address, uint32_t bytes,
+		 const struct value *value)
 {
 	enum type_miss miss;
 	struct claim claim;
@@ -147,8 +147,8 @@ void cursor_store(struct flow_point *at, const struct value *address, uint32_t b
 		return;
 	claim = declared_at(at, address, bytes, &miss);
 	if (claim.type && !claim.is_weak)
-		cursor_learn(at, value,
-			     (struct claim){ .type = claim.type,
-					     .evidence = EVIDENCE_USE,
-					     .is_tentative = true });
+		point_learn(at, value,
+			    (struct claim){ .type = claim.type,
+					    .evidence = EVIDENCE_USE,
+					    .is_tentative = true });
 }

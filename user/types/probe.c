@@ -90,7 +90,7 @@ static void run_ahead(struct flow_point *at)
 	struct flow_point next = { .flow = at->flow };
 
 	at->flow->probe->path_is_done = false;
-	if (!cursor_run(at, goes_on) || at->flow->probe->path_is_done || !still_holds_mark(at))
+	if (!point_run(at, goes_on) || at->flow->probe->path_is_done || !still_holds_mark(at))
 		return;
 	for (uint32_t i = 0; i < block->successor_count; i++) {
 		next.block = function->successors[block->first_successor + i];
@@ -131,7 +131,7 @@ static bool wants_hint(struct flow *flow, const struct insn *insn, const struct 
 static bool probe_access(struct flow_point *at)
 {
 	struct flow *flow = at->flow;
-	struct insn_facts *facts = &flow->insns[cursor_index(at)];
+	struct insn_facts *facts = &flow->insns[point_index(at)];
 	struct probe probe = { .bytes = at->insn->memory.bytes, .scope = &flow->scope };
 	struct flow_point ahead;
 
@@ -139,7 +139,7 @@ static bool probe_access(struct flow_point *at)
 		calls_note_lent(at);
 	if (!insn_accesses_data(at->insn) || facts->hint)
 		return true;
-	probe.address = cursor_address(at);
+	probe.address = point_address(at);
 	if (!wants_hint(flow, at->insn, &probe.address))
 		return true;
 	ahead = *at;
@@ -197,8 +197,8 @@ bool probe_all(struct flow *flow)
 	vec_each(index, &flow->order) {
 		if (!(needs_of(flow, &blocks[*index]) & (NEEDS_HINT | MAY_LEND)))
 			continue;
-		cursor_enter(&at, *index);
-		if (!cursor_run(&at, probe_access))
+		point_enter(&at, *index);
+		if (!point_run(&at, probe_access))
 			break;
 	}
 	vec_each(index, &flow->order) {

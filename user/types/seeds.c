@@ -108,13 +108,13 @@ static void claim_related(struct value *other, const struct value *value, struct
 	}
 }
 
-void cursor_learn(struct flow_point *at, const struct value *value, struct claim claim)
+void point_learn(struct flow_point *at, const struct value *value, struct claim claim)
 {
 	struct table *values = &at->flow->values;
 
 	if (!value->origin || value->scale != 1 || value->base || !type_pointee(claim.type))
 		return;
-	claim.insn = cursor_index(at);
+	claim.insn = point_index(at);
 	if (at->flow->probe)
 		probe_observe(at->flow->probe, value, &claim);
 	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
@@ -132,13 +132,13 @@ void cursor_learn(struct flow_point *at, const struct value *value, struct claim
 static void apply(struct flow_point *at, const struct seed *seed)
 {
 	const struct location *location = seed->location;
-	struct value value = cursor_get(at, seed->reg), before = value;
+	struct value value = point_get(at, seed->reg), before = value;
 	struct claim claim = {
 		.type = seed->word_type,
 		.addend = location->offset,
 		.variable = location->name,
 		.evidence = EVIDENCE_VARIABLE,
-		.insn = cursor_index(at),
+		.insn = point_index(at),
 		.is_weak = location->offset != 0,
 		.is_tentative = location->offset != 0,
 	};
@@ -147,26 +147,26 @@ static void apply(struct flow_point *at, const struct seed *seed)
 	    (value.base == BASE_FRAME && (location->offset || location->form == LOCATION_MEMORY)))
 		return;
 	if (seed->reg >= REGISTER_VECTOR && !value.origin)
-		value.origin = cursor_origin(at, seed->reg);
+		value.origin = point_origin(at, seed->reg);
 	value_claim(&value, &claim);
 	if (value.pointee == before.pointee && value.offset == before.offset &&
 	    value.declared == before.declared && value.flags == before.flags &&
 	    value.inner_stride == before.inner_stride && value.variable == before.variable)
 		return;
-	cursor_set(at, seed->reg, value);
-	cursor_learn(at, &before, claim);
+	point_set(at, seed->reg, value);
+	point_learn(at, &before, claim);
 }
 
 /* gcc says that `p = o->data` lives in o->data, though a register has been loaded from there. */
 static void apply_to_loaded(struct flow_point *at, const struct seed *seed)
 {
 	const struct location *location = seed->location;
-	struct value home = cursor_get(at, seed->reg);
+	struct value home = point_get(at, seed->reg);
 
 	if (home.base || !home.origin || home.stride)
 		return;
 	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++) {
-		struct value value = cursor_get(at, reg), source;
+		struct value value = point_get(at, reg), source;
 
 		if (value.pointee || value.evidence != EVIDENCE_LOAD || value.number ||
 		    value.stride)
@@ -175,10 +175,10 @@ static void apply_to_loaded(struct flow_point *at, const struct seed *seed)
 			values_get(&at->flow->values, at->flow->insns[value.evidence_insn].address);
 		if (source.origin == home.origin && !source.stride &&
 		    source.number == wrapping_add(home.number, location->offset))
-			cursor_learn(at, &value,
-				     (struct claim){ .type = location->type,
-						     .variable = location->name,
-						     .evidence = EVIDENCE_VARIABLE });
+			point_learn(at, &value,
+				    (struct claim){ .type = location->type,
+						    .variable = location->name,
+						    .evidence = EVIDENCE_VARIABLE });
 	}
 }
 
@@ -193,7 +193,7 @@ void seeds_apply_at_entry(struct flow_point *at)
 void seeds_apply(struct flow_point *at)
 {
 	const struct block *block = &at->flow->function->blocks.items[at->block];
-	bool is_first = cursor_index(at) == block->first;
+	bool is_first = point_index(at) == block->first;
 	register_set changed = is_first ? ~0ULL : at->insn[-1].written;
 	/* An empty range at a join may speak of one path only. */
 	bool takes_instants =

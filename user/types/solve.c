@@ -120,7 +120,7 @@ void flow_close(struct flow *flow)
 	scope_close(&flow->scope);
 }
 
-bool cursor_run(struct flow_point *at, bool (*visit)(struct flow_point *at))
+bool point_run(struct flow_point *at, bool (*visit)(struct flow_point *at))
 {
 	const struct function *function = at->flow->function;
 	const struct insn *last = block_last(function, &function->blocks.items[at->block]);
@@ -129,7 +129,7 @@ bool cursor_run(struct flow_point *at, bool (*visit)(struct flow_point *at))
 		seeds_apply(at);
 		if (visit && !visit(at))
 			return false;
-		cursor_transfer(at);
+		point_transfer(at);
 	}
 	return true;
 }
@@ -137,22 +137,22 @@ bool cursor_run(struct flow_point *at, bool (*visit)(struct flow_point *at))
 /* Each block's last run sees its final state, so what is recorded last stands. */
 static bool record(struct flow_point *at)
 {
-	struct insn_facts *facts = &at->flow->insns[cursor_index(at)];
+	struct insn_facts *facts = &at->flow->insns[point_index(at)];
 	const struct insn *insn = at->insn;
 	struct value address, moved;
 
 	/* A variable often takes its register only after the load, and may tell more than that. */
-	if (cursor_index(at) > at->flow->function->blocks.items[at->block].first &&
+	if (point_index(at) > at->flow->function->blocks.items[at->block].first &&
 	    insn[-1].kind == INSN_LOAD && insn[-1].dst.reg < REGISTER_COUNT)
 		facts[-1].moved = at->state.registers[insn[-1].dst.reg];
 	if (!insn_accesses_data(insn))
 		return true;
-	address = cursor_address(at);
+	address = point_address(at);
 	facts->address = values_add(&at->flow->values, &address);
 	if (insn->kind == INSN_STORE)
-		moved = cursor_operand(at, &insn->a);
+		moved = point_operand(at, &insn->a);
 	else if (address.base)
-		moved = cursor_load(at, &address, insn->memory.bytes, 0);
+		moved = point_load(at, &address, insn->memory.bytes, 0);
 	else
 		return true;
 	if (!moved.declared)
@@ -172,8 +172,8 @@ static bool run_round(struct flow_point *at)
 		if (!flow->blocks[*index].is_dirty)
 			continue;
 		flow->blocks[*index].is_dirty = false;
-		cursor_enter(at, *index);
-		cursor_run(at, record);
+		point_enter(at, *index);
+		point_run(at, record);
 		if (!state_save(&flow->blocks[*index].exit, &at->state))
 			continue;
 		changed = true;

@@ -58,7 +58,7 @@ static bool frame_part(struct flow_point *at, const struct seed *seed, const str
 	if (at->insn->address < location->start || at->insn->address >= location->end)
 		return false;
 	if (seed->reg != REGISTER_NONE)
-		base = cursor_get(at, seed->reg);
+		base = point_get(at, seed->reg);
 	if (!value_is_slot(&base) || base.origin != address->origin)
 		return false;
 	object->type = location->type;
@@ -196,7 +196,7 @@ void storage_locate(struct flow_point *at, struct value *address)
 		return;
 	value_point_into(&located, object.type, (int64_t)(address->number - object.address));
 	located.variable = object.name;
-	located.evidence_insn = cursor_index(at);
+	located.evidence_insn = point_index(at);
 	*address = located;
 }
 
@@ -242,7 +242,7 @@ struct value storage_thread_pointer(struct flow *flow)
 /* A pointer to another binary's variable. */
 static struct value imported(struct flow_point *at, const char *symbol)
 {
-	struct value value = value_unknown(cursor_origin(at, 0));
+	struct value value = value_unknown(point_origin(at, 0));
 	struct object object;
 
 	value.miss = TYPE_MISS_UNNAMED_DATA;
@@ -250,7 +250,7 @@ static struct value imported(struct flow_point *at, const char *symbol)
 		value_point_into(&value, object.type, 0);
 		value.variable = object.name;
 		value.declared = type_pointer_to(object.type);
-		value.evidence_insn = cursor_index(at);
+		value.evidence_insn = point_index(at);
 	}
 	return value;
 }
@@ -297,7 +297,7 @@ bool storage_tls_call(struct flow_point *at, struct value *result)
 {
 	const struct abi *abi = at->flow->function->abi;
 	bool is_descriptor = !at->insn->target && abi->calls_tls_descriptor(at->insn);
-	struct value argument = cursor_get(at, is_descriptor ? abi->results[0] : abi->arguments[0]);
+	struct value argument = point_get(at, is_descriptor ? abi->results[0] : abi->arguments[0]);
 	struct slot slot;
 
 	if (argument.base != BASE_IMAGE || argument.stride ||
@@ -309,6 +309,6 @@ bool storage_tls_call(struct flow_point *at, struct value *result)
 	else
 		*result = (struct value){ .base = BASE_THREAD, .number = (int64_t)slot.value };
 	/* The argument does not outlive the call, though other registers are assumed to. */
-	cursor_set(at, abi->arguments[0], value_unknown(cursor_origin(at, abi->arguments[0])));
+	point_set(at, abi->arguments[0], value_unknown(point_origin(at, abi->arguments[0])));
 	return true;
 }

@@ -18,9 +18,9 @@ static void put(struct flow_point *at, struct results *results, const struct ope
 		struct value value)
 {
 	if (operand->kind == OPERAND_MEMORY) {
-		struct value address = cursor_address(at);
+		struct value address = point_address(at);
 
-		cursor_store(at, &address, at->insn->memory.bytes, &value);
+		point_store(at, &address, at->insn->memory.bytes, &value);
 	} else if (operand->kind == OPERAND_REGISTER && !operand->high_half) {
 		set_register(results, operand->reg, value_cut(&value, operand->bytes));
 	}
@@ -28,10 +28,10 @@ static void put(struct flow_point *at, struct results *results, const struct ope
 
 static struct value second_of_pair(struct flow_point *at, uint32_t bytes)
 {
-	struct value address = cursor_effective_address(at);
+	struct value address = point_effective_address(at);
 
-	if (at->flow->insns[cursor_index(at)].hint)
-		address = cursor_address(at);
+	if (at->flow->insns[point_index(at)].hint)
+		address = point_address(at);
 	value_add_constant(&address, bytes);
 	storage_locate(at, &address);
 	return address;
@@ -42,15 +42,15 @@ static void run_load(struct flow_point *at, struct results *results)
 	const struct insn *insn = at->insn;
 	bool is_pair = insn->dst2.kind == OPERAND_REGISTER;
 	uint32_t bytes = insn->memory.bytes >> is_pair;
-	struct value address = cursor_address(at);
+	struct value address = point_address(at);
 
 	put(at, results, &insn->dst,
-	    cursor_load(at, &address, bytes, cursor_origin(at, insn->dst.reg)));
+	    point_load(at, &address, bytes, point_origin(at, insn->dst.reg)));
 	if (!is_pair)
 		return;
 	address = second_of_pair(at, bytes);
 	put(at, results, &insn->dst2,
-	    cursor_load(at, &address, bytes, cursor_origin(at, insn->dst2.reg)));
+	    point_load(at, &address, bytes, point_origin(at, insn->dst2.reg)));
 }
 
 static void run_store(struct flow_point *at)
@@ -58,14 +58,14 @@ static void run_store(struct flow_point *at)
 	const struct insn *insn = at->insn;
 	bool is_pair = insn->b.kind != OPERAND_NONE;
 	uint32_t bytes = insn->memory.bytes >> is_pair;
-	struct value address = cursor_address(at), value = cursor_operand(at, &insn->a);
+	struct value address = point_address(at), value = point_operand(at, &insn->a);
 
-	cursor_store(at, &address, bytes, &value);
+	point_store(at, &address, bytes, &value);
 	if (!is_pair)
 		return;
 	address = second_of_pair(at, bytes);
-	value = cursor_operand(at, &insn->b);
-	cursor_store(at, &address, bytes, &value);
+	value = point_operand(at, &insn->b);
+	point_store(at, &address, bytes, &value);
 }
 
 /* An `or` sets a tag in a pointer, or adds to a multiple of something larger. */
@@ -106,7 +106,7 @@ static struct value inserted(const struct flow_point *at, const struct value *bi
 	const struct insn *insn = at->insn;
 	uint64_t shift = insn->b.immediate & 63, mask = ~(~0ULL << (insn->c.immediate & 63))
 							<< shift;
-	struct value rest = cursor_get(at, insn->dst.reg);
+	struct value rest = point_get(at, insn->dst.reg);
 
 	if (!(insn->read & register_bit(insn->dst.reg)) || insn->a.reg == insn->dst.reg)
 		return value_mask(&(struct value){ .scale = 1 }, (int64_t)mask, origin);
@@ -119,8 +119,8 @@ static struct value inserted(const struct flow_point *at, const struct value *bi
 static struct value compute(struct flow_point *at)
 {
 	const struct insn *insn = at->insn;
-	struct value a = cursor_operand(at, &insn->a), b = cursor_operand(at, &insn->b), c;
-	uint32_t origin = cursor_origin(at, ORIGIN_RESULT);
+	struct value a = point_operand(at, &insn->a), b = point_operand(at, &insn->b), c;
+	uint32_t origin = point_origin(at, ORIGIN_RESULT);
 	bool by_constant = value_is_constant(&b) || insn->b.kind == OPERAND_IMMEDIATE;
 
 	switch (insn->kind) {
@@ -136,8 +136,8 @@ static struct value compute(struct flow_point *at)
 			a = value_unknown_integer(origin);
 		if (insn->c.kind == OPERAND_NONE)
 			return a;
-		c = cursor_operand(at, &insn->c);
-		return value_add(&c, &a, cursor_origin(at, ORIGIN_ADDRESS));
+		c = point_operand(at, &insn->c);
+		return value_add(&c, &a, point_origin(at, ORIGIN_ADDRESS));
 	case INSN_AND:
 		if (by_constant || value_is_constant(&a))
 			return value_mask(by_constant ? &a : &b, by_constant ? b.number : a.number,
@@ -155,7 +155,7 @@ static struct value compute(struct flow_point *at)
 	case INSN_SHIFT_RIGHT:
 		return value_unknown_integer(origin);
 	case INSN_SELECT:
-		return cursor_join_values(at, a, b, false, origin);
+		return point_join_values(at, a, b, false, origin);
 	default:
 		return value_unknown(origin);
 	}
@@ -165,14 +165,14 @@ static void run_stack_operation(struct flow_point *at, struct results *results)
 {
 	const struct abi *abi = at->flow->function->abi;
 	const struct insn *insn = at->insn;
-	struct value top = cursor_get(at, insn->kind == INSN_LEAVE ? abi->fp : abi->sp), value;
+	struct value top = point_get(at, insn->kind == INSN_LEAVE ? abi->fp : abi->sp), value;
 
 	if (insn->kind == INSN_PUSH) {
-		value = cursor_operand(at, &insn->a);
+		value = point_operand(at, &insn->a);
 		value_add_constant(&top, -8);
-		cursor_store(at, &top, 8, &value);
+		point_store(at, &top, 8, &value);
 	} else {
-		value = cursor_load(at, &top, 8, cursor_origin(at, ORIGIN_RESULT));
+		value = point_load(at, &top, 8, point_origin(at, ORIGIN_RESULT));
 		if (value_is_slot(&top))
 			state_forget(&at->state, &top, 8);
 		set_register(results, insn->kind == INSN_LEAVE ? abi->fp : insn->dst.reg, value);
@@ -183,7 +183,7 @@ static void run_stack_operation(struct flow_point *at, struct results *results)
 
 static struct value current_task(struct flow_point *at)
 {
-	struct value value = value_unknown(cursor_origin(at, ORIGIN_RESULT));
+	struct value value = value_unknown(point_origin(at, ORIGIN_RESULT));
 	struct btf_types *btf = catalog_kernel_btf(at->flow->scope.catalog);
 	struct type *task = btf ? btf_record_named(btf, "task_struct")
 				: scope_record_named(&at->flow->scope, "task_struct");
@@ -192,7 +192,7 @@ static struct value current_task(struct flow_point *at)
 		value_claim(&value, &(struct claim){ .type = type_pointer_to(task),
 						     .variable = "current",
 						     .evidence = EVIDENCE_CONVENTION,
-						     .insn = cursor_index(at) });
+						     .insn = point_index(at) });
 	return value;
 }
 
@@ -202,7 +202,7 @@ static void forget_stored(struct flow_point *at)
 
 	if (at->insn->op != OP_STORE && at->insn->op != OP_RMW)
 		return;
-	address = cursor_effective_address(at);
+	address = point_effective_address(at);
 	if (value_is_slot(&address) && !(at->insn->flags & INSN_REPEATS))
 		state_forget(&at->state, &address, at->insn->memory.bytes);
 	else if (address.base == BASE_FRAME)
@@ -215,7 +215,7 @@ static void run(struct flow_point *at, struct results *results)
 
 	switch (insn->kind) {
 	case INSN_MOVE:
-		put(at, results, &insn->dst, cursor_operand(at, &insn->a));
+		put(at, results, &insn->dst, point_operand(at, &insn->a));
 		break;
 	case INSN_LOAD:
 		run_load(at, results);
@@ -224,7 +224,7 @@ static void run(struct flow_point *at, struct results *results)
 		run_store(at);
 		break;
 	case INSN_LEA:
-		put(at, results, &insn->dst, cursor_effective_address(at));
+		put(at, results, &insn->dst, point_effective_address(at));
 		break;
 	case INSN_ADD:
 	case INSN_SUB:
@@ -239,12 +239,12 @@ static void run(struct flow_point *at, struct results *results)
 		put(at, results, &insn->dst, compute(at));
 		break;
 	case INSN_SWAP:
-		put(at, results, &insn->dst, cursor_operand(at, &insn->a));
-		put(at, results, &insn->a, cursor_operand(at, &insn->dst));
+		put(at, results, &insn->dst, point_operand(at, &insn->a));
+		put(at, results, &insn->a, point_operand(at, &insn->dst));
 		break;
 	case INSN_EXCHANGE:
 		put(at, results, &insn->dst,
-		    cursor_operand(at, &(struct operand){ .kind = OPERAND_MEMORY }));
+		    point_operand(at, &(struct operand){ .kind = OPERAND_MEMORY }));
 		forget_stored(at);
 		break;
 	case INSN_PUSH:
@@ -271,12 +271,12 @@ static void write_back(struct flow_point *at, struct results *results)
 	if (!(at->insn->flags & INSN_HAS_MEMORY) || !memory->writeback ||
 	    (at->insn->flags & INSN_REPEATS))
 		return;
-	base = cursor_get(at, memory->base);
+	base = point_get(at, memory->base);
 	value_add_constant(&base, memory->writeback);
 	set_register(results, memory->base, base);
 }
 
-void cursor_transfer(struct flow_point *at)
+void point_transfer(struct flow_point *at)
 {
 	const struct insn *insn = at->insn;
 	register_set unknown = insn->written;
@@ -290,7 +290,7 @@ void cursor_transfer(struct flow_point *at)
 	run(at, &results);
 	write_back(at, &results);
 	for (unsigned int i = 0; i < results.count; i++) {
-		cursor_set(at, results.registers[i], results.values[i]);
+		point_set(at, results.registers[i], results.values[i]);
 		unknown &= ~register_bit(results.registers[i]);
 	}
 	for (; unknown; unknown &= unknown - 1) {
@@ -298,6 +298,6 @@ void cursor_transfer(struct flow_point *at)
 
 		at->state.registers[reg] = 0;
 		if (reg < REGISTER_VECTOR)
-			cursor_set(at, reg, value_unknown(cursor_origin(at, reg)));
+			point_set(at, reg, value_unknown(point_origin(at, reg)));
 	}
 }

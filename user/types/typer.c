@@ -46,11 +46,7 @@ void typer_destroy(struct typer *typer)
 
 struct typed_function *typed_function_create(struct typer *typer, const struct function *function)
 {
-	struct typed_function *typed = mem_alloc(1, sizeof(*typed));
-
-	typed->typer = typer;
-	typed->function = function;
-	return typed;
+	return mem_new(struct typed_function, .typer = typer, .function = function);
 }
 
 void typed_function_destroy(struct typed_function *typed)
@@ -81,9 +77,7 @@ static void add_hints(struct typed_function *typed)
 
 	if (typed->plain_facts)
 		return;
-	typed->plain_facts = mem_alloc(count, sizeof(*typed->plain_facts));
-	for (size_t i = 0; i < count; i++)
-		typed->plain_facts[i] = typed->flow.insns[i];
+	typed->plain_facts = mem_copy(typed->flow.insns, count * sizeof(*typed->plain_facts));
 	for (int round = 0; round < HINT_ROUNDS && probe_all(&typed->flow); round++)
 		flow_solve(&typed->flow);
 }

@@ -23,6 +23,11 @@ void *mem_resize(void *memory, size_t count, size_t item_bytes)
 	return or_exit(reallocarray(memory, count ? count : 1, item_bytes));
 }
 
+void *mem_copy(const void *memory, size_t bytes)
+{
+	return memcpy(mem_resize(NULL, bytes, 1), memory, bytes);
+}
+
 /* glibc would raise this threshold to the size of each such block that is freed. */
 void mem_return_large_blocks(void)
 {

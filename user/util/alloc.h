@@ -11,6 +11,9 @@
 /* Zeroed memory for `count` items. */
 void *mem_alloc(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
 void *mem_resize(void *memory, size_t count, size_t item_bytes) __attribute__((returns_nonnull));
+void *mem_copy(const void *memory, size_t bytes) __attribute__((returns_nonnull));
+/* A new `type` with these members, and zeros for the rest. */
+#define mem_new(type, ...) ((type *)mem_copy(&(type){ __VA_ARGS__ }, sizeof(type)))
 /* From now on, a large block goes back to the system when it is freed, and leaves no hole. */
 void mem_return_large_blocks(void);
 /* NULL gives NULL. */

@@ -48,6 +48,9 @@ static inline void *vec_make_room(void *items, size_t count, size_t *capacity, s
 	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \
 	     item && item < (vec)->items + (vec)->count; item++)
 
+/* NULL if it is empty. */
+#define vec_last(vec) ((vec)->count ? &(vec)->items[(vec)->count - 1] : NULL)
+
 #define vec_sort(vec, compare)                                                                     \
 	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 

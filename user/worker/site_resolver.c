@@ -45,17 +45,14 @@ struct visit {
 
 struct site_resolver *site_resolver_create(struct binary *binary, enum effort effort)
 {
-	struct site_resolver *resolver = mem_alloc(1, sizeof(*resolver));
-
-	resolver->binary = binary;
-	resolver->typer = effort == EFFORT_NO_DWARF ? NULL : typer_create(binary);
-	resolver->effort = effort;
-	return resolver;
+	return mem_new(struct site_resolver, .binary = binary,
+		       .typer = effort == EFFORT_NO_DWARF ? NULL : typer_create(binary),
+		       .effort = effort);
 }
 
 void site_resolver_destroy(struct site_resolver *resolver)
 {
-	if (resolver && resolver->typer)
+	if (resolver)
 		typer_destroy(resolver->typer);
 	free(resolver);
 }
@@ -112,10 +109,8 @@ static struct visit begin_visit(struct site_resolver *resolver, const struct sit
 
 static void end_visit(struct visit *visit)
 {
-	if (visit->typed)
-		typed_function_destroy(visit->typed);
-	if (visit->function)
-		function_destroy(visit->function);
+	typed_function_destroy(visit->typed);
+	function_destroy(visit->function);
 	pattern_finder_clear(&visit->patterns);
 	table_clear(&visit->inlined_names);
 }
@@ -228,9 +223,6 @@ static struct typed_access type_access(const struct visit *visit, const struct i
 			insn->op == OP_STACK ? TYPE_MISS_STACK_OPERATION : TYPE_MISS_NO_ACCESS;
 	else if (visit->typed)
 		access = typed_function_access(visit->typed, insn, data_of(visit, key, &range));
-	if (visit->typed && access.miss == TYPE_MISS_NO_DEBUG_INFO &&
-	    binary_debug_info_is_damaged(visit->binary, insn->address))
-		access.miss = TYPE_MISS_BAD_DEBUG_INFO;
 	return access;
 }
 
