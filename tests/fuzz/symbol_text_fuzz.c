@@ -41,7 +41,7 @@ static void use_answers(char *text)
 	const uint64_t addresses[] = { 0xffffffff81000010, 0xffffffff81000110, UINT64_MAX };
 	const struct finder finder = { .ask_symbols = answer_with, .context = text };
 	struct kernel_symbols *symbols = kernel_symbols_open(&finder);
-	struct address_range ranges[2];
+	struct code_range ranges[2];
 	struct symbol symbol;
 
 	kernel_symbols_prefetch(symbols, addresses, ARRAY_SIZE(addresses));

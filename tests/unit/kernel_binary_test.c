@@ -141,7 +141,7 @@ static void expect_source(struct binary *binary, uint64_t address, const char *f
 static void vmlinux_is_found_and_moved_to_the_running_addresses(void **state)
 {
 	struct binary *binary = ((struct fake_kernel *)*state)->binary;
-	struct address_range ranges[4];
+	struct code_range ranges[4];
 
 	assert_string_equal(binary_build_id(binary), "11000000");
 	expect_source(binary, RUNNING_TEXT + 4, "schedule");
@@ -205,7 +205,7 @@ static char *answer(void *context, const char *questions)
 static void a_kernel_that_answers_needs_no_list(void **state)
 {
 	struct fake_kernel *kernel = *state;
-	struct address_range ranges[4];
+	struct code_range ranges[4];
 	struct symbol symbol;
 
 	binary_close(kernel->binary);

@@ -131,7 +131,7 @@ static int check_folder(struct store *store)
 	struct stat held, named;
 
 	if (fstat(store->fd, &held) || stat(store->options->directory, &named) ||
-	    held.st_ino != named.st_ino || held.st_dev != named.st_dev)
+	    !is_same_file(&held, &named))
 		return lock_folder(store);
 	if (held.st_mtim.tv_sec != store->listed_at.tv_sec ||
 	    held.st_mtim.tv_nsec != store->listed_at.tv_nsec)

@@ -21,11 +21,6 @@ struct setting {
 	uint64_t bloat_bytes;
 };
 
-static bool is_mode(const char *mode, const char *wanted)
-{
-	return mode && strcmp(mode, wanted) == 0;
-}
-
 static bool is_shared_memory(const struct profile_mapping *mapping, const char *name)
 {
 	if (!(mapping->flags & MAPPING_SHARED))
@@ -194,7 +189,7 @@ static void promote_anonymous(struct advice *advice, const struct setting *setti
 {
 	uint64_t page_bytes = advice->process->run->pmd_page_bytes;
 
-	if (is_mode(setting->mode, "never"))
+	if (same_text(setting->mode, "never"))
 		say(&advice->how, "Let programs ask for huge pages: echo madvise > " THP_SYSFS
 				  "/enabled (it is never)");
 	if (setting->flags & MAPPING_THP_ELIGIBLE)
@@ -212,7 +207,7 @@ static void promote_anonymous(struct advice *advice, const struct setting *setti
 		say(&advice->how,
 		    "For pages that are guaranteed: add %llu to vm.nr_hugepages, and map this memory with MAP_HUGETLB",
 		    (unsigned long long)(advice->bytes / page_bytes));
-	if (!is_mode(setting->mode, "always"))
+	if (!same_text(setting->mode, "always"))
 		say_with_cost(
 			advice, setting,
 			"For every process on the machine, each of which may grow: echo always > " THP_SYSFS
@@ -288,7 +283,7 @@ static void remedy_demotion(struct advice *advice, const struct setting *setting
 			    : "madvise(MADV_NOHUGEPAGE) on these ranges before the first touch");
 	if (setting->anonymous)
 		add_runtime_switch(advice, setting);
-	if (setting->anonymous && is_mode(setting->mode, "always"))
+	if (setting->anonymous && same_text(setting->mode, "always"))
 		say(&advice->how, "For every process on the machine: echo madvise > " THP_SYSFS
 				  "/enabled, then promote what is hot");
 	say(&advice->warnings,

@@ -45,7 +45,7 @@ static bool is_from_this_boot(const struct profile *profile)
 
 	file_read_text(boot_id, sizeof(boot_id), "/proc/sys/kernel/random/boot_id");
 	vec_each(run, &profile->runs) {
-		if (strcmp(profile_text(profile, run->boot_id) ?: "", boot_id) != 0)
+		if (!same_text(profile_text(profile, run->boot_id), boot_id))
 			return false;
 	}
 	return true;

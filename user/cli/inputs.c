@@ -6,7 +6,6 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <xxhash.h>
 
 #include "cli/input_list.h"
 #include "cli/input_survey.h"
@@ -166,8 +165,8 @@ static const char *find_original(struct loading *loading, const char *name,
 	const char *boot_id = profile_text(profile, run->boot_id) ?: "";
 	scoped_free char *machine =
 		str_format("%s %s", boot_id, profile_text(profile, run->host) ?: "");
-	struct run_seen key = { XXH3_64bits(machine, strlen(machine)), run->start_unix_ns,
-				run->duration_ns, run->taken, name };
+	struct run_seen key = { str_hash(machine, 0), run->start_unix_ns, run->duration_ns,
+				run->taken, name };
 	const struct run_seen *first =
 		table_at(&loading->runs_seen, table_intern(&loading->runs_seen, &key));
 

@@ -29,11 +29,6 @@ static void add_profile(void *layouts, const struct profile *profile)
 	layouts_add(layouts, profile);
 }
 
-static bool is_exactly(const char *name, const char *typed)
-{
-	return strcmp(name, typed) == 0;
-}
-
 static bool is_in_any_case(const char *name, const char *typed)
 {
 	return !strcasecmp(name, typed) || !strcasecmp(type_name_without_tag(name), typed);
@@ -52,7 +47,7 @@ static bool is_template_of(const char *name, const char *typed)
 static type_list find_types(const struct query *types, const char *typed)
 {
 	static bool (*const readings[])(const char *,
-					const char *) = { is_exactly, type_name_matches,
+					const char *) = { same_text, type_name_matches,
 							  is_in_any_case, is_template_of };
 	type_list found = { 0 };
 

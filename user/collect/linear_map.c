@@ -8,9 +8,9 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "records.h"
+#include "source/events.h"
 #include "util/scope.h"
 
 /* The linear map's offset is a multiple of this. */
@@ -31,16 +31,14 @@ static int open_own_faults(void)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR,
 		.sample_regs_intr = (1ULL << host_ops.copy_registers) - 1,
 		.exclude_user = 1,
 	};
-	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
-	return fd < 0 ? -errno : fd;
+	return event_open(&attr, -1, -1);
 }
 
 static bool find_source(const struct fault_sample *sample, struct page_addresses *found)

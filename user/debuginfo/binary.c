@@ -211,7 +211,7 @@ bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *
 						  function);
 	if (symbol_table_at(symbols_of(binary), SYMBOL_FUNCTION, address, function))
 		return true;
-	struct address_range stub;
+	struct code_range stub;
 	uint64_t slot;
 
 	if (!slots_find_stub(binary->file, address, &stub, &slot))
@@ -239,7 +239,7 @@ bool binary_symbol_named(struct binary *binary, const char *name, struct symbol 
 	return symbol_table_named(symbols_of(binary), name, symbol);
 }
 
-size_t binary_function_ranges(struct binary *binary, uint64_t address, struct address_range *ranges,
+size_t binary_function_ranges(struct binary *binary, uint64_t address, struct code_range *ranges,
 			      size_t capacity)
 {
 	if (binary->kernel)
@@ -250,7 +250,7 @@ size_t binary_function_ranges(struct binary *binary, uint64_t address, struct ad
 
 	if (count || !capacity || !binary_function_at(binary, address, &function))
 		return count;
-	ranges[0] = (struct address_range){ function.address, function.address + function.bytes };
+	ranges[0] = (struct code_range){ function.address, function.address + function.bytes };
 	return 1;
 }
 
@@ -271,7 +271,7 @@ bool binary_slot_at(struct binary *binary, uint64_t address, struct slot *slot)
 
 bool binary_plt_slot(struct binary *binary, uint64_t address, struct slot *slot)
 {
-	struct address_range stub;
+	struct code_range stub;
 	uint64_t slot_address;
 
 	return !binary->kernel && slots_find_stub(binary->file, address, &stub, &slot_address) &&

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "debuginfo/finder.h"
+#include "insn/function.h"
 #include "vocabulary.h"
 
 struct binary;
@@ -21,10 +22,6 @@ struct symbol {
 	uint64_t address, bytes;
 	const char *name;   /* mangled; NULL for a function that only the unwind table knows */
 	const char *module; /* of the kernel; NULL elsewhere */
-};
-
-struct address_range {
-	uint64_t start, end;
 };
 
 enum slot_kind {
@@ -90,7 +87,7 @@ bool binary_symbol_named(struct binary *binary, const char *name, struct symbol 
  * The code of the function at `address`: the part with its entry first, then its cold parts, which
  * only symbol names reveal here. Returns how many of `capacity` ranges it filled; 0 if unknown.
  */
-size_t binary_function_ranges(struct binary *binary, uint64_t address, struct address_range *ranges,
+size_t binary_function_ranges(struct binary *binary, uint64_t address, struct code_range *ranges,
 			      size_t capacity);
 /* A place for that of the large function that was decoded last. */
 struct outline *binary_outline(struct binary *binary);

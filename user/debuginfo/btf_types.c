@@ -1,7 +1,6 @@
 #include "debuginfo/btf_types.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #include "util/table.h"
 
@@ -41,11 +40,6 @@ static const struct type_reader btf_reader;
 
 static struct type *read_type(struct btf_types *types, uint32_t id);
 
-static uint64_t hash_name(int kind, const char *name)
-{
-	return XXH3_64bits_withSeed(name, strlen(name), kind);
-}
-
 static const char *text_at(const struct btf_types *types, uint32_t offset)
 {
 	return btf_view_name(&types->view, offset);
@@ -67,7 +61,7 @@ static void index_names(struct btf_types *types)
 		if (!name ||
 		    !(btf_is_func(raw) || btf_is_var(raw) || btf_is_struct(raw) || btf_is_int(raw)))
 			continue;
-		hash = hash_name(btf_kind(raw), name);
+		hash = str_hash(name, btf_kind(raw));
 		named = table_put(&types->names, &hash, &added);
 		if (added)
 			named->id = id;
@@ -180,7 +174,7 @@ static struct type *read_type(struct btf_types *types, uint32_t id)
 
 static struct type *type_named(struct btf_types *types, int kind, const char *name)
 {
-	uint64_t hash = hash_name(kind, name);
+	uint64_t hash = str_hash(name, kind);
 	const struct named_id *named = table_find(&types->names, &hash);
 
 	if (!named && types->base)

@@ -152,7 +152,7 @@ static struct type *btf_prototype_at(struct scope *scope, uint64_t address)
 }
 
 void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address,
-		struct address_range code)
+		struct code_range code)
 {
 	struct debug_function found;
 	struct symbol symbol;

@@ -28,7 +28,7 @@ struct btf_types *catalog_kernel_btf(struct catalog *catalog);
 
 /* For `code`, in the function that starts at `address`. With no debug info, it knows nothing. */
 void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address,
-		struct address_range code);
+		struct code_range code);
 void scope_close(struct scope *scope);
 
 static inline bool scope_has_function(const struct scope *scope)

@@ -118,7 +118,7 @@ static void expect_targets(void *context, const struct insn *insns, size_t count
 }
 
 /* Compilers list the part with the entry first. */
-static size_t dwarf_parts(struct binary *binary, uint64_t address, struct address_range *parts)
+static size_t dwarf_parts(struct binary *binary, uint64_t address, struct code_range *parts)
 {
 	struct debug_info *info = binary_debug_info(binary, address);
 	struct debug_function found;
@@ -132,24 +132,21 @@ static size_t dwarf_parts(struct binary *binary, uint64_t address, struct addres
 			return 0;
 		if (start < end)
 			parts[count++] =
-				(struct address_range){ start + found.bias, end + found.bias };
+				(struct code_range){ start + found.bias, end + found.bias };
 	}
 	return count;
 }
 
-static struct function *decode_parts(const struct request *request,
-				     const struct address_range *parts, size_t count)
+static struct function *decode_parts(const struct request *request, const struct code_range *parts,
+				     size_t count)
 {
 	struct binary *binary = request->binary;
 	struct code_reader reader = { isa_of(binary_arch(binary)), read_code, never_returns, binary,
 				      binary_is_kernel(binary) ? expect_targets : NULL };
-	struct code_range ranges[MAX_PARTS];
 	struct function *function = NULL;
 
-	for (size_t i = 0; i < count; i++)
-		ranges[i] = (struct code_range){ parts[i].start, parts[i].end };
 	if (count)
-		outline_decode(binary_outline(binary), &reader, ranges, count, request->address,
+		outline_decode(binary_outline(binary), &reader, parts, count, request->address,
 			       request->size, &function);
 	return function;
 }
@@ -157,7 +154,7 @@ static struct function *decode_parts(const struct request *request,
 static struct function *decode(const struct request *request, bool reads_dwarf)
 {
 	struct binary *binary = request->binary;
-	struct address_range named[MAX_PARTS], described[MAX_PARTS];
+	struct code_range named[MAX_PARTS], described[MAX_PARTS];
 	size_t named_count = binary_function_ranges(binary, request->address, named, MAX_PARTS);
 	size_t described_count = reads_dwarf ? dwarf_parts(binary, request->address, described) : 0;
 	struct function *function = NULL;
@@ -185,7 +182,7 @@ struct function *decode_function_at(struct binary *binary, uint64_t address, boo
 
 bool decode_is_too_large(struct binary *binary, uint64_t address)
 {
-	struct address_range parts[MAX_PARTS];
+	struct code_range parts[MAX_PARTS];
 	uint64_t bytes = 0;
 
 	for (size_t i = binary_function_ranges(binary, address, parts, MAX_PARTS); i--;)

@@ -27,13 +27,6 @@ struct layout {
 	bool relocates, is_split;
 };
 
-static size_t page_round(size_t bytes)
-{
-	size_t page = getpagesize();
-
-	return (bytes + page - 1) & ~(page - 1);
-}
-
 static bool is_debug(const struct layout *layout, const Elf64_Shdr *section)
 {
 	return section->sh_type != SHT_NOBITS &&
@@ -151,14 +144,14 @@ static int plan(struct layout *layout, uint64_t *copy_bytes)
 
 static int map_image(struct dwarf_image *image, const struct elf_file *file, size_t tail_bytes)
 {
-	size_t size = page_round(file->size) + tail_bytes;
+	size_t size = roundup(file->size, getpagesize()) + tail_bytes;
 	uint8_t *bytes = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (bytes == MAP_FAILED)
 		return -ENOMEM;
 	image->bytes = bytes;
 	image->size = size;
-	image->file_size = page_round(file->size);
+	image->file_size = roundup(file->size, getpagesize());
 	if (mmap(bytes, file->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file->fd, 0) ==
 		    MAP_FAILED ||
 	    mprotect(bytes, getpagesize(), PROT_READ | PROT_WRITE) ||

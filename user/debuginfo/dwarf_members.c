@@ -166,7 +166,7 @@ static bool member_is(struct container_search *search, Dwarf_Die *member)
 	    !die_is_record(&type))
 		return false;
 	name = dwarf_diename(&type);
-	return strcmp(name ?: "", search->part->short_name ?: "") == 0 &&
+	return same_text(name, search->part->short_name) &&
 	       type_same(dwarf_read_type(search->types, &type), search->part);
 }
 

@@ -1,7 +1,6 @@
 #include "debuginfo/dwarf_names.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #include "debuginfo/die.h"
 #include "util/bisect.h"
@@ -142,14 +141,9 @@ char *dwarf_names_qualify(struct dwarf_names *names, Dwarf_Die *die)
 	return name ? join_names(prefix, name) : NULL;
 }
 
-static uint64_t hash_name(const char *name)
-{
-	return XXH3_64bits(name, strlen(name));
-}
-
 static void add_record(struct dwarf_names *names, Dwarf_Die *die, const char *name)
 {
-	uint64_t hash = hash_name(name);
+	uint64_t hash = str_hash(name, 0);
 	bool added;
 	struct record *record = table_put(&names->records, &hash, &added);
 
@@ -205,7 +199,7 @@ static void scan_units(struct dwarf_names *names)
 
 bool dwarf_names_find_record(struct dwarf_names *names, const char *name, Dwarf_Die *die)
 {
-	uint64_t hash = hash_name(name);
+	uint64_t hash = str_hash(name, 0);
 	const struct record *record;
 
 	if (!names->has_scanned)

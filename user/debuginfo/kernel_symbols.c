@@ -24,9 +24,9 @@ struct known_name {
 
 struct kernel_symbols {
 	const struct finder *finder;
-	struct address_range text; /* of vmlinux; from 0 if addresses are hidden */
-	VEC(struct symbol) known;  /* by address */
-	struct table asked;	   /* addresses, so that none with no symbol is asked twice */
+	struct code_range text;	  /* of vmlinux; from 0 if addresses are hidden */
+	VEC(struct symbol) known; /* by address */
+	struct table asked;	  /* addresses, so that none with no symbol is asked twice */
 	struct table by_name;
 	struct names names;
 };
@@ -42,8 +42,8 @@ static uint64_t address_of(const struct finder *finder, const char *name)
 struct kernel_symbols *kernel_symbols_open(const struct finder *finder)
 {
 	return mem_new(struct kernel_symbols, .finder = finder,
-		       .text = (struct address_range){ address_of(finder, "_stext"),
-						       address_of(finder, "_etext") },
+		       .text = (struct code_range){ address_of(finder, "_stext"),
+						    address_of(finder, "_etext") },
 		       .asked = TABLE_SET(uint64_t), .by_name = TABLE(struct known_name, address));
 }
 
@@ -198,13 +198,13 @@ static const struct symbol *known_named(const struct kernel_symbols *symbols, co
 	return named ? known_at(symbols, named->address) : NULL;
 }
 
-static struct address_range range_of(const struct symbol *symbol)
+static struct code_range range_of(const struct symbol *symbol)
 {
-	return (struct address_range){ symbol->address, symbol->address + symbol->bytes };
+	return (struct code_range){ symbol->address, symbol->address + symbol->bytes };
 }
 
 size_t kernel_symbols_ranges(struct kernel_symbols *symbols, uint64_t address,
-			     struct address_range *ranges, size_t capacity)
+			     struct code_range *ranges, size_t capacity)
 {
 	struct symbol part;
 

@@ -22,4 +22,4 @@ bool kernel_symbols_object_at(struct kernel_symbols *symbols, uint64_t address,
 bool kernel_symbols_named(struct kernel_symbols *symbols, const char *name, struct symbol *symbol);
 /* As binary_function_ranges, of the parts that have been asked about. */
 size_t kernel_symbols_ranges(struct kernel_symbols *symbols, uint64_t address,
-			     struct address_range *ranges, size_t capacity);
+			     struct code_range *ranges, size_t capacity);

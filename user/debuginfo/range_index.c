@@ -26,16 +26,12 @@ void range_index_sort(struct range_index *index)
 	}
 }
 
-static size_t count_starting_by(const struct range_index *index, uint64_t address)
-{
-	return bisect(at, index->ranges.count, index->ranges.items[at].start <= address);
-}
-
 const struct indexed_range *range_index_find(const struct range_index *index, uint64_t address,
 					     const struct indexed_range *previous)
 {
 	const struct indexed_range *ranges = index->ranges.items;
-	size_t at = previous ? (size_t)(previous - ranges) : count_starting_by(index, address);
+	size_t at = previous ? (size_t)(previous - ranges)
+			     : bisect(i, index->ranges.count, ranges[i].start <= address);
 
 	while (at-- > 0 && ranges[at].reach > address) {
 		if (ranges[at].end > address)

@@ -79,7 +79,7 @@ bool slots_find(struct slots *slots, const struct elf_file *file, uint64_t addre
 	       add_symbol(file, section, GELF_R_SYM(entry.r_info), slot);
 }
 
-bool slots_find_stub(const struct elf_file *file, uint64_t address, struct address_range *stub,
+bool slots_find_stub(const struct elf_file *file, uint64_t address, struct code_range *stub,
 		     uint64_t *slot_address)
 {
 	const struct arch_ops *arch = arch_of_elf(file->header.e_machine);
@@ -95,8 +95,8 @@ bool slots_find_stub(const struct elf_file *file, uint64_t address, struct addre
 		uint64_t offset = (address - header.sh_addr) / bytes * bytes;
 		const uint8_t *code = elf_file_bytes(file, header.sh_offset + offset, bytes);
 
-		*stub = (struct address_range){ header.sh_addr + offset,
-						header.sh_addr + offset + bytes };
+		*stub = (struct code_range){ header.sh_addr + offset,
+					     header.sh_addr + offset + bytes };
 		return code && arch->stub_slot(code, bytes, stub->start, slot_address);
 	}
 	return false;

@@ -14,6 +14,6 @@ struct slots {
 bool slots_find(struct slots *slots, const struct elf_file *file, uint64_t address,
 		struct slot *slot);
 /* If `address` lies in a PLT stub, the stub's bounds and the address of its slot. */
-bool slots_find_stub(const struct elf_file *file, uint64_t address, struct address_range *stub,
+bool slots_find_stub(const struct elf_file *file, uint64_t address, struct code_range *stub,
 		     uint64_t *slot_address);
 void slots_clear(struct slots *slots);

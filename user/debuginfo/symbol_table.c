@@ -231,8 +231,8 @@ static void find_cold_parts(struct symbol_table *table)
 	}
 }
 
-size_t symbol_table_ranges(struct symbol_table *table, uint64_t address,
-			   struct address_range *ranges, size_t capacity)
+size_t symbol_table_ranges(struct symbol_table *table, uint64_t address, struct code_range *ranges,
+			   size_t capacity)
 {
 	struct symbol function;
 	size_t count = 0;
@@ -248,7 +248,7 @@ size_t symbol_table_ranges(struct symbol_table *table, uint64_t address,
 		}
 	}
 	ranges[count++] =
-		(struct address_range){ function.address, function.address + function.bytes };
+		(struct code_range){ function.address, function.address + function.bytes };
 	vec_each(part, &table->cold_parts) {
 		if (part->function == function.address && count < capacity &&
 		    part->range.start != ranges[count - 1].start)

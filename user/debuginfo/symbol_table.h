@@ -22,7 +22,7 @@ struct symbol_entry {
 
 struct cold_part {
 	uint64_t function;
-	struct address_range range;
+	struct code_range range;
 };
 
 /* A zeroed table is empty. */
@@ -43,5 +43,5 @@ bool symbol_table_at(const struct symbol_table *table, enum symbol_kind kind, ui
 		     struct symbol *symbol);
 bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *symbol);
 /* As binary_function_ranges. */
-size_t symbol_table_ranges(struct symbol_table *table, uint64_t address,
-			   struct address_range *ranges, size_t capacity);
+size_t symbol_table_ranges(struct symbol_table *table, uint64_t address, struct code_range *ranges,
+			   size_t capacity);

@@ -228,7 +228,7 @@ static bool same_record(struct type *a, struct type *b)
 
 	if (both_defined && a->bytes != b->bytes)
 		return false;
-	if (strcmp(a->short_name ?: "", b->short_name ?: "") != 0)
+	if (!same_text(a->short_name, b->short_name))
 		return false;
 	if (both_defined && shape_hash(a) != shape_hash(b))
 		return false;

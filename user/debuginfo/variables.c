@@ -9,13 +9,13 @@ enum {
 	MAX_LOCATIONS = 1 << 19,
 };
 
-typedef VEC(struct address_range) range_list;
+typedef VEC(struct code_range) range_list;
 
 struct walk {
 	struct variables *variables;
 	struct dwarf_types *types;
 	uint64_t bias;
-	struct address_range code;
+	struct code_range code;
 	struct location frame_base;
 	bool has_frame_base;
 	struct table origins; /* of inlined functions, whose statics have been read */
@@ -37,7 +37,7 @@ static bool may_step(struct walk *walk)
 }
 
 /* An empty range stands for an instant. */
-static bool meets_code(const struct walk *walk, struct address_range range)
+static bool meets_code(const struct walk *walk, struct code_range range)
 {
 	return range.start + walk->bias < walk->code.end &&
 	       range.end + walk->bias >= walk->code.start;
@@ -255,7 +255,7 @@ static bool add_static(struct walk *walk, Dwarf_Die *variable)
 
 static void add_variable(struct walk *walk, Dwarf_Die *variable, const range_list *scope)
 {
-	struct address_range range;
+	struct code_range range;
 	const range_list listed = { .items = &range, .count = 1 };
 	Dwarf_Attribute attribute;
 	ptrdiff_t cursor = 0;
@@ -317,7 +317,7 @@ static void add_statics_of_origin(struct walk *walk, Dwarf_Die *scope)
 /* False if the scope has code, and all of it lies elsewhere. */
 static bool read_ranges(struct walk *walk, Dwarf_Die *scope, range_list *ranges)
 {
-	struct address_range range;
+	struct code_range range;
 	bool has_code = false;
 	ptrdiff_t cursor = 0;
 	Dwarf_Addr base;
@@ -374,7 +374,7 @@ static int compare_calls(const void *a, const void *b)
 }
 
 void variables_read(struct variables *variables, struct dwarf_types *types,
-		    struct debug_function *function, struct address_range code)
+		    struct debug_function *function, struct code_range code)
 {
 	struct walk walk = {
 		.variables = variables,

@@ -43,7 +43,7 @@ struct variables {
 
 /* Reads those that are in scope somewhere in `code`. */
 void variables_read(struct variables *variables, struct dwarf_types *types,
-		    struct debug_function *function, struct address_range code);
+		    struct debug_function *function, struct code_range code);
 void variables_clear(struct variables *variables);
 /* The callee's declaration, if the compiler recorded this call; else NULL. */
 Dwarf_Die *variables_callee(const struct variables *variables, uint64_t return_address);

@@ -94,11 +94,6 @@ static bool parse_points(json_t *points, struct calibration *calibration)
 	return calibration->count;
 }
 
-static bool same_text(const char *a, const char *b)
-{
-	return strcmp(a ?: "", b ?: "") == 0;
-}
-
 /* A home directory may be shared, and a disk image may move to another processor. */
 static bool read_file(const char *path, const struct profile *here, struct calibration *calibration)
 {

@@ -35,7 +35,7 @@ int promotion_check_boot(const struct profile *profile)
 		return fail(length, "cannot read this boot's id: %s. Is /proc mounted?",
 			    strerror(-length));
 	vec_each(run, &profile->runs)
-		if (strcmp(profile_text(profile, run->boot_id) ?: "", boot_id) != 0)
+		if (!same_text(profile_text(profile, run->boot_id), boot_id))
 			return fail(
 				-ESTALE,
 				"this was recorded during another boot or on another machine (%s), so its pids and addresses mean nothing here. Record again: sudo pgbpf -p PID -o FILE.",

@@ -67,11 +67,7 @@ enum insn_kind {
 
 enum condition {
 	CONDITION_OTHER,
-	CONDITION_EQUAL,
-	CONDITION_NOT_EQUAL,
-	CONDITION_ABOVE, /* these four are unsigned */
-	CONDITION_ABOVE_OR_EQUAL,
-	CONDITION_BELOW,
+	CONDITION_ABOVE, /* these two are unsigned, and guard jump tables */
 	CONDITION_BELOW_OR_EQUAL,
 };
 

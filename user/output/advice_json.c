@@ -16,7 +16,7 @@ static json_t *percent_json(uint64_t part, uint64_t whole)
 	return whole ? json_rounded(percent_of(part, whole)) : json_null();
 }
 
-static json_t *sentences_json(const sentence_list *sentences)
+json_t *sentences_json(const sentence_list *sentences)
 {
 	json_t *array = json_array();
 

@@ -12,3 +12,4 @@ void advice_write_headline(FILE *out, const struct profile *profile);
 void advice_write_text(FILE *out, const struct advice_report *report, size_t top);
 /* The document of `pgbpf advise`, with the heat of each notable mapping. */
 json_t *advice_json(const struct advice_report *report);
+json_t *sentences_json(const sentence_list *sentences);

@@ -145,7 +145,7 @@ static void keep_heaviest_series(struct metrics *kept, struct metrics *all)
 	table_each(struct series, series, table) {
 		if (kept->series.count == kept->max_series ||
 		    series->idle_intervals >= IDLE_INTERVALS ||
-		    strcmp(names_text(&all->names, series->type) ?: "", OTHER) == 0) {
+		    same_text(names_text(&all->names, series->type), OTHER)) {
 			kept->other[series->size_class] += series->latest;
 			continue;
 		}

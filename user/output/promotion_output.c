@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "output/advice_output.h"
 #include "output/grid.h"
 #include "output/json.h"
 #include "util/scope.h"
@@ -255,10 +256,8 @@ static json_t *warnings_json(const struct advice_report *report,
 			     const struct promotion_target *target)
 {
 	sentence_list warnings = warnings_of(report, target);
-	json_t *array = json_array();
+	json_t *array = sentences_json(&warnings);
 
-	vec_each(warning, &warnings)
-		json_array_append_new(array, json_name(*warning));
 	vec_free(&warnings);
 	return array;
 }

@@ -100,7 +100,7 @@ static bool text_has_colour(FILE *out)
 {
 	const char *no_colour = getenv("NO_COLOR");
 
-	return !(no_colour && *no_colour) && strcmp(getenv("TERM") ?: "", "dumb") != 0 &&
+	return !(no_colour && *no_colour) && !same_text(getenv("TERM"), "dumb") &&
 	       isatty(fileno(out));
 }
 

@@ -196,8 +196,7 @@ static int read_limit(const char *directory, const char *name, uint64_t *bytes)
 	char text[32];
 	int length = file_read_text(text, sizeof(text), "%s/%s", directory, name);
 
-	*bytes = length <= 0 || strcmp(text, "max") == 0 ? CGROUP_NO_LIMIT
-							 : strtoull(text, NULL, 10);
+	*bytes = length <= 0 || strcmp(text, "max") == 0 ? UINT64_MAX : strtoull(text, NULL, 10);
 	return length < 0 && length != -ENOENT ? length : 0;
 }
 
@@ -222,9 +221,9 @@ static int read_level(const struct controller *controller, const char *directory
 			error = file_read_text(text, sizeof(text), "%s/memory.stat", directory);
 		if (error < 0)
 			return error;
-		inherits = inherits && stat_value(text, files->inherited, CGROUP_NO_LIMIT) < limit;
+		inherits = inherits && stat_value(text, files->inherited, UINT64_MAX) < limit;
 		if (inherits)
-			limit = stat_value(text, files->inherited, CGROUP_NO_LIMIT);
+			limit = stat_value(text, files->inherited, UINT64_MAX);
 		if (limit >= V1_NO_LIMIT)
 			continue;
 		error = file_read_number(&usage, "%s/%s", directory, files->usage);
@@ -252,19 +251,4 @@ int memory_cgroup_read(const struct memory_cgroup *cgroup, cgroup_limit_list *li
 		*last_name = '\0';
 	}
 	return 0;
-}
-
-int cgroup_memory(uint32_t pid, struct cgroup_memory *memory)
-{
-	scoped(memory_cgroup_deinit) struct memory_cgroup cgroup = { 0 };
-	cgroup_limit_list limits = { 0 };
-	int error = memory_cgroup_init(&cgroup, pid) ?: memory_cgroup_read(&cgroup, &limits);
-
-	*memory = (struct cgroup_memory){ CGROUP_NO_LIMIT, CGROUP_NO_LIMIT };
-	vec_each(limit, &limits) {
-		memory->limit_bytes = MIN(memory->limit_bytes, limit->limit_bytes);
-		memory->room_bytes = MIN(memory->room_bytes, limit->room_bytes);
-	}
-	vec_free(&limits);
-	return error;
 }

@@ -9,21 +9,6 @@
 
 #include "util/vec.h"
 
-#define CGROUP_NO_LIMIT UINT64_MAX
-
-/* Both are CGROUP_NO_LIMIT where no cgroup sets one. */
-struct cgroup_memory {
-	uint64_t limit_bytes; /* the tightest */
-	uint64_t room_bytes;  /* the least; clean file cache counts as room, as in MemAvailable */
-};
-
-/*
- * Of process `pid`; 0 is this one. Gives 0 or -errno: -ENOENT if no mount shows its cgroup.
- * A container's mounts hide the cgroups above it. v1 still tells their limit, and v2 does not.
- */
-int cgroup_memory(uint32_t pid, struct cgroup_memory *memory);
-
-/* The same in two steps, for a caller that reads often or needs each limit. */
 struct memory_cgroup {
 	char *directory;     /* NULL if no cgroup can limit the process */
 	size_t mount_length; /* of the start of `directory` that is the mount point */
@@ -33,13 +18,18 @@ struct memory_cgroup {
 
 struct cgroup_limit {
 	uint64_t id; /* the same for each process that is under this limit */
-	uint64_t limit_bytes, room_bytes;
+	uint64_t limit_bytes;
+	uint64_t room_bytes;	 /* clean file cache counts as room, as in MemAvailable */
 	const char *name;	 /* the kernel's, such as memory.max */
 	size_t directory_length; /* of the start of `directory` that is the cgroup which sets it */
 };
 
 typedef VEC(struct cgroup_limit) cgroup_limit_list;
 
+/*
+ * Of process `pid`; 0 is this one. Gives 0 or -errno: -ENOENT if no mount shows its cgroup.
+ * A container's mounts hide the cgroups above it. v1 still tells their limit, and v2 does not.
+ */
 int memory_cgroup_init(struct memory_cgroup *cgroup, uint32_t pid);
 /* Appends each limit that is set, as it stands now. */
 int memory_cgroup_read(const struct memory_cgroup *cgroup, cgroup_limit_list *limits);

@@ -13,6 +13,7 @@
 #include "process/procfs.h"
 #include "util/alloc.h"
 #include "util/file.h"
+#include "util/overwrite.h"
 #include "util/scope.h"
 #include "util/trouble.h"
 
@@ -99,8 +100,7 @@ static bool shares_our_mounts(uint32_t pid, int root_fd)
 	scoped_free char *path = str_format("/proc/%u/ns/mnt", pid);
 	struct stat ours, theirs;
 
-	if (fstat(root_fd, &theirs) || stat("/", &ours) || ours.st_dev != theirs.st_dev ||
-	    ours.st_ino != theirs.st_ino)
+	if (fstat(root_fd, &theirs) || stat("/", &ours) || !is_same_file(&ours, &theirs))
 		return false;
 	return !stat(path, &theirs) && !stat("/proc/self/ns/mnt", &ours) &&
 	       ours.st_ino == theirs.st_ino;
@@ -156,7 +156,7 @@ static bool is_roots_public_file(int root_fd, const char *path, const struct sta
 
 	return opened->st_uid == 0 && opened->st_mode & S_IROTH && opened->st_nlink == 1 &&
 	       !fstatat(root_fd, path + 1, &named, AT_SYMLINK_NOFOLLOW) &&
-	       named.st_dev == opened->st_dev && named.st_ino == opened->st_ino;
+	       is_same_file(&named, opened);
 }
 
 int open_perf_map(uint32_t pid)

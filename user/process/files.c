@@ -74,16 +74,10 @@ void code_file_adopt(struct code_file *file, int fd)
 
 struct code_file *code_file_create(enum image_kind kind, const char *path)
 {
-	struct code_file *file = mem_alloc(1, sizeof(*file));
+	struct code_file *file =
+		mem_new(struct code_file, .kind = kind, .id = str_hash(path, 0),
+			.path = str_copy(path), .fd = -1, .root_fd = -1, .references = 1);
 
-	*file = (struct code_file){
-		.kind = kind,
-		.id = XXH3_64bits(path, strlen(path)),
-		.path = str_copy(path),
-		.fd = -1,
-		.root_fd = -1,
-		.references = 1,
-	};
 	file->sighting.path = file->path;
 	return file;
 }
@@ -200,8 +194,7 @@ struct code_file *file_cache_open(struct file_cache *cache, const struct file_si
 
 	key.status_hash = hash_status(fd);
 	if (!is_unique) {
-		key.distinction =
-			XXH3_64bits_withSeed(seen->path, strlen(seen->path), key.status_hash);
+		key.distinction = str_hash(seen->path, key.status_hash);
 		file = find_unchanged(cache, &key);
 	}
 	if (file)

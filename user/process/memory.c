@@ -6,6 +6,7 @@
 
 #include "process/procfs.h"
 #include "util/file.h"
+#include "util/scope.h"
 
 enum {
 	TEXT_BYTES = 4096
@@ -28,13 +29,18 @@ uint64_t memory_huge_page_bytes(void)
 
 uint64_t memory_available_bytes(void)
 {
-	char text[TEXT_BYTES];
-	struct cgroup_memory cgroup;
+	scoped(memory_cgroup_deinit) struct memory_cgroup cgroup;
+	cgroup_limit_list limits = { 0 };
 
-	if (file_read_text(text, sizeof(text), "/proc/meminfo") < 0)
-		return 0;
-	return MIN(labelled_bytes(text, "\nMemAvailable:"),
-		   cgroup_memory(0, &cgroup) ? CGROUP_NO_LIMIT : cgroup.room_bytes);
+	/* Where its cgroup cannot be read, the machine's room has to do. */
+	memory_cgroup_init(&cgroup, 0);
+	size_t count = memory_limits(&cgroup, &limits) ? MIN(limits.count, 1) : limits.count;
+	uint64_t bytes = count ? UINT64_MAX : 0;
+
+	for (size_t i = 0; i < count; i++)
+		bytes = MIN(bytes, limits.items[i].room_bytes);
+	vec_free(&limits);
+	return bytes;
 }
 
 int memory_limits(const struct memory_cgroup *cgroup, cgroup_limit_list *limits)

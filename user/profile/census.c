@@ -151,7 +151,7 @@ void census_next_round(struct census *census)
 uint64_t census_key_add(uint64_t key, const char *text, uint64_t number)
 {
 	key = XXH3_64bits_withSeed(&number, sizeof(number), key);
-	return text ? XXH3_64bits_withSeed(text, strlen(text), key) : key;
+	return text ? str_hash(text, key) : key;
 }
 
 uint64_t census_key_of_process(const struct profile *profile, uint32_t id)

@@ -15,7 +15,7 @@ enum {
 
 static const char *after_prefix(const char *text, const char *prefix)
 {
-	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
+	return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 const char *type_name_without_tag(const char *name)

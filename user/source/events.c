@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/scope.h"
 
 enum {
 	/* Not a round number, so that it does not fall in step with periodic work. */
@@ -16,8 +17,8 @@ int event_open(const struct perf_event_attr *attr, int cpu, int leader_fd)
 	struct perf_event_attr sized = *attr;
 
 	sized.size = sizeof(sized);
-	int fd =
-		(int)syscall(SYS_perf_event_open, &sized, -1, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
+	int fd = (int)syscall(SYS_perf_event_open, &sized, cpu < 0 ? 0 : -1, cpu, leader_fd,
+			      PERF_FLAG_FD_CLOEXEC);
 
 	return fd < 0 ? -errno : fd;
 }
@@ -26,16 +27,13 @@ bool kernel_accepts_page_sizes(void)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE,
 		.disabled = 1,
 		.exclude_kernel = 1,
 	};
-	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	scoped_fd fd = event_open(&attr, -1, -1);
 
-	if (fd >= 0)
-		close(fd);
 	return fd >= 0;
 }
 

@@ -41,7 +41,10 @@ struct event_plan {
 /* Plans `timer` or `faults`. Asks for the kernel's page sizes if it knows those sample bits. */
 void plan_software_events(const struct source_request *request, struct event_plan *plan);
 
-/* A descriptor for `attr` on all tasks of one CPU, or -errno. `leader_fd` may be -1. */
+/*
+ * A descriptor for `attr` on all tasks of one CPU, or on this thread if `cpu` is -1; or -errno.
+ * `leader_fd` may be -1.
+ */
 int event_open(const struct perf_event_attr *attr, int cpu, int leader_fd);
 /* Whether the kernel accepts PERF_SAMPLE_DATA_PAGE_SIZE. It may still leave the field unfilled. */
 bool kernel_accepts_page_sizes(void);

@@ -160,7 +160,7 @@ void spe_ring_read(struct spe_ring *ring, struct schedule *schedule, struct spe_
 		if (record.is_access)
 			take_access(&record, &clock, schedule, reading);
 	reading->lost_samples += cursor.damaged_records;
-	schedule_forget(schedule, reading->cpu, UINT64_MAX);
+	schedule_forget(schedule, reading->cpu);
 	free((void *)records.at);
 	free((void *)trace.at);
 }

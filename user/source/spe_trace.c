@@ -57,33 +57,23 @@ struct thread_id schedule_thread(const struct schedule *schedule, uint32_t tid)
 	return known ? *known : (struct thread_id){ tid, tid };
 }
 
-/* How many turns on `cpu` had begun by that time. */
-static size_t turns_begun(const struct schedule *schedule, uint32_t cpu, uint64_t time_ns)
-{
-	return bisect(at, cpu < schedule->cpus.count ? schedule->cpus.items[cpu].count : 0,
-		      schedule->cpus.items[cpu].items[at].since_ns <= time_ns);
-}
-
 bool schedule_running(const struct schedule *schedule, uint32_t cpu, uint64_t time_ns,
 		      struct thread_id *thread)
 {
-	size_t begun = turns_begun(schedule, cpu, time_ns);
+	size_t begun = bisect(at, cpu < schedule->cpus.count ? schedule->cpus.items[cpu].count : 0,
+			      schedule->cpus.items[cpu].items[at].since_ns <= time_ns);
 
 	if (begun)
 		*thread = schedule->cpus.items[cpu].items[begun - 1].thread;
 	return begun;
 }
 
-void schedule_forget(struct schedule *schedule, uint32_t cpu, uint64_t before_ns)
+void schedule_forget(struct schedule *schedule, uint32_t cpu)
 {
-	size_t begun = turns_begun(schedule, cpu, before_ns);
-
-	if (begun < 2)
+	if (cpu >= schedule->cpus.count || !schedule->cpus.items[cpu].count)
 		return;
-	struct cpu_turn *turns = schedule->cpus.items[cpu].items;
-	size_t kept = schedule->cpus.items[cpu].count -= begun - 1;
-
-	memmove(turns, turns + begun - 1, kept * sizeof(*turns));
+	schedule->cpus.items[cpu].items[0] = *vec_last(&schedule->cpus.items[cpu]);
+	schedule->cpus.items[cpu].count = 1;
 }
 
 bool thread_of_turn(uint32_t type, uint16_t misc, struct cursor body,

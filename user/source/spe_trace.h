@@ -45,8 +45,8 @@ struct thread_id schedule_thread(const struct schedule *schedule, uint32_t tid);
 /* False if it is not known who ran there then. */
 bool schedule_running(const struct schedule *schedule, uint32_t cpu, uint64_t time_ns,
 		      struct thread_id *thread);
-/* Drops the turns on `cpu` that ended before that time. */
-void schedule_forget(struct schedule *schedule, uint32_t cpu, uint64_t before_ns);
+/* Drops the turns on `cpu` but the last. */
+void schedule_forget(struct schedule *schedule, uint32_t cpu);
 
 /* Whether a record of the kernel's says that a thread begins to run, and which. */
 bool thread_of_turn(uint32_t type, uint16_t misc, struct cursor body,

@@ -39,18 +39,13 @@ struct cache *cache_create(void)
 		       .own_identity = cache_dir_own_identity(), .saved_ns = now_ns());
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-	return XXH3_64bits_withSeed(text ?: "", strlen(text ?: ""), seed);
-}
-
 uint64_t cache_key(const struct cache *cache, const struct code_file *file)
 {
 	uint64_t facts[] = { cache->own_identity, file->kind,
 			     file->kind == IMAGE_KERNEL ? kernel_identity()
 							: file_identity(file->fd) };
 
-	return hash_text(file->path, hash_text(file->build_id, XXH3_64bits(facts, sizeof(facts))));
+	return str_hash(file->path, str_hash(file->build_id, XXH3_64bits(facts, sizeof(facts))));
 }
 
 void cache_keep_nothing(struct cache *cache)

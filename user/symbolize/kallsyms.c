@@ -163,12 +163,12 @@ uint64_t kernel_identity(void)
 	char line[4096];
 
 	file_read_text(line, sizeof(line), "/proc/sys/kernel/random/boot_id");
-	uint64_t hash = XXH3_64bits(line, strlen(line));
+	uint64_t hash = str_hash(line, 0);
 
 	while (modules && fgets(line, sizeof(line), modules)) {
 		const char *address = strstr(line, " 0x") ?: "";
 
-		hash = XXH3_64bits_withSeed(address, strlen(address), hash);
+		hash = str_hash(address, hash);
 		hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
 	}
 	return hash;

@@ -83,10 +83,10 @@ static void start_over(struct flow *flow)
 void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *kernel_data,
 	       const struct function *function)
 {
-	struct address_range code = { 0, UINT64_MAX };
+	struct code_range code = { 0, UINT64_MAX };
 
 	if (function_is_slice(function))
-		code = (struct address_range){
+		code = (struct code_range){
 			function->insns.items[0].address,
 			insn_end(&function->insns.items[function->insns.count - 1])
 		};

@@ -224,17 +224,15 @@ struct value value_subtract(const struct value *a, const struct value *b, uint32
 struct value value_multiply(const struct value *value, int64_t factor, uint32_t origin)
 {
 	struct value product = value_as_integer(value);
-	int64_t scale;
 
 	if (factor == 1)
 		return *value;
 	if (magnitude(factor) >= STRIDE_MAX || magnitude(product.scale * factor) >= STRIDE_MAX ||
 	    product.stride * magnitude(factor) >= STRIDE_MAX)
 		return (struct value){ .origin = origin, .scale = 1, .flags = VALUE_INTEGER };
-	scale = product.scale * factor;
 	product.number = (int64_t)((uint64_t)product.number * (uint64_t)factor);
-	product.scale = (int32_t)scale;
-	product.origin = scale ? product.origin : 0;
+	product.scale = (int32_t)(product.scale * factor);
+	product.origin = product.scale ? product.origin : 0;
 	product.stride *= magnitude(factor);
 	product.declared = NULL;
 	if (factor < 0 && product.stride)

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "util/log.h"
 
@@ -55,6 +56,11 @@ char *str_format(const char *format, ...)
 	char *text = str_vformat(format, arguments);
 	va_end(arguments);
 	return text;
+}
+
+uint64_t str_hash(const char *text, uint64_t seed)
+{
+	return XXH3_64bits_withSeed(text, text ? strlen(text) : 0, seed);
 }
 
 FILE *mem_stream(char **bytes, size_t *size)

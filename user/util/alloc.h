@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,6 +22,8 @@ char *str_copy(const char *text);
 char *str_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *str_vformat(const char *format, va_list arguments)
 	__attribute__((format(printf, 1, 0), returns_nonnull));
+/* NULL counts as "". */
+uint64_t str_hash(const char *text, uint64_t seed);
 /* As open_memstream(). */
 FILE *mem_stream(char **bytes, size_t *size) __attribute__((returns_nonnull));
 
@@ -28,4 +31,10 @@ FILE *mem_stream(char **bytes, size_t *size) __attribute__((returns_nonnull));
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* NULL counts as "". */
+static inline bool same_text(const char *a, const char *b)
+{
+	return strcmp(a ?: "", b ?: "") == 0;
 }

@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <xxhash.h>
 
 enum {
 	LARGEST_BLOCK_BYTES = 32 << 10
@@ -12,11 +11,6 @@ struct name_slot {
 	name_id id;
 	uint32_t hash;
 };
-
-static uint32_t hash_of(const char *text)
-{
-	return XXH3_64bits(text, strlen(text));
-}
 
 static struct name_slot *find_slot(const struct names *names, const char *text, uint32_t hash)
 {
@@ -67,7 +61,7 @@ name_id names_add(struct names *names, const char *text)
 		return 0;
 	if (names->texts.count * 2 >= names->slot_count)
 		grow(names);
-	uint32_t hash = hash_of(text);
+	uint32_t hash = str_hash(text, 0);
 	struct name_slot *slot = find_slot(names, text, hash);
 
 	if (!slot->id) {
@@ -79,7 +73,7 @@ name_id names_add(struct names *names, const char *text)
 
 name_id names_find(const struct names *names, const char *text)
 {
-	return text && names->slot_count ? find_slot(names, text, hash_of(text))->id : 0;
+	return text && names->slot_count ? find_slot(names, text, str_hash(text, 0))->id : 0;
 }
 
 void names_clear(struct names *names)

@@ -4,9 +4,8 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-#include <xxhash.h>
 
+#include "util/alloc.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -61,7 +60,7 @@ void trouble_warn(const char *cause, const char *format, ...)
 	char text[1024];
 	va_list arguments;
 
-	if (!is_news(XXH3_64bits(cause, strlen(cause))))
+	if (!is_news(str_hash(cause, 0)))
 		return;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);

@@ -63,15 +63,12 @@ static size_t usable_cpus(void)
 struct work_ahead *work_ahead_start(size_t count, void (*job)(void *context, size_t index),
 				    void *context)
 {
-	struct work_ahead *work = mem_alloc(1, sizeof(*work));
 	size_t workers = MIN(MIN(count, MOST_THREADS + 1), usable_cpus());
+	struct work_ahead *work =
+		mem_new(struct work_ahead, .job = job, .context = context,
+			.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER,
+			.count = count, .done = mem_alloc(count, sizeof(bool)));
 
-	*work = (struct work_ahead){ .job = job,
-				     .context = context,
-				     .lock = PTHREAD_MUTEX_INITIALIZER,
-				     .changed = PTHREAD_COND_INITIALIZER,
-				     .count = count,
-				     .done = mem_alloc(count, sizeof(bool)) };
 	/* The caller is a worker too, so a thread that cannot start costs only time. */
 	while (work->thread_count + 1 < workers &&
 	       pthread_create(&work->threads[work->thread_count], NULL, run_thread, work) == 0)

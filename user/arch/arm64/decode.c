@@ -271,8 +271,8 @@ static void set_vector_halves(uint32_t word, struct insn *insn)
 static enum condition condition_of(unsigned int code)
 {
 	static const uint8_t conditions[16] = {
-		[0] = CONDITION_EQUAL, [1] = CONDITION_NOT_EQUAL, [2] = CONDITION_ABOVE_OR_EQUAL,
-		[3] = CONDITION_BELOW, [8] = CONDITION_ABOVE,	  [9] = CONDITION_BELOW_OR_EQUAL,
+		[8] = CONDITION_ABOVE,
+		[9] = CONDITION_BELOW_OR_EQUAL,
 	};
 
 	return conditions[code];

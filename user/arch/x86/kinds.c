@@ -204,16 +204,8 @@ static void set_computation(ZydisMnemonic mnemonic, const struct x86_operands *o
 static enum condition condition_of(ZydisMnemonic mnemonic)
 {
 	switch (mnemonic) {
-	case M(JZ):
-		return CONDITION_EQUAL;
-	case M(JNZ):
-		return CONDITION_NOT_EQUAL;
 	case M(JNBE):
 		return CONDITION_ABOVE;
-	case M(JNB):
-		return CONDITION_ABOVE_OR_EQUAL;
-	case M(JB):
-		return CONDITION_BELOW;
 	case M(JBE):
 		return CONDITION_BELOW_OR_EQUAL;
 	default:
