@@ -61,8 +61,7 @@ void journal_write(struct journal *journal, int folder_fd, const char *folder,
 		   const struct journal_entry *next);
 /* Begins a turn of `host`, unless it has the last. `wrote_before`: it has unlisted snapshots. */
 void journal_take_turn(struct journal *journal, const char *host, bool wrote_before);
-/* Whether `writer` shares the folder with the last writer, and is not just an earlier name of it.
- */
+/* Whether `writer` shares the folder with the last writer, and is not just its earlier name. */
 bool journal_is_other_writer(const struct journal *journal, const struct journal_writer *writer);
 void journal_clear(struct journal *journal);
 void journal_entries_free(journal_entries *entries);

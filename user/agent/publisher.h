@@ -22,8 +22,7 @@ struct slice {
 	bool ends_interval;
 	uint64_t dropped_intervals; /* since the start */
 
-	/* The results, for the caller to free. The documents come only at the end of an interval.
-	 */
+	/* The results, for the caller to free. The documents come only at an interval's end. */
 	struct profile *profile;
 	struct document metrics, pprof;
 };

@@ -132,8 +132,7 @@ double share_of_pages_used(struct region_span regions)
 
 	vec_each(region, &regions)
 		seen += region->touch_samples ? region->touched_pages : 0;
-	/* With half a page of slack: where no two samples met, nothing says that any page is idle.
-	 */
+	/* Half a page of slack: where no two samples met, nothing says that any page is idle. */
 	seen += seen * MEETINGS_FORGIVEN + 0.5;
 	if (expected_slices(regions, high) <= seen)
 		return 1;

@@ -9,8 +9,7 @@ enum {
 	/* What the timer must have seen of a thread on a line, for it to count as a user. */
 	TIMER_MIN_SAMPLES = 3,
 	TIMER_MIN_PERCENT = 2,
-	/* Many threads that are each below that are no strays, once they have this much together.
-	 */
+	/* Many threads, each below that, are no strays, given this much together. */
 	TIMER_CROWD_PERCENT = 25,
 };
 
@@ -223,8 +222,7 @@ static struct use use_of_bytes(const struct line_finder *finder, struct run_of_a
 	return use;
 }
 
-/* Snoops prove a writer even where no store was sampled; any shared bytes may then be its target.
- */
+/* Snoops prove a writer even where no store was sampled; any shared bytes may be its target. */
 static enum sharing_kind judge(const struct line_finder *finder, struct run_of_accesses run,
 			       struct sharing_line *line)
 {

@@ -16,8 +16,7 @@ struct sink {
 	uint16_t *cpu_nodes; /* its own; ask sink_cpu_nodes() */
 };
 
-/* Fills `stack` and returns it; NULL if `key` has none, or it was lost. A drain empties that map.
- */
+/* Fills and returns `stack`; NULL if `key` has none, or it was lost. A drain empties that map. */
 struct stack *sink_find_stack(const struct sink *sink, const struct count_key *key,
 			      struct stack *stack);
 /* Adds what BPF has counted, and returns its id in the tally. */

@@ -44,6 +44,5 @@ bool scope_global_at(struct scope *scope, struct global_query query, struct obje
 bool scope_global_named(struct scope *scope, const char *symbol, struct object *object);
 /* NULL if there is none. With DWARF it may cost a pass over all units. */
 struct type *scope_record_named(struct scope *scope, const char *name);
-/* The records that hold a `part`, not in an array: those of this function's unit, or all of BTF's.
- */
+/* The records that hold a `part`, not in an array: this function's unit's, or all of BTF's. */
 const container_list *scope_containers(struct scope *scope, struct type *part);

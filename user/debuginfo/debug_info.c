@@ -82,8 +82,7 @@ static void count_unit(struct debug_info *info)
 		dwarf_image_trim(&info->image);
 }
 
-/* libdw reads the header of every unit before the one that it is asked for. False if it has none.
- */
+/* libdw reads every unit's header before the one that it is asked for. False if it has none. */
 static bool read_unit_headers(struct debug_info *info)
 {
 	Dwarf_CU *unit = NULL;

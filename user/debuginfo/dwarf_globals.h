@@ -19,7 +19,6 @@ bool dwarf_global_in_unit(struct dwarf_globals *globals, Dwarf_Die *unit, struct
 /* The variable that `unit` declares under this symbol name. Its address is left alone. */
 bool dwarf_global_declared(struct dwarf_globals *globals, Dwarf_Die *unit, const char *symbol,
 			   struct object *object);
-/* The variable that starts at that address. Reads further units until it is found, up to a limit.
- */
+/* The variable that starts at that address. Reads more units until it is found, up to a limit. */
 bool dwarf_global_anywhere(struct dwarf_globals *globals, struct global_query query,
 			   const char *symbol, struct object *object);

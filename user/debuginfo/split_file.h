@@ -16,6 +16,5 @@ enum split_kind {
 int split_file_offer(enum split_kind kind, struct elf_file *file);
 /* Ends an offer. Returns whether libdw opened the file. */
 bool split_file_withdraw(enum split_kind kind);
-/* The offer that `path` stands for, which the caller closes; or -errno. Safe in a signal handler.
- */
+/* The offer that `path` stands for, for the caller to close; or -errno. Async-signal-safe. */
 int split_file_open(const char *path);

@@ -34,8 +34,7 @@ struct symbol_table {
 	VEC(struct cold_part) cold_parts;
 };
 
-/* Reads the SHT_SYMTAB or SHT_DYNSYM of `file`, which must outlive the table. False if it has none.
- */
+/* Reads the SHT_SYMTAB or SHT_DYNSYM of `file`, which must outlive the table. False if absent. */
 bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, uint32_t type);
 void symbol_table_clear(struct symbol_table *table);
 

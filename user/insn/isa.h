@@ -32,11 +32,9 @@ struct abi {
 struct isa {
 	struct abi abi;
 	uint8_t least_insn_bytes;
-	/* Among so many bytes from an aligned address, an instruction nearly always starts.
-	 */
+	/* In so many bytes from an aligned address, an instruction nearly always starts. */
 	uint8_t boundary_search_bytes;
-	/* Fills a blank `insn` that has its address. The bytes are untrusted, and may be too few.
-	 */
+	/* Fills a blank `insn` with its address. The bytes are untrusted, and may be too few. */
 	bool (*decode)(const uint8_t *bytes, size_t count, struct insn *insn);
 	bool (*format)(const uint8_t *bytes, size_t count, uint64_t address, char *text,
 		       size_t text_bytes);

@@ -36,8 +36,7 @@ static void run_home(struct trace *trace, const struct function *function, const
 	}
 }
 
-/* Goes round the shortest loop through `home`, and notes the address of each access in each turn.
- */
+/* Goes round the shortest loop through `home`, and notes each access's address in each turn. */
 static void trace_loop(struct pattern_finder *finder, const struct function *function,
 		       const struct block *home)
 {

@@ -76,8 +76,7 @@ static size_t length_without_parameters(const char *symbol)
 	return strlen(symbol);
 }
 
-/* glibc has a variant of each string function for each kind of CPU: "__memcpy_avx_unaligned_erms".
- */
+/* glibc has a variant of each string function per kind of CPU: "__memcpy_avx_unaligned_erms". */
 static bool is_string_variant(const char *symbol)
 {
 	return (!fnmatch("__mem*_*", symbol, 0) || !fnmatch("__str*_*", symbol, 0)) &&

@@ -90,8 +90,7 @@ static bool continues_character(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
-/* Both ends of a name tell it from its neighbours: the class and the field, the root and the file.
- */
+/* Both ends of a name tell it from its neighbours: class and field, or root and file. */
 static char *shorten(const char *text, size_t width)
 {
 	size_t length = strlen(text);

@@ -1,5 +1,4 @@
-/* A table of aligned text. Declare the columns, add cells row by row, and print. Zeroed is empty.
- */
+/* A table of aligned text. Declare columns, add cells row by row, and print. Zeroed is empty. */
 #pragma once
 
 #include "output/text.h"

@@ -1,5 +1,4 @@
-/* Types that share a name and differ in layout. They keep their own rows, which must be told apart.
- */
+/* Types that share a name and differ in layout. They keep rows that must be told apart. */
 #pragma once
 
 #include "profile/query.h"

@@ -142,8 +142,7 @@ static void map(struct replay *replay, const struct happening *happening)
 	};
 
 	if (area.name && area.name[0] == '/') {
-		/* A record with a build id has no inode; the path then tells one file from another.
-		 */
+		/* A record with a build id has no inode; the path then tells files apart. */
 		area.inode = mapping->inode ?: mapping->path;
 		area.file_offset = mapping->file_offset;
 		area.file = area.flags & AREA_EXEC ? file_of(replay, mapping) : NULL;

@@ -10,8 +10,7 @@
 #define IDLE_NS (20 * NS_PER_SECOND)
 
 enum {
-	/* munmap is not announced, so a process can gather dead areas. This many more are let be.
-	 */
+	/* munmap is not announced, so a process gathers dead areas. This many more are let be. */
 	SPARE_AREAS = 4096,
 	KNOWN_CGROUP_LIMIT = 4096,
 };

@@ -1,5 +1,4 @@
-/* What the two halves of the tracker share: lifetimes in tracker.c, look-ups in tracker_lookup.c.
- */
+/* What the tracker's two halves share: lifetimes in tracker.c, look-ups in tracker_lookup.c. */
 #pragma once
 
 #include "process/tracker.h"

@@ -106,6 +106,5 @@ bool query_group(const struct query *query, size_t index, struct query_group *gr
 /* Declares `group`, a copy of each group in turn. */
 #define query_each(group, query)                                                                   \
 	for (struct query_group group = { 0 }; query_group(query, group.rank, &group); group.rank++)
-/* The totals of the group with these values, which may be another query's. NULL if there is none.
- */
+/* The totals of the group with these values, which may be another query's. NULL if none. */
 const struct totals *query_find(const struct query *query, const struct key_value *values);

@@ -84,8 +84,7 @@ static struct planned_event sampler_of_pmu(const struct planner *planner, const 
 
 	attr->freq = !planner->plan->period;
 	attr->sample_period = attr->freq ? planner->plan->frequency_hz : planner->plan->period;
-	/* The low 32 bits of WEIGHT are the latency in either format, and 5.10 knows only this one.
-	 */
+	/* WEIGHT's low 32 bits are the latency in either format, and 5.10 knows only this one. */
 	attr->sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;
 	if (planner->machine->accepts_page_sizes)
 		attr->sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;

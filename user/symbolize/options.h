@@ -9,7 +9,7 @@ struct symbolizer_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
 	bool runs_long; /* the same code will be asked about again and again */
-	/* Reads the running kernel's memory: 0 or -errno. NULL when that is not the sampled kernel.
+	/* Reads the running kernel's memory: 0 or -errno. NULL if that is not the sampled kernel.
 	 */
 	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);
 	/* As finder.ask_symbols. Where it is NULL or cannot answer, /proc/kallsyms is read. */

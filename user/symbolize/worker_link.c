@@ -88,8 +88,7 @@ static void pick_environment(char **picked, size_t room)
 	picked[count] = NULL;
 }
 
-/* It has its own session and blocks the signals that end a run, since the report comes after them.
- */
+/* It has its own session and blocks the signals that end a run, as the report follows them. */
 static int spawn(int channel_fd, int lifeline_fd, uint64_t memory_bytes, pid_t *pid)
 {
 	scoped_free char *memory = str_format(WORKER_MEMORY_VARIABLE "=%" PRIu64, memory_bytes);
@@ -256,8 +255,7 @@ void worker_link_stop(struct worker_link *link)
 
 	if (!pid)
 		return;
-	/* By the time that its socket closes, its status is settled, and our kill leaves it alone.
-	 */
+	/* Once its socket closes, its status is settled, and our kill leaves it alone. */
 	bool has_ended = poll(&(struct pollfd){ link->channel.fd, POLLRDHUP, 0 }, 1, 0) > 0;
 
 	pthread_mutex_lock(&link->lock);

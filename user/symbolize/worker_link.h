@@ -7,8 +7,7 @@
 
 #include "protocol/channel.h"
 
-/* CPU time, so that a busy machine is not taken for a bad binary. Wall time catches a dead mount.
- */
+/* CPU time, so a busy machine is not taken for a bad binary. Wall time catches a dead mount. */
 struct worker_limits {
 	uint64_t step_cpu_ns, step_wall_ns; /* between two results */
 	uint64_t job_cpu_ns;

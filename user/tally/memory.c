@@ -6,8 +6,7 @@
 #include "process/runtime.h"
 #include "util/bisect.h"
 
-/* A mapping with no sampled data is kept if it has sampled code, huge pages, or this much memory.
- */
+/* A mapping with no sampled data stays if it has sampled code, huge pages, or this much memory. */
 #define NOTABLE_RESIDENT_BYTES (16ULL << 20)
 
 enum {

@@ -140,8 +140,7 @@ uint32_t tally_site(struct tally *tally, struct process *process, uint64_t ip, u
 	return table_intern(&tally->sites, &site);
 }
 
-/* An index into a global gives a new range at each drain. In a long run, the late ones are pooled.
- */
+/* An index into a global gives a new range at each drain. In a long run, late ones are pooled. */
 static uint32_t intern_with_range(struct tally *tally, struct raw_site site, uint64_t low,
 				  uint64_t high)
 {
@@ -226,8 +225,7 @@ static uint32_t intern_mapping(struct tally *tally, struct process *process, uin
 	uint64_t end = area->end;
 	uint32_t flags = mapping_flags_of(area);
 
-	/* Anonymous memory grows and splits under its samples; it is still the same kind of thing.
-	 */
+	/* Anonymous memory grows and splits under its samples; it is still of the same kind. */
 	if (area != &kernel && value->high_address >= end) {
 		area = tracker_area(tally->tracker, process, value->high_address, UINT64_MAX);
 		if (!area || profile_name(tally->profile, area_name(process, area)) != key.name)

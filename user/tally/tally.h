@@ -35,8 +35,7 @@ void tally_add_region(struct tally *tally, const struct region_key *key,
 /* Fills in the access's process and site from the pid, IP and flags of `key`. */
 void tally_add_line_access(struct tally *tally, const struct count_key *key, uint64_t time_ns,
 			   const struct profile_line_access *access);
-/* With more line accesses than `entries`, drops the least contended lines and counts them as lost.
- */
+/* Past `entries` line accesses, drops the least contended lines and counts them as lost. */
 void tally_limit_lines(struct tally *tally, size_t entries);
 
 /* Of the busiest processes that still run. Its results belong to this tally alone. */

@@ -1,5 +1,4 @@
-/* The tally's tables before naming. Sites, stacks and mappings are referred to by their ids here.
- */
+/* The tally's tables before naming. Sites, stacks and mappings go by their ids here. */
 #pragma once
 
 #include "tally/tally.h"

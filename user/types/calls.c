@@ -65,8 +65,7 @@ static struct arguments arguments_of(const struct abi *abi, struct type *prototy
 			(struct argument){ abi->struct_result, type_pointer_to(result), NULL };
 		arguments.used_registers++;
 	} else if (result->kind == TYPE_RECORD && shifts && result->language != LANGUAGE_C) {
-		/* A small class goes through memory if it has a destructor, which gcc does not say.
-		 */
+		/* A small class with a destructor goes through memory, which gcc does not say. */
 		return arguments;
 	}
 	vec_each(parameter, type_members(prototype)) {

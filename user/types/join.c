@@ -130,8 +130,7 @@ static const struct block_facts *source_of(const struct flow_point *at, uint32_t
 		       : NULL;
 }
 
-/* Joins start afresh at each visit, which is the most precise, but need not end. Then they add up.
- */
+/* Joins start afresh at each visit, which is most precise, but need not end. Then they add up. */
 static void settle(struct flow_point *at, struct block_facts *own)
 {
 	struct state fresh;

@@ -4,8 +4,7 @@
 #include "types/flow.h"
 
 enum {
-	/* With no variable to tell, a callee may write this far from an address that it is given.
-	 */
+	/* With no variable to tell, a callee may write this far from an address that it gets. */
 	UNKNOWN_OBJECT_BYTES = 32,
 	FRAME_MAX_LENT_OBJECTS = 128,
 	IMAGE_MAX_BYTES = 1 << 30,
@@ -46,8 +45,7 @@ static const struct known_global *global_at(struct flow *flow, enum value_base b
 	return known;
 }
 
-/* The part of the frame that a location describes now. The address is that of the whole variable.
- */
+/* The part of the frame that a location describes now. The address is the whole variable's. */
 static bool frame_part(struct flow_point *at, const struct seed *seed, const struct value *address,
 		       int64_t number, struct object *object)
 {

@@ -95,8 +95,7 @@ static enum type_miss try_scalar(const struct value *address, struct type *type,
 		       : TYPE_MISS_UNKNOWN_OFFSET;
 }
 
-/* clang leaves classes such as std::string to a library's debug info: known, but for their fields.
- */
+/* clang leaves classes such as std::string to a library's debug info: known, but for fields. */
 static bool is_in_library_class(const struct value *address, const struct type *type)
 {
 	return type->language == LANGUAGE_CXX && !(address->flags & VALUE_TENTATIVE) &&

@@ -21,8 +21,7 @@ struct typed_function {
 	const struct function *function;
 	struct flow flow;
 	bool is_open;
-	/* The facts from before there were hints: an answer does not depend on earlier questions.
-	 */
+	/* The facts from before there were hints: no answer depends on earlier questions. */
 	struct insn_facts *plain_facts;
 };
 

@@ -20,8 +20,7 @@ extern enum log_level log_verbosity;
 
 void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Until it is called with NULL, this thread's errors go to `message` (the last one wins), unshown.
- */
+/* Until a call with NULL, this thread's errors go to `message` (the last one wins), unshown. */
 void log_capture_errors(char *message, size_t message_bytes);
 
 #define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)

@@ -17,8 +17,7 @@ static uint32_t hash_of(const struct table *table, const void *key)
 	return XXH3_64bits(key, table->key_bytes);
 }
 
-/* An id needs only the bits of the mask. The rest of a slot holds hash bits, to spare comparisons.
- */
+/* An id needs only the mask's bits. The rest of a slot holds hash bits, to spare comparisons. */
 static uint32_t id_in(const struct table *table, uint32_t slot)
 {
 	return slot & slot_mask(table);

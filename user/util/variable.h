@@ -6,8 +6,7 @@
 
 #include <stdbool.h>
 
-/* Without the white space and the pair of quotes around it. NULL if that leaves nothing. Free it.
- */
+/* Without white space or a pair of quotes round it. NULL if that leaves nothing. Free it. */
 char *variable_text(const char *name);
 /* Reads a yes or a no, as parse_flag() does; unset or empty is no. 0, or -EINVAL once logged. */
 int variable_flag(const char *name, bool *flag);

@@ -1,5 +1,4 @@
-/* Works out the symbol, source lines, access and type of code locations. Only the worker runs this.
- */
+/* Works out the symbol, source lines, access and type of code locations. Only workers run this. */
 #pragma once
 
 #include "debuginfo/binary.h"
