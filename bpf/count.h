@@ -110,15 +110,7 @@ static __always_inline void add_to_count(struct count_value *value, const struct
 static __always_inline int insert_count(struct sampling *run, void *map)
 {
 	const struct sample *sample = run->sample;
-	struct count_value first = {
-		.samples = 1,
-		.weight = sample->weight,
-		.latency_cycles = sample->latency_cycles,
-		.latency_samples = sample->latency_cycles != 0,
-		.first_ns = sample->time_ns,
-		.low_address = sample->address,
-		.high_address = sample->address,
-	};
+	struct count_value first = count_of_sample(sample);
 	int error = bpf_map_update_elem(map, &sample->key, &first, BPF_NOEXIST);
 
 	if (!error && ++run->counted->inserted == options.inserts_per_cpu)

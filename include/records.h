@@ -58,6 +58,19 @@ struct sample {
 };
 _Static_assert(sizeof(struct sample) == 104, "shared layout");
 
+static inline struct count_value count_of_sample(const struct sample *sample)
+{
+	return (struct count_value){
+		.samples = 1,
+		.weight = sample->weight,
+		.latency_cycles = sample->latency_cycles,
+		.latency_samples = sample->latency_cycles != 0,
+		.first_ns = sample->time_ns,
+		.low_address = sample->address,
+		.high_address = sample->address,
+	};
+}
+
 /* A fault on the bytes of its own instruction is a fetch. */
 static inline void sample_check_fetch(struct sample *sample)
 {

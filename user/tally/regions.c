@@ -85,19 +85,6 @@ void tally_add_region(struct tally *tally, const struct region_key *key,
 	add_heat(tally, &heat);
 }
 
-static struct count_value count_of_sample(const struct sample *sample)
-{
-	return (struct count_value){
-		.samples = 1,
-		.weight = sample->weight,
-		.latency_cycles = sample->latency_cycles,
-		.latency_samples = sample->latency_cycles != 0,
-		.first_ns = sample->time_ns,
-		.low_address = sample->address,
-		.high_address = sample->address,
-	};
-}
-
 uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
 			  const struct count_details *details)
 {
