@@ -98,13 +98,15 @@ SEC("raw_tp")
 int look_up_page(void *context __attribute__((unused)))
 {
 	struct sample *sample = &page_lookup.sample;
-	__u64 pgd = page_lookup.task && !in_kernel(sample->address)
-			    ? table_if_alive((void *)page_lookup.task, sample->key.instance)
-			    : loader.pgd;
+	__u64 own_pgd = page_lookup.task
+				? table_if_alive((void *)page_lookup.task, sample->key.instance)
+				: loader.pgd;
+	__u64 pgd = in_kernel(sample->address) ? loader.pgd : own_pgd;
 
 	if (pgd)
 		find_data_page(pgd, sample);
-	else
+	/* Its kernel stack went with it, and was present at the sample. */
+	if (!own_pgd && (!pgd || sample->key.page_miss == PAGE_MISS_NOT_PRESENT))
 		sample->key.page_miss = PAGE_MISS_PROCESS_GONE;
 	return 0;
 }
