@@ -40,10 +40,12 @@ def test_no_sample_falls_between_intervals(tmp_path):
     folder, pages = tmp_path / "snapshots", 100_000
     with agent(tmp_path, "--source", "faults", "--interval", "100ms", "--output-dir", folder,
                "--comm", "steady_faults") as it:
-        output_of(workload("steady_faults.c"), pages)
+        runs, before = [], len(snapshots(folder))
+        # Slow naming makes intervals longer, so the faults go on until three have ended.
+        eventually(lambda: runs.append(output_of(workload("steady_faults.c"), pages))
+                   or len(snapshots(folder)) >= before + 3)
         it.stop()
-    assert len(snapshots(folder)) > 2
-    assert pgbpf_json("report", folder, "--where", "symbol=touch")["samples"] == pages
+    assert pgbpf_json("report", folder, "--where", "symbol=touch")["samples"] == pages * len(runs)
 
 
 def test_options_come_from_variables_and_the_command_line_wins(tmp_path):
