@@ -1,0 +1,8 @@
+/* How much memory the worker holds, and giving some back. */
+#pragma once
+
+#include "debuginfo/binary.h"
+
+size_t heap_bytes(void);
+/* Drops the pages of the binary that are mapped, once they are many. */
+void trim_now_and_then(struct binary *binary);

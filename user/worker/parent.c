@@ -1,0 +1,92 @@
+#include "worker/parent.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "debuginfo/debug_file.h"
+#include "util/scope.h"
+
+void parent_tell(const struct parent *parent, enum message_kind kind, uint64_t number,
+		 const void *bytes, size_t size)
+{
+	if (channel_send(&parent->channel,
+			 &(struct message){ kind, number, (void *)bytes, size, -1 }))
+		_exit(EXIT_FAILURE);
+}
+
+void parent_hear(const struct parent *parent, struct message *message)
+{
+	if (channel_receive(&parent->channel, message))
+		_exit(EXIT_SUCCESS);
+}
+
+static int ask_open(void *context, enum place place, uint32_t index, const char *name)
+{
+	scoped_message answer = { .fd = -1 };
+
+	parent_tell(context, MESSAGE_OPEN, (uint64_t)place << 32 | index, name, strlen(name));
+	parent_hear(context, &answer);
+	return answer.fd >= 0 ? fd_take(&answer.fd) : (int)answer.number ?: -EMFILE;
+}
+
+static int ask_kernel(void *context, uint64_t address, void *bytes, size_t count)
+{
+	scoped_message answer = { .fd = -1 };
+
+	parent_tell(context, MESSAGE_READ_KERNEL, address, NULL, 0);
+	parent_hear(context, &answer);
+	if (answer.size < count)
+		return -EFAULT;
+	memcpy(bytes, answer.bytes, count);
+	return 0;
+}
+
+static char *ask_symbols(void *context, const char *questions)
+{
+	scoped_message answer = { .fd = -1 };
+
+	parent_tell(context, MESSAGE_ASK_SYMBOLS, 0, questions, strlen(questions));
+	parent_hear(context, &answer);
+	return answer.size ? str_copy(answer.bytes) : NULL;
+}
+
+static void tell_warning(void *context, const char *text)
+{
+	parent_tell(context, MESSAGE_WARNING, 0, text, strlen(text));
+}
+
+static struct binary *open_checked(struct parent *parent, const struct job *job, int fd)
+{
+	struct binary *binary = NULL;
+
+	if (job->image_kind == IMAGE_KERNEL)
+		binary_open_kernel(&parent->finder, &binary);
+	else if (fd >= 0)
+		binary_open(fd, job->path, &parent->finder, &binary);
+	if (!binary || !job->build_id[0] ||
+	    strcmp(job->build_id, binary_build_id(binary) ?: "") == 0)
+		return binary;
+	binary_close(binary);
+	return NULL;
+}
+
+struct binary *parent_open_binary(struct parent *parent, const struct job *job, int fd)
+{
+	struct binary *binary = open_checked(parent, job, fd);
+
+	if (binary || !job->build_id[0] || job->image_kind == IMAGE_KERNEL)
+		return binary;
+	struct elf_file *file = debug_file_executable(&parent->finder, job->build_id, job->path);
+
+	binary = file ? open_checked(parent, job, file->fd) : NULL;
+	elf_file_close(file);
+	return binary;
+}
+
+void parent_init(struct parent *parent)
+{
+	*parent = (struct parent){
+		.channel = { .fd = WORKER_CHANNEL_FD, .accepts_fds = true },
+		.finder = { ask_open, ask_kernel, ask_symbols, tell_warning, parent },
+	};
+}
