@@ -64,26 +64,37 @@ static void lines_agree_with_libdw_at_every_address(void **state)
 	binary_close(binary);
 }
 
-static void the_unwind_table_gives_the_bounds_that_symbols_give(void **state)
+static void check_unwind_table(const struct elf_file *file)
 {
 	static const char *const names[] = { "main", "binary_open", "perf_map_find" };
-	struct elf_file *file = elf_file_open(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
-	scoped(range_index_clear) struct range_index functions = { 0 };
+	struct unwind_table *table = unwind_table_open(file);
 	struct binary *binary = open_self();
-	struct symbol symbol;
+	struct symbol symbol, unwound;
 
-	(void)state;
-	unwind_table_read(file, &functions);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		assert_true(binary_symbol_named(binary, names[i], &symbol));
-		const struct indexed_range *range =
-			range_index_find(&functions, symbol.address + 5, NULL);
-
-		assert_non_null(range);
-		assert_int_equal(range->start, symbol.address);
-		assert_int_equal(range->end, symbol.address + symbol.bytes);
+		assert_true(unwind_table_function_at(table, symbol.address + 5, &unwound));
+		assert_int_equal(unwound.address, symbol.address);
+		assert_int_equal(unwound.bytes, symbol.bytes);
 	}
+	assert_false(unwind_table_function_at(table, 1, &unwound));
+	assert_false(unwind_table_function_at(table, UINT64_MAX, &unwound));
 	binary_close(binary);
+	unwind_table_close(table);
+}
+
+static void the_unwind_table_gives_the_bounds_that_symbols_give(void **state)
+{
+	struct elf_file *file = elf_file_open(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+	GElf_Shdr index;
+
+	(void)state;
+	check_unwind_table(file);
+	/* With an index of a version that we do not know, the frames are walked. */
+	assert_non_null(elf_file_section(file, ".eh_frame_hdr", &index));
+	assert_int_equal(mprotect(file->bytes, file->size, PROT_READ | PROT_WRITE), 0);
+	file->bytes[index.sh_offset] = 2;
+	check_unwind_table(file);
 	elf_file_close(file);
 }
 

@@ -55,7 +55,7 @@ void binary_close(struct binary *binary)
 	kernel_close(binary->kernel);
 	dwarf_cfi_end(binary->cfi);
 	slots_clear(&binary->slots);
-	range_index_clear(&binary->unwound_functions);
+	unwind_table_close(binary->unwind);
 	symbol_table_clear(&binary->symbols);
 	debug_source_close(&binary->debug);
 	vec_free(&binary->segments);
@@ -68,6 +68,10 @@ void binary_trim(struct binary *binary)
 {
 	if (binary->kernel)
 		kernel_trim(binary->kernel);
+	/* libdw keeps every FDE that it has read. */
+	dwarf_cfi_end(binary->cfi);
+	binary->cfi = NULL;
+	binary->cfi_read = false;
 	elf_file_trim(binary->file);
 	debug_source_trim(&binary->debug);
 }
@@ -179,23 +183,11 @@ static struct symbol_table *symbols_of(struct binary *binary)
 	return table;
 }
 
-static bool unwound_function_at(struct binary *binary, uint64_t address, struct symbol *function)
+static const struct unwind_table *unwind_of(struct binary *binary)
 {
-	const struct elf_file *file = binary->file;
-
-	if (!binary->unwind_read)
-		unwind_table_read(file, &binary->unwound_functions);
-	binary->unwind_read = true;
-	const struct indexed_range *range =
-		range_index_find(&binary->unwound_functions, address, NULL);
-
-	if (!range)
-		return false;
-	*function = (struct symbol){ .address = range->start, .bytes = range->end - range->start };
-	if (range->value && range->value < file->size &&
-	    memchr(file->bytes + range->value, 0, file->size - range->value))
-		function->name = (const char *)file->bytes + range->value;
-	return true;
+	if (!binary->unwind)
+		binary->unwind = unwind_table_open(binary->file);
+	return binary->unwind;
 }
 
 void binary_expect_targets(struct binary *binary, const uint64_t *addresses, size_t count)
@@ -214,10 +206,26 @@ bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *
 	struct code_range stub;
 	uint64_t slot;
 
-	if (!slots_find_stub(binary->file, address, &stub, &slot))
-		return unwound_function_at(binary, address, function);
+	if (!slots_find_stub(&binary->slots, binary->file, address, &stub, &slot))
+		return unwind_table_function_at(unwind_of(binary), address, function);
 	*function = (struct symbol){ .address = stub.start, .bytes = stub.end - stub.start };
 	return true;
+}
+
+const char *binary_callee_name(struct binary *binary, uint64_t entry)
+{
+	struct symbol function;
+	struct slot slot;
+
+	if (binary_plt_slot(binary, entry, &slot))
+		return slot.name;
+	/* The search of .eh_frame is spared, which would give no name. */
+	bool is_found =
+		binary->kernel || unwind_table_has_names(unwind_of(binary))
+			? binary_function_at(binary, entry, &function)
+			: symbol_table_at(symbols_of(binary), SYMBOL_FUNCTION, entry, &function);
+
+	return is_found && function.address == entry ? function.name : NULL;
 }
 
 bool binary_object_at(struct binary *binary, uint64_t address, struct symbol *object)
@@ -274,7 +282,8 @@ bool binary_plt_slot(struct binary *binary, uint64_t address, struct slot *slot)
 	struct code_range stub;
 	uint64_t slot_address;
 
-	return !binary->kernel && slots_find_stub(binary->file, address, &stub, &slot_address) &&
+	return !binary->kernel &&
+	       slots_find_stub(&binary->slots, binary->file, address, &stub, &slot_address) &&
 	       binary_slot_at(binary, slot_address, slot);
 }
 

@@ -77,6 +77,8 @@ const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t coun
 void binary_expect_targets(struct binary *binary, const uint64_t *addresses, size_t count);
 /* The function, or the cold part of one, that holds `address`; in stripped code too. */
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *function);
+/* The name of the function that starts at `entry`, or that a PLT stub there leads to; or NULL. */
+const char *binary_callee_name(struct binary *binary, uint64_t entry);
 /* The global or static variable that holds `address`. */
 bool binary_object_at(struct binary *binary, uint64_t address, struct symbol *object);
 /* The thread-local variable that holds this offset in the TLS segment. */

@@ -4,6 +4,7 @@
 #include "debuginfo/debug_info.h"
 #include "debuginfo/dwarf_image.h"
 #include "debuginfo/kernel.h"
+#include "debuginfo/range_index.h"
 #include "debuginfo/slots.h"
 #include "debuginfo/symbol_table.h"
 #include "insn/outline.h"
@@ -24,9 +25,9 @@ struct binary {
 	struct elf_file *file;
 	VEC(GElf_Phdr) segments;
 	struct debug_source debug;
-	bool symbols_read, unwind_read, cfi_read;
+	bool symbols_read, cfi_read;
 	struct symbol_table symbols;
-	struct range_index unwound_functions;
+	struct unwind_table *unwind;
 	struct slots slots;
 	Dwarf_CFI *cfi;
 };

@@ -35,7 +35,6 @@ static int read_code(void *context, uint64_t address, void *bytes, size_t count)
 
 static const char *callee_name(struct binary *binary, const struct insn *call)
 {
-	struct symbol function;
 	struct slot slot;
 
 	if (!call->target)
@@ -43,10 +42,7 @@ static const char *callee_name(struct binary *binary, const struct insn *call)
 				       binary_slot_at(binary, call->memory.displacement, &slot)
 			       ? slot.name
 			       : NULL;
-	if (!binary_function_at(binary, call->target, &function) ||
-	    function.address != call->target)
-		return NULL;
-	return function.name ?: binary_plt_slot(binary, call->target, &slot) ? slot.name : NULL;
+	return binary_callee_name(binary, call->target);
 }
 
 /* The runtimes' own. A program's are not known here, and their calls then seem to fall through. */

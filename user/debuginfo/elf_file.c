@@ -66,7 +66,7 @@ void elf_file_close(struct elf_file *file)
 	free(file);
 }
 
-void elf_file_trim(struct elf_file *file)
+void elf_file_trim(const struct elf_file *file)
 {
 	if (file && file->header.e_ident[EI_CLASS] == ELFCLASS64)
 		madvise(file->bytes, file->size, MADV_DONTNEED);

@@ -19,7 +19,15 @@ struct elf_file {
 /* Takes `fd` over, also when it fails. NULL if `fd` is negative; else NULL sets errno. */
 struct elf_file *elf_file_open(int fd);
 void elf_file_close(struct elf_file *file);
-void elf_file_trim(struct elf_file *file);
+/* Gives back the pages read so far. Pointers into the file stay good. */
+void elf_file_trim(const struct elf_file *file);
+
+/* For step `index` of a pass over a large table, so that the whole is never resident. */
+static inline void elf_file_trim_in_passing(const struct elf_file *file, size_t index)
+{
+	if (index % 32768 == 32767)
+		elf_file_trim(file);
+}
 
 /* The first section of this name or type that has contents, or NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);

@@ -1,6 +1,7 @@
 #include "debuginfo/range_index.h"
 
 #include "util/bisect.h"
+#include "util/sort.h"
 
 void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint64_t value)
 {
@@ -8,18 +9,18 @@ void range_index_add(struct range_index *index, uint64_t start, uint64_t end, ui
 		vec_push(&index->ranges, { .start = start, .end = end, .value = value });
 }
 
-static int compare_ranges(const void *left, const void *right)
+static int compare_values(const void *left, const void *right)
 {
 	const struct indexed_range *a = left, *b = right;
 
-	return compare_numbers(a->start, b->start) ?: compare_numbers(a->value, b->value);
+	return compare_numbers(a->value, b->value);
 }
 
 void range_index_sort(struct range_index *index)
 {
 	uint64_t reach = 0;
 
-	vec_sort(&index->ranges, compare_ranges);
+	vec_sort_by_key(&index->ranges, compare_values);
 	vec_each(range, &index->ranges) {
 		reach = range->end > reach ? range->end : reach;
 		range->reach = reach;

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "arch/arch.h"
+#include "util/bisect.h"
+#include "util/sort.h"
 
 /* False for a relocation that tells us nothing. */
 static bool kind_of(const struct relocation_types *types, unsigned int type, enum slot_kind *kind)
@@ -19,23 +21,62 @@ static bool kind_of(const struct relocation_types *types, unsigned int type, enu
 	return true;
 }
 
-static void read_relocations(struct slots *slots, const struct elf_file *file)
+static void find_sections(struct slots *slots, const struct elf_file *file)
 {
 	GElf_Shdr header;
+
+	if (slots->are_sections_known)
+		return;
+	slots->are_sections_known = true;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header))
+			continue;
+		if (header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC)
+			vec_push(&slots->relocations, { .section = section });
+		if (header.sh_flags & SHF_EXECINSTR &&
+		    starts_with(elf_file_section_name(file, &header), ".plt"))
+			vec_push(&slots->stubs, header);
+	}
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct relocation_place *a = left, *b = right;
+
+	return compare_numbers(a->index, b->index);
+}
+
+static void index_section(struct relocation_section *table, const struct elf_file *file)
+{
+	uint64_t last = 0;
 	GElf_Rela entry;
 
-	slots->is_read = true;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
-		    !(header.sh_flags & SHF_ALLOC))
-			continue;
-		Elf_Data *data = elf_getdata(section, NULL);
-
-		for (int i = 0; gelf_getrela(data, i, &entry); i++)
-			range_index_add(&slots->relocations, entry.r_offset, entry.r_offset + 1,
-					elf_ndxscn(section) << 32 | i);
+	table->data = elf_getdata(table->section, NULL);
+	for (int i = 0; gelf_getrela(table->data, i, &entry); i++) {
+		if (table->rest.count || entry.r_offset < last)
+			vec_push(&table->rest, { entry.r_offset, i });
+		else
+			table->sorted_count++;
+		last = entry.r_offset;
+		elf_file_trim_in_passing(file, i);
 	}
-	range_index_sort(&slots->relocations);
+	vec_sort_by_key(&table->rest, compare_places);
+}
+
+/* Of several at one address, the last counts. */
+static bool find_in_section(struct relocation_section *table, const struct elf_file *file,
+			    uint64_t address, GElf_Rela *entry)
+{
+	if (!table->data)
+		index_section(table, file);
+	const struct relocation_place *rest = table->rest.items;
+	size_t end = bisect(at, table->rest.count, rest[at].address <= address);
+
+	if (end && rest[end - 1].address == address)
+		return gelf_getrela(table->data, (int)rest[end - 1].index, entry);
+	end = bisect(at, table->sorted_count,
+		     gelf_getrela(table->data, (int)at, entry) && entry->r_offset <= address);
+	return end && gelf_getrela(table->data, (int)end - 1, entry) && entry->r_offset == address;
 }
 
 static bool add_symbol(const struct elf_file *file, Elf_Scn *relocations, uint32_t index,
@@ -63,14 +104,16 @@ bool slots_find(struct slots *slots, const struct elf_file *file, uint64_t addre
 		struct slot *slot)
 {
 	const struct arch_ops *arch = arch_of_elf(file->header.e_machine);
+	Elf_Scn *section = NULL;
 	GElf_Rela entry;
 
-	if (!slots->is_read)
-		read_relocations(slots, file);
-	const struct indexed_range *found = range_index_find(&slots->relocations, address, NULL);
-	Elf_Scn *section = found ? elf_getscn(file->elf, found->value >> 32) : NULL;
-
-	if (!section || !gelf_getrela(elf_getdata(section, NULL), (int)found->value, &entry))
+	find_sections(slots, file);
+	/* The PLT's come last, so a stub's slot is found before the large section is read. */
+	for (size_t i = slots->relocations.count; !section && i--;) {
+		if (find_in_section(&slots->relocations.items[i], file, address, &entry))
+			section = slots->relocations.items[i].section;
+	}
+	if (!section)
 		return false;
 	*slot = (struct slot){ .is_local = true, .value = entry.r_addend };
 	if (!arch || !kind_of(&arch->relocations, GELF_R_TYPE(entry.r_info), &slot->kind))
@@ -79,24 +122,22 @@ bool slots_find(struct slots *slots, const struct elf_file *file, uint64_t addre
 	       add_symbol(file, section, GELF_R_SYM(entry.r_info), slot);
 }
 
-bool slots_find_stub(const struct elf_file *file, uint64_t address, struct code_range *stub,
-		     uint64_t *slot_address)
+bool slots_find_stub(struct slots *slots, const struct elf_file *file, uint64_t address,
+		     struct code_range *stub, uint64_t *slot_address)
 {
 	const struct arch_ops *arch = arch_of_elf(file->header.e_machine);
-	GElf_Shdr header;
 
-	for (Elf_Scn *section = NULL; arch && (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
-		    address - header.sh_addr >= header.sh_size ||
-		    !starts_with(elf_file_section_name(file, &header), ".plt"))
+	find_sections(slots, file);
+	vec_each(header, &slots->stubs) {
+		if (!arch || address - header->sh_addr >= header->sh_size)
 			continue;
-		uint64_t bytes = header.sh_entsize == arch->short_stub_bytes ? header.sh_entsize
-									     : PLT_STUB_BYTES;
-		uint64_t offset = (address - header.sh_addr) / bytes * bytes;
-		const uint8_t *code = elf_file_bytes(file, header.sh_offset + offset, bytes);
+		uint64_t bytes = header->sh_entsize == arch->short_stub_bytes ? header->sh_entsize
+									      : PLT_STUB_BYTES;
+		uint64_t offset = (address - header->sh_addr) / bytes * bytes;
+		const uint8_t *code = elf_file_bytes(file, header->sh_offset + offset, bytes);
 
-		*stub = (struct code_range){ header.sh_addr + offset,
-					     header.sh_addr + offset + bytes };
+		*stub = (struct code_range){ header->sh_addr + offset,
+					     header->sh_addr + offset + bytes };
 		return code && arch->stub_slot(code, bytes, stub->start, slot_address);
 	}
 	return false;
@@ -104,5 +145,8 @@ bool slots_find_stub(const struct elf_file *file, uint64_t address, struct code_
 
 void slots_clear(struct slots *slots)
 {
-	range_index_clear(&slots->relocations);
+	vec_each(table, &slots->relocations)
+		vec_free(&table->rest);
+	vec_free(&slots->relocations);
+	vec_free(&slots->stubs);
 }

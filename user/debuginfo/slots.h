@@ -3,17 +3,30 @@
 
 #include "debuginfo/binary.h"
 #include "debuginfo/elf_file.h"
-#include "debuginfo/range_index.h"
+#include "util/vec.h"
+
+struct relocation_place {
+	uint64_t address, index;
+};
+
+/* Linkers put the relative relocations first and in order, and those are nearly all. */
+struct relocation_section {
+	Elf_Scn *section;
+	Elf_Data *data; /* NULL until it is first searched */
+	size_t sorted_count;
+	VEC(struct relocation_place) rest;
+};
 
 /* A zeroed one is ready: it is filled on first use. */
 struct slots {
-	bool is_read;
-	struct range_index relocations; /* values are a section's index, then an entry's */
+	bool are_sections_known;
+	VEC(struct relocation_section) relocations;
+	VEC(GElf_Shdr) stubs;
 };
 
 bool slots_find(struct slots *slots, const struct elf_file *file, uint64_t address,
 		struct slot *slot);
 /* If `address` lies in a PLT stub, the stub's bounds and the address of its slot. */
-bool slots_find_stub(const struct elf_file *file, uint64_t address, struct code_range *stub,
-		     uint64_t *slot_address);
+bool slots_find_stub(struct slots *slots, const struct elf_file *file, uint64_t address,
+		     struct code_range *stub, uint64_t *slot_address);
 void slots_clear(struct slots *slots);

@@ -3,13 +3,13 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "debuginfo/range_index.h"
 #include "util/bisect.h"
-#include "util/scope.h"
+#include "util/sort.h"
+#include "util/table.h"
 
 enum {
-	RANK_SIZED = 1 << 16,
 	MAX_NESTED_SYMBOLS = 16,
+	MAX_NAMESAKES = 64,
 };
 
 static const char *text_at(const struct symbol_table *table, uint32_t offset)
@@ -17,31 +17,22 @@ static const char *text_at(const struct symbol_table *table, uint32_t offset)
 	return offset < table->string_bytes ? table->strings + offset : "";
 }
 
-/* Makes public names win over internal ones: malloc over __libc_malloc. */
-static uint32_t symbol_rank(const char *name, bool is_global)
+static bool read_symbol(const struct symbol_table *table, uint32_t number, GElf_Sym *symbol)
 {
-	size_t underscores = strspn(name, "_"), length = strnlen(name, 255);
-
-	return (underscores < 7 ? 7 - underscores : 0) << 9 | is_global << 8 | (255 - length);
+	elf_file_trim_in_passing(table->file, number);
+	return gelf_getsym(table->symbols, (int)number, symbol);
 }
 
-static int compare_entries(const void *left, const void *right)
-{
-	const struct symbol_entry *a = left, *b = right;
-
-	return compare_numbers(a->address, b->address)	 ?:
-	       compare_numbers(a->rank, b->rank) ?:
-							   compare_numbers(a->name, b->name);
-}
-
-/* SYMBOL_KINDS for one that names nothing. `section_end` bounds a function with no size. */
-static enum symbol_kind kind_of(const struct elf_file *file, const GElf_Sym *symbol,
-				const char *name, uint64_t *section_end)
+/* SYMBOL_KINDS for one that names nothing. A function with no size gets the rest of its section. */
+static enum symbol_kind kind_of(const struct symbol_table *table, const GElf_Sym *symbol,
+				uint64_t *bytes)
 {
 	int type = GELF_ST_TYPE(symbol->st_info);
 	GElf_Shdr section;
 
-	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS || !name[0])
+	*bytes = symbol->st_size;
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS || !symbol->st_name ||
+	    symbol->st_name >= table->string_bytes)
 		return SYMBOL_KINDS;
 	if (type == STT_OBJECT || type == STT_TLS)
 		return type == STT_TLS ? SYMBOL_TLS : SYMBOL_OBJECT;
@@ -50,62 +41,99 @@ static enum symbol_kind kind_of(const struct elf_file *file, const GElf_Sym *sym
 	if (type != STT_NOTYPE && symbol->st_size)
 		return SYMBOL_FUNCTION;
 	/* Labels in assembly count, but not arm64's "$x" and "$d" or the linker's "_etext". */
-	if (name[0] == '$' || name[0] == '.' ||
-	    !gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section) ||
+	if (strchr("$.", text_at(table, symbol->st_name)[0]) ||
+	    !gelf_getshdr(elf_getscn(table->file->elf, symbol->st_shndx), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR) ||
 	    symbol->st_value - section.sh_addr >= section.sh_size)
 		return SYMBOL_KINDS;
-	*section_end = section.sh_addr + section.sh_size;
+	*bytes = symbol->st_size ?: section.sh_addr + section.sh_size - symbol->st_value;
 	return SYMBOL_FUNCTION;
 }
 
-static void add_symbol(struct symbol_table *table, const struct elf_file *file,
-		       const GElf_Sym *symbol, uint32_t source_file)
+/* Makes public names win over internal ones: malloc over __libc_malloc. */
+static uint64_t rank_of(const struct symbol_table *table, const GElf_Sym *symbol)
 {
 	const char *name = text_at(table, symbol->st_name);
+	size_t underscores = strspn(name, "_"), length = strnlen(name, 255);
 	bool is_global = GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
-	uint64_t section_end = symbol->st_value;
-	enum symbol_kind kind = kind_of(file, symbol, name, &section_end);
-	uint64_t bytes = symbol->st_size ?: section_end - symbol->st_value;
+	uint64_t rank = (symbol->st_size != 0) << 16 |
+			(underscores < 7 ? 7 - underscores : 0) << 9 | is_global << 8 |
+			(255 - length);
 
-	if (kind == SYMBOL_KINDS)
-		return;
-	struct symbol_entry entry = {
-		.address = symbol->st_value,
-		.bytes = bytes < UINT32_MAX ? bytes : UINT32_MAX,
-		.name = symbol->st_name,
-		.group = is_global ? 0 : source_file,
-		.rank = symbol_rank(name, is_global) | (symbol->st_size ? RANK_SIZED : 0),
-	};
-
-	vec_push(&table->entries[kind], entry);
+	return rank << 32 | symbol->st_name;
 }
 
-/* A label runs up to the next symbol, and names nothing if it lies inside a function. */
-static void size_labels(struct symbol_entry *entries, size_t count)
+/* Puts the names of one address in order, the one to show last. */
+static void rank_aliases(const struct symbol_table *table, struct symbol_entry *aliases,
+			 size_t count)
 {
-	uint64_t next = UINT64_MAX, covered = 0;
+	uint64_t address = aliases->address;
+	GElf_Sym symbol = { 0 };
 
-	for (size_t i = count; i-- > 0;) {
-		if (i + 1 < count && entries[i + 1].address > entries[i].address)
-			next = entries[i + 1].address;
-		if (!(entries[i].rank & RANK_SIZED) && entries[i].bytes > next - entries[i].address)
-			entries[i].bytes = next - entries[i].address;
-	}
 	for (size_t i = 0; i < count; i++) {
-		if (entries[i].rank & RANK_SIZED)
-			covered = entries[i].address + entries[i].bytes;
-		else if (entries[i].address < covered)
-			entries[i].bytes = 0;
+		gelf_getsym(table->symbols, (int)aliases[i].name, &symbol);
+		aliases[i].address = rank_of(table, &symbol);
 	}
+	sort_by_key(aliases, count, sizeof(*aliases), NULL);
+	for (size_t i = 0; i < count; i++)
+		aliases[i].address = address;
+}
+
+/* Gives sorted entries their names, and drops those that are never shown. Returns the new count. */
+static size_t settle(const struct symbol_table *table, struct symbol_entry *entries, size_t count)
+{
+	size_t kept = 0, end = 0;
+	uint64_t covered = 0;
+	GElf_Sym symbol = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (i == end) {
+			while (end < count && entries[end].address == entries[i].address)
+				end++;
+			if (end - i > 1)
+				rank_aliases(table, entries + i, end - i);
+		}
+		struct symbol_entry entry = entries[i];
+
+		elf_file_trim_in_passing(table->file, i);
+		gelf_getsym(table->symbols, (int)entry.name, &symbol);
+		entry.name = symbol.st_name;
+		/* A label runs up to the next symbol, and names nothing inside a function. */
+		if (symbol.st_size)
+			covered = entry.address + entry.bytes;
+		else if (entry.address < covered)
+			continue;
+		else if (end < count && entry.bytes > entries[end].address - entry.address)
+			entry.bytes = entries[end].address - entry.address;
+		while (kept && entries[kept - 1].address == entry.address &&
+		       entries[kept - 1].bytes <= entry.bytes)
+			kept--;
+		entries[kept++] = entry;
+	}
+	return kept;
+}
+
+static void build_index(struct symbol_table *table, enum symbol_kind kind)
+{
+	__typeof__(&table->entries[kind]) index = &table->entries[kind];
+	GElf_Sym symbol;
+	uint64_t bytes;
+
+	table->is_indexed[kind] = true;
+	for (uint32_t i = 1; read_symbol(table, i, &symbol); i++) {
+		if (kind_of(table, &symbol, &bytes) == kind && bytes)
+			vec_push(index,
+				 { symbol.st_value, bytes < UINT32_MAX ? bytes : UINT32_MAX, i });
+	}
+	vec_sort_by_key(index, NULL);
+	index->capacity = index->count = settle(table, index->items, index->count);
+	index->items = mem_resize(index->items, index->count, sizeof(*index->items));
 }
 
 bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, uint32_t type)
 {
 	GElf_Shdr header, names;
 	Elf_Data *data = elf_getdata(elf_file_section_of_type(file, type, &header), NULL);
-	uint32_t source_file = 0;
-	GElf_Sym symbol;
 
 	if (!data || !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &names))
 		return false;
@@ -113,17 +141,13 @@ bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, 
 
 	if (!strings || !names.sh_size || strings[names.sh_size - 1])
 		return false;
-	table->strings = (const char *)strings;
-	table->string_bytes = names.sh_size;
-	for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
-		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
-			source_file = i;
-		else
-			add_symbol(table, file, &symbol, source_file);
-	}
-	for (int kind = 0; kind < SYMBOL_KINDS; kind++)
-		vec_sort(&table->entries[kind], compare_entries);
-	size_labels(table->entries[SYMBOL_FUNCTION].items, table->entries[SYMBOL_FUNCTION].count);
+	*table =
+		(struct symbol_table){ .file = file,
+				       .symbols = data,
+				       .strings = (const char *)strings,
+				       .string_bytes = names.sh_size,
+				       /* Cold parts are local, so the dynamic symbols have none. */
+				       .cold_parts_known = type == SHT_DYNSYM };
 	return true;
 }
 
@@ -131,128 +155,185 @@ void symbol_table_clear(struct symbol_table *table)
 {
 	for (int kind = 0; kind < SYMBOL_KINDS; kind++)
 		vec_free(&table->entries[kind]);
-	vec_free(&table->cold_parts);
+	vec_free(&table->to_cold_parts);
+	vec_free(&table->to_functions);
 	*table = (struct symbol_table){ 0 };
 }
 
-static bool give(const struct symbol_table *table, const struct symbol_entry *entry,
-		 struct symbol *symbol)
-{
-	*symbol = (struct symbol){
-		.address = entry->address,
-		.bytes = entry->bytes,
-		.name = text_at(table, entry->name),
-	};
-	return true;
-}
-
-bool symbol_table_at(const struct symbol_table *table, enum symbol_kind kind, uint64_t address,
+bool symbol_table_at(struct symbol_table *table, enum symbol_kind kind, uint64_t address,
 		     struct symbol *symbol)
 {
+	if (!table->is_indexed[kind])
+		build_index(table, kind);
 	const struct symbol_entry *entries = table->entries[kind].items;
 	size_t low = bisect(at, table->entries[kind].count, entries[at].address <= address);
 
 	for (size_t back = 1; back <= low && back <= MAX_NESTED_SYMBOLS; back++) {
-		if (address - entries[low - back].address < entries[low - back].bytes)
-			return give(table, &entries[low - back], symbol);
+		const struct symbol_entry *entry = &entries[low - back];
+
+		if (address - entry->address < entry->bytes) {
+			*symbol = (struct symbol){ .address = entry->address,
+						   .bytes = entry->bytes,
+						   .name = text_at(table, entry->name) };
+			return true;
+		}
 	}
 	return false;
 }
 
 bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *symbol)
 {
-	for (int kind = SYMBOL_FUNCTION; kind <= SYMBOL_OBJECT; kind++) {
-		vec_each(entry, &table->entries[kind]) {
-			const char *text = text_at(table, entry->name);
+	bool is_found = false;
+	GElf_Sym entry;
+	uint64_t bytes;
 
-			if (text[0] == name[0] && strcmp(text, name) == 0)
-				return give(table, entry, symbol);
-		}
+	for (uint32_t i = 1; read_symbol(table, i, &entry); i++) {
+		const char *text = text_at(table, entry.st_name);
+
+		if (text[0] != name[0] || strcmp(text, name) != 0 ||
+		    kind_of(table, &entry, &bytes) > SYMBOL_OBJECT ||
+		    (is_found && entry.st_value >= symbol->address))
+			continue;
+		*symbol = (struct symbol){ entry.st_value, entry.st_size, text, NULL };
+		is_found = true;
 	}
-	return false;
+	return is_found;
 }
 
-/* Half a hash, so that `key + 1` makes a range. */
-static uint64_t name_key(const char *name, size_t length)
+/* A cold part, and the functions that it is named after. */
+struct cold_part {
+	uint64_t address;
+	uint32_t source_file; /* the number of its symbol */
+	uint32_t next;	      /* of the same name, counted from 1 */
+	uint32_t owner_count, local_count;
+	uint64_t owner, local_owner;
+};
+
+struct cold_name {
+	uint64_t hash;
+
+	uint32_t first, count;
+};
+
+struct cold_search {
+	VEC(struct cold_part) parts;
+	struct table names;
+};
+
+static void note_cold_part(struct cold_search *search, const char *name, uint64_t address,
+			   uint32_t source_file)
 {
-	return XXH3_64bits(name, length) >> 1;
+	const char *suffix = source_file == UINT32_MAX ? NULL : strstr(name, ".cold");
+
+	if (!suffix)
+		return;
+	uint64_t hash = XXH3_64bits(name, suffix - name);
+	struct cold_name *known = table_put(&search->names, &hash, NULL);
+
+	vec_push(&search->parts,
+		 { .address = address, .source_file = source_file, .next = known->first });
+	known->first = search->parts.count;
 }
 
-/* Static functions may share a name: the one of the same source file is meant, or the only one. */
-static const struct symbol_entry *owner_of(const struct symbol_table *table,
-					   const struct range_index *owners,
-					   const struct symbol_entry *cold, uint64_t key)
+static void note_owner(struct cold_search *search, const char *name, uint64_t address,
+		       uint32_t source_file)
 {
-	const struct symbol_entry *functions = table->entries[SYMBOL_FUNCTION].items;
-	const struct symbol_entry *only = NULL, *local = NULL;
-	size_t count = 0, local_count = 0;
+	uint64_t hash = XXH3_64bits(name, strlen(name));
+	struct cold_name *known = table_find(&search->names, &hash);
 
-	for (const struct indexed_range *hit = NULL;
-	     count < MAX_NESTED_SYMBOLS && (hit = range_index_find(owners, key, hit)); count++) {
-		only = &functions[hit->value];
-		if (only->group == cold->group) {
-			local = only;
-			local_count++;
+	if (!known || known->count++ >= MAX_NAMESAKES)
+		return;
+	for (uint32_t id = known->first; id; id = search->parts.items[id - 1].next) {
+		struct cold_part *part = &search->parts.items[id - 1];
+
+		part->owner = address;
+		part->owner_count++;
+		if (part->source_file == source_file) {
+			part->local_owner = address;
+			part->local_count++;
 		}
 	}
-	return local_count == 1 ? local : count == 1 ? only : NULL;
+}
+
+/* A global function's source file is UINT32_MAX. */
+static void visit_functions(const struct symbol_table *table, struct cold_search *search,
+			    void (*visit)(struct cold_search *, const char *, uint64_t, uint32_t))
+{
+	GElf_Sym symbol;
+	uint64_t bytes;
+
+	for (uint32_t i = 1, source_file = 0; read_symbol(table, i, &symbol); i++) {
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE)
+			source_file = i;
+		else if (kind_of(table, &symbol, &bytes) == SYMBOL_FUNCTION)
+			visit(search, text_at(table, symbol.st_name), symbol.st_value,
+			      GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? source_file : UINT32_MAX);
+	}
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct part_link *a = left, *b = right;
+
+	return compare_numbers(a->to, b->to);
 }
 
 static void find_cold_parts(struct symbol_table *table)
 {
-	const struct symbol_entry *functions = table->entries[SYMBOL_FUNCTION].items;
-	scoped(range_index_clear) struct range_index colds = { 0 }, owners = { 0 };
+	struct cold_search search = { .names = TABLE(struct cold_name, first) };
 
 	table->cold_parts_known = true;
-	vec_each(entry, &table->entries[SYMBOL_FUNCTION]) {
-		const char *name = text_at(table, entry->name), *suffix = strstr(name, ".cold");
-		uint64_t key = suffix ? name_key(name, suffix - name) : 0;
+	visit_functions(table, &search, note_cold_part);
+	if (search.parts.count)
+		visit_functions(table, &search, note_owner);
+	/* Static functions may share a name: that of the same source file is meant, or the only
+	 * one. */
+	vec_each(part, &search.parts) {
+		uint64_t owner = part->local_count == 1 ? part->local_owner : part->owner;
 
-		if (suffix && entry->bytes)
-			range_index_add(&colds, key, key + 1, entry - functions);
+		if (part->local_count != 1 && part->owner_count != 1)
+			continue;
+		vec_push(&table->to_cold_parts, { owner, part->address });
+		vec_push(&table->to_functions, { part->address, owner });
 	}
-	range_index_sort(&colds);
-	for (size_t i = 0; colds.ranges.count && i < table->entries[SYMBOL_FUNCTION].count; i++) {
-		const char *name = text_at(table, functions[i].name);
-		uint64_t key = name_key(name, strlen(name));
+	vec_sort_by_key(&table->to_cold_parts, compare_ends);
+	vec_sort_by_key(&table->to_functions, compare_ends);
+	vec_free(&search.parts);
+	table_clear(&search.names);
+}
 
-		if (range_index_find(&colds, key, NULL))
-			range_index_add(&owners, key, key + 1, i);
-	}
-	range_index_sort(&owners);
-	vec_each(hit, &colds.ranges) {
-		const struct symbol_entry *cold = &functions[hit->value];
-		const struct symbol_entry *owner = owner_of(table, &owners, cold, hit->start);
+/* The first link from `address` after `previous`, which may be NULL. */
+static const struct part_link *next_link(const part_links *links, uint64_t address,
+					 const struct part_link *previous)
+{
+	size_t at = previous ? (size_t)(previous - links->items) + 1
+			     : bisect(i, links->count, links->items[i].from < address);
 
-		if (owner)
-			vec_push(
-				&table->cold_parts,
-				{ owner->address, { cold->address, cold->address + cold->bytes } });
-	}
+	return at < links->count && links->items[at].from == address ? &links->items[at] : NULL;
 }
 
 size_t symbol_table_ranges(struct symbol_table *table, uint64_t address, struct code_range *ranges,
 			   size_t capacity)
 {
-	struct symbol function;
+	struct symbol function, part;
 	size_t count = 0;
 
 	if (!capacity || !symbol_table_at(table, SYMBOL_FUNCTION, address, &function))
 		return 0;
 	if (!table->cold_parts_known)
 		find_cold_parts(table);
-	vec_each(part, &table->cold_parts) {
-		if (part->range.start == function.address) {
-			symbol_table_at(table, SYMBOL_FUNCTION, part->function, &function);
-			break;
-		}
-	}
+	const struct part_link *link = next_link(&table->to_functions, function.address, NULL);
+
+	if (link)
+		symbol_table_at(table, SYMBOL_FUNCTION, link->to, &function);
 	ranges[count++] =
 		(struct code_range){ function.address, function.address + function.bytes };
-	vec_each(part, &table->cold_parts) {
-		if (part->function == function.address && count < capacity &&
-		    part->range.start != ranges[count - 1].start)
-			ranges[count++] = part->range;
+	for (link = NULL; count < capacity &&
+			  (link = next_link(&table->to_cold_parts, function.address, link));) {
+		if (link->to != ranges[count - 1].start &&
+		    symbol_table_at(table, SYMBOL_FUNCTION, link->to, &part) &&
+		    part.address == link->to)
+			ranges[count++] = (struct code_range){ link->to, link->to + part.bytes };
 	}
 	return count;
 }

@@ -15,30 +15,32 @@ enum symbol_kind {
 struct symbol_entry {
 	uint64_t address;
 	uint32_t bytes;
-	uint32_t name;	/* in `strings` */
-	uint32_t group; /* its source file's symbol, or 0 */
-	uint32_t rank;	/* of the names at one address, the highest is shown */
+	uint32_t name; /* in `strings`; while the index is built, the symbol's number */
 };
 
-struct cold_part {
-	uint64_t function;
-	struct code_range range;
+/* The addresses of a function and of a cold part of it, either way round. */
+struct part_link {
+	uint64_t from, to;
 };
 
-/* A zeroed table is empty. */
+typedef VEC(struct part_link) part_links; /* sorted */
+
+/* A zeroed table is empty. Each index is built at its first use. */
 struct symbol_table {
-	VEC(struct symbol_entry) entries[SYMBOL_KINDS];
+	const struct elf_file *file;
+	Elf_Data *symbols;
 	const char *strings; /* the last byte is 0 */
 	size_t string_bytes;
-	bool cold_parts_known;
-	VEC(struct cold_part) cold_parts;
+	bool is_indexed[SYMBOL_KINDS], cold_parts_known;
+	VEC(struct symbol_entry) entries[SYMBOL_KINDS];
+	part_links to_cold_parts, to_functions;
 };
 
 /* Reads the SHT_SYMTAB or SHT_DYNSYM of `file`, which must outlive the table. False if absent. */
 bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, uint32_t type);
 void symbol_table_clear(struct symbol_table *table);
 
-bool symbol_table_at(const struct symbol_table *table, enum symbol_kind kind, uint64_t address,
+bool symbol_table_at(struct symbol_table *table, enum symbol_kind kind, uint64_t address,
 		     struct symbol *symbol);
 bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *symbol);
 /* As binary_function_ranges. */

@@ -3,20 +3,46 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "debuginfo/range_index.h"
+#include "util/bisect.h"
 #include "util/cursor.h"
 
-struct eh_frame {
-	const struct elf_file *file;
-	Elf_Data *data;
-	uint64_t address;
+/* The start of .gopclntab since Go 1.18. Its offsets count from here. */
+struct go_header {
+	uint32_t magic;
+	uint8_t padding[2], least_insn_bytes, pointer_bytes;
+	uint64_t function_count, file_count, text_start;
+	uint64_t names, units, files, pc_tables, functions;
 };
 
-static uint64_t read_encoded(const struct eh_frame *frames, struct cursor *cursor, uint8_t encoding)
+#define GO_1_18_MAGIC 0xfffffff0
+#define GO_1_20_MAGIC 0xfffffff1
+
+/* Places in the file are offsets. */
+struct unwind_table {
+	const struct elf_file *file;
+	Elf_Data *data; /* of .eh_frame */
+	uint64_t address;
+	uint64_t index_address, index_rows, index_count; /* of .eh_frame_hdr */
+	struct range_index walked;			 /* where there is no such index */
+	uint64_t go_start;
+	struct go_header go;
+};
+
+static uint32_t word_at(const struct unwind_table *table, uint64_t offset)
+{
+	struct cursor in = { .at = table->file->bytes, .left = table->file->size };
+
+	cursor_take(&in, offset);
+	return cursor_u32(&in);
+}
+
+static uint64_t read_encoded(const struct unwind_table *table, struct cursor *cursor,
+			     uint8_t encoding)
 {
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_absptr:
-		return cursor_number(cursor,
-				     gelf_getclass(frames->file->elf) == ELFCLASS64 ? 8 : 4);
+		return cursor_number(cursor, gelf_getclass(table->file->elf) == ELFCLASS64 ? 8 : 4);
 	case DW_EH_PE_udata4:
 		return cursor_number(cursor, 4);
 	case DW_EH_PE_sdata4:
@@ -31,13 +57,12 @@ static uint64_t read_encoded(const struct eh_frame *frames, struct cursor *curso
 }
 
 /* How the FDEs of this CIE write addresses. */
-static uint8_t address_encoding(const struct eh_frame *frames, Dwarf_Off offset)
+static uint8_t address_encoding(const struct unwind_table *table, Dwarf_Off offset)
 {
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 
-	if (dwarf_next_cfi(frames->file->header.e_ident, frames->data, true, offset, &next,
-			   &entry) ||
+	if (dwarf_next_cfi(table->file->header.e_ident, table->data, true, offset, &next, &entry) ||
 	    !dwarf_cfi_cie_p(&entry))
 		return DW_EH_PE_omit;
 	if (entry.cie.augmentation[0] != 'z')
@@ -51,62 +76,99 @@ static uint8_t address_encoding(const struct eh_frame *frames, Dwarf_Off offset)
 		if (*letter == 'L')
 			cursor_take(&cursor, 1);
 		if (*letter == 'P')
-			read_encoded(frames, &cursor, cursor_number(&cursor, 1));
+			read_encoded(table, &cursor, cursor_number(&cursor, 1));
 	}
 	return DW_EH_PE_absptr;
 }
 
-static void add_fde(const struct eh_frame *frames, const Dwarf_FDE *fde,
-		    struct range_index *functions)
+/* Empty if it is no FDE that we can read. */
+static struct code_range range_of(const struct unwind_table *table, const Dwarf_CFI_Entry *entry)
 {
-	uint8_t encoding = address_encoding(frames, fde->CIE_pointer);
+	const Dwarf_FDE *fde = &entry->fde;
+
+	if (dwarf_cfi_cie_p(entry))
+		return (struct code_range){ 0 };
+	uint8_t encoding = address_encoding(table, fde->CIE_pointer);
 	struct cursor cursor = { .at = fde->start, .left = fde->end - fde->start };
-	uint64_t start = read_encoded(frames, &cursor, encoding);
-	uint64_t bytes = read_encoded(frames, &cursor, encoding);
+	uint64_t start = read_encoded(table, &cursor, encoding);
+	uint64_t bytes = read_encoded(table, &cursor, encoding);
 
 	if ((encoding & 0x70) == DW_EH_PE_pcrel)
-		start += frames->address + (fde->start - (const uint8_t *)frames->data->d_buf);
-	if (!cursor.failed)
-		range_index_add(functions, start, start + bytes, 0);
+		start += table->address + (fde->start - (const uint8_t *)table->data->d_buf);
+	return (struct code_range){ start, cursor.failed ? start : start + bytes };
 }
 
-static void read_eh_frame(const struct elf_file *file, struct range_index *functions)
+static bool read_entry(const struct unwind_table *table, Dwarf_Off at, Dwarf_Off *next,
+		       Dwarf_CFI_Entry *entry)
 {
-	GElf_Shdr header = { 0 };
-	Elf_Data *data = elf_rawdata(elf_file_section(file, ".eh_frame", &header), NULL);
-	struct eh_frame frames = { .file = file, .data = data, .address = header.sh_addr };
+	return at < table->data->d_size &&
+	       !dwarf_next_cfi(table->file->header.e_ident, table->data, true, at, next, entry);
+}
+
+static void walk_frames(struct unwind_table *table)
+{
 	Dwarf_CFI_Entry entry;
 
-	for (Dwarf_Off at = 0, next;
-	     data && !dwarf_next_cfi(file->header.e_ident, data, true, at, &next, &entry) &&
-	     next > at;
-	     at = next) {
-		if (!dwarf_cfi_cie_p(&entry))
-			add_fde(&frames, &entry.fde, functions);
+	for (Dwarf_Off at = 0, next; read_entry(table, at, &next, &entry) && next > at; at = next) {
+		struct code_range range = range_of(table, &entry);
+
+		range_index_add(&table->walked, range.start, range.end, 0);
 	}
+	range_index_sort(&table->walked);
 }
 
-/* The start of .gopclntab since Go 1.18. Its offsets count from here. */
-struct go_header {
-	uint32_t magic;
-	uint8_t padding[2], least_insn_bytes, pointer_bytes;
-	uint64_t function_count, file_count, text_start;
-	uint64_t names, units, files, pc_tables, functions;
-};
-
-#define GO_1_18_MAGIC 0xfffffff0
-#define GO_1_20_MAGIC 0xfffffff1
-
-static uint32_t go_word(const struct elf_file *file, uint64_t offset)
+/* Linkers write one form: a version, three encodings, a pointer, a count, then rows of two words.
+ */
+static bool find_index(struct unwind_table *table)
 {
-	struct cursor in = { .at = file->bytes, .left = file->size };
+	static const uint8_t form[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+					DW_EH_PE_datarel | DW_EH_PE_sdata4 };
+	GElf_Shdr header;
 
-	cursor_take(&in, offset);
-	return cursor_u32(&in);
+	if (!elf_file_section(table->file, ".eh_frame_hdr", &header) || header.sh_size < 12)
+		return false;
+	const uint8_t *bytes = elf_file_bytes(table->file, header.sh_offset, header.sh_size);
+	uint32_t count = word_at(table, header.sh_offset + 8);
+
+	if (!bytes || memcmp(bytes, form, sizeof(form)) != 0 || count > (header.sh_size - 12) / 8)
+		return false;
+	table->index_address = header.sh_addr;
+	table->index_rows = header.sh_offset + 12;
+	table->index_count = count;
+	return count;
 }
 
-static void read_go_table(const struct elf_file *file, struct range_index *functions)
+/* Column 0 is the address of a function, and column 1 that of its FDE. */
+static uint64_t index_at(const struct unwind_table *table, size_t row, size_t column)
 {
+	return table->index_address +
+	       (int32_t)word_at(table, table->index_rows + row * 8 + column * 4);
+}
+
+static struct code_range frame_around(const struct unwind_table *table, uint64_t address)
+{
+	const struct indexed_range *walked = range_index_find(&table->walked, address, NULL);
+	size_t row = bisect(at, table->index_count, index_at(table, at, 0) <= address);
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+
+	if (walked)
+		return (struct code_range){ walked->start, walked->end };
+	/* An empty function may share its address with the one that is wanted. */
+	for (int tries = 0; tries < 4 && row--; tries++) {
+		if (!read_entry(table, index_at(table, row, 1) - table->address, &next, &entry))
+			break;
+		struct code_range range = range_of(table, &entry);
+
+		if (address >= range.start && address < range.end)
+			return range;
+	}
+	return (struct code_range){ 0 };
+}
+
+static void find_go_table(struct unwind_table *table)
+{
+	const struct elf_file *file = table->file;
 	GElf_Shdr section, text;
 	struct go_header go;
 
@@ -121,19 +183,68 @@ static void read_go_table(const struct elf_file *file, struct range_index *funct
 		return;
 	if (!go.text_start && elf_file_section(file, ".text", &text))
 		go.text_start = text.sh_addr;
-	/* Each entry is a start and the place of a record, whose second word is the name. */
-	for (uint64_t i = 0, table = section.sh_offset + go.functions; i < go.function_count; i++) {
-		uint64_t entry = table + i * 8, record = table + go_word(file, entry + 4);
-
-		range_index_add(functions, go.text_start + go_word(file, entry),
-				go.text_start + go_word(file, entry + 8),
-				section.sh_offset + go.names + go_word(file, record + 4));
-	}
+	table->go = go;
+	table->go_start = section.sh_offset;
 }
 
-void unwind_table_read(const struct elf_file *file, struct range_index *functions)
+/* Each row is a start and the place of a record, whose second word is the name. */
+static bool go_function_at(const struct unwind_table *table, uint64_t address,
+			   struct symbol *function)
 {
-	read_eh_frame(file, functions);
-	read_go_table(file, functions);
-	range_index_sort(functions);
+	const struct elf_file *file = table->file;
+	uint64_t rows = table->go_start + table->go.functions,
+		 into = address - table->go.text_start;
+	size_t count = bisect(at, table->go.function_count, word_at(table, rows + at * 8) <= into);
+
+	if (!count)
+		return false;
+	uint64_t row = rows + (count - 1) * 8, record = rows + word_at(table, row + 4);
+	uint64_t start = word_at(table, row), end = word_at(table, row + 8);
+	uint64_t name = table->go_start + table->go.names + word_at(table, record + 4);
+
+	if (into < start || into >= end)
+		return false;
+	*function =
+		(struct symbol){ .address = table->go.text_start + start, .bytes = end - start };
+	if (name < file->size && memchr(file->bytes + name, 0, file->size - name))
+		function->name = (const char *)file->bytes + name;
+	return true;
+}
+
+struct unwind_table *unwind_table_open(const struct elf_file *file)
+{
+	GElf_Shdr header = { 0 };
+	Elf_Data *data = elf_rawdata(elf_file_section(file, ".eh_frame", &header), NULL);
+	struct unwind_table *table =
+		mem_new(struct unwind_table, .file = file, .data = data, .address = header.sh_addr);
+
+	if (data && !find_index(table))
+		walk_frames(table);
+	find_go_table(table);
+	return table;
+}
+
+void unwind_table_close(struct unwind_table *table)
+{
+	if (table)
+		range_index_clear(&table->walked);
+	free(table);
+}
+
+bool unwind_table_function_at(const struct unwind_table *table, uint64_t address,
+			      struct symbol *function)
+{
+	if (go_function_at(table, address, function))
+		return true;
+	struct code_range range = frame_around(table, address);
+
+	if (range.end)
+		*function =
+			(struct symbol){ .address = range.start, .bytes = range.end - range.start };
+	return range.end;
+}
+
+bool unwind_table_has_names(const struct unwind_table *table)
+{
+	return table->go.function_count;
 }

@@ -1,8 +1,18 @@
-/* Function bounds that survive stripping: those of .eh_frame, and of Go's own table. */
+/*
+ * Function bounds that survive stripping: those of .eh_frame, and of Go's own table. Both are
+ * searched where they lie.
+ */
 #pragma once
 
+#include "debuginfo/binary.h"
 #include "debuginfo/elf_file.h"
-#include "debuginfo/range_index.h"
 
-/* Adds them to `functions`, sorted. A range's value is the file offset of its name, or 0. */
-void unwind_table_read(const struct elf_file *file, struct range_index *functions);
+struct unwind_table;
+
+/* `file` must outlive it. */
+struct unwind_table *unwind_table_open(const struct elf_file *file);
+void unwind_table_close(struct unwind_table *table);
+/* Only Go's functions have names. */
+bool unwind_table_function_at(const struct unwind_table *table, uint64_t address,
+			      struct symbol *function);
+bool unwind_table_has_names(const struct unwind_table *table);
