@@ -2,11 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "collect/kernel_btf.h"
 #include "util/log.h"
+#include "util/scope.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
@@ -115,15 +118,17 @@ static int explain_load_failure(int error)
 int sampler_load(struct sampler *sampler, enum source source, const struct load_options *options,
 		 const struct sampler_sizes *sizes)
 {
+	scoped_fd btf_fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+	scoped_free char *btf_path = str_format("/proc/self/fd/%d", btf_fd);
 	/* Given no path, libbpf also lists the modules' BTF, which needs CAP_SYS_ADMIN. */
-	LIBBPF_OPTS(bpf_object_open_opts, opening,
-		    .btf_custom_path = access(KERNEL_BTF, R_OK) ? NULL : KERNEL_BTF);
+	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = btf_fd < 0 ? NULL : btf_path);
 
 	libbpf_set_print(print_libbpf);
 	*sampler = (struct sampler){ .bpf = sampler_bpf__open_opts(&opening),
 				     .kernel_reading = PTHREAD_MUTEX_INITIALIZER };
 	if (!sampler->bpf)
 		return explain_load_failure(-errno);
+	kernel_btf_narrow(btf_fd, bpf_object__btf(sampler->bpf->obj));
 	memcpy((void *)&sampler->bpf->rodata->options, options, sizeof(*options));
 	choose_programs(sampler, source, options->has_target_pids);
 	bpf_program__set_autoload(sampler->bpf->progs.feed_access, sizes->takes_fed_accesses);

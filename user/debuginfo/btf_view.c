@@ -28,6 +28,11 @@ static size_t tail_bytes(const struct btf_type *type)
 		       : SIZE_MAX;
 }
 
+size_t btf_view_type_bytes(const struct btf_type *type)
+{
+	return sizeof(*type) + tail_bytes(type);
+}
+
 static bool is_whole(struct raw_btf raw)
 {
 	const struct btf_header *header = raw.data;

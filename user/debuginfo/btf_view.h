@@ -41,6 +41,8 @@ static inline const struct btf_type *btf_view_type(const struct btf_view *view, 
 	return (const struct btf_type *)(view->types + view->offsets.items[id - view->first_id]);
 }
 
+/* Of a type that a view gave, with its members. */
+size_t btf_view_type_bytes(const struct btf_type *type);
 /* NULL for no name. */
 const char *btf_view_name(const struct btf_view *view, uint32_t offset);
 /* The id behind typedefs and qualifiers. */

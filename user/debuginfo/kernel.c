@@ -1,24 +1,16 @@
 #include "debuginfo/kernel.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
+#include "util/contents.h"
 #include "util/scope.h"
 #include "util/table.h"
 
 enum {
 	TEXT_PAGE_BYTES = 4096,
 	MAX_READ_BYTES = 1 << 20,
-	MAX_FILE_BYTES = 64 << 20,
-};
-
-struct contents {
-	uint8_t *bytes; /* followed by a 0, unless they are mapped */
-	size_t size;
-	bool is_mapped;
 };
 
 /* vmlinux, or a module. */
@@ -49,32 +41,8 @@ struct kernel {
 static struct contents read_place(const struct kernel *kernel, enum place place, const char *name)
 {
 	scoped_fd fd = kernel->finder->open(kernel->finder->context, place, 0, name);
-	struct contents contents = { 0 };
-	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) || status.st_size > MAX_FILE_BYTES)
-		return contents;
-	/* Newer kernels let their BTF be mapped, which saves a copy of some megabytes. */
-	void *mapped = place == PLACE_KERNEL_BTF
-			       ? mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
-			       : MAP_FAILED;
-
-	if (mapped != MAP_FAILED)
-		return (struct contents){ mapped, status.st_size, true };
-	contents.bytes = mem_alloc(status.st_size + 1, 1);
-	for (ssize_t got;
-	     (got = read(fd, contents.bytes + contents.size, status.st_size - contents.size)) > 0;)
-		contents.size += got;
-	return contents;
-}
-
-static void release_contents(struct contents *contents)
-{
-	if (contents->is_mapped)
-		munmap(contents->bytes, contents->size);
-	else
-		free(contents->bytes);
-	*contents = (struct contents){ 0 };
+	return place == PLACE_KERNEL_BTF ? contents_map(fd) : contents_read(fd);
 }
 
 static void read_build_id(const struct kernel *kernel, const char *name, char *text)
@@ -130,7 +98,7 @@ void kernel_close(struct kernel *kernel)
 	symbol_table_clear(&kernel->vmlinux_symbols);
 	vec_each(part, &kernel->parts) {
 		debug_source_close(&(*part)->debug);
-		release_contents(&(*part)->btf);
+		contents_release(&(*part)->btf);
 		free((*part)->name);
 		free(*part);
 	}
