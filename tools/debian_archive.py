@@ -75,8 +75,9 @@ class Archive:
         lines = self._apt("apt-cache", "depends", "--important", package).splitlines()
         return [line.split()[-1] for line in lines if "Depends: " in line and "<" not in line]
 
-    def unpack(self, into: Path, *packages: str, with_depends: bool = False) -> None:
-        """Unpacks binary packages into a folder. Their scripts do not run."""
+    def unpack(self, into: Path, *packages: str, with_depends: bool = False,
+               without: str = "") -> None:
+        """Unpacks binary packages into a folder, but for one. Their scripts do not run."""
         with tempfile.TemporaryDirectory(dir=into.parent) as name:
             debs = Path(name)
             if with_depends:
@@ -86,7 +87,8 @@ class Archive:
             else:
                 self._apt("apt-get", "download", *packages, cwd=debs)
             for deb in sorted(debs.glob("*.deb")):
-                run("dpkg-deb", "--extract", deb, into)
+                if not deb.name.startswith(f"{without}_"):
+                    run("dpkg-deb", "--extract", deb, into)
 
     def unpack_file(self, to: Path, package: str, member: str) -> None:
         """Unpacks one file, such as "./usr/bin/perf", and spares the disk the rest."""

@@ -1,17 +1,23 @@
-"""CPU time and memory from the start to a typed report, beside the newest perf."""
+"""CPU time and memory from the start to a typed report, beside the newest perf.
+
+The kernel's work at each sample is charged to the sampled program, and counts for neither tool:
+not perf's writing of the record, nor pgbpf's time in BPF. The latter is shown apart.
+"""
 import re
 import statistics
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.bench.support import perf, programs
+from tools.bench.support import bpf, loads, perf
 from tools.bench.support.meter import PGBPF, ROUNDS, Usage, measure
+from tools.bench.support.shares import percent_with
 from tools.bench.support.tables import print_table, spread
 from tools.bench.support.targets import judge
 
 SECONDS, HZ = 10, 4000
 WARMING_RUNS = 3
+WITH_DWARF = (*loads.SMALL, "python")
 
 
 @dataclass
@@ -30,56 +36,87 @@ class Round:
         return max(self.perf_record.peak_mib, self.perf_report.peak_mib)
 
 
+def typed_by_perf(report: Usage) -> float:
+    """In percent. Its types in brackets stand for a stack operation, a canary or an unknown."""
+    return sum(map(float, re.findall(r"^ +([\d.]+)% +[^ (]", report.output, re.M)))
+
+
+def check_types(tool: str, name: str, percent: float) -> None:
+    if name in WITH_DWARF and percent < 5:
+        raise RuntimeError(f"{tool} did not find the DWARF of {name}")
+
+
 def with_pgbpf(name: str, cache: Path) -> Usage:
     """The load stops with the sampling, so that both tools report on a quiet machine."""
-    with programs.running(name, SECONDS * 1.5) as load, load.paused_after(SECONDS + 0.1):
-        usage = measure(PGBPF, "--source", "timer", "-F", HZ, "-d", SECONDS, "-p", load.pid,
-                        "--sort", "type,field", "--format", "json", cache=cache)
-    if not any(row["type"] for row in usage.json["rows"]):
-        raise RuntimeError(f"pgbpf typed nothing in {name}")
+    with loads.running(name, SECONDS * 1.5) as load, load.paused_after(SECONDS + 0.1), \
+            bpf.statistics_enabled():
+        usage = measure(PGBPF, "--source", "timer", "-F", HZ, "-d", SECONDS, "-p", load.pids,
+                        "--sort", "type,field,page_size", "--format", "json", cache=cache)
+    check_types("pgbpf", name, percent_with(usage.json, "type"))
     return usage
 
 
-def one_round(name: str, warm_cache: Path) -> Round:
-    with tempfile.TemporaryDirectory() as scratch:
-        data, cache = Path(scratch, "perf.data"), Path(scratch, "cache")
-        with programs.running(name, SECONDS * 1.5) as load:
-            record = measure(perf.executable(), "record", "-e", "cpu-clock", "-F", HZ, "-o", data,
-                             "--no-buildid-cache", "-p", load.pid, "--", "sleep", SECONDS)
-        report = measure(perf.executable(), "report", "-i", data, "-s", "type,typeoff", "--stdio")
-        if re.search(r"100.00% +\(unknown\)", report.output):
-            raise RuntimeError(f"perf typed nothing in {name}")
-        return Round(record, report, with_pgbpf(name, cache), with_pgbpf(name, warm_cache))
+def with_perf(name: str, data: Path) -> tuple[Usage, Usage]:
+    with loads.running(name, SECONDS * 1.5) as load:
+        record = measure(perf.executable(), "record", "-e", "cpu-clock", "-F", HZ, "-o", data,
+                         "--no-buildid-cache", "-p", load.pids, "--", "sleep", SECONDS)
+    report = measure(perf.executable(), "report", "-i", data, "-s", "type,typeoff", "--stdio")
+    check_types("perf", name, typed_by_perf(report))
+    return record, report
 
 
 def all_rounds(name: str) -> list[Round]:
-    with tempfile.TemporaryDirectory() as warm_cache:
-        for _ in range(WARMING_RUNS):
-            with_pgbpf(name, Path(warm_cache))
-        return [one_round(name, Path(warm_cache)) for _ in range(ROUNDS)]
+    """The first round's run with no cache is also the first that warms one."""
+    with tempfile.TemporaryDirectory() as scratch:
+        caches = [Path(scratch, f"cache{serial}") for serial in range(ROUNDS)]
+        cold = [(*with_perf(name, Path(scratch, "perf.data")), with_pgbpf(name, cache))
+                for cache in caches]
+        for _ in range(WARMING_RUNS - 1):
+            with_pgbpf(name, caches[0])
+        return [Round(*runs, with_pgbpf(name, caches[0])) for runs in cold]
+
+
+def times_less(rounds: list[Round], run: str) -> list[float]:
+    return [one.perf_seconds / getattr(one, run).cpu_seconds for one in rounds]
+
+
+def cost_row(name: str, rounds: list[Round]) -> list[str]:
+    return [name, spread([one.perf_seconds for one in rounds], 1),
+            spread([one.cold.cpu_seconds for one in rounds]), spread(times_less(rounds, "cold"), 0),
+            spread([one.cached.cpu_seconds for one in rounds]),
+            spread(times_less(rounds, "cached"), 0), spread([one.perf_mib for one in rounds], 0),
+            spread([one.cold.peak_mib for one in rounds], 0)]
+
+
+def shares_row(name: str, rounds: list[Round]) -> list[str]:
+    return [name, spread([one.cold.bpf_seconds for one in rounds]),
+            *(spread([percent_with(one.cold.json, key) for one in rounds], 0)
+              for key in ("page_size", "type")),
+            spread([typed_by_perf(one.perf_report) for one in rounds], 0)]
+
+
+def judge_all(results: dict[str, list[Round]]) -> None:
+    for run, title, target in ("cold", "Times less CPU", 10), ("cached", "The same, cached", 30):
+        ratios = {name: statistics.median(times_less(rounds, run))
+                  for name, rounds in results.items()}
+        judged = {"geometric mean": statistics.geometric_mean(ratios.values()),
+                  **{name: ratios[name] for name in ratios if name in loads.LARGE}}
+        for what, ratio in judged.items():
+            judge(f"{title}: {what}", f"{ratio:.1f}", str(target), ratio >= target)
+    memory = max(statistics.median(one.cold.peak_mib / one.perf_mib for one in rounds)
+                 for rounds in results.values())
+    judge("Peak memory over perf's, worst program", f"{memory:.2f}", "1", memory <= 1)
 
 
 def main() -> None:
-    results = {name: all_rounds(name) for name in programs.NAMES}
-    cold = {name: [one.perf_seconds / one.cold.cpu_seconds for one in rounds]
-            for name, rounds in results.items()}
-    cached = {name: [one.perf_seconds / one.cached.cpu_seconds for one in rounds]
-              for name, rounds in results.items()}
+    results: dict[str, list[Round]] = {}
     print_table(
         f"A typed report of {SECONDS} s at {HZ} Hz: median (least-greatest) of {ROUNDS}",
         ["Program", "perf, CPU s", "pgbpf, CPU s", "Times less", "Cached, CPU s", "Times less",
          "perf, MiB", "pgbpf, MiB"],
-        ([name, spread([one.perf_seconds for one in rounds], 1),
-          spread([one.cold.cpu_seconds for one in rounds]), spread(cold[name], 0),
-          spread([one.cached.cpu_seconds for one in rounds]), spread(cached[name], 0),
-          spread([one.perf_mib for one in rounds], 0),
-          spread([one.cold.peak_mib for one in rounds], 0)] for name, rounds in results.items()))
-    cold_medians = [statistics.median(ratios) for ratios in cold.values()]
-    cold_mean = statistics.geometric_mean(cold_medians)
-    cached_mean = statistics.geometric_mean(map(statistics.median, cached.values()))
-    memory = max(statistics.median(one.cold.peak_mib / one.perf_mib for one in rounds)
-                 for rounds in results.values())
-    judge("Times less CPU, geometric mean", f"{cold_mean:.1f}", "10", cold_mean >= 10)
-    judge("Times less CPU, worst program", f"{min(cold_medians):.1f}", "5", min(cold_medians) >= 5)
-    judge("Times less CPU, cached, geometric mean", f"{cached_mean:.1f}", "30", cached_mean >= 30)
-    judge("Peak memory over perf's, worst program", f"{memory:.2f}", "1", memory <= 1)
+        (cost_row(name, results.setdefault(name, all_rounds(name)))
+         for name in loads.chosen(loads.SMALL + loads.LARGE)))
+    print_table("The runs with no cache, in % of all samples",
+                ["Program", "Time in BPF, s", "With a page size", "With a type",
+                 "perf, with a type"], (shares_row(*one) for one in results.items()))
+    judge_all(results)

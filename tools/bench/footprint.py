@@ -1,80 +1,122 @@
-"""What leaving it on costs: the agent's CPU and memory, and the bytes stored."""
+"""What leaving it on costs: the agent's first three minutes beside two busy cores."""
 import contextlib
-import statistics
+import sqlite3
 import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-from tools.bench.support import bpf, meter, perf, programs
-from tools.bench.support.meter import MIB, PGBPF, ROUNDS, measure
-from tools.bench.support.tables import print_table, spread
+from tools.bench.support import bpf, loads, metrics, processes
+from tools.bench.support.meter import MIB, PGBPF
+from tools.bench.support.shares import Shares, shares_in
+from tools.bench.support.tables import print_table
 from tools.bench.support.targets import judge
+from tools.bench.support.watch import Watch
 
-MINUTE = 60
-
-
-def stored_row(title: str, target: int, scratch: Path) -> list[str]:
-    """Bytes do not depend on timing, so both tools record the same minute."""
-    data, snapshot = scratch / "perf.data", scratch / "minute.pgbpf"
-    with ThreadPoolExecutor() as pool:
-        recording = pool.submit(
-            measure, perf.executable(), "record", "-a", "-e", "cpu-clock", "-F", 4000, "--data",
-            "--data-page-size", "--code-page-size", "--no-buildid", "-o", data, "sleep", MINUTE)
-        measure(PGBPF, "--source", "timer", "-F", 4000, "-d", MINUTE, "-q", "-o", snapshot)
-        recording.result()
-    theirs, ours = data.stat().st_size, snapshot.stat().st_size
-    judge(f"{title}: times less stored", f"{theirs / ours:.0f}", str(target),
-          theirs >= target * ours)
-    return [title, "A minute at 4 kHz",
-            f"{ours / 1e3:,.0f} KB; perf {theirs / 1e6:.1f} MB: {theirs / ours:.0f} times less"]
+MINUTE, MINUTES = 60, 3
+AGREEMENT = 0.1
+# What keeps two cores busy, and the target for the third minute in percent of a core.
+CASES: dict[str, tuple[list[str], float | None]] = {
+    "clang+python": (["clang", "python"], 1),
+    "clang": (["clang", "clang"], 1),
+    "postgres": (["postgres"], 1),
+    "javac": (["javac"], 1),
+    "python": (["python", "python"], 1),
+    "redis": (["redis"], 0.3),
+    "churn": (["churn", "churn"], None),
+}
 
 
-def watch_minute(pid: int) -> tuple[float, list[float]]:
-    """Its share of one core in percent, and its memory in MiB at each look."""
-    with bpf.statistics_enabled():
-        cpu_before, bpf_before, memory = meter.cpu_seconds(pid), bpf.run_time(pid), []
-        started = time.monotonic()
-        while (elapsed := time.monotonic() - started) < MINUTE:
-            memory.append((meter.resident_bytes(pid) + meter.map_bytes(pid)) / MIB)
-            time.sleep(0.02)
-        in_bpf = (bpf.run_time(pid) - bpf_before).ns / 1e9
-        return 100 * (meter.cpu_seconds(pid) - cpu_before + in_bpf) / elapsed, memory
+@dataclass
+class Result:
+    watch: Watch
+    percents: list[float]
+    delay_seconds: float  # from the end of an interval to its snapshot, at worst
+    shares: list[Shares]
+    own: dict[str, float]
+    snapshot_bytes: int
 
 
-def agent_rows(title: str, pid: int, folder: Path) -> Iterator[list[str]]:
-    """Each minute that is watched has one snapshot, and the first snapshot is in none."""
-    while not any(folder.glob("*.pgbpf")) and meter.resident_bytes(pid):
-        time.sleep(0.1)
-    time.sleep(3)
-    percents, memories = zip(*(watch_minute(pid) for _ in range(ROUNDS)))
-    memory = [look for minute in memories for look in minute]
-    sizes = [path.stat().st_size / 1e3 for path in sorted(folder.glob("*.pgbpf"))[1:]]
-    percent = statistics.mean(percents)
-    judge(f"{title}: agent's CPU, % of a core", f"{percent:.2f}", "0.2", percent < 0.2)
-    judge(f"{title}: agent's peak, MiB", f"{max(memory):.0f}", "48", max(memory) < 48)
-    judge(f"{title}: largest snapshot, KB", f"{max(sizes):.0f}", "300", max(sizes) < 300)
-    yield [title, "Agent's CPU by minute, % of a core",
-           ", ".join(f"{percent:.2f}" for percent in percents)]
-    yield [title, "Agent's memory, MiB",
-           f"mean {statistics.mean(memory):.0f}, peak {max(memory):.0f}"]
-    yield [title, "Agent's snapshot, KB", spread(sizes, 0)]
+def sampled_seconds(snapshot: Path) -> float:
+    with contextlib.closing(sqlite3.connect(f"{snapshot.as_uri()}?immutable=1", uri=True)) as file:
+        return float(file.execute("select sum(duration_ns) / 1e9 from runs").fetchone()[0])
 
 
-def rows(title: str, names: Sequence[str], target: int) -> Iterator[list[str]]:
+def watch_to_snapshot(watch: Watch, folder: Path, count: int) -> tuple[float, float]:
+    """When the snapshot was seen, and the CPU seconds until a second after that."""
+    while len(list(folder.glob("*.pgbpf"))) < count:
+        if watch.times[-1] > (count + 5) * MINUTE:
+            raise RuntimeError(f"snapshot {count} is five minutes late")
+        watch.one_second()
+    watch.one_second()
+    return watch.times[-2], watch.cpu_seconds[-1]
+
+
+def run(names: list[str], scratch: Path) -> Result:
+    """A minute ends with its snapshot, so it holds all of its own naming, however late that is."""
+    folder, textfile = scratch / "snapshots", scratch / "pgbpf.prom"
     with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        for name in names:
-            stack.enter_context(programs.running(name, (ROUNDS + 1.5) * MINUTE / len(names) ** 0.5))
-        agent = stack.enter_context(programs.spawned(
-            PGBPF, "agent", "--source", "timer", "--output-dir", scratch / "snapshots",
-            env={"XDG_CACHE_HOME": str(scratch / "cache")}))
-        yield stored_row(title, target, scratch)
-        yield from agent_rows(title, agent.pid, scratch / "snapshots")
+        busy = [stack.enter_context(loads.running(name, 4 * MINUTES * MINUTE)) for name in names]
+        stack.enter_context(bpf.statistics_enabled())
+        watch = Watch(stack.enter_context(processes.spawned(
+            PGBPF, "agent", "--source", "timer", "--interval", MINUTE, "--output-dir", folder,
+            "--textfile", textfile, env={"XDG_CACHE_HOME": str(scratch / "cache")})))
+        seen, totals = zip(*(watch_to_snapshot(watch, folder, minute + 1)
+                             for minute in range(MINUTES)))
+        snapshots, own = sorted(folder.glob("*.pgbpf")), metrics.parsed(textfile.read_text())
+        for load in busy:
+            load.check()
+    lengths = [sampled_seconds(snapshot) for snapshot in snapshots]
+    return Result(watch, [100 * (total - before) / length
+                          for before, total, length in zip((0, *totals), totals, lengths)],
+                  max(when - sum(lengths[:count]) for count, when in enumerate(seen, 1)),
+                  [shares_in(snapshot) for snapshot in snapshots], own,
+                  max(snapshot.stat().st_size for snapshot in snapshots))
+
+
+def cost_row(case: str, result: Result) -> list[str]:
+    third, target, watch = result.percents[-1], CASES[case][1], result.watch
+    if target:
+        judge(f"{case}: third minute, % of a core", f"{third:.2f}", str(target), third <= target)
+    return [case, *(f"{percent:.2f}" for percent in result.percents),
+            f"{watch.judged_worst_minute(case):.2f}", f"{watch.judged_peak_mib(case):.0f}"]
+
+
+def snapshot_row(case: str, result: Result) -> list[str]:
+    """Work that waits for the budget must not leave a snapshot without its names."""
+    decoded = min(shares.decoded for shares in result.shares)
+    judge(f"{case}: samples decoded, worst snapshot", f"{decoded:.1f}%", "99%", decoded >= 99)
+    return [case, *(", ".join(f"{getattr(shares, name):.0f}" for shares in result.shares)
+                    for name in ("in_bpf", "sized", "typed")),
+            f"{decoded:.0f}", f"{result.delay_seconds:.0f}", f"{result.snapshot_bytes / 1e3:.0f}"]
+
+
+def agreement_row(case: str, result: Result) -> list[str]:
+    """The kernel times BPF only on request, so the agent's own figure leaves that out."""
+    watch = result.watch
+    cpu = watch.cpu_seconds[-1] - watch.bpf_seconds
+    own_cpu = result.own["pgbpf_agent_cpu_seconds_total"]
+    own_mib = result.own["pgbpf_agent_peak_memory_bytes"] / MIB
+    for what, ratio in ("CPU", own_cpu / cpu), ("peak memory", own_mib / watch.memory.peak_mib):
+        judge(f"{case}: own {what} over the outside figure", f"{ratio:.2f}",
+              f"{1 - AGREEMENT}-{1 + AGREEMENT}", abs(ratio - 1) <= AGREEMENT)
+    return [case, f"{own_cpu:.2f}", f"{cpu:.2f} + {watch.bpf_seconds:.2f}", f"{own_mib:.0f}",
+            f"{watch.memory.peak_mib:.0f}"]
 
 
 def main() -> None:
-    print_table("Two busy cores", ["Load", "Measure", "Result"],
-                [*rows("Redis and its client", ["redis"], 50),
-                 *rows("All four programs", programs.NAMES, 25)])
+    results = {}
+
+    def measured(case: str) -> list[str]:
+        with tempfile.TemporaryDirectory() as scratch:
+            results[case] = run(CASES[case][0], Path(scratch))
+        return cost_row(case, results[case])
+
+    print_table("The agent's CPU, in % of a core, and its memory",
+                ["Load", "First minute", "Second", "Third", "Worst 60 s", "Peak MiB"],
+                map(measured, loads.chosen(CASES)))
+    print_table("Its three snapshots, in % of all samples",
+                ["Load", "Counted in BPF", "With a page size", "With a type", "Decoded, least",
+                 "Longest wait, s", "Largest, KB"], (snapshot_row(*one) for one in results.items()))
+    print_table("Its own metrics, beside the outside figures",
+                ["Load", "Own CPU s", "Outside + BPF", "Own peak MiB", "Outside"],
+                (agreement_row(*one) for one in results.items()))

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools.bench.support import programs, tables
+from tools.bench.support import processes, programs, servers, tables
 from tools.bench.support.targets import judge
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -63,12 +63,12 @@ def driven(*command: object) -> Iterator[Copy]:
 @contextlib.contextmanager
 def redis(scratch: Path) -> Iterator[Copy]:
     """GETs of random keys, in pipelines of a thousand."""
-    port, chance = programs.free_port(), random.Random(1)
+    port, chance = servers.free_port(), random.Random(1)
     pipelines = [b"".join(b"*2\r\n$3\r\nGET\r\n$16\r\nkey:%012d\r\n"
-                          % chance.randrange(programs.REDIS_KEYS) for _ in range(1000))
+                          % chance.randrange(servers.REDIS_KEYS) for _ in range(1000))
                  for _ in range(1000)]
-    with programs.spawned(programs.executable("redis"), "--bind", "127.0.0.1", "--port", port,
-                          "--save", "", "--dir", scratch, "--disable-thp", "no") as server:
+    with processes.spawned(programs.executable("redis"), "--bind", "127.0.0.1", "--port", port,
+                           "--save", "", "--dir", scratch, "--disable-thp", "no") as server:
         def cpu_ns() -> int:
             return int(Path(f"/proc/{server.pid}/schedstat").read_text().split()[0])
 
@@ -79,7 +79,7 @@ def redis(scratch: Path) -> Iterator[Copy]:
                 client.recv(1000 * len(b"$3\r\nxxx\r\n"), socket.MSG_WAITALL)
             return cpu_ns() - started
 
-        programs.fill_redis(port)
+        servers.fill_redis(port)
         with socket.create_connection(("127.0.0.1", port)) as client:
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             yield Copy(server.pid, work)

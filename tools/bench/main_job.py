@@ -2,7 +2,7 @@
 import tempfile
 from pathlib import Path
 
-from tools.bench.support import programs
+from tools.bench.support import loads
 from tools.bench.support.meter import PGBPF, measure
 from tools.bench.support.tables import print_table
 from tools.bench.support.targets import judge
@@ -11,7 +11,7 @@ SECONDS = 30
 
 
 def row(name: str) -> list[str]:
-    with tempfile.TemporaryDirectory() as scratch, programs.running(name, SECONDS * 1.2) as load:
+    with tempfile.TemporaryDirectory() as scratch, loads.running(name, SECONDS * 1.2) as load:
         snapshot = Path(scratch, "run.pgbpf")
         usage = measure(PGBPF, "--duration", SECONDS, "-o", snapshot, cache=Path(scratch, "cache"))
         rows = measure(PGBPF, "report", snapshot, "--where", f"pid={load.pid}", "--sort",

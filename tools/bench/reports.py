@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tools.bench.support import programs
+from tools.bench.support import loads, programs
 from tools.bench.support.meter import PGBPF, ROUNDS, measure
 from tools.bench.support.tables import print_table, spread
 from tools.bench.support.targets import judge
@@ -49,9 +49,8 @@ def record_minutes(folder: Path, names: Sequence[str], count: int) -> list[Path]
     """Snapshots with the samples of two busy cores for a minute at the agent's rate."""
     paths = [folder / f"{'-'.join(names)}-{index}" for index in range(count)]
     with contextlib.ExitStack() as stack:
-        loads = [stack.enter_context(programs.running(name, seconds=15 + 5 * count))
-                 for name in names]
-        pids = ",".join(str(pid) for load in loads for pid in {load.pid, load.driver.pid})
+        busy = [stack.enter_context(loads.running(name, seconds=15 + 5 * count)) for name in names]
+        pids = ",".join(str(pid) for load in busy for pid in {load.pid, load.driver.pid})
         hz = MINUTE_SAMPLES // 2 // RECORDING_SECONDS
         # The first run only finds the rate, since the programs may not get two whole cores.
         for path in [paths[0], *paths]:

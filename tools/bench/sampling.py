@@ -1,48 +1,103 @@
-"""What sampling costs the machine: time in BPF, slowdown of a workload, and the start."""
-import contextlib
+"""What a sample costs in BPF and what it learns, and the time to the first.
+
+If $PGBPF_BENCH_EARLIER names the program of an earlier build, the two take turns and are compared.
+"""
 import json
 import mmap
 import os
 import statistics
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
-from tools.bench.support import bpf, perf, programs
-from tools.bench.support.meter import PGBPF, ROUNDS, listing, measure
+from tools.bench.support import bpf, loads, processes, programs
+from tools.bench.support.meter import PGBPF, ROUNDS, measure
+from tools.bench.support.shares import Shares, shares_in
 from tools.bench.support.tables import print_table, spread
-from tools.bench.support.targets import is_under, judge, median_limits
+from tools.bench.support.targets import is_no_worse, judge
 
-DEFAULT_HZ = 499
+EARLIER = os.environ.get("PGBPF_BENCH_EARLIER")
+TURNS = 2 * ROUNDS if EARLIER else ROUNDS  # confidence limits need six or more
+HZ, WARM_SECONDS, TIMED_SECONDS = 1000, 1, 1.5
+TIME_TOLERANCE_PERCENT, SHARE_TOLERANCE_POINTS = 3, 1
 FAULTS = 50_000
-SLOWDOWN_ROUNDS = 3 * ROUNDS  # confidence limits need six or more
+CPU = max(os.sched_getaffinity(0))
 
 
-def microseconds_a_run(holder: int) -> list[float]:
-    """One figure for each of several seconds."""
-    figures = []
-    for _ in range(ROUNDS):
-        before = bpf.run_time(holder)
-        time.sleep(1)
-        spent = bpf.run_time(holder) - before
-        figures.append(spent.ns / spent.runs / 1000)
-    return figures
+@dataclass
+class Turn:
+    microseconds: float
+    empty_microseconds: float
+    shares: Shares
 
 
-def bpf_time_row(name: str) -> list[str]:
-    with programs.running(name, 2 * ROUNDS + 4) as load, bpf.statistics_enabled():
-        # On one CPU, no sample is cheap for being another process's.
-        cpu = max(os.sched_getaffinity(0))
-        for thread in listing(f"/proc/{load.pid}/task"):
-            os.sched_setaffinity(int(thread.name), {cpu})
-        with programs.spawned(PGBPF, "--source", "timer", "-F", 1000, "-C", cpu) as profiler:
-            time.sleep(2)
-            ours = microseconds_a_run(profiler.pid)
-        with bpf.empty_program(bpf.CPU_CLOCK, period=1_000_000, cpu=cpu):
-            empty = microseconds_a_run(os.getpid())
-    ratio = statistics.median(ours) / statistics.median(empty)
-    judge(f"{name}: time in BPF over the empty program's", f"{ratio:.1f}", "6", ratio <= 6)
-    return [name, spread(empty), spread(ours), f"{ratio:.1f}"]
+def microseconds_a_sample(holder: int, seconds: float) -> float:
+    before = bpf.run_time(holder)
+    time.sleep(seconds)
+    spent = bpf.run_time(holder) - before
+    return spent.ns / spent.runs / 1000
+
+
+def turn(program: str | Path, name: str) -> Turn:
+    """The load starts anew, so that every turn sees the same stretch of its work."""
+    with tempfile.TemporaryDirectory() as scratch, bpf.statistics_enabled():
+        snapshot = Path(scratch, "run.pgbpf")
+        with loads.running(name, 10) as load:
+            load.pin({CPU})  # so that no sample is cheap for being the idle task's
+            with bpf.empty_program(bpf.CPU_CLOCK, period=10**9 // HZ, cpu=CPU):
+                empty = microseconds_a_sample(os.getpid(), 0.2)
+            with processes.spawned(program, "-q", "--source", "timer", "-F", HZ, "-C", CPU, "-o",
+                                   snapshot, env={"XDG_CACHE_HOME": scratch}) as profiler:
+                processes.wait_until(lambda: bpf.run_time(profiler.pid).runs, "sampling")
+                time.sleep(WARM_SECONDS)
+                ours = microseconds_a_sample(profiler.pid, TIMED_SECONDS)
+                profiler.terminate()
+                with load.paused_after(0.05):
+                    profiler.wait()
+        return Turn(ours, empty, shares_in(snapshot))
+
+
+def row(title: str, turns: list[Turn]) -> list[str]:
+    return [title, spread([one.empty_microseconds for one in turns]),
+            spread([one.microseconds for one in turns]),
+            *(f"{statistics.mean(getattr(one.shares, name) for one in turns):.1f}"
+              for name in ("in_bpf", "sized", "typed"))]
+
+
+def compare(name: str, pairs: list[tuple[Turn, Turn]]) -> None:
+    rises = [100 * (ours.microseconds / earlier.microseconds - 1) for ours, earlier in pairs]
+    judge(f"{name}: rise of the time in BPF, %", spread(rises, 0), "0",
+          is_no_worse(rises, TIME_TOLERANCE_PERCENT))
+    for what, share in ("a page size", "sized"), ("a type", "typed"):
+        falls = [getattr(earlier.shares, share) - getattr(ours.shares, share)
+                 for ours, earlier in pairs]
+        judge(f"{name}: fall of the share with {what}, points", spread(falls, 1), "0",
+              is_no_worse(falls, SHARE_TOLERANCE_POINTS))
+
+
+def rows(name: str) -> list[list[str]]:
+    if not EARLIER:
+        return [row(name, [turn(PGBPF, name) for _ in range(TURNS)])]
+    ours: list[Turn] = []
+    earlier: list[Turn] = []
+    builds = [(str(PGBPF), ours), (EARLIER, earlier)]
+    for _ in range(TURNS):
+        for program, turns in builds:
+            turns.append(turn(program, name))
+        builds.reverse()
+    compare(name, list(zip(ours, earlier)))
+    return [row(name, ours), row(f"{name}, earlier build", earlier)]
+
+
+def hot_loop_row() -> list[str]:
+    """The first samples of a loop come before its recipes, so the run is not a short one."""
+    with processes.spawned(programs.compiled(loads.HERE / "hot_loop.c")) as loop:
+        stats = measure(PGBPF, "--source", "timer", "-F", HZ, "-d", 10, "-p", loop.pid, "--format",
+                        "json").json["stats"]
+    share = 100 * stats["in_bpf"] / stats["taken"]
+    judge("A hot loop's samples counted in BPF", f"{share:.1f}%", "99%", share >= 99)
+    return ["A hot loop's samples counted wholly in BPF, in its first 10 s", f"{share:.1f}%"]
 
 
 def fault_ns(sample_type: int) -> float:
@@ -61,36 +116,9 @@ def kernel_walks_row() -> list[str]:
     return ["The kernel's two page-size walks, in a warm cache", f"{spread(extra, 3)} us"]
 
 
-def work_seconds(name: str, *profiler: object) -> float:
-    with contextlib.ExitStack() as stack:
-        if profiler:
-            process = stack.enter_context(programs.spawned(*profiler))
-            time.sleep(0.5)
-        with programs.running(name, 1) as load:
-            seconds = load.wait()
-        if profiler and process.poll() is not None:
-            raise RuntimeError(f"{profiler[0]} ended early")
-    return seconds
-
-
-def slowdown_row(name: str, scratch: Path) -> list[str]:
-    ours, theirs = [], []
-    for _ in range(SLOWDOWN_ROUNDS):
-        under_pgbpf = work_seconds(name, PGBPF, "--source", "timer", "-d", "10m")
-        alone = work_seconds(name)
-        under_perf = work_seconds(name, perf.executable(), "record", "-a", "-e", "cpu-clock", "-F",
-                                  DEFAULT_HZ, "--no-buildid", "-o", scratch / "perf.data")
-        ours.append(100 * (under_pgbpf / alone - 1))
-        theirs.append(100 * (under_perf / alone - 1))
-    excess = [our - their for our, their in zip(ours, theirs)]
-    judge(f"{name}: slowdown less perf's, confidence limits in points",
-          "{:.1f} to {:.1f}".format(*median_limits(excess)), "0", is_under(excess, 0))
-    return [name, spread(theirs, 1), spread(ours, 1)]
-
-
 def first_sample_row(scratch: Path) -> list[str]:
     samples, delays = scratch / "samples.jsonl", []
-    with programs.running("lua", 10) as load:
+    with loads.running("lua", 10) as load:
         for _ in range(5):
             started = time.monotonic_ns()
             measure(PGBPF, "-q", "-d", "0.2", "-p", load.pid, "--samples", samples)
@@ -102,13 +130,10 @@ def first_sample_row(scratch: Path) -> list[str]:
 
 
 def main() -> None:
-    print_table("Time in BPF for a timer sample at 1 kHz",
-                ["Program", "Empty program, us", "pgbpf, us", "Ratio"],
-                map(bpf_time_row, programs.NAMES))
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        print_table(f"Slowdown at {DEFAULT_HZ} Hz, in {SLOWDOWN_ROUNDS} rounds",
-                    ["Program", "perf record, %", "pgbpf, %"],
-                    (slowdown_row(program, scratch) for program in programs.NAMES))
+    print_table(f"A timer sample at {HZ} Hz, in {TURNS} turns",
+                ["Program", "Empty program, us", "Time in BPF, us", "Counted in BPF, %",
+                 "With a page size, %", "With a type, %"],
+                (one for name in loads.chosen(loads.SMALL + loads.LARGE) for one in rows(name)))
+    with tempfile.TemporaryDirectory() as scratch:
         print_table("Other costs", ["Measure", "Result"],
-                    [kernel_walks_row(), first_sample_row(scratch)])
+                    [kernel_walks_row(), first_sample_row(Path(scratch)), hot_loop_row()])

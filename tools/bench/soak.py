@@ -1,75 +1,109 @@
-"""Ten minutes of one-second snapshots, while processes and binaries come and go.
+"""An hour of new binaries and processes on two cores: memory, descriptors and cache stay flat.
 
 The agent follows this process's children alone, so that other work on the machine does not count.
 """
+import contextlib
 import itertools
 import os
-import shutil
+import re
 import statistics
 import subprocess
 import tempfile
-import time
+import threading
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools.bench.support import meter, programs
+from tools.bench.support import bpf, loads, meter, metrics, processes, programs, servers
 from tools.bench.support.meter import MIB, PGBPF
 from tools.bench.support.tables import print_table
 from tools.bench.support.targets import judge
+from tools.bench.support.watch import Watch
+from tools.debian_archive import run
 
-SECONDS = int(os.environ.get("PGBPF_SOAK_SECONDS", 600))
-KEPT = 20
-SHORT_JOB = "local t = {} for i = 1, 200000 do t[i % 1000 + 1] = {i} end"
+SECONDS = int(os.environ.get("PGBPF_SOAK_SECONDS", 3600))
+INTERVAL = max(SECONDS // 60, 1)  # a shorter soak has as many snapshots
+KEPT, RUNS_OF_A_BINARY, LOOK_SECONDS = 20, 10, 5
+JOBS = {"lua": ["-e", loads.SHORT_LUA_JOB], "sqlite": ["--memdb", "--size", "2"]}
 
 
-def churn(scratch: Path) -> Iterator[None]:
-    """Runs a short process at each step. Every tenth is a new file with a new name."""
-    for serial in itertools.count():
-        program = shutil.copy(programs.executable("lua"), scratch / f"job{serial}")
-        for _ in range(10):
-            subprocess.run([program, "-e", SHORT_JOB], check=True)
-            yield
-        os.unlink(program)
+def run_new_binaries(name: str, scratch: Path, stop: threading.Event) -> int:
+    """Each is a copy with a name and a build id of its own. Returns how many there were."""
+    original = programs.executable(name)
+    image = original.read_bytes()
+    build_id = bytes.fromhex(re.findall(r"Build ID: (\w+)", run("readelf", "--notes", original))[0])
+    for serial in itertools.count(1):
+        program = scratch / f"{name}{serial}"
+        # A child of the other thread must not inherit the file while it is open for writing.
+        subprocess.run(["install", "/dev/stdin", program], check=True,
+                       input=image.replace(build_id, os.urandom(len(build_id))))
+        for _ in range(RUNS_OF_A_BINARY):
+            subprocess.run([program, *JOBS[name]], check=True, stdout=subprocess.DEVNULL)
+        program.unlink()
+        if stop.is_set():
+            break
+    return serial
+
+
+@contextlib.contextmanager
+def new_binaries(scratch: Path) -> Iterator[list[int]]:
+    """The list gets each job's count of binaries at the end."""
+    stop, counts = threading.Event(), list[int]()
+    with ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(run_new_binaries, name, scratch, stop) for name in JOBS]
+        try:
+            yield counts
+        finally:
+            stop.set()
+        counts += (job.result() for job in jobs)
 
 
 def scrape(port: int) -> dict[str, float]:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    lines = opener.open(f"http://127.0.0.1:{port}/metrics").read().decode().splitlines()
-    return {line.rpartition(" ")[0]: float(line.split()[-1]) for line in lines if line[0] != "#"}
+    return metrics.parsed(opener.open(f"http://127.0.0.1:{port}/metrics").read().decode())
 
 
-def growth_row(title: str, series: list[float], allowed: float) -> list[str]:
+def disk_mib(folder: Path) -> float:
+    blocks = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                blocks += os.lstat(f"{parent}/{name}").st_blocks
+    return 512 * blocks / MIB
+
+
+def growth_row(title: str, series: Sequence[float]) -> list[str]:
     """The first fifth is the warm-up. Growth is from the second fifth to the last."""
     fifth = len(series) // 5
     medians = [statistics.median(series[at * fifth:(at + 1) * fifth]) for at in range(5)]
-    growth = medians[4] / medians[1] - 1
-    judge(f"{title}: growth", f"{growth:.1%}", f"{allowed:.0%}", growth <= allowed)
+    growth = (medians[4] - medians[1]) / max(medians[1], 1)
+    judge(f"{title}: growth", f"{growth:.1%}", "10%", growth <= 0.1)
     return [title, *(f"{median:.1f}" for median in medians)]
 
 
 def main() -> None:
-    memory, descriptors, processes, port = [], [], 0, programs.free_port()
-    with tempfile.TemporaryDirectory() as name:
-        folder, jobs = Path(name, "snapshots"), churn(Path(name))
-        next(jobs)
-        with programs.spawned(PGBPF, "agent", "--interval", 1, "--output-dir", folder, "--keep",
-                              KEPT, "--listen", port, "--pid", os.getpid()) as agent:
-            started = time.monotonic()
-            for second in range(1, SECONDS + 1):
-                while time.monotonic() < started + second:
-                    next(jobs)
-                    processes += 1
-                    time.sleep(0.02)
-                memory.append((meter.resident_bytes(agent.pid) + meter.map_bytes(agent.pid)) / MIB)
-                descriptors.append(float(meter.descriptor_count(agent.pid)))
-                metrics = scrape(port)
+    looks, port = [], servers.free_port()
+    for name in JOBS:
+        programs.executable(name)
+    with tempfile.TemporaryDirectory() as name, bpf.statistics_enabled():
+        folder, cache = Path(name, "snapshots"), Path(name, "cache")
+        with new_binaries(Path(name)) as counts, processes.spawned(
+                PGBPF, "agent", "--source", "timer", "--interval", INTERVAL, "--output-dir", folder,
+                "--keep", KEPT, "--listen", port, "--pid", os.getpid(),
+                env={"XDG_CACHE_HOME": str(cache)}) as agent:
+            watch = Watch(agent)
+            while watch.times[-1] < SECONDS:
+                for _ in range(LOOK_SECONDS):
+                    watch.one_second()
+                looks.append((watch.memory.mib, meter.descriptor_count(agent.pid), disk_mib(cache)))
+                own = scrape(port)
         files = len(list(folder.glob("*.pgbpf")))
-    print_table(f"{SECONDS} s, {processes:,} processes: medians of each fifth",
-                ["Measure", "1st", "2nd", "3rd", "4th", "5th"],
-                [growth_row("Memory, MiB", memory, 0.1),
-                 growth_row("Descriptors", descriptors, 0.1)])
-    lost = sum(value for key, value in metrics.items() if key.startswith("pgbpf_lost_samples"))
-    print(f"\n{metrics['pgbpf_snapshots_total']:.0f} snapshots written, {files} files left with "
-          f"--keep {KEPT}; {lost:.0f} of {metrics['pgbpf_samples_total']:,.0f} samples lost; "
-          f"{len(metrics)} series at the end.")
+    print_table(f"{SECONDS} s, {sum(counts):,} binaries, {RUNS_OF_A_BINARY * sum(counts):,} "
+                "processes: medians of each fifth", ["Measure", "1st", "2nd", "3rd", "4th", "5th"],
+                map(growth_row, ("Memory, MiB", "Descriptors", "Cache on disk, MiB"), zip(*looks)))
+    print(f"\nAt worst {watch.judged_worst_minute('Soak'):.1f}% of a core in 60 s, and "
+          f"{watch.judged_peak_mib('Soak'):.0f} MiB. {own['pgbpf_snapshots_total']:.0f} snapshots "
+          f"written, {files} files left with --keep {KEPT}; "
+          f"{metrics.total(own, 'pgbpf_lost_samples_total'):.0f} of "
+          f"{own['pgbpf_samples_total']:,.0f} samples lost; {len(own)} series at the end.")

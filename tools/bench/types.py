@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools.bench.support import oracle, perf, programs
+from tools.bench.support import loads, oracle, perf, processes, programs
 from tools.bench.support.meter import PGBPF, measure
 from tools.bench.support.tables import print_table
 from tools.bench.support.targets import judge
@@ -88,10 +88,10 @@ def perf_of_all(data: Path, pid: int, dso: str) -> float:
 def coverage_row(name: str) -> list[str]:
     dso = programs.executable(name).name
     with tempfile.TemporaryDirectory() as scratch:
-        with programs.running(name, SECONDS * 1.2) as load:
+        with loads.running(name, SECONDS * 1.2) as load:
             record(Path(scratch, "run.pgbpf"), load.pid)
         ours = coverage_in(Path(scratch, "run.pgbpf"), dso)
-        with programs.running(name, SECONDS * 1.2) as load:
+        with loads.running(name, SECONDS * 1.2) as load:
             theirs = perf_of_all(Path(scratch, "perf.data"), load.pid, dso)
     return [name, f"{ours.count():,}", against(f"{name}: accesses typed", ours.of_accesses, 90),
             against(f"{name}: samples typed", ours.of_all, 55),
@@ -109,7 +109,7 @@ def precision_row(name: str) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         snapshot, samples = folder / "run.pgbpf", folder / "samples.jsonl"
-        with programs.running(name, SECONDS * 1.2, env=oracle.preload(folder)) as load:
+        with loads.running(name, SECONDS * 1.2, env=oracle.preload(folder)) as load:
             record(snapshot, load.pid, "--samples", samples, hz=ORACLE_HZ)
         ours = coverage_in(snapshot, dso)
         layouts = oracle.read_layouts(snapshot, {row["type"] for row in ours.rows if row["field"]})
@@ -131,7 +131,7 @@ def kernel_row() -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         program, snapshot = Path(scratch, "system_calls"), Path(scratch, "run.pgbpf")
         subprocess.run(["gcc", "-O2", SYSTEM_CALLS, "-o", program], check=True)
-        with programs.spawned(program) as load:
+        with processes.spawned(program) as load:
             record(snapshot, load.pid)
         ours = coverage_in(snapshot, "[kernel]")
     return [f"{ours.count():,}", against("kernel: accesses typed", ours.of_accesses, 60),

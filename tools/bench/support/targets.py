@@ -1,5 +1,6 @@
 """Verdicts on the figures. They get a table of their own, which the docs leave out."""
 import math
+import statistics
 from collections.abc import Sequence
 
 from tools.bench.support.tables import print_table
@@ -41,3 +42,10 @@ def is_under(values: Sequence[float], bound: float) -> bool | None:
     if upper < bound:
         return True
     return False if lower > bound else None
+
+
+def is_no_worse(losses: Sequence[float], tolerance: float) -> bool | None:
+    """Of paired turns. Equality cannot be proved, so a median loss within the tolerance passes."""
+    if statistics.median(losses) <= tolerance:
+        return True
+    return False if median_limits(losses)[0] > 0 else None
