@@ -5,7 +5,6 @@
  */
 #include "profile/member_codec.h"
 
-#include <inttypes.h>
 #include <libdeflate.h>
 #include <string.h>
 
@@ -15,41 +14,84 @@
 #include "util/scope.h"
 
 enum {
-	COMPRESSION_LEVEL = 6,
+	COMPRESSION_LEVEL = 4,
+	NUMBER_BYTES = sizeof("-18446744073709551615"),
 	LONGEST_PATH = 4096,
 	MEMBER_COST_BYTES = 64
 };
 
-static void write_members(const struct profile *profile, FILE *out)
+/* Each returns the end of what it wrote. fprintf() took half the time of a snapshot's layouts. */
+static char *put_text(char *at, const char *text, size_t length)
 {
+	at = mempcpy(at, text, length);
+	*at = '\0';
+	return at + 1;
+}
+
+static char *put_number(char *at, uint64_t number)
+{
+	char digits[NUMBER_BYTES], *end = digits + sizeof(digits), *first = end;
+
+	do
+		*--first = (char)('0' + number % 10);
+	while (number /= 10);
+	while (first < end)
+		*at++ = *first++;
+	*at = '\0';
+	return at + 1;
+}
+
+static char *put_step(char *at, uint64_t step)
+{
+	if ((int64_t)step >= 0)
+		return put_number(at, step);
+	*at = '-';
+	return put_number(at + 1, -step);
+}
+
+static char *members_text(const struct profile *profile, size_t *length)
+{
+	VEC(char) text = { 0 };
 	const char *before = "";
 	uint64_t offset = 0;
 
 	vec_each(member, &profile->members) {
 		const char *path = profile_text(profile, member->path) ?: "";
-		int kept = 0;
+		const char *type_name = profile_text(profile, member->type_name) ?: "";
+		size_t kept = 0, path_length = strnlen(path, LONGEST_PATH);
+		size_t name_length = strlen(type_name);
+		size_t most = text.count + path_length + name_length + 8 * (size_t)NUMBER_BYTES;
 
-		while (kept < LONGEST_PATH && before[kept] && before[kept] == path[kept])
+		if (!text.items || most > text.capacity) {
+			text.capacity = 2 * most;
+			text.items = mem_resize(text.items, text.capacity, 1);
+		}
+		while (kept < path_length && before[kept] == path[kept])
 			kept++;
-		fprintf(out, "%zu%c%.*s%c%s%c%" PRId64 "%c%" PRIu64 "%c%u%c%u%c%u%c",
-			strnlen(before, LONGEST_PATH) - kept, 0, LONGEST_PATH - kept, path + kept,
-			0, profile_text(profile, member->type_name) ?: "", 0,
-			(int64_t)(member->offset - offset), 0, member->bytes, 0, member->depth, 0,
-			member->bit_offset, 0, member->bit_count, 0);
+		char *at =
+			put_number(text.items + text.count, strnlen(before, LONGEST_PATH) - kept);
+
+		at = put_text(at, path + kept, path_length - kept);
+		at = put_text(at, type_name, name_length);
+		at = put_step(at, member->offset - offset);
+		at = put_number(at, member->bytes);
+		at = put_number(at, member->depth);
+		at = put_number(at, member->bit_offset);
+		text.count = put_number(at, member->bit_count) - text.items;
 		before = path;
 		offset = member->offset;
 	}
+	*length = text.count;
+	return text.items ?: str_copy("");
 }
 
 struct packed_members members_pack(const struct profile *profile)
 {
 	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
 	struct packed_members packed = { 0 };
-	scoped_free char *text = NULL;
-	FILE *out = mem_stream(&text, &packed.inflated_length);
+	scoped_free char *text = members_text(profile, &packed.inflated_length);
 
-	write_members(profile, out);
-	if (fclose(out) || !compressor)
+	if (!compressor)
 		exit(fail(EXIT_FAILURE, "out of memory."));
 	size_t room = libdeflate_zlib_compress_bound(compressor, packed.inflated_length);
 	void *bytes = mem_resize(NULL, room, 1);
