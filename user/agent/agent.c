@@ -121,7 +121,7 @@ static void finish_slice(struct agent *agent)
 	if (agent->routes)
 		routes_publish(agent->routes, slice);
 	free(slice->metrics.bytes);
-	free(slice->pprof.bytes);
+	profile_destroy(slice->interval);
 	profile_destroy(slice->profile);
 	tally_destroy(slice->tally);
 	*slice = (struct slice){ 0 };

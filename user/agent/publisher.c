@@ -54,8 +54,6 @@ static void publish_interval(struct publisher *publisher, struct profile *interv
 	last->metrics = document_of_metrics(publisher->metrics, &publisher->counts);
 	if (publisher->options->textfile)
 		write_textfile(publisher->options->textfile, last->metrics);
-	if (publisher->options->makes_pprof)
-		last->pprof = document_of_pprof(interval);
 }
 
 static void publish_slice(void *context)
@@ -71,7 +69,7 @@ static void publish_slice(void *context)
 	if (!slice->ends_interval)
 		return;
 	publish_interval(publisher, publisher->earlier_slices ?: slice->profile, slice);
-	profile_destroy(publisher->earlier_slices);
+	slice->interval = publisher->earlier_slices;
 	publisher->earlier_slices = NULL;
 }
 

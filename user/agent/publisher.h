@@ -12,7 +12,6 @@ struct publisher_options {
 	struct store_options store; /* with no directory, no snapshot is saved */
 	const char *textfile;
 	uint64_t max_series;
-	bool makes_pprof;
 };
 
 /* The samples between two cuts: an interval, or a part of one that a pprof client asked for. */
@@ -22,9 +21,10 @@ struct slice {
 	bool ends_interval;
 	uint64_t dropped_intervals; /* since the start */
 
-	/* The results, for the caller to free. The documents come only at an interval's end. */
+	/* The results, for the caller to free. The last two come only at an interval's end. */
 	struct profile *profile;
-	struct document metrics, pprof;
+	struct profile *interval; /* NULL if this slice is all of it */
+	struct document metrics;
 };
 
 struct publisher;

@@ -32,6 +32,7 @@ struct routes {
 	struct token *token; /* NULL lets every client in */
 	struct event *replan;
 	struct document metrics, pprof;
+	struct profile *interval; /* the last, until a client asks for it as `pprof` */
 	uint64_t slice_start_ns, published_ns, stall_ns;
 	struct window windows[MOST_WINDOWS];
 };
@@ -67,11 +68,21 @@ static void open_window(struct routes *routes, struct http_request *request, uin
 	event_active(routes->replan, 0, 0);
 }
 
+static void keep_interval(struct routes *routes, struct profile *interval, struct document pprof)
+{
+	profile_destroy(routes->interval);
+	free(routes->pprof.bytes);
+	routes->interval = interval;
+	routes->pprof = pprof;
+}
+
 static void serve_pprof(struct routes *routes, struct http_request *request)
 {
 	scoped_free char *text = http_parameter(request, "seconds");
 	uint64_t seconds;
 
+	if (!text && routes->interval)
+		keep_interval(routes, NULL, document_of_pprof(routes->interval));
 	if (!text && routes->pprof.bytes)
 		http_reply(request, 200, PPROF_TYPE, routes->pprof.bytes, routes->pprof.size);
 	else if (!text)
@@ -161,7 +172,7 @@ void routes_stop(struct routes *routes)
 	http_stop(routes->server); /* abandons the windows */
 	free(routes->token);
 	free(routes->metrics.bytes);
-	free(routes->pprof.bytes);
+	keep_interval(routes, NULL, (struct document){ 0 });
 	free(routes);
 }
 
@@ -198,20 +209,18 @@ static void fill_window(struct window *window, const struct slice *slice)
 	free(pprof.bytes);
 }
 
-static void take_document(struct document *to, struct document *from)
-{
-	free(to->bytes);
-	*to = *from;
-	*from = (struct document){ 0 };
-}
-
 void routes_publish(struct routes *routes, struct slice *slice)
 {
 	for (size_t i = 0; i < MOST_WINDOWS; i++)
 		fill_window(&routes->windows[i], slice);
 	if (!slice->ends_interval)
 		return;
-	take_document(&routes->metrics, &slice->metrics);
-	take_document(&routes->pprof, &slice->pprof);
+	struct profile **whole = slice->interval ? &slice->interval : &slice->profile;
+
+	keep_interval(routes, *whole, (struct document){ 0 });
+	*whole = NULL;
+	free(routes->metrics.bytes);
+	routes->metrics = slice->metrics;
+	slice->metrics = (struct document){ 0 };
 	routes->published_ns = now_ns();
 }

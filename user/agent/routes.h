@@ -18,5 +18,5 @@ const char *routes_url(const struct routes *routes);
 
 /* When a client needs the slice that began at `slice_start_ns` to end; UINT64_MAX if none does. */
 uint64_t routes_next_cut_ns(struct routes *routes, uint64_t slice_start_ns);
-/* Answers the clients that waited for this slice, and takes its documents. */
+/* Answers the clients that waited for this slice, and takes what it will serve. */
 void routes_publish(struct routes *routes, struct slice *slice);

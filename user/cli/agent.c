@@ -114,7 +114,6 @@ static int run_agent(int argc, char **argv)
 		source->frequency_hz = DEFAULT_FREQUENCY_HZ;
 	options.collector = sampling.collector;
 	options.collector.runs_long = true;
-	options.publisher.makes_pprof = options.listen.length;
 	if (options.listen.token_file && !stat(options.listen.token_file, &token))
 		overwrite_forbid(&token);
 	return agent_run(&options);
