@@ -60,7 +60,9 @@ def with_perf(name: str, data: Path) -> tuple[Usage, Usage]:
     with loads.running(name, SECONDS * 1.5) as load:
         record = measure(perf.executable(), "record", "-e", "cpu-clock", "-F", HZ, "-o", data,
                          "--no-buildid-cache", "-p", load.pids, "--", "sleep", SECONDS)
-    report = measure(perf.executable(), "report", "-i", data, "-s", "type,typeoff", "--stdio")
+    # A copy of a binary in ~/.debug would be read in its place, far from its debug file.
+    report = measure(perf.executable(), "--buildid-dir", data.with_name("no-builds"), "report",
+                     "-i", data, "-s", "type,typeoff", "--stdio")
     check_types("perf", name, typed_by_perf(report))
     return record, report
 

@@ -21,12 +21,14 @@ def keep_links_inside(tree: Path) -> None:
 
 
 def add_debug_file(tree: Path) -> None:
-    """Beside the interpreter, under the name of its debug link, where both tools look."""
+    """pgbpf follows the debug link. perf does so for symbols, but seeks DWARF in .debug/."""
     interpreter = tree / INTERPRETER
     build_id = re.findall(r"Build ID: (\w+)", run("readelf", "--notes", interpreter))[0]
     name = f"{build_id[2:]}.debug"
     Archive(SUITE).unpack_file(interpreter.with_name(name), "python3.11-dbg",
                                f"./usr/lib/debug/.build-id/{build_id[:2]}/{name}")
+    interpreter.with_name(".debug").mkdir()
+    (interpreter.with_name(".debug") / interpreter.name).symlink_to(f"../{name}")
 
 
 def add_java_sources(tree: Path) -> None:
