@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "arch/host.h"
 #include "debuginfo/binary_private.h"
@@ -158,6 +159,35 @@ const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t coun
 		}
 	}
 	return NULL;
+}
+
+static const uint8_t *read_ahead(struct binary *binary, uint64_t offset, size_t count)
+{
+	__typeof__(binary->ahead) *ahead = &binary->ahead;
+
+	if (offset < ahead->offset || offset + count > ahead->offset + ahead->count) {
+		ahead->offset = offset;
+		ahead->count = MIN(sizeof(ahead->bytes), binary->file->size - offset);
+		if (!elf_file_read(binary->file, offset, ahead->bytes, ahead->count))
+			ahead->count = 0;
+	}
+	return ahead->count ? ahead->bytes + (offset - ahead->offset) : NULL;
+}
+
+bool binary_read(struct binary *binary, uint64_t address, void *bytes, size_t count)
+{
+	const uint8_t *source = binary_bytes(binary, address, count);
+
+	if (source && !binary->kernel) {
+		uint64_t offset = source - binary->file->bytes;
+
+		if (count > sizeof(binary->ahead.bytes))
+			return elf_file_read(binary->file, offset, bytes, count);
+		source = read_ahead(binary, offset, count);
+	}
+	if (source)
+		memcpy(bytes, source, count);
+	return source;
 }
 
 static const struct elf_file *separate_debug_file(struct binary *binary)

@@ -72,6 +72,8 @@ bool binary_address_to_offset(const struct binary *binary, uint64_t address, uin
 uint64_t binary_base_address(const struct binary *binary);
 /* NULL unless all `count` bytes are there. Relocations are not applied: see binary_slot_at. */
 const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t count);
+/* Copies them, which unlike a look through that pointer leaves no page of a file resident. */
+bool binary_read(struct binary *binary, uint64_t address, void *bytes, size_t count);
 
 /* Tells of what some code refers to. The kernel's cold parts may be known only after this. */
 void binary_expect_targets(struct binary *binary, const uint64_t *addresses, size_t count);

@@ -24,6 +24,10 @@ struct binary {
 
 	struct elf_file *file;
 	VEC(GElf_Phdr) segments;
+	struct {
+		uint64_t offset, count;
+		uint8_t bytes[512];
+	} ahead; /* serves small reads, such as those of a jump table */
 	struct debug_source debug;
 	bool symbols_read, cfi_read;
 	struct symbol_table symbols;

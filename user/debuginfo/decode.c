@@ -25,12 +25,7 @@ struct request {
 
 static int read_code(void *context, uint64_t address, void *bytes, size_t count)
 {
-	const uint8_t *source = binary_bytes(context, address, count);
-
-	if (!source)
-		return -EFAULT;
-	memcpy(bytes, source, count);
-	return 0;
+	return binary_read(context, address, bytes, count) ? 0 : -EFAULT;
 }
 
 static const char *callee_name(struct binary *binary, const struct insn *call)

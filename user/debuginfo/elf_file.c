@@ -111,6 +111,12 @@ const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t offset, uint
 	return offset <= file->size && count <= file->size - offset ? file->bytes + offset : NULL;
 }
 
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t count)
+{
+	return elf_file_bytes(file, offset, count) &&
+	       pread(file->fd, bytes, count, (off_t)offset) == (ssize_t)count;
+}
+
 bool elf_file_has_dwarf(const struct elf_file *file)
 {
 	GElf_Shdr header;

@@ -36,4 +36,7 @@ Elf_Scn *elf_file_section_of_type(const struct elf_file *file, uint32_t type, GE
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
 /* NULL unless all of them lie in the file. */
 const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t offset, uint64_t count);
+/* Copies them, and maps nothing. For scattered reads: a fault maps 64K, and costs ten times more.
+ */
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t count);
 bool elf_file_has_dwarf(const struct elf_file *file);

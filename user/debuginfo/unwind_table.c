@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <sys/param.h>
 
 #include "debuginfo/range_index.h"
 #include "util/bisect.h"
@@ -22,7 +23,7 @@ struct go_header {
 struct unwind_table {
 	const struct elf_file *file;
 	Elf_Data *data; /* of .eh_frame */
-	uint64_t address;
+	uint64_t address, offset;
 	uint64_t index_address, index_rows, index_count; /* of .eh_frame_hdr */
 	struct range_index walked;			 /* where there is no such index */
 	uint64_t go_start;
@@ -81,40 +82,58 @@ static uint8_t address_encoding(const struct unwind_table *table, Dwarf_Off offs
 	return DW_EH_PE_absptr;
 }
 
-/* Empty if it is no FDE that we can read. */
-static struct code_range range_of(const struct unwind_table *table, const Dwarf_CFI_Entry *entry)
+/* `cursor` is on an FDE's addresses, which lie at `offset` in the section. Empty if unreadable. */
+static struct code_range range_of(const struct unwind_table *table, Dwarf_Off cie,
+				  struct cursor cursor, uint64_t offset)
 {
-	const Dwarf_FDE *fde = &entry->fde;
-
-	if (dwarf_cfi_cie_p(entry))
-		return (struct code_range){ 0 };
-	uint8_t encoding = address_encoding(table, fde->CIE_pointer);
-	struct cursor cursor = { .at = fde->start, .left = fde->end - fde->start };
+	uint8_t encoding = address_encoding(table, cie);
 	uint64_t start = read_encoded(table, &cursor, encoding);
 	uint64_t bytes = read_encoded(table, &cursor, encoding);
 
 	if ((encoding & 0x70) == DW_EH_PE_pcrel)
-		start += table->address + (fde->start - (const uint8_t *)table->data->d_buf);
+		start += table->address + offset;
 	return (struct code_range){ start, cursor.failed ? start : start + bytes };
-}
-
-static bool read_entry(const struct unwind_table *table, Dwarf_Off at, Dwarf_Off *next,
-		       Dwarf_CFI_Entry *entry)
-{
-	return at < table->data->d_size &&
-	       !dwarf_next_cfi(table->file->header.e_ident, table->data, true, at, next, entry);
 }
 
 static void walk_frames(struct unwind_table *table)
 {
+	const uint8_t *section = table->data->d_buf;
 	Dwarf_CFI_Entry entry;
+	const Dwarf_FDE *fde = &entry.fde;
 
-	for (Dwarf_Off at = 0, next; read_entry(table, at, &next, &entry) && next > at; at = next) {
-		struct code_range range = range_of(table, &entry);
+	for (Dwarf_Off at = 0, next;
+	     !dwarf_next_cfi(table->file->header.e_ident, table->data, true, at, &next, &entry) &&
+	     next > at;
+	     at = next) {
+		if (dwarf_cfi_cie_p(&entry))
+			continue;
+		struct cursor cursor = { .at = fde->start, .left = fde->end - fde->start };
+		struct code_range range =
+			range_of(table, fde->CIE_pointer, cursor, fde->start - section);
 
 		range_index_add(&table->walked, range.start, range.end, 0);
 	}
 	range_index_sort(&table->walked);
+}
+
+/* An FDE starts with its length, and the distance back to its CIE. */
+static struct code_range read_frame(const struct unwind_table *table, uint64_t offset)
+{
+	uint8_t bytes[32];
+	uint64_t size = table->data->d_size;
+	struct cursor cursor = { .at = bytes, .left = MIN(sizeof(bytes), size - offset) };
+
+	if (offset >= size ||
+	    !elf_file_read(table->file, table->offset + offset, bytes, cursor.left))
+		return (struct code_range){ 0 };
+	size_t word = cursor_u32(&cursor) == UINT32_MAX ? 8 : 4;
+
+	cursor_take(&cursor, word == 8 ? 8 : 0);
+	offset += cursor.at - bytes;
+	uint64_t back = cursor_number(&cursor, word);
+
+	return back <= offset ? range_of(table, offset - back, cursor, offset + word)
+			      : (struct code_range){ 0 };
 }
 
 /* Linkers write one form: a version, three encodings, a pointer, a count, then rows of two words.
@@ -149,16 +168,13 @@ static struct code_range frame_around(const struct unwind_table *table, uint64_t
 {
 	const struct indexed_range *walked = range_index_find(&table->walked, address, NULL);
 	size_t row = bisect(at, table->index_count, index_at(table, at, 0) <= address);
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off next;
 
 	if (walked)
 		return (struct code_range){ walked->start, walked->end };
 	/* An empty function may share its address with the one that is wanted. */
 	for (int tries = 0; tries < 4 && row--; tries++) {
-		if (!read_entry(table, index_at(table, row, 1) - table->address, &next, &entry))
-			break;
-		struct code_range range = range_of(table, &entry);
+		struct code_range range =
+			read_frame(table, index_at(table, row, 1) - table->address);
 
 		if (address >= range.start && address < range.end)
 			return range;
@@ -215,8 +231,8 @@ struct unwind_table *unwind_table_open(const struct elf_file *file)
 {
 	GElf_Shdr header = { 0 };
 	Elf_Data *data = elf_rawdata(elf_file_section(file, ".eh_frame", &header), NULL);
-	struct unwind_table *table =
-		mem_new(struct unwind_table, .file = file, .data = data, .address = header.sh_addr);
+	struct unwind_table *table = mem_new(struct unwind_table, .file = file, .data = data,
+					     .address = header.sh_addr, .offset = header.sh_offset);
 
 	if (data && !find_index(table))
 		walk_frames(table);
