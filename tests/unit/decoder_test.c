@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "arch/x86/decode.h"
 #include "assemble.h"
 #include "register_name.h"
 
@@ -265,28 +266,47 @@ static void bad_bytes_are_invalid(void **state)
 	assert_string_equal(text, "mov rax, [rdi+0x8]");
 }
 
-/* With nothing after it, an instruction is too near the end for the memo, and is decoded afresh. */
+static bool operands_are_equal(const struct operand *a, const struct operand *b)
+{
+	return !memcmp(a, b, offsetof(struct operand, high_half) + 1);
+}
+
+static bool insns_are_equal(const struct insn *a, const struct insn *b)
+{
+	return !memcmp(a, b, offsetof(struct insn, dst)) && operands_are_equal(&a->dst, &b->dst) &&
+	       operands_are_equal(&a->dst2, &b->dst2) && operands_are_equal(&a->a, &b->a) &&
+	       operands_are_equal(&a->b, &b->b) && operands_are_equal(&a->c, &b->c) &&
+	       !memcmp(&a->memory, &b->memory, offsetof(struct memory_operand, segment) + 1) &&
+	       a->flags == b->flags && a->length == b->length && a->kind == b->kind &&
+	       a->condition == b->condition && a->op == b->op;
+}
+
+/* Each is decoded, and then again elsewhere with other bytes from some point on. */
 static void a_remembered_instruction_is_as_a_decoded_one(void **state)
 {
-	uint64_t random = 1;
+	static const uint8_t usual[] = { 0x48, 0x0f, 0x66, 0x64, 0x65, 0x67, 0xc4, 0xc5, 0x62,
+					 0xf3, 0x8b, 0xc7, 0x04, 0x25, 0x05, 0x28, 0,	 0 };
+	unsigned int seed = 1, compared = 0;
 
 	(void)state;
-	for (int i = 0; i < 100000; i++) {
-		struct insn first, again, fresh;
-		const uint8_t *bytes = (const uint8_t *)&random;
+	for (unsigned int round = 0; round < 400000; round++) {
+		uint8_t bytes[INSN_MAX_BYTES];
 
-		random = random * 6364136223846793005ULL + 1442695040888963407ULL;
-		random ^= random >> 29;
-		if (!insn_decode(&x86_ops.isa, bytes, sizeof(random), 0x1000, &first))
-			continue;
-		insn_decode(&x86_ops.isa, bytes, sizeof(random), 0x9000, &again);
-		insn_decode(&x86_ops.isa, bytes, first.length, 0x9000, &fresh);
-		assert_true(again.address == fresh.address && again.length == fresh.length &&
-			    again.kind == fresh.kind && again.target == fresh.target &&
-			    again.a.immediate == fresh.a.immediate &&
-			    again.b.immediate == fresh.b.immediate &&
-			    again.memory.displacement == fresh.memory.displacement);
+		for (uint64_t turn = 0, from = 0; turn < 2; turn++, from = 1 + rand_r(&seed) % 6) {
+			struct insn quick = { .address = 0x1000 + turn * 0x8000 }, fresh = quick;
+			size_t count = rand_r(&seed) % 4 ? sizeof(bytes) : round % sizeof(bytes);
+
+			for (size_t i = from; i < sizeof(bytes); i++)
+				bytes[i] = rand_r(&seed) % 2 ? usual[rand_r(&seed) % sizeof(usual)]
+							     : (uint8_t)rand_r(&seed);
+			bool is_valid = x86_decode(bytes, count, &quick);
+
+			assert_int_equal(is_valid, x86_decode_anew(bytes, count, &fresh));
+			assert_true(!is_valid || insns_are_equal(&quick, &fresh));
+			compared += is_valid;
+		}
 	}
+	assert_true(compared > 400000);
 }
 
 int main(void)

@@ -81,6 +81,7 @@ struct known {
 	uint64_t registers[RECIPE_REGISTERS];
 	uint8_t usable[RECIPE_REGISTERS];
 	size_t usable_count;
+	bool is_copy; /* the address is one value and a constant, so no index need be tried */
 };
 
 /* Only registers that the code names can matter, and trying fewer is quicker. */
@@ -136,6 +137,8 @@ static bool find_sum(const struct known *known, uint64_t wanted, struct recipe_s
 	*sum = no_sum;
 	if (find_base(known, wanted, sum))
 		return true;
+	if (known->is_copy)
+		return false;
 	for (size_t i = 1; i < known->usable_count; i++)
 		if (known->usable[i] < REGISTER_VECTOR &&
 		    find_with_index(known, wanted, known->usable[i], sum))
@@ -153,7 +156,8 @@ static bool find_with_cell(const struct known *known, uint64_t wanted, const str
 	for (unsigned int is_signed = 0; is_signed <= (cell->bytes < 8); is_signed++) {
 		uint64_t value = trace_extend(cell->content.number, cell->bytes, is_signed);
 
-		for (unsigned int shift = 0; shift <= MAX_INDEX_SHIFT; shift++) {
+		for (unsigned int shift = 0; shift <= (known->is_copy ? 0 : MAX_INDEX_SHIFT);
+		     shift++) {
 			if (!find_sum(known, wanted - (value << shift), &recipe->address))
 				continue;
 			recipe->flags = RECIPE_INDIRECT;
@@ -167,26 +171,52 @@ static bool find_with_cell(const struct known *known, uint64_t wanted, const str
 	return false;
 }
 
+static bool has_plain_address(const struct insn *insn)
+{
+	return insn->memory.index == REGISTER_NONE && !insn->memory.segment;
+}
+
+/* Whether only whole words, moved or loaded, went into the address. That is the usual case. */
+static bool address_is_copy(const struct insn *first, const struct insn *access)
+{
+	register_set feeding = insn_address_registers(access);
+
+	for (ptrdiff_t i = access - first - 1; i >= 0; i--) {
+		const struct insn *insn = first + i;
+
+		if (!(insn->written & feeding))
+			continue;
+		if ((insn->kind != INSN_LOAD && insn->kind != INSN_MOVE) || insn->a.bytes != 8 ||
+		    insn->a.shift || !has_plain_address(insn))
+			return false;
+		feeding |= insn->read;
+	}
+	return has_plain_address(access);
+}
+
 static bool rebuild(const struct function *function, const struct insn *first,
 		    const struct insn *access, uint64_t ip, struct recipe *recipe)
 {
 	register_set named = 0;
 	struct trace trace;
 	struct known known;
-	uint64_t wanted = 0;
+	struct traced wanted = { 0 };
 
 	trace_start(&trace, function->abi, ip);
 	for (const struct insn *insn = first; insn <= access; insn++) {
 		named |= insn->read | insn->written;
-		wanted = trace_address(&trace, insn).number;
+		wanted = trace_address(&trace, insn);
 		trace_step(&trace, insn);
 	}
 	list_known(&known, &trace, named);
+	known.is_copy = address_is_copy(first, access);
 	*recipe = recipe_without_address(access->op, PAGE_MISS_NONE);
-	if (find_sum(&known, wanted, &recipe->address))
+	if (find_sum(&known, wanted.number, &recipe->address))
 		return true;
+	/* What took more loads than the address did not go into it. */
 	for (size_t i = trace.cell_count; i--;)
-		if (find_with_cell(&known, wanted, &trace.cells[i], recipe))
+		if (trace.cells[i].content.loads <= wanted.loads &&
+		    find_with_cell(&known, wanted.number, &trace.cells[i], recipe))
 			return true;
 	return false;
 }

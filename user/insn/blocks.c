@@ -18,7 +18,7 @@ enum mark {
 	MARK_FAR_TARGET = 1 << 4,
 };
 
-/* Between instructions at first, and then between their blocks. */
+/* A jump, between instructions. They are added in the order of their sources. */
 struct edge {
 	uint32_t from, to;
 };
@@ -111,34 +111,54 @@ static void split_blocks(struct builder *builder)
 			block->flags |= BLOCK_FAR_TARGET;
 		if (builder->marks[i] & MARK_PADDING)
 			block->flags |= BLOCK_PADDING;
-		if ((builder->marks[i + 1] & MARK_LEADER) && !(builder->marks[i] & MARK_STOPS))
-			vec_push(&builder->edges, (struct edge){ i, i + 1 });
 	}
 }
 
-static int compare_edges(const void *left, const void *right)
+static int compare_indexes(const void *left, const void *right)
 {
-	const struct edge *a = left, *b = right;
+	return compare_numbers(*(const uint32_t *)left, *(const uint32_t *)right);
+}
 
-	return compare_numbers(a->from, b->from) ?: compare_numbers(a->to, b->to);
+/* Puts them in order, and returns how many differ. */
+static uint32_t sort_distinct(uint32_t *indexes, uint32_t count)
+{
+	uint32_t kept = count > 0;
+
+	if (count > 2) {
+		qsort(indexes, count, sizeof(*indexes), compare_indexes);
+	} else if (count == 2 && indexes[0] > indexes[1]) {
+		uint32_t first = indexes[1];
+
+		indexes[1] = indexes[0];
+		indexes[0] = first;
+	}
+	for (uint32_t i = 1; i < count; i++)
+		if (indexes[i] != indexes[kept - 1])
+			indexes[kept++] = indexes[i];
+	return kept;
 }
 
 static void link_successors(struct builder *builder)
 {
 	struct function *function = builder->function;
-	uint32_t count = 0;
+	uint32_t total = 0, edge = 0;
 
-	function->successors = mem_alloc(builder->edges.count + 1, sizeof(uint32_t));
-	vec_sort(&builder->edges, compare_edges);
-	vec_each(edge, &builder->edges) {
-		struct block *from = &function->blocks.items[function->insn_blocks[edge->from]];
+	function->successors =
+		mem_resize(NULL, builder->edges.count + function->blocks.count, sizeof(uint32_t));
+	vec_each(block, &function->blocks) {
+		uint32_t *successors = function->successors + total, count = 0;
+		uint32_t last = block->first + block->count - 1;
 
-		if (edge > builder->edges.items && !compare_edges(edge, edge - 1))
-			continue;
-		if (!from->successor_count++)
-			from->first_successor = count;
-		function->successors[count] = function->insn_blocks[edge->to];
-		function->blocks.items[function->successors[count++]].predecessor_count++;
+		if (!(builder->marks[last] & MARK_STOPS))
+			successors[count++] = function->insn_blocks[last + 1];
+		for (; edge < builder->edges.count && builder->edges.items[edge].from == last;
+		     edge++)
+			successors[count++] = function->insn_blocks[builder->edges.items[edge].to];
+		block->first_successor = total;
+		block->successor_count = sort_distinct(successors, count);
+		total += block->successor_count;
+		for (uint32_t i = 0; i < block->successor_count; i++)
+			function->blocks.items[successors[i]].predecessor_count++;
 	}
 }
 

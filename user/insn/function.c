@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "insn/blocks.h"
+#include "util/bisect.h"
 #include "util/scope.h"
 
 enum {
@@ -153,18 +154,14 @@ void function_destroy(struct function *function)
 	free(function);
 }
 
-static int locate_insn(const void *address, const void *candidate)
-{
-	const struct insn *insn = candidate;
-	uint64_t wanted = *(const uint64_t *)address;
-
-	return wanted < insn->address ? -1 : wanted - insn->address >= insn->length;
-}
-
 const struct insn *function_insn_holding(const struct function *function, uint64_t address)
 {
-	return bsearch(&address, function->insns.items, function->insns.count, sizeof(struct insn),
-		       locate_insn);
+	const struct insn *insns = function->insns.items;
+	size_t after = bisect(at, function->insns.count, insns[at].address <= address);
+
+	return after && address - insns[after - 1].address < insns[after - 1].length
+		       ? &insns[after - 1]
+		       : NULL;
 }
 
 const struct insn *function_insn_at(const struct function *function, uint64_t address)

@@ -2,27 +2,30 @@
 
 #include <stdio.h>
 
-static struct insn blank_insn(uint64_t address)
+void insn_clear(struct insn *insn)
 {
-	return (struct insn){
-		.address = address,
-		.dst = no_operand(),
-		.dst2 = no_operand(),
-		.a = no_operand(),
-		.b = no_operand(),
-		.c = no_operand(),
+	static const struct insn blank = {
+		.dst.reg = REGISTER_NONE,
+		.dst2.reg = REGISTER_NONE,
+		.a.reg = REGISTER_NONE,
+		.b.reg = REGISTER_NONE,
+		.c.reg = REGISTER_NONE,
 		.memory = { .base = REGISTER_NONE, .index = REGISTER_NONE, .index_bytes = 8 },
 		.op = OP_NONE,
 	};
+	uint64_t address = insn->address;
+
+	*insn = blank;
+	insn->address = address;
 }
 
 bool insn_decode(const struct isa *isa, const uint8_t *bytes, size_t count, uint64_t address,
 		 struct insn *insn)
 {
-	*insn = blank_insn(address);
+	insn->address = address;
 	if (isa->decode(bytes, count, insn))
 		return true;
-	*insn = blank_insn(address);
+	insn_clear(insn);
 	insn->kind = INSN_TRAP;
 	insn->flags = INSN_INVALID;
 	insn->length = isa->least_insn_bytes;

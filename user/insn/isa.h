@@ -34,12 +34,14 @@ struct isa {
 	uint8_t least_insn_bytes;
 	/* In so many bytes from an aligned address, an instruction nearly always starts. */
 	uint8_t boundary_search_bytes;
-	/* Fills a blank `insn` with its address. The bytes are untrusted, and may be too few. */
+	/* Fills in all of `insn` but its address. The bytes are untrusted, and may be too few. */
 	bool (*decode)(const uint8_t *bytes, size_t count, struct insn *insn);
 	bool (*format)(const uint8_t *bytes, size_t count, uint64_t address, char *text,
 		       size_t text_bytes);
 };
 
+/* Leaves it its address, and no operands. */
+void insn_clear(struct insn *insn);
 /*
  * Decodes the instruction that `bytes` start with. If there is none it returns false, and `insn` is
  * an INSN_INVALID of the least length.

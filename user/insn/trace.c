@@ -145,10 +145,11 @@ static struct traced opaque_result(struct trace *trace, const struct insn *insn,
 
 		result = from_both(mix(result.number, content.number), result, content);
 	}
-	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++)
-		if (inputs & register_bit(reg))
-			result = from_both(mix(result.number, trace->registers[reg].number), result,
-					   trace->registers[reg]);
+	for (register_set left = inputs & ~VECTOR_REGISTERS; left; left &= left - 1) {
+		struct traced input = trace->registers[__builtin_ctzll(left)];
+
+		result = from_both(mix(result.number, input.number), result, input);
+	}
 	/* These have inputs that we do not follow: flags, vectors, or a callee's state. */
 	if (insn->kind == INSN_OTHER || insn->kind == INSN_SELECT || insn->kind == INSN_CALL ||
 	    insn->kind == INSN_EXCHANGE || inputs >> REGISTER_VECTOR)
@@ -250,10 +251,11 @@ void trace_step(struct trace *trace, const struct insn *insn)
 	bool is_sum = compute(trace, insn, address, &result);
 	struct traced opaque = opaque_result(trace, insn, address);
 
-	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++)
-		if (insn->written & register_bit(reg))
-			trace->registers[reg] =
-				(struct traced){ mix(opaque.number, reg), opaque.loads };
+	for (register_set left = insn->written & ~VECTOR_REGISTERS; left; left &= left - 1) {
+		unsigned int reg = __builtin_ctzll(left);
+
+		trace->registers[reg] = (struct traced){ mix(opaque.number, reg), opaque.loads };
+	}
 	if (insn->memory.writeback && insn->memory.base < REGISTER_VECTOR) {
 		base.number += insn->memory.writeback;
 		trace->registers[insn->memory.base] = base;

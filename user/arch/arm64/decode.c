@@ -379,6 +379,7 @@ bool arm64_decode(const uint8_t *bytes, size_t count, struct insn *insn)
 	if (count < sizeof(word))
 		return false;
 	memcpy(&word, bytes, sizeof(word));
+	insn_clear(insn);
 	insn->length = ARM64_INSN_BYTES;
 	if (!word) {
 		insn->kind = INSN_TRAP;

@@ -157,16 +157,15 @@ static bool run_zydis(const uint8_t *bytes, size_t count, ZydisDecodedInstructio
 	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, count, decoded, operands));
 }
 
-bool x86_decode(const uint8_t *bytes, size_t count, struct insn *insn)
+bool x86_decode_anew(const uint8_t *bytes, size_t count, struct insn *insn)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
 	struct x86_operands visible;
 
-	if (x86_memo_find(bytes, count, insn))
-		return true;
 	if (!run_zydis(bytes, count, &decoded, operands))
 		return false;
+	insn_clear(insn);
 	visible = (struct x86_operands){ .count = 0 };
 	insn->length = decoded.length;
 	for (unsigned int i = 0; i < decoded.operand_count; i++) {
@@ -190,9 +189,13 @@ bool x86_decode(const uint8_t *bytes, size_t count, struct insn *insn)
 		insn->flags |= INSN_UNLIKELY;
 	if (decoded.mnemonic == ZYDIS_MNEMONIC_SAR || decoded.mnemonic == ZYDIS_MNEMONIC_SARX)
 		insn->flags |= INSN_FILLS_SIGN;
-	if (!(decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE))
-		x86_memo_add(bytes, insn);
+	x86_memo_add(bytes, &decoded, insn);
 	return true;
+}
+
+bool x86_decode(const uint8_t *bytes, size_t count, struct insn *insn)
+{
+	return x86_memo_find(bytes, count, insn) || x86_decode_anew(bytes, count, insn);
 }
 
 bool x86_format(const uint8_t *bytes, size_t count, uint64_t address, char *text, size_t text_bytes)

@@ -22,6 +22,8 @@ enum x86_register {
 };
 
 bool x86_decode(const uint8_t *bytes, size_t count, struct insn *insn);
+/* The same, by Zydis whatever has been decoded before. */
+bool x86_decode_anew(const uint8_t *bytes, size_t count, struct insn *insn);
 bool x86_format(const uint8_t *bytes, size_t count, uint64_t address, char *text,
 		size_t text_bytes);
 
