@@ -97,10 +97,8 @@ static __always_inline __u32 shard_of(const struct sample *sample)
 	return sample->cpu / 8;
 }
 
-static __always_inline bool send_record(struct ring_record *record, enum ring_record_kind kind)
+static __always_inline void send_record(struct ring_record *record, enum ring_record_kind kind)
 {
 	record->kind = kind;
-	return !bpf_ringbuf_output(&ring, record,
-				   kind == RING_MISS ? sizeof(*record) : SHORT_RECORD_BYTES,
-				   BPF_RB_FORCE_WAKEUP);
+	bpf_ringbuf_output(&ring, record, SHORT_RECORD_BYTES, BPF_RB_FORCE_WAKEUP);
 }

@@ -28,7 +28,7 @@ static __always_inline __u32 instance_of(__u64 start_time, __u64 exec_id)
 
 struct task_facts {
 	struct task_struct *task, *leader;
-	__u64 exec_id, pgd;
+	__u64 start_ns, exec_id, pgd;
 	__u32 instance;
 };
 
@@ -39,7 +39,8 @@ static __always_inline void describe_task(struct task_struct *task, struct task_
 	facts->task = task;
 	facts->leader = leader;
 	facts->exec_id = BPF_CORE_READ(task, self_exec_id);
-	facts->instance = instance_of(BPF_CORE_READ(leader, start_time), facts->exec_id);
+	facts->start_ns = BPF_CORE_READ(leader, start_time);
+	facts->instance = instance_of(facts->start_ns, facts->exec_id);
 	/* A kernel thread borrows one, which serves for the kernel's addresses. */
 	facts->pgd = (__u64)BPF_CORE_READ(task, active_mm, pgd);
 }
@@ -56,6 +57,7 @@ static __always_inline void describe_current_task(struct task_facts *facts)
 	facts->task = task;
 	facts->leader = task->group_leader;
 	facts->exec_id = task->self_exec_id;
-	facts->instance = instance_of(task->group_leader->start_time, facts->exec_id);
+	facts->start_ns = task->group_leader->start_time;
+	facts->instance = instance_of(facts->start_ns, facts->exec_id);
 	facts->pgd = (__u64)task->active_mm->pgd;
 }

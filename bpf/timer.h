@@ -4,6 +4,19 @@
 #include "count.h"
 #include "page_sizes.h"
 
+/*
+ * A miss's page is looked up later, so its process must still live. One that has run for long is
+ * likely to go on, and its misses can wait to be served together.
+ */
+#define LONGEST_PATIENCE_NS 250000000ULL
+enum {
+	AGE_PER_PATIENCE = 32,
+	AMPLE_BATCH = 64,
+};
+
+/* The loader will read the ring then, without being woken. */
+volatile __u64 next_look_ns = 0;
+
 /* Reads what part of the window lies in the IP's page. The rest stays zero. */
 static __noinline bool read_code_window(__u64 ip, struct ring_record *record)
 {
@@ -91,10 +104,18 @@ static __always_inline bool find_address(struct event_context *context, struct s
 static __always_inline bool hand_to_loader(struct sampling *run)
 {
 	struct ring_record *record = &run->workspace->record;
+	__u64 now_ns = run->sample->time_ns;
+	__u64 patience_ns = (now_ns - run->task.start_ns) / AGE_PER_PATIENCE;
 
+	record->kind = RING_MISS;
+	record->patience_ns = patience_ns < LONGEST_PATIENCE_NS ? patience_ns : LONGEST_PATIENCE_NS;
 	record->task = (__u64)run->task.task;
 	record->return_address = leaf_return_address(record->registers, run->sample->key.ip);
-	return send_record(record, RING_MISS);
+	bool can_wait = next_look_ns - now_ns <= record->patience_ns &&
+			bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < AMPLE_BATCH * sizeof(*record);
+
+	return !bpf_ringbuf_output(&ring, record, sizeof(*record),
+				   can_wait ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
 }
 
 SEC("perf_event")

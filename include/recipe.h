@@ -90,7 +90,8 @@ struct recipe {
 	__u8 page_miss; /* enum page_miss: why there is no address; 0 if there is one */
 	__u8 flags;	/* enum recipe_flag */
 	struct recipe_loaded loaded;
-	__u8 unused[2];
+	__u8 is_spare; /* no sample has asked for it, so it gives way in a full table */
+	__u8 unused;
 };
 _Static_assert(sizeof(struct recipe) == 24, "BPF and the loader share this layout");
 

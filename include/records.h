@@ -209,8 +209,9 @@ enum ring_record_kind {
 
 /* What goes up the ring buffer. Only a miss has the members after `sample`. */
 struct ring_record {
-	__u32 kind, unused;
-	char comm[16]; /* with RING_PROCESS */
+	__u32 kind;
+	__u32 patience_ns; /* how long a miss may wait for the loader */
+	char comm[16];	   /* with RING_PROCESS */
 	struct sample sample;
 
 	__u64 task;	      /* for a later look-up in its page tables */

@@ -25,8 +25,7 @@ PARSING_CALLS = re.compile(r"(g?elf|dwarf|dwelf|dwfl|cs)_\w+|Zydis\w+|cplus_dema
 # What privileged files may call all the same, and why.
 TRUSTED_CALLS = {
     "user/collect/kernel_btf.c": (r"btf_view_\w+", "the running kernel's types"),
-    "user/symbolize/kernel_recipes.c": (r"binary_\w+|decode_\w+", "the running kernel's code"),
-    "user/collect/recipe_misses.c": ("recipe_from_window", "only for the kernel's code"),
+    "user/symbolize/kernel_recipes.c": (r"binary_\w+|recipe_\w+", "the running kernel's code"),
     "user/collect/recipe_table.c": ("recipe_merge", "compares recipes, and decodes nothing"),
 }
 OPENING_CALLS = re.compile(

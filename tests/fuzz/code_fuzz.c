@@ -28,7 +28,7 @@ static int read_code(void *context, uint64_t address, void *bytes, size_t count)
 
 static void analyse(const struct function *function)
 {
-	scoped_free struct keyed_recipe *recipes =
+	scoped_free struct placed_recipe *recipes =
 		mem_alloc(function->insns.count, sizeof(*recipes));
 	const struct insn *previous;
 	int32_t stride;

@@ -201,7 +201,7 @@ static void check_graph(const struct function *function)
 static void random_bytes_make_a_whole_graph(void **state)
 {
 	static struct assembled code;
-	static struct keyed_recipe recipes[sizeof(code.text)];
+	static struct placed_recipe recipes[sizeof(code.text)];
 	struct code_range range = { CODE_START, TEXT_START + sizeof(code.text) };
 	unsigned int seed = 1;
 	int32_t stride_bytes;

@@ -29,15 +29,15 @@ static struct code_window window_at(const struct assembled *code)
 
 static struct recipe recipe_with_skid(const struct assembled *code, enum skid skid)
 {
-	scoped_free struct keyed_recipe *recipes =
+	scoped_free struct placed_recipe *recipes =
 		mem_alloc(code->function->insns.count, sizeof(*recipes));
 	size_t count = recipes_of_function(code->function, skid, recipes), i = 0;
 	struct code_window window = window_at(code);
 
-	while (i < count && recipes[i].code_hash != code_window_hash(&window))
+	while (i < count && recipes[i].keyed.code_hash != code_window_hash(&window))
 		i++;
 	assert_true(i < count);
-	return recipes[i].recipe;
+	return recipes[i].keyed.recipe;
 }
 
 static struct recipe recipe_at(const struct assembled *code)

@@ -92,15 +92,8 @@ static int start_recipes(struct collector *collector)
 		collector->sampler.bpf->rodata->options.timer_is_exact ? SKID_NONE : SKID_NEXT;
 
 	recipe_store_load(&collector->recipe_store, &collector->sampler, skid);
-	int error =
-		recipe_misses_create(&collector->sink, symbolizer_recipes(collector->symbolizer),
-				     skid, &collector->ring.misses);
-
-	if (!error && epoll_ctl(collector->events.epoll_fd, EPOLL_CTL_ADD,
-				recipe_misses_fd(collector->ring.misses),
-				&(struct epoll_event){ .events = EPOLLIN }))
-		return fail(-errno, "cannot watch a thread: %s.", strerror(errno));
-	return error;
+	return recipe_misses_create(&collector->sink, symbolizer_recipes(collector->symbolizer),
+				    skid, collector->events.epoll_fd, &collector->ring.misses);
 }
 
 /* Threads start here, so that they have no more capabilities than we keep. */
@@ -191,15 +184,19 @@ int collector_timeout_ms(const struct collector *collector)
 {
 	uint64_t now = now_ns(), due_ns = next_drain_ns(collector);
 
+	if (collector->ring.misses)
+		due_ns = MIN(due_ns, recipe_misses_next_look_ns(collector->ring.misses));
 	return now < due_ns ? (int)MIN(howmany(due_ns - now, NS_PER_MS), INT32_MAX) : 0;
 }
 
 /* Counts the samples that do not come through the maps. */
 static void take_streams(struct collector *collector, bool all)
 {
+	uint64_t looked_ns = now_ns();
+
 	ring_handle(&collector->ring);
 	if (collector->ring.misses)
-		recipe_misses_service(collector->ring.misses, collector->stop_ns);
+		recipe_misses_service(collector->ring.misses, looked_ns, collector->stop_ns);
 	spe_collect(collector->spe, all, collector->stop_ns);
 }
 

@@ -1,17 +1,22 @@
 #include "collect/recipe_misses.h"
 
+#include <errno.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 
-#include "arch/host.h"
 #include "collect/recipe_table.h"
 #include "util/background.h"
 #include "util/clock.h"
+#include "util/log.h"
 
+/* A look that comes sooner would find nothing at a low rate, and gains little at a high one. */
+#define SHORTEST_PATIENCE_NS (10 * NS_PER_MS)
 /* A page is looked up only once its address is known, so a backlog must not last. */
 #define LONGEST_LEARNING_NS (500 * NS_PER_MS)
 
 enum {
-	MOST_WAITING = 4096
+	MOST_WAITING = 4096,
+	QUESTIONS_AT_ONCE = 80, /* a little more than wakes us */
 };
 
 struct recipe_miss {
@@ -30,7 +35,10 @@ struct recipe_misses {
 	struct recipe_client *client;
 	enum skid skid;
 	struct sink *sink;
+	int epoll_fd;
 	struct background *thread;
+	bool is_awaited;	       /* its end wakes the epoll descriptor */
+	uint64_t patience_ns;	       /* the least of the misses since the last service */
 	struct batch waiting, working; /* the second is the thread's while it is busy */
 };
 
@@ -54,102 +62,87 @@ static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 	sample_check_estimate(sample);
 }
 
-static void learn_function(struct recipe_misses *misses, const struct code_place *code)
+static void use_answer(struct recipe_misses *misses, struct recipe_miss *miss,
+		       const struct recipe_question *question)
 {
-	if (!code->file || code->file->kind == IMAGE_JIT)
+	struct keyed_recipe keyed = { code_window_hash(&question->window), question->recipe };
+	/* Its function was never tried, so the next sample asks again, and naming may retract. */
+	bool is_makeshift = question->file != miss->code.file;
+
+	if (!question->is_answered)
 		return;
-	scoped_code_file *opened = code_file_open(code->file);
-	recipe_list recipes = { 0 };
-
-	recipe_client_function(misses->client, opened, code->offset,
-			       misses->skid == SKID_NONE ? SITE_EXACT : SITE_TIMER, &recipes);
-	recipe_table_add(misses->sampler, recipes.items, recipes.count);
-	vec_free(&recipes);
-}
-
-/* A miss in no known function. Its recipe is made from the bytes around it. */
-struct stray {
-	struct recipe_miss *miss;
-	bool is_kept; /* false if its function was never tried, so that the next sample asks again
-		       */
-};
-
-typedef VEC(struct stray) stray_list;
-
-static void use_window_recipe(struct recipe_misses *misses, const struct stray *stray,
-			      struct recipe recipe)
-{
-	struct keyed_recipe keyed = { code_window_hash(&stray->miss->record.window), recipe };
-
-	/* Where naming will see the function, it may find that control came by another way. */
-	keyed.recipe.flags |= RECIPE_FROM_WINDOW | (stray->is_kept ? 0 : RECIPE_DOUBTFUL);
-	if (stray->is_kept && !recipe_table_find(misses->sampler, keyed.code_hash))
+	keyed.recipe.is_spare = false;
+	keyed.recipe.flags |= is_makeshift ? RECIPE_DOUBTFUL : 0;
+	if (!is_makeshift && !((keyed.recipe.flags & RECIPE_FROM_WINDOW) &&
+			       recipe_table_find(misses->sampler, keyed.code_hash)))
 		recipe_table_add(misses->sampler, &keyed, 1);
-	follow_recipe(misses->sampler, &keyed.recipe, stray->miss);
+	follow_recipe(misses->sampler, &keyed.recipe, miss);
 }
 
-static void resolve_strays(struct recipe_misses *misses, const stray_list *strays)
+static void resolve_some(struct recipe_misses *misses, struct recipe_miss *first, size_t count,
+			 bool may_learn)
 {
-	scoped_free struct window_query *queries = mem_alloc(strays->count, sizeof(*queries));
-	recipe_list recipes = { 0 };
+	struct recipe_question questions[QUESTIONS_AT_ONCE];
+	struct recipe_miss *asked[QUESTIONS_AT_ONCE];
+	recipe_list others = { 0 };
+	size_t asked_count = 0;
 
-	for (size_t i = 0; i < strays->count; i++) {
-		const struct ring_record *record = &strays->items[i].miss->record;
+	for (struct recipe_miss *miss = first; miss < first + count; miss++) {
+		const struct ring_record *record = &miss->record;
+		const struct recipe *known =
+			recipe_table_find(misses->sampler, code_window_hash(&record->window));
+		struct code_file *file = miss->code.file;
 
-		queries[i] = (struct window_query){ record->window,
-						    record->sample.key.ip % CODE_PAGE_BYTES,
-						    host_ops.arch->id, misses->skid };
+		if (known) {
+			follow_recipe(misses->sampler, known, miss);
+			continue;
+		}
+		questions[asked_count] = (struct recipe_question){
+			.file = may_learn || (file && file->kind == IMAGE_JIT) ? file : NULL,
+			.offset = file ? miss->code.offset : record->sample.key.ip,
+			.window = record->window,
+		};
+		asked[asked_count++] = miss;
 	}
-	recipe_client_windows(misses->client, queries, strays->count, &recipes);
-	for (size_t i = 0; i < recipes.count; i++)
-		use_window_recipe(misses, &strays->items[i], recipes.items[i].recipe);
-	vec_free(&recipes);
+	recipe_client_ask(misses->client, questions, asked_count, misses->skid, &others);
+	for (size_t i = 0; i < asked_count; i++)
+		use_answer(misses, asked[i], &questions[i]);
+	recipe_table_add(misses->sampler, others.items, others.count);
+	vec_free(&others);
 }
 
 static void resolve_batch(void *context)
 {
 	struct recipe_misses *misses = context;
 	uint64_t until_ns = now_ns() + LONGEST_LEARNING_NS, slowest_ns = 0;
-	stray_list strays = { 0 };
+	size_t count = misses->working.misses.count;
 
-	vec_each(miss, &misses->working.misses) {
-		const struct ring_record *record = &miss->record;
-		uint64_t code_hash = code_window_hash(&record->window), start_ns = now_ns();
-		/* The slowest call, such as the one that reads kallsyms, takes no time from the
-		 * rest. */
-		struct stray stray = { miss, start_ns < until_ns + slowest_ns };
+	for (size_t done = 0; done < count; done += QUESTIONS_AT_ONCE) {
+		uint64_t start_ns = now_ns();
 
-		if (stray.is_kept && !recipe_table_find(misses->sampler, code_hash)) {
-			learn_function(misses, &miss->code);
-			slowest_ns = MAX(slowest_ns, now_ns() - start_ns);
-		}
-		const struct recipe *known = recipe_table_find(misses->sampler, code_hash);
-
-		if (known)
-			follow_recipe(misses->sampler, known, miss);
-		else if (is_kernel_address(record->sample.key.ip)) /* which no worker may see */
-			use_window_recipe(misses, &stray,
-					  recipe_from_window(&host_ops.arch->isa, misses->skid,
-							     &record->window,
-							     record->sample.key.ip));
-		else
-			vec_push(&strays, stray);
+		/* The slowest call, such as the one that reads kallsyms, takes none of this time.
+		 */
+		resolve_some(misses, misses->working.misses.items + done,
+			     MIN(count - done, QUESTIONS_AT_ONCE),
+			     start_ns < until_ns + slowest_ns);
+		slowest_ns = MAX(slowest_ns, now_ns() - start_ns);
 	}
-	if (strays.count)
-		resolve_strays(misses, &strays);
-	vec_free(&strays);
 }
 
 int recipe_misses_create(struct sink *sink, struct recipe_client *client, enum skid skid,
-			 struct recipe_misses **result)
+			 int epoll_fd, struct recipe_misses **result)
 {
 	struct recipe_misses *misses =
-		mem_new(struct recipe_misses, sink->sampler, client, skid, sink,
-			.waiting.oldest_ns = UINT64_MAX, .working.oldest_ns = UINT64_MAX);
+		mem_new(struct recipe_misses, sink->sampler, client, skid, sink, epoll_fd,
+			.patience_ns = UINT64_MAX, .waiting.oldest_ns = UINT64_MAX,
+			.working.oldest_ns = UINT64_MAX);
 	int error = background_create(resolve_batch, misses, &misses->thread);
 
+	if (!error && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, background_fd(misses->thread),
+				&(struct epoll_event){ 0 }))
+		error = fail(-errno, "cannot watch a thread: %s.", strerror(errno));
 	if (error)
-		free(misses);
+		recipe_misses_destroy(misses);
 	*result = error ? NULL : misses;
 	return error;
 }
@@ -183,6 +176,7 @@ void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *r
 	struct stack room, *stack = sink_find_stack(misses->sink, &sample->key, &room);
 
 	sample->key.page_miss = PAGE_MISS_NO_RECIPE;
+	misses->patience_ns = MIN(misses->patience_ns, record->patience_ns);
 	if (waiting->misses.count == MOST_WAITING) {
 		sink_add_sample(misses->sink, sample, stack);
 		return;
@@ -196,13 +190,37 @@ void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *r
 	waiting->oldest_ns = MIN(waiting->oldest_ns, sample->time_ns);
 }
 
-int recipe_misses_fd(const struct recipe_misses *misses)
+/* Misses come in runs. BPF need not wake us for those that can wait for this look. */
+static void plan_look(struct recipe_misses *misses, uint64_t looked_ns)
 {
-	return background_fd(misses->thread);
+	volatile __u64 *next_look_ns = &misses->sampler->bpf->bss->next_look_ns;
+	uint64_t now = now_ns(), due_ns = recipe_misses_next_look_ns(misses);
+
+	if (due_ns <= looked_ns)
+		due_ns = UINT64_MAX;
+	if (misses->patience_ns >= SHORTEST_PATIENCE_NS && misses->patience_ns != UINT64_MAX)
+		due_ns = MIN(due_ns, now + misses->patience_ns);
+	*next_look_ns = due_ns == UINT64_MAX ? 0 : due_ns;
+	misses->patience_ns = UINT64_MAX;
 }
 
-void recipe_misses_service(struct recipe_misses *misses, bool waits)
+uint64_t recipe_misses_next_look_ns(const struct recipe_misses *misses)
 {
+	return misses->sampler->bpf->bss->next_look_ns ?: UINT64_MAX;
+}
+
+/* What the thread has finished can be counted at any time, so its end seldom needs a wake-up. */
+static void await_thread(struct recipe_misses *misses, bool is_awaited)
+{
+	if (is_awaited != misses->is_awaited)
+		epoll_ctl(misses->epoll_fd, EPOLL_CTL_MOD, background_fd(misses->thread),
+			  &(struct epoll_event){ .events = is_awaited ? EPOLLIN : 0 });
+	misses->is_awaited = is_awaited;
+}
+
+void recipe_misses_service(struct recipe_misses *misses, uint64_t looked_ns, bool waits)
+{
+	plan_look(misses, looked_ns);
 	do {
 		if (background_finish(misses->thread, waits)) {
 			vec_each(miss, &misses->working.misses)
@@ -210,11 +228,12 @@ void recipe_misses_service(struct recipe_misses *misses, bool waits)
 			clear_batch(&misses->working);
 		}
 		if (background_is_busy(misses->thread) || !misses->waiting.misses.count)
-			return;
+			break;
 		misses->working = misses->waiting;
 		misses->waiting = (struct batch){ .oldest_ns = UINT64_MAX };
 		background_start(misses->thread);
 	} while (waits);
+	await_thread(misses, misses->waiting.misses.count);
 }
 
 uint64_t recipe_misses_oldest_ns(const struct recipe_misses *misses)

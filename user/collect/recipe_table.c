@@ -4,7 +4,6 @@
 
 enum {
 	PREFETCH_DISTANCE = 12, /* the table is too large for a core's caches */
-	MOST_MOVES = 3,
 };
 
 static struct recipe_set *set_of(const struct sampler *sampler, uint64_t code_hash, int choice)
@@ -39,29 +38,24 @@ const struct recipe *recipe_table_find(const struct sampler *sampler, uint64_t c
 	return entry ? &entry->recipe : NULL;
 }
 
-/*
- * Where both of its sets are full, it pushes another entry on to that one's other set. Losing an
- * entry is dear: the next sample there has its whole function decoded again.
- */
+/* An empty way, else a spare one. A recipe that a sample asked for may also evict its like. */
 static void place(struct sampler *sampler, struct recipe_entry entry)
 {
-	for (int move = 0; move <= MOST_MOVES; move++) {
-		uint64_t code_hash = recipe_entry_hash(&entry);
-		struct recipe_entry *way = find_way(set_of(sampler, code_hash, 0), 0)
-						   ?: find_way(set_of(sampler, code_hash, 1), 0);
+	uint64_t code_hash = recipe_entry_hash(&entry);
+	struct recipe_set *sets[] = { set_of(sampler, code_hash, 0),
+				      set_of(sampler, code_hash, 1) };
+	struct recipe_entry *way = find_way(sets[0], 0) ?: find_way(sets[1], 0);
+	unsigned int turn = sampler->evictions += !way;
 
-		if (way) {
-			*way = entry;
-			return;
-		}
-		unsigned int turn = sampler->evictions++;
+	for (unsigned int i = turn; !way && i != turn + 2 * RECIPE_WAYS; i++) {
+		struct recipe_entry *other = &sets[i / RECIPE_WAYS % 2]->ways[i % RECIPE_WAYS];
 
-		way = &set_of(sampler, code_hash, turn / RECIPE_WAYS % 2)->ways[turn % RECIPE_WAYS];
-		struct recipe_entry pushed = *way;
-
-		*way = entry;
-		entry = pushed;
+		way = other->recipe.is_spare ? other : NULL;
 	}
+	if (!way && !entry.recipe.is_spare)
+		way = &sets[turn / RECIPE_WAYS % 2]->ways[turn % RECIPE_WAYS];
+	if (way)
+		*way = entry;
 }
 
 static void add_recipe(struct sampler *sampler, const struct keyed_recipe *recipe)

@@ -6,13 +6,12 @@
 #include "arch/arch.h"
 #include "debuginfo/debug_info.h"
 #include "insn/outline.h"
-#include "insn/recipes.h"
 
 enum {
 	MAX_PARTS = 8,
 };
 
-/* Types travel far. Recipes look back a few bytes, and their table holds only so many. */
+/* Types travel far. Recipes look back a few bytes. */
 static const struct slice_size slice_for_types = { .core = 64, .margin = 16 };
 static const struct slice_size slice_for_recipes = { .core = 1, .margin = 1 };
 
@@ -128,12 +127,17 @@ static size_t dwarf_parts(struct binary *binary, uint64_t address, struct code_r
 	return count;
 }
 
+struct code_reader decode_reader(struct binary *binary)
+{
+	return (struct code_reader){ isa_of(binary_arch(binary)), read_code, never_returns, binary,
+				     binary_is_kernel(binary) ? expect_targets : NULL };
+}
+
 static struct function *decode_parts(const struct request *request, const struct code_range *parts,
 				     size_t count)
 {
 	struct binary *binary = request->binary;
-	struct code_reader reader = { isa_of(binary_arch(binary)), read_code, never_returns, binary,
-				      binary_is_kernel(binary) ? expect_targets : NULL };
+	struct code_reader reader = decode_reader(binary);
 	struct function *function = NULL;
 
 	if (count)
@@ -181,15 +185,7 @@ bool decode_is_too_large(struct binary *binary, uint64_t address)
 	return bytes > OUTLINE_MAX_BYTES;
 }
 
-void decode_recipes_at(struct binary *binary, uint64_t address, enum skid skid,
-		       recipe_list *recipes)
+struct function *decode_for_recipes(struct binary *binary, uint64_t address)
 {
-	struct function *function =
-		decode(&(struct request){ binary, address, slice_for_recipes }, false);
-
-	if (!function)
-		return;
-	vec_reserve(recipes, recipes->count + function->insns.count);
-	recipes->count += recipes_of_function(function, skid, recipes->items + recipes->count);
-	function_destroy(function);
+	return decode(&(struct request){ binary, address, slice_for_recipes }, false);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "debuginfo/binary.h"
-#include "insn/recipes.h"
 
 /*
  * The function around `address`, with its cold parts, or a slice of a large one; NULL if it has no
@@ -12,6 +11,7 @@
 struct function *decode_function_at(struct binary *binary, uint64_t address, bool reads_dwarf);
 /* Whether that fails for the function's size. */
 bool decode_is_too_large(struct binary *binary, uint64_t address);
-/* Appends the recipes for every IP of that function; of a large one, for those near `address`. */
-void decode_recipes_at(struct binary *binary, uint64_t address, enum skid skid,
-		       recipe_list *recipes);
+/* As decode_function_at, with no DWARF, and only so much of a large function as recipes need. */
+struct function *decode_for_recipes(struct binary *binary, uint64_t address);
+/* It lasts as long as the binary. */
+struct code_reader decode_reader(struct binary *binary);

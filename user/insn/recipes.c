@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "insn/address.h"
+#include "insn/chase.h"
 #include "insn/frame.h"
 #include "insn/step_back.h"
 #include "util/scope.h"
@@ -23,13 +24,15 @@ static struct code_range window_range(uint64_t ip)
 				    ip + (after < CODE_BYTES_AFTER ? after : CODE_BYTES_AFTER) };
 }
 
-static bool read_window(const struct code_reader *reader, uint64_t ip, struct code_window *window)
+uint64_t recipe_hash_at(const struct code_reader *reader, uint64_t ip)
 {
 	struct code_range range = window_range(ip);
-	uint8_t *bytes = (uint8_t *)window + CODE_BYTES_BEFORE - (ip - range.start);
+	struct code_window window = { 0 };
+	uint8_t *bytes = (uint8_t *)&window + CODE_BYTES_BEFORE - (ip - range.start);
 
-	*window = (struct code_window){ 0 };
-	return !reader->read(reader->context, range.start, bytes, range.end - range.start);
+	return reader->read(reader->context, range.start, bytes, range.end - range.start)
+		       ? 0
+		       : code_window_hash(&window);
 }
 
 /* The instruction that ends where `insn` starts, if the window holds it. */
@@ -72,8 +75,10 @@ static struct recipe recipe_before(const struct function *function, const struct
 	compare = preceding(function, access, window.start);
 	if (compare && insns_fuse(compare, access))
 		access = compare;
+	bool looks_back = sees_all_jumps && (access->written & insn_address_registers(access));
+
 	return recipe_after_access(
-		function, sees_all_jumps ? start_of_run(function, access, window.start) : access,
+		function, looks_back ? start_of_run(function, access, window.start) : access,
 		access, ip);
 }
 
@@ -124,23 +129,22 @@ static struct recipe recipe_in_function(const struct function *function, enum sk
 }
 
 size_t recipes_of_function(const struct function *function, enum skid skid,
-			   struct keyed_recipe *recipes)
+			   struct placed_recipe *recipes)
 {
 	scoped_free bool *frameless = frameless_insns(function);
 	size_t count = 0;
 
 	vec_each(insn, &function->insns) {
-		struct code_window window;
+		struct keyed_recipe *keyed = &recipes[count].keyed;
 
 		if ((function_block_of(function, insn)->flags & BLOCK_PADDING) ||
 		    !function_speaks_for(function, insn->address) ||
-		    !read_window(&function->reader, insn->address, &window))
+		    !(keyed->code_hash = recipe_hash_at(&function->reader, insn->address)))
 			continue;
-		recipes[count].code_hash = code_window_hash(&window);
-		recipes[count].recipe = recipe_in_function(function, skid, insn);
+		keyed->recipe = recipe_in_function(function, skid, insn);
 		if (frameless[insn - function->insns.items])
-			recipes[count].recipe.flags |= RECIPE_FRAMELESS;
-		count++;
+			keyed->recipe.flags |= RECIPE_FRAMELESS;
+		recipes[count++].address = insn->address;
 	}
 	return count;
 }
@@ -156,11 +160,13 @@ struct recipe recipe_merge(const struct recipe *a, const struct recipe *b)
 
 	merged.flags &= ~FLAGS_OF_FUNCTION;
 	other.flags &= ~FLAGS_OF_FUNCTION;
+	other.is_spare = merged.is_spare;
 	if (!are_equal(&merged, &other))
 		merged = recipe_without_address(a->op == b->op ? a->op : OP_UNKNOWN,
 						PAGE_MISS_AMBIGUOUS_CODE);
 	merged.flags |= a->flags & b->flags & FLAGS_OF_FUNCTION;
 	merged.flags |= (a->flags | b->flags) & RECIPE_DOUBTFUL;
+	merged.is_spare = a->is_spare && b->is_spare;
 	return merged;
 }
 

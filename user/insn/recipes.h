@@ -12,12 +12,19 @@ enum skid {
 	SKID_NONE, /* on the access, which has changed no register yet */
 };
 
+struct placed_recipe {
+	uint64_t address;
+	struct keyed_recipe keyed;
+};
+
 /*
  * Fills one recipe for each instruction, so `recipes` needs room for function->insns.count, and
  * returns how many it filled. The function's addresses must equal the running ones modulo 4K.
  */
 size_t recipes_of_function(const struct function *function, enum skid skid,
-			   struct keyed_recipe *recipes);
+			   struct placed_recipe *recipes);
+/* What BPF would hash at a sample at `ip`; 0 if the code cannot be read. */
+uint64_t recipe_hash_at(const struct code_reader *reader, uint64_t ip);
 
 /*
  * The recipe for an IP from its window alone, for code with no known function. Its op is

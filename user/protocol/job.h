@@ -21,7 +21,8 @@ enum {
 };
 
 enum job_kind {
-	JOB_RECIPES, /* one query; gives struct keyed_recipe */
+	JOB_RECIPES, /* opens the file for misses, and learns the queries' functions; gives recipes
+		      */
 	JOB_RESOLVE, /* queries in order of offset; gives site maps */
 	JOB_EXPLAIN, /* one query; gives text */
 };
@@ -43,11 +44,15 @@ struct job {
 	struct site_key queries[];
 };
 
-/* The arguments of recipe_from_window(). */
-struct window_query {
+/*
+ * A timer sample that has no recipe. The answer is a keyed_recipe for each query in turn, and then
+ * others that BPF should have. Its hash is 0 where the worker does not have the file open.
+ */
+struct miss_query {
 	struct code_window window;
-	uint32_t page_offset; /* of the IP */
-	uint16_t arch, skid;
+	uint64_t file_id; /* 0 to go by the window alone */
+	uint64_t offset;  /* in that file; else in its page */
+	uint32_t arch, skid;
 };
 
 static inline enum skid skid_of(const struct site_key *key)

@@ -1,6 +1,6 @@
 #include "symbolize/kernel_recipes.h"
 
-#include "debuginfo/decode.h"
+#include "arch/host.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -8,7 +8,8 @@
 #define SYMBOLS_LIFE_NS (60 * NS_PER_SECOND)
 
 enum {
-	FUNCTIONS_BETWEEN_TRIMS = 32,
+	INSNS_BETWEEN_TRIMS = 16 << 10,
+	MOST_BOOK_BYTES = 2 << 20,
 };
 
 static int open_place(void *context, enum place place, uint32_t index, const char *name)
@@ -42,23 +43,42 @@ static void pass_on_warning(void *context, const char *text)
 	log_debug("%s", text);
 }
 
-void kernel_recipes_add(struct kernel_recipes *kernel, const struct site_key *query,
-			recipe_list *recipes)
+static struct binary *current_binary(struct kernel_recipes *kernel)
 {
+	if (recipe_book_bytes(&kernel->book) > MOST_BOOK_BYTES)
+		recipe_book_clear(&kernel->book);
 	if (!kernel->binary || now_ns() - kernel->opened_ns > SYMBOLS_LIFE_NS) {
-		kernel_recipes_close(kernel);
+		binary_close(kernel->binary);
 		kernel->finder = (struct finder){ open_place, read_kernel, ask_symbols,
 						  pass_on_warning, kernel };
 		binary_open_kernel(&kernel->finder, &kernel->binary);
 		kernel->opened_ns = now_ns();
 	}
-	decode_recipes_at(kernel->binary, query->offset, skid_of(query), recipes);
-	if (++kernel->function_count % FUNCTIONS_BETWEEN_TRIMS == 0)
+	if (kernel->book.entry_count - kernel->entries_at_trim > INSNS_BETWEEN_TRIMS) {
+		kernel->entries_at_trim = kernel->book.entry_count;
 		binary_trim(kernel->binary);
+	}
+	return kernel->binary;
+}
+
+struct recipe kernel_recipes_answer(struct kernel_recipes *kernel, uint64_t address,
+				    const struct code_window *window, enum skid skid,
+				    recipe_list *others)
+{
+	struct sampled_code code = { address, code_window_hash(window), skid };
+	struct recipe recipe;
+
+	if (others &&
+	    recipe_book_answer(&kernel->book, current_binary(kernel), &code, &recipe, others))
+		return recipe;
+	recipe = recipe_from_window(&host_ops.arch->isa, skid, window, address);
+	recipe.flags |= RECIPE_FROM_WINDOW;
+	return recipe;
 }
 
 void kernel_recipes_close(struct kernel_recipes *kernel)
 {
+	recipe_book_clear(&kernel->book);
 	binary_close(kernel->binary);
 	kernel->binary = NULL;
 }

@@ -1,6 +1,6 @@
 /*
  * Gets the timer's recipes from a worker of their own, which reads no DWARF and so answers quickly.
- * A failure there only leaves the list as it was. One thread at a time makes these calls.
+ * A failure there only leaves questions open. One thread at a time makes these calls.
  */
 #pragma once
 
@@ -21,9 +21,15 @@ void recipe_client_init(struct recipe_client *client, const struct symbolizer_op
 /* Frees its worker and its memory. It starts anew if it is used again. */
 void recipe_client_deinit(struct recipe_client *client);
 
-/* Appends the recipes for every IP of the function at `offset`. */
-void recipe_client_function(struct recipe_client *client, const struct code_file *file,
-			    uint64_t offset, enum site_kind kind, recipe_list *recipes);
-/* For code in no known function: appends a recipe for each query in turn, or none at all. */
-void recipe_client_windows(struct recipe_client *client, const struct window_query *queries,
-			   size_t count, recipe_list *recipes);
+struct recipe_question {
+	struct code_file *file; /* NULL to go by the window alone */
+	uint64_t offset;	/* as in a code_place; with no file, the address */
+	struct code_window window;
+
+	bool is_answered;
+	struct recipe recipe;
+};
+
+/* Answers what it can, and appends other recipes that BPF should have. */
+void recipe_client_ask(struct recipe_client *client, struct recipe_question *questions,
+		       size_t count, enum skid skid, recipe_list *others);

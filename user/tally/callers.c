@@ -6,51 +6,49 @@
 
 #include "symbolize/recipe_client.h"
 
-/* The hash that BPF would take of the code around `offset`. */
-static uint64_t hash_code_at(int fd, uint64_t offset)
+enum {
+	QUESTIONS_AT_ONCE = 64,
+};
+
+/* The code around `offset`, as BPF would read it. */
+static bool read_window(int fd, uint64_t offset, struct code_window *window)
 {
 	uint64_t in_page = offset % CODE_PAGE_BYTES;
 	uint64_t before = MIN(in_page, CODE_BYTES_BEFORE);
 	uint64_t after = MIN(CODE_PAGE_BYTES - in_page, CODE_BYTES_AFTER);
-	struct code_window window = { 0 };
-	char *start = (char *)&window + CODE_BYTES_BEFORE - before;
+	char *start = (char *)window + CODE_BYTES_BEFORE - before;
 
-	return pread(fd, start, before + after, (off_t)(offset - before)) > 0
-		       ? code_window_hash(&window)
-		       : 0;
-}
-
-static enum answer is_frameless(const recipe_list *recipes, uint64_t code_hash)
-{
-	enum answer answer = ANSWER_UNKNOWN;
-
-	vec_each(keyed, recipes) {
-		if (keyed->code_hash != code_hash)
-			continue;
-		if (!(keyed->recipe.flags & RECIPE_FRAMELESS))
-			return ANSWER_NO;
-		answer = ANSWER_YES;
-	}
-	return answer;
+	*window = (struct code_window){ 0 };
+	return pread(fd, start, before + after, (off_t)(offset - before)) > 0;
 }
 
 /* Under the faults source, no other thread asks for recipes. */
-void tally_judge_callers(struct symbolizer *symbolizer, const struct code_file *code,
+void tally_judge_callers(struct symbolizer *symbolizer, struct code_file *code,
 			 struct raw_site *const *sites, size_t count)
 {
-	recipe_list recipes = { 0 };
+	for (size_t next = 0; next < count;) {
+		struct recipe_question questions[QUESTIONS_AT_ONCE];
+		struct raw_site *asked[QUESTIONS_AT_ONCE];
+		recipe_list others = { 0 };
+		size_t asked_count = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		if (!sites[i]->guesses_caller)
-			continue;
-		uint64_t code_hash = hash_code_at(code->fd, sites[i]->offset);
+		for (; next < count && asked_count < QUESTIONS_AT_ONCE; next++) {
+			struct recipe_question *question = &questions[asked_count];
 
-		if (code_hash && is_frameless(&recipes, code_hash) == ANSWER_UNKNOWN) {
-			recipes.count = 0;
-			recipe_client_function(symbolizer_recipes(symbolizer), code,
-					       sites[i]->offset, SITE_EXACT, &recipes);
+			if (!sites[next]->guesses_caller)
+				continue;
+			sites[next]->guess_is_wrong = true;
+			*question = (struct recipe_question){ .file = code,
+							      .offset = sites[next]->offset };
+			if (read_window(code->fd, question->offset, &question->window))
+				asked[asked_count++] = sites[next];
 		}
-		sites[i]->guess_is_wrong = is_frameless(&recipes, code_hash) != ANSWER_YES;
+		if (asked_count)
+			recipe_client_ask(symbolizer_recipes(symbolizer), questions, asked_count,
+					  SKID_NONE, &others);
+		for (size_t i = 0; i < asked_count; i++)
+			asked[i]->guess_is_wrong = !questions[i].is_answered ||
+						   !(questions[i].recipe.flags & RECIPE_FRAMELESS);
+		vec_free(&others);
 	}
-	vec_free(&recipes);
 }

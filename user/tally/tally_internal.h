@@ -78,7 +78,7 @@ uint32_t mapping_flags_of(const struct area *area);
 void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 		     const struct count_key *key, const struct count_value *value);
 /* Sets guess_is_wrong in these sites of one file, which are in the order of their offsets. */
-void tally_judge_callers(struct symbolizer *symbolizer, const struct code_file *code,
+void tally_judge_callers(struct symbolizer *symbolizer, struct code_file *code,
 			 struct raw_site *const *sites, size_t count);
 void tally_name_regions(struct tally *tally);
 void tally_name_mappings(struct tally *tally);

@@ -1,93 +1,175 @@
 #include "worker/recipe_server.h"
 
 #include <malloc.h>
-#include <string.h>
+#include <sys/resource.h>
 
 #include "arch/arch.h"
 #include "debuginfo/decode.h"
+#include "debuginfo/recipe_book.h"
 #include "util/clock.h"
-#include "util/scope.h"
 #include "worker/memory.h"
 
 enum {
-	KEPT_BINARIES = 16,
-	LARGE_FUNCTION_INSNS = 2048,
-	MAX_KEPT_BYTES = 6 << 20,
+	KEPT_BINARIES = 64,
+	FAULTS_BETWEEN_TRIMS = 256,
+	MOST_BOOK_BYTES = 6 << 20,
+	MOST_HEAP_BYTES = 10 << 20, /* but for binaries that are in use */
 };
 
+#define IN_USE_NS (10 * NS_PER_SECOND)
 /* A kept binary holds its file on disk. */
-#define KEPT_LIFE_NS (60 * NS_PER_SECOND)
+#define LONGEST_IDLE_NS (300 * NS_PER_SECOND)
+#define TIDYING_PERIOD_NS NS_PER_SECOND
 
 struct kept_binary {
-	uint64_t file_id, opened_ns;
-	struct binary *binary;
+	uint64_t file_id, used_ns; /* 0 while the place is free */
+	struct binary *binary;	   /* NULL if it could not be opened */
+	struct recipe_book book;
 };
 
-static void forget(struct kept_binary *kept)
+static struct kept_binary kept[KEPT_BINARIES];
+
+#define each_kept(one) for (struct kept_binary *one = kept; one < kept + KEPT_BINARIES; one++)
+
+static void forget(struct kept_binary *one)
 {
-	binary_close(kept->binary);
-	kept->binary = NULL;
+	binary_close(one->binary);
+	recipe_book_clear(&one->book);
+	*one = (struct kept_binary){ 0 };
 }
 
-static void make_room(struct kept_binary *kept)
+static struct kept_binary *find_kept(uint64_t file_id)
 {
-	forget(&kept[KEPT_BINARIES - 1]);
-	for (size_t i = KEPT_BINARIES - 1; i > 1; i--) {
-		if (kept[i].binary && heap_bytes() > MAX_KEPT_BYTES)
-			forget(&kept[i]);
-	}
+	each_kept(one) if (one->used_ns && one->file_id == file_id) return one;
+	return NULL;
 }
 
-static struct binary *kept_binary(struct parent *parent, const struct job *job, int fd)
+/* Of those for which `counts` holds; NULL if there is none. */
+static struct kept_binary *least_recent(bool (*counts)(const struct kept_binary *one))
 {
-	static struct kept_binary kept[KEPT_BINARIES]; /* the last used comes first */
-	size_t at = 0;
+	struct kept_binary *least = NULL;
 
-	for (size_t i = 0; i < KEPT_BINARIES; i++) {
-		if (now_ns() - kept[i].opened_ns > KEPT_LIFE_NS)
-			forget(&kept[i]);
-	}
-	while (at + 1 < KEPT_BINARIES && !(kept[at].binary && kept[at].file_id == job->file_id))
-		at++;
-	struct kept_binary used = kept[at];
-
-	if (!used.binary || used.file_id != job->file_id) {
-		make_room(kept);
-		used = (struct kept_binary){ job->file_id, now_ns(),
-					     parent_open_binary(parent, job, fd) };
-	}
-	if (at && kept[0].binary)
-		binary_trim(kept[0].binary);
-	memmove(kept + 1, kept, at * sizeof(*kept));
-	kept[0] = used;
-	return used.binary;
+	each_kept(one) if ((!counts || counts(one)) && (!least || one->used_ns < least->used_ns))
+		least = one;
+	return least;
 }
 
-void serve_recipes(struct parent *parent, const struct job *job, int fd)
+static bool is_idle(const struct kept_binary *one)
 {
-	struct binary *binary = kept_binary(parent, job, fd);
-	recipe_list recipes = { 0 };
-	uint64_t address;
+	return one->used_ns && now_ns() - one->used_ns > IN_USE_NS;
+}
 
-	if (!binary || !binary_offset_to_address(binary, job->queries[0].offset, &address))
+static bool has_recipes(const struct kept_binary *one)
+{
+	return one->book.entry_count;
+}
+
+static size_t book_bytes(void)
+{
+	size_t bytes = 0;
+
+	each_kept(one) bytes += recipe_book_bytes(&one->book);
+	return bytes;
+}
+
+/* A fault on a file maps some 64K of it. */
+static void trim_all_now_and_then(void)
+{
+	static long faults_at_trim;
+	struct rusage usage;
+
+	if (getrusage(RUSAGE_SELF, &usage) ||
+	    usage.ru_minflt + usage.ru_majflt - faults_at_trim < FAULTS_BETWEEN_TRIMS)
 		return;
-	decode_recipes_at(binary, address, skid_of(job->queries), &recipes);
-	trim_now_and_then(binary);
-	size_t recipe_count = recipes.count;
-
-	parent_tell(parent, MESSAGE_RESULT, 0, recipes.items,
-		    recipe_count * sizeof(*recipes.items));
-	vec_free(&recipes);
-	if (recipe_count > LARGE_FUNCTION_INSNS)
-		malloc_trim(0);
+	faults_at_trim = usage.ru_minflt + usage.ru_majflt;
+	each_kept(one) if (one->binary) binary_trim(one->binary);
+	malloc_trim(0);
 }
 
-void serve_windows(const struct parent *parent, const struct window_query *queries, size_t count)
+static void tidy(void)
 {
-	scoped_free struct keyed_recipe *recipes = mem_alloc(count, sizeof(*recipes));
+	static uint64_t tidied_ns;
+	struct kept_binary *one;
 
-	for (size_t i = 0; i < count; i++)
-		recipes[i].recipe = recipe_from_window(isa_of(queries[i].arch), queries[i].skid,
-						       &queries[i].window, queries[i].page_offset);
-	parent_tell(parent, MESSAGE_RESULT, 0, recipes, count * sizeof(*recipes));
+	trim_all_now_and_then();
+	if (now_ns() - tidied_ns < TIDYING_PERIOD_NS)
+		return;
+	tidied_ns = now_ns();
+	while (book_bytes() > MOST_BOOK_BYTES && (one = least_recent(has_recipes)))
+		recipe_book_clear(&one->book);
+	while ((one = least_recent(is_idle)) &&
+	       (tidied_ns - one->used_ns > LONGEST_IDLE_NS || heap_bytes() > MOST_HEAP_BYTES))
+		forget(one);
+}
+
+static void tell_recipes(const struct parent *parent, recipe_list *recipes)
+{
+	parent_tell(parent, MESSAGE_RESULT, 0, recipes->items,
+		    recipes->count * sizeof(*recipes->items));
+	vec_free(recipes);
+	tidy();
+}
+
+static void learn(struct kept_binary *one, const struct site_key *key, recipe_list *recipes)
+{
+	struct code_reader reader = decode_reader(one->binary);
+	struct sampled_code code = { .skid = skid_of(key) };
+
+	if (!binary_offset_to_address(one->binary, key->offset, &code.address))
+		return;
+	code.code_hash = recipe_hash_at(&reader, code.address);
+	recipe_book_learn(&one->book, one->binary, &code, recipes);
+}
+
+void serve_recipes(struct parent *parent, const struct job *job, size_t count, int fd)
+{
+	struct kept_binary *one = find_kept(job->file_id) ?: least_recent(NULL);
+	recipe_list recipes = { 0 };
+
+	if (one->file_id != job->file_id || !one->binary) {
+		forget(one);
+		one->file_id = job->file_id;
+		one->binary = parent_open_binary(parent, job, fd);
+		/* Its symbols may be in a debug file, which only a job can ask for. */
+		if (one->binary)
+			binary_function_at(one->binary, 0, &(struct symbol){ 0 });
+	}
+	one->used_ns = now_ns();
+	for (size_t i = 0; one->binary && i < count; i++)
+		learn(one, &job->queries[i], &recipes);
+	tell_recipes(parent, &recipes);
+}
+
+static struct keyed_recipe answer(const struct miss_query *query, recipe_list *others)
+{
+	struct kept_binary *one = query->file_id ? find_kept(query->file_id) : NULL;
+	struct sampled_code code = { 0, code_window_hash(&query->window), query->skid };
+	struct keyed_recipe keyed = { .code_hash = code.code_hash };
+
+	if (query->file_id && !one)
+		return (struct keyed_recipe){ 0 };
+	if (one && one->binary) {
+		one->used_ns = now_ns();
+		if (binary_offset_to_address(one->binary, query->offset, &code.address) &&
+		    recipe_book_answer(&one->book, one->binary, &code, &keyed.recipe, others))
+			return keyed;
+	}
+	keyed.recipe =
+		recipe_from_window(isa_of(query->arch), query->skid, &query->window, query->offset);
+	keyed.recipe.flags |= RECIPE_FROM_WINDOW;
+	return keyed;
+}
+
+void serve_misses(const struct parent *parent, const struct miss_query *queries, size_t count)
+{
+	recipe_list recipes = { 0 };
+
+	vec_reserve(&recipes, count);
+	recipes.count = count;
+	for (size_t i = 0; i < count; i++) {
+		struct keyed_recipe keyed = answer(&queries[i], &recipes);
+
+		recipes.items[i] = keyed;
+	}
+	tell_recipes(parent, &recipes);
 }

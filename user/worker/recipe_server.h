@@ -3,5 +3,5 @@
 
 #include "worker/parent.h"
 
-void serve_recipes(struct parent *parent, const struct job *job, int fd);
-void serve_windows(const struct parent *parent, const struct window_query *queries, size_t count);
+void serve_recipes(struct parent *parent, const struct job *job, size_t count, int fd);
+void serve_misses(const struct parent *parent, const struct miss_query *queries, size_t count);

@@ -14,8 +14,8 @@ static void serve_job(struct parent *parent)
 	scoped_message message = { .fd = -1 };
 
 	parent_hear(parent, &message);
-	if (message.kind == MESSAGE_WINDOWS) {
-		serve_windows(parent, message.bytes, message.size / sizeof(struct window_query));
+	if (message.kind == MESSAGE_MISSES) {
+		serve_misses(parent, message.bytes, message.size / sizeof(struct miss_query));
 		return;
 	}
 	const struct job *job = message.bytes;
@@ -25,7 +25,7 @@ static void serve_job(struct parent *parent)
 	size_t count = (message.size - sizeof(*job)) / sizeof(*job->queries);
 
 	if (job->kind == JOB_RECIPES)
-		serve_recipes(parent, job, message.fd);
+		serve_recipes(parent, job, count, message.fd);
 	else
 		serve_naming(parent, job, count, message.fd);
 	parent_tell(parent, MESSAGE_DONE, 0, NULL, 0);

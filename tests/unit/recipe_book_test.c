@@ -1,0 +1,169 @@
+/* Which recipes reach BPF's table, and which of them stay there. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <fcntl.h>
+
+#include "collect/recipe_table.h"
+#include "debuginfo/decode.h"
+#include "debuginfo/recipe_book.h"
+#include "local_finder.h"
+#include "util/scope.h"
+
+#define TIMES_8(step) step(1) step(2) step(3) step(4) step(5) step(6) step(7) step(8)
+#define ADD(n) words[n + __COUNTER__] += n;
+#define ADD_8(n) ADD(n) ADD(n) ADD(n) ADD(n) ADD(n) ADD(n) ADD(n) ADD(n)
+#define ADD_64() TIMES_8(ADD_8)
+
+/* Some thousands of bytes, all different, and with nothing that cannot wait. */
+__attribute__((used, noinline, no_sanitize("address", "undefined", "thread"))) static void
+long_function(volatile long *words)
+{
+	ADD_64() ADD_64() ADD_64() ADD_64() ADD_64() ADD_64() ADD_64() ADD_64()
+}
+
+struct example {
+	struct binary *binary;
+	struct placed_recipe *placed;
+	size_t count;
+	struct recipe_book book;
+};
+
+static int open_example(void **state)
+{
+	struct example *example = *state = mem_alloc(1, sizeof(*example));
+	scoped_fd fd = open("/proc/self/exe", O_RDONLY);
+	struct symbol symbol;
+
+	assert_int_equal(binary_open(fd, "/proc/self/exe", local_finder(), &example->binary), 0);
+	assert_true(binary_symbol_named(example->binary, "long_function", &symbol));
+	struct function *function = decode_for_recipes(example->binary, symbol.address);
+
+	example->placed = mem_alloc(function->insns.count, sizeof(*example->placed));
+	example->count = recipes_of_function(function, SKID_NEXT, example->placed);
+	assert_true(example->count > 1000);
+	function_destroy(function);
+	return 0;
+}
+
+static int close_example(void **state)
+{
+	struct example *example = *state;
+
+	recipe_book_clear(&example->book);
+	binary_close(example->binary);
+	free(example->placed);
+	free(example);
+	return 0;
+}
+
+/* Returns how many other recipes came with the answer. */
+static size_t sample(struct example *example, size_t index)
+{
+	const struct placed_recipe *placed = &example->placed[index];
+	struct sampled_code code = { placed->address, placed->keyed.code_hash, SKID_NEXT };
+	recipe_list others = { 0 };
+	struct recipe recipe;
+
+	assert_true(recipe_book_answer(&example->book, example->binary, &code, &recipe, &others));
+	assert_memory_equal(&recipe, &placed->keyed.recipe, sizeof(recipe));
+	vec_each(other, &others)
+		assert_true(other->recipe.is_spare);
+	size_t count = others.count;
+
+	vec_free(&others);
+	return count;
+}
+
+static void neighbours_come_with_a_second_sample_near_the_first(void **state)
+{
+	struct example *example = *state;
+
+	assert_int_equal(sample(example, 200), 0);
+	assert_int_equal(sample(example, 900), 0);
+	assert_in_range(sample(example, 200), 20, 100);
+}
+
+static void a_function_is_learnt_once_and_whole(void **state)
+{
+	struct example *example = *state;
+
+	sample(example, 500);
+	size_t bytes = recipe_book_bytes(&example->book);
+
+	assert_int_equal(example->book.entry_count, example->count);
+	for (size_t i = 0; i < example->count; i++)
+		sample(example, i);
+	assert_int_equal(recipe_book_bytes(&example->book), bytes);
+}
+
+static void other_code_at_a_known_address_gets_no_recipe(void **state)
+{
+	struct example *example = *state;
+	struct sampled_code code = { example->placed[500].address,
+				     example->placed[500].keyed.code_hash ^ 0x5555555555555555,
+				     SKID_NEXT };
+	recipe_list others = { 0 };
+	struct recipe recipe;
+
+	sample(example, 500);
+	assert_false(recipe_book_answer(&example->book, example->binary, &code, &recipe, &others));
+}
+
+static uint64_t hash_of(uint64_t number)
+{
+	return code_window_hash(&(struct code_window){ { number } });
+}
+
+static void add(struct sampler *sampler, uint64_t first, uint64_t end, bool is_spare)
+{
+	for (uint64_t i = first; i < end; i++)
+		recipe_table_add(sampler,
+				 &(struct keyed_recipe){ hash_of(i), { .is_spare = is_spare } }, 1);
+}
+
+static size_t count_found(const struct sampler *sampler, uint64_t first, uint64_t end)
+{
+	size_t found = 0;
+
+	for (uint64_t i = first; i < end; i++)
+		found += recipe_table_find(sampler, hash_of(i)) != NULL;
+	return found;
+}
+
+static void spare_recipes_never_evict_those_that_were_asked_for(void **state)
+{
+	static struct recipe_set sets[256];
+	static struct sampler_bpf__rodata rodata = { .options.recipe_set_mask =
+							     ARRAY_SIZE(sets) - 1 };
+	struct sampler sampler = { .bpf = &(struct sampler_bpf){ .rodata = &rodata },
+				   .recipes = sets };
+
+	(void)state;
+	add(&sampler, 0, 100, false);
+	add(&sampler, 1000, 20000, true);
+	add(&sampler, 100, 200, false);
+	add(&sampler, 20000, 20100, true);
+	assert_int_equal(count_found(&sampler, 0, 200), 200);
+	assert_in_range(count_found(&sampler, 20000, 20100), 80, 100);
+	/* Once all are asked for, the new take the place of the old. */
+	add(&sampler, 30000, 50000, false);
+	assert_in_range(count_found(&sampler, 49900, 50000), 80, 100);
+}
+
+#define with_example(test) cmocka_unit_test_setup_teardown(test, open_example, close_example)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		with_example(neighbours_come_with_a_second_sample_near_the_first),
+		with_example(a_function_is_learnt_once_and_whole),
+		with_example(other_code_at_a_known_address_gets_no_recipe),
+		cmocka_unit_test(spare_recipes_never_evict_those_that_were_asked_for),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
