@@ -98,19 +98,20 @@ static void the_unwind_table_gives_the_bounds_that_symbols_give(void **state)
 	elf_file_close(file);
 }
 
-static void a_copy_of_code_equals_the_mapped_bytes(void **state)
+static void a_copy_of_code_equals_what_runs(void **state)
 {
 	struct binary *binary = open_self();
 	struct symbol function;
 	uint8_t bytes[1100];
 
 	(void)state;
-	assert_true(binary_symbol_named(binary, "main", &function));
+	assert_true(binary_symbol_named(binary, "binary_open", &function));
 	for (size_t i = 0; i < 2000; i++) {
 		uint64_t address = function.address + i * 37 % 700, count = i * 13 % sizeof(bytes);
 
 		assert_true(binary_read(binary, address, bytes, count));
-		assert_memory_equal(bytes, binary_bytes(binary, address, count), count);
+		assert_memory_equal(bytes, (const char *)binary_open + (address - function.address),
+				    count);
 	}
 	assert_false(binary_read(binary, 1ULL << 40, bytes, 1));
 	binary_close(binary);
@@ -210,7 +211,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lines_agree_with_libdw_at_every_address),
 		cmocka_unit_test(the_unwind_table_gives_the_bounds_that_symbols_give),
-		cmocka_unit_test(a_copy_of_code_equals_the_mapped_bytes),
+		cmocka_unit_test(a_copy_of_code_equals_what_runs),
 		cmocka_unit_test(names_are_demangled),
 		cmocka_unit_test(a_perf_map_gives_its_latest_line),
 		cmocka_unit_test(a_perf_map_is_read_however_its_lines_end),

@@ -139,12 +139,10 @@ uint64_t binary_base_address(const struct binary *binary)
 	return first ? first->p_vaddr - first->p_offset : 0;
 }
 
-const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t count)
+static const uint8_t *mapped_bytes(const struct binary *binary, uint64_t address, size_t count)
 {
 	const uint64_t page_mask = 4095;
 
-	if (binary->kernel)
-		return kernel_bytes(binary->kernel, address, count);
 	/* The second round takes in the rest of a segment's pages, which are mapped with it. */
 	for (uint64_t mask = 0; mask <= page_mask; mask += page_mask) {
 		vec_each(segment, &binary->segments) {
@@ -174,17 +172,25 @@ static const uint8_t *read_ahead(struct binary *binary, uint64_t offset, size_t 
 	return ahead->count ? ahead->bytes + (offset - ahead->offset) : NULL;
 }
 
+bool binary_has_byte(struct binary *binary, uint64_t address)
+{
+	return binary->kernel ? kernel_read(binary->kernel, address, &(uint8_t){ 0 }, 1)
+			      : mapped_bytes(binary, address, 1) != NULL;
+}
+
 bool binary_read(struct binary *binary, uint64_t address, void *bytes, size_t count)
 {
-	const uint8_t *source = binary_bytes(binary, address, count);
+	if (binary->kernel)
+		return kernel_read(binary->kernel, address, bytes, count);
+	const uint8_t *source = mapped_bytes(binary, address, count);
 
-	if (source && !binary->kernel) {
-		uint64_t offset = source - binary->file->bytes;
+	if (!source)
+		return false;
+	uint64_t offset = source - binary->file->bytes;
 
-		if (count > sizeof(binary->ahead.bytes))
-			return elf_file_read(binary->file, offset, bytes, count);
-		source = read_ahead(binary, offset, count);
-	}
+	if (count > sizeof(binary->ahead.bytes))
+		return elf_file_read(binary->file, offset, bytes, count);
+	source = read_ahead(binary, offset, count);
 	if (source)
 		memcpy(bytes, source, count);
 	return source;

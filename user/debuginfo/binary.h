@@ -56,7 +56,7 @@ int binary_open(int fd, const char *path, const struct finder *finder, struct bi
 /* The running kernel with its modules and BPF programs, all of it read through `finder`. */
 int binary_open_kernel(const struct finder *finder, struct binary **binary);
 void binary_close(struct binary *binary);
-/* Gives back the memory of the pages read so far. Ends the life of the kernel's bytes. */
+/* Gives back the memory of the pages read so far. */
 void binary_trim(struct binary *binary);
 
 /* ARCH_UNKNOWN for code that we cannot decode, such as a 32-bit program's. */
@@ -70,9 +70,8 @@ bool binary_offset_to_address(const struct binary *binary, uint64_t offset, uint
 bool binary_address_to_offset(const struct binary *binary, uint64_t address, uint64_t *offset);
 /* The address of the file's first byte. */
 uint64_t binary_base_address(const struct binary *binary);
-/* NULL unless all `count` bytes are there. Relocations are not applied: see binary_slot_at. */
-const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t count);
-/* Copies them, which unlike a look through that pointer leaves no page of a file resident. */
+bool binary_has_byte(struct binary *binary, uint64_t address);
+/* False unless all `count` bytes are there. Relocations are not applied: see binary_slot_at. */
 bool binary_read(struct binary *binary, uint64_t address, void *bytes, size_t count);
 
 /* Tells of what some code refers to. The kernel's cold parts may be known only after this. */

@@ -8,12 +8,6 @@ enum {
 	TYPEDEF_MAX_DISTANCE = 64
 };
 
-struct named_id {
-	uint64_t hash; /* of the kind and the name */
-
-	uint32_t id; /* 0 if the name has two meanings */
-};
-
 /* A struct that has a member of the record type `part`. */
 struct holding {
 	uint32_t part, holder, offset;
@@ -29,7 +23,8 @@ struct btf_types {
 	struct btf_view view;
 	struct btf_types *base; /* the kernel's, if these are a module's */
 	struct type_pool *pool;
-	struct table known, names;
+	struct table known;
+	uint32_t *named, named_mask; /* ids by the hash of their kind and name; open addressing */
 	VEC(struct holding) holdings;
 	bool has_holdings;
 	uint32_t per_cpu_section;
@@ -45,28 +40,30 @@ static const char *text_at(const struct btf_types *types, uint32_t offset)
 	return btf_view_name(&types->view, offset);
 }
 
+static bool is_sought_by_name(const struct btf_type *raw)
+{
+	return btf_is_func(raw) || btf_is_var(raw) || btf_is_struct(raw) || btf_is_int(raw);
+}
+
 static void index_names(struct btf_types *types)
 {
-	table_reserve(&types->names, types->view.offsets.count / 2);
+	/* More slots than types, of which about half have such a name. */
+	types->named_mask = UINT32_MAX >> __builtin_clz(types->view.offsets.count | 1);
+	types->named = mem_alloc((size_t)types->named_mask + 1, sizeof(*types->named));
 	for (uint32_t id = types->view.first_id; id < btf_view_end_id(&types->view); id++) {
 		const struct btf_type *raw = btf_view_type(&types->view, id);
-		const char *name = text_at(types, raw->name_off);
-		struct named_id *named;
-		uint64_t hash;
-		bool added;
+		const char *name = is_sought_by_name(raw) ? text_at(types, raw->name_off) : NULL;
 
-		if (name && btf_is_datasec(raw) && strcmp(name, ".data..percpu") == 0 &&
-		    !types->per_cpu_section)
+		if (btf_is_datasec(raw) && !types->per_cpu_section &&
+		    same_text(text_at(types, raw->name_off), ".data..percpu"))
 			types->per_cpu_section = id;
-		if (!name ||
-		    !(btf_is_func(raw) || btf_is_var(raw) || btf_is_struct(raw) || btf_is_int(raw)))
+		if (!name)
 			continue;
-		hash = str_hash(name, btf_kind(raw));
-		named = table_put(&types->names, &hash, &added);
-		if (added)
-			named->id = id;
-		else if (named->id && btf_view_type(&types->view, named->id)->type != raw->type)
-			named->id = 0;
+		uint32_t at = str_hash(name, btf_kind(raw));
+
+		while (types->named[at & types->named_mask])
+			at++;
+		types->named[at & types->named_mask] = id;
 	}
 }
 
@@ -78,7 +75,6 @@ struct btf_types *btf_types_create(struct raw_btf raw, struct btf_types *base,
 	types->base = base;
 	types->pool = pool;
 	types->known = TABLE(struct known_type, type);
-	types->names = TABLE(struct named_id, id);
 	if (!btf_view_open(&types->view, raw, base ? &base->view : NULL)) {
 		btf_types_destroy(types);
 		return NULL;
@@ -93,7 +89,7 @@ void btf_types_destroy(struct btf_types *types)
 		return;
 	btf_view_close(&types->view);
 	table_clear(&types->known);
-	table_clear(&types->names);
+	free(types->named);
 	vec_free(&types->holdings);
 	free(types);
 }
@@ -174,12 +170,22 @@ static struct type *read_type(struct btf_types *types, uint32_t id)
 
 static struct type *type_named(struct btf_types *types, int kind, const char *name)
 {
-	uint64_t hash = str_hash(name, kind);
-	const struct named_id *named = table_find(&types->names, &hash);
+	uint32_t found = 0;
 
-	if (!named && types->base)
+	for (uint32_t at = str_hash(name, kind), id; (id = types->named[at & types->named_mask]);
+	     at++) {
+		const struct btf_type *raw = btf_view_type(&types->view, id);
+
+		if (btf_kind(raw) != kind || !same_text(text_at(types, raw->name_off), name))
+			continue;
+		/* The name has two meanings. */
+		if (found && btf_view_type(&types->view, found)->type != raw->type)
+			return NULL;
+		found = found ?: id;
+	}
+	if (!found && types->base)
 		return type_named(types->base, kind, name);
-	return named && named->id ? read_type(types, named->id) : NULL;
+	return found ? read_type(types, found) : NULL;
 }
 
 struct type *btf_prototype_named(struct btf_types *types, const char *name)

@@ -1,6 +1,7 @@
 #include "debuginfo/kernel.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
@@ -35,7 +36,6 @@ struct kernel {
 	struct symbol_table vmlinux_symbols; /* has the sizes and the data that kallsyms may lack */
 	uint64_t slide;
 	struct table pages;
-	VEC(uint8_t *) joined; /* reads that crossed pages */
 };
 
 static struct contents read_place(const struct kernel *kernel, enum place place, const char *name)
@@ -85,7 +85,6 @@ void kernel_trim(struct kernel *kernel)
 	table_each(struct text_page, page, &kernel->pages)
 		free(page->bytes);
 	table_clear(&kernel->pages);
-	vec_free_all(&kernel->joined);
 	vec_each(part, &kernel->parts)
 		debug_source_trim(&(*part)->debug);
 }
@@ -128,23 +127,19 @@ static const uint8_t *page_at(struct kernel *kernel, uint64_t address)
 	return page->bytes;
 }
 
-const uint8_t *kernel_bytes(struct kernel *kernel, uint64_t address, size_t count)
+bool kernel_read(struct kernel *kernel, uint64_t address, void *bytes, size_t count)
 {
-	size_t skip = address % TEXT_PAGE_BYTES;
-	const uint8_t *page = count <= MAX_READ_BYTES ? page_at(kernel, address - skip) : NULL;
+	for (size_t done = 0, part; done < count; done += part) {
+		size_t skip = (address + done) % TEXT_PAGE_BYTES;
+		const uint8_t *page =
+			count <= MAX_READ_BYTES ? page_at(kernel, address + done - skip) : NULL;
 
-	if (!page || skip + count <= TEXT_PAGE_BYTES)
-		return page ? page + skip : NULL;
-	uint8_t *joined = mem_alloc(skip + count + TEXT_PAGE_BYTES, 1);
-
-	vec_push(&kernel->joined, joined);
-	for (size_t done = 0; done < skip + count; done += TEXT_PAGE_BYTES) {
-		page = page_at(kernel, address - skip + done);
 		if (!page)
-			return NULL;
-		memcpy(joined + done, page, TEXT_PAGE_BYTES);
+			return false;
+		part = MIN(count - done, TEXT_PAGE_BYTES - skip);
+		memcpy((uint8_t *)bytes + done, page + skip, part);
 	}
-	return joined + skip;
+	return true;
 }
 
 struct kernel_symbols *kernel_symbols(struct kernel *kernel)

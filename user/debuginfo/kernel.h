@@ -12,7 +12,7 @@ void kernel_trim(struct kernel *kernel);
 
 /* Empty if there is none. */
 const char *kernel_build_id(const struct kernel *kernel);
-const uint8_t *kernel_bytes(struct kernel *kernel, uint64_t address, size_t count);
+bool kernel_read(struct kernel *kernel, uint64_t address, void *bytes, size_t count);
 struct kernel_symbols *kernel_symbols(struct kernel *kernel);
 bool kernel_object_at(struct kernel *kernel, uint64_t address, struct symbol *object);
 bool kernel_symbol_named(struct kernel *kernel, const char *name, struct symbol *symbol);

@@ -14,6 +14,14 @@ enum {
 	ADDRESS_LINE_BYTES = sizeof("ffffffff81000000\n") - 1,
 	MAX_SYMBOL_BYTES = 1 << 20,
 	LAST_SYMBOL_BYTES = 4096,
+	STRETCH_BYTES = 16384,
+};
+
+/* The symbols that reach into a stretch of addresses. One list of all would be slow to add to. */
+struct stretch {
+	uint64_t number;
+
+	VEC(struct symbol) known; /* by address */
 };
 
 struct known_name {
@@ -24,9 +32,9 @@ struct known_name {
 
 struct kernel_symbols {
 	const struct finder *finder;
-	struct code_range text;	  /* of vmlinux; from 0 if addresses are hidden */
-	VEC(struct symbol) known; /* by address */
-	struct table asked;	  /* addresses, so that none with no symbol is asked twice */
+	struct code_range text; /* of vmlinux; from 0 if addresses are hidden */
+	struct table stretches;
+	struct table asked; /* addresses, so that none with no symbol is asked twice */
 	struct table by_name;
 	struct names names;
 };
@@ -44,46 +52,62 @@ struct kernel_symbols *kernel_symbols_open(const struct finder *finder)
 	return mem_new(struct kernel_symbols, .finder = finder,
 		       .text = (struct code_range){ address_of(finder, "_stext"),
 						    address_of(finder, "_etext") },
-		       .asked = TABLE_SET(uint64_t), .by_name = TABLE(struct known_name, address));
+		       .stretches = TABLE(struct stretch, known), .asked = TABLE_SET(uint64_t),
+		       .by_name = TABLE(struct known_name, address));
 }
 
 void kernel_symbols_close(struct kernel_symbols *symbols)
 {
-	vec_free(&symbols->known);
+	table_each(struct stretch, stretch, &symbols->stretches)
+		vec_free(&stretch->known);
+	table_clear(&symbols->stretches);
 	table_clear(&symbols->asked);
 	table_clear(&symbols->by_name);
 	names_clear(&symbols->names);
 	free(symbols);
 }
 
-static size_t count_up_to(const struct kernel_symbols *symbols, uint64_t address)
+static size_t count_up_to(const struct stretch *stretch, uint64_t address)
 {
-	return bisect(at, symbols->known.count, symbols->known.items[at].address <= address);
+	return bisect(at, stretch->known.count, stretch->known.items[at].address <= address);
 }
 
 static const struct symbol *known_at(const struct kernel_symbols *symbols, uint64_t address)
 {
-	size_t count = count_up_to(symbols, address);
-	const struct symbol *last = count ? &symbols->known.items[count - 1] : NULL;
+	const struct stretch *stretch =
+		table_find(&symbols->stretches, &(uint64_t){ address / STRETCH_BYTES });
+	size_t count = stretch ? count_up_to(stretch, address) : 0;
+	const struct symbol *last = count ? &stretch->known.items[count - 1] : NULL;
 
 	return last && address - last->address < last->bytes ? last : NULL;
+}
+
+static void insert(struct stretch *stretch, struct symbol symbol)
+{
+	size_t at = count_up_to(stretch, symbol.address);
+
+	vec_push(&stretch->known, symbol);
+	memmove(&stretch->known.items[at + 1], &stretch->known.items[at],
+		(stretch->known.count - 1 - at) * sizeof(symbol));
+	stretch->known.items[at] = symbol;
 }
 
 static void add_symbol(struct kernel_symbols *symbols, struct symbol symbol)
 {
 	struct known_name key = { .name = names_add(&symbols->names, symbol.name),
 				  .module = names_add(&symbols->names, symbol.module) };
-	size_t at = count_up_to(symbols, symbol.address);
 	bool is_first;
 	struct known_name *named = table_put(&symbols->by_name, &key, &is_first);
 
 	named->address = is_first ? symbol.address : 0;
 	symbol.name = names_text(&symbols->names, key.name);
 	symbol.module = names_text(&symbols->names, key.module);
-	vec_push(&symbols->known, symbol);
-	memmove(&symbols->known.items[at + 1], &symbols->known.items[at],
-		(symbols->known.count - 1 - at) * sizeof(symbol));
-	symbols->known.items[at] = symbol;
+	uint64_t number = symbol.address / STRETCH_BYTES;
+	uint64_t last =
+		number + (symbol.address % STRETCH_BYTES + symbol.bytes - 1) / STRETCH_BYTES;
+
+	for (; number <= last; number++)
+		insert(table_put(&symbols->stretches, &number, NULL), symbol);
 }
 
 /* Of the padding before a function, or of code and data on arm64. */

@@ -218,7 +218,7 @@ struct value storage_immediate(struct flow *flow, int64_t number)
 		if ((uint64_t)number >= KERNEL_IMAGE_START && (uint64_t)number < KERNEL_IMAGE_END)
 			value.base = BASE_IMAGE;
 	} else if (start && number - start < IMAGE_MAX_BYTES) {
-		if (binary_bytes(binary, number, 1) ||
+		if (binary_has_byte(binary, number) ||
 		    global_at(flow, BASE_IMAGE, number)->object.type ||
 		    global_at(flow, BASE_IMAGE, number + BIAS_MAX_BYTES)->object.type)
 			value.base = BASE_IMAGE;
