@@ -47,10 +47,11 @@ class RunTime:
 
 
 def run_time(pid: int) -> RunTime:
-    """Of the programs that a process holds."""
+    """Of all the programs that a process holds; but only a sample counts as a run."""
     programs = meter.bpf_objects(pid, "prog")
     return RunTime(sum(meter.field(info, "run_time_ns") for info in programs),
-                   sum(meter.field(info, "run_cnt") for info in programs))
+                   sum(meter.field(info, "run_cnt") for info in programs
+                       if meter.field(info, "prog_type") == PROGRAM_TYPE_PERF_EVENT))
 
 
 @contextlib.contextmanager

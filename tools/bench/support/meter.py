@@ -33,7 +33,7 @@ def listing(folder: str) -> list[str]:
 
 
 def field(text: str, name: str) -> int:
-    _, found, rest = text.partition(f"\n{name}:")
+    _, found, rest = f"\n{text}".partition(f"\n{name}:")
     return int(rest.split(maxsplit=1)[0]) if found else 0
 
 
