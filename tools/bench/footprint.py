@@ -83,11 +83,11 @@ def cost_row(case: str, result: Result) -> list[str]:
 
 def snapshot_row(case: str, result: Result) -> list[str]:
     """Work that waits for the budget must not leave a snapshot without its names."""
-    decoded = min(shares.decoded for shares in result.shares)
-    judge(f"{case}: samples decoded, worst snapshot", f"{decoded:.1f}%", "99%", decoded >= 99)
+    unnamed = max(shares.unnamed for shares in result.shares)
+    judge(f"{case}: samples left unnamed, worst snapshot", f"{unnamed:.2f}%", "0%", not unnamed)
     return [case, *(", ".join(f"{getattr(shares, name):.0f}" for shares in result.shares)
                     for name in ("in_bpf", "sized", "typed")),
-            f"{decoded:.0f}", f"{result.delay_seconds:.0f}", f"{result.snapshot_bytes / 1e3:.0f}"]
+            f"{unnamed:.1f}", f"{result.delay_seconds:.0f}", f"{result.snapshot_bytes / 1e3:.0f}"]
 
 
 def agreement_row(case: str, result: Result) -> list[str]:
@@ -115,7 +115,7 @@ def main() -> None:
                 ["Load", "First minute", "Second", "Third", "Worst 60 s", "Peak MiB"],
                 map(measured, loads.chosen(CASES)))
     print_table("Its three snapshots, in % of all samples",
-                ["Load", "Counted in BPF", "With a page size", "With a type", "Decoded, least",
+                ["Load", "Counted in BPF", "With a page size", "With a type", "Unnamed, most",
                  "Longest wait, s", "Largest, KB"], (snapshot_row(*one) for one in results.items()))
     print_table("Its own metrics, beside the outside figures",
                 ["Load", "Own CPU s", "Outside + BPF", "Own peak MiB", "Outside"],

@@ -128,7 +128,7 @@ def measure(*command: object, cache: Path | None = None) -> Usage:
     env = {**os.environ, "DEBUGINFOD_URLS": "", **({"XDG_CACHE_HOME": str(cache)} if cache else {})}
     with tempfile.TemporaryFile("w+", errors="replace") as output, \
             tempfile.TemporaryFile("w+", errors="replace") as errors:
-        started, looks, in_bpf = time.monotonic(), 0, 0.0
+        started, looks, in_bpf, seen = time.monotonic(), 0, 0.0, 0.0
         process = subprocess.Popen([str(word) for word in command], env=env, stdout=output,
                                    stderr=errors, stdin=subprocess.DEVNULL)
         memory = Memory(process.pid)
@@ -136,6 +136,7 @@ def measure(*command: object, cache: Path | None = None) -> Usage:
             if looks % 10 == 0:
                 memory.look_at_maps()
                 in_bpf = max(in_bpf, bpf_seconds(process.pid))
+                seen = max(seen, cpu_seconds(process.pid))
             memory.look()
             looks += 1
             time.sleep(0.01)
@@ -145,5 +146,6 @@ def measure(*command: object, cache: Path | None = None) -> Usage:
         errors.seek(0)
         if process.returncode:
             raise RuntimeError(f"{process.args!r} failed:\n{errors.read()}")
-        return Usage(wall_seconds, usage.ru_utime + usage.ru_stime, in_bpf, memory.peak_mib,
-                     output.read())
+        # The kernel's sum lacks any worker that the command did not wait for.
+        return Usage(wall_seconds, max(usage.ru_utime + usage.ru_stime, seen), in_bpf,
+                     memory.peak_mib, output.read())

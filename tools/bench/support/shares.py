@@ -12,7 +12,7 @@ class Shares:
     in_bpf: float
     sized: float
     typed: float
-    decoded: float
+    unnamed: float  # with no type, and no reason for that but that naming did not get to them
 
 
 def percent_with(report: Any, key: str) -> float:
@@ -21,7 +21,10 @@ def percent_with(report: Any, key: str) -> float:
 
 
 def shares_in(*snapshots: Path) -> Shares:
-    report = measure(PGBPF, "report", *snapshots, "--sort", "op,page_size,type", "--format",
+    report = measure(PGBPF, "report", *snapshots, "--sort", "page_size,type,type_miss", "--format",
                      "json").json
+    unnamed = sum(row["samples"] for row in report["rows"]
+                  if not row["type"] and row["type_miss"] in (None, "unread"))
     return Shares(100 * report["stats"]["in_bpf"] / max(report["stats"]["taken"], 1),
-                  *(percent_with(report, key) for key in ("page_size", "type", "op")))
+                  percent_with(report, "page_size"), percent_with(report, "type"),
+                  100 * unnamed / max(report["samples"], 1))
