@@ -9,6 +9,10 @@
 /* Two busy processes that share a slot must not send a record with every sample. */
 #define SLOT_TENURE_NS 250000000ULL
 
+enum {
+	TIMED_ONE_IN = 8,
+};
+
 /* One run of a program. */
 struct sampling {
 	struct workspace *workspace;
@@ -152,6 +156,13 @@ static __always_inline void stream_sample(struct sampling *run)
 		run->counted->unstreamed++;
 }
 
+/* The clock is dear on some machines, so only one sample in eight is timed. */
+static __always_inline void end_sample(struct sampling *run)
+{
+	if (mix(run->sample->time_ns, 0) % TIMED_ONE_IN == 0)
+		run->counted->run_ns += (bpf_ktime_get_ns() - run->sample->time_ns) * TIMED_ONE_IN;
+}
+
 static __always_inline void count_sample(struct sampling *run)
 {
 	struct sample *sample = run->sample;
@@ -166,4 +177,5 @@ static __always_inline void count_sample(struct sampling *run)
 		note_line(run->generation);
 	if (options.stream_wakeup_bytes)
 		stream_sample(run);
+	end_sample(run);
 }

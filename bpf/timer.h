@@ -134,8 +134,10 @@ int on_timer(struct event_context *context)
 	if (options.with_stacks)
 		capture_stack(context, run.workspace, run.generation, run.counted);
 	if (!known) {
-		if (hand_to_loader(&run))
+		if (hand_to_loader(&run)) {
+			end_sample(&run);
 			return 0;
+		}
 		run.sample->key.page_miss = PAGE_MISS_NO_RECIPE;
 	}
 	count_sample(&run);

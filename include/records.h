@@ -198,6 +198,7 @@ struct counters {
 	__u64 lost_region_samples, lost_line_samples, lost_stacks;
 	__u64 unstreamed; /* counted, but the ring had no room for --samples */
 	__u64 inserted;	  /* new entries of the count map */
+	__u64 run_ns;	  /* spent on these samples */
 };
 
 enum ring_record_kind {

@@ -16,6 +16,7 @@
 
 /* Kubernetes kills us 30 s after its SIGTERM, and the last snapshot must be saved by then. */
 #define LAST_NAMING_NS (20 * NS_PER_SECOND)
+#define LONGEST_BUDGET_WINDOW_NS (60 * NS_PER_SECOND)
 
 /* While `thread` is busy, the collector and the results are its alone. */
 struct sampling {
@@ -31,6 +32,8 @@ struct sampling {
 
 struct agent {
 	const struct agent_options *options;
+	struct collector_options collecting;
+	struct cpu_budget budget;
 	struct sampling sampling;
 	struct publisher *publisher;
 	struct routes *routes; /* NULL without --listen */
@@ -136,7 +139,7 @@ static uint64_t next_cut_ns(struct agent *agent)
 					 : UINT64_MAX;
 
 	if (agent->published.tally)
-		return agent->slice_start_ns + stall_ns(agent);
+		return MAX(agent->slice_start_ns, agent->budget.waited_ns) + stall_ns(agent);
 	return MIN(agent->interval_end_ns, for_client_ns);
 }
 
@@ -243,7 +246,7 @@ static int open_outputs(struct agent *agent)
 	if (error || !options->listen.length)
 		return error;
 	return routes_start(&options->listen, publisher_first_metrics(agent->publisher),
-			    agent->tick, stall_ns(agent), &agent->routes);
+			    agent->tick, stall_ns(agent), &agent->budget, &agent->routes);
 }
 
 static int start_sampling(struct agent *agent)
@@ -254,7 +257,7 @@ static int start_sampling(struct agent *agent)
 	sampling->cut_fd = eventfd(0, EFD_CLOEXEC);
 	if (sampling->cut_fd < 0)
 		return fail(-errno, "cannot create an event descriptor: %s.", strerror(errno));
-	int error = collector_start(&options->collector, &sampling->collector)
+	int error = collector_start(&agent->collecting, &sampling->collector)
 			    ?: background_create(sample_slice, sampling, &sampling->thread);
 
 	if (error)
@@ -280,6 +283,7 @@ static int publish_last(struct agent *agent)
 {
 	struct sampling *sampling = &agent->sampling;
 
+	agent->budget.is_lifted = true;
 	sampling->is_ending = true;
 	request_cut(agent);
 	background_finish(sampling->thread, true);
@@ -312,8 +316,18 @@ static int sample_until_stopped(struct agent *agent)
 
 int agent_run(const struct agent_options *options)
 {
-	struct agent agent = { .options = options, .sampling.cut_fd = -1 };
+	uint64_t window_ns = MIN(options->interval_ns, LONGEST_BUDGET_WINDOW_NS);
+	struct agent agent = {
+		.options = options,
+		.collecting = options->collector,
+		.budget = { .window_ns = window_ns,
+			    .allowed_ns = (uint64_t)(options->cpu_limit_percent / 100 *
+						     (double)window_ns),
+			    .lock = PTHREAD_MUTEX_INITIALIZER },
+		.sampling.cut_fd = -1,
+	};
 
+	agent.collecting.budget = &agent.budget;
 	mallopt(M_ARENA_MAX, 1); /* the publisher's thread would keep a heap of its own */
 	int error = open_outputs(&agent) ?: start_sampling(&agent) ?: sample_until_stopped(&agent);
 

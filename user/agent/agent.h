@@ -9,6 +9,7 @@ struct agent_options {
 	struct collector_options collector;
 	struct publisher_options publisher;
 	struct listen_address listen;
+	double cpu_limit_percent; /* of one core; 0 to go by the rate of samples */
 	uint64_t interval_ns;
 	uint64_t duration_ns; /* 0: no end */
 };

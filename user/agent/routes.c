@@ -34,6 +34,7 @@ struct routes {
 	struct document metrics, pprof;
 	struct profile *interval; /* the last, until a client asks for it as `pprof` */
 	uint64_t slice_start_ns, published_ns, stall_ns;
+	const struct cpu_budget *budget;
 	struct window windows[MOST_WINDOWS];
 };
 
@@ -96,7 +97,7 @@ static void serve_pprof(struct routes *routes, struct http_request *request)
 
 static void serve_health(const struct routes *routes, struct http_request *request)
 {
-	if (now_ns() - routes->published_ns > routes->stall_ns)
+	if (MAX(routes->published_ns, routes->budget->waited_ns) + routes->stall_ns < now_ns())
 		http_reply_text(request, 503, "stalled: intervals are not being written\n");
 	else
 		http_reply_text(request, 200, "ok\n");
@@ -149,10 +150,12 @@ static void abandon(void *context, struct http_request *request)
 }
 
 int routes_start(const struct listen_address *address, struct document metrics,
-		 struct event *replan, uint64_t stall_ns, struct routes **result)
+		 struct event *replan, uint64_t stall_ns, const struct cpu_budget *budget,
+		 struct routes **result)
 {
-	struct routes *routes = mem_new(struct routes, .replan = replan, .metrics = metrics,
-					.published_ns = now_ns(), .stall_ns = stall_ns);
+	struct routes *routes =
+		mem_new(struct routes, .replan = replan, .metrics = metrics,
+			.published_ns = now_ns(), .stall_ns = stall_ns, .budget = budget);
 	int error = address->token_file ? token_open(address->token_file, &routes->token) : 0;
 
 	if (!error)

@@ -4,15 +4,18 @@
 
 #include "agent/http.h"
 #include "agent/publisher.h"
+#include "util/cpu_budget.h"
 
 struct routes;
 
 /*
  * Takes `metrics`. `replan` is made active when routes_next_cut_ns() may have changed. The agent
- * counts as unhealthy once no interval has ended for `stall_ns`. 0, or -errno once logged.
+ * counts as unhealthy once no interval has ended for `stall_ns`, unless that is the wait for
+ * `budget`. 0, or -errno once logged.
  */
 int routes_start(const struct listen_address *address, struct document metrics,
-		 struct event *replan, uint64_t stall_ns, struct routes **result);
+		 struct event *replan, uint64_t stall_ns, const struct cpu_budget *budget,
+		 struct routes **result);
 void routes_stop(struct routes *routes);
 const char *routes_url(const struct routes *routes);
 

@@ -1,5 +1,6 @@
 /* pgbpf agent: sample without a pause, and publish each interval. */
 #include <errno.h>
+#include <string.h>
 
 #include "agent/agent.h"
 #include "cli/record_options.h"
@@ -38,12 +39,30 @@ static int option_interval(const char *option, const char *text, void *value)
 	return error;
 }
 
+static int option_cpu_limit(const char *option, const char *text, void *value)
+{
+	double *percent = value;
+	char *end;
+
+	*percent = strtod(text, &end);
+	end += strspn(end, " ");
+	if (end[*end == '%'] || !(*percent >= 0.1 && *percent <= 100000))
+		return fail(
+			-EINVAL,
+			"%s takes a percentage of one core from 0.1 up, such as 1.5 or 5%%, not '%s'.",
+			option, text);
+	return 0;
+}
+
 static const struct option_spec time_specs[] = {
 	{ "interval", 'i', "TIME",
 	  "how often to save a snapshot and update the metrics (default: 1m)",
 	  OPTION(interval, struct agent_options, interval_ns) },
 	{ "duration", 'd', "TIME", "stop after this long (default: never)",
 	  OPTION(duration, struct agent_options, duration_ns) },
+	{ "cpu-limit", 0, "PERCENT",
+	  "of one core, past which naming waits (default: 3, more with more samples)",
+	  OPTION(cpu_limit, struct agent_options, cpu_limit_percent) },
 	{ 0 },
 };
 

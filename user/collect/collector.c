@@ -104,6 +104,7 @@ static int start_parts(struct collector *collector)
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
 		.runs_long = options->runs_long,
+		.budget = options->budget,
 		.read_kernel = sampler_read_kernel,
 		.ask_symbols = sampler_ask_symbols,
 		.context = &collector->sampler,
@@ -114,6 +115,14 @@ static int start_parts(struct collector *collector)
 	tracker_on_forgetting(collector->sink.tracker, ring_await_process, &collector->sampler);
 	collector->spe = spe_collector_create(&collector->events, &collector->sink);
 	collector->symbolizer = symbolizer_create(&naming);
+	collector->cost = (struct own_cost){ .sampler = &collector->sampler,
+					     .symbolizer = collector->symbolizer };
+	if (options->budget) {
+		options->budget->allowed_ns =
+			options->budget->allowed_ns ?: sizing_budget_ns(options, &collector->plan);
+		options->budget->used_ns = own_cpu_ns;
+		options->budget->context = &collector->cost;
+	}
 	int error = collector->plan.source == SOURCE_TIMER ? start_recipes(collector) : 0;
 
 	if (!error && (options->targets.command_pid || options->targets.pids.count))
@@ -220,6 +229,8 @@ static int drain(struct collector *collector)
 				flip_ns - MIN(flip_ns, LONGEST_MISS_NS));
 	tracker_prune(collector->sink.tracker, needed_ns - MIN(needed_ns, STRAGGLER_NS));
 	collector->last_drain_ns = flip_ns;
+	collector->cost.bpf_ns = collector->sink.bpf_ns;
+	cpu_budget_allows(collector->sink.options->budget, WORK_NAMING, flip_ns);
 	return 0;
 }
 
@@ -253,18 +264,7 @@ void collector_stop(struct collector *collector)
 
 void collector_add_own_cost(struct collector *collector, struct profile_run *run)
 {
-	uint64_t cpu_ns, workers_peak_bytes;
-	struct rusage usage;
-
-	symbolizer_usage(collector->symbolizer, &cpu_ns, &workers_peak_bytes);
-	cpu_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	getrusage(RUSAGE_SELF, &usage);
-	run->own_peak_bytes = (uint64_t)usage.ru_maxrss * 1024 + workers_peak_bytes;
-	/* Another thread may be replacing a worker, whose time then shows a little later. */
-	if (cpu_ns > collector->accounted_cpu_ns) {
-		run->own_cpu_ns += cpu_ns - collector->accounted_cpu_ns;
-		collector->accounted_cpu_ns = cpu_ns;
-	}
+	own_cost_add_to(&collector->cost, run);
 }
 
 int collector_cut(struct collector *collector, struct tally **result)

@@ -3,6 +3,7 @@
 
 #include "collect/collector.h"
 #include "collect/drain.h"
+#include "collect/own_cost.h"
 #include "collect/recipe_store.h"
 #include "collect/ring.h"
 #include "collect/spe.h"
@@ -18,8 +19,9 @@ struct collector {
 	struct spe_collector *spe; /* NULL for other sources */
 	struct surveyor surveyor;
 	struct symbolizer *symbolizer;
+	struct own_cost cost;
 
 	struct drain_gaps gaps; /* in this interval */
-	uint64_t interval_start_ns, accounted_cpu_ns, stop_ns;
+	uint64_t interval_start_ns, stop_ns;
 	uint64_t drain_interval_ns, last_drain_ns;
 };

@@ -68,6 +68,7 @@ static int take_counters(struct sink *sink, uint32_t generation, struct drain_ga
 		return error;
 	for (struct counters *cpu = cpus; cpu < cpus + cpu_count; cpu++) {
 		run->taken += cpu->taken;
+		sink->bpf_ns += cpu->run_ns;
 		for (int reason = 0; reason < LOSS_COUNT; reason++)
 			run->lost[reason] += cpu->lost[reason];
 		run->lost_region_samples += cpu->lost_region_samples;

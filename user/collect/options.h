@@ -3,6 +3,7 @@
 
 #include "records.h"
 #include "source/events.h"
+#include "util/cpu_budget.h"
 
 /* What to sample. Pids and names add to each other; a cgroup and CPUs narrow them. */
 struct targets {
@@ -18,9 +19,11 @@ struct collector_options {
 	struct source_request source;
 	uint32_t map_entries;	    /* 0: sized from the machine and the rate */
 	uint64_t drain_interval_ns; /* 0: a second, or more at a low rate */
-	bool runs_long;		    /* it will be cut many times */
-	bool takes_fed_accesses;    /* loads feed_access, by which tests stand in for a PMU */
-	const char *host;	    /* NULL: as uname gives it */
+	struct cpu_budget
+		*budget; /* or NULL. The collector sets its `used_ns`, and a limit if it has none */
+	bool runs_long;	 /* it will be cut many times */
+	bool takes_fed_accesses; /* loads feed_access, by which tests stand in for a PMU */
+	const char *host;	 /* NULL: as uname gives it */
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
 	/* If set, is given each sample, with its id in the current tally. */

@@ -114,18 +114,24 @@ static void resolve_some(struct recipe_misses *misses, struct recipe_miss *first
 static void resolve_batch(void *context)
 {
 	struct recipe_misses *misses = context;
+	struct cpu_budget *budget = misses->sink->options->budget;
 	uint64_t until_ns = now_ns() + LONGEST_LEARNING_NS, slowest_ns = 0;
 	size_t count = misses->working.misses.count;
 
 	for (size_t done = 0; done < count; done += QUESTIONS_AT_ONCE) {
 		uint64_t start_ns = now_ns();
-
 		/* The slowest call, such as the one that reads kallsyms, takes none of this time.
 		 */
+		bool may_learn = start_ns < until_ns + slowest_ns &&
+				 cpu_budget_allows(budget, WORK_LEARNING, start_ns);
+
 		resolve_some(misses, misses->working.misses.items + done,
-			     MIN(count - done, QUESTIONS_AT_ONCE),
-			     start_ns < until_ns + slowest_ns);
-		slowest_ns = MAX(slowest_ns, now_ns() - start_ns);
+			     MIN(count - done, QUESTIONS_AT_ONCE), may_learn);
+		uint64_t took_ns = now_ns() - start_ns;
+
+		slowest_ns = MAX(slowest_ns, took_ns);
+		if (may_learn)
+			cpu_budget_charge(budget, WORK_LEARNING, start_ns + took_ns, took_ns);
 	}
 }
 

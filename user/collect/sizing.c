@@ -1,6 +1,7 @@
 #include "collect/sizing.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "collect/machine.h"
@@ -11,7 +12,11 @@
 #include "util/log.h"
 #include "util/units.h"
 
+/* 3% of a minute, for two CPUs at the usual rate. */
+#define LEAST_BUDGET_NS (1800 * NS_PER_MS)
+
 enum {
+	USUAL_HZ = 49,
 	FEWEST_ENTRIES = 4096,
 	MOST_ENTRIES = 1 << 18,
 	/* Faults have no rate, and come in bursts. */
@@ -53,6 +58,19 @@ uint64_t sizing_drain_interval_ns(const struct collector_options *options,
 		       ?: NS_PER_SECOND *
 				  clamped(per_second ? WORTHWHILE_DRAIN_SAMPLES / per_second : 1, 1,
 					  LONGEST_DRAIN_SECONDS);
+}
+
+/* More samples are more places to name. */
+uint64_t sizing_budget_ns(const struct collector_options *options, const struct event_plan *plan)
+{
+	uint64_t per_second =
+		(uint64_t)sampled_cpus(options) * (plan->frequency_hz
+							   ?: plan->source == SOURCE_TIMER
+							      ? NS_PER_SECOND / plan->period
+							      : USUAL_HZ);
+	uint64_t samples = per_second * (options->budget->window_ns / NS_PER_MS) / 1000;
+
+	return MAX(LEAST_BUDGET_NS, LEAST_BUDGET_NS / (2ULL * USUAL_HZ * 60) * samples);
 }
 
 /* Room for each sample of a drain to differ. A map that fills faster asks for an early drain. */

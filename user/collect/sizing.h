@@ -13,3 +13,5 @@ uint64_t sizing_drain_interval_ns(const struct collector_options *options,
 /* Completes `fixed`, and loads the sampler with it. 0, or -errno once logged. */
 int sizing_load(const struct collector_options *options, const struct event_plan *plan,
 		struct load_options *fixed, struct sampler *sampler);
+/* The CPU time for one window of `options->budget`. */
+uint64_t sizing_budget_ns(const struct collector_options *options, const struct event_plan *plan);

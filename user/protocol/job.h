@@ -13,7 +13,8 @@
 
 enum {
 	WORKER_CHANNEL_FD = 3,
-	WORKER_LIFELINE_FD = 4, /* a pipe: the worker is killed when its other end closes */
+	WORKER_PAUSE_FD = 4, /* a socket: one byte holds the worker, and the next lets it go on */
+	WORKER_LIFELINE_FD = 5, /* a pipe: the worker is killed when its other end closes */
 };
 
 enum {

@@ -5,10 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct cpu_budget;
+
 struct symbolizer_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
-	bool runs_long; /* the same code will be asked about again and again */
+	struct cpu_budget *budget; /* naming waits for it; or NULL */
+	bool runs_long;		   /* the same code will be asked about again and again */
 	/* Reads the running kernel's memory: 0 or -errno. NULL if that is not the sampled kernel.
 	 */
 	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);

@@ -45,6 +45,7 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 	recipe_client_init(&symbolizer->recipes, &symbolizer->options, symbolizer->places);
 	symbolizer->listed_ns = now_ns();
 	symbolizer->worker.limits = resolve_limits;
+	symbolizer->worker.budget = options->budget;
 	pthread_mutex_init(&symbolizer->worker.lock, NULL);
 	return symbolizer;
 }
@@ -65,11 +66,16 @@ struct recipe_client *symbolizer_recipes(struct symbolizer *symbolizer)
 	return &symbolizer->recipes;
 }
 
-void symbolizer_usage(struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes)
+uint64_t symbolizer_cpu_ns(struct symbolizer *symbolizer)
 {
-	*cpu_ns = *peak_bytes = 0;
-	worker_link_usage(&symbolizer->recipes.worker, cpu_ns, peak_bytes);
-	worker_link_usage(&symbolizer->worker, cpu_ns, peak_bytes);
+	return worker_link_cpu_ns(&symbolizer->recipes.worker) +
+	       worker_link_cpu_ns(&symbolizer->worker);
+}
+
+uint64_t symbolizer_peak_bytes(struct symbolizer *symbolizer)
+{
+	return worker_link_peak_bytes(&symbolizer->recipes.worker) +
+	       worker_link_peak_bytes(&symbolizer->worker);
 }
 
 static struct worker_call call_for(struct symbolizer *symbolizer, enum job_kind kind,

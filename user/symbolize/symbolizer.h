@@ -39,5 +39,6 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_key *query);
 
-/* What the workers have used so far. Any thread may call it. */
-void symbolizer_usage(struct symbolizer *symbolizer, uint64_t *cpu_ns, uint64_t *peak_bytes);
+/* What the workers have used so far. Any thread may call these. */
+uint64_t symbolizer_cpu_ns(struct symbolizer *symbolizer);
+uint64_t symbolizer_peak_bytes(struct symbolizer *symbolizer);

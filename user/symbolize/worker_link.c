@@ -38,9 +38,32 @@ static uint64_t cpu_ns(const struct worker_link *link)
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
+/* Not with SIGSTOP, which needs CAP_KILL once the worker is another user. */
+static void keep_to_budget(struct worker_link *link, uint64_t used_ns)
+{
+	uint64_t now = now_ns();
+
+	cpu_budget_charge(link->budget, WORK_NAMING, now,
+			  used_ns - MIN(used_ns, link->charged_cpu_ns));
+	link->charged_cpu_ns = used_ns;
+	if (cpu_budget_allows(link->budget, WORK_NAMING, now))
+		return;
+	if (!link->budget->waited_ns)
+		log_note(
+			"naming waits for CPU time, so some snapshots come late and cover more. --cpu-limit allows more.");
+	send(link->pause_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	cpu_budget_wait(link->budget, WORK_NAMING);
+	send(link->pause_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	link->step_start_ns += now_ns() - now;
+	link->checked_ns += now_ns() - now;
+}
+
 bool worker_link_is_in_time(struct worker_link *link)
 {
-	uint64_t used = cpu_ns(link), now = now_ns();
+	uint64_t used = cpu_ns(link);
+
+	keep_to_budget(link, used);
+	uint64_t now = now_ns();
 
 	/* We were stopped or frozen ourselves, most likely with the worker. */
 	if (now - link->checked_ns > NS_PER_SECOND)
@@ -89,17 +112,18 @@ static void pick_environment(char **picked, size_t room)
 }
 
 /* It has its own session and blocks the signals that end a run, as the report follows them. */
-static int spawn(int channel_fd, int lifeline_fd, uint64_t memory_bytes, pid_t *pid)
+static int spawn(int channel_fd, int pause_fd, int lifeline_fd, uint64_t memory_bytes, pid_t *pid)
 {
 	scoped_free char *memory = str_format(WORKER_MEMORY_VARIABLE "=%" PRIu64, memory_bytes);
 	char *arguments[] = { "pgbpf", WORKER_ARGUMENT, NULL }, *environment[5] = { memory };
 	scoped_fd channel = fcntl(channel_fd, F_DUPFD_CLOEXEC, WORKER_LIFELINE_FD + 1);
+	scoped_fd pausing = fcntl(pause_fd, F_DUPFD_CLOEXEC, WORKER_LIFELINE_FD + 1);
 	scoped_fd lifeline = fcntl(lifeline_fd, F_DUPFD_CLOEXEC, WORKER_LIFELINE_FD + 1);
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t blocked;
 
-	if (channel < 0 || lifeline < 0)
+	if (channel < 0 || pausing < 0 || lifeline < 0)
 		return -errno;
 	pick_environment(environment + 1, ARRAY_SIZE(environment) - 1);
 	sigemptyset(&blocked);
@@ -111,6 +135,7 @@ static int spawn(int channel_fd, int lifeline_fd, uint64_t memory_bytes, pid_t *
 	posix_spawnattr_setsigmask(&attributes, &blocked);
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, channel, WORKER_CHANNEL_FD);
+	posix_spawn_file_actions_adddup2(&actions, pausing, WORKER_PAUSE_FD);
 	posix_spawn_file_actions_adddup2(&actions, lifeline, WORKER_LIFELINE_FD);
 	int error =
 		posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments, environment);
@@ -129,10 +154,14 @@ static int launch(struct worker_link *link)
 		return -errno;
 	scoped_fd own_socket = sockets[0], its_socket = sockets[1];
 
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+		return -errno;
+	scoped_fd own_pause = sockets[0], its_pause = sockets[1];
+
 	if (pipe2(lifeline, O_CLOEXEC))
 		return -errno;
 	scoped_fd its_end = lifeline[0], own_end = lifeline[1];
-	int error = spawn(its_socket, its_end, link->memory_bytes, &pid);
+	int error = spawn(its_socket, its_pause, its_end, link->memory_bytes, &pid);
 
 	if (error)
 		return error;
@@ -141,10 +170,22 @@ static int launch(struct worker_link *link)
 	clock_getcpuclockid(pid, &link->cpu_clock);
 	pthread_mutex_unlock(&link->lock);
 	link->lifeline_fd = fd_take(&own_end);
+	link->pause_fd = fd_take(&own_pause);
 	link->channel = (struct channel){ fd_take(&own_socket), false, keep_waiting, link };
-	link->job_start_cpu_ns = 0;
+	link->job_start_cpu_ns = link->charged_cpu_ns = 0;
 	worker_link_progress(link);
 	return 0;
+}
+
+static uint64_t status_bytes(const struct worker_link *link, const char *name)
+{
+	char status[4096];
+
+	if (!link->pid || file_read_text(status, sizeof(status), "/proc/%d/status", link->pid) < 0)
+		return 0;
+	const char *line = strstr(status, name);
+
+	return line ? strtoull(line + strlen(name), NULL, 10) * 1024 : 0;
 }
 
 static int start(struct worker_link *link)
@@ -153,6 +194,9 @@ static int start(struct worker_link *link)
 	int error = launch(link) ?: channel_receive(&link->channel, &ready);
 	int sandbox_error = (int)ready.number;
 
+	pthread_mutex_lock(&link->lock);
+	link->library_bytes = link->library_bytes ?: status_bytes(link, "RssFile:");
+	pthread_mutex_unlock(&link->lock);
 	if (!error && sandbox_error != -ENOSYS)
 		error = sandbox_error;
 	if (error)
@@ -209,22 +253,27 @@ int worker_link_begin_job(struct worker_link *link)
 
 static uint64_t peak_bytes_of(const struct worker_link *link)
 {
-	char status[4096];
+	uint64_t bytes = status_bytes(link, "VmHWM:");
 
-	if (!link->pid || file_read_text(status, sizeof(status), "/proc/%d/status", link->pid) < 0)
-		return link->peak_bytes;
-	const char *line = strstr(status, "VmHWM:");
-	uint64_t bytes = line ? strtoull(line + strlen("VmHWM:"), NULL, 10) * 1024 : 0;
-
-	return bytes > link->peak_bytes ? bytes : link->peak_bytes;
+	return MAX(bytes - MIN(bytes, link->library_bytes), link->peak_bytes);
 }
 
-void worker_link_usage(struct worker_link *link, uint64_t *total_cpu_ns, uint64_t *peak_bytes)
+uint64_t worker_link_cpu_ns(struct worker_link *link)
 {
 	pthread_mutex_lock(&link->lock);
-	*total_cpu_ns += link->ended_cpu_ns + cpu_ns(link);
-	*peak_bytes += peak_bytes_of(link);
+	uint64_t used_ns = link->ended_cpu_ns + cpu_ns(link);
+
 	pthread_mutex_unlock(&link->lock);
+	return used_ns;
+}
+
+uint64_t worker_link_peak_bytes(struct worker_link *link)
+{
+	pthread_mutex_lock(&link->lock);
+	uint64_t bytes = peak_bytes_of(link);
+
+	pthread_mutex_unlock(&link->lock);
+	return bytes;
 }
 
 static enum worker_failure failure_of(int status)
@@ -264,6 +313,7 @@ void worker_link_stop(struct worker_link *link)
 	link->pid = 0;
 	pthread_mutex_unlock(&link->lock);
 	close(link->lifeline_fd);
+	close(link->pause_fd);
 	close(link->channel.fd);
 	/* One that is stuck on a dead mount must not hold us. */
 	for (int tries = 0; tries < REAP_TRIES && !waitpid(pid, &status, WNOHANG); tries++) {

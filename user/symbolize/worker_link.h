@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "protocol/channel.h"
+#include "util/cpu_budget.h"
 
 /* CPU time, so a busy machine is not taken for a bad binary. Wall time catches a dead mount. */
 struct worker_limits {
@@ -26,20 +27,22 @@ enum worker_failure {
 	FAILURE_CRASH, /* or a reply that made no sense */
 };
 
-/* Set `limits` and `lock`, and zero the rest. It must not move afterwards. */
+/* Set the first three, and zero the rest. It must not move afterwards. */
 struct worker_link {
 	struct worker_limits limits;
-	pthread_mutex_t lock;	      /* between worker_link_usage and a change of worker */
+	struct cpu_budget *budget; /* the worker is paused while that allows no naming; or NULL */
+	pthread_mutex_t lock;	   /* between a look at its usage and a change of worker */
 	_Atomic uint64_t deadline_ns; /* unless 0, no job goes on after it. Any thread may set it */
 	enum worker_failure failure;  /* of the last job, if that failed */
 	uint64_t memory_bytes;	      /* that the latest worker may take */
 
 	pid_t pid;	 /* 0 while there is none */
 	uint64_t client; /* whose file it read last */
-	int lifeline_fd;
+	int lifeline_fd, pause_fd;
 	struct channel channel;
 	clockid_t cpu_clock;
 	uint64_t job_start_cpu_ns, step_start_cpu_ns, step_start_ns, checked_ns, memory_checked_ns;
+	uint64_t charged_cpu_ns, library_bytes;
 	uint64_t ended_cpu_ns, peak_bytes; /* of the workers before this one */
 	bool trouble_told;
 };
@@ -48,9 +51,11 @@ struct worker_link {
 int worker_link_begin_job(struct worker_link *link);
 /* Restarts the clocks of a step. */
 void worker_link_progress(struct worker_link *link);
-/* If not, it sets `failure`. */
+/* If not, it sets `failure`. It may wait for the budget. */
 bool worker_link_is_in_time(struct worker_link *link);
 /* After an error in a job, this sets `failure` from the way that the worker ended. */
 void worker_link_stop(struct worker_link *link);
-/* Adds the CPU time and the peak resident size of all its workers so far. Any thread may. */
-void worker_link_usage(struct worker_link *link, uint64_t *total_cpu_ns, uint64_t *peak_bytes);
+/* Of all its workers so far. Any thread may call these. */
+uint64_t worker_link_cpu_ns(struct worker_link *link);
+/* Beyond the libraries, which they share with us. */
+uint64_t worker_link_peak_bytes(struct worker_link *link);

@@ -1,6 +1,9 @@
 #include "worker/parent.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
 
 #include "debuginfo/debug_file.h"
@@ -83,8 +86,25 @@ struct binary *parent_open_binary(struct parent *parent, const struct job *job, 
 	return binary;
 }
 
+static void obey_pause(int signal_number)
+{
+	int saved_errno = errno;
+	char byte;
+
+	(void)signal_number;
+	while (poll(&(struct pollfd){ WORKER_PAUSE_FD, POLLIN, 0 }, 1, 0) > 0)
+		for (int i = 0; i < 2; i++)
+			if (read(WORKER_PAUSE_FD, &byte, 1) != 1)
+				_exit(EXIT_SUCCESS);
+	errno = saved_errno;
+}
+
 void parent_init(struct parent *parent)
 {
+	sigaction(SIGIO, &(struct sigaction){ .sa_handler = obey_pause, .sa_flags = SA_RESTART },
+		  NULL);
+	fcntl(WORKER_PAUSE_FD, F_SETOWN, getpid());
+	fcntl(WORKER_PAUSE_FD, F_SETFL, O_ASYNC);
 	*parent = (struct parent){
 		.channel = { .fd = WORKER_CHANNEL_FD, .accepts_fds = true },
 		.finder = { ask_open, ask_kernel, ask_symbols, tell_warning, parent },

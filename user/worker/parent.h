@@ -11,6 +11,7 @@ struct parent {
 	struct finder finder;
 };
 
+/* From now on, the parent can also pause us. */
 void parent_init(struct parent *parent);
 /* These end the worker if the parent is gone. */
 void parent_tell(const struct parent *parent, enum message_kind kind, uint64_t number,

@@ -1,0 +1,79 @@
+#include "util/cpu_budget.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "util/clock.h"
+
+#define READING_LIFE_NS (10 * NS_PER_MS)
+
+enum {
+	ASSURED_PERCENT = 12,
+	READINGS_IN_WINDOW = CPU_BUDGET_READINGS - 2,
+	NAPS_IN_WINDOW = 120,
+	LONGEST_NAP_US = 250000,
+};
+
+/* What is left over is for work that cannot wait, and for a step that is under way. */
+static const unsigned int stops_at_percent[WORK_KINDS] = {
+	[WORK_NAMING] = 75, [WORK_LEARNING] = 80
+};
+
+static void take_reading(struct cpu_budget *budget, uint64_t now)
+{
+	const struct cpu_reading *last =
+		&budget->readings[(budget->reading_count - 1) % CPU_BUDGET_READINGS];
+
+	if (now < budget->latest.time_ns + READING_LIFE_NS)
+		return;
+	budget->latest = (struct cpu_reading){ now, MAX(budget->used_ns(budget->context),
+							budget->latest.used_ns) };
+	if (now - last->time_ns >= budget->window_ns / READINGS_IN_WINDOW)
+		budget->readings[budget->reading_count++ % CPU_BUDGET_READINGS] = budget->latest;
+}
+
+/* From the last reading before the window, so it is never too low. */
+static uint64_t used_in_window_ns(const struct cpu_budget *budget, uint64_t now)
+{
+	uint64_t before_ns = 0;
+
+	for (int i = 0; i < CPU_BUDGET_READINGS; i++)
+		if (budget->readings[i].time_ns + budget->window_ns <= now)
+			before_ns = MAX(before_ns, budget->readings[i].used_ns);
+	return budget->latest.used_ns - before_ns;
+}
+
+bool cpu_budget_allows(struct cpu_budget *budget, enum work work, uint64_t now)
+{
+	if (!budget || budget->is_lifted)
+		return true;
+	pthread_mutex_lock(&budget->lock);
+	take_reading(budget, now);
+	bool allows =
+		now >= budget->next_turn_ns[work] ||
+		used_in_window_ns(budget, now) < budget->allowed_ns / 100 * stops_at_percent[work];
+
+	pthread_mutex_unlock(&budget->lock);
+	return allows;
+}
+
+void cpu_budget_charge(struct cpu_budget *budget, enum work work, uint64_t now, uint64_t took_ns)
+{
+	if (!budget)
+		return;
+	double windows = (double)took_ns / ((double)budget->allowed_ns * ASSURED_PERCENT / 100);
+	uint64_t rest_ns = (uint64_t)(MIN(windows, 1) * (double)budget->window_ns);
+
+	pthread_mutex_lock(&budget->lock);
+	budget->next_turn_ns[work] =
+		MIN(MAX(budget->next_turn_ns[work], now) + rest_ns, now + budget->window_ns);
+	pthread_mutex_unlock(&budget->lock);
+}
+
+void cpu_budget_wait(struct cpu_budget *budget, enum work work)
+{
+	while (!cpu_budget_allows(budget, work, now_ns())) {
+		budget->waited_ns = now_ns();
+		usleep(MIN(budget->window_ns / NAPS_IN_WINDOW / 1000, LONGEST_NAP_US));
+	}
+}

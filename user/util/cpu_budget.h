@@ -1,0 +1,46 @@
+/*
+ * Holds our CPU time in any window under a limit, by making the work that can wait do so. Each kind
+ * still gets a small share, so that it ends however much the rest takes. Any thread may call these,
+ * and a NULL budget allows everything.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	CPU_BUDGET_READINGS = 64,
+};
+
+enum work {
+	WORK_NAMING,
+	WORK_LEARNING, /* of recipes. It goes first, since a late one costs samples their addresses
+			*/
+	WORK_KINDS,
+};
+
+struct cpu_reading {
+	uint64_t time_ns, used_ns;
+};
+
+/* Set the first five, and zero the rest. */
+struct cpu_budget {
+	uint64_t window_ns, allowed_ns;
+	uint64_t (*used_ns)(void *context); /* since our start */
+	void *context;
+	pthread_mutex_t lock;
+
+	struct cpu_reading latest, readings[CPU_BUDGET_READINGS];
+	unsigned int reading_count;
+	uint64_t next_turn_ns[WORK_KINDS];
+	_Atomic uint64_t waited_ns; /* when cpu_budget_wait() last held someone back; or 0 */
+	_Atomic bool is_lifted;
+};
+
+/* Ask now and then even with no work, or old use counts as recent. */
+bool cpu_budget_allows(struct cpu_budget *budget, enum work work, uint64_t now);
+/* That work has just gone on for so long. */
+void cpu_budget_charge(struct cpu_budget *budget, enum work work, uint64_t now, uint64_t took_ns);
+/* Returns once it is allowed. */
+void cpu_budget_wait(struct cpu_budget *budget, enum work work);
