@@ -266,7 +266,7 @@ static int start_sampling(struct agent *agent)
 	agent->interval_end_ns = agent->slice_start_ns + options->interval_ns;
 	agent->end_ns =
 		options->duration_ns ? agent->slice_start_ns + options->duration_ns : UINT64_MAX;
-	error = publisher_start(agent->publisher, collector_symbolizer(sampling->collector));
+	error = publisher_start(agent->publisher, sampling->collector);
 	error = error ?: watch(agent, background_fd(sampling->thread), EV_READ, on_sampled);
 	return error ?: watch(agent, publisher_fd(agent->publisher), EV_READ, on_published);
 }

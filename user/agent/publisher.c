@@ -10,7 +10,7 @@
 
 struct publisher {
 	const struct publisher_options *options;
-	struct symbolizer *symbolizer;
+	struct collector *collector;
 	struct background *thread;
 	struct slice *slice;
 
@@ -61,7 +61,8 @@ static void publish_slice(void *context)
 	struct publisher *publisher = context;
 	struct slice *slice = publisher->slice;
 
-	slice->profile = tally_name(slice->tally, publisher->symbolizer);
+	slice->profile = tally_name(slice->tally, collector_symbolizer(publisher->collector));
+	collector_add_own_cost(publisher->collector, &slice->profile->runs.items[0]);
 	if (!slice->ends_interval && !publisher->earlier_slices)
 		publisher->earlier_slices = profile_create();
 	if (publisher->earlier_slices)
@@ -90,9 +91,9 @@ int publisher_create(const struct publisher_options *options, struct publisher *
 	return error;
 }
 
-int publisher_start(struct publisher *publisher, struct symbolizer *symbolizer)
+int publisher_start(struct publisher *publisher, struct collector *collector)
 {
-	publisher->symbolizer = symbolizer;
+	publisher->collector = collector;
 	return background_create(publish_slice, publisher, &publisher->thread);
 }
 

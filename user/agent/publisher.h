@@ -6,6 +6,7 @@
 
 #include "agent/document.h"
 #include "agent/store.h"
+#include "collect/collector.h"
 #include "tally/tally.h"
 
 struct publisher_options {
@@ -32,7 +33,7 @@ struct publisher;
 /* Checks the outputs. `options` must outlive the publisher. 0, or -errno once logged. */
 int publisher_create(const struct publisher_options *options, struct publisher **result);
 /* Starts the thread, the only one to call symbolizer_resolve(). 0, or -errno once logged. */
-int publisher_start(struct publisher *publisher, struct symbolizer *symbolizer);
+int publisher_start(struct publisher *publisher, struct collector *collector);
 /* It must have no slice. */
 void publisher_destroy(struct publisher *publisher);
 

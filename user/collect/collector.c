@@ -282,7 +282,6 @@ int collector_cut(struct collector *collector, struct tally **result)
 	run->cpus = machine_events_sampled_cpus(&collector->events);
 	run->lost_process_records = collector->events.announcements.lost;
 	collector->events.announcements.lost = 0;
-	collector_add_own_cost(collector, run);
 	drain_warn_of_gaps(&collector->gaps);
 	spe_warn_of_gaps(collector->spe);
 	*result = collector->sink.tally;

@@ -25,7 +25,8 @@ void collector_stop(struct collector *collector);
 /* Ends an interval and begins the next, with no gap. The caller names and destroys the tally. */
 int collector_cut(struct collector *collector, struct tally **result);
 
-/* Adds the CPU time that we and the workers used since the last call. A cut does so itself. */
+/* Adds our CPU time since the last call, and our peak memory. For the thread that has named `run`.
+ */
 void collector_add_own_cost(struct collector *collector, struct profile_run *run);
 
 /* For naming tallies, which one other thread may do while this one goes on collecting. */
