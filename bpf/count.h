@@ -38,6 +38,7 @@ static __always_inline void announce_new_process(struct sampling *run)
 	struct task_struct *leader = run->task.leader;
 
 	bpf_core_read_str(run->workspace->record.comm, COMM_BYTES, &leader->comm);
+	describe_process(&run->task, &run->workspace->record.process);
 	send_record(&run->workspace->record, RING_PROCESS);
 }
 

@@ -32,25 +32,63 @@ static __always_inline bool is_target_process(struct task_struct *leader, __u32 
 	return (word && *word >> pid % 64 & 1) || has_target_comm(leader);
 }
 
+static __always_inline struct list_head *cgroup_links(struct css_set *set)
+{
+	return (void *)set + bpf_core_field_offset(set->cgrp_links);
+}
+
+static __always_inline struct cgroup *linked_cgroup(struct list_head *node)
+{
+	struct cgrp_cset_link *link =
+		(void *)node - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+
+	return BPF_CORE_READ(link, cgrp);
+}
+
 static __noinline __u64 cgroup_in_target_hierarchy(struct task_struct *task)
 {
 	struct css_set *set = BPF_CORE_READ(task, cgroups);
 
 	if (!options.cgroup_hierarchy)
 		return (__u64)BPF_CORE_READ(set, dfl_cgrp);
-	struct list_head *head = (void *)set + bpf_core_field_offset(set->cgrp_links);
-	struct list_head *node = BPF_CORE_READ(head, next);
+	struct list_head *head = cgroup_links(set), *node = BPF_CORE_READ(head, next);
 
 	for (int i = 0; i < CGROUP_HIERARCHIES && node != head; i++) {
-		struct cgrp_cset_link *link =
-			(void *)node - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
-		struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
+		struct cgroup *cgroup = linked_cgroup(node);
 
 		if ((__u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == options.cgroup_hierarchy)
 			return (__u64)cgroup;
 		node = BPF_CORE_READ(node, next);
 	}
 	return 0;
+}
+
+static __noinline __u64 hash_cgroups(struct task_struct *task)
+{
+	struct list_head *head = cgroup_links(BPF_CORE_READ(task, cgroups));
+	struct list_head *node = BPF_CORE_READ(head, next);
+	__u64 hash = 0;
+
+	for (int i = 0; i < CGROUP_HIERARCHIES && node != head; i++) {
+		struct cgroup *cgroup = linked_cgroup(node);
+
+		hash = mix(hash, BPF_CORE_READ(cgroup, kn, id));
+		node = BPF_CORE_READ(node, next);
+	}
+	return hash;
+}
+
+static __always_inline void describe_process(const struct task_facts *facts,
+					     struct process_facts *process)
+{
+	struct task_struct *task = facts->task, *leader = facts->leader;
+
+	process->start_ns = BPF_CORE_READ(leader, start_boottime);
+	process->heap_start = BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)
+				      ? 0
+				      : BPF_CORE_READ(task, mm, start_brk);
+	process->cgroups = hash_cgroups(leader);
+	process->is_headless = task != leader && !BPF_CORE_READ(leader, mm);
 }
 
 static __noinline bool is_in_target_cgroup(struct task_struct *task)

@@ -208,11 +208,20 @@ enum ring_record_kind {
 	RING_FILLING, /* the count map wants an early drain */
 };
 
+/* What BPF reads of a process at its first sample. /proc would cost far more, and come too late. */
+struct process_facts {
+	__u64 start_ns;	   /* since boot */
+	__u64 heap_start;  /* 0 in the middle of an exec */
+	__u64 cgroups;	   /* a hash of its cgroups in all hierarchies */
+	__u64 is_headless; /* its main thread has exited */
+};
+
 /* What goes up the ring buffer. Only a miss has the members after `sample`. */
 struct ring_record {
 	__u32 kind;
-	__u32 patience_ns; /* how long a miss may wait for the loader */
-	char comm[16];	   /* with RING_PROCESS */
+	__u32 patience_ns;	      /* how long a miss may wait for the loader */
+	char comm[16];		      /* with RING_PROCESS */
+	struct process_facts process; /* likewise */
 	struct sample sample;
 
 	__u64 task;	      /* for a later look-up in its page tables */

@@ -23,7 +23,7 @@ struct pid {
 
 struct mm_struct {
 	void *pgd;
-	unsigned long task_size, start_code, end_code, end_data;
+	unsigned long task_size, start_code, end_code, end_data, start_brk;
 };
 
 struct thread_struct {
@@ -91,7 +91,8 @@ struct css_set {
 struct task_struct {
 	int pid, tgid;
 	char comm[16];
-	__u64 start_time, self_exec_id;
+	unsigned int in_execve : 1;
+	__u64 start_time, start_boottime, self_exec_id;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct mm_struct *mm, *active_mm;

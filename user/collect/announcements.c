@@ -1,18 +1,13 @@
 #include "collect/announcements.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/sysmacros.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "process/procfs.h"
-#include "source/events.h"
+#include "settings.h"
 
 enum {
-	RING_BYTES = 256 << 10,
-	ALL_RINGS_BYTES = 32 << 20,
+	LONGEST_RECORD_BYTES = 4096 + 128, /* with a path */
 };
 
 struct mmap_record {
@@ -41,90 +36,97 @@ struct lost_record {
 	uint64_t id, count;
 };
 
-static int open_ring(struct announcement_ring *ring, int cpu, size_t bytes)
+/* Records are made of whole words, so none of their members wraps around the ring's end. */
+static const void *word_at(const struct ring_cursor *cursor, uint64_t position)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-		.sample_id_all = 1,
-		.mmap = 1,
-		.mmap2 = 1,
-		.mmap_data = 1,
-		.comm = 1,
-		.comm_exec = 1,
-		.task = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-		.watermark = 1,
-		.wakeup_watermark = bytes / 4,
-	};
-	int fd = event_open(&attr, cpu, -1);
+	const struct perf_event_mmap_page *control = cursor->ring->control;
 
-	if (fd < 0)
-		return fd;
-	void *memory = mmap(NULL, bytes + getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	if (memory == MAP_FAILED) {
-		close(fd);
-		return -ENOMEM;
-	}
-	*ring = (struct announcement_ring){ fd, memory, bytes + getpagesize() };
-	return 0;
+	return (const char *)control + control->data_offset + (position & (control->data_size - 1));
 }
 
-int announcement_ring_open(struct announcement_ring *ring, int cpu, unsigned int cpu_count)
+static const struct perf_event_header *header_at(const struct ring_cursor *cursor)
 {
-	size_t bytes = RING_BYTES;
-	int error;
-
-	while (bytes * cpu_count > ALL_RINGS_BYTES && bytes > (size_t)getpagesize())
-		bytes /= 2;
-	/* The allowance of locked memory is shared with this user's other profilers. */
-	while ((error = open_ring(ring, cpu, bytes)) == -ENOMEM && bytes > (size_t)getpagesize())
-		bytes /= 2;
-	return error;
+	return word_at(cursor, cursor->tail);
 }
 
-void announcement_ring_close(struct announcement_ring *ring)
+static void copy_record(const struct ring_cursor *cursor, void *out, size_t bytes)
 {
-	if (!ring->control)
-		return;
-	munmap(ring->control, ring->mapped_bytes);
-	close(ring->fd);
-	*ring = (struct announcement_ring){ 0 };
+	size_t ring_bytes = cursor->ring->control->data_size;
+	size_t to_end = ring_bytes - (cursor->tail & (ring_bytes - 1));
+
+	memcpy(out, header_at(cursor), bytes < to_end ? bytes : to_end);
+	if (bytes > to_end)
+		memcpy((char *)out + to_end, word_at(cursor, 0), bytes - to_end);
 }
 
-static void copy_from_ring(const struct perf_event_mmap_page *control, uint64_t position, void *out,
-			   size_t count)
+static bool is_wanted(const struct announcements *announcements, const struct ring_cursor *cursor)
 {
-	const char *data = (const char *)control + control->data_offset;
-	size_t start = position % control->data_size, to_end = control->data_size - start;
-	size_t first = count < to_end ? count : to_end;
+	const struct perf_event_header *header = header_at(cursor);
+	uint32_t pid = *(const uint32_t *)word_at(cursor, cursor->tail + sizeof(*header));
 
-	memcpy(out, data + start, first);
-	memcpy((char *)out + first, data, count - first);
+	if (header->type == PERF_RECORD_LOST)
+		return true;
+	/* The others all start with a pid, which is 0 outside our namespace. */
+	if (!pid || pid >= PID_LIMIT || header->size > LONGEST_RECORD_BYTES)
+		return false;
+	if (header->type != PERF_RECORD_MMAP2)
+		return !cursor->ring->is_for_data;
+	if (cursor->ring->is_for_data && !(header->misc & PERF_RECORD_MISC_MMAP_DATA))
+		return false;
+	return !announcements->followed || announcements->followed[pid / 64] >> pid % 64 & 1;
+}
+
+/* Stops at a record that the tracker needs, or else at the end, whose time is UINT64_MAX. */
+static void seek(const struct announcements *announcements, struct ring_cursor *cursor)
+{
+	while (cursor->tail < cursor->head && !is_wanted(announcements, cursor))
+		cursor->tail += header_at(cursor)->size;
+	cursor->time_ns =
+		cursor->tail < cursor->head
+			? *(const uint64_t *)word_at(
+				  cursor, cursor->tail + header_at(cursor)->size - sizeof(uint64_t))
+			: UINT64_MAX;
+}
+
+static struct ring_cursor cursor_of(struct announcement_ring *ring)
+{
+	return (struct ring_cursor){ ring, ring->control->data_tail,
+				     .head = __atomic_load_n(&ring->control->data_head,
+							     __ATOMIC_ACQUIRE) };
+}
+
+static void give_back(const struct ring_cursor *cursor)
+{
+	__atomic_store_n(&cursor->ring->control->data_tail, cursor->tail, __ATOMIC_RELEASE);
 }
 
 void announcements_take(struct announcements *announcements, struct announcement_ring *ring)
 {
 	if (!ring->control)
 		return;
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-	struct perf_event_header header;
+	struct ring_cursor cursor = cursor_of(ring);
 
-	for (uint64_t tail = ring->control->data_tail; tail < head; tail += header.size) {
-		struct announcement taken = { .order = announcements->taken++ };
+	if (cursor.tail == cursor.head)
+		return;
+	seek(announcements, &cursor);
+	vec_push(&announcements->cursors, cursor);
+}
 
-		copy_from_ring(ring->control, tail, &header, sizeof(header));
-		taken.record = mem_alloc(1, header.size);
-		copy_from_ring(ring->control, tail, taken.record, header.size);
-		memcpy(&taken.time_ns, (char *)taken.record + header.size - sizeof(uint64_t),
-		       sizeof(uint64_t));
-		vec_push(&announcements->waiting, taken);
+void announcements_discard(struct announcements *announcements, struct announcement_ring *ring)
+{
+	if (!ring->control)
+		return;
+	struct ring_cursor cursor = cursor_of(ring);
+
+	for (; cursor.tail < cursor.head; cursor.tail += header_at(&cursor)->size) {
+		uint64_t count_at = cursor.tail + offsetof(struct lost_record, count);
+
+		if (header_at(&cursor)->type == PERF_RECORD_LOST)
+			announcements->lost += *(const uint64_t *)word_at(&cursor, count_at);
+		else
+			announcements->lost += is_wanted(announcements, &cursor);
 	}
-	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+	give_back(&cursor);
 }
 
 static void apply_mmap(struct tracker *tracker, struct mmap_record *record, uint64_t time_ns)
@@ -144,62 +146,84 @@ static void apply_mmap(struct tracker *tracker, struct mmap_record *record, uint
 	tracker_map(tracker, record->pid, &area);
 }
 
-static void apply(struct announcements *announcements, struct tracker *tracker,
-		  const struct announcement *announcement)
+/* A thread that started while we attached may have an inherited event and one of its own. */
+static bool is_repeated(const struct ring_cursor *cursor, const struct perf_event_header *header)
 {
-	struct perf_event_header *header = announcement->record;
-	const struct comm_record *comm = (void *)header;
-	const struct task_record *task = (void *)header;
-	uint64_t time_ns = announcement->time_ns;
+	struct ring_cursor next = *cursor;
+	char record[sizeof(struct task_record) + 2 * sizeof(uint64_t)];
+	size_t told_bytes = header->type == PERF_RECORD_COMM ? header->size - sizeof(uint64_t)
+							     : sizeof(struct task_record);
 
-	if (header->type == PERF_RECORD_LOST) {
-		announcements->lost += ((struct lost_record *)header)->count;
-		tracker_distrust(tracker);
-		return;
-	}
-	/* The others all start with a pid, which is 0 outside our namespace. */
-	if (!task->pid)
-		return;
-	if (header->type == PERF_RECORD_FORK)
-		tracker_fork(tracker, task->pid, task->parent_pid, time_ns);
-	else if (header->type == PERF_RECORD_EXIT)
-		tracker_exit(tracker, task->pid, task->tid, time_ns);
-	else if (header->type == PERF_RECORD_COMM && comm->pid == comm->tid)
-		tracker_comm(tracker, comm->pid, comm->comm,
-			     header->misc & PERF_RECORD_MISC_COMM_EXEC, time_ns);
-	else if (header->type == PERF_RECORD_MMAP2 &&
-		 (!announcements->follows ||
-		  announcements->follows(announcements->context, task->pid)))
-		apply_mmap(tracker, (struct mmap_record *)header, time_ns);
+	next.tail += header->size;
+	if (next.tail >= next.head || header_at(&next)->type != header->type ||
+	    header_at(&next)->size != header->size || told_bytes > sizeof(record))
+		return false;
+	copy_record(&next, record, told_bytes);
+	return memcmp(record, header, told_bytes) == 0;
 }
 
-static int by_time(const void *left, const void *right)
+static void apply(struct announcements *announcements, struct tracker *tracker,
+		  const struct ring_cursor *cursor)
 {
-	const struct announcement *a = left, *b = right;
+	uint64_t words[LONGEST_RECORD_BYTES / sizeof(uint64_t)], time_ns = cursor->time_ns;
+	struct perf_event_header *header = (void *)words;
+	const struct comm_record *comm = (void *)words;
+	const struct task_record *task = (void *)words;
 
-	return compare_numbers(a->time_ns, b->time_ns) ?: compare_numbers(a->order, b->order);
+	copy_record(cursor, words, header_at(cursor)->size);
+	if (header->type == PERF_RECORD_MMAP2) {
+		apply_mmap(tracker, (struct mmap_record *)header, time_ns);
+	} else if (header->type == PERF_RECORD_LOST) {
+		announcements->lost += ((struct lost_record *)header)->count;
+		if (cursor->ring->is_for_data)
+			tracker_distrust_data(tracker, time_ns);
+		else
+			tracker_distrust(tracker);
+	} else if (is_repeated(cursor, header)) {
+		return;
+	} else if (header->type == PERF_RECORD_FORK) {
+		tracker_fork(tracker, task->pid, task->parent_pid, time_ns);
+	} else if (header->type == PERF_RECORD_EXIT) {
+		tracker_exit(tracker, task->pid, task->tid, time_ns);
+	} else if (header->type == PERF_RECORD_COMM && comm->pid == comm->tid) {
+		tracker_comm(tracker, comm->pid, comm->comm,
+			     header->misc & PERF_RECORD_MISC_COMM_EXEC, time_ns);
+	}
+}
+
+static void sift_down(struct ring_cursor *heap, size_t count, size_t at)
+{
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
+		if (heap[at].time_ns <= heap[child].time_ns)
+			return;
+		struct ring_cursor later = heap[at];
+
+		heap[at] = heap[child];
+		heap[child] = later;
+	}
 }
 
 void announcements_apply(struct announcements *announcements, struct tracker *tracker,
 			 uint64_t until_ns)
 {
-	size_t kept = 0;
+	struct ring_cursor *heap = announcements->cursors.items;
+	size_t count = announcements->cursors.count;
 
-	vec_sort(&announcements->waiting, by_time);
-	vec_each(announcement, &announcements->waiting) {
-		if (announcement->time_ns > until_ns) {
-			announcements->waiting.items[kept++] = *announcement;
-			continue;
-		}
-		apply(announcements, tracker, announcement);
-		free(announcement->record);
+	for (size_t i = count / 2; i--;)
+		sift_down(heap, count, i);
+	while (count && heap->time_ns <= until_ns) {
+		apply(announcements, tracker, heap);
+		heap->tail += header_at(heap)->size;
+		seek(announcements, heap);
+		sift_down(heap, count, 0);
 	}
-	announcements->waiting.count = kept;
+	vec_each(cursor, &announcements->cursors)
+		give_back(cursor);
+	announcements->cursors.count = 0;
 }
 
 void announcements_deinit(struct announcements *announcements)
 {
-	vec_each(announcement, &announcements->waiting)
-		free(announcement->record);
-	vec_free(&announcements->waiting);
+	vec_free(&announcements->cursors);
 }

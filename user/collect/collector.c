@@ -83,7 +83,7 @@ static int prepare(struct collector *collector)
 	error = error ?: open_events(collector);
 	return error
 		       ?: targets_install(&options->targets, &collector->sampler,
-					  &collector->events.announcements);
+					  &collector->events.following);
 }
 
 static int start_recipes(struct collector *collector)
@@ -112,6 +112,9 @@ static int start_parts(struct collector *collector)
 
 	privileges_drop_unneeded();
 	collector->sink.tracker = tracker_create(true);
+	if (options->runs_long)
+		following_limit(&collector->events.following, collector->sink.tracker,
+				collector->plan.frequency_hz);
 	tracker_on_forgetting(collector->sink.tracker, ring_await_process, &collector->sampler);
 	collector->spe = spe_collector_create(&collector->events, &collector->sink);
 	collector->symbolizer = symbolizer_create(&naming);
@@ -280,8 +283,8 @@ int collector_cut(struct collector *collector, struct tally **result)
 	tally_end(collector->sink.tally);
 	run->duration_ns = end_ns - collector->interval_start_ns;
 	run->cpus = machine_events_sampled_cpus(&collector->events);
-	run->lost_process_records = collector->events.announcements.lost;
-	collector->events.announcements.lost = 0;
+	run->lost_process_records = collector->events.following.announcements.lost;
+	collector->events.following.announcements.lost = 0;
 	drain_warn_of_gaps(&collector->gaps);
 	spe_warn_of_gaps(collector->spe);
 	*result = collector->sink.tally;

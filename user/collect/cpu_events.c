@@ -2,19 +2,18 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "collect/privileges.h"
-#include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
 
-static void close_cpu(struct machine_events *events, struct cpu_events *cpu)
+static void close_cpu(struct machine_events *events, unsigned int number)
 {
-	announcements_take(&events->announcements, &cpu->ring);
-	announcement_ring_close(&cpu->ring);
+	struct cpu_events *cpu = &events->cpus[number];
+
+	following_close_cpu(&events->following, number);
 	spe_cpu_close(&cpu->spe);
 	vec_each(fd, &cpu->samplers)
 		close(*fd);
@@ -62,16 +61,13 @@ static void set_sampling(const struct cpu_events *cpu, bool sampling)
 static int open_cpu(struct machine_events *events, unsigned int number, const char **failed)
 {
 	struct cpu_events *cpu = &events->cpus[number];
-	struct epoll_event readable = { .events = EPOLLIN };
-	int error = announcement_ring_open(&cpu->ring, (int)number, events->cpu_count);
+	int error = following_open_cpu(&events->following, number);
 
 	*failed = "that announces processes";
-	if (!error && epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, cpu->ring.fd, &readable))
-		error = -errno;
 	if (!error && cpu_set_allows(events->sampled_cpus, number))
 		error = open_samplers(events, number, failed);
 	if (error)
-		close_cpu(events, cpu);
+		close_cpu(events, number);
 	else if (events->sampling)
 		set_sampling(cpu, true);
 	/* It went offline just now. */
@@ -107,6 +103,7 @@ int machine_events_open(struct machine_events *events)
 
 	events->cpus = mem_alloc(events->cpu_count, sizeof(*events->cpus));
 	cpu_set_online(&online);
+	following_init(&events->following, events->cpu_count, events->epoll_fd);
 	for (unsigned int number = 0; number < events->cpu_count; number++) {
 		int error = cpu_set_allows(&online, number) ? open_cpu(events, number, &failed) : 0;
 
@@ -121,10 +118,10 @@ int machine_events_open(struct machine_events *events)
 void machine_events_close(struct machine_events *events)
 {
 	for (unsigned int number = 0; events->cpus && number < events->cpu_count; number++)
-		close_cpu(events, &events->cpus[number]);
+		close_cpu(events, number);
 	free(events->cpus);
 	events->cpus = NULL;
-	announcements_deinit(&events->announcements);
+	following_deinit(&events->following);
 }
 
 void machine_events_set_sampling(struct machine_events *events, bool sampling)
@@ -135,14 +132,14 @@ void machine_events_set_sampling(struct machine_events *events, bool sampling)
 }
 
 /* The clock of an event stands still once its CPU has been offline, however briefly. */
-static bool still_runs(struct cpu_events *cpu)
+static bool still_runs(struct cpu_events *cpu, const struct announcement_ring *ring)
 {
 	struct {
 		uint64_t count, enabled_ns;
 	} reading;
 	uint64_t before_ns = cpu->enabled_ns;
 
-	if (!cpu->ring.control || read(cpu->ring.fd, &reading, sizeof(reading)) != sizeof(reading))
+	if (!ring->control || read(ring->fd, &reading, sizeof(reading)) != sizeof(reading))
 		return false;
 	cpu->enabled_ns = reading.enabled_ns;
 	return reading.enabled_ns != before_ns;
@@ -156,30 +153,22 @@ void machine_events_follow_hotplug(struct machine_events *events, struct tracker
 	cpu_set_online(&online);
 	for (unsigned int number = 0; number < events->cpu_count; number++) {
 		struct cpu_events *cpu = &events->cpus[number];
+		const struct announcement_ring *ring = &events->following.cpus[number].code;
+		bool is_online = cpu_set_allows(&online, number);
 
-		if (cpu_set_allows(&online, number) && still_runs(cpu))
+		if (is_online ? still_runs(cpu, ring) : !ring->control)
 			continue;
-		close_cpu(events, cpu);
-		int error = cpu_set_allows(&online, number) ? open_cpu(events, number, &failed) : 0;
+		following_announce(&events->following, tracker);
+		close_cpu(events, number);
+		int error = is_online ? open_cpu(events, number, &failed) : 0;
 
 		if (error && !cpu->warned)
 			report_failure(LOG_LEVEL_WARNING, error, failed, number);
 		cpu->warned = error;
 		/* It ran for a while with nobody listening. */
-		if (cpu->ring.control) {
-			machine_events_announce(events, tracker);
-			tracker_distrust(tracker);
-		}
+		if (ring->control)
+			following_widen(&events->following, tracker);
 	}
-}
-
-void machine_events_announce(struct machine_events *events, struct tracker *tracker)
-{
-	uint64_t until_ns = now_ns();
-
-	for (unsigned int number = 0; number < events->cpu_count; number++)
-		announcements_take(&events->announcements, &events->cpus[number].ring);
-	announcements_apply(&events->announcements, tracker, until_ns);
 }
 
 unsigned int machine_events_sampled_cpus(const struct machine_events *events)

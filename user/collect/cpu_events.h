@@ -1,13 +1,12 @@
 /* The perf events of each CPU, as CPUs come and go. */
 #pragma once
 
-#include "collect/announcements.h"
+#include "collect/following.h"
 #include "collect/spe_cpu.h"
 #include "source/events.h"
 
 struct cpu_events {
-	struct announcement_ring ring;
-	uint64_t enabled_ns; /* of the ring's event, when we last looked */
+	uint64_t enabled_ns; /* of the event of its ring of announcements, when we last looked */
 	VEC(int) samplers;
 	struct spe_cpu spe;
 	bool warned;
@@ -20,7 +19,7 @@ struct machine_events {
 	bool sampling;
 	unsigned int cpu_count; /* the possible ones */
 	struct cpu_events *cpus;
-	struct announcements announcements;
+	struct following following;
 };
 
 /* Opens the events of all online CPUs, without starting to sample. 0, or -errno once logged. */
@@ -29,6 +28,4 @@ void machine_events_close(struct machine_events *events);
 void machine_events_set_sampling(struct machine_events *events, bool sampling);
 /* Opens them anew on CPUs that came online: going offline stops a CPU's events for good. */
 void machine_events_follow_hotplug(struct machine_events *events, struct tracker *tracker);
-/* Brings the tracker up to now. */
-void machine_events_announce(struct machine_events *events, struct tracker *tracker);
 unsigned int machine_events_sampled_cpus(const struct machine_events *events);

@@ -29,10 +29,10 @@ static void handle_record(struct ring_reader *ring, const struct ring_record *re
 	const struct sample *sample = &record->sample;
 
 	if (record->kind == RING_PROCESS)
-		tracker_meet(ring->sink->tracker,
-			     &(struct first_sight){ sample->key.pid, sample->key.instance,
-						    record->comm, sample->key.cgroup_id,
-						    sample->time_ns });
+		following_meet(&ring->events->following, ring->sink->tracker,
+			       &(struct first_sight){ sample->key.pid, sample->key.instance,
+						      record->comm, sample->key.cgroup_id,
+						      sample->time_ns, record->process });
 	else if (record->kind == RING_MISS)
 		recipe_misses_add(ring->misses, record);
 	else if (record->kind == RING_SAMPLE)
@@ -59,7 +59,7 @@ void ring_handle(struct ring_reader *ring)
 	while (more) {
 		more = ring_buffer__consume(ring->buffer) == -EAGAIN;
 		/* In this order, the tracker knows of all that happened before each record. */
-		machine_events_announce(ring->events, ring->sink->tracker);
+		following_announce(&ring->events->following, ring->sink->tracker);
 		vec_each(record, &ring->records)
 			handle_record(ring, record);
 		/* BPF may write faster than we read. */

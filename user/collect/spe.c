@@ -151,7 +151,7 @@ void spe_collect(struct spe_collector *spe, bool all, uint64_t stop_ns)
 		if (cpu->ring.control && (all || spe_ring_is_filling(&cpu->ring)))
 			read_cpu(spe, cpu, number, stop_ns);
 	}
-	machine_events_announce(spe->events, spe->sink->tracker);
+	following_announce(&spe->events->following, spe->sink->tracker);
 	count_waiting(spe);
 	if (!all)
 		return;

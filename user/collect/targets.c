@@ -96,7 +96,7 @@ int targets_prepare(const struct targets *targets, struct load_options *options)
 	return check_pids(targets) ?: check_cpus(&targets->cpus) ?: prepare_comms(targets, options) ?: prepare_cgroup(targets->cgroup, options);
 }
 
-static void mark_target(struct sampler *sampler, uint32_t pid)
+static void mark_target(struct sampler *sampler, struct following *following, uint32_t pid)
 {
 	struct proc_status status;
 
@@ -104,33 +104,30 @@ static void mark_target(struct sampler *sampler, uint32_t pid)
 	if (!proc_read_status(pid, &status))
 		pid = status.tgid;
 	__atomic_fetch_or(&sampler->target_pids[pid / 64], 1ULL << pid % 64, __ATOMIC_RELAXED);
-}
-
-static bool is_marked(void *context, uint32_t pid)
-{
-	const struct sampler *sampler = context;
-
-	return pid < PID_LIMIT && sampler->target_pids[pid / 64] >> pid % 64 & 1;
+	vec_push(&following->first_pids, pid);
 }
 
 int targets_install(const struct targets *targets, struct sampler *sampler,
-		    struct announcements *announcements)
+		    struct following *following)
 {
 	struct sampler_bpf *bpf = sampler->bpf;
 
-	if (!bpf->rodata->options.has_target_pids)
-		return 0;
 	vec_each(pid, &targets->pids)
-		mark_target(sampler, *pid);
+		mark_target(sampler, following, *pid);
 	if (targets->command_pid)
-		mark_target(sampler, targets->command_pid);
+		mark_target(sampler, following, targets->command_pid);
 	vec_each(comm, &targets->comms)
 		if (!targets->command_pid)
 			warn_of_absent_comm(*comm);
-	if (!targets->comms.count) {
-		announcements->follows = is_marked;
-		announcements->context = sampler;
-	}
+	/* Any process may come to have one of the names. */
+	if (targets->comms.count)
+		following->first_pids.count = 0;
+	if (following->first_pids.count)
+		following->announcements.followed = sampler->target_pids;
+	int error = following_start(following);
+
+	if (error || !bpf->rodata->options.has_target_pids)
+		return error;
 	bpf->links.follow_fork = bpf_program__attach(bpf->progs.follow_fork);
 	if (!bpf->links.follow_fork)
 		return fail(
@@ -144,6 +141,10 @@ bool targets_are_gone(const struct targets *targets, const struct sampler *sampl
 {
 	if (!targets->pids.count || targets->comms.count)
 		return false;
+	/* The bitmap is half a megabyte. */
+	vec_each(pid, &targets->pids)
+		if (sampler->target_pids[*pid / 64] >> *pid % 64 & 1 && proc_is_running(*pid))
+			return false;
 	for (uint32_t word = 0; word < PID_LIMIT / 64; word++)
 		for (uint64_t bits = sampler->target_pids[word]; bits; bits &= bits - 1)
 			if (proc_is_running(word * 64 + __builtin_ctzll(bits)))

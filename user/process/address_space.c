@@ -81,15 +81,36 @@ static void overwrite(struct address_space *space, struct area *old, const struc
 	destroy_area(old);
 }
 
+static bool is_same_mapping(const struct area *a, const struct area *b)
+{
+	return a->start == b->start && a->end == b->end && a->file_offset == b->file_offset &&
+	       a->device == b->device && a->inode == b->inode && a->generation == b->generation &&
+	       a->flags == b->flags && a->file == b->file && a->found == b->found &&
+	       strcmp(a->name, b->name) == 0;
+}
+
 void address_space_map(struct address_space *space, const struct area *area)
 {
-	struct area *old;
-
 	if (area->start >= area->end)
 		return;
-	while ((old = find_overlap(space, area->start, area->end)))
+	struct area *old = find_overlap(space, area->start, area->end);
+
+	/* An allocator maps and unmaps one buffer again and again. */
+	if (old && is_same_mapping(old, area)) {
+		old->confirmed_ns = area->since_ns;
+		return;
+	}
+	for (; old; old = find_overlap(space, area->start, area->end))
 		overwrite(space, old, area);
 	insert_part(space, area, area->start, area->end);
+}
+
+void address_space_confirm(struct address_space *space, uint64_t address, uint64_t time_ns)
+{
+	struct area *area = find_overlap(space, address, address + 1);
+
+	if (area)
+		area->confirmed_ns = time_ns;
 }
 
 static size_t first_retired_after(const struct address_space *space, uint64_t time_ns)

@@ -19,6 +19,7 @@ struct area {
 	uint64_t start, end, file_offset;
 	uint64_t device, inode; /* 0 for anonymous memory, and where a recording lacks them */
 	uint64_t since_ns;
+	uint64_t confirmed_ns;	/* when it was last seen again, or 0 */
 	const char *name;	/* a path, "[heap]", "[stack]", "[anon]" */
 	struct code_file *file; /* of an executable file mapping, or NULL */
 	uint32_t flags;		/* enum area_flag */
@@ -43,5 +44,7 @@ void address_space_map(struct address_space *space, const struct area *area);
 /* What was mapped at `address` at that time, or NULL. Valid until the next change. */
 const struct area *address_space_find(const struct address_space *space, uint64_t address,
 				      uint64_t time_ns);
+/* Notes that what is at `address` was still there at that time. */
+void address_space_confirm(struct address_space *space, uint64_t address, uint64_t time_ns);
 /* Drops the history before that time. */
 void address_space_forget(struct address_space *space, uint64_t before_ns);

@@ -76,16 +76,20 @@ static int open_if_mapped(struct search *search, int root_fd, const char *path)
 	return fd_take(&fd);
 }
 
+uint32_t file_generation(int fd)
+{
+	long generation = 0;
+
+	return fd < 0 || ioctl(fd, FS_IOC_GETVERSION, &generation) ? 0 : generation;
+}
+
 /* Its process no longer holds the inode, which a newer file of the same name may have by now. */
 static int open_if_not_reused(struct search *search, int root_fd)
 {
 	scoped_fd fd = open_if_mapped(search, root_fd, search->seen->path);
-	long generation = 0;
+	uint32_t generation = search->seen->generation ? file_generation(fd) : 0;
 
-	if (fd >= 0 && search->seen->generation && !ioctl(fd, FS_IOC_GETVERSION, &generation) &&
-	    (uint32_t)generation != search->seen->generation)
-		return -1;
-	return fd_take(&fd);
+	return generation && generation != search->seen->generation ? -1 : fd_take(&fd);
 }
 
 static int open_root(uint32_t pid)
@@ -118,11 +122,28 @@ static int open_if_program(struct search *search, uint32_t pid)
 	return open_if_mapped(search, -1, link);
 }
 
+static char *mapping_link(uint32_t pid, const struct file_sighting *seen)
+{
+	return str_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, seen->start, seen->end);
+}
+
+bool file_peek(const struct file_sighting *seen, struct stat *status)
+{
+	if (!seen->has_exited) {
+		scoped_free char *link = mapping_link(seen->pid, seen);
+
+		return !stat(link, status);
+	}
+	scoped_fd root = seen->ancestors[0] ? open_root(seen->ancestors[0]) : -1;
+	scoped_fd handle = root < 0 ? -1 : file_open_handle(root, seen->path);
+
+	return handle >= 0 && !fstat(handle, status);
+}
+
 /* The surest way comes first, and needs the most capabilities. */
 static int open_through_process(struct search *search, uint32_t pid, int root_fd)
 {
-	scoped_free char *link = str_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
-					    search->seen->start, search->seen->end);
+	scoped_free char *link = mapping_link(pid, search->seen);
 	int fd = open_if_mapped(search, -1, link);
 
 	if (fd < 0)
@@ -133,9 +154,9 @@ static int open_through_process(struct search *search, uint32_t pid, int root_fd
 int file_search(const struct file_sighting *seen, struct table *mapping_devices, int *root_fd)
 {
 	struct search search = { seen, mapping_devices, -ENOENT };
-	uint32_t pid = proc_live_thread(seen->pid);
-	scoped_fd root = open_root(pid);
-	int fd = open_through_process(&search, pid, root);
+	uint32_t pid = seen->has_exited ? 0 : proc_live_thread(seen->pid);
+	scoped_fd root = pid ? open_root(pid) : -1;
+	int fd = pid ? open_through_process(&search, pid, root) : -1;
 
 	/* It is gone, and most likely had the root of the process that started it. */
 	for (int i = 0; fd < 0 && root < 0 && i < SIGHTING_ANCESTORS && seen->ancestors[i]; i++) {

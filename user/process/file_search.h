@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "util/table.h"
 
@@ -18,6 +19,7 @@ struct file_sighting {
 	uint32_t pid;
 	uint32_t ancestors[SIGHTING_ANCESTORS]; /* nearest first, then 0; they may outlive it */
 	uint32_t generation;			/* of the inode; 0 if it is not known */
+	bool has_exited;			/* for certain */
 	uint64_t start, end;
 	uint64_t device, inode;
 	const char *path;
@@ -28,6 +30,11 @@ struct table mapping_devices_create(void);
 
 /* A descriptor, or -errno. `root_fd` gets the root that has its debug files, or -1 for ours. */
 int file_search(const struct file_sighting *seen, struct table *mapping_devices, int *root_fd);
+
+/* The status of the file that a search would try first, for far less. It may be another file. */
+bool file_peek(const struct file_sighting *seen, struct stat *status);
+/* Of its inode; 0 if the file system does not tell. */
+uint32_t file_generation(int fd);
 
 /* A live process's /tmp/perf-PID.map, if it is the process's own. A descriptor, or -errno. */
 int open_perf_map(uint32_t pid);

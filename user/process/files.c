@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -19,6 +20,7 @@ enum {
 	/* For workers, debug files, snapshots, HTTP clients and CPUs that come online. */
 	SPARE_DESCRIPTORS = 96,
 	FINGERPRINT_BYTES = 4096,
+	RANDOM_BYTES = 16, /* at AT_RANDOM */
 };
 
 struct cached_file {
@@ -26,19 +28,33 @@ struct cached_file {
 	uint64_t distinction; /* among the files that have both */
 
 	uint64_t status_hash;
+	uint32_t generation; /* 0 if unknown */
 	struct code_file *file;
 };
+
+/* A file's owner chooses most of what is hashed, and must not arrive at another file's hash. */
+static uint64_t secret_hash(const void *facts, size_t bytes)
+{
+	return XXH3_64bits_withSeed(facts, bytes,
+				    XXH3_64bits((const void *)getauxval(AT_RANDOM), RANDOM_BYTES));
+}
+
+/* Only the time of change cannot be set back. */
+static uint64_t hash_of_status(const struct stat *status)
+{
+	uint64_t facts[] = { status->st_dev,	      status->st_ino,
+			     status->st_size,	      status->st_mtim.tv_sec,
+			     status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
+			     status->st_ctim.tv_nsec };
+
+	return secret_hash(facts, sizeof(facts));
+}
 
 static uint64_t hash_status(int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status))
-		return 0;
-	uint64_t facts[] = { status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
-			     status.st_mtim.tv_nsec };
-
-	return XXH3_64bits(facts, sizeof(facts));
+	return fstat(fd, &status) ? 0 : hash_of_status(&status);
 }
 
 uint64_t file_fingerprint(int fd)
@@ -142,15 +158,16 @@ static struct code_file *sighted_file(const struct file_sighting *seen, int fd, 
 {
 	struct code_file *file = code_file_create(
 		holds_generated_code(fd, seen->path) ? IMAGE_JIT : IMAGE_FILE, seen->path);
-	uint64_t status_hash = hash_status(fd);
+	uint64_t facts[3] = { hash_status(fd), file_generation(fd) };
 
 	file->sighting = *seen;
 	file->sighting.path = file->path;
 	file->root_fd = root_fd;
 	file->error = MIN(fd, 0);
 	code_file_adopt(file, fd);
+	facts[2] = file->fingerprint;
 	if (fd >= 0)
-		file->id = status_hash ^ file->fingerprint;
+		file->id = secret_hash(facts, sizeof(facts));
 	return file;
 }
 
@@ -168,43 +185,78 @@ void file_cache_deinit(struct file_cache *cache)
 	table_clear(&cache->mapping_devices);
 }
 
-/* A file can be rewritten in place between two runs of it. */
-static struct code_file *find_unchanged(const struct file_cache *cache,
-					const struct cached_file *key)
+/* An open one. The mapping may be of an earlier file that had its inode. */
+static struct cached_file *find_open(const struct file_cache *cache, const struct cached_file *key,
+				     const struct file_sighting *seen)
 {
-	const struct cached_file *cached = table_find(&cache->files, key);
+	struct cached_file *cached = table_find(&cache->files, key);
 
-	return cached && cached->file->fd >= 0 &&
-			       cached->status_hash == hash_status(cached->file->fd)
-		       ? code_file_hold(cached->file)
+	if (!cached || cached->file->fd < 0)
+		return NULL;
+	return !cached->generation || !seen->generation || cached->generation == seen->generation
+		       ? cached
 		       : NULL;
+}
+
+/* Takes the descriptors. */
+static struct code_file *add_file(struct file_cache *cache, const struct cached_file *key,
+				  const struct file_sighting *seen, int fd, int root_fd)
+{
+	struct cached_file *cached = table_put(&cache->files, key, NULL);
+
+	code_file_release(cached->file);
+	cached->status_hash = hash_status(fd);
+	cached->generation = file_generation(fd);
+	cached->file = sighted_file(seen, fd, root_fd);
+	return code_file_hold(cached->file);
+}
+
+/* On a block device an inode is one file, for as long as we hold it open. */
+static struct code_file *open_unique(struct file_cache *cache, const struct file_sighting *seen)
+{
+	struct cached_file key = { .device = seen->device, .inode = seen->inode };
+	const struct cached_file *cached = find_open(cache, &key, seen);
+	int root_fd = -1;
+
+	/* It can be rewritten in place between two runs of it. */
+	if (cached && cached->status_hash == hash_status(cached->file->fd))
+		return code_file_hold(cached->file);
+	int fd = file_search(seen, &cache->mapping_devices, &root_fd);
+
+	if (fd < 0 && cached) {
+		fd = fcntl(cached->file->fd, F_DUPFD_CLOEXEC, 0);
+		root_fd = fcntl(cached->file->root_fd, F_DUPFD_CLOEXEC, 0);
+	}
+	return add_file(cache, &key, seen, fd, root_fd);
+}
+
+static struct cached_file key_with_status(const struct file_sighting *seen, uint64_t status_hash)
+{
+	return (struct cached_file){ seen->device, seen->inode,
+				     .distinction = str_hash(seen->path, status_hash) };
+}
+
+static struct code_file *open_ambiguous(struct file_cache *cache, const struct file_sighting *seen)
+{
+	struct stat status;
+	bool has_status = file_peek(seen, &status);
+	struct cached_file key = key_with_status(seen, has_status ? hash_of_status(&status) : 0);
+	const struct cached_file *cached = has_status ? find_open(cache, &key, seen) : NULL;
+
+	if (cached)
+		return code_file_hold(cached->file);
+	scoped_fd root_fd = -1;
+	scoped_fd fd = file_search(seen, &cache->mapping_devices, &root_fd);
+
+	key = key_with_status(seen, hash_status(fd));
+	cached = find_open(cache, &key, seen);
+	return cached ? code_file_hold(cached->file)
+		      : add_file(cache, &key, seen, fd_take(&fd), fd_take(&root_fd));
 }
 
 struct code_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen)
 {
-	struct cached_file key = { .device = seen->device, .inode = seen->inode };
-	/* On a block device an inode is one file, for as long as we hold it open. */
-	bool is_unique = major(seen->device);
-	struct code_file *file = is_unique ? find_unchanged(cache, &key) : NULL;
-
-	if (file)
-		return file;
-	scoped_fd root_fd = -1;
-	scoped_fd fd = file_search(seen, &cache->mapping_devices, &root_fd);
-
-	key.status_hash = hash_status(fd);
-	if (!is_unique) {
-		key.distinction = str_hash(seen->path, key.status_hash);
-		file = find_unchanged(cache, &key);
-	}
-	if (file)
-		return file;
-	struct cached_file *cached = table_put(&cache->files, &key, NULL);
-
-	code_file_release(cached->file);
-	cached->status_hash = key.status_hash;
-	cached->file = sighted_file(seen, fd_take(&fd), fd_take(&root_fd));
-	return code_file_hold(cached->file);
+	return major(seen->device) ? open_unique(cache, seen) : open_ambiguous(cache, seen);
 }
 
 static bool release_if_unused(void *record, void *context __attribute__((unused)))

@@ -14,7 +14,11 @@
  */
 struct code_file {
 	enum image_kind kind;
-	uint64_t id;	      /* equal for equal contents */
+	/*
+	 * Within a run, equal for one file in all processes until its inode changes, and never for
+	 * other contents. A file that could not be opened has the id of its path.
+	 */
+	uint64_t id;
 	uint64_t fingerprint; /* when it was opened */
 	const char *path;     /* as the process sees it */
 	/* Hex, or NULL. If `fd` has another id or is -1, a file with this one is sought. */

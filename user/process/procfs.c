@@ -1,19 +1,23 @@
 #include "process/procfs.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
 #include "util/alloc.h"
+#include "util/clock.h"
 #include "util/file.h"
 #include "util/scope.h"
 #include "vocabulary.h"
 
 enum {
 	STAT_FIELD_STATE = 3,
+	STAT_FIELD_FLAGS = 9,
 	STAT_FIELD_THREADS = 20,
 	STAT_FIELD_START_TICKS = 22,
 	STAT_FIELD_HEAP_START = 47,
+	FLAG_EXITING = 1 << 2, /* PF_EXITING */
 };
 
 int proc_read_stat(uint32_t pid, struct proc_stat *stat)
@@ -34,6 +38,8 @@ int proc_read_stat(uint32_t pid, struct proc_stat *stat)
 	for (int field = STAT_FIELD_STATE; rest; field++) {
 		const char *value = strsep(&rest, " ");
 
+		if (field == STAT_FIELD_FLAGS)
+			stat->is_exiting = strtoul(value, NULL, 10) & FLAG_EXITING;
 		if (field == STAT_FIELD_THREADS)
 			stat->threads = strtoul(value, NULL, 10);
 		if (field == STAT_FIELD_START_TICKS)
@@ -44,11 +50,39 @@ int proc_read_stat(uint32_t pid, struct proc_stat *stat)
 	return 0;
 }
 
+/* How far our time namespace has moved the boot. */
+static int64_t read_boot_offset_ns(void)
+{
+	char text[256], *at;
+
+	if (file_read_text(text, sizeof(text), "/proc/self/timens_offsets") < 0 ||
+	    !(at = strstr(text, "boottime")))
+		return 0;
+	int64_t seconds = strtoll(at + strlen("boottime"), &at, 10);
+
+	return seconds * (int64_t)NS_PER_SECOND + strtoll(at, NULL, 10);
+}
+
+uint64_t proc_start_ticks(uint64_t start_ns)
+{
+	static _Atomic int64_t offset_ns = INT64_MIN;
+
+	if (offset_ns == INT64_MIN)
+		offset_ns = read_boot_offset_ns();
+	return (start_ns + offset_ns) / (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+}
+
+bool proc_exists(uint32_t pid)
+{
+	return pid && (!kill((pid_t)pid, 0) || errno != ESRCH);
+}
+
 bool proc_is_running(uint32_t pid)
 {
 	struct proc_stat stat = { 0 };
 
-	return !proc_read_stat(pid, &stat) && (stat.state != 'Z' || stat.threads > 1);
+	return proc_exists(pid) && !proc_read_stat(pid, &stat) &&
+	       (stat.state != 'Z' || stat.threads > 1);
 }
 
 uint32_t proc_live_thread(uint32_t pid)
@@ -98,6 +132,8 @@ int proc_read_status(uint32_t pid, struct proc_status *status)
 			status->uid = number;
 		else if (starts_with(line, "VmRSS:"))
 			status->resident_bytes = number * 1024;
+		else if (starts_with(line, "VmSize:"))
+			status->mapped_bytes = number * 1024;
 		else if (starts_with(line, "THP_enabled:"))
 			status->thp_disabled = number ? ANSWER_NO : ANSWER_YES;
 	}
@@ -175,15 +211,19 @@ static void parse_figure(const char *line, struct proc_mapping *mapping)
 	}
 }
 
-int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, void *context)
+/* How many it visited, or -errno. */
+static ssize_t visit_mappings(uint32_t id, bool measure, size_t most, proc_mapping_visitor *visit,
+			      void *context)
 {
-	scoped_file *file = open_proc_file(proc_live_thread(pid), measure ? "smaps" : "maps");
+	char buffer[1 << 14]; /* stdio would read 1 KiB at a time */
+	scoped_file *file = open_proc_file(id, measure ? "smaps" : "maps");
 	scoped_free char *heading = NULL, *line = NULL;
-	size_t heading_capacity = 0, capacity = 0;
+	size_t heading_capacity = 0, capacity = 0, count = 0;
 
 	if (!file)
 		return -errno;
-	while (getline(&heading, &heading_capacity, file) > 0) {
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	while (count < most && getline(&heading, &heading_capacity, file) > 0) {
 		struct proc_mapping mapping = { 0 };
 
 		if (!parse_mapping(heading, &mapping.area))
@@ -195,6 +235,28 @@ int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, v
 				break;
 		}
 		visit(context, &mapping);
+		count++;
 	}
-	return 0;
+	return (ssize_t)count;
+}
+
+static int visit_process(uint32_t pid, bool measure, size_t most, proc_mapping_visitor *visit,
+			 void *context)
+{
+	ssize_t count = visit_mappings(pid, measure, most, visit, context);
+	uint32_t thread = count > 0 || count == -ENOENT ? pid : proc_live_thread(pid);
+
+	if (thread != pid)
+		count = visit_mappings(thread, measure, most, visit, context);
+	return count < 0 ? (int)count : 0;
+}
+
+int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, void *context)
+{
+	return visit_process(pid, measure, SIZE_MAX, visit, context);
+}
+
+int proc_first_mappings(uint32_t pid, size_t most, proc_mapping_visitor *visit, void *context)
+{
+	return visit_process(pid, false, most, visit, context);
 }

@@ -6,13 +6,18 @@
 struct proc_stat {
 	char comm[16];
 	char state;
+	bool is_exiting;
 	uint32_t threads;
 	uint64_t start_ticks;
 	uint64_t heap_start; /* 0 if we may not see it */
 };
 
 int proc_read_stat(uint32_t pid, struct proc_stat *stat);
-/* False for a zombie too. */
+/* What `start_ticks` is for a process that started so long after boot. */
+uint64_t proc_start_ticks(uint64_t start_ns);
+/* True for a zombie too, and far cheaper than the next. */
+bool proc_exists(uint32_t pid);
+/* False for a zombie. */
 bool proc_is_running(uint32_t pid);
 /* The id under which /proc shows its memory and files: a thread's, once the main one has exited. */
 uint32_t proc_live_thread(uint32_t pid);
@@ -21,7 +26,7 @@ struct proc_status {
 	uint32_t tgid;
 	uint32_t innermost_pid; /* as the process sees itself */
 	uint32_t uid;		/* the one that owns the files it makes */
-	uint64_t resident_bytes;
+	uint64_t resident_bytes, mapped_bytes;
 	uint8_t thp_disabled; /* enum answer */
 };
 
@@ -44,6 +49,8 @@ typedef void proc_mapping_visitor(void *context, const struct proc_mapping *mapp
 
 /* In address order. With `measure` the kernel walks all page tables, which takes longer. */
 int proc_each_mapping(uint32_t pid, bool measure, proc_mapping_visitor *visit, void *context);
+/* The same with no figures, and for no more than the `most` lowest. */
+int proc_first_mappings(uint32_t pid, size_t most, proc_mapping_visitor *visit, void *context);
 
 /* Our name for a mapping that the kernel calls `name`: cuts " (deleted)" off in place. */
 const char *area_name_of(char *name);

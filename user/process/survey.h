@@ -1,7 +1,7 @@
 /*
  * How much of each mapping of some processes is resident, huge and copy-on-write. The kernel walks
  * all their page tables for it, which can take seconds, so a survey shares nothing with its maker
- * and any thread may run it.
+ * but a history, and any thread may run it.
  */
 #pragma once
 
@@ -11,6 +11,7 @@
 struct surveyed_process {
 	uint32_t pid;
 	uint32_t tag;	      /* the caller's */
+	uint64_t id;	      /* as in struct process */
 	uint64_t start_ticks; /* a later process with this pid is passed over; 0 if unknown */
 	/* Unless 0, its mappings are read only if it has grown or shrunk much since. */
 	uint64_t known_resident_bytes;
@@ -19,10 +20,22 @@ struct surveyed_process {
 	VEC(struct proc_mapping) mappings; /* in address order; none if they were not read */
 	page_extent_list extents;	   /* of the large mappings */
 	uint64_t unix_ns;
+	bool is_recalled; /* from an earlier survey */
 };
+
+/*
+ * Holds a series of surveys to a share of a core, in proportion to `scale`. What was dear to
+ * measure is recalled for a while, unless there is a sign of change. One survey at a time may use
+ * it.
+ */
+struct survey_history;
+
+struct survey_history *survey_history_create(unsigned int scale);
+void survey_history_destroy(struct survey_history *history);
 
 struct survey {
 	uint64_t region_bytes;
+	struct survey_history *history;		/* or NULL */
 	VEC(struct surveyed_process) processes; /* the time for extents goes to the first */
 };
 

@@ -2,9 +2,11 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "process/maps_query.h"
 #include "process/procfs.h"
-#include "util/clock.h"
+#include "process/survey.h"
 
 /* The mappings of a process with no samples for this long are dropped, and read again on need. */
 #define IDLE_NS (20 * NS_PER_SECOND)
@@ -13,27 +15,58 @@ enum {
 	/* munmap is not announced, so a process gathers dead areas. This many more are let be. */
 	SPARE_AREAS = 4096,
 	KNOWN_CGROUP_LIMIT = 4096,
+	/* Beyond these, /proc will tell of a process if it is ever sampled. */
+	LOG_BYTES = 128 << 10,
+	ALL_LOGS_BYTES = 8 << 20,
+	SPARE_ENDINGS = 128,
+	/* An exit may be lost unnoticed, so we look for each process at every so many prunings. */
+	PRUNINGS_PER_ROLL_CALL = 64,
+	READING_MS_PER_MINUTE = 30,
+	READING_SAVED_MS = 30,
 };
 
 struct tracker *tracker_create(bool live)
 {
 	struct tracker *tracker = mem_alloc(1, sizeof(*tracker));
+	struct stat memfd;
 
 	tracker->live = live;
 	tracker->pids = TABLE(struct pid_entry, latest);
 	tracker->cgroups = TABLE(struct known_cgroup, path);
+	tracker->memberships = TABLE(struct known_membership, path);
 	file_cache_init(&tracker->files);
 	tracker->kernel = code_file_create(IMAGE_KERNEL, "[kernel]");
 	tracker->vdso = code_file_create(IMAGE_VDSO, "[vdso]");
 	if (live)
 		code_file_adopt(tracker->vdso, open_vdso());
+	if (live && !fstat(tracker->vdso->fd, &memfd))
+		tracker->shared_memory = memfd.st_dev;
 	return tracker;
+}
+
+void tracker_limit(struct tracker *tracker, unsigned int scale)
+{
+	tracker->reading = allowance_of((uint64_t)scale * READING_MS_PER_MINUTE,
+					(uint64_t)scale * READING_SAVED_MS);
+	tracker->asks_singly = maps_query_works();
+	tracker->surveys = survey_history_create(scale);
+}
+
+struct survey_history *tracker_survey_history(const struct tracker *tracker)
+{
+	return tracker->surveys;
 }
 
 void tracker_on_forgetting(struct tracker *tracker, process_visitor *forgot, void *context)
 {
 	tracker->forgot = forgot;
 	tracker->forgot_context = context;
+}
+
+static void clear_log(struct tracker *tracker, struct process *process)
+{
+	tracker->logged_bytes -= process->log.capacity;
+	area_log_clear(&process->log);
 }
 
 /* From now on, only /proc can complete its mappings. */
@@ -45,13 +78,21 @@ static void stop_following(const struct tracker *tracker, struct process *proces
 	process->maps_read_ns = 0;
 }
 
+static void forget_mappings(struct tracker *tracker, struct process *process)
+{
+	clear_log(tracker, process);
+	address_space_deinit(&process->space);
+	stop_following(tracker, process);
+}
+
 /* Frees a process and all earlier ones. */
-static void destroy_processes(struct process **link)
+static void destroy_processes(struct tracker *tracker, struct process **link)
 {
 	while (*link) {
 		struct process *process = *link;
 
 		*link = process->earlier;
+		clear_log(tracker, process);
 		address_space_deinit(&process->space);
 		code_file_release(process->jit);
 		free(process->cgroup);
@@ -66,22 +107,31 @@ static void forget_cgroups(struct tracker *tracker)
 	table_clear(&tracker->cgroups);
 }
 
+static void forget_memberships(struct tracker *tracker)
+{
+	table_each(struct known_membership, membership, &tracker->memberships)
+		free(membership->path);
+	table_clear(&tracker->memberships);
+}
+
 void tracker_destroy(struct tracker *tracker)
 {
 	if (!tracker)
 		return;
 	table_each(struct pid_entry, entry, &tracker->pids)
-		destroy_processes(&entry->latest);
+		destroy_processes(tracker, &entry->latest);
 	table_clear(&tracker->pids);
+	vec_free(&tracker->endings);
+	survey_history_destroy(tracker->surveys);
 	forget_cgroups(tracker);
+	forget_memberships(tracker);
 	file_cache_deinit(&tracker->files);
 	code_file_release(tracker->kernel);
 	code_file_release(tracker->vdso);
 	free(tracker);
 }
 
-/* NULL if we know of none. */
-static struct process *tracker_find(const struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+struct process *tracker_find(const struct tracker *tracker, uint32_t pid, uint64_t time_ns)
 {
 	const struct pid_entry *entry = table_find(&tracker->pids, &(uint64_t){ pid });
 	struct process *process = entry ? entry->latest : NULL;
@@ -116,12 +166,12 @@ static struct process *find_or_add(struct tracker *tracker, uint32_t pid, uint64
 	return process ? process : add_process(tracker, pid, 0);
 }
 
-static void identify(struct process *process)
+void tracker_identify(struct process *process)
 {
 	struct proc_stat stat;
 
 	process->identified = true;
-	if (!process_runs(process) || proc_read_stat(process->pid, &stat))
+	if (!process_may_run(process) || proc_read_stat(process->pid, &stat))
 		return;
 	process->start_ticks = stat.start_ticks;
 	process->heap_start = stat.heap_start;
@@ -129,21 +179,27 @@ static void identify(struct process *process)
 		memcpy(process->comm, stat.comm, sizeof(process->comm));
 }
 
-struct process *tracker_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+struct process *tracker_use(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
 {
 	struct process *process = find_or_add(tracker, pid, time_ns);
 
+	process->used_ns = MAX(process->used_ns, time_ns);
+	return process;
+}
+
+struct process *tracker_process(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
+{
+	struct process *process = tracker_use(tracker, pid, time_ns);
+
 	if (tracker->live && !process->identified)
-		identify(process);
-	if (time_ns > process->used_ns)
-		process->used_ns = time_ns;
+		tracker_identify(process);
 	return process;
 }
 
 /* The main thread may exit and leave the others at work. */
 static bool has_threads(const struct process *process)
 {
-	return !process->leader_exit_ns || proc_is_running(process->pid);
+	return !process->leader_exit_ns || (!process->is_single && proc_is_running(process->pid));
 }
 
 struct process *tracker_running(struct tracker *tracker, uint32_t pid, uint64_t id)
@@ -155,14 +211,18 @@ struct process *tracker_running(struct tracker *tracker, uint32_t pid, uint64_t 
 
 void tracker_fork(struct tracker *tracker, uint32_t pid, uint32_t parent_pid, uint64_t time_ns)
 {
-	if (pid == parent_pid)
+	struct process *parent = tracker_find(tracker, parent_pid, time_ns);
+
+	if (pid == parent_pid) {
+		if (parent)
+			parent->is_single = false;
 		return;
-	const struct process *parent = tracker_find(tracker, parent_pid, time_ns);
+	}
 	struct process *child = add_process(tracker, pid, time_ns);
 
 	child->parent_pid = parent_pid;
 	child->fork_ns = time_ns;
-	child->inherits = true;
+	child->inherits = child->is_single = true;
 	if (parent)
 		memcpy(child->comm, parent->comm, sizeof(child->comm));
 }
@@ -174,13 +234,13 @@ void tracker_comm(struct tracker *tracker, uint32_t pid, const char *comm, bool 
 
 	if (exec) {
 		process = add_process(tracker, pid, time_ns);
-		process->whole = true;
+		process->whole = process->is_single = true;
 		process->exec_count = before->exec_count + 1;
 		process->start_ticks = before->start_ticks;
 		process->parent_pid = before->parent_pid;
 		process->fork_ns = before->fork_ns;
 	}
-	snprintf(process->comm, sizeof(process->comm), "%s", comm);
+	strncpy(process->comm, comm, sizeof(process->comm) - 1);
 }
 
 static void note_fork_without_exec(struct tracker *tracker, const struct process *child)
@@ -193,12 +253,43 @@ static void note_fork_without_exec(struct tracker *tracker, const struct process
 
 void tracker_exit(struct tracker *tracker, uint32_t pid, uint32_t tid, uint64_t time_ns)
 {
-	struct process *process = pid == tid ? tracker_find(tracker, pid, time_ns) : NULL;
+	if (pid != tid)
+		return;
+	struct process *process = tracker->live ? find_or_add(tracker, pid, time_ns)
+						: tracker_find(tracker, pid, time_ns);
 
 	if (!process)
 		return;
 	process->leader_exit_ns = time_ns;
 	note_fork_without_exec(tracker, process);
+	if (tracker->live && process->is_single && !process->used_ns)
+		vec_push(&tracker->endings, { pid, time_ns });
+}
+
+static void drop_if_unused(struct tracker *tracker, const struct ending *ending)
+{
+	uint64_t pid = ending->pid;
+	struct pid_entry *entry = table_find(&tracker->pids, &pid);
+
+	if (!entry || entry->latest->leader_exit_ns != ending->time_ns)
+		return;
+	for (const struct process *process = entry->latest; process; process = process->earlier)
+		if (process->used_ns)
+			return;
+	destroy_processes(tracker, &entry->latest);
+	table_remove(&tracker->pids, &pid);
+}
+
+void tracker_shed(struct tracker *tracker, uint64_t before_ns)
+{
+	struct ending *endings = tracker->endings.items;
+	size_t count = tracker->endings.count, dropped = 0;
+
+	while (count - dropped > SPARE_ENDINGS && endings[dropped].time_ns < before_ns)
+		drop_if_unused(tracker, &endings[dropped++]);
+	tracker->endings.count -= dropped;
+	if (dropped)
+		memmove(endings, endings + dropped, (count - dropped) * sizeof(*endings));
 }
 
 static struct file_sighting sighting_of(const struct tracker *tracker,
@@ -206,6 +297,8 @@ static struct file_sighting sighting_of(const struct tracker *tracker,
 {
 	struct file_sighting sighting = { .pid = process->pid,
 					  .generation = area->generation,
+					  .has_exited =
+						  process->leader_exit_ns && process->is_single,
 					  .start = area->start,
 					  .end = area->end,
 					  .device = area->device,
@@ -233,13 +326,38 @@ void tracker_add_area(struct tracker *tracker, struct process *process, const st
 		code_file_release(opened.file);
 }
 
+void tracker_apply_log(struct tracker *tracker, struct process *process)
+{
+	struct area area;
+
+	process->is_wanted = true;
+	if (!process->log.used)
+		return;
+	for (uint32_t position = 0; area_log_next(&process->log, &position, &area);)
+		tracker_add_area(tracker, process, &area);
+	clear_log(tracker, process);
+}
+
+static void log_area(struct tracker *tracker, struct process *process, const struct area *area)
+{
+	tracker->logged_bytes -= process->log.capacity;
+	area_log_add(&process->log, area);
+	tracker->logged_bytes += process->log.capacity;
+	if (process->log.used > LOG_BYTES || tracker->logged_bytes > ALL_LOGS_BYTES)
+		forget_mappings(tracker, process);
+}
+
 void tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area)
 {
 	struct process *process = tracker->live ? tracker_find(tracker, pid, area->since_ns)
 						: find_or_add(tracker, pid, area->since_ns);
 
-	/* /proc will tell of the others, if they are ever sampled. */
-	if (process && (!tracker->live || process->whole || process->inherits))
+	/* /proc will tell of these, if they are ever sampled. */
+	if (tracker->live && !(process && (process->whole || process->inherits)))
+		return;
+	if (tracker->live && !process->is_wanted)
+		log_area(tracker, process, area);
+	else
 		tracker_add_area(tracker, process, area);
 }
 
@@ -249,7 +367,13 @@ void tracker_distrust(struct tracker *tracker)
 	table_each(struct pid_entry, entry, &tracker->pids) {
 		stop_following(tracker, entry->latest);
 		entry->latest->doubted = true;
+		entry->latest->is_single &= entry->latest->leader_exit_ns != 0;
 	}
+}
+
+void tracker_distrust_data(struct tracker *tracker, uint64_t until_ns)
+{
+	tracker->data_gap_ns = MAX(tracker->data_gap_ns, until_ns);
 }
 
 struct pruning {
@@ -265,11 +389,14 @@ static bool is_over(const struct process *process, const struct pruning *pruning
 	    process->since_ns >= pruning->before_ns ||
 	    process->leader_exit_ns >= pruning->before_ns)
 		return false;
+	if (process->leader_exit_ns)
+		return !has_threads(process);
 	/* With no announced start, it may have exited before we listened. */
-	bool suspect = process->leader_exit_ns || pruning->tracker->distrusted ||
-		       (!process->since_ns && !process->start_ticks);
+	bool is_suspect = pruning->tracker->distrusted ||
+			  (!process->since_ns && !process->start_ticks) ||
+			  pruning->tracker->prunings % PRUNINGS_PER_ROLL_CALL == 0;
 
-	return suspect && !proc_is_running(process->pid);
+	return is_suspect && !proc_exists(process->pid);
 }
 
 static void trim(struct process *process, const struct pruning *pruning)
@@ -286,28 +413,29 @@ static void trim(struct process *process, const struct pruning *pruning)
 		stop_following(pruning->tracker, process);
 	}
 	if (active_ns + IDLE_NS < pruning->before_ns ||
-	    process->space.count > 2 * process->areas_read + SPARE_AREAS) {
-		address_space_deinit(&process->space);
-		stop_following(pruning->tracker, process);
-	}
+	    process->space.count > 2 * process->areas_read + SPARE_AREAS)
+		forget_mappings(pruning->tracker, process);
 }
 
 static bool prune_pid(void *record, void *context)
 {
 	struct pid_entry *entry = record;
+	const struct pruning *pruning = context;
 	struct process **link = &entry->latest;
 
-	for (; *link && !is_over(*link, context); link = &(*link)->earlier)
-		trim(*link, context);
-	destroy_processes(link);
+	for (; *link && !is_over(*link, pruning); link = &(*link)->earlier)
+		trim(*link, pruning);
+	destroy_processes(pruning->tracker, link);
 	return !entry->latest;
 }
 
 void tracker_prune(struct tracker *tracker, uint64_t before_ns)
 {
+	tracker->prunings++;
 	table_remove_if(&tracker->pids, prune_pid, &(struct pruning){ tracker, before_ns });
 	tracker->distrusted = false;
 	file_cache_prune(&tracker->files);
+	forget_memberships(tracker);
 	if (tracker->cgroups.count > KNOWN_CGROUP_LIMIT)
 		forget_cgroups(tracker);
 }

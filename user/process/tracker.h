@@ -1,11 +1,13 @@
 /*
  * Which process had which pid, and what it had mapped, at a given time. It is fed the kernel's
  * announcements in the order of time, live or from a recording. A live tracker reads /proc for what
- * was not announced, and only for processes that it is asked about.
+ * was not announced, and only for processes that it is asked about. Nor does it open the files of
+ * any other.
  */
 #pragma once
 
-#include "process/address_space.h"
+#include "process/area_log.h"
+#include "records.h"
 
 /* One program image of one process: an exec starts another. */
 struct process {
@@ -19,23 +21,34 @@ struct process {
 
 	/* The tracker's own. */
 	struct address_space space;
+	struct area_log log;	 /* comes after `space`; empty once it has been asked about */
 	struct process *earlier; /* with this pid */
 	struct code_file *jit;
 	uint32_t parent_pid;
 	uint32_t instance; /* BPF's; 0 before its first sample */
 	uint32_t areas_read;
 	uint64_t cgroup_id;
+	uint64_t
+		unread_ns; /* unless 0, /proc was due then, and is asked for each address instead */
 	uint64_t fork_ns, leader_exit_ns, used_ns, maps_read_ns, refresh_ns, perf_map_tried_ns;
-	bool whole;	 /* `space` lacks nothing that was announced */
-	bool inherits;	 /* what `space` lacks is in the parent's, as of the fork */
-	bool doubted;	 /* announcements were lost in its lifetime */
-	bool identified; /* /proc was asked who it is */
+	bool whole;	  /* `space` lacks nothing that was announced */
+	bool inherits;	  /* what `space` lacks is in the parent's, as of the fork */
+	bool doubted;	  /* announcements were lost in its lifetime */
+	bool is_wanted;	  /* its mappings were asked about */
+	bool is_single;	  /* it is known to have had only one thread */
+	bool is_headless; /* its main thread had exited when it was met */
+	bool identified;  /* /proc was asked who it is */
 };
 
 struct tracker;
 
 struct tracker *tracker_create(bool live);
 void tracker_destroy(struct tracker *tracker);
+
+/* Holds its reading of /proc to a share of a core, which is in proportion to `scale`. */
+void tracker_limit(struct tracker *tracker, unsigned int scale);
+/* For surveys of its processes under that limit, or NULL. */
+struct survey_history *tracker_survey_history(const struct tracker *tracker);
 
 typedef void process_visitor(void *context, const struct process *process);
 /*
@@ -54,6 +67,10 @@ void tracker_exit(struct tracker *tracker, uint32_t pid, uint32_t tid, uint64_t 
 void tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area);
 /* Announcements were lost, so what we hold may be stale. */
 void tracker_distrust(struct tracker *tracker);
+/* The same, where they told only of mappings that hold no code, up to that time. */
+void tracker_distrust_data(struct tracker *tracker, uint64_t until_ns);
+/* Frees processes that ended before that time and were never sampled, if there are many. */
+void tracker_shed(struct tracker *tracker, uint64_t before_ns);
 /* Frees what samples taken after `before_ns` cannot need. */
 void tracker_prune(struct tracker *tracker, uint64_t before_ns);
 
@@ -64,7 +81,12 @@ struct first_sight {
 	uint32_t pid, instance;
 	const char *comm;
 	uint64_t cgroup_id, time_ns;
+	struct process_facts facts;
 };
+
+/* False if its start should have been announced and was not, or it has outlived its "exit". */
+bool tracker_saw_start(const struct tracker *tracker, const struct first_sight *sight,
+		       bool began_before_us);
 
 /* Learns its name and mappings now, since it may be gone by the next drain. */
 void tracker_meet(struct tracker *tracker, const struct first_sight *sight);

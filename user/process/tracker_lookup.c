@@ -3,26 +3,16 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #include "process/cgroup.h"
 #include "process/procfs.h"
 #include "util/clock.h"
 
-/* /proc is asked again no sooner than this, plus time in proportion to the size of the answer. */
-#define REREAD_NS (500 * NS_PER_MS)
-#define REREAD_NS_PER_AREA 100000ULL
-#define LONGEST_REFRESH_NS (30 * NS_PER_SECOND)
-#define SMALLEST_HUGETLB_BYTES (2ULL << 20)
+/* A process that has run this long is likely to outlast the next drain. */
+#define SETTLED_NS (10 * NS_PER_SECOND)
 
 enum {
 	ANCESTOR_LIMIT = 16,
-};
-
-struct maps_reading {
-	struct tracker *tracker;
-	struct process *process;
-	bool may_have_hugetlb;
 };
 
 /* Overlayfs and btrfs give one device and inode to several files. */
@@ -31,79 +21,17 @@ static bool is_same_file(const struct area *a, const struct area *b)
 	return a->inode == b->inode && a->device == b->device && strcmp(a->name, b->name) == 0;
 }
 
-static void take_mapping(void *context, const struct proc_mapping *mapping)
-{
-	struct maps_reading *reading = context;
-	struct process *process = reading->process;
-	struct area area = mapping->area;
-	const struct area *held = address_space_find(&process->space, area.start, UINT64_MAX);
-
-	process->areas_read++;
-	if (area.inode && !major(area.device) &&
-	    !((area.start | area.end) % SMALLEST_HUGETLB_BYTES))
-		reading->may_have_hugetlb = true;
-	if (held && held->start == area.start && held->end == area.end &&
-	    held->inode == area.inode && (area.inode || strcmp(held->name, area.name) == 0) &&
-	    !(area.flags & ~held->flags))
-		return;
-	area.since_ns = process->maps_read_ns;
-	tracker_add_area(reading->tracker, process, &area);
-}
-
-static bool read_maps(struct tracker *tracker, struct process *process)
-{
-	struct maps_reading reading = { .tracker = tracker, .process = process };
-
-	if (!tracker->live || !process_runs(process))
-		return false;
-	uint64_t now = now_ns();
-
-	if (process->maps_read_ns &&
-	    now < process->maps_read_ns + REREAD_NS + process->areas_read * REREAD_NS_PER_AREA)
-		return false;
-	process->maps_read_ns = now;
-	process->areas_read = 0;
-	proc_each_mapping(process->pid, false, take_mapping, &reading);
-	/* Only smaps tells hugetlb from other shared memory. */
-	if (reading.may_have_hugetlb) {
-		process->areas_read = 0;
-		proc_each_mapping(process->pid, true, take_mapping, &reading);
-	}
-	process->whole |= process->areas_read > 0;
-	return true;
-}
-
-/* madvise splits mappings with no announcement, mostly in a process's first moments. */
-static bool refresh_is_due(struct process *process)
-{
-	uint64_t now = now_ns(), age_ns = now - process->since_ns;
-	bool was_set = process->refresh_ns;
-
-	if (now < process->refresh_ns)
-		return false;
-	process->refresh_ns =
-		now + REREAD_NS + (age_ns < LONGEST_REFRESH_NS ? age_ns : LONGEST_REFRESH_NS);
-	return was_set;
-}
-
-/* A young child may be in the middle of its exec, so /proc is no witness for it. */
-static void complete(struct tracker *tracker, struct process *process)
-{
-	if (tracker->live && !process->inherits && (refresh_is_due(process) || !process->whole))
-		read_maps(tracker, process);
-}
-
 static const struct area *find_inherited(struct tracker *tracker, struct process *process,
 					 uint64_t address, uint64_t time_ns)
 {
 	for (int i = 0; i < ANCESTOR_LIMIT; i++) {
-		complete(tracker, process);
-		const struct area *area = address_space_find(&process->space, address, time_ns);
+		tracker_complete(tracker, process);
+		const struct area *area = tracker_find_area(tracker, process, address, time_ns);
 
 		if (area || !process->inherits)
 			return area;
 		time_ns = process->fork_ns;
-		process = tracker_process(tracker, process->parent_pid, time_ns);
+		process = tracker_use(tracker, process->parent_pid, time_ns);
 	}
 	return NULL;
 }
@@ -114,33 +42,104 @@ const struct area *tracker_area(struct tracker *tracker, struct process *process
 	const struct area *area = find_inherited(tracker, process, address, time_ns);
 
 	/* mremap is not announced. */
-	if (!area && !process->inherits && read_maps(tracker, process))
-		area = address_space_find(&process->space, address, time_ns);
-	return area;
+	if (area || process->inherits || process->unread_ns)
+		return area;
+	tracker_read_maps(tracker, process);
+	return tracker_find_area(tracker, process, address, time_ns);
+}
+
+static bool is_renamed(const struct process *process, const struct first_sight *sight)
+{
+	return strncmp(process->comm, sight->comm, sizeof(process->comm) - 1) != 0;
+}
+
+/* The exec of a setuid program ends the events that follow a thread, as an exit does. */
+static bool outlived_exit(const struct process *process, const struct first_sight *sight)
+{
+	struct proc_stat stat;
+
+	if (!process->leader_exit_ns || process->leader_exit_ns > sight->time_ns)
+		return false;
+	return (process->comm[0] && is_renamed(process, sight)) ||
+	       (!proc_read_stat(process->pid, &stat) && !stat.is_exiting);
+}
+
+bool tracker_saw_start(const struct tracker *tracker, const struct first_sight *sight,
+		       bool began_before_us)
+{
+	const struct process *process = tracker_find(tracker, sight->pid, sight->time_ns);
+
+	if (process && outlived_exit(process, sight))
+		return false;
+	return began_before_us || (process && process->since_ns);
 }
 
 static bool exec_was_missed(const struct process *process, const struct first_sight *sight)
 {
 	if (process->instance)
 		return process->instance != sight->instance;
-	return process->doubted &&
-	       strncmp(process->comm, sight->comm, sizeof(process->comm) - 1) != 0;
+	return process->doubted && (is_renamed(process, sight) || outlived_exit(process, sight));
+}
+
+static void learn_cgroup(struct tracker *tracker, struct process *process,
+			 const struct first_sight *sight)
+{
+	const struct known_membership *known =
+		table_find(&tracker->memberships, &sight->facts.cgroups);
+
+	if (process->cgroup) {
+		tracker_cgroup(tracker, process, sight->cgroup_id);
+	} else if (known) {
+		process->cgroup = str_copy(known->path);
+		process->cgroup_id = sight->cgroup_id;
+	} else if (tracker_cgroup(tracker, process, sight->cgroup_id) && !process->leader_exit_ns) {
+		table_intern(&tracker->memberships,
+			     &(struct known_membership){ sight->facts.cgroups,
+							 str_copy(process->cgroup) });
+	}
+}
+
+/* Keeps those whose mappings it shares, and has their files opened too. */
+static void complete_with_parents(struct tracker *tracker, struct process *process)
+{
+	for (int i = 0; process->inherits && i < ANCESTOR_LIMIT; i++) {
+		/* A parent that was never sampled is not kept long after its exit. */
+		if (!tracker_find(tracker, process->parent_pid, process->fork_ns) &&
+		    !proc_exists(process->parent_pid)) {
+			process->inherits = false;
+			break;
+		}
+		tracker_complete(tracker, process);
+		process = tracker_use(tracker, process->parent_pid, process->fork_ns);
+	}
+	tracker_complete(tracker, process);
 }
 
 void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
 {
-	struct process *process = tracker_process(tracker, sight->pid, sight->time_ns);
+	struct process *process = tracker_use(tracker, sight->pid, sight->time_ns);
 
 	if (process_runs(process) && exec_was_missed(process, sight)) {
 		tracker_comm(tracker, sight->pid, "", true, sight->time_ns);
-		process = tracker_process(tracker, sight->pid, sight->time_ns);
-		process->whole = false;
+		process = tracker_use(tracker, sight->pid, sight->time_ns);
+		process->whole = process->is_single = false;
 	}
 	process->instance = sight->instance;
+	process->is_headless = sight->facts.is_headless;
+	process->start_ticks = proc_start_ticks(sight->facts.start_ns);
+	process->heap_start = sight->facts.heap_start ?: process->heap_start;
 	if (!process->comm[0])
 		snprintf(process->comm, sizeof(process->comm), "%.15s", sight->comm);
-	complete(tracker, process);
-	tracker_cgroup(tracker, process, sight->cgroup_id);
+	if (!process->heap_start && !process->identified)
+		tracker_identify(process);
+	process->identified = true;
+	bool knew_code = process->whole;
+
+	complete_with_parents(tracker, process);
+	if (process->unread_ns && !knew_code &&
+	    clock_ns(CLOCK_BOOTTIME) < sight->facts.start_ns + SETTLED_NS)
+		tracker_find_code(tracker, process);
+	learn_cgroup(tracker, process, sight);
 }
 
 /* /proc tells where a process is now, so its word is kept only for an id that we can confirm. */
@@ -173,7 +172,7 @@ const char *tracker_cgroup(struct tracker *tracker, struct process *process, uin
 
 	/* It is gone, and most likely never left the cgroup that it was born in. */
 	for (int i = 0; !path && ancestor->parent_pid && i < ANCESTOR_LIMIT; i++) {
-		ancestor = tracker_process(tracker, ancestor->parent_pid, ancestor->fork_ns);
+		ancestor = tracker_use(tracker, ancestor->parent_pid, ancestor->fork_ns);
 		if (ancestor->cgroup && ancestor->cgroup_id != cgroup_id)
 			break;
 		path = ancestor->cgroup ? str_copy(ancestor->cgroup)
@@ -199,7 +198,7 @@ static struct code_file *jit_code_of(struct tracker *tracker, struct process *pr
 	if (!process->jit)
 		set_perf_map(process, -1);
 	if (tracker->live && process->jit->fd < 0 && !process->jit->is_closed &&
-	    process_runs(process) && now_ns() > process->perf_map_tried_ns + REREAD_NS) {
+	    process_may_run(process) && now_ns() > process->perf_map_tried_ns + REREAD_NS) {
 		int fd = open_perf_map(process->pid);
 
 		if (fd >= 0)

@@ -55,7 +55,7 @@ struct profile_process {
 	uint8_t forks;	      /* enum answer: it forked, with no exec, while we watched */
 	uint8_t runtime;      /* enum runtime */
 	uint64_t resident_bytes, huge_bytes; /* 0 if they were not read */
-	uint64_t measured_unix_ns;	     /* set by a merge; 0 stands for the profile's end */
+	uint64_t measured_unix_ns;	     /* 0 stands for the profile's end */
 };
 
 /* Something that holds code. */

@@ -34,7 +34,8 @@ static void plan_process(struct tally *tally, const struct raw_process *raw, boo
 		return;
 	described->forks = process->forks ? ANSWER_YES : ANSWER_NO;
 	vec_push(&survey->processes,
-		 { process->pid, table_id(&tally->processes, raw), process->start_ticks,
+		 { process->pid, table_id(&tally->processes, raw), process->id,
+		   process->start_ticks,
 		   .known_resident_bytes =
 			   only_resized && raw->measured.count ? described->resident_bytes : 0 });
 }
@@ -79,6 +80,7 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 	if (!surveyed->mappings.count)
 		return;
 	described->resident_bytes = described->huge_bytes = described->runtime = 0;
+	described->measured_unix_ns = surveyed->is_recalled ? surveyed->unix_ns : 0;
 	raw->measured.count = 0;
 	vec_each(seen, &surveyed->mappings) {
 		described->resident_bytes += seen->resident_bytes;
@@ -92,6 +94,7 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 				 .end = seen->area.end,
 				 .resident_bytes = seen->resident_bytes,
 				 .huge_bytes = seen->huge_bytes,
+				 .measured_unix_ns = described->measured_unix_ns,
 				 .flags = measured_flags(seen, tally_run(tally)->pmd_page_bytes),
 				 .cow_bytes = seen->cow_bytes,
 				 .lazy_free_bytes = seen->lazy_free_bytes,
@@ -115,6 +118,7 @@ void tally_add_survey(struct tally *tally, const struct survey *survey)
 void tally_end(struct tally *tally)
 {
 	tally->last_survey = tally_plan_survey(tally, false);
+	tally->last_survey.history = tracker_survey_history(tally->tracker);
 }
 
 void tally_measure_memory(struct tally *tally)

@@ -61,7 +61,7 @@ int file_read_number(int64_t *number, const char *path_format, ...)
 	return end == text ? -EINVAL : 0;
 }
 
-static int open_handle(int root_fd, const char *path)
+int file_open_handle(int root_fd, const char *path)
 {
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
@@ -75,7 +75,7 @@ static int open_handle(int root_fd, const char *path)
 
 int file_open_regular(int root_fd, const char *path)
 {
-	scoped_fd handle = open_handle(root_fd, path);
+	scoped_fd handle = file_open_handle(root_fd, path);
 	struct stat status;
 	char reopen[32];
 

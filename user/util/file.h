@@ -16,3 +16,5 @@ int file_read_number(int64_t *number, const char *path_format, ...)
  * or -errno.
  */
 int file_open_regular(int root_fd, const char *path);
+/* The same for any kind of file, as an O_PATH descriptor; or -1. */
+int file_open_handle(int root_fd, const char *path);
