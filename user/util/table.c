@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #define XXH_INLINE_ALL /* keys are short, so the call would cost as much as the hash */
 #include <xxhash.h>
 
@@ -12,9 +13,15 @@ static uint32_t slot_mask(const struct table *table)
 	return table->capacity * 2 - 1;
 }
 
-static uint32_t hash_of(const struct table *table, const void *key)
+/* Most keys are one word, for which a constant size spares two calls. */
+static inline uint32_t hash_of(const struct table *table, const void *key)
 {
-	return XXH3_64bits(key, table->key_bytes);
+	return table->key_bytes == 8 ? XXH3_64bits(key, 8) : XXH3_64bits(key, table->key_bytes);
+}
+
+static inline bool is_same_key(const struct table *table, const void *a, const void *b)
+{
+	return table->key_bytes == 8 ? memcmp(a, b, 8) == 0 : memcmp(a, b, table->key_bytes) == 0;
 }
 
 /* An id needs only the mask's bits. The rest of a slot holds hash bits, to spare comparisons. */
@@ -29,7 +36,7 @@ static uint32_t slot_for(const struct table *table, uint32_t hash, uint32_t id)
 }
 
 /* The slot that holds this key, or the empty one where it belongs. */
-static uint32_t *find_slot(const struct table *table, const void *key, uint32_t hash)
+static inline uint32_t *find_slot(const struct table *table, const void *key, uint32_t hash)
 {
 	uint32_t mask = slot_mask(table);
 
@@ -37,7 +44,7 @@ static uint32_t *find_slot(const struct table *table, const void *key, uint32_t 
 		uint32_t slot = table->slots[at];
 
 		if (!slot || (!((slot ^ hash) & ~mask) &&
-			      memcmp(table_at(table, slot & mask), key, table->key_bytes) == 0))
+			      is_same_key(table, table_at(table, slot & mask), key)))
 			return &table->slots[at];
 	}
 }
@@ -48,10 +55,21 @@ static void resize(struct table *table, uint32_t capacity)
 	table->records = mem_resize(table->records, table->capacity, table->record_bytes);
 	free(table->slots);
 	table->slots = mem_alloc((size_t)table->capacity * 2, sizeof(*table->slots));
-	for (uint32_t id = 1; id <= table->count; id++) {
-		uint32_t hash = hash_of(table, table_at(table, id));
+	/* The slots of a large table miss the cache, so many are fetched at once. */
+	for (uint32_t done = 0, mask = slot_mask(table), hashes[32]; done < table->count;) {
+		uint32_t count = MIN(table->count - done, ARRAY_SIZE(hashes));
 
-		*find_slot(table, table_at(table, id), hash) = slot_for(table, hash, id);
+		for (uint32_t i = 0; i < count; i++) {
+			hashes[i] = hash_of(table, table_at(table, done + i + 1));
+			__builtin_prefetch(&table->slots[hashes[i] & mask], 1);
+		}
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t at = hashes[i];
+
+			while (table->slots[at & mask])
+				at++;
+			table->slots[at & mask] = slot_for(table, hashes[i], ++done);
+		}
 	}
 }
 
