@@ -226,6 +226,34 @@ static void a_kernel_that_answers_needs_no_list(void **state)
 	assert_false(binary_function_at(kernel->binary, RUNNING_TEXT + 0x800, &symbol));
 }
 
+/* The first function is padded after 300 bytes. */
+static int read_padded(void *context, uint64_t address, void *bytes, size_t count)
+{
+	(void)context;
+	for (uint64_t at = address - RUNNING_TEXT, i = 0; i < count; i++, at++)
+		((uint8_t *)bytes)[i] = at < 300 || at >= 0x80000 ? at : 0xcc;
+	return 0;
+}
+
+static void padding_is_no_part_of_a_function(void **state)
+{
+	struct fake_kernel *kernel = *state;
+	struct symbol symbol;
+
+	binary_close(kernel->binary);
+	kallsyms_destroy(kernel->list);
+	kernel->finder.read_kernel = read_padded;
+	open_with_list(kernel, "ffffffff82a00000 T thunk\n"
+			       "ffffffff82a00000 T _stext\n"
+			       "ffffffff82a80000 T large\n"
+			       "ffffffff82aa0000 T _etext\n");
+	assert_true(binary_function_at(kernel->binary, RUNNING_TEXT + 299, &symbol));
+	assert_in_range(symbol.bytes, 300, 600);
+	assert_true(binary_function_at(kernel->binary, RUNNING_TEXT + 0x9ffff, &symbol));
+	assert_int_equal(symbol.address, RUNNING_TEXT + 0x80000);
+	assert_int_equal(symbol.bytes, 0x20000);
+}
+
 static void hidden_addresses_are_no_symbols(void **state)
 {
 	struct fake_kernel *kernel = *state;
@@ -247,6 +275,7 @@ int main(void)
 						shut_down),
 		cmocka_unit_test_setup_teardown(a_kernel_that_answers_needs_no_list, boot,
 						shut_down),
+		cmocka_unit_test_setup_teardown(padding_is_no_part_of_a_function, boot, shut_down),
 		cmocka_unit_test_setup_teardown(hidden_addresses_are_no_symbols, boot, shut_down),
 	};
 

@@ -14,6 +14,8 @@ enum {
 	ADDRESS_LINE_BYTES = sizeof("ffffffff81000000\n") - 1,
 	MAX_SYMBOL_BYTES = 1 << 20,
 	LAST_SYMBOL_BYTES = 4096,
+	UNPADDED_BYTES = 32768, /* up to this, no padding is sought */
+	LEAST_PADDING_BYTES = 256,
 	STRETCH_BYTES = 16384,
 };
 
@@ -116,6 +118,28 @@ static bool is_marker(const char *name)
 	return name[0] == '$' || starts_with(name, "__pfx_");
 }
 
+static bool is_core_text(const struct kernel_symbols *symbols, uint64_t address)
+{
+	return address >= symbols->text.start && address < symbols->text.end;
+}
+
+/* A megabyte of padding follows some thunks that every return runs. It must not be decoded. */
+static uint64_t without_padding(const struct kernel_symbols *symbols, uint64_t start,
+				uint64_t bytes)
+{
+	const struct finder *finder = symbols->finder;
+	uint8_t code[LEAST_PADDING_BYTES];
+
+	if (bytes <= UNPADDED_BYTES || !is_core_text(symbols, start) || !finder->read_kernel)
+		return bytes;
+	for (uint64_t at = sizeof(code); at + sizeof(code) <= bytes; at *= 2) {
+		if (!finder->read_kernel(finder->context, start + at, code, sizeof(code)) &&
+		    memcmp(code, code + 1, sizeof(code) - 1) == 0)
+			return at;
+	}
+	return bytes;
+}
+
 /* `line` is "name+0x10/0x80 [module]", or the bare address where no symbol holds it. */
 static void take_answer(struct kernel_symbols *symbols, uint64_t address, char *line)
 {
@@ -129,6 +153,7 @@ static void take_answer(struct kernel_symbols *symbols, uint64_t address, char *
 	uint64_t bytes = gap <= MAX_SYMBOL_BYTES ? gap : LAST_SYMBOL_BYTES;
 	char *module = starts_with(rest, " [") ? rest + 2 : NULL;
 
+	bytes = without_padding(symbols, address - offset, bytes);
 	if (offset < bytes && offset <= address && !is_marker(name))
 		add_symbol(symbols, (struct symbol){ address - offset, bytes, name,
 						     module ? strsep(&module, "]") : NULL });
@@ -180,11 +205,6 @@ static bool symbol_at(struct kernel_symbols *symbols, uint64_t address, struct s
 	if (known)
 		*symbol = *known;
 	return known;
-}
-
-static bool is_core_text(const struct kernel_symbols *symbols, uint64_t address)
-{
-	return address >= symbols->text.start && address < symbols->text.end;
 }
 
 bool kernel_symbols_function_at(struct kernel_symbols *symbols, uint64_t address,
