@@ -6,9 +6,6 @@
 #include "stacks.h"
 #include "targets.h"
 
-/* Two busy processes that share a slot must not send a record with every sample. */
-#define SLOT_TENURE_NS 250000000ULL
-
 enum {
 	TIMED_ONE_IN = 8,
 };

@@ -268,6 +268,9 @@ struct address_range {
 	__u64 start, end;
 };
 
+/* Two busy processes that share a slot must not send a record with every sample. */
+#define SLOT_TENURE_NS 250000000ULL
+
 /* Indexed by pid % PROCESS_SLOTS. BPF claims a slot, and the loader fills in the hottest mappings.
  */
 struct process_slot {

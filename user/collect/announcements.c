@@ -5,6 +5,10 @@
 
 #include "process/procfs.h"
 #include "settings.h"
+#include "util/clock.h"
+
+/* A process is sampled for a little longer than its exit is announced. */
+#define EXITING_NS NS_PER_MS
 
 enum {
 	LONGEST_RECORD_BYTES = 4096 + 128, /* with a path */
@@ -49,6 +53,19 @@ static const struct perf_event_header *header_at(const struct ring_cursor *curso
 	return word_at(cursor, cursor->tail);
 }
 
+static uint64_t time_at(const struct ring_cursor *cursor)
+{
+	return *(const uint64_t *)word_at(cursor, cursor->tail + header_at(cursor)->size -
+							  sizeof(uint64_t));
+}
+
+/* The `index`th id after the header. */
+static uint32_t id_at(const struct ring_cursor *cursor, unsigned int index)
+{
+	return *(const uint32_t *)word_at(cursor, cursor->tail + sizeof(struct perf_event_header) +
+							  index * sizeof(uint32_t));
+}
+
 static void copy_record(const struct ring_cursor *cursor, void *out, size_t bytes)
 {
 	size_t ring_bytes = cursor->ring->control->data_size;
@@ -62,12 +79,16 @@ static void copy_record(const struct ring_cursor *cursor, void *out, size_t byte
 static bool is_wanted(const struct announcements *announcements, const struct ring_cursor *cursor)
 {
 	const struct perf_event_header *header = header_at(cursor);
-	uint32_t pid = *(const uint32_t *)word_at(cursor, cursor->tail + sizeof(*header));
+	uint32_t pid = id_at(cursor, 0);
 
 	if (header->type == PERF_RECORD_LOST)
 		return true;
 	/* The others all start with a pid, which is 0 outside our namespace. */
 	if (!pid || pid >= PID_LIMIT || header->size > LONGEST_RECORD_BYTES)
+		return false;
+	const struct passer *passer = passers_find(&announcements->passers, pid);
+
+	if (passer && (header->type != PERF_RECORD_FORK || passer->has_execed))
 		return false;
 	if (header->type != PERF_RECORD_MMAP2)
 		return !cursor->ring->is_for_data;
@@ -81,11 +102,7 @@ static void seek(const struct announcements *announcements, struct ring_cursor *
 {
 	while (cursor->tail < cursor->head && !is_wanted(announcements, cursor))
 		cursor->tail += header_at(cursor)->size;
-	cursor->time_ns =
-		cursor->tail < cursor->head
-			? *(const uint64_t *)word_at(
-				  cursor, cursor->tail + header_at(cursor)->size - sizeof(uint64_t))
-			: UINT64_MAX;
+	cursor->time_ns = cursor->tail < cursor->head ? time_at(cursor) : UINT64_MAX;
 }
 
 static struct ring_cursor cursor_of(struct announcement_ring *ring)
@@ -106,10 +123,8 @@ void announcements_take(struct announcements *announcements, struct announcement
 		return;
 	struct ring_cursor cursor = cursor_of(ring);
 
-	if (cursor.tail == cursor.head)
-		return;
-	seek(announcements, &cursor);
-	vec_push(&announcements->cursors, cursor);
+	if (cursor.tail < cursor.head)
+		vec_push(&announcements->cursors, cursor);
 }
 
 void announcements_discard(struct announcements *announcements, struct announcement_ring *ring)
@@ -179,6 +194,8 @@ static void apply(struct announcements *announcements, struct tracker *tracker,
 			tracker_distrust_data(tracker, time_ns);
 		else
 			tracker_distrust(tracker);
+	} else if (passers_find(&announcements->passers, task->pid)) {
+		tracker_fork_and_exit(tracker, task->parent_pid, time_ns);
 	} else if (is_repeated(cursor, header)) {
 		return;
 	} else if (header->type == PERF_RECORD_FORK) {
@@ -188,6 +205,23 @@ static void apply(struct announcements *announcements, struct tracker *tracker,
 	} else if (header->type == PERF_RECORD_COMM && comm->pid == comm->tid) {
 		tracker_comm(tracker, comm->pid, comm->comm,
 			     header->misc & PERF_RECORD_MISC_COMM_EXEC, time_ns);
+	}
+}
+
+static void find_passers(struct passers *passers, struct ring_cursor cursor, uint64_t until_ns)
+{
+	for (; cursor.tail < cursor.head; cursor.tail += header_at(&cursor)->size) {
+		const struct perf_event_header *header = header_at(&cursor);
+
+		if (header->type == PERF_RECORD_FORK)
+			passers_fork(passers, id_at(&cursor, 0), id_at(&cursor, 1),
+				     time_at(&cursor));
+		else if (header->type == PERF_RECORD_COMM &&
+			 header->misc & PERF_RECORD_MISC_COMM_EXEC)
+			passers_exec(passers, id_at(&cursor, 0));
+		else if (header->type == PERF_RECORD_EXIT &&
+			 time_at(&cursor) + EXITING_NS < until_ns)
+			passers_exit(passers, id_at(&cursor, 0), time_at(&cursor));
 	}
 }
 
@@ -210,6 +244,12 @@ void announcements_apply(struct announcements *announcements, struct tracker *tr
 	struct ring_cursor *heap = announcements->cursors.items;
 	size_t count = announcements->cursors.count;
 
+	passers_begin(&announcements->passers);
+	vec_each(cursor, &announcements->cursors)
+		if (announcements->passers.sampled && !cursor->ring->is_for_data)
+			find_passers(&announcements->passers, *cursor, until_ns);
+	vec_each(cursor, &announcements->cursors)
+		seek(announcements, cursor);
 	for (size_t i = count / 2; i--;)
 		sift_down(heap, count, i);
 	while (count && heap->time_ns <= until_ns) {

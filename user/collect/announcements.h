@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/announcement_ring.h"
+#include "collect/passers.h"
 #include "process/tracker.h"
 
 struct ring_cursor {
@@ -15,6 +16,7 @@ struct announcements {
 	uint64_t lost;
 	/* Unless NULL, a bit for each pid. The mappings of other processes are passed over. */
 	const uint64_t *followed;
+	struct passers passers;
 	VEC(struct ring_cursor) cursors; /* a heap, with the oldest record first */
 };
 

@@ -17,8 +17,8 @@ enum {
 	LISTINGS_OF_THREADS = 3,
 	/* The limits are for two CPUs at the agent's default rate. */
 	USUAL_SAMPLES_PER_SECOND = 2 * 49,
-	MS_PER_MINUTE = 120,
-	SAVED_MS = 30,
+	MS_PER_MINUTE = 210,
+	SAVED_MS = 40,
 };
 
 void following_init(struct following *following, unsigned int cpu_count, int epoll_fd)
@@ -100,6 +100,7 @@ static int listen_to_machine(struct following *following)
 	int first_error = 0;
 
 	following->is_wide = true;
+	following->announcements.passers.sampled = following->sampled;
 	each_open_cpu(cpu, following) {
 		int error = listen_to_all(following, cpu);
 

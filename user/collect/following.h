@@ -20,7 +20,8 @@ enum reading {
 };
 
 struct following {
-	VEC(uint32_t) first_pids; /* if all targets are these or their descendants */
+	VEC(uint32_t) first_pids;	    /* if all targets are these or their descendants */
+	const struct process_slot *sampled; /* BPF's */
 	struct announcements announcements;
 
 	unsigned int cpu_count; /* the possible ones */
@@ -39,7 +40,7 @@ void following_deinit(struct following *following);
 /* 0 or -errno. Close it either way. */
 int following_open_cpu(struct following *following, unsigned int number);
 void following_close_cpu(struct following *following, unsigned int number);
-/* Once the CPUs are open, and `first_pids` is set. 0, or -errno once logged. */
+/* Once the CPUs are open, and the first members are set. 0, or -errno once logged. */
 int following_start(struct following *following);
 /* Holds it and the tracker to a share of a core, in proportion to the rate of samples. */
 void following_limit(struct following *following, struct tracker *tracker, uint64_t frequency_hz);

@@ -124,6 +124,7 @@ int targets_install(const struct targets *targets, struct sampler *sampler,
 		following->first_pids.count = 0;
 	if (following->first_pids.count)
 		following->announcements.followed = sampler->target_pids;
+	following->sampled = sampler->processes;
 	int error = following_start(following);
 
 	if (error || !bpf->rodata->options.has_target_pids)

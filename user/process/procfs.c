@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio_ext.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -184,31 +185,39 @@ bool proc_mapping_is_misaligned(const struct proc_mapping *mapping, uint64_t reg
 	       (mapping->area.start - mapping->area.file_offset) % region_bytes;
 }
 
-static void parse_figure(const char *line, struct proc_mapping *mapping)
+/* A process may have a million lines, so a label is compared only with those of its length. */
+#define IS_LABEL(text) (length == sizeof(text) - 1 && memcmp(line, text, sizeof(text) - 1) == 0)
+
+static uint64_t figure_after(const char *colon)
+{
+	return strtoull(colon + 1, NULL, 10);
+}
+
+/* False after a mapping's last line. */
+static bool parse_figure(const char *line, struct proc_mapping *mapping)
 {
 	const char *colon = strchr(line, ':');
-	uint64_t number = colon ? strtoull(colon + 1, NULL, 10) : 0;
-	bool hugetlb =
-		starts_with(line, "Shared_Hugetlb:") || starts_with(line, "Private_Hugetlb:");
+	size_t length = colon ? colon - line : 0;
+	bool hugetlb = IS_LABEL("Shared_Hugetlb") || IS_LABEL("Private_Hugetlb");
 
-	if (hugetlb || starts_with(line, "Rss:"))
-		mapping->resident_bytes += number * 1024;
-	if (hugetlb || starts_with(line, "AnonHugePages:") ||
-	    starts_with(line, "ShmemPmdMapped:") || starts_with(line, "FilePmdMapped:"))
-		mapping->huge_bytes += number * 1024;
-	if (mapping->file_backed
-		    ? starts_with(line, "Anonymous:")
-		    : starts_with(line, "Shared_Clean:") || starts_with(line, "Shared_Dirty:"))
-		mapping->cow_bytes += number * 1024;
-	if (starts_with(line, "LazyFree:"))
-		mapping->lazy_free_bytes = number * 1024;
-	if (starts_with(line, "THPeligible:"))
-		mapping->thp_eligible = number;
-	if (starts_with(line, "VmFlags:")) {
-		mapping->advised_huge = strstr(line, " hg");
-		mapping->advised_not_huge = strstr(line, " nh");
-		mapping->area.flags |= strstr(line, " ht") ? AREA_HUGETLB : 0;
-	}
+	if (hugetlb || IS_LABEL("Rss"))
+		mapping->resident_bytes += figure_after(colon) * 1024;
+	if (hugetlb || IS_LABEL("AnonHugePages") || IS_LABEL("ShmemPmdMapped") ||
+	    IS_LABEL("FilePmdMapped"))
+		mapping->huge_bytes += figure_after(colon) * 1024;
+	if (mapping->file_backed ? IS_LABEL("Anonymous")
+				 : IS_LABEL("Shared_Clean") || IS_LABEL("Shared_Dirty"))
+		mapping->cow_bytes += figure_after(colon) * 1024;
+	if (IS_LABEL("LazyFree"))
+		mapping->lazy_free_bytes = figure_after(colon) * 1024;
+	if (IS_LABEL("THPeligible"))
+		mapping->thp_eligible = figure_after(colon);
+	if (!IS_LABEL("VmFlags"))
+		return true;
+	mapping->advised_huge = strstr(line, " hg");
+	mapping->advised_not_huge = strstr(line, " nh");
+	mapping->area.flags |= strstr(line, " ht") ? AREA_HUGETLB : 0;
+	return false;
 }
 
 /* How many it visited, or -errno. */
@@ -222,6 +231,7 @@ static ssize_t visit_mappings(uint32_t id, bool measure, size_t most, proc_mappi
 
 	if (!file)
 		return -errno;
+	__fsetlocking(file, FSETLOCKING_BYCALLER);
 	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
 	while (count < most && getline(&heading, &heading_capacity, file) > 0) {
 		struct proc_mapping mapping = { 0 };
@@ -229,11 +239,8 @@ static ssize_t visit_mappings(uint32_t id, bool measure, size_t most, proc_mappi
 		if (!parse_mapping(heading, &mapping.area))
 			continue;
 		mapping.file_backed = is_file_backed(&mapping.area);
-		while (measure && getline(&line, &capacity, file) > 0) {
-			parse_figure(line, &mapping);
-			if (starts_with(line, "VmFlags:"))
-				break;
-		}
+		for (bool more = measure; more;)
+			more = getline(&line, &capacity, file) > 0 && parse_figure(line, &mapping);
 		visit(context, &mapping);
 		count++;
 	}

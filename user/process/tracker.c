@@ -227,6 +227,14 @@ void tracker_fork(struct tracker *tracker, uint32_t pid, uint32_t parent_pid, ui
 		memcpy(child->comm, parent->comm, sizeof(child->comm));
 }
 
+void tracker_fork_and_exit(struct tracker *tracker, uint32_t parent_pid, uint64_t time_ns)
+{
+	struct process *parent = tracker_find(tracker, parent_pid, time_ns);
+
+	if (parent)
+		parent->forks = true;
+}
+
 void tracker_comm(struct tracker *tracker, uint32_t pid, const char *comm, bool exec,
 		  uint64_t time_ns)
 {

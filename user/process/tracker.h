@@ -59,6 +59,8 @@ void tracker_on_forgetting(struct tracker *tracker, process_visitor *forgot, voi
 
 /* A new thread is a fork with pid == parent_pid. */
 void tracker_fork(struct tracker *tracker, uint32_t pid, uint32_t parent_pid, uint64_t time_ns);
+/* It had a child that ended with no exec, and that nobody will ask about. */
+void tracker_fork_and_exit(struct tracker *tracker, uint32_t parent_pid, uint64_t time_ns);
 /* Only the main thread names a process. */
 void tracker_comm(struct tracker *tracker, uint32_t pid, const char *comm, bool exec,
 		  uint64_t time_ns);
