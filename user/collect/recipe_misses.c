@@ -9,8 +9,6 @@
 #include "util/clock.h"
 #include "util/log.h"
 
-/* A look that comes sooner would find nothing at a low rate, and gains little at a high one. */
-#define SHORTEST_PATIENCE_NS (10 * NS_PER_MS)
 /* A page is looked up only once its address is known, so a backlog must not last. */
 #define LONGEST_LEARNING_NS (500 * NS_PER_MS)
 
@@ -37,8 +35,9 @@ struct recipe_misses {
 	struct sink *sink;
 	int epoll_fd;
 	struct background *thread;
-	bool is_awaited;	       /* its end wakes the epoll descriptor */
-	uint64_t patience_ns;	       /* the least of the misses since the last service */
+	bool is_awaited;      /* its end wakes the epoll descriptor */
+	uint64_t patience_ns; /* the least of the misses since the last service */
+	uint64_t last_came_ns;
 	struct batch waiting, working; /* the second is the thread's while it is busy */
 };
 
@@ -204,8 +203,12 @@ static void plan_look(struct recipe_misses *misses, uint64_t looked_ns)
 
 	if (due_ns <= looked_ns)
 		due_ns = UINT64_MAX;
-	if (misses->patience_ns >= SHORTEST_PATIENCE_NS && misses->patience_ns != UINT64_MAX)
-		due_ns = MIN(due_ns, now + misses->patience_ns);
+	if (misses->patience_ns != UINT64_MAX) {
+		/* Where they are rarer than this, a look would most often find none. */
+		if (now - misses->last_came_ns < 2 * misses->patience_ns)
+			due_ns = MIN(due_ns, now + misses->patience_ns);
+		misses->last_came_ns = now;
+	}
 	*next_look_ns = due_ns == UINT64_MAX ? 0 : due_ns;
 	misses->patience_ns = UINT64_MAX;
 }

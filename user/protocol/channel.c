@@ -11,6 +11,7 @@
 
 enum {
 	PATIENCE_CHECK_MS = 100,
+	PROMPT_MS = 20,
 };
 
 struct header {
@@ -88,7 +89,9 @@ static int receive_all(const struct channel *channel, void *bytes, size_t size, 
 			packet.msg_control = &space;
 			packet.msg_controllen = sizeof(space);
 		}
-		ssize_t got = recvmsg(channel->fd, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+		ssize_t got =
+			recvmsg(channel->fd, &packet,
+				(channel->keep_waiting ? MSG_DONTWAIT : 0) | MSG_CMSG_CLOEXEC);
 		int error = got > 0 ? 0 : wait_after(channel, got, POLLIN);
 
 		if (error)
@@ -116,6 +119,9 @@ int channel_receive(const struct channel *channel, struct message *message)
 	struct header header = { 0 };
 
 	*message = (struct message){ .fd = -1 };
+	/* A prompt answer then takes three system calls, not six. */
+	if (channel->keep_waiting)
+		poll(&(struct pollfd){ channel->fd, POLLIN, 0 }, 1, PROMPT_MS);
 	int error = receive_all(channel, &header, sizeof(header), &message->fd);
 
 	if (error || header.size > MESSAGE_MAX_BYTES || header.kind > MESSAGE_DONE)

@@ -19,19 +19,6 @@ static const unsigned int stops_at_percent[WORK_KINDS] = {
 	[WORK_NAMING] = 75, [WORK_LEARNING] = 80
 };
 
-static void take_reading(struct cpu_budget *budget, uint64_t now)
-{
-	const struct cpu_reading *last =
-		&budget->readings[(budget->reading_count - 1) % CPU_BUDGET_READINGS];
-
-	if (now < budget->latest.time_ns + READING_LIFE_NS)
-		return;
-	budget->latest = (struct cpu_reading){ now, MAX(budget->used_ns(budget->context),
-							budget->latest.used_ns) };
-	if (now - last->time_ns >= budget->window_ns / READINGS_IN_WINDOW)
-		budget->readings[budget->reading_count++ % CPU_BUDGET_READINGS] = budget->latest;
-}
-
 /* From the last reading before the window, so it is never too low. */
 static uint64_t used_in_window_ns(const struct cpu_budget *budget, uint64_t now)
 {
@@ -43,15 +30,31 @@ static uint64_t used_in_window_ns(const struct cpu_budget *budget, uint64_t now)
 	return budget->latest.used_ns - before_ns;
 }
 
+/* A reading takes system calls, which are spared while even two busy cores could not reach
+ * `most_ns`. */
+static bool is_under(struct cpu_budget *budget, uint64_t most_ns, uint64_t now)
+{
+	const struct cpu_reading *last =
+		&budget->readings[(budget->reading_count - 1) % CPU_BUDGET_READINGS];
+	bool is_due = now >= last->time_ns + budget->window_ns / READINGS_IN_WINDOW;
+	uint64_t age_ns = now - MIN(now, budget->latest.time_ns);
+
+	if (is_due ||
+	    (age_ns > READING_LIFE_NS && used_in_window_ns(budget, now) + 2 * age_ns >= most_ns))
+		budget->latest = (struct cpu_reading){ now, MAX(budget->used_ns(budget->context),
+								budget->latest.used_ns) };
+	if (is_due)
+		budget->readings[budget->reading_count++ % CPU_BUDGET_READINGS] = budget->latest;
+	return used_in_window_ns(budget, now) < most_ns;
+}
+
 bool cpu_budget_allows(struct cpu_budget *budget, enum work work, uint64_t now)
 {
 	if (!budget || budget->is_lifted)
 		return true;
 	pthread_mutex_lock(&budget->lock);
-	take_reading(budget, now);
-	bool allows =
-		now >= budget->next_turn_ns[work] ||
-		used_in_window_ns(budget, now) < budget->allowed_ns / 100 * stops_at_percent[work];
+	bool allows = is_under(budget, budget->allowed_ns / 100 * stops_at_percent[work], now) ||
+		      now >= budget->next_turn_ns[work];
 
 	pthread_mutex_unlock(&budget->lock);
 	return allows;
