@@ -9,8 +9,6 @@
 
 enum {
 	MAX_PARTS = 8,
-	LARGE_KERNEL_FUNCTION_BYTES = 32 << 10,
-	FILLING_BYTES = 256,
 };
 
 /* Types travel far. Recipes look back a few bytes. */
@@ -148,35 +146,11 @@ static struct function *decode_parts(const struct request *request, const struct
 	return function;
 }
 
-/* The kernel knows no sizes, and puts up to a megabyte of filling after some of its thunks. */
-static void cut_filling(const struct request *request, struct code_range *part)
-{
-	uint8_t bytes[FILLING_BYTES];
-
-	if (part->end - part->start < LARGE_KERNEL_FUNCTION_BYTES)
-		return;
-	for (uint64_t at = part->start; at + sizeof(bytes) <= part->end; at += sizeof(bytes)) {
-		if (binary_read(request->binary, at, bytes, sizeof(bytes)) &&
-		    !memcmp(bytes, bytes + 1, sizeof(bytes) - 1) &&
-		    !code_range_holds((struct code_range){ at, part->end }, request->address))
-			part->end = at + sizeof(bytes);
-	}
-}
-
-static size_t named_parts(const struct request *request, struct code_range *parts)
-{
-	size_t count = binary_function_ranges(request->binary, request->address, parts, MAX_PARTS);
-
-	for (size_t i = 0; i < count && binary_is_kernel(request->binary); i++)
-		cut_filling(request, &parts[i]);
-	return count;
-}
-
 static struct function *decode(const struct request *request, bool reads_dwarf)
 {
 	struct binary *binary = request->binary;
 	struct code_range named[MAX_PARTS], described[MAX_PARTS];
-	size_t named_count = named_parts(request, named);
+	size_t named_count = binary_function_ranges(binary, request->address, named, MAX_PARTS);
 	size_t described_count = reads_dwarf ? dwarf_parts(binary, request->address, described) : 0;
 	struct function *function = NULL;
 
@@ -188,7 +162,7 @@ static struct function *decode(const struct request *request, bool reads_dwarf)
 	if (!function || !binary_is_kernel(binary))
 		return function;
 	/* Its jumps may have brought another part to light. */
-	size_t known_count = named_parts(request, named);
+	size_t known_count = binary_function_ranges(binary, request->address, named, MAX_PARTS);
 
 	if (known_count == named_count)
 		return function;
