@@ -16,6 +16,8 @@
 
 /* Kubernetes kills us 30 s after its SIGTERM, and the last snapshot must be saved by then. */
 #define LAST_NAMING_NS (20 * NS_PER_SECOND)
+/* That reads /proc, which is too dear for each batch of misses. */
+#define TARGETS_CHECK_NS (500 * NS_PER_MS)
 #define LONGEST_BUDGET_WINDOW_NS (60 * NS_PER_SECOND)
 
 /* While `thread` is busy, the collector and the results are its alone. */
@@ -60,12 +62,16 @@ static void sample_slice(void *context)
 	struct collector *collector = sampling->collector;
 	struct pollfd waits[] = { { collector_fd(collector), POLLIN, 0 },
 				  { sampling->cut_fd, POLLIN, 0 } };
+	uint64_t checked_ns = 0;
 	eventfd_t requests;
 
 	while (!waits[1].revents) {
 		poll(waits, ARRAY_SIZE(waits), collector_timeout_ms(collector));
 		sampling->error = collector_service(collector);
-		sampling->targets_gone = collector_targets_gone(collector);
+		if (now_ns() - checked_ns > TARGETS_CHECK_NS) {
+			sampling->targets_gone = collector_targets_gone(collector);
+			checked_ns = now_ns();
+		}
 		if (sampling->error || sampling->targets_gone)
 			return;
 	}
