@@ -206,16 +206,9 @@ static void take_result(struct flow_point *at, const struct type *callee)
 {
 	struct type *result = callee ? callee->target : NULL;
 	const struct abi *abi = at->flow->function->abi;
-	register_set changed = result_registers(at, callee);
 	struct claim claim = { .evidence = EVIDENCE_RESULT };
 
-	for (unsigned int reg = 0; reg < REGISTER_COUNT; reg++) {
-		if (!(changed & register_bit(reg)))
-			continue;
-		at->state.registers[reg] = 0;
-		if (reg < REGISTER_VECTOR)
-			point_set(at, reg, value_unknown(point_origin(at, reg)));
-	}
+	point_forget(at, result_registers(at, callee));
 	if (!result || result->kind == TYPE_VOID || result->kind == TYPE_FLOAT)
 		return;
 	if (result->kind == TYPE_RECORD && !travels_as_words(result) &&

@@ -12,6 +12,7 @@
 #include "types/state.h"
 #include "types/target.h"
 #include "types/typer.h"
+#include "util/table.h"
 
 enum {
 	ORIGINS_PER_INSN = 128
@@ -62,12 +63,14 @@ struct flow {
 	const struct function *function;
 	struct scope scope;
 	struct kernel_data *kernel_data;
-	struct table values, globals;
+	struct values values;
+	struct table globals;
 	VEC(struct seed) seeds;
 	VEC(struct lent_object) lent;
 	struct insn_facts *insns;
 	struct block_facts *blocks;
-	VEC(uint32_t) order; /* of blocks: reverse postorder */
+	VEC(uint32_t) order;		/* of blocks: reverse postorder */
+	register_set general_registers; /* all that the function may use */
 	bool forgets_at_joins;
 	bool is_cut;	     /* by a limit, so that some types may be missing for that alone */
 	struct probe *probe; /* set while one runs */
@@ -110,6 +113,42 @@ static inline void point_set(struct flow_point *at, unsigned int reg, struct val
 {
 	if (reg < REGISTER_COUNT)
 		at->state.registers[reg] = values_add(&at->flow->values, &value);
+}
+
+/* Makes these registers hold new unknowns. */
+static inline void point_forget(struct flow_point *at, register_set registers)
+{
+	for (register_set left = registers & VECTOR_REGISTERS; left; left &= left - 1)
+		at->state.registers[__builtin_ctzll(left)] = 0;
+	for (register_set left = registers & ~VECTOR_REGISTERS; left; left &= left - 1) {
+		unsigned int reg = __builtin_ctzll(left);
+
+		point_set(at, reg, value_unknown(point_origin(at, reg)));
+	}
+}
+
+#define NO_CELL UINT32_MAX
+
+/* The first register or slot, from `cell` on, whose value comes of that unknown, which is not 0. */
+static inline uint32_t point_next_cell(const struct flow_point *at, uint32_t cell, uint32_t origin)
+{
+	const struct value *values = at->flow->values.items;
+	const struct state *state = &at->state;
+
+	for (uint32_t end; cell < REGISTER_COUNT; cell = end) {
+		end = cell - cell % REGISTER_GROUP + REGISTER_GROUP;
+		if (state_group_is_blank(state, end - REGISTER_GROUP))
+			continue;
+		for (; cell < end; cell++) {
+			if (values[state->registers[cell]].origin == origin)
+				return cell;
+		}
+	}
+	for (; cell < state_cell_count(state); cell++) {
+		if (values[state->slots[cell - REGISTER_COUNT].value].origin == origin)
+			return cell;
+	}
+	return NO_CELL;
 }
 
 /* solve.c */

@@ -43,50 +43,87 @@ struct value point_join_values(struct flow_point *at, struct value a, struct val
 	return value_join(&a, &b, origin);
 }
 
-static value_id join_cells(struct flow_point *at, value_id a, value_id b, bool loops, uint32_t cell)
+/*
+ * Whether a join has made `a` so vague that `b` cannot change it. That is the usual case where
+ * hundreds of paths meet, as at each case of an interpreter.
+ */
+static bool absorbs(const struct value *a, const struct value *b, uint32_t origin)
 {
-	struct table *values = &at->flow->values;
-	struct value joined;
+	const int vague_flags = (a->flags & VALUE_DESCENDS) | (a->flags & b->flags & VALUE_INTEGER);
 
-	if (a == b)
-		return a;
-	joined = point_join_values(at, values_get(values, a), values_get(values, b), loops,
-				   join_origin(at->block, cell));
-	return values_add(values, &joined);
+	return a->origin == origin && a->scale == 1 && a->flags == vague_flags &&
+	       !(a->number | a->offset | a->stride | a->inner_stride | a->base | a->evidence |
+		 a->evidence_insn) &&
+	       !a->pointee && !a->declared && !a->variable &&
+	       !(b->flags & ~a->flags & (VALUE_DESCENDS | VALUE_DIFFERENCE)) &&
+	       (a->miss || (!b->miss && !b->pointee && !b->base));
 }
 
-static void join_state(struct flow_point *at, const struct state *other, bool loops)
+static value_id join_cells(struct flow_point *at, value_id a, value_id b, bool loops, uint32_t cell)
 {
+	struct values *values = &at->flow->values;
+	uint32_t origin = join_origin(at->block, cell);
+	struct value joined;
+
+	if (absorbs(&values->items[a], &values->items[b], origin))
+		return a;
+	joined = point_join_values(at, values_get(values, a), values_get(values, b), loops, origin);
+	return a && value_equals(&joined, &values->items[a]) ? a : values_add(values, &joined);
+}
+
+static void join_slots(struct flow_point *at, const struct state *other, bool loops)
+{
+	const struct stack_slot *match = other->slots, *end = match + other->slot_count;
 	struct state *state = &at->state;
-	value_id registers[REGISTER_COUNT];
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < state->slot_count; i++) {
 		struct stack_slot slot = state->slots[i];
-		const struct stack_slot *match = state_slot(other, slot.anchor, slot.offset);
 
-		if (!match || match->bytes != slot.bytes)
+		while (match < end && slot_is_before(match, slot.anchor, slot.offset))
+			match++;
+		if (match == end || match->anchor != slot.anchor || match->offset != slot.offset ||
+		    match->bytes != slot.bytes)
 			continue;
-		slot.value = join_cells(at, slot.value, match->value, loops,
-					((uint32_t)slot.offset << 8 | 0xff) ^ slot.anchor);
+		if (slot.value != match->value)
+			slot.value = join_cells(at, slot.value, match->value, loops,
+						((uint32_t)slot.offset << 8 | 0xff) ^ slot.anchor);
 		state->slots[kept++] = slot;
 	}
 	state->slot_count = kept;
-	/* Stack variables are found through the registers, so those change last. */
-	for (uint32_t reg = 0; reg < REGISTER_COUNT; reg++) {
-		value_id a = state->registers[reg], b = other->registers[reg];
+}
 
-		registers[reg] =
-			reg < REGISTER_VECTOR || (a && b) ? join_cells(at, a, b, loops, reg) : 0;
+static void join_state(struct flow_point *at, const struct state *other, bool loops)
+{
+	value_id registers[REGISTER_COUNT];
+
+	join_slots(at, other, loops);
+	/* Stack variables are found through the registers, so those change last. */
+	memcpy(registers, at->state.registers, sizeof(registers));
+	for (uint32_t first = 0; first < REGISTER_COUNT; first += REGISTER_GROUP) {
+		if (state_group_is_blank(&at->state, first) &&
+		    (first >= REGISTER_VECTOR || state_group_is_blank(other, first)))
+			continue;
+		for (uint32_t reg = first; reg < first + REGISTER_GROUP; reg++) {
+			value_id a = registers[reg], b = other->registers[reg];
+
+			if (a != b)
+				registers[reg] = reg < REGISTER_VECTOR || (a && b)
+							 ? join_cells(at, a, b, loops, reg)
+							 : 0;
+		}
 	}
-	memcpy(state->registers, registers, sizeof(registers));
+	memcpy(at->state.registers, registers, sizeof(registers));
 }
 
 static void start_blank(struct flow_point *at)
 {
 	memset(&at->state, 0, offsetof(struct state, slots));
-	for (uint32_t reg = 0; reg < REGISTER_VECTOR; reg++)
+	for (register_set left = at->flow->general_registers; left; left &= left - 1) {
+		unsigned int reg = __builtin_ctzll(left);
+
 		point_set(at, reg, value_unknown(join_origin(at->block, reg)));
+	}
 }
 
 static void start_function(struct flow_point *at)

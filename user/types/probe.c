@@ -63,12 +63,7 @@ static bool goes_on(struct flow_point *at)
 
 static bool still_holds_mark(struct flow_point *at)
 {
-	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
-		if (values_get(&at->flow->values, *state_cell(&at->state, i)).origin ==
-		    PROBE_ORIGIN)
-			return true;
-	}
-	return false;
+	return point_next_cell(at, 0, PROBE_ORIGIN) != NO_CELL;
 }
 
 static bool is_first_visit(struct probe *probe, uint32_t block)
@@ -77,8 +72,6 @@ static bool is_first_visit(struct probe *probe, uint32_t block)
 		if (probe->blocks[i] == block)
 			return false;
 	}
-	if (probe->block_count == PROBE_MAX_BLOCKS)
-		return false;
 	probe->blocks[probe->block_count++] = block;
 	return true;
 }
@@ -87,12 +80,14 @@ static void run_ahead(struct flow_point *at)
 {
 	const struct function *function = at->flow->function;
 	const struct block *block = &function->blocks.items[at->block];
-	struct flow_point next = { .flow = at->flow };
+	struct flow_point next;
 
+	next.flow = at->flow;
 	at->flow->probe->path_is_done = false;
 	if (!point_run(at, goes_on) || at->flow->probe->path_is_done || !still_holds_mark(at))
 		return;
-	for (uint32_t i = 0; i < block->successor_count; i++) {
+	for (uint32_t i = 0;
+	     i < block->successor_count && at->flow->probe->block_count < PROBE_MAX_BLOCKS; i++) {
 		next.block = function->successors[block->first_successor + i];
 		if (!is_first_visit(at->flow->probe, next.block))
 			continue;
@@ -104,12 +99,12 @@ static void run_ahead(struct flow_point *at)
 
 static void mark(struct flow_point *at, uint32_t origin)
 {
-	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
+	for (uint32_t i = 0; (i = point_next_cell(at, i, origin)) != NO_CELL; i++) {
 		value_id *cell = state_cell(&at->state, i);
 		struct value value = values_get(&at->flow->values, *cell);
 		struct value marked = value_unknown(PROBE_ORIGIN);
 
-		if (value.origin != origin || value.scale != 1)
+		if (value.scale != 1)
 			continue;
 		marked.number = value.number;
 		marked.stride = value.stride;
@@ -175,13 +170,13 @@ static int needs_of(struct flow *flow, const struct block *block)
 
 	for (uint32_t i = block->first; i < block->first + block->count; i++) {
 		const struct insn *insn = &flow->function->insns.items[i];
-		const struct value *address = table_at(&flow->values, flow->insns[i].address);
+		const struct value *address = &flow->values.items[flow->insns[i].address];
 
 		if (takes_stack_address(flow->function->abi, insn))
 			needs |= MAY_LEND;
-		if (address && address->base == BASE_FRAME && !address->pointee)
+		if (address->base == BASE_FRAME && !address->pointee)
 			needs |= NEEDS_STACK_OBJECT;
-		else if (address && !flow->insns[i].hint && wants_hint(flow, insn, address))
+		else if (!flow->insns[i].hint && wants_hint(flow, insn, address))
 			needs |= NEEDS_HINT;
 	}
 	return needs;

@@ -87,7 +87,7 @@ void seeds_index(struct flow *flow)
 
 static bool is_related(const struct value *value, const struct value *other)
 {
-	return other->origin == value->origin && other->scale == 1 && !other->base &&
+	return other->scale == 1 && !other->base &&
 	       (!value->stride ||
 		(other->stride == value->stride && other->number == value->number));
 }
@@ -110,22 +110,23 @@ static void claim_related(struct value *other, const struct value *value, struct
 
 void point_learn(struct flow_point *at, const struct value *value, struct claim claim)
 {
-	struct table *values = &at->flow->values;
+	struct values *values = &at->flow->values;
 
 	if (!value->origin || value->scale != 1 || value->base || !type_pointee(claim.type))
 		return;
 	claim.insn = point_index(at);
 	if (at->flow->probe)
 		probe_observe(at->flow->probe, value, &claim);
-	for (uint32_t i = 0; i < state_cell_count(&at->state); i++) {
+	for (uint32_t i = 0; (i = point_next_cell(at, i, value->origin)) != NO_CELL; i++) {
 		value_id *cell = state_cell(&at->state, i);
 		struct value other;
 
-		if (!*cell || !is_related(value, table_at(values, *cell)))
+		if (!is_related(value, &values->items[*cell]))
 			continue;
 		other = values_get(values, *cell);
 		claim_related(&other, value, claim);
-		*cell = values_add(values, &other);
+		if (!value_equals(&other, &values->items[*cell]))
+			*cell = values_add(values, &other);
 	}
 }
 

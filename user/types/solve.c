@@ -80,6 +80,15 @@ static void start_over(struct flow *flow)
 	}
 }
 
+static register_set general_registers_of(const struct function *function)
+{
+	register_set used = REGISTER_BIT(REGISTER_GROUP) - 1;
+
+	vec_each(insn, &function->insns)
+		used |= insn->read | insn->written;
+	return used & ~VECTOR_REGISTERS;
+}
+
 void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *kernel_data,
 	       const struct function *function)
 {
@@ -91,11 +100,12 @@ void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *k
 			insn_end(&function->insns.items[function->insns.count - 1])
 		};
 	*flow = (struct flow){ .function = function, .kernel_data = kernel_data };
-	flow->values = TABLE_SET(struct value);
 	flow->insns = mem_alloc(function->insns.count, sizeof(*flow->insns));
 	flow->blocks = mem_alloc(function->blocks.count, sizeof(*flow->blocks));
 	scope_open(&flow->scope, catalog, function->entry, code);
 	flow->is_cut = function_is_slice(function) || flow->scope.variables.is_cut;
+	values_init(&flow->values, function->insns.count * 2);
+	flow->general_registers = general_registers_of(function);
 	storage_init(flow);
 	seeds_index(flow);
 	order_blocks(flow);
@@ -115,7 +125,7 @@ void flow_close(struct flow *flow)
 	vec_free(&flow->order);
 	vec_free(&flow->seeds);
 	vec_free(&flow->lent);
-	table_clear(&flow->values);
+	values_clear(&flow->values);
 	table_clear(&flow->globals);
 	scope_close(&flow->scope);
 }

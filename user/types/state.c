@@ -30,11 +30,7 @@ void state_restore(struct state *state, const struct state *saved)
 /* How many slots come before that place. */
 static uint32_t slots_before(const struct state *state, uint32_t anchor, int64_t offset)
 {
-	const struct stack_slot *slots = state->slots;
-
-	return bisect(at, state->slot_count,
-		      slots[at].anchor != anchor ? slots[at].anchor < anchor
-						 : slots[at].offset < offset);
+	return bisect(at, state->slot_count, slot_is_before(&state->slots[at], anchor, offset));
 }
 
 const struct stack_slot *state_slot(const struct state *state, uint32_t anchor, int64_t offset)

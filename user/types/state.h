@@ -2,14 +2,12 @@
 #pragma once
 
 #include "insn/insn.h"
-#include "types/value.h"
-#include "util/table.h"
+#include "types/values.h"
 
 enum {
-	STATE_MAX_SLOTS = 96
+	STATE_MAX_SLOTS = 96,
+	REGISTER_GROUP = 16,
 };
-
-typedef uint32_t value_id; /* 0 is an unknown that is not followed */
 
 struct stack_slot {
 	uint32_t anchor; /* the `origin` of its address */
@@ -24,25 +22,30 @@ struct state {
 	struct stack_slot slots[STATE_MAX_SLOTS]; /* by anchor, then by offset */
 };
 
-/* `values` is a TABLE_SET of struct value. */
-static inline value_id values_add(struct table *values, const struct value *value)
-{
-	return table_intern(values, value);
-}
-
-static inline struct value values_get(const struct table *values, value_id id)
-{
-	return id ? ((const struct value *)values->records)[id - 1] : value_unknown(0);
-}
-
 /* Makes `*saved` a copy of `state`, and tells whether that changed it. */
 bool state_save(struct state **saved, const struct state *state);
 void state_restore(struct state *state, const struct state *saved);
+
+static inline bool slot_is_before(const struct stack_slot *slot, uint32_t anchor, int64_t offset)
+{
+	return slot->anchor != anchor ? slot->anchor < anchor : slot->offset < offset;
+}
 
 const struct stack_slot *state_slot(const struct state *state, uint32_t anchor, int64_t offset);
 /* Forgets the slots that overlap these bytes of the frame. */
 void state_forget(struct state *state, const struct value *address, uint64_t bytes);
 void state_store(struct state *state, const struct value *address, uint32_t bytes, value_id value);
+
+/* Most vector registers hold nothing that we follow, so they are passed over in groups. */
+static inline bool state_group_is_blank(const struct state *state, uint32_t first)
+{
+	const value_id *group = &state->registers[first];
+	value_id any = 0;
+
+	for (int i = 0; i < REGISTER_GROUP; i++)
+		any |= group[i];
+	return !any;
+}
 
 /* The registers and then the slots. */
 static inline uint32_t state_cell_count(const struct state *state)

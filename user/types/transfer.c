@@ -293,11 +293,5 @@ void point_transfer(struct flow_point *at)
 		point_set(at, results.registers[i], results.values[i]);
 		unknown &= ~register_bit(results.registers[i]);
 	}
-	for (; unknown; unknown &= unknown - 1) {
-		unsigned int reg = __builtin_ctzll(unknown);
-
-		at->state.registers[reg] = 0;
-		if (reg < REGISTER_VECTOR)
-			point_set(at, reg, value_unknown(point_origin(at, reg)));
-	}
+	point_forget(at, unknown);
 }

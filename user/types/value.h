@@ -1,6 +1,8 @@
 /* What the analysis knows of the contents of a register or a stack slot. */
 #pragma once
 
+#include <string.h>
+
 #include "debuginfo/type_graph.h"
 #include "vocabulary.h"
 
@@ -73,6 +75,11 @@ static inline struct value value_unknown_integer(uint32_t origin)
 static inline struct value value_constant(int64_t number)
 {
 	return (struct value){ .number = number };
+}
+
+static inline bool value_equals(const struct value *a, const struct value *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
 static inline bool value_is_constant(const struct value *value)
