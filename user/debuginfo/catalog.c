@@ -201,8 +201,9 @@ struct type *scope_callee(struct scope *scope, uint64_t return_address, uint64_t
 	if (scope->btf)
 		return btf_prototype_at(scope, target);
 	/* Unless it is a bare name, the declaration at hand saves opening the callee's unit. */
-	if (declared && dwarf_tag(declared) == DW_TAG_subprogram &&
-	    (dwarf_haschildren(declared) || dwarf_hasattr_integrate(declared, DW_AT_type)))
+	if (declared && die_tag(declared) == DW_TAG_subprogram &&
+	    (die_child(declared, &(Dwarf_Die){ 0 }) ||
+	     die_attribute(declared, DW_AT_type, &(Dwarf_Attribute){ 0 })))
 		prototype = dwarf_prototype_of(scope->dwarf->types, declared);
 	else if (scope->dwarf && target)
 		prototype = dwarf_prototype_at(scope, target);

@@ -349,10 +349,10 @@ static void index_functions(struct debug_unit *unit, Dwarf_Die *parent, int leve
 		return;
 	die_each_child(die, parent)
 	{
-		int tag = dwarf_tag(&die);
+		int tag = die_tag(&die);
 
 		if (tag == DW_TAG_subprogram &&
-		    (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
+		    (die_has(&die, DW_AT_low_pc) || die_has(&die, DW_AT_ranges)))
 			die_index_add(&unit->functions, &die);
 		if (may_hold_functions(tag, unit->depth))
 			index_functions(unit, &die, levels_left - 1);

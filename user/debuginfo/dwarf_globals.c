@@ -85,7 +85,7 @@ static void add_variable(struct scan *scan, Dwarf_Die *die, int depth)
 			vec_push(&scan->index->definitions, entry);
 		else
 			table_intern(&scan->globals->everywhere, &entry);
-	} else if ((scan->index || (depth == 0 && !dwarf_hasattr(die, DW_AT_declaration))) &&
+	} else if ((scan->index || (depth == 0 && !die_has(die, DW_AT_declaration))) &&
 		   (symbol = die_symbol_name(die))) {
 		/* clang gives arm64's thread-local variables no location. */
 		entry.key = name_key(symbol);
@@ -100,7 +100,7 @@ static void scan_scope(struct scan *scan, Dwarf_Die *scope, int depth)
 		return;
 	die_each_child(child, scope)
 	{
-		int tag = dwarf_tag(&child);
+		int tag = die_tag(&child);
 		Dwarf_Die imported;
 
 		if (!scan->budget)
@@ -139,7 +139,7 @@ static const struct unit_index *index_of(struct dwarf_globals *globals, Dwarf_Di
 
 static void describe(struct dwarf_globals *globals, Dwarf_Die die, struct object *object)
 {
-	object->name = dwarf_diename(&die);
+	object->name = die_name(&die);
 	object->type = type_definition(dwarf_type_of(globals->types, &die));
 	object->bytes = object->type->bytes;
 }

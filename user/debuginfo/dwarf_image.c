@@ -8,6 +8,8 @@
 #include <zstd.h>
 
 #include "arch/arch.h"
+#include "debuginfo/die_reader.h"
+#include "debuginfo/dwarf_sections.h"
 #include "util/alloc.h"
 #include "util/scope.h"
 
@@ -325,6 +327,8 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
 
 void dwarf_image_close(struct dwarf_image *image)
 {
+	die_reader_forget();
+	dwarf_sections_forget();
 	dwarf_end(image->dwarf);
 	elf_end(image->elf);
 	if (image->bytes)
@@ -338,33 +342,6 @@ void dwarf_image_trim(struct dwarf_image *image)
 
 	if (image->bytes)
 		madvise(image->bytes + page, image->file_size - page, MADV_DONTNEED);
-}
-
-const uint8_t *dwarf_image_section(const struct dwarf_image *image, const char *name, size_t *size)
-{
-	Elf *elf = dwarf_getelf(image->dwarf);
-	GElf_Shdr header;
-	size_t names;
-
-	if (!elf || elf_getshdrstrndx(elf, &names))
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *found = gelf_getshdr(section, &header)
-					    ? elf_strptr(elf, names, header.sh_name)
-					    : NULL;
-
-		/* libdw has inflated the old ".zdebug_" form in place. */
-		if (!found || (strcmp(found, name) != 0 &&
-			       (!starts_with(found, ".z") || strcmp(found + 2, name + 1) != 0)))
-			continue;
-		Elf_Data *data = elf_getdata(section, NULL);
-
-		if (data && data->d_buf) {
-			*size = data->d_size;
-			return data->d_buf;
-		}
-	}
-	return NULL;
 }
 
 static bool suits_libdw(const struct elf_file *file)

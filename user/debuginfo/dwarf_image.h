@@ -32,7 +32,5 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
 		     const struct section_placer *placer);
 void dwarf_image_close(struct dwarf_image *image);
 void dwarf_image_trim(struct dwarf_image *image);
-/* The plain contents of a section, or NULL. */
-const uint8_t *dwarf_image_section(const struct dwarf_image *image, const char *name, size_t *size);
 /* A descriptor of a file with split units, in a form that libdw can open by itself; or -errno. */
 int dwarf_image_plain_fd(const struct elf_file *file);

@@ -1,22 +1,17 @@
-/* The members of DWARF records, and the records that have a given member. */
+/* The members of DWARF records. */
 #include <string.h>
 
 #include "debuginfo/die.h"
 #include "debuginfo/dwarf_types_private.h"
 
-enum {
-	CONTAINER_SEARCH_MAX_ENTRIES = 1 << 20
-};
-
-/* False for a virtual base, whose place only the running program knows. */
-static bool read_member_offset(Dwarf_Die *die, Dwarf_Word *offset)
+bool dwarf_member_offset(Dwarf_Die *die, Dwarf_Word *offset)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Op *ops;
 	size_t count;
 
 	*offset = 0;
-	if (!dwarf_attr(die, DW_AT_data_member_location, &attribute) ||
+	if (!die_own_attribute(die, DW_AT_data_member_location, &attribute) ||
 	    dwarf_formudata(&attribute, offset) == 0)
 		return true;
 	if (dwarf_getlocation(&attribute, &ops, &count) != 0 || count != 1)
@@ -45,9 +40,9 @@ static void read_bit_field(Dwarf_Die *die, struct member *member)
 static void add_member(struct dwarf_types *types, Dwarf_Die *die, bool overlaps,
 		       member_list *members)
 {
-	struct member member = { .name = dwarf_diename(die), .overlaps = overlaps };
+	struct member member = { .name = die_name(die), .overlaps = overlaps };
 
-	if (dwarf_hasattr(die, DW_AT_declaration) || !read_member_offset(die, &member.offset))
+	if (die_has(die, DW_AT_declaration) || !dwarf_member_offset(die, &member.offset))
 		return;
 	member.type = dwarf_type_of(types, die);
 	read_bit_field(die, &member);
@@ -65,11 +60,11 @@ static void add_member(struct dwarf_types *types, Dwarf_Die *die, bool overlaps,
 static void add_members(struct dwarf_types *types, Dwarf_Die *parent, int variant_depth,
 			member_list *members)
 {
-	bool overlaps = variant_depth || dwarf_tag(parent) == DW_TAG_union_type;
+	bool overlaps = variant_depth || die_tag(parent) == DW_TAG_union_type;
 
 	die_each_child(child, parent)
 	{
-		int tag = dwarf_tag(&child);
+		int tag = die_tag(&child);
 
 		if (members->count >= TYPE_MAX_MEMBERS) {
 			debug_info_tell_limit(
@@ -80,7 +75,7 @@ static void add_members(struct dwarf_types *types, Dwarf_Die *parent, int varian
 		if (tag == DW_TAG_member || tag == DW_TAG_inheritance)
 			add_member(types, &child, overlaps, members);
 		else if (tag == DW_TAG_formal_parameter && !die_is_go_result(&child))
-			vec_push(members, (struct member){ .name = dwarf_diename(&child),
+			vec_push(members, (struct member){ .name = die_name(&child),
 							   .type = dwarf_type_of(types, &child) });
 		else if ((tag == DW_TAG_variant_part || tag == DW_TAG_variant) && variant_depth < 2)
 			add_members(types, &child, variant_depth + 1, members);
@@ -91,7 +86,7 @@ static struct type *first_template_argument(struct dwarf_types *types, Dwarf_Die
 {
 	die_each_child(child, record)
 	{
-		if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
+		if (die_tag(&child) == DW_TAG_template_type_parameter)
 			return dwarf_type_of(types, &child);
 	}
 	return NULL;
@@ -147,74 +142,4 @@ void dwarf_read_members(struct type *type, member_list *members)
 	add_members(type->source, &die, 0, &found);
 	restore_element_type(type, &die, &found);
 	*members = found;
-}
-
-struct container_search {
-	struct dwarf_types *types;
-	struct type *part;
-	container_list *containers;
-	size_t budget;
-};
-
-/* Looks at the entries alone first, to keep the unit's other types unread. */
-static bool member_is(struct container_search *search, Dwarf_Die *member)
-{
-	Dwarf_Die type;
-	const char *name;
-
-	if (!die_reference(member, DW_AT_type, &type) || dwarf_peel_type(&type, &type) != 0 ||
-	    !die_is_record(&type))
-		return false;
-	name = dwarf_diename(&type);
-	return same_text(name, search->part->short_name) &&
-	       type_same(dwarf_read_type(search->types, &type), search->part);
-}
-
-static void search_containers(struct container_search *search, Dwarf_Die *scope, int depth)
-{
-	bool is_record = die_is_record(scope);
-
-	die_each_child(child, scope)
-	{
-		int tag = dwarf_tag(&child);
-		Dwarf_Die imported;
-		Dwarf_Word offset;
-
-		if (!search->budget || depth > TYPE_MAX_DEPTH)
-			return;
-		search->budget--;
-		if (tag == DW_TAG_namespace || die_is_record(&child))
-			search_containers(search, &child, depth + 1);
-		else if (tag == DW_TAG_imported_unit &&
-			 die_reference(&child, DW_AT_import, &imported))
-			search_containers(search, &imported, depth + 1);
-		else if (is_record && (tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
-			 !dwarf_hasattr(&child, DW_AT_declaration) && member_is(search, &child) &&
-			 read_member_offset(&child, &offset) && offset <= TYPE_MAX_BYTES)
-			vec_push(search->containers,
-				 (struct container){ dwarf_read_type(search->types, scope),
-						     offset });
-	}
-}
-
-void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *part,
-		      container_list *containers)
-{
-	struct container_search search = { types, part, containers, CONTAINER_SEARCH_MAX_ENTRIES };
-	Dwarf_Die home;
-
-	search_containers(&search, unit, 0);
-	/* With LTO, types stay in the units of their source files. */
-	if (part->source == types) {
-		home = dwarf_type_die(part);
-		if (dwarf_diecu(&home, &home, NULL, NULL) && home.addr != unit->addr)
-			search_containers(&search, &home, 0);
-	}
-	if (search.budget)
-		return;
-	/* The only container among some may not be the only one among all. */
-	containers->count = 0;
-	debug_info_tell_limit(
-		types->info,
-		"a unit has too many types to search for those that embed another, so container_of stays outside-type");
 }

@@ -76,10 +76,10 @@ static const char *name_if_typedef_of(Dwarf_Die candidate, const Dwarf_Die *die)
 {
 	Dwarf_Die target;
 
-	if (dwarf_tag(&candidate) != DW_TAG_typedef ||
+	if (die_tag(&candidate) != DW_TAG_typedef ||
 	    !die_reference(&candidate, DW_AT_type, &target))
 		return NULL;
-	return target.addr == die->addr ? dwarf_diename(&candidate) : NULL;
+	return target.addr == die->addr ? die_name(&candidate) : NULL;
 }
 
 /* gcc puts it soon after the record, and clang just before. */
@@ -99,9 +99,9 @@ static const char *typedef_near(const struct children *siblings, size_t index, c
 /* What a scope adds to the names in it; NULL for nothing. */
 static const char *scope_name(Dwarf_Die *scope)
 {
-	if (dwarf_tag(scope) == DW_TAG_namespace)
-		return dwarf_diename(scope) ?: "(anonymous namespace)";
-	return die_is_record(scope) ? dwarf_diename(scope) : NULL;
+	if (die_tag(scope) == DW_TAG_namespace)
+		return die_name(scope) ?: "(anonymous namespace)";
+	return die_is_record(scope) ? die_name(scope) : NULL;
 }
 
 static char *join_names(const char *prefix, const char *name)
@@ -114,7 +114,7 @@ char *dwarf_names_qualify(struct dwarf_names *names, Dwarf_Die *die)
 	enum language language = die_language(die);
 	scoped_free char *prefix = NULL;
 	Dwarf_Die declared = *die, scope;
-	const char *name = dwarf_diename(die);
+	const char *name = die_name(die);
 
 	if (name && (language == LANGUAGE_C || language == LANGUAGE_GO))
 		return str_copy(name);
@@ -141,6 +141,13 @@ char *dwarf_names_qualify(struct dwarf_names *names, Dwarf_Die *die)
 	return name ? join_names(prefix, name) : NULL;
 }
 
+static Dwarf_Word size_of(Dwarf_Die *record)
+{
+	Dwarf_Word bytes;
+
+	return die_number(record, DW_AT_byte_size, &bytes) ? bytes : UINT64_MAX;
+}
+
 static void add_record(struct dwarf_names *names, Dwarf_Die *die, const char *name)
 {
 	uint64_t hash = str_hash(name, 0);
@@ -149,7 +156,7 @@ static void add_record(struct dwarf_names *names, Dwarf_Die *die, const char *na
 
 	if (added)
 		record->die = *die;
-	else if (dwarf_bytesize(die) != dwarf_bytesize(&record->die))
+	else if (size_of(die) != size_of(&record->die))
 		record->is_ambiguous = true;
 }
 
@@ -163,9 +170,9 @@ static void scan_scope(struct dwarf_names *names, Dwarf_Die *scope, const char *
 
 		if (names->scanned_entries++ > SCAN_MAX_ENTRIES)
 			return;
-		if (!scope_name(&child) || dwarf_hasattr(&child, DW_AT_declaration))
+		if (!scope_name(&child) || die_has(&child, DW_AT_declaration))
 			continue;
-		name = dwarf_hasattr(&child, DW_AT_specification)
+		name = die_has(&child, DW_AT_specification)
 			       ? dwarf_names_qualify(names, &child)
 			       : join_names(prefix, scope_name(&child));
 		if (name && die_is_record(&child))

@@ -21,7 +21,8 @@ static const struct type_reader dwarf_reader;
 struct dwarf_types *dwarf_types_create(struct debug_info *info, struct type_pool *pool)
 {
 	return mem_new(struct dwarf_types, .info = info, .pool = pool,
-		       .names = dwarf_names_create(info), .known = TABLE(struct known_type, die));
+		       .names = dwarf_names_create(info), .known = TABLE(struct known_type, die),
+		       .embeddings = TABLE(struct unit_embeddings, all));
 }
 
 void dwarf_types_destroy(struct dwarf_types *types)
@@ -29,6 +30,9 @@ void dwarf_types_destroy(struct dwarf_types *types)
 	if (!types)
 		return;
 	dwarf_names_destroy(types->names);
+	table_each(struct unit_embeddings, embeddings, &types->embeddings)
+		vec_free(&embeddings->all);
+	table_clear(&types->embeddings);
 	table_clear(&types->known);
 	free(types);
 }
@@ -47,7 +51,7 @@ static struct type *add_type(struct dwarf_types *types, Dwarf_Die *die, struct t
 
 	if (die_number(die, DW_AT_byte_size, &bytes))
 		model.bytes = bytes;
-	model.short_name = dwarf_diename(die);
+	model.short_name = die_name(die);
 	model.language = die_language(die);
 	model.reader = model.kind == TYPE_POINTER ? NULL : &dwarf_reader;
 	model.source = types;
@@ -73,7 +77,7 @@ static struct type *read_pointer(struct dwarf_types *types, Dwarf_Die *die)
 	struct type model = { .kind = TYPE_POINTER, .bytes = 8 };
 
 	model.target = dwarf_type_of(types, die);
-	model.is_reference = dwarf_tag(die) != DW_TAG_pointer_type;
+	model.is_reference = die_tag(die) != DW_TAG_pointer_type;
 	return add_type(types, die, model);
 }
 
@@ -84,7 +88,7 @@ static struct type *read_record(struct dwarf_types *types, Dwarf_Die *die, const
 
 	if (die_reference(die, DW_AT_signature, &in_type_unit))
 		return dwarf_read_type(types, &in_type_unit);
-	model.is_declaration = dwarf_hasattr(die, DW_AT_declaration);
+	model.is_declaration = die_has(die, DW_AT_declaration);
 	return add_type(types, die, model);
 }
 
@@ -116,7 +120,7 @@ static struct type *read_array(struct dwarf_types *types, Dwarf_Die *die)
 
 static struct type *result_of(struct dwarf_types *types, Dwarf_Die *function)
 {
-	if (die_language(function) == LANGUAGE_GO && dwarf_tag(function) == DW_TAG_subprogram) {
+	if (die_language(function) == LANGUAGE_GO && die_tag(function) == DW_TAG_subprogram) {
 		die_each_child(child, function)
 		{
 			if (die_is_go_result(&child))
@@ -135,7 +139,7 @@ static bool has_standard_call(Dwarf_Die *function)
 
 	if (language == LANGUAGE_RUST || language == LANGUAGE_GO)
 		return false;
-	if (dwarf_tag(function) != DW_TAG_subprogram || die_flag(function, DW_AT_external))
+	if (die_tag(function) != DW_TAG_subprogram || die_flag(function, DW_AT_external))
 		return true;
 	if (dwarf_diecu(function, &unit, NULL, NULL))
 		producer = die_text(&unit, DW_AT_producer);
@@ -152,7 +156,7 @@ static struct type *read_function(struct dwarf_types *types, Dwarf_Die *die)
 
 static struct type *read_new_type(struct dwarf_types *types, Dwarf_Die *die)
 {
-	switch (dwarf_tag(die)) {
+	switch (die_tag(die)) {
 	case DW_TAG_base_type:
 		return read_base(types, die);
 	case DW_TAG_enumeration_type:
@@ -172,7 +176,7 @@ static struct type *read_new_type(struct dwarf_types *types, Dwarf_Die *die)
 	case DW_TAG_array_type:
 		return read_array(types, die);
 	case DW_TAG_typedef:
-		return type_renamed(dwarf_type_of(types, die), dwarf_diename(die));
+		return type_renamed(dwarf_type_of(types, die), die_name(die));
 	case DW_TAG_const_type:
 	case DW_TAG_volatile_type:
 	case DW_TAG_restrict_type:

@@ -1,15 +1,30 @@
-/* What dwarf_types.c and dwarf_members.c share. */
+/* What dwarf_types.c, dwarf_members.c and dwarf_containers.c share. */
 #pragma once
 
 #include "debuginfo/dwarf_names.h"
 #include "debuginfo/dwarf_types.h"
 #include "util/table.h"
 
+/* A member or a base class that is itself a record. */
+struct embedding {
+	uint64_t name_hash; /* of its type */
+	Dwarf_CU *cu;
+	void *record, *member;
+};
+
+struct unit_embeddings {
+	void *unit;
+
+	VEC(struct embedding) all;
+	bool is_cut;
+};
+
 struct dwarf_types {
 	struct debug_info *info;
 	struct type_pool *pool;
 	struct dwarf_names *names;
 	struct table known;
+	struct table embeddings; /* of struct unit_embeddings */
 	int depth;
 };
 
@@ -17,3 +32,5 @@ struct dwarf_types {
 struct type *dwarf_read_type(struct dwarf_types *types, Dwarf_Die *die);
 Dwarf_Die dwarf_type_die(const struct type *type);
 void dwarf_read_members(struct type *type, member_list *members);
+/* False for a virtual base, whose place only the running program knows. */
+bool dwarf_member_offset(Dwarf_Die *die, Dwarf_Word *offset);

@@ -26,7 +26,7 @@ struct row {
 };
 
 struct line_table {
-	struct line_sections sections;
+	struct dwarf_sections sections;
 	uint8_t offset_bytes, least_insn_bytes, line_range, opcode_base;
 	int8_t line_base;
 	const uint8_t *operand_counts, *end;
@@ -242,7 +242,7 @@ static void make_checkpoints(struct line_table *table, const uint8_t *program)
 	range_index_sort(&table->ranges);
 }
 
-struct line_table *line_table_open(const struct line_sections *sections, uint64_t offset)
+struct line_table *line_table_open(const struct dwarf_sections *sections, uint64_t offset)
 {
 	const struct section_bytes *lines = &sections->lines;
 

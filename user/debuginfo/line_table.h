@@ -5,23 +5,12 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "debuginfo/dwarf_sections.h"
 
 struct line_table;
 
-struct section_bytes {
-	const uint8_t *bytes;
-	size_t size;
-};
-
-struct line_sections {
-	struct section_bytes lines, line_strings, strings;
-};
-
 /* The sections must outlive it. NULL if the table at `offset` is damaged. */
-struct line_table *line_table_open(const struct line_sections *sections, uint64_t offset);
+struct line_table *line_table_open(const struct dwarf_sections *sections, uint64_t offset);
 void line_table_close(struct line_table *table);
 
 bool line_table_find(const struct line_table *table, uint64_t address, uint64_t *file,

@@ -9,22 +9,16 @@ static uint64_t number_attribute(Dwarf_Die *die, unsigned int name, uint64_t abs
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
 
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? absent : number;
+	return dwarf_formudata(die_own_attribute(die, name, &attribute), &number) ? absent : number;
 }
 
 static struct line_table *lines_of(struct debug_info *info, struct debug_unit *unit)
 {
-	struct line_sections in = { 0 };
-
-	if (unit->lines_read)
-		return unit->lines;
+	if (!unit->lines_read)
+		unit->lines = line_table_open(
+			dwarf_sections_of(info->image.dwarf),
+			number_attribute(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX));
 	unit->lines_read = true;
-	in.lines.bytes = dwarf_image_section(&info->image, ".debug_line", &in.lines.size);
-	in.strings.bytes = dwarf_image_section(&info->image, ".debug_str", &in.strings.size);
-	in.line_strings.bytes =
-		dwarf_image_section(&info->image, ".debug_line_str", &in.line_strings.size);
-	unit->lines = line_table_open(
-		&in, number_attribute(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX));
 	return unit->lines;
 }
 
@@ -42,7 +36,7 @@ static void index_calls(struct inlined_calls *inlined, Dwarf_Die *scope, uint32_
 		return;
 	die_each_child(die, scope)
 	{
-		int tag = dwarf_tag(&die);
+		int tag = die_tag(&die);
 
 		if (tag == DW_TAG_lexical_block) {
 			index_calls(inlined, &die, outer, levels_left - 1);

@@ -1,6 +1,7 @@
 #include "debuginfo/variables.h"
 
 #include "debuginfo/die.h"
+#include "debuginfo/location_list.h"
 #include "util/table.h"
 
 enum {
@@ -22,9 +23,15 @@ struct walk {
 	size_t steps;
 };
 
+/* Its name and type are read with the first location that we understand. */
+struct variable {
+	Dwarf_Die *die;
+	const char *name;
+	struct type *type;
+};
+
 /* One piece of a location expression. */
 struct expression {
-	Dwarf_Attribute *attribute;
 	const Dwarf_Op *op, *end;
 };
 
@@ -48,7 +55,7 @@ static bool expression_attribute(Dwarf_Die *die, unsigned int name, Dwarf_Attrib
 {
 	Dwarf_Block block;
 
-	if (!dwarf_attr(die, name, attribute))
+	if (!die_own_attribute(die, name, attribute))
 		return false;
 	if (attribute->form == DW_FORM_block1 && dwarf_formblock(attribute, &block) == 0 &&
 	    block.length < 0x80)
@@ -64,30 +71,12 @@ static bool take(struct expression *expression, uint8_t atom)
 	return matches;
 }
 
-static bool is_register(const Dwarf_Op *op, uint16_t *number)
-{
-	*number = op->atom == DW_OP_regx ? op->number : (Dwarf_Word)op->atom - DW_OP_reg0;
-	return op->atom == DW_OP_regx ? op->number < LOCATION_BASE_CFA : *number < 32;
-}
-
 static bool is_constant(const Dwarf_Op *op, int64_t *value)
 {
 	bool is_literal = op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31;
 
 	*value = is_literal ? op->atom - DW_OP_lit0 : (int64_t)op->number;
 	return is_literal || (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts);
-}
-
-static bool is_entry_register(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint16_t *number)
-{
-	Dwarf_Attribute inner;
-	Dwarf_Op *ops;
-	size_t count;
-
-	return (op->atom == DW_OP_entry_value || op->atom == DW_OP_GNU_entry_value) &&
-	       dwarf_getlocation_attr(attribute, op, &inner) == 0 &&
-	       dwarf_getlocation(&inner, &ops, &count) == 0 && count == 1 &&
-	       is_register(ops, number);
 }
 
 static bool take_base(const struct walk *walk, struct expression *expression,
@@ -104,9 +93,10 @@ static bool take_base(const struct walk *walk, struct expression *expression,
 	} else if (op->atom == DW_OP_fbreg && walk->has_frame_base) {
 		location->base = walk->frame_base.base;
 		location->offset = (int64_t)(walk->frame_base.offset + op->number);
-	} else if (is_register(op, &location->base)) {
+	} else if (op_is_register(op, &location->base)) {
 		location->form = LOCATION_VALUE;
-	} else if (is_entry_register(expression->attribute, op, &location->base)) {
+	} else if (op->atom == OP_ENTRY_REGISTER) {
+		location->base = op->number;
 		location->form = LOCATION_ENTRY_VALUE;
 	} else {
 		return false;
@@ -155,14 +145,18 @@ static bool parse_location(const struct walk *walk, struct expression expression
 	return true;
 }
 
-static void add_location(struct walk *walk, Dwarf_Die *variable, struct location location,
+static void add_location(struct walk *walk, struct variable *variable, struct location location,
 			 const range_list *ranges)
 {
-	location.name = dwarf_diename(variable);
-	location.type = dwarf_type_of(walk->types, variable);
-	/* Go names a variable that moved to the heap by its address. */
-	if (location.name && location.name[0] == '&')
-		location.name++;
+	if (!variable->type) {
+		variable->name = die_name(variable->die);
+		variable->type = dwarf_type_of(walk->types, variable->die);
+		/* Go names a variable that moved to the heap by its address. */
+		if (variable->name && variable->name[0] == '&')
+			variable->name++;
+	}
+	location.name = variable->name;
+	location.type = variable->type;
 	vec_each(range, ranges) {
 		if (!may_step(walk))
 			return;
@@ -172,14 +166,14 @@ static void add_location(struct walk *walk, Dwarf_Die *variable, struct location
 	}
 }
 
-static void add_pieces(struct walk *walk, Dwarf_Die *variable, struct expression whole,
+static void add_pieces(struct walk *walk, struct variable *variable, struct expression whole,
 		       const range_list *ranges)
 {
 	uint32_t piece_offset = 0;
 
 	while (whole.op < whole.end) {
 		struct location location = { .piece_offset = piece_offset };
-		struct expression piece = { whole.attribute, whole.op, whole.op };
+		struct expression piece = { whole.op, whole.op };
 
 		while (piece.end < whole.end && piece.end->atom != DW_OP_piece &&
 		       piece.end->atom != DW_OP_bit_piece)
@@ -217,6 +211,18 @@ static bool read_operand(Dwarf_Attribute *attribute, const Dwarf_Op *op, uint64_
 	}
 }
 
+/* A look at the first operation spares libdw keeping the expressions of all the others. */
+static bool may_be_static(Dwarf_Attribute *location)
+{
+	static const uint8_t atoms[] = { DW_OP_addr,	       DW_OP_const4u,	     DW_OP_const8u,
+					 DW_OP_addrx,	       DW_OP_GNU_addr_index, DW_OP_constx,
+					 DW_OP_GNU_const_index };
+	Dwarf_Block block;
+
+	return dwarf_formblock(location, &block) == 0 && block.length &&
+	       memchr(atoms, block.data[0], sizeof(atoms));
+}
+
 bool variable_static_address(Dwarf_Die *variable, uint64_t *address, bool *is_thread_local)
 {
 	Dwarf_Attribute attribute;
@@ -224,8 +230,8 @@ bool variable_static_address(Dwarf_Die *variable, uint64_t *address, bool *is_th
 	size_t count;
 
 	if (!expression_attribute(variable, DW_AT_location, &attribute) ||
-	    dwarf_getlocation(&attribute, &ops, &count) != 0 || count < 1 || count > 2 ||
-	    !read_operand(&attribute, ops, address))
+	    !may_be_static(&attribute) || dwarf_getlocation(&attribute, &ops, &count) != 0 ||
+	    count < 1 || count > 2 || !read_operand(&attribute, ops, address))
 		return false;
 	*is_thread_local = count == 2 && (ops[1].atom == DW_OP_form_tls_address ||
 					  ops[1].atom == DW_OP_GNU_push_tls_address);
@@ -244,7 +250,7 @@ static bool add_static(struct walk *walk, Dwarf_Die *variable)
 
 	if (!variable_static_address(variable, &object.address, &is_thread_local))
 		return false;
-	object.name = dwarf_diename(variable);
+	object.name = die_name(variable);
 	object.type = type_definition(dwarf_type_of(walk->types, variable));
 	object.bytes = object.type->bytes;
 	object.address += is_thread_local ? 0 : walk->bias;
@@ -253,40 +259,37 @@ static bool add_static(struct walk *walk, Dwarf_Die *variable)
 	return true;
 }
 
-static void add_variable(struct walk *walk, Dwarf_Die *variable, const range_list *scope)
+static void add_variable(struct walk *walk, Dwarf_Die *die, const range_list *scope)
 {
-	struct code_range range;
-	const range_list listed = { .items = &range, .count = 1 };
+	struct variable variable = { .die = die };
+	struct location_list list;
+	const range_list listed = { .items = &list.range, .count = 1 };
 	Dwarf_Attribute attribute;
-	ptrdiff_t cursor = 0;
-	Dwarf_Addr base;
-	Dwarf_Op *ops;
-	size_t count;
 
-	if (!expression_attribute(variable, DW_AT_location, &attribute) ||
-	    add_static(walk, variable))
+	if (!die_own_attribute(die, DW_AT_location, &attribute) ||
+	    (may_be_static(&attribute) && add_static(walk, die)))
 		return;
-	while (may_step(walk) &&
-	       (cursor = dwarf_getlocations(&attribute, cursor, &base, &range.start, &range.end,
-					    &ops, &count)) > 0) {
-		bool fills_scope = range.end == (Dwarf_Addr)-1;
+	location_list_open(&list, &attribute);
+	while (may_step(walk) && location_list_next(&list)) {
+		bool fills_scope = list.range.end == UINT64_MAX;
 
-		if (fills_scope || meets_code(walk, range))
-			add_pieces(walk, variable,
-				   (struct expression){ &attribute, ops, ops + count },
+		if (fills_scope || meets_code(walk, list.range))
+			add_pieces(walk, &variable,
+				   (struct expression){ list.ops, list.ops + list.op_count },
 				   fills_scope ? scope : &listed);
 	}
 }
 
 static void add_call(struct walk *walk, Dwarf_Die *site)
 {
-	bool is_standard = dwarf_tag(site) == DW_TAG_call_site;
+	bool is_standard = die_tag(site) == DW_TAG_call_site;
 	Dwarf_Attribute attribute;
 	struct call_site call;
 
-	if (dwarf_formaddr(
-		    dwarf_attr(site, is_standard ? DW_AT_call_return_pc : DW_AT_low_pc, &attribute),
-		    &call.return_address) != 0 ||
+	if (dwarf_formaddr(die_own_attribute(site,
+					     is_standard ? DW_AT_call_return_pc : DW_AT_low_pc,
+					     &attribute),
+			   &call.return_address) != 0 ||
 	    !die_reference(site, is_standard ? DW_AT_call_origin : DW_AT_abstract_origin,
 			   &call.callee))
 		return;
@@ -309,7 +312,7 @@ static void add_statics_of_origin(struct walk *walk, Dwarf_Die *scope)
 	{
 		if (!may_step(walk))
 			return;
-		if (dwarf_tag(&child) == DW_TAG_variable)
+		if (die_tag(&child) == DW_TAG_variable)
 			add_static(walk, &child);
 	}
 }
@@ -341,7 +344,7 @@ static void walk_scope(struct walk *walk, Dwarf_Die *scope, int depth)
 	add_statics_of_origin(walk, scope);
 	die_each_child(child, scope)
 	{
-		int tag = dwarf_tag(&child);
+		int tag = die_tag(&child);
 
 		if (!may_step(walk))
 			break;
@@ -364,7 +367,7 @@ static bool read_frame_base(struct walk *walk, Dwarf_Die *function)
 
 	return expression_attribute(function, DW_AT_frame_base, &attribute) &&
 	       dwarf_getlocation(&attribute, &ops, &count) == 0 && count == 1 &&
-	       take_base(walk, &(struct expression){ &attribute, ops, ops + 1 }, &walk->frame_base);
+	       take_base(walk, &(struct expression){ ops, ops + 1 }, &walk->frame_base);
 }
 
 static int compare_calls(const void *a, const void *b)

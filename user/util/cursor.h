@@ -65,6 +65,10 @@ static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 	uint64_t value = 0, byte;
 	uint64_t shift = 0;
 
+	if (__builtin_expect(cursor->left && *cursor->at < (is_signed ? 0x40 : 0x80), 1)) {
+		cursor->left--;
+		return *cursor->at++;
+	}
 	do {
 		byte = cursor_number(cursor, 1);
 		value |= shift < 64 ? (byte & 0x7f) << shift : 0;

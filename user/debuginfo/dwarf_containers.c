@@ -1,0 +1,110 @@
+/* The records that have a given record as a member. Each unit is searched once, for all of them. */
+#include "debuginfo/die.h"
+#include "debuginfo/dwarf_types_private.h"
+
+enum {
+	SEARCH_MAX_ENTRIES = 1 << 20
+};
+
+struct search {
+	struct unit_embeddings *found;
+	size_t budget;
+};
+
+static bool is_transparent(int tag)
+{
+	return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+	       tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+}
+
+/* Looks at the entries alone, to keep the unit's other types unread. */
+static bool record_of(Dwarf_Die *member, Dwarf_Die *type)
+{
+	*type = *member;
+	for (int depth = 0; depth < TYPE_MAX_DEPTH && die_reference(type, DW_AT_type, type);
+	     depth++) {
+		if (!is_transparent(die_tag(type)))
+			return die_is_record(type);
+	}
+	return false;
+}
+
+static void search_scope(struct search *search, Dwarf_Die *scope, int depth)
+{
+	bool is_record = die_is_record(scope);
+
+	die_each_child(child, scope)
+	{
+		int tag = die_tag(&child);
+		Dwarf_Die other;
+
+		if (!search->budget || depth > TYPE_MAX_DEPTH)
+			return;
+		search->budget--;
+		if (tag == DW_TAG_namespace || tag_is_record(tag))
+			search_scope(search, &child, depth + 1);
+		else if (tag == DW_TAG_imported_unit && die_reference(&child, DW_AT_import, &other))
+			search_scope(search, &other, depth + 1);
+		else if (is_record && (tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
+			 record_of(&child, &other) && !die_has(&child, DW_AT_declaration))
+			vec_push(&search->found->all,
+				 (struct embedding){ str_hash(die_name(&other), 0), scope->cu,
+						     scope->addr, child.addr });
+	}
+}
+
+static struct unit_embeddings embeddings_of(struct dwarf_types *types, Dwarf_Die *unit)
+{
+	bool added;
+	struct search search = { table_put(&types->embeddings, &unit->addr, &added),
+				 SEARCH_MAX_ENTRIES };
+
+	if (added) {
+		search_scope(&search, unit, 0);
+		search.found->is_cut = !search.budget;
+	}
+	return *search.found;
+}
+
+/* False if the unit is too large. */
+static bool add_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *part,
+			   container_list *containers)
+{
+	const struct unit_embeddings embeddings = embeddings_of(types, unit);
+	uint64_t name_hash = str_hash(part->short_name, 0);
+
+	vec_each(embedding, &embeddings.all) {
+		if (embedding->name_hash != name_hash)
+			continue;
+		Dwarf_Die record = { .addr = embedding->record, .cu = embedding->cu };
+		Dwarf_Die member = { .addr = embedding->member, .cu = embedding->cu }, type;
+		Dwarf_Word offset;
+
+		if (record_of(&member, &type) && type_same(dwarf_read_type(types, &type), part) &&
+		    dwarf_member_offset(&member, &offset) && offset <= TYPE_MAX_BYTES)
+			vec_push(containers,
+				 (struct container){ dwarf_read_type(types, &record), offset });
+	}
+	return !embeddings.is_cut;
+}
+
+void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *part,
+		      container_list *containers)
+{
+	bool is_whole = add_containers(types, unit, part, containers);
+	Dwarf_Die home;
+
+	/* With LTO, types stay in the units of their source files. */
+	if (is_whole && part->source == types) {
+		home = dwarf_type_die(part);
+		if (dwarf_diecu(&home, &home, NULL, NULL) && home.addr != unit->addr)
+			is_whole = add_containers(types, &home, part, containers);
+	}
+	if (is_whole)
+		return;
+	/* The only container among some may not be the only one among all. */
+	containers->count = 0;
+	debug_info_tell_limit(
+		types->info,
+		"a unit has too many types to search for those that embed another, so container_of stays outside-type");
+}
