@@ -11,9 +11,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	scoped_profile *profile = profile_create();
 	FILE *out = open_memstream(&bytes, &size);
+	scoped(site_copier_close) struct site_copier copier =
+		site_copier_open(&cached->map, profile);
+	struct profile_site site;
 
 	table_each(struct site_map_entry, entry, &cached->map.entries)
-		site_map_export(&cached->map, entry, profile);
+		if (site_map_find(&cached->map, &entry->key, &site))
+			site_copier_copy(&copier, site);
+	vec_each(run, &cached->map.runs) {
+		struct site_key key = { .offset = run->start, .kind = run->kind };
+
+		if (site_map_find(&cached->map, &key, &site))
+			site_copier_copy(&copier, site);
+	}
 	site_map_encode(&cached->map, out);
 	fclose(out);
 	require(site_map_add_encoded(&cached->map, bytes, size) == 0);

@@ -102,11 +102,13 @@ def btf_seed():
 def cache_entry_seed():
     """A look-up, a warning and a typed site, as user/symbolize/cache_entry.c encodes them."""
     head = struct.pack("<II3Q", 1, 1, 0, 0, 0) + b"/a.debug\0" + b"notice\0"
-    counts = struct.pack("<7I", 2, 1, 1, 1, 1, 0, 1)
+    counts = struct.pack("<10I", 2, 1, 1, 1, 1, 1, 1, 1, 0, 1)
     member = struct.pack("<IIQQ3B5x", 2, 1, 0, 8, 0, 0, 0)
     frame, kind = struct.pack("<4I", 2, 2, 7, 0), struct.pack("<IIQII", 1, 0, 8, 0, 1)
     entry = struct.pack("<Q24x2Q7IiH4B10x", 16, 16, 0, 0, 2, 0, 1, 1, 2, 0, 0, 8, 0, 1, 0, 0)
-    return head + counts + b"struct a\0next\0" + member + frame + kind + entry
+    packed, run = struct.pack("<2I", 1, 1), struct.pack("<Q3I2H", 256, 2, 0, 0, 1, 0)
+    sites = entry + entry[32:-8] + packed + run
+    return head + counts + b"struct a\0next\0" + member + frame + kind + sites
 
 
 def seeds(scratch):

@@ -31,16 +31,14 @@ static void tell(enum message_kind kind, uint64_t number, void *bytes, size_t si
 static void tell_site(const struct site_key *key, bool is_valid)
 {
 	scoped(site_map_clear) struct site_map map;
-	struct site_map_entry entry = { .key = *key,
-					.site = { .offset = key->offset,
-						  .type_miss = TYPE_MISS_BAD_DEBUG_INFO } };
+	struct profile_site site = { .offset = key->offset, .type_miss = TYPE_MISS_BAD_DEBUG_INFO };
 	scoped_free char *bytes = NULL;
 	size_t size;
 	FILE *out = open_memstream(&bytes, &size);
 
 	site_map_init(&map);
-	entry.site.symbol = is_valid ? profile_name(map.store, "named") : 1000;
-	table_intern(&map.entries, &entry);
+	site.symbol = is_valid ? profile_name(map.store, "named") : 1000;
+	site_map_add(&map, &site);
 	site_map_encode(&map, out);
 	fclose(out);
 	tell(MESSAGE_RESULT, 0, bytes, size);

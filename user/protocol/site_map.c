@@ -1,31 +1,30 @@
 #include "protocol/site_map.h"
 
-#include <errno.h>
-
 #include "profile/merge.h"
-#include "profile/schema.h"
-#include "util/cursor.h"
+#include "util/bisect.h"
 #include "util/scope.h"
+#include "util/sort.h"
 
 enum {
-	NAME_MEMORY_BYTES = 64, /* a typical one, with its slots */
-};
-
-/* Followed by the names, each ending in 0, and by the other records as they are in memory. */
-struct encoded_header {
-	uint32_t names, frames, members, types, entries;
-	uint32_t build_id, arch;
+	NAME_OVERHEAD_BYTES = 32, /* its pointer and slots */
+	MAX_ACCESSES = (1 << 24) - 1,
+	/* More runs with one start come only of a hostile worker, and are not searched. */
+	MAX_RUNS_AT_START = 3 * SITE_RUN_BYTES,
 };
 
 void site_map_init(struct site_map *map)
 {
 	*map = (struct site_map){ .store = profile_create(),
+				  .accesses = TABLE_SET(struct profile_site),
 				  .entries = TABLE(struct site_map_entry, site) };
 }
 
 void site_map_clear(struct site_map *map)
 {
 	profile_destroy(map->store);
+	vec_free(&map->runs);
+	vec_free(&map->packed);
+	table_clear(&map->accesses);
 	table_clear(&map->entries);
 	map->store = NULL;
 }
@@ -39,187 +38,209 @@ size_t site_map_memory_bytes(const struct site_map *map)
 {
 	const struct profile *store = map->store;
 
-	return sizeof(*store) + table_bytes(&map->entries) + table_bytes(&store->frames) +
+	return sizeof(*store) + table_bytes(&map->entries) + table_bytes(&map->accesses) +
+	       map->runs.count * sizeof(struct site_run) +
+	       map->packed.count * sizeof(struct packed_site) + table_bytes(&store->frames) +
 	       table_bytes(&store->types) + store->members.count * sizeof(struct profile_member) +
-	       store->names.texts.count * NAME_MEMORY_BYTES;
+	       store->names.texts.count * NAME_OVERHEAD_BYTES + store->names.text_bytes;
 }
 
-const struct site_map_entry *site_map_find(const struct site_map *map, const struct site_key *key)
+static uint32_t add_access(struct site_map *map, struct profile_site site)
 {
-	const struct site_map_entry *entry = table_find(
+	site.offset = site.symbol = site.symbol_offset = site.frame = site.kind = 0;
+	return map->accesses.count < MAX_ACCESSES ? table_intern(&map->accesses, &site) : 0;
+}
+
+void site_map_add(struct site_map *map, const struct profile_site *site)
+{
+	uint32_t offset = site->offset % SITE_RUN_BYTES;
+	struct site_run *last = vec_last(&map->runs);
+	struct site_run run = { .start = site->offset - offset,
+				.symbol = site->symbol,
+				.symbol_offset = site->symbol ? site->symbol_offset - offset : 0,
+				.first = map->packed.count,
+				.kind = site->kind };
+
+	if (!last || last->start != run.start || last->symbol != run.symbol ||
+	    last->symbol_offset != run.symbol_offset || last->kind != run.kind ||
+	    last->first + last->count != run.first || last->count == SITE_RUN_BYTES)
+		vec_push(&map->runs, run);
+	map->runs.items[map->runs.count - 1].count++;
+	vec_push(&map->packed, (struct packed_site){ site->frame, add_access(map, *site), offset });
+}
+
+void site_map_sort(struct site_map *map)
+{
+	vec_sort_by_key(&map->runs, NULL);
+}
+
+static bool find_in_run(const struct site_map *map, const struct site_run *run,
+			const struct site_key *key, struct profile_site *site)
+{
+	for (uint32_t i = 0; run->kind == key->kind && i < run->count; i++) {
+		const struct packed_site *packed = &map->packed.items[run->first + i];
+
+		if (run->start + packed->offset != key->offset || !packed->access)
+			continue;
+		*site = *(const struct profile_site *)table_at(&map->accesses, packed->access);
+		site->offset = key->offset;
+		site->kind = key->kind;
+		site->frame = packed->frame;
+		site->symbol = run->symbol;
+		site->symbol_offset = run->symbol ? run->symbol_offset + packed->offset : 0;
+		return true;
+	}
+	return false;
+}
+
+static bool find_site(const struct site_map *map, const struct site_key *key,
+		      struct profile_site *site)
+{
+	const struct site_run *runs = map->runs.items;
+	uint64_t start = key->offset - key->offset % SITE_RUN_BYTES;
+	size_t first = bisect(at, map->runs.count, runs[at].start < start);
+
+	for (size_t i = first;
+	     i < map->runs.count && runs[i].start == start && i - first < MAX_RUNS_AT_START; i++) {
+		if (find_in_run(map, &runs[i], key, site))
+			return true;
+	}
+	const struct site_map_entry *passing = table_find(
 		&map->entries, &(struct site_key){ .offset = key->offset, .kind = key->kind });
 
-	if (!entry || !key->data_high || !site_map_range_may_help(&entry->site))
-		return entry;
-	return table_find(&map->entries, key);
+	if (passing)
+		*site = passing->site;
+	return passing;
 }
 
-struct profile_site site_map_export(const struct site_map *map, const struct site_map_entry *entry,
-				    struct profile *into)
+enum site_knowledge site_map_find(const struct site_map *map, const struct site_key *key,
+				  struct profile_site *site)
 {
-	return profile_import_site(into, map->store, entry->site);
-}
+	if (!find_site(map, key, site))
+		return SITE_UNKNOWN;
+	if (!key->data_high || !site_map_range_may_help(site))
+		return SITE_KNOWN;
+	const struct site_map_entry *more = table_find(&map->entries, key);
 
-static void write_records(const void *records, size_t record_bytes, size_t count, FILE *out)
-{
-	if (count)
-		fwrite(records, record_bytes, count, out);
-}
-
-void site_map_encode(const struct site_map *map, FILE *out)
-{
-	const struct profile *store = map->store;
-	const struct table *tables[] = { &store->frames, &store->types, &map->entries };
-	struct encoded_header header = {
-		.names = store->names.texts.count,
-		.frames = store->frames.count,
-		.members = store->members.count,
-		.types = store->types.count,
-		.entries = map->entries.count,
-		.build_id = map->build_id,
-		.arch = map->arch,
-	};
-
-	write_records(&header, sizeof(header), 1, out);
-	vec_each(text, &store->names.texts)
-		write_records(*text, 1, strlen(*text) + 1, out);
-	write_records(store->members.items, sizeof(struct profile_member), header.members, out);
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		write_records(tables[i]->records, tables[i]->record_bytes, tables[i]->count, out);
-}
-
-static bool read_record(struct cursor *in, void *record, size_t bytes)
-{
-	const uint8_t *source = cursor_take(in, bytes);
-
-	if (source)
-		memcpy(record, source, bytes);
-	return source;
-}
-
-/* In each of these a repeated record would shift the ids after it, and so is refused. */
-static bool read_names(struct cursor *in, const struct encoded_header *header,
-		       struct profile *store)
-{
-	for (uint64_t id = 1; id <= header->names; id++) {
-		const char *text = cursor_string(in);
-
-		if (in->failed || strlen(text) > SITE_MAP_MAX_NAME_BYTES ||
-		    profile_name(store, text) != id)
-			return false;
+	if (!more)
+		return SITE_LACKS_RANGE;
+	if (more->site.type || more->site.variable)
+		site->variable = more->site.variable;
+	if (more->site.type) {
+		site->type = more->site.type;
+		site->type_offset = more->site.type_offset;
+		site->field = more->site.field;
+		site->type_miss = TYPE_MISS_NONE;
 	}
-	return header->build_id <= header->names && header->arch < ARCH_COUNT;
+	return SITE_KNOWN;
 }
 
-static bool read_members(struct cursor *in, const struct encoded_header *header,
-			 struct profile *store)
+struct site_copier site_copier_open(const struct site_map *map, struct profile *into)
 {
-	struct profile_member member;
+	const struct profile *from = map->store;
 
-	for (uint32_t i = 0; i < header->members; i++) {
-		if (!read_record(in, &member, sizeof(member)) || member.path > header->names ||
-		    member.type_name > header->names)
-			return false;
-		vec_push(&store->members, member);
+	return (struct site_copier){ from, into,
+				     mem_alloc(from->names.texts.count + 1, sizeof(uint32_t)),
+				     mem_alloc(from->frames.count + 1, sizeof(uint32_t)),
+				     mem_alloc(from->types.count + 1, sizeof(uint32_t)) };
+}
+
+void site_copier_close(struct site_copier *copier)
+{
+	free(copier->names);
+	free(copier->frames);
+	free(copier->types);
+}
+
+static name_id copy_name(struct site_copier *copier, name_id name)
+{
+	if (name && !copier->names[name])
+		copier->names[name] = profile_name(copier->into, profile_text(copier->from, name));
+	return copier->names[name];
+}
+
+static uint32_t copy_frame(struct site_copier *copier, uint32_t id)
+{
+	if (!id || copier->frames[id])
+		return copier->frames[id];
+	struct profile_frame frame = *(struct profile_frame *)table_at(&copier->from->frames, id);
+
+	frame.function = copy_name(copier, frame.function);
+	frame.file = copy_name(copier, frame.file);
+	frame.outer = copy_frame(copier, frame.outer);
+	return copier->frames[id] = table_intern(&copier->into->frames, &frame);
+}
+
+static uint32_t copy_type(struct site_copier *copier, uint32_t id)
+{
+	if (id && !copier->types[id])
+		copier->types[id] = profile_import_site(copier->into, copier->from,
+							(struct profile_site){ .type = id })
+					    .type;
+	return copier->types[id];
+}
+
+struct profile_site site_copier_copy(struct site_copier *copier, struct profile_site site)
+{
+	site.symbol = copy_name(copier, site.symbol);
+	site.frame = copy_frame(copier, site.frame);
+	site.type = copy_type(copier, site.type);
+	site.field = copy_name(copier, site.field);
+	site.variable = copy_name(copier, site.variable);
+	return site;
+}
+
+/* Both lists are sorted, and so is the result. */
+static void merge_runs(struct site_map *map, const struct site_map *more)
+{
+	size_t old = map->runs.count, added = more->runs.count;
+
+	map->runs.count += added;
+	vec_reserve(&map->runs, map->runs.count);
+	for (struct site_run *runs = map->runs.items; added;) {
+		size_t to = old + added - 1;
+
+		runs[to] = old && runs[old - 1].start > more->runs.items[added - 1].start
+				   ? runs[--old]
+				   : more->runs.items[--added];
 	}
-	return true;
 }
 
-static bool is_too_deep(const struct profile *store, uint32_t frame)
+static void add_all(struct site_map *map, struct site_map *more)
 {
-	for (int depth = 0; frame && depth < SITE_MAP_MAX_FRAMES; depth++)
-		frame = ((const struct profile_frame *)table_at(&store->frames, frame))->outer;
-	return frame;
-}
+	scoped(site_copier_close) struct site_copier copier = site_copier_open(more, map->store);
+	scoped_free uint32_t *accesses = mem_alloc(more->accesses.count + 1, sizeof(*accesses));
 
-static bool read_frames(struct cursor *in, const struct encoded_header *header,
-			struct profile *store)
-{
-	struct profile_frame frame;
-
-	for (uint64_t id = 1; id <= header->frames; id++) {
-		if (!read_record(in, &frame, sizeof(frame)) ||
-		    !record_is_valid(store, RECORD_FRAME, &frame) ||
-		    table_intern(&store->frames, &frame) != id || is_too_deep(store, id))
-			return false;
+	table_each(struct profile_site, access, &more->accesses)
+		accesses[table_id(&more->accesses, access)] =
+			add_access(map, site_copier_copy(&copier, *access));
+	vec_each(run, &more->runs) {
+		run->symbol = copy_name(&copier, run->symbol);
+		run->first += map->packed.count;
 	}
-	return true;
-}
-
-/* Each has members of its own, so that copies cannot outgrow the message. */
-static bool read_types(struct cursor *in, const struct encoded_header *header,
-		       struct profile *store)
-{
-	struct profile_type type;
-	uint32_t members = 0;
-
-	for (uint64_t id = 1; id <= header->types; id++) {
-		if (!read_record(in, &type, sizeof(type)) || !type.name ||
-		    !record_is_valid(store, RECORD_TYPE, &type) || type.first_member != members ||
-		    type.member_count > header->members - members ||
-		    table_intern(&store->types, &type) != id)
-			return false;
-		members += type.member_count;
-	}
-	return true;
-}
-
-static bool is_valid_entry(const struct site_map_entry *entry, const struct profile *store)
-{
-	const struct profile_site *site = &entry->site;
-
-	return site->offset == entry->key.offset && site->kind == entry->key.kind &&
-	       site->kind <= SITE_RETURN && record_is_valid(store, RECORD_SITE, site) &&
-	       !memcmp(site->unused, (uint8_t[sizeof(site->unused)]){ 0 }, sizeof(site->unused)) &&
-	       (site->type ? !site->type_miss : !!word_of(&type_miss_words, site->type_miss));
-}
-
-static bool read_entries(struct cursor *in, const struct encoded_header *header,
-			 struct site_map *map)
-{
-	struct site_map_entry entry;
-
-	for (uint32_t i = 0; i < header->entries; i++) {
-		if (!read_record(in, &entry, sizeof(entry)) || !is_valid_entry(&entry, map->store))
-			return false;
-		table_intern(&map->entries, &entry);
-	}
-	return !in->left;
-}
-
-static void add_all(struct site_map *map, const struct site_map *more)
-{
+	merge_runs(map, more);
+	vec_each(site, &more->packed)
+		vec_push(&map->packed,
+			 (struct packed_site){ copy_frame(&copier, site->frame),
+					       accesses[site->access], site->offset });
 	table_each(struct site_map_entry, entry, &more->entries) {
-		struct profile_site site = site_map_export(more, entry, map->store);
 		struct site_map_entry *added = table_put(&map->entries, &entry->key, NULL);
 
-		added->site = site;
+		added->site = site_copier_copy(&copier, entry->site);
 		added->is_passing = entry->is_passing;
 	}
-	map->build_id = profile_name(map->store, profile_text(more->store, more->build_id));
+	map->build_id = copy_name(&copier, more->build_id);
 	map->arch = more->arch;
 }
 
-int site_map_add_encoded(struct site_map *map, const void *bytes, size_t size)
+void site_map_merge(struct site_map *map, struct site_map *more)
 {
-	struct cursor in = { .at = bytes, .left = size };
-	scoped(site_map_clear) struct site_map more;
-	struct encoded_header header;
+	struct site_map before = *map;
 
-	site_map_init(&more);
-	if (!read_record(&in, &header, sizeof(header)) || !read_names(&in, &header, more.store) ||
-	    !read_members(&in, &header, more.store) || !read_frames(&in, &header, more.store) ||
-	    !read_types(&in, &header, more.store) || !read_entries(&in, &header, &more))
-		return -EBADMSG;
-	more.build_id = header.build_id;
-	more.arch = header.arch;
-	if (map->entries.count) {
-		add_all(map, &more);
-		return 0;
+	if (!site_map_is_empty(map)) {
+		add_all(map, more);
+		return;
 	}
-	struct site_map empty = *map;
-
-	*map = more;
-	more = empty;
-	return 0;
+	*map = *more;
+	*more = before;
 }

@@ -140,7 +140,7 @@ static enum effort effort_for(const struct symbolizer *symbolizer, const struct 
 {
 	if (cached->failures || symbolizer->is_hurried)
 		return EFFORT_NO_DWARF;
-	return (symbolizer->options.runs_long || cached->map.entries.count) &&
+	return (symbolizer->options.runs_long || !site_map_is_empty(&cached->map)) &&
 			       cache_entry_memory_bytes(cached) < MAX_WHOLE_FUNCTION_BYTES
 		       ? EFFORT_WHOLE_FUNCTIONS
 		       : EFFORT_ASKED_SITES;
@@ -154,9 +154,15 @@ static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct work
 	key_list missing = { 0 };
 	int error = 0;
 
-	for (size_t i = 0; i < count; i++)
-		if (!site_map_find(&cached->map, &queries[i]))
-			vec_push(&missing, queries[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct site_key key = queries[i];
+		struct profile_site site;
+		enum site_knowledge knowledge = site_map_find(&cached->map, &key, &site);
+
+		key.is_known = knowledge == SITE_LACKS_RANGE;
+		if (knowledge != SITE_KNOWN)
+			vec_push(&missing, key);
+	}
 	vec_sort(&missing, compare_keys);
 	if (missing.count)
 		log_debug("%s: describing %zu of %zu locations", call->file->path, missing.count,
@@ -230,13 +236,12 @@ static uint32_t add_image(const struct code_file *file, const struct site_map *m
 }
 
 static struct profile_site site_of(const struct worker_call *call, const struct site_key *query,
-				   enum type_miss if_unknown, struct profile *profile)
+				   enum type_miss if_unknown, struct site_copier *copier)
 {
-	const struct cache_entry *cached = call->cached;
-	const struct site_map_entry *entry = site_map_find(&cached->map, query);
+	struct profile_site site;
 
-	if (entry)
-		return site_map_export(&cached->map, entry, profile);
+	if (site_map_find(&call->cached->map, query, &site) != SITE_UNKNOWN)
+		return site_copier_copy(copier, site);
 	return (struct profile_site){
 		.offset = query->offset,
 		.kind = query->kind,
@@ -269,9 +274,11 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 		if_unknown = TYPE_MISS_BAD_DEBUG_INFO;
 	tell_warnings(cached);
 	uint32_t image = add_image(file, &cached->map, profile);
+	scoped(site_copier_close) struct site_copier copier =
+		site_copier_open(&cached->map, profile);
 
 	for (size_t i = 0; i < count; i++) {
-		sites[i] = site_of(&call, &queries[i], if_unknown, profile);
+		sites[i] = site_of(&call, &queries[i], if_unknown, &copier);
 		sites[i].image = image;
 		if (symbolizer->is_hurried && sites[i].type_miss == TYPE_MISS_BAD_DEBUG_INFO)
 			sites[i].type_miss = TYPE_MISS_UNREAD;

@@ -65,7 +65,7 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 
 	for (size_t i = 0; i < count; i++) {
 		keys[i] = (struct site_key){ raw[i]->offset, raw[i]->data_low, raw[i]->data_high,
-					     raw[i]->kind };
+					     raw[i]->kind, false };
 		sites[i] = (struct profile_site){ .kind = raw[i]->kind,
 						  .type_miss = TYPE_MISS_NO_CODE };
 	}

@@ -11,6 +11,7 @@ enum {
 };
 
 struct typer {
+	struct binary *binary;
 	struct catalog *catalog;
 	struct layout_cache layouts;
 	struct kernel_data kernel_data;
@@ -29,6 +30,7 @@ struct typer *typer_create(struct binary *binary)
 {
 	struct typer *typer = mem_alloc(1, sizeof(*typer));
 
+	typer->binary = binary;
 	typer->catalog = catalog_create(binary);
 	layout_cache_init(&typer->layouts);
 	return typer;
@@ -103,7 +105,7 @@ static const char *symbol_at(struct typed_function *typed, uint64_t address)
 	struct symbol symbol;
 	scoped_free char *demangled = NULL;
 
-	if (!binary_object_at(typed->flow.scope.binary, address, &symbol) || !symbol.name)
+	if (!binary_object_at(typed->typer->binary, address, &symbol) || !symbol.name)
 		return NULL;
 	demangled = demangle(symbol.name);
 	return layout_cache_text(&typed->typer->layouts, demangled ?: symbol.name);
@@ -146,22 +148,22 @@ static struct typed_access access_by_flow(struct typed_function *typed, const st
 }
 
 /* The samples' addresses name a global, and its member if they all fell in one. */
-static bool access_by_range(struct typed_function *typed, const struct insn *insn,
-			    const struct data_range *data, struct typed_access *access)
+static bool access_by_range(struct typed_function *typed, struct scope *scope,
+			    const struct insn *insn, const struct data_range *data,
+			    struct typed_access *access)
 {
 	struct member_query shape = shape_of(typed->function, insn);
 	struct value address = { .base = BASE_IMAGE };
 	struct target low, high;
 	struct object object;
 
-	if (!scope_global_at(&typed->flow.scope, (struct global_query){ .address = data->low },
-			     &object) ||
+	if (!scope_global_at(scope, (struct global_query){ .address = data->low }, &object) ||
 	    data->high - object.address >= object.bytes)
 		return false;
 	value_point_into(&address, object.type, (int64_t)(data->low - object.address));
-	target_find(&typed->flow.scope, &address, shape, &low);
+	target_find(scope, &address, shape, &low);
 	value_add_constant(&address, (int64_t)(data->high - data->low));
-	target_find(&typed->flow.scope, &address, shape, &high);
+	target_find(scope, &address, shape, &high);
 	if (low.miss || high.miss)
 		return false;
 	if (low.match.offset != high.match.offset)
@@ -172,12 +174,14 @@ static bool access_by_range(struct typed_function *typed, const struct insn *ins
 
 static struct typed_access access_in_function(struct typed_function *typed, const struct insn *insn)
 {
-	struct flow *flow = solved_flow(typed);
+	struct binary *binary = typed->typer->binary;
+	bool is_stripped = !binary_is_kernel(binary) && !binary_debug_info(binary, insn->address);
+	struct flow *flow = is_stripped ? NULL : solved_flow(typed);
 	struct typed_access access;
 
-	if (!scope_has_function(&flow->scope))
-		return (struct typed_access){ .miss = binary_debug_info_is_damaged(
-							      flow->scope.binary, insn->address)
+	if (!flow || !scope_has_function(&flow->scope))
+		return (struct typed_access){ .miss = binary_debug_info_is_damaged(binary,
+										   insn->address)
 							      ? TYPE_MISS_BAD_DEBUG_INFO
 							      : TYPE_MISS_NO_DEBUG_INFO };
 	access = access_by_flow(typed, insn, typed->plain_facts ?: flow->insns);
@@ -191,6 +195,21 @@ static struct typed_access access_in_function(struct typed_function *typed, cons
 	return access;
 }
 
+/* Without a flow at hand, only the scopes around the instruction are read. */
+void typed_function_add_range(struct typed_function *typed, const struct insn *insn,
+			      const struct data_range *data, struct typed_access *access)
+{
+	scoped(scope_close) struct scope near = { 0 };
+
+	if (!typed->is_open)
+		scope_open(&near, typed->typer->catalog, typed->function->entry,
+			   (struct code_range){ insn->address, insn_end(insn) });
+	if (!access_by_range(typed, typed->is_open ? &typed->flow.scope : &near, insn, data,
+			     access) &&
+	    symbol_at(typed, data->low) == symbol_at(typed, data->high))
+		access->variable = symbol_at(typed, data->low) ?: access->variable;
+}
+
 struct typed_access typed_function_access(struct typed_function *typed, const struct insn *insn,
 					  const struct data_range *data)
 {
@@ -201,9 +220,8 @@ struct typed_access typed_function_access(struct typed_function *typed, const st
 							      ? TYPE_MISS_STACK_OPERATION
 							      : TYPE_MISS_NO_ACCESS };
 	access = access_in_function(typed, insn);
-	if (access.miss && data && !access_by_range(typed, insn, data, &access) &&
-	    symbol_at(typed, data->low) == symbol_at(typed, data->high))
-		access.variable = symbol_at(typed, data->low) ?: access.variable;
+	if (access.miss && data)
+		typed_function_add_range(typed, insn, data, &access);
 	return access;
 }
 

@@ -50,6 +50,7 @@ static char *keep_text(struct names *names, const char *text)
 	}
 	char *kept = memcpy(names->spare, text, bytes);
 
+	names->text_bytes += bytes;
 	names->spare += bytes;
 	names->spare_bytes -= bytes;
 	return kept;

@@ -13,7 +13,7 @@ struct names {
 	size_t slot_count;
 	VEC(char *) blocks;
 	char *spare; /* the unused end of the last block */
-	size_t spare_bytes;
+	size_t spare_bytes, text_bytes;
 };
 
 name_id names_add(struct names *names, const char *text);

@@ -45,6 +45,7 @@ static size_t resolve_some(struct parent *parent, struct binary *binary,
 		trim_now_and_then(binary);
 	} while (done < count && now_ns() - start_ns < RESULT_PERIOD_NS &&
 		 site_map_memory_bytes(&map) < MAX_RESULT_MEMORY_BYTES);
+	site_map_sort(&map);
 	tell_site_map(parent, &map);
 	return done;
 }

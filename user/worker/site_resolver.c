@@ -13,7 +13,12 @@
 #include "util/scope.h"
 
 enum {
-	MAX_WHOLE_FUNCTION_INSNS = 16 << 10,
+	/*
+	 * A function with this many new sites will have more. Describing all of it costs about as
+	 * much as one more analysis, or as several where there is only the code to decode.
+	 */
+	SITES_FOR_WHOLE_FUNCTION = 2,
+	SITES_FOR_WHOLE_BARE_FUNCTION = 6,
 };
 
 struct known_name {
@@ -37,6 +42,7 @@ struct visit {
 	struct symbol symbol; /* of no bytes if there is none */
 	name_id name;
 	bool is_decoded;
+	size_t new_sites; /* of samples */
 	struct function *function;
 	struct typed_function *typed;
 	struct pattern_finder patterns;
@@ -212,31 +218,31 @@ static const struct data_range *data_of(const struct visit *visit, const struct 
 	return key->data_high ? range : NULL;
 }
 
-static struct typed_access type_access(const struct visit *visit, const struct insn *insn,
-				       const struct site_key *key)
+static struct typed_access type_access(const struct visit *visit, const struct insn *insn)
 {
 	struct typed_access access = { .miss = TYPE_MISS_BAD_DEBUG_INFO };
-	struct data_range range;
 
 	if (!insn_accesses_data(insn))
 		access.miss =
 			insn->op == OP_STACK ? TYPE_MISS_STACK_OPERATION : TYPE_MISS_NO_ACCESS;
 	else if (visit->typed)
-		access = typed_function_access(visit->typed, insn, data_of(visit, key, &range));
+		access = typed_function_access(visit->typed, insn, NULL);
 	return access;
 }
 
-static void add_access(struct visit *visit, const struct insn *insn, const struct site_key *key,
-		       struct profile_site *site)
+static void set_data(struct profile *store, struct typed_access access, struct profile_site *site)
 {
-	struct typed_access access = type_access(visit, insn, key);
-
-	site->op = insn->op;
 	site->type_miss = access.miss;
-	site->type = access.type ? add_type(visit->store, access.type) : 0;
+	site->type = access.type ? add_type(store, access.type) : 0;
 	site->type_offset = access.type ? access.offset : 0;
-	site->field = add_name(visit->store, access.field);
-	site->variable = add_name(visit->store, access.variable);
+	site->field = add_name(store, access.field);
+	site->variable = add_name(store, access.variable);
+}
+
+static void add_access(struct visit *visit, const struct insn *insn, struct profile_site *site)
+{
+	site->op = insn->op;
+	set_data(visit->store, type_access(visit, insn), site);
 	if (!insn_accesses_data(insn))
 		return;
 	site->access_bytes = insn->memory.bytes;
@@ -263,7 +269,7 @@ static struct profile_site describe(struct visit *visit, const struct site_key *
 	site.type_miss = miss;
 	site.op = miss == TYPE_MISS_BRANCH_TARGET ? OP_NONE : OP_UNKNOWN;
 	if (insn)
-		add_access(visit, insn, key, &site);
+		add_access(visit, insn, &site);
 	return site;
 }
 
@@ -277,9 +283,12 @@ static bool is_passing(const struct visit *visit)
 		strcmp(module, "bpf") == 0 || starts_with(module, "__builtin__"));
 }
 
-static void add_entry(struct visit *visit, const struct site_key *key, struct site_map *map)
+static struct profile_site add_site(struct visit *visit, const struct site_key *key,
+				    struct site_map *map)
 {
-	struct site_map_entry entry = { .key = *key, .site = describe(visit, key) };
+	struct site_map_entry entry = { .key = { .offset = key->offset, .kind = key->kind },
+					.site = describe(visit, key),
+					.is_passing = true };
 
 	if (entry.site.type_miss == TYPE_MISS_TOO_LARGE && !visit->resolver->size_told) {
 		visit->resolver->size_told = true;
@@ -287,18 +296,43 @@ static void add_entry(struct visit *visit, const struct site_key *key, struct si
 			visit->binary,
 			"some of its functions are too large to analyse in full; `--where type_miss=too-large` shows what has no type for that");
 	}
+	if (is_passing(visit))
+		table_intern(&map->entries, &entry);
+	else
+		site_map_add(map, &entry.site);
+	return entry.site;
+}
+
+static void add_range(struct visit *visit, const struct site_key *key, struct site_map *map)
+{
+	struct site_map_entry entry = { .key = *key,
+					.site = { .offset = key->offset, .kind = key->kind } };
+	struct typed_access access = { .miss = TYPE_MISS_NO_VARIABLE };
+	const struct insn *insn = NULL;
+	struct data_range range;
+	enum type_miss miss;
+	uint64_t address;
+
+	if (binary_offset_to_address(visit->binary, key->offset, &address))
+		insn = find_access(visit, address, key->kind, &miss);
+	if (insn && visit->typed && data_of(visit, key, &range))
+		typed_function_add_range(visit->typed, insn, &range, &access);
+	set_data(visit->store, access, &entry.site);
+	entry.key.is_known = false;
 	entry.is_passing = is_passing(visit);
 	table_intern(&map->entries, &entry);
 }
 
 static void add_key(struct visit *visit, const struct site_key *key, struct site_map *map)
 {
-	struct site_key any_data = { .offset = key->offset, .kind = key->kind };
+	if (!key->is_known) {
+		struct profile_site site = add_site(visit, key, map);
 
-	if (!site_map_find(map, &any_data))
-		add_entry(visit, &any_data, map);
-	if (!site_map_find(map, key))
-		add_entry(visit, key, map);
+		visit->new_sites += key->kind != SITE_RETURN;
+		if (!key->data_high || !site_map_range_may_help(&site))
+			return;
+	}
+	add_range(visit, key, map);
 }
 
 static bool is_visited(const struct visit *visit, const struct site_key *key)
@@ -317,15 +351,24 @@ static void add_whole_function(struct visit *visit, enum site_kind kind, struct 
 {
 	struct site_key key = { .kind = kind };
 
-	if (visit->function->insns.count > MAX_WHOLE_FUNCTION_INSNS ||
-	    function_is_slice(visit->function))
-		return;
 	vec_each(insn, &visit->function->insns) {
 		if (insn->address - visit->symbol.address < visit->symbol.bytes &&
+		    function_speaks_for(visit->function, insn->address) &&
 		    !(insn->flags & INSN_PADDING) && (kind == SITE_TIMER || insn->op != OP_NONE) &&
 		    binary_address_to_offset(visit->binary, insn->address, &key.offset))
-			add_key(visit, &key, map);
+			add_site(visit, &key, map);
 	}
+}
+
+static bool deserves_whole(const struct visit *visit)
+{
+	if (visit->resolver->effort != EFFORT_WHOLE_FUNCTIONS || !visit->function)
+		return false;
+	bool is_bare = !binary_is_kernel(visit->binary) &&
+		       !binary_debug_info(visit->binary, visit->symbol.address);
+
+	return visit->new_sites >=
+	       (is_bare ? SITES_FOR_WHOLE_BARE_FUNCTION : SITES_FOR_WHOLE_FUNCTION);
 }
 
 size_t site_resolver_add_function(struct site_resolver *resolver, const struct site_key *keys,
@@ -337,7 +380,7 @@ size_t site_resolver_add_function(struct site_resolver *resolver, const struct s
 	do
 		add_key(&visit, &keys[done++], map);
 	while (done < count && is_visited(&visit, &keys[done]));
-	if (resolver->effort == EFFORT_WHOLE_FUNCTIONS && done > 1 && visit.function)
+	if (deserves_whole(&visit))
 		add_whole_function(&visit, keys->kind == SITE_EXACT ? SITE_EXACT : SITE_TIMER, map);
 	return done;
 }
