@@ -49,7 +49,7 @@ static void open_shared_file(struct debug_info *info)
 			info->path, link);
 		return;
 	}
-	int error = dwarf_image_open(&info->shared_image, info->shared_file, NULL);
+	int error = dwarf_image_open(&info->shared_image, info->shared_file, NULL, info->finder);
 
 	if (error)
 		tell_unreadable(info, link, error);
@@ -104,7 +104,7 @@ void debug_source_open(struct debug_source *source, const struct debug_info_orig
 	info->bias = origin->bias;
 	info->units = TABLE(struct unit_record, unit);
 	info->split_units = TABLE_SET(Dwarf_CU *);
-	int error = dwarf_image_open(&info->image, origin->file, origin->placer);
+	int error = dwarf_image_open(&info->image, origin->file, origin->placer, info->finder);
 
 	if (!error && read_unit_headers(info)) {
 		open_shared_file(info);

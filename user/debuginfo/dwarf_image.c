@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include "arch/arch.h"
@@ -19,6 +20,7 @@ enum {
 	MAX_RATIO = 200,
 	SMALL_SECTION_BYTES = 1 << 20,
 	MOST_POPULATED_BYTES = 32 << 20,
+	LEAST_BLOB_BYTES = 256 << 10,
 };
 
 /* The section headers of the image under construction. */
@@ -153,15 +155,11 @@ static int map_image(struct dwarf_image *image, const struct elf_file *file, siz
 		return -ENOMEM;
 	image->bytes = bytes;
 	image->size = size;
-	image->file_size = roundup(file->size, getpagesize());
+	image->file_size = image->mapped_size = roundup(file->size, getpagesize());
 	if (mmap(bytes, file->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file->fd, 0) ==
 		    MAP_FAILED ||
-	    mprotect(bytes, getpagesize(), PROT_READ | PROT_WRITE) ||
-	    mprotect(bytes + image->file_size, tail_bytes, PROT_READ | PROT_WRITE))
+	    mprotect(bytes, getpagesize(), PROT_READ | PROT_WRITE))
 		return -ENOMEM;
-	/* All of it is about to be written, and one call is cheaper than a fault for each page. */
-	madvise(bytes + image->file_size, MIN(tail_bytes, MOST_POPULATED_BYTES),
-		MADV_POPULATE_WRITE);
 	return 0;
 }
 
@@ -287,35 +285,99 @@ static int read_layout(struct layout *layout)
 	return 0;
 }
 
-static int build(struct dwarf_image *image, const struct elf_file *file,
-		 const struct section_placer *placer, bool is_split)
+static int fill_tail(struct dwarf_image *image, struct layout *layout,
+		     const struct section_placer *placer)
 {
-	struct layout layout = { .file = file, .relocates = placer, .is_split = is_split };
-	uint64_t copy_bytes = 0;
-	int error = read_layout(&layout);
-	scoped_free Elf64_Shdr *sections = layout.sections;
-	size_t header_bytes = layout.count * sizeof(*sections);
+	size_t header_bytes = layout->count * sizeof(*layout->sections);
+	size_t tail_bytes = image->size - image->file_size;
+	uint8_t *tail = image->bytes + image->file_size;
 
-	error = error ?: plan(&layout, &copy_bytes);
-	error = error ?: map_image(image, file, header_bytes + copy_bytes);
-	error = error ?: copy_sections(image, &layout, image->file_size + header_bytes);
+	if (mprotect(tail, tail_bytes, PROT_READ | PROT_WRITE))
+		return -ENOMEM;
+	/* All of it is about to be written, and one call is cheaper than a fault for each page. */
+	madvise(tail, MIN(tail_bytes, MOST_POPULATED_BYTES), MADV_POPULATE_WRITE);
+	int error = copy_sections(image, layout, image->file_size + header_bytes);
+
 	if (error)
 		return error;
 	if (placer)
-		relocate(image, &layout, placer);
-	memcpy(image->bytes + image->file_size, sections, header_bytes);
-	((Elf64_Ehdr *)image->bytes)->e_shoff = image->file_size;
+		relocate(image, layout, placer);
+	memcpy(tail, layout->sections, header_bytes);
 	return 0;
 }
 
+/* NULL if the tail is not to be kept. */
+static char *name_of_tail(const struct dwarf_image *image, const struct elf_file *file,
+			  const struct finder *keeper)
+{
+	size_t bytes = image->size - image->file_size;
+	struct stat status;
+
+	if (!keeper || !keeper->open_blob || bytes < LEAST_BLOB_BYTES ||
+	    bytes > FINDER_MOST_BLOB_BYTES || fstat(file->fd, &status))
+		return NULL;
+	return str_format("sections %s %jx %jx %zx %jx.%lx", file->build_id,
+			  (uintmax_t)status.st_dev, (uintmax_t)status.st_ino, file->size,
+			  (uintmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+static bool map_kept_tail(struct dwarf_image *image, const struct finder *keeper, const char *name)
+{
+	size_t bytes = image->size - image->file_size;
+	scoped_fd fd = keeper->open_blob(keeper->context, name);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) || (size_t)status.st_size < bytes ||
+	    mmap(image->bytes + image->file_size, bytes, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd,
+		 0) == MAP_FAILED)
+		return false;
+	image->mapped_size = image->size;
+	return true;
+}
+
+static int make_tail(struct dwarf_image *image, struct layout *layout,
+		     const struct section_placer *placer, const struct finder *keeper)
+{
+	scoped_free char *name = placer ? NULL : name_of_tail(image, layout->file, keeper);
+
+	if (name && map_kept_tail(image, keeper, name))
+		return 0;
+	int error = fill_tail(image, layout, placer);
+
+	if (error || !name)
+		return error;
+	keeper->offer_blob(keeper->context, name, image->bytes + image->file_size,
+			   image->size - image->file_size);
+	map_kept_tail(image, keeper, name); /* which gives our own copy back */
+	return 0;
+}
+
+static int build(struct dwarf_image *image, struct layout layout,
+		 const struct section_placer *placer, const struct finder *keeper)
+{
+	uint64_t copy_bytes = 0;
+	int error = read_layout(&layout);
+	scoped_free Elf64_Shdr *sections = layout.sections;
+
+	error = error ?: plan(&layout, &copy_bytes);
+	error = error
+			?: map_image(image, layout.file,
+				     layout.count * sizeof(*sections) + copy_bytes);
+	error = error ?: make_tail(image, &layout, placer, keeper);
+	if (!error)
+		((Elf64_Ehdr *)image->bytes)->e_shoff = image->file_size;
+	return error;
+}
+
 int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
-		     const struct section_placer *placer)
+		     const struct section_placer *placer, const struct finder *keeper)
 {
 	Elf *elf = file->elf;
 
 	*image = (struct dwarf_image){ 0 };
 	if (file->header.e_ident[EI_CLASS] == ELFCLASS64) {
-		int error = build(image, file, placer, false);
+		int error = build(image, (struct layout){ .file = file, .relocates = placer },
+				  placer, keeper);
 
 		if (error)
 			return error;
@@ -341,7 +403,7 @@ void dwarf_image_trim(struct dwarf_image *image)
 	size_t page = getpagesize(); /* the first one holds our changed ELF header */
 
 	if (image->bytes)
-		madvise(image->bytes + page, image->file_size - page, MADV_DONTNEED);
+		madvise(image->bytes + page, image->mapped_size - page, MADV_DONTNEED);
 }
 
 static bool suits_libdw(const struct elf_file *file)
@@ -369,7 +431,7 @@ int dwarf_image_plain_fd(const struct elf_file *file)
 
 	if (fd < 0 || is_plain)
 		return fd < 0 ? -errno : fd_take(&fd);
-	int error = build(&image, file, NULL, true);
+	int error = build(&image, (struct layout){ .file = file, .is_split = true }, NULL, NULL);
 
 	if (error || write(fd, image.bytes, image.size) != (ssize_t)image.size)
 		return error ?: -ENOMEM;

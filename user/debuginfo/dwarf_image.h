@@ -8,6 +8,7 @@
 #include <elfutils/libdw.h>
 
 #include "debuginfo/elf_file.h"
+#include "debuginfo/finder.h"
 
 #define DWARF_MAX_INFLATED_BYTES (1ULL << 30)
 
@@ -16,6 +17,7 @@ struct dwarf_image {
 	Elf *elf;
 	uint8_t *bytes;
 	size_t size, file_size;
+	size_t mapped_size; /* the part that can be read back from files */
 };
 
 /* Where a module's section was loaded; 0 if it was not. */
@@ -25,11 +27,11 @@ struct section_placer {
 };
 
 /*
- * `placer` is NULL except for a kernel module. Returns 0, -EFBIG past the limit above, -ENOMEM or
- * -EINVAL. Close the image in every case.
+ * `placer` is NULL except for a kernel module. `keeper` may have the copies from an earlier time.
+ * Returns 0, -EFBIG past the limit above, -ENOMEM or -EINVAL. Close the image in every case.
  */
 int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
-		     const struct section_placer *placer);
+		     const struct section_placer *placer, const struct finder *keeper);
 void dwarf_image_close(struct dwarf_image *image);
 void dwarf_image_trim(struct dwarf_image *image);
 /* A descriptor of a file with split units, in a form that libdw can open by itself; or -errno. */

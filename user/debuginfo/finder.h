@@ -19,6 +19,7 @@ enum place {
 
 enum {
 	FINDER_MOST_QUESTIONS = 128,
+	FINDER_MOST_BLOB_BYTES = 40 << 20,
 };
 
 struct finder {
@@ -34,4 +35,10 @@ struct finder {
 	/* Tells the user why some debug info goes unused. */
 	void (*warn)(void *context, const char *text);
 	void *context;
+	/*
+	 * Optional. What we make of this binary may be kept under a name, for a later job to map.
+	 * The descriptor, or -errno, is of a file that starts with those bytes.
+	 */
+	int (*open_blob)(void *context, const char *name);
+	void (*offer_blob)(void *context, const char *name, const void *bytes, size_t size);
 };

@@ -13,14 +13,16 @@ enum message_kind {
 	/* To the worker. */
 	MESSAGE_JOB,	/* struct job, then its queries; the file's descriptor */
 	MESSAGE_MISSES, /* struct miss_query, each; one RESULT answers, with no DONE */
-	MESSAGE_ANSWER, /* to OPEN, READ_KERNEL or ASK_SYMBOLS: `number` is 0 or -errno */
+	MESSAGE_ANSWER, /* to a question below: `number` is 0 or -errno */
 	/* From the worker. */
 	MESSAGE_READY,
 	MESSAGE_OPEN,	     /* `number` is the place << 32 | the index; the name */
 	MESSAGE_READ_KERNEL, /* `number` is the address of a page */
 	MESSAGE_ASK_SYMBOLS, /* questions, as a finder takes them */
-	MESSAGE_WARNING,     /* text */
-	MESSAGE_RESULT,	     /* recipes, an encoded site map or text; a job may have many */
+	MESSAGE_BLOB, /* a name; `number` is 0 to ask for that blob, or its size to offer it */
+	MESSAGE_BLOB_PIECE, /* of the one that was accepted */
+	MESSAGE_WARNING,    /* text */
+	MESSAGE_RESULT,	    /* recipes, an encoded site map or text; a job may have many */
 	MESSAGE_DONE,
 };
 

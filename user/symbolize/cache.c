@@ -10,10 +10,12 @@
 enum {
 	MAX_MEMORY_BYTES = 8 << 20,
 	MAX_KEPT = 512,
+	BYTES_BETWEEN_PRUNINGS = 4 << 20,
 };
 
 /* So that an agent neither writes every interval nor loses much when it is killed. */
 #define SAVE_PERIOD_NS (600 * NS_PER_SECOND)
+#define IDLE_NS (600 * NS_PER_SECOND)
 
 struct kept {
 	uint64_t key;
@@ -28,14 +30,18 @@ struct cache {
 	struct table kept;
 	size_t bytes, max_bytes;
 	int directory_fd;
+	struct cache_blobs *blobs;
 	uint64_t own_identity, saved_ns;
-	bool has_written;
+	size_t unpruned_bytes; /* that were written */
 };
 
 struct cache *cache_create(void)
 {
+	int directory_fd = cache_dir_open();
+
 	return mem_new(struct cache, .kept = TABLE(struct kept, cached),
-		       .max_bytes = MAX_MEMORY_BYTES, .directory_fd = cache_dir_open(),
+		       .max_bytes = MAX_MEMORY_BYTES, .directory_fd = directory_fd,
+		       .blobs = cache_blobs_create(directory_fd),
 		       .own_identity = cache_dir_own_identity(), .saved_ns = now_ns());
 }
 
@@ -58,13 +64,25 @@ int cache_directory_fd(const struct cache *cache)
 	return cache->directory_fd;
 }
 
+struct cache_blobs *cache_blobs_of(const struct cache *cache)
+{
+	return cache->blobs;
+}
+
+static void prune(struct cache *cache)
+{
+	cache_dir_prune(cache->directory_fd, CACHE_DIR_MAX_BYTES);
+	cache->unpruned_bytes = 0;
+}
+
+/* While a run goes on, a binary that it met only once is not worth a file. */
 static void save(struct cache *cache, struct kept *kept)
 {
 	scoped_free char *bytes = NULL;
 	size_t size = 0;
 
 	if (cache->directory_fd < 0 || !kept->may_save || !kept->cached->has_changed ||
-	    kept->cached->failures)
+	    kept->cached->failures || (cache->max_bytes && !kept->cached->came_back))
 		return;
 	FILE *out = open_memstream(&bytes, &size);
 
@@ -74,22 +92,25 @@ static void save(struct cache *cache, struct kept *kept)
 	if (fclose(out) == 0)
 		cache_dir_write(cache->directory_fd, kept->key, bytes, size);
 	kept->cached->has_changed = false;
-	cache->has_written = true;
+	cache->unpruned_bytes += size;
+	if (cache->unpruned_bytes > BYTES_BETWEEN_PRUNINGS)
+		prune(cache);
 }
 
 static void save_all(struct cache *cache)
 {
 	table_each(struct kept, kept, &cache->kept)
 		save(cache, kept);
-	if (cache->has_written)
-		cache_dir_prune(cache->directory_fd, CACHE_DIR_MAX_BYTES);
-	cache->has_written = false;
+	if (cache->unpruned_bytes)
+		prune(cache);
 	cache->saved_ns = now_ns();
 }
 
 void cache_destroy(struct cache *cache)
 {
+	cache_keep_nothing(cache);
 	save_all(cache);
+	cache_blobs_destroy(cache->blobs);
 	table_each(struct kept, kept, &cache->kept)
 		cache_entry_destroy(kept->cached);
 	table_clear(&cache->kept);
@@ -119,14 +140,34 @@ struct cache_entry *cache_take(struct cache *cache, uint64_t key)
 	return bytes ? cache_entry_decode(bytes, size) : NULL;
 }
 
-static void evict_oldest(struct cache *cache)
-{
-	struct kept *oldest = table_at(&cache->kept, 1);
+enum worth {
+	WORTH_LITTLE, /* it is idle, or was met only once */
+	WORTH_DECODING,
+	WORTH_DWARF,
+};
 
-	table_each(struct kept, kept, &cache->kept)
-		oldest = kept->used_ns < oldest->used_ns ? kept : oldest;
-	save(cache, oldest);
-	cache_entry_destroy(release(cache, oldest));
+static enum worth worth_of(const struct kept *kept, uint64_t now)
+{
+	if (!kept->cached->came_back || now - kept->used_ns > IDLE_NS)
+		return WORTH_LITTLE;
+	return kept->cached->map.store->types.count ? WORTH_DWARF : WORTH_DECODING;
+}
+
+/* Each interval uses its binaries in turn, so the oldest of those is the next to be wanted. */
+static void evict_one(struct cache *cache, uint64_t now)
+{
+	struct kept *least = table_at(&cache->kept, 1);
+
+	table_each(struct kept, kept, &cache->kept) {
+		enum worth worth = worth_of(kept, now), least_worth = worth_of(least, now);
+
+		if (worth != least_worth    ? worth < least_worth
+		    : worth == WORTH_LITTLE ? kept->used_ns < least->used_ns
+					    : kept->bytes > least->bytes)
+			least = kept;
+	}
+	save(cache, least);
+	cache_entry_destroy(release(cache, least));
 }
 
 void cache_put(struct cache *cache, uint64_t key, struct cache_entry *cached, bool may_save)
@@ -136,7 +177,8 @@ void cache_put(struct cache *cache, uint64_t key, struct cache_entry *cached, bo
 	table_intern(&cache->kept, &kept);
 	cache->bytes += kept.bytes;
 	while (cache->bytes > cache->max_bytes || cache->kept.count > MAX_KEPT)
-		evict_oldest(cache);
+		evict_one(cache, kept.used_ns);
+	cache_blobs_tidy(cache->blobs);
 	if (kept.used_ns - cache->saved_ns > SAVE_PERIOD_NS)
 		save_all(cache);
 }

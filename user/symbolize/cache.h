@@ -2,6 +2,7 @@
 #pragma once
 
 #include "process/files.h"
+#include "symbolize/cache_blobs.h"
 #include "symbolize/cache_entry.h"
 
 struct cache;
@@ -13,6 +14,7 @@ void cache_destroy(struct cache *cache);
 void cache_keep_nothing(struct cache *cache);
 /* The directory on disk, or -1 if there is none that we can trust. */
 int cache_directory_fd(const struct cache *cache);
+struct cache_blobs *cache_blobs_of(const struct cache *cache);
 
 /* It changes with the file, or the running kernel, and with our own build. */
 uint64_t cache_key(const struct cache *cache, const struct code_file *file);

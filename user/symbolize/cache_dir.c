@@ -116,9 +116,28 @@ static struct file_name name_of(uint64_t key)
 	return name;
 }
 
+int cache_dir_open_file(int directory_fd, uint64_t key)
+{
+	return directory_fd < 0 ? -1 : file_open_regular(directory_fd, name_of(key).text);
+}
+
+int cache_dir_create_file(int directory_fd)
+{
+	return openat(directory_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+}
+
+void cache_dir_name_file(int directory_fd, uint64_t key, int fd)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	unlinkat(directory_fd, name_of(key).text, 0);
+	linkat(AT_FDCWD, path, directory_fd, name_of(key).text, AT_SYMLINK_FOLLOW);
+}
+
 void *cache_dir_read(int directory_fd, uint64_t key, size_t *size)
 {
-	scoped_fd fd = directory_fd < 0 ? -1 : file_open_regular(directory_fd, name_of(key).text);
+	scoped_fd fd = cache_dir_open_file(directory_fd, key);
 	struct stat status;
 	uint64_t checksum;
 
@@ -139,17 +158,15 @@ void *cache_dir_read(int directory_fd, uint64_t key, size_t *size)
 
 void cache_dir_write(int directory_fd, uint64_t key, const void *bytes, size_t size)
 {
-	scoped_fd fd = openat(directory_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	scoped_fd fd = cache_dir_create_file(directory_fd);
 	uint64_t checksum = XXH3_64bits_withSeed(bytes, size, key);
 	struct iovec pieces[] = { { &checksum, sizeof(checksum) }, { (void *)bytes, size } };
-	char path[32];
 
-	unlinkat(directory_fd, name_of(key).text, 0);
-	if (fd < 0 || size + sizeof(checksum) > CACHE_FILE_MAX_BYTES ||
-	    writev(fd, pieces, 2) != (ssize_t)(size + sizeof(checksum)))
-		return;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	linkat(AT_FDCWD, path, directory_fd, name_of(key).text, AT_SYMLINK_FOLLOW);
+	if (fd >= 0 && size + sizeof(checksum) <= CACHE_FILE_MAX_BYTES &&
+	    writev(fd, pieces, 2) == (ssize_t)(size + sizeof(checksum)))
+		cache_dir_name_file(directory_fd, key, fd);
+	else
+		unlinkat(directory_fd, name_of(key).text, 0);
 }
 
 static bool is_ours(const char *name)

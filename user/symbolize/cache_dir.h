@@ -18,6 +18,10 @@ char *cache_dir_default_home(void);
 int cache_dir_open(void);
 /* Changes with this program, whose records the files hold. Make it part of each key. */
 uint64_t cache_dir_own_identity(void);
+/* These give a negative number if they fail. A new file has no name until it is given one. */
+int cache_dir_open_file(int directory_fd, uint64_t key);
+int cache_dir_create_file(int directory_fd);
+void cache_dir_name_file(int directory_fd, uint64_t key, int fd);
 /* The contents, which the caller frees; NULL if the file is missing or damaged. */
 void *cache_dir_read(int directory_fd, uint64_t key, size_t *size);
 /* The file appears whole or not at all. */

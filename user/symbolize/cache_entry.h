@@ -20,6 +20,7 @@ struct cache_entry {
 	struct names lookup_names, warnings;
 	struct table lookups;
 	size_t warnings_told;
+	bool came_back;	       /* its binary was met in an earlier interval or run */
 	bool has_changed;      /* since it was loaded or saved */
 	unsigned int failures; /* 1: its DWARF broke a worker; 2: so did its symbols */
 	uint64_t retry_ns;     /* unless 0, a failure may have passed by then */

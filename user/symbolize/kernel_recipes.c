@@ -50,7 +50,7 @@ static struct binary *current_binary(struct kernel_recipes *kernel)
 	if (!kernel->binary || now_ns() - kernel->opened_ns > SYMBOLS_LIFE_NS) {
 		binary_close(kernel->binary);
 		kernel->finder = (struct finder){ open_place, read_kernel, ask_symbols,
-						  pass_on_warning, kernel };
+						  pass_on_warning, .context = kernel };
 		binary_open_kernel(&kernel->finder, &kernel->binary);
 		kernel->opened_ns = now_ns();
 	}

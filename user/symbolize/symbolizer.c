@@ -112,8 +112,10 @@ static struct cache_entry *current_entry(struct symbolizer *symbolizer,
 		symbolizer->listed_ns = now_ns();
 	}
 	if (cached && (!cached->retry_ns || now_ns() < cached->retry_ns) &&
-	    cache_entry_is_current(cached, symbolizer->places, &asker))
+	    cache_entry_is_current(cached, symbolizer->places, &asker)) {
+		cached->came_back = true;
 		return cached;
+	}
 	cache_entry_destroy(cached);
 	return cache_entry_create();
 }
@@ -140,7 +142,7 @@ static enum effort effort_for(const struct symbolizer *symbolizer, const struct 
 {
 	if (cached->failures || symbolizer->is_hurried)
 		return EFFORT_NO_DWARF;
-	return (symbolizer->options.runs_long || !site_map_is_empty(&cached->map)) &&
+	return (symbolizer->options.runs_long || cached->came_back) &&
 			       cache_entry_memory_bytes(cached) < MAX_WHOLE_FUNCTION_BYTES
 		       ? EFFORT_WHOLE_FUNCTIONS
 		       : EFFORT_ASKED_SITES;
@@ -266,6 +268,8 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 		is_cached ? current_entry(symbolizer, &call, key) : cache_entry_create();
 
 	call.cached = cached;
+	call.blobs = cached->came_back ? cache_blobs_of(symbolizer->cache) : NULL;
+	call.cache_key = key;
 	enum type_miss if_unknown = TYPE_MISS_NO_CODE;
 
 	if (can_ask && !ask_until_known(symbolizer, &call, queries, count))

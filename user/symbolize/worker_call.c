@@ -141,6 +141,32 @@ static int answer_open(struct progress *progress, const struct message *request)
 		&(struct message){ .kind = MESSAGE_ANSWER, .number = fd < 0 ? fd : 0, .fd = fd });
 }
 
+/* A blob serves only the file whose worker made it. With no size, one is asked for. */
+static int answer_blob(struct progress *progress, const struct message *request)
+{
+	const struct worker_call *call = progress->call;
+	uint64_t key = str_hash(request->bytes, call->cache_key);
+	scoped_fd fd = -1;
+	int error = -ENOENT;
+
+	if (++progress->opens > MAX_OPENS || request->number > MAX_RESULT_BYTES)
+		return -EBADMSG;
+	if (call->blobs && request->number)
+		error = cache_blobs_begin(call->blobs, key, request->number);
+	else if (call->blobs && (fd = cache_blobs_open(call->blobs, key)) >= 0)
+		error = 0;
+	return channel_send(&progress->link->channel,
+			    &(struct message){ .kind = MESSAGE_ANSWER, .number = error, .fd = fd });
+}
+
+static int take_blob_piece(struct progress *progress, const struct message *piece)
+{
+	if (!progress->call->blobs)
+		return -EBADMSG;
+	cache_blobs_append(progress->call->blobs, piece->bytes, piece->size);
+	return 0;
+}
+
 /* Code and its tables lie near the sampled addresses; the kernel's heap does not. */
 static bool is_near_keys(const struct worker_call *call, uint64_t address)
 {
@@ -218,6 +244,10 @@ static int serve_message(struct progress *progress)
 		return answer_read(progress, message.number);
 	case MESSAGE_ASK_SYMBOLS:
 		return answer_symbols(progress, &message);
+	case MESSAGE_BLOB:
+		return answer_blob(progress, &message);
+	case MESSAGE_BLOB_PIECE:
+		return take_blob_piece(progress, &message);
 	case MESSAGE_WARNING:
 		return take_warning(progress->call->cached, &message);
 	case MESSAGE_RESULT:

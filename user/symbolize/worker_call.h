@@ -3,6 +3,7 @@
 
 #include "process/files.h"
 #include "protocol/job.h"
+#include "symbolize/cache_blobs.h"
 #include "symbolize/cache_entry.h"
 #include "symbolize/options.h"
 #include "symbolize/worker_link.h"
@@ -17,6 +18,8 @@ struct worker_call {
 	struct places *places;
 	const _Atomic uint64_t *deadline_ns; /* of downloads; may be NULL */
 	struct cache_entry *cached;	     /* gets the look-ups and warnings; may be NULL */
+	struct cache_blobs *blobs;	     /* NULL unless the file is likely to come back */
+	uint64_t cache_key;		     /* of the file, to which its blobs belong */
 	/* Takes one result, which is untrusted: 0, or -errno to end the job. */
 	int (*take_result)(void *context, const void *bytes, size_t size);
 	void *context;

@@ -5,9 +5,14 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "debuginfo/debug_file.h"
 #include "util/scope.h"
+
+enum {
+	BLOB_PIECE_BYTES = 96 << 10, /* small enough for the parent to take from its heap */
+};
 
 void parent_tell(const struct parent *parent, enum message_kind kind, uint64_t number,
 		 const void *bytes, size_t size)
@@ -51,6 +56,26 @@ static char *ask_symbols(void *context, const char *questions)
 	parent_tell(context, MESSAGE_ASK_SYMBOLS, 0, questions, strlen(questions));
 	parent_hear(context, &answer);
 	return answer.size ? str_copy(answer.bytes) : NULL;
+}
+
+static int ask_blob(void *context, const char *name)
+{
+	scoped_message answer = { .fd = -1 };
+
+	parent_tell(context, MESSAGE_BLOB, 0, name, strlen(name));
+	parent_hear(context, &answer);
+	return answer.fd >= 0 ? fd_take(&answer.fd) : -ENOENT;
+}
+
+static void offer_blob(void *context, const char *name, const void *bytes, size_t size)
+{
+	scoped_message answer = { .fd = -1 };
+
+	parent_tell(context, MESSAGE_BLOB, size, name, strlen(name));
+	parent_hear(context, &answer);
+	for (size_t at = 0; !answer.number && at < size; at += BLOB_PIECE_BYTES)
+		parent_tell(context, MESSAGE_BLOB_PIECE, 0, (const char *)bytes + at,
+			    MIN(size - at, BLOB_PIECE_BYTES));
 }
 
 static void tell_warning(void *context, const char *text)
@@ -107,6 +132,7 @@ void parent_init(struct parent *parent)
 	fcntl(WORKER_PAUSE_FD, F_SETFL, O_ASYNC);
 	*parent = (struct parent){
 		.channel = { .fd = WORKER_CHANNEL_FD, .accepts_fds = true },
-		.finder = { ask_open, ask_kernel, ask_symbols, tell_warning, parent },
+		.finder = { ask_open, ask_kernel, ask_symbols, tell_warning, parent, ask_blob,
+			    offer_blob },
 	};
 }
