@@ -3,12 +3,14 @@
 #include "debuginfo/dwarf_types_private.h"
 
 enum {
-	SEARCH_MAX_ENTRIES = 1 << 20
+	SEARCH_MAX_ENTRIES = 1 << 20,
+	REMEMBERED_TYPES = 509,
 };
 
 struct search {
 	struct unit_embeddings *found;
 	size_t budget;
+	const void *scalars[REMEMBERED_TYPES]; /* most members have one of a few types */
 };
 
 static bool is_transparent(int tag)
@@ -29,6 +31,19 @@ static bool record_of(Dwarf_Die *member, Dwarf_Die *type)
 	return false;
 }
 
+static bool is_embedding(struct search *search, Dwarf_Die *member, Dwarf_Die *type)
+{
+	if (!die_reference(member, DW_AT_type, type))
+		return false;
+	const void *declared = type->addr;
+	const void **scalar = &search->scalars[(uintptr_t)declared % REMEMBERED_TYPES];
+
+	if (*scalar != declared && record_of(member, type))
+		return !die_has(member, DW_AT_declaration);
+	*scalar = declared;
+	return false;
+}
+
 static void search_scope(struct search *search, Dwarf_Die *scope, int depth)
 {
 	bool is_record = die_is_record(scope);
@@ -46,7 +61,7 @@ static void search_scope(struct search *search, Dwarf_Die *scope, int depth)
 		else if (tag == DW_TAG_imported_unit && die_reference(&child, DW_AT_import, &other))
 			search_scope(search, &other, depth + 1);
 		else if (is_record && (tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
-			 record_of(&child, &other) && !die_has(&child, DW_AT_declaration))
+			 is_embedding(search, &child, &other))
 			vec_push(&search->found->all,
 				 (struct embedding){ str_hash(die_name(&other), 0), scope->cu,
 						     scope->addr, child.addr });
@@ -56,8 +71,8 @@ static void search_scope(struct search *search, Dwarf_Die *scope, int depth)
 static struct unit_embeddings embeddings_of(struct dwarf_types *types, Dwarf_Die *unit)
 {
 	bool added;
-	struct search search = { table_put(&types->embeddings, &unit->addr, &added),
-				 SEARCH_MAX_ENTRIES };
+	struct search search = { .found = table_put(&types->embeddings, &unit->addr, &added),
+				 .budget = SEARCH_MAX_ENTRIES };
 
 	if (added) {
 		search_scope(&search, unit, 0);

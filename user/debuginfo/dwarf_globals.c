@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "debuginfo/die.h"
+#include "debuginfo/die_directory.h"
 #include "util/bisect.h"
 #include "util/table.h"
 
@@ -14,16 +15,10 @@ enum {
 #define THREAD_LOCAL_KEY (1ULL << 62)
 
 /* Definitions are filed by address, and declarations by the hash of their symbol name. */
-struct entry {
-	uint64_t key;
-
-	Dwarf_Die die;
-};
-
 struct unit_index {
 	void *unit;
 
-	VEC(struct entry) definitions; /* sorted */
+	VEC(struct directory_entry) definitions; /* sorted */
 	struct table declarations;
 };
 
@@ -31,7 +26,7 @@ struct dwarf_globals {
 	struct debug_info *info;
 	struct dwarf_types *types;
 	struct table units;
-	struct table everywhere; /* definitions, from the units before `cursor` */
+	struct die_directory everywhere; /* definitions, from the units before `cursor` */
 	Dwarf_CU *cursor;
 	size_t budget; /* of entries, for the rest of that pass */
 };
@@ -46,7 +41,7 @@ struct dwarf_globals *dwarf_globals_create(struct debug_info *info, struct dwarf
 {
 	return mem_new(struct dwarf_globals, .info = info, .types = types,
 		       .units = TABLE(struct unit_index, definitions),
-		       .everywhere = TABLE(struct entry, die), .budget = SCAN_MAX_ENTRIES);
+		       .everywhere = die_directory_of(info, "globals"), .budget = SCAN_MAX_ENTRIES);
 }
 
 void dwarf_globals_destroy(struct dwarf_globals *globals)
@@ -58,7 +53,7 @@ void dwarf_globals_destroy(struct dwarf_globals *globals)
 		table_clear(&index->declarations);
 	}
 	table_clear(&globals->units);
-	table_clear(&globals->everywhere);
+	die_directory_clear(&globals->everywhere);
 	free(globals);
 }
 
@@ -75,7 +70,7 @@ static uint64_t name_key(const char *symbol)
 
 static void add_variable(struct scan *scan, Dwarf_Die *die, int depth)
 {
-	struct entry entry = { .die = *die };
+	struct directory_entry entry = { .die = *die };
 	bool is_thread_local;
 	const char *symbol;
 
@@ -84,12 +79,13 @@ static void add_variable(struct scan *scan, Dwarf_Die *die, int depth)
 		if (scan->index)
 			vec_push(&scan->index->definitions, entry);
 		else
-			table_intern(&scan->globals->everywhere, &entry);
+			table_intern(&scan->globals->everywhere.found, &entry);
 	} else if ((scan->index || (depth == 0 && !die_has(die, DW_AT_declaration))) &&
 		   (symbol = die_symbol_name(die))) {
 		/* clang gives arm64's thread-local variables no location. */
 		entry.key = name_key(symbol);
-		table_intern(scan->index ? &scan->index->declarations : &scan->globals->everywhere,
+		table_intern(scan->index ? &scan->index->declarations
+					 : &scan->globals->everywhere.found,
 			     &entry);
 	}
 }
@@ -121,7 +117,8 @@ static void scan_scope(struct scan *scan, Dwarf_Die *scope, int depth)
 
 static int compare_entries(const void *a, const void *b)
 {
-	return compare_numbers(((const struct entry *)a)->key, ((const struct entry *)b)->key);
+	return compare_numbers(((const struct directory_entry *)a)->key,
+			       ((const struct directory_entry *)b)->key);
 }
 
 static const struct unit_index *index_of(struct dwarf_globals *globals, Dwarf_Die *unit)
@@ -130,7 +127,7 @@ static const struct unit_index *index_of(struct dwarf_globals *globals, Dwarf_Di
 	struct unit_index *index = table_put(&globals->units, &unit->addr, &added);
 
 	if (added) {
-		index->declarations = TABLE(struct entry, die);
+		index->declarations = TABLE(struct directory_entry, die);
 		scan_scope(&(struct scan){ globals, index, SCAN_MAX_ENTRIES }, unit, 0);
 		vec_sort(&index->definitions, compare_entries);
 	}
@@ -150,7 +147,7 @@ bool dwarf_global_in_unit(struct dwarf_globals *globals, Dwarf_Die *unit, struct
 	const struct unit_index *index = index_of(globals, unit);
 	uint64_t key = key_of(globals, query);
 	size_t low = bisect(at, index->definitions.count, index->definitions.items[at].key <= key);
-	const struct entry *entry;
+	const struct directory_entry *entry;
 
 	if (!low)
 		return false;
@@ -164,33 +161,43 @@ bool dwarf_global_declared(struct dwarf_globals *globals, Dwarf_Die *unit, const
 			   struct object *object)
 {
 	uint64_t key = name_key(symbol);
-	const struct entry *entry = table_find(&index_of(globals, unit)->declarations, &key);
+	const struct directory_entry *entry =
+		table_find(&index_of(globals, unit)->declarations, &key);
 
 	if (entry)
 		describe(globals, entry->die, object);
 	return entry;
 }
 
+static void scan_next_unit(struct dwarf_globals *globals)
+{
+	struct scan scan = { .globals = globals, .budget = globals->budget };
+	Dwarf_Die unit;
+
+	if (scan.budget && debug_info_next_unit(globals->info, &globals->cursor, &unit))
+		scan_scope(&scan, &unit, 0);
+	else
+		die_directory_complete(&globals->everywhere);
+	globals->budget = scan.budget;
+}
+
 bool dwarf_global_anywhere(struct dwarf_globals *globals, struct global_query query,
 			   const char *symbol, struct object *object)
 {
-	struct scan scan = { .globals = globals, .budget = globals->budget };
+	struct die_directory *all = &globals->everywhere;
 	uint64_t key = key_of(globals, query),
 		 name = query.is_thread_local ? name_key(symbol) : key;
-	const struct entry *entry;
-	Dwarf_Die unit;
+	Dwarf_Die die;
 
-	while (!(entry = table_find(&globals->everywhere, &key)
-				 ?: table_find(&globals->everywhere, &name)) &&
-	       scan.budget) {
-		if (debug_info_next_unit(globals->info, &globals->cursor, &unit))
-			scan_scope(&scan, &unit, 0);
-		else
-			scan.budget = 0;
+	die_directory_load(all);
+	while (all->is_wanted && !all->is_complete)
+		scan_next_unit(globals);
+	while (!die_directory_find(all, key, &die) && !die_directory_find(all, name, &die)) {
+		if (all->is_complete)
+			return false;
+		scan_next_unit(globals);
 	}
-	globals->budget = scan.budget;
-	if (entry)
-		describe(globals, entry->die, object);
+	describe(globals, die, object);
 	object->address = query.address;
-	return entry;
+	return true;
 }

@@ -306,19 +306,15 @@ static int fill_tail(struct dwarf_image *image, struct layout *layout,
 	return 0;
 }
 
-/* NULL if the tail is not to be kept. */
-static char *name_of_tail(const struct dwarf_image *image, const struct elf_file *file,
-			  const struct finder *keeper)
+static char *blob_name_of(const struct elf_file *file)
 {
-	size_t bytes = image->size - image->file_size;
 	struct stat status;
 
-	if (!keeper || !keeper->open_blob || bytes < LEAST_BLOB_BYTES ||
-	    bytes > FINDER_MOST_BLOB_BYTES || fstat(file->fd, &status))
+	if (fstat(file->fd, &status))
 		return NULL;
-	return str_format("sections %s %jx %jx %zx %jx.%lx", file->build_id,
-			  (uintmax_t)status.st_dev, (uintmax_t)status.st_ino, file->size,
-			  (uintmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+	return str_format("%s %jx %jx %zx %jx.%lx", file->build_id, (uintmax_t)status.st_dev,
+			  (uintmax_t)status.st_ino, file->size, (uintmax_t)status.st_ctim.tv_sec,
+			  status.st_ctim.tv_nsec);
 }
 
 static bool map_kept_tail(struct dwarf_image *image, const struct finder *keeper, const char *name)
@@ -338,7 +334,10 @@ static bool map_kept_tail(struct dwarf_image *image, const struct finder *keeper
 static int make_tail(struct dwarf_image *image, struct layout *layout,
 		     const struct section_placer *placer, const struct finder *keeper)
 {
-	scoped_free char *name = placer ? NULL : name_of_tail(image, layout->file, keeper);
+	size_t bytes = image->size - image->file_size;
+	const char *name = bytes >= LEAST_BLOB_BYTES && bytes <= FINDER_MOST_BLOB_BYTES
+				   ? image->blob_name
+				   : NULL;
 
 	if (name && map_kept_tail(image, keeper, name))
 		return 0;
@@ -346,8 +345,7 @@ static int make_tail(struct dwarf_image *image, struct layout *layout,
 
 	if (error || !name)
 		return error;
-	keeper->offer_blob(keeper->context, name, image->bytes + image->file_size,
-			   image->size - image->file_size);
+	keeper->offer_blob(keeper->context, name, image->bytes + image->file_size, bytes);
 	map_kept_tail(image, keeper, name); /* which gives our own copy back */
 	return 0;
 }
@@ -374,7 +372,10 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
 {
 	Elf *elf = file->elf;
 
-	*image = (struct dwarf_image){ 0 };
+	/* A module's sections depend on where it was loaded. */
+	*image =
+		(struct dwarf_image){ .blob_name = keeper->open_blob && !placer ? blob_name_of(file)
+										: NULL };
 	if (file->header.e_ident[EI_CLASS] == ELFCLASS64) {
 		int error = build(image, (struct layout){ .file = file, .relocates = placer },
 				  placer, keeper);
@@ -393,6 +394,7 @@ void dwarf_image_close(struct dwarf_image *image)
 	dwarf_sections_forget();
 	dwarf_end(image->dwarf);
 	elf_end(image->elf);
+	free(image->blob_name);
 	if (image->bytes)
 		munmap(image->bytes, image->size);
 	*image = (struct dwarf_image){ 0 };

@@ -17,6 +17,7 @@ struct dwarf_image {
 	Elf *elf;
 	uint8_t *bytes;
 	size_t size, file_size;
+	char *blob_name;    /* changes with the file; NULL if nothing made of it is to be kept */
 	size_t mapped_size; /* the part that can be read back from files */
 };
 

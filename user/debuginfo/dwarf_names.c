@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "debuginfo/die.h"
+#include "debuginfo/die_directory.h"
 #include "util/bisect.h"
 #include "util/scope.h"
 #include "util/table.h"
@@ -18,25 +19,18 @@ struct children {
 	VEC(void *) addresses; /* ascending */
 };
 
-struct record {
-	uint64_t name_hash;
-
-	Dwarf_Die die;
-	bool is_ambiguous;
-};
-
 struct dwarf_names {
 	struct debug_info *info;
-	struct table children, records;
+	struct table children;
+	struct die_directory records; /* by the hash of their names */
 	size_t scanned_entries;
-	bool has_scanned;
 };
 
 struct dwarf_names *dwarf_names_create(struct debug_info *info)
 {
 	return mem_new(struct dwarf_names, .info = info,
 		       .children = TABLE(struct children, addresses),
-		       .records = TABLE(struct record, die));
+		       .records = die_directory_of(info, "records"));
 }
 
 void dwarf_names_destroy(struct dwarf_names *names)
@@ -46,7 +40,7 @@ void dwarf_names_destroy(struct dwarf_names *names)
 	table_each(struct children, children, &names->children)
 		vec_free(&children->addresses);
 	table_clear(&names->children);
-	table_clear(&names->records);
+	die_directory_clear(&names->records);
 	free(names);
 }
 
@@ -99,9 +93,11 @@ static const char *typedef_near(const struct children *siblings, size_t index, c
 /* What a scope adds to the names in it; NULL for nothing. */
 static const char *scope_name(Dwarf_Die *scope)
 {
-	if (die_tag(scope) == DW_TAG_namespace)
+	int tag = die_tag(scope);
+
+	if (tag == DW_TAG_namespace)
 		return die_name(scope) ?: "(anonymous namespace)";
-	return die_is_record(scope) ? die_name(scope) : NULL;
+	return tag_is_record(tag) ? die_name(scope) : NULL;
 }
 
 static char *join_names(const char *prefix, const char *name)
@@ -152,7 +148,7 @@ static void add_record(struct dwarf_names *names, Dwarf_Die *die, const char *na
 {
 	uint64_t hash = str_hash(name, 0);
 	bool added;
-	struct record *record = table_put(&names->records, &hash, &added);
+	struct directory_entry *record = table_put(&names->records.found, &hash, &added);
 
 	if (added)
 		record->die = *die;
@@ -206,15 +202,10 @@ static void scan_units(struct dwarf_names *names)
 
 bool dwarf_names_find_record(struct dwarf_names *names, const char *name, Dwarf_Die *die)
 {
-	uint64_t hash = str_hash(name, 0);
-	const struct record *record;
-
-	if (!names->has_scanned)
+	die_directory_load(&names->records);
+	if (!names->records.is_complete) {
 		scan_units(names);
-	names->has_scanned = true;
-	record = table_find(&names->records, &hash);
-	if (!record || record->is_ambiguous)
-		return false;
-	*die = record->die;
-	return true;
+		die_directory_complete(&names->records);
+	}
+	return die_directory_find(&names->records, str_hash(name, 0), die);
 }

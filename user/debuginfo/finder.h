@@ -37,7 +37,8 @@ struct finder {
 	void *context;
 	/*
 	 * Optional. What we make of this binary may be kept under a name, for a later job to map.
-	 * The descriptor, or -errno, is of a file that starts with those bytes.
+	 * The file has those bytes and eight more. -ENOENT if there is none yet; else it is no use
+	 * to offer one.
 	 */
 	int (*open_blob)(void *context, const char *name);
 	void (*offer_blob)(void *context, const char *name, const void *bytes, size_t size);

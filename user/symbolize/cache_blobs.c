@@ -15,9 +15,9 @@
 
 /* Those in use are never pushed out, or blobs would take turns at being made. */
 enum {
-	MAX_HELD = 16,
+	MAX_HELD = 32,
 	MAX_BYTES_ON_DISK = CACHE_DIR_MAX_BYTES / 4 * 3,
-	MAX_BYTES_IN_MEMORY = 12 << 20, /* libc's take 10 */
+	MAX_BYTES_IN_MEMORY = 12 << 20, /* libc needs 10 */
 	PIECE_BYTES = 64 << 10,
 };
 

@@ -268,7 +268,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 		is_cached ? current_entry(symbolizer, &call, key) : cache_entry_create();
 
 	call.cached = cached;
-	call.blobs = cached->came_back ? cache_blobs_of(symbolizer->cache) : NULL;
+	call.blobs = is_cached ? cache_blobs_of(symbolizer->cache) : NULL;
 	call.cache_key = key;
 	enum type_miss if_unknown = TYPE_MISS_NO_CODE;
 

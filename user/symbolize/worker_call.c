@@ -23,7 +23,7 @@ struct progress {
 	struct worker_link *link;
 	struct asker asker;
 	size_t opens, result_bytes;
-	bool is_done;
+	bool has_debug_file, is_done;
 };
 
 static uid_t owner_of(const struct code_file *file)
@@ -129,6 +129,7 @@ static int answer_open(struct progress *progress, const struct message *request)
 		return -EBADMSG;
 	scoped_fd fd = places_open(call->places, &progress->asker, place, index, request->bytes);
 
+	progress->has_debug_file |= fd >= 0 && place != PLACE_LISTED;
 	if (call->cached && error_is_transient(fd))
 		make_stale(call->cached);
 	else if (call->cached)
@@ -147,13 +148,16 @@ static int answer_blob(struct progress *progress, const struct message *request)
 	const struct worker_call *call = progress->call;
 	uint64_t key = str_hash(request->bytes, call->cache_key);
 	scoped_fd fd = -1;
-	int error = -ENOENT;
+	/* What has a debug file of its own was installed, and so is likely to stay. */
+	bool may_keep = call->blobs && (call->cached->came_back ||
+					(call->options->runs_long && progress->has_debug_file));
+	int error = may_keep ? -ENOENT : -EPERM;
 
 	if (++progress->opens > MAX_OPENS || request->number > MAX_RESULT_BYTES)
 		return -EBADMSG;
-	if (call->blobs && request->number)
+	if (may_keep && request->number)
 		error = cache_blobs_begin(call->blobs, key, request->number);
-	else if (call->blobs && (fd = cache_blobs_open(call->blobs, key)) >= 0)
+	else if (call->blobs && !request->number && (fd = cache_blobs_open(call->blobs, key)) >= 0)
 		error = 0;
 	return channel_send(&progress->link->channel,
 			    &(struct message){ .kind = MESSAGE_ANSWER, .number = error, .fd = fd });

@@ -64,7 +64,7 @@ static int ask_blob(void *context, const char *name)
 
 	parent_tell(context, MESSAGE_BLOB, 0, name, strlen(name));
 	parent_hear(context, &answer);
-	return answer.fd >= 0 ? fd_take(&answer.fd) : -ENOENT;
+	return answer.fd >= 0 ? fd_take(&answer.fd) : (int)answer.number ?: -EMFILE;
 }
 
 static void offer_blob(void *context, const char *name, const void *bytes, size_t size)
