@@ -37,11 +37,8 @@ static inline uint64_t allowance_begin(const struct allowance *allowance)
 	return allowance->ns_per_second ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
 }
 
-/* Takes off the CPU time used since then, and returns it. */
-static inline uint64_t allowance_charge(struct allowance *allowance, uint64_t begun)
+/* Takes off the CPU time used since then. */
+static inline void allowance_charge(struct allowance *allowance, uint64_t begun)
 {
-	uint64_t used_ns = allowance_begin(allowance) - begun;
-
-	allowance->balance_ns -= (int64_t)used_ns;
-	return used_ns;
+	allowance->balance_ns -= (int64_t)(allowance_begin(allowance) - begun);
 }

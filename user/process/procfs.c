@@ -1,8 +1,8 @@
 #include "process/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
-#include <stdio_ext.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -19,6 +19,7 @@ enum {
 	STAT_FIELD_START_TICKS = 22,
 	STAT_FIELD_HEAP_START = 47,
 	FLAG_EXITING = 1 << 2, /* PF_EXITING */
+	LONGEST_LINE_BYTES = 1 << 14,
 };
 
 int proc_read_stat(uint32_t pid, struct proc_stat *stat)
@@ -168,7 +169,6 @@ static bool parse_mapping(char *line, struct area *area)
 	area->device = makedev(major, minor);
 	area->inode = strtoull(line, &line, 10);
 	line += strspn(line, " ");
-	line[strcspn(line, "\n")] = '\0';
 	area->name = area_name_of(line);
 	return true;
 }
@@ -190,14 +190,23 @@ bool proc_mapping_is_misaligned(const struct proc_mapping *mapping, uint64_t reg
 
 static uint64_t figure_after(const char *colon)
 {
-	return strtoull(colon + 1, NULL, 10);
+	uint64_t figure = 0;
+
+	while (*++colon == ' ')
+		;
+	for (; *colon >= '0' && *colon <= '9'; colon++)
+		figure = figure * 10 + *colon - '0';
+	return figure;
 }
 
 /* False after a mapping's last line. */
 static bool parse_figure(const char *line, struct proc_mapping *mapping)
 {
-	const char *colon = strchr(line, ':');
-	size_t length = colon ? colon - line : 0;
+	const char *colon = line;
+
+	while (*colon && *colon != ':')
+		colon++;
+	size_t length = *colon ? colon - line : 0;
 	bool hugetlb = IS_LABEL("Shared_Hugetlb") || IS_LABEL("Private_Hugetlb");
 
 	if (hugetlb || IS_LABEL("Rss"))
@@ -220,27 +229,63 @@ static bool parse_figure(const char *line, struct proc_mapping *mapping)
 	return false;
 }
 
+/* Lines are parsed where they were read, which getline() would copy first. */
+struct line_reader {
+	int fd;
+	size_t start, end;
+	char text[LONGEST_LINE_BYTES];
+};
+
+/* Without its newline, and valid until the next. NULL at the end. */
+static char *next_line(struct line_reader *reader)
+{
+	for (bool is_cut = false;;) {
+		char *line = reader->text + reader->start;
+		size_t left = reader->end - reader->start;
+		char *newline = memchr(line, '\n', left);
+
+		if (newline) {
+			*newline = '\0';
+			reader->start += newline + 1 - line;
+			return is_cut ? newline : line;
+		}
+		/* One that is too long counts as empty. */
+		is_cut |= left == sizeof(reader->text);
+		reader->start = 0;
+		reader->end = is_cut ? 0 : left;
+		memmove(reader->text, line, reader->end);
+		ssize_t got = read(reader->fd, reader->text + reader->end,
+				   sizeof(reader->text) - reader->end);
+
+		if (got <= 0)
+			return NULL;
+		reader->end += got;
+	}
+}
+
 /* How many it visited, or -errno. */
 static ssize_t visit_mappings(uint32_t id, bool measure, size_t most, proc_mapping_visitor *visit,
 			      void *context)
 {
-	char buffer[1 << 14]; /* stdio would read 1 KiB at a time */
-	scoped_file *file = open_proc_file(id, measure ? "smaps" : "maps");
-	scoped_free char *heading = NULL, *line = NULL;
-	size_t heading_capacity = 0, capacity = 0, count = 0;
+	scoped_free char *path = str_format("/proc/%u/%s", id, measure ? "smaps" : "maps");
+	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+	char name[LONGEST_LINE_BYTES], *line;
+	struct line_reader reader;
+	size_t count = 0;
 
-	if (!file)
+	if (fd < 0)
 		return -errno;
-	__fsetlocking(file, FSETLOCKING_BYCALLER);
-	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
-	while (count < most && getline(&heading, &heading_capacity, file) > 0) {
+	reader.fd = fd;
+	reader.start = reader.end = 0;
+	while (count < most && (line = next_line(&reader))) {
 		struct proc_mapping mapping = { 0 };
 
-		if (!parse_mapping(heading, &mapping.area))
+		if (!parse_mapping(line, &mapping.area))
 			continue;
+		mapping.area.name = memcpy(name, mapping.area.name, strlen(mapping.area.name) + 1);
 		mapping.file_backed = is_file_backed(&mapping.area);
 		for (bool more = measure; more;)
-			more = getline(&line, &capacity, file) > 0 && parse_figure(line, &mapping);
+			more = (line = next_line(&reader)) && parse_figure(line, &mapping);
 		visit(context, &mapping);
 		count++;
 	}

@@ -7,9 +7,11 @@
 #include "util/file.h"
 #include "util/scope.h"
 
-/* Figures are recalled for so many times as long as they took, and no longer than this. */
+/* Figures are current for so many times as long as they took, and no longer than this. */
 #define RECALL_RATIO 100000ULL
-#define LONGEST_RECALL_NS (300 * NS_PER_SECOND)
+#define LONGEST_CURRENT_NS (300 * NS_PER_SECOND)
+/* Where new ones cannot be afforded. */
+#define LONGEST_RECALL_NS (1800 * NS_PER_SECOND)
 #define LEAST_RECALLED_COST_NS NS_PER_MS
 
 enum {
@@ -17,16 +19,18 @@ enum {
 	EXTENTS_PER_PROCESS = 4096,
 	EXTENTS_MS = 100, /* for all processes */
 	MS_PER_MINUTE = 60,
-	SAVED_MS = 120,
+	SAVED_MS = 100,
 	/* A first guess at what smaps takes. */
-	NS_PER_RESIDENT_PAGE = 20,
+	NS_PER_RESIDENT_PAGE = 50,
+	/* Under a limit, the small mappings of data after so many are only summed. */
+	LISTED_MAPPINGS = 4096,
 	MOST_KEPT_MAPPINGS = 16384, /* of all processes */
 };
 
 /* What can be read of a process's memory without walking it. */
 struct signs {
 	struct proc_status status;
-	uint64_t huge_page_changes; /* on the whole machine */
+	uint64_t collapses, splits; /* of huge pages, on the whole machine */
 };
 
 struct past_survey {
@@ -39,14 +43,15 @@ struct past_survey {
 };
 
 struct survey_history {
-	struct allowance allowance;
+	/* smaps cannot be read in parts. A vast process leaves a debt, which must not starve
+	 * others. */
+	struct allowance usual, vast;
 	struct table surveys;
 	size_t mappings;
 };
 
-static void keep_mapping(void *context, const struct proc_mapping *seen)
+static void keep_mapping(struct surveyed_process *process, const struct proc_mapping *seen)
 {
-	struct surveyed_process *process = context;
 	struct proc_mapping mapping = *seen;
 
 	mapping.area.name = str_copy(seen->area.name);
@@ -57,7 +62,7 @@ static void keep_mapping(void *context, const struct proc_mapping *seen)
 static void read_extents(struct surveyed_process *process, uint64_t region_bytes,
 			 uint64_t *budget_ns)
 {
-	scoped_free char *path = str_format("/proc/%u/pagemap", proc_live_thread(process->pid));
+	scoped_free char *path = str_format("/proc/%u/pagemap", process->thread);
 	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct residency_query query = { fd, .region_bytes = region_bytes, now_ns() + *budget_ns,
 					 EXTENTS_PER_MAPPING };
@@ -82,11 +87,31 @@ static void read_extents(struct surveyed_process *process, uint64_t region_bytes
 	*budget_ns = MAX((int64_t)(query.deadline_ns - now_ns()), 0);
 }
 
-static void measure(struct surveyed_process *process, uint64_t region_bytes, uint64_t *extents_ns)
+struct listing {
+	struct surveyed_process *process;
+	uint64_t small_bytes;
+};
+
+static void list_mapping(void *context, const struct proc_mapping *seen)
 {
-	proc_each_mapping(process->pid, true, keep_mapping, process);
+	const struct listing *listing = context;
+
+	if (listing->process->mappings.count >= LISTED_MAPPINGS &&
+	    !(seen->area.flags & AREA_EXEC) &&
+	    seen->area.end - seen->area.start < listing->small_bytes)
+		listing->process->unlisted_resident_bytes += seen->resident_bytes;
+	else
+		keep_mapping(listing->process, seen);
+}
+
+static void measure(const struct survey *survey, struct surveyed_process *process,
+		    uint64_t *extents_ns)
+{
+	struct listing listing = { process, survey->history ? survey->region_bytes : 0 };
+
+	proc_each_mapping(process->pid, true, list_mapping, &listing);
 	process->unix_ns = clock_ns(CLOCK_REALTIME);
-	read_extents(process, region_bytes, extents_ns);
+	read_extents(process, survey->region_bytes, extents_ns);
 }
 
 static void clear_figures(struct surveyed_process *process)
@@ -103,6 +128,7 @@ static void copy_figures(struct surveyed_process *to, const struct surveyed_proc
 		keep_mapping(to, mapping);
 	vec_each(extent, &from->extents)
 		vec_push(&to->extents, *extent);
+	to->unlisted_resident_bytes = from->unlisted_resident_bytes;
 	to->unix_ns = from->unix_ns;
 }
 
@@ -112,20 +138,21 @@ static bool differs(uint64_t old_bytes, uint64_t new_bytes, unsigned int parts)
 	return MAX(old_bytes, new_bytes) - MIN(old_bytes, new_bytes) > old_bytes / parts;
 }
 
-/* Collapsing and splitting change no size that /proc/PID/status has. */
-static uint64_t count_huge_page_changes(void)
+static uint64_t count_after(const char *text, const char *label)
 {
-	static const char *const labels[] = { "\nthp_collapse_alloc ", "\nthp_split_pmd " };
+	const char *line = strstr(text, label);
+
+	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+/* Collapsing and splitting change no size that /proc/PID/status has. */
+static void count_huge_page_changes(struct signs *signs)
+{
 	char text[1 << 14];
-	uint64_t count = 0;
 
 	file_read_text(text, sizeof(text), "/proc/vmstat");
-	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
-		const char *line = strstr(text, labels[i]);
-
-		count += line ? strtoull(line + strlen(labels[i]), NULL, 10) : 0;
-	}
-	return count;
+	signs->collapses = count_after(text, "\nthp_collapse_alloc ");
+	signs->splits = count_after(text, "\nthp_split_pmd ");
 }
 
 static bool is_alike(const struct past_survey *past, const struct signs *now, unsigned int parts)
@@ -138,33 +165,36 @@ static bool is_alike(const struct past_survey *past, const struct signs *now, un
 	       !differs(then->mapped_bytes, now->status.mapped_bytes, parts);
 }
 
-/* Memory that is shared with a child is the process's own again when that ends, with no sign. */
-static bool is_much_shared(const struct past_survey *past)
-{
-	uint64_t cow_bytes = 0;
-
-	vec_each(mapping, &past->process.mappings)
-		cow_bytes += mapping->cow_bytes;
-	return cow_bytes > past->signs.status.resident_bytes / 8;
-}
-
 static bool is_current(const struct past_survey *past, const struct signs *now)
 {
+	uint64_t cow_bytes = 0, huge_bytes = 0;
+
+	vec_each(mapping, &past->process.mappings) {
+		cow_bytes += mapping->cow_bytes;
+		huge_bytes += mapping->huge_bytes;
+	}
+	/* Memory that is shared with a child is its own again when that ends, with no sign. */
+	if (cow_bytes > past->signs.status.resident_bytes / 8)
+		return false;
+	if (past->signs.collapses != now->collapses ||
+	    (huge_bytes && past->signs.splits != now->splits))
+		return false;
 	return past->cost_ns >= LEAST_RECALLED_COST_NS &&
-	       now_ns() - past->time_ns < past->cost_ns * RECALL_RATIO &&
-	       past->signs.huge_page_changes == now->huge_page_changes && is_alike(past, now, 32) &&
-	       !is_much_shared(past);
+	       now_ns() - past->time_ns < MIN(past->cost_ns * RECALL_RATIO, LONGEST_CURRENT_NS) &&
+	       is_alike(past, now, 32);
 }
 
-/* smaps cannot be read in parts. One that costs more than can be saved up leaves a debt. */
+static struct allowance *allowance_for(struct survey_history *history, uint64_t cost_ns)
+{
+	return (int64_t)cost_ns > history->usual.most_ns / 2 ? &history->vast : &history->usual;
+}
+
 static bool can_afford(struct survey_history *history, const struct past_survey *past,
 		       const struct signs *now)
 {
 	uint64_t guess_ns = now->status.resident_bytes / getpagesize() * NS_PER_RESIDENT_PAGE;
-	int64_t cost_ns = (int64_t)(past->cost_ns ?: guess_ns);
 
-	return allowance_left_ns(&history->allowance) >=
-	       MIN(cost_ns, history->allowance.most_ns / 2);
+	return allowance_left_ns(allowance_for(history, past->cost_ns ?: guess_ns)) > 0;
 }
 
 static void forget_figures(struct survey_history *history, struct past_survey *past)
@@ -186,10 +216,11 @@ static void measure_or_recall(const struct survey *survey, struct surveyed_proce
 			copy_figures(process, &past->process);
 		return;
 	}
-	uint64_t begun = allowance_begin(&history->allowance);
+	uint64_t begun = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	measure(process, survey->region_bytes, extents_ns);
-	past->cost_ns = allowance_charge(&history->allowance, begun);
+	measure(survey, process, extents_ns);
+	past->cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - begun;
+	allowance_charge(allowance_for(history, past->cost_ns), begun);
 	past->time_ns = now_ns();
 	past->signs = *signs;
 	forget_figures(history, past);
@@ -201,7 +232,7 @@ static void measure_or_recall(const struct survey *survey, struct surveyed_proce
 static bool forget_if_unwanted(void *record, void *history)
 {
 	struct past_survey *past = record;
-	bool is_unwanted = now_ns() - past->wanted_ns > LONGEST_RECALL_NS;
+	bool is_unwanted = now_ns() - past->wanted_ns > LONGEST_CURRENT_NS;
 
 	if (is_unwanted)
 		forget_figures(history, past);
@@ -211,9 +242,11 @@ static bool forget_if_unwanted(void *record, void *history)
 void survey_run(struct survey *survey)
 {
 	struct survey_history *history = survey->processes.count ? survey->history : NULL;
-	struct signs signs = { .huge_page_changes = history ? count_huge_page_changes() : 0 };
+	struct signs signs = { 0 };
 	uint64_t extents_ns = EXTENTS_MS * NS_PER_MS;
 
+	if (history)
+		count_huge_page_changes(&signs);
 	vec_each(process, &survey->processes) {
 		struct proc_stat stat;
 
@@ -221,6 +254,7 @@ void survey_run(struct survey *survey)
 		    proc_read_status(process->pid, &signs.status) ||
 		    (process->start_ticks && stat.start_ticks != process->start_ticks))
 			continue;
+		process->thread = stat.state == 'Z' ? proc_live_thread(process->pid) : process->pid;
 		process->thp_disabled = signs.status.thp_disabled;
 		if (process->known_resident_bytes &&
 		    !differs(process->known_resident_bytes, signs.status.resident_bytes, 4))
@@ -228,7 +262,7 @@ void survey_run(struct survey *survey)
 		if (history)
 			measure_or_recall(survey, process, &signs, &extents_ns);
 		else
-			measure(process, survey->region_bytes, &extents_ns);
+			measure(survey, process, &extents_ns);
 	}
 	if (history)
 		table_remove_if(&history->surveys, forget_if_unwanted, history);
@@ -243,8 +277,10 @@ void survey_clear(struct survey *survey)
 
 struct survey_history *survey_history_create(unsigned int scale)
 {
-	return mem_new(struct survey_history,
-		       allowance_of((uint64_t)scale * MS_PER_MINUTE, (uint64_t)scale * SAVED_MS),
+	struct allowance each =
+		allowance_of((uint64_t)scale * MS_PER_MINUTE, (uint64_t)scale * SAVED_MS);
+
+	return mem_new(struct survey_history, each, each,
 		       .surveys = TABLE(struct past_survey, process));
 }
 

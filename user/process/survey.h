@@ -16,9 +16,11 @@ struct surveyed_process {
 	/* Unless 0, its mappings are read only if it has grown or shrunk much since. */
 	uint64_t known_resident_bytes;
 
+	uint32_t thread;		   /* under which /proc shows its memory */
 	uint8_t thp_disabled;		   /* enum answer */
 	VEC(struct proc_mapping) mappings; /* in address order; none if they were not read */
 	page_extent_list extents;	   /* of the large mappings */
+	uint64_t unlisted_resident_bytes;  /* in small mappings, beyond the first thousands */
 	uint64_t unix_ns;
 	bool is_recalled; /* from an earlier survey */
 };

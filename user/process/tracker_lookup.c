@@ -218,7 +218,7 @@ struct code_place tracker_code(struct tracker *tracker, struct process *process,
 	if (!area || !(area->flags & AREA_EXEC))
 		return (struct code_place){ 0 };
 	/* A 32-bit process has another vDSO than ours. */
-	if (strcmp(area->name, "[vdso]") == 0)
+	if (!area->inode && strcmp(area->name, "[vdso]") == 0)
 		return (struct code_place){ ip >> 32 ? tracker->vdso : NULL, ip - area->start };
 	if (area->file && area->file->kind != IMAGE_JIT)
 		return (struct code_place){ area->file, ip - area->start + area->file_offset };

@@ -112,7 +112,8 @@ bool tracker_read_maps(struct tracker *tracker, struct process *process)
 /* madvise splits mappings with no announcement, mostly in a process's first moments. */
 static bool refresh_is_due(struct process *process)
 {
-	uint64_t now = now_ns(), age_ns = now - process->since_ns;
+	/* This runs for each look-up. */
+	uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE), age_ns = now - MIN(now, process->since_ns);
 	bool was_set = process->refresh_ns;
 
 	if (now < process->refresh_ns)

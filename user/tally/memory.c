@@ -13,6 +13,8 @@ enum {
 	/* smaps walks all of a process's page tables, so it is read only where the samples are. */
 	MEASURED_PROCESSES = 32,
 	LEAST_MEASURED_SAMPLES = 3,
+	/* The workers of a running server are alike, and seldom exit. Most can wait for the end. */
+	EARLY_OF_ONE_NAME = 2,
 	LARGEST_CODE_REGIONS = 2048,
 };
 
@@ -23,7 +25,20 @@ static int by_samples_descending(const void *left, const void *right)
 	return compare_numbers((*b)->samples, (*a)->samples);
 }
 
-static void plan_process(struct tally *tally, const struct raw_process *raw, bool only_resized,
+static bool can_wait(const struct tally *tally, const struct raw_process *raw,
+		     const struct process *process, const struct survey *survey)
+{
+	size_t namesakes = 0;
+
+	vec_each(planned, &survey->processes) {
+		const struct raw_process *other = table_at(&tally->processes, planned->tag);
+
+		namesakes += memcmp(other->comm, raw->comm, sizeof(raw->comm)) == 0;
+	}
+	return !process->since_ns && namesakes >= EARLY_OF_ONE_NAME;
+}
+
+static void plan_process(struct tally *tally, const struct raw_process *raw, bool is_early,
 			 struct survey *survey)
 {
 	struct profile_process *described = table_at(&tally->profile->processes, raw->id);
@@ -33,14 +48,16 @@ static void plan_process(struct tally *tally, const struct raw_process *raw, boo
 	if (!process)
 		return;
 	described->forks = process->forks ? ANSWER_YES : ANSWER_NO;
+	if (is_early && can_wait(tally, raw, process, survey))
+		return;
 	vec_push(&survey->processes,
 		 { process->pid, table_id(&tally->processes, raw), process->id,
 		   process->start_ticks,
 		   .known_resident_bytes =
-			   only_resized && raw->measured.count ? described->resident_bytes : 0 });
+			   is_early && raw->measured.count ? described->resident_bytes : 0 });
 }
 
-struct survey tally_plan_survey(struct tally *tally, bool only_resized)
+struct survey tally_plan_survey(struct tally *tally, bool is_early)
 {
 	struct survey survey = { .region_bytes = tally_run(tally)->pmd_page_bytes };
 	VEC(struct raw_process *) busiest = { 0 };
@@ -50,7 +67,7 @@ struct survey tally_plan_survey(struct tally *tally, bool only_resized)
 			vec_push(&busiest, process);
 	vec_sort(&busiest, by_samples_descending);
 	for (size_t i = 0; i < busiest.count && i < MEASURED_PROCESSES; i++)
-		plan_process(tally, busiest.items[i], only_resized, &survey);
+		plan_process(tally, busiest.items[i], is_early, &survey);
 	vec_free(&busiest);
 	return survey;
 }
@@ -79,7 +96,8 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 	described->thp_disabled = surveyed->thp_disabled ?: described->thp_disabled;
 	if (!surveyed->mappings.count)
 		return;
-	described->resident_bytes = described->huge_bytes = described->runtime = 0;
+	described->resident_bytes = surveyed->unlisted_resident_bytes;
+	described->huge_bytes = described->runtime = 0;
 	described->measured_unix_ns = surveyed->is_recalled ? surveyed->unix_ns : 0;
 	raw->measured.count = 0;
 	vec_each(seen, &surveyed->mappings) {

@@ -38,8 +38,11 @@ void tally_add_line_access(struct tally *tally, const struct count_key *key, uin
 /* Past `entries` line accesses, drops the least contended lines and counts them as lost. */
 void tally_limit_lines(struct tally *tally, size_t entries);
 
-/* Of the busiest processes that still run. Its results belong to this tally alone. */
-struct survey tally_plan_survey(struct tally *tally, bool only_resized);
+/*
+ * Of the busiest processes that still run. Its results belong to this tally alone. An early one is
+ * in case they exit, and leaves out those that have kept their size since the last.
+ */
+struct survey tally_plan_survey(struct tally *tally, bool is_early);
 void tally_add_survey(struct tally *tally, const struct survey *survey);
 
 /* After the last counts. From here on it needs no tracker. */
