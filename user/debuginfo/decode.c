@@ -76,7 +76,7 @@ static bool is_name_of_no_return(const char *name)
 						"runtime.panicSlice" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (name[0] == names[i][0] && strcmp(name, names[i]) == 0)
+		if (name[0] == names[i][0] && name[1] == names[i][1] && strcmp(name, names[i]) == 0)
 			return true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {

@@ -8,6 +8,7 @@ enum {
 	/* Work on a block can grow with the square of its length, so longer ones are cut. */
 	MAX_BLOCK_INSNS = 2048,
 	MAX_LOOP_BLOCKS = 96,
+	SEEN_SLOTS = 256,
 };
 
 enum mark {
@@ -225,21 +226,28 @@ struct visit {
 	size_t leads_to; /* the visit that it was reached from, going backwards */
 };
 
-static bool was_visited(const struct visit *visits, size_t count, const struct block *block)
+/* Open addressing, of block indexes plus 1. False if it was there already. */
+static bool mark_seen(uint32_t seen[SEEN_SLOTS], uint32_t index)
 {
-	for (size_t i = 0; i < count; i++)
-		if (visits[i].block == block)
-			return true;
-	return false;
+	uint32_t slot = index % SEEN_SLOTS;
+
+	while (seen[slot] && seen[slot] != index + 1)
+		slot = (slot + 1) % SEEN_SLOTS;
+	bool is_new = !seen[slot];
+
+	seen[slot] = index + 1;
+	return is_new;
 }
 
 bool blocks_find_loop(const struct function *function, const struct block *block,
 		      bool (*allowed)(const struct function *, const struct block *, const void *),
 		      const void *context, block_list *between)
 {
-	struct visit visits[MAX_LOOP_BLOCKS] = { { block, 0 } };
+	struct visit visits[MAX_LOOP_BLOCKS];
+	uint32_t seen[SEEN_SLOTS] = { 0 };
 	size_t count = 1;
 
+	visits[0] = (struct visit){ block, 0 };
 	for (size_t at = 0; at < count; at++) {
 		for (uint32_t i = 0; i < visits[at].block->predecessor_count && i < MAX_LOOP_BLOCKS;
 		     i++) {
@@ -251,8 +259,9 @@ bool blocks_find_loop(const struct function *function, const struct block *block
 					vec_push(between, visits[at].block);
 				return true;
 			}
-			if (count < MAX_LOOP_BLOCKS && !was_visited(visits, count, before) &&
-			    (!allowed || allowed(function, before, context)))
+			if (count < MAX_LOOP_BLOCKS &&
+			    (!allowed || allowed(function, before, context)) &&
+			    mark_seen(seen, before - function->blocks.items))
 				visits[count++] = (struct visit){ before, at };
 		}
 	}
