@@ -339,11 +339,13 @@ static int make_tail(struct dwarf_image *image, struct layout *layout,
 				   ? image->blob_name
 				   : NULL;
 
-	if (name && map_kept_tail(image, keeper, name))
+	if (!name || !keeper || !keeper->open_blob)
+		return fill_tail(image, layout, placer);
+	if (map_kept_tail(image, keeper, name))
 		return 0;
 	int error = fill_tail(image, layout, placer);
 
-	if (error || !name)
+	if (error)
 		return error;
 	keeper->offer_blob(keeper->context, name, image->bytes + image->file_size, bytes);
 	map_kept_tail(image, keeper, name); /* which gives our own copy back */
