@@ -56,6 +56,9 @@ static void with_no_folder_a_few_whole_blobs_stay_in_memory(void **state)
 	struct cache_blobs *blobs = cache_blobs_create(-1);
 
 	(void)state;
+	offer(blobs, 3);
+	assert_true(has_blob(blobs, 3));
+	setenv("TMPDIR", "/proc", 1);
 	offer(blobs, 1);
 	assert_true(has_blob(blobs, 1));
 	assert_int_equal(cache_blobs_begin(blobs, 2, 16 << 20), -ENOSPC);

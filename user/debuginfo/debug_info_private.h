@@ -40,11 +40,20 @@ struct debug_unit {
 	struct line_table *lines;
 };
 
+struct inlined_call {
+	uint32_t outer; /* the index plus 1 of the call around it */
+	bool is_read;	/* the rest is read on first use */
+	const char *function;
+	uint64_t file; /* of the call */
+	uint32_t line;
+};
+
 /* The calls inlined into the function that was last asked about. */
 struct inlined_calls {
 	const void *function;
+	const char *name;
 	struct die_index calls;
-	VEC(uint32_t) outer; /* for each call, the index plus 1 of the one around it */
+	VEC(struct inlined_call) details; /* one for each of `calls` */
 };
 
 struct debug_info {

@@ -7,10 +7,14 @@
 #include "util/vec.h"
 
 enum {
-	MAX_KNOWN_ABBREVIATIONS = 64 << 10,
+	MAX_KNOWN_ABBREVIATIONS = 32 << 10,
 	MAX_ORIGINS = 16,
+	RECENT_UNITS = 61,
 	VARIES = UINT16_MAX,
 };
+
+/* A cursor stays in registers only if no call takes its address. */
+#define HOT static inline __attribute__((always_inline))
 
 struct abbreviation {
 	const uint8_t *columns; /* pairs of a name and a form */
@@ -40,6 +44,7 @@ struct entry {
 static struct {
 	struct table units;
 	struct unit *last;
+	uint32_t recent[RECENT_UNITS]; /* ids; with LTO most references lead to another unit */
 	size_t abbreviation_count;
 } known = { .units = { .record_bytes = sizeof(struct unit), .key_bytes = sizeof(Dwarf_CU *) } };
 
@@ -108,11 +113,16 @@ static void open_unit(struct unit *unit)
 
 static struct unit *find_unit(Dwarf_CU *cu)
 {
+	uint32_t *recent = &known.recent[(uintptr_t)cu % RECENT_UNITS];
 	bool added;
 
+	known.last = *recent <= known.units.count ? table_at(&known.units, *recent) : NULL;
+	if (known.last && known.last->cu == cu)
+		return known.last;
 	if (known.abbreviation_count > MAX_KNOWN_ABBREVIATIONS)
 		die_reader_forget();
 	known.last = table_put(&known.units, &cu, &added);
+	*recent = table_id(&known.units, known.last);
 	if (added && cu)
 		open_unit(known.last);
 	return known.last;
@@ -138,7 +148,7 @@ static inline unsigned int fixed_bytes(const struct unit *unit, uint64_t form)
 }
 
 /* How many bytes are left of a value of varying size, once its length is read. */
-static uint64_t varying_bytes(uint64_t form, struct cursor *values)
+HOT uint64_t varying_bytes(uint64_t form, struct cursor *values)
 {
 	switch (form) {
 	case DW_FORM_string:
@@ -213,8 +223,7 @@ static const struct abbreviation *search_abbreviation(struct unit *unit, uint64_
 	return found;
 }
 
-static inline __attribute__((always_inline)) struct entry entry_at(struct unit *unit,
-								   const uint8_t *at)
+HOT struct entry entry_at(struct unit *unit, const uint8_t *at)
 {
 	struct entry entry = { .values = { .at = at, .left = unit->end - at } };
 	uint64_t code = cursor_leb128(&entry.values, false);
@@ -230,8 +239,8 @@ static inline __attribute__((always_inline)) struct entry entry_at(struct unit *
 
 /* Stops at the value of that attribute. If there is none, returns false and stops after the last.
  */
-static inline __attribute__((always_inline)) bool seek(const struct unit *unit, struct entry *entry,
-						       unsigned int wanted, Dwarf_Attribute *found)
+HOT bool seek(const struct unit *unit, struct entry *entry, unsigned int wanted,
+	      Dwarf_Attribute *found)
 {
 	struct cursor columns = { .at = entry->abbreviation->columns,
 				  .left = unit->columns_end - entry->abbreviation->columns };
@@ -269,8 +278,7 @@ static inline bool may_have(const struct entry *entry, unsigned int name)
 }
 
 /* These give what follows, or NULL for damage. */
-static inline __attribute__((always_inline)) const uint8_t *skip_values(const struct unit *unit,
-									struct entry entry)
+HOT const uint8_t *skip_values(const struct unit *unit, struct entry entry)
 {
 	if (entry.abbreviation->value_bytes == VARIES)
 		seek(unit, &entry, 0, NULL);
@@ -279,7 +287,7 @@ static inline __attribute__((always_inline)) const uint8_t *skip_values(const st
 	return entry.values.failed ? NULL : entry.values.at;
 }
 
-static inline const uint8_t *stated_sibling(const struct unit *unit, struct entry entry)
+HOT const uint8_t *stated_sibling(const struct unit *unit, struct entry entry)
 {
 	Dwarf_Attribute attribute;
 

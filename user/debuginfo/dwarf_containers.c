@@ -89,7 +89,7 @@ static bool add_containers(struct dwarf_types *types, Dwarf_Die *unit, struct ty
 	uint64_t name_hash = str_hash(part->short_name, 0);
 
 	vec_each(embedding, &embeddings.all) {
-		if (embedding->name_hash != name_hash)
+		if (embedding->name_hash != name_hash || containers->count > CONTAINERS_MAX)
 			continue;
 		Dwarf_Die record = { .addr = embedding->record, .cu = embedding->cu };
 		Dwarf_Die member = { .addr = embedding->member, .cu = embedding->cu }, type;
@@ -110,7 +110,7 @@ void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *p
 	Dwarf_Die home;
 
 	/* With LTO, types stay in the units of their source files. */
-	if (is_whole && part->source == types) {
+	if (is_whole && containers->count <= CONTAINERS_MAX && part->source == types) {
 		home = dwarf_type_die(part);
 		if (dwarf_diecu(&home, &home, NULL, NULL) && home.addr != unit->addr)
 			is_whole = add_containers(types, &home, part, containers);

@@ -29,9 +29,13 @@ struct line_table {
 	struct dwarf_sections sections;
 	uint8_t offset_bytes, least_insn_bytes, line_range, opcode_base;
 	int8_t line_base;
+	uint32_t range_reciprocal; /* divides a byte by `line_range`, in 16 bits of fraction */
 	const uint8_t *operand_counts, *end;
 	file_list directories, files;
 	VEC(struct row) checkpoints;
+	/* Addresses are mostly asked for in order, so a search goes on from the last. */
+	const struct indexed_range *last_range;
+	struct row last_row;
 	struct range_index ranges; /* values are indexes in `checkpoints` */
 };
 
@@ -144,6 +148,7 @@ static const uint8_t *read_header(struct line_table *table, struct cursor *in)
 	cursor_take(in, version >= 4 ? 2 : 1); /* operations in an instruction; is_stmt */
 	table->line_base = (int8_t)cursor_number(in, 1);
 	table->line_range = cursor_number(in, 1);
+	table->range_reciprocal = 65536 / (table->line_range ?: 1) + 1;
 	table->opcode_base = cursor_number(in, 1);
 	table->operand_counts = cursor_take(in, table->opcode_base - 1ULL);
 	if (version >= 5) {
@@ -155,7 +160,7 @@ static const uint8_t *read_header(struct line_table *table, struct cursor *in)
 	return table->operand_counts && table->line_range ? program : NULL;
 }
 
-static void run_extended(struct cursor *in, struct row *row)
+static inline __attribute__((always_inline)) void run_extended(struct cursor *in, struct row *row)
 {
 	uint64_t length = cursor_leb128(in, false);
 	const uint8_t *bytes = cursor_take(in, length);
@@ -169,15 +174,18 @@ static void run_extended(struct cursor *in, struct row *row)
 }
 
 /* Runs one opcode, and returns whether it made a row. */
-static bool run_opcode(const struct line_table *table, struct cursor *in, struct row *row)
+static inline __attribute__((always_inline)) bool run_opcode(const struct line_table *table,
+							     struct cursor *in, struct row *row)
 {
 	unsigned int opcode = cursor_number(in, 1);
 	uint64_t step = table->least_insn_bytes;
 
 	if (opcode >= table->opcode_base) {
 		opcode -= table->opcode_base;
-		row->address += opcode / table->line_range * step;
-		row->line += table->line_base + opcode % table->line_range;
+		unsigned int steps = opcode * table->range_reciprocal >> 16;
+
+		row->address += steps * step;
+		row->line += table->line_base + (opcode - steps * table->line_range);
 		return true;
 	}
 	switch (opcode) {
@@ -206,7 +214,8 @@ static bool run_opcode(const struct line_table *table, struct cursor *in, struct
 	}
 }
 
-static bool next_row(const struct line_table *table, struct row *row)
+static inline __attribute__((always_inline)) bool next_row(const struct line_table *table,
+							   struct row *row)
 {
 	struct cursor in = { .at = row->next, .left = table->end - row->next };
 
@@ -275,19 +284,22 @@ void line_table_close(struct line_table *table)
 	free(table);
 }
 
-bool line_table_find(const struct line_table *table, uint64_t address, uint64_t *file,
-		     uint32_t *line)
+bool line_table_find(struct line_table *table, uint64_t address, uint64_t *file, uint32_t *line)
 {
 	const struct indexed_range *range = range_index_find(&table->ranges, address, NULL);
 
 	if (!range)
 		return false;
-	struct row row = table->checkpoints.items[range->value];
+	struct row row = range == table->last_range && table->last_row.address <= address
+				 ? table->last_row
+				 : table->checkpoints.items[range->value];
 
-	do {
-		*file = row.file;
-		*line = row.line;
-	} while (next_row(table, &row) && row.address <= address && !row.ends_sequence);
+	do
+		table->last_row = row;
+	while (next_row(table, &row) && row.address <= address && !row.ends_sequence);
+	table->last_range = range;
+	*file = table->last_row.file;
+	*line = table->last_row.line;
 	return true;
 }
 

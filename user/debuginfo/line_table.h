@@ -13,7 +13,6 @@ struct line_table;
 struct line_table *line_table_open(const struct dwarf_sections *sections, uint64_t offset);
 void line_table_close(struct line_table *table);
 
-bool line_table_find(const struct line_table *table, uint64_t address, uint64_t *file,
-		     uint32_t *line);
+bool line_table_find(struct line_table *table, uint64_t address, uint64_t *file, uint32_t *line);
 /* The path of a file, relative to the build directory if it lies below it; NULL if unknown. */
 const char *line_table_file(struct line_table *table, uint64_t index);

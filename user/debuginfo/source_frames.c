@@ -25,7 +25,7 @@ static struct line_table *lines_of(struct debug_info *info, struct debug_unit *u
 void inlined_calls_clear(struct inlined_calls *inlined)
 {
 	die_index_clear(&inlined->calls);
-	vec_free(&inlined->outer);
+	vec_free(&inlined->details);
 	inlined->function = NULL;
 }
 
@@ -42,8 +42,8 @@ static void index_calls(struct inlined_calls *inlined, Dwarf_Die *scope, uint32_
 			index_calls(inlined, &die, outer, levels_left - 1);
 		} else if (tag == DW_TAG_inlined_subroutine &&
 			   die_index_add(&inlined->calls, &die)) {
-			vec_push(&inlined->outer, outer);
-			index_calls(inlined, &die, inlined->outer.count, levels_left - 1);
+			vec_push(&inlined->details, { .outer = outer });
+			index_calls(inlined, &die, inlined->details.count, levels_left - 1);
 		}
 	}
 }
@@ -56,6 +56,7 @@ static uint32_t innermost_call(struct inlined_calls *inlined, Dwarf_Die *functio
 	if (inlined->function != function->addr) {
 		inlined_calls_clear(inlined);
 		inlined->function = function->addr;
+		inlined->name = die_symbol_name(function);
 		index_calls(inlined, function, 0, MAX_DIE_DEPTH);
 		range_index_sort(&inlined->calls.ranges);
 	}
@@ -63,6 +64,18 @@ static uint32_t innermost_call(struct inlined_calls *inlined, Dwarf_Die *functio
 	     (range = range_index_find(&inlined->calls.ranges, address, range));)
 		innermost = range->value >= innermost ? range->value + 1 : innermost;
 	return innermost;
+}
+
+static const struct inlined_call *read_call(struct inlined_calls *inlined, size_t index)
+{
+	struct inlined_call *call = &inlined->details.items[index];
+	Dwarf_Die *die = &inlined->calls.dies.items[index];
+
+	if (!call->is_read)
+		*call = (struct inlined_call){ call->outer, true, die_symbol_name(die),
+					       number_attribute(die, DW_AT_call_file, UINT64_MAX),
+					       number_attribute(die, DW_AT_call_line, 0) };
+	return call;
 }
 
 size_t debug_info_frames_at(struct debug_info *info, uint64_t address, struct source_frame *frames,
@@ -79,19 +92,20 @@ size_t debug_info_frames_at(struct debug_info *info, uint64_t address, struct so
 	if (!capacity || !lines || !line_table_find(lines, address, &file, &line))
 		return 0;
 	bool has_function = debug_unit_function_at(unit, address, &function);
-	uint32_t call = has_function ? innermost_call(&info->inlined, &function, address) : 0;
+	uint32_t id = has_function ? innermost_call(&info->inlined, &function, address) : 0;
 
-	for (; call; call = info->inlined.outer.items[call - 1]) {
-		Dwarf_Die *die = &info->inlined.calls.dies.items[call - 1];
+	while (id) {
+		const struct inlined_call *call = read_call(&info->inlined, id - 1);
 
 		if (count + 1 < capacity)
 			frames[count++] =
-				(struct source_frame){ die_symbol_name(die),
-						       line_table_file(lines, file), line };
-		file = number_attribute(die, DW_AT_call_file, UINT64_MAX);
-		line = number_attribute(die, DW_AT_call_line, 0);
+				(struct source_frame){ call->function, line_table_file(lines, file),
+						       line };
+		file = call->file;
+		line = call->line;
+		id = call->outer;
 	}
-	frames[count++] = (struct source_frame){ has_function ? die_symbol_name(&function) : NULL,
+	frames[count++] = (struct source_frame){ has_function ? info->inlined.name : NULL,
 						 line_table_file(lines, file), line };
 	return count;
 }

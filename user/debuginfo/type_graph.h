@@ -144,4 +144,9 @@ struct container {
 	uint64_t offset;
 };
 
+enum {
+	CONTAINERS_MAX = 32 /* a type with more says nothing of what holds it, so a list may end
+			       after that */
+};
+
 typedef VEC(struct container) container_list;

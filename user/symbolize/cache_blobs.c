@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <xxhash.h>
 
 #include "symbolize/cache_dir.h"
@@ -12,6 +14,7 @@
 #include "util/clock.h"
 #include "util/scope.h"
 #include "util/table.h"
+#include "util/variable.h"
 
 /* Those in use are never pushed out, or blobs would take turns at being made. */
 enum {
@@ -36,7 +39,7 @@ struct cache_blobs {
 	struct table held; /* checked, and open for reading */
 	struct blob fresh; /* being written, unless its fd is -1 */
 	size_t written_bytes;
-	bool is_on_disk;
+	bool is_in_cache, is_in_memory;
 	XXH3_state_t *checksum;
 };
 
@@ -109,6 +112,19 @@ int cache_blobs_open(struct cache_blobs *blobs, uint64_t key)
 	return fd;
 }
 
+/* It has no name, and so goes with this run. */
+static int create_on_disk_elsewhere(void)
+{
+	scoped_free char *named = variable_text("TMPDIR");
+	scoped_fd fd = open(named ?: "/var/tmp", O_TMPFILE | O_WRONLY | O_EXCL | O_CLOEXEC, 0600);
+	struct statfs system;
+
+	return fd < 0 || fstatfs(fd, &system) || system.f_type == TMPFS_MAGIC ||
+			       system.f_type == RAMFS_MAGIC
+		       ? -1
+		       : fd_take(&fd);
+}
+
 int cache_blobs_begin(struct cache_blobs *blobs, uint64_t key, size_t bytes)
 {
 	fd_drop(&blobs->fresh.fd);
@@ -116,7 +132,10 @@ int cache_blobs_begin(struct cache_blobs *blobs, uint64_t key, size_t bytes)
 		return -ENOSPC;
 	int fd = cache_dir_create_file(blobs->directory_fd);
 
-	blobs->is_on_disk = fd >= 0;
+	blobs->is_in_cache = fd >= 0;
+	if (fd < 0)
+		fd = create_on_disk_elsewhere();
+	blobs->is_in_memory = fd < 0;
 	if (fd < 0 && has_room(blobs, bytes, MAX_BYTES_IN_MEMORY))
 		fd = memfd_create("pgbpf-cache", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (fd < 0)
@@ -135,13 +154,17 @@ static int finish(struct cache_blobs *blobs)
 
 	if (write(fd, &checksum, sizeof(checksum)) != sizeof(checksum))
 		return -1;
-	if (!blobs->is_on_disk)
+	if (blobs->is_in_memory)
 		return fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK)
 			       ? -1
 			       : fd_take(&fd);
-	cache_dir_name_file(blobs->directory_fd, blobs->fresh.key, fd);
-	cache_dir_prune(blobs->directory_fd, CACHE_DIR_MAX_BYTES);
-	return cache_dir_open_file(blobs->directory_fd, blobs->fresh.key);
+	if (blobs->is_in_cache) {
+		cache_dir_name_file(blobs->directory_fd, blobs->fresh.key, fd);
+		cache_dir_prune(blobs->directory_fd, CACHE_DIR_MAX_BYTES);
+	}
+	scoped_free char *path = str_format("/proc/self/fd/%d", fd);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 void cache_blobs_append(struct cache_blobs *blobs, const void *bytes, size_t size)

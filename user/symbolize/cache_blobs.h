@@ -1,6 +1,6 @@
 /*
  * What a worker has made of a binary and will map again, such as its inflated debug sections. We
- * never look inside. Blobs are files of the cache or, where there is none, a few in memory.
+ * never look inside. Blobs are files of the cache; else temporary files; else a few in memory.
  */
 #pragma once
 

@@ -32,22 +32,34 @@ struct insn_facts {
 	value_id moved;	  /* what it loads or stores */
 	value_id hint;	  /* an address whose pointee comes from a later use */
 	bool has_callee;
+	bool starts_seed; /* of a register */
 	struct type *callee;
 };
 
 struct seed {
 	const struct location *location;
 	struct type *word_type; /* of what the register holds; NULL if that says nothing */
-	uint8_t reg;		/* REGISTER_NONE for the canonical frame address */
+	uint64_t start, end;	/* the location's, at hand for the scan at each instruction */
+	uint32_t first_block, block_count; /* that it meets */
+	bool is_pointer_in_memory;
+	uint8_t reg; /* REGISTER_NONE for the canonical frame address */
 };
+
+/* Indexes in `seeds`, as a part of `placements`. */
+typedef struct {
+	uint32_t *items;
+	uint32_t count;
+} seed_list;
 
 struct block_facts {
 	struct state *exit;
 	struct state *entry; /* kept only where a loop is slow to settle */
 	uint32_t loop_visits;
-	VEC(uint32_t) seeds;	      /* those whose range meets the block */
-	VEC(uint32_t) register_seeds; /* those of them that can give a register a type */
-	uint32_t rank;		      /* its place in `order`, plus 1; 0 if it never runs */
+	seed_list seeds;	  /* those whose range meets the block */
+	seed_list register_seeds; /* those of them that can give a register a type */
+	register_set seeded_registers;
+	bool has_pointer_in_memory;
+	uint32_t rank; /* its place in `order`, plus 1; 0 if it never runs */
 	bool is_root, is_orphaned, is_dirty;
 };
 
@@ -66,6 +78,7 @@ struct flow {
 	struct values values;
 	struct table globals;
 	VEC(struct seed) seeds;
+	uint32_t *placements;
 	VEC(struct lent_object) lent;
 	struct insn_facts *insns;
 	struct block_facts *blocks;

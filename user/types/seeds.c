@@ -40,37 +40,83 @@ static size_t first_block_from(const struct function *function, uint64_t address
 		      insn_end(block_last(function, &function->blocks.items[at])) <= address);
 }
 
-static bool is_pointer_in_memory(const struct location *location)
+static void mark_start(struct flow *flow, const struct block *block, uint64_t address)
 {
-	return location->form == LOCATION_MEMORY && type_pointee(location->type);
+	const struct insn *insns = block_first(flow->function, block);
+	size_t index = bisect(at, block->count, insns[at].address < address);
+
+	if (index < block->count)
+		flow->insns[block->first + index].starts_seed = true;
 }
 
-static size_t place_seed(struct flow *flow, uint32_t index)
+static bool types_register(const struct seed *seed)
 {
-	const struct seed *seed = &flow->seeds.items[index];
-	const struct location *location = seed->location;
-	bool types_register = seed->word_type || is_pointer_in_memory(location);
+	return seed->word_type || seed->is_pointer_in_memory;
+}
+
+/* Finds the blocks that it meets, and counts it in their lists. */
+static void measure_seed(struct flow *flow, struct seed *seed)
+{
 	const struct function *function = flow->function;
-	size_t first = first_block_from(function, location->start), block = first;
+	size_t block = seed->first_block = first_block_from(function, seed->start);
 
 	for (; block < function->blocks.count; block++) {
 		uint64_t start = block_first(function, &function->blocks.items[block])->address;
+		struct block_facts *facts = &flow->blocks[block];
 
-		if (start >= location->end && start != location->start)
+		if (start >= seed->end && start != seed->start)
 			break;
-		vec_push(&flow->blocks[block].seeds, index);
-		if (types_register)
-			vec_push(&flow->blocks[block].register_seeds, index);
+		facts->seeds.count++;
+		if (!types_register(seed))
+			continue;
+		facts->register_seeds.count++;
+		facts->seeded_registers |= register_bit(seed->reg);
+		facts->has_pointer_in_memory |= seed->is_pointer_in_memory;
 	}
-	return block - first;
+	seed->block_count = block - seed->first_block;
+	if (types_register(seed) && seed->block_count)
+		mark_start(flow, &function->blocks.items[seed->first_block], seed->start);
+}
+
+static uint32_t *lay_out(seed_list *list, uint32_t *room)
+{
+	uint32_t *end = room + list->count;
+
+	*list = (seed_list){ .items = room };
+	return end;
+}
+
+static void place_seeds(struct flow *flow, size_t placements)
+{
+	uint32_t *room = flow->placements = mem_resize(NULL, 2 * placements + 1, sizeof(*room));
+
+	for (size_t i = 0; i < flow->function->blocks.count; i++)
+		room = lay_out(&flow->blocks[i].register_seeds,
+			       lay_out(&flow->blocks[i].seeds, room));
+	vec_each(seed, &flow->seeds) {
+		for (uint32_t i = 0; i < seed->block_count; i++) {
+			struct block_facts *facts = &flow->blocks[seed->first_block + i];
+			uint32_t index = seed - flow->seeds.items;
+
+			facts->seeds.items[facts->seeds.count++] = index;
+			if (types_register(seed))
+				facts->register_seeds.items[facts->register_seeds.count++] = index;
+		}
+	}
 }
 
 void seeds_index(struct flow *flow)
 {
 	size_t placements = 0;
 
+	vec_reserve(&flow->seeds, flow->scope.variables.locations.count);
 	vec_each(location, &flow->scope.variables.locations) {
-		struct seed seed = { .location = location, .reg = REGISTER_NONE };
+		struct seed seed = { .location = location,
+				     .start = location->start,
+				     .end = location->end,
+				     .is_pointer_in_memory = location->form == LOCATION_MEMORY &&
+							     type_pointee(location->type),
+				     .reg = REGISTER_NONE };
 
 		if (location->base != LOCATION_BASE_CFA) {
 			seed.reg = flow->function->abi->register_from_dwarf(location->base);
@@ -78,10 +124,12 @@ void seeds_index(struct flow *flow)
 				continue;
 			seed.word_type = word_type_of(location);
 		}
-		vec_push(&flow->seeds, seed);
 		if (location->form != LOCATION_ENTRY_VALUE && placements < SEEDS_MAX_PLACEMENTS)
-			placements += place_seed(flow, flow->seeds.count - 1);
+			measure_seed(flow, &seed);
+		placements += seed.block_count;
+		vec_push(&flow->seeds, seed);
 	}
+	place_seeds(flow, placements);
 	flow->is_cut |= placements >= SEEDS_MAX_PLACEMENTS;
 }
 
@@ -167,11 +215,13 @@ static void apply_to_loaded(struct flow_point *at, const struct seed *seed)
 	if (home.base || !home.origin || home.stride)
 		return;
 	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++) {
-		struct value value = point_get(at, reg), source;
+		const struct value *held = &at->flow->values.items[at->state.registers[reg]];
 
-		if (value.pointee || value.evidence != EVIDENCE_LOAD || value.number ||
-		    value.stride)
+		if (held->pointee || held->evidence != EVIDENCE_LOAD || held->number ||
+		    held->stride)
 			continue;
+		struct value value = *held, source;
+
 		source =
 			values_get(&at->flow->values, at->flow->insns[value.evidence_insn].address);
 		if (source.origin == home.origin && !source.stride &&
@@ -195,24 +245,27 @@ void seeds_apply(struct flow_point *at)
 {
 	const struct block *block = &at->flow->function->blocks.items[at->block];
 	bool is_first = point_index(at) == block->first;
+	const struct block_facts *facts = &at->flow->blocks[at->block];
+	bool has_loaded = is_first || at->insn[-1].kind == INSN_LOAD;
 	register_set changed = is_first ? ~0ULL : at->insn[-1].written;
 	/* An empty range at a join may speak of one path only. */
 	bool takes_instants =
 		!is_first || (block->predecessor_count <= 1 && !(block->flags & BLOCK_FAR_TARGET));
 	uint64_t address = at->insn->address;
 
-	vec_each(index, &at->flow->blocks[at->block].register_seeds) {
+	if (!is_first && !at->flow->insns[point_index(at)].starts_seed &&
+	    !(changed & facts->seeded_registers) && !(has_loaded && facts->has_pointer_in_memory))
+		return;
+	vec_each(index, &facts->register_seeds) {
 		const struct seed *seed = &at->flow->seeds.items[*index];
-		const struct location *location = seed->location;
-		bool is_new = address == location->start;
+		bool is_new = address == seed->start;
 
-		if (is_new ? !takes_instants && location->end == address
-			   : address < location->start || address >= location->end)
+		if (is_new ? !takes_instants && seed->end == address
+			   : address < seed->start || address >= seed->end)
 			continue;
 		if (seed->word_type && (is_new || (changed & register_bit(seed->reg))))
 			apply(at, seed);
-		else if ((is_new || is_first || at->insn[-1].kind == INSN_LOAD) &&
-			 is_pointer_in_memory(location))
+		else if ((is_new || has_loaded) && seed->is_pointer_in_memory)
 			apply_to_loaded(at, seed);
 	}
 }

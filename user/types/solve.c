@@ -117,9 +117,8 @@ void flow_close(struct flow *flow)
 	for (size_t i = 0; i < flow->function->blocks.count; i++) {
 		free(flow->blocks[i].exit);
 		free(flow->blocks[i].entry);
-		vec_free(&flow->blocks[i].seeds);
-		vec_free(&flow->blocks[i].register_seeds);
 	}
+	free(flow->placements);
 	free(flow->blocks);
 	free(flow->insns);
 	vec_free(&flow->order);

@@ -3,7 +3,6 @@
 enum {
 	NEIGHBOUR_MAX_DISTANCE = 8, /* in elements */
 	CONTAINER_MAX_DEPTH = 2,
-	CONTAINER_MAX_STEPS = 32,
 	LIBRARY_CLASS_MAX_OFFSET = 32,
 };
 
@@ -41,7 +40,7 @@ static void search_containers(struct container_search *search, struct type *part
 	vec_each(container, &containers) {
 		int64_t inside = (int64_t)container->offset + offset;
 
-		if (++search->steps > CONTAINER_MAX_STEPS)
+		if (++search->steps > CONTAINERS_MAX)
 			search->fitting = 2;
 		if (search->fitting > 1)
 			return;

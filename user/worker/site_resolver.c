@@ -47,6 +47,10 @@ struct visit {
 	struct typed_function *typed;
 	struct pattern_finder patterns;
 	struct table inlined_names;
+	/* Those of the last site, outermost first. The next shares most of them. */
+	struct source_frame frames[SITE_MAP_MAX_FRAMES];
+	uint32_t frame_ids[SITE_MAP_MAX_FRAMES];
+	size_t frame_count;
 };
 
 struct site_resolver *site_resolver_create(struct binary *binary, enum effort effort)
@@ -160,6 +164,18 @@ static name_id inlined_name(struct visit *visit, const char *mangled)
 	return known->name;
 }
 
+static uint32_t add_frame(struct visit *visit, const struct source_frame *source, uint32_t outer)
+{
+	struct profile_frame frame = { .function = inlined_name(visit, source->function),
+				       .file = add_name(visit->store, source->file),
+				       .line = source->line,
+				       .outer = outer };
+
+	if (!outer && !frame.function)
+		frame.function = visit->name;
+	return table_intern(&visit->store->frames, &frame);
+}
+
 static uint32_t add_frames(struct visit *visit, uint64_t address)
 {
 	struct source_frame frames[SITE_MAP_MAX_FRAMES];
@@ -168,17 +184,16 @@ static uint32_t add_frames(struct visit *visit, uint64_t address)
 	size_t count = info ? debug_info_frames_at(info, address, frames, ARRAY_SIZE(frames)) : 0;
 	uint32_t outer = 0;
 
-	while (count-- > 0) {
-		struct profile_frame frame = {
-			.function = inlined_name(visit, frames[count].function),
-			.file = add_name(visit->store, frames[count].file),
-			.line = frames[count].line,
-			.outer = outer,
-		};
+	for (size_t depth = 0; depth < count; outer = visit->frame_ids[depth++]) {
+		const struct source_frame *frame = &frames[count - 1 - depth];
+		struct source_frame *last = &visit->frames[depth];
 
-		if (!outer && !frame.function)
-			frame.function = visit->name;
-		outer = table_intern(&visit->store->frames, &frame);
+		if (depth < visit->frame_count && last->function == frame->function &&
+		    last->file == frame->file && last->line == frame->line)
+			continue;
+		*last = *frame;
+		visit->frame_ids[depth] = add_frame(visit, frame, outer);
+		visit->frame_count = depth + 1;
 	}
 	return outer;
 }
