@@ -72,6 +72,11 @@ static struct flow *solved_flow(struct typed_function *typed)
 	return &typed->flow;
 }
 
+bool typed_function_is_solved(const struct typed_function *typed)
+{
+	return typed->is_open && scope_has_function(&typed->flow.scope);
+}
+
 static void add_hints(struct typed_function *typed)
 {
 	size_t count = typed->function->insns.count;

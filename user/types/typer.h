@@ -54,6 +54,8 @@ void typed_function_destroy(struct typed_function *typed);
 /* `insn` is the accessing instruction, one of the function's. `data` may be NULL. */
 struct typed_access typed_function_access(struct typed_function *typed, const struct insn *insn,
 					  const struct data_range *data);
+/* Whether an access has taken the analysis. */
+bool typed_function_is_solved(const struct typed_function *typed);
 /* What `data` adds to an access that has no type. It takes no data flow. */
 void typed_function_add_range(struct typed_function *typed, const struct insn *insn,
 			      const struct data_range *data, struct typed_access *access);

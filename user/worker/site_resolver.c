@@ -10,6 +10,7 @@
 #include "insn/pattern.h"
 #include "insn/step_back.h"
 #include "types/typer.h"
+#include "util/bisect.h"
 #include "util/scope.h"
 
 enum {
@@ -19,6 +20,7 @@ enum {
 	 */
 	SITES_FOR_WHOLE_FUNCTION = 2,
 	SITES_FOR_WHOLE_BARE_FUNCTION = 6,
+	DEAR_FUNCTION_INSNS = 2000, /* one site is enough, if it took a data flow */
 };
 
 struct known_name {
@@ -32,6 +34,7 @@ struct site_resolver {
 	enum effort effort;
 	struct typer *typer; /* NULL with EFFORT_NO_DWARF */
 	bool size_told;
+	struct table served_parts; /* addresses of those that were described with another part */
 };
 
 /* One function, while its locations are described. */
@@ -57,13 +60,15 @@ struct site_resolver *site_resolver_create(struct binary *binary, enum effort ef
 {
 	return mem_new(struct site_resolver, .binary = binary,
 		       .typer = effort == EFFORT_NO_DWARF ? NULL : typer_create(binary),
-		       .effort = effort);
+		       .effort = effort, .served_parts = TABLE_SET(uint64_t));
 }
 
 void site_resolver_destroy(struct site_resolver *resolver)
 {
-	if (resolver)
-		typer_destroy(resolver->typer);
+	if (!resolver)
+		return;
+	typer_destroy(resolver->typer);
+	table_clear(&resolver->served_parts);
 	free(resolver);
 }
 
@@ -98,6 +103,19 @@ static char *function_name(struct binary *binary, const struct symbol *function)
 	return str_format("fn@0x%" PRIx64, offset);
 }
 
+/* Turns to the symbol at `address`: the function, or one of its cold parts. */
+static void enter_part(struct visit *visit, uint64_t address)
+{
+	visit->name = visit->frame_count = 0;
+	if (!binary_function_at(visit->binary, address, &visit->symbol)) {
+		visit->symbol = (struct symbol){ 0 };
+		return;
+	}
+	scoped_free char *name = function_name(visit->binary, &visit->symbol);
+
+	visit->name = add_name(visit->store, name);
+}
+
 static struct visit begin_visit(struct site_resolver *resolver, const struct site_key *key,
 				struct profile *store)
 {
@@ -107,13 +125,8 @@ static struct visit begin_visit(struct site_resolver *resolver, const struct sit
 			       .inlined_names = TABLE(struct known_name, name) };
 	uint64_t address;
 
-	if (!binary_offset_to_address(visit.binary, code_offset(key), &address))
-		return visit;
-	if (binary_function_at(visit.binary, address, &visit.symbol)) {
-		scoped_free char *name = function_name(visit.binary, &visit.symbol);
-
-		visit.name = add_name(store, name);
-	}
+	if (binary_offset_to_address(visit.binary, code_offset(key), &address))
+		enter_part(&visit, address);
 	return visit;
 }
 
@@ -361,15 +374,49 @@ static bool is_visited(const struct visit *visit, const struct site_key *key)
 	       (!visit->function || function_speaks_for(visit->function, address));
 }
 
-/* Only the part that is visited, since a cold part has another name. */
+static bool is_in_part(const struct visit *visit, const struct insn *insn)
+{
+	return insn->address - visit->symbol.address < visit->symbol.bytes;
+}
+
+/* The keys further on that lie in other parts of the function, which would else be solved again. */
+static void add_other_parts(struct visit *visit, const struct site_key *keys, size_t count,
+			    struct site_map *map)
+{
+	const struct insn *insns = visit->function->insns.items;
+	uint64_t offset;
+
+	for (size_t i = 1; i < visit->function->insns.count; i++) {
+		if (insns[i].address == insn_end(&insns[i - 1]) ||
+		    !binary_address_to_offset(visit->binary, insns[i].address, &offset))
+			continue;
+		size_t next = bisect(at, count, code_offset(&keys[at]) < offset);
+
+		if (next == count || is_in_part(visit, &insns[i]))
+			continue;
+		enter_part(visit, insns[i].address);
+		if (visit->symbol.address != insns[i].address ||
+		    !function_insn_holding(visit->function,
+					   insns[i].address + visit->symbol.bytes - 1))
+			continue;
+		table_intern(&visit->resolver->served_parts, &visit->symbol.address);
+		while (next < count && is_visited(visit, &keys[next]))
+			add_key(visit, &keys[next++], map);
+	}
+}
+
 static void add_whole_function(struct visit *visit, enum site_kind kind, struct site_map *map)
 {
 	struct site_key key = { .kind = kind };
 
 	vec_each(insn, &visit->function->insns) {
-		if (insn->address - visit->symbol.address < visit->symbol.bytes &&
-		    function_speaks_for(visit->function, insn->address) &&
-		    !(insn->flags & INSN_PADDING) && (kind == SITE_TIMER || insn->op != OP_NONE) &&
+		if (!function_speaks_for(visit->function, insn->address) ||
+		    function_block_of(visit->function, insn)->flags & BLOCK_PADDING ||
+		    (kind != SITE_TIMER && insn->op == OP_NONE))
+			continue;
+		if (!is_in_part(visit, insn))
+			enter_part(visit, insn->address);
+		if (visit->name &&
 		    binary_address_to_offset(visit->binary, insn->address, &key.offset))
 			add_site(visit, &key, map);
 	}
@@ -379,8 +426,11 @@ static bool deserves_whole(const struct visit *visit)
 {
 	if (visit->resolver->effort != EFFORT_WHOLE_FUNCTIONS || !visit->function)
 		return false;
+	if (visit->function->insns.count >= DEAR_FUNCTION_INSNS && visit->typed &&
+	    typed_function_is_solved(visit->typed))
+		return true;
 	bool is_bare = !binary_is_kernel(visit->binary) &&
-		       !binary_debug_info(visit->binary, visit->symbol.address);
+		       !binary_debug_info(visit->binary, visit->function->entry);
 
 	return visit->new_sites >=
 	       (is_bare ? SITES_FOR_WHOLE_BARE_FUNCTION : SITES_FOR_WHOLE_FUNCTION);
@@ -390,11 +440,15 @@ size_t site_resolver_add_function(struct site_resolver *resolver, const struct s
 				  size_t count, struct site_map *map)
 {
 	scoped(end_visit) struct visit visit = begin_visit(resolver, keys, map->store);
+	bool is_served = table_find(&resolver->served_parts, &visit.symbol.address);
 	size_t done = 0;
 
-	do
-		add_key(&visit, &keys[done++], map);
-	while (done < count && is_visited(&visit, &keys[done]));
+	do {
+		if (!is_served)
+			add_key(&visit, &keys[done], map);
+	} while (++done < count && is_visited(&visit, &keys[done]));
+	if (visit.function && !function_is_slice(visit.function))
+		add_other_parts(&visit, keys + done, count - done, map);
 	if (deserves_whole(&visit))
 		add_whole_function(&visit, keys->kind == SITE_EXACT ? SITE_EXACT : SITE_TIMER, map);
 	return done;

@@ -12,7 +12,8 @@ void site_resolver_destroy(struct site_resolver *resolver);
 
 /*
  * Adds to `map` the first of `keys`, which are in order of offset, and those after it in the
- * same function, or slice of a large one. Returns how many that is.
+ * same function, or slice of a large one. Returns how many that is. Keys in the function's later
+ * parts are added too, and passed over when their turn comes.
  */
 size_t site_resolver_add_function(struct site_resolver *resolver, const struct site_key *keys,
 				  size_t count, struct site_map *map);
