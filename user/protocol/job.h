@@ -30,6 +30,7 @@ enum job_kind {
 
 enum effort {
 	EFFORT_ASKED_SITES,
+	EFFORT_HOT_FUNCTIONS, /* as the next, but only for those with many, and a data flow */
 	/* Also the rest of each function with several, which saves analysing it again and again. */
 	EFFORT_WHOLE_FUNCTIONS,
 	EFFORT_NO_DWARF, /* every access misses for bad debug info */

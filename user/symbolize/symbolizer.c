@@ -142,10 +142,12 @@ static enum effort effort_for(const struct symbolizer *symbolizer, const struct 
 {
 	if (cached->failures || symbolizer->is_hurried)
 		return EFFORT_NO_DWARF;
-	return (symbolizer->options.runs_long || cached->came_back) &&
-			       cache_entry_memory_bytes(cached) < MAX_WHOLE_FUNCTION_BYTES
-		       ? EFFORT_WHOLE_FUNCTIONS
-		       : EFFORT_ASKED_SITES;
+	if (cache_entry_memory_bytes(cached) >= MAX_WHOLE_FUNCTION_BYTES)
+		return EFFORT_ASKED_SITES;
+	if (symbolizer->options.runs_long || cached->came_back)
+		return EFFORT_WHOLE_FUNCTIONS;
+	return cache_directory_fd(symbolizer->cache) < 0 ? EFFORT_ASKED_SITES
+							 : EFFORT_HOT_FUNCTIONS;
 }
 
 /* Asks for the queries that the cache entry lacks. */

@@ -19,8 +19,8 @@ enum {
 	 * much as one more analysis, or as several where there is only the code to decode.
 	 */
 	SITES_FOR_WHOLE_FUNCTION = 2,
-	SITES_FOR_WHOLE_BARE_FUNCTION = 6,
-	DEAR_FUNCTION_INSNS = 2000, /* one site is enough, if it took a data flow */
+	SITES_FOR_WHOLE_BARE_FUNCTION = 4,
+	SITES_FOR_WHOLE_HOT_FUNCTION = 4,
 };
 
 struct known_name {
@@ -424,11 +424,13 @@ static void add_whole_function(struct visit *visit, enum site_kind kind, struct 
 
 static bool deserves_whole(const struct visit *visit)
 {
-	if (visit->resolver->effort != EFFORT_WHOLE_FUNCTIONS || !visit->function)
+	if (!visit->function || !visit->typed)
 		return false;
-	if (visit->function->insns.count >= DEAR_FUNCTION_INSNS && visit->typed &&
-	    typed_function_is_solved(visit->typed))
-		return true;
+	if (visit->resolver->effort != EFFORT_WHOLE_FUNCTIONS)
+		return visit->resolver->effort == EFFORT_HOT_FUNCTIONS &&
+		       visit->new_sites >= SITES_FOR_WHOLE_HOT_FUNCTION &&
+		       !function_is_slice(visit->function) &&
+		       typed_function_is_solved(visit->typed);
 	bool is_bare = !binary_is_kernel(visit->binary) &&
 		       !binary_debug_info(visit->binary, visit->function->entry);
 
