@@ -12,6 +12,7 @@
 
 enum {
 	LONGEST_RECORD_BYTES = 4096 + 128, /* with a path */
+	FETCH_AHEAD_BYTES = 1024,
 };
 
 struct mmap_record {
@@ -43,14 +44,20 @@ struct lost_record {
 /* Records are made of whole words, so none of their members wraps around the ring's end. */
 static const void *word_at(const struct ring_cursor *cursor, uint64_t position)
 {
-	const struct perf_event_mmap_page *control = cursor->ring->control;
-
-	return (const char *)control + control->data_offset + (position & (control->data_size - 1));
+	return cursor->data + (position & cursor->mask);
 }
 
 static const struct perf_event_header *header_at(const struct ring_cursor *cursor)
 {
 	return word_at(cursor, cursor->tail);
+}
+
+/* Another CPU wrote these, and each record's place is known only from the one before. */
+static void step(struct ring_cursor *cursor)
+{
+	cursor->tail += header_at(cursor)->size;
+	__builtin_prefetch(word_at(cursor, cursor->tail + FETCH_AHEAD_BYTES));
+	__builtin_prefetch(word_at(cursor, cursor->tail + FETCH_AHEAD_BYTES + 64));
 }
 
 static uint64_t time_at(const struct ring_cursor *cursor)
@@ -68,8 +75,7 @@ static uint32_t id_at(const struct ring_cursor *cursor, unsigned int index)
 
 static void copy_record(const struct ring_cursor *cursor, void *out, size_t bytes)
 {
-	size_t ring_bytes = cursor->ring->control->data_size;
-	size_t to_end = ring_bytes - (cursor->tail & (ring_bytes - 1));
+	size_t to_end = cursor->mask + 1 - (cursor->tail & cursor->mask);
 
 	memcpy(out, header_at(cursor), bytes < to_end ? bytes : to_end);
 	if (bytes > to_end)
@@ -90,6 +96,8 @@ static bool is_wanted(const struct announcements *announcements, const struct ri
 
 	if (passer && (header->type != PERF_RECORD_FORK || passer->has_execed))
 		return false;
+	if (header->type == PERF_RECORD_EXIT && id_at(cursor, 2) != pid) /* of a thread */
+		return false;
 	if (header->type != PERF_RECORD_MMAP2)
 		return !cursor->ring->is_for_data;
 	if (cursor->ring->is_for_data && !(header->misc & PERF_RECORD_MISC_MMAP_DATA))
@@ -101,15 +109,18 @@ static bool is_wanted(const struct announcements *announcements, const struct ri
 static void seek(const struct announcements *announcements, struct ring_cursor *cursor)
 {
 	while (cursor->tail < cursor->head && !is_wanted(announcements, cursor))
-		cursor->tail += header_at(cursor)->size;
+		step(cursor);
 	cursor->time_ns = cursor->tail < cursor->head ? time_at(cursor) : UINT64_MAX;
 }
 
 static struct ring_cursor cursor_of(struct announcement_ring *ring)
 {
-	return (struct ring_cursor){ ring, ring->control->data_tail,
-				     .head = __atomic_load_n(&ring->control->data_head,
-							     __ATOMIC_ACQUIRE) };
+	const struct perf_event_mmap_page *control = ring->control;
+
+	return (struct ring_cursor){
+		ring, (const char *)control + control->data_offset, control->data_size - 1,
+		control->data_tail, .head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE)
+	};
 }
 
 static void give_back(const struct ring_cursor *cursor)
@@ -133,7 +144,7 @@ void announcements_discard(struct announcements *announcements, struct announcem
 		return;
 	struct ring_cursor cursor = cursor_of(ring);
 
-	for (; cursor.tail < cursor.head; cursor.tail += header_at(&cursor)->size) {
+	for (; cursor.tail < cursor.head; step(&cursor)) {
 		uint64_t count_at = cursor.tail + offsetof(struct lost_record, count);
 
 		if (header_at(&cursor)->type == PERF_RECORD_LOST)
@@ -144,7 +155,7 @@ void announcements_discard(struct announcements *announcements, struct announcem
 	give_back(&cursor);
 }
 
-static void apply_mmap(struct tracker *tracker, struct mmap_record *record, uint64_t time_ns)
+static bool apply_mmap(struct tracker *tracker, struct mmap_record *record, uint64_t time_ns)
 {
 	struct area area = {
 		.start = record->start,
@@ -158,7 +169,7 @@ static void apply_mmap(struct tracker *tracker, struct mmap_record *record, uint
 		.flags = area_flags_of(record->protection, record->flags),
 	};
 
-	tracker_map(tracker, record->pid, &area);
+	return tracker_map(tracker, record->pid, &area);
 }
 
 /* A thread that started while we attached may have an inherited event and one of its own. */
@@ -171,7 +182,8 @@ static bool is_repeated(const struct ring_cursor *cursor, const struct perf_even
 
 	next.tail += header->size;
 	if (next.tail >= next.head || header_at(&next)->type != header->type ||
-	    header_at(&next)->size != header->size || told_bytes > sizeof(record))
+	    header_at(&next)->size != header->size || id_at(&next, 2) != id_at(cursor, 2) ||
+	    told_bytes > sizeof(record))
 		return false;
 	copy_record(&next, record, told_bytes);
 	return memcmp(record, header, told_bytes) == 0;
@@ -185,9 +197,15 @@ static void apply(struct announcements *announcements, struct tracker *tracker,
 	const struct comm_record *comm = (void *)words;
 	const struct task_record *task = (void *)words;
 
+	if (id_at(cursor, 0) == announcements->unwanted_pid) {
+		if (header_at(cursor)->type == PERF_RECORD_MMAP2)
+			return;
+		announcements->unwanted_pid = 0;
+	}
 	copy_record(cursor, words, header_at(cursor)->size);
 	if (header->type == PERF_RECORD_MMAP2) {
-		apply_mmap(tracker, (struct mmap_record *)header, time_ns);
+		if (!apply_mmap(tracker, (struct mmap_record *)header, time_ns))
+			announcements->unwanted_pid = task->pid;
 	} else if (header->type == PERF_RECORD_LOST) {
 		announcements->lost += ((struct lost_record *)header)->count;
 		if (cursor->ring->is_for_data)
@@ -210,7 +228,7 @@ static void apply(struct announcements *announcements, struct tracker *tracker,
 
 static void find_passers(struct passers *passers, struct ring_cursor cursor, uint64_t until_ns)
 {
-	for (; cursor.tail < cursor.head; cursor.tail += header_at(&cursor)->size) {
+	for (; cursor.tail < cursor.head; step(&cursor)) {
 		const struct perf_event_header *header = header_at(&cursor);
 
 		if (header->type == PERF_RECORD_FORK)
@@ -244,6 +262,7 @@ void announcements_apply(struct announcements *announcements, struct tracker *tr
 	struct ring_cursor *heap = announcements->cursors.items;
 	size_t count = announcements->cursors.count;
 
+	announcements->unwanted_pid = 0;
 	passers_begin(&announcements->passers);
 	vec_each(cursor, &announcements->cursors)
 		if (announcements->passers.sampled && !cursor->ring->is_for_data)
@@ -254,7 +273,7 @@ void announcements_apply(struct announcements *announcements, struct tracker *tr
 		sift_down(heap, count, i);
 	while (count && heap->time_ns <= until_ns) {
 		apply(announcements, tracker, heap);
-		heap->tail += header_at(heap)->size;
+		step(heap);
 		seek(announcements, heap);
 		sift_down(heap, count, 0);
 	}

@@ -7,6 +7,9 @@
 
 struct ring_cursor {
 	struct announcement_ring *ring;
+	/* The kernel writes to the cache line of the originals with each record. */
+	const char *data;
+	uint64_t mask;
 	uint64_t tail, head;
 	uint64_t time_ns; /* of the record at `tail` */
 };
@@ -16,6 +19,7 @@ struct announcements {
 	uint64_t lost;
 	/* Unless NULL, a bit for each pid. The mappings of other processes are passed over. */
 	const uint64_t *followed;
+	uint32_t unwanted_pid; /* the tracker has just refused a mapping of it */
 	struct passers passers;
 	VEC(struct ring_cursor) cursors; /* a heap, with the oldest record first */
 };

@@ -7,6 +7,8 @@
 #include "util/log.h"
 
 #define SHED_INTERVAL_NS (100 * NS_PER_MS)
+/* The kernel tells what a full ring has lost only once there is room again. */
+#define DISCARD_INTERVAL_NS (2 * NS_PER_SECOND)
 
 enum {
 	CODE_RING_BYTES = 256 << 10,
@@ -17,7 +19,7 @@ enum {
 	LISTINGS_OF_THREADS = 3,
 	/* The limits are for two CPUs at the agent's default rate. */
 	USUAL_SAMPLES_PER_SECOND = 2 * 49,
-	MS_PER_MINUTE = 210,
+	MS_PER_MINUTE = 300,
 	SAVED_MS = 40,
 };
 
@@ -223,20 +225,25 @@ static enum reading affordable_reading(struct following *following)
 									     : READS_NOTHING;
 }
 
+/* Empties the rings that are not being read. */
+static void discard_unread(struct following *following)
+{
+	each_open_cpu(cpu, following) {
+		if (following->reading == READS_NOTHING)
+			announcements_discard(&following->announcements, &cpu->code);
+		if (following->reading != READS_ALL)
+			announcements_discard(&following->announcements, &cpu->data);
+	}
+	following->discarded_ns = now_ns();
+}
+
 static void set_reading(struct following *following, struct tracker *tracker, enum reading reading)
 {
-	enum reading before = following->reading;
-
 	/* The targets' own flood must not share a ring with their code. */
 	if (!following->is_wide)
 		following_widen(following, tracker);
-	each_open_cpu(cpu, following) {
-		if (before == READS_NOTHING)
-			announcements_discard(&following->announcements, &cpu->code);
-		if (reading == READS_ALL)
-			announcements_discard(&following->announcements, &cpu->data);
-	}
-	if (before == READS_NOTHING || reading == READS_NOTHING)
+	discard_unread(following);
+	if (following->reading == READS_NOTHING || reading == READS_NOTHING)
 		tracker_distrust(tracker);
 	tracker_distrust_data(tracker, now_ns());
 	following->reading = reading;
@@ -258,6 +265,8 @@ void following_announce(struct following *following, struct tracker *tracker)
 
 	if (reading != following->reading)
 		set_reading(following, tracker, reading);
+	else if (now > following->discarded_ns + DISCARD_INTERVAL_NS)
+		discard_unread(following);
 	allowance_charge(&following->allowance, begun);
 }
 

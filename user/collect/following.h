@@ -31,7 +31,7 @@ struct following {
 	/* When this is spent, rings are left to overflow, and the kernel counts what they lose. */
 	struct allowance allowance;
 	enum reading reading;
-	uint64_t shed_ns;
+	uint64_t shed_ns, discarded_ns;
 };
 
 void following_init(struct following *following, unsigned int cpu_count, int epoll_fd);

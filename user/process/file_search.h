@@ -20,6 +20,7 @@ struct file_sighting {
 	uint32_t ancestors[SIGHTING_ANCESTORS]; /* nearest first, then 0; they may outlive it */
 	uint32_t generation;			/* of the inode; 0 if it is not known */
 	bool has_exited;			/* for certain */
+	uint64_t time_ns;			/* when it was mapped, or later */
 	uint64_t start, end;
 	uint64_t device, inode;
 	const char *path;

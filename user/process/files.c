@@ -13,6 +13,7 @@
 #include <xxhash.h>
 
 #include "util/alloc.h"
+#include "util/clock.h"
 #include "util/file.h"
 #include "util/scope.h"
 
@@ -28,6 +29,7 @@ struct cached_file {
 	uint64_t distinction; /* among the files that have both */
 
 	uint64_t status_hash;
+	uint64_t checked_ns; /* it still had that status then */
 	uint32_t generation; /* 0 if unknown */
 	struct code_file *file;
 };
@@ -205,21 +207,34 @@ static struct code_file *add_file(struct file_cache *cache, const struct cached_
 	struct cached_file *cached = table_put(&cache->files, key, NULL);
 
 	code_file_release(cached->file);
+	cached->checked_ns = now_ns();
 	cached->status_hash = hash_status(fd);
 	cached->generation = file_generation(fd);
 	cached->file = sighted_file(seen, fd, root_fd);
 	return code_file_hold(cached->file);
 }
 
+/* A file can be rewritten in place between two runs of it. */
+static bool is_unchanged(struct cached_file *cached, const struct file_sighting *seen)
+{
+	if (cached->checked_ns > seen->time_ns)
+		return true;
+	uint64_t now = now_ns();
+
+	if (cached->status_hash != hash_status(cached->file->fd))
+		return false;
+	cached->checked_ns = now;
+	return true;
+}
+
 /* On a block device an inode is one file, for as long as we hold it open. */
 static struct code_file *open_unique(struct file_cache *cache, const struct file_sighting *seen)
 {
 	struct cached_file key = { .device = seen->device, .inode = seen->inode };
-	const struct cached_file *cached = find_open(cache, &key, seen);
+	struct cached_file *cached = find_open(cache, &key, seen);
 	int root_fd = -1;
 
-	/* It can be rewritten in place between two runs of it. */
-	if (cached && cached->status_hash == hash_status(cached->file->fd))
+	if (cached && is_unchanged(cached, seen))
 		return code_file_hold(cached->file);
 	int fd = file_search(seen, &cache->mapping_devices, &root_fd);
 

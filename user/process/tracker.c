@@ -92,6 +92,7 @@ static void destroy_processes(struct tracker *tracker, struct process **link)
 		struct process *process = *link;
 
 		*link = process->earlier;
+		tracker->last_mapper = NULL;
 		clear_log(tracker, process);
 		address_space_deinit(&process->space);
 		code_file_release(process->jit);
@@ -307,6 +308,7 @@ static struct file_sighting sighting_of(const struct tracker *tracker,
 					  .generation = area->generation,
 					  .has_exited =
 						  process->leader_exit_ns && process->is_single,
+					  .time_ns = area->since_ns,
 					  .start = area->start,
 					  .end = area->end,
 					  .device = area->device,
@@ -355,18 +357,23 @@ static void log_area(struct tracker *tracker, struct process *process, const str
 		forget_mappings(tracker, process);
 }
 
-void tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area)
+bool tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area)
 {
-	struct process *process = tracker->live ? tracker_find(tracker, pid, area->since_ns)
-						: find_or_add(tracker, pid, area->since_ns);
+	struct process *process = tracker->last_mapper;
 
+	if (!process || process->pid != pid || process->since_ns > area->since_ns ||
+	    !process_runs(process))
+		process = tracker->live ? tracker_find(tracker, pid, area->since_ns)
+					: find_or_add(tracker, pid, area->since_ns);
+	tracker->last_mapper = process;
 	/* /proc will tell of these, if they are ever sampled. */
 	if (tracker->live && !(process && (process->whole || process->inherits)))
-		return;
+		return false;
 	if (tracker->live && !process->is_wanted)
 		log_area(tracker, process, area);
 	else
 		tracker_add_area(tracker, process, area);
+	return true;
 }
 
 void tracker_distrust(struct tracker *tracker)

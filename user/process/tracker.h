@@ -65,8 +65,11 @@ void tracker_fork_and_exit(struct tracker *tracker, uint32_t parent_pid, uint64_
 void tracker_comm(struct tracker *tracker, uint32_t pid, const char *comm, bool exec,
 		  uint64_t time_ns);
 void tracker_exit(struct tracker *tracker, uint32_t pid, uint32_t tid, uint64_t time_ns);
-/* `area` is copied. A live tracker opens its file; for a recording, set `area->file` yourself. */
-void tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area);
+/*
+ * `area` is copied. A live tracker opens its file; for a recording, set `area->file` yourself.
+ * False if it has no use for this process's mappings.
+ */
+bool tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area);
 /* Announcements were lost, so what we hold may be stale. */
 void tracker_distrust(struct tracker *tracker);
 /* The same, where they told only of mappings that hold no code, up to that time. */

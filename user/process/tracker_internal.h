@@ -39,7 +39,8 @@ struct tracker {
 	unsigned int prunings;
 	uint64_t last_id;
 	uint64_t data_gap_ns;
-	uint64_t shared_memory; /* the device of memfds and of shared anonymous memory */
+	uint64_t shared_memory;	     /* the device of memfds and of shared anonymous memory */
+	struct process *last_mapper; /* mappings come in runs */
 	size_t logged_bytes;
 	struct allowance reading;
 	struct survey_history *surveys;
