@@ -19,6 +19,8 @@ enum {
 
 enum {
 	KERNEL_ANSWER_BYTES = 4096,
+	WHOLE_FUNCTIONS_MAX_BYTES =
+		5 << 20, /* past so many results, a binary gets no more of those */
 };
 
 enum job_kind {

@@ -21,6 +21,7 @@ enum {
 	MAX_HELD = 32,
 	MAX_BYTES_ON_DISK = CACHE_DIR_MAX_BYTES / 4 * 3,
 	MAX_BYTES_IN_MEMORY = 12 << 20, /* libc needs 10 */
+	ROOM_FACTOR = 16,
 	PIECE_BYTES = 64 << 10,
 };
 
@@ -112,17 +113,23 @@ int cache_blobs_open(struct cache_blobs *blobs, uint64_t key)
 	return fd;
 }
 
+/* Takes over a new file, and gives it back if its file system has plenty of room. */
+static int if_roomy(int new_fd, size_t bytes, bool must_be_disk)
+{
+	scoped_fd fd = new_fd;
+	struct statfs disk;
+
+	if (fd < 0 || fstatfs(fd, &disk) || disk.f_bavail * disk.f_bsize / ROOM_FACTOR < bytes)
+		return -1;
+	return !must_be_disk || disk.f_type != TMPFS_MAGIC ? fd_take(&fd) : -1;
+}
+
 /* It has no name, and so goes with this run. */
-static int create_on_disk_elsewhere(void)
+static int create_temporary(void)
 {
 	scoped_free char *named = variable_text("TMPDIR");
-	scoped_fd fd = open(named ?: "/var/tmp", O_TMPFILE | O_WRONLY | O_EXCL | O_CLOEXEC, 0600);
-	struct statfs system;
 
-	return fd < 0 || fstatfs(fd, &system) || system.f_type == TMPFS_MAGIC ||
-			       system.f_type == RAMFS_MAGIC
-		       ? -1
-		       : fd_take(&fd);
+	return open(named ?: "/var/tmp", O_TMPFILE | O_WRONLY | O_EXCL | O_CLOEXEC, 0600);
 }
 
 int cache_blobs_begin(struct cache_blobs *blobs, uint64_t key, size_t bytes)
@@ -130,11 +137,11 @@ int cache_blobs_begin(struct cache_blobs *blobs, uint64_t key, size_t bytes)
 	fd_drop(&blobs->fresh.fd);
 	if (!has_room(blobs, bytes, MAX_BYTES_ON_DISK) || table_find(&blobs->held, &key))
 		return -ENOSPC;
-	int fd = cache_dir_create_file(blobs->directory_fd);
+	int fd = if_roomy(cache_dir_create_file(blobs->directory_fd), bytes, false);
 
 	blobs->is_in_cache = fd >= 0;
 	if (fd < 0)
-		fd = create_on_disk_elsewhere();
+		fd = if_roomy(create_temporary(), bytes, true);
 	blobs->is_in_memory = fd < 0;
 	if (fd < 0 && has_room(blobs, bytes, MAX_BYTES_IN_MEMORY))
 		fd = memfd_create("pgbpf-cache", MFD_CLOEXEC | MFD_ALLOW_SEALING);

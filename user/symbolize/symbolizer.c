@@ -10,7 +10,6 @@
 
 enum {
 	MAX_KEYS_IN_JOB = 100000,
-	MAX_WHOLE_FUNCTION_BYTES = 5 << 20,
 };
 
 #define HURRY_NS NS_PER_SECOND
@@ -142,7 +141,7 @@ static enum effort effort_for(const struct symbolizer *symbolizer, const struct 
 {
 	if (cached->failures || symbolizer->is_hurried)
 		return EFFORT_NO_DWARF;
-	if (cache_entry_memory_bytes(cached) >= MAX_WHOLE_FUNCTION_BYTES)
+	if (cache_entry_memory_bytes(cached) >= WHOLE_FUNCTIONS_MAX_BYTES)
 		return EFFORT_ASKED_SITES;
 	if (symbolizer->options.runs_long || cached->came_back)
 		return EFFORT_WHOLE_FUNCTIONS;

@@ -12,6 +12,17 @@
 enum {
 	MAX_RESULT_MEMORY_BYTES = 256 << 10,
 	HEAP_ALLOWANCE_BYTES = 28 << 20,
+	/* For a binary that comes back, whose sections are kept, so that opening it is cheap. */
+	LEAN_HEAP_ALLOWANCE_BYTES = 16 << 20,
+};
+
+struct naming {
+	struct parent *parent;
+	const struct job *job;
+	size_t count, done; /* of its queries */
+	size_t result_bytes;
+	struct binary *binary;
+	struct site_resolver *resolver;
 };
 
 /* Results go out as they come, so that a crash loses few and the parent sees progress. */
@@ -28,66 +39,68 @@ static void tell_site_map(const struct parent *parent, const struct site_map *ma
 	parent_tell(parent, MESSAGE_RESULT, 0, bytes, size);
 }
 
-/* Describes the first of `keys`, as many as make one result. */
-static size_t resolve_some(struct parent *parent, struct binary *binary,
-			   struct site_resolver *resolver, const struct site_key *keys,
-			   size_t count)
+/* Describes the next queries, as many as make one result. */
+static void resolve_some(struct naming *naming)
 {
 	scoped(site_map_clear) struct site_map map;
 	uint64_t start_ns = now_ns();
-	size_t done = 0;
 
+	if (naming->result_bytes >= WHOLE_FUNCTIONS_MAX_BYTES)
+		site_resolver_keep_to_asked(naming->resolver);
 	site_map_init(&map);
-	map.arch = binary_arch(binary);
-	map.build_id = profile_name(map.store, binary_build_id(binary));
+	map.arch = binary_arch(naming->binary);
+	map.build_id = profile_name(map.store, binary_build_id(naming->binary));
 	do {
-		done += site_resolver_add_function(resolver, keys + done, count - done, &map);
-		trim_now_and_then(binary);
-	} while (done < count && now_ns() - start_ns < RESULT_PERIOD_NS &&
+		naming->done += site_resolver_add_function(naming->resolver,
+							   naming->job->queries + naming->done,
+							   naming->count - naming->done, &map);
+		trim_now_and_then(naming->binary);
+	} while (naming->done < naming->count && now_ns() - start_ns < RESULT_PERIOD_NS &&
 		 site_map_memory_bytes(&map) < MAX_RESULT_MEMORY_BYTES);
 	site_map_sort(&map);
-	tell_site_map(parent, &map);
-	return done;
+	tell_site_map(naming->parent, &map);
+	/* Names and types come again in each result, so only the rest adds up. */
+	naming->result_bytes += map.packed.count * sizeof(struct packed_site) +
+				map.store->frames.count * sizeof(struct profile_frame) * 2;
 }
 
 /*
  * Stops early once the units that it has read fill the heap. They lie behind us, since keys come
- * in order, and only closing the binary frees them. Returns how many keys are done.
+ * in order, and only closing the binary frees them.
  */
-static size_t resolve_many(struct parent *parent, struct binary *binary,
-			   struct site_resolver *resolver, const struct site_key *keys,
-			   size_t count)
+static void resolve_many(struct naming *naming)
 {
-	size_t done = resolve_some(parent, binary, resolver, keys, count);
-	size_t most_bytes = MAX(2 * heap_bytes(), HEAP_ALLOWANCE_BYTES);
+	size_t allowance = naming->job->effort == EFFORT_WHOLE_FUNCTIONS ? LEAN_HEAP_ALLOWANCE_BYTES
+									 : HEAP_ALLOWANCE_BYTES;
 
-	while (done < count && heap_bytes() < most_bytes)
-		done += resolve_some(parent, binary, resolver, keys + done, count - done);
-	return done;
+	resolve_some(naming);
+	size_t most_bytes = MAX(2 * heap_bytes(), allowance);
+
+	while (naming->done < naming->count && heap_bytes() < most_bytes)
+		resolve_some(naming);
 }
 
-/* Returns how many of the job's queries are done, of which `done` were before. */
-static size_t examine_binary(struct parent *parent, const struct job *job, size_t done,
-			     size_t count, int fd)
+/* False if it cannot be opened. */
+static bool examine_binary(struct naming *naming, int fd)
 {
-	struct binary *binary = parent_open_binary(parent, job, fd);
+	const struct job *job = naming->job;
 
-	if (!binary)
-		return count;
-	struct site_resolver *resolver = site_resolver_create(binary, job->effort);
-
+	naming->binary = parent_open_binary(naming->parent, job, fd);
+	if (!naming->binary)
+		return false;
+	naming->resolver = site_resolver_create(naming->binary, job->effort);
 	if (job->kind == JOB_EXPLAIN) {
-		scoped_free char *text = site_resolver_explain(resolver, job->queries);
+		scoped_free char *text = site_resolver_explain(naming->resolver, job->queries);
 
-		parent_tell(parent, MESSAGE_RESULT, 0, text, strlen(text));
-		done = count;
+		parent_tell(naming->parent, MESSAGE_RESULT, 0, text, strlen(text));
+		naming->done = naming->count;
 	} else {
-		done += resolve_many(parent, binary, resolver, job->queries + done, count - done);
+		resolve_many(naming);
 	}
-	site_resolver_destroy(resolver);
-	binary_close(binary);
+	site_resolver_destroy(naming->resolver);
+	binary_close(naming->binary);
 	malloc_trim(0);
-	return done;
+	return true;
 }
 
 static void examine_perf_map(struct parent *parent, const struct job *job, size_t count, int fd)
@@ -101,9 +114,11 @@ static void examine_perf_map(struct parent *parent, const struct job *job, size_
 
 void serve_naming(struct parent *parent, const struct job *job, size_t count, int fd)
 {
+	struct naming naming = { .parent = parent, .job = job, .count = count };
+
 	if (job->image_kind == IMAGE_JIT)
 		examine_perf_map(parent, job, count, fd);
 	else
-		for (size_t done = 0; done < count;)
-			done = examine_binary(parent, job, done, count, fd);
+		while (naming.done < count && examine_binary(&naming, fd))
+			;
 }

@@ -72,6 +72,11 @@ void site_resolver_destroy(struct site_resolver *resolver)
 	free(resolver);
 }
 
+void site_resolver_keep_to_asked(struct site_resolver *resolver)
+{
+	resolver->effort = EFFORT_ASKED_SITES;
+}
+
 static name_id add_name(struct profile *store, const char *text)
 {
 	if (!text || strnlen(text, SITE_MAP_MAX_NAME_BYTES + 1) <= SITE_MAP_MAX_NAME_BYTES)
@@ -424,7 +429,7 @@ static void add_whole_function(struct visit *visit, enum site_kind kind, struct 
 
 static bool deserves_whole(const struct visit *visit)
 {
-	if (!visit->function || !visit->typed)
+	if (!visit->function || !visit->typed || is_passing(visit))
 		return false;
 	if (visit->resolver->effort != EFFORT_WHOLE_FUNCTIONS)
 		return visit->resolver->effort == EFFORT_HOT_FUNCTIONS &&

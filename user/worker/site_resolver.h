@@ -9,6 +9,8 @@ struct site_resolver;
 /* The binary must outlive it. */
 struct site_resolver *site_resolver_create(struct binary *binary, enum effort effort);
 void site_resolver_destroy(struct site_resolver *resolver);
+/* From now on it describes no whole functions. */
+void site_resolver_keep_to_asked(struct site_resolver *resolver);
 
 /*
  * Adds to `map` the first of `keys`, which are in order of offset, and those after it in the
