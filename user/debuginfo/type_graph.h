@@ -81,6 +81,7 @@ struct type {
 	member_list members;
 	uint32_t shape_hash;
 	bool has_members, has_ordered_members;
+	bool has_sought_link, links_to_itself;
 };
 
 /* Owns types and their names. A zeroed one is empty. */

@@ -137,16 +137,20 @@ static int take_site_map(void *context, const void *bytes, size_t size)
 }
 
 /* Whole functions cost twice as much, which pays only for a binary that keeps coming back. */
-static enum effort effort_for(const struct symbolizer *symbolizer, const struct cache_entry *cached)
+static enum effort effort_for(const struct symbolizer *symbolizer, const struct worker_call *call)
 {
+	const struct cache_entry *cached = call->cached;
+
 	if (cached->failures || symbolizer->is_hurried)
 		return EFFORT_NO_DWARF;
 	if (cache_entry_memory_bytes(cached) >= WHOLE_FUNCTIONS_MAX_BYTES)
 		return EFFORT_ASKED_SITES;
 	if (symbolizer->options.runs_long || cached->came_back)
 		return EFFORT_WHOLE_FUNCTIONS;
-	return cache_directory_fd(symbolizer->cache) < 0 ? EFFORT_ASKED_SITES
-							 : EFFORT_HOT_FUNCTIONS;
+	/* With BTF, describing a function costs much beside its analysis. */
+	return cache_directory_fd(symbolizer->cache) < 0 || call->file->kind == IMAGE_KERNEL
+		       ? EFFORT_ASKED_SITES
+		       : EFFORT_HOT_FUNCTIONS;
 }
 
 /* Asks for the queries that the cache entry lacks. */
@@ -170,7 +174,7 @@ static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct work
 	if (missing.count)
 		log_debug("%s: describing %zu of %zu locations", call->file->path, missing.count,
 			  count);
-	call->effort = effort_for(symbolizer, cached);
+	call->effort = effort_for(symbolizer, call);
 	call->take_result = take_site_map;
 	call->context = cached;
 	for (size_t done = 0; !error && done < missing.count; done += call->key_count) {

@@ -26,6 +26,16 @@ enum {
 	ORIGIN_RESULT,
 };
 
+/* The word at an address, as its type declares it. An instruction is run many times on one. */
+struct declared_word {
+	struct type *type;
+	const char *variable;
+	value_id address; /* 0 if none is remembered */
+	uint16_t bytes;
+	uint8_t miss;
+	bool is_guess;
+};
+
 /* What the analysis found out about one instruction. */
 struct insn_facts {
 	value_id address; /* of its access, with the pointee that its storage gives */
@@ -81,6 +91,7 @@ struct flow {
 	uint32_t *placements;
 	VEC(struct lent_object) lent;
 	struct insn_facts *insns;
+	struct declared_word *words; /* one for each instruction */
 	struct block_facts *blocks;
 	VEC(uint32_t) order;		/* of blocks: reverse postorder */
 	register_set general_registers; /* all that the function may use */

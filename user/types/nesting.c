@@ -109,13 +109,15 @@ bool type_is_prefix(struct type *small, struct type *large)
 
 bool type_links_to_itself(struct type *type)
 {
+	if (type->has_sought_link)
+		return type->links_to_itself;
+	type->has_sought_link = true;
 	vec_each(member, type_members(type)) {
 		struct type *pointee = type_pointee(type_element(member->type));
 
-		if (pointee && type_same(pointee, type))
-			return true;
+		type->links_to_itself |= pointee && type_same(pointee, type);
 	}
-	return false;
+	return type->links_to_itself;
 }
 
 bool type_is_empty(struct type *type)

@@ -21,9 +21,11 @@ struct value point_effective_address(struct flow_point *at)
 				      point_origin(at, ORIGIN_INDEX));
 		address = value_add(&address, &term, origin);
 	}
-	term = storage_immediate(at->flow, memory->displacement);
-	if (term.base && !address.base && !address.pointee)
-		return value_add(&term, &address, origin);
+	if (memory->displacement && !address.base && !address.pointee) {
+		term = storage_immediate(at->flow, memory->displacement);
+		if (term.base)
+			return value_add(&term, &address, origin);
+	}
 	value_add_constant(&address, memory->displacement);
 	return address;
 }
@@ -48,35 +50,56 @@ struct value point_address(struct flow_point *at)
 	return address;
 }
 
+static struct declared_word find_word(struct flow_point *at, const struct value *address,
+				      uint32_t bytes)
+{
+	struct member_query shape = { .bytes = bytes, .is_vector = shape_is_vector(at->insn) };
+	struct declared_word word = { .bytes = bytes };
+	struct target target;
+
+	target_find(&at->flow->scope, address, shape, &target);
+	word.miss = target.miss == TYPE_MISS_STACK_TEMPORARY ? TYPE_MISS_NO_VARIABLE : target.miss;
+	if (target.miss)
+		return word;
+	if (target.match.leaf && target.match.is_exact) {
+		word.type = target.match.leaf;
+	} else if (bytes == 8) {
+		word.type = target.match.only_pointer;
+		word.is_guess = true;
+		word.miss = TYPE_MISS_VOID_POINTER;
+		if (target.match.has_many_pointers && target.match.rivals_in->bytes == 8)
+			word.type = target.match.rivals_in;
+	}
+	/* "char" alone says little. A library's inner members say less than the outer one. */
+	if (type_pointee(word.type) && type_is_scalar(word.type->target))
+		word.variable =
+			member_match_word(&target.match, target.type->language != LANGUAGE_C);
+	if (address->evidence == EVIDENCE_ADDRESS && !target.match.path.count &&
+	    !(address->flags & VALUE_INDEXED))
+		word.variable = address->variable;
+	return word;
+}
+
 /* The declared type of the word at `address`; NULL, with the reason, if that is not known. */
 static struct claim declared_at(struct flow_point *at, const struct value *address, uint32_t bytes,
 				enum type_miss *miss)
 {
-	struct claim claim = { .evidence = EVIDENCE_LOAD, .insn = point_index(at) };
-	struct member_query shape = { .bytes = bytes, .is_vector = shape_is_vector(at->insn) };
-	struct target target;
+	const struct value *values = at->flow->values.items;
+	struct declared_word *word = &at->flow->words[point_index(at)];
+	value_id recorded = at->flow->insns[point_index(at)].address;
 
-	target_find(&at->flow->scope, address, shape, &target);
-	*miss = target.miss == TYPE_MISS_STACK_TEMPORARY ? TYPE_MISS_NO_VARIABLE : target.miss;
-	if (target.miss)
-		return claim;
-	if (target.match.leaf && target.match.is_exact) {
-		claim.type = target.match.leaf;
-	} else if (bytes == 8) {
-		claim.type = target.match.only_pointer;
-		claim.is_weak = claim.is_tentative = true;
-		*miss = TYPE_MISS_VOID_POINTER;
-		if (target.match.has_many_pointers && target.match.rivals_in->bytes == 8)
-			claim.type = target.match.rivals_in;
+	if (!word->address || word->bytes != bytes ||
+	    !value_equals(address, &values[word->address])) {
+		*word = find_word(at, address, bytes);
+		word->address = value_equals(address, &values[recorded]) ? recorded : 0;
 	}
-	/* "char" alone says little. A library's inner members say less than the outer one. */
-	if (type_pointee(claim.type) && type_is_scalar(claim.type->target))
-		claim.variable =
-			member_match_word(&target.match, target.type->language != LANGUAGE_C);
-	if (address->evidence == EVIDENCE_ADDRESS && !target.match.path.count &&
-	    !(address->flags & VALUE_INDEXED))
-		claim.variable = address->variable;
-	return claim;
+	*miss = word->miss;
+	return (struct claim){ .type = word->type,
+			       .variable = word->variable,
+			       .evidence = EVIDENCE_LOAD,
+			       .insn = point_index(at),
+			       .is_weak = word->is_guess,
+			       .is_tentative = word->is_guess };
 }
 
 struct value point_load(struct flow_point *at, const struct value *address, uint32_t bytes,

@@ -158,28 +158,29 @@ static bool takes_stack_address(const struct abi *abi, const struct insn *insn)
 	       (insn->a.reg == abi->sp || insn->a.reg == abi->fp) && insn->dst.reg != insn->a.reg;
 }
 
-enum block_need {
-	NEEDS_HINT = 1 << 0,
-	NEEDS_STACK_OBJECT = 1 << 1,
-	MAY_LEND = 1 << 2,
-};
-
-static int needs_of(struct flow *flow, const struct block *block)
+/* Whether it has an access to find a hint for, or may lend a stack object to a callee. */
+static bool may_gain(struct flow *flow, const struct block *block)
 {
-	int needs = 0;
-
 	for (uint32_t i = block->first; i < block->first + block->count; i++) {
 		const struct insn *insn = &flow->function->insns.items[i];
+		const struct insn_facts *facts = &flow->insns[i];
+
+		if (takes_stack_address(flow->function->abi, insn) ||
+		    (!facts->hint && wants_hint(flow, insn, &flow->values.items[facts->address])))
+			return true;
+	}
+	return false;
+}
+
+static bool lacks_stack_object(const struct flow *flow, const struct block *block)
+{
+	for (uint32_t i = block->first; i < block->first + block->count; i++) {
 		const struct value *address = &flow->values.items[flow->insns[i].address];
 
-		if (takes_stack_address(flow->function->abi, insn))
-			needs |= MAY_LEND;
 		if (address->base == BASE_FRAME && !address->pointee)
-			needs |= NEEDS_STACK_OBJECT;
-		else if (!flow->insns[i].hint && wants_hint(flow, insn, address))
-			needs |= NEEDS_HINT;
+			return true;
 	}
-	return needs;
+	return false;
 }
 
 bool probe_all(struct flow *flow)
@@ -190,15 +191,14 @@ bool probe_all(struct flow *flow)
 	bool is_dirty = false;
 
 	vec_each(index, &flow->order) {
-		if (!(needs_of(flow, &blocks[*index]) & (NEEDS_HINT | MAY_LEND)))
+		if (!may_gain(flow, &blocks[*index]))
 			continue;
 		point_enter(&at, *index);
 		if (!point_run(&at, probe_access))
 			break;
 	}
 	vec_each(index, &flow->order) {
-		if (flow->lent.count > lent_before &&
-		    (needs_of(flow, &blocks[*index]) & NEEDS_STACK_OBJECT))
+		if (flow->lent.count > lent_before && lacks_stack_object(flow, &blocks[*index]))
 			flow->blocks[*index].is_dirty = true;
 		is_dirty |= flow->blocks[*index].is_dirty;
 	}

@@ -101,6 +101,7 @@ void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *k
 		};
 	*flow = (struct flow){ .function = function, .kernel_data = kernel_data };
 	flow->insns = mem_alloc(function->insns.count, sizeof(*flow->insns));
+	flow->words = mem_alloc(function->insns.count, sizeof(*flow->words));
 	flow->blocks = mem_alloc(function->blocks.count, sizeof(*flow->blocks));
 	scope_open(&flow->scope, catalog, function->entry, code);
 	flow->is_cut = function_is_slice(function) || flow->scope.variables.is_cut;
@@ -121,6 +122,7 @@ void flow_close(struct flow *flow)
 	free(flow->placements);
 	free(flow->blocks);
 	free(flow->insns);
+	free(flow->words);
 	vec_free(&flow->order);
 	vec_free(&flow->seeds);
 	vec_free(&flow->lent);
