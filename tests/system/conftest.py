@@ -1,11 +1,12 @@
 """Fixtures that several files of system tests use."""
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import V1_MEMORY
+from harness import V1_MEMORY, running
 
 
 @pytest.fixture
@@ -22,3 +23,15 @@ def cgroup():
     yield parent
     for folder in reversed(folders):
         folder.rmdir()
+
+
+@pytest.fixture
+def shell():
+    """A target that runs the commands that it is given."""
+    with running("sh", "-c", 'echo; while read line; do eval "$line"; echo; done',
+                 stdin=subprocess.PIPE) as process:
+        def execute(command):
+            print(command, ">/dev/null", file=process.stdin, flush=True)
+            process.stdout.readline()
+        process.execute = execute
+        yield process

@@ -1,8 +1,11 @@
 """Work beyond the agent's CPU limit waits, and is not dropped."""
+import itertools
+import shutil
+
 import pytest
 
 from deployment import agent, eventually, ledger, planted_samples, snapshots
-from harness import pgbpf, pgbpf_json, samples
+from harness import pgbpf, pgbpf_json, samples, workload
 
 
 @pytest.mark.threaded
@@ -16,10 +19,36 @@ def test_naming_waits_and_every_sample_gets_its_name(tmp_path, monkeypatch):
         eventually(lambda: len(snapshots(folder)) >= 3)
         assert it.get("/healthz") == b"ok\n" and not it.count("pgbpf_dropped_intervals_total")
         it.stop()
-    report = pgbpf_json("report", folder, "--sort", "symbol,type_miss")
+    report = pgbpf_json("report", folder, "--sort", "dso,type_miss")
+    assert report["samples"] == report["stats"]["taken"] and planted_samples(folder) >= 20
+    assert not samples(report["rows"], dso=workload("ledger.c").name, type_miss="unread")
+    assert it.log.read_text().count("naming waits") == 1
+
+
+def test_a_flood_of_new_binaries_leaves_only_the_minor_ones_unread(shell, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    folder, serials = tmp_path / "snapshots", itertools.count()
+    main, original = workload("one_type.c", "-DTYPE=crate"), workload("one_type.c")
+
+    def run_another():
+        copy = shutil.copy(original, tmp_path / f"job{next(serials)}")
+        shell.execute(f"{main} 0.05 >/dev/null; {copy} 0.004")
+        return "come faster than --cpu-limit" in it.log.read_text()
+
+    with agent(tmp_path, "-F", 999, "--user-only", "--interval", "100ms", "--cpu-limit", 0.1,
+               "--output-dir", folder, "-p", shell.pid) as it:
+        eventually(run_another)
+        it.stop()
+    report = pgbpf_json("report", folder, "--sort", "dso,type,type_miss", "--top", 10000)
+    rows = report["rows"]
+    unread = [row["dso"] for row in rows if row["type_miss"] == "unread"]
     assert report["samples"] == report["stats"]["taken"]
-    assert not samples(report["rows"], type_miss="unread") and planted_samples(folder) >= 20
-    assert it.log.read_text().count("naming waits") == 1 and "warning" not in it.log.read_text()
+    assert samples(rows, type="struct crate") and main.name not in unread
+    assert not samples(rows, type_miss="bad-debug-info")
+    # Nothing of that was kept in the cache.
+    job = tmp_path / next(name for name in unread if name.startswith("job"))
+    later = pgbpf_json("record", "--source", "timer", "--sort", "type", "--", job)
+    assert samples(later["rows"], type="struct parcel")
 
 
 @pytest.mark.parametrize("limit", ["0", "-3", "nan", "1,5", "3m", "%", ""])

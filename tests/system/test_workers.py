@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pytest
 
 from debug_builds import KEYS, assert_typed, build, inflate, record, rows_of, run
 from deployment import agent, eventually, ledger, planted_samples, snapshots
-from harness import PGBPF, pgbpf_json, running, samples, sampling, workload
+from harness import PGBPF, pgbpf_json, samples, sampling, workload
 
 NOBODY = 65534
 PTRACE_ATTACH = 16
@@ -23,18 +22,6 @@ PTRACE_ATTACH = 16
 def no_cache(monkeypatch):
     """With a program's recipes on disk, sampling needs no worker."""
     monkeypatch.setenv("PGBPF_NO_CACHE", "1")
-
-
-@pytest.fixture
-def shell():
-    """A target that runs the commands that it is given."""
-    with running("sh", "-c", 'echo; while read line; do eval "$line"; echo; done',
-                 stdin=subprocess.PIPE) as process:
-        def execute(command):
-            print(command, ">/dev/null", file=process.stdin, flush=True)
-            process.stdout.readline()
-        process.execute = execute
-        yield process
 
 
 def status_of(pid):

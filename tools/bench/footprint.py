@@ -91,15 +91,14 @@ def snapshot_row(case: str, result: Result) -> list[str]:
 
 
 def agreement_row(case: str, result: Result) -> list[str]:
-    """The kernel times BPF only on request, so the agent's own figure leaves that out."""
     watch = result.watch
-    cpu = watch.cpu_seconds[-1] - watch.bpf_seconds
+    cpu = watch.cpu_seconds[-1]
     own_cpu = result.own["pgbpf_agent_cpu_seconds_total"]
     own_mib = result.own["pgbpf_agent_peak_memory_bytes"] / MIB
     for what, ratio in ("CPU", own_cpu / cpu), ("peak memory", own_mib / watch.memory.peak_mib):
         judge(f"{case}: own {what} over the outside figure", f"{ratio:.2f}",
               f"{1 - AGREEMENT}-{1 + AGREEMENT}", abs(ratio - 1) <= AGREEMENT)
-    return [case, f"{own_cpu:.2f}", f"{cpu:.2f} + {watch.bpf_seconds:.2f}", f"{own_mib:.0f}",
+    return [case, f"{own_cpu:.2f}", f"{cpu:.2f}", f"{watch.bpf_seconds:.2f}", f"{own_mib:.0f}",
             f"{watch.memory.peak_mib:.0f}"]
 
 
@@ -118,5 +117,5 @@ def main() -> None:
                 ["Load", "Counted in BPF", "With a page size", "With a type", "Unnamed, most",
                  "Longest wait, s", "Largest, KB"], (snapshot_row(*one) for one in results.items()))
     print_table("Its own metrics, beside the outside figures",
-                ["Load", "Own CPU s", "Outside + BPF", "Own peak MiB", "Outside"],
+                ["Load", "Own CPU s", "Outside", "Of that in BPF", "Own peak MiB", "Outside"],
                 (agreement_row(*one) for one in results.items()))

@@ -105,6 +105,7 @@ static int start_parts(struct collector *collector)
 		.debug_dir_count = options->debug_dir_count,
 		.runs_long = options->runs_long,
 		.budget = options->budget,
+		.patience_ns = options->patience_ns,
 		.read_kernel = sampler_read_kernel,
 		.ask_symbols = sampler_ask_symbols,
 		.context = &collector->sampler,

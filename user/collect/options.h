@@ -21,7 +21,8 @@ struct collector_options {
 	uint64_t drain_interval_ns; /* 0: a second, or more at a low rate */
 	struct cpu_budget
 		*budget; /* or NULL. The collector sets its `used_ns`, and a limit if it has none */
-	bool runs_long;	 /* it will be cut many times */
+	uint64_t patience_ns;	 /* how long binaries with few samples may wait for that */
+	bool runs_long;		 /* it will be cut many times */
 	bool takes_fed_accesses; /* loads feed_access, by which tests stand in for a PMU */
 	const char *host;	 /* NULL: as uname gives it */
 	const char *const *debug_dirs;

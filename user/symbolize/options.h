@@ -11,6 +11,7 @@ struct symbolizer_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
 	struct cpu_budget *budget; /* naming waits for it; or NULL */
+	uint64_t patience_ns;	   /* see symbolizer_set_minor() */
 	bool runs_long;		   /* the same code will be asked about again and again */
 	/* Reads the running kernel's memory: 0 or -errno. NULL if that is not the sampled kernel.
 	 */

@@ -7,6 +7,7 @@
 #include "symbolize/recipe_client.h"
 #include "symbolize/worker_failure.h"
 #include "util/log.h"
+#include "util/trouble.h"
 
 enum {
 	MAX_KEYS_IN_JOB = 100000,
@@ -28,7 +29,14 @@ struct symbolizer {
 	struct worker_link worker;
 	struct cache *cache;
 	uint64_t listed_ns;
-	bool is_hurried; /* its deadline has passed, and it reads no more DWARF */
+	uint64_t minor_since_ns; /* 0 while the files are not minor */
+	bool is_hurried;	 /* its deadline has passed, and it reads no more DWARF */
+};
+
+enum haste {
+	HASTE_NONE,
+	HASTE_NAMES_ONLY,
+	HASTE_NOTHING,
 };
 
 typedef VEC(struct site_key) key_list;
@@ -100,6 +108,35 @@ void symbolizer_wind_down(struct symbolizer *symbolizer)
 	recipe_client_deinit(&symbolizer->recipes);
 }
 
+bool symbolizer_may_run_late(const struct symbolizer *symbolizer)
+{
+	return symbolizer->options.budget;
+}
+
+void symbolizer_set_minor(struct symbolizer *symbolizer, bool is_minor)
+{
+	symbolizer->minor_since_ns = !is_minor ? 0 : symbolizer->minor_since_ns ?: now_ns();
+}
+
+/*
+ * New binaries can come faster than the budget names them, as on a build server. The backlog would
+ * then grow without end, and with it our memory and the files that we hold.
+ */
+static enum haste haste_for(const struct symbolizer *symbolizer, const struct cache_entry *cached)
+{
+	const struct symbolizer_options *options = &symbolizer->options;
+	uint64_t since_ns = symbolizer->minor_since_ns;
+
+	if (!since_ns || cached->came_back ||
+	    options->budget->waited_ns < since_ns + options->patience_ns)
+		return HASTE_NONE;
+	trouble_warn(
+		"behind",
+		"new binaries come faster than --cpu-limit lets them be typed, so some with under 1%% of the samples stay `unread`. Raise it.");
+	return options->budget->waited_ns < since_ns + 2 * options->patience_ns ? HASTE_NAMES_ONLY
+										: HASTE_NOTHING;
+}
+
 static struct cache_entry *current_entry(struct symbolizer *symbolizer,
 					 const struct worker_call *call, uint64_t key)
 {
@@ -141,9 +178,10 @@ static enum effort effort_for(const struct symbolizer *symbolizer, const struct 
 {
 	const struct cache_entry *cached = call->cached;
 
-	if (cached->failures || symbolizer->is_hurried)
+	if (cached->failures || symbolizer->is_hurried || haste_for(symbolizer, cached))
 		return EFFORT_NO_DWARF;
-	if (cache_entry_memory_bytes(cached) >= WHOLE_FUNCTIONS_MAX_BYTES)
+	if (cache_entry_memory_bytes(cached) >= WHOLE_FUNCTIONS_MAX_BYTES ||
+	    (symbolizer->minor_since_ns && !cached->came_back))
 		return EFFORT_ASKED_SITES;
 	if (symbolizer->options.runs_long || cached->came_back)
 		return EFFORT_WHOLE_FUNCTIONS;
@@ -275,12 +313,16 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 	call.cached = cached;
 	call.blobs = is_cached ? cache_blobs_of(symbolizer->cache) : NULL;
 	call.cache_key = key;
+	bool is_skipped = haste_for(symbolizer, cached) == HASTE_NOTHING;
 	enum type_miss if_unknown = TYPE_MISS_NO_CODE;
 
-	if (can_ask && !ask_until_known(symbolizer, &call, queries, count))
+	if (can_ask && (is_skipped || !ask_until_known(symbolizer, &call, queries, count)))
 		if_unknown = TYPE_MISS_UNREAD;
 	else if (cached->failures)
 		if_unknown = TYPE_MISS_BAD_DEBUG_INFO;
+	bool is_partial = symbolizer->is_hurried || is_skipped ||
+			  (call.effort == EFFORT_NO_DWARF && !cached->failures);
+
 	tell_warnings(cached);
 	uint32_t image = add_image(file, &cached->map, profile);
 	scoped(site_copier_close) struct site_copier copier =
@@ -289,11 +331,11 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 	for (size_t i = 0; i < count; i++) {
 		sites[i] = site_of(&call, &queries[i], if_unknown, &copier);
 		sites[i].image = image;
-		if (symbolizer->is_hurried && sites[i].type_miss == TYPE_MISS_BAD_DEBUG_INFO)
+		if (is_partial && sites[i].type_miss == TYPE_MISS_BAD_DEBUG_INFO)
 			sites[i].type_miss = TYPE_MISS_UNREAD;
 	}
 	table_remove_if(&cached->map.entries, is_passing, NULL);
-	if (is_cached && !symbolizer->is_hurried)
+	if (is_cached && !is_partial)
 		cache_put(symbolizer->cache, key, cached, file->kind != IMAGE_VDSO);
 	else
 		cache_entry_destroy(cached);

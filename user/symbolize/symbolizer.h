@@ -27,6 +27,14 @@ void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns
 /* Before a run's last naming: frees the recipes' worker, and keeps no more results in memory. */
 void symbolizer_wind_down(struct symbolizer *symbolizer);
 
+/* Whether it has a CPU budget to wait for. */
+bool symbolizer_may_run_late(const struct symbolizer *symbolizer);
+/*
+ * Says whether the next files have few samples. Once a row of such files has waited for the budget
+ * longer than `patience_ns`, new ones get names but stay `unread`; after twice that, no names.
+ */
+void symbolizer_set_minor(struct symbolizer *symbolizer, bool is_minor);
+
 /*
  * Resolves `count` locations of one file. Adds its image, and their names, frames and types, to
  * `profile`, and fills `sites`, which the caller interns. A SITE_TIMER whose previous instruction

@@ -7,23 +7,29 @@
 #include "util/scope.h"
 #include "util/trouble.h"
 
-static uint64_t client_of(const struct tally *tally, const struct raw_site *site)
-{
-	const struct raw_file *file = table_at(&tally->files, site->file);
+enum {
+	MINOR_ONE_IN = 100, /* of the samples */
+};
 
-	return file ? file->client : 0;
+static const struct raw_file *file_of(const struct tally *tally, const struct raw_site *site)
+{
+	static const struct raw_file none;
+
+	return table_at(&tally->files, site->file) ?: &none;
 }
 
-/* Each change of client takes a new worker. */
-static int by_client_file_and_offset(const void *left, const void *right, void *tally)
+/* What matters most goes first, in case time runs out. Each change of client takes a new worker. */
+static int by_file_and_offset(const void *left, const void *right, void *tally)
 {
 	const struct raw_site *a = *(struct raw_site *const *)left,
 			      *b = *(struct raw_site *const *)right;
 
 	if (a->file == b->file)
 		return compare_numbers(a->offset, b->offset);
-	return compare_numbers(client_of(tally, a), client_of(tally, b))
-		       ?: compare_numbers(a->file, b->file);
+	const struct raw_file *first = file_of(tally, a), *second = file_of(tally, b);
+
+	return compare_numbers(first->is_minor, second->is_minor) ?: compare_numbers(first->client, second->client)
+		       ?: compare_numbers(second->samples, first->samples) ?: compare_numbers(a->file, b->file);
 }
 
 static struct profile_site without_operand(const struct profile_site *site)
@@ -86,6 +92,7 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 
 static void name_sites(struct tally *tally, struct symbolizer *symbolizer)
 {
+	bool may_run_late = symbolizer_may_run_late(symbolizer);
 	VEC(struct raw_site *) sites = { 0 };
 
 	table_each(struct raw_site, site, &tally->sites)
@@ -94,15 +101,19 @@ static void name_sites(struct tally *tally, struct symbolizer *symbolizer)
 		scoped_code_file *opened = code_file_open(raw->file);
 
 		raw->client = worker_client_of(opened);
+		raw->is_minor =
+			may_run_late && raw->samples * MINOR_ONE_IN < tally_run(tally)->taken;
 	}
 	if (sites.count)
-		qsort_r(sites.items, sites.count, sizeof(struct raw_site *),
-			by_client_file_and_offset, tally);
+		qsort_r(sites.items, sites.count, sizeof(struct raw_site *), by_file_and_offset,
+			tally);
 	for (size_t first = 0, end = 0; first < sites.count; first = end) {
 		while (end < sites.count && sites.items[end]->file == sites.items[first]->file)
 			end++;
+		symbolizer_set_minor(symbolizer, file_of(tally, sites.items[first])->is_minor);
 		name_sites_of_file(tally, symbolizer, sites.items + first, end - first);
 	}
+	symbolizer_set_minor(symbolizer, false);
 	vec_free(&sites);
 }
 

@@ -81,6 +81,8 @@ void tally_add_region(struct tally *tally, const struct region_key *key,
 	};
 
 	heat.doubtful_site = key->doubtful_ip ? heat.site : 0;
+	if (heat.doubtful_site)
+		((struct raw_site *)table_at(&tally->sites, heat.site))->is_doubtful = true;
 	memcpy(heat.touched, value->touched, sizeof(heat.touched));
 	add_heat(tally, &heat);
 }

@@ -307,7 +307,12 @@ uint32_t tally_add(struct tally *tally, const struct count_key *key,
 		.stack = stack,
 		.facts = facts_of(tally_run(tally), key, value->low_address, details),
 	};
+	struct raw_site *site = table_at(&tally->sites, row.site);
+	struct raw_file *file = table_at(&tally->files, site->file);
 
+	site->is_doubtful |= key->flags & SAMPLE_DOUBTFUL;
+	if (file)
+		file->samples += value->samples;
 	raw->samples += value->samples;
 	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT)
 		row.mapping =

@@ -16,7 +16,9 @@ struct raw_file {
 	uint64_t id;
 
 	struct code_file *file;
-	uint64_t client; /* set by naming */
+	uint64_t samples;
+	uint64_t client; /* set by naming, like the next */
+	bool is_minor;
 };
 
 struct raw_site {
@@ -30,6 +32,7 @@ struct raw_site {
 
 	uint32_t named; /* its id in the profile */
 	bool guess_is_wrong;
+	bool is_doubtful;	      /* as SAMPLE_DOUBTFUL */
 	uint64_t data_low, data_high; /* as in site_key */
 };
 
@@ -101,7 +104,10 @@ static inline bool tally_recipe_was_wrong(const struct tally *tally, uint32_t ra
 	/* A PMU's address stands, even where its IP is the next one. */
 	if (tally->profile->runs.items[0].unit == UNIT_ACCESSES)
 		return false;
-	if (site->kind != SITE_TIMER || site->op == OP_UNKNOWN)
+	if (site->kind != SITE_TIMER)
 		return false;
+	/* Naming did not see the function, so the doubt stands. */
+	if (site->op == OP_UNKNOWN)
+		return ((const struct raw_site *)table_at(&tally->sites, raw_site))->is_doubtful;
 	return site->op == OP_NONE || (recipe_op != OP_UNKNOWN && recipe_op != site->op);
 }
