@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "debuginfo/debug_info_private.h"
 #include "debuginfo/die.h"
 #include "debuginfo/die_directory.h"
 #include "debuginfo/location_list.h"
@@ -104,7 +105,7 @@ static void entries_and_locations_agree_with_libdw(void **state)
 
 static struct {
 	struct names names;
-	int fds[8];
+	int fds[16];
 } kept;
 
 static int open_blob(void *context, const char *name)
@@ -122,6 +123,7 @@ static void offer_blob(void *context, const char *name, const void *bytes, size_
 	(void)context;
 	assert_false(names_find(&kept.names, name));
 	assert_int_equal(write(fd, bytes, size), size);
+	assert_int_equal(ftruncate(fd, size + FINDER_BLOB_TRAILER_BYTES), 0);
 	kept.fds[names_add(&kept.names, name)] = fd;
 }
 
@@ -130,6 +132,19 @@ static int find_libc(struct dl_phdr_info *object, size_t size, void *path)
 	(void)size;
 	*(const char **)path = object->dlpi_name;
 	return strstr(object->dlpi_name, "/libc.so") != NULL;
+}
+
+/* As when a dwz file that was missing has arrived. */
+static bool is_kept_with_a_shared_file(struct debug_info *info)
+{
+	const struct dwarf_image before = info->shared_image;
+	scoped(die_directory_clear) struct die_directory directory =
+		die_directory_of(info, "units");
+
+	info->shared_image = info->image;
+	die_directory_load(&directory);
+	info->shared_image = before;
+	return directory.is_complete;
 }
 
 static void a_second_opening_maps_the_sections_and_directories_of_the_first(void **state)
@@ -151,6 +166,7 @@ static void a_second_opening_maps_the_sections_and_directories_of_the_first(void
 			binary_close(binary);
 			print_message("the C library has no debug file\n");
 			skip();
+			return;
 		}
 		assert_true(debug_info_next_unit(info, &(Dwarf_CU *){ NULL }, &unit));
 		compare_tree(&unit);
@@ -165,6 +181,7 @@ static void a_second_opening_maps_the_sections_and_directories_of_the_first(void
 		assert_ptr_equal(found.addr, unit.addr);
 		assert_false(die_directory_find(&directory, 6, &found));
 		die_directory_clear(&directory);
+		assert_false(is_kept_with_a_shared_file(info));
 		binary_close(binary);
 	}
 }

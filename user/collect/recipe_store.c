@@ -24,7 +24,8 @@ void recipe_store_load(struct recipe_store *store, struct sampler *sampler, enum
 	size_t size = 0;
 
 	*store = (struct recipe_store){ cache_dir_own_identity() + skid, now, 0 };
-	scoped_free struct stored_recipes *stored = cache_dir_read(directory_fd, store->key, &size);
+	scoped_free struct stored_recipes *stored =
+		cache_dir_read(directory_fd, (struct cache_key){ .file = store->key }, &size);
 
 	if (!stored || size < sizeof(*stored) || now - stored->created_unix_ns > LIFE_NS)
 		return;
@@ -48,7 +49,7 @@ void recipe_store_save(const struct recipe_store *store, const struct sampler *s
 	size_t count = recipe_table_list(sampler, stored->recipes);
 
 	stored->created_unix_ns = store->created_unix_ns;
-	cache_dir_write(directory_fd, store->key, stored,
+	cache_dir_write(directory_fd, (struct cache_key){ .file = store->key }, stored,
 			sizeof(*stored) + count * sizeof(*stored->recipes));
 	cache_dir_prune(directory_fd, CACHE_DIR_MAX_BYTES);
 }

@@ -1,9 +1,5 @@
 #include "debuginfo/die_directory.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include "debuginfo/debug_info_private.h"
 #include "util/bisect.h"
 #include "util/scope.h"
@@ -27,34 +23,31 @@ struct die_directory die_directory_of(struct debug_info *info, const char *subje
 void die_directory_clear(struct die_directory *directory)
 {
 	table_clear(&directory->found);
-	if (directory->listed)
-		munmap((void *)directory->listed,
-		       directory->listed_count * sizeof(struct listed_die));
+	blob_close(&directory->listed);
 }
 
 void die_directory_load(struct die_directory *directory)
 {
 	const struct debug_info *info = directory->info;
-	struct stat status;
+	const struct dwarf_image *shared = &info->shared_image;
 
 	if (directory->was_sought || !info->image.blob_name ||
+	    (shared->dwarf && !shared->blob_name) ||
 	    dwarf_sections_of(info->image.dwarf)->info.size < LEAST_INFO_BYTES)
 		return;
-	scoped_free char *name = str_format("%s of %s", directory->subject, info->image.blob_name);
-	scoped_fd fd = info->finder->open_blob(info->finder->context, name);
-	size_t count =
-		fd < 0 || fstat(fd, &status) ? 0 : status.st_size / sizeof(struct listed_die);
-	void *listed =
-		count ? mmap(NULL, count * sizeof(struct listed_die), PROT_READ, MAP_PRIVATE, fd, 0)
-		      : MAP_FAILED;
+	/* Names may lie in the dwz file, so a pass finds less while that is missing. */
+	scoped_free char *source = str_format("%s with %s", info->image.blob_name,
+					      shared->dwarf ? shared->blob_name : "no shared file");
 
 	directory->was_sought = true;
-	directory->is_wanted = fd == -ENOENT;
-	if (listed == MAP_FAILED)
-		return;
-	directory->listed = listed;
-	directory->listed_count = count;
-	directory->is_complete = true;
+	directory->listed = blob_open(info->finder, directory->subject, source);
+	directory->is_complete = directory->listed.bytes;
+}
+
+/* Files of split units come and go. */
+bool die_directory_is_wanted(const struct die_directory *directory)
+{
+	return directory->listed.is_wanted && !directory->info->split_units.count;
 }
 
 void die_directory_complete(struct die_directory *directory)
@@ -62,8 +55,7 @@ void die_directory_complete(struct die_directory *directory)
 	const struct debug_info *info = directory->info;
 	const struct section_bytes section = dwarf_sections_of(info->image.dwarf)->info;
 	VEC(struct listed_die) listed = { 0 };
-	/* Files of split units come and go. */
-	bool may_keep = directory->is_wanted && !info->split_units.count;
+	bool may_keep = die_directory_is_wanted(directory);
 
 	directory->is_complete = true;
 	table_each(struct directory_entry, entry, &directory->found) {
@@ -73,27 +65,26 @@ void die_directory_complete(struct die_directory *directory)
 		if (may_keep && !entry->is_ambiguous)
 			vec_push(&listed, (struct listed_die){ entry->key, offset });
 	}
-	if (may_keep && listed.count) {
-		scoped_free char *name =
-			str_format("%s of %s", directory->subject, info->image.blob_name);
-
+	if (may_keep) {
 		vec_sort_by_key(&listed, NULL);
-		info->finder->offer_blob(info->finder->context, name, listed.items,
-					 listed.count * sizeof(*listed.items));
+		blob_offer(&directory->listed, listed.items, listed.count * sizeof(*listed.items));
 	}
+	if (directory->listed.bytes)
+		table_clear(&directory->found);
 	vec_free(&listed);
 }
 
 bool die_directory_find(const struct die_directory *directory, uint64_t key, Dwarf_Die *die)
 {
 	const struct directory_entry *entry = table_find(&directory->found, &key);
-	const struct listed_die *listed = directory->listed;
-	size_t index = bisect(at, directory->listed_count, listed[at].key < key);
+	const struct listed_die *listed = directory->listed.bytes;
+	size_t count = directory->listed.size / sizeof(*listed);
+	size_t index = bisect(at, count, listed[at].key < key);
 
 	if (entry) {
 		*die = entry->die;
 		return !entry->is_ambiguous;
 	}
-	return index < directory->listed_count && listed[index].key == key &&
+	return index < count && listed[index].key == key &&
 	       dwarf_offdie(directory->info->image.dwarf, listed[index].offset, die);
 }

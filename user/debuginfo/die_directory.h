@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "debuginfo/blob.h"
 #include "debuginfo/debug_info.h"
 #include "util/table.h"
 
@@ -19,10 +20,8 @@ struct die_directory {
 	const char *subject;
 	struct table found; /* of struct directory_entry; the pass adds to it */
 	bool is_complete;
-	bool is_wanted; /* it would be kept, so a pass should not stop early */
 	bool was_sought;
-	const struct listed_die *listed;
-	size_t listed_count;
+	struct mapped_blob listed;
 };
 
 /* `subject` tells it from the other directories of that debug info. */
@@ -30,6 +29,8 @@ struct die_directory die_directory_of(struct debug_info *info, const char *subje
 void die_directory_clear(struct die_directory *directory);
 /* Call it before each look at the other members. */
 void die_directory_load(struct die_directory *directory);
+/* Whether it would be kept, so that a pass should not stop early. */
+bool die_directory_is_wanted(const struct die_directory *directory);
 /* Ends a pass that has seen all units. */
 void die_directory_complete(struct die_directory *directory);
 /* False if there is none, or it is ambiguous. */

@@ -190,7 +190,7 @@ bool dwarf_global_anywhere(struct dwarf_globals *globals, struct global_query qu
 	Dwarf_Die die;
 
 	die_directory_load(all);
-	while (all->is_wanted && !all->is_complete)
+	while (die_directory_is_wanted(all) && !all->is_complete)
 		scan_next_unit(globals);
 	while (!die_directory_find(all, key, &die) && !die_directory_find(all, name, &die)) {
 		if (all->is_complete)

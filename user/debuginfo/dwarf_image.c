@@ -9,6 +9,7 @@
 #include <zstd.h>
 
 #include "arch/arch.h"
+#include "debuginfo/blob.h"
 #include "debuginfo/die_reader.h"
 #include "debuginfo/dwarf_sections.h"
 #include "util/alloc.h"
@@ -306,17 +307,6 @@ static int fill_tail(struct dwarf_image *image, struct layout *layout,
 	return 0;
 }
 
-static char *blob_name_of(const struct elf_file *file)
-{
-	struct stat status;
-
-	if (fstat(file->fd, &status))
-		return NULL;
-	return str_format("%s %jx %jx %zx %jx.%lx", file->build_id, (uintmax_t)status.st_dev,
-			  (uintmax_t)status.st_ino, file->size, (uintmax_t)status.st_ctim.tv_sec,
-			  status.st_ctim.tv_nsec);
-}
-
 static bool map_kept_tail(struct dwarf_image *image, const struct finder *keeper, const char *name)
 {
 	size_t bytes = image->size - image->file_size;
@@ -375,9 +365,7 @@ int dwarf_image_open(struct dwarf_image *image, const struct elf_file *file,
 	Elf *elf = file->elf;
 
 	/* A module's sections depend on where it was loaded. */
-	*image =
-		(struct dwarf_image){ .blob_name = keeper->open_blob && !placer ? blob_name_of(file)
-										: NULL };
+	*image = (struct dwarf_image){ .blob_name = placer ? NULL : blob_source_of(keeper, file) };
 	if (file->header.e_ident[EI_CLASS] == ELFCLASS64) {
 		int error = build(image, (struct layout){ .file = file, .relocates = placer },
 				  placer, keeper);

@@ -13,6 +13,7 @@ struct elf_file {
 	int fd;
 	uint8_t *bytes;
 	size_t size;
+	bool is_download;		    /* by debuginfod */
 	char build_id[BUILD_ID_TEXT_BYTES]; /* hex; empty if there is none */
 };
 

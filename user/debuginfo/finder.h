@@ -20,6 +20,7 @@ enum place {
 enum {
 	FINDER_MOST_QUESTIONS = 128,
 	FINDER_MOST_BLOB_BYTES = 40 << 20,
+	FINDER_BLOB_TRAILER_BYTES = 8,
 };
 
 struct finder {
@@ -37,7 +38,7 @@ struct finder {
 	void *context;
 	/*
 	 * Optional. What we make of this binary may be kept under a name, for a later job to map.
-	 * The file has those bytes and eight more. -ENOENT if there is none yet; else it is no use
+	 * The file has those bytes and a trailer. -ENOENT if there is none yet; else it is no use
 	 * to offer one.
 	 */
 	int (*open_blob)(void *context, const char *name);

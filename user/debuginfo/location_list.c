@@ -73,7 +73,7 @@ static uint64_t read_operand(const struct location_list *list, struct cursor *in
 	case 's':
 		return cursor_leb128(in, *shape == 's');
 	case 'o':
-		return cursor_number(in, list->offset_bytes);
+		return cursor_number(in, list->reference_bytes);
 	case 'b':
 	case 'B':
 		cursor_take(in, *shape == 'b' ? cursor_number(in, 1) : cursor_leb128(in, false));
@@ -169,7 +169,7 @@ static void find_list(struct location_list *list, Dwarf_Die *unit, int version)
 void location_list_open(struct location_list *list, const Dwarf_Attribute *attribute)
 {
 	uint8_t address_bytes = 0;
-	Dwarf_Half version;
+	Dwarf_Half version = 0;
 	Dwarf_Block block;
 	Dwarf_Die unit;
 
@@ -180,6 +180,7 @@ void location_list_open(struct location_list *list, const Dwarf_Attribute *attri
 		     NULL, NULL);
 	if (address_bytes != ADDRESS_BYTES)
 		return;
+	list->reference_bytes = version == 2 ? address_bytes : list->offset_bytes;
 	if (dwarf_formblock(&list->attribute, &block)) {
 		find_list(list, &unit, version);
 		return;

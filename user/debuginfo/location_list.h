@@ -32,7 +32,7 @@ struct location_list {
 	struct cursor in, addresses;
 	ptrdiff_t libdw_offset;
 	uint64_t base;
-	uint8_t offset_bytes;
+	uint8_t offset_bytes, reference_bytes;
 };
 
 void location_list_open(struct location_list *list, const Dwarf_Attribute *attribute);

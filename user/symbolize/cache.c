@@ -18,7 +18,7 @@ enum {
 #define IDLE_NS (600 * NS_PER_SECOND)
 
 struct kept {
-	uint64_t key;
+	struct cache_key key;
 
 	struct cache_entry *cached;
 	size_t bytes;
@@ -45,13 +45,16 @@ struct cache *cache_create(void)
 		       .own_identity = cache_dir_own_identity(), .saved_ns = now_ns());
 }
 
-uint64_t cache_key(const struct cache *cache, const struct code_file *file)
+struct cache_key cache_key(const struct cache *cache, const struct code_file *file, uint64_t client)
 {
 	uint64_t facts[] = { cache->own_identity, file->kind,
 			     file->kind == IMAGE_KERNEL ? kernel_identity()
 							: file_identity(file->fd) };
 
-	return str_hash(file->path, str_hash(file->build_id, XXH3_64bits(facts, sizeof(facts))));
+	return (struct cache_key){ .client = client,
+				   .file = XXH3_64bits(facts, sizeof(facts)),
+				   .build_id = str_hash(file->build_id, 0),
+				   .path = str_hash(file->path, 0) };
 }
 
 void cache_keep_nothing(struct cache *cache)
@@ -121,14 +124,14 @@ void cache_destroy(struct cache *cache)
 static struct cache_entry *release(struct cache *cache, const struct kept *kept)
 {
 	struct cache_entry *cached = kept->cached;
-	uint64_t key = kept->key;
+	struct cache_key key = kept->key;
 
 	cache->bytes -= kept->bytes;
 	table_remove(&cache->kept, &key);
 	return cached;
 }
 
-struct cache_entry *cache_take(struct cache *cache, uint64_t key)
+struct cache_entry *cache_take(struct cache *cache, struct cache_key key)
 {
 	const struct kept *kept = table_find(&cache->kept, &key);
 	size_t size;
@@ -170,7 +173,7 @@ static void evict_one(struct cache *cache, uint64_t now)
 	cache_entry_destroy(release(cache, least));
 }
 
-void cache_put(struct cache *cache, uint64_t key, struct cache_entry *cached, bool may_save)
+void cache_put(struct cache *cache, struct cache_key key, struct cache_entry *cached, bool may_save)
 {
 	struct kept kept = { key, cached, cache_entry_memory_bytes(cached), now_ns(), may_save };
 

@@ -17,8 +17,10 @@ int cache_directory_fd(const struct cache *cache);
 struct cache_blobs *cache_blobs_of(const struct cache *cache);
 
 /* It changes with the file, or the running kernel, and with our own build. */
-uint64_t cache_key(const struct cache *cache, const struct code_file *file);
+struct cache_key cache_key(const struct cache *cache, const struct code_file *file,
+			   uint64_t client);
 /* Removes the entry from the cache and hands it over; NULL if it has none. */
-struct cache_entry *cache_take(struct cache *cache, uint64_t key);
+struct cache_entry *cache_take(struct cache *cache, struct cache_key key);
 /* Takes it over. */
-void cache_put(struct cache *cache, uint64_t key, struct cache_entry *cached, bool may_save);
+void cache_put(struct cache *cache, struct cache_key key, struct cache_entry *cached,
+	       bool may_save);

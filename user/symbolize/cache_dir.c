@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <xxhash.h>
 
@@ -18,10 +20,13 @@
 
 enum {
 	BLOCK_BYTES = 4096,
+	/* Twice what snapshots leave free, so that the cache never takes their room. */
+	SPARE_PERCENT = 10,
+	MOST_SPARE_MIB = 2048,
 };
 
 struct file_name {
-	char text[64];
+	char text[96];
 };
 
 struct cache_file {
@@ -87,12 +92,18 @@ static int open_base(void)
 	return geteuid() ? open_or_make(by_default) : open_own(AT_FDCWD, by_default, false);
 }
 
+bool cache_dir_is_off(void)
+{
+	bool is_off;
+
+	return variable_flag("PGBPF_NO_CACHE", &is_off) || is_off;
+}
+
 int cache_dir_open(void)
 {
 	struct stat status;
-	bool is_off;
 
-	if (variable_flag("PGBPF_NO_CACHE", &is_off) || is_off)
+	if (cache_dir_is_off())
 		return -1;
 	scoped_fd base = open_base();
 	scoped_fd fd = open_own(base, "pgbpf", true);
@@ -108,25 +119,37 @@ uint64_t cache_dir_own_identity(void)
 	return file_identity(program);
 }
 
-static struct file_name name_of(uint64_t key)
+static struct file_name name_of(struct cache_key key)
 {
 	struct file_name name;
 
-	snprintf(name.text, sizeof(name.text), SITES_PREFIX "%016" PRIx64, key);
+	snprintf(name.text, sizeof(name.text),
+		 SITES_PREFIX "%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64 "-%" PRIx64,
+		 key.client, key.file, key.build_id, key.path, key.blob);
 	return name;
 }
 
-int cache_dir_open_file(int directory_fd, uint64_t key)
+int cache_dir_open_file(int directory_fd, struct cache_key key)
 {
 	return directory_fd < 0 ? -1 : file_open_regular(directory_fd, name_of(key).text);
 }
 
-int cache_dir_create_file(int directory_fd)
+int cache_dir_create_file(int directory_fd, size_t bytes)
 {
+	struct statvfs disk;
+
+	if (fstatvfs(directory_fd, &disk))
+		return -1;
+	uint64_t spare_bytes = MIN(disk.f_blocks * disk.f_frsize / 100 * SPARE_PERCENT,
+				   (uint64_t)MOST_SPARE_MIB << 20);
+
+	/* Some file systems count no blocks. */
+	if (disk.f_blocks && disk.f_bavail * disk.f_frsize < spare_bytes + bytes)
+		return -1;
 	return openat(directory_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 }
 
-void cache_dir_name_file(int directory_fd, uint64_t key, int fd)
+void cache_dir_name_file(int directory_fd, struct cache_key key, int fd)
 {
 	char path[32];
 
@@ -135,7 +158,7 @@ void cache_dir_name_file(int directory_fd, uint64_t key, int fd)
 	linkat(AT_FDCWD, path, directory_fd, name_of(key).text, AT_SYMLINK_FOLLOW);
 }
 
-void *cache_dir_read(int directory_fd, uint64_t key, size_t *size)
+void *cache_dir_read(int directory_fd, struct cache_key key, size_t *size)
 {
 	scoped_fd fd = cache_dir_open_file(directory_fd, key);
 	struct stat status;
@@ -148,7 +171,7 @@ void *cache_dir_read(int directory_fd, uint64_t key, size_t *size)
 	struct iovec pieces[] = { { &checksum, sizeof(checksum) }, { mem_alloc(*size, 1), *size } };
 
 	if (readv(fd, pieces, 2) != status.st_size ||
-	    checksum != XXH3_64bits_withSeed(pieces[1].iov_base, *size, key)) {
+	    checksum != XXH3_64bits_withSeed(pieces[1].iov_base, *size, key.file)) {
 		free(pieces[1].iov_base);
 		return NULL;
 	}
@@ -156,10 +179,10 @@ void *cache_dir_read(int directory_fd, uint64_t key, size_t *size)
 	return pieces[1].iov_base;
 }
 
-void cache_dir_write(int directory_fd, uint64_t key, const void *bytes, size_t size)
+void cache_dir_write(int directory_fd, struct cache_key key, const void *bytes, size_t size)
 {
-	scoped_fd fd = cache_dir_create_file(directory_fd);
-	uint64_t checksum = XXH3_64bits_withSeed(bytes, size, key);
+	scoped_fd fd = cache_dir_create_file(directory_fd, size);
+	uint64_t checksum = XXH3_64bits_withSeed(bytes, size, key.file);
 	struct iovec pieces[] = { { &checksum, sizeof(checksum) }, { (void *)bytes, size } };
 
 	if (fd >= 0 && size + sizeof(checksum) <= CACHE_FILE_MAX_BYTES &&

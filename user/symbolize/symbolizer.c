@@ -138,7 +138,7 @@ static enum haste haste_for(const struct symbolizer *symbolizer, const struct ca
 }
 
 static struct cache_entry *current_entry(struct symbolizer *symbolizer,
-					 const struct worker_call *call, uint64_t key)
+					 const struct worker_call *call, struct cache_key key)
 {
 	struct cache_entry *cached = cache_take(symbolizer->cache, key);
 	struct asker asker = worker_call_asker(call);
@@ -306,7 +306,9 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 {
 	struct worker_call call = call_for(symbolizer, JOB_RESOLVE, file);
 	bool can_ask = worker_call_can_run(&call), is_cached = can_ask && file->kind != IMAGE_JIT;
-	uint64_t key = is_cached ? cache_key(symbolizer->cache, file) : 0;
+	struct cache_key key = is_cached
+				       ? cache_key(symbolizer->cache, file, worker_client_of(file))
+				       : (struct cache_key){ 0 };
 	struct cache_entry *cached =
 		is_cached ? current_entry(symbolizer, &call, key) : cache_entry_create();
 

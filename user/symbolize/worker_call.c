@@ -146,19 +146,21 @@ static int answer_open(struct progress *progress, const struct message *request)
 static int answer_blob(struct progress *progress, const struct message *request)
 {
 	const struct worker_call *call = progress->call;
-	uint64_t key = str_hash(request->bytes, call->cache_key);
+	struct cache_key key = cache_blobs_key(call->cache_key, request->bytes);
 	scoped_fd fd = -1;
 	/* What has a debug file of its own was installed, and so is likely to stay. */
 	bool may_keep = call->blobs && (call->cached->came_back ||
 					(call->options->runs_long && progress->has_debug_file));
-	int error = may_keep ? -ENOENT : -EPERM;
+	int error = -EPERM;
 
 	if (++progress->opens > MAX_OPENS || request->number > MAX_RESULT_BYTES)
 		return -EBADMSG;
 	if (may_keep && request->number)
 		error = cache_blobs_begin(call->blobs, key, request->number);
-	else if (call->blobs && !request->number && (fd = cache_blobs_open(call->blobs, key)) >= 0)
-		error = 0;
+	if (call->blobs && !request->number) {
+		fd = cache_blobs_open(call->blobs, key);
+		error = fd >= 0 ? 0 : may_keep ? fd : -EPERM;
+	}
 	return channel_send(&progress->link->channel,
 			    &(struct message){ .kind = MESSAGE_ANSWER, .number = error, .fd = fd });
 }

@@ -19,7 +19,7 @@ struct worker_call {
 	const _Atomic uint64_t *deadline_ns; /* of downloads; may be NULL */
 	struct cache_entry *cached;	     /* gets the look-ups and warnings; may be NULL */
 	struct cache_blobs *blobs;	     /* may be NULL; else `cached` is not */
-	uint64_t cache_key;		     /* of the file, to which its blobs belong */
+	struct cache_key cache_key;	     /* of the file, to which its blobs belong */
 	/* Takes one result, which is untrusted: 0, or -errno to end the job. */
 	int (*take_result)(void *context, const void *bytes, size_t size);
 	void *context;
