@@ -8,9 +8,9 @@
  * A miss's page is looked up later, so its process must still live. One that has run for long is
  * likely to go on, and its misses can wait to be served together.
  */
-#define LONGEST_PATIENCE_NS 250000000ULL
+#define LONGEST_PATIENCE_NS 500000000ULL
 enum {
-	AGE_PER_PATIENCE = 32,
+	AGE_PER_PATIENCE = 16,
 	AMPLE_BATCH = 64,
 };
 

@@ -64,7 +64,7 @@ static int close_example(void **state)
 static size_t sample(struct example *example, size_t index)
 {
 	const struct placed_recipe *placed = &example->placed[index];
-	struct sampled_code code = { placed->address, placed->keyed.code_hash, SKID_NEXT };
+	struct sampled_code code = { placed->address, placed->keyed.code_hash, SKID_NEXT, NULL };
 	recipe_list others = { 0 };
 	struct recipe recipe;
 
@@ -100,12 +100,56 @@ static void a_function_is_learnt_once_and_whole(void **state)
 	assert_int_equal(recipe_book_bytes(&example->book), bytes);
 }
 
+static void a_large_function_is_decoded_only_for_a_second_sample(void **state)
+{
+	struct example *example = *state;
+	size_t index = 300, put_off = 0;
+
+	for (; index < example->count && !example->book.entry_count; index += 200) {
+		const struct placed_recipe *placed = &example->placed[index];
+		struct code_window window;
+		struct sampled_code code = { placed->address, placed->keyed.code_hash, SKID_NEXT,
+					     &window };
+		recipe_list others = { 0 };
+		struct recipe recipe, known = placed->keyed.recipe;
+
+		assert_true(binary_read(example->binary, placed->address - CODE_BYTES_BEFORE,
+					&window, sizeof(window)));
+		for (int turn = 0; turn < 1 + (put_off == 1); turn++)
+			assert_true(recipe_book_answer(&example->book, example->binary, &code,
+						       &recipe, &others));
+		vec_free(&others);
+		assert_memory_equal(&recipe.address, &known.address, sizeof(known.address));
+		assert_int_equal(recipe.op, known.op);
+		assert_int_equal(!!(recipe.flags & RECIPE_DOUBTFUL), !example->book.entry_count);
+		put_off += !example->book.entry_count;
+	}
+	assert_int_equal(put_off, 1);
+	assert_int_equal(example->book.entry_count, example->count);
+}
+
+static void shrinking_keeps_what_was_sampled_since_the_last_time(void **state)
+{
+	struct example *example = *state;
+
+	sample(example, 500);
+	recipe_book_shrink(&example->book);
+	size_t kept = example->book.entry_count;
+
+	assert_in_range(kept, 20, 100);
+	sample(example, 500);
+	assert_int_equal(example->book.entry_count, kept);
+	recipe_book_shrink(&example->book);
+	recipe_book_shrink(&example->book);
+	assert_int_equal(recipe_book_bytes(&example->book), 0);
+}
+
 static void other_code_at_a_known_address_gets_no_recipe(void **state)
 {
 	struct example *example = *state;
 	struct sampled_code code = { example->placed[500].address,
 				     example->placed[500].keyed.code_hash ^ 0x5555555555555555,
-				     SKID_NEXT };
+				     SKID_NEXT, NULL };
 	recipe_list others = { 0 };
 	struct recipe recipe;
 
@@ -161,6 +205,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		with_example(neighbours_come_with_a_second_sample_near_the_first),
 		with_example(a_function_is_learnt_once_and_whole),
+		with_example(a_large_function_is_decoded_only_for_a_second_sample),
+		with_example(shrinking_keeps_what_was_sampled_since_the_last_time),
 		with_example(other_code_at_a_known_address_gets_no_recipe),
 		cmocka_unit_test(spare_recipes_never_evict_those_that_were_asked_for),
 	};

@@ -70,6 +70,8 @@ static void use_answer(struct recipe_misses *misses, struct recipe_miss *miss,
 
 	if (!question->is_answered)
 		return;
+	is_makeshift |=
+		(keyed.recipe.flags & RECIPE_FROM_WINDOW) && (keyed.recipe.flags & RECIPE_DOUBTFUL);
 	keyed.recipe.is_spare = false;
 	keyed.recipe.flags |= is_makeshift ? RECIPE_DOUBTFUL : 0;
 	if (!is_makeshift && !((keyed.recipe.flags & RECIPE_FROM_WINDOW) &&

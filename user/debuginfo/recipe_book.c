@@ -6,13 +6,14 @@
 enum {
 	STRETCH_BYTES = 256,
 	MISSES_TO_EARN = 2,
+	SMALL_FUNCTION_BYTES = 512,
 	MALLOC_OVERHEAD_BYTES = 16,
 };
 
 struct entry {
 	uint16_t recipe; /* its id */
 	uint8_t offset;
-	uint8_t check; /* of its code's hash, since the kernel puts new code at old addresses */
+	uint8_t check; /* of its code's hash, since what runs may differ from the file */
 };
 
 /* Neighbours: aligned bytes of code, which may belong to several functions. */
@@ -21,11 +22,18 @@ struct stretch {
 
 	struct entry *entries;
 	uint16_t count, misses;
+	bool was_put_off;
+	bool is_recent; /* it was sampled since the book last shrank */
 };
 
 static uint64_t key_of(uint64_t address, enum skid skid)
 {
 	return address / STRETCH_BYTES * STRETCH_BYTES | skid;
+}
+
+static uint64_t address_of(const struct stretch *stretch, const struct entry *entry)
+{
+	return stretch->key / STRETCH_BYTES * STRETCH_BYTES + entry->offset;
 }
 
 static uint8_t check_of(uint64_t code_hash)
@@ -41,9 +49,10 @@ static const struct recipe *recipe_of(const struct recipe_book *book, const stru
 static const struct entry *find(const struct recipe_book *book, const struct sampled_code *code,
 				struct stretch **stretch)
 {
-	*stretch = book->entry_count ? table_find(&book->stretches,
-						  &(uint64_t){ key_of(code->address, code->skid) })
-				     : NULL;
+	*stretch = book->stretches.count
+			   ? table_find(&book->stretches,
+					&(uint64_t){ key_of(code->address, code->skid) })
+			   : NULL;
 	for (size_t i = 0; *stretch && i < (*stretch)->count; i++) {
 		const struct entry *entry = &(*stretch)->entries[i];
 
@@ -53,12 +62,18 @@ static const struct entry *find(const struct recipe_book *book, const struct sam
 	return NULL;
 }
 
+static struct stretch *stretch_at(struct recipe_book *book, uint64_t address, enum skid skid)
+{
+	if (!book->stretches.record_bytes)
+		book->stretches = TABLE(struct stretch, entries);
+	return table_put(&book->stretches, &(uint64_t){ key_of(address, skid) }, NULL);
+}
+
 /* These recipes lie in one stretch, in order. They replace what it had between them. */
 static void add_entries(struct recipe_book *book, const struct placed_recipe *first, size_t count,
 			enum skid skid)
 {
-	struct stretch *stretch =
-		table_put(&book->stretches, &(uint64_t){ key_of(first->address, skid) }, NULL);
+	struct stretch *stretch = stretch_at(book, first->address, skid);
 	uint8_t low = first->address % STRETCH_BYTES,
 		high = first[count - 1].address % STRETCH_BYTES;
 	size_t kept = 0;
@@ -99,11 +114,9 @@ static void add_function(struct recipe_book *book, const struct function *functi
 	size_t count = recipes_of_function(function, skid, placed);
 
 	if (book->recipes.count >= UINT16_MAX)
-		recipe_book_clear(book);
-	if (!book->recipes.count) {
+		recipe_book_shrink(book);
+	if (!book->recipes.record_bytes)
 		book->recipes = TABLE_SET(struct recipe);
-		book->stretches = TABLE(struct stretch, entries);
-	}
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count &&
 		       key_of(placed[end].address, skid) == key_of(placed[first].address, skid))
@@ -133,11 +146,10 @@ static void pass_on_neighbours(const struct recipe_book *book, struct binary *bi
 			       const struct stretch *stretch, recipe_list *others)
 {
 	struct code_reader reader = decode_reader(binary);
-	uint64_t start = stretch->key / STRETCH_BYTES * STRETCH_BYTES;
 
 	for (size_t i = 0; i < stretch->count; i++) {
 		const struct entry *entry = &stretch->entries[i];
-		struct keyed_recipe keyed = { recipe_hash_at(&reader, start + entry->offset),
+		struct keyed_recipe keyed = { recipe_hash_at(&reader, address_of(stretch, entry)),
 					      *recipe_of(book, entry) };
 
 		keyed.recipe.is_spare = true;
@@ -146,18 +158,60 @@ static void pass_on_neighbours(const struct recipe_book *book, struct binary *bi
 	}
 }
 
+/*
+ * Most functions that are new by now get one sample and no more. A large one is decoded only for a
+ * second sample near the first, or for an address that the window does not give.
+ */
+static bool answer_from_window(struct recipe_book *book, struct binary *binary,
+			       const struct sampled_code *code, struct recipe *recipe)
+{
+	struct symbol function;
+
+	if (!code->window || stretch_at(book, code->address, code->skid)->was_put_off ||
+	    !binary_function_at(binary, code->address, &function) ||
+	    function.bytes <= SMALL_FUNCTION_BYTES || !decode_reader(binary).isa)
+		return false;
+	stretch_at(book, code->address, code->skid)->was_put_off = true;
+	*recipe = recipe_from_window(decode_reader(binary).isa, code->skid, code->window,
+				     code->address);
+	recipe->flags |= RECIPE_FROM_WINDOW | RECIPE_DOUBTFUL;
+	return recipe->op != OP_UNKNOWN && recipe->page_miss != PAGE_MISS_ADDRESS_OVERWRITTEN &&
+	       !(recipe->flags & RECIPE_ESTIMATED);
+}
+
+/* The kernel puts new code at old addresses. One entry's check could miss that, but not all. */
+static void forget_if_replaced(struct recipe_book *book, struct binary *binary,
+			       struct stretch *stretch)
+{
+	struct code_reader reader = decode_reader(binary);
+
+	for (size_t i = 0; i < stretch->count; i++) {
+		const struct entry *entry = &stretch->entries[i];
+
+		if (check_of(recipe_hash_at(&reader, address_of(stretch, entry))) != entry->check) {
+			book->entry_count -= stretch->count;
+			stretch->count = 0;
+		}
+	}
+}
+
 bool recipe_book_answer(struct recipe_book *book, struct binary *binary,
 			const struct sampled_code *code, struct recipe *recipe, recipe_list *others)
 {
 	struct stretch *stretch;
 
+	if (binary_is_kernel(binary) && find(book, code, &stretch))
+		forget_if_replaced(book, binary, stretch);
+	if (!find(book, code, &stretch) && answer_from_window(book, binary, code, recipe))
+		return true;
 	recipe_book_learn(book, binary, code, others);
 	const struct entry *entry = find(book, code, &stretch);
 
 	if (!entry)
 		return false;
 	*recipe = *recipe_of(book, entry);
-	if (++stretch->misses % MISSES_TO_EARN == 0)
+	stretch->is_recent = true;
+	if ((++stretch->misses + stretch->was_put_off) % MISSES_TO_EARN == 0)
 		pass_on_neighbours(book, binary, stretch, others);
 	return true;
 }
@@ -170,6 +224,32 @@ size_t recipe_book_bytes(const struct recipe_book *book)
 	       book->recipes.count * (sizeof(struct recipe) + slots_bytes) +
 	       book->stretches.count *
 		       (sizeof(struct stretch) + slots_bytes + MALLOC_OVERHEAD_BYTES);
+}
+
+/* `context` is the book. */
+static bool drop_if_unsampled(void *record, void *context)
+{
+	struct stretch *stretch = record;
+
+	if (stretch->is_recent) {
+		stretch->is_recent = false;
+		return false;
+	}
+	((struct recipe_book *)context)->entry_count -= stretch->count;
+	free(stretch->entries);
+	return true;
+}
+
+void recipe_book_shrink(struct recipe_book *book)
+{
+	scoped(table_clear) struct table old = book->recipes;
+
+	book->recipes = TABLE_SET(struct recipe);
+	table_remove_if(&book->stretches, drop_if_unsampled, book);
+	table_each(struct stretch, stretch, &book->stretches)
+		for (struct entry *entry = stretch->entries;
+		     entry && entry < stretch->entries + stretch->count; entry++)
+			entry->recipe = table_intern(&book->recipes, table_at(&old, entry->recipe));
 }
 
 void recipe_book_clear(struct recipe_book *book)

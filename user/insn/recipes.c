@@ -193,25 +193,55 @@ static bool is_join(const struct function *function, const struct insn *insn)
 	return insn == block_first(function, block) && block->predecessor_count > 1;
 }
 
-/* False if the bytes from `range.start` on are not instructions that lead up to the IP. */
+/* The bytes from `range.start` on are instructions that lead up to the IP. */
 static bool recipe_from_start(const struct code_reader *reader, struct code_range range,
 			      uint64_t ip, struct recipe *recipe)
 {
 	struct function *function;
-	const struct insn *next;
 
 	if (function_decode(reader, &range, 1, &function))
 		return false;
-	next = function_insn_at(function, ip);
-	for (const struct insn *insn = function->insns.items; next && insn < next; insn++)
-		if (insn->flags & (INSN_INVALID | INSN_UNLIKELY))
-			next = NULL;
+	const struct insn *next = function_insn_at(function, ip);
+
 	if (next && is_join(function, next))
 		*recipe = recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);
 	else if (next)
 		*recipe = recipe_before(function, next, false);
 	function_destroy(function);
 	return next;
+}
+
+enum path {
+	PATH_UNTRIED,
+	PATH_LEADS_TO_IP,
+	PATH_ASTRAY,
+};
+
+/*
+ * Whether likely instructions lead from this byte of the window to the IP. `paths` remembers it for
+ * each byte on the way, since most starts soon fall into step.
+ */
+static bool leads_to_ip(const struct isa *isa, const struct code_window *window, size_t start,
+			uint8_t paths[CODE_BYTES_BEFORE])
+{
+	uint8_t way[CODE_BYTES_BEFORE];
+	size_t at = start, count = 0;
+	struct insn insn;
+
+	while (at < CODE_BYTES_BEFORE && !paths[at]) {
+		way[count++] = at;
+		bool is_likely = insn_decode(isa, (const uint8_t *)window + at,
+					     sizeof(*window) - at, at, &insn) &&
+				 !(insn.flags & INSN_UNLIKELY);
+
+		at = is_likely ? at + insn.length : SIZE_MAX;
+	}
+	bool leads =
+		at < CODE_BYTES_BEFORE ? paths[at] == PATH_LEADS_TO_IP : at == CODE_BYTES_BEFORE;
+
+	while (count--)
+		paths[way[count]] = leads ? PATH_LEADS_TO_IP : PATH_ASTRAY;
+	return leads;
 }
 
 static struct recipe recipe_by_agreement(const struct isa *isa, const struct code_window *window,
@@ -222,12 +252,17 @@ static struct recipe recipe_by_agreement(const struct isa *isa, const struct cod
 	struct recipe agreed = recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE), recipe;
 	struct code_range range = window_range(code.ip);
 	uint64_t starts_end = range.start + isa->boundary_search_bytes;
+	uint8_t paths[CODE_BYTES_BEFORE] = { 0 };
 	bool found = false;
 
 	if (starts_end > code.ip)
 		return agreed;
 	for (; range.start < starts_end; range.start++) {
-		if (!recipe_from_start(&reader, range, code.ip, &recipe))
+		size_t start = CODE_BYTES_BEFORE - (code.ip - range.start);
+
+		/* One that lies on the way of an earlier start would tell only less. */
+		if (paths[start] || !leads_to_ip(isa, window, start, paths) ||
+		    !recipe_from_start(&reader, range, code.ip, &recipe))
 			continue;
 		if (found && !are_equal(&agreed, &recipe))
 			return recipe_without_address(OP_UNKNOWN, PAGE_MISS_AMBIGUOUS_CODE);

@@ -56,7 +56,8 @@ struct miss_query {
 	struct code_window window;
 	uint64_t file_id; /* 0 to go by the window alone */
 	uint64_t offset;  /* in that file; else in its page */
-	uint32_t arch, skid;
+	uint16_t arch, skid;
+	uint32_t needs_function; /* as to tell whether it has a frame */
 };
 
 static inline enum skid skid_of(const struct site_key *key)

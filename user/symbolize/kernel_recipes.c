@@ -9,7 +9,7 @@
 
 enum {
 	INSNS_BETWEEN_TRIMS = 16 << 10,
-	MOST_BOOK_BYTES = 2 << 20,
+	MOST_BOOK_BYTES = 1 << 20,
 };
 
 static int open_place(void *context, enum place place, uint32_t index, const char *name)
@@ -46,7 +46,7 @@ static void pass_on_warning(void *context, const char *text)
 static struct binary *current_binary(struct kernel_recipes *kernel)
 {
 	if (recipe_book_bytes(&kernel->book) > MOST_BOOK_BYTES)
-		recipe_book_clear(&kernel->book);
+		recipe_book_shrink(&kernel->book);
 	if (!kernel->binary || now_ns() - kernel->opened_ns > SYMBOLS_LIFE_NS) {
 		binary_close(kernel->binary);
 		kernel->finder = (struct finder){ open_place, read_kernel, ask_symbols,
@@ -65,7 +65,7 @@ struct recipe kernel_recipes_answer(struct kernel_recipes *kernel, uint64_t addr
 				    const struct code_window *window, enum skid skid,
 				    recipe_list *others)
 {
-	struct sampled_code code = { address, code_window_hash(window), skid };
+	struct sampled_code code = { address, code_window_hash(window), skid, NULL };
 	struct recipe recipe;
 
 	if (others &&

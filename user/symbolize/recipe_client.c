@@ -106,11 +106,13 @@ static bool ask_worker(struct asking *asking, bool uses_binaries)
 		const struct recipe_question *question = asking->open.items[i];
 		bool is_placed = uses_binaries && has_binary(asking, question);
 
-		queries[i] =
-			(struct miss_query){ question->window, is_placed ? question->file->id : 0,
-					     is_placed ? question->offset
-						       : question->offset % CODE_PAGE_BYTES,
-					     host_ops.arch->id, asking->skid };
+		queries[i] = (struct miss_query){ question->window,
+						  is_placed ? question->file->id : 0,
+						  is_placed ? question->offset
+							    : question->offset % CODE_PAGE_BYTES,
+						  host_ops.arch->id,
+						  asking->skid,
+						  question->needs_function };
 	}
 	int error = worker_link_begin_job(link) ?: channel_send(&link->channel, &job) ?: channel_receive(&link->channel, &reply) ?: take_answers(asking, &reply);
 

@@ -39,7 +39,8 @@ void tally_judge_callers(struct symbolizer *symbolizer, struct code_file *code,
 				continue;
 			sites[next]->guess_is_wrong = true;
 			*question = (struct recipe_question){ .file = code,
-							      .offset = sites[next]->offset };
+							      .offset = sites[next]->offset,
+							      .needs_function = true };
 			if (read_window(code->fd, question->offset, &question->window))
 				asked[asked_count++] = sites[next];
 		}

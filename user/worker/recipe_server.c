@@ -12,14 +12,14 @@
 enum {
 	KEPT_BINARIES = 64,
 	FAULTS_BETWEEN_TRIMS = 256,
-	MOST_BOOK_BYTES = 6 << 20,
-	MOST_HEAP_BYTES = 10 << 20, /* but for binaries that are in use */
+	MOST_BOOK_BYTES = 5 << 20,
+	MOST_OTHER_BYTES = 4 << 20, /* but for binaries that are in use */
 };
 
-#define IN_USE_NS (10 * NS_PER_SECOND)
+#define IN_USE_NS (60 * NS_PER_SECOND)
 /* A kept binary holds its file on disk. */
 #define LONGEST_IDLE_NS (300 * NS_PER_SECOND)
-#define TIDYING_PERIOD_NS NS_PER_SECOND
+#define TIDYING_PERIOD_NS (5 * NS_PER_SECOND)
 
 struct kept_binary {
 	uint64_t file_id, used_ns; /* 0 while the place is free */
@@ -40,35 +40,29 @@ static void forget(struct kept_binary *one)
 
 static struct kept_binary *find_kept(uint64_t file_id)
 {
-	each_kept(one) if (one->used_ns && one->file_id == file_id) return one;
+	each_kept(one)
+		if (one->used_ns && one->file_id == file_id)
+			return one;
 	return NULL;
 }
 
-/* Of those for which `counts` holds; NULL if there is none. */
-static struct kept_binary *least_recent(bool (*counts)(const struct kept_binary *one))
+/* With `is_taken`, NULL if no place is. */
+static struct kept_binary *least_recent(bool is_taken)
 {
 	struct kept_binary *least = NULL;
 
-	each_kept(one) if ((!counts || counts(one)) && (!least || one->used_ns < least->used_ns))
-		least = one;
+	each_kept(one)
+		if ((!is_taken || one->used_ns) && (!least || one->used_ns < least->used_ns))
+			least = one;
 	return least;
-}
-
-static bool is_idle(const struct kept_binary *one)
-{
-	return one->used_ns && now_ns() - one->used_ns > IN_USE_NS;
-}
-
-static bool has_recipes(const struct kept_binary *one)
-{
-	return one->book.entry_count;
 }
 
 static size_t book_bytes(void)
 {
 	size_t bytes = 0;
 
-	each_kept(one) bytes += recipe_book_bytes(&one->book);
+	each_kept(one)
+		bytes += recipe_book_bytes(&one->book);
 	return bytes;
 }
 
@@ -82,7 +76,9 @@ static void trim_all_now_and_then(void)
 	    usage.ru_minflt + usage.ru_majflt - faults_at_trim < FAULTS_BETWEEN_TRIMS)
 		return;
 	faults_at_trim = usage.ru_minflt + usage.ru_majflt;
-	each_kept(one) if (one->binary) binary_trim(one->binary);
+	each_kept(one)
+		if (one->binary)
+			binary_trim(one->binary);
 	malloc_trim(0);
 }
 
@@ -92,13 +88,15 @@ static void tidy(void)
 	struct kept_binary *one;
 
 	trim_all_now_and_then();
+	while (book_bytes() > MOST_BOOK_BYTES)
+		for (size_t i = 0; i < KEPT_BINARIES; i++)
+			recipe_book_shrink(&kept[i].book);
 	if (now_ns() - tidied_ns < TIDYING_PERIOD_NS)
 		return;
 	tidied_ns = now_ns();
-	while (book_bytes() > MOST_BOOK_BYTES && (one = least_recent(has_recipes)))
-		recipe_book_clear(&one->book);
-	while ((one = least_recent(is_idle)) &&
-	       (tidied_ns - one->used_ns > LONGEST_IDLE_NS || heap_bytes() > MOST_HEAP_BYTES))
+	while ((one = least_recent(true)) && tidied_ns - one->used_ns > IN_USE_NS &&
+	       (tidied_ns - one->used_ns > LONGEST_IDLE_NS ||
+		heap_bytes() > book_bytes() + MOST_OTHER_BYTES))
 		forget(one);
 }
 
@@ -123,7 +121,7 @@ static void learn(struct kept_binary *one, const struct site_key *key, recipe_li
 
 void serve_recipes(struct parent *parent, const struct job *job, size_t count, int fd)
 {
-	struct kept_binary *one = find_kept(job->file_id) ?: least_recent(NULL);
+	struct kept_binary *one = find_kept(job->file_id) ?: least_recent(false);
 	recipe_list recipes = { 0 };
 
 	if (one->file_id != job->file_id || !one->binary) {
@@ -143,7 +141,8 @@ void serve_recipes(struct parent *parent, const struct job *job, size_t count, i
 static struct keyed_recipe answer(const struct miss_query *query, recipe_list *others)
 {
 	struct kept_binary *one = query->file_id ? find_kept(query->file_id) : NULL;
-	struct sampled_code code = { 0, code_window_hash(&query->window), query->skid };
+	struct sampled_code code = { 0, code_window_hash(&query->window), query->skid,
+				     query->needs_function ? NULL : &query->window };
 	struct keyed_recipe keyed = { .code_hash = code.code_hash };
 
 	if (query->file_id && !one)
