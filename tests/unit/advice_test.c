@@ -8,6 +8,9 @@
 #include <cmocka.h>
 
 #include "analysis/advice.h"
+#include "output/advice_output.h"
+#include "util/clock.h"
+#include "util/scope.h"
 
 #define MIB (1ULL << 20)
 #define GIB (1ULL << 30)
@@ -544,6 +547,32 @@ static void rows_that_name_the_wrong_piece_of_a_mapping_mislead_nothing(void **s
 	(void)state;
 }
 
+static bool says_when_measured(uint64_t measured_s, const char *words)
+{
+	struct world world;
+	scoped_free char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	world_init(&world, GIB, false, 1);
+	world.run->start_unix_ns = 1000 * NS_PER_SECOND;
+	world.process->resident_bytes = GIB;
+	world.process->measured_unix_ns = measured_s * NS_PER_SECOND;
+	add_row(&world, (struct profile_row){ .mapping = 1 }, 1000);
+	advice_report_init(&world.report, world.profile);
+	advice_write_text(out, &world.report, 1);
+	fclose(out);
+	world_deinit(&world);
+	return strstr(text, words);
+}
+
+static void figures_from_before_the_samples_are_marked(void **state __attribute__((unused)))
+{
+	assert_true(says_when_measured(400, "were measured 10 min before"));
+	assert_false(says_when_measured(1001, "were measured"));
+	assert_false(says_when_measured(0, "were measured"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -566,6 +595,7 @@ int main(void)
 		cmocka_unit_test(a_mapping_that_grew_downwards_is_advised_once),
 		cmocka_unit_test(the_cold_rest_is_not_advised_after_a_promotion),
 		cmocka_unit_test(rows_that_name_the_wrong_piece_of_a_mapping_mislead_nothing),
+		cmocka_unit_test(figures_from_before_the_samples_are_marked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

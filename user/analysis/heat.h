@@ -46,6 +46,15 @@ struct process_heat {
 	VEC(struct mapping_heat) mappings; /* by address */
 };
 
+/* How long before its run its memory was measured. 0 unless the agent recalled the figures. */
+static inline uint64_t heat_figures_lead_ns(const struct process_heat *heat)
+{
+	uint64_t measured_ns = heat->process->resident_bytes ? heat->process->measured_unix_ns : 0;
+	uint64_t start_ns = heat->run->start_unix_ns;
+
+	return measured_ns && measured_ns < start_ns ? start_ns - measured_ns : 0;
+}
+
 /* It borrows from the profile. */
 struct heat {
 	const struct profile *profile;

@@ -208,10 +208,12 @@ static void apply(struct announcements *announcements, struct tracker *tracker,
 			announcements->unwanted_pid = task->pid;
 	} else if (header->type == PERF_RECORD_LOST) {
 		announcements->lost += ((struct lost_record *)header)->count;
-		if (cursor->ring->is_for_data)
+		if (cursor->ring->is_for_data) {
 			tracker_distrust_data(tracker, time_ns);
-		else
+		} else {
 			tracker_distrust(tracker);
+			tracker_distrust_code(tracker, time_ns);
+		}
 	} else if (passers_find(&announcements->passers, task->pid)) {
 		tracker_fork_and_exit(tracker, task->parent_pid, time_ns);
 	} else if (is_repeated(cursor, header)) {

@@ -259,7 +259,9 @@ void following_announce(struct following *following, struct tracker *tracker)
 		following->shed_ns = now;
 	}
 	read_rings(following, tracker, now);
-	if (following->reading != READS_ALL)
+	if (following->reading == READS_NOTHING)
+		tracker_distrust_code(tracker, now);
+	else if (following->reading == READS_CODE)
 		tracker_distrust_data(tracker, now);
 	enum reading reading = affordable_reading(following);
 

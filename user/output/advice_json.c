@@ -138,6 +138,10 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 			  percent_json(process->process->huge_bytes,
 				       process->process->resident_bytes),
 			  "thp", thp_json(profile, process), "mappings", mappings));
+	if (heat_figures_lead_ns(process))
+		json_object_set_new(
+			object, "measured_at",
+			json_name(format_time(process->process->measured_unix_ns).text));
 	json_object_set_new(object, "left_alone_bytes",
 			    json_pack("{so so}", "copy_on_write", json_count(finding->cow.bytes),
 				      "sparse", json_count(finding->sparse.bytes)));

@@ -143,6 +143,10 @@ static void write_heading(FILE *out, const struct advice_report *report,
 		share_text(process->huge_samples, process->sized_samples).text,
 		process->run->unit == UNIT_FAULTS ? "faults" : "accesses",
 		share_text(process->process->huge_bytes, process->process->resident_bytes).text);
+	if (heat_figures_lead_ns(process))
+		fprintf(out,
+			"  Its resident and huge bytes were measured %s before these samples.\n",
+			format_duration(heat_figures_lead_ns(process)).text);
 }
 
 /* Returns how many. */

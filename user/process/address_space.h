@@ -27,6 +27,11 @@ struct area {
 	bool found;		/* read from /proc, so it may be older than `since_ns` */
 };
 
+static inline uint64_t area_seen_ns(const struct area *area)
+{
+	return area->since_ns > area->confirmed_ns ? area->since_ns : area->confirmed_ns;
+}
+
 struct retired_area {
 	struct area area;
 	uint64_t until_ns;

@@ -136,6 +136,8 @@ int proc_read_status(uint32_t pid, struct proc_status *status)
 			status->resident_bytes = number * 1024;
 		else if (starts_with(line, "VmSize:"))
 			status->mapped_bytes = number * 1024;
+		else if (starts_with(line, "HugetlbPages:"))
+			status->hugetlb_bytes = number * 1024;
 		else if (starts_with(line, "THP_enabled:"))
 			status->thp_disabled = number ? ANSWER_NO : ANSWER_YES;
 	}

@@ -27,7 +27,8 @@ struct proc_status {
 	uint32_t innermost_pid; /* as the process sees itself */
 	uint32_t uid;		/* the one that owns the files it makes */
 	uint64_t resident_bytes, mapped_bytes;
-	uint8_t thp_disabled; /* enum answer */
+	uint64_t hugetlb_bytes; /* not among the resident ones */
+	uint8_t thp_disabled;	/* enum answer */
 };
 
 int proc_read_status(uint32_t pid, struct proc_status *status);

@@ -162,6 +162,7 @@ static bool is_alike(const struct past_survey *past, const struct signs *now, un
 	return past->process.mappings.count && now_ns() - past->time_ns < LONGEST_RECALL_NS &&
 	       then->thp_disabled == now->status.thp_disabled &&
 	       !differs(then->resident_bytes, now->status.resident_bytes, parts) &&
+	       !differs(then->hugetlb_bytes, now->status.hugetlb_bytes, parts) &&
 	       !differs(then->mapped_bytes, now->status.mapped_bytes, parts);
 }
 
@@ -239,6 +240,27 @@ static bool forget_if_unwanted(void *record, void *history)
 	return is_unwanted;
 }
 
+static void survey_process(const struct survey *survey, struct surveyed_process *process,
+			   struct signs *signs, uint64_t *extents_ns)
+{
+	const struct proc_status *status = &signs->status;
+	struct proc_stat stat;
+
+	if (proc_read_stat(process->pid, &stat) || proc_read_status(process->pid, &signs->status) ||
+	    (process->start_ticks && stat.start_ticks != process->start_ticks))
+		return;
+	process->thread = stat.state == 'Z' ? proc_live_thread(process->pid) : process->pid;
+	process->thp_disabled = status->thp_disabled;
+	if (process->known_resident_bytes &&
+	    !differs(process->known_resident_bytes, status->resident_bytes + status->hugetlb_bytes,
+		     process->can_wait ? 1 : 4))
+		return;
+	if (survey->history)
+		measure_or_recall(survey, process, signs, extents_ns);
+	else
+		measure(survey, process, extents_ns);
+}
+
 void survey_run(struct survey *survey)
 {
 	struct survey_history *history = survey->processes.count ? survey->history : NULL;
@@ -247,25 +269,23 @@ void survey_run(struct survey *survey)
 
 	if (history)
 		count_huge_page_changes(&signs);
-	vec_each(process, &survey->processes) {
-		struct proc_stat stat;
-
-		if (proc_read_stat(process->pid, &stat) ||
-		    proc_read_status(process->pid, &signs.status) ||
-		    (process->start_ticks && stat.start_ticks != process->start_ticks))
-			continue;
-		process->thread = stat.state == 'Z' ? proc_live_thread(process->pid) : process->pid;
-		process->thp_disabled = signs.status.thp_disabled;
-		if (process->known_resident_bytes &&
-		    !differs(process->known_resident_bytes, signs.status.resident_bytes, 4))
-			continue;
-		if (history)
-			measure_or_recall(survey, process, &signs, &extents_ns);
-		else
-			measure(survey, process, &extents_ns);
-	}
+	vec_each(process, &survey->processes)
+		survey_process(survey, process, &signs, &extents_ns);
 	if (history)
 		table_remove_if(&history->surveys, forget_if_unwanted, history);
+}
+
+void survey_again(struct survey *survey, struct surveyed_process *process)
+{
+	struct signs signs = { 0 };
+	uint64_t extents_ns = EXTENTS_MS * NS_PER_MS;
+
+	forget_figures(survey->history, table_put(&survey->history->surveys, &process->id, NULL));
+	clear_figures(process);
+	process->unlisted_resident_bytes = 0;
+	process->is_recalled = false;
+	count_huge_page_changes(&signs);
+	survey_process(survey, process, &signs, &extents_ns);
 }
 
 void survey_clear(struct survey *survey)

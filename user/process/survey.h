@@ -15,6 +15,7 @@ struct surveyed_process {
 	uint64_t start_ticks; /* a later process with this pid is passed over; 0 if unknown */
 	/* Unless 0, its mappings are read only if it has grown or shrunk much since. */
 	uint64_t known_resident_bytes;
+	bool can_wait; /* then only if it has doubled */
 
 	uint32_t thread;		   /* under which /proc shows its memory */
 	uint8_t thp_disabled;		   /* enum answer */
@@ -42,4 +43,6 @@ struct survey {
 };
 
 void survey_run(struct survey *survey);
+/* After that, for recalled figures that proved wrong: it gets new ones, or none. */
+void survey_again(struct survey *survey, struct surveyed_process *process);
 void survey_clear(struct survey *survey);

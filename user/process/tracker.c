@@ -391,6 +391,12 @@ void tracker_distrust_data(struct tracker *tracker, uint64_t until_ns)
 	tracker->data_gap_ns = MAX(tracker->data_gap_ns, until_ns);
 }
 
+void tracker_distrust_code(struct tracker *tracker, uint64_t until_ns)
+{
+	tracker->code_gap_ns = MAX(tracker->code_gap_ns, until_ns);
+	tracker_distrust_data(tracker, until_ns);
+}
+
 struct pruning {
 	struct tracker *tracker;
 	uint64_t before_ns;

@@ -74,6 +74,8 @@ bool tracker_map(struct tracker *tracker, uint32_t pid, const struct area *area)
 void tracker_distrust(struct tracker *tracker);
 /* The same, where they told only of mappings that hold no code, up to that time. */
 void tracker_distrust_data(struct tracker *tracker, uint64_t until_ns);
+/* The same, where they told of any mappings. */
+void tracker_distrust_code(struct tracker *tracker, uint64_t until_ns);
 /* Frees processes that ended before that time and were never sampled, if there are many. */
 void tracker_shed(struct tracker *tracker, uint64_t before_ns);
 /* Frees what samples taken after `before_ns` cannot need. */
@@ -97,7 +99,10 @@ bool tracker_saw_start(const struct tracker *tracker, const struct first_sight *
 void tracker_meet(struct tracker *tracker, const struct first_sight *sight);
 /* The process with this id, if it still runs. */
 struct process *tracker_running(struct tracker *tracker, uint32_t pid, uint64_t id);
-/* Its mapping of `address` at that time, or NULL. Valid until the next call on the tracker. */
+/*
+ * Its mapping of `address` at that time. NULL if there was none, or a lost announcement may have
+ * replaced it. Valid until the next call on the tracker.
+ */
 const struct area *tracker_area(struct tracker *tracker, struct process *process, uint64_t address,
 				uint64_t time_ns);
 /* Its cgroup's path, or NULL. A new `cgroup_id` says that it moved. */

@@ -6,6 +6,11 @@
 
 /* /proc is asked the same again no sooner than this. */
 #define REREAD_NS (500 * NS_PER_MS)
+#define REREAD_NS_PER_AREA 100000ULL
+
+enum {
+	ANCESTOR_LIMIT = 16,
+};
 
 struct pid_entry {
 	uint64_t pid;
@@ -18,6 +23,7 @@ struct known_cgroup {
 
 	char *path;
 	bool confirmed; /* the cgroup at that path has this id */
+	bool refuted;	/* it has another */
 };
 
 /* The path of the processes that have these `process_facts.cgroups`. */
@@ -25,6 +31,7 @@ struct known_membership {
 	uint64_t cgroups;
 
 	char *path;
+	bool confirmed; /* else one process said so, which may have moved since its sample */
 };
 
 struct ending {
@@ -38,9 +45,9 @@ struct tracker {
 	bool asks_singly; /* it has a limit, and the kernel can tell of one mapping */
 	unsigned int prunings;
 	uint64_t last_id;
-	uint64_t data_gap_ns;
-	uint64_t shared_memory;	     /* the device of memfds and of shared anonymous memory */
-	struct process *last_mapper; /* mappings come in runs */
+	uint64_t data_gap_ns, code_gap_ns; /* announcements were last lost then */
+	uint64_t shared_memory;		   /* the device of memfds and of shared anonymous memory */
+	struct process *last_mapper;	   /* mappings come in runs */
 	size_t logged_bytes;
 	struct allowance reading;
 	struct survey_history *surveys;
@@ -71,6 +78,15 @@ const struct area *tracker_find_area(struct tracker *tracker, struct process *pr
 				     uint64_t address, uint64_t time_ns);
 /* Asks for the mappings of code alone. */
 void tracker_find_code(struct tracker *tracker, struct process *process);
+
+void tracker_learn_cgroup(struct tracker *tracker, struct process *process,
+			  const struct first_sight *sight);
+
+/* How long a reading of its mappings stands for the present. */
+static inline uint64_t process_reread_ns(const struct process *process)
+{
+	return REREAD_NS + process->areas_read * REREAD_NS_PER_AREA;
+}
 
 /* No exec or later process has taken its place. */
 static inline bool process_runs(const struct process *process)

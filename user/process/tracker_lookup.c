@@ -4,16 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "process/cgroup.h"
 #include "process/procfs.h"
 #include "util/clock.h"
 
 /* A process that has run this long is likely to outlast the next drain. */
 #define SETTLED_NS (10 * NS_PER_SECOND)
-
-enum {
-	ANCESTOR_LIMIT = 16,
-};
 
 /* Overlayfs and btrfs give one device and inode to several files. */
 static bool is_same_file(const struct area *a, const struct area *b)
@@ -36,8 +31,8 @@ static const struct area *find_inherited(struct tracker *tracker, struct process
 	return NULL;
 }
 
-const struct area *tracker_area(struct tracker *tracker, struct process *process, uint64_t address,
-				uint64_t time_ns)
+static const struct area *find_last_known(struct tracker *tracker, struct process *process,
+					  uint64_t address, uint64_t time_ns)
 {
 	const struct area *area = find_inherited(tracker, process, address, time_ns);
 
@@ -46,6 +41,51 @@ const struct area *tracker_area(struct tracker *tracker, struct process *process
 		return area;
 	tracker_read_maps(tracker, process);
 	return tracker_find_area(tracker, process, address, time_ns);
+}
+
+/* Whether announcements were lost since `area` was last seen, and that was long before. */
+static bool is_stale(const struct process *process, const struct area *area, uint64_t time_ns,
+		     uint64_t gap_ns)
+{
+	uint64_t seen_ns = area_seen_ns(area);
+
+	/* What was seen of the parent after the fork says nothing of the child. */
+	if (process->inherits && process->since_ns < gap_ns &&
+	    area != address_space_find(&process->space, area->start, time_ns))
+		seen_ns = MIN(seen_ns, process->since_ns);
+	return seen_ns < gap_ns && seen_ns + process_reread_ns(process) < MIN(time_ns, now_ns());
+}
+
+static bool is_never_unmapped(const struct process *process, const struct area *area)
+{
+	const char *name = area_name(process, area);
+
+	return strcmp(name, "[heap]") == 0 || strcmp(name, "[stack]") == 0;
+}
+
+const struct area *tracker_area(struct tracker *tracker, struct process *process, uint64_t address,
+				uint64_t time_ns)
+{
+	const struct area *area = find_last_known(tracker, process, address, time_ns);
+
+	if (!area || !is_stale(process, area, time_ns, tracker->data_gap_ns) ||
+	    is_never_unmapped(process, area))
+		return area;
+	const struct area *latest = address_space_find(&process->space, address, UINT64_MAX);
+
+	/* It may have been seen again, with other bounds. */
+	return latest && latest != area && is_same_file(latest, area) ? area : NULL;
+}
+
+/* /proc has shown other code at `ip` since, and nothing says when that came. */
+static bool was_replaced_unseen(const struct tracker *tracker, const struct process *process,
+				const struct area *area, uint64_t ip, uint64_t time_ns)
+{
+	if (area_seen_ns(area) >= MIN(time_ns, tracker->code_gap_ns))
+		return false;
+	const struct area *latest = address_space_find(&process->space, ip, UINT64_MAX);
+
+	return latest && latest->found && latest->inode != area->inode;
 }
 
 static bool is_renamed(const struct process *process, const struct first_sight *sight)
@@ -79,24 +119,6 @@ static bool exec_was_missed(const struct process *process, const struct first_si
 	if (process->instance)
 		return process->instance != sight->instance;
 	return process->doubted && (is_renamed(process, sight) || outlived_exit(process, sight));
-}
-
-static void learn_cgroup(struct tracker *tracker, struct process *process,
-			 const struct first_sight *sight)
-{
-	const struct known_membership *known =
-		table_find(&tracker->memberships, &sight->facts.cgroups);
-
-	if (process->cgroup) {
-		tracker_cgroup(tracker, process, sight->cgroup_id);
-	} else if (known) {
-		process->cgroup = str_copy(known->path);
-		process->cgroup_id = sight->cgroup_id;
-	} else if (tracker_cgroup(tracker, process, sight->cgroup_id) && !process->leader_exit_ns) {
-		table_intern(&tracker->memberships,
-			     &(struct known_membership){ sight->facts.cgroups,
-							 str_copy(process->cgroup) });
-	}
 }
 
 /* Keeps those whose mappings it shares, and has their files opened too. */
@@ -139,49 +161,7 @@ void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
 	if (process->unread_ns && !knew_code &&
 	    clock_ns(CLOCK_BOOTTIME) < sight->facts.start_ns + SETTLED_NS)
 		tracker_find_code(tracker, process);
-	learn_cgroup(tracker, process, sight);
-}
-
-/* /proc tells where a process is now, so its word is kept only for an id that we can confirm. */
-static char *read_cgroup(struct tracker *tracker, const struct process *process, uint64_t cgroup_id)
-{
-	struct known_cgroup *known = table_find(&tracker->cgroups, &cgroup_id);
-	struct cgroup_identity identity;
-	bool is_v2 = false;
-
-	if (known && known->confirmed)
-		return str_copy(known->path);
-	/* Under v1, an exiting process shows as a member of the root. */
-	char *path = process->leader_exit_ns ? NULL : cgroup_of_process(process->pid, &is_v2);
-
-	if (path && is_v2 && !(known && strcmp(known->path, path) == 0)) {
-		known = table_put(&tracker->cgroups, &cgroup_id, NULL);
-		free(known->path);
-		known->path = str_copy(path);
-		known->confirmed = !cgroup_find(path, &identity) && identity.id == cgroup_id;
-	}
-	return path || !known ? path : str_copy(known->path);
-}
-
-const char *tracker_cgroup(struct tracker *tracker, struct process *process, uint64_t cgroup_id)
-{
-	if (!tracker->live || (process->cgroup && process->cgroup_id == cgroup_id))
-		return process->cgroup;
-	const struct process *ancestor = process;
-	char *path = read_cgroup(tracker, process, cgroup_id);
-
-	/* It is gone, and most likely never left the cgroup that it was born in. */
-	for (int i = 0; !path && ancestor->parent_pid && i < ANCESTOR_LIMIT; i++) {
-		ancestor = tracker_use(tracker, ancestor->parent_pid, ancestor->fork_ns);
-		if (ancestor->cgroup && ancestor->cgroup_id != cgroup_id)
-			break;
-		path = ancestor->cgroup ? str_copy(ancestor->cgroup)
-					: read_cgroup(tracker, ancestor, cgroup_id);
-	}
-	free(process->cgroup);
-	process->cgroup = path;
-	process->cgroup_id = cgroup_id;
-	return path;
+	tracker_learn_cgroup(tracker, process, sight);
 }
 
 static void set_perf_map(struct process *process, int fd)
@@ -213,9 +193,10 @@ struct code_place tracker_code(struct tracker *tracker, struct process *process,
 {
 	if (is_kernel_address(ip))
 		return (struct code_place){ tracker->kernel, ip };
-	const struct area *area = tracker_area(tracker, process, ip, time_ns);
+	const struct area *area = find_last_known(tracker, process, ip, time_ns);
 
-	if (!area || !(area->flags & AREA_EXEC))
+	if (!area || !(area->flags & AREA_EXEC) ||
+	    was_replaced_unseen(tracker, process, area, ip, time_ns))
 		return (struct code_place){ 0 };
 	/* A 32-bit process has another vDSO than ours. */
 	if (!area->inode && strcmp(area->name, "[vdso]") == 0)

@@ -6,7 +6,8 @@
 #include "process/maps_query.h"
 #include "process/procfs.h"
 
-#define REREAD_NS_PER_AREA 100000ULL
+/* A younger child may be in the middle of its exec, so /proc is no witness for it. */
+#define YOUNG_CHILD_NS (100 * NS_PER_MS)
 #define LONGEST_REFRESH_NS (30 * NS_PER_SECOND)
 #define SMALLEST_HUGETLB_BYTES (2ULL << 20)
 
@@ -86,6 +87,11 @@ static void read_all(struct tracker *tracker, struct process *process)
 	allowance_charge(&tracker->reading, begun);
 }
 
+static bool missed_some(const struct process *process, uint64_t gap_ns)
+{
+	return MAX(process->since_ns, process->maps_read_ns) < gap_ns;
+}
+
 bool tracker_read_maps(struct tracker *tracker, struct process *process)
 {
 	if (!tracker->live || !process_may_run(process))
@@ -93,8 +99,7 @@ bool tracker_read_maps(struct tracker *tracker, struct process *process)
 	uint64_t now = now_ns();
 	bool can_afford = allowance_left_ns(&tracker->reading) > 0;
 
-	if (process->maps_read_ns &&
-	    now < process->maps_read_ns + REREAD_NS + process->areas_read * REREAD_NS_PER_AREA)
+	if (process->maps_read_ns && now < process->maps_read_ns + process_reread_ns(process))
 		return false;
 	if (tracker->asks_singly && (!can_afford || process->areas_read >= MOST_AREAS_READ)) {
 		process->unread_ns = process->maps_read_ns = now;
@@ -102,7 +107,7 @@ bool tracker_read_maps(struct tracker *tracker, struct process *process)
 		return false;
 	}
 	/* Its code must be named, whatever that costs. */
-	if (!can_afford && process->whole)
+	if (!can_afford && process->whole && !missed_some(process, tracker->code_gap_ns))
 		return false;
 	process->maps_read_ns = now;
 	read_all(tracker, process);
@@ -125,11 +130,13 @@ static bool refresh_is_due(struct process *process)
 void tracker_complete(struct tracker *tracker, struct process *process)
 {
 	tracker_apply_log(tracker, process);
-	/* A young child may be in the middle of its exec, so /proc is no witness for it. */
-	if (!tracker->live || process->inherits)
+	if (!tracker->live)
 		return;
-	if (refresh_is_due(process) || !process->whole ||
-	    MAX(process->since_ns, process->maps_read_ns) < tracker->data_gap_ns)
+	bool missed = missed_some(process, tracker->data_gap_ns);
+
+	/* A child goes on inheriting, in case it is gone before /proc has told of everything. */
+	if (process->inherits ? missed && now_ns() > process->since_ns + YOUNG_CHILD_NS
+			      : refresh_is_due(process) || !process->whole || missed)
 		tracker_read_maps(tracker, process);
 }
 
@@ -139,7 +146,7 @@ const struct area *tracker_find_area(struct tracker *tracker, struct process *pr
 	const struct area *area = address_space_find(&process->space, address, time_ns);
 
 	if (!process->unread_ns || !process_may_run(process) ||
-	    (area && MAX(area->since_ns, area->confirmed_ns) >= process->unread_ns))
+	    (area && area_seen_ns(area) >= process->unread_ns))
 		return area;
 	scoped_fd fd = open_for_queries(process);
 	struct queried_area queried;

@@ -13,7 +13,7 @@ enum {
 	/* smaps walks all of a process's page tables, so it is read only where the samples are. */
 	MEASURED_PROCESSES = 32,
 	LEAST_MEASURED_SAMPLES = 3,
-	/* The workers of a running server are alike, and seldom exit. Most can wait for the end. */
+	/* The workers of a running server seldom exit, so for most a first survey has to do. */
 	EARLY_OF_ONE_NAME = 2,
 	LARGEST_CODE_REGIONS = 2048,
 };
@@ -48,13 +48,14 @@ static void plan_process(struct tally *tally, const struct raw_process *raw, boo
 	if (!process)
 		return;
 	described->forks = process->forks ? ANSWER_YES : ANSWER_NO;
-	if (is_early && can_wait(tally, raw, process, survey))
-		return;
+	bool waits = is_early && can_wait(tally, raw, process, survey);
+
 	vec_push(&survey->processes,
 		 { process->pid, table_id(&tally->processes, raw), process->id,
 		   process->start_ticks,
 		   .known_resident_bytes =
-			   is_early && raw->measured.count ? described->resident_bytes : 0 });
+			   is_early && raw->measured.count ? described->resident_bytes : 0,
+		   .can_wait = waits });
 }
 
 struct survey tally_plan_survey(struct tally *tally, bool is_early)
@@ -139,9 +140,59 @@ void tally_end(struct tally *tally)
 	tally->last_survey.history = tracker_survey_history(tally->tracker);
 }
 
+/* The sums of the surveyed mappings that overlap the range, or of the one extent that holds it. */
+static struct page_extent figures_of(const struct surveyed_process *process, uint64_t start,
+				     uint64_t end)
+{
+	const struct proc_mapping *mappings = process->mappings.items;
+	const struct page_extent *extents = process->extents.items;
+	struct page_extent sum = { 0 };
+	size_t i = bisect(at, process->extents.count, extents[at].end < end);
+
+	if (i < process->extents.count && extents[i].start <= start)
+		return extents[i];
+	for (i = bisect(at, process->mappings.count, mappings[at].area.end <= start);
+	     i < process->mappings.count && mappings[i].area.start < end; i++) {
+		sum.end = mappings[i].area.end;
+		sum.resident_bytes += mappings[i].resident_bytes;
+		sum.huge_bytes += mappings[i].huge_bytes;
+	}
+	return sum;
+}
+
+bool tally_contradicts(struct tally *tally, const struct surveyed_process *surveyed)
+{
+	const struct raw_process *raw = table_at(&tally->processes, surveyed->tag);
+	uint64_t region_bytes = tally_run(tally)->pmd_page_bytes;
+	struct page_extent figures;
+
+	table_each(const struct raw_region, region, &tally->regions) {
+		if (region->process != raw->id || !region->huge_samples)
+			continue;
+		figures = figures_of(surveyed, region->start, region->start + region_bytes);
+		if (figures.end && !figures.huge_bytes)
+			return true;
+	}
+	/* A region does not tell samples on small pages from those with no page size. */
+	table_each(const struct profile_row, row, &tally->rows) {
+		if (row->process != raw->id || !row->mapping || !row->facts.page_shift ||
+		    1ULL << row->facts.page_shift != tally_run(tally)->base_page_bytes)
+			continue;
+		const struct raw_mapping *mapping = table_at(&tally->mappings, row->mapping);
+
+		figures = figures_of(surveyed, mapping->start, mapping->end);
+		if (figures.huge_bytes && figures.huge_bytes >= figures.resident_bytes)
+			return true;
+	}
+	return false;
+}
+
 void tally_measure_memory(struct tally *tally)
 {
 	survey_run(&tally->last_survey);
+	vec_each(process, &tally->last_survey.processes)
+		if (process->is_recalled && tally_contradicts(tally, process))
+			survey_again(&tally->last_survey, process);
 	tally_add_survey(tally, &tally->last_survey);
 	survey_clear(&tally->last_survey);
 }

@@ -44,6 +44,8 @@ void tally_limit_lines(struct tally *tally, size_t entries);
  */
 struct survey tally_plan_survey(struct tally *tally, bool is_early);
 void tally_add_survey(struct tally *tally, const struct survey *survey);
+/* Whether it has samples on huge pages where the figures have none, or the reverse. */
+bool tally_contradicts(struct tally *tally, const struct surveyed_process *surveyed);
 
 /* After the last counts. From here on it needs no tracker. */
 void tally_end(struct tally *tally);
