@@ -1,7 +1,6 @@
 #include "collect/own_cost.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 #include "util/clock.h"
 #include "util/file.h"
@@ -35,12 +34,9 @@ static uint64_t bytes_of_maps(const struct sampler *sampler)
 void own_cost_add_to(struct own_cost *cost, struct profile_run *run)
 {
 	uint64_t cpu_ns = own_cpu_ns(cost);
-	struct rusage usage;
 
-	getrusage(RUSAGE_SELF, &usage);
 	cost->map_bytes = cost->map_bytes ?: bytes_of_maps(cost->sampler);
-	run->own_peak_bytes = (uint64_t)usage.ru_maxrss * 1024 + cost->map_bytes +
-			      symbolizer_peak_bytes(cost->symbolizer);
+	run->own_peak_bytes = cost->map_bytes + symbolizer_peak_bytes(cost->symbolizer);
 	/* Another thread may be replacing a worker, whose time then shows a little later. */
 	if (cpu_ns > cost->accounted_cpu_ns) {
 		run->own_cpu_ns += cpu_ns - cost->accounted_cpu_ns;

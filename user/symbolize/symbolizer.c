@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <sys/param.h>
 
+#include "process/peak.h"
 #include "symbolize/cache.h"
 #include "symbolize/recipe_client.h"
 #include "symbolize/worker_failure.h"
@@ -28,6 +29,7 @@ struct symbolizer {
 	struct recipe_client recipes;
 	struct worker_link worker;
 	struct cache *cache;
+	struct memory_peak peak;
 	uint64_t listed_ns;
 	uint64_t minor_since_ns; /* 0 while the files are not minor */
 	bool is_hurried;	 /* its deadline has passed, and it reads no more DWARF */
@@ -81,8 +83,10 @@ uint64_t symbolizer_cpu_ns(struct symbolizer *symbolizer)
 
 uint64_t symbolizer_peak_bytes(struct symbolizer *symbolizer)
 {
-	return worker_link_peak_bytes(&symbolizer->recipes.worker) +
-	       worker_link_peak_bytes(&symbolizer->worker);
+	memory_peak_look(&symbolizer->peak,
+			 (pid_t[]){ getpid(), worker_link_pid(&symbolizer->recipes.worker),
+				    worker_link_pid(&symbolizer->worker) });
+	return symbolizer->peak.bytes;
 }
 
 static struct worker_call call_for(struct symbolizer *symbolizer, enum job_kind kind,
@@ -104,6 +108,7 @@ void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns
 
 void symbolizer_wind_down(struct symbolizer *symbolizer)
 {
+	symbolizer_peak_bytes(symbolizer);
 	cache_keep_nothing(symbolizer->cache);
 	recipe_client_deinit(&symbolizer->recipes);
 }
@@ -219,6 +224,7 @@ static enum worker_failure ask_worker(struct symbolizer *symbolizer, struct work
 		call->keys = missing.items + done;
 		call->key_count = MIN(missing.count - done, MAX_KEYS_IN_JOB);
 		error = worker_call_run(call, &symbolizer->worker);
+		symbolizer_peak_bytes(symbolizer); /* before that worker is replaced */
 	}
 	vec_free(&missing);
 	return error ? symbolizer->worker.failure : FAILURE_NONE;

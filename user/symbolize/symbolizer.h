@@ -47,6 +47,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_key *query);
 
-/* What the workers have used so far. Any thread may call these. */
+/* What the workers have used so far. Any thread may call it. */
 uint64_t symbolizer_cpu_ns(struct symbolizer *symbolizer);
+/* The most memory that we and they have held together. */
 uint64_t symbolizer_peak_bytes(struct symbolizer *symbolizer);

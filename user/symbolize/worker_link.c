@@ -15,7 +15,6 @@
 #include "protocol/job.h"
 #include "util/alloc.h"
 #include "util/clock.h"
-#include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 
@@ -177,26 +176,12 @@ static int launch(struct worker_link *link)
 	return 0;
 }
 
-static uint64_t status_bytes(const struct worker_link *link, const char *name)
-{
-	char status[4096];
-
-	if (!link->pid || file_read_text(status, sizeof(status), "/proc/%d/status", link->pid) < 0)
-		return 0;
-	const char *line = strstr(status, name);
-
-	return line ? strtoull(line + strlen(name), NULL, 10) * 1024 : 0;
-}
-
 static int start(struct worker_link *link)
 {
 	scoped_message ready = { .fd = -1 };
 	int error = launch(link) ?: channel_receive(&link->channel, &ready);
 	int sandbox_error = (int)ready.number;
 
-	pthread_mutex_lock(&link->lock);
-	link->library_bytes = link->library_bytes ?: status_bytes(link, "RssFile:");
-	pthread_mutex_unlock(&link->lock);
 	if (!error && sandbox_error != -ENOSYS)
 		error = sandbox_error;
 	if (error)
@@ -251,13 +236,6 @@ int worker_link_begin_job(struct worker_link *link)
 	return error;
 }
 
-static uint64_t peak_bytes_of(const struct worker_link *link)
-{
-	uint64_t bytes = status_bytes(link, "VmHWM:");
-
-	return MAX(bytes - MIN(bytes, link->library_bytes), link->peak_bytes);
-}
-
 uint64_t worker_link_cpu_ns(struct worker_link *link)
 {
 	pthread_mutex_lock(&link->lock);
@@ -267,13 +245,13 @@ uint64_t worker_link_cpu_ns(struct worker_link *link)
 	return used_ns;
 }
 
-uint64_t worker_link_peak_bytes(struct worker_link *link)
+pid_t worker_link_pid(struct worker_link *link)
 {
 	pthread_mutex_lock(&link->lock);
-	uint64_t bytes = peak_bytes_of(link);
+	pid_t pid = link->pid;
 
 	pthread_mutex_unlock(&link->lock);
-	return bytes;
+	return pid;
 }
 
 static enum worker_failure failure_of(int status)
@@ -309,7 +287,6 @@ void worker_link_stop(struct worker_link *link)
 
 	pthread_mutex_lock(&link->lock);
 	link->ended_cpu_ns += cpu_ns(link);
-	link->peak_bytes = peak_bytes_of(link);
 	link->pid = 0;
 	pthread_mutex_unlock(&link->lock);
 	close(link->lifeline_fd);

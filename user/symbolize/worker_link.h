@@ -42,8 +42,8 @@ struct worker_link {
 	struct channel channel;
 	clockid_t cpu_clock;
 	uint64_t job_start_cpu_ns, step_start_cpu_ns, step_start_ns, checked_ns, memory_checked_ns;
-	uint64_t charged_cpu_ns, library_bytes;
-	uint64_t ended_cpu_ns, peak_bytes; /* of the workers before this one */
+	uint64_t charged_cpu_ns;
+	uint64_t ended_cpu_ns; /* of the workers before this one */
 	bool trouble_told;
 };
 
@@ -57,5 +57,5 @@ bool worker_link_is_in_time(struct worker_link *link);
 void worker_link_stop(struct worker_link *link);
 /* Of all its workers so far. Any thread may call these. */
 uint64_t worker_link_cpu_ns(struct worker_link *link);
-/* Beyond the libraries, which they share with us. */
-uint64_t worker_link_peak_bytes(struct worker_link *link);
+/* 0 while there is none. */
+pid_t worker_link_pid(struct worker_link *link);

@@ -16,7 +16,7 @@ enum {
 
 /* What is left over is for work that cannot wait, and for a step that is under way. */
 static const unsigned int stops_at_percent[WORK_KINDS] = {
-	[WORK_NAMING] = 75, [WORK_LEARNING] = 80
+	[WORK_NAMING] = 80, [WORK_LEARNING] = 83
 };
 
 /* From the last reading before the window, so it is never too low. */

@@ -11,7 +11,7 @@
 
 enum {
 	KEPT_BINARIES = 64,
-	FAULTS_BETWEEN_TRIMS = 256,
+	FAULTS_BETWEEN_TRIMS = 512,
 	MOST_BOOK_BYTES = 5 << 20,
 	MOST_OTHER_BYTES = 4 << 20, /* but for binaries that are in use */
 };
