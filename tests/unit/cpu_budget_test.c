@@ -91,7 +91,7 @@ static void each_kind_goes_on_though_the_rest_takes_all(void **state)
 
 	(void)state;
 	for (enum work work = 0; work < WORK_KINDS; work++)
-		assert_in_range(outcome.done_ns[work], ALLOWED_NS, 2 * ALLOWED_NS);
+		assert_in_range(outcome.done_ns[work], ALLOWED_NS * 8 / 10, ALLOWED_NS * 3 / 2);
 }
 
 static void a_paused_worker_answers_only_once_it_may_go_on(void **state)

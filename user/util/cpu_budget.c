@@ -8,7 +8,7 @@
 #define READING_LIFE_NS (10 * NS_PER_MS)
 
 enum {
-	ASSURED_PERCENT = 12,
+	ASSURED_PERCENT = 8,
 	READINGS_IN_WINDOW = CPU_BUDGET_READINGS - 2,
 	NAPS_IN_WINDOW = 120,
 	LONGEST_NAP_US = 250000,
@@ -16,7 +16,7 @@ enum {
 
 /* What is left over is for work that cannot wait, and for a step that is under way. */
 static const unsigned int stops_at_percent[WORK_KINDS] = {
-	[WORK_NAMING] = 80, [WORK_LEARNING] = 83
+	[WORK_NAMING] = 78, [WORK_LEARNING] = 80
 };
 
 /* From the last reading before the window, so it is never too low. */
