@@ -41,18 +41,17 @@ def sampled_seconds(snapshot: Path) -> float:
         return float(file.execute("select sum(duration_ns) / 1e9 from runs").fetchone()[0])
 
 
-def watch_to_snapshot(watch: Watch, folder: Path, count: int) -> tuple[float, float]:
-    """When the snapshot was seen, and the CPU seconds until a second after that."""
+def watch_to_snapshot(watch: Watch, folder: Path, count: int) -> float:
+    """When the snapshot was seen."""
     while len(list(folder.glob("*.pgbpf"))) < count:
         if watch.times[-1] > (count + 5) * MINUTE:
             raise RuntimeError(f"snapshot {count} is five minutes late")
         watch.one_second()
     watch.one_second()
-    return watch.times[-2], watch.cpu_seconds[-1]
+    return watch.times[-2]
 
 
 def run(names: list[str], scratch: Path) -> Result:
-    """A minute ends with its snapshot, so it holds all of its own naming, however late that is."""
     folder, textfile = scratch / "snapshots", scratch / "pgbpf.prom"
     with contextlib.ExitStack() as stack:
         busy = [stack.enter_context(loads.running(name, 4 * MINUTES * MINUTE)) for name in names]
@@ -60,14 +59,12 @@ def run(names: list[str], scratch: Path) -> Result:
         watch = Watch(stack.enter_context(processes.spawned(
             PGBPF, "agent", "--source", "timer", "--interval", MINUTE, "--output-dir", folder,
             "--textfile", textfile, env={"XDG_CACHE_HOME": str(scratch / "cache")})))
-        seen, totals = zip(*(watch_to_snapshot(watch, folder, minute + 1)
-                             for minute in range(MINUTES)))
+        seen = [watch_to_snapshot(watch, folder, minute + 1) for minute in range(MINUTES)]
         snapshots, own = sorted(folder.glob("*.pgbpf")), metrics.parsed(textfile.read_text())
         for load in busy:
             load.check()
     lengths = [sampled_seconds(snapshot) for snapshot in snapshots]
-    return Result(watch, [100 * (total - before) / length
-                          for before, total, length in zip((0, *totals), totals, lengths)],
+    return Result(watch, [watch.percent_in_minute(minute) for minute in range(MINUTES)],
                   max(when - sum(lengths[:count]) for count, when in enumerate(seen, 1)),
                   [shares_in(snapshot) for snapshot in snapshots], own,
                   max(snapshot.stat().st_size for snapshot in snapshots))

@@ -33,6 +33,13 @@ class Watch:
         # A worker that ends during the look is missing from it.
         self.cpu_seconds.append(max(total, self.cpu_seconds[-1]))
 
+    def percent_in_minute(self, minute: int) -> float:
+        """Of a core, between the last looks before that minute's start and its end."""
+        first, last = (bisect.bisect_right(self.times, 60 * edge) - 1
+                       for edge in (minute, minute + 1))
+        return (100 * (self.cpu_seconds[last] - self.cpu_seconds[first])
+                / (self.times[last] - self.times[first]))
+
     def judged_worst_minute(self, load: str) -> float:
         """In percent of a core."""
         worst = 100 * most_in_window(self.times, self.cpu_seconds, 60) / 60
