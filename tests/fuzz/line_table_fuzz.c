@@ -5,7 +5,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const struct section_bytes all = { data, size };
 	struct line_table *table = line_table_open(
-		&(struct dwarf_sections){ .lines = all, .line_strings = all, .strings = all }, 0);
+		&(struct dwarf_sections){ .lines = all, .line_strings = all, .strings = all }, 0,
+		NULL);
 
 	for (uint64_t address = 0; table && address < 0x2000; address += 61) {
 		uint64_t file;

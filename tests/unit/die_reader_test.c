@@ -9,11 +9,13 @@
 
 #include <cmocka.h>
 
+#include "debuginfo/btf_types.h"
 #include "debuginfo/debug_info_private.h"
 #include "debuginfo/die.h"
 #include "debuginfo/die_directory.h"
 #include "debuginfo/location_list.h"
 #include "local_finder.h"
+#include "util/contents.h"
 #include "util/names.h"
 #include "util/scope.h"
 
@@ -134,6 +136,23 @@ static int find_libc(struct dl_phdr_info *object, size_t size, void *path)
 	return strstr(object->dlpi_name, "/libc.so") != NULL;
 }
 
+static const char *libc_path(void)
+{
+	const char *path = NULL;
+
+	assert_true(dl_iterate_phdr(find_libc, &path));
+	return path;
+}
+
+static struct finder keeping_finder(void)
+{
+	struct finder finder = *local_finder();
+
+	finder.open_blob = open_blob;
+	finder.offer_blob = offer_blob;
+	return finder;
+}
+
 /* As when a dwz file that was missing has arrived. */
 static bool is_kept_with_a_shared_file(struct debug_info *info)
 {
@@ -149,16 +168,12 @@ static bool is_kept_with_a_shared_file(struct debug_info *info)
 
 static void a_second_opening_maps_the_sections_and_directories_of_the_first(void **state)
 {
-	struct finder finder = *local_finder();
-	const char *path = NULL;
+	const struct finder finder = keeping_finder();
 	Dwarf_Die unit, found;
 
 	(void)state;
-	finder.open_blob = open_blob;
-	finder.offer_blob = offer_blob;
-	assert_true(dl_iterate_phdr(find_libc, &path));
 	for (int opening = 0; opening < 2; opening++) {
-		struct binary *binary = open_binary(path, &finder);
+		struct binary *binary = open_binary(libc_path(), &finder);
 		struct debug_info *info = binary_debug_info(binary, 0);
 		struct die_directory directory = die_directory_of(info, "units");
 
@@ -186,11 +201,102 @@ static void a_second_opening_maps_the_sections_and_directories_of_the_first(void
 	}
 }
 
+static void assert_same_text(const char *one, const char *other)
+{
+	assert_string_equal(one ?: "", other ?: "");
+}
+
+/* Returns how many of the addresses have a source line. */
+static size_t compare_binaries(struct binary *plain, struct binary *mapping)
+{
+	size_t with_line = 0;
+
+	for (uint64_t address = 0; address < 2 << 20; address += 97) {
+		struct binary *both[] = { plain, mapping };
+		struct symbol functions[2] = { 0 }, objects[2] = { 0 };
+		struct code_range ranges[2][4] = { 0 };
+		struct source_frame frames[2] = { 0 };
+
+		for (int i = 0; i < 2; i++) {
+			binary_function_at(both[i], address, &functions[i]);
+			binary_object_at(both[i], address, &objects[i]);
+			binary_function_ranges(both[i], address, ranges[i], ARRAY_SIZE(ranges[i]));
+			debug_info_frames_at(binary_debug_info(both[i], 0), address, &frames[i], 1);
+		}
+		assert_same_text(functions[0].name, functions[1].name);
+		assert_same_text(objects[0].name, objects[1].name);
+		assert_memory_equal(ranges[0], ranges[1], sizeof(*ranges));
+		assert_same_text(frames[0].file, frames[1].file);
+		assert_int_equal(frames[0].line, frames[1].line);
+		with_line += frames[0].line != 0;
+	}
+	return with_line;
+}
+
+static void kept_symbols_and_lines_give_the_same_answers(void **state)
+{
+	const struct finder finder = keeping_finder();
+	struct binary *plain = open_binary(libc_path(), local_finder());
+
+	(void)state;
+	if (!binary_debug_info(plain, 0)) {
+		binary_close(plain);
+		print_message("the C library has no debug file\n");
+		skip();
+		return;
+	}
+	for (int opening = 0; opening < 2; opening++) {
+		struct binary *binary = open_binary(libc_path(), &finder);
+
+		assert_true(compare_binaries(plain, binary) > 1000);
+		assert_non_null(binary->symbols.kept.bytes);
+		assert_non_null(binary->debug.info->checkpoints.bytes);
+		binary_close(binary);
+	}
+	binary_close(plain);
+}
+
+static void kept_indexes_of_btf_give_the_same_answers(void **state)
+{
+	scoped_fd fd = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
+	const struct finder finder = keeping_finder();
+	size_t holders[2], blobs = kept.names.texts.count;
+
+	(void)state;
+	if (fd < 0) {
+		print_message("the kernel has no BTF\n");
+		skip();
+	}
+	scoped(contents_release) struct contents btf = contents_read(fd);
+
+	for (int opening = 0; opening < 2; opening++) {
+		struct type_pool pool = { 0 };
+		container_list containers = { 0 };
+		struct object object;
+
+		struct btf_types *types = btf_types_of_kernel(
+			(struct raw_btf){ btf.bytes, btf.size }, &finder, &pool);
+
+		assert_int_equal(kept.names.texts.count, blobs + 1);
+		assert_non_null(btf_prototype_named(types, "schedule"));
+		assert_true(btf_per_cpu_named(types, "runqueues", &object));
+		btf_containers(types, btf_record_named(types, "list_head"), &containers);
+		holders[opening] = containers.count;
+		vec_free(&containers);
+		btf_types_destroy(types);
+		type_pool_clear(&pool);
+	}
+	assert_true(holders[0] > 100);
+	assert_int_equal(holders[0], holders[1]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(entries_and_locations_agree_with_libdw),
 		cmocka_unit_test(a_second_opening_maps_the_sections_and_directories_of_the_first),
+		cmocka_unit_test(kept_symbols_and_lines_give_the_same_answers),
+		cmocka_unit_test(kept_indexes_of_btf_give_the_same_answers),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -74,6 +74,7 @@ void binary_trim(struct binary *binary)
 	binary->cfi = NULL;
 	binary->cfi_read = false;
 	elf_file_trim(binary->file);
+	blob_trim(&binary->symbols.kept);
 	debug_source_trim(&binary->debug);
 }
 
@@ -212,10 +213,10 @@ static struct symbol_table *symbols_of(struct binary *binary)
 	if (binary->symbols_read)
 		return table;
 	binary->symbols_read = true;
-	if (!symbol_table_read(table, binary->file, SHT_SYMTAB) &&
+	if (!symbol_table_read(table, binary->file, SHT_SYMTAB, binary->finder) &&
 	    !(separate_debug_file(binary) &&
-	      symbol_table_read(table, binary->debug.file, SHT_SYMTAB)))
-		symbol_table_read(table, binary->file, SHT_DYNSYM);
+	      symbol_table_read(table, binary->debug.file, SHT_SYMTAB, binary->finder)))
+		symbol_table_read(table, binary->file, SHT_DYNSYM, binary->finder);
 	return table;
 }
 
@@ -358,6 +359,11 @@ bool binary_frame_rule(struct binary *binary, uint64_t address, struct frame_rul
 
 	return info && rule_from(dwarf_getcfi(debug_info_dwarf(info)),
 				 address - debug_info_bias(info), rule);
+}
+
+const struct finder *binary_finder(const struct binary *binary)
+{
+	return binary->finder;
 }
 
 const void *binary_kernel_btf(struct binary *binary, const char *module, size_t *bytes)

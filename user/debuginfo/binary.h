@@ -55,6 +55,7 @@ struct frame_rule {
 int binary_open(int fd, const char *path, const struct finder *finder, struct binary **result);
 /* The running kernel with its modules and BPF programs, all of it read through `finder`. */
 int binary_open_kernel(const struct finder *finder, struct binary **binary);
+const struct finder *binary_finder(const struct binary *binary);
 void binary_close(struct binary *binary);
 /* Gives back the memory of the pages read so far. */
 void binary_trim(struct binary *binary);

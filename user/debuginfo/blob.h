@@ -1,6 +1,8 @@
 /* What was made of a file in an earlier job, and is mapped in place of being made again. */
 #pragma once
 
+#include <stdio.h>
+
 #include "debuginfo/elf_file.h"
 #include "debuginfo/finder.h"
 
@@ -12,6 +14,14 @@ struct mapped_blob {
 	const struct finder *finder;
 	char *name;
 };
+
+#define vec_write(vec, out)                                                                        \
+	((vec)->count ? fwrite((vec)->items, sizeof(*(vec)->items), (vec)->count, out) : 0)
+
+/* Makes a VEC show items of a blob, and gives their end. It may be neither changed nor freed. */
+#define vec_borrow(vec, start, item_count)                                                         \
+	((vec)->items = (void *)(start), (vec)->count = (item_count),                              \
+	 (const void *)((vec)->items + (vec)->count))
 
 /* Changes with the file; NULL if `finder` keeps nothing. The caller frees it. */
 char *blob_source_of(const struct finder *finder, const struct elf_file *file);

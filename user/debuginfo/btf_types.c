@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "debuginfo/blob.h"
+#include "util/scope.h"
 #include "util/table.h"
 
 enum {
@@ -24,11 +26,17 @@ struct btf_types {
 	struct btf_types *base; /* the kernel's, if these are a module's */
 	struct type_pool *pool;
 	struct table known;
-	uint32_t *named, named_mask; /* ids by the hash of their kind and name; open addressing */
+	VEC(uint32_t) named; /* ids by the hash of their kind and name; open addressing */
 	VEC(struct holding) holdings;
 	bool has_holdings;
 	uint32_t per_cpu_section;
 	int depth;
+	struct mapped_blob kept; /* if it has bytes, the view's offsets and our lists lie in it */
+};
+
+/* A blob's start. The lists follow in this order. */
+struct kept_counts {
+	uint32_t offsets, named, holdings, per_cpu_section;
 };
 
 static const struct type_reader btf_reader;
@@ -45,11 +53,17 @@ static bool is_sought_by_name(const struct btf_type *raw)
 	return btf_is_func(raw) || btf_is_var(raw) || btf_is_struct(raw) || btf_is_int(raw);
 }
 
+static uint32_t *name_slot(const struct btf_types *types, uint32_t hash)
+{
+	return &types->named.items[hash & (types->named.count - 1)];
+}
+
 static void index_names(struct btf_types *types)
 {
 	/* More slots than types, of which about half have such a name. */
-	types->named_mask = UINT32_MAX >> __builtin_clz(types->view.offsets.count | 1);
-	types->named = mem_alloc((size_t)types->named_mask + 1, sizeof(*types->named));
+	types->named.count =
+		(size_t)(UINT32_MAX >> __builtin_clz(types->view.offsets.count | 1)) + 1;
+	types->named.items = mem_alloc(types->named.count, sizeof(*types->named.items));
 	for (uint32_t id = types->view.first_id; id < btf_view_end_id(&types->view); id++) {
 		const struct btf_type *raw = btf_view_type(&types->view, id);
 		const char *name = is_sought_by_name(raw) ? text_at(types, raw->name_off) : NULL;
@@ -61,20 +75,44 @@ static void index_names(struct btf_types *types)
 			continue;
 		uint32_t at = str_hash(name, btf_kind(raw));
 
-		while (types->named[at & types->named_mask])
+		while (*name_slot(types, at))
 			at++;
-		types->named[at & types->named_mask] = id;
+		*name_slot(types, at) = id;
 	}
+}
+
+static void list_holdings(struct btf_types *types, uint32_t id)
+{
+	const struct btf_type *raw = btf_view_type(&types->view, id);
+
+	for (uint32_t i = 0; btf_is_struct(raw) && i < btf_vlen(raw); i++) {
+		uint32_t part = btf_view_resolve(&types->view, btf_members(raw)[i].type);
+		const struct btf_type *held = btf_view_type(&types->view, part);
+
+		if (held && btf_is_composite(held))
+			vec_push(&types->holdings, { part, id, btf_member_bit_offset(raw, i) / 8 });
+	}
+}
+
+static void index_holdings(struct btf_types *types)
+{
+	for (uint32_t id = types->view.first_id;
+	     !types->has_holdings && id < btf_view_end_id(&types->view); id++)
+		list_holdings(types, id);
+	types->has_holdings = true;
+}
+
+static struct btf_types *create_empty(struct btf_types *base, struct type_pool *pool)
+{
+	return mem_new(struct btf_types, .base = base, .pool = pool,
+		       .known = TABLE(struct known_type, type));
 }
 
 struct btf_types *btf_types_create(struct raw_btf raw, struct btf_types *base,
 				   struct type_pool *pool)
 {
-	struct btf_types *types = mem_alloc(1, sizeof(*types));
+	struct btf_types *types = create_empty(base, pool);
 
-	types->base = base;
-	types->pool = pool;
-	types->known = TABLE(struct known_type, type);
 	if (!btf_view_open(&types->view, raw, base ? &base->view : NULL)) {
 		btf_types_destroy(types);
 		return NULL;
@@ -83,14 +121,73 @@ struct btf_types *btf_types_create(struct raw_btf raw, struct btf_types *base,
 	return types;
 }
 
+static void offer_lists(struct btf_types *types, struct mapped_blob *blob)
+{
+	scoped_free char *bytes = NULL;
+	size_t size = 0;
+	FILE *out = mem_stream(&bytes, &size);
+
+	index_holdings(types);
+	struct kept_counts counts = { types->view.offsets.count, types->named.count,
+				      types->holdings.count, types->per_cpu_section };
+
+	fwrite(&counts, sizeof(counts), 1, out);
+	vec_write(&types->view.offsets, out);
+	vec_write(&types->named, out);
+	vec_write(&types->holdings, out);
+	fclose(out);
+	blob_offer(blob, bytes, size);
+}
+
+/* Takes the blob over, unless it gives NULL. */
+static struct btf_types *create_from_kept(struct raw_btf raw, struct mapped_blob *blob,
+					  struct type_pool *pool)
+{
+	const struct kept_counts *counts = blob->bytes;
+	struct btf_view view;
+
+	if (!btf_view_open_header(&view, raw, NULL))
+		return NULL;
+	struct btf_types *types = create_empty(NULL, pool);
+	const void *at = vec_borrow(&view.offsets, counts + 1, counts->offsets);
+
+	at = vec_borrow(&types->named, at, counts->named);
+	(void)vec_borrow(&types->holdings, at, counts->holdings);
+	types->view = view;
+	types->has_holdings = true;
+	types->per_cpu_section = counts->per_cpu_section;
+	types->kept = *blob;
+	*blob = (struct mapped_blob){ 0 };
+	return types;
+}
+
+struct btf_types *btf_types_of_kernel(struct raw_btf raw, const struct finder *finder,
+				      struct type_pool *pool)
+{
+	/* The kernel's blobs last only as long as this boot. */
+	scoped_free char *source = finder->open_blob ? str_format("%zx", raw.bytes) : NULL;
+	scoped(blob_close) struct mapped_blob blob = blob_open(finder, "BTF", source);
+
+	if (blob.bytes)
+		return create_from_kept(raw, &blob, pool);
+	struct btf_types *types = btf_types_create(raw, NULL, pool);
+
+	if (types && blob.is_wanted)
+		offer_lists(types, &blob);
+	return types;
+}
+
 void btf_types_destroy(struct btf_types *types)
 {
 	if (!types)
 		return;
-	btf_view_close(&types->view);
+	if (!types->kept.bytes) {
+		btf_view_close(&types->view);
+		vec_free(&types->named);
+		vec_free(&types->holdings);
+	}
+	blob_close(&types->kept);
 	table_clear(&types->known);
-	free(types->named);
-	vec_free(&types->holdings);
 	free(types);
 }
 
@@ -172,8 +269,7 @@ static struct type *type_named(struct btf_types *types, int kind, const char *na
 {
 	uint32_t found = 0;
 
-	for (uint32_t at = str_hash(name, kind), id; (id = types->named[at & types->named_mask]);
-	     at++) {
+	for (uint32_t at = str_hash(name, kind), id; (id = *name_slot(types, at)); at++) {
 		const struct btf_type *raw = btf_view_type(&types->view, id);
 
 		if (btf_kind(raw) != kind || !same_text(text_at(types, raw->name_off), name))
@@ -273,19 +369,6 @@ static void read_members(struct type *type, member_list *members)
 	}
 }
 
-static void list_holdings(struct btf_types *types, uint32_t id)
-{
-	const struct btf_type *raw = btf_view_type(&types->view, id);
-
-	for (uint32_t i = 0; btf_is_struct(raw) && i < btf_vlen(raw); i++) {
-		uint32_t part = btf_view_resolve(&types->view, btf_members(raw)[i].type);
-		const struct btf_type *held = btf_view_type(&types->view, part);
-
-		if (held && btf_is_composite(held))
-			vec_push(&types->holdings, { part, id, btf_member_bit_offset(raw, i) / 8 });
-	}
-}
-
 void btf_containers(struct btf_types *types, struct type *part, container_list *containers)
 {
 	const struct btf_types *owner = part->source;
@@ -295,10 +378,7 @@ void btf_containers(struct btf_types *types, struct type *part, container_list *
 	/* Another module's id would mean another type here. */
 	if (owner != types && owner != types->base)
 		return;
-	for (uint32_t id = types->view.first_id;
-	     !types->has_holdings && id < btf_view_end_id(&types->view); id++)
-		list_holdings(types, id);
-	types->has_holdings = true;
+	index_holdings(types);
 	vec_each(holding, &types->holdings) {
 		if (holding->part == part->source_id)
 			vec_push(containers,

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "debuginfo/btf_view.h"
+#include "debuginfo/finder.h"
 #include "debuginfo/type_graph.h"
 
 struct btf_types;
@@ -19,6 +20,9 @@ struct object {
 /* For a module, `base` is the kernel's. That and `raw` must outlive it. NULL if it is not BTF. */
 struct btf_types *btf_types_create(struct raw_btf raw, struct btf_types *base,
 				   struct type_pool *pool);
+/* For the running kernel's own, whose indexes `finder` may keep. */
+struct btf_types *btf_types_of_kernel(struct raw_btf raw, const struct finder *finder,
+				      struct type_pool *pool);
 void btf_types_destroy(struct btf_types *types);
 
 /* These give NULL where BTF has no such name, or has it with two meanings. */

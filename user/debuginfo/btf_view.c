@@ -43,7 +43,7 @@ static bool is_whole(struct raw_btf raw)
 	       (uint64_t)header->hdr_len + header->str_off + header->str_len <= raw.bytes;
 }
 
-bool btf_view_open(struct btf_view *view, struct raw_btf raw, const struct btf_view *base)
+bool btf_view_open_header(struct btf_view *view, struct raw_btf raw, const struct btf_view *base)
 {
 	const struct btf_header *header = raw.data;
 
@@ -55,6 +55,15 @@ bool btf_view_open(struct btf_view *view, struct raw_btf raw, const struct btf_v
 	view->string_bytes = header->str_len;
 	view->first_id = base ? btf_view_end_id(base) : 1;
 	view->first_string = base ? base->string_bytes : 0;
+	return !view->string_bytes || !view->strings[view->string_bytes - 1];
+}
+
+bool btf_view_open(struct btf_view *view, struct raw_btf raw, const struct btf_view *base)
+{
+	const struct btf_header *header = raw.data;
+
+	if (!btf_view_open_header(view, raw, base))
+		return false;
 	/* The types before an unknown kind are still good. */
 	for (size_t at = 0; header->type_len - at >= sizeof(struct btf_type);) {
 		size_t tail = tail_bytes((const struct btf_type *)(view->types + at));
@@ -64,7 +73,7 @@ bool btf_view_open(struct btf_view *view, struct raw_btf raw, const struct btf_v
 		vec_push(&view->offsets, at);
 		at += sizeof(struct btf_type) + tail;
 	}
-	return !view->string_bytes || !view->strings[view->string_bytes - 1];
+	return true;
 }
 
 void btf_view_close(struct btf_view *view)

@@ -23,6 +23,8 @@ struct btf_view {
 
 /* `raw` and `base`, which may be NULL, must outlive the view. False if it is not BTF. */
 bool btf_view_open(struct btf_view *view, struct raw_btf raw, const struct btf_view *base);
+/* The same, but it leaves `offsets` for the caller to fill. */
+bool btf_view_open_header(struct btf_view *view, struct raw_btf raw, const struct btf_view *base);
 void btf_view_close(struct btf_view *view);
 
 /* One past its last. */

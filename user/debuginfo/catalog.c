@@ -94,7 +94,10 @@ static struct btf_types *btf_of(struct catalog *catalog, const char *module)
 	struct btf_types *base = module ? btf_of(catalog, NULL) : NULL;
 
 	raw.data = binary_kernel_btf(catalog->binary, module, &raw.bytes);
-	if (raw.data && (base || !module))
+	if (raw.data && !module)
+		source.types =
+			btf_types_of_kernel(raw, binary_finder(catalog->binary), &catalog->pool);
+	else if (raw.data && base)
 		source.types = btf_types_create(raw, base, &catalog->pool);
 	source.module = str_copy(module ?: "");
 	vec_push(&catalog->btfs, source);

@@ -67,6 +67,7 @@ static void debug_info_close(struct debug_info *info)
 		free(record->unit);
 	}
 	table_clear(&info->units);
+	blob_close(&info->checkpoints);
 	table_clear(&info->split_units);
 	inlined_calls_clear(&info->inlined);
 	range_index_clear(&info->unit_ranges);
@@ -125,6 +126,7 @@ void debug_source_trim(struct debug_source *source)
 	dwarf_image_trim(&source->info->image);
 	dwarf_image_trim(&source->info->shared_image);
 	elf_file_trim(source->info->shared_file);
+	blob_trim(&source->info->checkpoints);
 }
 
 void debug_source_close(struct debug_source *source)

@@ -70,6 +70,8 @@ struct debug_info {
 	size_t units_passed;
 	bool missing_split_told;
 	struct inlined_calls inlined;
+	bool checkpoints_sought;
+	struct mapped_blob checkpoints; /* of the line tables */
 };
 
 /* Addresses here are the DWARF's own. */

@@ -21,6 +21,7 @@ enum {
 	MAX_RATIO = 200,
 	SMALL_SECTION_BYTES = 1 << 20,
 	MOST_POPULATED_BYTES = 32 << 20,
+	LEAST_TRIMMED_BYTES = 256 << 10,
 	LEAST_BLOB_BYTES = 256 << 10,
 };
 
@@ -171,9 +172,17 @@ static bool append_section(struct dwarf_image *image, const struct layout *layou
 
 	/* The file's owner can change it under us, so the planned size is checked again. */
 	if (read_form(layout, section, &form) || *at > image->size ||
-	    form.ch_size > image->size - *at ||
-	    !copy_plain(layout, section, &form, image->bytes + *at))
+	    form.ch_size > image->size - *at)
 		return false;
+	size_t lead = *at % getpagesize();
+
+	/* All of it is about to be written, and one call is cheaper than a fault for each page. */
+	madvise(image->bytes + *at - lead, lead + MIN(form.ch_size, MOST_POPULATED_BYTES),
+		MADV_POPULATE_WRITE);
+	if (!copy_plain(layout, section, &form, image->bytes + *at))
+		return false;
+	if (section->sh_size >= LEAST_TRIMMED_BYTES)
+		elf_file_trim(layout->file);
 	*at += form.ch_size;
 	return true;
 }
@@ -295,8 +304,6 @@ static int fill_tail(struct dwarf_image *image, struct layout *layout,
 
 	if (mprotect(tail, tail_bytes, PROT_READ | PROT_WRITE))
 		return -ENOMEM;
-	/* All of it is about to be written, and one call is cheaper than a fault for each page. */
-	madvise(tail, MIN(tail_bytes, MOST_POPULATED_BYTES), MADV_POPULATE_WRITE);
 	int error = copy_sections(image, layout, image->file_size + header_bytes);
 
 	if (error)

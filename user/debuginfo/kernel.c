@@ -157,7 +157,8 @@ static void seek_vmlinux(struct kernel *kernel)
 		return;
 	debug->file_sought = true;
 	debug->file = debug_file_of_kernel(kernel->finder, kernel->build_id, NULL);
-	if (debug->file && symbol_table_read(&kernel->vmlinux_symbols, debug->file, SHT_SYMTAB) &&
+	if (debug->file &&
+	    symbol_table_read(&kernel->vmlinux_symbols, debug->file, SHT_SYMTAB, kernel->finder) &&
 	    symbol_table_named(&kernel->vmlinux_symbols, "schedule", &linked) &&
 	    kernel_symbols_named(kernel->symbols, "schedule", &running)) {
 		kernel->slide = running.address - linked.address;

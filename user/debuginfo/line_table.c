@@ -3,10 +3,15 @@
 #include <dwarf.h>
 
 #include "debuginfo/range_index.h"
+#include "util/bisect.h"
 #include "util/cursor.h"
+#include "util/scope.h"
 
 enum {
 	ROWS_PER_CHECKPOINT = 48,
+	/* Less is read in a millisecond; of more, too small a part is ever needed. */
+	LEAST_KEPT_SECTION_BYTES = 256 << 10,
+	MOST_KEPT_SECTION_BYTES = 8 << 20,
 };
 
 struct source_file {
@@ -19,10 +24,16 @@ typedef VEC(struct source_file) file_list;
 
 /* The registers of the line program, and the place of its next opcode. */
 struct row {
-	const uint8_t *next;
+	uint64_t left; /* bytes, up to the end of the program */
 	uint64_t address;
 	uint32_t file, line;
 	bool ends_sequence;
+};
+
+/* A blob has each unit's checkpoints and ranges, then these in order, and last their count. */
+struct kept_unit {
+	uint64_t offset, start;
+	uint32_t checkpoint_count, range_count;
 };
 
 struct line_table {
@@ -33,6 +44,7 @@ struct line_table {
 	const uint8_t *operand_counts, *end;
 	file_list directories, files;
 	VEC(struct row) checkpoints;
+	bool is_borrowed; /* they and the ranges lie in a blob */
 	/* Addresses are mostly asked for in order, so a search goes on from the last. */
 	const struct indexed_range *last_range;
 	struct row last_row;
@@ -217,13 +229,13 @@ static inline __attribute__((always_inline)) bool run_opcode(const struct line_t
 static inline __attribute__((always_inline)) bool next_row(const struct line_table *table,
 							   struct row *row)
 {
-	struct cursor in = { .at = row->next, .left = table->end - row->next };
+	struct cursor in = { .at = table->end - row->left, .left = row->left };
 
 	if (row->ends_sequence)
 		*row = (struct row){ .file = 1, .line = 1 };
 	while (in.left) {
 		if (run_opcode(table, &in, row)) {
-			row->next = in.at;
+			row->left = in.left;
 			return true;
 		}
 	}
@@ -232,7 +244,7 @@ static inline __attribute__((always_inline)) bool next_row(const struct line_tab
 
 static void make_checkpoints(struct line_table *table, const uint8_t *program)
 {
-	struct row row = { .next = program, .ends_sequence = true }, first = row;
+	struct row row = { .left = table->end - program, .ends_sequence = true }, first = row;
 	bool is_discarded = false; /* by the linker, which leaves such code at address 0 */
 
 	for (size_t count = 0; next_row(table, &row); count++) {
@@ -251,7 +263,28 @@ static void make_checkpoints(struct line_table *table, const uint8_t *program)
 	range_index_sort(&table->ranges);
 }
 
-struct line_table *line_table_open(const struct dwarf_sections *sections, uint64_t offset)
+static bool borrow_checkpoints(struct line_table *table, uint64_t offset,
+			       const struct mapped_blob *blob)
+{
+	if (!blob || !blob->bytes)
+		return false;
+	const char *bytes = blob->bytes;
+	const uint64_t *count = (const uint64_t *)(bytes + blob->size) - 1;
+	const struct kept_unit *units = (const struct kept_unit *)count - *count;
+	size_t index = bisect(at, *count, units[at].offset < offset);
+
+	if (index == *count || units[index].offset != offset)
+		return false;
+	const void *ranges = vec_borrow(&table->checkpoints, bytes + units[index].start,
+					units[index].checkpoint_count);
+
+	(void)vec_borrow(&table->ranges.ranges, ranges, units[index].range_count);
+	table->is_borrowed = true;
+	return true;
+}
+
+struct line_table *line_table_open(const struct dwarf_sections *sections, uint64_t offset,
+				   const struct mapped_blob *checkpoints)
 {
 	const struct section_bytes *lines = &sections->lines;
 
@@ -267,8 +300,46 @@ struct line_table *line_table_open(const struct dwarf_sections *sections, uint64
 		line_table_close(table);
 		return NULL;
 	}
-	make_checkpoints(table, program);
+	if (!borrow_checkpoints(table, offset, checkpoints))
+		make_checkpoints(table, program);
 	return table;
+}
+
+static void offer_checkpoints(const struct dwarf_sections *sections, struct mapped_blob *blob)
+{
+	VEC(struct kept_unit) units = { 0 };
+	scoped_free char *bytes = NULL;
+	size_t size = 0;
+	FILE *out = mem_stream(&bytes, &size);
+	struct line_table *table;
+
+	for (uint64_t offset = 0; (table = line_table_open(sections, offset, NULL));) {
+		vec_push(&units, { offset, ftell(out), table->checkpoints.count,
+				   table->ranges.ranges.count });
+		vec_write(&table->checkpoints, out);
+		vec_write(&table->ranges.ranges, out);
+		offset = table->end - sections->lines.bytes;
+		line_table_close(table);
+	}
+	vec_write(&units, out);
+	fwrite(&(uint64_t){ units.count }, sizeof(uint64_t), 1, out);
+	fclose(out);
+	vec_free(&units);
+	blob_offer(blob, bytes, size);
+}
+
+struct mapped_blob line_checkpoints_open(const struct dwarf_sections *sections,
+					 const struct finder *finder, const char *source)
+{
+	size_t bytes = sections->lines.size;
+
+	if (bytes < LEAST_KEPT_SECTION_BYTES || bytes > MOST_KEPT_SECTION_BYTES)
+		return (struct mapped_blob){ 0 };
+	struct mapped_blob blob = blob_open(finder, "lines", source);
+
+	if (blob.is_wanted)
+		offer_checkpoints(sections, &blob);
+	return blob;
 }
 
 void line_table_close(struct line_table *table)
@@ -279,8 +350,10 @@ void line_table_close(struct line_table *table)
 		free(file->path);
 	vec_free(&table->files);
 	vec_free(&table->directories);
-	vec_free(&table->checkpoints);
-	range_index_clear(&table->ranges);
+	if (!table->is_borrowed) {
+		vec_free(&table->checkpoints);
+		range_index_clear(&table->ranges);
+	}
 	free(table);
 }
 

@@ -5,12 +5,19 @@
  */
 #pragma once
 
+#include "debuginfo/blob.h"
 #include "debuginfo/dwarf_sections.h"
 
 struct line_table;
 
-/* The sections must outlive it. NULL if the table at `offset` is damaged. */
-struct line_table *line_table_open(const struct dwarf_sections *sections, uint64_t offset);
+/* The checkpoints of all units, if they are kept or can be. `source` is as for blob_open. */
+struct mapped_blob line_checkpoints_open(const struct dwarf_sections *sections,
+					 const struct finder *finder, const char *source);
+
+/* The sections and `checkpoints`, which may be NULL, must outlive it. NULL if the table at `offset`
+ * is damaged. */
+struct line_table *line_table_open(const struct dwarf_sections *sections, uint64_t offset,
+				   const struct mapped_blob *checkpoints);
 void line_table_close(struct line_table *table);
 
 bool line_table_find(struct line_table *table, uint64_t address, uint64_t *file, uint32_t *line);

@@ -14,10 +14,17 @@ static uint64_t number_attribute(Dwarf_Die *die, unsigned int name, uint64_t abs
 
 static struct line_table *lines_of(struct debug_info *info, struct debug_unit *unit)
 {
-	if (!unit->lines_read)
-		unit->lines = line_table_open(
-			dwarf_sections_of(info->image.dwarf),
-			number_attribute(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX));
+	if (unit->lines_read)
+		return unit->lines;
+	const struct dwarf_sections sections = *dwarf_sections_of(info->image.dwarf);
+
+	if (!info->checkpoints_sought)
+		info->checkpoints =
+			line_checkpoints_open(&sections, info->finder, info->image.blob_name);
+	info->checkpoints_sought = true;
+	unit->lines = line_table_open(
+		&sections, number_attribute(&unit->skeleton, DW_AT_stmt_list, UINT64_MAX),
+		&info->checkpoints);
 	unit->lines_read = true;
 	return unit->lines;
 }

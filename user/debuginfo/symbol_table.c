@@ -4,12 +4,19 @@
 #include <xxhash.h>
 
 #include "util/bisect.h"
+#include "util/scope.h"
 #include "util/sort.h"
 #include "util/table.h"
 
 enum {
 	MAX_NESTED_SYMBOLS = 16,
 	MAX_NAMESAKES = 64,
+	LEAST_KEPT_BYTES = 4096 * sizeof(Elf64_Sym), /* fewer are sorted in under a millisecond */
+};
+
+/* A blob's start. The entries of each kind follow, and then the links, each way round. */
+struct kept_counts {
+	uint64_t entries[SYMBOL_KINDS], links;
 };
 
 static const char *text_at(const struct symbol_table *table, uint32_t offset)
@@ -128,36 +135,6 @@ static void build_index(struct symbol_table *table, enum symbol_kind kind)
 	vec_sort_by_key(index, NULL);
 	index->capacity = index->count = settle(table, index->items, index->count);
 	index->items = mem_resize(index->items, index->count, sizeof(*index->items));
-}
-
-bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, uint32_t type)
-{
-	GElf_Shdr header, names;
-	Elf_Data *data = elf_getdata(elf_file_section_of_type(file, type, &header), NULL);
-
-	if (!data || !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &names))
-		return false;
-	const uint8_t *strings = elf_file_bytes(file, names.sh_offset, names.sh_size);
-
-	if (!strings || !names.sh_size || strings[names.sh_size - 1])
-		return false;
-	*table =
-		(struct symbol_table){ .file = file,
-				       .symbols = data,
-				       .strings = (const char *)strings,
-				       .string_bytes = names.sh_size,
-				       /* Cold parts are local, so the dynamic symbols have none. */
-				       .cold_parts_known = type == SHT_DYNSYM };
-	return true;
-}
-
-void symbol_table_clear(struct symbol_table *table)
-{
-	for (int kind = 0; kind < SYMBOL_KINDS; kind++)
-		vec_free(&table->entries[kind]);
-	vec_free(&table->to_cold_parts);
-	vec_free(&table->to_functions);
-	*table = (struct symbol_table){ 0 };
 }
 
 bool symbol_table_at(struct symbol_table *table, enum symbol_kind kind, uint64_t address,
@@ -336,4 +313,89 @@ size_t symbol_table_ranges(struct symbol_table *table, uint64_t address, struct 
 			ranges[count++] = (struct code_range){ link->to, link->to + part.bytes };
 	}
 	return count;
+}
+
+static void free_lists(struct symbol_table *table)
+{
+	for (int kind = 0; kind < SYMBOL_KINDS; kind++)
+		vec_free(&table->entries[kind]);
+	vec_free(&table->to_cold_parts);
+	vec_free(&table->to_functions);
+}
+
+static void offer_lists(struct symbol_table *table)
+{
+	struct kept_counts counts;
+	scoped_free char *bytes = NULL;
+	size_t size = 0;
+	FILE *out = mem_stream(&bytes, &size);
+
+	for (int kind = 0; kind < SYMBOL_KINDS; kind++) {
+		build_index(table, kind);
+		counts.entries[kind] = table->entries[kind].count;
+	}
+	if (!table->cold_parts_known)
+		find_cold_parts(table);
+	counts.links = table->to_functions.count;
+	fwrite(&counts, sizeof(counts), 1, out);
+	for (int kind = 0; kind < SYMBOL_KINDS; kind++)
+		vec_write(&table->entries[kind], out);
+	vec_write(&table->to_cold_parts, out);
+	vec_write(&table->to_functions, out);
+	fclose(out);
+	blob_offer(&table->kept, bytes, size);
+}
+
+static void use_kept_lists(struct symbol_table *table)
+{
+	const struct kept_counts *counts = table->kept.bytes;
+	const void *at = counts + 1;
+
+	free_lists(table);
+	for (int kind = 0; kind < SYMBOL_KINDS; kind++) {
+		at = vec_borrow(&table->entries[kind], at, counts->entries[kind]);
+		table->is_indexed[kind] = true;
+	}
+	at = vec_borrow(&table->to_cold_parts, at, counts->links);
+	(void)vec_borrow(&table->to_functions, at, counts->links);
+	table->cold_parts_known = true;
+}
+
+bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, uint32_t type,
+		       const struct finder *finder)
+{
+	GElf_Shdr header, names;
+	Elf_Data *data = elf_getdata(elf_file_section_of_type(file, type, &header), NULL);
+
+	if (!data || !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &names))
+		return false;
+	const uint8_t *strings = elf_file_bytes(file, names.sh_offset, names.sh_size);
+
+	if (!strings || !names.sh_size || strings[names.sh_size - 1])
+		return false;
+	*table =
+		(struct symbol_table){ .file = file,
+				       .symbols = data,
+				       .strings = (const char *)strings,
+				       .string_bytes = names.sh_size,
+				       /* Cold parts are local, so the dynamic symbols have none. */
+				       .cold_parts_known = type == SHT_DYNSYM };
+	if (header.sh_size < LEAST_KEPT_BYTES)
+		return true;
+	scoped_free char *source = blob_source_of(finder, file);
+
+	table->kept = blob_open(finder, type == SHT_DYNSYM ? "dynamic symbols" : "symbols", source);
+	if (table->kept.is_wanted)
+		offer_lists(table);
+	if (table->kept.bytes)
+		use_kept_lists(table);
+	return true;
+}
+
+void symbol_table_clear(struct symbol_table *table)
+{
+	if (!table->kept.bytes)
+		free_lists(table);
+	blob_close(&table->kept);
+	*table = (struct symbol_table){ 0 };
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debuginfo/binary.h"
-#include "debuginfo/elf_file.h"
+#include "debuginfo/blob.h"
 #include "util/vec.h"
 
 enum symbol_kind {
@@ -25,7 +25,7 @@ struct part_link {
 
 typedef VEC(struct part_link) part_links; /* sorted */
 
-/* A zeroed table is empty. Each index is built at its first use. */
+/* A zeroed table is empty. Each index is built at its first use, unless a blob has them all. */
 struct symbol_table {
 	const struct elf_file *file;
 	Elf_Data *symbols;
@@ -34,10 +34,12 @@ struct symbol_table {
 	bool is_indexed[SYMBOL_KINDS], cold_parts_known;
 	VEC(struct symbol_entry) entries[SYMBOL_KINDS];
 	part_links to_cold_parts, to_functions;
+	struct mapped_blob kept; /* if it has bytes, the lists above lie in it */
 };
 
 /* Reads the SHT_SYMTAB or SHT_DYNSYM of `file`, which must outlive the table. False if absent. */
-bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, uint32_t type);
+bool symbol_table_read(struct symbol_table *table, const struct elf_file *file, uint32_t type,
+		       const struct finder *finder);
 void symbol_table_clear(struct symbol_table *table);
 
 bool symbol_table_at(struct symbol_table *table, enum symbol_kind kind, uint64_t address,

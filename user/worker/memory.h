@@ -4,5 +4,6 @@
 #include "debuginfo/binary.h"
 
 size_t heap_bytes(void);
-/* Drops the pages of the binary that are mapped, once they are many. */
+/* Drops the pages of the binary that are mapped, once they are many; sooner if the heap is large.
+ */
 void trim_now_and_then(struct binary *binary);

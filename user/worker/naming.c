@@ -13,7 +13,7 @@ enum {
 	MAX_RESULT_MEMORY_BYTES = 256 << 10,
 	HEAP_ALLOWANCE_BYTES = 28 << 20,
 	/* For a binary that comes back, whose sections are kept, so that opening it is cheap. */
-	LEAN_HEAP_ALLOWANCE_BYTES = 16 << 20,
+	LEAN_HEAP_ALLOWANCE_BYTES = 14 << 20,
 };
 
 struct naming {
