@@ -4,6 +4,7 @@
 enum {
 	SOLVE_MAX_ROUNDS = 24,
 	SOLVE_MAX_VALUES = 1 << 20,
+	BLOCKS_BETWEEN_TRIMS = 1024,
 };
 
 struct visit {
@@ -183,6 +184,9 @@ static bool run_round(struct flow_point *at)
 		if (!flow->blocks[*index].is_dirty)
 			continue;
 		flow->blocks[*index].is_dirty = false;
+		/* A very large function reads DWARF from all over the file. */
+		if ((flow->blocks[*index].rank + 1) % BLOCKS_BETWEEN_TRIMS == 0)
+			binary_trim(flow->scope.binary);
 		point_enter(at, *index);
 		point_run(at, record);
 		if (!state_save(&flow->blocks[*index].exit, &at->state))

@@ -11,6 +11,8 @@ enum {
 	MOST_BYTES_WITH_HEAP = 20 << 20,
 };
 
+static long faults_at_trim, faults_at_look;
+
 size_t heap_bytes(void)
 {
 	struct mallinfo2 heap = mallinfo2();
@@ -18,14 +20,23 @@ size_t heap_bytes(void)
 	return heap.uordblks + heap.hblkhd;
 }
 
-void trim_now_and_then(struct binary *binary)
+static long fault_count(void)
 {
-	static long faults_at_trim, faults_at_look;
 	struct rusage usage;
 
-	if (getrusage(RUSAGE_SELF, &usage))
-		return;
-	long faults = usage.ru_minflt + usage.ru_majflt;
+	return getrusage(RUSAGE_SELF, &usage) ? 0 : usage.ru_minflt + usage.ru_majflt;
+}
+
+void trim_now(struct binary *binary)
+{
+	binary_trim(binary);
+	malloc_trim(0);
+	faults_at_trim = faults_at_look = fault_count();
+}
+
+void trim_now_and_then(struct binary *binary)
+{
+	long faults = fault_count();
 	size_t mapped_bytes = (size_t)(faults - faults_at_trim) * FAULT_BYTES;
 
 	/* Measuring the heap walks its free lists. */

@@ -12,6 +12,7 @@
 #include "types/typer.h"
 #include "util/bisect.h"
 #include "util/scope.h"
+#include "worker/memory.h"
 
 enum {
 	/*
@@ -21,6 +22,8 @@ enum {
 	SITES_FOR_WHOLE_FUNCTION = 2,
 	SITES_FOR_WHOLE_BARE_FUNCTION = 4,
 	SITES_FOR_WHOLE_HOT_FUNCTION = 4,
+	LARGE_FUNCTION_INSNS = 8192,
+	SITES_BETWEEN_TRIMS = 256,
 };
 
 struct known_name {
@@ -34,6 +37,7 @@ struct site_resolver {
 	enum effort effort;
 	struct typer *typer; /* NULL with EFFORT_NO_DWARF */
 	bool size_told;
+	size_t site_count;
 	struct table served_parts; /* addresses of those that were described with another part */
 };
 
@@ -137,10 +141,14 @@ static struct visit begin_visit(struct site_resolver *resolver, const struct sit
 
 static void end_visit(struct visit *visit)
 {
+	bool was_large = visit->function && visit->function->insns.count >= LARGE_FUNCTION_INSNS;
+
 	typed_function_destroy(visit->typed);
 	function_destroy(visit->function);
 	pattern_finder_clear(&visit->patterns);
 	table_clear(&visit->inlined_names);
+	if (was_large)
+		trim_now(visit->binary);
 }
 
 /* The accessing instruction of a sample at `address`, or NULL and why. */
@@ -329,6 +337,8 @@ static struct profile_site add_site(struct visit *visit, const struct site_key *
 			visit->binary,
 			"some of its functions are too large to analyse in full; `--where type_miss=too-large` shows what has no type for that");
 	}
+	if (++visit->resolver->site_count % SITES_BETWEEN_TRIMS == 0)
+		trim_now_and_then(visit->binary);
 	if (is_passing(visit))
 		table_intern(&map->entries, &entry);
 	else
