@@ -19,6 +19,8 @@
 /* That reads /proc, which is too dear for each batch of misses. */
 #define TARGETS_CHECK_NS (500 * NS_PER_MS)
 #define LONGEST_BUDGET_WINDOW_NS (60 * NS_PER_SECOND)
+/* The first naming is the dearest. Begun this early, it can use the first minute's CPU time. */
+#define FIRST_SLICE_NS (10 * NS_PER_SECOND)
 
 /* While `thread` is busy, the collector and the results are its alone. */
 struct sampling {
@@ -45,6 +47,7 @@ struct agent {
 
 	struct slice published; /* the publisher has it while it has a tally */
 	uint64_t slice_start_ns, interval_end_ns, end_ns;
+	uint64_t early_cut_ns; /* UINT64_MAX if none is due */
 	uint64_t dropped_intervals;
 	bool is_cutting;
 };
@@ -96,6 +99,7 @@ static struct slice take_slice(struct agent *agent)
 	agent->sampling.tally = NULL;
 	agent->is_cutting = false;
 	agent->slice_start_ns = slice.end_ns;
+	agent->early_cut_ns = UINT64_MAX;
 	slice.ends_interval = slice.end_ns >= agent->interval_end_ns;
 	/* Intervals keep their beat. One that ends late takes its time from the next. */
 	while (agent->interval_end_ns <= slice.end_ns)
@@ -146,7 +150,7 @@ static uint64_t next_cut_ns(struct agent *agent)
 
 	if (agent->published.tally)
 		return MAX(agent->slice_start_ns, agent->budget.waited_ns) + stall_ns(agent);
-	return MIN(agent->interval_end_ns, for_client_ns);
+	return MIN(agent->interval_end_ns, MIN(agent->early_cut_ns, for_client_ns));
 }
 
 static void plan_tick(struct agent *agent)
@@ -270,6 +274,9 @@ static int start_sampling(struct agent *agent)
 		return error;
 	agent->slice_start_ns = now_ns();
 	agent->interval_end_ns = agent->slice_start_ns + options->interval_ns;
+	agent->early_cut_ns = options->interval_ns < LONGEST_BUDGET_WINDOW_NS
+				      ? UINT64_MAX
+				      : agent->slice_start_ns + FIRST_SLICE_NS;
 	agent->end_ns =
 		options->duration_ns ? agent->slice_start_ns + options->duration_ns : UINT64_MAX;
 	error = publisher_start(agent->publisher, sampling->collector);

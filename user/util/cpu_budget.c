@@ -16,7 +16,7 @@ enum {
 
 /* What is left over is for work that cannot wait, and for a step that is under way. */
 static const unsigned int stops_at_percent[WORK_KINDS] = {
-	[WORK_NAMING] = 78, [WORK_LEARNING] = 80
+	[WORK_NAMING] = 76, [WORK_LEARNING] = 88
 };
 
 /* From the last reading before the window, so it is never too low. */
