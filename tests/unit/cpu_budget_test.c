@@ -75,6 +75,15 @@ static void no_window_passes_the_limit_and_most_of_it_is_used(void **state)
 	}
 }
 
+static void the_first_window_keeps_room_for_work_that_cannot_wait(void **state)
+{
+	struct outcome outcome =
+		run(ALLOWED_NS / STEPS_IN_WINDOW / 3, (uint64_t[]){ STEP_NS, STEP_NS / 50 });
+
+	(void)state;
+	assert_in_range(outcome.worst_window_ns, ALLOWED_NS / 2, ALLOWED_NS);
+}
+
 static void work_within_the_limit_never_waits(void **state)
 {
 	const uint64_t little_ns = ALLOWED_NS / STEPS_IN_WINDOW / 5;
@@ -122,6 +131,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_window_passes_the_limit_and_most_of_it_is_used),
+		cmocka_unit_test(the_first_window_keeps_room_for_work_that_cannot_wait),
 		cmocka_unit_test(work_within_the_limit_never_waits),
 		cmocka_unit_test(each_kind_goes_on_though_the_rest_takes_all),
 		cmocka_unit_test(a_paused_worker_answers_only_once_it_may_go_on),

@@ -9,6 +9,7 @@
 
 enum {
 	ASSURED_PERCENT = 8,
+	STEADY_PERCENT = 36, /* what work that cannot wait may take */
 	READINGS_IN_WINDOW = CPU_BUDGET_READINGS - 2,
 	NAPS_IN_WINDOW = 120,
 	LONGEST_NAP_US = 250000,
@@ -16,7 +17,7 @@ enum {
 
 /* What is left over is for work that cannot wait, and for a step that is under way. */
 static const unsigned int stops_at_percent[WORK_KINDS] = {
-	[WORK_NAMING] = 76, [WORK_LEARNING] = 88
+	[WORK_NAMING] = 76, [WORK_LEARNING] = 82
 };
 
 /* From the last reading before the window, so it is never too low. */
@@ -48,12 +49,22 @@ static bool is_under(struct cpu_budget *budget, uint64_t most_ns, uint64_t now)
 	return used_in_window_ns(budget, now) < most_ns;
 }
 
+/* No old use leaves the first window to make room, so some is held back for the rest of it. */
+static uint64_t stops_at_ns(struct cpu_budget *budget, enum work work, uint64_t now)
+{
+	budget->first_window_end_ns = budget->first_window_end_ns ?: now + budget->window_ns;
+	uint64_t left_ns = budget->first_window_end_ns - MIN(now, budget->first_window_end_ns);
+
+	return budget->allowed_ns / 100 *
+	       (stops_at_percent[work] - STEADY_PERCENT * left_ns / budget->window_ns);
+}
+
 bool cpu_budget_allows(struct cpu_budget *budget, enum work work, uint64_t now)
 {
 	if (!budget || budget->is_lifted)
 		return true;
 	pthread_mutex_lock(&budget->lock);
-	bool allows = is_under(budget, budget->allowed_ns / 100 * stops_at_percent[work], now) ||
+	bool allows = is_under(budget, stops_at_ns(budget, work, now), now) ||
 		      now >= budget->next_turn_ns[work];
 
 	pthread_mutex_unlock(&budget->lock);

@@ -33,7 +33,7 @@ struct cpu_budget {
 
 	struct cpu_reading latest, readings[CPU_BUDGET_READINGS];
 	unsigned int reading_count;
-	uint64_t next_turn_ns[WORK_KINDS];
+	uint64_t first_window_end_ns, next_turn_ns[WORK_KINDS];
 	_Atomic uint64_t waited_ns; /* when cpu_budget_wait() last held someone back; or 0 */
 	_Atomic bool is_lifted;
 };

@@ -20,7 +20,7 @@ size_t heap_bytes(void)
 	return heap.uordblks + heap.hblkhd;
 }
 
-static long fault_count(void)
+long fault_count(void)
 {
 	struct rusage usage;
 

@@ -1,7 +1,6 @@
 #include "worker/recipe_server.h"
 
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include "arch/arch.h"
 #include "debuginfo/decode.h"
@@ -70,12 +69,11 @@ static size_t book_bytes(void)
 static void trim_all_now_and_then(void)
 {
 	static long faults_at_trim;
-	struct rusage usage;
+	long faults = fault_count();
 
-	if (getrusage(RUSAGE_SELF, &usage) ||
-	    usage.ru_minflt + usage.ru_majflt - faults_at_trim < FAULTS_BETWEEN_TRIMS)
+	if (faults - faults_at_trim < FAULTS_BETWEEN_TRIMS)
 		return;
-	faults_at_trim = usage.ru_minflt + usage.ru_majflt;
+	faults_at_trim = faults;
 	each_kept(one)
 		if (one->binary)
 			binary_trim(one->binary);
