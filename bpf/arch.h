@@ -15,6 +15,9 @@ static bool runs_32_bit_code(const volatile struct event_context *context);
 static bool has_exact_ip(const volatile struct event_context *context);
 /* The general registers, by their DWARF numbers. */
 static void copy_registers(const volatile struct event_context *context, __u64 *registers);
+static __u64 stack_pointer(const volatile struct event_context *context);
+/* Whether a task that left user mode with these registers did so for a system call. */
+static bool is_system_call(struct pt_regs *registers);
 /* For RECIPE_REGISTER_TLS. */
 static __u64 thread_pointer(struct task_struct *task);
 /* Right only in a function that has no frame. */

@@ -170,7 +170,9 @@ static __always_inline void count_sample(struct sampling *run)
 		mix(mix(sample->key.partition, shard_of(sample)), range_of(sample, run->counted));
 	if (!add_to_counts(run))
 		return;
-	heat_region(sample, run->generation, run->counted);
+	if (sample->key.page_shift && !in_kernel(sample->address) &&
+	    !heat_region(sample, REGION_DATA, run->generation))
+		run->counted->lost_region_samples++;
 	if (options.line_capacity && line_can_count(sample))
 		note_line(run->generation);
 	if (options.stream_wakeup_bytes)

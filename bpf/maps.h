@@ -47,12 +47,18 @@ GENERATION_MAPS(counts, struct count_key, struct count_value);
 GENERATION_MAPS(regions, struct region_key, struct region_value);
 GENERATION_MAPS(stacks, __u64, struct stack);
 
+enum {
+	FAULT_FRAME_WORDS = 96,
+};
+
 /* Too large for the stack. The kernel never nests perf_event programs on one CPU. */
 struct workspace {
 	struct ring_record record;
 	struct recipe_entry recipe;
 	struct stack stack;
 	struct pmu_report report;
+	struct sample fault;
+	__u64 fault_frames[FAULT_FRAME_WORDS];
 };
 
 ARRAY_MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, struct counters, 2, 0);

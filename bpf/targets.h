@@ -6,6 +6,7 @@
 enum {
 	CGROUP_HIERARCHIES = 20,
 	CGROUP_DEPTH = 24,
+	FAMILY_DEPTH = 8,
 };
 
 static __always_inline bool has_target_comm(struct task_struct *leader)
@@ -78,6 +79,20 @@ static __noinline __u64 hash_cgroups(struct task_struct *task)
 	return hash;
 }
 
+static __noinline __u64 founder_of(struct task_struct *leader, struct task_struct *task)
+{
+	struct inode *program = BPF_CORE_READ(task, mm, exe_file, f_inode);
+
+	for (int i = 0; program && i < FAMILY_DEPTH; i++) {
+		struct task_struct *parent = BPF_CORE_READ(leader, real_parent);
+
+		if (BPF_CORE_READ(parent, mm, exe_file, f_inode) != program)
+			break;
+		leader = BPF_CORE_READ(parent, group_leader);
+	}
+	return (__u64)leader;
+}
+
 static __always_inline void describe_process(const struct task_facts *facts,
 					     struct process_facts *process)
 {
@@ -89,6 +104,11 @@ static __always_inline void describe_process(const struct task_facts *facts,
 				      : BPF_CORE_READ(task, mm, start_brk);
 	process->cgroups = hash_cgroups(leader);
 	process->is_headless = task != leader && !BPF_CORE_READ(leader, mm);
+	struct task_struct *founder = (void *)founder_of(leader, task);
+
+	process->founder_pid = visible_pid(founder);
+	process->founder_start_ns = BPF_CORE_READ(founder, start_boottime);
+	bpf_core_read_str(process->founder_comm, COMM_BYTES, &founder->comm);
 }
 
 static __noinline bool is_in_target_cgroup(struct task_struct *task)
@@ -127,7 +147,7 @@ int follow_fork(struct bpf_raw_tracepoint_args *context)
 
 	if (!pid || !word)
 		return 0;
-	bool wanted = is_target_process(parent, visible_pid(parent));
+	bool wanted = !options.no_children && is_target_process(parent, visible_pid(parent));
 
 	/* Old kernels have no atomic OR. Only this fork changes this bit, so adding serves. */
 	if (wanted != !!(*word & bit))

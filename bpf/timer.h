@@ -1,7 +1,7 @@
 /* The timer source: a recipe turns the registers into the address that was waited on. */
 #pragma once
 
-#include "count.h"
+#include "fault_time.h"
 #include "page_sizes.h"
 
 /*
@@ -127,6 +127,7 @@ int on_timer(struct event_context *context)
 		return 0;
 	if (options.timer_is_exact)
 		run.sample->key.flags |= SAMPLE_EXACT_IP;
+	note_fault_time(context, &run);
 	bool known = find_address(context, &run);
 
 	find_page_sizes(context, run.task.pgd, run.sample);

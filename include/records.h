@@ -16,6 +16,7 @@ enum sample_flag {
 	SAMPLE_UPDATES = 1 << 6,     /* a load of bytes that are stored to just after */
 	SAMPLE_LEAF_GUESS = 1 << 7, /* the nearest caller holds only if the function has no frame */
 	SAMPLE_DOUBTFUL = 1 << 8,   /* as RECIPE_DOUBTFUL */
+	SAMPLE_IN_FAULT = 1 << 9,   /* the kernel is handling a fault of user code */
 };
 
 /* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */
@@ -140,7 +141,9 @@ struct region_key {
 	__u64 start;
 	__u64 doubtful_ip; /* keeps heat apart that naming may retract; else 0 */
 	__u32 pid, instance;
-	__u32 shard, doubtful_op;
+	__u32 shard;
+	__u16 doubtful_op;
+	__u16 kind; /* enum region_kind */
 };
 
 struct region_value {
@@ -213,7 +216,11 @@ struct process_facts {
 	__u64 start_ns;	   /* since boot */
 	__u64 heap_start;  /* 0 in the middle of an exec */
 	__u64 cgroups;	   /* a hash of its cgroups in all hierarchies */
-	__u64 is_headless; /* its main thread has exited */
+	__u32 is_headless; /* its main thread has exited */
+	/* The first of the line of parents that run its executable; perhaps itself. */
+	__u32 founder_pid;
+	__u64 founder_start_ns;
+	char founder_comm[16];
 };
 
 /* What goes up the ring buffer. Only a miss has the members after `sample`. */

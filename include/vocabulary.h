@@ -70,6 +70,29 @@ enum type_miss {
 	TYPE_MISS_UNREAD,	   /* naming was cut short, through no fault of the binary's */
 };
 
+/* What the kernel was doing for memory. */
+enum kernel_work {
+	KERNEL_WORK_NONE,
+	KERNEL_WORK_FAULT,
+	KERNEL_WORK_ZEROING,
+	KERNEL_WORK_COPY,
+	KERNEL_WORK_PAGE_TABLES,
+	KERNEL_WORK_COMPACTION,
+	KERNEL_WORK_COLLAPSE,
+	KERNEL_WORK_RECLAIM,
+	KERNEL_WORK_COUNT,
+};
+
+/* What the heat of a region counts. That of faults is the kernel's time on them. */
+enum region_kind {
+	REGION_DATA,
+	REGION_CODE,	     /* instruction fetches */
+	REGION_BASE_FAULTS,  /* for a base page that was not mapped */
+	REGION_HUGE_FAULTS,  /* for a new huge page */
+	REGION_OTHER_FAULTS, /* on a page that has an entry: copy-on-write, swap, NUMA hints */
+	REGION_KINDS,
+};
+
 enum image_kind {
 	IMAGE_FILE,
 	IMAGE_KERNEL, /* vmlinux, modules and BPF programs */

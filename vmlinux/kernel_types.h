@@ -23,7 +23,28 @@ struct pid {
 
 struct mm_struct {
 	void *pgd;
+	struct file *exe_file;
 	unsigned long task_size, start_code, end_code, end_data, start_brk;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+	struct mm_struct *vm_mm;
+	struct file *vm_file;
+};
+
+struct vm_fault {
+	struct vm_area_struct *vma;
+	unsigned long pgoff, address;
+	void *pmd;
+	struct {
+		unsigned long pte;
+	} orig_pte;
+};
+
+struct pt_regs {
+	unsigned long orig_ax; /* x86-64 */
+	int syscallno;	       /* arm64 */
 };
 
 struct thread_struct {
@@ -93,7 +114,7 @@ struct task_struct {
 	char comm[16];
 	unsigned int in_execve : 1;
 	__u64 start_time, start_boottime, self_exec_id;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct mm_struct *mm, *active_mm;
 	struct files_struct *files;

@@ -38,6 +38,16 @@ static __always_inline __u64 thread_pointer(struct task_struct *task __attribute
 	return 0;
 }
 
+static __always_inline __u64 stack_pointer(const volatile struct event_context *context)
+{
+	return context->sp;
+}
+
+static __always_inline bool is_system_call(struct pt_regs *registers)
+{
+	return BPF_CORE_READ(registers, syscallno) != -1;
+}
+
 static __always_inline bool has_exact_ip(const volatile struct event_context *context
 					 __attribute__((unused)))
 {

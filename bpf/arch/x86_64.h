@@ -51,6 +51,16 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return BPF_CORE_READ(task, thread.fsbase);
 }
 
+static __always_inline __u64 stack_pointer(const volatile struct event_context *context)
+{
+	return context->sp;
+}
+
+static __always_inline bool is_system_call(struct pt_regs *registers)
+{
+	return (long)BPF_CORE_READ(registers, orig_ax) != -1;
+}
+
 static __always_inline bool has_exact_ip(const volatile struct event_context *context)
 {
 	const __u64 exact = 1 << 3; /* perf borrows this reserved bit of the flags */

@@ -100,7 +100,7 @@ static void add_row(struct world *world, struct profile_row key, uint64_t sample
 static void heat_region(struct world *world, uint64_t address, const struct load *load,
 			uint32_t site)
 {
-	struct profile_region key = { address - address % REGION, 1, .is_code = load->code };
+	struct profile_region key = { address - address % REGION, 1, .kind = load->code };
 	struct profile_region *region = table_put(&world->profile->regions, &key, NULL);
 	struct touches *touches = table_put(&world->touches, &key.start, NULL);
 	uint64_t page = address % REGION / 4096, *word = &touches->pages[page / 64];
@@ -169,9 +169,9 @@ static bool mentions(const sentence_list *sentences, const char *text)
 static void expect_verdict(struct world *world, enum verdict verdict)
 {
 	assert_null(advise(world));
-	assert_string_equal(verdict_name(world->report.findings.items[0].verdict),
+	assert_string_equal(verdict_name(world->report.findings.items[0].is.verdict),
 			    verdict_name(verdict));
-	assert_non_null(world->report.findings.items[0].reason);
+	assert_non_null(world->report.findings.items[0].is.reason);
 	world_deinit(world);
 }
 
@@ -286,7 +286,7 @@ static void measured_tlb_bits_overrule_the_footprint(void **state)
 	world.run->unit = UNIT_ACCESSES;
 	SAMPLE(&world, 0, 512 * MIB, 2000, .tlb_hit = ANSWER_YES);
 	assert_null(advise(&world));
-	assert_int_equal(world.report.findings.items[0].verdict, VERDICT_TLB_HITS);
+	assert_int_equal(world.report.findings.items[0].is.verdict, VERDICT_TLB_HITS);
 	SAMPLE(&world, 800 * MIB, 4 * MIB, 2000, .tlb_hit = ANSWER_NO);
 	assert_int_equal(covered(advise(&world), 800 * MIB, 4 * MIB), 4 * MIB);
 	assert_int_equal(advise(&world)->bytes, 4 * MIB);
@@ -334,10 +334,10 @@ static void sparse_and_shared_regions_are_left_alone_with_their_gain(void **stat
 	assert_int_equal(advice->bytes, 256 * MIB);
 	assert_true(advice->memory_known && !advice->memory_bytes);
 	assert_float_equal(advice->share, 1.0 / 3, 0.02);
-	assert_int_equal(finding->cow.bytes, 256 * MIB);
-	assert_int_equal(finding->cow.added_bytes, 200 * MIB);
-	assert_int_equal(finding->sparse.bytes, 256 * MIB);
-	assert_int_equal(finding->sparse.added_bytes, 200 * MIB);
+	assert_int_equal(finding->is.cow.bytes, 256 * MIB);
+	assert_int_equal(finding->is.cow.added_bytes, 200 * MIB);
+	assert_int_equal(finding->is.sparse.bytes, 256 * MIB);
+	assert_int_equal(finding->is.sparse.added_bytes, 200 * MIB);
 	assert_true(mentions(&advice->how, "these ranges alone"));
 	assert_true(mentions(&advice->how,
 			     "later). That also fills its sparse memory, and may add 200M"));

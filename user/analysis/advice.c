@@ -23,7 +23,7 @@ const char *advice_target_name(enum advice_target target)
 
 const char *verdict_name(enum verdict verdict)
 {
-	static const char *const names[] = {
+	static const char *const names[VERDICT_COUNT] = {
 		[VERDICT_PROMOTE] = "promote",
 		[VERDICT_TOO_FEW_SAMPLES] = "too-few-samples",
 		[VERDICT_FAULTS_ONLY] = "faults-only",
@@ -36,9 +36,31 @@ const char *verdict_name(enum verdict verdict)
 		[VERDICT_SMALL_GAIN] = "small-gain",
 		[VERDICT_COPY_ON_WRITE] = "copy-on-write",
 		[VERDICT_SPARSE] = "sparse",
+		[VERDICT_NO_PAGE_SIZES] = "no-page-sizes",
+		[VERDICT_CANNOT_TELL] = "cannot-tell",
+		[VERDICT_DEMOTE] = "demote",
 	};
 
 	return names[verdict];
+}
+
+static void add_pids(pid_list *pids, const struct process_heat *process)
+{
+	vec_each(pid, &process->pids)
+		if (*pid != pids->items[0])
+			vec_push(pids, *pid);
+}
+
+pid_list advice_pids(const struct advice *advice)
+{
+	pid_list pids = { 0 };
+
+	vec_push(&pids, advice->process->process->pid);
+	add_pids(&pids, advice->process);
+	for (size_t i = 1; advice->object && i < advice->object->users.count; i++)
+		if (advice->object->users.items[i]->is_current)
+			add_pids(&pids, advice->object->users.items[i]);
+	return pids;
 }
 
 static bool continues(const struct advice_range *before, const struct advice_range *range)
@@ -115,11 +137,12 @@ static void name_types(const struct profile *profile, struct advice *advice)
 	table_clear(&types);
 }
 
-static void advice_deinit(struct advice *advice)
+void advice_deinit(struct advice *advice)
 {
 	vec_free(&advice->ranges);
 	vec_free(&advice->types);
 	free(advice->reason);
+	free(advice->remedy);
 	vec_free_all(&advice->how);
 	vec_free_all(&advice->warnings);
 }
@@ -131,48 +154,56 @@ static int compare_ranges(const void *left, const void *right)
 	return compare_numbers(b->heat, a->heat) ?: compare_numbers(a->start, b->start);
 }
 
-static void keep_if(bool worthwhile, struct advice_report *report, struct advice *advice)
-{
-	if (!worthwhile) {
-		advice_deinit(advice);
-		return;
-	}
-	vec_sort(&advice->ranges, compare_ranges);
-	if (advice->target == ADVICE_DATA)
-		name_types(report->heat.profile, advice);
-	advise_remedies(report->heat.profile, advice);
-	vec_push(&report->advice, *advice);
-}
-
 static int compare_advice(const void *left, const void *right)
 {
 	const struct advice *a = left, *b = right;
-	double a_saves = a->estimate * (double)a->process->weight;
-	double b_saves = b->estimate * (double)b->process->weight;
+	double a_saves = a->estimate * (double)advice_users_weight(a);
+	double b_saves = b->estimate * (double)advice_users_weight(b);
 
-	return compare_numbers(a->action, b->action) ?: compare_numbers(b_saves, a_saves) ?: compare_numbers(b->bytes, a->bytes);
+	return compare_numbers(b_saves, a_saves) ?: compare_numbers(b->bytes, a->bytes);
+}
+
+/* All that its verdict rests on: its own, or those of all that share an object with it. */
+static uint64_t evidence_of(const struct process_heat *process)
+{
+	uint64_t samples = process->samples;
+
+	vec_each(mapping, &process->mappings)
+		if (mapping->mapping.flags & MAPPING_SHARED)
+			samples = MAX(samples, heat_all_samples(process, mapping));
+	return samples;
+}
+
+static void advise_process(struct advice_report *report, const struct process_heat *process)
+{
+	const struct profile *profile = report->heat.profile;
+	struct finding finding = { .process = process };
+
+	if (process->run->unit != UNIT_FAULTS && process->cost > 0) {
+		advise_data_promotion(profile, &finding, &report->advice);
+		advise_code_promotion(profile, &finding, &report->advice);
+		advise_against_harm(profile, &finding, &report->advice);
+		if (finding.is.harm <= 0)
+			advise_demotion(profile, process, &report->advice);
+	}
+	advice_judge(&finding.is, process->run, evidence_of(process));
+	vec_push(&report->findings, finding);
 }
 
 void advice_report_init(struct advice_report *report, const struct profile *profile)
 {
 	*report = (struct advice_report){ 0 };
 	heat_init(&report->heat, profile);
-	vec_each(process, &report->heat.processes) {
-		struct advice data = { process, ADVICE_PROMOTE, .target = ADVICE_DATA };
-		struct advice code = { process, ADVICE_PROMOTE, .target = ADVICE_CODE };
-		struct advice cold = { process, ADVICE_DEMOTE, .target = ADVICE_DATA };
-		struct finding finding = { .process = process };
-
-		keep_if(advise_data_promotion(profile, process, &data, &finding), report, &data);
-		if (finding.verdict != VERDICT_TOO_FEW_SAMPLES &&
-		    finding.verdict != VERDICT_FAULTS_ONLY) {
-			keep_if(advise_code_promotion(profile, process, &code, &finding), report,
-				&code);
-			keep_if(advise_demotion(profile, process, &cold), report, &cold);
-		}
-		vec_push(&report->findings, finding);
+	vec_each(process, &report->heat.processes)
+		advise_process(report, process);
+	vec_each(advice, &report->advice) {
+		vec_sort(&advice->ranges, compare_ranges);
+		if (advice->target == ADVICE_DATA && !advice->is_harm)
+			name_types(profile, advice);
+		advise_remedies(profile, advice);
 	}
 	vec_sort(&report->advice, compare_advice);
+	advise_services(report);
 }
 
 void advice_report_deinit(struct advice_report *report)
@@ -181,7 +212,13 @@ void advice_report_deinit(struct advice_report *report)
 		advice_deinit(advice);
 	vec_free(&report->advice);
 	vec_each(finding, &report->findings)
-		free(finding->reason);
+		free(finding->is.reason);
 	vec_free(&report->findings);
+	vec_each(service, &report->services) {
+		vec_free(&service->pids);
+		free(service->is.reason);
+		free(service->remedy);
+	}
+	vec_free(&report->services);
 	heat_deinit(&report->heat);
 }

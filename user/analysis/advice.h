@@ -3,6 +3,7 @@
 
 #include "analysis/gain.h"
 #include "analysis/page_runs.h"
+#include "process/lineage.h"
 
 enum advice_action {
 	ADVICE_PROMOTE,
@@ -26,8 +27,10 @@ struct advice_range {
 
 typedef VEC(char *) sentence_list;
 
+/* For one memory object: a file, a segment, or a process's own memory. */
 struct advice {
-	const struct process_heat *process;
+	const struct process_heat *process; /* its busiest user, whose addresses the ranges are */
+	const struct memory_object *object; /* NULL for that process's own memory */
 	enum advice_action action;
 	enum advice_target target;
 	VEC(struct advice_range) ranges; /* hottest first; to demote, by address */
@@ -37,16 +40,27 @@ struct advice {
 	uint64_t lazy_free_bytes; /* of those, the most that is resident but given up with MADV_FREE
 				   */
 	bool memory_known;
-	double share;		/* of the process's time or accesses, in the ranges: 0 to 1 */
-	double estimate;	/* the gain, 0 to 1 */
-	struct gain_range gain; /* to demote, the most that it may cost: low <= high = 0 */
+	/* Shares of the time of all its users, 0 to 1. */
+	double share;		/* on accesses in the ranges */
+	double kernel_share;	/* on the kernel's work for them */
+	double estimate;	/* the gain */
+	struct gain_range gain; /* for cold memory, the most that it may cost: low <= high = 0 */
+	bool is_harm;		/* a demotion that saves time; any other gives memory back */
 	bool calibrated;
 	VEC(const char *) types; /* busiest first */
 	char *reason;
+	char *remedy; /* the first lasting one of `how`, in a few words; NULL if none is known */
 	sentence_list how, warnings;
 };
 
-/* Why a process's data gets no promotion. */
+typedef VEC(struct advice) advice_list;
+
+static inline uint64_t advice_users_weight(const struct advice *advice)
+{
+	return advice->object ? advice->object->weight : advice->process->weight;
+}
+
+/* What to do with the data of a process or a service, or why nothing. */
 enum verdict {
 	VERDICT_PROMOTE,
 	VERDICT_TOO_FEW_SAMPLES,
@@ -60,6 +74,10 @@ enum verdict {
 	VERDICT_SMALL_GAIN,
 	VERDICT_COPY_ON_WRITE,
 	VERDICT_SPARSE,
+	VERDICT_NO_PAGE_SIZES,
+	VERDICT_CANNOT_TELL,
+	VERDICT_DEMOTE,
+	VERDICT_COUNT,
 };
 
 /* Hot memory that is not advised, since huge pages there would cost too much memory. */
@@ -70,21 +88,60 @@ struct left_alone {
 	uint64_t lazy_free_bytes; /* of `added_bytes` */
 };
 
+/* Why huge pages would not save a part of the time. */
+enum cause {
+	CAUSE_ALREADY_HUGE,
+	CAUSE_SEQUENTIAL,
+	CAUSE_TLB_HITS,
+	CAUSE_SMALL_WORKING_SET,
+	CAUSE_SMALL_MAPPINGS,
+	CAUSE_BEYOND_REACH, /* they would, but only some of it */
+	CAUSE_NO_ADDRESS,
+	CAUSE_NO_PAGE_SIZE,
+	CAUSE_TOO_FEW_SAMPLES,
+	CAUSE_UNPLACED_FAULTS, /* and page-table work, where nothing tells of which memory */
+	CAUSE_KERNEL,	       /* its other work */
+	CAUSE_NO_ACCESS,
+	CAUSE_COUNT,
+};
+
+/* What is found of a process's data, or a service's. Shares are of its time. */
+struct judgement {
+	enum verdict verdict;
+	char *reason;		/* NULL with VERDICT_PROMOTE and VERDICT_DEMOTE */
+	bool gain_known;	/* not where the verdict is that pgbpf cannot tell */
+	struct gain_range gain; /* of putting all its data on huge pages; to demote, of that */
+	bool calibrated;
+	double possible, advised, harm; /* gains: on all its data, on the advised, of a demotion */
+	double kernel_gain;		/* of `possible` */
+	double causes[CAUSE_COUNT];
+	double within_reach_bytes, beyond_reach_bytes; /* in use; for a service, by the busiest */
+	double kernel_memory_share;
+	struct left_alone cow, sparse, small; /* `small` holds no whole region */
+};
+
 struct finding {
 	const struct process_heat *process;
-	enum verdict verdict;
-	char *reason;		/* NULL with VERDICT_PROMOTE */
-	bool gain_known;	/* not with too few samples, faults or no addresses */
-	struct gain_range gain; /* of putting all its data on huge pages */
-	bool calibrated;
-	struct left_alone cow, sparse; /* of data and code */
+	struct judgement is;
+};
+
+struct service_finding {
+	const struct service *service;
+	const struct process_heat *busiest;
+	pid_list pids; /* in order */
+	struct judgement is;
+	double cores; /* that it kept busy; 0 where the samples are not of time */
+	uint64_t added_bytes;
+	bool added_known, kernel_memory_known;
+	char *remedy; /* as in struct advice */
 };
 
 /* It borrows from the profile, and must not move. */
 struct advice_report {
 	struct heat heat;
-	VEC(struct finding) findings; /* one for each of heat.processes, in their order */
-	VEC(struct advice) advice;    /* promotions, by the time that they save; then demotions */
+	VEC(struct finding) findings;	      /* one for each of heat.processes, in their order */
+	advice_list advice;		      /* by the time that they save; then for cold memory */
+	VEC(struct service_finding) services; /* likewise; then the busiest */
 };
 
 void advice_report_init(struct advice_report *report, const struct profile *profile);
@@ -93,5 +150,7 @@ void advice_report_deinit(struct advice_report *report);
 const char *advice_action_name(enum advice_action action);
 const char *advice_target_name(enum advice_target target);
 const char *verdict_name(enum verdict verdict);
-/* For VERDICT_COPY_ON_WRITE or VERDICT_SPARSE: a sentence that the caller frees. */
-char *left_alone_reason(const struct finding *finding, enum verdict verdict);
+/* The pids of those of its users that still ran, its own first. The caller frees them. */
+pid_list advice_pids(const struct advice *advice);
+/* For VERDICT_COPY_ON_WRITE, _SPARSE or _SMALL_MAPPINGS: a sentence that the caller frees. */
+char *left_alone_reason(const struct judgement *judgement, enum verdict verdict);

@@ -5,6 +5,7 @@
 
 #include "analysis/advice_parts.h"
 #include "analysis/segments.h"
+#include "util/scope.h"
 #include "util/units.h"
 
 enum {
@@ -126,36 +127,65 @@ static double take_coldest(struct advice *advice, cold_range_list *candidates)
 	return samples;
 }
 
-bool advise_demotion(const struct profile *profile, const struct process_heat *process,
-		     struct advice *advice)
+/* A hugetlb segment's pool is reserved whole, however it is used. */
+static bool may_be_cold(const struct mapping_heat *heat)
 {
-	uint64_t region_bytes = process->run->pmd_page_bytes;
+	const uint32_t reserved = MAPPING_HUGETLB | MAPPING_SHARED;
+
+	return heat->mapping.huge_bytes && !(heat->mapping.flags & MAPPING_EXEC) &&
+	       (heat->mapping.flags & reserved) != reserved;
+}
+
+static void advise_object(const struct profile *profile, struct advice advice, advice_list *list)
+{
+	const struct process_heat *process = advice.process;
+	uint64_t all_samples = advice.object ? advice.object->samples : process->samples;
 	cold_range_list candidates = { 0 };
 	struct gain_model model;
-	double samples, most_share;
+
+	vec_each(mapping, &process->mappings)
+		if (mapping->object == advice.object && may_be_cold(mapping))
+			search_mapping(process, mapping, &candidates);
+	double samples = take_coldest(&advice, &candidates);
+	double most_share = upper_limit(samples) / (double)all_samples;
+
+	vec_free(&candidates);
+	if (advice.bytes < LEAST_REGIONS * process->run->pmd_page_bytes) {
+		advice_deinit(&advice);
+		return;
+	}
+	gain_model_init(&model, profile, process->run);
+	advice.share = samples / (double)all_samples;
+	advice.gain.low =
+		-(int)ceil(100 * most_share * gain_on_data(&model, (double)advice.bytes, 1));
+	advice.calibrated = model.calibrated;
+	advice.memory_bytes = advice.bytes;
+	advice.memory_known = true;
+	advice.reason =
+		str_format("%s of huge pages got %.0f of its %" PRIu64
+			   " samples, so at most %.1f%% of them in the long run",
+			   format_size(advice.bytes).text, samples, all_samples, 100 * most_share);
+	vec_push(list, advice);
+}
+
+void advise_demotion(const struct profile *profile, const struct process_heat *process,
+		     advice_list *list)
+{
+	scoped(table_clear) struct table objects = TABLE_SET(const struct memory_object *);
 
 	if (process->sized_samples < LEAST_SAMPLES ||
 	    process->unplaced_samples * ACCESSES_PER_UNPLACED >
 		    process->sized_samples + process->unplaced_samples)
-		return false;
-	vec_each(mapping, &process->mappings)
-		if (mapping->mapping.huge_bytes && !(mapping->mapping.flags & MAPPING_EXEC))
-			search_mapping(process, mapping, &candidates);
-	samples = take_coldest(advice, &candidates);
-	vec_free(&candidates);
-	if (advice->bytes < LEAST_REGIONS * region_bytes)
-		return false;
-	gain_model_init(&model, profile, process->run);
-	most_share = upper_limit(samples) / (double)process->samples;
-	advice->share = samples / (double)process->samples;
-	advice->gain.low =
-		-(int)ceil(100 * most_share * gain_on_data(&model, (double)advice->bytes, 1));
-	advice->calibrated = model.calibrated;
-	advice->memory_bytes = advice->bytes;
-	advice->memory_known = true;
-	advice->reason = str_format("%s of huge pages got %.0f of its %" PRIu64
-				    " samples, so at most %.1f%% of them in the long run",
-				    format_size(advice->bytes).text, samples, process->samples,
-				    100 * most_share);
-	return true;
+		return;
+	vec_each(mapping, &process->mappings) {
+		bool is_new = false;
+
+		if (may_be_cold(mapping) && heat_speaks_for(process, mapping))
+			table_put(&objects, &mapping->object, &is_new);
+		if (is_new)
+			advise_object(profile,
+				      (struct advice){ process, mapping->object, ADVICE_DEMOTE,
+						       .target = ADVICE_DATA },
+				      list);
+	}
 }

@@ -1,17 +1,12 @@
-/* Chooses the few hot ranges that give nearly all of the gain, or says why there are none. */
-#include <inttypes.h>
+/* Chooses the few hot ranges that give nearly all of the gain. */
 #include <math.h>
 #include <sys/param.h>
 
 #include "analysis/advice_parts.h"
 #include "analysis/hot_ranges.h"
+#include "util/scope.h"
 #include "util/units.h"
 
-enum {
-	LEAST_SAMPLES = 100
-};
-
-#define LEAST_GAIN 0.015
 #define ENOUGH_OF_THE_GAIN 0.97
 /* A range must repay its huge pages at least this well, against the process's average. */
 #define LEAST_RELATIVE_YIELD (1.0 / 3)
@@ -35,7 +30,8 @@ static int compare_addresses(const void *left, const void *right)
 {
 	const struct hot_range *a = left, *b = right;
 
-	return compare_numbers(a->start, b->start);
+	return compare_numbers(a->mapping->object, b->mapping->object)
+		       ?: compare_numbers(a->start, b->start);
 }
 
 static double total_gain(const hot_range_list *ranges)
@@ -107,133 +103,16 @@ static void count_added_memory(struct advice *advice, const struct mapping_heat 
 	advice->lazy_free_bytes += MIN(mapping->mapping.lazy_free_bytes, own_bytes);
 }
 
-/* Returns the bytes that the process uses of them. */
-static uint64_t take_best(struct advice *advice, hot_range_list *ranges, struct banked banked)
+static char *explain_code(const struct advice *advice, uint64_t used_bytes)
 {
-	hot_range_list chosen = { ranges->items, choose(ranges, banked), 0 };
-	double used_bytes = 0;
-
-	vec_sort(&chosen, compare_addresses);
-	vec_each(hot, &chosen) {
-		struct advice_range range = { hot->start, hot->end, hot->mapping,
-					      yield(hot) * (double)advice->process->weight };
-
-		if (!advice_add_range(advice, range, 1U << PAGES_BASE | 1U << PAGES_UNKNOWN))
-			continue;
-		advice->share += hot->share;
-		advice->estimate += hot->gain;
-		used_bytes += hot->used_bytes;
-	}
-	advice->memory_known = true;
-	vec_each(mapping, &advice->process->mappings)
-		count_added_memory(advice, mapping);
-	advice->memory_bytes += advice->lazy_free_bytes;
-	return (uint64_t)used_bytes;
+	return str_format(
+		"%.0f%% of its samples are in %s of busy code on %s pages, more than an instruction TLB holds",
+		100 * advice->share, format_size(used_bytes).text,
+		format_size(advice->process->run->base_page_bytes).text);
 }
 
-/* What became of the accesses, as shares of the process's time. */
-struct causes {
-	double shares[VERDICT_SMALL_GAIN + 1];
-	double small_set_bytes;
-};
-
-static struct causes find_causes(const struct process_heat *process, const hot_range_list *ranges,
-				 const struct gain_model *model)
-{
-	struct causes causes = { .shares[VERDICT_NO_ADDRESSES] =
-					 process->unplaced_cost / process->cost };
-
-	vec_each(mapping, &process->mappings) {
-		causes.shares[VERDICT_ALREADY_HUGE] += share_of_time(process, mapping->costs.huge);
-		causes.shares[VERDICT_SEQUENTIAL] +=
-			share_of_time(process, mapping->costs.sequential);
-		causes.shares[VERDICT_TLB_HITS] += share_of_time(process, mapping->costs.tlb_hit);
-	}
-	vec_each(range, ranges) {
-		if (range->gain <= 0 && range->footprint_bytes <= model->reach_bytes) {
-			causes.shares[VERDICT_SMALL_WORKING_SET] += range->share;
-			causes.small_set_bytes =
-				fmax(causes.small_set_bytes, range->footprint_bytes);
-		} else {
-			causes.shares[range->start < range->end ? VERDICT_SMALL_GAIN
-								: VERDICT_SMALL_MAPPINGS] +=
-				range->share;
-		}
-	}
-	return causes;
-}
-
-static char *explain(enum verdict verdict, const struct causes *causes,
-		     const struct profile_run *run, const struct gain_model *model)
-{
-	double percent = 100 * causes->shares[verdict];
-
-	switch (verdict) {
-	case VERDICT_NO_ADDRESSES:
-		return str_format(
-			"%.0f%% of its time is on accesses whose address is not known; `pgbpf report --sort page_miss` says why",
-			percent);
-	case VERDICT_ALREADY_HUGE:
-		return str_copy("the memory that it waits for is already on huge pages");
-	case VERDICT_SEQUENTIAL:
-		return str_copy(
-			"it scans its memory sequentially, so one TLB miss serves a whole page of accesses");
-	case VERDICT_SMALL_WORKING_SET:
-		return str_format(
-			"its working set, about %s, is small: the TLB reaches %s on %s pages",
-			format_size((uint64_t)causes->small_set_bytes).text,
-			format_size((uint64_t)model->reach_bytes).text,
-			format_size(run->base_page_bytes).text);
-	case VERDICT_TLB_HITS:
-		return str_copy("its accesses are measured to hit the TLB");
-	case VERDICT_SMALL_MAPPINGS:
-		return str_format("its hot data lies in mappings that hold no aligned %s",
-				  format_size(run->pmd_page_bytes).text);
-	default:
-		return str_format(
-			"%.0f%% of its time is on data beyond the TLB's reach, and huge pages would save too little of that",
-			percent);
-	}
-}
-
-static void decline(struct finding *finding, const hot_range_list *ranges,
-		    const struct gain_model *model)
-{
-	struct causes causes = find_causes(finding->process, ranges, model);
-	double left_gain = finding->cow.gain + finding->sparse.gain;
-
-	if (left_gain > 0 && left_gain + total_gain(ranges) >= LEAST_GAIN) {
-		finding->verdict = finding->cow.gain > finding->sparse.gain ? VERDICT_COPY_ON_WRITE
-									    : VERDICT_SPARSE;
-		finding->reason = left_alone_reason(finding, finding->verdict);
-		return;
-	}
-	finding->verdict = VERDICT_SMALL_GAIN;
-	for (int verdict = VERDICT_NO_ADDRESSES; verdict < VERDICT_SMALL_GAIN; verdict++)
-		if (causes.shares[verdict] > causes.shares[finding->verdict])
-			finding->verdict = verdict;
-	finding->gain_known = finding->verdict != VERDICT_NO_ADDRESSES;
-	finding->reason = explain(finding->verdict, &causes, finding->process->run, model);
-}
-
-static bool lacks_evidence(const struct process_heat *process, struct finding *finding)
-{
-	if (process->run->unit == UNIT_FAULTS) {
-		finding->verdict = VERDICT_FAULTS_ONLY;
-		finding->reason = str_copy(
-			"faults show first touches, not where time goes; record without --source faults");
-	} else if (process->samples < LEAST_SAMPLES || process->cost <= 0) {
-		finding->verdict = VERDICT_TOO_FEW_SAMPLES;
-		finding->reason = str_format(
-			"too few samples: %" PRIu64
-			" of the %d that advice needs; record for longer, or with a higher --freq",
-			process->samples, LEAST_SAMPLES);
-	}
-	return finding->reason;
-}
-
-static char *explain_promotion(const struct advice *advice, const struct gain_model *model,
-			       uint64_t used_bytes)
+static char *explain_accesses(const struct advice *advice, const struct gain_model *model,
+			      uint64_t used_bytes)
 {
 	const struct profile_run *run = advice->process->run;
 	double missed = 0;
@@ -248,49 +127,142 @@ static char *explain_promotion(const struct advice *advice, const struct gain_mo
 		format_size((uint64_t)model->reach_bytes).text);
 }
 
-bool advise_data_promotion(const struct profile *profile, const struct process_heat *process,
-			   struct advice *advice, struct finding *finding)
+/* A part of the gain is named if it is a fifth of it. */
+static char *explain(const struct advice *advice, const struct gain_model *model,
+		     uint64_t used_bytes)
 {
-	hot_range_list ranges = { 0 };
-	struct gain_model model;
-	uint64_t used_bytes;
-	bool measured;
+	char *accesses = advice->target == ADVICE_CODE
+				 ? explain_code(advice, used_bytes)
+				 : explain_accesses(advice, model, used_bytes);
 
-	gain_model_init(&model, profile, process->run);
-	finding->calibrated = advice->calibrated = model.calibrated;
-	if (lacks_evidence(process, finding))
-		return false;
-	hot_ranges_find(profile, process, &model, ADVICE_DATA, &ranges);
-	measured = model.calibrated && process->run->unit == UNIT_CPU_TIME;
-	finding->gain = gain_range_of(total_gain(&ranges), measured);
-	finding->gain_known = true;
-	advice_leave_alone(&ranges, ADVICE_DATA, finding);
-	used_bytes = take_best(advice, &ranges, banked_of(process, &model));
-	advice->gain = gain_range_of(advice->estimate, measured);
-	if (advice->estimate >= LEAST_GAIN)
-		advice->reason = explain_promotion(advice, &model, used_bytes);
-	else
-		decline(finding, &ranges, &model);
-	vec_free(&ranges);
-	return advice->reason;
+	if (5 * advice->kernel_share < advice->estimate)
+		return accesses;
+	scoped_free char *first = accesses;
+	bool is_all = 5 * advice->kernel_share > 4 * advice->estimate;
+
+	return str_format(
+		"%s%s%.0f%% %sgoes to the kernel's faults and page tables for these ranges, one %s page at a time",
+		is_all ? "" : first, is_all ? "" : ". Another ", 100 * advice->kernel_share,
+		is_all ? "of its time " : "",
+		format_size(advice->process->run->base_page_bytes).text);
 }
 
-bool advise_code_promotion(const struct profile *profile, const struct process_heat *process,
-			   struct advice *advice, struct finding *finding)
+/* Of chosen ranges that are all in one object. */
+static struct advice advice_of(const struct finding *finding, enum advice_target target,
+			       const struct gain_model *model, const hot_range_list *ranges)
+{
+	const struct process_heat *process = finding->process;
+	struct advice advice = { process,
+				 ranges->items[0].mapping->object,
+				 ADVICE_PROMOTE,
+				 target,
+				 .memory_known = true,
+				 .calibrated = model->calibrated && target == ADVICE_DATA };
+	double used_bytes = 0;
+
+	vec_each(hot, ranges) {
+		struct advice_range range = { hot->start, hot->end, hot->mapping,
+					      yield(hot) * (double)advice_users_weight(&advice) };
+
+		if (!advice_add_range(&advice, range, 1U << PAGES_BASE | 1U << PAGES_UNKNOWN))
+			continue;
+		advice.share += hot->share;
+		advice.kernel_share += hot->kernel_share;
+		advice.estimate += hot->gain;
+		used_bytes += hot->share > 0 ? hot->used_bytes : 0;
+	}
+	vec_each(mapping, &process->mappings)
+		if (mapping->object == advice.object)
+			count_added_memory(&advice, mapping);
+	advice.memory_bytes += advice.lazy_free_bytes;
+	advice.gain = gain_range_of(advice.estimate,
+				    (advice.calibrated && process->run->unit == UNIT_CPU_TIME) ||
+					    2 * advice.kernel_share > advice.estimate);
+	advice.reason = explain(&advice, model, (uint64_t)used_bytes);
+	return advice;
+}
+
+static int compare_estimates(const void *left, const void *right)
+{
+	const struct advice *a = left, *b = right;
+
+	return compare_numbers(b->estimate, a->estimate);
+}
+
+/* The memory of a process that has ended is worth a word only if it stands for others to come. */
+static bool is_ours_to_give(const struct advice *advice)
+{
+	const struct process_heat *process = advice->process;
+
+	if (advice->object)
+		return advice->object->users.items[0] == process;
+	return process->is_current || process->is_pooled ||
+	       2 * process->weight >= process->service->totals.weight;
+}
+
+/* Returns the gain of what is advised, here or with another of an object's users. */
+static double take_best(const struct finding *finding, enum advice_target target,
+			const struct gain_model *model, hot_range_list *ranges, advice_list *list)
+{
+	struct banked banked =
+		target == ADVICE_DATA ? banked_of(finding->process, model) : (struct banked){ 0 };
+	hot_range_list chosen = { ranges->items, choose(ranges, banked), 0 };
+	advice_list all = { 0 };
+	double gain = 0, taken = 0;
+
+	vec_sort(&chosen, compare_addresses);
+	for (size_t first = 0, end = 0; first < chosen.count; first = end) {
+		while (end < chosen.count &&
+		       chosen.items[end].mapping->object == chosen.items[first].mapping->object)
+			end++;
+		vec_push(&all,
+			 advice_of(finding, target, model,
+				   &(hot_range_list){ chosen.items + first, end - first, 0 }));
+		gain += all.items[all.count - 1].estimate;
+	}
+	vec_sort(&all, compare_estimates);
+	vec_each(advice, &all) {
+		bool is_worthwhile = gain >= LEAST_GAIN && (advice->estimate >= LEAST_GAIN ||
+							    taken < ENOUGH_OF_THE_OBJECTS * gain);
+
+		taken += is_worthwhile ? advice->estimate : 0;
+		if (is_worthwhile && is_ours_to_give(advice))
+			vec_push(list, *advice);
+		else
+			advice_deinit(advice);
+	}
+	vec_free(&all);
+	return taken;
+}
+
+void advise_data_promotion(const struct profile *profile, struct finding *finding,
+			   advice_list *list)
+{
+	const struct process_heat *process = finding->process;
+	hot_range_list ranges = { 0 };
+	struct gain_model model;
+
+	gain_model_init(&model, profile, process->run);
+	finding->is.calibrated = model.calibrated;
+	hot_ranges_find(profile, process, &model, ADVICE_DATA, &ranges);
+	vec_each(range, &ranges) {
+		finding->is.possible += range->gain;
+		finding->is.kernel_gain += range->kernel_share;
+	}
+	advice_find_causes(process, &ranges, &model, &finding->is);
+	advice_leave_alone(&ranges, ADVICE_DATA, &finding->is);
+	finding->is.advised = take_best(finding, ADVICE_DATA, &model, &ranges, list);
+	vec_free(&ranges);
+}
+
+void advise_code_promotion(const struct profile *profile, struct finding *finding,
+			   advice_list *list)
 {
 	hot_range_list ranges = { 0 };
-	uint64_t used_bytes;
+	struct judgement left = { 0 };
 
-	hot_ranges_find(profile, process, NULL, ADVICE_CODE, &ranges);
-	advice_leave_alone(&ranges, ADVICE_CODE, finding);
-	used_bytes = take_best(advice, &ranges, (struct banked){ 0 });
+	hot_ranges_find(profile, finding->process, NULL, ADVICE_CODE, &ranges);
+	advice_leave_alone(&ranges, ADVICE_CODE, &left);
+	take_best(finding, ADVICE_CODE, &(struct gain_model){ 0 }, &ranges, list);
 	vec_free(&ranges);
-	if (advice->estimate < LEAST_GAIN)
-		return false;
-	advice->gain = gain_range_of(advice->estimate, false);
-	advice->reason = str_format(
-		"%.0f%% of its samples are in %s of busy code on %s pages, more than an instruction TLB holds",
-		100 * advice->share, format_size(used_bytes).text,
-		format_size(process->run->base_page_bytes).text);
-	return true;
 }

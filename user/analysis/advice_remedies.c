@@ -21,15 +21,6 @@ struct setting {
 	uint64_t bloat_bytes;
 };
 
-static bool is_shared_memory(const struct profile_mapping *mapping, const char *name)
-{
-	if (!(mapping->flags & MAPPING_SHARED))
-		return false;
-	return !(mapping->flags & MAPPING_FILE) || starts_with(name, "/dev/shm/") ||
-	       starts_with(name, "/dev/zero") || starts_with(name, "/memfd:") ||
-	       starts_with(name, "/SYSV");
-}
-
 /* An allocator or a runtime that is linked statically shows only in the sampled functions. */
 static enum runtime runtime_in_symbols(const struct profile *profile, uint32_t process)
 {
@@ -114,7 +105,7 @@ static struct setting setting_of(const struct profile *profile, const struct adv
 		setting.aligned |= !(mapping->flags & MAPPING_MISALIGNED);
 		if (mapping->flags & MAPPING_HUGETLB)
 			setting.hugetlb = true;
-		else if (is_shared_memory(mapping, profile_text(profile, mapping->name)))
+		else if (mapping_is_shared_memory(profile, mapping))
 			setting.shared_memory = true;
 		else if (mapping->flags & MAPPING_FILE)
 			setting.file = true;
@@ -290,6 +281,12 @@ static void remedy_demotion(struct advice *advice, const struct setting *setting
 	    "Base pages free only what was never written; the rest of the cold memory comes back by swap or reclaim");
 	say(&advice->warnings,
 	    "Cold means cold while it was sampled: record through the busiest hours first");
+}
+
+char *remedy_before_fork(const struct profile *profile, const struct process_heat *process)
+{
+	(void)profile, (void)process;
+	return NULL;
 }
 
 void advise_remedies(const struct profile *profile, struct advice *advice)

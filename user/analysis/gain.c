@@ -51,13 +51,15 @@ static void add_measured(struct gain_model *model, const struct profile *profile
 	qsort(model->points, model->count, sizeof(model->points[0]), compare_points);
 }
 
+uint64_t tlb_reach_bytes(const struct profile_run *run)
+{
+	return (run->tlb_entries ?: TYPICAL_TLB_ENTRIES) * run->base_page_bytes;
+}
+
 void gain_model_init(struct gain_model *model, const struct profile *profile,
 		     const struct profile_run *run)
 {
-	*model = (struct gain_model){
-		.reach_bytes = (double)(run->tlb_entries ?: TYPICAL_TLB_ENTRIES) *
-			       (double)run->base_page_bytes,
-	};
+	*model = (struct gain_model){ .reach_bytes = (double)tlb_reach_bytes(run) };
 	add_measured(model, profile, run);
 	model->calibrated = model->count > 0;
 	for (size_t i = 0; !model->calibrated && i < ARRAY_SIZE(typical); i++)
@@ -89,12 +91,20 @@ static double gain_on_curve(const struct gain_model *model, double log_bytes, do
 	       along * gain_of_point(point + 1, chased);
 }
 
-double gain_on_data(const struct gain_model *model, double footprint_bytes, double chased)
+double gain_on_shared_data(const struct gain_model *model, double footprint_bytes, double chased,
+			   double page_tables)
 {
 	/* Misses set in by degrees: in full from twice the reach. */
 	double onset = fmin(footprint_bytes / fmax(model->reach_bytes, 1) - 1, 1);
 
-	return onset > 0 ? onset * gain_on_curve(model, log2(footprint_bytes), chased) : 0;
+	/* A walk costs by how far all their tables together overflow the caches. */
+	return onset > 0 ? onset * gain_on_curve(model, log2(footprint_bytes * page_tables), chased)
+			 : 0;
+}
+
+double gain_on_data(const struct gain_model *model, double footprint_bytes, double chased)
+{
+	return gain_on_shared_data(model, footprint_bytes, chased, 1);
 }
 
 double gain_on_code(const struct profile_run *run, double footprint_bytes)
@@ -113,6 +123,14 @@ struct gain_range gain_range_of(double gain, bool calibrated)
 
 	return (struct gain_range){ MAX(middle - margin, 0),
 				    MIN(middle + margin, HIGHEST_PERCENT) };
+}
+
+struct gain_range gain_range_of_demotion(double gain)
+{
+	int middle = (int)lround(100 * fmin(gain, 1));
+	int margin = MAX(LEAST_MARGIN_PERCENT, middle / 5);
+
+	return (struct gain_range){ MAX(middle - margin, 0), MIN(middle + margin, 99) };
 }
 
 /* How many distinct slices the samples would fall in, if each region had `used` busy ones. */

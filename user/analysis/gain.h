@@ -30,8 +30,14 @@ void gain_model_init(struct gain_model *model, const struct profile *profile,
 		     const struct profile_run *run);
 /* 0 to 1. `chased` is the share of the time that goes to misses which cannot overlap. */
 double gain_on_data(const struct gain_model *model, double footprint_bytes, double chased);
+/* The same where so many processes take turns, each with page tables of its own for the data. */
+double gain_on_shared_data(const struct gain_model *model, double footprint_bytes, double chased,
+			   double page_tables);
 double gain_on_code(const struct profile_run *run, double footprint_bytes);
 /* The range that goes with an estimate from 0 to 1. */
 struct gain_range gain_range_of(double gain, bool calibrated);
+/* The same for time that was seen to go to huge pages. */
+struct gain_range gain_range_of_demotion(double gain);
+uint64_t tlb_reach_bytes(const struct profile_run *run);
 /* The share of each region's pages that is in use, from how often samples met on one page. */
 double share_of_pages_used(struct region_span regions);

@@ -3,11 +3,9 @@
 #include <sys/param.h>
 
 #include "analysis/heat_pool.h"
-#include "util/bisect.h"
 
 enum {
-	CACHE_HIT_CYCLES = 4,	/* stands in where a PMU gives latencies only for misses */
-	ACCESSES_TO_A_PAGE = 8, /* with fewer, a stride meets the TLB as often as a random walk */
+	CACHE_HIT_CYCLES = 4, /* stands in where a PMU gives latencies only for misses */
 };
 
 #define LAST_USER_ADDRESS (UINT64_MAX >> 1)
@@ -17,36 +15,10 @@ static bool is_region_size(uint64_t bytes)
 	return bytes >= 1U << 16 && bytes <= 1ULL << 32;
 }
 
-bool site_is_sequential(const struct profile *profile, uint32_t id, uint64_t page_bytes)
-{
-	const struct profile_site *site = table_at(&profile->sites, id);
-
-	return site && site->pattern == PATTERN_STRIDE &&
-	       (uint64_t)llabs(site->stride_bytes) * ACCESSES_TO_A_PAGE <= page_bytes;
-}
-
-struct region_span regions_within(struct region_span regions, uint64_t start, uint64_t end)
-{
-	size_t low = bisect(at, regions.count, regions.items[at].start < start), high = low;
-
-	while (high < regions.count && regions.items[high].start < end)
-		high++;
-	return (struct region_span){ high > low ? regions.items + low : NULL, high - low };
-}
-
-struct extent_span extents_within(struct extent_span extents, uint64_t start, uint64_t end)
-{
-	size_t low = bisect(at, extents.count, extents.items[at].end <= start), high = low;
-
-	while (high < extents.count && extents.items[high].start < end)
-		high++;
-	return (struct extent_span){ high > low ? extents.items + low : NULL, high - low };
-}
-
 /* Each process's place in the arrays that are sorted by process. */
 struct joining {
 	struct process_heat heat;
-	struct region_span data, code;
+	struct region_span regions[REGION_KINDS];
 	struct extent_span extents;
 	uint64_t measured_unix_ns;
 };
@@ -56,13 +28,6 @@ static int compare_mappings(const void *left, const void *right)
 	const struct mapping_heat *a = left, *b = right;
 
 	return compare_numbers(a->mapping.start, b->mapping.start);
-}
-
-static int compare_regions(const void *left, const void *right)
-{
-	const struct profile_region *a = left, *b = right;
-
-	return compare_numbers(a->process, b->process) ?: compare_numbers(!a->is_code, !b->is_code) ?: compare_numbers(a->start, b->start);
 }
 
 static int compare_extents(const void *left, const void *right)
@@ -121,30 +86,59 @@ static void add_cost(struct access_costs *costs, const struct profile *profile,
 	}
 }
 
+static bool is_in_kernel(const struct profile *profile, const struct profile_row *row)
+{
+	const struct profile_site *site = table_at(&profile->sites, row->site);
+	const struct profile_image *image = site ? table_at(&profile->images, site->image) : NULL;
+
+	return row->facts.kernel_work || (image && image->kind == IMAGE_KERNEL);
+}
+
+/* Where a row that is in no mapping of the process counts; NULL if it touches no memory. */
+static double *other_cost_of(struct other_costs *other, const struct profile *profile,
+			     const struct profile_row *row)
+{
+	const struct access_facts *facts = &row->facts;
+
+	if (is_in_kernel(profile, row))
+		return &other->kernel[facts->kernel_work];
+	if (facts->page_miss == PAGE_MISS_NOT_PRESENT || facts->page_miss == PAGE_MISS_NO_ACCESS)
+		return NULL;
+	if (facts->address_quality || facts->page_shift)
+		return &other->unsized;
+	if (facts->op == OP_LOAD || facts->op == OP_STORE || facts->op == OP_RMW)
+		return &other->unplaced;
+	return facts->op == OP_UNKNOWN || facts->page_miss == PAGE_MISS_BRANCH_TARGET
+		       ? &other->unknown
+		       : NULL;
+}
+
 /* `mapping` is NULL for an access that is not known to be in the process's own memory. */
 static void add_row(struct process_heat *process, struct mapping_heat *mapping,
 		    const struct profile *profile, const struct profile_row *row)
 {
 	const struct profile_run *run = &profile->runs.items[row->run - 1];
 	uint64_t samples = row->totals.samples;
-	uint8_t op = row->facts.op;
 
 	if (!process->run || run->start_unix_ns > process->run->start_unix_ns)
 		process->run = run;
 	process->samples += samples;
 	process->weight += row->totals.weight;
 	process->cost += cost_of(run, &row->totals);
-	if (!row->facts.page_shift && !row->mapping &&
-	    (op == OP_LOAD || op == OP_STORE || op == OP_RMW)) {
-		process->unplaced_samples += samples;
-		process->unplaced_cost += cost_of(run, &row->totals);
+	if (!mapping) {
+		double *cost = other_cost_of(&process->other, profile, row);
+
+		if (cost)
+			*cost += cost_of(run, &row->totals);
+		process->unplaced_samples += cost == &process->other.unplaced ? samples : 0;
+	} else if (!row->facts.page_shift) {
+		add_cost(&mapping->unsized, profile, run, row);
+	} else {
+		process->sized_samples += samples;
+		process->huge_samples += is_huge(run, row) ? samples : 0;
+		mapping->samples += samples;
+		add_cost(&mapping->costs, profile, run, row);
 	}
-	if (!mapping || !row->facts.page_shift)
-		return;
-	process->sized_samples += samples;
-	process->huge_samples += is_huge(run, row) ? samples : 0;
-	mapping->samples += samples;
-	add_cost(&mapping->costs, profile, run, row);
 }
 
 static bool is_user_mapping(const struct profile_mapping *mapping)
@@ -153,35 +147,43 @@ static bool is_user_mapping(const struct profile_mapping *mapping)
 	       mapping->end <= LAST_USER_ADDRESS;
 }
 
-static void add_rows(struct joining *joinings, const struct profile *profile)
+static void add_rows(struct joining *joinings, const struct heat *heat)
 {
+	const struct profile *profile = heat->profile;
+	const struct service_member *members = heat->services.members;
 	struct mapping_heat *mappings = mem_alloc(profile->mappings.count + 1, sizeof(*mappings));
 
 	table_each(const struct profile_row, row, &profile->rows) {
 		bool own = is_user_mapping(table_at(&profile->mappings, row->mapping));
+		uint32_t id = members[row->process].stand_in;
 
-		if (row->process && row->run)
-			add_row(&joinings[row->process].heat, own ? &mappings[row->mapping] : NULL,
-				profile, row);
+		if (id && row->run)
+			add_row(&joinings[id].heat, own ? &mappings[row->mapping] : NULL, profile,
+				row);
 	}
 	table_each(const struct profile_mapping, mapping, &profile->mappings) {
-		struct mapping_heat *heat = &mappings[table_id(&profile->mappings, mapping)];
+		struct mapping_heat *one = &mappings[table_id(&profile->mappings, mapping)];
+		uint32_t id = members[mapping->process].stand_in;
 
-		heat->mapping = *mapping;
-		if (is_user_mapping(mapping))
-			vec_push(&joinings[mapping->process].heat.mappings, *heat);
+		one->mapping = *mapping;
+		if (id && is_user_mapping(mapping))
+			vec_push(&joinings[id].heat.mappings, *one);
 	}
 	free(mappings);
 }
 
 static void add_regions(struct heat *heat, struct joining *joinings)
 {
-	table_each(const struct profile_region, region, &heat->profile->regions)
-		vec_push(&heat->regions, *region);
-	vec_sort(&heat->regions, compare_regions);
+	table_each(const struct profile_region, stored, &heat->profile->regions) {
+		struct profile_region region = *stored;
+
+		region.process = heat->services.members[region.process].stand_in;
+		if (region.process && region.kind < REGION_KINDS)
+			vec_push(&heat->regions, region);
+	}
+	heat->regions.count = regions_pool(heat->regions.items, heat->regions.count);
 	vec_each(region, &heat->regions) {
-		struct joining *joining = &joinings[region->process];
-		struct region_span *span = region->is_code ? &joining->code : &joining->data;
+		struct region_span *span = &joinings[region->process].regions[region->kind];
 
 		if (!span->count++)
 			span->items = region;
@@ -219,6 +221,7 @@ static void absorb(struct mapping_heat *into, const struct mapping_heat *from)
 	into->mapping.start = start;
 	into->mapping.end = end;
 	mapping_heat_add(into, from);
+	access_costs_add(&into->unsized, &from->unsized, 1);
 }
 
 /* A mapping that grows downwards is announced anew each time, at another start. */
@@ -243,59 +246,121 @@ static void join_mapping(const struct joining *joining, struct mapping_heat *hea
 {
 	uint64_t region_bytes = joining->heat.run->pmd_page_bytes;
 	uint64_t start = heat->mapping.start, end = heat->mapping.end;
+	uint64_t outer_start = align_down(start, region_bytes);
 
 	/* A region that it shares with a neighbour may be hot for the neighbour alone. */
+	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
+		heat->regions[kind] = regions_within(joining->regions[kind], start,
+						     align_down(end, region_bytes));
 	if (heat->samples)
-		heat->data = regions_within(joining->data, align_down(start, region_bytes), end);
-	else
-		heat->data = regions_within(joining->data, start, align_down(end, region_bytes));
-	if (heat->mapping.flags & MAPPING_EXEC)
-		heat->code = regions_within(joining->code, align_down(start, region_bytes), end);
+		heat->data = regions_within(joining->regions[REGION_DATA], outer_start, end);
+	heat->code = heat->mapping.flags & MAPPING_EXEC
+			     ? regions_within(joining->regions[REGION_CODE], outer_start, end)
+			     : (struct region_span){ 0 };
 	heat->extents = extents_within(joining->extents, start, end);
+}
+
+static void settle_unsized(struct process_heat *process, struct mapping_heat *heat)
+{
+	bool is_base = (heat->mapping.flags & MAPPING_MEASURED) || heat->samples;
+
+	if (is_base && !heat->mapping.huge_bytes && heat->costs.huge <= 0 &&
+	    !(heat->mapping.flags & MAPPING_HUGETLB))
+		mapping_heat_add(heat, &(struct mapping_heat){ .costs = heat->unsized });
+	else
+		process->other.unsized +=
+			heat->unsized.sequential + heat->unsized.tlb_hit + heat->unsized.scattered;
 }
 
 static void join_process(const struct profile *profile, struct joining *joining)
 {
 	struct process_heat *process = &joining->heat;
 
-	unite_overlapping(process);
-	vec_each(mapping, &process->mappings)
+	if (process->mappings.count)
+		unite_overlapping(process);
+	vec_each(mapping, &process->mappings) {
+		settle_unsized(process, mapping);
 		join_mapping(joining, mapping);
-	heat_pool_pieces(profile, process);
+	}
+	if (process->mappings.count)
+		heat_pool_pieces(profile, process);
+	heat_share_out_kernel_work(process, joining->regions);
 	process->regionless_samples = process->sized_samples;
-	vec_each(region, &joining->data)
+	vec_each(region, &joining->regions[REGION_DATA])
 		process->regionless_samples -= MIN(region->samples, process->regionless_samples);
+}
+
+static void add_members(const struct heat *heat, struct joining *joinings)
+{
+	table_each(const struct profile_process, process, &heat->profile->processes) {
+		uint32_t id = table_id(&heat->profile->processes, process);
+		const struct service_member *member = &heat->services.members[id];
+		struct process_heat *pool = &joinings[member->stand_in].heat;
+
+		if (!member->stand_in)
+			continue;
+		pool->process = table_at(&heat->profile->processes, member->stand_in);
+		pool->service = member->service;
+		pool->is_pooled |= member->stand_in != id;
+		pool->is_current |= member->is_current;
+		if (member->is_current)
+			vec_push(&pool->pids, process->pid);
+	}
+}
+
+static bool is_kernel_thread(const struct process_heat *process)
+{
+	double cost = 0;
+
+	for (enum kernel_work work = 0; work < KERNEL_WORK_COUNT; work++)
+		cost += process->other.kernel[work];
+	return !process->mappings.count && !process->process->heap_start && cost >= process->cost;
+}
+
+static void process_heat_deinit(struct process_heat *process)
+{
+	vec_free(&process->mappings);
+	vec_free(&process->pids);
 }
 
 void heat_init(struct heat *heat, const struct profile *profile)
 {
 	struct joining *joinings = mem_alloc(profile->processes.count + 1, sizeof(*joinings));
 
-	*heat = (struct heat){ .profile = profile };
-	add_rows(joinings, profile);
+	*heat = (struct heat){ .profile = profile, .objects = TABLE(struct memory_object, users) };
+	services_init(&heat->services, profile);
+	add_members(heat, joinings);
+	add_rows(joinings, heat);
 	add_regions(heat, joinings);
 	add_extents(heat, joinings);
 	for (uint32_t id = 1; id <= profile->processes.count; id++) {
 		struct process_heat *process = &joinings[id].heat;
 
-		process->process = table_at(&profile->processes, id);
-		if (!process->samples || !process->mappings.count ||
+		if (!process->samples || is_kernel_thread(process) ||
 		    !is_region_size(process->run->pmd_page_bytes)) {
-			vec_free(&process->mappings);
+			process_heat_deinit(process);
 			continue;
 		}
+		if (!process->pids.count)
+			vec_push(&process->pids, process->process->pid);
 		join_process(profile, &joinings[id]);
 		vec_push(&heat->processes, *process);
 	}
 	vec_sort(&heat->processes, compare_processes);
+	heat_pool_objects(heat);
 	free(joinings);
 }
 
 void heat_deinit(struct heat *heat)
 {
 	vec_each(process, &heat->processes)
-		vec_free(&process->mappings);
+		process_heat_deinit(process);
+	table_each(struct memory_object, object, &heat->objects)
+		vec_free(&object->users);
+	table_clear(&heat->objects);
+	services_deinit(&heat->services);
 	vec_free(&heat->processes);
 	vec_free(&heat->regions);
 	vec_free(&heat->extents);
+	vec_free_all(&heat->copies);
 }

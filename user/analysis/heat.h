@@ -1,7 +1,7 @@
 /* Where each process's samples fell, joined to its mappings and to the pages behind them. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/services.h"
 
 /* Sorted by address. They point into the `heat` that holds them. */
 struct region_span {
@@ -25,24 +25,59 @@ struct access_costs {
 	double scattered;  /* the rest: what huge pages can help */
 	double chased;	   /* of `scattered`, where one miss is waited for at a time */
 	double tlb_missed; /* of `scattered`, measured to miss the TLB */
+	double kernel;	   /* no access: faults and page-table work that huge pages would spare */
+};
+
+/* A file or shared memory. Each of its users has the heat of all, at its own addresses. */
+struct memory_object {
+	uint64_t device, inode;
+	uint64_t scope; /* keeps apart what must not be pooled */
+	name_id name, boot_id;
+
+	VEC(const struct process_heat *) users; /* the first is the busiest that still ran */
+	uint64_t samples, weight;		/* all that its users have, anywhere */
+	double cost;
+	double page_tables; /* how many processes have their own for it at one time */
 };
 
 struct mapping_heat {
 	struct profile_mapping mapping; /* the union, where it grew or moved while we watched */
 	uint64_t samples;		/* data accesses with a known page size */
 	struct access_costs costs;
-	struct region_span data, code;
-	struct extent_span extents; /* they may leave gaps, where nothing is known */
+	/* With an address and no page size. They join the rest if the mapping has base pages. */
+	struct access_costs unsized;
+	union {
+		struct region_span regions[REGION_KINDS];
+		struct {
+			struct region_span data, code, base_faults, huge_faults, other_faults;
+		};
+	};
+	struct extent_span extents;	    /* they may leave gaps, where nothing is known */
+	const struct memory_object *object; /* NULL for the process's own memory */
 };
 
+/* The costs of a process that are in none of its mappings. */
+struct other_costs {
+	double unplaced; /* loads and stores with no address */
+	double unknown;	 /* instructions that may or may not be accesses */
+	double unsized;	 /* accesses with an address, and no page size or no mapping */
+	double kernel[KERNEL_WORK_COUNT];
+};
+
+/* One process, or siblings that are pooled. */
 struct process_heat {
 	const struct profile_process *process;
+	const struct service *service;
+	VEC(uint32_t) pids; /* those of them that still ran, or else this one's */
+	bool is_current;    /* as in service_member */
+	bool is_pooled;
 	const struct profile_run *run; /* the latest that sampled it */
 	uint64_t samples, weight;
 	uint64_t sized_samples, huge_samples; /* accesses to its own memory with a page size */
 	uint64_t regionless_samples; /* of those, the ones that found the table of regions full */
 	uint64_t unplaced_samples;   /* loads and stores with no address */
-	double cost, unplaced_cost;
+	double cost;
+	struct other_costs other;
 	VEC(struct mapping_heat) mappings; /* by address */
 };
 
@@ -58,14 +93,37 @@ static inline uint64_t heat_figures_lead_ns(const struct process_heat *heat)
 /* It borrows from the profile. */
 struct heat {
 	const struct profile *profile;
-	VEC(struct process_heat) processes; /* busiest first; none without memory of its own */
+	struct services services;
+	VEC(struct process_heat) processes; /* busiest first; none of the kernel's own */
+	struct table objects;		    /* of struct memory_object */
 	VEC(struct profile_region) regions;
 	VEC(struct profile_extent) extents;
+	VEC(void *) copies; /* of the regions and extents of objects */
 };
 
 void heat_init(struct heat *heat, const struct profile *profile);
 void heat_deinit(struct heat *heat);
 
+/* The samples that those in a mapping are a share of. */
+static inline uint64_t heat_all_samples(const struct process_heat *process,
+					const struct mapping_heat *mapping)
+{
+	return mapping->object ? mapping->object->samples : process->samples;
+}
+
+/* Each object is advised once, with the first of its users. */
+static inline bool heat_speaks_for(const struct process_heat *process,
+				   const struct mapping_heat *mapping)
+{
+	return !mapping->object || mapping->object->users.items[0] == process;
+}
+
+/* What the process's host counted during the runs. False if none of them has the counts. */
+bool heat_thp_counts(const struct profile *profile, const struct process_heat *process,
+		     struct thp_counts *counts);
+/* Its memory is neither a process's own nor a file's on a disk. */
+bool mapping_is_shared_memory(const struct profile *profile, const struct profile_mapping *mapping);
+double regions_weight(struct region_span regions);
 struct region_span regions_within(struct region_span regions, uint64_t start, uint64_t end);
 /* Those that overlap the range. */
 struct extent_span extents_within(struct extent_span extents, uint64_t start, uint64_t end);

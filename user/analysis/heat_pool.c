@@ -23,15 +23,43 @@ static void add_claim(struct claim *claim, const struct profile *profile,
 	}
 }
 
+void access_costs_add(struct access_costs *sum, const struct access_costs *more, double factor)
+{
+	sum->huge += factor * more->huge;
+	sum->sequential += factor * more->sequential;
+	sum->tlb_hit += factor * more->tlb_hit;
+	sum->scattered += factor * more->scattered;
+	sum->chased += factor * more->chased;
+	sum->tlb_missed += factor * more->tlb_missed;
+	sum->kernel += factor * more->kernel;
+}
+
 void mapping_heat_add(struct mapping_heat *sum, const struct mapping_heat *more)
 {
 	sum->samples += more->samples;
-	sum->costs.huge += more->costs.huge;
-	sum->costs.sequential += more->costs.sequential;
-	sum->costs.tlb_hit += more->costs.tlb_hit;
-	sum->costs.scattered += more->costs.scattered;
-	sum->costs.chased += more->costs.chased;
-	sum->costs.tlb_missed += more->costs.tlb_missed;
+	access_costs_add(&sum->costs, &more->costs, 1);
+}
+
+static int compare_regions(const void *left, const void *right)
+{
+	const struct profile_region *a = left, *b = right;
+
+	return compare_numbers(a->process, b->process) ?: compare_numbers(a->kind, b->kind) ?: compare_numbers(a->start, b->start);
+}
+
+size_t regions_pool(struct profile_region *regions, size_t count)
+{
+	size_t last = 0;
+
+	if (!count)
+		return 0;
+	qsort(regions, count, sizeof(*regions), compare_regions);
+	for (size_t i = 1; i < count; i++)
+		if (compare_regions(&regions[last], &regions[i]))
+			regions[++last] = regions[i];
+		else
+			profile_region_add(&regions[last], &regions[i]);
+	return last + 1;
 }
 
 static double part_of(double own, double all, double otherwise)

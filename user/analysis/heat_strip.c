@@ -57,5 +57,5 @@ bool heat_is_notable(const struct process_heat *process, const struct mapping_he
 	return mapping->mapping.huge_bytes >= large_bytes ||
 	       mapping->mapping.resident_bytes >=
 		       MAX(large_bytes, process->process->resident_bytes / 10) ||
-	       whole.samples * 100 >= process->samples * NOTABLE_PERCENT;
+	       whole.samples * 100 >= heat_all_samples(process, mapping) * NOTABLE_PERCENT;
 }

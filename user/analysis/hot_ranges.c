@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "analysis/segments.h"
+#include "util/bisect.h"
 
 /* A PMU counts accesses, and does not say how much of the time they take. */
 #define ASSUMED_TIME_IN_ACCESSES 0.5
@@ -80,15 +81,63 @@ static uint64_t find_places(const struct search *search, const struct mapping_he
 	return total;
 }
 
+static uint64_t samples_of(const place_list *places, const struct segment *segment)
+{
+	uint64_t samples = 0;
+
+	for (size_t i = bisect(at, places->count, places->items[at].place < segment->first);
+	     i < places->count && places->items[i].place < segment->end; i++)
+		samples += places->items[i].samples;
+	return samples;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct sampled_place *a = left, *b = right;
+
+	return compare_numbers(a->place, b->place);
+}
+
+/* Accesses and faults in one list. */
+static place_list places_of_both(const place_list *accesses, const place_list *faults)
+{
+	place_list both = { 0 };
+	size_t count = 0;
+
+	vec_each(place, accesses)
+		vec_push(&both, *place);
+	vec_each(place, faults)
+		vec_push(&both, *place);
+	vec_sort(&both, compare_places);
+	vec_each(place, &both)
+		if (count && both.items[count - 1].place == place->place)
+			both.items[count - 1].samples += place->samples;
+		else
+			both.items[count++] = *place;
+	both.count = count;
+	return both;
+}
+
+/* Where there are no samples to go by, each region has an even part. */
+static double part_in(const place_list *places, const struct segment *segment,
+		      const struct segment *whole)
+{
+	uint64_t all = samples_of(places, whole);
+
+	return all ? (double)samples_of(places, segment) / (double)all
+		   : (double)(segment->end - segment->first) / (double)(whole->end - whole->first);
+}
+
 static void add_segment(const struct search *search, const struct mapping_heat *mapping,
-			const struct segment *segment, double share)
+			const struct segment *segment, double share, double kernel_share)
 {
 	uint64_t region_bytes = search->process->run->pmd_page_bytes;
 	uint64_t start = segment->first * region_bytes, end = segment->end * region_bytes;
 	struct region_span regions = regions_within(regions_of(search, mapping), start, end);
 	struct heat_cell cell = heat_of_range(mapping, start, end);
 	uint64_t present_bytes = cell.end - cell.start;
-	struct hot_range range = { mapping, align_up(cell.start, region_bytes), .share = share };
+	struct hot_range range = { mapping, align_up(cell.start, region_bytes), .share = share,
+				   .kernel_share = kernel_share };
 
 	if (cell.measured && cell.resident_bytes > cell.huge_bytes)
 		present_bytes = cell.resident_bytes - cell.huge_bytes;
@@ -100,28 +149,45 @@ static void add_segment(const struct search *search, const struct mapping_heat *
 
 static void search_mapping(const struct search *search, const struct mapping_heat *mapping)
 {
-	uint64_t region_bytes = search->process->run->pmd_page_bytes;
-	place_list places = { 0 };
+	const struct process_heat *process = search->process;
+	uint64_t region_bytes = process->run->pmd_page_bytes;
+	struct segment whole = { mapping->mapping.start / region_bytes,
+				 howmany(mapping->mapping.end, region_bytes), 0 };
+	bool is_code = search->target == ADVICE_CODE;
+	place_list accesses = { 0 }, faults = { 0 };
 	segment_list segments = { 0 };
-	double samples = (double)find_places(search, mapping, &places);
+	double samples = (double)find_places(search, mapping, &accesses);
 	/* Rows are exact where the table of regions overflowed, so they give the total. */
-	double share = search->target == ADVICE_CODE
-			       ? samples / (double)search->process->samples
-			       : share_of_time(search->process, mapping->costs.scattered);
+	double share = is_code ? samples / (double)heat_all_samples(process, mapping)
+			       : share_of_time(process, mapping->costs.scattered);
+	double kernel_share = is_code == !!(mapping->mapping.flags & MAPPING_EXEC)
+				      ? mapping->costs.kernel / process->cost
+				      : 0;
 
-	segments_find(&places, mapping->mapping.start / region_bytes,
-		      howmany(mapping->mapping.end, region_bytes), &segments);
-	vec_each(segment, &segments)
-		if (segment->samples && share > 0)
-			add_segment(search, mapping, segment,
-				    share * (double)segment->samples / samples);
-	vec_free(&places);
+	vec_each(region, &mapping->base_faults)
+		if (kernel_share > 0)
+			vec_push(&faults, { region->start / region_bytes, region->samples });
+	place_list both = places_of_both(&accesses, &faults);
+
+	segments_find(&both, whole.first, whole.end, &segments);
+	vec_each(segment, &segments) {
+		double own =
+			samples > 0 ? share * (double)samples_of(&accesses, segment) / samples : 0;
+		double kernel =
+			kernel_share > 0 ? kernel_share * part_in(&faults, segment, &whole) : 0;
+
+		if (own > 0 || kernel > 0)
+			add_segment(search, mapping, segment, own, kernel);
+	}
+	vec_free(&accesses);
+	vec_free(&faults);
+	vec_free(&both);
 	vec_free(&segments);
 }
 
 static double density(const struct hot_range *range)
 {
-	return range->share / range->used_bytes;
+	return range->share / fmax(range->used_bytes, 1);
 }
 
 static int compare_densities(const void *left, const void *right)
@@ -141,6 +207,8 @@ static void set_footprints(hot_range_list *ranges)
 	vec_each(range, ranges)
 		colder_share += range->share;
 	vec_each(range, ranges) {
+		if (range->share <= 0)
+			break;
 		hotter_bytes += range->used_bytes;
 		colder_share -= range->share;
 		range->footprint_bytes = hotter_bytes + fmax(colder_share, 0) / density(range);
@@ -150,11 +218,15 @@ static void set_footprints(hot_range_list *ranges)
 static double gain_of_data(const struct hot_range *range, const struct gain_model *model)
 {
 	const struct access_costs *costs = &range->mapping->costs;
+	const struct memory_object *object = range->mapping->object;
 	double footprint_bytes = range->footprint_bytes;
 
+	if (range->share <= 0)
+		return 0;
 	if (2 * costs->tlb_missed > costs->scattered)
 		footprint_bytes = fmax(footprint_bytes, REACHES_WHEN_MISSING * model->reach_bytes);
-	return gain_on_data(model, footprint_bytes, costs->chased / costs->scattered);
+	return gain_on_shared_data(model, footprint_bytes, costs->chased / costs->scattered,
+				   object ? object->page_tables : 1);
 }
 
 void hot_ranges_find(const struct profile *profile, const struct process_heat *process,
@@ -164,10 +236,12 @@ void hot_ranges_find(const struct profile *profile, const struct process_heat *p
 	struct search search = { profile, process, target, ranges };
 
 	vec_each(mapping, &process->mappings)
-		search_mapping(&search, mapping);
+		if (mapping_can_be_judged(process, mapping))
+			search_mapping(&search, mapping);
 	set_footprints(ranges);
 	vec_each(range, ranges)
 		range->gain =
+			range->kernel_share +
 			range->share * (target == ADVICE_CODE
 						? gain_on_code(process->run, range->footprint_bytes)
 						: gain_of_data(range, model));

@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 #include "cli/report_options.h"
 #include "host/calibration.h"
+#include "host/presence.h"
 #include "output/advice_output.h"
 #include "output/dropped.h"
 #include "profile/busiest.h"
@@ -19,7 +20,7 @@ struct advise_options {
 
 static const struct option_spec specs[] = {
 	{ "where", 0, "KEY=VALUE",
-	  "only these processes: by pid, comm, cgroup, container, pod or host",
+	  "only these processes: by service, pid, comm, cgroup, container, pod or host",
 	  OPTION(where, struct advise_options, where) },
 	{ "top", 0, "N", "how many processes the text shows, best advice first (5)",
 	  OPTION(count, struct advise_options, top) },
@@ -34,7 +35,7 @@ static int check_owner_filter(const struct filter *filter)
 		if (key_infos[condition->key].owner != OWNER_PROCESS)
 			return fail(
 				EXIT_USAGE,
-				"advice needs all the samples of a process, so --where cannot select by %s. Use pid, comm, cgroup, container, pod or host.",
+				"advice needs all the samples of a process, so --where cannot select by %s. Use service, pid, comm, cgroup, container, pod or host.",
 				key_infos[condition->key].name);
 	return 0;
 }
@@ -47,6 +48,7 @@ static void write_advice(struct bounded_merge *busiest, const struct advise_opti
 
 	busiest_finish(busiest);
 	calibration_add_to(busiest->profile);
+	presence_add_to(busiest->profile);
 	advice_report_init(&report, busiest->profile);
 	if (options->format == FORMAT_JSON) {
 		document =
@@ -86,10 +88,11 @@ const struct command advise_command = {
 	.operands = "INPUT...",
 	.summary = "say which memory to move to huge pages, or off them",
 	.description =
-		"Shows where each process's accesses fall, which ranges would gain from huge pages and by\n"
-		"how much, which huge pages are cold, and how to change either. It changes nothing.\n",
+		"Gives each service a verdict, and then shows where its accesses fall, which ranges would\n"
+		"gain from huge pages and by how much, which huge pages are cold or cost more than they\n"
+		"give, and how to change either. It changes nothing.\n",
 	.examples = "  pgbpf advise app.pgbpf\n"
-		    "  pgbpf advise /var/lib/pgbpf --since 2h --where comm=redis-server\n",
+		    "  pgbpf advise /var/lib/pgbpf --since 2h --where service=postgres\n",
 	.run = run,
 	.least_operands = 1,
 	.most_operands = ANY_NUMBER,

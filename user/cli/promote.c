@@ -3,6 +3,7 @@
 #include "cli/inputs.h"
 #include "cli/report_options.h"
 #include "host/calibration.h"
+#include "host/presence.h"
 #include "host/promotion.h"
 #include "output/promotion_output.h"
 #include "profile/busiest.h"
@@ -107,6 +108,7 @@ static int run(int argc, char **argv)
 			"to save memory, the plan covers only %u processes. --pid finds any other.",
 			busiest.profile->processes.count);
 	calibration_add_to(busiest.profile);
+	presence_add_to(busiest.profile);
 	advice_report_init(&report, busiest.profile);
 	error = promote(&report, &options, &left_out);
 	advice_report_deinit(&report);

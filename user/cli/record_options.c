@@ -50,10 +50,12 @@ static int option_cpus(const char *option, const char *text, void *value)
 #define SOURCE(kind, member) OPTION(kind, struct sampling_options, collector.source.member)
 
 const struct option_spec target_option_specs[] = {
-	{ "pid", 'p', "LIST", "these processes, with their threads and later children",
+	{ "pid", 'p', "LIST", "these processes, with their threads and descendants",
 	  TARGET(numbers, pids) },
-	{ "comm", 0, "NAME", "processes of this name, likewise; may be repeated",
+	{ "comm", 0, "NAME", "processes of this name, and their later children; may be repeated",
 	  TARGET(texts, comms) },
+	{ "no-children", 0, NULL, "leave out the children of those, and of COMMAND",
+	  TARGET(flag, no_children) },
 	{ "cgroup", 0, "PATH", "only this cgroup and those below it", TARGET(text, cgroup) },
 	{ "cpu", 'C', "LIST", "only these CPUs, such as 0,4-7", TARGET(cpus, cpus) },
 	{ 0 },

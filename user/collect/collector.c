@@ -60,6 +60,8 @@ static void begin_interval(struct collector *collector, uint64_t start_ns)
 	struct profile_run *run = tally_run(collector->sink.tally);
 
 	machine_describe(profile, run, collector->sink.options->host);
+	collector->sampler.bpf->bss->thp_is_always =
+		same_text(profile_text(profile, run->thp_enabled), "always");
 	run->source = plan->source;
 	run->unit = plan->unit;
 	run->frequency_hz = plan->frequency_hz;
@@ -152,6 +154,7 @@ int collector_start(const struct collector_options *options, struct collector **
 		log_warning(
 			"--ldlat is ignored: the source is the timer, which measures no latency.");
 	collector->drain_interval_ns = sizing_drain_interval_ns(options, &collector->plan);
+	collector->vmstat = vmstat_read();
 	machine_events_set_sampling(&collector->events, true);
 	collector->last_drain_ns = now_ns();
 	begin_interval(collector, collector->last_drain_ns);
@@ -283,6 +286,7 @@ int collector_cut(struct collector *collector, struct tally **result)
 	surveyor_retire(&collector->surveyor, collector->sink.tally, collector->stop_ns);
 	tally_end(collector->sink.tally);
 	run->duration_ns = end_ns - collector->interval_start_ns;
+	machine_count_huge_pages(run, &collector->vmstat);
 	run->cpus = machine_events_sampled_cpus(&collector->events);
 	run->lost_process_records = collector->events.following.announcements.lost;
 	collector->events.following.announcements.lost = 0;

@@ -3,6 +3,7 @@
 
 #include "collect/collector.h"
 #include "collect/drain.h"
+#include "collect/machine.h"
 #include "collect/own_cost.h"
 #include "collect/recipe_store.h"
 #include "collect/ring.h"
@@ -20,6 +21,7 @@ struct collector {
 	struct surveyor surveyor;
 	struct symbolizer *symbolizer;
 	struct own_cost cost;
+	struct vmstat vmstat; /* at the start of the interval */
 
 	struct drain_gaps gaps; /* in this interval */
 	uint64_t interval_start_ns, stop_ns;

@@ -73,3 +73,18 @@ void machine_describe(struct profile *profile, struct profile_run *run, const ch
 			 "/sys/devices/system/cpu/cpu0/cache/index0/coherency_line_size");
 	run->cache_line_bytes = line_bytes;
 }
+
+void machine_count_huge_pages(struct profile_run *run, struct vmstat *last)
+{
+	struct hugetlb_pool pool = hugetlb_pool_read(run->pmd_page_bytes);
+	struct vmstat now = vmstat_read();
+
+	run->thp = (struct thp_counts){ now.thp_faults - last->thp_faults,
+					now.thp_fallbacks - last->thp_fallbacks,
+					now.thp_splits - last->thp_splits,
+					now.compaction_stalls - last->compaction_stalls };
+	run->counts_thp = now.has_thp;
+	run->hugetlb_pages = pool.pages;
+	run->spare_hugetlb_pages = pool.spare_pages;
+	*last = now;
+}

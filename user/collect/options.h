@@ -10,6 +10,7 @@ struct targets {
 	VEC(uint32_t) pids;
 	VEC(const char *) comms;
 	uint32_t command_pid; /* a child of ours, sampled from its exec on */
+	bool no_children;
 	const char *cgroup;
 	struct cpu_set cpus; /* empty for all */
 };

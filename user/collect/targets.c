@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "process/cgroup.h"
+#include "process/lineage.h"
 #include "process/procfs.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -93,29 +94,68 @@ int targets_prepare(const struct targets *targets, struct load_options *options)
 	options->has_target_pids =
 		targets->pids.count || targets->comms.count || targets->command_pid;
 	options->command_pid = targets->command_pid;
+	options->no_children = targets->no_children;
+	if (targets->no_children && !options->has_target_pids)
+		return fail(-EINVAL, "--no-children needs --pid, --comm or a command.");
 	return check_pids(targets) ?: check_cpus(&targets->cpus) ?: prepare_comms(targets, options) ?: prepare_cgroup(targets->cgroup, options);
+}
+
+/* A thread's id stands for its process. */
+static uint32_t process_of(uint32_t pid)
+{
+	struct proc_status status;
+
+	return proc_read_status(pid, &status) ? pid : status.tgid;
 }
 
 static void mark_target(struct sampler *sampler, struct following *following, uint32_t pid)
 {
-	struct proc_status status;
-
-	/* A thread's id stands for its process. */
-	if (!proc_read_status(pid, &status))
-		pid = status.tgid;
 	__atomic_fetch_or(&sampler->target_pids[pid / 64], 1ULL << pid % 64, __ATOMIC_RELAXED);
 	vec_push(&following->first_pids, pid);
+}
+
+/* BPF marks those that are born from now on. */
+static void mark_descendants(const struct targets *targets, struct sampler *sampler,
+			     struct following *following)
+{
+	lineage all = lineage_read();
+	pid_list pids = { 0 };
+
+	vec_each(pid, &targets->pids)
+		lineage_add_descendants(&all, process_of(*pid), &pids);
+	vec_each(pid, &pids)
+		if (*pid < PID_LIMIT)
+			mark_target(sampler, following, *pid);
+	vec_free(&pids);
+	vec_free(&all);
+}
+
+static int follow_forks(struct sampler_bpf *bpf)
+{
+	if (!bpf->rodata->options.has_target_pids)
+		return 0;
+	bpf->links.follow_fork = bpf_program__attach(bpf->progs.follow_fork);
+	if (!bpf->links.follow_fork)
+		return fail(
+			-errno,
+			"cannot follow the targets' children: %s. The kernel needs tracepoints for that; --cgroup and the whole machine work without.",
+			strerror(errno));
+	return 0;
 }
 
 int targets_install(const struct targets *targets, struct sampler *sampler,
 		    struct following *following)
 {
-	struct sampler_bpf *bpf = sampler->bpf;
-
 	vec_each(pid, &targets->pids)
-		mark_target(sampler, following, *pid);
+		mark_target(sampler, following, process_of(*pid));
 	if (targets->command_pid)
 		mark_target(sampler, following, targets->command_pid);
+	int error = follow_forks(sampler->bpf);
+
+	if (error)
+		return error;
+	if (targets->pids.count && !targets->no_children)
+		mark_descendants(targets, sampler, following);
 	vec_each(comm, &targets->comms)
 		if (!targets->command_pid)
 			warn_of_absent_comm(*comm);
@@ -125,17 +165,7 @@ int targets_install(const struct targets *targets, struct sampler *sampler,
 	if (following->first_pids.count)
 		following->announcements.followed = sampler->target_pids;
 	following->sampled = sampler->processes;
-	int error = following_start(following);
-
-	if (error || !bpf->rodata->options.has_target_pids)
-		return error;
-	bpf->links.follow_fork = bpf_program__attach(bpf->progs.follow_fork);
-	if (!bpf->links.follow_fork)
-		return fail(
-			-errno,
-			"cannot follow the targets' children: %s. The kernel needs tracepoints for that; --cgroup and the whole machine work without.",
-			strerror(errno));
-	return 0;
+	return following_start(following);
 }
 
 bool targets_are_gone(const struct targets *targets, const struct sampler *sampler)

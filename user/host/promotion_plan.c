@@ -216,7 +216,7 @@ static bool still_holds(const struct area *now, const struct profile *profile,
 
 	return now->start < range->end && range->start < now->end &&
 	       !(now->flags & AREA_EXEC) == !(then->flags & MAPPING_EXEC) &&
-	       strcmp(now->name, profile_text(profile, then->name) ?: "") == 0;
+	       strcmp(area_title(now), profile_text(profile, then->name) ?: "") == 0;
 }
 
 static void plan_range(struct planner *planner, const struct wanted_range *wanted)
@@ -262,8 +262,8 @@ void promotion_plan(struct promotion *promotion, const struct advice_report *rep
 
 	*promotion = (struct promotion){ 0 };
 	vec_each(finding, &report->findings) {
-		promotion->left_out_bytes[SKIP_COPY_ON_WRITE] += finding->cow.bytes;
-		promotion->left_out_bytes[SKIP_SPARSE] += finding->sparse.bytes;
+		promotion->left_out_bytes[SKIP_COPY_ON_WRITE] += finding->is.cow.bytes;
+		promotion->left_out_bytes[SKIP_SPARSE] += finding->is.sparse.bytes;
 	}
 	vec_each(advice, &report->advice)
 		if (advice->action == ADVICE_PROMOTE)

@@ -13,3 +13,9 @@ void advice_write_text(FILE *out, const struct advice_report *report, size_t top
 /* The document of `pgbpf advise`, with the heat of each notable mapping. */
 json_t *advice_json(const struct advice_report *report);
 json_t *sentences_json(const sentence_list *sentences);
+
+/* Parts of advice_write_text(). */
+void advice_write_services(FILE *out, const struct advice_report *report, size_t top);
+void advice_write_service_heading(FILE *out, const struct advice_report *report,
+				  const struct service_finding *finding);
+const char *advice_kind_of_memory(const struct advice_report *report, const struct advice *advice);

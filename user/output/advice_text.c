@@ -1,4 +1,4 @@
-#include <string.h>
+#include <sys/param.h>
 
 #include "output/advice_output.h"
 #include "output/heat_output.h"
@@ -9,6 +9,7 @@
 enum {
 	SHOWN_RANGES = 4,
 	SHOWN_MAPPINGS = 6,
+	SHOWN_OBJECTS = 4,
 };
 
 #define HANGING "            "
@@ -16,52 +17,6 @@ enum {
 static const char *comm_of(const struct advice_report *report, const struct process_heat *process)
 {
 	return profile_text(report->heat.profile, process->process->comm) ?: "(unknown)";
-}
-
-static const char *kind_of_memory(const struct advice_report *report, const struct advice *advice)
-{
-	const struct profile_mapping *mapping = &advice->ranges.items[0].mapping->mapping;
-	const char *name = profile_text(report->heat.profile, mapping->name);
-
-	if (advice->target == ADVICE_CODE)
-		return "code";
-	if (mapping->flags & MAPPING_SHARED && !(mapping->flags & MAPPING_FILE))
-		return "shared memory";
-	return name && strcmp(name, "[heap]") == 0 ? "heap" : "memory";
-}
-
-/* The best advice in two sentences, for the caller to free and to make safe. NULL if none. */
-static char *advice_headline(const struct advice_report *report)
-{
-	const struct advice *best = report->advice.items;
-
-	if (!report->advice.count)
-		return NULL;
-	if (best->action == ADVICE_DEMOTE)
-		return str_format(
-			"%s holds %s of huge pages that it hardly uses. Base pages there would let the kernel take them back.",
-			comm_of(report, best->process), format_size(best->bytes).text);
-	return str_format(
-		"%s spends %.0f%% of its time in %s of %s %s. Huge pages there may save %d-%d%%.",
-		comm_of(report, best->process), 100 * best->share, format_size(best->bytes).text,
-		format_size(best->process->run->base_page_bytes).text, kind_of_memory(report, best),
-		best->gain.low, best->gain.high);
-}
-
-void advice_write_headline(FILE *out, const struct profile *profile)
-{
-	struct advice_report report;
-	scoped_free char *headline = NULL;
-
-	advice_report_init(&report, profile);
-	headline = advice_headline(&report);
-	if (headline)
-		text_paragraph(out, "  ", "Advice: %s See `pgbpf advise`.", headline);
-	else if (report.findings.count)
-		text_paragraph(out, "  ", "Advice: nothing to promote in %s: %s.",
-			       comm_of(&report, report.findings.items[0].process),
-			       report.findings.items[0].reason);
-	advice_report_deinit(&report);
 }
 
 static void write_list(FILE *out, const char *label, const sentence_list *sentences)
@@ -85,28 +40,39 @@ static void write_ranges(FILE *out, const struct advice *advice)
 			advice->ranges.count - SHOWN_RANGES);
 }
 
-static void write_proposal(FILE *out, const struct advice *advice)
+static void write_proposal(FILE *out, const struct advice_report *report,
+			   const struct advice *advice)
 {
+	pid_list pids = advice_pids(advice);
+	scoped_free char *whose =
+		pids.count > 1 ? str_format("the CPU time of its %zu processes", pids.count)
+			       : str_copy("its CPU time");
+
+	vec_free(&pids);
 	text_print(out, STYLE_BOLD, "  %s %s of %s",
 		   advice->action == ADVICE_PROMOTE ? "Promote" : "Demote",
-		   format_size(advice->bytes).text, advice_target_name(advice->target));
-	if (advice->action == ADVICE_DEMOTE) {
+		   format_size(advice->bytes).text,
+		   advice->object ? advice_kind_of_memory(report, advice)
+				  : advice_target_name(advice->target));
+	if (advice->action == ADVICE_DEMOTE && !advice->is_harm) {
 		fprintf(out, ": may give back up to %s, for at most %d%% more CPU time.\n",
 			format_size(advice->memory_bytes).text, -advice->gain.low);
 		return;
 	}
-	fprintf(out, ": may save %d-%d%% of its CPU time", advice->gain.low, advice->gain.high);
-	if (advice->memory_known)
+	fprintf(out, ": may save %d-%d%% of %s", advice->gain.low, advice->gain.high, whose);
+	if (advice->is_harm && advice->memory_known)
+		fprintf(out, ", and give back up to %s", format_size(advice->memory_bytes).text);
+	else if (advice->memory_known)
 		fprintf(out, ", and adds %s memory",
 			advice->memory_bytes ? format_size(advice->memory_bytes).text : "no");
-	else
+	else if (!advice->is_harm)
 		fputs(", and adds an unknown amount of memory", out);
 	fputs(".\n", out);
 }
 
-static void write_advice(FILE *out, const struct advice *advice)
+static void write_advice(FILE *out, const struct advice_report *report, const struct advice *advice)
 {
-	write_proposal(out, advice);
+	write_proposal(out, report, advice);
 	text_paragraph(out, HANGING, "    Why     %s.", advice->reason);
 	vec_each(type, &advice->types)
 		text_print(out, STYLE_PLAIN, "%s%s",
@@ -131,7 +97,8 @@ static void write_heading(FILE *out, const struct advice_report *report,
 	const struct profile *profile = report->heat.profile;
 
 	text_print(out, STYLE_BOLD, "%s", comm_of(report, process));
-	fprintf(out, " (pid %u): %s samples", process->process->pid,
+	fprintf(out, " (pid %u%s): %s samples", process->process->pid,
+		process->is_pooled ? ", pooled with siblings" : "",
 		format_count(process->samples).text);
 	if (process->process->resident_bytes)
 		fprintf(out, ", %s resident", format_size(process->process->resident_bytes).text);
@@ -167,9 +134,9 @@ static size_t write_strips(FILE *out, const struct advice_report *report,
 static void write_left_alone(FILE *out, const struct finding *finding, enum verdict cause,
 			     const struct left_alone *left)
 {
-	if (!left->bytes || finding->verdict == cause)
+	if (!left->bytes || finding->is.verdict == cause)
 		return;
-	scoped_free char *reason = left_alone_reason(finding, cause);
+	scoped_free char *reason = left_alone_reason(&finding->is, cause);
 
 	text_paragraph(out, "    ", "  Left alone: %s.", reason);
 }
@@ -177,13 +144,20 @@ static void write_left_alone(FILE *out, const struct finding *finding, enum verd
 static void write_conclusions(FILE *out, const struct advice_report *report,
 			      const struct finding *finding)
 {
-	if (finding->reason)
-		text_paragraph(out, "    ", "  No data to promote: %s.", finding->reason);
+	size_t count = 0;
+
+	if (finding->is.reason)
+		text_paragraph(out, "    ", "  No data to promote: %s.", finding->is.reason);
 	vec_each(advice, &report->advice)
-		if (advice->process == finding->process)
-			write_advice(out, advice);
-	write_left_alone(out, finding, VERDICT_COPY_ON_WRITE, &finding->cow);
-	write_left_alone(out, finding, VERDICT_SPARSE, &finding->sparse);
+		if (advice->process == finding->process && count++ < SHOWN_OBJECTS)
+			write_advice(out, report, advice);
+	if (count > SHOWN_OBJECTS)
+		fprintf(out,
+			"  and advice on %zu more of its files; --format json lists them all\n",
+			count - SHOWN_OBJECTS);
+	write_left_alone(out, finding, VERDICT_COPY_ON_WRITE, &finding->is.cow);
+	write_left_alone(out, finding, VERDICT_SPARSE, &finding->is.sparse);
+	write_left_alone(out, finding, VERDICT_SMALL_MAPPINGS, &finding->is.small);
 	fputc('\n', out);
 }
 
@@ -192,7 +166,8 @@ static void write_basis(FILE *out, const struct advice_report *report)
 	bool calibrated = true;
 
 	vec_each(advice, &report->advice)
-		calibrated &= advice->calibrated || advice->target == ADVICE_CODE;
+		calibrated &=
+			advice->calibrated || advice->target == ADVICE_CODE || advice->is_harm;
 	if (!calibrated)
 		text_paragraph(
 			out, "",
@@ -237,17 +212,43 @@ static void write_rest(const struct page *page)
 			pieces ? format_count(pieces).text : "none");
 }
 
+/* Those with the best advice, then the busiest. One whose advice stands with another is no news. */
+static void write_service(struct page *page, const struct service_finding *service, size_t most)
+{
+	const struct advice_report *report = page->report;
+	size_t before = page->processes;
+
+	advice_write_service_heading(page->out, report, service);
+	vec_each(advice, &report->advice)
+		if (advice->process->service == service->service && page->processes - before < most)
+			write_process(page, advice->process - report->heat.processes.items);
+	vec_each(finding, &report->findings)
+		if (finding->process->service == service->service &&
+		    page->processes - before < most &&
+		    (page->processes == before ||
+		     (finding->is.reason && finding->is.verdict != VERDICT_TOO_FEW_SAMPLES)))
+			write_process(page, finding - report->findings.items);
+}
+
 void advice_write_text(FILE *out, const struct advice_report *report, size_t top)
 {
 	scoped_free bool *shown = mem_alloc(report->findings.count + 1, sizeof(*shown));
 	struct page page = { out, report, .shown = shown };
+	size_t waiting = 0;
 
-	for (size_t i = 0; i < report->advice.count && page.processes < top; i++)
-		write_process(&page,
-			      report->advice.items[i].process - report->heat.processes.items);
-	for (size_t i = 0; i < report->findings.count && page.processes < top; i++)
-		if (!page.processes || report->findings.items[i].verdict != VERDICT_TOO_FEW_SAMPLES)
-			write_process(&page, i);
+	if (report->services.count)
+		advice_write_services(out, report, top);
+	vec_each(service, &report->services)
+		waiting += service->service->totals.samples >= LEAST_JUDGED_SAMPLES;
+	vec_each(service, &report->services) {
+		bool is_judged = service->service->totals.samples >= LEAST_JUDGED_SAMPLES;
+		size_t room = top - MIN(top, page.processes);
+
+		waiting -= is_judged;
+		/* Each service that still waits keeps a place. */
+		if (room && (is_judged || !page.processes))
+			write_service(&page, service, room > waiting ? room - waiting : 1);
+	}
 	write_rest(&page);
 	if (page.strips)
 		heat_write_legend(out);

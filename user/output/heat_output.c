@@ -91,7 +91,8 @@ static void write_title(FILE *out, const struct profile *profile,
 	text_print(out, STYLE_NAME, "  %s", profile_text(profile, mapping->name) ?: "(unknown)");
 	fprintf(out, " %s%s at %s: %.0f%% of samples",
 		format_size(mapping->end - mapping->start).text, heat->code.count ? " of code" : "",
-		format_address(mapping->start).text, percent_of(samples, process->samples));
+		format_address(mapping->start).text,
+		percent_of(samples, heat_all_samples(process, heat)));
 	if (mapping->flags & MAPPING_MEASURED)
 		fprintf(out, ", %s resident, %s huge", format_size(mapping->resident_bytes).text,
 			format_size(mapping->huge_bytes).text);

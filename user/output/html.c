@@ -167,6 +167,7 @@ static json_t *memory_json(struct bounded_merge *busiest)
 	struct advice_report shown = report;
 
 	shown.findings.count = MIN(shown.findings.count, MOST_PROCESSES);
+	shown.services.count = MIN(shown.services.count, MOST_PROCESSES);
 	json_t *document = advice_json(&shown);
 
 	advice_report_deinit(&report);

@@ -65,6 +65,7 @@ static void summary_write(void *state, FILE *out)
 	summary_print_hot_data(summary->data, summary->options, out);
 	fputc('\n', out);
 	summary_print_levels(summary->pages, out);
+	summary_print_kernel_work(summary->pages, out);
 	summary_print_coverage(summary->data, out);
 	busiest_finish(&summary->busiest);
 	advice_write_headline(out, summary->busiest.profile);

@@ -9,7 +9,7 @@
 /* The keys of the query `pages`. Those of `data` are HOT_DATA_KEYS. */
 #define SUMMARY_PAGE_KEYS                                                                          \
 	KEYS(KEY_PAGE_SIZE, KEY_CODE_PAGE_SIZE, KEY_PAGE_MISS, KEY_BACKING, KEY_OP, KEY_TLB,       \
-	     KEY_LEVEL, KEY_HIT, KEY_REMOTE)
+	     KEY_LEVEL, KEY_HIT, KEY_REMOTE, KEY_KERNEL_WORK)
 
 enum {
 	SUMMARY_COLUMNS = 120
@@ -20,6 +20,7 @@ void summary_print_hot_data(const struct query *data, const struct report_option
 			    FILE *out);
 /* These lines end the report, with no blank line. */
 void summary_print_levels(const struct query *pages, FILE *out);
+void summary_print_kernel_work(const struct query *pages, FILE *out);
 void summary_print_coverage(const struct query *data, FILE *out);
 
 /* No machine has base pages above 64K. */

@@ -1,4 +1,4 @@
-/* The summary's table of page sizes, and its line on where the data came from. */
+/* The summary's table of page sizes, and its lines on cache levels and the kernel's work. */
 
 #include "output/share.h"
 #include "output/summary.h"
@@ -152,4 +152,24 @@ void summary_print_levels(const struct query *pages, FILE *out)
 		text_paragraph(out, "  ", "Served from: %s.%s", list.text,
 			       pages->total.latency_samples ? " Latency is the mean, in cycles."
 							    : "");
+}
+
+void summary_print_kernel_work(const struct query *pages, FILE *out)
+{
+	scoped_query *kinds = query_create(KEYS(KEY_KERNEL_WORK), NULL);
+	struct share_list list = { "", 0 };
+
+	query_each(group, pages)
+		if (group.values[KEY_KERNEL_WORK].known)
+			query_add_values(kinds, group.values, &group.totals);
+	query_sort(kinds, ORDER_WEIGHT);
+	query_each(group, kinds)
+		share_list_add(&list, KERNEL_WORK_COUNT,
+			       word_of(&kernel_work_words, group.values[KEY_KERNEL_WORK].number),
+			       percent_of(group.totals.weight, pages->total.weight));
+	if (list.count)
+		text_paragraph(
+			out, "  ", "The kernel's work on memory: %s (%s).",
+			format_percent(percent_of(kinds->total.weight, pages->total.weight)).text,
+			list.text);
 }

@@ -174,3 +174,12 @@ uint32_t area_flags_of(uint32_t protection, uint32_t flags)
 	       (protection & PROT_EXEC ? AREA_EXEC : 0) | (flags & MAP_SHARED ? AREA_SHARED : 0) |
 	       (flags & MAP_HUGETLB ? AREA_HUGETLB : 0);
 }
+
+const char *area_title(const struct area *area)
+{
+	if (starts_with(area->name, "/SYSV") && (area->flags & AREA_SHARED))
+		return "[sysv]";
+	if (!same_text(area->name, "/dev/zero") && !same_text(area->name, "/anon_hugepage"))
+		return area->name;
+	return area->flags & AREA_SHARED ? "[shared]" : "[anon]";
+}

@@ -27,6 +27,9 @@ struct area {
 	bool found;		/* read from /proc, so it may be older than `since_ns` */
 };
 
+/* Its name in a profile. The kernel's for memory with no file mislead, as "/dev/zero" does. */
+const char *area_title(const struct area *area);
+
 static inline uint64_t area_seen_ns(const struct area *area)
 {
 	return area->since_ns > area->confirmed_ns ? area->since_ns : area->confirmed_ns;

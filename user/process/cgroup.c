@@ -121,6 +121,21 @@ struct container_names container_of_cgroup(const char *path)
 	return names;
 }
 
+char *unit_of_cgroup(const char *path)
+{
+	scoped_free char *copy = str_copy(path);
+	const char *unit = NULL;
+
+	/* user@1000.service holds all that a user runs, and a scope whatever a shell starts. */
+	for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
+		const char *suffix = strrchr(name, '.');
+
+		if (same_text(suffix, ".service") && !starts_with(name, "user@"))
+			unit = name;
+	}
+	return str_copy(unit);
+}
+
 /* The kernel's number for a mounted hierarchy, or -1 if the mount is none. */
 static int hierarchy_of_mount(const struct mntent *mount)
 {

@@ -23,6 +23,9 @@ struct container_names {
 
 struct container_names container_of_cgroup(const char *path);
 
+/* The systemd service that the path lies in, for the caller to free; or NULL. */
+char *unit_of_cgroup(const char *path);
+
 struct cgroup_identity {
 	uint64_t id;
 	uint32_t hierarchy; /* 0 for v2 */

@@ -14,6 +14,7 @@
 
 enum {
 	STAT_FIELD_STATE = 3,
+	STAT_FIELD_PARENT = 4,
 	STAT_FIELD_FLAGS = 9,
 	STAT_FIELD_THREADS = 20,
 	STAT_FIELD_START_TICKS = 22,
@@ -40,6 +41,8 @@ int proc_read_stat(uint32_t pid, struct proc_stat *stat)
 	for (int field = STAT_FIELD_STATE; rest; field++) {
 		const char *value = strsep(&rest, " ");
 
+		if (field == STAT_FIELD_PARENT)
+			stat->parent_pid = strtoul(value, NULL, 10);
 		if (field == STAT_FIELD_FLAGS)
 			stat->is_exiting = strtoul(value, NULL, 10) & FLAG_EXITING;
 		if (field == STAT_FIELD_THREADS)
@@ -136,6 +139,8 @@ int proc_read_status(uint32_t pid, struct proc_status *status)
 			status->resident_bytes = number * 1024;
 		else if (starts_with(line, "VmSize:"))
 			status->mapped_bytes = number * 1024;
+		else if (starts_with(line, "VmPTE:"))
+			status->page_table_bytes = number * 1024;
 		else if (starts_with(line, "HugetlbPages:"))
 			status->hugetlb_bytes = number * 1024;
 		else if (starts_with(line, "THP_enabled:"))

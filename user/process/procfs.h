@@ -7,7 +7,7 @@ struct proc_stat {
 	char comm[16];
 	char state;
 	bool is_exiting;
-	uint32_t threads;
+	uint32_t parent_pid, threads;
 	uint64_t start_ticks;
 	uint64_t heap_start; /* 0 if we may not see it */
 };
@@ -27,6 +27,7 @@ struct proc_status {
 	uint32_t innermost_pid; /* as the process sees itself */
 	uint32_t uid;		/* the one that owns the files it makes */
 	uint64_t resident_bytes, mapped_bytes;
+	uint64_t page_table_bytes;
 	uint64_t hugetlb_bytes; /* not among the resident ones */
 	uint8_t thp_disabled;	/* enum answer */
 };

@@ -1,5 +1,6 @@
 #include "process/residency.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -43,6 +44,7 @@ struct reader {
 	enum fill last_fill;
 	struct page_extent region; /* being summed */
 	bool stopped;
+	page_extent_list mapped; /* of a segment: what this process has of it */
 };
 
 static enum fill fill_of(const struct page_extent *extent)
@@ -189,6 +191,29 @@ static uint64_t read_some(struct reader *reader, uint64_t start)
 	return add_entries(reader, start, reader->query->end);
 }
 
+static uint64_t seek_some(struct reader *reader, uint64_t start)
+{
+	const struct residency_query *query = reader->query;
+	uint64_t file_start = query->mapping.start - query->file_offset;
+	off_t data = lseek(query->segment_fd, (off_t)(start - file_start), SEEK_DATA);
+	off_t hole = data < 0 ? data : lseek(query->segment_fd, data, SEEK_HOLE);
+
+	if (hole < 0)
+		return errno == ENXIO ? query->end : start;
+	uint64_t at = file_start + data, end = file_start + roundup(hole, getpagesize());
+
+	vec_each(extent, &reader->mapped) {
+		if (extent->huge_bytes < extent->end - extent->start || extent->end <= at ||
+		    extent->start >= end)
+			continue;
+		add_present(reader, at, extent->start, false, false);
+		add_present(reader, MAX(at, extent->start), MIN(extent->end, end), true, false);
+		at = extent->end;
+	}
+	add_present(reader, at, end, false, false);
+	return end;
+}
+
 /* Returns whether it got anywhere. */
 static bool read_with(struct reader *reader, uint64_t (*some)(struct reader *, uint64_t))
 {
@@ -240,7 +265,16 @@ void residency_read(const struct residency_query *query, page_extent_list *exten
 		MIN(start - start % query->region_bytes + query->region_bytes, query->end);
 	struct reader reader = { query, extents, .region = { .start = start, .end = first_end } };
 
-	if (is_alike_throughout(&query->mapping))
+	if (query->segment_fd > 0 &&
+	    query->mapping.resident_bytes < query->mapping.end - query->mapping.start) {
+		struct residency_query own = *query;
+
+		own.segment_fd = 0;
+		if (query->mapping.huge_bytes)
+			residency_read(&own, &reader.mapped);
+		read_with(&reader, seek_some);
+		vec_free(&reader.mapped);
+	} else if (is_alike_throughout(&query->mapping))
 		vec_push(extents, { start, query->end, MIN(query->mapping.resident_bytes, bytes),
 				    MIN(query->mapping.huge_bytes, bytes),
 				    MIN(query->mapping.cow_bytes, bytes) });

@@ -30,6 +30,10 @@ struct residency_query {
 	uint64_t region_bytes;
 	uint64_t deadline_ns;
 	size_t most_extents;
+	/* Unless 0, from segment_open(): then a page is resident if it exists, mapped here or not.
+	 */
+	int segment_fd;
+	uint64_t file_offset; /* of the mapping's start in that */
 };
 
 /*

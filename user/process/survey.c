@@ -4,7 +4,9 @@
 #include <sys/param.h>
 
 #include "process/allowance.h"
-#include "util/file.h"
+#include "process/lineage.h"
+#include "process/segment.h"
+#include "process/vmstat.h"
 #include "util/scope.h"
 
 /* Figures are current for so many times as long as they took, and no longer than this. */
@@ -20,6 +22,7 @@ enum {
 	EXTENTS_MS = 100, /* for all processes */
 	MS_PER_MINUTE = 60,
 	SAVED_MS = 100,
+	FAMILIES_MS_PER_MINUTE = 10,
 	/* A first guess at what smaps takes. */
 	NS_PER_RESIDENT_PAGE = 50,
 	/* Under a limit, the small mappings of data after so many are only summed. */
@@ -30,7 +33,7 @@ enum {
 /* What can be read of a process's memory without walking it. */
 struct signs {
 	struct proc_status status;
-	uint64_t collapses, splits; /* of huge pages, on the whole machine */
+	struct vmstat machine; /* collapsing and splitting change no size in `status` */
 };
 
 struct past_survey {
@@ -46,6 +49,7 @@ struct survey_history {
 	/* smaps cannot be read in parts. A vast process leaves a debt, which must not starve
 	 * others. */
 	struct allowance usual, vast;
+	struct allowance families;
 	struct table surveys;
 	size_t mappings;
 };
@@ -58,10 +62,26 @@ static void keep_mapping(struct surveyed_process *process, const struct proc_map
 	vec_push(&process->mappings, mapping);
 }
 
+/* One process's extents of a segment serve all that map it. */
+static bool was_read(const struct survey *survey, const struct surveyed_process *process,
+		     const struct area *area)
+{
+	for (const struct surveyed_process *other = survey->processes.items; other < process;
+	     other++)
+		vec_each(mapping, &other->mappings)
+			if (mapping->area.inode == area->inode &&
+			    mapping->area.device == area->device &&
+			    mapping->area.file_offset == area->file_offset &&
+			    mapping->area.end - mapping->area.start == area->end - area->start)
+				return true;
+	return false;
+}
+
 /* Takes the time that it uses off `*budget_ns`. */
-static void read_extents(struct surveyed_process *process, uint64_t region_bytes,
+static void read_extents(const struct survey *survey, struct surveyed_process *process,
 			 uint64_t *budget_ns)
 {
+	uint64_t region_bytes = survey->region_bytes;
 	scoped_free char *path = str_format("/proc/%u/pagemap", process->thread);
 	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct residency_query query = { fd, .region_bytes = region_bytes, now_ns() + *budget_ns,
@@ -75,6 +95,13 @@ static void read_extents(struct surveyed_process *process, uint64_t region_bytes
 		if (query.end - query.start < region_bytes || !mapping->resident_bytes ||
 		    process->extents.count >= EXTENTS_PER_PROCESS)
 			continue;
+		bool is_shared = mapping->area.flags & AREA_SHARED;
+		scoped_fd segment = is_shared && !was_read(survey, process, &mapping->area)
+					    ? segment_open(process->thread, &mapping->area)
+					    : -1;
+
+		query.segment_fd = segment;
+		query.file_offset = mapping->area.file_offset;
 		query.mapping =
 			(struct page_extent){ query.start, query.end, mapping->resident_bytes,
 					      mapping->huge_bytes, mapping->cow_bytes };
@@ -111,7 +138,7 @@ static void measure(const struct survey *survey, struct surveyed_process *proces
 
 	proc_each_mapping(process->pid, true, list_mapping, &listing);
 	process->unix_ns = clock_ns(CLOCK_REALTIME);
-	read_extents(process, survey->region_bytes, extents_ns);
+	read_extents(survey, process, extents_ns);
 }
 
 static void clear_figures(struct surveyed_process *process)
@@ -138,23 +165,6 @@ static bool differs(uint64_t old_bytes, uint64_t new_bytes, unsigned int parts)
 	return MAX(old_bytes, new_bytes) - MIN(old_bytes, new_bytes) > old_bytes / parts;
 }
 
-static uint64_t count_after(const char *text, const char *label)
-{
-	const char *line = strstr(text, label);
-
-	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
-}
-
-/* Collapsing and splitting change no size that /proc/PID/status has. */
-static void count_huge_page_changes(struct signs *signs)
-{
-	char text[1 << 14];
-
-	file_read_text(text, sizeof(text), "/proc/vmstat");
-	signs->collapses = count_after(text, "\nthp_collapse_alloc ");
-	signs->splits = count_after(text, "\nthp_split_pmd ");
-}
-
 static bool is_alike(const struct past_survey *past, const struct signs *now, unsigned int parts)
 {
 	const struct proc_status *then = &past->signs.status;
@@ -177,8 +187,8 @@ static bool is_current(const struct past_survey *past, const struct signs *now)
 	/* Memory that is shared with a child is its own again when that ends, with no sign. */
 	if (cow_bytes > past->signs.status.resident_bytes / 8)
 		return false;
-	if (past->signs.collapses != now->collapses ||
-	    (huge_bytes && past->signs.splits != now->splits))
+	if (past->signs.machine.thp_collapses != now->machine.thp_collapses ||
+	    (huge_bytes && past->signs.machine.thp_splits != now->machine.thp_splits))
 		return false;
 	return past->cost_ns >= LEAST_RECALLED_COST_NS &&
 	       now_ns() - past->time_ns < MIN(past->cost_ns * RECALL_RATIO, LONGEST_CURRENT_NS) &&
@@ -251,6 +261,7 @@ static void survey_process(const struct survey *survey, struct surveyed_process 
 		return;
 	process->thread = stat.state == 'Z' ? proc_live_thread(process->pid) : process->pid;
 	process->thp_disabled = status->thp_disabled;
+	process->threads = stat.threads;
 	if (process->known_resident_bytes &&
 	    !differs(process->known_resident_bytes, status->resident_bytes + status->hugetlb_bytes,
 		     process->can_wait ? 1 : 4))
@@ -261,6 +272,32 @@ static void survey_process(const struct survey *survey, struct surveyed_process 
 		measure(survey, process, extents_ns);
 }
 
+static void measure_page_tables(struct survey *survey)
+{
+	struct allowance *allowance = survey->history ? &survey->history->families : NULL;
+	uint64_t begun = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	lineage all = { 0 };
+
+	if (allowance && allowance_left_ns(allowance) <= 0)
+		return;
+	vec_each(process, &survey->processes) {
+		const struct surveyed_process *first = survey->processes.items;
+
+		if (!process->founder_pid)
+			continue;
+		if (!all.count)
+			all = lineage_read();
+		while (first->founder_pid != process->founder_pid)
+			first++;
+		process->family_page_table_bytes =
+			first < process ? first->family_page_table_bytes
+					: lineage_page_table_bytes(&all, process->founder_pid);
+	}
+	vec_free(&all);
+	if (allowance)
+		allowance_charge(allowance, begun);
+}
+
 void survey_run(struct survey *survey)
 {
 	struct survey_history *history = survey->processes.count ? survey->history : NULL;
@@ -268,7 +305,8 @@ void survey_run(struct survey *survey)
 	uint64_t extents_ns = EXTENTS_MS * NS_PER_MS;
 
 	if (history)
-		count_huge_page_changes(&signs);
+		signs.machine = vmstat_read();
+	measure_page_tables(survey);
 	vec_each(process, &survey->processes)
 		survey_process(survey, process, &signs, &extents_ns);
 	if (history)
@@ -284,7 +322,7 @@ void survey_again(struct survey *survey, struct surveyed_process *process)
 	clear_figures(process);
 	process->unlisted_resident_bytes = 0;
 	process->is_recalled = false;
-	count_huge_page_changes(&signs);
+	signs.machine = vmstat_read();
 	survey_process(survey, process, &signs, &extents_ns);
 }
 
@@ -299,8 +337,9 @@ struct survey_history *survey_history_create(unsigned int scale)
 {
 	struct allowance each =
 		allowance_of((uint64_t)scale * MS_PER_MINUTE, (uint64_t)scale * SAVED_MS);
+	uint64_t families_ms = (uint64_t)scale * FAMILIES_MS_PER_MINUTE;
 
-	return mem_new(struct survey_history, each, each,
+	return mem_new(struct survey_history, each, each, allowance_of(families_ms, families_ms),
 		       .surveys = TABLE(struct past_survey, process));
 }
 

@@ -15,10 +15,13 @@ struct surveyed_process {
 	uint64_t start_ticks; /* a later process with this pid is passed over; 0 if unknown */
 	/* Unless 0, its mappings are read only if it has grown or shrunk much since. */
 	uint64_t known_resident_bytes;
-	bool can_wait; /* then only if it has doubled */
+	bool can_wait;	      /* then only if it has doubled */
+	uint32_t founder_pid; /* unless 0, the page tables of that one's family are measured */
 
-	uint32_t thread;		   /* under which /proc shows its memory */
-	uint8_t thp_disabled;		   /* enum answer */
+	uint32_t thread;      /* under which /proc shows its memory */
+	uint8_t thp_disabled; /* enum answer */
+	uint32_t threads;
+	uint64_t family_page_table_bytes;
 	VEC(struct proc_mapping) mappings; /* in address order; none if they were not read */
 	page_extent_list extents;	   /* of the large mappings */
 	uint64_t unlisted_resident_bytes;  /* in small mappings, beyond the first thousands */

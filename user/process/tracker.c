@@ -210,6 +210,11 @@ struct process *tracker_running(struct tracker *tracker, uint32_t pid, uint64_t 
 	return process && process->id == id && has_threads(process) ? process : NULL;
 }
 
+bool tracker_has_ended(struct tracker *tracker, uint32_t pid, uint64_t id)
+{
+	return tracker->live && !tracker_running(tracker, pid, id);
+}
+
 void tracker_fork(struct tracker *tracker, uint32_t pid, uint32_t parent_pid, uint64_t time_ns)
 {
 	struct process *parent = tracker_find(tracker, parent_pid, time_ns);

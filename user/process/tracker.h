@@ -18,6 +18,10 @@ struct process {
 	char comm[16];		     /* empty if unknown */
 	char *cgroup;		     /* NULL if unknown */
 	bool forks;		     /* a child of it ran on without an exec */
+	/* As in process_facts. 0 and empty before its first sample. */
+	uint32_t founder_pid;
+	uint64_t founder_start_ticks;
+	char founder_comm[16];
 
 	/* The tracker's own. */
 	struct address_space space;
@@ -99,6 +103,8 @@ bool tracker_saw_start(const struct tracker *tracker, const struct first_sight *
 void tracker_meet(struct tracker *tracker, const struct first_sight *sight);
 /* The process with this id, if it still runs. */
 struct process *tracker_running(struct tracker *tracker, uint32_t pid, uint64_t id);
+/* Whether it is known to have exited, or made an exec. */
+bool tracker_has_ended(struct tracker *tracker, uint32_t pid, uint64_t id);
 /*
  * Its mapping of `address` at that time. NULL if there was none, or a lost announcement may have
  * replaced it. Valid until the next call on the tracker.
@@ -125,7 +131,7 @@ bool tracker_image_base(struct tracker *tracker, struct process *process, uint64
 static inline const char *area_name(const struct process *process, const struct area *area)
 {
 	return area->start && area->start == process->heap_start && !area->inode ? "[heap]"
-										 : area->name;
+										 : area_title(area);
 }
 
 static inline bool is_kernel_address(uint64_t address)

@@ -150,6 +150,10 @@ void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
 	process->is_headless = sight->facts.is_headless;
 	process->start_ticks = proc_start_ticks(sight->facts.start_ns);
 	process->heap_start = sight->facts.heap_start ?: process->heap_start;
+	process->founder_pid = sight->facts.founder_pid ?: sight->pid;
+	process->founder_start_ticks = proc_start_ticks(sight->facts.founder_start_ns);
+	snprintf(process->founder_comm, sizeof(process->founder_comm), "%.15s",
+		 sight->facts.founder_comm);
 	if (!process->comm[0])
 		snprintf(process->comm, sizeof(process->comm), "%.15s", sight->comm);
 	if (!process->heap_start && !process->identified)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "profile/merge.h"
+#include "profile/siblings.h"
 #include "util/scope.h"
 
 enum {
@@ -17,14 +18,27 @@ static size_t count_records(const struct profile *profile)
 	       profile->mappings.count + profile->extents.count;
 }
 
-/* One for each process id and for 0. */
-static struct totals *totals_by_process(const struct profile *profile)
+/* A server that forks for each request has too many processes to keep, and too few in each. */
+static uint32_t *pool_the_ended(const struct profile *profile, struct totals *totals,
+				const bool *kept)
 {
-	struct totals *totals = mem_alloc(profile->processes.count + 1, sizeof(*totals));
+	scoped_free bool *pooled = mem_alloc(profile->processes.count + 1, sizeof(*pooled));
 
-	table_each(const struct profile_row, row, &profile->rows)
-		totals_add(&totals[row->process], &row->totals);
-	return totals;
+	table_each(const struct profile_process, process, &profile->processes) {
+		uint32_t id = table_id(&profile->processes, process);
+
+		pooled[id] =
+			kept[id] && process->has_ended && totals[id].samples < LEAST_JUDGED_SAMPLES;
+	}
+	uint32_t *stand_ins = siblings_stand_ins(profile, totals, pooled);
+
+	for (uint32_t id = 1; id <= profile->processes.count; id++) {
+		if (stand_ins[id] == id)
+			continue;
+		totals_add(&totals[stand_ins[id]], &totals[id]);
+		totals[id] = (struct totals){ 0 };
+	}
+	return stand_ins;
 }
 
 static struct census_candidate *candidates_by_process(const struct profile *profile)
@@ -77,7 +91,7 @@ static void reduce(struct bounded_merge *busiest, size_t most_processes)
 		kept[id] = candidates[id].kept;
 	busiest->profile = profile_create();
 	/* Rows of like runs are joined already, which PART_TIMES spares doing again. */
-	profile_merge_processes(busiest->profile, large, BUSIEST_PARTS | PART_TIMES, kept);
+	profile_merge_processes(busiest->profile, large, BUSIEST_PARTS | PART_TIMES, kept, NULL);
 	busiest->reduced_records = count_records(busiest->profile);
 	busiest->was_reduced = true;
 }
@@ -91,13 +105,15 @@ void busiest_add(void *state, const struct profile *profile)
 	if (bounded_merge_is_full(busiest, count_records(busiest->profile)))
 		reduce(busiest, KEPT_RECORDS);
 	census_next_round(&busiest->census);
-	for (uint32_t id = 0; id <= profile->processes.count; id++) {
+	for (uint32_t id = 0; id <= profile->processes.count; id++)
 		kept[id] = filter_matches_owner(busiest->filter, profile, id, 0);
+	scoped_free uint32_t *stand_ins = pool_the_ended(profile, totals, kept);
+
+	for (uint32_t id = 0; id <= profile->processes.count; id++)
 		if (kept[id] && totals[id].samples)
 			census_count(&busiest->census, census_key_of_process(profile, id),
 				     totals[id].weight, totals[id].samples);
-	}
-	profile_merge_processes(busiest->profile, profile, BUSIEST_PARTS, kept);
+	profile_merge_processes(busiest->profile, profile, BUSIEST_PARTS, kept, stand_ins);
 }
 
 void busiest_finish(struct bounded_merge *busiest)

@@ -19,8 +19,9 @@ struct merger {
 	unsigned int parts;
 	const struct filter *filter;
 	const bool *kept_processes; /* by id; NULL keeps all */
+	const uint32_t *stand_ins;  /* by id; NULL if each process stands for itself */
 	enum row_detail row_detail;
-	uint64_t end_unix_ns;
+	uint64_t start_unix_ns, end_unix_ns;
 	/* By id in `from`: the id in `into`, once it has been copied. NULL to remember none. */
 	name_id *names;
 	uint32_t *ids[RECORD_KINDS], *outlines;
@@ -56,7 +57,9 @@ static uint32_t first_like_run(const struct profile *profile, const struct profi
 
 	while (other->host != run->host || other->boot_id != run->boot_id ||
 	       other->source != run->source || other->thp_enabled != run->thp_enabled ||
-	       other->thp_defrag != run->thp_defrag || other->pmd_page_bytes != run->pmd_page_bytes)
+	       other->thp_defrag != run->thp_defrag || other->thp_shmem != run->thp_shmem ||
+	       other->tells_kernel_work != run->tells_kernel_work ||
+	       other->pmd_page_bytes != run->pmd_page_bytes)
 		other++;
 	return other - profile->runs.items + 1;
 }
@@ -67,6 +70,10 @@ static uint32_t store(struct merger *merger, enum record_kind kind, union record
 		return store_type(merger, record->type);
 	if (kind == RECORD_PROCESS && !record->process.measured_unix_ns)
 		record->process.measured_unix_ns = merger->end_unix_ns;
+	if (kind == RECORD_PROCESS && !record->process.last_unix_ns) {
+		record->process.first_unix_ns = merger->start_unix_ns;
+		record->process.last_unix_ns = merger->end_unix_ns;
+	}
 	if (kind == RECORD_MAPPING && !record->mapping.measured_unix_ns)
 		record->mapping.measured_unix_ns = merger->end_unix_ns;
 	uint32_t id = record_store(merger->into, kind, record);
@@ -96,6 +103,8 @@ static uint32_t copy_record(struct merger *merger, enum record_kind kind, uint32
 
 	if (!id || !record_is_wanted(kind, merger->parts))
 		return 0;
+	if (kind == RECORD_PROCESS && merger->stand_ins)
+		id = merger->stand_ins[id];
 	if (copied && copied[id])
 		return copied[id];
 	memcpy(&record, record_at(merger->from, kind, id), record_schemas[kind].bytes);
@@ -186,7 +195,8 @@ static void copy_address_spaces(struct merger *merger)
 		if (is_kept(merger, mapping->process, 0))
 			copy_record(merger, RECORD_MAPPING, table_id(&from->mappings, mapping));
 	table_each(const struct profile_extent, extent, &from->extents)
-		if (is_kept(merger, extent->process, 0))
+		if (is_kept(merger, extent->process, 0) &&
+		    (!merger->stand_ins || merger->stand_ins[extent->process] == extent->process))
 			copy_record(merger, RECORD_EXTENT, table_id(&from->extents, extent));
 	copy_all(merger, RECORD_CALIBRATION);
 }
@@ -209,8 +219,10 @@ static void merge(struct merger merger)
 	merger.outlines = mem_alloc(from->sites.count + 1, sizeof(uint32_t));
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
 		merger.ids[kind] = mem_alloc(record_count(from, kind) + 1, sizeof(uint32_t));
-	vec_each(run, &from->runs)
+	vec_each(run, &from->runs) {
+		merger.start_unix_ns = MIN(merger.start_unix_ns ?: UINT64_MAX, run->start_unix_ns);
 		merger.end_unix_ns = MAX(merger.end_unix_ns, run->start_unix_ns + run->duration_ns);
+	}
 	copy_all(&merger, RECORD_RUN);
 	copy_measurements(&merger);
 	if (merger.row_detail == ROW_ONLY_FACTS)
@@ -232,12 +244,13 @@ void profile_merge(struct profile *into, const struct profile *from, unsigned in
 }
 
 void profile_merge_processes(struct profile *into, const struct profile *from, unsigned int parts,
-			     const bool *kept)
+			     const bool *kept, const uint32_t *stand_ins)
 {
 	merge((struct merger){ .into = into,
 			       .from = from,
 			       .parts = parts,
 			       .kept_processes = kept,
+			       .stand_ins = stand_ins,
 			       .row_detail = ROW_WITH_OUTLINE });
 }
 

@@ -14,10 +14,11 @@ void profile_merge(struct profile *into, const struct profile *from, unsigned in
 		   const struct filter *filter);
 /*
  * The same for whole processes: `kept` is indexed by their ids in `from`, and has a slot for 0.
+ * So is `stand_ins`, which may be NULL: the process that takes the samples of each.
  * A row keeps no type, and of its site only the image, the function and the access pattern.
  */
 void profile_merge_processes(struct profile *into, const struct profile *from, unsigned int parts,
-			     const bool *kept);
+			     const bool *kept, const uint32_t *stand_ins);
 /*
  * The same as profile_merge() for cache lines: a row keeps only its run, its facts and its totals,
  * and of the mappings only the shared ones of the lines' processes come.

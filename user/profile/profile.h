@@ -21,6 +21,13 @@ enum unit {
 	UNIT_FAULTS,
 };
 
+/* What happened on the whole machine during a run. */
+struct thp_counts {
+	uint64_t faults, fallbacks; /* that got a huge page; that wanted one and got none */
+	uint64_t splits;	    /* of a huge page's mapping into base pages */
+	uint64_t compaction_stalls;
+};
+
 /* One sampled interval on one machine. */
 struct profile_run {
 	name_id host, boot_id, kernel, cpu_model;
@@ -41,6 +48,10 @@ struct profile_run {
 	uint64_t lost_process_records; /* announcements of mappings and processes */
 	uint64_t lost_region_samples, lost_line_samples; /* in rows, but not in those tables */
 	uint64_t own_cpu_ns, own_peak_bytes;
+	struct thp_counts thp;
+	uint64_t hugetlb_pages, spare_hugetlb_pages; /* the PMD-sized pool; those nobody claims */
+	uint8_t counts_thp;			     /* those above were read */
+	uint8_t tells_kernel_work;		     /* its rows have that fact */
 };
 
 struct profile_process {
@@ -56,6 +67,16 @@ struct profile_process {
 	uint8_t runtime;      /* enum runtime */
 	uint64_t resident_bytes, huge_bytes; /* 0 if they were not read */
 	uint64_t measured_unix_ns;	     /* 0 stands for the profile's end */
+	name_id service;		     /* read it through profile_service() */
+	/* Of its family: the first of its line of parents that run its executable. 0 if unknown. */
+	uint32_t founder_pid;
+	uint64_t founder_start_ticks;
+	uint64_t family_page_table_bytes;     /* of all that family, sampled or not; or 0 */
+	uint64_t heap_start;		      /* children that made no exec share it; or 0 */
+	uint64_t first_unix_ns, last_unix_ns; /* bounds of its runs; 0 stands for the profile's */
+	uint32_t threads;		      /* 0 if they were not counted */
+	uint8_t has_ended;		      /* by the end of its last run */
+	uint8_t runs_now;		      /* it was just seen to. No snapshot holds this */
 };
 
 /* Something that holds code. */
@@ -140,14 +161,15 @@ enum mapping_flag {
 struct profile_mapping {
 	uint64_t start; /* 0 for the kernel's memory */
 	uint32_t process;
-	name_id name; /* a path, "[heap]", "[stack]", "[anon]", "[kernel]" */
+	name_id name; /* a path, "[heap]", "[stack]", "[anon]", "[shared]", "[kernel]" */
 
 	uint64_t end;
 	uint64_t resident_bytes, huge_bytes;
-	uint64_t measured_unix_ns; /* as in profile_process */
-	uint32_t flags;		   /* enum mapping_flag */
-	uint64_t cow_bytes;	   /* as in profile_extent */
-	uint64_t lazy_free_bytes;  /* resident, but given up with MADV_FREE */
+	uint64_t measured_unix_ns;	     /* as in profile_process */
+	uint32_t flags;			     /* enum mapping_flag */
+	uint64_t cow_bytes;		     /* as in profile_extent */
+	uint64_t lazy_free_bytes;	     /* resident, but given up with MADV_FREE */
+	uint64_t device, inode, file_offset; /* of a file or shared memory; 0 if unknown */
 };
 
 /* A stretch of regions that are alike in how much of them is resident, huge and copy-on-write. */
@@ -187,7 +209,8 @@ struct access_facts {
 	uint8_t page_shift, page_size_from, page_miss, backing;
 	uint8_t code_page_shift, tlb_page_shift;
 	struct memory_source memory;
-	uint8_t unused[3];
+	uint8_t kernel_work; /* enum kernel_work */
+	uint8_t unused[2];
 };
 
 struct totals {
@@ -216,7 +239,7 @@ struct profile_row {
 struct profile_region {
 	uint64_t start;
 	uint32_t process;
-	uint32_t is_code; /* counts instruction fetches, not data accesses */
+	uint32_t kind; /* enum region_kind */
 
 	uint64_t samples, weight;
 	uint64_t huge_samples; /* of those, on a PMD-sized page or a larger one */
@@ -280,6 +303,9 @@ static inline void profile_drop(struct profile **profile)
 uint32_t profile_add_type(struct profile *profile, const struct profile_type *type,
 			  const struct profile_member *members);
 
+/* Of the pages that were touched, it keeps the count that rests on more samples. */
+void profile_region_add(struct profile_region *sum, const struct profile_region *more);
+
 static inline name_id profile_name(struct profile *profile, const char *text)
 {
 	return names_add(&profile->names, text);
@@ -288,6 +314,12 @@ static inline name_id profile_name(struct profile *profile, const char *text)
 static inline const char *profile_text(const struct profile *profile, name_id id)
 {
 	return names_text(&profile->names, id);
+}
+
+/* A snapshot from before services were recorded has only names to go by. */
+static inline name_id profile_service(const struct profile_process *process)
+{
+	return process->service ?: process->container ?: process->comm;
 }
 
 /* The data that a row's samples accessed. */

@@ -11,6 +11,19 @@ static void combine_processes(union record *stored, const union record *more)
 	old->thp_disabled = MAX(old->thp_disabled, new->thp_disabled);
 	old->forks = MAX(old->forks, new->forks);
 	old->runtime = MAX(old->runtime, new->runtime);
+	old->threads = MAX(old->threads, new->threads);
+	old->has_ended |= new->has_ended;
+	old->heap_start = old->heap_start ?: new->heap_start;
+	if (!old->founder_pid) {
+		old->service = new->service ?: old->service;
+		old->founder_pid = new->founder_pid;
+		old->founder_start_ticks = new->founder_start_ticks;
+	}
+	if (new->family_page_table_bytes &&
+	    (!old->family_page_table_bytes || new->last_unix_ns >= old->last_unix_ns))
+		old->family_page_table_bytes = new->family_page_table_bytes;
+	old->first_unix_ns = MIN(old->first_unix_ns, new->first_unix_ns);
+	old->last_unix_ns = MAX(old->last_unix_ns, new->last_unix_ns);
 	if (new->resident_bytes &&
 	    (!old->resident_bytes || new->measured_unix_ns >= old->measured_unix_ns)) {
 		old->resident_bytes = new->resident_bytes;
@@ -38,21 +51,7 @@ static void combine_rows(union record *stored, const union record *more)
 
 static void combine_regions(union record *stored, const union record *more)
 {
-	struct profile_region *old = &stored->region;
-	const struct profile_region *new = &more->region;
-
-	if (!old->site || (new->site &&new->weight > old->weight))
-		old->site = new->site;
-	if (new->touch_samples > old->touch_samples ||
-	    (new->touch_samples == old->touch_samples &&new->touched_pages > old->touched_pages)) {
-		old->touched_pages = new->touched_pages;
-		old->touch_samples = new->touch_samples;
-	}
-	old->samples += new->samples;
-	old->weight += new->weight;
-	old->huge_samples += new->huge_samples;
-	old->tlb_miss_samples += new->tlb_miss_samples;
-	old->tlb_measured_samples += new->tlb_measured_samples;
+	profile_region_add(&stored->region, &more->region);
 }
 
 static void combine_extents(union record *stored, const union record *more)
@@ -126,6 +125,14 @@ static const struct column run_columns[] = {
 	NUMBER(lost_line_samples),
 	NUMBER(own_cpu_ns),
 	NUMBER(own_peak_bytes),
+	NUMBER_AS("thp_faults", thp.faults),
+	NUMBER_AS("thp_fallbacks", thp.fallbacks),
+	NUMBER_AS("thp_splits", thp.splits),
+	NUMBER_AS("compaction_stalls", thp.compaction_stalls),
+	NUMBER(hugetlb_pages),
+	NUMBER(spare_hugetlb_pages),
+	NUMBER(counts_thp),
+	NUMBER(tells_kernel_work),
 	{ 0 },
 };
 #undef RECORD
@@ -148,6 +155,7 @@ static const struct column facts_columns[] = {
 	WORD_AS("tlb_hit", memory.tlb_hit, answer_words),
 	WORD_AS("snoop", memory.snoop, snoop_words),
 	WORD_AS("locked", memory.locked, answer_words),
+	WORD(kernel_work, kernel_work_words),
 	{ 0 },
 };
 #undef RECORD
@@ -169,6 +177,15 @@ static const struct column process_columns[] = {
 	NUMBER(resident_bytes),
 	NUMBER(huge_bytes),
 	NUMBER(measured_unix_ns),
+	NAME(service),
+	NUMBER(founder_pid),
+	NUMBER(founder_start_ticks),
+	NUMBER(family_page_table_bytes),
+	NUMBER(heap_start),
+	NUMBER(first_unix_ns),
+	NUMBER(last_unix_ns),
+	NUMBER(threads),
+	NUMBER(has_ended),
 	{ 0 },
 };
 #undef RECORD
@@ -233,6 +250,9 @@ static const struct column mapping_columns[] = {
 	NUMBER(flags),
 	NUMBER(cow_bytes),
 	NUMBER(lazy_free_bytes),
+	NUMBER(device),
+	NUMBER(inode),
+	NUMBER(file_offset),
 	{ 0 },
 };
 #undef RECORD
@@ -264,7 +284,7 @@ static const struct column row_columns[] = {
 static const struct column region_columns[] = {
 	NUMBER_AS("start_address", start),
 	ID(process, RECORD_PROCESS),
-	NUMBER(is_code),
+	NUMBER_AS("is_code", kind),
 	NUMBER(samples),
 	NUMBER(weight),
 	NUMBER(huge_samples),

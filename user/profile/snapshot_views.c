@@ -87,7 +87,8 @@ static const struct view {
 	  JOIN("images", "i", "s.image") JOIN("frames", "l", "s.frame")
 	  JOIN("mappings", "m", "r.mapping") JOIN("stacks", "k", "r.stack")
 	  JOIN("sites", "c", "k.site") },
-	{ "regions", region_columns, "raw_regions r" OWNER_JOINS JOIN("types", "t", "s.type") },
+	{ "regions", region_columns,
+	  "raw_regions r" OWNER_JOINS JOIN("types", "t", "s.type") " WHERE r.is_code<2" },
 	{ "line_accesses", line_columns,
 	  "raw_line_accesses r" OWNER_JOINS JOIN("types", "t", "s.type") },
 };

@@ -36,6 +36,16 @@ const struct words backing_words = WORDS(
 	[BACKING_HUGETLB] = "hugetlb",
 );
 
+const struct words kernel_work_words = WORDS(
+	[KERNEL_WORK_FAULT] = "fault",
+	[KERNEL_WORK_ZEROING] = "zeroing",
+	[KERNEL_WORK_COPY] = "copy",
+	[KERNEL_WORK_PAGE_TABLES] = "page-tables",
+	[KERNEL_WORK_COMPACTION] = "compaction",
+	[KERNEL_WORK_COLLAPSE] = "collapse",
+	[KERNEL_WORK_RECLAIM] = "reclaim",
+);
+
 const struct words page_miss_words = WORDS(
 	[PAGE_MISS_NO_ACCESS] = "no-access",
 	[PAGE_MISS_BRANCH_TARGET] = "branch-target",

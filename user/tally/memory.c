@@ -55,7 +55,7 @@ static void plan_process(struct tally *tally, const struct raw_process *raw, boo
 		   process->start_ticks,
 		   .known_resident_bytes =
 			   is_early && raw->measured.count ? described->resident_bytes : 0,
-		   .can_wait = waits });
+		   .can_wait = waits, .founder_pid = process->founder_pid });
 }
 
 struct survey tally_plan_survey(struct tally *tally, bool is_early)
@@ -95,6 +95,9 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 	struct profile_process *described = table_at(&profile->processes, raw->id);
 
 	described->thp_disabled = surveyed->thp_disabled ?: described->thp_disabled;
+	described->threads = MAX(surveyed->threads, described->threads);
+	described->family_page_table_bytes =
+		surveyed->family_page_table_bytes ?: described->family_page_table_bytes;
 	if (!surveyed->mappings.count)
 		return;
 	described->resident_bytes = surveyed->unlisted_resident_bytes;
@@ -109,7 +112,7 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 			 {
 				 .start = seen->area.start,
 				 .process = raw->id,
-				 .name = profile_name(profile, seen->area.name),
+				 .name = profile_name(profile, area_title(&seen->area)),
 				 .end = seen->area.end,
 				 .resident_bytes = seen->resident_bytes,
 				 .huge_bytes = seen->huge_bytes,
@@ -117,6 +120,9 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 				 .flags = measured_flags(seen, tally_run(tally)->pmd_page_bytes),
 				 .cow_bytes = seen->cow_bytes,
 				 .lazy_free_bytes = seen->lazy_free_bytes,
+				 .device = seen->area.device,
+				 .inode = seen->area.inode,
+				 .file_offset = seen->area.file_offset,
 			 });
 	}
 	table_remove_if(&profile->extents, is_of_process, &raw->id);
@@ -136,6 +142,12 @@ void tally_add_survey(struct tally *tally, const struct survey *survey)
 
 void tally_end(struct tally *tally)
 {
+	table_each(const struct raw_process, raw, &tally->processes) {
+		struct profile_process *described = table_at(&tally->profile->processes, raw->id);
+
+		described->has_ended =
+			tracker_has_ended(tally->tracker, described->pid, raw->tracker_id);
+	}
 	tally->last_survey = tally_plan_survey(tally, false);
 	tally->last_survey.history = tracker_survey_history(tally->tracker);
 }
@@ -167,7 +179,8 @@ bool tally_contradicts(struct tally *tally, const struct surveyed_process *surve
 	struct page_extent figures;
 
 	table_each(const struct raw_region, region, &tally->regions) {
-		if (region->process != raw->id || !region->huge_samples)
+		if (region->process != raw->id || region->kind > REGION_CODE ||
+		    !region->huge_samples)
 			continue;
 		figures = figures_of(surveyed, region->start, region->start + region_bytes);
 		if (figures.end && !figures.huge_bytes)
@@ -226,7 +239,7 @@ static bool is_sampled_code(struct tally *tally, const struct profile_mapping *m
 	uint64_t step = tally_run(tally)->pmd_page_bytes;
 	struct raw_region key = { .start = mapping->start & -step,
 				  .process = mapping->process,
-				  .is_code = true };
+				  .kind = REGION_CODE };
 
 	if (!(mapping->flags & MAPPING_EXEC) || !mapping->resident_bytes)
 		return false;
@@ -254,7 +267,10 @@ void tally_name_mappings(struct tally *tally)
 						     .process = process->id,
 						     .name = raw->name,
 						     .end = raw->end,
-						     .flags = raw->flags };
+						     .flags = raw->flags,
+						     .device = raw->device,
+						     .inode = raw->inode,
+						     .file_offset = raw->file_offset };
 
 		raw->named = table_intern(mappings, twin ? twin : &announced);
 	}

@@ -86,6 +86,11 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 		raw[i]->guess_is_wrong |= raw[i]->guesses_caller && !file;
 		if (raw[i]->is_fetch)
 			sites[i] = without_operand(&sites[i]);
+		if (file && file->file->kind == IMAGE_KERNEL)
+			raw[i]->work = i && sites[i].symbol == sites[i - 1].symbol
+					       ? raw[i - 1]->work
+					       : kernel_work_of_function(profile_text(
+							 tally->profile, sites[i].symbol));
 		raw[i]->named = table_intern(&tally->profile->sites, &sites[i]);
 	}
 }
@@ -145,11 +150,30 @@ static void drop_address(struct profile_row *row, const struct profile_site *sit
 	};
 }
 
+static enum kernel_work kernel_work_of(const struct tally *tally, const struct profile_row *raw)
+{
+	const struct raw_site *site = table_at(&tally->sites, raw->site);
+	const struct profile_process *process = table_at(&tally->profile->processes, raw->process);
+
+	/* A fault's own sample is of the code that caused it. */
+	if (!site->work.in_fault || tally->profile->runs.items[0].unit == UNIT_FAULTS)
+		return KERNEL_WORK_NONE;
+	if (raw->facts.kernel_work)
+		return site->work.in_fault;
+	enum kernel_work of_thread =
+		process->heap_start
+			? KERNEL_WORK_NONE
+			: kernel_work_of_thread(profile_text(tally->profile, process->comm));
+
+	return of_thread ?: site->work.alone;
+}
+
 struct profile_row tally_row(const struct tally *tally, uint32_t id)
 {
 	struct profile_row row = *(struct profile_row *)table_at(&tally->rows, id);
 	const struct raw_mapping *raw = table_at(&tally->mappings, row.mapping);
 	bool was_wrong = tally_recipe_was_wrong(tally, row.site, row.facts.op);
+	enum kernel_work work = kernel_work_of(tally, &row);
 
 	if (((const struct raw_site *)table_at(&tally->sites, row.site))->guess_is_wrong)
 		row.stack = ((const struct raw_stack *)table_at(&tally->stacks, row.stack))->outer;
@@ -166,6 +190,7 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 		drop_address(&row, site);
 	else if (row.facts.op == OP_UNKNOWN)
 		row.facts.op = site->op;
+	row.facts.kernel_work = work;
 	return row;
 }
 

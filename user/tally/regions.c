@@ -21,7 +21,8 @@ static void add_heat(struct tally *tally, const struct raw_region *more)
 			: table_find(table, more);
 
 	if (!raw) {
-		tally_run(tally)->lost_region_samples += more->is_code ? 0 : more->samples;
+		tally_run(tally)->lost_region_samples +=
+			more->kind == REGION_DATA ? more->samples : 0;
 		return;
 	}
 	raw->samples += more->samples;
@@ -51,7 +52,7 @@ void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 	struct raw_region heat = {
 		.start = key->ip & -tally_run(tally)->pmd_page_bytes,
 		.process = process,
-		.is_code = true,
+		.kind = REGION_CODE,
 		.site = site,
 		.votes = value->samples,
 		.samples = value->samples,
@@ -63,14 +64,33 @@ void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 	add_heat(tally, &heat);
 }
 
+/* A short-lived process may have no other sample in it. */
+static void note_faulted_mapping(struct tally *tally, struct process *process,
+				 const struct raw_process *owner, const struct region_key *key,
+				 const struct region_value *value)
+{
+	uint64_t slice = 0;
+
+	while (slice + 1 < REGION_SLICES && !(value->touched[slice / 64] >> slice % 64 & 1))
+		slice++;
+	uint64_t address = key->start + slice * (tally_run(tally)->pmd_page_bytes / REGION_SLICES);
+
+	tally_mapping(tally, process, owner,
+		      &(struct count_value){ .first_ns = value->first_ns,
+					     .low_address = address,
+					     .high_address = address });
+}
+
 void tally_add_region(struct tally *tally, const struct region_key *key,
 		      const struct region_value *value)
 {
 	struct process *process = tracker_process(tally->tracker, key->pid, value->first_ns);
+	const struct raw_process *owner = tally_process(tally, process, process->cgroup_id);
 	struct raw_region heat = {
 		.start = key->start,
-		.process = tally_process(tally, process, process->cgroup_id)->id,
+		.process = owner->id,
 		.doubtful_op = key->doubtful_op,
+		.kind = key->kind,
 		.site = tally_site(tally, process, value->ip, value->ip_flags, value->first_ns),
 		.votes = value->votes,
 		.samples = value->samples,
@@ -83,6 +103,8 @@ void tally_add_region(struct tally *tally, const struct region_key *key,
 	heat.doubtful_site = key->doubtful_ip ? heat.site : 0;
 	if (heat.doubtful_site)
 		((struct raw_site *)table_at(&tally->sites, heat.site))->is_doubtful = true;
+	if (key->kind != REGION_DATA)
+		note_faulted_mapping(tally, process, owner, key, value);
 	memcpy(heat.touched, value->touched, sizeof(heat.touched));
 	add_heat(tally, &heat);
 }
@@ -118,7 +140,7 @@ void tally_name_regions(struct tally *tally)
 		struct profile_region region = {
 			.start = raw->start,
 			.process = raw->process,
-			.is_code = raw->is_code,
+			.kind = raw->kind,
 			.samples = raw->samples,
 			.weight = raw->weight,
 			.huge_samples = raw->huge_samples,

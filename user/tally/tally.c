@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "process/cgroup.h"
+#include "util/scope.h"
 
 enum {
 	SITES_BEFORE_POOLING = 1 << 15,
@@ -18,7 +19,7 @@ struct tally *tally_create(struct tracker *tracker)
 
 	tally->tracker = tracker;
 	tally->profile = profile_create();
-	vec_push(&tally->profile->runs, { 0 });
+	vec_push(&tally->profile->runs, { .tells_kernel_work = true });
 	tally->processes = TABLE(struct raw_process, id);
 	tally->files = TABLE(struct raw_file, file);
 	tally->sites = TABLE(struct raw_site, named);
@@ -71,6 +72,9 @@ static uint32_t intern_process(struct tally *tally, struct process *process, uin
 {
 	const char *cgroup = tracker_cgroup(tally->tracker, process, cgroup_id);
 	struct container_names names = container_of_cgroup(cgroup ? cgroup : "");
+	scoped_free char *unit =
+		names.container[0] ? str_copy(names.container) : unit_of_cgroup(cgroup);
+	const char *family = process->founder_comm[0] ? process->founder_comm : process->comm;
 	struct profile *profile = tally->profile;
 	struct profile_process described = {
 		.host = tally_run(tally)->host,
@@ -82,6 +86,10 @@ static uint32_t intern_process(struct tally *tally, struct process *process, uin
 		.pod = optional_name(profile, names.pod),
 		.exec_count = process->exec_count,
 		.start_ticks = process->start_ticks,
+		.service = optional_name(profile, unit ?: family),
+		.founder_pid = process->founder_pid,
+		.founder_start_ticks = process->founder_start_ticks,
+		.heap_start = process->heap_start,
 	};
 
 	return table_intern(&profile->processes, &described);
@@ -208,8 +216,8 @@ uint32_t mapping_flags_of(const struct area *area)
 	       (area->inode ? MAPPING_FILE : 0);
 }
 
-static uint32_t intern_mapping(struct tally *tally, struct process *process, uint32_t raw_process,
-			       const struct count_value *value)
+uint32_t tally_mapping(struct tally *tally, struct process *process, const struct raw_process *raw,
+		       const struct count_value *value)
 {
 	static const struct area kernel = { .name = "[kernel]" };
 	const struct area *area = &kernel;
@@ -220,21 +228,23 @@ static uint32_t intern_mapping(struct tally *tally, struct process *process, uin
 			return 0;
 	}
 	struct raw_mapping key = { .start = area->start,
-				   .process = raw_process,
+				   .process = table_id(&tally->processes, raw),
 				   .name = profile_name(tally->profile, area_name(process, area)) };
-	uint64_t end = area->end;
-	uint32_t flags = mapping_flags_of(area);
+	struct area first = *area;
 
 	/* Anonymous memory grows and splits under its samples; it is still of the same kind. */
-	if (area != &kernel && value->high_address >= end) {
+	if (area != &kernel && value->high_address >= first.end) {
 		area = tracker_area(tally->tracker, process, value->high_address, UINT64_MAX);
 		if (!area || profile_name(tally->profile, area_name(process, area)) != key.name)
 			return 0;
 	}
 	struct raw_mapping *mapping = table_put(&tally->mappings, &key, NULL);
 
-	mapping->end = end > mapping->end ? end : mapping->end;
-	mapping->flags = flags;
+	mapping->end = MAX(first.end, mapping->end);
+	mapping->flags = mapping_flags_of(&first);
+	mapping->device = first.device;
+	mapping->inode = first.inode;
+	mapping->file_offset = first.device ? first.file_offset : 0;
 	return table_id(&tally->mappings, mapping);
 }
 
@@ -271,6 +281,8 @@ static struct access_facts facts_of(const struct profile_run *run, const struct 
 		.code_page_shift = key->code_page_shift,
 		.tlb_page_shift = key->tlb_page_shift,
 		.memory = details->memory,
+		/* Naming says which part of the fault. */
+		.kernel_work = key->flags & SAMPLE_IN_FAULT ? KERNEL_WORK_FAULT : KERNEL_WORK_NONE,
 	};
 }
 
@@ -315,8 +327,7 @@ uint32_t tally_add(struct tally *tally, const struct count_key *key,
 		file->samples += value->samples;
 	raw->samples += value->samples;
 	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT)
-		row.mapping =
-			intern_mapping(tally, process, table_id(&tally->processes, raw), value);
+		row.mapping = tally_mapping(tally, process, raw, value);
 	tally_heat_code(tally, row.process, row.site, key, value);
 	struct profile_row *stored = table_put(&tally->rows, &row, NULL);
 

@@ -1,6 +1,7 @@
 /* The tally's tables before naming. Sites, stacks and mappings go by their ids here. */
 #pragma once
 
+#include "tally/kernel_work.h"
 #include "tally/tally.h"
 
 struct raw_process {
@@ -32,6 +33,7 @@ struct raw_site {
 
 	uint32_t named; /* its id in the profile */
 	bool guess_is_wrong;
+	struct function_work work;    /* in the kernel */
 	bool is_doubtful;	      /* as SAMPLE_DOUBTFUL */
 	uint64_t data_low, data_high; /* as in site_key */
 };
@@ -47,7 +49,7 @@ struct raw_mapping {
 	uint32_t process; /* raw */
 	name_id name;
 
-	uint64_t end;
+	uint64_t end, device, inode, file_offset;
 	uint32_t flags, named;
 };
 
@@ -55,7 +57,7 @@ struct raw_region {
 	uint64_t start;
 	uint32_t process;		     /* in the profile */
 	uint32_t doubtful_site, doubtful_op; /* as in region_key */
-	uint32_t is_code;
+	uint32_t kind;			     /* enum region_kind */
 
 	uint32_t site;
 	uint64_t votes; /* for that site */
@@ -77,6 +79,9 @@ struct raw_process *tally_process(struct tally *tally, struct process *process, 
 uint32_t tally_site(struct tally *tally, struct process *process, uint64_t ip, uint32_t flags,
 		    uint64_t time_ns);
 uint32_t mapping_flags_of(const struct area *area);
+/* The raw mapping that holds these addresses, or 0. */
+uint32_t tally_mapping(struct tally *tally, struct process *process, const struct raw_process *raw,
+		       const struct count_value *value);
 
 void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 		     const struct count_key *key, const struct count_value *value);

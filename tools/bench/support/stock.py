@@ -9,6 +9,8 @@ from tools.debian_archive import Archive, cached, run
 
 PACKAGES = {"clang": "clang-14", "postgres": "postgresql-15", "javac": "openjdk-17-jdk-headless",
             "python": "python3.11"}
+SERVERS = {"mariadb": "mariadb-server", "memcached": "memcached", "nginx": "nginx",
+           "redis": "redis-server"}
 INTERPRETER = "usr/bin/python3.11"
 JAVAC_ARGUMENTS = "javac-arguments"
 
@@ -46,7 +48,8 @@ def tree(name: str) -> Path:
     """Fetched on first use. It has no C library: that must match the machine's loader."""
     def fetch(folder: Path) -> None:
         print(f"unpacking {name} from Debian's packages", file=sys.stderr)
-        Archive(SUITE).unpack(folder, PACKAGES[name], with_depends=True, without="libc6")
+        Archive(SUITE).unpack(folder, (PACKAGES | SERVERS)[name], with_depends=True,
+                              without="libc6")
         keep_links_inside(folder)
         if name == "python":
             add_debug_file(folder)

@@ -1,0 +1,20 @@
+#include "host/presence.h"
+
+#include "process/procfs.h"
+#include "util/file.h"
+
+void presence_add_to(struct profile *profile)
+{
+	char boot_id[64];
+	struct proc_stat stat;
+
+	if (file_read_text(boot_id, sizeof(boot_id), "/proc/sys/kernel/random/boot_id") <= 0)
+		return;
+	/* One that is not found may be hidden from us, or in another namespace. */
+	table_each(struct profile_process, process, &profile->processes)
+		if (!process->has_ended &&
+		    same_text(profile_text(profile, process->boot_id), boot_id) &&
+		    !proc_read_stat(process->pid, &stat) && stat.state != 'Z' &&
+		    stat.start_ticks == process->start_ticks)
+			process->runs_now = true;
+}

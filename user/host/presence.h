@@ -1,0 +1,7 @@
+/* Which of a profile's processes still run on this machine. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Sets `runs_now` in those that are seen to. */
+void presence_add_to(struct profile *profile);

@@ -1,0 +1,54 @@
+#include "process/segment.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "util/scope.h"
+
+/* It holds memfds, System V's segments and shared anonymous memory. */
+static bool is_kernels_own_tmpfs(uint64_t device)
+{
+	scoped_fd fd = memfd_create("pgbpf-probe", MFD_CLOEXEC);
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_dev == device;
+}
+
+/* The file is not asked, since one on FUSE or NFS could keep us waiting. */
+static bool is_mounted_tmpfs(uint32_t pid, uint64_t device)
+{
+	scoped_free char *path = str_format("/proc/%u/mountinfo", pid), *line = NULL;
+	scoped_free char *number = str_format(" %u:%u ", major(device), minor(device));
+	scoped_file *mounts = fopen(path, "re");
+	size_t capacity = 0;
+
+	while (mounts && getline(&line, &capacity, mounts) > 0) {
+		const char *second = strchr(line, ' ');
+
+		if (starts_with(second ? strchr(second + 1, ' ') : NULL, number))
+			return starts_with(strstr(line, " - "), " - tmpfs ");
+	}
+	return false;
+}
+
+int segment_open(uint32_t pid, const struct area *area)
+{
+	if (!(area->flags & AREA_SHARED) || (area->flags & AREA_HUGETLB) || major(area->device) ||
+	    !(is_kernels_own_tmpfs(area->device) || is_mounted_tmpfs(pid, area->device)))
+		return -1;
+	scoped_free char *path =
+		str_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, area->start, area->end);
+	scoped_fd handle = open(path, O_PATH | O_CLOEXEC);
+	scoped_free char *held = str_format("/proc/self/fd/%d", handle);
+	struct statx status;
+
+	/* Something else may be mapped there by now. */
+	if (statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) ||
+	    !S_ISREG(status.stx_mode) ||
+	    makedev(status.stx_dev_major, status.stx_dev_minor) != area->device)
+		return -1;
+	return open(held, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
