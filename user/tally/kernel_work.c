@@ -17,7 +17,7 @@ static const struct {
 	{ KERNEL_WORK_ZEROING,
 	  "clear_page clear_page_[eor]* clear_pages* pi_clear_page clear_huge_page clear_subpage "
 	  "clear_gigantic_page clear_*highpage* clear_user_page* folio_zero_user "
-	  "kernel_init_*pages post_alloc_hook prep_new_page" },
+	  "kernel_init_*pages init_pages_in_batches post_alloc_hook prep_new_page" },
 	{ KERNEL_WORK_COPY,
 	  "copy_page copy_page_regs pi_copy_page copy_*highpage copy_*huge_page copy_subpage "
 	  "copy_user_large_folio copy_user_gigantic_page folio_copy folio_mc_copy" },

@@ -150,6 +150,15 @@ static void drop_address(struct profile_row *row, const struct profile_site *sit
 	};
 }
 
+/* x86's `rep stosb`, which newer kernels inline into functions of ever new names. */
+static bool fills_bytes(const struct tally *tally, uint32_t raw_site)
+{
+	const struct profile_site *site =
+		table_at(&tally->profile->sites, tally_named_site(tally, raw_site));
+
+	return site->op == OP_STORE && site->pattern == PATTERN_STRIDE && site->stride_bytes == 1;
+}
+
 static enum kernel_work kernel_work_of(const struct tally *tally, const struct profile_row *raw)
 {
 	const struct raw_site *site = table_at(&tally->sites, raw->site);
@@ -159,7 +168,9 @@ static enum kernel_work kernel_work_of(const struct tally *tally, const struct p
 	if (!site->work.in_fault || tally->profile->runs.items[0].unit == UNIT_FAULTS)
 		return KERNEL_WORK_NONE;
 	if (raw->facts.kernel_work)
-		return site->work.in_fault;
+		return site->work.in_fault == KERNEL_WORK_FAULT && fills_bytes(tally, raw->site)
+			       ? KERNEL_WORK_ZEROING
+			       : site->work.in_fault;
 	enum kernel_work of_thread =
 		process->heap_start
 			? KERNEL_WORK_NONE

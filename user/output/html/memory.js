@@ -3,7 +3,8 @@
 
 const SHOWN_ADVICE = 6, SHOWN_RANGES = 8;
 
-const processName = owner => `${owner.comm ?? "unknown"} (pid ${owner.pid}${data.host || !owner.host ? "" : ` on ${owner.host}`})`;
+const onHost = owner => data.host || !owner.host ? "" : ` on ${owner.host}`;
+const processName = owner => `${owner.comm ?? "unknown"} (pid ${owner.pid}${onHost(owner)})`;
 const sentence = text => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 
 /** What a long merge has dropped, if anything. */
@@ -17,12 +18,15 @@ const addedMemory = bytes => bytes === null ? "an unknown amount of" : bytes ? s
 const leftAlone = process => Object.entries({
   copy_on_write: "is shared copy-on-write, which promoting would copy",
   sparse: "is sparse, where huge pages would add much memory",
+  small_mappings: "lies in mappings too small for a huge page",
 }).map(([cause, why]) => process.left_alone_bytes[cause] &&
   el("p.soft", `Left alone in ${processName(process)}: ${size(process.left_alone_bytes[cause])} that ${why}.`));
 
 function adviceItem(advice) {
   const [low, high] = advice.gain_percent, promote = advice.action === "promote";
-  const effect = promote ? `may save ${low}–${high}% of its CPU time, and adds ${addedMemory(advice.added_bytes)} memory`
+  const saving = `may save ${low}–${high}% of ${advice.pids.length > 1 ? `the CPU time of its ${advice.pids.length} processes` : "its CPU time"}`;
+  const effect = promote ? `${saving}, and adds ${addedMemory(advice.added_bytes)} memory`
+    : high > 0 ? saving
     : advice.reclaimable_bytes ? `may give back up to ${size(advice.reclaimable_bytes)}` : "hardly used";
   const hidden = advice.ranges.length - SHOWN_RANGES;
   return el("div.item",
@@ -36,12 +40,12 @@ function adviceItem(advice) {
 }
 
 function adviceSection() {
-  const { advice, processes } = data.memory;
-  const reasons = advice.length ? [] : processes.slice(0, 3);
+  const { advice, services, processes } = data.memory;
+  const reasons = advice.length ? [] : services.filter(service => service.reason).slice(0, 3);
   return (advice.length || reasons.length) && section("advice", "Advice",
     advice.length > SHOWN_ADVICE && soft(`pgbpf advise lists all ${advice.length}`),
     advice.slice(0, SHOWN_ADVICE).map(adviceItem),
-    reasons.map(process => el("p", `No huge pages for ${processName(process)}: ${process.reason}.`)),
+    reasons.map(service => el("p", `No huge pages for ${service.service ?? "unknown"}${onHost(service)}: ${service.reason}.`)),
     processes.map(leftAlone),
     droppedNote(data.memory, "processes", "advise"));
 }

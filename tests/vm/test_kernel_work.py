@@ -1,0 +1,55 @@
+"""The kernel's work on memory is told apart on each kernel, whatever its functions are called."""
+import pytest
+
+from harness import KIB, samples
+
+
+def kernel_rows(guest, command):
+    """Of one second of the command, in the kernel."""
+    return guest.json(f"pgbpf -q -d 1 -F 1000 -s kernel_work,symbol --where 'dso=[kernel]' "
+                      f"--format json -- {command}")["rows"]
+
+
+def share(rows, *kinds):
+    return sum(samples(rows, kernel_work=kind) for kind in kinds) / samples(rows)
+
+
+def test_faults_zeroing_and_page_tables(guest):
+    rows = kernel_rows(guest, "memory_work base 512")
+    assert share(rows, "fault", "zeroing", "page-tables") > 0.5, rows[:12]
+    assert all(share(rows, kind) > 0.01 for kind in ("fault", "zeroing", "page-tables")), rows[:12]
+
+
+def test_copies(guest):
+    rows = kernel_rows(guest, "memory_work copy")
+    assert share(rows, "copy") > 0.01 and share(rows, "fault") > 0.05, rows[:12]
+
+
+def test_huge_pages_are_zeroed_and_demoted(guest, kernel):
+    if kernel.page_size != 4 * KIB:
+        pytest.skip("the guest has too little memory for its huge pages")
+    rows = kernel_rows(guest, "memory_work huge 1")
+    assert share(rows, "zeroing") > 0.3, rows[:12]
+    guest.run("pgbpf -q -d 2 -F 1000 -o churn.pgbpf -- memory_work huge 1")
+    assert guest.json("pgbpf advise churn.pgbpf --format json")["services"][0]["verdict"] == "demote"
+
+
+def test_collapses(guest, kernel):
+    if kernel.page_size != 4 * KIB or kernel.name.endswith("5.10"):
+        pytest.skip("needs MADV_COLLAPSE, and huge pages of 2M")
+    rows = kernel_rows(guest, "memory_work collapse")
+    assert share(rows, "collapse") > 0.005 and share(rows, "collapse", "copy") > 0.1, rows[:12]
+
+
+def test_compaction(guest):
+    rows = kernel_rows(guest, "sh -c 'while :; do echo 1 >/proc/sys/vm/compact_memory; done'")
+    assert share(rows, "compaction") > 0.3, rows[:12]
+
+
+def test_reclaim(guest):
+    rows = kernel_rows(guest, "memory_work reclaim")
+    assert share(rows, "reclaim") > 0.02, rows[:12]
+
+
+def test_other_work_is_none_of_it(guest):
+    assert share(kernel_rows(guest, "system_calls"), None) > 0.9
