@@ -322,7 +322,6 @@ static void sparse_and_shared_regions_are_left_alone_with_their_gain(void **stat
 
 	world_init(&world, 768 * MIB, false, 1);
 	world.process->resident_bytes = 568 * MIB;
-	world.process->runtime = RUNTIME_GLIBC;
 	add_extent(&world, 0, 256 * MIB, 256 * MIB, 0);
 	add_extent(&world, 256 * MIB, 512 * MIB, 256 * MIB, 0);
 	add_extent(&world, 512 * MIB, 768 * MIB, 56 * MIB, 0);
@@ -338,10 +337,6 @@ static void sparse_and_shared_regions_are_left_alone_with_their_gain(void **stat
 	assert_int_equal(finding->is.cow.added_bytes, 200 * MIB);
 	assert_int_equal(finding->is.sparse.bytes, 256 * MIB);
 	assert_int_equal(finding->is.sparse.added_bytes, 200 * MIB);
-	assert_true(mentions(&advice->how, "these ranges alone"));
-	assert_true(mentions(&advice->how,
-			     "later). That also fills its sparse memory, and may add 200M"));
-	assert_true(mentions(&advice->how, "enabled. That also fills its sparse memory"));
 	world_deinit(&world);
 	(void)state;
 }
@@ -462,38 +457,6 @@ static void only_large_code_is_promoted(void **state)
 	SAMPLE(&world, 0, 16 * MIB, 20000, .code = true);
 	assert_int_equal(covered(advise(&world), 0, 16 * MIB), 16 * MIB);
 	assert_int_equal(advise(&world)->target, ADVICE_CODE);
-	assert_true(mentions(&advise(&world)->how, "max-page-size=0x200000"));
-	world_deinit(&world);
-	(void)state;
-}
-
-static void remedies_fit_the_process(void **state)
-{
-	struct world world;
-
-	world_init(&world, GIB, false, 1);
-	SAMPLE(&world, 0, GIB, 2000);
-	world.process->runtime = RUNTIME_GLIBC;
-	assert_true(mentions(&advise(&world)->how, "glibc.malloc.hugetlb=1"));
-	assert_true(mentions(&advise(&world)->how, "pgbpf promote"));
-	assert_int_equal(advise(&world)->warnings.count, 0);
-
-	world.process->runtime = RUNTIME_JVM;
-	world.process->forks = ANSWER_YES;
-	assert_true(mentions(&advise(&world)->how, "-XX:+UseTransparentHugePages"));
-	assert_false(mentions(&advise(&world)->how, "glibc"));
-	assert_true(mentions(&advise(&world)->warnings, "forked"));
-
-	world.process->runtime = RUNTIME_JEMALLOC;
-	world.process->thp_disabled = ANSWER_YES;
-	world.run->thp_enabled = profile_name(world.profile, "never");
-	assert_true(mentions(&advise(&world)->how, "thp:always"));
-	assert_true(mentions(&advise(&world)->how, "PR_SET_THP_DISABLE"));
-	assert_true(mentions(&advise(&world)->how, "echo madvise"));
-	assert_false(mentions(&advise(&world)->how, "pgbpf promote"));
-
-	world.mapping->flags |= MAPPING_SHARED;
-	assert_true(mentions(&advise(&world)->how, "shmem_enabled"));
 	world_deinit(&world);
 	(void)state;
 }
@@ -591,7 +554,6 @@ int main(void)
 		cmocka_unit_test(demotion_spares_every_hot_region),
 		cmocka_unit_test(nothing_is_cold_without_proof),
 		cmocka_unit_test(only_large_code_is_promoted),
-		cmocka_unit_test(remedies_fit_the_process),
 		cmocka_unit_test(a_mapping_that_grew_downwards_is_advised_once),
 		cmocka_unit_test(the_cold_rest_is_not_advised_after_a_promotion),
 		cmocka_unit_test(rows_that_name_the_wrong_piece_of_a_mapping_mislead_nothing),

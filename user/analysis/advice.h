@@ -152,5 +152,7 @@ const char *advice_target_name(enum advice_target target);
 const char *verdict_name(enum verdict verdict);
 /* The pids of those of its users that still ran, its own first. The caller frees them. */
 pid_list advice_pids(const struct advice *advice);
+/* False where the recording shows that `promote` would collapse none of it, or to no purpose. */
+bool advice_can_collapse(const struct profile *profile, const struct advice *advice);
 /* For VERDICT_COPY_ON_WRITE, _SPARSE or _SMALL_MAPPINGS: a sentence that the caller frees. */
 char *left_alone_reason(const struct judgement *judgement, enum verdict verdict);
