@@ -7,17 +7,15 @@ import subprocess
 
 import pytest
 
+from acting import needs_idle_khugepaged
 from harness import GIB, MIB, PGBPF, V1_MEMORY, pgbpf, pgbpf_json, running, workload
-from huge_pages import (HUGE, THP, altered, huge_bytes, needs_2m_pages, needs_collapse, record,
+from huge_pages import (HUGE, altered, huge_bytes, needs_2m_pages, needs_collapse, record,
                         rollup_bytes)
 
 HEAP = 64 * MIB
 PAGES = HEAP // 4096
 
 pytestmark = [needs_2m_pages, needs_collapse]
-needs_idle_khugepaged = pytest.mark.skipif(
-    (THP / "enabled").exists() and "[always]" in (THP / "enabled").read_text(),
-    reason="with THP always on, khugepaged fills the holes by itself")
 
 
 @contextlib.contextmanager
@@ -67,6 +65,18 @@ def test_copy_on_write_memory_is_left_alone_whenever_the_fork_came(tmp_path):
         assert "adds an unknown amount of memory" in pgbpf("advise", old).stdout
         for snapshot in early, late, old:
             assert_left_alone(process, snapshot, "copy_on_write", "shared copy-on-write")
+
+
+def test_a_refusal_by_the_kernel_is_reported_with_status_1(tmp_path):
+    with scattered(8) as process:
+        snapshot = record(process, tmp_path / "dense.pgbpf")
+        result = subprocess.run(["setpriv", "--bounding-set=-sys_nice", PGBPF, "promote", snapshot,
+                                 "--yes", "--format", "json"], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert f"the kernel refused memory of pid {process.pid}: not permitted" in result.stderr
+    report = json.loads(result.stdout)
+    assert report["collapsed_bytes"] == 0 < report["bytes"]
+    assert "CAP_SYS_NICE" in report["ranges"][0]["error"]
 
 
 @needs_idle_khugepaged

@@ -107,7 +107,8 @@ static struct promotion *plan(struct world *world)
 		print_message("needs MADV_COLLAPSE, and huge pages of 2M\n");
 		skip();
 	}
-	promotion_plan(&world->promotion, &world->report, UINT64_MAX);
+	promotion_plan(&world->promotion, &world->report,
+		       (struct promotion_request){ .budget_bytes = UINT64_MAX });
 	assert_null(world->promotion.targets.items[0].refusal);
 	assert_int_equal(world->promotion.bytes, BYTES);
 	cgroup = &world->promotion.targets.items[0].cgroup;
@@ -123,7 +124,7 @@ static struct promotion *plan(struct world *world)
 
 static void expect_left_out(struct promotion *promotion, enum skip_reason why, uint64_t bytes)
 {
-	assert_int_equal(promotion_apply(promotion), 0);
+	assert_int_equal(promotion_apply(promotion, -1), 0);
 	assert_int_equal(promotion->left_out_bytes[why], bytes);
 	assert_int_equal(promotion->steps.items[0].collapsed_bytes, BYTES - bytes);
 }
@@ -215,7 +216,7 @@ static void a_refusal_that_the_plan_could_not_foresee_is_reported(void **state)
 	struct promotion *promotion = plan(world);
 
 	madvise(world->memory, REGION, MADV_NOHUGEPAGE);
-	assert_int_equal(promotion_apply(promotion), 0);
+	assert_int_equal(promotion_apply(promotion, -1), 0);
 	assert_int_equal(promotion->steps.items[0].error, -EINVAL);
 	assert_int_equal(promotion->steps.items[0].collapsed_bytes, BYTES - REGION);
 }
@@ -239,7 +240,7 @@ static void the_first_refusal_for_memory_ends_it(void **state)
 			 0);
 	assert_int_equal(seccomp_load(filter), 0);
 	seccomp_release(filter);
-	assert_int_equal(promotion_apply(promotion), 0);
+	assert_int_equal(promotion_apply(promotion, -1), 0);
 	assert_int_equal(promotion->steps.items[0].error, -ENOMEM);
 	assert_int_equal(promotion->left_out_bytes[SKIP_AFTER_REFUSAL], BYTES - REGION);
 }

@@ -70,6 +70,14 @@ def test_a_dense_heap_is_promoted_unless_it_is_shared(guest, pod):
         assert result["bytes"] == 0 and result["left_out_bytes"]["copy_on_write"] >= 48 * MIB
 
 
+def test_a_promotion_is_undone_and_each_split_is_seen(guest, pod):
+    with scattered(guest, "64 16384 8") as pid:
+        collapsed = guest.json(f"{PROMOTE} --budget 8M")["collapsed_bytes"]
+        result = guest.json(f"{PROMOTE} --undo")
+        assert result["bytes"] == result["split_bytes"] >= collapsed == 8 * MIB
+        assert guest.run(f"grep AnonHuge /proc/{pid}/smaps_rollup").stdout.split()[1] == "0"
+
+
 def test_a_sparse_terabyte_is_left_alone_with_no_scan(guest, kernel, pod):
     if not kernel.name.endswith("6.1"):
         pytest.skip("the system tests cover kernels with PAGEMAP_SCAN")

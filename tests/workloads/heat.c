@@ -6,11 +6,16 @@
  * huge, nohuge: madvise the mapping.   sparse: leave all but the hot range untouched.
  * half: with huge, the first half of the mapping gets base pages all the same.
  * skew, trickle: one gather in 64, or in 512, goes anywhere.   fork: fork after each 40 ms of work.
+ * shared: it is shared memory.   locked: by mlock().   pinned: a pipe holds its first page.
+ * workers: three children do the work, each with shared memory at another address or with a mapping
+ * of its own, and the parent idles. Their pids follow the address.
  * driven: for each number on standard input do that many batches, and print their CPU nanoseconds.
  *
  * The first line of output is the mapping's address. HOT_KIB and MAPPING_KIB are powers of two.
- * SIGUSR1 unmaps the memory, prints a line, and idles.
+ * SIGUSR1 unmaps the memory, prints a line, and idles. SIGUSR2 forks an idle child, and prints its
+ *pid.
  */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
@@ -24,6 +29,8 @@ enum {
 	SKEW = 64,
 	TRICKLE = 512,
 	STUB_BYTES = 4096,
+	WORKERS = 3,
+	ALIGNMENT = 32 << 20,
 };
 
 struct item {
@@ -35,7 +42,7 @@ struct item {
 static struct item *all, *hot, *cursor;
 static uint64_t all_count, hot_count, state = 1, scanned;
 static volatile uint64_t sink;
-static volatile sig_atomic_t told_to_unmap;
+static volatile sig_atomic_t told_to_unmap, told_to_fork;
 static char **words;
 
 static bool has(const char *word)
@@ -113,19 +120,30 @@ static void write_stubs(void)
 	__builtin___clear_cache((char *)hot, (char *)hot + bytes);
 }
 
-static void map_items(uint64_t hot_offset, bool code)
+static void *aligned_room(size_t bytes)
 {
-	size_t bytes = all_count * sizeof(*all), alignment = 32 << 20;
-	char *room = mmap(NULL, bytes + 2 * alignment, PROT_NONE,
+	char *room = mmap(NULL, bytes + 2UL * ALIGNMENT, PROT_NONE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	all = mmap(room + alignment - (uintptr_t)room % alignment, bytes,
-		   PROT_READ | PROT_WRITE | (code ? PROT_EXEC : 0),
-		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-	if (room == MAP_FAILED || all == MAP_FAILED) {
-		perror("mmap");
-		exit(1);
-	}
+	return room + ALIGNMENT - (uintptr_t)room % ALIGNMENT;
+}
+
+static void check(bool worked, const char *what)
+{
+	if (worked)
+		return;
+	perror(what);
+	exit(1);
+}
+
+static void map_items(uint64_t hot_offset, bool code)
+{
+	size_t bytes = all_count * sizeof(*all);
+	int kind = has("shared") ? MAP_SHARED : MAP_PRIVATE, ends[2];
+
+	all = mmap(aligned_room(bytes), bytes, PROT_READ | PROT_WRITE | (code ? PROT_EXEC : 0),
+		   kind | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+	check(all != MAP_FAILED, "mmap");
 	hot = cursor = all + hot_offset;
 	/* Base pages even where THP is always on, and yet free to be collapsed later. */
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
@@ -142,6 +160,52 @@ static void map_items(uint64_t hot_offset, bool code)
 	if (code)
 		write_stubs();
 	prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+	check(!has("locked") || !mlock(all, bytes), "mlock");
+	check(!has("pinned") ||
+		      (!pipe(ends) && vmsplice(ends[1], &(struct iovec){ all, 1 }, 1, 0) == 1),
+	      "vmsplice");
+}
+
+static pid_t fork_follower(void)
+{
+	pid_t pid = fork();
+
+	if (!pid)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return pid;
+}
+
+/* Returns in each worker, once it has its memory. */
+static void start_workers(uint64_t hot_offset)
+{
+	size_t bytes = all_count * sizeof(*all);
+	pid_t pids[WORKERS];
+	int ready[2];
+
+	check(!pipe(ready), "pipe");
+	/* As a server's first process, it keeps shared memory with no page of it mapped. */
+	if (has("shared"))
+		madvise(all, bytes, MADV_DONTNEED);
+	for (int i = 0; i < WORKERS; i++) {
+		if ((pids[i] = fork_follower()))
+			continue;
+		if (has("shared")) {
+			all = mremap(all, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+				     aligned_room(bytes + (size_t)i * ALIGNMENT));
+			check(all != MAP_FAILED, "mremap");
+			hot = all + hot_offset;
+		} else {
+			map_items(hot_offset, false);
+		}
+		close(ready[1]);
+		return;
+	}
+	close(ready[1]);
+	check(!read(ready[0], ready, 1), "read");
+	printf("%p %d %d %d\n", (void *)all, pids[0], pids[1], pids[2]);
+	while (wait(NULL) > 0)
+		;
+	pause();
 }
 
 static void serve(void (*batch)(void))
@@ -157,14 +221,24 @@ static void serve(void (*batch)(void))
 
 static void on_signal(int number)
 {
-	told_to_unmap = number;
+	*(number == SIGUSR1 ? &told_to_unmap : &told_to_fork) = 1;
+}
+
+static void fork_idle_child(void)
+{
+	told_to_fork = 0;
+	if (fork_follower())
+		return;
+	printf("%d\n", getpid());
+	pause();
 }
 
 static void work(void (*batch)(void))
 {
-	signal(SIGUSR1, on_signal);
 	for (double next_fork = 0; !told_to_unmap;) {
 		batch();
+		if (told_to_fork)
+			fork_idle_child();
 		if (!has("fork") || cpu_seconds() < next_fork)
 			continue;
 		if (!fork())
@@ -188,9 +262,17 @@ int main(int argc, char **argv)
 	batch = has("chase") ? chase : has("scan") ? scan : has("code") ? call_stubs : gather;
 	all_count = strtoull(argv[2], NULL, 10) * per_kib;
 	hot_count = strtoull(argv[4], NULL, 10) * per_kib;
-	map_items(strtoull(argv[3], NULL, 10) * per_kib, has("code"));
+	uint64_t hot_offset = strtoull(argv[3], NULL, 10) * per_kib;
+
 	setlinebuf(stdout);
-	printf("%p\n", (void *)all);
+	signal(SIGUSR1, on_signal);
+	signal(SIGUSR2, on_signal);
+	if (!has("workers") || has("shared"))
+		map_items(hot_offset, has("code"));
+	if (has("workers"))
+		start_workers(hot_offset);
+	else
+		printf("%p\n", (void *)all);
 	(has("driven") ? serve : work)(batch);
 	return 0;
 }

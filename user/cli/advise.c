@@ -28,18 +28,6 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-/* With some of a process's samples left out, its hot memory would look cold. */
-static int check_owner_filter(const struct filter *filter)
-{
-	vec_each(condition, &filter->conditions)
-		if (key_infos[condition->key].owner != OWNER_PROCESS)
-			return fail(
-				EXIT_USAGE,
-				"advice needs all the samples of a process, so --where cannot select by %s. Use service, pid, comm, cgroup, container, pod or host.",
-				key_infos[condition->key].name);
-	return 0;
-}
-
 static void write_advice(struct bounded_merge *busiest, const struct advise_options *options,
 			 const struct left_out *left_out)
 {
@@ -73,7 +61,7 @@ static int run(int argc, char **argv)
 	scoped(bounded_merge_clear) struct bounded_merge busiest;
 
 	bounded_merge_init(&busiest, &options.where);
-	int error = check_owner_filter(&options.where)
+	int error = where_check_whole_processes(&options.where)
 			    ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, &busiest);
 
 	if (!error)

@@ -29,6 +29,7 @@ extern const struct command c2c_command;
 extern const struct command type_command;
 extern const struct command advise_command;
 extern const struct command promote_command;
+extern const struct command demote_command;
 extern const struct command diff_command;
 extern const struct command doctor_command;
 

@@ -70,3 +70,15 @@ int report_options_check(const struct report_options *options, FILE *out)
 		return fail(EXIT_USAGE, "pprof is binary. Send it to a file: > profile.pb.gz");
 	return 0;
 }
+
+/* With some of a process's samples left out, its hot memory would look cold. */
+int where_check_whole_processes(const struct filter *filter)
+{
+	vec_each(condition, &filter->conditions)
+		if (key_infos[condition->key].owner != OWNER_PROCESS)
+			return fail(
+				EXIT_USAGE,
+				"advice needs all the samples of a process, so --where cannot select by %s. Use service, pid, comm, cgroup, container, pod or host.",
+				key_infos[condition->key].name);
+	return 0;
+}

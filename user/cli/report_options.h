@@ -9,6 +9,8 @@ extern const struct option_spec report_option_specs[];
 
 /* Refuses what cannot be printed to `out`, before any work. 0, or EXIT_USAGE once logged. */
 int report_options_check(const struct report_options *options, FILE *out);
+/* The same for a --where that would select a part of a process. */
+int where_check_whole_processes(const struct filter *filter);
 
 option_parser option_keys;	   /* struct key_list */
 option_parser option_where;	   /* struct filter */

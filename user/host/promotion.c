@@ -1,11 +1,12 @@
 #include "host/promotion.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "host/promotion_rules.h"
+#include "host/promotion_targets.h"
 #include "util/log.h"
 
 /* A page that is locked or being moved is soon free again; one that is pinned never is. */
@@ -15,19 +16,10 @@ enum {
 	PATIENCE_US = 3000000, /* for all regions together */
 };
 
-static int collapse(int pidfd, uint64_t start, uint64_t bytes)
-{
-	struct {
-		uint64_t start, bytes;
-	} region = { start, bytes }; /* an iovec of another process */
-
-	return syscall(SYS_process_madvise, pidfd, &region, 1, MADV_COLLAPSE, 0) < 0 ? -errno : 0;
-}
-
 struct applier {
 	struct promotion *promotion;
 	cgroup_limit_list limits;
-	int patience_us;
+	int patience_us, stop_fd;
 	bool refused; /* for want of memory */
 };
 
@@ -41,6 +33,8 @@ static enum skip_reason look_again(struct applier *applier, struct promotion_tar
 
 	if (applier->refused)
 		return SKIP_AFTER_REFUSAL;
+	if (poll(&(struct pollfd){ applier->stop_fd, POLLIN, 0 }, 1, 0) > 0)
+		return SKIP_INTERRUPTED;
 	if (!promotion_measure(target, region, &pages)) {
 		*error = -ESRCH;
 		return SKIP_UNMAPPED;
@@ -58,15 +52,15 @@ static enum skip_reason look_again(struct applier *applier, struct promotion_tar
 
 /* A region at a time: the kernel gives one answer for a call, however much of it worked. */
 static void apply_region(struct applier *applier, struct promotion_step *step,
-			 struct promotion_region region)
+			 struct promotion_region *region)
 {
 	struct promotion_target *target = &applier->promotion->targets.items[step->target];
-	uint64_t bytes = target->process->run->pmd_page_bytes;
+	uint64_t bytes = target->region_bytes;
 
 	for (int pause_us = FIRST_PAUSE_US;; pause_us *= 2) {
-		struct promotion_region now = region;
+		struct promotion_region now = *region;
 		enum skip_reason why = look_again(applier, target, &now, &step->error);
-		int error = why ? 0 : collapse(target->pidfd, region.start, bytes);
+		int error = why ? 0 : target_madvise(target, region->start, bytes, MADV_COLLAPSE);
 
 		if (why) {
 			applier->promotion->left_out_bytes[why] += bytes;
@@ -74,6 +68,7 @@ static void apply_region(struct applier *applier, struct promotion_step *step,
 		}
 		if (!error) {
 			step->collapsed_bytes += bytes;
+			region->was_collapsed = true;
 			promotion_count(target, &now);
 			return;
 		}
@@ -87,14 +82,22 @@ static void apply_region(struct applier *applier, struct promotion_step *step,
 	}
 }
 
-int promotion_apply(struct promotion *promotion)
+int promotion_check_kernel(void)
 {
-	struct applier applier = { promotion, .patience_us = PATIENCE_US };
-
-	if (promotion->steps.count && madvise(NULL, 0, MADV_COLLAPSE))
+	if (madvise(NULL, 0, MADV_COLLAPSE))
 		return fail(
 			-ENOTSUP,
 			"this kernel cannot collapse pages on request (MADV_COLLAPSE, Linux 6.1). `pgbpf advise` lists the other ways.");
+	return 0;
+}
+
+int promotion_apply(struct promotion *promotion, int stop_fd)
+{
+	struct applier applier = { promotion, .patience_us = PATIENCE_US, stop_fd };
+	int error = promotion->steps.count ? promotion_check_kernel() : 0;
+
+	if (error)
+		return error;
 	vec_each(target, &promotion->targets) {
 		target->added_bytes = target->lazy_free_bytes = 0;
 		vec_each(mapping, &target->mappings)
@@ -102,9 +105,10 @@ int promotion_apply(struct promotion *promotion)
 	}
 	vec_each(step, &promotion->steps)
 		vec_each(region, &step->regions)
-			apply_region(&applier, step, *region);
+			if (!region->is_control)
+				apply_region(&applier, step, region);
 	vec_each(target, &promotion->targets)
-		target->after = memory_of_process(target->process->process->pid);
+		target->after = memory_of_process(target->pid);
 	vec_free(&applier.limits);
 	promotion->applied = true;
 	return 0;

@@ -8,12 +8,14 @@
 
 /* 0 if every run of the profile is of this boot, or else -errno once logged. */
 int promotion_check_boot(const struct profile *profile);
+/* 0 if the kernel collapses pages on request, or else -errno once logged. */
+int promotion_check_kernel(void);
 /* Checks each process and its mappings as they are now, and changes nothing. */
 void promotion_plan(struct promotion *promotion, const struct advice_report *report,
-		    uint64_t budget_bytes);
+		    struct promotion_request request);
 /*
- * Stops when the kernel first refuses for want of memory. What it did stays in the steps and
- * targets. 0, or -errno once logged if it cannot try.
+ * Stops when the kernel first refuses for want of memory, or once `stop_fd` is readable, which may
+ * be -1. What it did stays in the steps and targets. 0, or -errno once logged if it cannot try.
  */
-int promotion_apply(struct promotion *promotion);
+int promotion_apply(struct promotion *promotion, int stop_fd);
 void promotion_deinit(struct promotion *promotion);

@@ -1,29 +1,30 @@
 /* A snapshot may be hours old: finds what is left of its advice in the live processes. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 
+#include "analysis/advice_parts.h"
+#include "analysis/sampled_data.h"
 #include "host/promotion_rules.h"
-#include "process/procfs.h"
+#include "host/promotion_targets.h"
+#include "host/split.h"
+#include "process/segment.h"
 #include "util/file.h"
 #include "util/log.h"
-#include "util/scope.h"
 
 struct wanted_range {
 	const struct advice_range *range;
-	enum advice_target kind;
+	const struct advice *advice;
 	size_t target;
 };
 
 struct planner {
 	struct promotion *promotion;
-	const struct profile *profile;
-	uint64_t budget_bytes;
-	VEC(cgroup_limit_list)
-	limits; /* of each target, with the room that the plan so far leaves */
+	const struct advice_report *report;
+	const struct service *service; /* of a trial */
 	VEC(struct wanted_range) wanted;
+	struct table places; /* that were met: two pieces of advice may name one file */
 };
 
 int promotion_check_boot(const struct profile *profile)
@@ -43,190 +44,163 @@ int promotion_check_boot(const struct profile *profile)
 	return 0;
 }
 
-static void keep_mapping(void *context, const struct proc_mapping *seen)
+/* Sampled data that cannot be collapsed was never taken. */
+static bool can_collapse(const struct planner *planner, const struct advice *advice)
 {
-	struct promotion_target *target = context;
-	struct live_mapping mapping = { .seen = *seen };
-
-	mapping.seen.area.name = str_copy(seen->area.name);
-	vec_push(&target->mappings, mapping);
-}
-
-static int read_memory(struct promotion_target *target)
-{
-	uint32_t pid = target->process->process->pid, tid = proc_live_thread(pid);
-	scoped_free char *path = str_format("/proc/%u/pagemap", tid);
-	struct proc_status status;
-
-	target->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (target->pagemap_fd < 0)
-		return -errno;
-	target->before = memory_of_process(pid);
-	target->thp_disabled = !proc_read_status(tid, &status) && status.thp_disabled == ANSWER_YES;
-	return proc_each_mapping(pid, true, keep_mapping, target);
-}
-
-/* The pidfd is opened first: if the start time then agrees, it is of that very process. */
-static char *refusal_of(const struct profile *profile, struct promotion_target *target,
-			cgroup_limit_list *limits)
-{
-	const struct profile_process *process = target->process->process;
-	struct proc_stat stat;
-	int error;
-
-	target->pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0);
-	if (target->pidfd < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT)
-		return str_format("cannot open it: %s", strerror(errno));
-	if (target->pidfd < 0 || !proc_is_running(process->pid) ||
-	    proc_read_stat(process->pid, &stat))
-		return str_copy("it has ended; record the running process again");
-	if (stat.start_ticks != process->start_ticks ||
-	    strcmp(stat.comm, profile_text(profile, process->comm) ?: "") != 0)
-		return str_format("that pid is now another process (%s); record again", stat.comm);
-	error = read_memory(target);
-	if (error)
-		return str_format("cannot read its mappings and pages: %s; run this with sudo",
-				  strerror(-error));
-	error = memory_cgroup_init(&target->cgroup, process->pid)
-			?: memory_limits(&target->cgroup, limits);
-	if (error)
-		return str_format(
-			"its memory limit is not known, as its cgroup cannot be read (%s); run this on the host, or mount the host's /sys/fs/cgroup here",
-			strerror(-error));
-	return NULL;
-}
-
-/* A profile has a record for each cgroup that a process was in, and it may grow only once. */
-static bool is_same_process(const struct profile_process *a, const struct profile_process *b)
-{
-	return a->pid == b->pid && a->start_ticks == b->start_ticks && a->comm == b->comm;
-}
-
-static size_t find_target(struct planner *planner, const struct process_heat *process)
-{
-	struct promotion *promotion = planner->promotion;
-	struct promotion_target target = { .process = process, .pagemap_fd = -1 };
-	cgroup_limit_list limits = { 0 };
-
-	for (size_t i = 0; i < promotion->targets.count; i++)
-		if (is_same_process(promotion->targets.items[i].process->process, process->process))
-			return i;
-	target.refusal = refusal_of(planner->profile, &target, &limits);
-	vec_push(&promotion->targets, target);
-	vec_push(&planner->limits, limits);
-	return promotion->targets.count - 1;
+	return planner->promotion->request.takes_sampled ||
+	       advice_can_collapse(planner->report->heat.profile, advice);
 }
 
 /* From every target that is under one of these limits. */
-static void take_room(struct planner *planner, const cgroup_limit_list *charged, uint64_t bytes)
+static void take_room(struct promotion *promotion, const cgroup_limit_list *charged, uint64_t bytes)
 {
-	vec_each(limits, &planner->limits)
-		vec_each(limit, limits)
+	vec_each(target, &promotion->targets)
+		vec_each(limit, &target->limits)
 			vec_each(same, charged)
 				if (same->id == limit->id)
 					limit->room_bytes -= MIN(bytes, limit->room_bytes);
 }
 
-static void add_region(struct planner *planner, const struct wanted_range *wanted,
+static void add_region(struct promotion *promotion, const struct wanted_range *wanted,
 		       const struct promotion_region *region)
 {
-	struct promotion *promotion = planner->promotion;
 	struct promotion_target *target = &promotion->targets.items[wanted->target];
-	uint64_t bytes = target->process->run->pmd_page_bytes;
 	uint64_t charge_bytes = promotion_charge(target, region);
 	struct promotion_step *step = vec_last(&promotion->steps);
 
-	if (!step || step->target != wanted->target || step->kind != wanted->kind ||
+	if (!step || step->target != wanted->target || step->kind != wanted->advice->target ||
 	    step->end != region->start) {
 		step = vec_extend(&promotion->steps);
-		*step = (struct promotion_step){ wanted->target, wanted->kind,
+		*step = (struct promotion_step){ wanted->target, wanted->advice->target,
 						 .start = region->start };
 	}
-	step->end = region->start + bytes;
+	step->end = region->start + target->region_bytes;
 	step->added_bytes += region->added_bytes;
 	vec_push(&step->regions, *region);
 	promotion_count(target, region);
-	promotion->bytes += bytes;
-	if (charge_bytes)
-		take_room(planner, &planner->limits.items[wanted->target], charge_bytes);
+	promotion->bytes += target->region_bytes;
+	if (charge_bytes && !action_only_splits(promotion->request.action))
+		take_room(promotion, &target->limits, charge_bytes);
 }
 
+/* `why` is what was found against it so far. */
 static void plan_region(struct planner *planner, const struct wanted_range *wanted,
-			struct promotion_region region)
+			struct promotion_region region, enum skip_reason why)
 {
 	struct promotion *promotion = planner->promotion;
 	struct promotion_target *target = &promotion->targets.items[wanted->target];
-	uint64_t bytes = target->process->run->pmd_page_bytes;
+	struct region_place place = region_place_of(target, &region);
 	struct page_extent pages;
-	enum skip_reason why;
+	bool is_new;
 
-	if (planner->budget_bytes - promotion->bytes < bytes)
+	table_put(&planner->places, &place, &is_new);
+	if (!is_new)
+		return;
+	if (!why && promotion->request.budget_bytes - promotion->bytes < target->region_bytes)
 		why = SKIP_OVER_BUDGET;
-	else if (!promotion_measure(target, &region, &pages))
-		why = SKIP_UNMAPPED;
-	else
-		why = promotion_judge_cost(target, &region, &planner->limits.items[wanted->target]);
+	if (!why && !action_only_splits(promotion->request.action))
+		why = promotion_measure(target, &region, &pages)
+			      ? promotion_judge_cost(target, &region, &target->limits)
+			      : SKIP_UNMAPPED;
 	if (why)
-		promotion->left_out_bytes[why] += bytes;
+		promotion->left_out_bytes[why] += target->region_bytes;
 	else
-		add_region(planner, wanted, &region);
+		add_region(promotion, wanted, &region);
 }
 
 /* Returns the bytes that it accounted for. */
-static uint64_t plan_mapping(struct planner *planner, const struct wanted_range *wanted,
-			     struct live_mapping *mapping)
+static uint64_t plan_collapses(struct planner *planner, const struct wanted_range *wanted,
+			       struct live_mapping *mapping, const struct live_range *part)
 {
 	const struct proc_mapping *seen = &mapping->seen;
 	const struct promotion_target *target = &planner->promotion->targets.items[wanted->target];
-	uint64_t region_bytes = target->process->run->pmd_page_bytes, bytes = 0;
+	enum skip_reason obstacle = promotion_judge_mapping(target, mapping);
 	struct residency_query query = {
 		target->pagemap_fd,
 		{ seen->area.start, seen->area.end, seen->resident_bytes, seen->huge_bytes,
 		  seen->cow_bytes },
 		seen->file_backed,
-		align_up(MAX(wanted->range->start, seen->area.start), region_bytes),
-		align_down(MIN(wanted->range->end, seen->area.end), region_bytes),
-		region_bytes,
+		part->start,
+		part->end,
+		target->region_bytes,
 		.deadline_ns = UINT64_MAX,
 		.most_extents = SIZE_MAX,
+		mapping->segment_fd,
+		seen->area.file_offset,
 	};
 	page_extent_list extents = { 0 };
+	uint64_t bytes = 0;
 
-	if (query.start < query.end)
-		residency_read(&query, &extents);
+	if (!obstacle && !can_collapse(planner, wanted->advice))
+		obstacle = SKIP_CANNOT_COLLAPSE;
+	residency_read(&query, &extents);
 	vec_each(extent, &extents) {
-		enum skip_reason why = promotion_judge_pages(mapping, extent)
-					       ?: promotion_judge_mapping(target, mapping);
+		enum skip_reason why = promotion_judge_pages(mapping, extent) ?: obstacle;
 
 		bytes += extent->end - extent->start;
-		if (why)
-			planner->promotion->left_out_bytes[why] += extent->end - extent->start;
-		for (uint64_t at = extent->start; !why && at < extent->end; at += region_bytes)
+		for (uint64_t at = extent->start; at < extent->end; at += target->region_bytes)
 			plan_region(planner, wanted,
-				    (struct promotion_region){ at, .mapping = mapping });
+				    (struct promotion_region){ at, .mapping = mapping }, why);
 	}
 	vec_free(&extents);
 	return bytes;
 }
 
-static bool still_holds(const struct area *now, const struct profile *profile,
-			const struct advice_range *range)
+/* Where a snapshot does not say which regions of a mapping were huge, their samples may. */
+static bool was_on_base_pages(const struct mapping_heat *mapping, uint64_t start, uint64_t end)
 {
-	const struct profile_mapping *then = &range->mapping->mapping;
+	struct heat_cell cell = heat_of_range(mapping, start, end);
 
-	return now->start < range->end && range->start < now->end &&
-	       !(now->flags & AREA_EXEC) == !(then->flags & MAPPING_EXEC) &&
-	       strcmp(area_title(now), profile_text(profile, then->name) ?: "") == 0;
+	if (cell.huge_samples)
+		return false;
+	return cell.samples || !(cell.measured ? cell.huge_bytes : mapping->mapping.huge_bytes);
+}
+
+static uint64_t plan_splits(struct planner *planner, const struct wanted_range *wanted,
+			    struct live_mapping *mapping, const struct live_range *part)
+{
+	const struct promotion_target *target = &planner->promotion->targets.items[wanted->target];
+
+	for (uint64_t at = part->start; at < part->end; at += target->region_bytes) {
+		struct promotion_region region = { at, .mapping = mapping };
+		enum skip_reason why = split_judge(target, &region);
+		uint64_t then = at - part->distance;
+
+		if (!why && planner->promotion->request.action == ACTION_UNDO &&
+		    !was_on_base_pages(wanted->range->mapping, then, then + target->region_bytes))
+			why = SKIP_WAS_HUGE;
+		plan_region(planner, wanted, region, why);
+	}
+	return part->end - part->start;
+}
+
+static void open_segment(const struct promotion_target *target, struct live_mapping *mapping)
+{
+	struct stat status;
+
+	if (mapping->segment_fd)
+		return;
+	mapping->segment_fd = segment_open(proc_live_thread(target->pid), &mapping->seen.area);
+	if (mapping->segment_fd > 0 && !fstat(mapping->segment_fd, &status))
+		mapping->segment_bytes = (uint64_t)status.st_blocks * DEV_BSIZE;
 }
 
 static void plan_range(struct planner *planner, const struct wanted_range *wanted)
 {
-	uint64_t missing_bytes = wanted->range->end - wanted->range->start;
+	const struct promotion_target *target = &planner->promotion->targets.items[wanted->target];
+	uint64_t bytes = wanted->range->end - wanted->range->start, found_bytes = 0;
+	struct live_range part;
 
-	vec_each(mapping, &planner->promotion->targets.items[wanted->target].mappings)
-		if (still_holds(&mapping->seen.area, planner->profile, wanted->range))
-			missing_bytes -= plan_mapping(planner, wanted, mapping);
-	planner->promotion->left_out_bytes[SKIP_UNMAPPED] += missing_bytes;
+	vec_each(mapping, &target->mappings) {
+		if (!live_range_in(&mapping->seen.area, planner->report->heat.profile,
+				   wanted->advice, wanted->range, &part))
+			continue;
+		open_segment(target, mapping);
+		found_bytes += action_only_splits(planner->promotion->request.action)
+				       ? plan_splits(planner, wanted, mapping, &part)
+				       : plan_collapses(planner, wanted, mapping, &part);
+	}
+	planner->promotion->left_out_bytes[SKIP_UNMAPPED] += bytes - MIN(found_bytes, bytes);
 }
 
 static int compare_wanted(const void *left, const void *right)
@@ -234,59 +208,102 @@ static int compare_wanted(const void *left, const void *right)
 	const struct wanted_range *a = left, *b = right;
 
 	return compare_numbers(b->range->heat, a->range->heat)
+		       ?: compare_numbers(a->target, b->target)
 		       ?: compare_numbers(a->range->start, b->range->start);
 }
 
-static void planner_deinit(struct planner *planner)
+static bool is_asked_for(const struct planner *planner, const struct advice *advice)
 {
-	vec_each(limits, &planner->limits)
-		vec_free(limits);
-	vec_free(&planner->limits);
-	vec_free(&planner->wanted);
+	const struct promotion_request *request = &planner->promotion->request;
+
+	if ((advice->action == ADVICE_DEMOTE) != (request->action == ACTION_DEMOTE))
+		return false;
+	if (request->action == ACTION_TRIAL &&
+	    (advice->target != ADVICE_DATA ||
+	     (planner->service && planner->service != advice->process->service)))
+		return false;
+	return !request->pid || advice_concerns(planner->report, advice, request->pid);
 }
 
-static void want(struct planner *planner, const struct advice *advice)
+/* Returns whether any of it was asked for. */
+static bool want(struct planner *planner, const advice_list *list)
 {
-	size_t target = find_target(planner, advice->process);
+	struct promotion *promotion = planner->promotion;
+	bool has_any = false;
 
-	if (planner->promotion->targets.items[target].refusal)
-		return;
-	vec_each(range, &advice->ranges)
-		vec_push(&planner->wanted, { range, advice->target, target });
+	vec_each(advice, list) {
+		if (!is_asked_for(planner, advice))
+			continue;
+		bool is_futile = advice->action == ADVICE_PROMOTE && !can_collapse(planner, advice);
+		target_list targets = targets_of(promotion, planner->report, advice, is_futile);
+
+		has_any = true;
+		planner->service = advice->process->service;
+		if (!targets.count)
+			promotion->left_out_bytes[SKIP_CANNOT_COLLAPSE] += advice->bytes;
+		vec_each(target, &targets)
+			vec_each(range, &advice->ranges)
+				if (!promotion->targets.items[*target].refusal)
+					vec_push(&planner->wanted, { range, advice, *target });
+		vec_free(&targets);
+	}
+	return has_any;
+}
+
+/* Each user of a segment has the same finding on it. */
+static bool repeats_another(const struct process_heat *process)
+{
+	const struct mapping_heat *hottest = process->mappings.items;
+
+	vec_each(mapping, &process->mappings)
+		hottest = mapping->samples > hottest->samples ? mapping : hottest;
+	return hottest && !heat_speaks_for(process, hottest);
+}
+
+static void add_what_advice_left(struct promotion *promotion, const struct advice_report *report)
+{
+	uint32_t pid = promotion->request.pid;
+
+	vec_each(finding, &report->findings) {
+		if (pid &&
+		    !advice_concerns(report, &(struct advice){ .process = finding->process }, pid))
+			continue;
+		promotion->left_out_bytes[SKIP_COPY_ON_WRITE] += finding->is.cow.bytes;
+		if (pid || !repeats_another(finding->process))
+			promotion->left_out_bytes[SKIP_SPARSE] += finding->is.sparse.bytes;
+	}
 }
 
 void promotion_plan(struct promotion *promotion, const struct advice_report *report,
-		    uint64_t budget_bytes)
+		    struct promotion_request request)
 {
-	struct planner planner = { promotion, report->heat.profile, .budget_bytes = budget_bytes };
+	struct planner planner = { promotion, report, .places = TABLE_SET(struct region_place) };
 
-	*promotion = (struct promotion){ 0 };
-	vec_each(finding, &report->findings) {
-		promotion->left_out_bytes[SKIP_COPY_ON_WRITE] += finding->is.cow.bytes;
-		promotion->left_out_bytes[SKIP_SPARSE] += finding->is.sparse.bytes;
+	*promotion = (struct promotion){ .request = request };
+	if (!request.takes_sampled && !want(&planner, &report->advice))
+		promotion->request.takes_sampled = request.action == ACTION_TRIAL;
+	if (promotion->request.takes_sampled) {
+		promotion->sampled = sampled_data_as_advice(&report->heat);
+		want(&planner, &promotion->sampled);
+	} else if (!action_only_splits(request.action)) {
+		add_what_advice_left(promotion, report);
 	}
-	vec_each(advice, &report->advice)
-		if (advice->action == ADVICE_PROMOTE)
-			want(&planner, advice);
 	vec_sort(&planner.wanted, compare_wanted);
 	vec_each(wanted, &planner.wanted)
 		plan_range(&planner, wanted);
-	planner_deinit(&planner);
+	vec_free(&planner.wanted);
+	table_clear(&planner.places);
 }
 
 void promotion_deinit(struct promotion *promotion)
 {
-	vec_each(target, &promotion->targets) {
-		fd_drop(&target->pidfd);
-		fd_drop(&target->pagemap_fd);
-		memory_cgroup_deinit(&target->cgroup);
-		free(target->refusal);
-		vec_each(mapping, &target->mappings)
-			free((char *)mapping->seen.area.name);
-		vec_free(&target->mappings);
-	}
+	vec_each(target, &promotion->targets)
+		target_deinit(target);
 	vec_each(step, &promotion->steps)
 		vec_free(&step->regions);
+	vec_each(advice, &promotion->sampled)
+		advice_deinit(advice);
 	vec_free(&promotion->targets);
 	vec_free(&promotion->steps);
+	vec_free(&promotion->sampled);
 }

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "process/segment.h"
+
 /* Memory is added only while a tenth of each limit stays free, within these bounds. */
 #define HEADROOM_DIVISOR 10
 #define LEAST_HEADROOM_BYTES (16ULL << 20)
@@ -14,7 +16,7 @@ enum skip_reason promotion_judge_mapping(const struct promotion_target *target,
 		return SKIP_THP_DISABLED;
 	if (mapping->seen.advised_not_huge)
 		return SKIP_MADV_NOHUGEPAGE;
-	if (proc_mapping_is_misaligned(&mapping->seen, target->process->run->pmd_page_bytes))
+	if (proc_mapping_is_misaligned(&mapping->seen, target->region_bytes))
 		return SKIP_MISALIGNED;
 	return SKIP_NONE;
 }
@@ -44,12 +46,15 @@ enum skip_reason promotion_judge_pages(const struct live_mapping *mapping,
 bool promotion_measure(const struct promotion_target *target, struct promotion_region *region,
 		       struct page_extent *pages)
 {
-	uint64_t bytes = target->process->run->pmd_page_bytes;
+	uint64_t bytes = target->region_bytes;
 	const struct live_mapping *mapping = region->mapping;
 
 	*pages = (struct page_extent){ .start = region->start, .end = region->start + bytes };
 	if (!residency_count(target->pagemap_fd, mapping->seen.file_backed, pages))
 		return false;
+	if (mapping->segment_fd > 0 && pages->resident_bytes < bytes)
+		pages->resident_bytes = segment_existing_bytes(
+			mapping->segment_fd, region_place_of(target, region).offset, bytes);
 	uint64_t own_bytes = pages->resident_bytes - pages->cow_bytes;
 
 	region->lazy_free_bytes =
@@ -69,8 +74,7 @@ void promotion_count(struct promotion_target *target, const struct promotion_reg
 uint64_t promotion_charge(const struct promotion_target *target,
 			  const struct promotion_region *region)
 {
-	return region->mapping->seen.file_backed ? target->process->run->pmd_page_bytes
-						 : region->added_bytes;
+	return region->mapping->seen.file_backed ? target->region_bytes : region->added_bytes;
 }
 
 static uint64_t headroom_of(const struct cgroup_limit *limit)
@@ -90,11 +94,13 @@ enum skip_reason promotion_judge_cost(struct promotion_target *target,
 	 * up. */
 	bool charges = promotion_charge(target, region) || region->mapping->seen.lazy_free_bytes;
 
+	/* Each of a segment's many users has only a small share of it. */
+	wanted_bytes = MAX(wanted_bytes, region->mapping->segment_bytes);
 	if (target->added_bytes + region->added_bytes > wanted_bytes / GROWTH_DIVISOR)
 		return SKIP_OVER_GROWTH;
 	/* Even a collapse that adds nothing holds the huge page and the old ones for a moment. */
 	vec_each(limit, limits) {
-		uint64_t needed_bytes = target->process->run->pmd_page_bytes +
+		uint64_t needed_bytes = target->region_bytes +
 					(charges ? headroom_of(limit) : LEAST_HEADROOM_BYTES);
 
 		if (limit->room_bytes >= needed_bytes)

@@ -52,3 +52,14 @@ int segment_open(uint32_t pid, const struct area *area)
 		return -1;
 	return open(held, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
+
+uint64_t segment_existing_bytes(int fd, uint64_t offset, uint64_t bytes)
+{
+	uint64_t existing_bytes = 0;
+
+	for (off_t at = (off_t)offset;
+	     (at = lseek(fd, at, SEEK_DATA)) >= 0 && (uint64_t)at < offset + bytes;
+	     at += getpagesize())
+		existing_bytes += getpagesize();
+	return existing_bytes;
+}

@@ -1,0 +1,70 @@
+/*
+ * The gain of a promotion, measured on the live process. Planned regions are paired, and one of
+ * each pair, drawn at random, is collapsed. Its partner is the control, so a change in the load or
+ * in the machine's speed cancels out. docs/promote.md has the method and its bias.
+ */
+#pragma once
+
+#include "analysis/promotion.h"
+
+enum {
+	TRIAL_LEAST_PAIRS = 4,
+	TRIAL_LEAST_SAMPLES = 200, /* in the planned regions, in each phase */
+};
+
+enum trial_phase {
+	PHASE_BEFORE,
+	PHASE_AFTER,
+	PHASES,
+};
+
+struct trial_pair {
+	double treated[PHASES], control[PHASES]; /* samples */
+};
+
+struct trial_estimate {
+	double ratio;		/* of a region's time on a huge page to that on base pages */
+	double gain, low, high; /* shares of CPU time: 95% limits, widened by the method's bias */
+	bool is_clear;
+};
+
+/*
+ * It takes TRIAL_LEAST_PAIRS. `share` of the time went to the planned regions beforehand, and
+ * `overlapping` of that to misses which do not wait for each other.
+ */
+struct trial_estimate trial_estimate_of(const struct trial_pair *pairs, size_t count, double share,
+					double overlapping);
+
+enum trial_outcome {
+	TRIAL_PLANNED,
+	TRIAL_MEASURED,
+	TRIAL_TOO_FEW_REGIONS,
+	TRIAL_TOO_FEW_SAMPLES,
+	TRIAL_TOO_FEW_COLLAPSED,
+	TRIAL_INTERRUPTED,
+};
+
+struct trial_region {
+	struct region_place place;
+
+	const struct promotion_region *planned;
+	uint64_t samples[PHASES];
+};
+
+/* It borrows from the promotion. */
+struct trial {
+	struct table regions; /* of struct trial_region, in the plan's order: 1 and 2 are a pair */
+	uint64_t phase_ns;
+	uint64_t samples[PHASES], region_samples[PHASES]; /* all; those in the planned regions */
+	size_t pairs;		/* that have samples and, once it is applied, a collapsed region */
+	uint64_t treated_bytes; /* as planned */
+	double overlapping;
+	enum trial_outcome outcome;
+	struct trial_estimate estimate; /* with TRIAL_MEASURED */
+};
+
+/* Draws the controls, and marks them in the promotion. */
+void trial_init(struct trial *trial, struct promotion *promotion, uint64_t phase_ns, uint64_t seed);
+void trial_deinit(struct trial *trial);
+/* Takes a phase's samples. After the first, the outcome stays TRIAL_PLANNED if it can go on. */
+void trial_add_phase(struct trial *trial, enum trial_phase phase, const struct profile *profile);
