@@ -1,47 +1,24 @@
-"""The gain that `pgbpf advise` predicts, beside the gain measured after `pgbpf promote`.
-
-Two copies of a workload take short turns at the same work on one CPU, and report their own CPU
-time. They never get equally good physical pages, so each gain is the change, from before the
-promotion to after it, of the promoted copy's time relative to the untouched copy's.
-"""
+"""The gain that `pgbpf advise` predicts, beside the gain measured after `pgbpf promote`."""
 import contextlib
-import ctypes
-import json
 import os
 import random
 import socket
 import statistics
 import subprocess
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from tools.bench.support import processes, programs, servers, tables
+from tools.bench.support import processes, programs, servers, tables, turns
+from tools.bench.support.meter import MIB
 from tools.bench.support.targets import judge
+from tools.bench.support.turns import Copy, gains, pgbpf, relative_times
+from tools.debian_archive import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-PGBPF = Path(os.environ.get("PGBPF_BUILD", ROOT / "build")) / "pgbpf"
-MIB, HUGE = 1 << 20, 2 << 20
-SYS_PROCESS_MADVISE, MADV_COLLAPSE = 440, 25
-TURN_NS, ROUNDS, BLOCKS = 30_000_000, 80, 5
-CPU = max(os.sched_getaffinity(0))
-
-
-@dataclass
-class Copy:
-    pid: int
-    work: Callable[[int], int]  # does that many batches, and returns their CPU nanoseconds
-
+ROUNDS = 80
 
 Starter = Callable[[], contextlib.AbstractContextManager[Copy]]
-
-
-def pgbpf(*arguments: object, check: bool = True) -> Any:
-    return json.loads(subprocess.run([str(PGBPF), *map(str, arguments), "--format", "json"],
-                                     check=check, stdout=subprocess.PIPE).stdout)
 
 
 @contextlib.contextmanager
@@ -86,52 +63,8 @@ def redis(scratch: Path) -> Iterator[Copy]:
 
 
 def promote_everything(pid: int) -> None:
-    """Fails unless most of the process's memory ends up on huge pages."""
-    pidfd, libc = os.pidfd_open(pid), ctypes.CDLL(None)
-    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-        start, end = (int(address, 16) for address in line.split()[0].split("-"))
-        if line.split()[1] == "rw-p" and end - start >= HUGE:
-            libc.syscall(SYS_PROCESS_MADVISE, pidfd, (ctypes.c_size_t * 2)(start, end - start),
-                         1, MADV_COLLAPSE, 0)
-    os.close(pidfd)
-    sizes = dict(line.split()[:2] for line in
-                 Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
-    if int(sizes["AnonHugePages:"]) < 0.9 * int(sizes["Anonymous:"]):
-        raise RuntimeError(f"only {sizes['AnonHugePages:']} KiB could be collapsed")
-
-
-def record(copy: Copy, batches: int, snapshot: Path) -> None:
-    done = threading.Event()
-
-    def keep_busy() -> None:
-        while not done.is_set():
-            copy.work(batches)
-
-    driver = threading.Thread(target=keep_busy)
-    driver.start()
-    try:
-        pgbpf("record", "-p", copy.pid, "-d", 2, "-F", 2000, "-o", snapshot)
-    finally:
-        done.set()
-        driver.join()
-
-
-def relative_times(control: Copy, subject: Copy, batches: int) -> list[float]:
-    """The subject's time over the control's, in each round."""
-    ratios = []
-    for number in range(ROUNDS):
-        times = {}
-        for copy in (control, subject) if number % 2 else (subject, control):
-            copy.work(max(batches // 2, 1))  # takes the caches back from the other copy
-            times[copy.pid] = copy.work(batches)
-        ratios.append(times[subject.pid] / times[control.pid])
-    return ratios
-
-
-def gains(before: list[float], after: list[float]) -> list[float]:
-    """In percent, for each block of rounds."""
-    return [100 * (1 - statistics.median(after[block::BLOCKS]) / statistics.median(before))
-            for block in range(BLOCKS)]
+    turns.collapse(pid)
+    turns.Pages.of(pid).require_huge()
 
 
 @dataclass
@@ -145,30 +78,28 @@ class Result:
     def hit(self) -> bool:
         return self.predicted[0] <= statistics.median(self.measured) <= self.predicted[1]
 
-    def narrow(self) -> bool:
-        return self.predicted[1] - self.predicted[0] <= max(sum(self.predicted) / 2, 6)
-
 
 def measure(name: str, start: Starter, skewed: bool, snapshot: Path) -> Result:
     """The subject takes the advice. Then, if there is none or it is skewed, all is promoted."""
     with start() as control, start() as subject:
         for copy in control, subject:
-            os.sched_setaffinity(copy.pid, {CPU})
-        batches = max(TURN_NS * 20 // control.work(20), 1)
-        record(subject, batches, snapshot)
+            os.sched_setaffinity(copy.pid, {turns.CPU})
+        batches = control.batches_in_turn()
+        turns.record(subject.pid, lambda: subject.work(batches), 2, snapshot)
         result = pgbpf("advise", snapshot)
         advice = [entry for entry in result["advice"] if entry["action"] == "promote"]
-        before = relative_times(control, subject, batches)
+        before = relative_times(control, subject, batches, ROUNDS)
         if advice:
             done = pgbpf("promote", snapshot, "--yes", check=False)
             advised = f"{done['collapsed_bytes'] // MIB}M"
         else:
             advised = f"none ({result['processes'][0]['verdict']})"
             promote_everything(subject.pid)
-        measured, everything = gains(before, relative_times(control, subject, batches)), None
+        measured = gains(before, relative_times(control, subject, batches, ROUNDS))
+        everything = None
         if skewed:
             promote_everything(subject.pid)
-            everything = gains(before, relative_times(control, subject, batches))
+            everything = gains(before, relative_times(control, subject, batches, ROUNDS))
     predicted = (advice or result["processes"])[0]["gain_percent"] or [0, 0]
     return Result(name, advised, predicted, measured, everything)
 
@@ -197,10 +128,8 @@ def workloads(scratch: Path) -> list[tuple[str, Starter, bool]]:
 def judge_all(results: list[Result]) -> None:
     medians = [statistics.median(result.measured) for result in results]
     hits = sum(result.hit() for result in results)
-    narrow = sum(result.narrow() for result in results)
     judge("Gains in the predicted range", f"{hits} of {len(results)}", "4", hits >= 4)
-    judge("Ranges no wider than their midpoint or 6 points", f"{narrow} of {len(results)}", "all",
-          narrow == len(results))
+    turns.judge_widths([result.predicted for result in results])
     judge("Least gain", f"{min(medians):.1f}%", "under 3%", min(medians) < 3)
     judge("Greatest gain", f"{max(medians):.1f}%", "near 20% or more", max(medians) >= 18)
     for result in results:

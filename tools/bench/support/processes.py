@@ -44,6 +44,14 @@ def wait_until(is_ready: Callable[[], object], what: str) -> None:
         time.sleep(0.02)
 
 
+def pin(pid: int, cpus: set[int]) -> None:
+    """A whole family. Later threads and children inherit it."""
+    for member in meter.family(pid):
+        for thread in meter.listing(f"/proc/{member}/task"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), cpus)
+
+
 @dataclass
 class Load:
     """A program at work."""
@@ -57,11 +65,8 @@ class Load:
         return ",".join(map(str, meter.family(self.pid)))
 
     def pin(self, cpus: set[int]) -> None:
-        """Later threads and children inherit it. A server's client stays free."""
-        for member in meter.family(self.pid):
-            for thread in meter.listing(f"/proc/{member}/task"):
-                with contextlib.suppress(ProcessLookupError):
-                    os.sched_setaffinity(int(thread), cpus)
+        """A server's client stays free."""
+        pin(self.pid, cpus)
 
     def wait(self) -> float:
         """Lets the work finish, and returns the seconds that it took."""

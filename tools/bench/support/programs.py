@@ -75,8 +75,8 @@ def executable(name: str) -> Path:
     return cached(name, make) / "source" / recipe.executable
 
 
-def compiled(source: Path) -> Path:
+def compiled(source: Path, *flags: str) -> Path:
     """A program of one C file of ours, built again when the file changes."""
     digest = hashlib.sha256(source.read_bytes()).hexdigest()[:8]
     return cached(f"{source.stem}-{digest}", lambda folder: run(
-        "gcc", *FLAGS, "-D_GNU_SOURCE", source, "-o", folder / source.stem)) / source.stem
+        "gcc", *FLAGS, *flags, "-D_GNU_SOURCE", source, "-o", folder / source.stem)) / source.stem

@@ -1,8 +1,9 @@
-"""Servers on loopback, each kept busy by its own benchmark client."""
+"""What starting a server takes; and two that their own benchmark clients keep busy."""
 import contextlib
 import os
 import pwd
 import socket
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,6 +53,25 @@ def as_ordinary_user(folder: Path) -> list[str]:
     user = pwd.getpwuid(caller) if caller else pwd.getpwnam("nobody")
     os.chown(folder, user.pw_uid, user.pw_gid)
     return ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
+
+
+@contextlib.contextmanager
+def private_folder() -> Iterator[Path]:
+    """Not within another, which would shut the ordinary user out."""
+    with tempfile.TemporaryDirectory(prefix="pgbpf-bench-") as name:
+        yield Path(name)
+
+
+def copy_data(data: Path, folder: Path) -> None:
+    """For the ordinary user. It is on disk on return, so no writeback disturbs a measurement."""
+    as_ordinary_user(folder)
+    run("cp", "-r", data, folder)
+    run("chown", "-R", f"--reference={folder}", folder)
+    run("sync", "--file-system", folder)
+
+
+def cpu_ns(pid: int) -> int:
+    return round(meter.cpu_seconds(pid) * 1e9)
 
 
 @contextlib.contextmanager
