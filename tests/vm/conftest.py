@@ -49,6 +49,11 @@ def ram_disk(guest):
     guest.run("insmod /brd.ko rd_nr=1 rd_size=16384")
 
 
+@pytest.fixture(scope="session")
+def swap(guest, ram_disk):
+    guest.run("mkswap /dev/ram0\nswapon /dev/ram0")
+
+
 @pytest.fixture
 def two_cpus(kernel, initramfs):
     with Guest(kernel, initramfs, TWO_CPUS) as booted:

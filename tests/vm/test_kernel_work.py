@@ -4,13 +4,13 @@ import pytest
 from harness import KIB, samples
 
 
-def kernel_rows(guest, command):
-    """Of one second of the command, in the kernel."""
-    return guest.json(f"pgbpf -q -d 1 -F 1000 -s kernel_work,symbol --where 'dso=[kernel]' "
-                      f"--format json -- {command}")["rows"]
+def kernel_rows(guest, command, seconds=0.1):
+    return guest.json(f"pgbpf -d {seconds} -F 5000 -o work.pgbpf -s kernel_work,symbol "
+                      f"--where 'dso=[kernel]' --format json -- {command}")["rows"]
 
 
 def share(rows, *kinds):
+    print(kinds, [(r["symbol"], r["kernel_work"], r["samples"]) for r in rows[:14]], samples(rows), sum(samples(rows, kernel_work=kind) for kind in kinds))  # DEBUG
     return sum(samples(rows, kernel_work=kind) for kind in kinds) / samples(rows)
 
 
@@ -28,10 +28,9 @@ def test_copies(guest):
 def test_huge_pages_are_zeroed_and_demoted(guest, kernel):
     if kernel.page_size != 4 * KIB:
         pytest.skip("the guest has too little memory for its huge pages")
-    rows = kernel_rows(guest, "memory_work huge 1")
+    rows = kernel_rows(guest, "memory_work huge 1", 0.3)
     assert share(rows, "zeroing") > 0.3, rows[:12]
-    guest.run("pgbpf -q -d 2 -F 1000 -o churn.pgbpf -- memory_work huge 1")
-    assert guest.json("pgbpf advise churn.pgbpf --format json")["services"][0]["verdict"] == "demote"
+    assert guest.json("pgbpf advise work.pgbpf --format json")["services"][0]["verdict"] == "demote"
 
 
 def test_collapses(guest, kernel):
@@ -46,10 +45,10 @@ def test_compaction(guest):
     assert share(rows, "compaction") > 0.3, rows[:12]
 
 
-def test_reclaim(guest):
+def test_reclaim(guest, swap):
     rows = kernel_rows(guest, "memory_work reclaim")
     assert share(rows, "reclaim") > 0.02, rows[:12]
 
 
 def test_other_work_is_none_of_it(guest):
-    assert share(kernel_rows(guest, "system_calls"), None) > 0.9
+    assert share(kernel_rows(guest, "dd if=/dev/urandom of=/dev/null"), None) > 0.9

@@ -121,11 +121,6 @@ def test_kernel_memory_has_sizes_and_types(guest, kernel):
     assert any((row["type"] or "").startswith("struct ") for row in accesses)
 
 
-@pytest.fixture(scope="session")
-def swap(guest, ram_disk):
-    guest.run("mkswap /dev/ram0\nswapon /dev/ram0")
-
-
 def test_swapped_pages_have_no_size_and_forbidden_ones_keep_theirs(guest, kernel, swap):
     rows = record(guest, f"{TIMER} --user-only", f"absent_pages {TURNS} 8")
     swapped = [row for row in rows if row["symbol"] == "follow_to_swapped" and row["op"] == "load"]
