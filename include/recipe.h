@@ -52,6 +52,7 @@ struct recipe_sum {
 };
 
 enum recipe_flag {
+	/* The load overwrote `bits.source`, so the address is that of the next node. */
 	RECIPE_ESTIMATED = 1 << 0,
 	/* A register was overwritten: add recipe_loaded_value() of the 8 bytes at `pointer`. */
 	RECIPE_INDIRECT = 1 << 1,

@@ -52,12 +52,13 @@ struct sample {
 	__u64 time_ns, weight;
 	__u64 address; /* valid if key.address_quality is set */
 	__u64 physical_address;
+	__u64 link; /* with ADDRESS_ESTIMATED: the pointer or index that was loaded. Never saved */
 	__u32 latency_cycles; /* 0 where it is not measured */
 	__u32 tid, cpu;
 	__u8 tlb_hit; /* enum answer */
 	__u8 unused[3];
 };
-_Static_assert(sizeof(struct sample) == 104, "shared layout");
+_Static_assert(sizeof(struct sample) == 112, "shared layout");
 
 static inline struct count_value count_of_sample(const struct sample *sample)
 {
@@ -112,6 +113,8 @@ static inline void sample_follow_recipe(struct sample *sample, const struct reci
 		sum + (recipe->flags & RECIPE_ADD_TLS ? registers[RECIPE_REGISTER_TLS] : 0));
 	sample->key.address_quality =
 		recipe->flags & RECIPE_ESTIMATED ? ADDRESS_ESTIMATED : ADDRESS_EXACT;
+	if (recipe->flags & RECIPE_ESTIMATED)
+		sample->link = registers[recipe->bits.source & 31];
 	sample->key.flags |= (recipe->flags & RECIPE_UPDATES ? SAMPLE_UPDATES : 0) |
 			     (recipe->flags & RECIPE_DOUBTFUL ? SAMPLE_DOUBTFUL : 0);
 }

@@ -245,5 +245,6 @@ struct recipe recipe_after_access(const struct function *function, const struct 
 	if (!load_is_chase(function, access))
 		return recipe_without_address(access->op, PAGE_MISS_ADDRESS_OVERWRITTEN);
 	recipe.flags |= RECIPE_ESTIMATED;
+	recipe.bits.source = access->dst.reg;
 	return recipe;
 }
