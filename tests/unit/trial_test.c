@@ -1,4 +1,5 @@
-/* The statistics of a trial, on made-up counts. */
+/* The statistics of a trial, on made-up counts, and where it counts the samples of a chase. */
+#include <fcntl.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -6,7 +7,8 @@
 
 #include <cmocka.h>
 
-#include "analysis/trial.h"
+#include "host/link_search.h"
+#include "util/scope.h"
 
 enum {
 	MOST_PAIRS = 128,
@@ -135,6 +137,62 @@ static void an_empty_arm_gives_finite_figures(void **unused)
 	assert_true(isfinite(estimate.low) && isfinite(estimate.high) && !estimate.is_clear);
 }
 
+enum {
+	REGIONS = 16,
+	REGION_WORDS = 1 << 15,
+};
+
+/* Each region holds one link, to a node in the next, which is of the other arm. */
+static struct trial_estimate chase(uint64_t first_link, int holders, enum trial_outcome outcome)
+{
+	scoped_free uint64_t *words = mem_alloc(REGIONS, REGION_WORDS * sizeof(*words));
+	scoped_fd fd = open("/proc/self/mem", O_RDONLY);
+	struct promotion_target target = { 7, .region_bytes = REGION_WORDS * sizeof(*words),
+					   .memory_fd = fd };
+	struct promotion_region planned[REGIONS];
+	scoped(trial_deinit) struct trial trial = { TABLE(struct trial_region, planned),
+						    TABLE(struct trial_link, samples),
+						    .samples = { 16000, 14000 },
+						    .region_samples = { 16000, 14000 } };
+
+	for (uint32_t i = 0; i < REGIONS; i++) {
+		uint64_t *start = words + (size_t)i * REGION_WORDS, link = first_link + i;
+		bool is_control = i % 2;
+		double led_here = is_control ? 750 : 1000;
+
+		planned[i] = (struct promotion_region){ .is_control = is_control,
+							.was_collapsed = !is_control };
+		for (int copy = 0; copy < holders; copy++)
+			start[100 + copy] = link >> 32 ? link : link << 32 | UINT32_MAX;
+		table_intern(&trial.regions, &(struct trial_region){ { 0, 7, (uintptr_t)start },
+								     &planned[i],
+								     &target,
+								     { 1000, led_here },
+								     { 1000, led_here } });
+		table_intern(&trial.links,
+			     &(struct trial_link){ link, 7,
+						   .samples = { 1000, is_control ? 1000 : 750 } });
+	}
+	assert_true(trial_needs_holders(&trial) && link_search(&trial, -1));
+	trial_conclude(&trial);
+	assert_int_equal(trial.outcome, outcome);
+	return trial.estimate;
+}
+
+static void a_chase_counts_where_its_pointer_or_index_is_held(void **unused)
+{
+	(void)unused;
+	assert_float_equal(chase(0x7f0000000000, 1, TRIAL_MEASURED).ratio, 0.75, 1e-3);
+	assert_float_equal(chase(5000, 2, TRIAL_MEASURED).ratio, 0.75, 1e-3);
+}
+
+static void links_with_no_holder_or_many_give_no_figure(void **unused)
+{
+	(void)unused;
+	chase(0x7f0000000000, 0, TRIAL_LOST_LINKS);
+	chase(0x7f0000000000, TRIAL_MOST_HOLDERS + 1, TRIAL_LOST_LINKS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -144,6 +202,8 @@ int main(void)
 		cmocka_unit_test(the_gain_is_the_share_times_what_is_saved),
 		cmocka_unit_test(one_hot_pair_proves_nothing),
 		cmocka_unit_test(an_empty_arm_gives_finite_figures),
+		cmocka_unit_test(a_chase_counts_where_its_pointer_or_index_is_held),
+		cmocka_unit_test(links_with_no_holder_or_many_give_no_figure),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

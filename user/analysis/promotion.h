@@ -107,6 +107,7 @@ struct promotion_target {
 	char *refusal;	/* why it is left alone, or NULL */
 	bool has_ended; /* or its pid is another's */
 	int pidfd, pagemap_fd;
+	int memory_fd; /* for a trial; else -1 */
 	bool thp_disabled;
 	VEC(struct live_mapping) mappings;
 	struct memory_cgroup cgroup;

@@ -2,72 +2,10 @@
 
 #include <math.h>
 
-#include "analysis/advice_parts.h"
 #include "util/scope.h"
 
-/* A slow load hides the quick ones behind it, so the treated half looks up to this much better. */
-#define OVERLAP_OVERSTATES 1.65
-/* The controls gain too, from the entries of the TLB that the treated half no longer takes. */
-#define CONTROLS_GAIN 0.04
-#define NORMAL_975 1.96
-
-/* Student's, by the first terms of its series. From 3 degrees of freedom it is within 1%. */
-static double t_975(double freedom)
-{
-	double z = NORMAL_975;
-
-	return z + (pow(z, 3) + z) / (4 * freedom) +
-	       (5 * pow(z, 5) + 16 * pow(z, 3) + 3 * z) / (96 * pow(freedom, 2)) +
-	       (3 * pow(z, 7) + 19 * pow(z, 5) + 17 * pow(z, 3) - 15 * z) / (384 * pow(freedom, 3));
-}
-
-static struct trial_pair pair_sum(struct trial_pair sum, const struct trial_pair *more, double sign)
-{
-	for (enum trial_phase phase = 0; phase < PHASES; phase++) {
-		sum.treated[phase] += sign * more->treated[phase];
-		sum.control[phase] += sign * more->control[phase];
-	}
-	return sum;
-}
-
-static double log_ratio(struct trial_pair sum)
-{
-	return log(sum.treated[PHASE_AFTER] / sum.control[PHASE_AFTER]) -
-	       log(sum.treated[PHASE_BEFORE] / sum.control[PHASE_BEFORE]);
-}
-
-/* By the jackknife, which also sees heat that moved between regions; at least that of counting. */
-static double variance_of(const struct trial_pair *pairs, size_t count, struct trial_pair sum)
-{
-	double counting = 0, squares = 0;
-
-	for (enum trial_phase phase = 0; phase < PHASES; phase++)
-		counting += 1 / sum.treated[phase] + 1 / sum.control[phase];
-	for (size_t i = 0; i < count; i++)
-		squares += pow(log_ratio(pair_sum(sum, &pairs[i], -1)) - log_ratio(sum), 2);
-	return fmax(counting, squares * (double)(count - 1) / (double)count);
-}
-
-struct trial_estimate trial_estimate_of(const struct trial_pair *pairs, size_t count, double share,
-					double overlapping)
-{
-	/* Half a sample keeps each count above 0. */
-	struct trial_pair sum = { { 0.5, 0.5 }, { 0.5, 0.5 } };
-
-	for (size_t i = 0; i < count; i++)
-		sum = pair_sum(sum, &pairs[i], 1);
-	double ratio = exp(log_ratio(sum));
-	double factor = exp(t_975((double)count - 1) * sqrt(variance_of(pairs, count, sum)));
-	double low = share * (1 - ratio * factor), high = share * (1 - ratio / factor);
-
-	return (struct trial_estimate){
-		ratio,
-		share * (1 - ratio),
-		low > 0 ? low / (1 + overlapping * (OVERLAP_OVERSTATES - 1)) : low,
-		fmin(high + CONTROLS_GAIN, share),
-		low >= LEAST_GAIN,
-	};
-}
+/* Below this share of the samples, stand-ins hide too little of a gain to be worth a search. */
+#define NOTABLE_STAND_INS 0.05
 
 static double overlapping_share(const struct promotion *promotion)
 {
@@ -91,7 +29,8 @@ void trial_init(struct trial *trial, struct promotion *promotion, uint64_t phase
 	unsigned short state[3] = { seed, seed >> 16, seed >> 32 };
 	struct promotion_region *waiting = NULL;
 
-	*trial = (struct trial){ TABLE(struct trial_region, planned), phase_ns,
+	*trial = (struct trial){ TABLE(struct trial_region, planned),
+				 TABLE(struct trial_link, samples), phase_ns,
 				 .overlapping = overlapping_share(promotion) };
 	vec_each(step, &promotion->steps) {
 		const struct promotion_target *target = &promotion->targets.items[step->target];
@@ -99,7 +38,7 @@ void trial_init(struct trial *trial, struct promotion *promotion, uint64_t phase
 		vec_each(region, &step->regions) {
 			table_intern(&trial->regions,
 				     &(struct trial_region){ region_place_of(target, region),
-							     .planned = region });
+							     .planned = region, target });
 			region->is_control = true;
 			if (waiting) {
 				(erand48(state) < 0.5 ? waiting : region)->is_control = false;
@@ -115,6 +54,7 @@ void trial_init(struct trial *trial, struct promotion *promotion, uint64_t phase
 void trial_deinit(struct trial *trial)
 {
 	table_clear(&trial->regions);
+	table_clear(&trial->links);
 }
 
 /* The shared mappings of each process, as chains of ids. */
@@ -139,9 +79,26 @@ static struct trial_region *find_region(const struct trial *trial, const struct 
 	return table_find(&trial->regions, &place);
 }
 
+static void add_chase(struct trial *trial, enum trial_phase phase, const struct profile *profile,
+		      struct chains chains, const struct chase_sample *chase)
+{
+	const struct profile_process *process = table_at(&profile->processes, chase->process);
+	struct profile_region next = { align_down(chase->address,
+						  profile->runs.items->pmd_page_bytes),
+				       .process = chase->process };
+	struct trial_region *region = find_region(trial, profile, chains, &next);
+	struct trial_link key = { chase->link, .pid = process && !(region && region->place.device)
+							      ? process->pid
+							      : 0 };
+
+	if (region)
+		region->stand_ins[phase]++;
+	((struct trial_link *)table_put(&trial->links, &key, NULL))->samples[phase]++;
+}
+
 /* A fault's time counts for its region too, where the kernel tells the address. */
 static void count_samples(struct trial *trial, enum trial_phase phase,
-			  const struct profile *profile)
+			  const struct profile *profile, const chase_sample_list *chases)
 {
 	scoped_free uint32_t *first = mem_alloc(profile->processes.count + 1, sizeof(*first));
 	scoped_free uint32_t *next = mem_alloc(profile->mappings.count + 1, sizeof(*next));
@@ -162,9 +119,11 @@ static void count_samples(struct trial *trial, enum trial_phase phase,
 
 		if (!region || heat->kind == REGION_CODE)
 			continue;
-		region->samples[phase] += heat->samples;
+		region->samples[phase] += (double)heat->samples;
 		trial->region_samples[phase] += heat->samples;
 	}
+	vec_each(chase, chases)
+		add_chase(trial, phase, profile, (struct chains){ first, next }, chase);
 }
 
 typedef VEC(struct trial_pair) pair_list;
@@ -181,8 +140,8 @@ static pair_list pairs_of(const struct trial *trial, bool only_collapsed)
 		double samples = 0;
 
 		for (enum trial_phase phase = 0; phase < PHASES; phase++) {
-			pair.treated[phase] = (double)treated->samples[phase];
-			pair.control[phase] = (double)control->samples[phase];
+			pair.treated[phase] = treated->samples[phase];
+			pair.control[phase] = control->samples[phase];
 			samples += pair.treated[phase] + pair.control[phase];
 		}
 		if (samples > 0 && (!only_collapsed || treated->planned->was_collapsed))
@@ -191,23 +150,68 @@ static pair_list pairs_of(const struct trial *trial, bool only_collapsed)
 	return pairs;
 }
 
-void trial_add_phase(struct trial *trial, enum trial_phase phase, const struct profile *profile)
+void trial_add_phase(struct trial *trial, enum trial_phase phase, const struct profile *profile,
+		     const chase_sample_list *chases)
 {
-	count_samples(trial, phase, profile);
+	count_samples(trial, phase, profile, chases);
 	pair_list pairs = pairs_of(trial, phase == PHASE_AFTER);
 
 	trial->pairs = pairs.count;
-	if (trial->treated_bytes && trial->region_samples[phase] < TRIAL_LEAST_SAMPLES) {
+	if (trial->treated_bytes && trial->region_samples[phase] < TRIAL_LEAST_SAMPLES)
 		trial->outcome = TRIAL_TOO_FEW_SAMPLES;
-	} else if (pairs.count < TRIAL_LEAST_PAIRS) {
+	else if (pairs.count < TRIAL_LEAST_PAIRS)
 		trial->outcome =
 			phase == PHASE_AFTER ? TRIAL_TOO_FEW_COLLAPSED : TRIAL_TOO_FEW_REGIONS;
-	} else if (phase == PHASE_AFTER) {
-		trial->outcome = TRIAL_MEASURED;
+	vec_free(&pairs);
+}
+
+bool trial_needs_holders(const struct trial *trial)
+{
+	double stand_ins = 0;
+
+	table_each(const struct trial_region, region, &trial->regions)
+		stand_ins += region->stand_ins[PHASE_BEFORE];
+	return stand_ins > NOTABLE_STAND_INS * (double)trial->region_samples[PHASE_BEFORE];
+}
+
+/* A link that many places hold tells nothing. Returns the samples that the regions have then. */
+static double move_to_holders(struct trial *trial, enum trial_phase phase)
+{
+	double samples = 0;
+
+	table_each(struct trial_region, region, &trial->regions) {
+		region->samples[phase] = fmax(region->samples[phase] - region->stand_ins[phase], 0);
+		samples += region->samples[phase];
+	}
+	table_each(const struct trial_link, link, &trial->links) {
+		for (size_t i = 0;
+		     i < link->holder_count && link->holder_count <= TRIAL_MOST_HOLDERS; i++) {
+			struct trial_region *region = table_at(&trial->regions, link->holders[i]);
+			double part = link->samples[phase] / (double)link->holder_count;
+
+			region->samples[phase] += part;
+			samples += part;
+		}
+	}
+	return samples;
+}
+
+void trial_conclude(struct trial *trial)
+{
+	/* With most of the time unplaced, the rest cannot speak for it. */
+	for (enum trial_phase phase = 0; phase < PHASES && trial_needs_holders(trial); phase++)
+		if (2 * move_to_holders(trial, phase) < (double)trial->region_samples[phase])
+			trial->outcome = TRIAL_LOST_LINKS;
+	pair_list pairs = pairs_of(trial, true);
+
+	trial->pairs = pairs.count;
+	if (trial->outcome == TRIAL_PLANNED)
+		trial->outcome =
+			pairs.count < TRIAL_LEAST_PAIRS ? TRIAL_TOO_FEW_COLLAPSED : TRIAL_MEASURED;
+	if (trial->outcome == TRIAL_MEASURED)
 		trial->estimate = trial_estimate_of(pairs.items, pairs.count,
 						    (double)trial->region_samples[PHASE_BEFORE] /
 							    (double)trial->samples[PHASE_BEFORE],
 						    trial->overlapping);
-	}
 	vec_free(&pairs);
 }

@@ -41,6 +41,7 @@ enum trial_outcome {
 	TRIAL_TOO_FEW_REGIONS,
 	TRIAL_TOO_FEW_SAMPLES,
 	TRIAL_TOO_FEW_COLLAPSED,
+	TRIAL_LOST_LINKS,
 	TRIAL_INTERRUPTED,
 };
 
@@ -48,12 +49,37 @@ struct trial_region {
 	struct region_place place;
 
 	const struct promotion_region *planned;
-	uint64_t samples[PHASES];
+	const struct promotion_target *target;
+	double samples[PHASES];
+	double stand_ins[PHASES]; /* of those, the ones that only led here */
+};
+
+/* A sample of a pointer chase. Its address is that of the next node, and says nothing of the wait.
+ */
+struct chase_sample {
+	uint64_t address, link;
+	uint32_t process; /* in the phase's profile */
+};
+
+typedef VEC(struct chase_sample) chase_sample_list;
+
+enum {
+	TRIAL_MOST_HOLDERS = 4
+};
+
+/* A pointer or an index that a chase had just loaded. It waited for a region that holds it. */
+struct trial_link {
+	uint64_t value, pid; /* the pid is 0 in shared memory */
+
+	uint32_t samples[PHASES];
+	uint32_t holders[TRIAL_MOST_HOLDERS]; /* ids of regions */
+	uint64_t holder_count;		      /* may be more */
 };
 
 /* It borrows from the promotion. */
 struct trial {
 	struct table regions; /* of struct trial_region, in the plan's order: 1 and 2 are a pair */
+	struct table links;
 	uint64_t phase_ns;
 	uint64_t samples[PHASES], region_samples[PHASES]; /* all; those in the planned regions */
 	size_t pairs;		/* that have samples and, once it is applied, a collapsed region */
@@ -66,5 +92,10 @@ struct trial {
 /* Draws the controls, and marks them in the promotion. */
 void trial_init(struct trial *trial, struct promotion *promotion, uint64_t phase_ns, uint64_t seed);
 void trial_deinit(struct trial *trial);
-/* Takes a phase's samples. After the first, the outcome stays TRIAL_PLANNED if it can go on. */
-void trial_add_phase(struct trial *trial, enum trial_phase phase, const struct profile *profile);
+/* Takes a phase's samples. The outcome stays TRIAL_PLANNED if the trial can go on. */
+void trial_add_phase(struct trial *trial, enum trial_phase phase, const struct profile *profile,
+		     const chase_sample_list *chases);
+/* Whether so much time went to chases that the holders of their links must be found. */
+bool trial_needs_holders(const struct trial *trial);
+/* After both phases, and after those were found. */
+void trial_conclude(struct trial *trial);

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "cli/record_loop.h"
+#include "host/link_search.h"
 #include "host/promotion.h"
 #include "host/promotion_targets.h"
 #include "host/split.h"
@@ -16,7 +17,8 @@
 #define NAMING_NS (3 * NS_PER_SECOND)
 
 enum {
-	FREQUENCY_HZ = 1999
+	FREQUENCY_HZ = 3999,
+	MOST_CHASE_SAMPLES = 1 << 20,
 };
 
 struct session {
@@ -25,6 +27,7 @@ struct session {
 	const struct advice_report *report;
 	struct record_loop loop;
 	enum trial_phase phase;
+	chase_sample_list chases; /* until it is named, `process` is the id in the tally */
 	int error;
 };
 
@@ -49,6 +52,33 @@ static struct targets targets_now(const struct session *session)
 	return targets;
 }
 
+static void note_chase(void *context, const struct sample *sample, uint32_t tally_id)
+{
+	struct session *session = context;
+
+	if (sample->key.address_quality == ADDRESS_ESTIMATED &&
+	    !is_kernel_address(sample->address) && session->chases.count < MOST_CHASE_SAMPLES)
+		vec_push(&session->chases, { sample->address, sample->link, tally_id });
+}
+
+static void add_phase(struct session *session, struct tally *tally, struct symbolizer *symbolizer)
+{
+	symbolizer_set_deadline(symbolizer, now_ns() + NAMING_NS);
+	scoped_profile *profile = tally_name(tally, symbolizer);
+	size_t kept = 0;
+
+	/* Naming retracts the addresses that were taken from the wrong instruction. */
+	vec_each(chase, &session->chases) {
+		struct profile_row row = tally_row(tally, chase->process);
+
+		chase->process = row.process;
+		if (row.facts.address_quality)
+			session->chases.items[kept++] = *chase;
+	}
+	session->chases.count = kept;
+	trial_add_phase(session->trial, session->phase, profile, &session->chases);
+}
+
 static int sample(struct session *session, const struct collector_options *options)
 {
 	struct collector *collector;
@@ -62,12 +92,8 @@ static int sample(struct session *session, const struct collector_options *optio
 	record_loop_show(&session->loop, NULL);
 	if (!error && !session->loop.signalled_ns)
 		error = collector_cut(collector, &tally);
-	if (tally) {
-		symbolizer_set_deadline(collector_symbolizer(collector), now_ns() + NAMING_NS);
-		scoped_profile *profile = tally_name(tally, collector_symbolizer(collector));
-
-		trial_add_phase(session->trial, session->phase, profile);
-	}
+	if (tally)
+		add_phase(session, tally, collector_symbolizer(collector));
 	tally_destroy(tally);
 	collector_destroy(collector);
 	return error;
@@ -77,7 +103,10 @@ static void sample_in_thread(void *context)
 {
 	struct session *session = context;
 	struct collector_options options = {
-		targets_now(session), .source = { SOURCE_TIMER, .frequency_hz = FREQUENCY_HZ }
+		targets_now(session),
+		.source = { SOURCE_TIMER, .frequency_hz = FREQUENCY_HZ },
+		.on_sample = note_chase,
+		.context = session,
 	};
 
 	session->error =
@@ -85,6 +114,7 @@ static void sample_in_thread(void *context)
 			? sample(session, &options)
 			: fail(-ESRCH, "the process ended during the trial. Record again.");
 	vec_free(&options.targets.pids);
+	vec_free(&session->chases);
 }
 
 /* A collector's thread gives up the capabilities that collapsing and splitting take. */
@@ -100,9 +130,7 @@ static int run_phase(struct session *session, enum trial_phase phase)
 	background_start(thread);
 	background_finish(thread, true);
 	background_destroy(thread);
-	if (!session->error && session->loop.signalled_ns)
-		return fail(-EINTR, "the trial was interrupted.");
-	return session->error;
+	return session->error ?: session->loop.signalled_ns ? -EINTR : 0;
 }
 
 static bool has_collapsed(const struct promotion *promotion)
@@ -113,26 +141,37 @@ static bool has_collapsed(const struct promotion *promotion)
 	return false;
 }
 
-static int collapse_and_compare(struct session *session)
+/* Our workers have ended, and only a signal to stop may leave it readable. */
+static int stop_fd_of(const struct session *session)
 {
 	sigset_t child;
 
-	/* A worker has ended, and only a signal to stop may leave the descriptor readable. */
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	sigtimedwait(&child, NULL, &(struct timespec){ 0 });
-	int error = promotion_apply(session->promotion, session->loop.signal_fd);
+	return session->loop.signal_fd;
+}
+
+static int collapse_and_compare(struct session *session)
+{
+	struct trial *trial = session->trial;
+	int error = promotion_apply(session->promotion, stop_fd_of(session));
 
 	if (error)
 		return error;
 	if (session->promotion->left_out_bytes[SKIP_INTERRUPTED])
-		error = fail(-EINTR, "the trial was interrupted.");
+		error = -EINTR;
 	else if (has_collapsed(session->promotion))
 		error = run_phase(session, PHASE_AFTER);
 	else
-		session->trial->outcome = TRIAL_TOO_FEW_COLLAPSED;
+		trial->outcome = TRIAL_TOO_FEW_COLLAPSED;
 	split_apply(session->promotion);
-	return error;
+	if (error || trial->outcome != TRIAL_PLANNED)
+		return error;
+	if (trial_needs_holders(trial) && !link_search(trial, stop_fd_of(session)))
+		return -EINTR;
+	trial_conclude(trial);
+	return 0;
 }
 
 int trial_run(struct trial *trial, struct promotion *promotion, const struct advice_report *report)
@@ -152,5 +191,5 @@ int trial_run(struct trial *trial, struct promotion *promotion, const struct adv
 	if (error == -EINTR || (error && promotion->applied))
 		trial->outcome = TRIAL_INTERRUPTED;
 	fd_drop(&session.loop.signal_fd);
-	return error;
+	return error == -EINTR ? fail(error, "the trial was interrupted.") : error;
 }

@@ -165,15 +165,18 @@ static void keep_mapping(void *context, const struct proc_mapping *seen)
 	vec_push(&target->mappings, mapping);
 }
 
-static int read_memory(struct promotion_target *target)
+static int read_memory(struct promotion_target *target, bool opens_contents)
 {
 	uint32_t tid = proc_live_thread(target->pid);
 	scoped_free char *path = str_format("/proc/%u/pagemap", tid);
+	scoped_free char *contents = str_format("/proc/%u/mem", tid);
 	struct proc_status status;
 
 	target->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (target->pagemap_fd < 0)
 		return -errno;
+	if (opens_contents)
+		target->memory_fd = open(contents, O_RDONLY | O_CLOEXEC);
 	target->before = memory_of_process(target->pid);
 	target->thp_disabled = !proc_read_status(tid, &status) && status.thp_disabled == ANSWER_YES;
 	return proc_each_mapping(target->pid, true, keep_mapping, target);
@@ -181,7 +184,7 @@ static int read_memory(struct promotion_target *target)
 
 /* The pidfd is opened first: if the start time then agrees, it is of that very process. */
 static char *refusal_of(const struct identity *identity, struct promotion_target *target,
-			bool needs_limits)
+			enum promotion_action action)
 {
 	struct proc_stat stat;
 	int error;
@@ -197,11 +200,11 @@ static char *refusal_of(const struct identity *identity, struct promotion_target
 		return str_format("that pid is now another process (%s); record again", stat.comm);
 	target->has_ended = false;
 	memcpy(target->comm, stat.comm, sizeof(target->comm));
-	error = read_memory(target);
+	error = read_memory(target, action == ACTION_TRIAL);
 	if (error)
 		return str_format("cannot read its mappings and pages: %s; run this with sudo",
 				  strerror(-error));
-	if (needs_limits)
+	if (!action_only_splits(action))
 		error = memory_cgroup_init(&target->cgroup, target->pid)
 				?: memory_limits(&target->cgroup, &target->limits);
 	if (error)
@@ -216,15 +219,15 @@ static size_t find_target(struct promotion *promotion, const struct identity *id
 			  const struct advice *advice)
 {
 	struct promotion_target target = { identity->pid, .start_ticks = identity->start_ticks,
-					   advice->process->run->pmd_page_bytes, .pagemap_fd = -1 };
+					   advice->process->run->pmd_page_bytes, .pagemap_fd = -1,
+					   .memory_fd = -1 };
 
 	vec_each(known, &promotion->targets)
 		if (known->pid == identity->pid &&
 		    is_the_same(identity, known->comm, known->start_ticks))
 			return known - promotion->targets.items;
 	snprintf(target.comm, sizeof(target.comm), "%s", identity->comm ?: "");
-	target.refusal =
-		refusal_of(identity, &target, !action_only_splits(promotion->request.action));
+	target.refusal = refusal_of(identity, &target, promotion->request.action);
 	vec_push(&promotion->targets, target);
 	return promotion->targets.count - 1;
 }
@@ -286,7 +289,7 @@ target_list targets_of(struct promotion *promotion, const struct advice_report *
 		best = fitness > best_fitness ? candidate : best;
 		best_fitness = MAX(fitness, best_fitness);
 	}
-	if (!targets.count && !spares_refusal)
+	if (!targets.count && !spares_refusal && best)
 		vec_push(&targets, find_target(promotion, best, advice));
 	vec_each(index, &targets)
 		vec_push(&promotion->targets.items[*index].advice, advice);
@@ -308,6 +311,7 @@ void target_deinit(struct promotion_target *target)
 {
 	fd_drop(&target->pidfd);
 	fd_drop(&target->pagemap_fd);
+	fd_drop(&target->memory_fd);
 	memory_cgroup_deinit(&target->cgroup);
 	free(target->refusal);
 	vec_each(mapping, &target->mappings) {

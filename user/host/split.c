@@ -23,7 +23,7 @@ enum skip_reason split_judge(const struct promotion_target *target,
 		return SKIP_HUGETLB;
 	switch (residency_backing(target->pagemap_fd, region->start)) {
 	case -ESRCH:
-		return SKIP_UNMAPPED;
+		return mapping->seen.file_backed ? SKIP_UNSEEN : SKIP_NOT_HUGE;
 	case REGION_ABSENT:
 		return mapping->segment_fd > 0 && segment_existing_bytes(
 							  mapping->segment_fd,

@@ -33,7 +33,7 @@ const struct skip_words skip_words[SKIP_COUNT] = {
 	[SKIP_SHARED] = { "shared",
 			  "on huge pages that several processes map, after a fork or as shared memory, which the kernel does not split" },
 	[SKIP_UNSEEN] = { "unseen",
-			  "of shared memory that this process has not touched, which cannot be seen or split through it" },
+			  "of shared memory that this process does not have mapped now, which cannot be seen or split through it" },
 	[SKIP_HUGETLB] = { "hugetlb", "on hugetlb pages, which cannot be split" },
 };
 

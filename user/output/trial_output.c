@@ -61,6 +61,9 @@ static char *explain(const struct trial *trial, const struct promotion *promotio
 		return str_format(
 			"nothing was compared, since fewer than %d regions in use were collapsed",
 			TRIAL_LEAST_PAIRS);
+	case TRIAL_LOST_LINKS:
+		return str_copy(
+			"nothing was compared. Most of its time is in pointer chases, whose samples show only the next node, and the nodes that led there were not found: its memory could not be read, changes too fast, or holds each pointer many times");
 	case TRIAL_INTERRUPTED:
 		return str_copy("it ended before it had measured anything");
 	default:
@@ -131,9 +134,10 @@ static void write_state(FILE *out, const struct trial *trial, const struct promo
 	else
 		text_paragraph(
 			out, "",
-			"Of the %s that it collapsed, only %s were split again. Once the cause is gone, --undo%s in place of --trial splits the rest.",
+			"Of the %s that it collapsed, %s stay huge. Once the cause is gone, --undo%s in place of --trial splits them.",
 			format_size(totals.collapsed_bytes).text,
-			format_size(totals.split_bytes).text, sampled);
+			format_size(totals.collapsed_bytes - totals.split_bytes - gone_bytes).text,
+			sampled);
 	if (trial->estimate.is_clear)
 		text_paragraph(out, "", "To keep the gain, run this again %s%s.",
 			       *sampled ? "with --sampled in place of --trial" : "without --trial",
