@@ -42,6 +42,10 @@ struct vm_fault {
 	} orig_pte;
 };
 
+struct vm_struct {
+	unsigned int nr_pages;
+};
+
 struct pt_regs {
 	unsigned long orig_ax; /* x86-64 */
 	int syscallno;	       /* arm64 */
@@ -116,6 +120,8 @@ struct task_struct {
 	__u64 start_time, start_boottime, self_exec_id;
 	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
+	void *stack;
+	struct vm_struct *stack_vm_area;
 	struct mm_struct *mm, *active_mm;
 	struct files_struct *files;
 	struct css_set *cgroups;

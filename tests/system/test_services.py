@@ -24,14 +24,6 @@ def page_table_bytes(pid):
     return int(re.search(r"VmPTE:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * KIB
 
 
-def tells_fault_addresses():
-    return b"BPF_FUNC_task_pt_regs\0" in Path("/sys/kernel/btf/vmlinux").read_bytes()
-
-
-needs_fault_addresses = pytest.mark.skipif(not tells_fault_addresses(),
-                                           reason="needs bpf_task_pt_regs (Linux 5.15)")
-
-
 def test_a_pid_brings_its_descendants_unless_they_are_left_out():
     with running("sh", "-c", f"setpriv --pdeathsig KILL {workload('backends.c')} 8 2; :") as shell:
         children = {int(pid) for pid in shell.ready.split()[:-1]}
@@ -83,7 +75,6 @@ def test_a_segment_is_advised_once_for_all_its_users(tmp_path):
             (service["service"],)]
 
 
-@needs_fault_addresses
 @pytest.mark.sanitized
 def test_faults_of_short_lived_children_count_as_gain(tmp_path):
     with backends(256, 1, "short") as server:
@@ -135,7 +126,6 @@ def test_churn_on_the_right_pages_is_left_alone(arguments, tmp_path):
     assert advice == [] and service["verdict"] not in ("promote", "demote")
 
 
-@needs_fault_addresses
 def test_base_pages_that_are_all_faulted_in_are_promoted(tmp_path):
     service, [advice] = service_of_churn(tmp_path, "base", HUGE // mmap.PAGESIZE)
     assert (service["verdict"], advice["action"]) == ("promote", "promote")

@@ -10,12 +10,11 @@ def kernel_rows(guest, command, seconds=0.1):
 
 
 def share(rows, *kinds):
-    print(kinds, [(r["symbol"], r["kernel_work"], r["samples"]) for r in rows[:14]], samples(rows), sum(samples(rows, kernel_work=kind) for kind in kinds))  # DEBUG
     return sum(samples(rows, kernel_work=kind) for kind in kinds) / samples(rows)
 
 
 def test_faults_zeroing_and_page_tables(guest):
-    rows = kernel_rows(guest, "memory_work base 512")
+    rows = kernel_rows(guest, "memory_work base 64")
     assert share(rows, "fault", "zeroing", "page-tables") > 0.5, rows[:12]
     assert all(share(rows, kind) > 0.01 for kind in ("fault", "zeroing", "page-tables")), rows[:12]
 

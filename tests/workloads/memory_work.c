@@ -14,7 +14,7 @@
 enum {
 	ADVICE_PAGEOUT = 21,
 	ADVICE_COLLAPSE = 25,
-	LIVE_BUFFERS = 8,
+	LIVE_BUFFERS = 2,
 };
 
 static LOOP void touch(volatile char *memory, size_t pages)
@@ -58,7 +58,7 @@ static void collapse(char *memory, size_t bytes)
 
 int main(int argc, char **argv)
 {
-	size_t bytes = argc > 2 || !strcmp(argv[1], "collapse") ? huge_page_bytes() : 8 * MIB;
+	size_t bytes = strcmp(argv[1], "collapse") ? MIB : huge_page_bytes();
 	size_t pages = bytes / getpagesize();
 
 	say_ready();

@@ -301,7 +301,7 @@ static void add_members(const struct heat *heat, struct joining *joinings)
 			continue;
 		pool->process = table_at(&heat->profile->processes, member->stand_in);
 		pool->service = member->service;
-		pool->is_pooled |= member->stand_in != id;
+		pool->is_pooled |= member->stand_in != id || process->is_pooled;
 		pool->is_current |= member->is_current;
 		if (member->is_current)
 			vec_push(&pool->pids, process->pid);

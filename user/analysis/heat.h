@@ -38,6 +38,7 @@ struct memory_object {
 	uint64_t samples, weight;		/* all that its users have, anywhere */
 	double cost;
 	double page_tables; /* how many processes have their own for it at one time */
+	double tlb_sharers; /* how many of them switch so often that they share a TLB; at least 1 */
 };
 
 struct mapping_heat {

@@ -4,6 +4,9 @@
 
 #include "analysis/heat_pool.h"
 
+/* A process that runs this long at a time refills the TLB in a small part of its turn. */
+#define LONG_TURN_NS 500000.0
+
 struct use {
 	uint32_t object;
 	struct process_heat *process;
@@ -58,7 +61,7 @@ static int compare_uses(const void *left, const void *right)
 
 static void add_users(struct memory_object *object, const struct use *first, const struct use *end)
 {
-	double squares = 0, weight = 0;
+	double squares = 0, weight = 0, cores = 0, timed_weight = 0, brief_weight = 0;
 
 	for (const struct use *use = first; use < end; use++) {
 		const struct process_heat *user = use->process;
@@ -72,9 +75,17 @@ static void add_users(struct memory_object *object, const struct use *first, con
 		object->cost += user->cost;
 		weight += (double)user->weight;
 		squares += pow((double)user->weight, 2) / (double)user->pids.count;
+		cores += (double)user->weight / fmax((double)user->service->duration_ns, 1);
+		if (user->process->turn_ns && user->run->unit == UNIT_CPU_TIME) {
+			timed_weight += (double)user->weight;
+			brief_weight += (double)user->weight *
+					fdim(1, (double)user->process->turn_ns / LONG_TURN_NS);
+		}
 	}
 	/* As many as if all were equally busy. */
 	object->page_tables = squares > 0 ? weight * weight / squares : 1;
+	object->tlb_sharers = 1 + fdim(object->page_tables / fmax(cores, 1), 1) * brief_weight /
+					  fmax(timed_weight, 1);
 }
 
 static void *keep(struct heat *heat, void *copy)

@@ -212,6 +212,9 @@ static void set_footprints(hot_range_list *ranges)
 		hotter_bytes += range->used_bytes;
 		colder_share -= range->share;
 		range->footprint_bytes = hotter_bytes + fmax(colder_share, 0) / density(range);
+		/* Each process needs entries of its own for the same pages. */
+		if (range->mapping->object && (range->mapping->mapping.flags & MAPPING_SHARED))
+			range->footprint_bytes *= range->mapping->object->tlb_sharers;
 	}
 }
 
@@ -226,7 +229,7 @@ static double gain_of_data(const struct hot_range *range, const struct gain_mode
 	if (2 * costs->tlb_missed > costs->scattered)
 		footprint_bytes = fmax(footprint_bytes, REACHES_WHEN_MISSING * model->reach_bytes);
 	return gain_on_shared_data(model, footprint_bytes, costs->chased / costs->scattered,
-				   object ? object->page_tables : 1);
+				   object ? object->page_tables / object->tlb_sharers : 1);
 }
 
 void hot_ranges_find(const struct profile *profile, const struct process_heat *process,

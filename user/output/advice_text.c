@@ -207,27 +207,36 @@ static void write_rest(const struct page *page)
 	else if (page->processes < report->findings.count)
 		text_paragraph(
 			page->out, "",
-			"Other processes: %s. Advice for them: %s. --top N shows N processes, and --format json all.",
+			"Other processes: %s. Advice for them: %s. --top N shows more, --where pid=PID any one, and --format json all.",
 			format_count(report->findings.count - page->processes).text,
 			pieces ? format_count(pieces).text : "none");
 }
 
-/* Those with the best advice, then the busiest. One whose advice stands with another is no news. */
+/* Those with the best advice, and then the busiest of each other verdict. */
 static void write_service(struct page *page, const struct service_finding *service, size_t most)
 {
 	const struct advice_report *report = page->report;
-	size_t before = page->processes;
+	unsigned int told = 0; /* a bit for each verdict */
 
 	advice_write_service_heading(page->out, report, service);
-	vec_each(advice, &report->advice)
-		if (advice->process->service == service->service && page->processes - before < most)
-			write_process(page, advice->process - report->heat.processes.items);
-	vec_each(finding, &report->findings)
-		if (finding->process->service == service->service &&
-		    page->processes - before < most &&
-		    (page->processes == before ||
-		     (finding->is.reason && finding->is.verdict != VERDICT_TOO_FEW_SAMPLES)))
-			write_process(page, finding - report->findings.items);
+	most += page->processes;
+	vec_each(advice, &report->advice) {
+		if (advice->process->service != service->service || page->processes == most)
+			continue;
+		size_t index = advice->process - report->heat.processes.items;
+
+		write_process(page, index);
+		told |= 1U << report->findings.items[index].is.verdict;
+	}
+	vec_each(finding, &report->findings) {
+		unsigned int bit = 1U << finding->is.verdict;
+
+		if (finding->process->service != service->service || page->processes == most ||
+		    (told && (bit & (told | 1U << VERDICT_TOO_FEW_SAMPLES))))
+			continue;
+		write_process(page, finding - report->findings.items);
+		told |= bit;
+	}
 }
 
 void advice_write_text(FILE *out, const struct advice_report *report, size_t top)

@@ -108,6 +108,17 @@ uint32_t proc_live_thread(uint32_t pid)
 	return pid;
 }
 
+uint64_t proc_mean_turn_ns(uint32_t tid)
+{
+	char text[128];
+
+	if (file_read_text(text, sizeof(text), "/proc/%u/schedstat", tid) <= 0)
+		return 0;
+	uint64_t turns = strtoull(strrchr(text, ' ') ?: "", NULL, 10);
+
+	return turns ? strtoull(text, NULL, 10) / turns : 0;
+}
+
 static FILE *open_proc_file(uint32_t pid, const char *name)
 {
 	char path[64];

@@ -22,6 +22,9 @@ bool proc_is_running(uint32_t pid);
 /* The id under which /proc shows its memory and files: a thread's, once the main one has exited. */
 uint32_t proc_live_thread(uint32_t pid);
 
+/* How long a thread has run each time that it got a CPU, on average. 0 if that is not known. */
+uint64_t proc_mean_turn_ns(uint32_t tid);
+
 struct proc_status {
 	uint32_t tgid;
 	uint32_t innermost_pid; /* as the process sees itself */

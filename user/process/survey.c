@@ -262,6 +262,7 @@ static void survey_process(const struct survey *survey, struct surveyed_process 
 	process->thread = stat.state == 'Z' ? proc_live_thread(process->pid) : process->pid;
 	process->thp_disabled = status->thp_disabled;
 	process->threads = stat.threads;
+	process->turn_ns = proc_mean_turn_ns(process->thread);
 	if (process->known_resident_bytes &&
 	    !differs(process->known_resident_bytes, status->resident_bytes + status->hugetlb_bytes,
 		     process->can_wait ? 1 : 4))

@@ -21,7 +21,7 @@ struct surveyed_process {
 	uint32_t thread;      /* under which /proc shows its memory */
 	uint8_t thp_disabled; /* enum answer */
 	uint32_t threads;
-	uint64_t family_page_table_bytes;
+	uint64_t family_page_table_bytes, turn_ns;
 	VEC(struct proc_mapping) mappings; /* in address order; none if they were not read */
 	page_extent_list extents;	   /* of the large mappings */
 	uint64_t unlisted_resident_bytes;  /* in small mappings, beyond the first thousands */

@@ -103,8 +103,12 @@ static uint32_t copy_record(struct merger *merger, enum record_kind kind, uint32
 
 	if (!id || !record_is_wanted(kind, merger->parts))
 		return 0;
-	if (kind == RECORD_PROCESS && merger->stand_ins)
-		id = merger->stand_ins[id];
+	if (kind == RECORD_PROCESS && merger->stand_ins && merger->stand_ins[id] != id) {
+		id = copy_record(merger, kind, merger->stand_ins[id]);
+		((struct profile_process *)table_at(&merger->into->processes, id))->is_pooled =
+			true;
+		return id;
+	}
 	if (copied && copied[id])
 		return copied[id];
 	memcpy(&record, record_at(merger->from, kind, id), record_schemas[kind].bytes);

@@ -12,7 +12,9 @@ static void combine_processes(union record *stored, const union record *more)
 	old->forks = MAX(old->forks, new->forks);
 	old->runtime = MAX(old->runtime, new->runtime);
 	old->threads = MAX(old->threads, new->threads);
+	old->turn_ns = new->turn_ns ?: old->turn_ns;
 	old->has_ended |= new->has_ended;
+	old->is_pooled |= new->is_pooled;
 	old->heap_start = old->heap_start ?: new->heap_start;
 	if (!old->founder_pid) {
 		old->service = new->service ?: old->service;
@@ -184,6 +186,7 @@ static const struct column process_columns[] = {
 	NUMBER(heap_start),
 	NUMBER(first_unix_ns),
 	NUMBER(last_unix_ns),
+	NUMBER(turn_ns),
 	NUMBER(threads),
 	NUMBER(has_ended),
 	{ 0 },

@@ -42,6 +42,7 @@ static const struct {
 	{ KERNEL_WORK_FAULT,
 	  "*_page_fault do_user_addr_fault do_mem_abort do_translation_fault el0_[di]a "
 	  "handle_mm_fault handle_pte_fault lock_vma_under_rcu lock_mm_and_find_vma "
+	  "vma_start_read mas_walk mtree_range_walk "
 	  "do_pte_missing do_anonymous_page do_huge_pmd_* do_fault do_read_fault do_cow_fault "
 	  "do_shared_fault finish_fault do_wp_page wp_page_* do_swap_page filemap_map_* "
 	  "filemap_fault next_uptodate_* set_pte_range do_set_p[tm][ed] alloc_set_pte "

@@ -95,6 +95,7 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 	struct profile_process *described = table_at(&profile->processes, raw->id);
 
 	described->thp_disabled = surveyed->thp_disabled ?: described->thp_disabled;
+	described->turn_ns = surveyed->turn_ns ?: described->turn_ns;
 	described->threads = MAX(surveyed->threads, described->threads);
 	described->family_page_table_bytes =
 		surveyed->family_page_table_bytes ?: described->family_page_table_bytes;
