@@ -154,5 +154,9 @@ const char *verdict_name(enum verdict verdict);
 pid_list advice_pids(const struct advice *advice);
 /* False where the recording shows that `promote` would collapse none of it, or to no purpose. */
 bool advice_can_collapse(const struct profile *profile, const struct advice *advice);
+/* The time that says nothing either way, and so is in no gain. */
+double unjudged_share(const struct judgement *judgement);
+/* Where that is much of it, a sentence that the caller frees; else NULL. */
+char *unjudged_reason(const struct judgement *judgement);
 /* For VERDICT_COPY_ON_WRITE, _SPARSE or _SMALL_MAPPINGS: a sentence that the caller frees. */
 char *left_alone_reason(const struct judgement *judgement, enum verdict verdict);

@@ -147,15 +147,30 @@ static const char *cure_for(enum verdict verdict)
 	return "";
 }
 
+double unjudged_share(const struct judgement *judgement)
+{
+	double share = 0;
+
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		share += causes[cause].is_unjudged ? judgement->causes[cause] : 0;
+	return share;
+}
+
+char *unjudged_reason(const struct judgement *judgement)
+{
+	double share = unjudged_share(judgement);
+
+	return share >= MOST_UNJUDGED_SHARE ? list_causes(judgement, true, share) : NULL;
+}
+
 static void judge_by_causes(struct judgement *judgement, const struct profile_run *run)
 {
 	const double *shares = judgement->causes;
-	double on_memory = 0, unjudged = 0;
+	double on_memory = 0, unjudged = unjudged_share(judgement);
 	enum cause top = 0;
 
 	for (enum cause cause = 0; cause < CAUSE_KERNEL; cause++) {
 		on_memory += shares[cause];
-		unjudged += causes[cause].is_unjudged ? shares[cause] : 0;
 		top = shares[cause] > shares[top] ? cause : top;
 	}
 	bool is_blind = unjudged >= MOST_UNJUDGED_SHARE;

@@ -198,7 +198,7 @@ static json_t *service_json(const struct profile *profile, const struct service_
 	const struct service *service = found->service;
 
 	return json_pack(
-		"{so so so so so ss so so so so so so so so so}", "service",
+		"{so so so so so ss so so so so so so so so so so}", "service",
 		json_name(profile_text(profile, service->name)), "host",
 		json_name(profile_text(profile, service->host)), "pids",
 		pids_json(found->pids.items, found->pids.count), "samples",
@@ -213,8 +213,8 @@ static json_t *service_json(const struct profile *profile, const struct service_
 		"kernel_memory_percent",
 		found->kernel_memory_known ? json_rounded(100 * found->is.kernel_memory_share)
 					   : json_null(),
-		"switch", json_name(found->remedy), "machine_thp",
-		thp_counts_json(profile, found->busiest));
+		"unjudged_percent", json_rounded(100 * unjudged_share(&found->is)), "switch",
+		json_name(found->remedy), "machine_thp", thp_counts_json(profile, found->busiest));
 }
 
 json_t *advice_json(const struct advice_report *report)

@@ -144,6 +144,7 @@ static void write_left_alone(FILE *out, const struct finding *finding, enum verd
 static void write_conclusions(FILE *out, const struct advice_report *report,
 			      const struct finding *finding)
 {
+	scoped_free char *unjudged = finding->is.gain_known ? unjudged_reason(&finding->is) : NULL;
 	size_t count = 0;
 
 	if (finding->is.reason)
@@ -158,6 +159,8 @@ static void write_conclusions(FILE *out, const struct advice_report *report,
 	write_left_alone(out, finding, VERDICT_COPY_ON_WRITE, &finding->is.cow);
 	write_left_alone(out, finding, VERDICT_SPARSE, &finding->is.sparse);
 	write_left_alone(out, finding, VERDICT_SMALL_MAPPINGS, &finding->is.small);
+	if (unjudged)
+		text_paragraph(out, "    ", "  Not judged, and in no gain above: %s.", unjudged);
 	fputc('\n', out);
 }
 
