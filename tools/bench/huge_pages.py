@@ -6,19 +6,17 @@ import socket
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tools.bench.support import processes, programs, servers, tables, turns
 from tools.bench.support.meter import MIB
 from tools.bench.support.targets import judge
-from tools.bench.support.turns import Copy, gains, pgbpf, relative_times
+from tools.bench.support.turns import Copy, Starter, gains, pgbpf, relative_times
 from tools.debian_archive import ROOT
 
 ROUNDS = 80
-
-Starter = Callable[[], contextlib.AbstractContextManager[Copy]]
 
 
 @contextlib.contextmanager

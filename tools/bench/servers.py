@@ -4,7 +4,6 @@ usage: python3 -m tools.bench.servers FOLDER
 That advises anew on what a run kept in $PGBPF_BENCH_KEEP, and starts no server.
 """
 import contextlib
-import functools
 import json
 import os
 import statistics
@@ -13,16 +12,18 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tools.bench.support import loads, lookups, postgres, tables, turns
 from tools.bench.support.meter import MIB, ROUNDS
 from tools.bench.support.targets import judge, print_verdicts
-from tools.bench.support.turns import Copy, Pages, pgbpf
+from tools.bench.support.turns import Pages, Starter, pgbpf
 
 RECORD_SECONDS = 6
 SHORT_ROUNDS = 50 * ROUNDS
+RUN_STEPS = 40
 SCRAPS_BYTES = 32 * MIB  # stacks, libraries' data and the ends of mappings, which stay small
 
 
@@ -39,21 +40,23 @@ def check_base(pages: Pages) -> Pages:
     return pages
 
 
-def collapsed_live(start: Callable[[], contextlib.AbstractContextManager[Copy]], snapshot: Path,
-                   spare_bytes: int = SCRAPS_BYTES) -> Measured:
-    with start() as control, start() as subject, turns.apart(control.pid, subject.pid):
-        batches = control.batches_in_turn()
-        turns.record(subject.pid, lambda: subject.work(batches), RECORD_SECONDS, snapshot)
+def collapsed_live(start: Starter, snapshot: Path, start_subject: Starter | None = None,
+                   huge_share: float = 0.9) -> Measured:
+    """Where the subject cannot be a stock server, the control is recorded in its place."""
+    with start() as control, (start_subject or start)() as subject, \
+            turns.apart(control.pid, subject.pid):
+        batches, stock = control.batches_in_turn(), control if start_subject else subject
+        turns.record(stock.pid, lambda: stock.work(batches), RECORD_SECONDS, snapshot)
         before = turns.relative_times(control, subject, batches, SHORT_ROUNDS)
         base = check_base(Pages.of(subject.pid))
         turns.collapse(subject.pid)
         after = turns.relative_times(control, subject, batches, SHORT_ROUNDS)
-        (huge := Pages.of(subject.pid)).require_huge(spare_bytes)
+        (huge := Pages.of(subject.pid)).require_huge(huge_share, SCRAPS_BYTES)
     return Measured(turns.gains(before, after), base, huge)
 
 
-def started_huge(load: Callable[[postgres.Server], postgres.Steps], steps: int, rounds: int,
-                 snapshot: Path) -> Measured:
+def started_huge(load: Callable[[postgres.Server], postgres.Steps], snapshot: Path, steps: int,
+                 rounds: int) -> Measured:
     """PostgreSQL's segment is misaligned, so no live one can be collapsed.
 
     A round is the sum of that many steps, which the two copies take in turns.
@@ -69,33 +72,31 @@ def started_huge(load: Callable[[postgres.Server], postgres.Steps], steps: int, 
             base_ns, huge_ns = map(sum, zip(*((next(base), next(huge)) for _ in range(steps))))
             ratios.append(huge_ns / base_ns)
         before, after = check_base(Pages.of(control.pid)), Pages.of(subject.pid)
-        after.require_huge(SCRAPS_BYTES)
+        after.require_huge(spare_bytes=SCRAPS_BYTES)
         turns.record(control.pid, lambda: [next(base) for _ in range(steps)], RECORD_SECONDS,
                      snapshot)
-    return Measured(turns.gains([1], ratios), before, after)
-
-
-def live(start: Callable[..., contextlib.AbstractContextManager[Copy]],
-         *arguments: object) -> Callable[[Path], Measured]:
-    return functools.partial(collapsed_live, functools.partial(start, *arguments))
+    return Measured(turns.gains([1] * rounds, ratios), before, after)
 
 
 CASES: dict[str, Callable[[Path], Measured]] = {
-    "postgres-8": functools.partial(
-        started_huge, lambda server: postgres.old_connections(server, 8), 1, SHORT_ROUNDS),
-    "postgres-100": functools.partial(
-        started_huge, lambda server: postgres.young_connections(server, 100, 1000, 40), 40,
-        ROUNDS + 2),
-    "postgres-connect": functools.partial(
-        started_huge, lambda server: postgres.single_use_connections(server, 8), 5 * ROUNDS, 5),
-    "nginx": live(lookups.nginx),
-    "redis-large": live(lookups.redis, 4_000_000),
-    "redis-tiny": live(lookups.redis, 1000),
-    "memcached": live(lookups.memcached, 4_000_000),
-    "mariadb": live(lookups.mariadb),
-    "java": live(lookups.map_server, "java", 4_000_000),
-    "python": live(lookups.map_server, "python", 2_000_000),
-    "node": live(lookups.map_server, "node", 4_000_000),
+    "postgres-8": partial(started_huge, partial(postgres.old_connections, clients=8),
+                          steps=1, rounds=SHORT_ROUNDS),
+    "postgres-100": partial(started_huge, partial(postgres.young_connections, clients=100,
+                                                  transactions=1000, steps=RUN_STEPS),
+                            steps=RUN_STEPS, rounds=ROUNDS + 2),
+    "postgres-connect": partial(started_huge, partial(postgres.single_use_connections, clients=8),
+                                steps=5 * ROUNDS, rounds=turns.BLOCKS),
+    "nginx": partial(collapsed_live, lookups.nginx),
+    "redis-large": partial(collapsed_live, partial(lookups.redis, 4_000_000)),
+    "redis-tiny": partial(collapsed_live, partial(lookups.redis, 1000)),
+    "memcached": partial(collapsed_live, partial(lookups.memcached, 4_000_000)),
+    "mariadb": partial(collapsed_live, partial(lookups.mariadb, allow_thp=False),
+                       start_subject=partial(lookups.mariadb, allow_thp=True)),
+    "java": partial(collapsed_live, partial(lookups.map_server, "java", 4_000_000)),
+    "python": partial(collapsed_live, partial(lookups.map_server, "python", 2_000_000)),
+    # V8 keeps small objects in scattered mappings of 256K. Only the map's table can be huge.
+    "node": partial(collapsed_live, partial(lookups.map_server, "node", 4_000_000),
+                    huge_share=0.15),
 }
 
 

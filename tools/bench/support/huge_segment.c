@@ -14,27 +14,26 @@
 #define HUGE_BYTES ((size_t)2 << 20)
 #define LEAST_BYTES (64 * HUGE_BYTES)
 
-static char *kernel_mmap(void *address, size_t bytes, int protection, int flags, int fd,
-			 off_t offset)
+static char *kernel_mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-	return (char *)syscall(SYS_mmap, address, bytes, protection, flags, fd, offset);
+	return (char *)syscall(SYS_mmap, addr, len, prot, flags, fd, offset);
 }
 
-void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
 	char *room, *segment;
 
-	if (address || bytes < LEAST_BYTES || flags != (MAP_SHARED | MAP_ANONYMOUS))
-		return kernel_mmap(address, bytes, protection, flags, fd, offset);
+	if (addr || len < LEAST_BYTES || flags != (MAP_SHARED | MAP_ANONYMOUS))
+		return kernel_mmap(addr, len, prot, flags, fd, offset);
 	/* A huge page needs the address and the offset in the segment aligned alike. */
-	room = kernel_mmap(NULL, bytes + HUGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	room = kernel_mmap(NULL, len + HUGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (room == MAP_FAILED)
 		return room;
-	segment = kernel_mmap(room + -(uintptr_t)room % HUGE_BYTES, bytes, protection,
-			      flags | MAP_FIXED, fd, offset);
+	segment = kernel_mmap(room + -(uintptr_t)room % HUGE_BYTES, len, prot, flags | MAP_FIXED,
+			      fd, offset);
 	if (segment == MAP_FAILED)
 		return segment;
-	for (char *region = segment; region + HUGE_BYTES <= segment + bytes; region += HUGE_BYTES) {
+	for (char *region = segment; region + HUGE_BYTES <= segment + len; region += HUGE_BYTES) {
 		*region = 0; /* the kernel collapses no empty region */
 		madvise(region, HUGE_BYTES, MADV_COLLAPSE);
 	}

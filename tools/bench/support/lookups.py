@@ -3,10 +3,11 @@ import contextlib
 import random
 import socket
 import struct
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tools.bench.support import servers, stock
+from tools.bench.support import programs, servers, stock
 from tools.bench.support.processes import spawned, wait_until
 from tools.bench.support.turns import Copy
 from tools.debian_archive import Unavailable, cached, run
@@ -63,14 +64,15 @@ def asking(pid: int, clients: list[socket.socket], request: bytes, keys: int,
                 client.sendall(request % tuple(chance.choices(range(keys), k=count)))
             for client in clients:
                 receive(client, mark, max(count, 1))
+        time.sleep(0.001)  # the clock of a process that still runs lags by up to a tick
         return servers.cpu_ns(pid) - started
 
     return Copy(pid, work)
 
 
-def program(name: str, path: str, folder: Path) -> list[str]:
+def program(name: str, path: str, folder: Path, *variables: str) -> list[str]:
     tree = stock.tree(name)
-    return [*servers.as_ordinary_user(folder), *stock.with_libraries(tree),
+    return [*servers.as_ordinary_user(folder), *stock.with_libraries(tree), *variables,
             str(next(tree.glob(path)))]
 
 
@@ -128,11 +130,11 @@ def packet(body: bytes, number: int = 0) -> bytes:
 
 
 @contextlib.contextmanager
-def mariadb_started(folder: Path) -> Iterator[tuple[int, list[socket.socket]]]:
+def mariadb_started(folder: Path, *variables: str) -> Iterator[tuple[int, list[socket.socket]]]:
     """Its only socket is in the private folder, so it needs no accounts."""
     protocol_41, secure_connection, utf8 = 0x200, 0x8000, 33
     login = struct.pack("<IIB23x", protocol_41 | secure_connection, 1 << 24, utf8) + b"bench\0\0"
-    with listening(folder / "socket", *program("mariadb", "usr/sbin/mariadbd", folder),
+    with listening(folder / "socket", *program("mariadb", "usr/sbin/mariadbd", folder, *variables),
                    "--no-defaults", f"--basedir={stock.tree('mariadb')}/usr",
                    f"--datadir={folder}/data", f"--socket={folder}/socket", "--skip-networking",
                    "--skip-grant-tables", "--innodb-buffer-pool-size=1G") as (pid, clients):
@@ -163,12 +165,13 @@ def prepare_mariadb(kept: Path) -> None:
 
 
 @contextlib.contextmanager
-def mariadb() -> Iterator[Copy]:
+def mariadb(allow_thp: bool) -> Iterator[Copy]:
     """Selects by primary key, from a table that is all in the buffer pool."""
+    variables = [f"LD_PRELOAD={programs.preload(HERE / 'allow_thp.c')}"] if allow_thp else []
     select = b"\3select value from bench.items where id = %8d"
     with servers.private_folder() as folder:
         servers.copy_data(cached(f"mariadb-data-{MARIADB_ROWS}", prepare_mariadb) / "data", folder)
-        with mariadb_started(folder) as (pid, clients):
+        with mariadb_started(folder, *variables) as (pid, clients):
             ask(clients[0], packet(b"\3select max(value) from bench.items"), VALUE)
             yield asking(pid, clients, packet(select % 0)[:4] + select, MARIADB_ROWS)
 
@@ -178,12 +181,16 @@ def map_server(runtime: str, keys: int) -> Iterator[Copy]:
     """A map from names to records. A request is a line of 64 names."""
     port = servers.free_port()
     with servers.private_folder() as folder:
-        source = {"java": "MapServer.java", "python": "map_server.py", "node": "map_server.js"}
-        run("cp", HERE / source[runtime], folder)
-        start = ([*program("javac", "usr/lib/jvm/java-17-*/bin/java", folder), "-Xmx1g"]
-                 if runtime == "java" else [*program("python", stock.INTERPRETER, folder), "-I"]
-                 if runtime == "python" else ["node"])
-        with listening(port, *start, folder / source[runtime], port, keys) as (pid, clients):
+        if runtime == "java":  # a heap that grew after its collapse would be partly small again
+            source, start = "MapServer.java", [
+                *program("javac", "usr/lib/jvm/java-17-*/bin/java", folder), "-Xms1g", "-Xmx1g",
+                "-XX:+AlwaysPreTouch"]
+        elif runtime == "python":
+            source, start = "map_server.py", [*program("python", stock.INTERPRETER, folder), "-I"]
+        else:
+            source, start = "map_server.js", ["node"]
+        run("cp", HERE / source, folder)
+        with listening(port, *start, folder / source, port, keys) as (pid, clients):
             copy = asking(pid, clients, b" ".join([b"user%d"] * 64) + b"\n", keys, b";")
             copy.work(2000)  # for the JIT compilers
             yield copy

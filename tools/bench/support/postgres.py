@@ -76,7 +76,7 @@ def prepare(kept: Path) -> None:
 @contextlib.contextmanager
 def running(huge: bool) -> Iterator[Server]:
     """With all its data in its buffers."""
-    preload = programs.compiled(Path(__file__).with_name("huge_segment.c"), "-shared", "-fPIC")
+    preload = programs.preload(Path(__file__).with_name("huge_segment.c"))
     with servers.private_folder() as folder:
         servers.copy_data(cached(f"postgres-data-{SCALE}", prepare) / "data", folder)
         with started(folder, *[f"LD_PRELOAD={preload}"] * huge) as server:

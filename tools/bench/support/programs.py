@@ -80,3 +80,7 @@ def compiled(source: Path, *flags: str) -> Path:
     digest = hashlib.sha256(source.read_bytes()).hexdigest()[:8]
     return cached(f"{source.stem}-{digest}", lambda folder: run(
         "gcc", *FLAGS, *flags, "-D_GNU_SOURCE", source, "-o", folder / source.stem)) / source.stem
+
+
+def preload(source: Path) -> Path:
+    return compiled(source, "-shared", "-fPIC")

@@ -37,6 +37,9 @@ class Copy:
         return max(TURN_NS * 20 // self.work(20), 1)
 
 
+Starter = Callable[[], contextlib.AbstractContextManager[Copy]]
+
+
 @contextlib.contextmanager
 def apart(*pids: int) -> Iterator[None]:
     """The servers get one CPU. This process, and so every client, gets the others."""
@@ -105,8 +108,8 @@ class Pages:
         return cls(total("Anonymous", "RssShmem"), total("AnonHugePages", "ShmemPmdMapped"),
                    total("VmPTE"))
 
-    def require_huge(self, spare_bytes: int = 0) -> None:
-        if self.huge_bytes < 0.9 * (self.data_bytes - spare_bytes):
+    def require_huge(self, share: float = 0.9, spare_bytes: int = 0) -> None:
+        if self.huge_bytes < share * (self.data_bytes - spare_bytes):
             raise RuntimeError(f"only {self.huge_bytes // meter.MIB}M of "
                                f"{self.data_bytes // meter.MIB}M are on huge pages")
 
@@ -124,9 +127,14 @@ def relative_times(control: Copy, subject: Copy, batches: int, rounds: int) -> l
 
 
 def gains(before: Sequence[float], after: Sequence[float]) -> list[float]:
-    """In percent, for each block of rounds."""
-    return [100 * (1 - statistics.median(after[block::BLOCKS]) / statistics.median(before))
-            for block in range(min(BLOCKS, len(after)))]
+    """In percent. No two blocks share a stretch of time, so a drift shows in their spread."""
+    count = min(BLOCKS, len(after))
+
+    def median(ratios: Sequence[float], block: int) -> float:
+        return statistics.median(ratios[block * len(ratios) // count:
+                                        (block + 1) * len(ratios) // count])
+
+    return [100 * (1 - median(after, block) / median(before, block)) for block in range(count)]
 
 
 def judge_widths(ranges: Sequence[Sequence[int]]) -> None:
