@@ -72,9 +72,10 @@ def cpio_entry(number, name, mode, content=b""):
     return header + bytes(-len(header) % 4) + content + bytes(-len(content) % 4)
 
 
-def write_initramfs(kernel, path):
+def write_initramfs(kernel, path, more=None):
+    """`more` is as files() gives them."""
     modules = {f"/{module.name}": module for module in kernel.fetch().glob("*.ko")}
-    contents = {**files(kernel.architecture), **modules}
+    contents = {**files(kernel.architecture), **modules, **(more or {})}
     folders = sorted({str(parent) for name in contents for parent in Path(name).parents} - {"/"})
     entries = [(name, stat.S_IFDIR | 0o755) for name in folders]
     entries += [(name, stat.S_IFREG | 0o755, source.read_bytes())

@@ -190,7 +190,8 @@ static void advise_process(struct advice_report *report, const struct process_he
 	vec_push(&report->findings, finding);
 }
 
-void advice_report_init(struct advice_report *report, const struct profile *profile)
+void advice_report_init_from(struct advice_report *report, const struct profile *profile,
+			     const char *input)
 {
 	*report = (struct advice_report){ 0 };
 	heat_init(&report->heat, profile);
@@ -200,7 +201,7 @@ void advice_report_init(struct advice_report *report, const struct profile *prof
 		vec_sort(&advice->ranges, compare_ranges);
 		if (advice->target == ADVICE_DATA && !advice->is_harm)
 			name_types(profile, advice);
-		advise_remedies(profile, advice);
+		advise_remedies(profile, advice, input);
 	}
 	vec_sort(&report->advice, compare_advice);
 	advise_services(report);

@@ -144,7 +144,15 @@ struct advice_report {
 	VEC(struct service_finding) services; /* likewise; then the busiest */
 };
 
-void advice_report_init(struct advice_report *report, const struct profile *profile);
+/* `input` is the path from which `promote` and `demote` would load the same profile, or NULL. */
+void advice_report_init_from(struct advice_report *report, const struct profile *profile,
+			     const char *input);
+
+static inline void advice_report_init(struct advice_report *report, const struct profile *profile)
+{
+	advice_report_init_from(report, profile, NULL);
+}
+
 void advice_report_deinit(struct advice_report *report);
 
 const char *advice_action_name(enum advice_action action);

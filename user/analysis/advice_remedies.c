@@ -1,63 +1,45 @@
-/* How to carry out a piece of advice in this process, on this machine, and what can go wrong. */
-#include <string.h>
+/* Chooses the remedies that fit a piece of advice, and fills in their figures and commands. */
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "analysis/advice_parts.h"
+#include "analysis/remedy_facts.h"
+#include "util/scope.h"
 #include "util/units.h"
 
-#define THP_SYSFS "/sys/kernel/mm/transparent_hugepage"
-#define say(list, ...) vec_push(list, str_format(__VA_ARGS__))
+/* By default MariaDB maps a cache of 128M each for Aria and MyISAM, and then its log buffers. */
+#define OTHER_CACHES_BYTES (320ULL << 20)
 
-/* What the ranges of one piece of advice lie in. */
-struct setting {
-	const struct profile_process *process;
-	const char *mode, *shmem_mode;
-	enum runtime runtime;
-	bool anonymous, shared_memory, file, hugetlb;
-	uint32_t flags; /* enum mapping_flag, of any of them */
-	bool aligned;	/* any of them lies where the kernel could map a huge page */
-	bool forks;
+typedef VEC(const struct remedy *) remedy_list;
+
+/* What a remedy's blanks are filled from. */
+struct context {
+	const struct profile *profile;
+	const struct process_heat *process;
+	const struct advice *advice; /* NULL before a fork */
+	const char *input;
 	/* What huge pages for all its anonymous memory would add, if that is over the limit. */
 	uint64_t bloat_bytes;
 };
 
-/* An allocator or a runtime that is linked statically shows only in the sampled functions. */
-static enum runtime runtime_in_symbols(const struct profile *profile, uint32_t process)
+static remedy_list choose(enum remedy_goal goal, fact_set facts)
 {
-	static const struct {
-		const char *prefix;
-		enum runtime runtime;
-	} marks[] = {
-		{ "je_", RUNTIME_JEMALLOC },	    { "_rjem_", RUNTIME_JEMALLOC },
-		{ "tcmalloc::", RUNTIME_TCMALLOC }, { "_mi_", RUNTIME_MIMALLOC },
-		{ "runtime.", RUNTIME_GO },
-	};
+	remedy_list chosen = { 0 };
+	unsigned int closed_kinds = 0;
 
-	table_each(const struct profile_row, row, &profile->rows) {
-		const struct profile_site *site =
-			row->process == process ? table_at(&profile->sites, row->site) : NULL;
-
-		for (size_t i = 0; site && i < ARRAY_SIZE(marks); i++)
-			if (starts_with(profile_text(profile, site->symbol), marks[i].prefix))
-				return marks[i].runtime;
+	for (const struct remedy *remedy = remedies; remedy < remedies + remedy_count; remedy++) {
+		if (remedy->goal != goal || (remedy->when & ~facts) || (remedy->unless & facts) ||
+		    closed_kinds & 1U << remedy->kind)
+			continue;
+		if (remedy->pool && !(closed_kinds & ~(1U << REMEDY_OBSTACLE)))
+			chosen.count = 0;
+		vec_push(&chosen, remedy);
+		if (remedy->kind != REMEDY_OBSTACLE)
+			closed_kinds |= 1U << remedy->kind;
+		if (remedy->is_enough)
+			closed_kinds |= ~(1U << REMEDY_LIVE);
 	}
-	return RUNTIME_UNKNOWN;
-}
-
-/* These save by forking, perhaps less often than we watch. */
-static bool is_known_to_fork(const char *comm)
-{
-	return starts_with(comm, "redis-server") || starts_with(comm, "valkey-server") ||
-	       starts_with(comm, "keydb-server");
-}
-
-static bool is_over_growth_limit(const struct process_heat *process, uint64_t added_bytes)
-{
-	uint64_t bytes = process->process->resident_bytes;
-
-	vec_each(heat, &process->mappings)
-		bytes -= MIN(heat->mapping.lazy_free_bytes, bytes);
-	return added_bytes > bytes / GROWTH_DIVISOR;
+	return chosen;
 }
 
 static uint64_t bloat_of(const struct process_heat *process)
@@ -78,223 +60,205 @@ static uint64_t bloat_of(const struct process_heat *process)
 				bytes += run->added_bytes;
 		vec_free(&runs);
 	}
-	return is_over_growth_limit(process, bytes) ? bytes : 0;
+	return advice_is_over_growth_limit(process, bytes) ? bytes : 0;
 }
 
-static struct setting setting_of(const struct profile *profile, const struct advice *advice)
+static bool is_advised(const struct advice *advice, const struct mapping_heat *mapping)
 {
-	const struct profile_process *process = advice->process->process;
-	struct setting setting = {
-		.process = process,
-		.mode = profile_text(profile, advice->process->run->thp_enabled),
-		.shmem_mode = profile_text(profile, advice->process->run->thp_shmem),
-		.runtime = process->runtime,
-		.forks = process->forks == ANSWER_YES ||
-			 is_known_to_fork(profile_text(profile, process->comm)),
-		.bloat_bytes = bloat_of(advice->process),
-	};
+	vec_each(range, &advice->ranges)
+		if (range->mapping == mapping)
+			return true;
+	return false;
+}
 
-	if (setting.runtime == RUNTIME_UNKNOWN || setting.runtime == RUNTIME_GLIBC)
-		setting.runtime =
-			runtime_in_symbols(profile, table_id(&profile->processes, process))
-				?: setting.runtime;
-	vec_each(range, &advice->ranges) {
-		const struct profile_mapping *mapping = &range->mapping->mapping;
+static uint64_t pages_needed(const struct context *context, enum remedy_pool pool)
+{
+	const struct process_heat *process = context->process;
+	uint64_t page_bytes = process->run->pmd_page_bytes, bytes = 0;
 
-		setting.flags |= mapping->flags;
-		setting.aligned |= !(mapping->flags & MAPPING_MISALIGNED);
-		if (mapping->flags & MAPPING_HUGETLB)
-			setting.hugetlb = true;
-		else if (mapping_is_shared_memory(profile, mapping))
-			setting.shared_memory = true;
-		else if (mapping->flags & MAPPING_FILE)
-			setting.file = true;
-		else
-			setting.anonymous = true;
+	vec_each(heat, &process->mappings)
+		if (context->advice && is_advised(context->advice, heat))
+			bytes += align_up(heat->mapping.end - heat->mapping.start, page_bytes);
+	if (pool == POOL_BUFFERS)
+		bytes += OTHER_CACHES_BYTES;
+	if (pool == POOL_HEAP)
+		bytes = MAX(bytes, process->process->resident_bytes) * process->pids.count;
+	return howmany(bytes, page_bytes);
+}
+
+/* The count is of the whole pool: what others claim already stays theirs. */
+static void write_pool(FILE *out, const struct context *context, enum remedy_pool pool,
+		       bool is_brief)
+{
+	const struct profile_run *run = context->process->run;
+	uint64_t needed = pages_needed(context, pool), spare = run->spare_hugetlb_pages;
+	uint64_t total = run->hugetlb_pages - MIN(spare, run->hugetlb_pages) + needed;
+	struct short_text size = format_size(needed * run->pmd_page_bytes);
+
+	if (!run->counts_thp && is_brief)
+		fprintf(out, "%" PRIu64 " more vm.nr_hugepages, then ", needed);
+	else if (!run->counts_thp)
+		fprintf(out, "Add %" PRIu64 " to vm.nr_hugepages, which reserves %s", needed,
+			size.text);
+	else if (spare < needed && is_brief)
+		fprintf(out, "vm.nr_hugepages=%" PRIu64 ", then ", total);
+	else if (spare < needed)
+		fprintf(out,
+			"Stop it, and run `sudo sysctl vm.nr_hugepages=%" PRIu64
+			"`, which reserves %s%s, used or not. Keep that in /etc/sysctl.d for the next boot",
+			total, format_size((needed - spare) * run->pmd_page_bytes).text,
+			run->hugetlb_pages ? " more" : "");
+	else if (!is_brief)
+		fprintf(out, "The hugetlb pool has the %s to spare that this reserves", size.text);
+}
+
+/* A name that could not be printed as it is, or would end the backquotes, is no use in a command.
+ */
+static bool can_be_typed(const char *word)
+{
+	for (const char *at = word; at && *at; at++)
+		if (*at < ' ' || *at > '~' || *at == '`')
+			return false;
+	return word && *word && !strstr(word, "  ");
+}
+
+static void write_selection(FILE *out, const struct context *context, const pid_list *pids)
+{
+	const char *name = profile_text(context->profile, context->process->service->name);
+
+	if (pids->count > 1 && can_be_typed(name)) {
+		scoped_free char *word = str_shell_word(name);
+
+		fprintf(out, "--where service=%s", word);
+	} else {
+		fprintf(out, "--pid %u", pids->items[0]);
 	}
-	return setting;
 }
 
-static const struct {
-	const char *promote, *demote;
-} switches[] = {
-	[RUNTIME_GLIBC] = { "If malloc gave this memory, start it with GLIBC_TUNABLES=glibc.malloc.hugetlb=1 (glibc 2.35 or later)",
-			    "If it is started with GLIBC_TUNABLES=glibc.malloc.hugetlb, leave that out" },
-	[RUNTIME_JEMALLOC] = { "Start it with MALLOC_CONF=thp:always,metadata_thp:auto (JE_MALLOC_CONF where jemalloc is built with that prefix, as in Redis)",
-			       "Start it with MALLOC_CONF=thp:never" },
-	[RUNTIME_TCMALLOC] = { "With gperftools' tcmalloc, start it with TCMALLOC_MEMFS_MALLOC_PATH set to a path on a hugetlbfs mount",
-			       "If it is started with TCMALLOC_MEMFS_MALLOC_PATH, leave that out" },
-	[RUNTIME_MIMALLOC] = { "Start it with MIMALLOC_ALLOW_LARGE_OS_PAGES=1",
-			       "Start it with MIMALLOC_ALLOW_LARGE_OS_PAGES=0" },
-	[RUNTIME_JVM] = { "Start the JVM with -XX:+UseTransparentHugePages, or with -XX:+UseLargePages and a hugetlb pool",
-			  "Start the JVM with -XX:-UseTransparentHugePages, or with a smaller -Xms" },
-	[RUNTIME_GO] = { "Go's heap gets huge pages only in THP mode always, and without GODEBUG=disablethp=1",
-			 "Start it with GODEBUG=disablethp=1 (Go 1.21.6 or later)" },
-};
-
-/* The runtime maps the heap, and the program has no say in it. */
-static bool is_managed(const struct setting *setting)
+/* With no one snapshot to name, the command records one. */
+static void write_command(FILE *out, const struct context *context)
 {
-	return setting->runtime == RUNTIME_JVM || setting->runtime == RUNTIME_GO;
+	const struct profile_process *process = context->process->process;
+	const char *action = advice_action_name(context->advice->action);
+	pid_list pids = advice_pids(context->advice);
+
+	if (can_be_typed(context->input) && process->boot_id) {
+		scoped_free char *word = str_shell_word(context->input);
+
+		fprintf(out, "sudo pgbpf %s %s ", action, word);
+		write_selection(out, context, &pids);
+	} else {
+		fprintf(out, "sudo pgbpf -q -p %u -d 10 -o now.pgbpf && sudo pgbpf %s now.pgbpf",
+			pids.count > 1 ? process->founder_pid ?: process->pid : process->pid,
+			action);
+	}
+	fputs(" --yes", out);
+	vec_free(&pids);
 }
 
-/* For a way that reaches all of the process's memory, and not the advised ranges alone. */
-static void say_with_cost(struct advice *advice, const struct setting *setting, const char *way)
+static void write_blank(FILE *out, const struct context *context, const struct remedy *remedy,
+			const char *blank)
 {
-	if (advice->action == ADVICE_PROMOTE && setting->bloat_bytes)
-		say(&advice->how, "%s. That also fills its sparse memory, and may add %s", way,
-		    format_size(setting->bloat_bytes).text);
-	else
-		say(&advice->how, "%s", way);
+	uint64_t page_bytes = context->process->run->pmd_page_bytes;
+	struct thp_counts counts;
+
+	if (starts_with(blank, "{pool}") || starts_with(blank, "{pages}")) {
+		write_pool(out, context, remedy->pool, starts_with(blank, "{pages}"));
+	} else if (starts_with(blank, "{command}")) {
+		write_command(out, context);
+	} else if (starts_with(blank, "{size}")) {
+		fputs(format_size(page_bytes).text, out);
+	} else if (starts_with(blank, "{hex}")) {
+		fprintf(out, "%#" PRIx64, page_bytes);
+	} else if (starts_with(blank, "{these}")) {
+		fputs(context->bloat_bytes ? "these ranges alone" : "this memory", out);
+	} else {
+		heat_thp_counts(context->profile, context->process, &counts);
+		fputs(format_count(starts_with(blank, "{splits}") ? counts.splits
+								  : counts.fallbacks)
+			      .text,
+		      out);
+	}
 }
 
-static void add_runtime_switch(struct advice *advice, const struct setting *setting)
+static void write_filled(FILE *out, const struct context *context, const struct remedy *remedy,
+			 const char *text)
 {
-	const char *text = NULL;
-
-	if (setting->runtime < ARRAY_SIZE(switches) &&
-	    (advice->target == ADVICE_DATA || setting->runtime == RUNTIME_JVM))
-		text = advice->action == ADVICE_PROMOTE ? switches[setting->runtime].promote
-							: switches[setting->runtime].demote;
-	if (text)
-		say_with_cost(advice, setting, text);
+	for (; *text; text++) {
+		if (*text == '{') {
+			write_blank(out, context, remedy, text);
+			text = strchr(text, '}');
+		} else {
+			fputc(*text, out);
+		}
+	}
 }
 
-/* Returns whether the process itself rules out huge pages there. */
-static bool add_obstacles(struct advice *advice, const struct setting *setting)
+static char *sentence_of(const struct context *context, const struct remedy *remedy)
 {
-	if (setting->process->thp_disabled == ANSWER_YES)
-		say(&advice->how,
-		    "First stop it, or its parent, from calling prctl(PR_SET_THP_DISABLE): the kernel gives it no transparent huge page");
-	if (setting->flags & MAPPING_MADV_NOHUGEPAGE)
-		say(&advice->how,
-		    "Some of this memory is marked MADV_NOHUGEPAGE, by madvise() or as a thread's stack, and the kernel refuses to collapse that: remove the mark, or move the data");
-	if (!setting->aligned)
-		say(&advice->how,
-		    "First map it at an address that equals its offset modulo %s: the kernel cannot give it huge pages where it lies",
-		    format_size(advice->process->run->pmd_page_bytes).text);
-	return advice->how.count;
+	char *text;
+	size_t size;
+	FILE *out = mem_stream(&text, &size);
+
+	write_filled(out, context, remedy, remedy->text);
+	if (remedy->fills_all && context->bloat_bytes)
+		fprintf(out, ". That also fills its sparse memory, and may add %s",
+			format_size(context->bloat_bytes).text);
+	if (remedy->is_untested)
+		fputs(" (untested)", out);
+	fclose(out);
+	return text;
 }
 
-static void promote_anonymous(struct advice *advice, const struct setting *setting)
+/* The obstacles, and the first lasting remedy. */
+static char *brief_of(const struct context *context, const remedy_list *chosen)
 {
-	uint64_t page_bytes = advice->process->run->pmd_page_bytes;
+	char *text;
+	size_t size;
+	FILE *out = mem_stream(&text, &size);
 
-	if (same_text(setting->mode, "never"))
-		say(&advice->how, "Let programs ask for huge pages: echo madvise > " THP_SYSFS
-				  "/enabled (it is never)");
-	if (setting->flags & MAPPING_THP_ELIGIBLE)
-		say(&advice->how,
-		    "It is eligible already, but got base pages: free memory may be fragmented (echo 1 > /proc/sys/vm/compact_memory), or khugepaged slow (" THP_SYSFS
-		    "/khugepaged)");
-	if (!is_managed(setting))
-		say(&advice->how,
-		    "In its code: madvise(MADV_HUGEPAGE) on %s, aligned to %s, before the first touch",
-		    setting->bloat_bytes ? "these ranges alone" : "this memory",
-		    format_size(page_bytes).text);
-	add_runtime_switch(advice, setting);
-	/* After a fork, a write needs a spare page in the pool; with none the child gets SIGBUS. */
-	if (advice->target == ADVICE_DATA && !is_managed(setting) && !setting->forks)
-		say(&advice->how,
-		    "For pages that are guaranteed: add %llu to vm.nr_hugepages, and map this memory with MAP_HUGETLB",
-		    (unsigned long long)(advice->bytes / page_bytes));
-	if (!same_text(setting->mode, "always"))
-		say_with_cost(
-			advice, setting,
-			"For every process on the machine, each of which may grow: echo always > " THP_SYSFS
-			"/enabled");
-}
+	vec_each(at, chosen) {
+		const struct remedy *remedy = *at;
 
-static void promote_file(struct advice *advice)
-{
-	uint64_t page_bytes = advice->process->run->pmd_page_bytes;
-
-	if (advice->target == ADVICE_CODE)
-		say(&advice->how,
-		    "Link it with -Wl,-z,max-page-size=%#llx and madvise(MADV_HUGEPAGE) its text, or copy the text to anonymous huge pages at start",
-		    (unsigned long long)page_bytes);
-	else
-		say(&advice->how,
-		    "For the mapped file: map it at an offset and address aligned to %s with madvise(MADV_HUGEPAGE), or keep it on a tmpfs mounted with huge=always",
-		    format_size(page_bytes).text);
-	say(&advice->warnings,
-	    "A file gets huge pages only on a file system with large folios or, for code, with CONFIG_READ_ONLY_THP_FOR_FS");
-}
-
-static void warn_of_promotion(struct advice *advice, const struct setting *setting)
-{
-	if (advice->target == ADVICE_DATA && setting->anonymous && setting->forks)
-		say(&advice->warnings,
-		    "It %s. While the child lives, a write splits or copies a whole huge page: expect slower writes and more memory then, and lose the gain until the pages are collapsed again",
-		    setting->process->forks == ANSWER_YES ? "forked while it was sampled"
-							  : "forks to save");
-	if (!advice->memory_known)
-		say(&advice->warnings,
-		    "The recording does not say how much of these ranges is absent or copy-on-write, so huge pages may add up to %s. Only `pgbpf promote` measures that first",
-		    format_size(advice->bytes).text);
-	else if (is_over_growth_limit(advice->process, advice->memory_bytes))
-		say(&advice->warnings,
-		    "These ranges have holes%s: filling their huge pages takes %s more. `pgbpf promote` adds at most a tenth to its memory, so it will do only a part",
-		    advice->lazy_free_bytes ? " or pages given up with MADV_FREE" : "",
-		    format_size(advice->memory_bytes).text);
-	if (advice->process->run->nodes > 1)
-		say(&advice->warnings,
-		    "A huge page lies on one NUMA node: threads on other nodes may lose local memory");
-}
-
-static void remedy_promotion(struct advice *advice, const struct setting *setting)
-{
-	if (!add_obstacles(advice, setting) &&
-	    (setting->anonymous || setting->shared_memory || advice->target == ADVICE_CODE))
-		say(&advice->how,
-		    "Now, with no restart: sudo pgbpf promote SNAPSHOT --pid %u --yes",
-		    setting->process->pid);
-	if (setting->anonymous)
-		promote_anonymous(advice, setting);
-	if (setting->shared_memory)
-		say(&advice->how,
-		    "For shared memory, mapped at an aligned address: MAP_HUGETLB or SHM_HUGETLB (PostgreSQL: huge_pages = on), a tmpfs mounted with huge=within_size, or madvise(MADV_HUGEPAGE) with " THP_SYSFS
-		    "/shmem_enabled at advise (it is %s)",
-		    setting->shmem_mode ?: "not known");
-	if (setting->file)
-		promote_file(advice);
-	warn_of_promotion(advice, setting);
-}
-
-static void remedy_demotion(struct advice *advice, const struct setting *setting)
-{
-	if (setting->hugetlb)
-		say(&advice->how,
-		    "Map the cold part without hugetlb, and lower vm.nr_hugepages: reserved pages are never reclaimed");
-	if ((setting->anonymous && !is_managed(setting)) || setting->shared_memory || setting->file)
-		say(&advice->how,
-		    "In its code: %s, and madvise(MADV_DONTNEED) what it no longer needs",
-		    setting->flags & MAPPING_MADV_HUGEPAGE
-			    ? "narrow its madvise(MADV_HUGEPAGE) to the hot part"
-			    : "madvise(MADV_NOHUGEPAGE) on these ranges before the first touch");
-	if (setting->anonymous)
-		add_runtime_switch(advice, setting);
-	if (setting->anonymous && same_text(setting->mode, "always"))
-		say(&advice->how, "For every process on the machine: echo madvise > " THP_SYSFS
-				  "/enabled, then promote what is hot");
-	say(&advice->warnings,
-	    "Base pages free only what was never written; the rest of the cold memory comes back by swap or reclaim");
-	say(&advice->warnings,
-	    "Cold means cold while it was sampled: record through the busiest hours first");
+		if (!remedy->brief)
+			continue;
+		fputs(ftell(out) ? ", then " : "", out);
+		write_filled(out, context, remedy, remedy->brief);
+		fputs(remedy->is_untested ? " (untested)" : "", out);
+		if (remedy->kind != REMEDY_OBSTACLE)
+			break;
+	}
+	fclose(out);
+	if (size)
+		return text;
+	free(text);
+	return NULL;
 }
 
 char *remedy_before_fork(const struct profile *profile, const struct process_heat *process)
 {
-	(void)profile, (void)process;
-	return NULL;
+	fact_set facts = remedy_facts_of_process(profile, process);
+	remedy_list chosen =
+		choose(GOAL_PROMOTE, facts | FACT(PRIVATE) | FACT(FORKS) | FACT(BEFORE_FORK));
+	char *brief = brief_of(&(struct context){ profile, .process = process }, &chosen);
+
+	vec_free(&chosen);
+	return brief;
 }
 
-void advise_remedies(const struct profile *profile, struct advice *advice)
+void advise_remedies(const struct profile *profile, struct advice *advice, const char *input)
 {
-	struct setting setting = setting_of(profile, advice);
+	fact_set facts = remedy_facts_of_advice(profile, advice);
+	struct context context = { profile, advice->process, advice, input,
+				   bloat_of(advice->process) };
+	remedy_list chosen = choose(advice->action == ADVICE_PROMOTE ? GOAL_PROMOTE
+				    : advice->is_harm		     ? GOAL_END_HARM
+								     : GOAL_FREE_COLD,
+				    facts);
 
-	if (advice->action == ADVICE_PROMOTE)
-		remedy_promotion(advice, &setting);
-	else
-		remedy_demotion(advice, &setting);
+	vec_each(remedy, &chosen)
+		vec_push(&advice->how, sentence_of(&context, *remedy));
+	advice->remedy = brief_of(&context, &chosen);
+	advise_warnings(advice, facts);
+	vec_free(&chosen);
 }

@@ -28,8 +28,16 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
+/* `promote` and `demote` take one input, and no span of time. */
+static char *path_to_act_on(struct operands paths, const struct input_options *input)
+{
+	if (paths.count != 1 || input->since_unix_ns || input->until_unix_ns)
+		return NULL;
+	return realpath(paths.items[0], NULL);
+}
+
 static void write_advice(struct bounded_merge *busiest, const struct advise_options *options,
-			 const struct left_out *left_out)
+			 const char *path, const struct left_out *left_out)
 {
 	struct advice_report report;
 	json_t *document = NULL;
@@ -37,7 +45,7 @@ static void write_advice(struct bounded_merge *busiest, const struct advise_opti
 	busiest_finish(busiest);
 	calibration_add_to(busiest->profile);
 	presence_add_to(busiest->profile);
-	advice_report_init(&report, busiest->profile);
+	advice_report_init_from(&report, busiest->profile, path);
 	if (options->format == FORMAT_JSON) {
 		document =
 			dropped_add_json(advice_json(&report), &busiest->dropped, busiest->profile);
@@ -58,6 +66,7 @@ static int run(int argc, char **argv)
 					 { NULL, input_option_specs, &input },
 					 { 0 } };
 	struct operands paths = options_parse(&advise_command, groups, argc, argv);
+	scoped_free char *path = path_to_act_on(paths, &input);
 	scoped(bounded_merge_clear) struct bounded_merge busiest;
 
 	bounded_merge_init(&busiest, &options.where);
@@ -65,7 +74,7 @@ static int run(int argc, char **argv)
 			    ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, &busiest);
 
 	if (!error)
-		write_advice(&busiest, &options, &left_out);
+		write_advice(&busiest, &options, path, &left_out);
 	filter_clear(&options.where);
 	vec_free(&input.debug_dirs);
 	return error;

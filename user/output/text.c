@@ -144,6 +144,16 @@ void text_print(FILE *out, enum style style, const char *format, ...)
 	fputs(format + strlen(format) - newlines, out);
 }
 
+/* As strsep(). A command between backquotes is one word, so that it can be copied. */
+static char *next_word(char **rest)
+{
+	char *word = *rest, *quote = word && *word == '`' ? strchr(word + 1, '`') : NULL;
+
+	*rest = quote ?: word;
+	strsep(rest, " ");
+	return word;
+}
+
 void text_paragraph(FILE *out, const char *indent, const char *format, ...)
 {
 	size_t limit = MIN(text_columns(out) ?: SIZE_MAX, 120), used = 0;
@@ -156,7 +166,7 @@ void text_paragraph(FILE *out, const char *indent, const char *format, ...)
 	scoped_free char *safe = text_safe(text);
 	char *rest = safe;
 
-	for (char *word; (word = strsep(&rest, " "));) {
+	for (char *word; (word = next_word(&rest));) {
 		size_t width = text_width(word);
 
 		if (word != safe && used + 1 + width > limit) {

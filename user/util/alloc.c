@@ -67,3 +67,25 @@ FILE *mem_stream(char **bytes, size_t *size)
 {
 	return or_exit(open_memstream(bytes, size));
 }
+
+char *str_shell_word(const char *text)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@";
+	char *word;
+	size_t size;
+
+	if (*text && !text[strspn(text, plain)])
+		return str_copy(text);
+	FILE *out = mem_stream(&word, &size);
+
+	fputc('\'', out);
+	for (; *text; text++)
+		if (*text == '\'')
+			fputs("'\\''", out);
+		else
+			fputc(*text, out);
+	fputc('\'', out);
+	fclose(out);
+	return word;
+}
