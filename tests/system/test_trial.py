@@ -1,4 +1,4 @@
-"""The mechanics of `promote --trial`. What it answers depends on speed: see tools/bench/trial.py."""
+"""The mechanics of `promote --trial`. Its answers depend on speed: see tools/bench/trial.py."""
 import contextlib
 import json
 import signal

@@ -9,6 +9,7 @@
  * shared: it is shared memory.   locked: by mlock().   pinned: a pipe holds its first page.
  * workers: three children do the work, each with shared memory at another address or with a mapping
  * of its own, and the parent idles. Their pids follow the address.
+ * spread: the items of a chase lie in equal slices, one in each region of the mapping.
  * driven: for each number on standard input do that many batches, and print their CPU nanoseconds.
  *
  * The first line of output is the mapping's address. HOT_KIB and MAPPING_KIB are powers of two.
@@ -136,6 +137,11 @@ static void check(bool worked, const char *what)
 	exit(1);
 }
 
+static struct item *hot_item(uint64_t i, uint64_t slices)
+{
+	return &hot[i + i / (hot_count / slices) * (all_count / slices)];
+}
+
 static void map_items(uint64_t hot_offset, bool code)
 {
 	size_t bytes = all_count * sizeof(*all);
@@ -154,9 +160,12 @@ static void map_items(uint64_t hot_offset, bool code)
 		madvise(all, bytes, has("huge") ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	for (uint64_t i = 0; i < all_count && !has("sparse"); i += 4096 / sizeof(*all))
 		all[i].value = i;
+	uint64_t slices = has("spread") ? bytes / huge_page_bytes() : 1;
+
 	/* A congruential step of full period: one cycle through every item. */
 	for (uint64_t i = 0; i < hot_count; i++)
-		hot[i].next = &hot[(i * 1664525 + 1013904223) & (hot_count - 1)];
+		hot_item(i, slices)->next =
+			hot_item((i * 1664525 + 1013904223) & (hot_count - 1), slices);
 	if (code)
 		write_stubs();
 	prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);

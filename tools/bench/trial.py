@@ -1,7 +1,7 @@
 """How often `promote --trial` gives the right answer, and its range beside a clock's.
 
-Each trial gets a new process. The clock is that process's CPU time for a fixed amount of work, before
-the trial and after a full promotion, relative to an untouched copy that takes turns with it.
+Each trial gets a new process. The clock is that process's CPU time for a fixed amount of work,
+before the trial and after a full promotion, relative to an untouched copy that takes turns with it.
 """
 import concurrent.futures
 import json
@@ -9,23 +9,26 @@ import os
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tools.bench.huge_pages import driven
 from tools.bench.support import tables
-from tools.bench.support.meter import PGBPF, ROOT
+from tools.bench.support.meter import PGBPF
 from tools.bench.support.targets import judge
+from tools.debian_archive import ROOT
 
 TRIALS, PHASE_SECONDS, TURNS, TURN_NS = 10, 2, 15, 20_000_000
 CLEAR, NONE = "a clear gain", "none seen"
 # With the right answer where one is required: the others show the method's bias and its floor.
-CASES = [
-    ("Pointer chase in 1M", "chase", 1, NONE),
-    ("Scan of 16M", "scan", 16, NONE),
-    ("Pointer chase in 1G", "chase", 1024, CLEAR),
-    ("Independent reads of 512M", "gather", 512, None),
+CASES: list[tuple[str, list[object], str | None]] = [
+    ("Pointer chase in 1M", ["chase", 64 << 10, 0, 1 << 10], NONE),
+    ("Pointer chase in 128K, over 32 regions", ["chase", 64 << 10, 0, 128, "spread"], NONE),
+    ("Pointer chase in 1G", ["chase", 1 << 20, 0, 1 << 20], CLEAR),
+    ("Scan of 16M", ["scan", 64 << 10, 0, 16 << 10], None),
+    ("Independent reads of 512M", ["gather", 512 << 10, 0, 512 << 10], None),
 ]
 
 
@@ -41,8 +44,8 @@ def pgbpf(*arguments: object) -> Any:
                                      check=False, stdout=subprocess.PIPE).stdout)
 
 
-def measure(program: Path, pattern: str, mib: int) -> Result:
-    command = program, pattern, max(mib, 64) << 10, 0, mib << 10, "driven"
+def measure(program: Path, arguments: Sequence[object]) -> Result:
+    command = program, *arguments, "driven"
     snapshot = program.with_suffix(".pgbpf")
     with driven(*command) as control, driven(*command) as subject, \
             concurrent.futures.ThreadPoolExecutor(1) as pool:
@@ -81,13 +84,13 @@ def main() -> None:
         program = Path(scratch, "heat")
         subprocess.run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", ROOT / "tests/workloads/heat.c", "-o",
                         program], check=True)
-        results = {name: [measure(program, pattern, mib) for _ in range(TRIALS)]
-                   for name, pattern, mib, _ in CASES}
+        results = {name: [measure(program, arguments) for _ in range(TRIALS)]
+                   for name, arguments, _ in CASES}
     tables.print_table(
         f"Trials: {TRIALS} of each workload, with gains in % of CPU time",
         ["Workload", "A clear gain", "Compared", "Estimate", "Median range", "By the clock"],
         [row(name, each) for name, each in results.items()])
-    for name, _, _, answer in CASES:
+    for name, _, answer in CASES:
         if answer:
             right = sum(result.trial["verdict"] == answer for result in results[name])
             judge(f'{name}: "{answer}"', f"{right} of {TRIALS}", "9 of 10", right >= 0.9 * TRIALS)

@@ -5,7 +5,7 @@
 #include "analysis/trial.h"
 
 /* A slow load hides the quick ones behind it, so the treated half looks up to this much better. */
-#define OVERLAP_OVERSTATES 1.65
+#define OVERLAP_OVERSTATES 2.5
 /* The controls gain too, from the entries of the TLB that the treated half no longer takes. */
 #define CONTROLS_GAIN 0.04
 #define NORMAL_975 1.96

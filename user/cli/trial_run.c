@@ -4,9 +4,9 @@
 #include <signal.h>
 
 #include "cli/record_loop.h"
+#include "host/advice_users.h"
 #include "host/link_search.h"
 #include "host/promotion.h"
-#include "host/promotion_targets.h"
 #include "host/split.h"
 #include "util/background.h"
 #include "util/clock.h"

@@ -6,6 +6,7 @@
 
 #include "analysis/advice_parts.h"
 #include "analysis/sampled_data.h"
+#include "host/advice_users.h"
 #include "host/promotion_rules.h"
 #include "host/promotion_targets.h"
 #include "host/split.h"

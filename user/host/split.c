@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "host/promotion_targets.h"
-#include "process/residency.h"
+#include "process/region_backing.h"
 #include "process/segment.h"
 
 /* A page that is locked, or that waits in a CPU's batch, is soon free again. */
@@ -21,7 +21,7 @@ enum skip_reason split_judge(const struct promotion_target *target,
 
 	if (mapping->seen.area.flags & AREA_HUGETLB)
 		return SKIP_HUGETLB;
-	switch (residency_backing(target->pagemap_fd, region->start)) {
+	switch (region_backing_of(target->pagemap_fd, region->start)) {
 	case -ESRCH:
 		return mapping->seen.file_backed ? SKIP_UNSEEN : SKIP_NOT_HUGE;
 	case REGION_ABSENT:
@@ -43,7 +43,7 @@ enum skip_reason split_judge(const struct promotion_target *target,
 /* 0 if it is not huge, -EAGAIN if it is, or another -errno. */
 static int check(const struct promotion_target *target, const struct promotion_region *region)
 {
-	int backing = residency_backing(target->pagemap_fd, region->start);
+	int backing = region_backing_of(target->pagemap_fd, region->start);
 
 	if (backing < 0)
 		return backing;

@@ -84,9 +84,9 @@ static void write_warnings(FILE *out, const struct promotion *promotion,
 			   const struct promotion_target *target)
 {
 	sentence_list warnings = promotion_warnings(promotion, target);
-	bool repeats = target > promotion->targets.items && !target[-1].refusal &&
-		       target->advice.count == 1 &&
-		       *vec_last(&target[-1].advice) == target->advice.items[0];
+	const struct promotion_target *last = target > promotion->targets.items ? target - 1 : NULL;
+	bool repeats = last && !last->refusal && target->advice.count == 1 &&
+		       last->advice.count == 1 && last->advice.items[0] == target->advice.items[0];
 
 	vec_each(warning, &warnings)
 		if (!repeats)

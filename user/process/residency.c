@@ -1,37 +1,17 @@
 #include "process/residency.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/kernel-page-flags.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "process/pagemap.h"
 #include "util/clock.h"
-#include "util/scope.h"
 
-/* PAGEMAP_SCAN of Linux 6.7, which older headers lack. */
-struct scan_arguments {
-	uint64_t size, flags, start, end, walk_end, runs, run_count, max_pages;
-	uint64_t inverted, required, any_of, returned;
-};
-
-struct scan_run {
-	uint64_t start, end, categories;
-};
-
-#define SCAN_PAGEMAP _IOWR('f', 16, struct scan_arguments)
 #define SCAN_WINDOW_BYTES (2ULL << 30) /* between looks at the clock */
-#define ENTRY_PRESENT (1ULL << 63)
-#define ENTRY_FILE (1ULL << 61)
-#define ENTRY_EXCLUSIVE (1ULL << 56)
-#define ENTRY_FRAME ((1ULL << 55) - 1)
 
 enum {
-	CATEGORY_PRESENT = 1 << 3,
-	CATEGORY_ZERO_PAGE = 1 << 5,
-	CATEGORY_HUGE = 1 << 6,
-	BATCH = 2048,
+	BATCH = 2048
 };
 
 enum fill {
@@ -304,45 +284,4 @@ bool residency_count(int pagemap_fd, bool file_backed, struct page_extent *exten
 		}
 	}
 	return true;
-}
-
-/* 1, 0 or -errno. */
-static int is_huge(int pagemap_fd, uint64_t start, uint64_t frame)
-{
-	const uint64_t wanted = 1 << KPF_THP | 1 << KPF_COMPOUND_HEAD;
-	struct scan_run run;
-	struct scan_arguments scan = {
-		.size = sizeof(scan),
-		.start = start,
-		.end = start + getpagesize(),
-		.runs = (uintptr_t)&run,
-		.run_count = 1,
-		.inverted = CATEGORY_ZERO_PAGE,
-		.required = CATEGORY_HUGE | CATEGORY_ZERO_PAGE,
-	};
-	int count = ioctl(pagemap_fd, SCAN_PAGEMAP, &scan);
-	uint64_t flags;
-
-	if (count >= 0)
-		return count;
-	scoped_fd fd = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
-
-	if (!frame || pread(fd, &flags, sizeof(flags), (off_t)(frame * sizeof(flags))) <= 0)
-		return -EACCES;
-	return (flags & (wanted | 1 << KPF_ZERO_PAGE)) == wanted;
-}
-
-int residency_backing(int pagemap_fd, uint64_t start)
-{
-	uint64_t entry;
-
-	if (!read_entries(pagemap_fd, start, start + getpagesize(), &entry))
-		return -ESRCH;
-	if (!(entry & ENTRY_PRESENT))
-		return REGION_ABSENT;
-	int huge = is_huge(pagemap_fd, start, entry & ENTRY_FRAME);
-
-	if (huge <= 0)
-		return huge ?: REGION_ON_BASE_PAGES;
-	return entry & ENTRY_EXCLUSIVE ? REGION_ON_OWN_HUGE_PAGE : REGION_ON_SHARED_HUGE_PAGE;
 }

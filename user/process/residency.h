@@ -47,16 +47,3 @@ void residency_read(const struct residency_query *query, page_extent_list *exten
  * no help from smaps. The zero page counts as both. False if the process has ended or exec'd.
  */
 bool residency_count(int pagemap_fd, bool file_backed, struct page_extent *extent);
-
-enum region_backing {
-	REGION_ABSENT,
-	REGION_ON_BASE_PAGES,
-	REGION_ON_OWN_HUGE_PAGE,
-	REGION_ON_SHARED_HUGE_PAGE, /* that is mapped elsewhere too */
-};
-
-/*
- * What one region is mapped to now, as its first page shows; or -errno. Before Linux 6.7 that
- * takes the frame's flags, which only root may read.
- */
-int residency_backing(int pagemap_fd, uint64_t start);
