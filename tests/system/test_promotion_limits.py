@@ -190,6 +190,7 @@ def test_what_the_kernel_would_refuse_is_neither_offered_nor_planned(word, cure,
     with scattered(8, word) as process:
         snapshot = record(process, tmp_path / "refused.pgbpf")
         assert_left_alone(process, snapshot, member, cause)
+        assert pgbpf_json("promote", snapshot, "--trial", "--yes")["trial"]["verdict"] is None
     [advice] = pgbpf_json("advise", snapshot)["advice"]
     assert cure in advice["how"][0]
     assert not any("pgbpf promote" in way for way in advice["how"])

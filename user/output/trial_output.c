@@ -21,9 +21,12 @@ static struct gain_range range_of(const struct trial *trial)
 
 static char *explain_few_regions(const struct trial *trial, const struct promotion *promotion)
 {
+	if (!promotion->steps.count && !promotion->request.takes_sampled)
+		return str_copy(
+			"none of the advised memory can be collapsed now. `pgbpf advise` lists the other ways");
 	if (!promotion->steps.count)
 		return str_copy(
-			"nothing was compared, since no sampled region is on base pages and can be collapsed");
+			"nothing was compared, since the sampled data fills no whole region that is on base pages and can be collapsed");
 	const struct promotion_target *target =
 		&promotion->targets.items[promotion->steps.items[0].target];
 	const struct profile_run *run = target->advice.items[0]->process->run;
@@ -86,7 +89,9 @@ static void write_plan(FILE *out, const struct trial *trial, const struct promot
 		text_paragraph(
 			out, "  ",
 			"Beware: the kernel splits no huge page that several processes map. In such shared memory the collapsed half stays huge.");
-	if (trial->treated_bytes)
+	if (!promotion->steps.count)
+		fputs("Nothing to try.\n", out);
+	else if (trial->treated_bytes)
 		text_paragraph(
 			out, "",
 			"This would sample for %s, collapse a random %s of these %s, sample again, and split them. Nothing was changed: add --yes to do it.",
@@ -97,6 +102,23 @@ static void write_plan(FILE *out, const struct trial *trial, const struct promot
 			out, "",
 			"A trial compares at least %d regions, and there are %u. With --yes it would only measure their share of the time.",
 			2 * TRIAL_LEAST_PAIRS, trial->regions.count);
+}
+
+/* NULL where the trial failed, or could not touch the advised memory: that is no sign of no gain.
+ */
+static const char *verdict_of(const struct trial *trial, const struct promotion *promotion)
+{
+	switch (trial->outcome) {
+	case TRIAL_MEASURED:
+		return trial->estimate.is_clear ? "a clear gain" : "none seen";
+	case TRIAL_TOO_FEW_REGIONS:
+		return promotion->steps.count || promotion->request.takes_sampled ? "none seen"
+										  : NULL;
+	case TRIAL_TOO_FEW_SAMPLES:
+		return "none seen";
+	default:
+		return NULL;
+	}
 }
 
 static void write_verdict(FILE *out, const struct trial *trial, const struct promotion *promotion)
@@ -114,7 +136,7 @@ static void write_verdict(FILE *out, const struct trial *trial, const struct pro
 			range.low, range.high);
 	else
 		text_paragraph(out, "  ", "Trial: %s.",
-			       trial->outcome == TRIAL_INTERRUPTED ? "no answer" : "none seen");
+			       verdict_of(trial, promotion) ?: "no answer");
 	text_paragraph(out, "  ", "  Why: %s.", reason);
 }
 
@@ -156,13 +178,6 @@ void trial_write_text(FILE *out, const struct trial *trial, const struct promoti
 	write_state(out, trial, promotion);
 }
 
-static const char *verdict_of(const struct trial *trial)
-{
-	if (trial->outcome == TRIAL_PLANNED || trial->outcome == TRIAL_INTERRUPTED)
-		return NULL;
-	return trial->estimate.is_clear ? "a clear gain" : "none seen";
-}
-
 json_t *trial_json(const struct trial *trial, const struct promotion *promotion)
 {
 	json_t *document = promotion_json(promotion);
@@ -174,7 +189,8 @@ json_t *trial_json(const struct trial *trial, const struct promotion *promotion)
 		document, "trial",
 		json_pack(
 			"{so so so so so so so s[oo] so so}", "verdict",
-			json_name(verdict_of(trial)), "reason", json_name(reason), "gain_percent",
+			json_name(verdict_of(trial, promotion)), "reason", json_name(reason),
+			"gain_percent",
 			is_measured ? json_pack("[ii]", range.low, range.high) : json_null(),
 			"estimate_percent",
 			json_rounded(is_measured ? 100 * trial->estimate.gain : NAN), "time_ratio",
