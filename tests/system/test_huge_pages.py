@@ -133,7 +133,7 @@ def test_text_is_cut_to_the_best_advice(skewed, tmp_path):
     assert pgbpf("advise", *inputs).stdout.count("heat (pid") == 2
     text = pgbpf("advise", *inputs, "--top", 1).stdout
     assert re.findall(r"heat \(pid (\d+)", text) == [str(skewed.pid)]
-    assert "Other processes: 1. Advice for them: none." in text
+    assert "Other processes: 1. Further advice for them: none." in text
 
 
 def test_advice_refuses_a_filter_that_would_hide_heat(skewed):

@@ -255,6 +255,22 @@ static void a_reason_explains_most_of_the_time(void **state)
 	(void)state;
 }
 
+static void a_large_working_set_that_takes_little_time_is_not_called_small(void **state)
+{
+	scoped_profile *profile = profile_of_run(1);
+	scoped(advice_report_deinit) struct advice_report report;
+	uint32_t process = add_child(profile, 1, 1, false);
+
+	read_at_random(profile, add_mapping(profile, process, BASE, 4 * MIB, 0), REGION, 9700);
+	read_at_random(profile, add_mapping(profile, process, 2 * BASE, 512 * MIB, 0), 512 * MIB,
+		       300);
+	advice_report_init(&report, profile);
+	assert_int_equal(report.services.items[0].is.verdict, VERDICT_SMALL_GAIN);
+	assert_non_null(
+		strstr(report.services.items[0].is.reason, "3% of its time is on the 512M"));
+	(void)state;
+}
+
 static void a_heap_of_small_mappings_is_not_passed_over_in_silence(void **state)
 {
 	scoped_profile *profile = profile_of_run(1);
@@ -315,6 +331,7 @@ int main(void)
 		cmocka_unit_test(a_restart_replaces_what_came_before_unless_that_still_runs),
 		cmocka_unit_test(only_faults_that_huge_pages_would_spare_are_a_gain),
 		cmocka_unit_test(a_reason_explains_most_of_the_time),
+		cmocka_unit_test(a_large_working_set_that_takes_little_time_is_not_called_small),
 		cmocka_unit_test(a_heap_of_small_mappings_is_not_passed_over_in_silence),
 		cmocka_unit_test(only_a_service_of_systemd_is_a_unit),
 		cmocka_unit_test(names_that_only_look_like_work_on_memory_are_none),

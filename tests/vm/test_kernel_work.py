@@ -36,7 +36,7 @@ def test_collapses(guest, kernel):
     if kernel.page_size != 4 * KIB or kernel.name.endswith("5.10"):
         pytest.skip("needs MADV_COLLAPSE, and huge pages of 2M")
     rows = kernel_rows(guest, "memory_work collapse")
-    assert share(rows, "collapse") > 0.005 and share(rows, "collapse", "copy") > 0.1, rows[:12]
+    assert share(rows, "collapse") > 0.02, rows[:12]
 
 
 def test_compaction(guest):

@@ -11,6 +11,9 @@
 /* This much that cannot be judged could hide a gain of 5%. */
 #define MOST_UNJUDGED_SHARE 0.3
 #define LEAST_NAMED_SHARE 0.02
+#define ENOUGH_EXPLAINED 0.75
+/* With this much of its time on more data, its working set is not small. */
+#define LEAST_SHARE_BEYOND_REACH 0.015
 
 static const struct {
 	enum verdict verdict;
@@ -124,18 +127,32 @@ static char *list_causes(const struct judgement *judgement, bool only_unjudged, 
 
 static char *explain_working_set(const struct judgement *judgement, const struct profile_run *run)
 {
-	double beyond = judgement->causes[CAUSE_BEYOND_REACH];
-	scoped_free char *rest =
-		beyond >= LEAST_NAMED_SHARE
-			? str_format(". Only %.0f%% is on the other %s that it uses", 100 * beyond,
-				     format_size((uint64_t)judgement->beyond_reach_bytes).text)
-			: NULL;
-
-	return str_format("%.0f%% of its time is on about %s, and the TLB reaches %s on %s pages%s",
+	return str_format("%.0f%% of its time is on about %s, and the TLB reaches %s on %s pages",
 			  100 * judgement->causes[CAUSE_SMALL_WORKING_SET],
 			  format_size((uint64_t)judgement->within_reach_bytes).text,
 			  format_size(tlb_reach_bytes(run)).text,
-			  format_size(run->base_page_bytes).text, rest ?: "");
+			  format_size(run->base_page_bytes).text);
+}
+
+static double share_beyond_reach(const struct judgement *judgement)
+{
+	return judgement->causes[CAUSE_BEYOND_REACH] + judgement->causes[CAUSE_SMALL_MAPPINGS];
+}
+
+static char *explain_small_gain(const struct judgement *judgement)
+{
+	struct judgement rest = *judgement;
+	double beyond = share_beyond_reach(judgement);
+
+	rest.causes[CAUSE_BEYOND_REACH] = rest.causes[CAUSE_SMALL_MAPPINGS] = 0;
+	scoped_free char *list = list_causes(&rest, false, ENOUGH_EXPLAINED - beyond);
+
+	if (beyond < LEAST_SHARE_BEYOND_REACH)
+		return str_format("huge pages would save too little: %s", list);
+	return str_format(
+		"%.0f%% of its time is on the %s that it uses beyond the TLB's reach, and huge pages would save too little of that%s%s",
+		100 * beyond, format_size((uint64_t)judgement->beyond_reach_bytes).text,
+		*list ? ". Another " : "", list);
 }
 
 static const char *cure_for(enum verdict verdict)
@@ -178,6 +195,8 @@ static void judge_by_causes(struct judgement *judgement, const struct profile_ru
 		causes[top].verdict != VERDICT_SMALL_GAIN && 2 * shares[top] >= on_memory &&
 		shares[top] >= LEAST_SHARE_OF_A_REASON && causes[top].is_unjudged == is_blind;
 
+	is_the_reason &= top != CAUSE_SMALL_WORKING_SET ||
+			 share_beyond_reach(judgement) < LEAST_SHARE_BEYOND_REACH;
 	judgement->gain_known = !is_blind;
 	judgement->verdict = is_the_reason ? causes[top].verdict
 			     : is_blind	   ? VERDICT_CANNOT_TELL
@@ -187,13 +206,12 @@ static void judge_by_causes(struct judgement *judgement, const struct profile_ru
 	} else if (is_the_reason) {
 		judgement->reason = str_format("%.0f%% of its time is %s%s", 100 * shares[top],
 					       causes[top].words, cure_for(judgement->verdict));
-	} else {
-		scoped_free char *list =
-			list_causes(judgement, is_blind, is_blind ? unjudged : 0.75);
+	} else if (is_blind) {
+		scoped_free char *list = unjudged_reason(judgement);
 
-		judgement->reason = str_format(is_blind ? "pgbpf cannot tell, as %s"
-							: "huge pages would save too little: %s",
-					       list);
+		judgement->reason = str_format("pgbpf cannot tell, as %s", list);
+	} else {
+		judgement->reason = explain_small_gain(judgement);
 	}
 }
 

@@ -121,8 +121,11 @@ struct gain_range gain_range_of(double gain, bool calibrated)
 	int middle = (int)lround(100 * fmin(fmax(gain, 0), 1));
 	int margin = MAX(LEAST_MARGIN_PERCENT, calibrated ? middle / 2 : middle * 2 / 3);
 
-	return (struct gain_range){ MAX(middle - margin, 0),
-				    MIN(middle + margin, HIGHEST_PERCENT) };
+	/* What is worth a word is more than nothing. */
+	int low = MAX(middle - margin, middle > 1);
+
+	return (struct gain_range){ low, MIN(middle > 1 ? low + 2 * margin : middle + margin,
+					     HIGHEST_PERCENT) };
 }
 
 struct gain_range gain_range_of_demotion(double gain)

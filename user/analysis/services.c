@@ -97,6 +97,7 @@ static void enrol(struct roll *roll, const struct profile_process *process,
 	member->is_current = process->runs_now ||
 			     (!process->has_ended && process->last_unix_ns >= family->last_unix_ns);
 	service->has_current |= member->is_current;
+	service->has_others |= !member->is_current;
 	totals_add(&service->totals, &member->totals);
 	widen(&service->first_unix_ns, &service->last_unix_ns, process);
 }

@@ -10,9 +10,9 @@ struct service {
 	struct totals totals;
 	uint64_t superseded_samples; /* of families that a restart has replaced; not in `totals` */
 	uint64_t first_unix_ns, last_unix_ns;
-	uint64_t duration_ns;	   /* for which its host was sampled between those */
-	uint64_t page_table_bytes; /* 0 if they were not measured */
-	bool has_current;
+	uint64_t duration_ns;	      /* for which its host was sampled between those */
+	uint64_t page_table_bytes;    /* 0 if they were not measured */
+	bool has_current, has_others; /* among its processes */
 };
 
 struct service_member {

@@ -142,8 +142,10 @@ void advice_write_service_heading(FILE *out, const struct advice_report *report,
 	const struct service *service = finding->service;
 
 	text_print(out, STYLE_BOLD, "== %s", name_of(report, service));
-	fprintf(out, ": %s process%s", format_count(finding->pids.count).text,
+	fprintf(out, ": %s busy process%s", format_count(finding->pids.count).text,
 		finding->pids.count == 1 ? "" : "es");
+	if (service->has_current && service->has_others)
+		fputs(" and earlier ones", out);
 	if (finding->cores > 0)
 		fprintf(out, ", %.2f cores", finding->cores);
 	if (service->page_table_bytes)

@@ -43,12 +43,10 @@ static void write_ranges(FILE *out, const struct advice *advice)
 static void write_proposal(FILE *out, const struct advice_report *report,
 			   const struct advice *advice)
 {
-	pid_list pids = advice_pids(advice);
-	scoped_free char *whose =
-		pids.count > 1 ? str_format("the CPU time of its %zu processes", pids.count)
-			       : str_copy("its CPU time");
+	bool has_several =
+		advice->process->is_pooled || (advice->object && advice->object->users.count > 1);
+	const char *whose = has_several ? "the CPU time of all that use it" : "its CPU time";
 
-	vec_free(&pids);
 	text_print(out, STYLE_BOLD, "  %s %s of %s",
 		   advice->action == ADVICE_PROMOTE ? "Promote" : "Demote",
 		   format_size(advice->bytes).text,
@@ -210,7 +208,7 @@ static void write_rest(const struct page *page)
 	else if (page->processes < report->findings.count)
 		text_paragraph(
 			page->out, "",
-			"Other processes: %s. Advice for them: %s. --top N shows more, --where pid=PID any one, and --format json all.",
+			"Other processes: %s. Further advice for them: %s. --top N shows more, --where pid=PID any one, and --format json all.",
 			format_count(report->findings.count - page->processes).text,
 			pieces ? format_count(pieces).text : "none");
 }

@@ -68,8 +68,8 @@ static enum kernel_work work_in_fault(const char *name, enum kernel_work alone)
 {
 	if (alone && alone != KERNEL_WORK_PAGE_TABLES)
 		return alone;
-	return matches_any(name, "copy_mc_* copy_user_* rep_movs_*") ? KERNEL_WORK_COPY
-								     : KERNEL_WORK_FAULT;
+	return matches_any(name, "copy_mc_* copy_user_* rep_movs_* memcpy*") ? KERNEL_WORK_COPY
+									     : KERNEL_WORK_FAULT;
 }
 
 struct function_work kernel_work_of_function(const char *symbol)
