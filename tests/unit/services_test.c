@@ -192,6 +192,49 @@ static void a_restart_replaces_what_came_before_unless_that_still_runs(void **st
 	(void)state;
 }
 
+static void a_restart_within_a_run_replaces_too(void **state)
+{
+	scoped(bounded_merge_clear) struct bounded_merge busiest;
+	scoped(advice_report_deinit) struct advice_report report;
+
+	bounded_merge_init(&busiest, NULL);
+	for (uint32_t run = 1; run <= 2; run++) {
+		scoped_profile *profile = profile_of_run(run);
+
+		for (uint32_t pid = 1; pid <= run; pid++)
+			read_at_random(profile,
+				       add_mapping(profile, add_child(profile, pid, pid, pid < run),
+						   BASE, 256 * MIB, pid),
+				       256 * MIB, 200);
+		busiest_add(&busiest, profile);
+	}
+	advice_report_init(&report, busiest.profile);
+	assert_int_equal(report.services.items[0].service->superseded_samples, 400);
+	assert_int_equal(report.advice.count, 1);
+	assert_int_equal(report.advice.items[0].process->process->pid, 2);
+	(void)state;
+}
+
+static void a_service_that_hardly_uses_a_segment_takes_none_of_its_gain(void **state)
+{
+	scoped_profile *profile = profile_of_run(1);
+	scoped(advice_report_deinit) struct advice_report report;
+	uint32_t user = add_child(profile, 1, 1, false), other = add_child(profile, 2, 2, false);
+
+	((struct profile_process *)table_at(&profile->processes, other))->service =
+		profile_name(profile, "other");
+	read_at_random(profile, add_mapping(profile, user, BASE, 256 * MIB, 5), 256 * MIB, 1000);
+	read_at_random(profile, add_mapping(profile, other, BASE, 256 * MIB, 5), 256 * MIB, 1);
+	add_row(profile, other, 0, (struct access_facts){ .op = OP_NONE }, 8999);
+	advice_report_init(&report, profile);
+	assert_int_equal(report.services.items[0].pids.items[0], 1);
+	assert_float_equal(report.services.items[0].is.advised, 0.17, 0.01);
+	assert_int_equal(report.services.items[1].is.verdict, VERDICT_SMALL_GAIN);
+	assert_int_equal(report.advice.count, 1);
+	assert_float_equal(report.advice.items[0].estimate, 0.017, 0.001);
+	(void)state;
+}
+
 static double gain_of_faults(enum region_kind kind, uint64_t inode, uint32_t pages)
 {
 	scoped_profile *profile = profile_of_run(1);
@@ -329,6 +372,8 @@ int main(void)
 		cmocka_unit_test(each_user_has_too_few_samples_and_together_they_have_enough),
 		cmocka_unit_test(two_segments_are_two_objects),
 		cmocka_unit_test(a_restart_replaces_what_came_before_unless_that_still_runs),
+		cmocka_unit_test(a_restart_within_a_run_replaces_too),
+		cmocka_unit_test(a_service_that_hardly_uses_a_segment_takes_none_of_its_gain),
 		cmocka_unit_test(only_faults_that_huge_pages_would_spare_are_a_gain),
 		cmocka_unit_test(a_reason_explains_most_of_the_time),
 		cmocka_unit_test(a_large_working_set_that_takes_little_time_is_not_called_small),

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "analysis/advice_parts.h"
+#include "util/scope.h"
 
 enum {
 	NAMED_TYPES = 4,
@@ -57,8 +58,9 @@ pid_list advice_pids(const struct advice *advice)
 
 	vec_push(&pids, advice->process->process->pid);
 	add_pids(&pids, advice->process);
-	for (size_t i = 1; advice->object && i < advice->object->users.count; i++)
-		if (advice->object->users.items[i]->is_current)
+	for (size_t i = 0; advice->object && i < advice->object->users.count; i++)
+		if (advice->object->users.items[i] != advice->process &&
+		    advice->object->users.items[i]->is_current)
 			add_pids(&pids, advice->object->users.items[i]);
 	return pids;
 }
@@ -174,6 +176,44 @@ static uint64_t evidence_of(const struct process_heat *process)
 	return samples;
 }
 
+/* What several processes can each be told. */
+struct topic {
+	const void *subject; /* an object; or a service, for the memory of its ended processes */
+	name_id comm;
+	uint16_t action, target;
+
+	struct advice *given;
+};
+
+/* Advice comes busiest first. That of a process that still ran goes before. */
+static void drop_repeats(advice_list *list)
+{
+	scoped(table_clear) struct table topics = TABLE(struct topic, given);
+	size_t count = 0;
+
+	vec_each(advice, list) {
+		const struct process_heat *process = advice->process;
+		struct topic key = { advice->object ?: (const void *)process->service,
+				     advice->object ? 0 : process->process->comm, advice->action,
+				     .target = advice->target };
+		bool is_own = !advice->object && process->is_current;
+		struct topic *topic = is_own ? NULL : table_put(&topics, &key, NULL);
+
+		if (!topic || !topic->given) {
+			list->items[count] = *advice;
+			if (topic)
+				topic->given = &list->items[count];
+			count++;
+		} else if (process->is_current && !topic->given->process->is_current) {
+			advice_deinit(topic->given);
+			*topic->given = *advice;
+		} else {
+			advice_deinit(advice);
+		}
+	}
+	list->count = count;
+}
+
 static void advise_process(struct advice_report *report, const struct process_heat *process)
 {
 	const struct profile *profile = report->heat.profile;
@@ -197,6 +237,7 @@ void advice_report_init_from(struct advice_report *report, const struct profile 
 	heat_init(&report->heat, profile);
 	vec_each(process, &report->heat.processes)
 		advise_process(report, process);
+	drop_repeats(&report->advice);
 	vec_each(advice, &report->advice) {
 		vec_sort(&advice->ranges, compare_ranges);
 		if (advice->target == ADVICE_DATA && !advice->is_harm)

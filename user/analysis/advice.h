@@ -100,6 +100,7 @@ enum cause {
 	CAUSE_NO_PAGE_SIZE,
 	CAUSE_TOO_FEW_SAMPLES,
 	CAUSE_UNPLACED_FAULTS, /* and page-table work, where nothing tells of which memory */
+	CAUSE_UNSORTED_KERNEL, /* in a recording with no kernel_work */
 	CAUSE_KERNEL,	       /* its other work */
 	CAUSE_NO_ACCESS,
 	CAUSE_COUNT,

@@ -175,9 +175,6 @@ static struct advice advice_of(const struct finding *finding, enum advice_target
 		if (mapping->object == advice.object)
 			count_added_memory(&advice, mapping);
 	advice.memory_bytes += advice.lazy_free_bytes;
-	advice.gain = gain_range_of(advice.estimate,
-				    (advice.calibrated && process->run->unit == UNIT_CPU_TIME) ||
-					    2 * advice.kernel_share > advice.estimate);
 	advice.reason = explain(&advice, model, (uint64_t)used_bytes);
 	return advice;
 }
@@ -189,18 +186,21 @@ static int compare_estimates(const void *left, const void *right)
 	return compare_numbers(b->estimate, a->estimate);
 }
 
-/* The memory of a process that has ended is worth a word only if it stands for others to come. */
-static bool is_ours_to_give(const struct advice *advice)
+/* So far its shares are of the time of this service's users, and an object may have others. */
+static void restate_for_all_users(struct advice *advice)
 {
-	const struct process_heat *process = advice->process;
+	double factor = advice->object ? advice->ranges.items[0].mapping->of_all_users : 1;
 
-	if (advice->object)
-		return advice->object->users.items[0] == process;
-	return process->is_current || process->is_pooled ||
-	       2 * process->weight >= process->service->totals.weight;
+	advice->share *= factor;
+	advice->kernel_share *= factor;
+	advice->estimate *= factor;
+	advice->gain =
+		gain_range_of(advice->estimate,
+			      (advice->calibrated && advice->process->run->unit == UNIT_CPU_TIME) ||
+				      2 * advice->kernel_share > advice->estimate);
 }
 
-/* Returns the gain of what is advised, here or with another of an object's users. */
+/* Returns the gain of what it advises. */
 static double take_best(const struct finding *finding, enum advice_target target,
 			const struct gain_model *model, hot_range_list *ranges, advice_list *list)
 {
@@ -226,10 +226,12 @@ static double take_best(const struct finding *finding, enum advice_target target
 							    taken < ENOUGH_OF_THE_OBJECTS * gain);
 
 		taken += is_worthwhile ? advice->estimate : 0;
-		if (is_worthwhile && is_ours_to_give(advice))
-			vec_push(list, *advice);
-		else
+		if (!is_worthwhile || !advice->ranges.count) {
 			advice_deinit(advice);
+			continue;
+		}
+		restate_for_all_users(advice);
+		vec_push(list, *advice);
 	}
 	vec_free(&all);
 	return taken;

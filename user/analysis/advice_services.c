@@ -59,6 +59,7 @@ static void add_advice(struct service_finding *finding, const advice_list *list)
 {
 	enum advice_action action =
 		finding->is.verdict == VERDICT_PROMOTE ? ADVICE_PROMOTE : ADVICE_DEMOTE;
+	uint64_t ended_bytes = 0;
 
 	vec_each(advice, list) {
 		if (advice->action != action || advice->target != ADVICE_DATA ||
@@ -68,11 +69,16 @@ static void add_advice(struct service_finding *finding, const advice_list *list)
 		finding->remedy = finding->remedy ?: str_copy(advice->remedy);
 		if (action == ADVICE_DEMOTE)
 			continue;
-		/* Pooled siblings each have such memory of their own. */
-		finding->added_bytes +=
-			advice->memory_bytes * (advice->object ? 1 : advice->process->pids.count);
+		/* Pooled siblings each have such memory. Those that ended may have taken turns. */
+		if (advice->object)
+			finding->added_bytes += advice->memory_bytes;
+		else if (advice->process->is_current && finding->service->has_current)
+			finding->added_bytes += advice->memory_bytes * advice->process->pids.count;
+		else
+			ended_bytes = MAX(ended_bytes, advice->memory_bytes);
 		finding->added_known &= advice->memory_known;
 	}
+	finding->added_bytes += ended_bytes;
 }
 
 static int compare_pids(const void *left, const void *right)

@@ -39,6 +39,8 @@ static const struct {
 				    "on the memory of processes with too few samples each" },
 	[CAUSE_UNPLACED_FAULTS] = { VERDICT_CANNOT_TELL, true,
 				    "on page faults whose address is not known" },
+	[CAUSE_UNSORTED_KERNEL] = { VERDICT_CANNOT_TELL, true,
+				    "in the kernel, whose faults this recording does not tell from its other work" },
 	[CAUSE_KERNEL] = { VERDICT_SMALL_GAIN, false,
 			   "in the kernel, on work that huge pages would not spare" },
 	[CAUSE_NO_ACCESS] = { VERDICT_SMALL_GAIN, false, "on instructions that touch no memory" },
@@ -56,7 +58,7 @@ static void add_kernel_causes(const struct process_heat *process, struct judgeme
 			located += regions_weight(mapping->regions[kind]);
 	if (located <= 0)
 		shares[CAUSE_UNPLACED_FAULTS] = work[KERNEL_WORK_FAULT] / process->cost;
-	shares[CAUSE_KERNEL] =
+	shares[process->run->tells_kernel_work ? CAUSE_KERNEL : CAUSE_UNSORTED_KERNEL] =
 		fdim(judgement->kernel_memory_share + work[KERNEL_WORK_NONE] / process->cost,
 		     shares[CAUSE_UNPLACED_FAULTS] + judgement->kernel_gain);
 }

@@ -4,10 +4,6 @@
 
 #include "analysis/heat_pool.h"
 
-enum {
-	CACHE_HIT_CYCLES = 4, /* stands in where a PMU gives latencies only for misses */
-};
-
 #define LAST_USER_ADDRESS (UINT64_MAX >> 1)
 
 static bool is_region_size(uint64_t bytes)
@@ -45,102 +41,6 @@ static int compare_processes(const void *left, const void *right)
 		       ?: compare_numbers(a->process->pid, b->process->pid);
 }
 
-static double cost_of(const struct profile_run *run, const struct totals *totals)
-{
-	if (run->unit != UNIT_ACCESSES)
-		return (double)totals->weight;
-	if (!totals->latency_samples)
-		return (double)totals->weight * CACHE_HIT_CYCLES;
-	return (double)totals->weight * (double)totals->latency_cycles /
-	       (double)totals->latency_samples;
-}
-
-static bool is_huge(const struct profile_run *run, const struct profile_row *row)
-{
-	return row->facts.page_shift >= 64 || 1ULL << row->facts.page_shift >= run->pmd_page_bytes;
-}
-
-/* Misses overlap only in a loop whose next address does not wait for this load. */
-static bool may_overlap(const struct profile_site *site)
-{
-	return site && (site->pattern == PATTERN_INDEXED || site->pattern == PATTERN_STRIDE);
-}
-
-static void add_cost(struct access_costs *costs, const struct profile *profile,
-		     const struct profile_run *run, const struct profile_row *row)
-{
-	const struct profile_site *site = table_at(&profile->sites, row->site);
-	bool missed = row->facts.memory.tlb_hit == ANSWER_NO;
-	double cost = cost_of(run, &row->totals);
-
-	if (is_huge(run, row)) {
-		costs->huge += cost;
-	} else if (!missed && site_is_sequential(profile, row->site, run->base_page_bytes)) {
-		costs->sequential += cost;
-	} else if (row->facts.memory.tlb_hit == ANSWER_YES) {
-		costs->tlb_hit += cost;
-	} else {
-		costs->scattered += cost;
-		costs->chased += may_overlap(site) ? 0 : cost;
-		costs->tlb_missed += missed ? cost : 0;
-	}
-}
-
-static bool is_in_kernel(const struct profile *profile, const struct profile_row *row)
-{
-	const struct profile_site *site = table_at(&profile->sites, row->site);
-	const struct profile_image *image = site ? table_at(&profile->images, site->image) : NULL;
-
-	return row->facts.kernel_work || (image && image->kind == IMAGE_KERNEL);
-}
-
-/* Where a row that is in no mapping of the process counts; NULL if it touches no memory. */
-static double *other_cost_of(struct other_costs *other, const struct profile *profile,
-			     const struct profile_row *row)
-{
-	const struct access_facts *facts = &row->facts;
-
-	if (is_in_kernel(profile, row))
-		return &other->kernel[facts->kernel_work];
-	if (facts->page_miss == PAGE_MISS_NOT_PRESENT || facts->page_miss == PAGE_MISS_NO_ACCESS)
-		return NULL;
-	if (facts->address_quality || facts->page_shift)
-		return &other->unsized;
-	if (facts->op == OP_LOAD || facts->op == OP_STORE || facts->op == OP_RMW)
-		return &other->unplaced;
-	return facts->op == OP_UNKNOWN || facts->page_miss == PAGE_MISS_BRANCH_TARGET
-		       ? &other->unknown
-		       : NULL;
-}
-
-/* `mapping` is NULL for an access that is not known to be in the process's own memory. */
-static void add_row(struct process_heat *process, struct mapping_heat *mapping,
-		    const struct profile *profile, const struct profile_row *row)
-{
-	const struct profile_run *run = &profile->runs.items[row->run - 1];
-	uint64_t samples = row->totals.samples;
-
-	if (!process->run || run->start_unix_ns > process->run->start_unix_ns)
-		process->run = run;
-	process->samples += samples;
-	process->weight += row->totals.weight;
-	process->cost += cost_of(run, &row->totals);
-	if (!mapping) {
-		double *cost = other_cost_of(&process->other, profile, row);
-
-		if (cost)
-			*cost += cost_of(run, &row->totals);
-		process->unplaced_samples += cost == &process->other.unplaced ? samples : 0;
-	} else if (!row->facts.page_shift) {
-		add_cost(&mapping->unsized, profile, run, row);
-	} else {
-		process->sized_samples += samples;
-		process->huge_samples += is_huge(run, row) ? samples : 0;
-		mapping->samples += samples;
-		add_cost(&mapping->costs, profile, run, row);
-	}
-}
-
 static bool is_user_mapping(const struct profile_mapping *mapping)
 {
 	return mapping && mapping->process && mapping->start && mapping->start < mapping->end &&
@@ -158,8 +58,8 @@ static void add_rows(struct joining *joinings, const struct heat *heat)
 		uint32_t id = members[row->process].stand_in;
 
 		if (id && row->run)
-			add_row(&joinings[id].heat, own ? &mappings[row->mapping] : NULL, profile,
-				row);
+			heat_add_row(&joinings[id].heat, own ? &mappings[row->mapping] : NULL,
+				     profile, row);
 	}
 	table_each(const struct profile_mapping, mapping, &profile->mappings) {
 		struct mapping_heat *one = &mappings[table_id(&profile->mappings, mapping)];
@@ -317,6 +217,18 @@ static bool is_kernel_thread(const struct process_heat *process)
 	return !process->mappings.count && !process->process->heap_start && cost >= process->cost;
 }
 
+/* A merge gives each row the first of like runs, and settings such as the hugetlb pool change. */
+static void take_latest_run(const struct profile *profile, struct process_heat *process)
+{
+	vec_each(run, &profile->runs)
+		if (run->host == process->run->host && run->boot_id == process->run->boot_id &&
+		    run->source == process->run->source &&
+		    run->pmd_page_bytes == process->run->pmd_page_bytes &&
+		    run->start_unix_ns > process->run->start_unix_ns &&
+		    run->start_unix_ns < process->process->last_unix_ns)
+			process->run = run;
+}
+
 static void process_heat_deinit(struct process_heat *process)
 {
 	vec_free(&process->mappings);
@@ -343,6 +255,7 @@ void heat_init(struct heat *heat, const struct profile *profile)
 		}
 		if (!process->pids.count)
 			vec_push(&process->pids, process->process->pid);
+		take_latest_run(profile, process);
 		join_process(profile, &joinings[id]);
 		vec_push(&heat->processes, *process);
 	}

@@ -32,7 +32,7 @@ struct access_costs {
 struct memory_object {
 	uint64_t device, inode;
 	uint64_t scope; /* keeps apart what must not be pooled */
-	name_id name, boot_id;
+	name_id name, boot_id, host, unused;
 
 	VEC(const struct process_heat *) users; /* the first is the busiest that still ran */
 	uint64_t samples, weight;		/* all that its users have, anywhere */
@@ -55,6 +55,8 @@ struct mapping_heat {
 	};
 	struct extent_span extents;	    /* they may leave gaps, where nothing is known */
 	const struct memory_object *object; /* NULL for the process's own memory */
+	/* Turns its share of this service's time into that of all users of the object. */
+	double of_all_users;
 };
 
 /* The costs of a process that are in none of its mappings. */
@@ -86,7 +88,7 @@ struct process_heat {
 static inline uint64_t heat_figures_lead_ns(const struct process_heat *heat)
 {
 	uint64_t measured_ns = heat->process->resident_bytes ? heat->process->measured_unix_ns : 0;
-	uint64_t start_ns = heat->run->start_unix_ns;
+	uint64_t start_ns = heat->process->first_unix_ns ?: heat->run->start_unix_ns;
 
 	return measured_ns && measured_ns < start_ns ? start_ns - measured_ns : 0;
 }
@@ -112,7 +114,7 @@ static inline uint64_t heat_all_samples(const struct process_heat *process,
 	return mapping->object ? mapping->object->samples : process->samples;
 }
 
-/* Each object is advised once, with the first of its users. */
+/* The first of an object's users can judge it for all. */
 static inline bool heat_speaks_for(const struct process_heat *process,
 				   const struct mapping_heat *mapping)
 {

@@ -3,9 +3,13 @@
 #include <sys/param.h>
 
 #include "analysis/heat_pool.h"
+#include "util/scope.h"
 
 /* A process that runs this long at a time refills the TLB in a small part of its turn. */
 #define LONG_TURN_NS 500000.0
+
+/* Beyond these, a user at other addresses keeps its own heat alone. */
+#define MOST_COPIED_RECORDS 250000
 
 struct use {
 	uint32_t object;
@@ -26,12 +30,15 @@ static uint32_t intern_object(struct heat *heat, const struct process_heat *proc
 			      const struct profile_mapping *mapping)
 {
 	struct memory_object key = { mapping->device, mapping->inode, .name = mapping->name,
-				     process->process->boot_id };
+				     process->process->boot_id, process->process->host };
 	bool is_shared = mapping->flags & MAPPING_SHARED;
 
 	if (!is_shared && (!(mapping->flags & MAPPING_FILE) || (mapping->flags & MAPPING_WRITE)))
 		return 0;
-	if (!is_shared || !mapping->device)
+	/* System V's numbers start anew in each container. */
+	if (!is_shared || !mapping->device ||
+	    (process->process->container &&
+	     same_text(profile_text(heat->profile, mapping->name), "[sysv]")))
 		key.scope = table_id(&heat->services.all, process->service);
 	/* With no inode, only the place tells that children have inherited one mapping. */
 	if (!mapping->device)
@@ -184,30 +191,66 @@ static void take_figures(struct heat *heat, struct mapping_heat *own,
 	own->mapping.huge_bytes = MAX(own->mapping.huge_bytes, measured->mapping.huge_bytes);
 }
 
-/* Each user's costs become such that their share of its time is their share of all users' time. */
-static void pool_stretch(struct heat *heat, const use_list *uses)
+/* The users of a stretch that are of one service. */
+struct party {
+	const struct service *service;
+
+	struct access_costs costs;
+	double all_cost; /* anywhere */
+};
+
+static double time_on(const struct access_costs *costs)
+{
+	return costs->scattered + costs->kernel;
+}
+
+static size_t count_records(const struct mapping_heat *pool, const struct mapping_heat *measured)
+{
+	size_t count = measured->extents.count;
+
+	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
+		count += pool->regions[kind].count;
+	return count;
+}
+
+/* Each user's costs become such that it spends as much of its time there as its whole party. */
+static void pool_stretch(struct heat *heat, const use_list *uses, size_t *copied)
 {
 	uint64_t region_bytes = uses->items[0].process->run->pmd_page_bytes;
 	struct mapping_heat pool = { .mapping = uses->items[0].mapping->mapping };
 	struct mapping_heat measured = best_measured(uses);
-	double cost = 0;
+	scoped(table_clear) struct table parties = TABLE(struct party, costs);
+	double all_cost = 0;
 
 	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
 		pool.regions[kind] = pool_regions(heat, uses, kind);
 	vec_each(use, uses) {
+		struct party *party = table_put(&parties, &use->process->service, NULL);
+
 		mapping_heat_add(&pool, use->mapping);
-		cost += use->process->cost;
+		access_costs_add(&party->costs, &use->mapping->costs, 1);
+		party->all_cost += use->process->cost;
+		all_cost += use->process->cost;
 	}
 	vec_each(use, uses) {
+		const struct party *party = table_find(&parties, &use->process->service);
 		struct mapping_heat *own = use->mapping;
+		uint64_t distance = origin_of(own) - origin_of(&pool);
 
+		own->of_all_users = time_on(&party->costs) > 0
+					    ? time_on(&pool.costs) / all_cost * party->all_cost /
+						      time_on(&party->costs)
+					    : 1;
+		*copied += distance ? count_records(&pool, &measured) : 0;
+		if (distance && *copied > MOST_COPIED_RECORDS)
+			continue;
 		own->samples = pool.samples;
 		own->costs = (struct access_costs){ 0 };
-		access_costs_add(&own->costs, &pool.costs, use->process->cost / fmax(cost, 1));
+		access_costs_add(&own->costs, &party->costs,
+				 use->process->cost / fmax(party->all_cost, 1));
 		for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
 			own->regions[kind] =
-				regions_moved(heat, pool.regions[kind],
-					      origin_of(own) - origin_of(&pool), region_bytes);
+				regions_moved(heat, pool.regions[kind], distance, region_bytes);
 		take_figures(heat, own, &measured);
 		if (origin_of(own) % region_bytes && own->mapping.device)
 			own->mapping.flags |= MAPPING_MISALIGNED;
@@ -217,6 +260,7 @@ static void pool_stretch(struct heat *heat, const use_list *uses)
 void heat_pool_objects(struct heat *heat)
 {
 	use_list uses = { 0 };
+	size_t copied = 0;
 
 	vec_each(process, &heat->processes) {
 		vec_each(mapping, &process->mappings) {
@@ -237,7 +281,7 @@ void heat_pool_objects(struct heat *heat)
 	for (size_t first = 0, end = 0; first < uses.count; first = end) {
 		while (end < uses.count && !compare_stretches(&uses.items[first], &uses.items[end]))
 			end++;
-		pool_stretch(heat, &(use_list){ uses.items + first, end - first, 0 });
+		pool_stretch(heat, &(use_list){ uses.items + first, end - first, 0 }, &copied);
 	}
 	vec_free(&uses);
 }

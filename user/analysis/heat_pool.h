@@ -3,6 +3,9 @@
 
 #include "analysis/heat.h"
 
+/* `mapping` is NULL for an access that is not known to be in the process's own memory. */
+void heat_add_row(struct process_heat *process, struct mapping_heat *mapping,
+		  const struct profile *profile, const struct profile_row *row);
 void access_costs_add(struct access_costs *sum, const struct access_costs *more, double factor);
 /* Adds the samples and costs. */
 void mapping_heat_add(struct mapping_heat *sum, const struct mapping_heat *more);

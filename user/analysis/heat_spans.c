@@ -61,7 +61,8 @@ bool heat_thp_counts(const struct profile *profile, const struct process_heat *p
 	*counts = (struct thp_counts){ 0 };
 	vec_each(run, &profile->runs) {
 		if (run->host != process->run->host || !run->counts_thp ||
-		    run->start_unix_ns < process->service->first_unix_ns)
+		    run->start_unix_ns < process->service->first_unix_ns ||
+		    run->start_unix_ns >= (process->service->last_unix_ns ?: UINT64_MAX))
 			continue;
 		is_known = true;
 		counts->faults += run->thp.faults;

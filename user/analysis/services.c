@@ -11,17 +11,18 @@ struct family {
 	name_id boot_id, comm;
 
 	uint64_t samples, first_unix_ns, last_unix_ns;
+	uint64_t living_unix_ns; /* the last run that one of it outlived */
 	uint64_t page_table_bytes, page_tables_unix_ns;
 	bool runs_now; /* any of it */
 	bool is_superseded;
 };
 
-/* The latest start among the families of one program in one service. */
+/* Of the families of one program in one service, the one that started last. */
 struct succession {
 	uint32_t service;
 	name_id comm;
 
-	uint64_t judged_unix_ns;
+	const struct family *latest;
 };
 
 struct roll {
@@ -54,6 +55,8 @@ static void add_to_family(struct family *family, const struct profile_process *p
 {
 	family->samples += totals->samples;
 	family->runs_now |= process->runs_now;
+	if (!process->has_ended)
+		family->living_unix_ns = MAX(family->living_unix_ns, process->last_unix_ns);
 	widen(&family->first_unix_ns, &family->last_unix_ns, process);
 	if (process->family_page_table_bytes &&
 	    process->last_unix_ns >= family->page_tables_unix_ns) {
@@ -68,19 +71,43 @@ static struct succession *succession_of(struct roll *roll, const struct family *
 			 &(struct succession){ family->service, .comm = family->comm }, NULL);
 }
 
+static bool started_after(const struct family *one, const struct family *other)
+{
+	return (compare_numbers(one->first_unix_ns, other->first_unix_ns)
+			?: compare_numbers(one->founder_start_ticks, other->founder_start_ticks)) >
+	       0;
+}
+
+static bool has_ended(const struct family *family)
+{
+	return family->living_unix_ns < family->last_unix_ns;
+}
+
+/* Times are the bounds of runs, so both sides of a restart are in one. So is a stream of jobs. */
+static bool supersedes(const struct family *next, const struct family *family)
+{
+	if (!next || family->runs_now || family->first_unix_ns == family->last_unix_ns ||
+	    !started_after(next, family))
+		return false;
+	if (next->first_unix_ns >= family->last_unix_ns)
+		return true;
+	return has_ended(family) &&
+	       (next->last_unix_ns > family->last_unix_ns ||
+		(!has_ended(next) && next->first_unix_ns > family->first_unix_ns));
+}
+
 /* A family that may only be idle gives way to no namesake that has hardly run. */
 static void find_superseded(struct roll *roll)
 {
 	table_each(const struct family, family, &roll->families) {
-		struct succession *latest = succession_of(roll, family);
+		struct succession *succession = succession_of(roll, family);
 
-		if (family->samples >= LEAST_JUDGED_SAMPLES || family->runs_now)
-			latest->judged_unix_ns = MAX(latest->judged_unix_ns, family->first_unix_ns);
+		if ((family->samples >= LEAST_JUDGED_SAMPLES || family->runs_now) &&
+		    (!succession->latest || started_after(family, succession->latest)))
+			succession->latest = family;
 	}
 	table_each(struct family, family, &roll->families)
-		family->is_superseded =
-			!family->runs_now && family->first_unix_ns < family->last_unix_ns &&
-			succession_of(roll, family)->judged_unix_ns >= family->last_unix_ns;
+		family->is_superseded = supersedes(succession_of(roll, family)->latest, family);
 }
 
 static void enrol(struct roll *roll, const struct profile_process *process,
@@ -147,7 +174,10 @@ static void pool_siblings(struct services *services, const struct profile *profi
 
 		if (!member->service)
 			continue;
-		member->is_current |= !member->service->has_current;
+		const struct profile_process *process = table_at(&profile->processes, id);
+
+		member->is_current |= !member->service->has_current &&
+				      process->last_unix_ns == member->service->last_unix_ns;
 		pooled[id] = !member->is_current || totals[id].samples < LEAST_JUDGED_SAMPLES;
 	}
 	scoped_free uint32_t *stand_ins = siblings_stand_ins(profile, totals, pooled);
@@ -159,7 +189,7 @@ static void pool_siblings(struct services *services, const struct profile *profi
 void services_init(struct services *services, const struct profile *profile)
 {
 	struct roll roll = { services, TABLE(struct family, samples),
-			     TABLE(struct succession, judged_unix_ns) };
+			     TABLE(struct succession, latest) };
 	scoped_free struct totals *totals = totals_by_process(profile);
 	uint32_t count = profile->processes.count;
 

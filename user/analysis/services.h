@@ -18,7 +18,7 @@ struct service {
 struct service_member {
 	struct service *service; /* NULL if it has no samples, or was superseded */
 	uint32_t stand_in;	 /* the id of the process that it is pooled with; else its own */
-	bool is_current;	 /* it still ran at the end; where none did, all count */
+	bool is_current; /* it still ran at the end; where none did, those of the last run count */
 	struct totals totals;
 };
 

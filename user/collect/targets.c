@@ -10,6 +10,10 @@
 #include "util/scope.h"
 #include "util/suggest.h"
 
+enum {
+	LISTINGS_OF_DESCENDANTS = 4,
+};
+
 static int check_pids(const struct targets *targets)
 {
 	vec_each(pid, &targets->pids)
@@ -108,26 +112,39 @@ static uint32_t process_of(uint32_t pid)
 	return proc_read_status(pid, &status) ? pid : status.tgid;
 }
 
+static bool is_marked(const struct sampler *sampler, uint32_t pid)
+{
+	return sampler->target_pids[pid / 64] >> pid % 64 & 1;
+}
+
 static void mark_target(struct sampler *sampler, struct following *following, uint32_t pid)
 {
 	__atomic_fetch_or(&sampler->target_pids[pid / 64], 1ULL << pid % 64, __ATOMIC_RELAXED);
 	vec_push(&following->first_pids, pid);
 }
 
-/* BPF marks those that are born from now on. */
+/* BPF marks the children of those that are marked, so /proc is read until it shows no other. */
 static void mark_descendants(const struct targets *targets, struct sampler *sampler,
 			     struct following *following)
 {
-	lineage all = lineage_read();
-	pid_list pids = { 0 };
+	bool found = true;
 
-	vec_each(pid, &targets->pids)
-		lineage_add_descendants(&all, process_of(*pid), &pids);
-	vec_each(pid, &pids)
-		if (*pid < PID_LIMIT)
+	for (int i = 0; found && i < LISTINGS_OF_DESCENDANTS; i++) {
+		lineage all = lineage_read();
+		pid_list pids = { 0 };
+
+		found = false;
+		vec_each(pid, &targets->pids)
+			lineage_add_descendants(&all, process_of(*pid), &pids);
+		vec_each(pid, &pids) {
+			if (*pid >= PID_LIMIT || is_marked(sampler, *pid))
+				continue;
 			mark_target(sampler, following, *pid);
-	vec_free(&pids);
-	vec_free(&all);
+			found = true;
+		}
+		vec_free(&pids);
+		vec_free(&all);
+	}
 }
 
 static int follow_forks(struct sampler_bpf *bpf)
@@ -174,7 +191,7 @@ bool targets_are_gone(const struct targets *targets, const struct sampler *sampl
 		return false;
 	/* The bitmap is half a megabyte. */
 	vec_each(pid, &targets->pids)
-		if (sampler->target_pids[*pid / 64] >> *pid % 64 & 1 && proc_is_running(*pid))
+		if (is_marked(sampler, *pid) && proc_is_running(*pid))
 			return false;
 	for (uint32_t word = 0; word < PID_LIMIT / 64; word++)
 		for (uint64_t bits = sampler->target_pids[word]; bits; bits &= bits - 1)

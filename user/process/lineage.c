@@ -1,5 +1,6 @@
 #include "process/lineage.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "process/procfs.h"
@@ -29,20 +30,22 @@ lineage lineage_read(void)
 	return all;
 }
 
-static bool runs_program(uint32_t pid, struct stat *program)
+/* The first that is asked about sets `program`. Its file system, which may hang, is not asked. */
+static bool runs_program(uint32_t pid, struct statx *program)
 {
 	scoped_free char *path = str_format("/proc/%u/exe", pid);
-	struct stat own;
+	struct statx own;
 
-	if (stat(path, &own))
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &own))
 		return false;
-	if (!program->st_ino)
+	if (!program->stx_ino)
 		*program = own;
-	return own.st_ino == program->st_ino && own.st_dev == program->st_dev;
+	return own.stx_ino == program->stx_ino && own.stx_dev_major == program->stx_dev_major &&
+	       own.stx_dev_minor == program->stx_dev_minor;
 }
 
 /* With a `program`, only through those that run it. */
-static void add_descendants(const lineage *all, uint32_t pid, struct stat *program, pid_list *pids)
+static void add_descendants(const lineage *all, uint32_t pid, struct statx *program, pid_list *pids)
 {
 	/* Pids that were reused while /proc was read could form a circle. */
 	size_t next = pids->count, most = pids->count + all->count;
@@ -64,7 +67,7 @@ void lineage_add_descendants(const lineage *all, uint32_t pid, pid_list *pids)
 
 uint64_t lineage_page_table_bytes(const lineage *all, uint32_t founder_pid)
 {
-	struct stat program = { 0 };
+	struct statx program = { 0 };
 	struct proc_status status;
 	pid_list family = { 0 };
 	uint64_t bytes = 0;

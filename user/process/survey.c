@@ -71,6 +71,9 @@ static bool was_read(const struct survey *survey, const struct surveyed_process 
 		vec_each(mapping, &other->mappings)
 			if (mapping->area.inode == area->inode &&
 			    mapping->area.device == area->device &&
+			    same_text(mapping->area.name, area->name) &&
+			    (!starts_with(area->name, "/SYSV") ||
+			     other->founder_pid == process->founder_pid) &&
 			    mapping->area.file_offset == area->file_offset &&
 			    mapping->area.end - mapping->area.start == area->end - area->start)
 				return true;
