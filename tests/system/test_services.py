@@ -101,7 +101,8 @@ def test_a_folder_is_advised_as_the_service_runs_now(tmp_path):
     [advice], [service] = result["advice"], result["services"]
     assert set(service["pids"]) - {server.pid} == set(advice["pids"]) - {server.pid} \
         == server.children
-    assert service["superseded_samples"] == pgbpf_json("report", tmp_path / "first.pgbpf")["samples"]
+    earlier = pgbpf_json("report", tmp_path / "first.pgbpf")
+    assert service["superseded_samples"] == earlier["samples"]
     assert "before it last started" in pgbpf("advise", tmp_path).stdout
 
 

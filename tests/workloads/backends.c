@@ -39,10 +39,11 @@ static pid_t start_child(const struct buffer *buffers, size_t count, bool is_sho
 	for (size_t i = 0; !is_short && i < count; i += getpagesize() / sizeof(*buffers))
 		sink += buffers[i].next;
 	close(ready_fd);
-	do
-		look_up(buffers, count, is_short ? 500 : 1 << 20);
-	while (!is_short);
-	_exit(0);
+	look_up(buffers, count, 500);
+	if (is_short)
+		_exit(0);
+	for (;;)
+		look_up(buffers, count, 1 << 20);
 }
 
 int main(int argc, char **argv)
@@ -52,7 +53,7 @@ int main(int argc, char **argv)
 		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int ready[2];
 
-	if (buffers == MAP_FAILED || pipe(ready))
+	if (!count || buffers == MAP_FAILED || pipe(ready))
 		return 1;
 	madvise(buffers, bytes, MADV_NOHUGEPAGE);
 	memset(buffers, 1, bytes);
