@@ -34,7 +34,6 @@ def second_phase(process, snapshot):
 
 
 @pytest.mark.sanitized
-@pytest.mark.threaded
 def test_half_is_collapsed_compared_and_split_again(tmp_path):
     with heat("chase", BYTES, BYTES) as process:
         snapshot = record(process, tmp_path / "chase.pgbpf")
