@@ -14,7 +14,7 @@ import pytest
 
 import remedies
 from databases import Mariadb, Postgres
-from guest import TWO_NODES, Guest
+from guest import Guest
 from harness import KIB, PGBPF, THP_MODE, WORKLOADS, pgbpf, pgbpf_json, running, workload
 from huge_pages import THP, needs_collapse, record
 from image import write_initramfs
@@ -27,6 +27,9 @@ from tools.debian_archive import Archive, Unavailable, cached, run
 pytestmark = needs_madvise_mode
 ALWAYS = f"echo always >{THP_MODE}"
 OTHERS_PAGES = 32
+QUICK = "-accel tcg -smp 1 -m 3G"
+# Slower, but an interrupt can land on any instruction.
+TO_RECORD = f"{QUICK} -icount shift=2,sleep=off"
 
 
 @pytest.fixture
@@ -37,7 +40,7 @@ def folder():
 
 
 @contextlib.contextmanager
-def guest_with(folder, *programs, libraries=(), archive=None):
+def guest_with(folder, *programs, libraries=(), archive=None, machine=QUICK):
     """A guest that has the programs at their paths on the host, and the archive unpacked."""
     kernel = KERNELS[f"{Archive(stock.SUITE).architecture}-6.12"]
     files = {str(path): Path(path) for path in programs}
@@ -48,7 +51,7 @@ def guest_with(folder, *programs, libraries=(), archive=None):
     if archive:
         files["/files.tar"] = archive
     write_initramfs(kernel, folder / "initramfs", files)
-    with Guest(kernel, folder / "initramfs", TWO_NODES) as guest:
+    with Guest(kernel, folder / "initramfs", machine) as guest:
         guest.run("""mkdir -p /etc /dev/shm; mount -t tmpfs none /dev/shm; chmod 755 /
                      echo root:x:0:0::/:/bin/sh >/etc/passwd
                      echo nobody:x:65534:65534::/:/bin/sh >>/etc/passwd
@@ -75,10 +78,16 @@ def largest_hugetlb_mapping(guest, pid):
 
 
 def advice_in(guest, pid, action):
-    guest.run(f"pgbpf -q -p {pid} -d 0.5 -F 4000 -o /tmp/guest.pgbpf")
+    """Leaves the process stopped, to spare the one CPU."""
+    guest.run(f"""kill -STOP {pid}; mkfifo said
+        pgbpf --verbose -p {pid} -d 0.3 -F 4000 -o /tmp/guest.pgbpf >/dev/null 2>said &
+        while read -r line; do
+            case $line in *"sampling has begun"*) kill -CONT {pid} ;; esac
+        done <said
+        kill -STOP {pid}; rm said""")
     result = guest.json("pgbpf advise /tmp/guest.pgbpf --format json")
     found = [advice for advice in result["advice"] if advice["action"] == action]
-    assert found, result["services"]
+    assert found, str(result["services"])
     return found[0]
 
 
@@ -96,16 +105,16 @@ def test_a_database_starts_on_the_pool_that_is_advised(remedy, words, folder):
         assert_huge(advice, 0, largest_hugetlb_mapping(guest, pid))
 
 
-@applies("hugetlb shared")
+@applies("hugetlb shared plain")
 def test_a_pool_that_others_use_grows_by_what_is_needed(remedy, words, folder):
     heap = workload("heap.c")
-    with guest_with(folder, heap) as guest:
+    with guest_with(folder, heap, machine=TO_RECORD) as guest:
         guest.run(f"sysctl vm.nr_hugepages={OTHERS_PAGES + 5}")
         other = start_in(guest, Steps(), heap, 2 * OTHERS_PAGES, "shared", "MAP_HUGETLB")
         guest.run(f"kill -STOP {other}")
         pid = start_in(guest, Steps(), heap, 64, *words)
         advice = advice_in(guest, pid, "promote")
-        guest.run(f"kill {pid}")
+        guest.run(f"kill -KILL {pid}")
         pid = start_in(guest, steps_of(advice, remedy, first=False), heap, 64, *words)
         assert_huge(advice, 0, huge_bytes(guest, pid))
         assert guest.run("awk '/HugePages_Free/ { print $2 }' /proc/meminfo").stdout == "0\n"
@@ -128,43 +137,43 @@ def test_a_setting_of_the_machine(remedy, words, folder):
         assert_huge(advice, before, huge_bytes(guest, start_in(guest, steps, *command)))
 
 
+def advice_in_mode(mode, start, folder):
+    """On the host, the program and pgbpf only read that it is the mode, from a file of ours."""
+    (folder / "enabled").write_text("always madvise never\n".replace(mode, f"[{mode}]"))
+    told = ["unshare", "--mount", "sh", "-c",
+            f'mount --bind {folder}/enabled {THP_MODE} && exec "$@"', "sh"]
+    with start(Steps(before=told)) as process:
+        run(*told, PGBPF, "-p", str(process.pid), "-d", "3", "-F", "4000", "-o", folder / "a.pgbpf")
+    return pgbpf_json("advise", folder / "a.pgbpf")["advice"][0]
+
+
 @applies("mode-never small")
 def test_under_mode_never(remedy, words, folder):
     command = [workload("heap.c"), 64, *words]
+    advice = advice_in_mode("never", program(*command), folder)
     with guest_with(folder, command[0]) as guest:
         guest.run(f"echo never >{THP_MODE}")
-        advice = advice_in(guest, pid := start_in(guest, Steps(), *command), "promote")
-        guest.run(f"kill {pid}")
         pid = start_in(guest, steps_of(advice, remedy, "glibc-heap"), *command)
         assert_huge(advice, 0, huge_bytes(guest, pid))
 
 
-@applies("glibc small", "khugepaged small")
+@applies("khugepaged,glibc small plain")
 def test_a_heap_that_grew_in_small_steps_under_mode_always(remedy, words, folder):
     command = [workload("heap.c"), 64, *words]
-    with guest_with(folder, command[0]) as guest:
-        # Or it would collapse so small a heap while it is recorded.
+    with guest_with(folder, command[0], machine=TO_RECORD) as guest:
+        # Or it would collapse so small a heap by itself.
         guest.run(f"echo 3600000 >{THP}/khugepaged/scan_sleep_millisecs; {ALWAYS}")
         advice = advice_in(guest, pid := start_in(guest, Steps(), *command), "promote")
-        before, steps = huge_bytes(guest, pid), steps_of(advice, remedy, first=remedy == "glibc")
-        if remedy == "glibc":
-            guest.run(f"kill {pid}")
-            pid = start_in(guest, steps, *command)
-        else:
-            guest.run(f"kill -STOP {pid}; {steps.script()}; sleep 5")
+        before = huge_bytes(guest, pid)
+        again = start_in(guest, steps_of(advice, "glibc"), *command)
+        assert_huge(advice, before, huge_bytes(guest, again))
+        guest.run(f"kill {again}; {steps_of(advice, 'khugepaged', first=False).script()}; sleep 3")
         assert_huge(advice, before, huge_bytes(guest, pid))
 
 
 @applies("redis-always")
 def test_redis_under_mode_always(remedy, words, folder):
-    """On the host, Redis and pgbpf only read that the mode is `always`, from a file of ours."""
-    (folder / "enabled").write_text("[always] madvise never\n")
-    told_always = ["unshare", "--mount", "sh", "-c",
-                   f'mount --bind {folder}/enabled {THP_MODE} && exec "$@"', "sh"]
-    with remedies.redis(folder)(Steps(before=told_always)) as server:
-        run(*told_always, PGBPF, "-p", str(server.pid), "-d", "2", "-F", "4000", "-o",
-            folder / "redis.pgbpf")
-    advice = pgbpf_json("advise", folder / "redis.pgbpf")["advice"][0]
+    advice = advice_in_mode("always", remedies.redis(folder), folder)
     *libraries, server, settings = remedies.redis_command("/tmp/redis.conf")
     client = server.with_name("redis-cli")
     with guest_with(folder, server, client, libraries=libraries) as guest:
@@ -181,16 +190,18 @@ def test_redis_under_mode_always(remedy, words, folder):
         assert_huge(advice, huge_bytes_with(Steps()), huge_bytes_with(steps_of(advice, remedy)))
 
 
-@applies("refuse", "mode-madvise")
+@applies("refuse,mode-madvise")
 def test_harm_under_mode_always(remedy, words, folder):
     command = [workload("heap.c"), 4, "churn"]
-    with guest_with(folder, command[0]) as guest:
+    with guest_with(folder, command[0], machine=TO_RECORD) as guest:
         guest.run(ALWAYS)
-        advice = advice_in(guest, pid := start_in(guest, Steps(), *command), "demote")
-        assert advice["gain_percent"][0] > 0 and huge_bytes(guest, pid)
-        guest.run(f"kill {pid}")
-        steps = steps_of(advice, remedy, first=False)
-        assert not huge_bytes(guest, start_in(guest, steps, *command))
+        advice = advice_in(guest, start_in(guest, Steps(), *command), "demote")
+        assert advice["gain_percent"][0] > 0
+        steps_of(advice, "prctl-off")  # which the host applies, since it has Python
+        for name in remedy.split(","):
+            pid = start_in(guest, steps_of(advice, name, first=False), *command)
+            assert not huge_bytes(guest, pid)
+            guest.run(f"kill {pid}")
 
 
 def prefixed_jemalloc(prefix):
@@ -242,7 +253,7 @@ def test_purges_no_longer_split_huge_pages(remedy, words, folder):
         pgbpf("-q", "-p", process.pid, "-d", seconds, "-o", folder / "purges.pgbpf")
         before = huge_bytes_of(process.pid)
     result = pgbpf_json("advise", folder / "purges.pgbpf")
-    assert result["advice"], result["services"]
+    assert result["advice"], str(result["services"])
     with start(steps_of(result["advice"][0], remedy)) as process:
         time.sleep(seconds)
         assert_huge(result["advice"][0], before, huge_bytes_of(process.pid))

@@ -40,8 +40,8 @@ def table():
 
 
 def applies(*cases):
-    """Marks a test as one of these rows of the table. A case is a row's name and any words."""
-    APPLIED.update(case.split()[0] for case in cases)
+    """Marks a test as one of these rows of the table. A case is "NAME[,NAME...] [WORD...]"."""
+    APPLIED.update(name for case in cases for name in case.split()[0].split(","))
     return pytest.mark.parametrize(
         "remedy, words", [pytest.param(case.split()[0], case.split()[1:], id=case.replace(" ", "+"))
                           for case in cases])

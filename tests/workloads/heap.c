@@ -6,7 +6,7 @@
  *it maps buffers, touches a page of each, and unmaps them
  *
  * purge: within its first seconds it frees blocks that lie between the others.
- * fork: two children do the reading.
+ * fork: two children do the reading.   plain: it calls no malloc() between its reads.
  * A CHANGE is one to its code, in the words of a remedy: madvise(MADV_HUGEPAGE), MAP_HUGETLB and
  * so on.
  */
@@ -129,6 +129,7 @@ static void *read_for_ever(void *unused)
 	void **link = build_ring();
 	double start = cpu_seconds();
 	size_t freed = 0;
+	bool is_plain = has("plain");
 
 	if (has("fork"))
 		fork_readers();
@@ -136,7 +137,8 @@ static void *read_for_ever(void *unused)
 		say_ready();
 	for (;;) {
 		sink = link = chase(link);
-		use_malloc();
+		if (!is_plain)
+			use_malloc();
 		if (freed < spare_count &&
 		    cpu_seconds() - start > PURGE_SECONDS * (double)freed / (double)spare_count)
 			free(spares[freed++]);

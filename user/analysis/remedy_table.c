@@ -131,9 +131,10 @@ const struct remedy remedies[] = {
 	  .brief = "{pages}TCMALLOC_MEMFS_MALLOC_PATH",
 	  "{pool}. Then run `sudo mkdir -p /mnt/huge && sudo mount -t hugetlbfs -o mode=1777 none /mnt/huge`, and start it with `TCMALLOC_MEMFS_MALLOC_PATH=/mnt/huge/heap TCMALLOC_MEMFS_MAP_PRIVATE=1` (gperftools)",
 	  POOL_HEAP },
+	/* Go often reads new memory first, and on older kernels a write splits the huge zero page. */
 	{ "go", GOAL_PROMOTE, REMEDY_SETTING, HEAP(FACT(GO)), FACT(MODE_ALWAYS),
-	  .brief = "THP mode always",
-	  "Go has no switch of its own. Run " SET("enabled", "always") ", and restart it. That is for every process on the machine, and each may grow",
+	  .brief = "THP mode always, use_zero_page = 0",
+	  "Go has no switch of its own. Run " SET("enabled", "always") " and " SET("use_zero_page", "0") ", and restart it. That is for every process on the machine, and each may grow",
 	  .is_enough = true, .fills_all = true },
 	{ "dev-shm", GOAL_PROMOTE, REMEDY_SETTING, FACT(DEV_SHM), FACT(ELIGIBLE),
 	  .brief = "mount -o remount,huge=within_size /dev/shm",
