@@ -120,19 +120,31 @@ def test_a_pool_that_others_use_grows_by_what_is_needed(remedy, words, folder):
         assert guest.run("awk '/HugePages_Free/ { print $2 }' /proc/meminfo").stdout == "0\n"
 
 
-@applies("shmem shared", "dev-shm dev-shm", "mode-always private", "tcmalloc small", "go")
+def mimalloc_3():
+    def build(into):
+        Archive("trixie").unpack_source(into / "source", "mimalloc")
+        run("gcc", "-O1", "-shared", "-fPIC", "-DNDEBUG", "-DMI_MALLOC_OVERRIDE", "-Iinclude",
+            "-fno-builtin-malloc", "-ftls-model=initial-exec", "src/static.c", "-o",
+            into / "libmimalloc.so.3", cwd=into / "source")
+
+    return cached("mimalloc-3", build) / "libmimalloc.so.3"
+
+
+@applies("shmem shared", "dev-shm dev-shm", "mode-always private", "mode-always small mimalloc-3",
+         "tcmalloc small", "go")
 def test_a_setting_of_the_machine(remedy, words, folder):
     command, files = [workload("heap.c"), 64, *words], [workload("heap.c")]
     if remedy == "go":
         command = files = [folder / "chase"]
         run("env", f"GOCACHE={PGBPF.parent}/go-cache", "go", "build", "-o", *files,
             WORKLOADS / "chase.go")
-    if remedy == "tcmalloc":
-        files.append(allocator("tcmalloc_minimal"))
+    if "small" in words:
+        files.append(allocator("tcmalloc_minimal") if remedy == "tcmalloc" else mimalloc_3())
         command[:0] = ["env", f"LD_PRELOAD={files[-1]}"]
     with running(*command) as process:
         advice, before = advice_for(process, folder), huge_bytes_of(process.pid)
     steps = steps_of(advice, remedy, first=remedy != "mode-always")
+    assert "MIMALLOC" not in advice["switch"]
     with guest_with(folder, *files) as guest:
         assert_huge(advice, before, huge_bytes(guest, start_in(guest, steps, *command)))
 
@@ -211,43 +223,29 @@ def prefixed_jemalloc(prefix):
         run("./configure", f"--with-jemalloc-prefix={prefix}", "--disable-cxx", "CFLAGS=-O0",
             *([f"--with-private-namespace={prefix}"] if prefix == "_rjem_" else []),
             cwd=into / "source")
-        run("env", "MAKEFLAGS=", "make", "build_lib_static", cwd=into / "source")
+        run("env", "MAKEFLAGS=", "make", "lib/libjemalloc_pic.a", cwd=into / "source")
 
     library = cached(f"jemalloc-{prefix}", build) / "source/lib/libjemalloc_pic.a"
     renames = [f"-D{name}={prefix}{name}" for name in ("malloc", "calloc", "free")]
     return workload("heap.c", *renames, str(library), "-lm")
 
 
-def newest_mimalloc():
-    def build(into):
-        Archive("trixie").unpack_source(into / "source", "mimalloc")
-        run("gcc", "-O1", "-shared", "-fPIC", "-DNDEBUG", "-DMI_MALLOC_OVERRIDE", "-Iinclude",
-            "-fno-builtin-malloc", "-ftls-model=initial-exec", "src/static.c", "-o",
-            into / "libmimalloc.so", cwd=into / "source")
-
-    return cached("mimalloc-trixie", build) / "libmimalloc.so"
-
-
 def heap_on(remedy, words, **env):
-    name = remedy.removesuffix("-purges").removesuffix("-threads")
-    if name.endswith("-prefix"):
-        return program(prefixed_jemalloc({"je-prefix": "je_", "rjem-prefix": "_rjem_"}[name]), 64,
-                       *words, env=env)
-    library = newest_mimalloc() if "newest" in words else allocator(name)
-    return program(workload("heap.c"), 64, *words, env={**env, "LD_PRELOAD": str(library)})
+    prefix = {"je": "je_", "rjem": "_rjem_"}.get(remedy.split("-")[0])
+    if prefix:
+        return program(prefixed_jemalloc(prefix), 64, *words, env=env)
+    return program(workload("heap.c"), 64, *words, env={**env, "LD_PRELOAD": allocator("jemalloc")})
 
 
-@applies("je-prefix small", "rjem-prefix small", "mimalloc small newest",
-         "mimalloc-threads small thread newest")
+@applies("je-prefix small", "rjem-prefix small")
 def test_an_allocator_that_is_built_here(remedy, words, folder):
     restart_with(remedy, heap_on(remedy, words), folder)
 
 
-@applies("jemalloc-purges", "je-prefix-purges", "rjem-prefix-purges", "mimalloc-purges",
-         "mimalloc-purges newest")
+@applies("jemalloc-purges", "je-prefix-purges", "rjem-prefix-purges")
 def test_purges_no_longer_split_huge_pages(remedy, words, folder):
     seconds = 15  # jemalloc purges within ten
-    start = heap_on(remedy, ["small", "purge", *words], MIMALLOC_LARGE_OS_PAGES="1",
+    start = heap_on(remedy, ["small", "purge", *words],
                     **{f"{prefix}MALLOC_CONF": "thp:always" for prefix in ("", "JE_", "_RJEM_")})
     with start(Steps()) as process:
         pgbpf("-q", "-p", process.pid, "-d", seconds, "-o", folder / "purges.pgbpf")

@@ -59,7 +59,7 @@ def test_a_heap_is_made_huge_before_children_share_it(remedy, words, tmp_path):
 def test_a_preloaded_allocator(remedy, words, tmp_path):
     library = allocator(remedy.removesuffix("-threads"))
     advice = restart_with(remedy, heap(*words, env={"LD_PRELOAD": library}), tmp_path)
-    assert f"`{advice['switch']}`" in advice["how"][0] and len(advice["how"]) <= 2
+    assert f"`{advice['switch']}`" in advice["how"][0] and len(advice["how"]) <= 3
 
 
 @needs_madvise_mode

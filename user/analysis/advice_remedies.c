@@ -164,7 +164,7 @@ static void write_blank(FILE *out, const struct context *context, const struct r
 
 	if (starts_with(blank, "{pool}") || starts_with(blank, "{pages}")) {
 		write_pool(out, context, remedy->pool, starts_with(blank, "{pages}"));
-	} else if (starts_with(blank, "{command}")) {
+	} else if (context->advice && starts_with(blank, "{command}")) {
 		write_command(out, context);
 	} else if (starts_with(blank, "{size}")) {
 		fputs(format_size(page_bytes).text, out);

@@ -52,6 +52,7 @@ enum remedy_fact {
 	FACT_RJEM_PREFIX,
 	FACT_TCMALLOC,
 	FACT_MIMALLOC,
+	FACT_MIMALLOC_3, /* 3.0 and 3.1 ignore its switch, and 3.4 needs none */
 	FACT_JVM,
 	FACT_GO,
 	/* And of these. */

@@ -84,6 +84,7 @@ static fact_set software_of(const struct profile *profile, const struct process_
 	fact_set program = program_named(profile_text(profile, process->process->comm));
 	fact_set linked = has_go_heap(process) ? FACT(GO) : 0;
 	enum runtime runtime = process->process->runtime;
+	bool is_mimalloc_3 = false;
 
 	table_each(const struct profile_row, row, &profile->rows) {
 		const struct profile_process *owner = table_at(&profile->processes, row->process);
@@ -96,6 +97,7 @@ static fact_set software_of(const struct profile *profile, const struct process_
 
 		runtime = runtime_after_mapping(MAX(runtime, owner->runtime), path);
 		program = program ?: program_named(path);
+		is_mimalloc_3 |= path && starts_with(basename(path), "libmimalloc.so.3");
 		if (!linked && !starts_with(path, "["))
 			linked = allocator_with(profile_text(profile, site->symbol));
 	}
@@ -104,6 +106,8 @@ static fact_set software_of(const struct profile *profile, const struct process_
 		linked = linked ?: FACT(JE_PREFIX);
 	if (runtime <= RUNTIME_GLIBC && linked)
 		return program | linked;
+	if (runtime == RUNTIME_MIMALLOC && is_mimalloc_3)
+		return program | FACT(MIMALLOC_3);
 	return program | (runtime < ARRAY_SIZE(runtimes) ? runtimes[runtime] : 0);
 }
 
