@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "profile/schema.h"
+
 struct claim {
 	double huge, scanned, scattered;
 };

@@ -54,20 +54,3 @@ uint32_t profile_add_type(struct profile *profile, const struct profile_type *ty
 	}
 	return table_id(&profile->types, stored);
 }
-
-void profile_region_add(struct profile_region *sum, const struct profile_region *more)
-{
-	if (!sum->site || (more->site && more->weight > sum->weight))
-		sum->site = more->site;
-	if (more->touch_samples > sum->touch_samples ||
-	    (more->touch_samples == sum->touch_samples &&
-	     more->touched_pages > sum->touched_pages)) {
-		sum->touched_pages = more->touched_pages;
-		sum->touch_samples = more->touch_samples;
-	}
-	sum->samples += more->samples;
-	sum->weight += more->weight;
-	sum->huge_samples += more->huge_samples;
-	sum->tlb_miss_samples += more->tlb_miss_samples;
-	sum->tlb_measured_samples += more->tlb_measured_samples;
-}

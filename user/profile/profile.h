@@ -305,9 +305,6 @@ static inline void profile_drop(struct profile **profile)
 uint32_t profile_add_type(struct profile *profile, const struct profile_type *type,
 			  const struct profile_member *members);
 
-/* Of the pages that were touched, it keeps the count that rests on more samples. */
-void profile_region_add(struct profile_region *sum, const struct profile_region *more);
-
 static inline name_id profile_name(struct profile *profile, const char *text)
 {
 	return names_add(&profile->names, text);

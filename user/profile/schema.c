@@ -51,6 +51,23 @@ static void combine_rows(union record *stored, const union record *more)
 	totals_add(&stored->row.totals, &more->row.totals);
 }
 
+void profile_region_add(struct profile_region *sum, const struct profile_region *more)
+{
+	if (!sum->site || (more->site && more->weight > sum->weight))
+		sum->site = more->site;
+	if (more->touch_samples > sum->touch_samples ||
+	    (more->touch_samples == sum->touch_samples &&
+	     more->touched_pages > sum->touched_pages)) {
+		sum->touched_pages = more->touched_pages;
+		sum->touch_samples = more->touch_samples;
+	}
+	sum->samples += more->samples;
+	sum->weight += more->weight;
+	sum->huge_samples += more->huge_samples;
+	sum->tlb_miss_samples += more->tlb_miss_samples;
+	sum->tlb_measured_samples += more->tlb_measured_samples;
+}
+
 static void combine_regions(union record *stored, const union record *more)
 {
 	profile_region_add(&stored->region, &more->region);

@@ -95,6 +95,8 @@ const void *record_at(const struct profile *profile, enum record_kind kind, uint
 bool record_is_valid(const struct profile *profile, enum record_kind kind, const void *record);
 /* Adds the record, or combines it with the one of its key. Its id. */
 uint32_t record_store(struct profile *profile, enum record_kind kind, const union record *record);
+/* Of the pages that were touched, it keeps the count that rests on more samples. */
+void profile_region_add(struct profile_region *sum, const struct profile_region *more);
 
 static inline uint64_t column_get(const struct column *column, const void *record)
 {
