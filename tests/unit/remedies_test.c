@@ -152,6 +152,11 @@ static void the_pool_holds_the_whole_segment_beside_what_others_claim(void **sta
 	share(MAPPING_MISALIGNED);
 	assert_string_equal(advise()->remedy, "vm.nr_hugepages=513, then huge_pages = on");
 	assert_int_equal(advise()->how.count, 1);
+	assert_int_equal(advise()->pool_added_bytes, 2 * MIB);
+
+	world.run->hugetlb_page_bytes = 1024 * MIB;
+	assert_string_equal(advise()->remedy, "vm.nr_hugepages=2, then huge_pages = on");
+	world.run->hugetlb_page_bytes = 2 * MIB;
 
 	world.run->hugetlb_pages = 100;
 	world.run->spare_hugetlb_pages = 13;
@@ -220,7 +225,9 @@ static void names_in_a_command_stay_words(void **state)
 
 	world.input = "/tmp/a\nb";
 	world.process->founder_pid = 5;
-	assert_true(place_of("-p 5 -d 10 -o now.pgbpf && sudo pgbpf promote now.pgbpf --yes"));
+	assert_true(place_of("-p 5 -d 10 -o now.pgbpf && sudo pgbpf promote now.pgbpf`"));
+	world.process->runs_now = true;
+	assert_true(place_of("promote now.pgbpf --yes"));
 	world.process->has_ended = true;
 	assert_false(place_of("pgbpf"));
 	(void)state;

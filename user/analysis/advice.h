@@ -39,6 +39,7 @@ struct advice {
 	uint64_t memory_bytes;
 	uint64_t lazy_free_bytes; /* of those, the most that is resident but given up with MADV_FREE
 				   */
+	uint64_t pool_added_bytes; /* what `remedy` adds, where that is a hugetlb pool */
 	bool memory_known;
 	/* Shares of the time of all its users, 0 to 1. */
 	double share;		/* on accesses in the ranges */

@@ -71,10 +71,15 @@ static bool is_advised(const struct advice *advice, const struct mapping_heat *m
 	return false;
 }
 
+static uint64_t pool_page_bytes(const struct profile_run *run)
+{
+	return run->hugetlb_page_bytes ?: run->pmd_page_bytes;
+}
+
 static uint64_t pages_needed(const struct context *context, enum remedy_pool pool)
 {
 	const struct process_heat *process = context->process;
-	uint64_t page_bytes = process->run->pmd_page_bytes, bytes = 0;
+	uint64_t page_bytes = pool_page_bytes(process->run), bytes = 0;
 
 	vec_each(heat, &process->mappings)
 		if (context->advice && is_advised(context->advice, heat))
@@ -93,7 +98,7 @@ static void write_pool(FILE *out, const struct context *context, enum remedy_poo
 	const struct profile_run *run = context->process->run;
 	uint64_t needed = pages_needed(context, pool), spare = run->spare_hugetlb_pages;
 	uint64_t total = run->hugetlb_pages - MIN(spare, run->hugetlb_pages) + needed;
-	struct short_text size = format_size(needed * run->pmd_page_bytes);
+	struct short_text size = format_size(needed * pool_page_bytes(run));
 
 	if (!run->counts_thp && is_brief)
 		fprintf(out, "%" PRIu64 " more vm.nr_hugepages, then ", needed);
@@ -105,8 +110,8 @@ static void write_pool(FILE *out, const struct context *context, enum remedy_poo
 	else if (spare < needed)
 		fprintf(out,
 			"Stop it, and run `sudo sysctl vm.nr_hugepages=%" PRIu64
-			"`, which reserves %s%s, used or not. Keep that in /etc/sysctl.d for the next boot",
-			total, format_size((needed - spare) * run->pmd_page_bytes).text,
+			"`, which reserves %s%s, used or not. Check that /proc/sys/vm/nr_hugepages shows it, and keep it in /etc/sysctl.d for the next boot",
+			total, format_size((needed - spare) * pool_page_bytes(run)).text,
 			run->hugetlb_pages ? " more" : "");
 	else if (!is_brief)
 		fprintf(out, "The hugetlb pool has the %s to spare that this reserves", size.text);
@@ -126,7 +131,8 @@ static void write_selection(FILE *out, const struct context *context, const pid_
 {
 	const char *name = profile_text(context->profile, context->process->service->name);
 
-	if (pids->count > 1 && can_be_typed(name)) {
+	/* An object is reached through any one of its users. */
+	if (pids->count > 1 && !context->advice->object && can_be_typed(name)) {
 		scoped_free char *word = str_shell_word(name);
 
 		fprintf(out, "--where service=%s", word);
@@ -135,7 +141,10 @@ static void write_selection(FILE *out, const struct context *context, const pid_
 	}
 }
 
-/* With no one snapshot to name, the command records one. */
+/*
+ * With no one snapshot to name, the command records one. Nothing then checks that the pid is still
+ * this process's, so it acts unasked only on one that was just seen to run.
+ */
 static void write_command(FILE *out, const struct context *context)
 {
 	const struct profile_process *process = context->process->process;
@@ -147,12 +156,13 @@ static void write_command(FILE *out, const struct context *context)
 
 		fprintf(out, "sudo pgbpf %s %s ", action, word);
 		write_selection(out, context, &pids);
+		fputs(" --yes", out);
 	} else {
 		fprintf(out, "sudo pgbpf -q -p %u -d 10 -o now.pgbpf && sudo pgbpf %s now.pgbpf",
 			pids.count > 1 ? process->founder_pid ?: process->pid : process->pid,
 			action);
+		fputs(process->runs_now ? " --yes" : "", out);
 	}
-	fputs(" --yes", out);
 	vec_free(&pids);
 }
 
@@ -201,6 +211,8 @@ static char *sentence_of(const struct context *context, const struct remedy *rem
 	FILE *out = mem_stream(&text, &size);
 
 	write_filled(out, context, remedy, remedy->text);
+	if (strstr(remedy->text, "LD_BIND_NOW"))
+		fputs(". Leave LD_BIND_NOW out if it, or a plug-in, then fails to load", out);
 	if (remedy->fills_all && context->bloat_bytes)
 		fprintf(out, ". That also fills its sparse memory, and may add %s",
 			format_size(context->bloat_bytes).text);
@@ -246,6 +258,24 @@ char *remedy_before_fork(const struct profile *profile, const struct process_hea
 	return brief;
 }
 
+/* A pool is reserved whole, however little of it the memory filled before. */
+static uint64_t added_by_pool(const struct context *context, const remedy_list *chosen)
+{
+	const struct process_heat *process = context->process;
+	const struct remedy *const *first = chosen->items;
+	uint64_t bytes, resident_bytes = 0;
+
+	while (first < chosen->items + chosen->count && (*first)->kind == REMEDY_OBSTACLE)
+		first++;
+	if (first == chosen->items + chosen->count || !(*first)->pool)
+		return 0;
+	bytes = pages_needed(context, (*first)->pool) * pool_page_bytes(process->run);
+	vec_each(heat, &process->mappings)
+		resident_bytes +=
+			is_advised(context->advice, heat) ? heat->mapping.resident_bytes : 0;
+	return bytes - MIN(bytes, resident_bytes);
+}
+
 void advise_remedies(const struct profile *profile, struct advice *advice, const char *input)
 {
 	fact_set facts = remedy_facts_of_advice(profile, advice);
@@ -259,6 +289,7 @@ void advise_remedies(const struct profile *profile, struct advice *advice, const
 	vec_each(remedy, &chosen)
 		vec_push(&advice->how, sentence_of(&context, *remedy));
 	advice->remedy = brief_of(&context, &chosen);
+	advice->pool_added_bytes = chosen.count ? added_by_pool(&context, &chosen) : 0;
 	advise_warnings(advice, facts);
 	vec_free(&chosen);
 }

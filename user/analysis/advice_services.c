@@ -70,8 +70,8 @@ static void add_advice(struct service_finding *finding, const advice_list *list)
 		if (action == ADVICE_DEMOTE)
 			continue;
 		/* Pooled siblings each have such memory. Those that ended may have taken turns. */
-		if (advice->object)
-			finding->added_bytes += advice->memory_bytes;
+		if (advice->object || advice->pool_added_bytes)
+			finding->added_bytes += MAX(advice->memory_bytes, advice->pool_added_bytes);
 		else if (advice->process->is_current && finding->service->has_current)
 			finding->added_bytes += advice->memory_bytes * advice->process->pids.count;
 		else

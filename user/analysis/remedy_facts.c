@@ -3,8 +3,9 @@
 #include <sys/param.h>
 
 #include "process/runtime.h"
+#include "util/clock.h"
 
-/* Any machine splits a huge page now and then, or finds none free. */
+/* Any machine splits a huge page now and then, or finds none free. These are for a minute. */
 enum {
 	LEAST_EVENTS = 8,
 	REGIONS_PER_EVENT = 20,
@@ -12,7 +13,7 @@ enum {
 
 /* Where Go reserves its heap on 64-bit machines, unless it randomizes that. */
 #define GO_HEAP_START 0xc000000000ULL
-#define GO_HEAP_END 0x1c000000000ULL
+#define GO_ARENA_BYTES (64ULL << 20)
 
 struct mark {
 	const char *prefix;
@@ -73,7 +74,7 @@ static bool are_of_one_family(const struct profile_process *a, const struct prof
 static bool has_go_heap(const struct process_heat *process)
 {
 	vec_each(heat, &process->mappings)
-		if (heat->mapping.start >= GO_HEAP_START && heat->mapping.end <= GO_HEAP_END)
+		if (heat->mapping.start - GO_HEAP_START < GO_ARENA_BYTES)
 			return true;
 	return false;
 }
@@ -189,7 +190,8 @@ static fact_set facts_of_counts(const struct profile *profile, const struct advi
 {
 	const struct process_heat *process = advice->process;
 	uint64_t regions = advice->bytes / process->run->pmd_page_bytes;
-	uint64_t least = MAX(LEAST_EVENTS, regions / REGIONS_PER_EVENT);
+	uint64_t minutes = MAX(process->service->duration_ns / (60 * NS_PER_SECOND), 1);
+	uint64_t least = MAX(LEAST_EVENTS, regions / REGIONS_PER_EVENT) * minutes;
 	struct thp_counts counts;
 
 	if (!heat_thp_counts(profile, process, &counts))

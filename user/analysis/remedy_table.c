@@ -28,8 +28,8 @@
 	"it purges freed memory from it. To stop that, start it with "
 #define KEEPS_ALL ". It then keeps all that it frees"
 #define WITHOUT_THP                                                                                \
-	"python3 -c 'import ctypes,os,sys; ctypes.CDLL(None).prctl(41,1,0,0,0); os.execvp("        \
-	"sys.argv[1],sys.argv[1:])'"
+	"python3 -Ic 'import ctypes,os,sys; ctypes.CDLL(None).prctl(41,1,0,0,0); os.execvp("       \
+	"sys.argv[1],sys.argv[1:])' env --default-signal=PIPE,XFSZ"
 
 #define MANAGED (FACT(JVM) | FACT(GO) | FACT(NODE))
 #define SHARED (FACT(SEGMENT) | FACT(DEV_SHM))
@@ -129,7 +129,7 @@ const struct remedy remedies[] = {
 	/* After a fork, a write needs a spare page in the pool; with none the child gets SIGBUS. */
 	{ "tcmalloc", GOAL_PROMOTE, REMEDY_SETTING, HEAP(FACT(TCMALLOC)), FACT(CODE) | FACT(ELIGIBLE) | FACT(FORKS),
 	  .brief = "{pages}TCMALLOC_MEMFS_MALLOC_PATH",
-	  "{pool}. Then run `sudo mkdir -p /mnt/huge && sudo mount -t hugetlbfs -o mode=1777 none /mnt/huge`, and start it with `TCMALLOC_MEMFS_MALLOC_PATH=/mnt/huge/heap TCMALLOC_MEMFS_MAP_PRIVATE=1` (gperftools)",
+	  "{pool}. Then run `sudo mkdir -p /mnt/huge && sudo mount -t hugetlbfs -o mode=1777 none /mnt/huge`, and start it with `TCMALLOC_MEMFS_MALLOC_PATH=/mnt/huge/heap TCMALLOC_MEMFS_MAP_PRIVATE=1` (gperftools). That is only for a program that never forks",
 	  POOL_HEAP },
 	/* Go often reads new memory first, and on older kernels a write splits the huge zero page. */
 	{ "go", GOAL_PROMOTE, REMEDY_SETTING, HEAP(FACT(GO)), FACT(MODE_ALWAYS),

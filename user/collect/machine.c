@@ -76,7 +76,7 @@ void machine_describe(struct profile *profile, struct profile_run *run, const ch
 
 void machine_count_huge_pages(struct profile_run *run, struct vmstat *last)
 {
-	struct hugetlb_pool pool = hugetlb_pool_read(run->pmd_page_bytes);
+	struct hugetlb_pool pool = hugetlb_pool_read();
 	struct vmstat now = vmstat_read();
 
 	run->thp = (struct thp_counts){ now.thp_faults - last->thp_faults,
@@ -84,6 +84,7 @@ void machine_count_huge_pages(struct profile_run *run, struct vmstat *last)
 					now.thp_splits - last->thp_splits,
 					now.compaction_stalls - last->compaction_stalls };
 	run->counts_thp = now.has_thp;
+	run->hugetlb_page_bytes = pool.page_bytes;
 	run->hugetlb_pages = pool.pages;
 	run->spare_hugetlb_pages = pool.spare_pages;
 	*last = now;

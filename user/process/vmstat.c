@@ -1,6 +1,5 @@
 #include "process/vmstat.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -29,20 +28,16 @@ struct vmstat vmstat_read(void)
 	};
 }
 
-static uint64_t pool_count(uint64_t page_bytes, const char *name)
+struct hugetlb_pool hugetlb_pool_read(void)
 {
-	int64_t count = 0;
+	char text[1 << 13];
 
-	file_read_number(&count, "/sys/kernel/mm/hugepages/hugepages-%" PRIu64 "kB/%s_hugepages",
-			 page_bytes >> 10, name);
-	return count;
-}
+	file_read_text(text, sizeof(text), "/proc/meminfo");
+	uint64_t free_pages = count_after(text, "\nHugePages_Free:");
 
-struct hugetlb_pool hugetlb_pool_read(uint64_t page_bytes)
-{
-	uint64_t free_pages = pool_count(page_bytes, "free");
-	uint64_t reserved_pages = pool_count(page_bytes, "resv");
-
-	return (struct hugetlb_pool){ pool_count(page_bytes, "nr"),
-				      free_pages - MIN(free_pages, reserved_pages) };
+	return (struct hugetlb_pool){
+		count_after(text, "\nHugepagesize:") << 10,
+		count_after(text, "\nHugePages_Total:"),
+		free_pages - MIN(free_pages, count_after(text, "\nHugePages_Rsvd:")),
+	};
 }

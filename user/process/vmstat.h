@@ -11,8 +11,10 @@ struct vmstat {
 
 struct vmstat vmstat_read(void);
 
+/* That of the default size, which vm.nr_hugepages counts. */
 struct hugetlb_pool {
+	uint64_t page_bytes;
 	uint64_t pages, spare_pages; /* a spare one is free, and reserved by nobody */
 };
 
-struct hugetlb_pool hugetlb_pool_read(uint64_t page_bytes);
+struct hugetlb_pool hugetlb_pool_read(void);

@@ -49,9 +49,10 @@ struct profile_run {
 	uint64_t lost_region_samples, lost_line_samples; /* in rows, but not in those tables */
 	uint64_t own_cpu_ns, own_peak_bytes;
 	struct thp_counts thp;
-	uint64_t hugetlb_pages, spare_hugetlb_pages; /* the PMD-sized pool; those nobody claims */
-	uint8_t counts_thp;			     /* those above were read */
-	uint8_t tells_kernel_work;		     /* its rows have that fact */
+	/* The pool of the default size, and its pages that nobody claims. */
+	uint64_t hugetlb_page_bytes, hugetlb_pages, spare_hugetlb_pages;
+	uint8_t counts_thp;	   /* those above were read */
+	uint8_t tells_kernel_work; /* its rows have that fact */
 };
 
 struct profile_process {

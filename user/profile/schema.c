@@ -148,6 +148,7 @@ static const struct column run_columns[] = {
 	NUMBER_AS("thp_fallbacks", thp.fallbacks),
 	NUMBER_AS("thp_splits", thp.splits),
 	NUMBER_AS("compaction_stalls", thp.compaction_stalls),
+	NUMBER(hugetlb_page_bytes),
 	NUMBER(hugetlb_pages),
 	NUMBER(spare_hugetlb_pages),
 	NUMBER(counts_thp),
