@@ -1,6 +1,8 @@
 """The mechanics of `promote --trial`. Its answers depend on speed: see tools/bench/trial.py."""
 import contextlib
 import json
+import re
+import shlex
 import signal
 import subprocess
 
@@ -8,7 +10,7 @@ import pytest
 
 from acting import heat, needs_idle_khugepaged, said, wait_until
 from harness import MIB, PGBPF, pgbpf_json
-from huge_pages import huge_bytes, needs_2m_pages, needs_collapse, record
+from huge_pages import altered, huge_bytes, needs_2m_pages, needs_collapse, record
 
 pytestmark = [needs_2m_pages, needs_collapse, needs_idle_khugepaged]
 BYTES = 64 * MIB
@@ -72,6 +74,14 @@ def test_too_few_regions_give_none_seen_and_change_nothing(tmp_path):
     assert "none seen" in text and "nothing was compared" in text and "Nothing was changed" in text
 
 
+def test_what_could_not_be_tried_gives_no_answer(tmp_path):
+    with heat("chase", BYTES, BYTES) as process:
+        snapshot = record(process, tmp_path / "chase.pgbpf")
+        trial = "promote", snapshot, "--trial", "--yes", "-d", 0.1
+        assert "no answer" in said(*trial, "--budget", "4M")
+    assert pgbpf_json(*trial, status=1)["trial"]["verdict"] is None
+
+
 def test_an_idle_process_is_left_alone(tmp_path):
     with heat("chase", BYTES, BYTES) as process:
         snapshot = record(process, tmp_path / "chase.pgbpf")
@@ -99,3 +109,21 @@ def test_a_segment_is_measured_over_all_its_users(tmp_path):
         result = measured_trial(snapshot)
     assert result["trial"]["percent"] > 45 and result["trial"]["pairs"] >= 14
     assert result["left_out_bytes"]["shared"] == result["collapsed_bytes"] > 0
+
+
+def test_the_hint_names_only_the_service_that_was_tried(tmp_path):
+    with heat("gather", BYTES, BYTES, "shared", "workers") as server:
+        snapshot = record(server, tmp_path / "server.pgbpf")
+        text = said("promote", snapshot, "--trial", "--yes", "-d", 2)
+        options = shlex.split(re.search(r"`--undo ([^`]*--where service=[^`]+)`", text)[1])
+        assert pgbpf_json("promote", snapshot, "--undo", *options)["processes"]
+
+
+def test_a_folder_may_hold_snapshots_of_an_earlier_boot(tmp_path):
+    with heat("chase", BYTES, BYTES) as process:
+        snapshot = record(process, tmp_path / "now.pgbpf")
+        older = altered(snapshot, tmp_path / "old", "UPDATE raw_runs SET boot_id = kernel")
+        altered(older, tmp_path / "old.pgbpf",
+                "UPDATE raw_processes SET boot_id = (SELECT kernel FROM raw_runs), pid = pid + 1")
+        plan = pgbpf_json("promote", tmp_path, "--trial")
+    assert plan["bytes"] and [each["pid"] for each in plan["processes"]] == [process.pid]

@@ -12,6 +12,7 @@
 #include <cmocka.h>
 
 #include "host/promotion.h"
+#include "host/promotion_rules.h"
 #include "process/procfs.h"
 #include "util/scope.h"
 
@@ -245,11 +246,28 @@ static void the_first_refusal_for_memory_ends_it(void **state)
 	assert_int_equal(promotion->left_out_bytes[SKIP_AFTER_REFUSAL], BYTES - REGION);
 }
 
+static void a_segment_and_its_user_each_have_their_own_growth(void **state)
+{
+	struct promotion_target target = { .region_bytes = REGION,
+					   .before.proportional_bytes = 10 * MIB };
+	struct live_mapping segment = { .segment_bytes = 100 * MIB }, heap = { 0 };
+	struct promotion_region shared = { 0, &segment, .added_bytes = 10 * MIB },
+				own = { 0, &heap, .added_bytes = MIB };
+
+	(void)state;
+	promotion_count(&target, &shared);
+	assert_int_equal(promotion_judge_cost(&target, &shared, &target.limits), SKIP_OVER_GROWTH);
+	assert_int_equal(promotion_judge_cost(&target, &own, &target.limits), SKIP_NONE);
+	promotion_count(&target, &own);
+	assert_int_equal(promotion_judge_cost(&target, &own, &target.limits), SKIP_OVER_GROWTH);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_segment_and_its_user_each_have_their_own_growth),
 		CASE(a_fork_after_the_plan_stops_it),
 		CASE(a_region_that_was_freed_since_is_not_filled_again),
 		CASE(a_cgroup_that_filled_since_stops_even_what_adds_nothing),

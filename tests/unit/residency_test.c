@@ -42,7 +42,7 @@ static struct residency_query query_of(int fd, uint64_t start)
 					 start + REGIONS * region_bytes,
 					 region_bytes,
 					 UINT64_MAX,
-					 SIZE_MAX };
+					 .most_extents = SIZE_MAX };
 }
 
 static void expect_planted(const struct residency_query *query, page_extent_list *extents)
@@ -138,10 +138,32 @@ static void only_pages_that_a_collapse_frees_are_not_copy_on_write(void **state)
 	(void)state;
 }
 
+static void a_segments_pages_are_found_though_none_is_mapped(void **state)
+{
+	scoped_fd fd = memfd_create("segment", 0);
+	struct residency_query query = query_of(-1, 1 << 30);
+	page_extent_list extents = { 0 };
+
+	query.segment_fd = fd;
+	query.file_offset = query.region_bytes;
+	assert_int_equal(ftruncate(fd, (off_t)((REGIONS + 1) * query.region_bytes)), 0);
+	char *file = mmap(NULL, (REGIONS + 1) * query.region_bytes, PROT_WRITE, MAP_SHARED, fd, 0);
+
+	madvise(file, (REGIONS + 1) * query.region_bytes, MADV_NOHUGEPAGE);
+	for (size_t page = 0; page < (size_t)REGIONS * REGION_PAGES; page++)
+		if ((int)(page % REGION_PAGES) < planted[page / REGION_PAGES])
+			file[query.file_offset + page * getpagesize()] = 1;
+	munmap(file, (REGIONS + 1) * query.region_bytes);
+	expect_planted(&query, &extents);
+	vec_free(&extents);
+	(void)state;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(own_pages_are_found_within_the_limits),
+		cmocka_unit_test(a_segments_pages_are_found_though_none_is_mapped),
 		cmocka_unit_test(entries_serve_where_there_is_no_scan),
 		cmocka_unit_test(only_pages_that_a_collapse_frees_are_not_copy_on_write),
 	};

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 #include <cmocka.h>
 
@@ -139,16 +140,25 @@ static void an_empty_arm_gives_finite_figures(void **unused)
 
 enum {
 	REGIONS = 16,
-	REGION_WORDS = 1 << 15,
+	REGION_WORDS = 1 << 18,
+};
+
+struct mishaps {
+	uint32_t failed_pairs, huge_pairs;
+	bool is_file; /* one was mapped there since the plan */
 };
 
 /* Each region holds one link, to a node in the next, which is of the other arm. */
-static struct trial_estimate chase(uint64_t first_link, int holders, enum trial_outcome outcome)
+static struct trial_estimate chase(uint64_t first_link, int holders, struct mishaps mishaps,
+				   enum trial_outcome outcome)
 {
-	scoped_free uint64_t *words = mem_alloc(REGIONS, REGION_WORDS * sizeof(*words));
+	size_t bytes = sizeof(uint64_t) * REGIONS * REGION_WORDS;
+	uint64_t *words = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			       MAP_ANONYMOUS | (mishaps.is_file ? MAP_SHARED : MAP_PRIVATE), -1, 0);
 	scoped_fd fd = open("/proc/self/mem", O_RDONLY);
+	scoped_fd pagemap = open("/proc/self/pagemap", O_RDONLY);
 	struct promotion_target target = { 7, .region_bytes = REGION_WORDS * sizeof(*words),
-					   .memory_fd = fd };
+					   .pagemap_fd = pagemap, .memory_fd = fd };
 	struct promotion_region planned[REGIONS];
 	scoped(trial_deinit) struct trial trial = { TABLE(struct trial_region, planned),
 						    TABLE(struct trial_link, samples),
@@ -160,20 +170,25 @@ static struct trial_estimate chase(uint64_t first_link, int holders, enum trial_
 		bool is_control = i % 2;
 		double led_here = is_control ? 750 : 1000;
 
-		planned[i] = (struct promotion_region){ .is_control = is_control,
-							.was_collapsed = !is_control };
+		planned[i] =
+			(struct promotion_region){ .is_control = is_control,
+						   .was_collapsed = !is_control &&
+								    i / 2 >= mishaps.failed_pairs };
 		for (int copy = 0; copy < holders; copy++)
 			start[100 + copy] = link >> 32 ? link : link << 32 | UINT32_MAX;
-		table_intern(&trial.regions, &(struct trial_region){ { 0, 7, (uintptr_t)start },
-								     &planned[i],
-								     &target,
-								     { 1000, led_here },
-								     { 1000, led_here } });
+		table_intern(&trial.regions,
+			     &(struct trial_region){ { 0, 7, (uintptr_t)start },
+						     &planned[i],
+						     &target,
+						     { 1000, led_here },
+						     { 1000, led_here },
+						     is_control && i / 2 < mishaps.huge_pairs });
 		table_intern(&trial.links,
 			     &(struct trial_link){ link, 7,
 						   .samples = { 1000, is_control ? 1000 : 750 } });
 	}
 	assert_true(trial_needs_holders(&trial) && link_search(&trial, -1));
+	munmap(words, bytes);
 	trial_conclude(&trial);
 	assert_int_equal(trial.outcome, outcome);
 	return trial.estimate;
@@ -182,15 +197,32 @@ static struct trial_estimate chase(uint64_t first_link, int holders, enum trial_
 static void a_chase_counts_where_its_pointer_or_index_is_held(void **unused)
 {
 	(void)unused;
-	assert_float_equal(chase(0x7f0000000000, 1, TRIAL_MEASURED).ratio, 0.75, 1e-3);
-	assert_float_equal(chase(5000, 2, TRIAL_MEASURED).ratio, 0.75, 1e-3);
+	assert_float_equal(chase(0x7f0000000000, 1, (struct mishaps){ 0 }, TRIAL_MEASURED).ratio,
+			   0.75, 1e-3);
+	assert_float_equal(chase(5000, 2, (struct mishaps){ 0 }, TRIAL_MEASURED).ratio, 0.75, 1e-3);
 }
 
 static void links_with_no_holder_or_many_give_no_figure(void **unused)
 {
 	(void)unused;
-	chase(0x7f0000000000, 0, TRIAL_LOST_LINKS);
-	chase(0x7f0000000000, TRIAL_MOST_HOLDERS + 1, TRIAL_LOST_LINKS);
+	chase(0x7f0000000000, 0, (struct mishaps){ 0 }, TRIAL_LOST_LINKS);
+	chase(0x7f0000000000, TRIAL_MOST_HOLDERS + 1, (struct mishaps){ 0 }, TRIAL_LOST_LINKS);
+}
+
+static void only_the_compared_pairs_count_for_the_gain(void **unused)
+{
+	(void)unused;
+	assert_float_equal(
+		chase(5000, 1, (struct mishaps){ .failed_pairs = 2 }, TRIAL_MEASURED).gain,
+		(0.25 * 6 / 8), 1e-3);
+	assert_float_equal(chase(5000, 1, (struct mishaps){ .huge_pairs = 3 }, TRIAL_MEASURED).gain,
+			   (0.25 * 5 / 8), 1e-3);
+}
+
+static void a_file_that_was_mapped_since_is_not_read(void **unused)
+{
+	(void)unused;
+	chase(5000, 1, (struct mishaps){ .is_file = true }, TRIAL_LOST_LINKS);
 }
 
 int main(void)
@@ -204,6 +236,8 @@ int main(void)
 		cmocka_unit_test(an_empty_arm_gives_finite_figures),
 		cmocka_unit_test(a_chase_counts_where_its_pointer_or_index_is_held),
 		cmocka_unit_test(links_with_no_holder_or_many_give_no_figure),
+		cmocka_unit_test(only_the_compared_pairs_count_for_the_gain),
+		cmocka_unit_test(a_file_that_was_mapped_since_is_not_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

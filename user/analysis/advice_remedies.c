@@ -117,22 +117,12 @@ static void write_pool(FILE *out, const struct context *context, enum remedy_poo
 		fprintf(out, "The hugetlb pool has the %s to spare that this reserves", size.text);
 }
 
-/* A name that could not be printed as it is, or would end the backquotes, is no use in a command.
- */
-static bool can_be_typed(const char *word)
-{
-	for (const char *at = word; at && *at; at++)
-		if (*at < ' ' || *at > '~' || *at == '`')
-			return false;
-	return word && *word && !strstr(word, "  ");
-}
-
 static void write_selection(FILE *out, const struct context *context, const pid_list *pids)
 {
 	const char *name = profile_text(context->profile, context->process->service->name);
 
 	/* An object is reached through any one of its users. */
-	if (pids->count > 1 && !context->advice->object && can_be_typed(name)) {
+	if (pids->count > 1 && !context->advice->object && str_can_be_typed(name)) {
 		scoped_free char *word = str_shell_word(name);
 
 		fprintf(out, "--where service=%s", word);
@@ -151,7 +141,7 @@ static void write_command(FILE *out, const struct context *context)
 	const char *action = advice_action_name(context->advice->action);
 	pid_list pids = advice_pids(context->advice);
 
-	if (can_be_typed(context->input) && process->boot_id) {
+	if (str_can_be_typed(context->input) && process->boot_id) {
 		scoped_free char *word = str_shell_word(context->input);
 
 		fprintf(out, "sudo pgbpf %s %s ", action, word);

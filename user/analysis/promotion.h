@@ -115,12 +115,14 @@ struct promotion_target {
 	struct shortage shortage;	     /* the first */
 	uint64_t added_bytes;		     /* by the plan; once applied, by the collapses */
 	uint64_t lazy_free_bytes;	     /* of those */
+	uint64_t segment_added_bytes;	     /* of those, to segments with their own allowance */
 	struct process_memory before, after; /* the plan and promotion_apply() */
 };
 
 /* It borrows from the advice. */
 struct promotion {
 	struct promotion_request request; /* a trial with no advice sets `takes_sampled` */
+	const char *service;		  /* the name of the one that a trial takes */
 	advice_list sampled;
 	VEC(struct promotion_target) targets;
 	VEC(struct promotion_step) steps; /* hottest first */

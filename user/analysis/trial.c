@@ -121,6 +121,10 @@ static void count_samples(struct trial *trial, enum trial_phase phase,
 			continue;
 		region->samples[phase] += (double)heat->samples;
 		trial->region_samples[phase] += heat->samples;
+		if (phase == PHASE_BEFORE && heat->huge_samples && !region->was_huge) {
+			region->was_huge = true;
+			trial->huge_bytes += region->target->region_bytes;
+		}
 	}
 	vec_each(chase, chases)
 		add_chase(trial, phase, profile, (struct chains){ first, next }, chase);
@@ -144,16 +148,29 @@ static pair_list pairs_of(const struct trial *trial, bool only_collapsed)
 			pair.control[phase] = control->samples[phase];
 			samples += pair.treated[phase] + pair.control[phase];
 		}
-		if (samples > 0 && (!only_collapsed || treated->planned->was_collapsed))
+		if (samples > 0 && !one->was_huge && !other->was_huge &&
+		    (!only_collapsed || treated->planned->was_collapsed))
 			vec_push(&pairs, pair);
 	}
 	return pairs;
+}
+
+/* Neither region of such a pair is collapsed, and so no older huge page is split. */
+static void spare_pairs_with_huge_pages(struct trial *trial)
+{
+	for (uint32_t id = 1; id < trial->regions.count; id += 2) {
+		struct trial_region *one = table_at(&trial->regions, id), *other = one + 1;
+
+		if (one->was_huge || other->was_huge)
+			one->planned->is_control = other->planned->is_control = true;
+	}
 }
 
 void trial_add_phase(struct trial *trial, enum trial_phase phase, const struct profile *profile,
 		     const chase_sample_list *chases)
 {
 	count_samples(trial, phase, profile, chases);
+	spare_pairs_with_huge_pages(trial);
 	pair_list pairs = pairs_of(trial, phase == PHASE_AFTER);
 
 	trial->pairs = pairs.count;
@@ -196,6 +213,20 @@ static double move_to_holders(struct trial *trial, enum trial_phase phase)
 	return samples;
 }
 
+/* Of the time in the planned regions beforehand. */
+static double part_in_pairs(const struct trial *trial, bool only_collapsed)
+{
+	pair_list pairs = pairs_of(trial, only_collapsed);
+	double all = 0, paired = 0;
+
+	table_each(const struct trial_region, region, &trial->regions)
+		all += region->samples[PHASE_BEFORE];
+	vec_each(pair, &pairs)
+		paired += pair->treated[PHASE_BEFORE] + pair->control[PHASE_BEFORE];
+	vec_free(&pairs);
+	return all > 0 ? paired / all : 0;
+}
+
 void trial_conclude(struct trial *trial)
 {
 	/* With most of the time unplaced, the rest cannot speak for it. */
@@ -203,15 +234,19 @@ void trial_conclude(struct trial *trial)
 		if (2 * move_to_holders(trial, phase) < (double)trial->region_samples[phase])
 			trial->outcome = TRIAL_LOST_LINKS;
 	pair_list pairs = pairs_of(trial, true);
+	double compared = part_in_pairs(trial, true);
 
 	trial->pairs = pairs.count;
 	if (trial->outcome == TRIAL_PLANNED)
-		trial->outcome =
-			pairs.count < TRIAL_LEAST_PAIRS ? TRIAL_TOO_FEW_COLLAPSED : TRIAL_MEASURED;
-	if (trial->outcome == TRIAL_MEASURED)
-		trial->estimate = trial_estimate_of(pairs.items, pairs.count,
-						    (double)trial->region_samples[PHASE_BEFORE] /
-							    (double)trial->samples[PHASE_BEFORE],
+		trial->outcome = pairs.count < TRIAL_LEAST_PAIRS ||
+						 2 * compared < part_in_pairs(trial, false)
+					 ? TRIAL_TOO_FEW_COLLAPSED
+					 : TRIAL_MEASURED;
+	if (trial->outcome == TRIAL_MEASURED) {
+		trial->share = compared * (double)trial->region_samples[PHASE_BEFORE] /
+			       (double)trial->samples[PHASE_BEFORE];
+		trial->estimate = trial_estimate_of(pairs.items, pairs.count, trial->share,
 						    trial->overlapping);
+	}
 	vec_free(&pairs);
 }

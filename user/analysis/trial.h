@@ -29,7 +29,7 @@ struct trial_estimate {
 };
 
 /*
- * It takes TRIAL_LEAST_PAIRS. `share` of the time went to the planned regions beforehand, and
+ * It takes TRIAL_LEAST_PAIRS. `share` of the time went to the pairs beforehand, and
  * `overlapping` of that to misses which do not wait for each other.
  */
 struct trial_estimate trial_estimate_of(const struct trial_pair *pairs, size_t count, double share,
@@ -48,10 +48,11 @@ enum trial_outcome {
 struct trial_region {
 	struct region_place place;
 
-	const struct promotion_region *planned;
+	struct promotion_region *planned;
 	const struct promotion_target *target;
 	double samples[PHASES];
 	double stand_ins[PHASES]; /* of those, the ones that only led here */
+	bool was_huge; /* by the first phase's samples: the plan sees only one user's pages */
 };
 
 /* A sample of a pointer chase. Its address is that of the next node, and says nothing of the wait.
@@ -84,6 +85,8 @@ struct trial {
 	uint64_t samples[PHASES], region_samples[PHASES]; /* all; those in the planned regions */
 	size_t pairs;		/* that have samples and, once it is applied, a collapsed region */
 	uint64_t treated_bytes; /* as planned */
+	uint64_t huge_bytes;	/* planned, and then found to be huge already */
+	double share;		/* of the time beforehand, in the pairs that were compared */
 	double overlapping;
 	enum trial_outcome outcome;
 	struct trial_estimate estimate; /* with TRIAL_MEASURED */

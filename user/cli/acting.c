@@ -37,10 +37,11 @@ static int merge(struct operands paths, const struct filter *where, struct bound
 
 	bounded_merge_clear(busiest);
 	bounded_merge_init(busiest, where);
-	int error = inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, busiest);
+	int error = promotion_read_boot(busiest->boot_id, sizeof(busiest->boot_id))
+			    ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, busiest);
 
 	busiest_finish(busiest);
-	return error;
+	return error ?: promotion_check_boot(busiest->profile, busiest->boot_id);
 }
 
 static bool has_process(const struct profile *profile, uint64_t pid)
@@ -73,7 +74,7 @@ static int load(struct operands paths, struct acting_options *options,
 			-ESRCH,
 			"%s has no samples of such a process. `pgbpf report --sort service,pid,comm` lists its processes.",
 			paths.items[0]);
-	return error ?: promotion_check_boot(busiest->profile);
+	return error;
 }
 
 static int log_refusals(const struct promotion *promotion)

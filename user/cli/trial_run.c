@@ -130,6 +130,8 @@ static int run_phase(struct session *session, enum trial_phase phase)
 	background_start(thread);
 	background_finish(thread, true);
 	background_destroy(thread);
+	vec_each(target, &session->promotion->targets)
+		target->has_ended |= !proc_is_running(target->pid);
 	return session->error ?: session->loop.signalled_ns ? -EINTR : 0;
 }
 

@@ -99,7 +99,7 @@ int promotion_apply(struct promotion *promotion, int stop_fd)
 	if (error)
 		return error;
 	vec_each(target, &promotion->targets) {
-		target->added_bytes = target->lazy_free_bytes = 0;
+		target->added_bytes = target->lazy_free_bytes = target->segment_added_bytes = 0;
 		vec_each(mapping, &target->mappings)
 			mapping->lazy_free_counted_bytes = 0;
 	}

@@ -6,8 +6,10 @@
 
 #include "analysis/promotion.h"
 
-/* 0 if every run of the profile is of this boot, or else -errno once logged. */
-int promotion_check_boot(const struct profile *profile);
+/* These give 0, or -errno once logged. The check passes if any run of the profile is of that boot.
+ */
+int promotion_read_boot(char *boot_id, size_t size);
+int promotion_check_boot(const struct profile *profile, const char *boot_id);
 /* 0 if the kernel collapses pages on request, or else -errno once logged. */
 int promotion_check_kernel(void);
 /* Checks each process and its mappings as they are now, and changes nothing. */

@@ -28,21 +28,29 @@ struct planner {
 	struct table places; /* that were met: two pieces of advice may name one file */
 };
 
-int promotion_check_boot(const struct profile *profile)
+int promotion_read_boot(char *boot_id, size_t size)
 {
-	char boot_id[64];
-	int length = file_read_text(boot_id, sizeof(boot_id), "/proc/sys/kernel/random/boot_id");
+	int length = file_read_text(boot_id, size, "/proc/sys/kernel/random/boot_id");
 
 	if (length < 0)
 		return fail(length, "cannot read this boot's id: %s. Is /proc mounted?",
 			    strerror(-length));
-	vec_each(run, &profile->runs)
-		if (!same_text(profile_text(profile, run->boot_id), boot_id))
-			return fail(
-				-ESTALE,
-				"this was recorded during another boot or on another machine (%s), so its pids and addresses mean nothing here. Record again: sudo pgbpf -p PID -o FILE.",
-				profile_text(profile, run->host) ?: "no host name");
 	return 0;
+}
+
+int promotion_check_boot(const struct profile *profile, const char *boot_id)
+{
+	const char *host = NULL;
+
+	vec_each(run, &profile->runs) {
+		if (same_text(profile_text(profile, run->boot_id), boot_id))
+			return 0;
+		host = profile_text(profile, run->host);
+	}
+	return fail(
+		-ESTALE,
+		"this was recorded during another boot or on another machine (%s), so its pids and addresses mean nothing here. Record again: sudo pgbpf -p PID -o FILE.",
+		host ?: "no host name");
 }
 
 /* Sampled data that cannot be collapsed was never taken. */
@@ -289,6 +297,8 @@ void promotion_plan(struct promotion *promotion, const struct advice_report *rep
 	} else if (!action_only_splits(request.action)) {
 		add_what_advice_left(promotion, report);
 	}
+	if (planner.service)
+		promotion->service = profile_text(report->heat.profile, planner.service->name);
 	vec_sort(&planner.wanted, compare_wanted);
 	vec_each(wanted, &planner.wanted)
 		plan_range(&planner, wanted);

@@ -53,7 +53,7 @@ bool promotion_measure(const struct promotion_target *target, struct promotion_r
 	if (!residency_count(target->pagemap_fd, mapping->seen.file_backed, pages))
 		return false;
 	if (mapping->segment_fd > 0 && pages->resident_bytes < bytes)
-		pages->resident_bytes = segment_existing_bytes(
+		pages->resident_bytes = segment_resident_bytes(
 			mapping->segment_fd, region_place_of(target, region).offset, bytes);
 	uint64_t own_bytes = pages->resident_bytes - pages->cow_bytes;
 
@@ -63,9 +63,38 @@ bool promotion_measure(const struct promotion_target *target, struct promotion_r
 	return true;
 }
 
+static uint64_t wanted_bytes_of(const struct promotion_target *target)
+{
+	const struct process_memory *before = &target->before;
+
+	return before->proportional_bytes -
+	       MIN(before->lazy_free_bytes, before->proportional_bytes);
+}
+
+/* Each of a segment's many users has only a small share of it. */
+static bool has_own_allowance(const struct promotion_target *target,
+			      const struct promotion_region *region)
+{
+	return region->mapping->segment_bytes > wanted_bytes_of(target);
+}
+
+static bool grows_too_much(const struct promotion_target *target,
+			   const struct promotion_region *region)
+{
+	bool is_apart = has_own_allowance(target, region);
+	uint64_t whole_bytes = is_apart ? region->mapping->segment_bytes : wanted_bytes_of(target);
+	uint64_t added_bytes = is_apart ? target->segment_added_bytes
+					: target->added_bytes - target->segment_added_bytes;
+
+	return region->added_bytes &&
+	       added_bytes + region->added_bytes > whole_bytes / GROWTH_DIVISOR;
+}
+
 void promotion_count(struct promotion_target *target, const struct promotion_region *region)
 {
 	target->added_bytes += region->added_bytes;
+	if (has_own_allowance(target, region))
+		target->segment_added_bytes += region->added_bytes;
 	target->lazy_free_bytes += region->lazy_free_bytes;
 	region->mapping->lazy_free_counted_bytes += region->lazy_free_bytes;
 }
@@ -87,16 +116,11 @@ enum skip_reason promotion_judge_cost(struct promotion_target *target,
 				      const struct promotion_region *region,
 				      const cgroup_limit_list *limits)
 {
-	const struct process_memory *before = &target->before;
-	uint64_t wanted_bytes = before->proportional_bytes -
-				MIN(before->lazy_free_bytes, before->proportional_bytes);
 	/* The kernel counts MADV_FREE pages as room, and any region of their mapping may use them
 	 * up. */
 	bool charges = promotion_charge(target, region) || region->mapping->seen.lazy_free_bytes;
 
-	/* Each of a segment's many users has only a small share of it. */
-	wanted_bytes = MAX(wanted_bytes, region->mapping->segment_bytes);
-	if (target->added_bytes + region->added_bytes > wanted_bytes / GROWTH_DIVISOR)
+	if (grows_too_much(target, region))
 		return SKIP_OVER_GROWTH;
 	/* Even a collapse that adds nothing holds the huge page and the old ones for a moment. */
 	vec_each(limit, limits) {

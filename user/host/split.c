@@ -25,7 +25,7 @@ enum skip_reason split_judge(const struct promotion_target *target,
 	case -ESRCH:
 		return mapping->seen.file_backed ? SKIP_UNSEEN : SKIP_NOT_HUGE;
 	case REGION_ABSENT:
-		return mapping->segment_fd > 0 && segment_existing_bytes(
+		return mapping->segment_fd > 0 && segment_resident_bytes(
 							  mapping->segment_fd,
 							  region_place_of(target, region).offset,
 							  getpagesize())

@@ -10,6 +10,8 @@
 
 static double share_percent(const struct trial *trial)
 {
+	if (trial->outcome == TRIAL_MEASURED)
+		return 100 * trial->share;
 	return percent_of(trial->region_samples[PHASE_BEFORE], trial->samples[PHASE_BEFORE]);
 }
 
@@ -19,11 +21,36 @@ static struct gain_range range_of(const struct trial *trial)
 				    (int)lround(100 * trial->estimate.high) };
 }
 
+/* What kept memory out of the trial, or NULL. Then too little to compare is no sign of no gain. */
+static const char *obstacle_of(const struct trial *trial, const struct promotion *promotion)
+{
+	const uint64_t *left_out_bytes = promotion->left_out_bytes;
+	uint64_t region_bytes = 0;
+
+	vec_each(target, &promotion->targets) {
+		if (target->refusal || target->has_ended)
+			return "a process has ended or was refused";
+		region_bytes = target->region_bytes;
+	}
+	if (!promotion->steps.count && !promotion->request.takes_sampled)
+		return "none of the advised memory can be collapsed now. `pgbpf advise` lists the other ways";
+	if (trial->huge_bytes)
+		return "too much of this memory turned out to be on huge pages already";
+	/* A small working set lies in a few sparse regions. */
+	for (enum skip_reason why = 0; why < SKIP_COUNT; why++)
+		if (why != SKIP_ALREADY_HUGE &&
+		    left_out_bytes[why] >
+			    (why == SKIP_SPARSE ? region_bytes * 2 * TRIAL_LEAST_PAIRS : 0))
+			return "too much of the memory was left out";
+	return NULL;
+}
+
 static char *explain_few_regions(const struct trial *trial, const struct promotion *promotion)
 {
-	if (!promotion->steps.count && !promotion->request.takes_sampled)
-		return str_copy(
-			"none of the advised memory can be collapsed now. `pgbpf advise` lists the other ways");
+	const char *obstacle = obstacle_of(trial, promotion);
+
+	if (obstacle)
+		return str_format("nothing was compared, since %s", obstacle);
 	if (!promotion->steps.count)
 		return str_copy(
 			"nothing was compared, since the sampled data fills no whole region that is on base pages and can be collapsed");
@@ -47,9 +74,10 @@ static char *explain(const struct trial *trial, const struct promotion *promotio
 	switch (trial->outcome) {
 	case TRIAL_MEASURED:
 		return str_format(
-			"the %s that were tried had %.0f%% of the time. In %zu pairs of regions, those on huge pages took %.0f%% %s of it than their controls, by %s and %s samples",
-			format_size(promotion->bytes).text, share_percent(trial), trial->pairs,
-			100 * fabs(1 - trial->estimate.ratio),
+			"the %s that were compared had %.0f%% of the time. In %zu pairs of regions, those on huge pages took %.0f%% %s of it than their controls, by %s and %s samples",
+			format_size(2 * trial->pairs * promotion->targets.items[0].region_bytes)
+				.text,
+			share_percent(trial), trial->pairs, 100 * fabs(1 - trial->estimate.ratio),
 			trial->estimate.ratio < 1 ? "less" : "more",
 			format_count(trial->region_samples[PHASE_BEFORE]).text,
 			format_count(trial->region_samples[PHASE_AFTER]).text);
@@ -62,7 +90,7 @@ static char *explain(const struct trial *trial, const struct promotion *promotio
 			format_count(trial->samples[has_second]).text, TRIAL_LEAST_SAMPLES);
 	case TRIAL_TOO_FEW_COLLAPSED:
 		return str_format(
-			"nothing was compared, since fewer than %d regions in use were collapsed",
+			"nothing was compared, since fewer than %d regions in use were collapsed, or most of the time was in those that were not",
 			TRIAL_LEAST_PAIRS);
 	case TRIAL_LOST_LINKS:
 		return str_copy(
@@ -112,10 +140,8 @@ static const char *verdict_of(const struct trial *trial, const struct promotion 
 	case TRIAL_MEASURED:
 		return trial->estimate.is_clear ? "a clear gain" : "none seen";
 	case TRIAL_TOO_FEW_REGIONS:
-		return promotion->steps.count || promotion->request.takes_sampled ? "none seen"
-										  : NULL;
 	case TRIAL_TOO_FEW_SAMPLES:
-		return "none seen";
+		return obstacle_of(trial, promotion) ? NULL : "none seen";
 	default:
 		return NULL;
 	}
@@ -140,15 +166,33 @@ static void write_verdict(FILE *out, const struct trial *trial, const struct pro
 	text_paragraph(out, "  ", "  Why: %s.", reason);
 }
 
+/* With no --trial, the same options would take every service. */
+static char *selection_of(const struct promotion *promotion)
+{
+	const char *sampled = promotion->request.takes_sampled ? "--sampled " : "";
+
+	if (promotion->request.pid || !str_can_be_typed(promotion->service))
+		return str_format(
+			"%s--pid %u", sampled,
+			promotion->request.pid
+				?: promotion->targets.items[promotion->steps.items[0].target].pid);
+	scoped_free char *word = str_shell_word(promotion->service);
+
+	return str_format("%s--where service=%s", sampled, word);
+}
+
 static void write_state(FILE *out, const struct trial *trial, const struct promotion *promotion)
 {
 	struct promotion_totals totals = promotion_totals_of(promotion);
-	const char *sampled = promotion->request.takes_sampled ? " --sampled" : "";
 	uint64_t gone_bytes = promotion->left_out_bytes[SKIP_NOT_HUGE];
 
-	if (!totals.collapsed_bytes)
+	if (!totals.collapsed_bytes) {
 		fputs("Nothing was changed.\n", out);
-	else if (totals.split_bytes + gone_bytes >= totals.collapsed_bytes)
+		return;
+	}
+	scoped_free char *selection = selection_of(promotion);
+
+	if (totals.split_bytes + gone_bytes >= totals.collapsed_bytes)
 		text_paragraph(
 			out, "",
 			"The %s that it collapsed are on base pages again. Those stay side by side, and keep a part of any gain, so another trial would show less.",
@@ -156,15 +200,17 @@ static void write_state(FILE *out, const struct trial *trial, const struct promo
 	else
 		text_paragraph(
 			out, "",
-			"Of the %s that it collapsed, %s stay huge. Once the cause is gone, --undo%s in place of --trial splits them.",
+			"Of the %s that it collapsed, %s stay huge. Once the cause is gone, `--undo %s` in place of --trial splits them.",
 			format_size(totals.collapsed_bytes).text,
 			format_size(totals.collapsed_bytes - totals.split_bytes - gone_bytes).text,
-			sampled);
+			selection);
 	if (trial->estimate.is_clear)
-		text_paragraph(out, "", "To keep the gain, run this again %s%s.",
-			       *sampled ? "with --sampled in place of --trial" : "without --trial",
-			       *sampled ? ""
-					: ". `pgbpf advise` lists the ways that outlast a restart");
+		text_paragraph(out, "",
+			       "To keep the gain, run this again with `%s` in place of --trial%s.",
+			       selection,
+			       promotion->request.takes_sampled
+				       ? ""
+				       : ". `pgbpf advise` lists the ways that outlast a restart");
 }
 
 void trial_write_text(FILE *out, const struct trial *trial, const struct promotion *promotion)

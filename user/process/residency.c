@@ -1,11 +1,11 @@
 #include "process/residency.h"
 
-#include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "process/pagemap.h"
+#include "process/segment.h"
 #include "util/clock.h"
 
 #define SCAN_WINDOW_BYTES (2ULL << 30) /* between looks at the clock */
@@ -175,17 +175,9 @@ static uint64_t read_some(struct reader *reader, uint64_t start)
 	return add_entries(reader, start, reader->query->end);
 }
 
-static uint64_t seek_some(struct reader *reader, uint64_t start)
+/* A run of a segment's resident pages is huge where this process maps it so. */
+static void add_segment_run(struct reader *reader, uint64_t at, uint64_t end)
 {
-	const struct residency_query *query = reader->query;
-	uint64_t file_start = query->mapping.start - query->file_offset;
-	off_t data = lseek(query->segment_fd, (off_t)(start - file_start), SEEK_DATA);
-	off_t hole = data < 0 ? data : lseek(query->segment_fd, data, SEEK_HOLE);
-
-	if (hole < 0)
-		return errno == ENXIO ? query->end : start;
-	uint64_t at = file_start + data, end = file_start + roundup(hole, getpagesize());
-
 	vec_each(extent, &reader->mapped) {
 		if (extent->huge_bytes < extent->end - extent->start || extent->end <= at ||
 		    extent->start >= end)
@@ -195,7 +187,27 @@ static uint64_t seek_some(struct reader *reader, uint64_t start)
 		at = extent->end;
 	}
 	add_present(reader, at, end, false, false);
-	return end;
+}
+
+static uint64_t read_some_of_segment(struct reader *reader, uint64_t start)
+{
+	const struct residency_query *query = reader->query;
+	uint64_t page_bytes = getpagesize();
+	size_t pages = MIN(BATCH, (query->end - start) / page_bytes);
+	unsigned char is_resident[BATCH];
+
+	if (!segment_find_resident(query->segment_fd,
+				   start - query->mapping.start + query->file_offset, pages,
+				   is_resident))
+		return start;
+	for (size_t first = 0, end = 0; first < pages; first = end) {
+		while (end < pages && is_resident[end] == is_resident[first])
+			end++;
+		if (is_resident[first])
+			add_segment_run(reader, start + first * page_bytes,
+					start + end * page_bytes);
+	}
+	return start + pages * page_bytes;
 }
 
 /* Returns whether it got anywhere. */
@@ -256,7 +268,7 @@ void residency_read(const struct residency_query *query, page_extent_list *exten
 		own.segment_fd = 0;
 		if (query->mapping.huge_bytes)
 			residency_read(&own, &reader.mapped);
-		read_with(&reader, seek_some);
+		read_with(&reader, read_some_of_segment);
 		vec_free(&reader.mapped);
 	} else if (is_alike_throughout(&query->mapping))
 		vec_push(extents, { start, query->end, MIN(query->mapping.resident_bytes, bytes),
@@ -264,6 +276,18 @@ void residency_read(const struct residency_query *query, page_extent_list *exten
 				    MIN(query->mapping.cow_bytes, bytes) });
 	else if (!read_with(&reader, scan_some) && read_with(&reader, read_some))
 		spread_huge_bytes(query, extents);
+}
+
+bool residency_find_anonymous(int pagemap_fd, uint64_t start, size_t pages,
+			      unsigned char *is_resident)
+{
+	uint64_t entries[BATCH];
+
+	if (read_entries(pagemap_fd, start, start + pages * getpagesize(), entries) != pages)
+		return false;
+	for (size_t i = 0; i < pages; i++)
+		is_resident[i] = (entries[i] & (ENTRY_PRESENT | ENTRY_FILE)) == ENTRY_PRESENT;
+	return true;
 }
 
 bool residency_count(int pagemap_fd, bool file_backed, struct page_extent *extent)

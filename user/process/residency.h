@@ -30,8 +30,7 @@ struct residency_query {
 	uint64_t region_bytes;
 	uint64_t deadline_ns;
 	size_t most_extents;
-	/* Unless 0, from segment_open(): then a page is resident if it exists, mapped here or not.
-	 */
+	/* Unless 0, from segment_open(): then pages count whether or not they are mapped here. */
 	int segment_fd;
 	uint64_t file_offset; /* of the mapping's start in that */
 };
@@ -42,6 +41,10 @@ struct residency_query {
  * its full ones. Nor does it mark the zero page, which may then pass for copy-on-write.
  */
 void residency_read(const struct residency_query *query, page_extent_list *extents);
+/* Sets a byte for each of a few pages to whether it is resident and no file's. False if it failed.
+ */
+bool residency_find_anonymous(int pagemap_fd, uint64_t start, size_t pages,
+			      unsigned char *is_resident);
 /*
  * Counts the resident and copy-on-write bytes between `extent`'s bounds, as they are now and with
  * no help from smaps. The zero page counts as both. False if the process has ended or exec'd.

@@ -8,6 +8,8 @@
 
 #include "util/scope.h"
 
+#define UNUSED_OFFSET (1ULL << 62)
+
 /* It holds memfds, System V's segments and shared anonymous memory. */
 static bool is_kernels_own_tmpfs(uint64_t device)
 {
@@ -50,16 +52,40 @@ int segment_open(uint32_t pid, const struct area *area)
 	    !S_ISREG(status.stx_mode) ||
 	    makedev(status.stx_dev_major, status.stx_dev_minor) != area->device)
 		return -1;
-	return open(held, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int fd = open(held, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	unsigned char is_resident;
+
+	/* To one who neither owns the file nor may write it, mincore() calls every page resident.
+	 */
+	if (!segment_find_resident(fd, UNUSED_OFFSET, 1, &is_resident) || is_resident)
+		fd_drop(&fd);
+	return fd;
 }
 
-uint64_t segment_existing_bytes(int fd, uint64_t offset, uint64_t bytes)
+/* SEEK_DATA would wait for the inode's lock, which a stalled write of the owner's can hold. */
+bool segment_find_resident(int fd, uint64_t offset, size_t pages, unsigned char *is_resident)
 {
-	uint64_t existing_bytes = 0;
+	size_t bytes = pages * getpagesize();
+	void *window = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE, fd, (off_t)offset);
 
-	for (off_t at = (off_t)offset;
-	     (at = lseek(fd, at, SEEK_DATA)) >= 0 && (uint64_t)at < offset + bytes;
-	     at += getpagesize())
-		existing_bytes += getpagesize();
-	return existing_bytes;
+	if (window == MAP_FAILED)
+		return false;
+	bool is_known = !mincore(window, bytes, is_resident);
+
+	munmap(window, bytes);
+	for (size_t i = 0; is_known && i < pages; i++)
+		is_resident[i] &= 1;
+	return is_known;
+}
+
+uint64_t segment_resident_bytes(int fd, uint64_t offset, uint64_t bytes)
+{
+	size_t pages = bytes / getpagesize();
+	scoped_free unsigned char *is_resident = mem_alloc(pages, 1);
+	uint64_t resident_bytes = 0;
+
+	if (segment_find_resident(fd, offset, pages, is_resident))
+		for (size_t i = 0; i < pages; i++)
+			resident_bytes += is_resident[i] ? getpagesize() : 0;
+	return resident_bytes;
 }

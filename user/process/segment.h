@@ -4,9 +4,11 @@
 #include "process/address_space.h"
 
 /*
- * The file behind a mapping of shared memory, in which holes are the pages that do not exist. -1
- * for any other mapping, and where we may not open it.
+ * The file behind a mapping of shared memory. -1 for any other mapping, and where we may not open
+ * it or see which of its pages are resident.
  */
 int segment_open(uint32_t pid, const struct area *area);
-/* Of a short stretch. SEEK_HOLE would walk on to the segment's end, so it asks page by page. */
-uint64_t segment_existing_bytes(int fd, uint64_t offset, uint64_t bytes);
+/* Sets a byte for each page to whether it is resident. False if that failed. */
+bool segment_find_resident(int fd, uint64_t offset, size_t pages, unsigned char *is_resident);
+/* Of a short stretch. */
+uint64_t segment_resident_bytes(int fd, uint64_t offset, uint64_t bytes);

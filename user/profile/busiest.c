@@ -107,6 +107,10 @@ void busiest_add(void *state, const struct profile *profile)
 	census_next_round(&busiest->census);
 	for (uint32_t id = 0; id <= profile->processes.count; id++)
 		kept[id] = filter_matches_owner(busiest->filter, profile, id, 0);
+	table_each(const struct profile_process, process, &profile->processes)
+		if (*busiest->boot_id &&
+		    !same_text(profile_text(profile, process->boot_id), busiest->boot_id))
+			kept[table_id(&profile->processes, process)] = false;
 	scoped_free uint32_t *stand_ins = pool_the_ended(profile, totals, kept);
 
 	for (uint32_t id = 0; id <= profile->processes.count; id++)

@@ -48,6 +48,7 @@ struct bounded_merge {
 	struct census census;
 	size_t reduced_records; /* what the last reduction left */
 	bool was_reduced;
+	char boot_id[64]; /* unless empty, busiest_add() takes only the processes of this boot */
 };
 
 /* `filter` may be NULL. */

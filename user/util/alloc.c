@@ -68,6 +68,14 @@ FILE *mem_stream(char **bytes, size_t *size)
 	return or_exit(open_memstream(bytes, size));
 }
 
+bool str_can_be_typed(const char *word)
+{
+	for (const char *at = word; at && *at; at++)
+		if (*at < ' ' || *at > '~' || *at == '`')
+			return false;
+	return word && *word && !strstr(word, "  ");
+}
+
 char *str_shell_word(const char *text)
 {
 	static const char plain[] =

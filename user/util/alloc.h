@@ -22,6 +22,8 @@ char *str_copy(const char *text);
 char *str_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *str_vformat(const char *format, va_list arguments)
 	__attribute__((format(printf, 1, 0), returns_nonnull));
+/* Whether it is printed as it is, even between backquotes in a paragraph. */
+bool str_can_be_typed(const char *word);
 /* As one word for a shell: in quotes if it needs them. */
 char *str_shell_word(const char *text) __attribute__((returns_nonnull));
 /* NULL counts as "". */
