@@ -135,7 +135,8 @@ struct service_finding {
 	double cores; /* that it kept busy; 0 where the samples are not of time */
 	uint64_t added_bytes;
 	bool added_known, kernel_memory_known;
-	char *remedy; /* as in struct advice */
+	bool has_memory; /* a mapping of it is known */
+	char *remedy;	 /* as in struct advice */
 };
 
 /* It borrows from the profile, and must not move. */

@@ -10,6 +10,7 @@
 #define ENOUGH_OF_THE_GAIN 0.97
 /* A range must repay its huge pages at least this well, against the process's average. */
 #define LEAST_RELATIVE_YIELD (1.0 / 3)
+#define MEASURED_PER_UNMEASURED 16
 
 static double promotable_bytes(const struct hot_range *range)
 {
@@ -81,10 +82,13 @@ static size_t choose(hot_range_list *ranges, struct banked banked)
 	return count;
 }
 
-/* All that a mapping has given up with MADV_FREE may lie in its advised ranges. */
-static void count_added_memory(struct advice *advice, const struct mapping_heat *mapping)
+/*
+ * All that a mapping has given up with MADV_FREE may lie in its advised ranges. Returns the bytes
+ * that were not measured.
+ */
+static uint64_t count_added_memory(struct advice *advice, const struct mapping_heat *mapping)
 {
-	uint64_t own_bytes = 0;
+	uint64_t own_bytes = 0, unmeasured_bytes = 0;
 
 	vec_each(range, &advice->ranges) {
 		if (range->mapping != mapping)
@@ -94,13 +98,14 @@ static void count_added_memory(struct advice *advice, const struct mapping_heat 
 		vec_each(run, &runs) {
 			uint64_t new_bytes = run->added_bytes - run->lazy_free_bytes;
 
-			advice->memory_known &= run->measured;
+			unmeasured_bytes += run->measured ? 0 : run->end - run->start - new_bytes;
 			advice->memory_bytes += new_bytes;
 			own_bytes += run->end - run->start - new_bytes;
 		}
 		vec_free(&runs);
 	}
 	advice->lazy_free_bytes += MIN(mapping->mapping.lazy_free_bytes, own_bytes);
+	return unmeasured_bytes;
 }
 
 static char *explain_code(const struct advice *advice, uint64_t used_bytes)
@@ -152,12 +157,9 @@ static struct advice advice_of(const struct finding *finding, enum advice_target
 			       const struct gain_model *model, const hot_range_list *ranges)
 {
 	const struct process_heat *process = finding->process;
-	struct advice advice = { process,
-				 ranges->items[0].mapping->object,
-				 ADVICE_PROMOTE,
-				 target,
-				 .memory_known = true,
+	struct advice advice = { process, ranges->items[0].mapping->object, ADVICE_PROMOTE, target,
 				 .calibrated = model->calibrated && target == ADVICE_DATA };
+	uint64_t unmeasured_bytes = 0;
 	double used_bytes = 0;
 
 	vec_each(hot, ranges) {
@@ -173,7 +175,10 @@ static struct advice advice_of(const struct finding *finding, enum advice_target
 	}
 	vec_each(mapping, &process->mappings)
 		if (mapping->object == advice.object)
-			count_added_memory(&advice, mapping);
+			unmeasured_bytes += count_added_memory(&advice, mapping);
+	/* A little that had come and gone counts whole, and leaves the rest known. */
+	advice.memory_known = unmeasured_bytes <= advice.bytes / MEASURED_PER_UNMEASURED;
+	advice.memory_bytes += advice.memory_known ? unmeasured_bytes : 0;
 	advice.memory_bytes += advice.lazy_free_bytes;
 	advice.reason = explain(&advice, model, (uint64_t)used_bytes);
 	return advice;

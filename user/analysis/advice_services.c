@@ -29,6 +29,7 @@ static void add_finding(struct service_finding *sum, const struct finding *findi
 		sum->is.beyond_reach_bytes = more->beyond_reach_bytes;
 		sum->added_known = sum->kernel_memory_known = true;
 	}
+	sum->has_memory |= process->mappings.count > 0;
 	sum->kernel_memory_known &=
 		process->run->tells_kernel_work && process->run->unit == UNIT_CPU_TIME;
 	vec_each(pid, &process->pids)
@@ -144,8 +145,10 @@ void advise_services(struct advice_report *report)
 	vec_each(finding, &report->findings)
 		add_finding(&sums[table_id(all, finding->process->service)], finding);
 	for (uint32_t id = 1; id <= all->count; id++) {
-		if (!sums[id].busiest)
+		if (!sums[id].has_memory) {
+			vec_free(&sums[id].pids);
 			continue;
+		}
 		conclude(&sums[id], report);
 		vec_push(&report->services, sums[id]);
 	}

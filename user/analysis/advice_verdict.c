@@ -34,7 +34,7 @@ static const struct {
 	[CAUSE_NO_ADDRESS] = { VERDICT_NO_ADDRESSES, true,
 			       "on instructions whose address is not known" },
 	[CAUSE_NO_PAGE_SIZE] = { VERDICT_NO_PAGE_SIZES, true,
-				 "on accesses whose address is known, but not their page" },
+				 "on accesses whose address is known, but not their page size or mapping" },
 	[CAUSE_TOO_FEW_SAMPLES] = { VERDICT_TOO_FEW_SAMPLES, true,
 				    "on the memory of processes with too few samples each" },
 	[CAUSE_UNPLACED_FAULTS] = { VERDICT_CANNOT_TELL, true,

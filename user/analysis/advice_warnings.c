@@ -39,6 +39,9 @@ static void warn_of_promotion(struct advice *advice, fact_set facts)
 		     collapses
 			     ? ". `pgbpf promote` adds at most a tenth to its memory, so it will do only a part"
 			     : "");
+	if (collapses && advice->object && advice->object->users.count > 1)
+		warn(advice,
+		     "A promotion cannot be undone while several processes map this memory");
 	if (advice->process->run->nodes > 1)
 		warn(advice,
 		     "A huge page lies on one NUMA node: threads on other nodes may lose local memory");
