@@ -256,8 +256,8 @@ static double gain_of_faults(enum region_kind kind, uint64_t inode, uint32_t pag
 
 static void only_faults_that_huge_pages_would_spare_are_a_gain(void **state)
 {
-	assert_float_equal(gain_of_faults(REGION_BASE_FAULTS, 0, 512), 0.36, 0.01);
-	assert_float_equal(gain_of_faults(REGION_BASE_FAULTS, 5, 512), 0.36, 0.01);
+	assert_float_equal(gain_of_faults(REGION_BASE_FAULTS, 0, 512), 0.44, 0.01);
+	assert_float_equal(gain_of_faults(REGION_BASE_FAULTS, 5, 512), 0.44, 0.01);
 	assert_float_equal(gain_of_faults(REGION_BASE_FAULTS, 0, 1), 0, 0);
 	assert_float_equal(gain_of_faults(REGION_OTHER_FAULTS, 0, 512), 0, 0);
 	(void)state;

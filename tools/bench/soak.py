@@ -1,4 +1,4 @@
-"""An hour of new binaries and processes on two cores: memory, descriptors and cache stay flat.
+"""An hour of new binaries and processes: memory, descriptors and cache stay flat.
 
 The agent follows this process's children alone, so that other work on the machine does not count.
 """
@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import tempfile
 import threading
+import time
 import urllib.request
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,13 +24,16 @@ from tools.bench.support.watch import Watch
 from tools.debian_archive import run
 
 SECONDS = int(os.environ.get("PGBPF_SOAK_SECONDS", 3600))
-INTERVAL = max(SECONDS // 60, 1)  # a shorter soak has as many snapshots
 KEPT, RUNS_OF_A_BINARY, LOOK_SECONDS = 20, 10, 5
 JOBS = {"lua": ["-e", loads.SHORT_LUA_JOB], "sqlite": ["--memdb", "--size", "2"]}
 
 
 def run_new_binaries(name: str, scratch: Path, stop: threading.Event) -> int:
-    """Each is a copy with a name and a build id of its own. Returns how many there were."""
+    """Each is a copy with a name and a build id of its own. Returns how many there were.
+
+    One comes each second, since what the agent holds is flat only under an even load.
+    """
+    started = time.monotonic()
     original = programs.executable(name)
     image = original.read_bytes()
     build_id = bytes.fromhex(re.findall(r"Build ID: (\w+)", run("readelf", "--notes", original))[0])
@@ -41,7 +45,7 @@ def run_new_binaries(name: str, scratch: Path, stop: threading.Event) -> int:
         for _ in range(RUNS_OF_A_BINARY):
             subprocess.run([program, *JOBS[name]], check=True, stdout=subprocess.DEVNULL)
         program.unlink()
-        if stop.is_set():
+        if stop.wait(started + serial - time.monotonic()):
             break
     return serial
 
@@ -89,7 +93,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, bpf.statistics_enabled():
         folder, cache = Path(name, "snapshots"), Path(name, "cache")
         with new_binaries(Path(name)) as counts, processes.spawned(
-                PGBPF, "agent", "--source", "timer", "--interval", INTERVAL, "--output-dir", folder,
+                PGBPF, "agent", "--source", "timer", "--output-dir", folder,
                 "--keep", KEPT, "--listen", port, "--pid", os.getpid(),
                 env={"XDG_CACHE_HOME": str(cache)}) as agent:
             watch = Watch(agent)

@@ -341,7 +341,7 @@ int agent_run(const struct agent_options *options)
 	};
 
 	agent.collecting.budget = &agent.budget;
-	agent.collecting.patience_ns = 2 * options->interval_ns;
+	agent.collecting.patience_ns = options->interval_ns;
 	mallopt(M_ARENA_MAX, 1); /* the publisher's thread would keep a heap of its own */
 	int error = open_outputs(&agent) ?: start_sampling(&agent) ?: sample_until_stopped(&agent);
 

@@ -143,7 +143,7 @@ static char *explain(const struct advice *advice, const struct gain_model *model
 	if (5 * advice->kernel_share < advice->estimate)
 		return accesses;
 	scoped_free char *first = accesses;
-	bool is_all = 5 * advice->kernel_share > 4 * advice->estimate;
+	bool is_all = advice->kernel_share > 4 * advice->share;
 
 	return str_format(
 		"%s%s%.0f%% %sgoes to the kernel's faults and page tables for these ranges, one %s page at a time",

@@ -82,8 +82,7 @@ void advice_find_causes(const struct process_heat *process, const hot_range_list
 	vec_each(range, ranges)
 		in_ranges += range->share;
 	vec_each(range, ranges) {
-		bool is_within = range->gain <= range->kernel_share &&
-				 range->footprint_bytes <= model->reach_bytes;
+		bool is_within = !range->misses_tlb && range->footprint_bytes <= model->reach_bytes;
 
 		if (range->share <= 0)
 			continue;

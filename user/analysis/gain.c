@@ -16,6 +16,16 @@ enum {
 /* Past the largest measured footprint, page tables go on falling out of the caches. */
 #define GROWTH_PER_DOUBLING 0.02
 #define HIGHEST_EXTRAPOLATION 0.5
+/*
+ * A calibration's page tables stay in the caches, and other work pushes a program's out. These are
+ * fitted to the servers of `make bench`, as is the next.
+ */
+#define COLD_TABLES_FACTOR 1.8
+#define COLD_TABLES_GAIN 0.22
+#define SHARE_WITH_WARM_TABLES 0.9
+#define SHARE_WITH_COLD_TABLES 0.65
+/* A fault also costs its program what it pushes out of the caches and the TLB. */
+#define INDIRECT_PER_KERNEL_SHARE 0.85
 /* A few hot objects in a large heap make samples meet, though its other pages are all in use. */
 #define MEETINGS_FORGIVEN 0.03
 
@@ -105,6 +115,20 @@ double gain_on_shared_data(const struct gain_model *model, double footprint_byte
 double gain_on_data(const struct gain_model *model, double footprint_bytes, double chased)
 {
 	return gain_on_shared_data(model, footprint_bytes, chased, 1);
+}
+
+double gain_amid_other_work(double gain, double share)
+{
+	double coldness = fmin(fdim(SHARE_WITH_WARM_TABLES, share) /
+				       (SHARE_WITH_WARM_TABLES - SHARE_WITH_COLD_TABLES),
+			       1);
+
+	return gain + coldness * fdim(fmin(COLD_TABLES_FACTOR * gain, COLD_TABLES_GAIN), gain);
+}
+
+double gain_per_kernel_share(double share)
+{
+	return 1 + INDIRECT_PER_KERNEL_SHARE * pow(fdim(1, share), 3);
 }
 
 double gain_on_code(const struct profile_run *run, double footprint_bytes)

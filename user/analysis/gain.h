@@ -33,6 +33,10 @@ double gain_on_data(const struct gain_model *model, double footprint_bytes, doub
 /* The same where so many processes take turns, each with page tables of its own for the data. */
 double gain_on_shared_data(const struct gain_model *model, double footprint_bytes, double chased,
 			   double page_tables);
+/* What that becomes in a program which spends only `share` of its time on such accesses. */
+double gain_amid_other_work(double gain, double share);
+/* What sparing the kernel this share of a program's time saves in all, for each part of it. */
+double gain_per_kernel_share(double share);
 double gain_on_code(const struct profile_run *run, double footprint_bytes);
 /* The range that goes with an estimate from 0 to 1. */
 struct gain_range gain_range_of(double gain, bool calibrated);

@@ -232,6 +232,27 @@ static double gain_of_data(const struct hot_range *range, const struct gain_mode
 				   object ? object->page_tables / object->tlb_sharers : 1);
 }
 
+static void set_gains(const struct process_heat *process, const struct gain_model *model,
+		      enum advice_target target, hot_range_list *ranges)
+{
+	double missing_share = 0, kernel_share = 0;
+
+	vec_each(range, ranges) {
+		range->gain = target == ADVICE_CODE
+				      ? gain_on_code(process->run, range->footprint_bytes)
+				      : gain_of_data(range, model);
+		range->misses_tlb = range->gain > 0;
+		missing_share += range->misses_tlb ? range->share : 0;
+		kernel_share += range->kernel_share;
+	}
+	vec_each(range, ranges) {
+		if (target == ADVICE_DATA && process->run->unit == UNIT_CPU_TIME)
+			range->gain = gain_amid_other_work(range->gain, missing_share);
+		range->gain = range->share * range->gain +
+			      range->kernel_share * gain_per_kernel_share(kernel_share);
+	}
+}
+
 void hot_ranges_find(const struct profile *profile, const struct process_heat *process,
 		     const struct gain_model *model, enum advice_target target,
 		     hot_range_list *ranges)
@@ -242,10 +263,5 @@ void hot_ranges_find(const struct profile *profile, const struct process_heat *p
 		if (mapping_can_be_judged(process, mapping))
 			search_mapping(&search, mapping);
 	set_footprints(ranges);
-	vec_each(range, ranges)
-		range->gain =
-			range->kernel_share +
-			range->share * (target == ADVICE_CODE
-						? gain_on_code(process->run, range->footprint_bytes)
-						: gain_of_data(range, model));
+	set_gains(process, model, target, ranges);
 }

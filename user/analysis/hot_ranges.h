@@ -11,7 +11,8 @@ struct hot_range {
 	double used_bytes;
 	/* What the process touches between two uses of one of these pages. */
 	double footprint_bytes;
-	double gain;	     /* as a share of the process's CPU time */
+	double gain; /* as a share of the process's CPU time */
+	bool misses_tlb;
 	uint64_t left_bytes; /* of it, that must stay on base pages: see advice_leave_alone() */
 };
 

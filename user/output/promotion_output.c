@@ -187,7 +187,10 @@ void promotion_write_text(FILE *out, const struct promotion *promotion)
 			action == ACTION_DEMOTE ? "demote"
 			: action == ACTION_UNDO ? "undo"
 						: "promote",
-			promotion->targets.count ? "" : " `pgbpf advise` says why.");
+			promotion->targets.count ? ""
+			: promotion->request.pid
+				? " --pid takes that process alone; for its children too, use --where service=NAME. `pgbpf advise` says what there is."
+				: " `pgbpf advise` says why.");
 	else if (action_only_splits(action))
 		write_splits(out, promotion);
 	else

@@ -1,7 +1,9 @@
 #include "symbolize/symbolizer.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "process/peak.h"
 #include "symbolize/cache.h"
@@ -32,6 +34,8 @@ struct symbolizer {
 	struct memory_peak peak;
 	uint64_t listed_ns;
 	uint64_t minor_since_ns; /* 0 while the files are not minor */
+	bool is_behind,
+		was_ever_behind; /* the minor files of the last interval outlasted patience */
 	bool is_hurried;	 /* its deadline has passed, and it reads no more DWARF */
 };
 
@@ -118,8 +122,29 @@ bool symbolizer_may_run_late(const struct symbolizer *symbolizer)
 	return symbolizer->options.budget;
 }
 
+/* How long the minor files of this interval had been going when they last had to wait. */
+static uint64_t minor_wait_ns(const struct symbolizer *symbolizer)
+{
+	uint64_t waited_ns = symbolizer->options.budget->waited_ns;
+
+	return waited_ns - MIN(waited_ns, symbolizer->minor_since_ns);
+}
+
+/* A backlog that has come once will come again, and waiting it out only makes the next longer. */
+static uint64_t patience_for_types_ns(const struct symbolizer *symbolizer)
+{
+	if (symbolizer->is_behind)
+		return 0;
+	return symbolizer->options.patience_ns / (symbolizer->was_ever_behind ? 4 : 1);
+}
+
 void symbolizer_set_minor(struct symbolizer *symbolizer, bool is_minor)
 {
+	if (!is_minor && symbolizer->minor_since_ns) {
+		symbolizer->is_behind =
+			minor_wait_ns(symbolizer) > patience_for_types_ns(symbolizer);
+		symbolizer->was_ever_behind |= symbolizer->is_behind;
+	}
 	symbolizer->minor_since_ns = !is_minor ? 0 : symbolizer->minor_since_ns ?: now_ns();
 }
 
@@ -129,17 +154,28 @@ void symbolizer_set_minor(struct symbolizer *symbolizer, bool is_minor)
  */
 static enum haste haste_for(const struct symbolizer *symbolizer, const struct cache_entry *cached)
 {
-	const struct symbolizer_options *options = &symbolizer->options;
-	uint64_t since_ns = symbolizer->minor_since_ns;
+	uint64_t for_types_ns = patience_for_types_ns(symbolizer);
+	uint64_t for_names_ns =
+		symbolizer->options.patience_ns / (symbolizer->was_ever_behind ? 2 : 1);
 
-	if (!since_ns || cached->came_back ||
-	    options->budget->waited_ns < since_ns + options->patience_ns)
+	if (!symbolizer->minor_since_ns || cached->came_back ||
+	    minor_wait_ns(symbolizer) < for_types_ns)
 		return HASTE_NONE;
 	trouble_warn(
 		"behind",
 		"new binaries come faster than --cpu-limit lets them be typed, so some with under 1%% of the samples stay `unread`. Raise it.");
-	return options->budget->waited_ns < since_ns + 2 * options->patience_ns ? HASTE_NAMES_ONLY
-										: HASTE_NOTHING;
+	return minor_wait_ns(symbolizer) < for_types_ns + for_names_ns ? HASTE_NAMES_ONLY
+								       : HASTE_NOTHING;
+}
+
+/* A minor file that is deleted will hardly run again, so nothing of it goes to the disk. */
+static bool is_fleeting(const struct symbolizer *symbolizer, const struct code_file *file)
+{
+	struct statx status;
+
+	return symbolizer->minor_since_ns && file->kind == IMAGE_FILE &&
+	       !statx(file->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_NLINK, &status) &&
+	       !status.stx_nlink;
 }
 
 static struct cache_entry *current_entry(struct symbolizer *symbolizer,
@@ -317,9 +353,10 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 				       : (struct cache_key){ 0 };
 	struct cache_entry *cached =
 		is_cached ? current_entry(symbolizer, &call, key) : cache_entry_create();
+	bool may_save = is_cached && !is_fleeting(symbolizer, file);
 
 	call.cached = cached;
-	call.blobs = is_cached ? cache_blobs_of(symbolizer->cache) : NULL;
+	call.blobs = may_save ? cache_blobs_of(symbolizer->cache) : NULL;
 	call.cache_key = key;
 	bool is_skipped = haste_for(symbolizer, cached) == HASTE_NOTHING;
 	enum type_miss if_unknown = TYPE_MISS_NO_CODE;
@@ -344,7 +381,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 	}
 	table_remove_if(&cached->map.entries, is_passing, NULL);
 	if (is_cached && !is_partial)
-		cache_put(symbolizer->cache, key, cached, file->kind != IMAGE_VDSO);
+		cache_put(symbolizer->cache, key, cached, may_save && file->kind != IMAGE_VDSO);
 	else
 		cache_entry_destroy(cached);
 	malloc_trim(0); /* what decoding and saving took would otherwise stay ours */
