@@ -42,7 +42,7 @@ static struct residency_query query_of(int fd, uint64_t start)
 					 start + REGIONS * region_bytes,
 					 region_bytes,
 					 UINT64_MAX,
-					 .most_extents =.most_extents = SIZE_MAX };
+					 .most_extents = SIZE_MAX };
 }
 
 static void expect_planted(const struct residency_query *query, page_extent_list *extents)

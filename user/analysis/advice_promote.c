@@ -73,8 +73,12 @@ static size_t choose(hot_range_list *ranges, struct banked banked)
 		all_bytes += promotable_bytes(range);
 	vec_sort(ranges, compare_yields);
 	vec_each(range, ranges) {
-		if (gain >= ENOUGH_OF_THE_GAIN * all_gain ||
-		    yield(range) * all_bytes < LEAST_RELATIVE_YIELD * all_gain)
+		/* Where only all of it together is worth a change, a low yield is no reason to
+		 * stop. */
+		bool is_needed = gain < LEAST_GAIN && all_gain >= LEAST_GAIN && yield(range) > 0;
+
+		if (!is_needed && (gain >= ENOUGH_OF_THE_GAIN * all_gain ||
+				   yield(range) * all_bytes < LEAST_RELATIVE_YIELD * all_gain))
 			break;
 		gain += range->gain;
 		count++;
