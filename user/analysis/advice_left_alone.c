@@ -65,10 +65,10 @@ void advice_leave_alone(hot_range_list *ranges, enum advice_target target,
 
 		if (range->gain <= 0)
 			continue;
-		if (range->start == range->end)
+		if (range->is_small)
 			add_left(&small, (struct left_alone){ (uint64_t)range->used_bytes,
 							      .share = range->share, range->gain });
-		else
+		else if (range->start < range->end)
 			trim(range,
 			     target == ADVICE_CODE		     ? mapping->code
 			     : 2 * range->kernel_share > range->gain ? mapping->base_faults

@@ -86,9 +86,9 @@ void advice_find_causes(const struct process_heat *process, const hot_range_list
 
 		if (range->share <= 0)
 			continue;
-		shares[is_within		   ? CAUSE_SMALL_WORKING_SET
-		       : range->start < range->end ? CAUSE_BEYOND_REACH
-						   : CAUSE_SMALL_MAPPINGS] +=
+		shares[is_within	  ? CAUSE_SMALL_WORKING_SET
+		       : !range->is_small ? CAUSE_BEYOND_REACH
+					  : CAUSE_SMALL_MAPPINGS] +=
 			scattered * range->share / in_ranges;
 		*(is_within ? &judgement->within_reach_bytes : &judgement->beyond_reach_bytes) +=
 			range->used_bytes;

@@ -5,7 +5,7 @@
 
 struct hot_range {
 	const struct mapping_heat *mapping;
-	uint64_t start, end; /* whole regions; equal where the mapping holds none */
+	uint64_t start, end; /* whole regions; equal where it holds none */
 	double share;	     /* of the process's CPU time, on accesses */
 	double kernel_share; /* the same, on the kernel's work that huge pages would spare */
 	double used_bytes;
@@ -13,6 +13,7 @@ struct hot_range {
 	double footprint_bytes;
 	double gain; /* as a share of the process's CPU time */
 	bool misses_tlb;
+	bool is_small;	     /* its mapping holds no whole region */
 	uint64_t left_bytes; /* of it, that must stay on base pages: see advice_leave_alone() */
 };
 
