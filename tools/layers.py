@@ -13,14 +13,14 @@ from os.path import dirname, normpath
 from pathlib import Path
 
 # The folders of user/, lowest first.
-LAYERS = """util insn arch debuginfo types process profile protocol worker symbolize tally source
+LAYERS = """util insn arch debuginfo types runtime process profile protocol worker symbolize tally source
     perfdata collect analysis output host agent cli""".split()
 # Their files call each other. No other folder may start to.
 FOLDERS_WITH_CYCLES = "insn arch debuginfo types tally analysis cli".split()
 WORKER_ENTRY = "user/cli/main.c"
 
 # These read what other users made. So do the decoders in arch/, which isa_of() hands out.
-PARSERS = "insn", "debuginfo", "types"
+PARSERS = "insn", "debuginfo", "types", "runtime"
 PARSING_CALLS = re.compile(r"(g?elf|dwarf|dwelf|dwfl|cs)_\w+|Zydis\w+|cplus_demangle\w*|isa_of")
 # What privileged files may call all the same, and why.
 TRUSTED_CALLS = {
