@@ -1,6 +1,6 @@
 /*
  * What the programs need of an architecture. Its header in arch/ is named as the compiler names it,
- * and defines all that is declared here, and address_tag_bits.
+ * and defines all that is declared here, address_tag_bits and GENERAL_REGISTERS.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fault_time.h"
+#include "headers.h"
 #include "page_sizes.h"
 
 /*
@@ -49,7 +50,8 @@ static __noinline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
 	return false;
 }
 
-static __always_inline void follow_recipe(const struct recipe *recipe, struct sampling *run)
+static __always_inline void follow_recipe(const struct recipe *recipe, struct sampling *run,
+					  __u64 stack_top)
 {
 	const __u64 *registers = run->workspace->record.registers;
 	struct sample *sample = run->sample;
@@ -62,6 +64,8 @@ static __always_inline void follow_recipe(const struct recipe *recipe, struct sa
 	if (recipe->flags & RECIPE_FRAMELESS)
 		sample->key.caller = leaf_return_address(registers, sample->key.ip);
 	sample_follow_recipe(sample, recipe, registers, is_unreadable ? NULL : &loaded);
+	if (has_object_rules)
+		find_object(recipe_loaded_value(&recipe->loaded, loaded), stack_top);
 }
 
 static __always_inline bool recipe_uses_tls(const struct recipe *recipe)
@@ -97,7 +101,9 @@ static __always_inline bool find_address(struct event_context *context, struct s
 	if (!known || recipe_uses_tls(&entry->recipe))
 		record->registers[RECIPE_REGISTER_TLS] = thread_pointer(run->task.task);
 	if (known)
-		follow_recipe(&entry->recipe, run);
+		follow_recipe(&entry->recipe, run, stack_pointer(context));
+	else if (find_object_rule(record))
+		note_objects_of_registers(stack_pointer(context));
 	return known;
 }
 
@@ -111,10 +117,13 @@ static __always_inline bool hand_to_loader(struct sampling *run)
 	record->patience_ns = patience_ns < LONGEST_PATIENCE_NS ? patience_ns : LONGEST_PATIENCE_NS;
 	record->task = (__u64)run->task.task;
 	record->return_address = leaf_return_address(record->registers, run->sample->key.ip);
-	bool can_wait = next_look_ns - now_ns <= record->patience_ns &&
-			bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < AMPLE_BATCH * sizeof(*record);
+	bool can_wait =
+		next_look_ns - now_ns <= record->patience_ns &&
+		bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
+			AMPLE_BATCH * (has_object_rules ? sizeof(*record) : MISS_RECORD_BYTES);
 
-	return !bpf_ringbuf_output(&ring, record, sizeof(*record),
+	return !bpf_ringbuf_output(&ring, record,
+				   record->object_count ? sizeof(*record) : MISS_RECORD_BYTES,
 				   can_wait ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
 }
 

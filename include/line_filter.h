@@ -41,8 +41,9 @@ struct line_key {
 	__u64 data_source;
 	__u8 op;
 	__u8 unused[7];
+	struct object_place object;
 };
-_Static_assert(sizeof(struct line_key) == 48, "shared layout");
+_Static_assert(sizeof(struct line_key) == 64, "shared layout");
 
 struct line_value {
 	__u64 weight, latency_cycles, first_ns;
@@ -90,6 +91,7 @@ static inline struct line_key line_key_of(const struct sample *sample)
 		.flags = sample->key.flags & (SAMPLE_EXACT_IP | SAMPLE_IN_KERNEL),
 		.data_source = word & DATA_CONTENDED ? word & ~DATA_TLB_BITS : 0,
 		.op = line_op(sample),
+		.object = sample->key.object,
 	};
 }
 

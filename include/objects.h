@@ -47,3 +47,59 @@ static inline __u32 class_stamp(__u64 word)
 {
 	return word ^ word >> 32;
 }
+
+enum {
+	/* An index gives each element an offset of its own, so those from here on count as one. */
+	OBJECT_INDEXED_BYTES = 256,
+	OBJECT_OFFSET_FAR = 0x7fff,
+	OBJECT_FRONT_BYTES = 64,
+};
+
+/* An accessed byte of an object, as it is counted. All zero for no object. */
+struct object_place {
+	__u64 class_address;
+	__u32 stamp;
+	__u16 is_static;
+	__s16 offset;
+};
+
+struct object_rule_key {
+	__u32 pid, instance;
+};
+
+/* An object that a register pointed to. The place has no offset yet. */
+struct seen_object {
+	__u64 start;
+	struct object_place place;
+};
+
+/* The object that an access went through. `start` is 0 if there can be none. */
+struct object_access {
+	__u64 start;
+	__s16 offset;
+};
+
+/* `loaded` is what an indirect recipe added to the address, or 0. */
+static inline struct object_access object_access_of(const struct object_rule *rule,
+						    const struct recipe_sum *sum,
+						    const __u64 *registers, __u64 loaded,
+						    __u64 address)
+{
+	__u64 base = sum->base, pointer = address - sum->displacement;
+
+	if (base == RECIPE_REGISTER_IP || base == RECIPE_REGISTER_TLS)
+		return (struct object_access){ 0 };
+	base = base < RECIPE_REGISTER_IP ? untagged(registers[base]) : loaded;
+	/* A narrow pointer is the index, and the heap's base the base. Else an index is an
+	 * element's. */
+	int is_indexed =
+		base != pointer && !(rule->has_narrow_pointers && base == rule->narrow_base);
+	__u64 start = (is_indexed ? base : pointer) - rule->pointer_tag;
+	__s64 offset = address - start;
+
+	if (is_indexed && offset >= OBJECT_INDEXED_BYTES)
+		return (struct object_access){ start, OBJECT_OFFSET_FAR };
+	if (offset < -OBJECT_FRONT_BYTES || offset >= OBJECT_OFFSET_FAR)
+		return (struct object_access){ 0 };
+	return (struct object_access){ start, offset };
+}

@@ -101,6 +101,14 @@ struct keyed_recipe {
 	struct recipe recipe;
 };
 
+/* How many top bits of an address the processor ignores. bpf/arch/ and user/arch/ define it. */
+extern const unsigned int address_tag_bits;
+
+static inline __u64 untagged(__u64 address)
+{
+	return (__s64)(address << address_tag_bits) >> address_tag_bits;
+}
+
 /* `registers` has RECIPE_REGISTERS entries, and the last is 0. */
 static inline __u64 recipe_sum_value(const struct recipe_sum *sum, const __u64 *registers)
 {

@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "objects.h"
 #include "recipe.h"
 #include "vocabulary.h"
 
@@ -35,8 +36,9 @@ struct count_key {
 	__u8 page_shift, page_size_from, page_miss;
 	__u8 code_page_shift, tlb_page_shift;
 	__u8 unused;
+	struct object_place object;
 };
-_Static_assert(sizeof(struct count_key) == 56, "shared layout");
+_Static_assert(sizeof(struct count_key) == 72, "shared layout");
 
 struct count_value {
 	__u64 samples, weight;
@@ -58,7 +60,7 @@ struct sample {
 	__u8 tlb_hit; /* enum answer */
 	__u8 unused[3];
 };
-_Static_assert(sizeof(struct sample) == 112, "shared layout");
+_Static_assert(sizeof(struct sample) == 128, "shared layout");
 
 static inline struct count_value count_of_sample(const struct sample *sample)
 {
@@ -80,14 +82,6 @@ static inline void sample_check_fetch(struct sample *sample)
 
 	if (sample->address - sample->key.ip < longest_instruction_bytes)
 		sample->key.flags |= SAMPLE_FETCH;
-}
-
-/* How many top bits of an address the processor ignores. bpf/arch/ and user/arch/ define it. */
-extern const unsigned int address_tag_bits;
-
-static inline __u64 untagged(__u64 address)
-{
-	return (__s64)(address << address_tag_bits) >> address_tag_bits;
 }
 
 /*
@@ -117,6 +111,12 @@ static inline void sample_follow_recipe(struct sample *sample, const struct reci
 		sample->link = registers[recipe->bits.source & 31];
 	sample->key.flags |= (recipe->flags & RECIPE_UPDATES ? SAMPLE_UPDATES : 0) |
 			     (recipe->flags & RECIPE_DOUBTFUL ? SAMPLE_DOUBTFUL : 0);
+}
+
+/* An estimate stands for the next node, which may be of another class. */
+static inline int sample_may_have_object(const struct sample *sample)
+{
+	return sample->key.address_quality == ADDRESS_EXACT && sample->key.op != OP_STACK;
 }
 
 /* An estimate that leads nowhere, as at the end of a list, says nothing of the real address. */
@@ -226,6 +226,10 @@ struct process_facts {
 	char founder_comm[16];
 };
 
+enum {
+	MISS_OBJECTS = 12,
+};
+
 /* What goes up the ring buffer. Only a miss has the members after `sample`. */
 struct ring_record {
 	__u32 kind;
@@ -238,11 +242,18 @@ struct ring_record {
 	__u64 return_address; /* if the function turns out to have no frame */
 	struct code_window window;
 	__u64 registers[RECIPE_REGISTERS];
+
+	/* Only in a process that has an object rule: what its registers pointed to. */
+	__u64 object_count;
+	struct object_rule rule;
+	struct seen_object objects[MISS_OBJECTS];
 };
 
 enum {
 	SHORT_RECORD_BYTES = __builtin_offsetof(struct ring_record, task),
+	MISS_RECORD_BYTES = __builtin_offsetof(struct ring_record, rule),
 	RECIPE_WAYS = 4,
+	OBJECT_RULES = 2048,
 	PROCESS_SLOTS = 4096,
 	PUBLISHED_RANGES = 7,
 };

@@ -48,6 +48,13 @@ enum page_miss {
 	PAGE_MISS_NOT_RECORDED, /* a recording with addresses and no page sizes */
 };
 
+enum type_from {
+	TYPE_FROM_UNKNOWN,
+	TYPE_FROM_DWARF,
+	TYPE_FROM_BTF,
+	TYPE_FROM_OBJECT,
+};
+
 /* Why a sample has no type. */
 enum type_miss {
 	TYPE_MISS_NONE,

@@ -9,6 +9,7 @@ struct event_context {
 };
 
 enum {
+	GENERAL_REGISTERS = 31,
 	PSTATE_EXCEPTION_LEVEL = 3 << 2,
 	PSTATE_AARCH32 = 1 << 4,
 };

@@ -10,6 +10,7 @@ struct event_context {
 };
 
 enum {
+	GENERAL_REGISTERS = 16,
 	USER_64_BIT_CS = 0x33,
 };
 

@@ -55,6 +55,7 @@ static void begin_interval(struct collector *collector, uint64_t start_ns)
 	const struct event_plan *plan = &collector->plan;
 
 	collector->sink.tally = tally_create(collector->sink.tracker);
+	tally_watch_runtimes(collector->sink.tally, collector->sink.runtimes);
 	collector->interval_start_ns = start_ns;
 	struct profile *profile = tally_profile(collector->sink.tally);
 	struct profile_run *run = tally_run(collector->sink.tally);
@@ -110,6 +111,7 @@ static int start_parts(struct collector *collector)
 		.patience_ns = options->patience_ns,
 		.read_kernel = sampler_read_kernel,
 		.ask_symbols = sampler_ask_symbols,
+		.set_object_rule = sampler_set_object_rule,
 		.context = &collector->sampler,
 	};
 
@@ -131,6 +133,9 @@ static int start_parts(struct collector *collector)
 	}
 	int error = collector->plan.source == SOURCE_TIMER ? start_recipes(collector) : 0;
 
+	if (!error)
+		error = runtimes_start(&collector->runtimes, &collector->sink,
+				       symbolizer_runtimes(collector->symbolizer));
 	if (!error && (options->targets.command_pid || options->targets.pids.count))
 		error = surveyor_start(&collector->surveyor);
 	return error;
@@ -171,6 +176,7 @@ void collector_destroy(struct collector *collector)
 	fd_drop(&collector->events.epoll_fd);
 	surveyor_deinit(&collector->surveyor);
 	recipe_misses_destroy(collector->ring.misses);
+	runtimes_deinit(&collector->runtimes);
 	symbolizer_destroy(collector->symbolizer);
 	tally_destroy(collector->sink.tally);
 	tracker_destroy(collector->sink.tracker);
@@ -196,9 +202,10 @@ static uint64_t next_drain_ns(const struct collector *collector)
 	       MIN(collector->drain_interval_ns, is_filling ? SHORTEST_EARLY_DRAIN_NS : UINT64_MAX);
 }
 
-int collector_timeout_ms(const struct collector *collector)
+int collector_timeout_ms(struct collector *collector)
 {
-	uint64_t now = now_ns(), due_ns = next_drain_ns(collector);
+	uint64_t now = now_ns(),
+		 due_ns = MIN(next_drain_ns(collector), runtimes_due_ns(&collector->runtimes));
 
 	if (collector->ring.misses)
 		due_ns = MIN(due_ns, recipe_misses_next_look_ns(collector->ring.misses));
@@ -244,10 +251,12 @@ static int drain(struct collector *collector)
 int collector_service(struct collector *collector)
 {
 	take_streams(collector, false);
+	runtimes_service(&collector->runtimes);
 	if (now_ns() < next_drain_ns(collector))
 		return 0;
 	int error = drain(collector);
 
+	runtimes_service(&collector->runtimes);
 	machine_events_follow_hotplug(&collector->events, collector->sink.tracker);
 	surveyor_service(&collector->surveyor, collector->sink.tally);
 	return error;

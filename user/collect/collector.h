@@ -12,7 +12,7 @@ void collector_destroy(struct collector *collector);
 
 /* Call collector_service() when this is readable, or after collector_timeout_ms(). */
 int collector_fd(const struct collector *collector);
-int collector_timeout_ms(const struct collector *collector);
+int collector_timeout_ms(struct collector *collector);
 int collector_service(struct collector *collector);
 
 /* Samples gathered since the last cut. */

@@ -7,6 +7,7 @@
 #include "collect/own_cost.h"
 #include "collect/recipe_store.h"
 #include "collect/ring.h"
+#include "collect/runtimes.h"
 #include "collect/spe.h"
 #include "collect/surveyor.h"
 
@@ -19,6 +20,7 @@ struct collector {
 	struct recipe_store recipe_store;
 	struct spe_collector *spe; /* NULL for other sources */
 	struct surveyor surveyor;
+	struct runtimes runtimes;
 	struct symbolizer *symbolizer;
 	struct own_cost cost;
 	struct vmstat vmstat; /* at the start of the interval */

@@ -41,6 +41,20 @@ struct recipe_misses {
 	struct batch waiting, working; /* the second is the thread's while it is busy */
 };
 
+static void find_object(const struct recipe *recipe, struct ring_record *record)
+{
+	struct sample *sample = &record->sample;
+	struct object_access access = object_access_of(&record->rule, &recipe->address,
+						       record->registers, 0, sample->address);
+
+	for (size_t i = 0; i < record->object_count && sample_may_have_object(sample); i++) {
+		if (record->objects[i].start != access.start)
+			continue;
+		sample->key.object = record->objects[i].place;
+		sample->key.object.offset = access.offset;
+	}
+}
+
 static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 			  struct recipe_miss *miss)
 {
@@ -57,6 +71,7 @@ static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 		miss->stack->callers[0] = record->return_address;
 	if (sample->key.page_miss)
 		return;
+	find_object(recipe, &miss->record);
 	sampler_look_up_page(sampler, record->task, sample);
 	sample_check_estimate(sample);
 }

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
+#include "symbolize/runtime_watch.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -24,15 +25,25 @@ static void pass_on_sample(struct sink *sink, const struct sample *sample)
 				 sink_add_count(sink, &sample->key, &value));
 }
 
+static void meet_process(struct ring_reader *ring, const struct ring_record *record)
+{
+	const struct sample *sample = &record->sample;
+	struct tracker *tracker = ring->sink->tracker;
+
+	following_meet(&ring->events->following, tracker,
+		       &(struct first_sight){ sample->key.pid, sample->key.instance, record->comm,
+					      sample->key.cgroup_id, sample->time_ns,
+					      record->process });
+	runtime_watch_notice(ring->sink->runtimes,
+			     tracker_process(tracker, sample->key.pid, sample->time_ns));
+}
+
 static void handle_record(struct ring_reader *ring, const struct ring_record *record)
 {
 	const struct sample *sample = &record->sample;
 
 	if (record->kind == RING_PROCESS)
-		following_meet(&ring->events->following, ring->sink->tracker,
-			       &(struct first_sight){ sample->key.pid, sample->key.instance,
-						      record->comm, sample->key.cgroup_id,
-						      sample->time_ns, record->process });
+		meet_process(ring, record);
 	else if (record->kind == RING_MISS)
 		recipe_misses_add(ring->misses, record);
 	else if (record->kind == RING_SAMPLE)

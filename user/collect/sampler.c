@@ -10,6 +10,7 @@
 #include "collect/kernel_btf.h"
 #include "util/log.h"
 #include "util/scope.h"
+#include "util/trouble.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
@@ -73,6 +74,7 @@ static void size_maps(struct sampler *sampler, const struct load_options *option
 	bpf_map__set_max_entries(sampler->bpf->maps.line_sets, options->line_set_mask + 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.traced_processes, sizes->traced_entries ?: 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.recipes, options->recipe_set_mask + 1);
+	bpf_map__set_max_entries(sampler->bpf->maps.object_rules, OBJECT_RULES);
 	if (options->has_target_pids)
 		bpf_map__set_max_entries(sampler->bpf->maps.target_pids, PID_LIMIT / 64);
 }
@@ -171,4 +173,21 @@ int sampler_flip(struct sampler *sampler)
 	/* An update of a map of maps returns only when all running programs have ended. */
 	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.grace), &slot, &token, BPF_ANY)
 		       ?: old;
+}
+
+void sampler_set_object_rule(void *context, const struct object_rule_key *key,
+			     const struct object_rule *rule)
+{
+	struct sampler *sampler = context;
+	int fd = bpf_map__fd(sampler->bpf->maps.object_rules);
+
+	if (!rule)
+		bpf_map_delete_elem(fd, key);
+	else if (!bpf_map_update_elem(fd, key, rule, BPF_ANY))
+		sampler->bpf->bss->has_object_rules = true;
+	else
+		trouble_warn(
+			"object rules",
+			"over %d processes have classes, so some get none. Choose fewer with --pid, --comm or --cgroup.",
+			OBJECT_RULES);
 }

@@ -49,6 +49,9 @@ void sampler_look_up_page(struct sampler *sampler, uint64_t task, struct sample 
 int sampler_read_kernel(void *context, uint64_t address, void *bytes, size_t count);
 /* As finder.ask_symbols, and from any thread too. */
 char *sampler_ask_symbols(void *context, const char *questions);
+/* As symbolizer_options.set_object_rule. */
+void sampler_set_object_rule(void *context, const struct object_rule_key *key,
+			     const struct object_rule *rule);
 
 /* Tells BPF who we are, and finds out how to walk page tables. 0, or -errno once logged. */
 int sampler_set_up_walk(struct sampler *sampler);

@@ -13,6 +13,7 @@ struct sink {
 	struct sampler *sampler;
 	struct tracker *tracker;
 	struct tally *tally;
+	struct runtime_watch *runtimes;
 	uint64_t bpf_ns;     /* the time in BPF, up to the last drain */
 	uint16_t *cpu_nodes; /* its own; ask sink_cpu_nodes() */
 };

@@ -105,6 +105,25 @@ void address_space_map(struct address_space *space, const struct area *area)
 	insert_part(space, area, area->start, area->end);
 }
 
+struct code_walk {
+	area_visitor *visit;
+	void *context;
+};
+
+static void visit_node(const void *node, VISIT order, void *context)
+{
+	const struct area *area = *(const struct area *const *)node;
+	const struct code_walk *walk = context;
+
+	if ((order == postorder || order == leaf) && area->file)
+		walk->visit(walk->context, area);
+}
+
+void address_space_each_code(const struct address_space *space, area_visitor *visit, void *context)
+{
+	twalk_r(space->tree, visit_node, &(struct code_walk){ visit, context });
+}
+
 void address_space_confirm(struct address_space *space, uint64_t address, uint64_t time_ns)
 {
 	struct area *area = find_overlap(space, address, address + 1);

@@ -54,5 +54,8 @@ const struct area *address_space_find(const struct address_space *space, uint64_
 				      uint64_t time_ns);
 /* Notes that what is at `address` was still there at that time. */
 void address_space_confirm(struct address_space *space, uint64_t address, uint64_t time_ns);
+typedef void area_visitor(void *context, const struct area *area);
+/* What is mapped now and has a code file, in address order. */
+void address_space_each_code(const struct address_space *space, area_visitor *visit, void *context);
 /* Drops the history before that time. */
 void address_space_forget(struct address_space *space, uint64_t before_ns);

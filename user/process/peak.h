@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 enum {
-	PEAK_PROCESSES = 3,
+	PEAK_PROCESSES = 4,
 };
 
 /* A zeroed one has seen nothing. */

@@ -123,6 +123,10 @@ struct code_place {
 struct code_place tracker_code(struct tracker *tracker, struct process *process, uint64_t ip,
 			       uint64_t time_ns);
 
+/* Its mappings of files that hold code, and those of the parents that it inherits from. */
+void tracker_each_code_area(struct tracker *tracker, struct process *process, area_visitor *visit,
+			    void *context);
+
 /* If `address` is in the data of the file whose code is at `ip`, gives where that file starts. */
 bool tracker_image_base(struct tracker *tracker, struct process *process, uint64_t ip,
 			uint64_t address, uint64_t time_ns, uint64_t *base);

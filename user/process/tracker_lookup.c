@@ -210,6 +210,21 @@ struct code_place tracker_code(struct tracker *tracker, struct process *process,
 	return (struct code_place){ jit_code_of(tracker, process), ip };
 }
 
+void tracker_each_code_area(struct tracker *tracker, struct process *process, area_visitor *visit,
+			    void *context)
+{
+	for (int i = 0; i < ANCESTOR_LIMIT; i++) {
+		tracker_complete(tracker, process);
+		/* Else only what was sampled is known of a process with many mappings. */
+		if (process->unread_ns)
+			tracker_find_code(tracker, process);
+		address_space_each_code(&process->space, visit, context);
+		if (!process->inherits)
+			return;
+		process = tracker_use(tracker, process->parent_pid, process->fork_ns);
+	}
+}
+
 bool tracker_image_base(struct tracker *tracker, struct process *process, uint64_t ip,
 			uint64_t address, uint64_t time_ns, uint64_t *base)
 {

@@ -158,6 +158,23 @@ static struct key_value type_name(const struct profile *profile, uint32_t id)
 	return type ? detailed(profile, type->name, type->layout_hash) : unknown;
 }
 
+static struct key_value object_name(const struct profile *profile, const struct profile_row *row)
+{
+	const struct profile_own_type *own = table_at(&profile->own_types, row->own_type);
+	const struct profile_type *type = own ? table_at(&profile->types, own->type) : NULL;
+
+	return type ? named(profile, type->name) : unknown;
+}
+
+static enum type_from type_source(const struct profile *profile, const struct profile_row *row)
+{
+	const struct profile_site *site = table_at(&profile->sites, row->site);
+
+	if (site && site->type)
+		return site->type_from;
+	return row->own_type ? TYPE_FROM_OBJECT : TYPE_FROM_UNKNOWN;
+}
+
 static struct key_value mapping_name(const struct profile *profile, const struct profile_row *row)
 {
 	const struct profile_mapping *mapping = table_at(&profile->mappings, row->mapping);

@@ -160,7 +160,8 @@ static void copy_row(struct merger *merger, const struct profile_row *row)
 	if (merger->row_detail == ROW_WITH_OUTLINE)
 		key.site = key.own_type = 0;
 	else if (merger->row_detail == ROW_ONLY_SITE)
-		key = (struct profile_row){ row->run, .site = row->site, .facts = row->facts };
+		key = (struct profile_row){ row->run, .site = row->site, .own_type = row->own_type,
+					    .facts = row->facts };
 	else if (merger->row_detail == ROW_ONLY_FACTS)
 		key = (struct profile_row){ row->run, .facts = row->facts };
 	translate(merger, RECORD_ROW, &key);

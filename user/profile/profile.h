@@ -138,7 +138,8 @@ struct profile_site {
 	uint8_t op;	   /* enum access_op, as decoded */
 	uint8_t type_miss; /* enum type_miss */
 	uint8_t pattern;   /* enum access_pattern */
-	uint8_t unused[2];
+	uint8_t type_from; /* enum type_from */
+	uint8_t unused[1];
 };
 
 /* A call stack, from the nearest caller outwards. */
@@ -221,7 +222,7 @@ struct totals {
 	uint64_t latency_cycles, latency_samples; /* summed over the samples that have one */
 };
 
-/* A type that the sample showed, as an object's header does. It overrides the site's. */
+/* The class in the accessed object's header. It is the row's type where the site has none. */
 struct profile_own_type {
 	uint64_t type_offset;
 	uint32_t type; /* never 0 */
@@ -330,14 +331,14 @@ struct row_data {
 	uint8_t miss; /* enum type_miss */
 };
 
-/* By the row's own type, or else by its site's. */
+/* By its site's type, or else by the row's own. */
 static inline struct row_data profile_row_data(const struct profile *profile,
 					       const struct profile_row *row)
 {
 	const struct profile_own_type *own = table_at(&profile->own_types, row->own_type);
 	const struct profile_site *site = table_at(&profile->sites, row->site);
 
-	if (own)
+	if (own && !(site && site->type))
 		return (struct row_data){ own->type_offset, own->type, own->field, 0 };
 	if (site)
 		return (struct row_data){ site->type_offset, site->type, site->field,

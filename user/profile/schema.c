@@ -247,6 +247,7 @@ static const struct column site_columns[] = {
 	COLUMN("op", op, .kind = COLUMN_WORD, .words = &op_words, .part = PART_OFFSETS),
 	NUMBER(type_miss),
 	WORD(pattern, pattern_words),
+	WORD(type_from, type_from_words),
 	{ 0 },
 };
 #undef RECORD

@@ -81,7 +81,8 @@ static const struct view {
 } views[] = {
 	{ "runs", run_columns, "raw_runs u" },
 	{ "samples", sample_columns,
-	  "raw_rows r" OWNER_JOINS JOIN("own_types", "o", "r.own_type")
+	  "raw_rows r" OWNER_JOINS JOIN("own_types", "o", "r.own_type AND NOT ifnull(s.type,0)")
+	  JOIN("own_types", "h", "r.own_type") JOIN("types", "j", "h.type")
 	  JOIN("types", "t", "coalesce(o.type,s.type)")
 	  JOIN("runs", "u", "r.run") JOIN("facts", "f", "r.facts")
 	  JOIN("images", "i", "s.image") JOIN("frames", "l", "s.frame")

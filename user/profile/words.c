@@ -23,6 +23,12 @@ const struct words address_words = WORDS(
 	[ADDRESS_ESTIMATED] = "estimated",
 );
 
+const struct words type_from_words = WORDS(
+	[TYPE_FROM_DWARF] = "dwarf",
+	[TYPE_FROM_BTF] = "btf",
+	[TYPE_FROM_OBJECT] = "object",
+);
+
 const struct words page_from_words = WORDS(
 	[PAGE_FROM_KERNEL] = "kernel",
 	[PAGE_FROM_WALK] = "walk",

@@ -11,9 +11,10 @@ enum {
 
 enum message_kind {
 	/* To the worker. */
-	MESSAGE_JOB,	/* struct job, then its queries; the file's descriptor */
-	MESSAGE_MISSES, /* struct miss_query, each; one RESULT answers, with no DONE */
-	MESSAGE_ANSWER, /* to a question below: `number` is 0 or -errno */
+	MESSAGE_JOB,	 /* struct job, then its queries; the file's descriptor */
+	MESSAGE_MISSES,	 /* struct miss_query, each; one RESULT answers, with no DONE */
+	MESSAGE_RUNTIME, /* struct runtime_job; one RESULT answers, with no DONE */
+	MESSAGE_ANSWER,	 /* to a question below: `number` is 0 or -errno */
 	/* From the worker. */
 	MESSAGE_READY,
 	MESSAGE_OPEN,	     /* `number` is the place << 32 | the index; the name */

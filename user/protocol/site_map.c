@@ -128,6 +128,7 @@ enum site_knowledge site_map_find(const struct site_map *map, const struct site_
 		site->variable = more->site.variable;
 	if (more->site.type) {
 		site->type = more->site.type;
+		site->type_from = more->site.type_from;
 		site->type_offset = more->site.type_offset;
 		site->field = more->site.field;
 		site->type_miss = TYPE_MISS_NONE;

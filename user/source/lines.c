@@ -12,7 +12,9 @@ void line_add_to_tally(struct tally *tally, const struct line_key *key,
 		       const struct line_value *value, const uint16_t *cpu_nodes)
 {
 	struct memory_source memory = data_source_decode(key->data_source);
-	struct count_key place = { .ip = key->ip, .pid = key->pid, .flags = key->flags };
+	struct count_key place = {
+		.ip = key->ip, .pid = key->pid, .flags = key->flags, .object = key->object
+	};
 	struct profile_line_access access = {
 		.address = key->address,
 		.tid = key->tid,

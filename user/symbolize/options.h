@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 struct cpu_budget;
+struct object_rule;
+struct object_rule_key;
 
 struct symbolizer_options {
 	const char *const *debug_dirs;
@@ -18,5 +20,9 @@ struct symbolizer_options {
 	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);
 	/* As finder.ask_symbols. Where it is NULL or cannot answer, /proc/kallsyms is read. */
 	char *(*ask_symbols)(void *context, const char *questions);
+	/* Tells BPF how to read a process's objects, or with NULL to stop. Any thread may call it.
+	 */
+	void (*set_object_rule)(void *context, const struct object_rule_key *key,
+				const struct object_rule *rule);
 	void *context;
 };

@@ -8,6 +8,7 @@
 #include "process/peak.h"
 #include "symbolize/cache.h"
 #include "symbolize/recipe_client.h"
+#include "symbolize/runtime_client.h"
 #include "symbolize/worker_failure.h"
 #include "util/log.h"
 #include "util/trouble.h"
@@ -29,6 +30,7 @@ struct symbolizer {
 	struct places *places;
 	_Atomic uint64_t deadline_ns;
 	struct recipe_client recipes;
+	struct runtime_client runtimes;
 	struct worker_link worker;
 	struct cache *cache;
 	struct memory_peak peak;
@@ -56,6 +58,7 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 	symbolizer->places = places_create(options->debug_dirs, options->debug_dir_count,
 					   cache_directory_fd(symbolizer->cache));
 	recipe_client_init(&symbolizer->recipes, &symbolizer->options, symbolizer->places);
+	runtime_client_init(&symbolizer->runtimes, &symbolizer->options);
 	symbolizer->listed_ns = now_ns();
 	symbolizer->worker.limits = resolve_limits;
 	symbolizer->worker.budget = options->budget;
@@ -68,6 +71,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	if (!symbolizer)
 		return;
 	recipe_client_deinit(&symbolizer->recipes);
+	runtime_client_deinit(&symbolizer->runtimes);
 	worker_link_stop(&symbolizer->worker);
 	places_destroy(symbolizer->places);
 	cache_destroy(symbolizer->cache);
@@ -79,9 +83,15 @@ struct recipe_client *symbolizer_recipes(struct symbolizer *symbolizer)
 	return &symbolizer->recipes;
 }
 
+struct runtime_client *symbolizer_runtimes(struct symbolizer *symbolizer)
+{
+	return &symbolizer->runtimes;
+}
+
 uint64_t symbolizer_cpu_ns(struct symbolizer *symbolizer)
 {
 	return worker_link_cpu_ns(&symbolizer->recipes.worker) +
+	       worker_link_cpu_ns(&symbolizer->runtimes.worker) +
 	       worker_link_cpu_ns(&symbolizer->worker);
 }
 
@@ -89,6 +99,7 @@ uint64_t symbolizer_peak_bytes(struct symbolizer *symbolizer)
 {
 	memory_peak_look(&symbolizer->peak,
 			 (pid_t[]){ getpid(), worker_link_pid(&symbolizer->recipes.worker),
+				    worker_link_pid(&symbolizer->runtimes.worker),
 				    worker_link_pid(&symbolizer->worker) });
 	return symbolizer->peak.bytes;
 }
@@ -107,6 +118,7 @@ void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns
 {
 	symbolizer->deadline_ns = deadline_ns;
 	symbolizer->recipes.worker.deadline_ns = deadline_ns;
+	symbolizer->runtimes.worker.deadline_ns = deadline_ns;
 	symbolizer->worker.deadline_ns = deadline_ns;
 }
 

@@ -11,13 +11,15 @@
 #include "symbolize/options.h"
 
 struct recipe_client;
+struct runtime_client;
 struct symbolizer;
 
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
-/* It lasts as long as the symbolizer. */
+/* These last as long as the symbolizer. */
 struct recipe_client *symbolizer_recipes(struct symbolizer *symbolizer);
+struct runtime_client *symbolizer_runtimes(struct symbolizer *symbolizer);
 
 /*
  * After this time, code that has no type yet stays `unread`, and a second later it gets no name

@@ -48,7 +48,7 @@ static void keep_hottest(struct table *lines, size_t entries)
 
 static bool is_dropped(void *record, void *context)
 {
-	const struct profile_line_access *access = record;
+	const struct profile_line_access *access = &((struct raw_line_access *)record)->access;
 	struct pruning *pruning = context;
 	bool kept = heat_of(&pruning->lines, access)->kept;
 
@@ -62,7 +62,8 @@ void tally_limit_lines(struct tally *tally, size_t entries)
 
 	if (tally->line_accesses.count <= entries)
 		return;
-	table_each(struct profile_line_access, access, &tally->line_accesses) {
+	table_each(const struct raw_line_access, raw, &tally->line_accesses) {
+		const struct profile_line_access *access = &raw->access;
 		struct line_heat *heat = heat_of(&pruning.lines, access);
 		bool snooped = access->snoop == SNOOP_HITM || access->snoop == SNOOP_PEER;
 

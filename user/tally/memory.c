@@ -251,18 +251,35 @@ static bool is_sampled_code(struct tally *tally, const struct profile_mapping *m
 	return false;
 }
 
+static name_id name_in_runtime(struct tally *tally, const struct raw_process *process,
+			       uint64_t start, uint64_t end, name_id name)
+{
+	struct runtime_area area;
+
+	return tally_runtime_area(tally, process, start, end, &area)
+		       ? profile_name(tally->profile, area.name)
+		       : name;
+}
+
 void tally_name_mappings(struct tally *tally)
 {
 	struct table *mappings = &tally->profile->mappings;
 
 	table_each(struct raw_process, process, &tally->processes)
-		vec_each(mapping, &process->measured)
+		vec_each(mapping, &process->measured) {
+			mapping->name = name_in_runtime(tally, process, mapping->start,
+							mapping->end, mapping->name);
 			if (mapping->huge_bytes ||
 			    mapping->resident_bytes >= NOTABLE_RESIDENT_BYTES ||
 			    is_sampled_code(tally, mapping))
 				table_intern(mappings, mapping);
+		}
 	table_each(struct raw_mapping, raw, &tally->mappings) {
 		const struct raw_process *process = table_at(&tally->processes, raw->process);
+
+		/* Its first samples may have come before the runtime was found. No more are added.
+		 */
+		raw->name = name_in_runtime(tally, process, raw->start, raw->end, raw->name);
 		const struct profile_mapping *twin = measured_twin(process, raw);
 		struct profile_mapping announced = { .start = raw->start,
 						     .process = process->id,

@@ -84,6 +84,8 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 	}
 	for (size_t i = 0; i < count; i++) {
 		raw[i]->guess_is_wrong |= raw[i]->guesses_caller && !file;
+		if (file)
+			tally_name_method(tally, file, &sites[i]);
 		if (raw[i]->is_fetch)
 			sites[i] = without_operand(&sites[i]);
 		if (file && file->file->kind == IMAGE_KERNEL)
@@ -142,7 +144,7 @@ static void drop_address(struct profile_row *row, const struct profile_site *sit
 {
 	bool no_access = site->op == OP_NONE && site->type_miss != TYPE_MISS_BRANCH_TARGET;
 
-	row->mapping = 0;
+	row->mapping = row->own_type = 0;
 	row->facts = (struct access_facts){
 		.op = site->op,
 		.page_miss = no_access ? PAGE_MISS_NO_ACCESS : PAGE_MISS_BRANCH_TARGET,
@@ -191,6 +193,7 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 	row.site = tally_named_site(tally, row.site);
 	row.stack = named_stack(tally, row.stack);
 	row.mapping = raw ? raw->named : 0;
+	row.own_type = tally_named_object(tally, row.own_type);
 	row.totals = (struct totals){ 0 };
 	const struct profile_site *site = table_at(&tally->profile->sites, row.site);
 	const struct profile_mapping *mapping = table_at(&tally->profile->mappings, row.mapping);
@@ -219,7 +222,8 @@ static void name_rows(struct tally *tally)
 
 static void name_line_accesses(struct tally *tally)
 {
-	table_each(struct profile_line_access, raw, &tally->line_accesses) {
+	table_each(const struct raw_line_access, line, &tally->line_accesses) {
+		const struct profile_line_access *raw = &line->access;
 		struct profile_line_access key = *raw;
 
 		key.site = tally_named_site(tally, raw->site);
@@ -228,6 +232,8 @@ static void name_line_accesses(struct tally *tally)
 
 		if (!is_load_to_update && tally_recipe_was_wrong(tally, raw->site, key.op))
 			continue;
+		key.site = tally_site_with_type(tally, key.site,
+						tally_named_object(tally, line->object));
 		struct profile_line_access *access =
 			table_put(&tally->profile->line_accesses, &key, NULL);
 
@@ -237,12 +243,14 @@ static void name_line_accesses(struct tally *tally)
 
 struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer)
 {
+	tally_name_objects(tally, symbolizer);
 	tally_measure_memory(tally);
 	name_sites(tally, symbolizer);
 	name_stacks(tally);
 	tally_name_mappings(tally);
 	name_rows(tally);
 	tally_name_regions(tally);
+	tally_type_regions(tally);
 	name_line_accesses(tally);
 	tally->named = true;
 	return tally->profile;

@@ -27,7 +27,9 @@ struct tally *tally_create(struct tracker *tracker)
 	tally->mappings = TABLE(struct raw_mapping, end);
 	tally->regions = tally->doubtful_regions = TABLE(struct raw_region, site);
 	tally->rows = TABLE(struct profile_row, totals);
-	tally->line_accesses = TABLE(struct profile_line_access, totals);
+	tally->runtimes = TABLE(struct raw_runtime, process);
+	tally->objects = TABLE(struct raw_object, named);
+	tally->line_accesses = TABLE(struct raw_line_access, access.totals);
 	return tally;
 }
 
@@ -36,15 +38,16 @@ void tally_destroy(struct tally *tally)
 	if (!tally)
 		return;
 	struct table *tables[] = {
-		&tally->processes, &tally->files,	  &tally->sites,
-		&tally->stacks,	   &tally->mappings,	  &tally->regions,
-		&tally->rows,	   &tally->line_accesses, &tally->doubtful_regions
+		&tally->processes,	  &tally->files,    &tally->sites,  &tally->stacks,
+		&tally->mappings,	  &tally->regions,  &tally->rows,   &tally->line_accesses,
+		&tally->doubtful_regions, &tally->runtimes, &tally->objects
 	};
 
 	table_each(struct raw_process, process, &tally->processes)
 		vec_free(&process->measured);
 	table_each(struct raw_file, file, &tally->files)
 		code_file_release(file->file);
+	tally_release_runtimes(tally);
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		table_clear(tables[i]);
 	survey_clear(&tally->last_survey);
@@ -137,6 +140,7 @@ static struct raw_site sampled_site(struct tally *tally, struct process *process
 		site_at(tally, place, flags & SAMPLE_EXACT_IP ? SITE_EXACT : SITE_TIMER);
 
 	site.is_fetch = flags & SAMPLE_FETCH;
+	tally_ask_method(tally, process, &site, time_ns);
 	return site;
 }
 
@@ -200,6 +204,7 @@ static uint32_t intern_stack(struct tally *tally, struct process *process, const
 
 		if (!place.file)
 			break;
+		tally_ask_method(tally, process, &site, time_ns);
 		sites[depth++] = table_intern(&tally->sites, &site);
 	}
 	while (depth--)
@@ -237,6 +242,15 @@ uint32_t tally_mapping(struct tally *tally, struct process *process, const struc
 		area = tracker_area(tally->tracker, process, value->high_address, UINT64_MAX);
 		if (!area || profile_name(tally->profile, area_name(process, area)) != key.name)
 			return 0;
+	}
+	struct runtime_area own;
+
+	/* The kernel may have merged it with its neighbours. */
+	if (tally_runtime_area(tally, raw, value->low_address, value->high_address + 1, &own)) {
+		key.start = MAX(first.start, own.start);
+		key.name = profile_name(tally->profile, own.name);
+		first.file_offset += key.start - first.start;
+		first.end = MIN(first.end, own.end);
 	}
 	struct raw_mapping *mapping = table_put(&tally->mappings, &key, NULL);
 
@@ -317,6 +331,7 @@ uint32_t tally_add(struct tally *tally, const struct count_key *key,
 		.process = raw->id,
 		.site = site_with_data(tally, process, &checked, value),
 		.stack = stack,
+		.own_type = tally_object(tally, process, &key->object),
 		.facts = facts_of(tally_run(tally), key, value->low_address, details),
 	};
 	struct raw_site *site = table_at(&tally->sites, row.site);
@@ -345,14 +360,14 @@ void tally_add_line_access(struct tally *tally, const struct count_key *key, uin
 				     .low_address = access->address,
 				     .high_address = access->address };
 	struct count_key exact = *key;
-	struct profile_line_access raw = *access;
+	struct raw_line_access raw = { tally_object(tally, process, &key->object), *access };
 
 	exact.address_quality = ADDRESS_EXACT;
-	raw.process =
+	raw.access.process =
 		tally_process(tally, process, key->cgroup_id ? key->cgroup_id : process->cgroup_id)
 			->id;
-	raw.site = site_with_data(tally, process, &exact, &place);
-	struct profile_line_access *stored = table_put(&tally->line_accesses, &raw, NULL);
+	raw.access.site = site_with_data(tally, process, &exact, &place);
+	struct raw_line_access *stored = table_put(&tally->line_accesses, &raw, NULL);
 
-	totals_add(&stored->totals, &access->totals);
+	totals_add(&stored->access.totals, &access->totals);
 }

@@ -10,11 +10,14 @@
 #include "records.h"
 #include "symbolize/symbolizer.h"
 
+struct runtime_watch;
 struct tally;
 
 /* `run` of the new profile is yours to fill; set its host, boot id and page sizes before adding. */
 struct tally *tally_create(struct tracker *tracker);
 void tally_destroy(struct tally *tally);
+/* In a live run, before adding: objects and compiled code get their names from there. */
+void tally_watch_runtimes(struct tally *tally, struct runtime_watch *watch);
 struct profile *tally_profile(struct tally *tally);
 struct profile_run *tally_run(struct tally *tally);
 
@@ -32,7 +35,7 @@ uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
 			  const struct count_details *details);
 void tally_add_region(struct tally *tally, const struct region_key *key,
 		      const struct region_value *value);
-/* Fills in the access's process and site from the pid, IP and flags of `key`. */
+/* Fills in the access's process and site from the pid, IP, flags and object of `key`. */
 void tally_add_line_access(struct tally *tally, const struct count_key *key, uint64_t time_ns,
 			   const struct profile_line_access *access);
 /* Past `entries` line accesses, drops the least contended lines and counts them as lost. */

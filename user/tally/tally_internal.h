@@ -1,6 +1,7 @@
 /* The tally's tables before naming. Sites, stacks and mappings go by their ids here. */
 #pragma once
 
+#include "symbolize/runtime_watch.h"
 #include "tally/kernel_work.h"
 #include "tally/tally.h"
 
@@ -18,7 +19,8 @@ struct raw_file {
 
 	struct code_file *file;
 	uint64_t samples;
-	uint64_t client; /* set by naming, like the next */
+	uint32_t runtime; /* of the process whose compiled code it is */
+	uint64_t client;  /* set by naming, like the next */
 	bool is_minor;
 };
 
@@ -65,12 +67,34 @@ struct raw_region {
 	uint64_t touched[REGION_SLICES / 64];
 };
 
+struct raw_runtime {
+	uint64_t tracker_id;
+
+	struct runtime_process *process;
+	struct runtime_answers *answers; /* NULL before the first question */
+};
+
+/* Until naming, a row's own type is one of these. */
+struct raw_object {
+	uint32_t runtime, class_id;
+	int32_t offset;
+
+	uint32_t named; /* its own type in the profile, or 0 */
+};
+
+struct raw_line_access {
+	uint64_t object;
+	struct profile_line_access access;
+};
+
 struct tally {
 	struct tracker *tracker;
 	struct profile *profile;
 	bool named; /* the profile is the caller's now */
 	struct table processes, files, sites, stacks, mappings, regions, doubtful_regions;
-	struct table rows, line_accesses; /* of the profile's structs */
+	struct table runtimes, objects, line_accesses;
+	struct table rows;	     /* of the profile's struct */
+	struct runtime_watch *watch; /* or NULL */
 	struct survey last_survey;
 };
 
@@ -88,12 +112,37 @@ void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 /* Sets guess_is_wrong in these sites of one file, which are in the order of their offsets. */
 void tally_judge_callers(struct symbolizer *symbolizer, struct code_file *code,
 			 struct raw_site *const *sites, size_t count);
+
+/* The raw object of a sample, or 0. Call it for each, since the watch must hear of them. */
+uint32_t tally_object(struct tally *tally, const struct process *process,
+		      const struct object_place *place);
+/* If that raw site is in compiled code, asks the process's runtime for its method. */
+void tally_ask_method(struct tally *tally, const struct process *process,
+		      const struct raw_site *site, uint64_t time_ns);
+/* Its runtime's area that has nearly all of that range. False if there is none. */
+bool tally_runtime_area(const struct tally *tally, const struct raw_process *process,
+			uint64_t start, uint64_t end, struct runtime_area *area);
+/* Gets the last answers, so it comes before all other naming. */
+void tally_name_objects(struct tally *tally, struct symbolizer *symbolizer);
+void tally_name_method(const struct tally *tally, const struct raw_file *file,
+		       struct profile_site *site);
+/* A site of the profile like this one, which has that own type where it had no type. */
+uint32_t tally_site_with_type(struct tally *tally, uint32_t site, uint32_t own_type);
+/* Does that for the sites of the profile's regions, by the class of most of their samples. */
+void tally_type_regions(struct tally *tally);
+void tally_release_runtimes(struct tally *tally);
+
 void tally_name_regions(struct tally *tally);
 void tally_name_mappings(struct tally *tally);
 
 static inline uint32_t tally_named_site(const struct tally *tally, uint32_t raw)
 {
 	return raw ? ((struct raw_site *)table_at(&tally->sites, raw))->named : 0;
+}
+
+static inline uint32_t tally_named_object(const struct tally *tally, uint32_t raw)
+{
+	return raw ? ((struct raw_object *)table_at(&tally->objects, raw))->named : 0;
 }
 
 /*

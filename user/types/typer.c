@@ -147,6 +147,7 @@ static struct typed_access access_by_flow(struct typed_function *typed, const st
 		address.variable = moved.evidence == EVIDENCE_ADDRESS ? NULL : moved.variable;
 	}
 	access = describe(typed->typer, &target, address.variable);
+	access.is_from_btf = typed->flow.scope.btf;
 	if (access.miss == TYPE_MISS_UNNAMED_DATA && address.base == BASE_IMAGE && !address.stride)
 		access.variable = symbol_at(typed, address.number);
 	return access;
@@ -174,6 +175,7 @@ static bool access_by_range(struct typed_function *typed, struct scope *scope,
 	if (low.match.offset != high.match.offset)
 		low.match = (struct member_match){ 0 };
 	*access = describe(typed->typer, &low, object.name);
+	access->is_from_btf = scope->btf;
 	return true;
 }
 

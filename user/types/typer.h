@@ -33,6 +33,7 @@ struct typed_access {
 	const char *field;		/* NULL for a scalar, or where the member is not known */
 	const char *variable;		/* that is accessed, or points there; it may be NULL */
 	enum type_miss miss;
+	bool is_from_btf;
 };
 
 /* The binary's addresses of the lowest and the highest byte that samples fell on. */

@@ -275,6 +275,8 @@ static void set_data(struct profile *store, struct typed_access access, struct p
 {
 	site->type_miss = access.miss;
 	site->type = access.type ? add_type(store, access.type) : 0;
+	if (access.type)
+		site->type_from = access.is_from_btf ? TYPE_FROM_BTF : TYPE_FROM_DWARF;
 	site->type_offset = access.type ? access.offset : 0;
 	site->field = add_name(store, access.field);
 	site->variable = add_name(store, access.variable);

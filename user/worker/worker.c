@@ -7,6 +7,7 @@
 #include "util/scope.h"
 #include "worker/naming.h"
 #include "worker/recipe_server.h"
+#include "worker/runtime_server.h"
 #include "worker/sandbox.h"
 
 static void serve_job(struct parent *parent)
@@ -16,6 +17,10 @@ static void serve_job(struct parent *parent)
 	parent_hear(parent, &message);
 	if (message.kind == MESSAGE_MISSES) {
 		serve_misses(parent, message.bytes, message.size / sizeof(struct miss_query));
+		return;
+	}
+	if (message.kind == MESSAGE_RUNTIME) {
+		serve_runtime(parent, &message);
 		return;
 	}
 	const struct job *job = message.bytes;
