@@ -337,7 +337,8 @@ static struct profile *profile_with_own_types(void)
 	struct profile_site sites[] = {
 		{ .type = add_type(profile, "Object"),
 		  .field = profile_name(profile, "header"),
-		  .type_offset = 8 },
+		  .type_offset = 8,
+		  .type_from = TYPE_FROM_DWARF },
 		{ .type_miss = TYPE_MISS_JIT },
 	};
 
@@ -352,23 +353,28 @@ static struct profile *profile_with_own_types(void)
 	return profile;
 }
 
-static void a_rows_own_type_overrides_its_sites(void **state)
+static void a_rows_own_type_serves_where_its_site_has_none(void **state)
 {
 	(void)state;
-	struct key_list keys = KEYS(KEY_TYPE, KEY_FIELD, KEY_OFFSET, KEY_CACHELINE, KEY_TYPE_MISS);
+	struct key_list keys = KEYS(KEY_TYPE, KEY_FIELD, KEY_OFFSET, KEY_CACHELINE, KEY_TYPE_MISS,
+				    KEY_OBJECT, KEY_TYPE_FROM);
 	scoped_profile *profile = profile_with_own_types(), *merged = profile_create();
 	scoped_profile *read = saved_and_read(profile, key_list_parts(&keys));
 	scoped_free char *table = table_of(profile, keys);
 
-	assert_string_equal(table, "type,field,offset,cacheline,type_miss,samples,weight,percent\n"
-				   "Node,key,72,1,,10,10,66.67\n"
-				   ",,,,jit,4,4,26.67\n"
-				   "Object,header,8,0,,1,1,6.67\n");
+	assert_string_equal(
+		table,
+		"type,field,offset,cacheline,type_miss,object,type_from,samples,weight,percent\n"
+		"Node,key,72,1,,Node,object,8,8,53.33\n"
+		",,,,jit,,,4,4,26.67\n"
+		"Object,header,8,0,,Node,dwarf,2,2,13.33\n"
+		"Object,header,8,0,,,dwarf,1,1,6.67\n");
 	assert_same_table(profile, read, keys);
 	add_type(merged, "one that shifts every id");
 	profile_merge(merged, read, PART_ALL, NULL);
 	assert_same_table(profile, merged, keys);
-	assert_int_equal(samples_where(merged, KEY_TYPE, "=Node"), 10);
+	assert_int_equal(samples_where(merged, KEY_TYPE, "=Node"), 8);
+	assert_int_equal(samples_where(merged, KEY_OBJECT, "=Node"), 10);
 }
 
 static void the_samples_view_has_a_rows_own_type(void **state)
@@ -385,11 +391,13 @@ static void the_samples_view_has_a_rows_own_type(void **state)
 	fclose(out);
 	sqlite3_open(":memory:", &db);
 	sqlite3_deserialize(db, "main", (unsigned char *)image, (int64_t)bytes, (int64_t)bytes, 0);
-	sqlite3_prepare_v2(db,
-			   "SELECT printf('%s,%s,%s,%s', type, field, \"offset\", type_miss) "
-			   "FROM samples ORDER BY samples",
-			   -1, &rows, NULL);
-	const char *expected[] = { "Object,header,8,", "Node,key,72,", ",,,jit", "Node,key,72," };
+	sqlite3_prepare_v2(
+		db,
+		"SELECT printf('%s,%s,%s,%s,%s,%s', type, field, \"offset\", type_miss, object, type_from) "
+		"FROM samples ORDER BY samples",
+		-1, &rows, NULL);
+	const char *expected[] = { "Object,header,8,,,dwarf", "Object,header,8,,Node,dwarf",
+				   ",,,jit,,", "Node,key,72,,Node,object" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
 		assert_int_equal(sqlite3_step(rows), SQLITE_ROW);
@@ -427,7 +435,7 @@ int main(void)
 		cmocka_unit_test(a_condition_and_its_opposite_share_the_total),
 		cmocka_unit_test(churn_does_not_push_out_a_busy_process),
 		cmocka_unit_test(each_member_that_keys_read_has_a_column),
-		cmocka_unit_test(a_rows_own_type_overrides_its_sites),
+		cmocka_unit_test(a_rows_own_type_serves_where_its_site_has_none),
 		cmocka_unit_test(the_samples_view_has_a_rows_own_type),
 		cmocka_unit_test(an_imported_site_keeps_all_that_it_refers_to),
 	};
