@@ -19,7 +19,8 @@ void layouts_init(struct layouts *layouts, const struct filter *filter)
 	*layouts = (struct layouts){
 		.types = profile_create(),
 		.accesses = query_create(
-			KEYS(KEY_TYPE, KEY_FIELD, KEY_OFFSET, KEY_OP, KEY_PAGE_SIZE), filter),
+			KEYS(KEY_TYPE, KEY_FIELD, KEY_OFFSET, KEY_OP, KEY_PAGE_SIZE, KEY_TYPE_FROM),
+			filter),
 	};
 }
 
@@ -120,6 +121,7 @@ static void heat_fields(struct layout *layout, const struct query_group *group)
 	struct layout_field *field = field_of(layout, group->values);
 
 	heat_add(&layout->heat, group);
+	layout->is_runtimes |= group->values[KEY_TYPE_FROM].number == TYPE_FROM_OBJECT;
 	if (!field)
 		return;
 	field->own_weight += group->totals.weight;
@@ -214,7 +216,7 @@ char *layout_advice(const struct layout *layout)
 	char *advice = NULL;
 	size_t length;
 
-	if (layout->hot_lines <= layout->needed_lines)
+	if (layout->hot_lines <= layout->needed_lines || layout->is_runtimes)
 		return NULL;
 	FILE *out = mem_stream(&advice, &length);
 

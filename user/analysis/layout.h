@@ -35,6 +35,7 @@ struct layout {
 	/* The cache lines that the hot fields lie on, and would need if they were neighbours. */
 	uint64_t hot_lines, needed_lines, hot_bytes;
 	bool hot_fields_are_written;
+	bool is_runtimes; /* a runtime chose the order of the fields, and the source cannot */
 };
 
 /* Gathers what layouts need from any number of profiles. */

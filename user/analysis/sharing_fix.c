@@ -53,6 +53,16 @@ static bool has_other_threads(const struct sharing_field *field, const struct sh
 	return a->count != b->count || memcmp(a->items, b->items, a->count * sizeof(*a->items));
 }
 
+/* Of the runtimes that compile code, only the JVM shares objects between threads. */
+static bool is_java_field(const struct profile *profile, const struct sharing_field *field)
+{
+	const struct profile_site *site = table_at(&profile->sites, field->site);
+	const struct profile_image *image = site ? table_at(&profile->images, site->image) : NULL;
+
+	return image && image->kind == IMAGE_JIT && site->type_from == TYPE_FROM_OBJECT &&
+	       site->field;
+}
+
 static char *fix_false_sharing(const struct profile *profile, const struct sharing_line *line,
 			       uint32_t line_bytes)
 {
@@ -67,6 +77,10 @@ static char *fix_false_sharing(const struct profile *profile, const struct shari
 	scoped_free char *first = sharing_field_label(profile, writer < victim ? writer : victim);
 	scoped_free char *second = sharing_field_label(profile, writer < victim ? victim : writer);
 
+	if (is_java_field(profile, writer))
+		return str_format(
+			"Give %s a cache line of its own: mark it @jdk.internal.vm.annotation.Contended, and run with -XX:-RestrictContended.",
+			writer < victim ? first : second);
 	if (!strcmp(first, second))
 		return str_format("Each thread has its own %s, but they share a line: "
 				  "pad or align each one to %u bytes.",

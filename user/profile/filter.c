@@ -34,8 +34,8 @@ bool type_name_matches(const char *name, const char *typed)
 		return false;
 	size_t scope_length = length - typed_length;
 
-	/* C++ and Rust end a scope in "::", and Go in ".". */
-	return !scope_length || bare[scope_length - 1] == ':' || bare[scope_length - 1] == '.';
+	/* C++ and Rust end a scope in "::", Go and Java in ".", and Java's outer class in "$". */
+	return !scope_length || strchr(":.$", bare[scope_length - 1]);
 }
 
 static const char *cgroup_below_root(const char *path)

@@ -293,7 +293,7 @@ static void examine(struct runtime_client *client, struct runtime_process *proce
 	/* Many C programs have a C++ library, and would gain nothing. */
 	else if (best_kind > READER_RTTI)
 		refuse(client, process,
-		       "pgbpf may not read its memory. Add CAP_SYS_PTRACE, and allow ptrace in the security profile");
+		       "pgbpf may not read its memory. Add CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, and allow ptrace in the security profile");
 }
 
 static void answer(struct runtime_client *client, struct runtime_answers *answers)

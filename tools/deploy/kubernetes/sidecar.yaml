@@ -69,7 +69,7 @@ spec:
         capabilities:
           drop: [ALL]
           # Add SYS_ADMIN where kernel.perf_event_paranoid is 3 or more, as on Debian and Ubuntu.
-          add: [BPF, PERFMON, SYS_PTRACE]
+          add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
       volumeMounts:
         - {name: pgbpf-data, mountPath: /data}
         - {name: pgbpf-token, mountPath: /etc/pgbpf, readOnly: true}
