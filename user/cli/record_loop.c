@@ -106,7 +106,7 @@ static bool is_asked_to_end(struct record_loop *loop)
 	return loop->signalled_ns || child_has_ended(&loop->child);
 }
 
-static int wait_ms(const struct collector *collector, uint64_t until_ns)
+static int wait_ms(struct collector *collector, uint64_t until_ns)
 {
 	uint64_t now = now_ns(),
 		 left_ms = now < until_ns ? (until_ns - now - 1) / NS_PER_MS + 1 : 0;

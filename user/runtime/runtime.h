@@ -9,13 +9,14 @@
 #include "runtime/remote.h"
 #include "util/vec.h"
 
+struct exported {
+	char *name;
+	uint64_t address, bytes;
+};
+
 /* The symbols that a reader asked for, at their addresses in the process. */
 struct exports {
-	VEC(struct exported {
-		char *name;
-		uint64_t address, bytes;
-	})
-	symbols;
+	VEC(struct exported) symbols;
 };
 
 /* 0 if there is none. */
@@ -38,6 +39,11 @@ struct runtime_facts {
 	char problem[160];
 };
 
+struct class_field {
+	char *name, *type_name;
+	uint32_t offset, bytes;
+};
+
 /* A zeroed one is empty. It owns its strings. */
 struct class_layout {
 	char *name;
@@ -45,11 +51,7 @@ struct class_layout {
 	uint32_t element_bytes; /* unless 0, elements of this size follow `bytes` */
 	uint32_t header_at;	/* how far into the object this header is, as a second base's is */
 	bool covers_front;	/* what lies just before an object belongs to it */
-	VEC(struct class_field {
-		char *name, *type_name;
-		uint32_t offset, bytes;
-	})
-	fields; /* in any order, with the inherited ones and the header's */
+	VEC(struct class_field) fields; /* in any order, with the inherited ones and the header's */
 };
 
 /* These copy their strings. `type_name` and `file` may be NULL, and `line` 0. */
@@ -57,13 +59,15 @@ void class_layout_add(struct class_layout *layout, const char *name, const char 
 		      uint32_t offset, uint32_t bytes);
 void class_layout_clear(struct class_layout *layout);
 
+struct code_frame {
+	char *function, *file;
+	uint32_t line;
+};
+
 /* A place in compiled code. A zeroed one is empty. */
 struct code_frames {
 	uint64_t start; /* of the method's or stub's code */
-	VEC(struct code_frame {
-		char *function, *file;
-		uint32_t line;
-	})
+	VEC(struct code_frame)
 	frames; /* innermost first; the last is the method that was compiled */
 };
 

@@ -9,16 +9,17 @@
 #include "symbolize/options.h"
 #include "symbolize/worker_link.h"
 
+struct runtime_task {
+	struct runtime_process *process;
+	struct runtime_answers *answers; /* NULL to look for a runtime in the binaries */
+	struct runtime_binaries binaries;
+};
+
 /* It must not move. */
 struct runtime_client {
 	const struct symbolizer_options *options;
 	pthread_mutex_t queue_lock;
-	VEC(struct runtime_task {
-		struct runtime_process *process;
-		struct runtime_answers *answers; /* NULL to look for a runtime in the binaries */
-		struct runtime_binaries binaries;
-	})
-	queue;
+	VEC(struct runtime_task) queue;
 	struct table binary_kinds; /* also under that lock */
 
 	pthread_mutex_t serving; /* for the worker */
