@@ -133,8 +133,11 @@ static void unite_overlapping(struct process_heat *process)
 	for (size_t i = 1; i < process->mappings.count; i++) {
 		const struct mapping_heat *next = &process->mappings.items[i];
 
+		/* A runtime's area may be a part of an anonymous mapping. */
 		if (next->mapping.start < kept->mapping.end &&
-		    next->mapping.name == kept->mapping.name)
+		    (next->mapping.name == kept->mapping.name ||
+		     !((next->mapping.flags | kept->mapping.flags) &
+		       (MAPPING_FILE | MAPPING_SHARED))))
 			absorb(kept, next);
 		else
 			*++kept = *next;

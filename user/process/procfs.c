@@ -68,6 +68,14 @@ static int64_t read_boot_offset_ns(void)
 	return seconds * (int64_t)NS_PER_SECOND + strtoll(at, NULL, 10);
 }
 
+uint64_t proc_age_ns(uint64_t start_ticks)
+{
+	uint64_t start_ns = start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK)),
+		 now = clock_ns(CLOCK_BOOTTIME);
+
+	return now > start_ns ? now - start_ns : 0;
+}
+
 uint64_t proc_start_ticks(uint64_t start_ns)
 {
 	static _Atomic int64_t offset_ns = INT64_MIN;

@@ -15,6 +15,8 @@ struct proc_stat {
 int proc_read_stat(uint32_t pid, struct proc_stat *stat);
 /* What `start_ticks` is for a process that started so long after boot. */
 uint64_t proc_start_ticks(uint64_t start_ns);
+/* To within a tick. */
+uint64_t proc_age_ns(uint64_t start_ticks);
 /* True for a zombie too, and far cheaper than the next. */
 bool proc_exists(uint32_t pid);
 /* False for a zombie. */

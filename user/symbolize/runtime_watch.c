@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "process/procfs.h"
 #include "util/clock.h"
 
 #define SHORTEST_PAUSE_NS (50 * NS_PER_MS)
@@ -16,7 +17,7 @@ struct watched {
 
 	struct runtime_process *process;
 	uint64_t tracker_id;
-	uint64_t since_ns, seen_ns;
+	uint64_t since_ns, first_seen_ns, seen_ns;
 	uint64_t next_look_ns;	/* none before this */
 	uint64_t binaries_hash; /* at the last look */
 	bool is_planned;
@@ -58,8 +59,12 @@ struct runtime_process *runtime_watch_notice(struct runtime_watch *watch,
 					   process->start_ticks, key, .references = 1,
 					   .memory_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER);
 		memcpy(watched->process->comm, process->comm, sizeof(process->comm));
-		watched->since_ns = process->since_ns;
-		watched->next_look_ns = process->since_ns + watch->least_age_ns;
+		watched->first_seen_ns = now_ns();
+		watched->since_ns =
+			process->since_ns
+				?: watched->first_seen_ns - MIN(watched->first_seen_ns,
+								proc_age_ns(process->start_ticks));
+		watched->next_look_ns = watched->since_ns + watch->least_age_ns;
 	}
 	watched->tracker_id = process->id;
 	watched->seen_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
@@ -103,11 +108,10 @@ static void look(struct runtime_watch *watch, struct watched *watched, uint64_t 
 	enum runtime_state state = watched->process->state;
 	struct runtime_binaries binaries = { 0 };
 	uint64_t age_ns = now - watched->since_ns, hash = 0;
+	uint64_t pause_ns = MIN(age_ns / 4, now - watched->first_seen_ns + NS_PER_SECOND);
 
 	watched->is_planned = false;
-	watched->next_look_ns =
-		now + MIN(MAX(age_ns / (state == RUNTIME_STARTING ? 8 : 2), SHORTEST_PAUSE_NS),
-			  LONGEST_PAUSE_NS);
+	watched->next_look_ns = now + MIN(MAX(pause_ns, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
 	if (!process || state == RUNTIME_REFUSED)
 		return;
 	tracker_each_code_area(watch->tracker, process, add_binary, &binaries);
@@ -124,9 +128,11 @@ static bool is_over(void *record, void *context)
 {
 	struct runtime_watch *watch = context;
 	struct watched *watched = record;
+	uint64_t idle_ns = watch->swept_ns - watched->seen_ns;
 
-	if (watched->seen_ns + LONGEST_IDLE_NS > watch->swept_ns &&
-	    !tracker_has_ended(watch->tracker, watched->key.pid, watched->tracker_id))
+	/* A service that is seldom sampled keeps its rule, though the tracker forgets it. */
+	if (idle_ns < SWEEP_NS || (watched->process->state != RUNTIME_ABSENT &&
+				   idle_ns < LONGEST_IDLE_NS && proc_exists(watched->key.pid)))
 		return false;
 	runtime_client_forget(watch->client, watched->process);
 	runtime_process_release(watched->process);
