@@ -106,16 +106,20 @@ def redis(keys: int) -> Iterator[Copy]:
 
 @contextlib.contextmanager
 def memcached(keys: int) -> Iterator[Copy]:
-    """64 keys in each get."""
+    """64 keys in each get. The crawler would walk all items for seconds, in one copy at a time."""
     port = servers.free_port()
     with servers.private_folder() as folder, \
             listening(port, *program("memcached", "usr/bin/memcached", folder), "-l", "127.0.0.1",
-                      "-p", port, "-m", 1024) as (pid, clients):
+                      "-p", port, "-m", 1024, "-o", "no_lru_crawler") as (pid, clients):
         for first in range(0, keys, 1000):
             clients[0].sendall(b"".join(b"set key:%08d 0 0 %d noreply\r\n%s\r\n"
                                         % (key, len(VALUE), VALUE)
                                         for key in range(first, first + 1000)))
         wait_until(lambda: has_grown(clients[0]), "memcached's hash table")
+        # A hit costs more once the item has had two, and the recorded copy would get there first.
+        for first in [*range(0, keys, 100)] * 3:
+            ask(clients[0], b"get" + b" key:%08d" * 100 % (*range(first, first + 100),) + b"\r\n",
+                b"END\r\n")
         yield asking(pid, clients, b"get" + b" key:%08d" * 64 + b"\r\n", keys)
 
 
