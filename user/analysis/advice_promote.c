@@ -156,6 +156,24 @@ static char *explain(const struct advice *advice, const struct gain_model *model
 		format_size(advice->process->run->base_page_bytes).text);
 }
 
+/* So far its shares are of the time of this service's users, and an object may have others. */
+static void restate_for_all_users(struct advice *advice)
+{
+	double factor = advice->object && advice->ranges.count
+				? advice->ranges.items[0].mapping->of_all_users
+				: 1;
+
+	advice->share *= factor;
+	advice->kernel_share *= factor;
+	advice->estimate *= factor;
+	advice->gain = gain_range_of(
+		advice->estimate,
+		judgement_is_measured(&(struct judgement){ .calibrated = advice->calibrated,
+							   .kernel_gain = advice->kernel_share,
+							   .possible = advice->estimate },
+				      advice->process->run));
+}
+
 /* Of chosen ranges that are all in one object. */
 static struct advice advice_of(const struct finding *finding, enum advice_target target,
 			       const struct gain_model *model, const hot_range_list *ranges)
@@ -184,7 +202,11 @@ static struct advice advice_of(const struct finding *finding, enum advice_target
 	advice.memory_known = unmeasured_bytes <= advice.bytes / MEASURED_PER_UNMEASURED;
 	advice.memory_bytes += advice.memory_known ? unmeasured_bytes : 0;
 	advice.memory_bytes += advice.lazy_free_bytes;
-	advice.reason = explain(&advice, model, (uint64_t)used_bytes);
+	/* It is chosen by this service's time, and told, as its gain is, by that of all. */
+	struct advice told = advice;
+
+	restate_for_all_users(&told);
+	advice.reason = explain(&told, model, (uint64_t)used_bytes);
 	return advice;
 }
 
@@ -193,20 +215,6 @@ static int compare_estimates(const void *left, const void *right)
 	const struct advice *a = left, *b = right;
 
 	return compare_numbers(b->estimate, a->estimate);
-}
-
-/* So far its shares are of the time of this service's users, and an object may have others. */
-static void restate_for_all_users(struct advice *advice)
-{
-	double factor = advice->object ? advice->ranges.items[0].mapping->of_all_users : 1;
-
-	advice->share *= factor;
-	advice->kernel_share *= factor;
-	advice->estimate *= factor;
-	advice->gain =
-		gain_range_of(advice->estimate,
-			      (advice->calibrated && advice->process->run->unit == UNIT_CPU_TIME) ||
-				      2 * advice->kernel_share > advice->estimate);
 }
 
 /* Returns the gain of what it advises. */

@@ -36,7 +36,6 @@ struct memory_object {
 
 	VEC(const struct process_heat *) users; /* the first is the busiest that still ran */
 	uint64_t samples, weight;		/* all that its users have, anywhere */
-	double cost;
 	double page_tables; /* how many processes have their own for it at one time */
 	double tlb_sharers; /* how many of them switch so often that they share a TLB; at least 1 */
 };

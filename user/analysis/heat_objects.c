@@ -79,7 +79,6 @@ static void add_users(struct memory_object *object, const struct use *first, con
 		vec_push(&object->users, user);
 		object->samples += user->samples;
 		object->weight += user->weight;
-		object->cost += user->cost;
 		weight += (double)user->weight;
 		squares += pow((double)user->weight, 2) / (double)user->pids.count;
 		cores += (double)user->weight / fmax((double)user->service->duration_ns, 1);

@@ -1,7 +1,6 @@
 #include "cli/acting.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
 #include "cli/inputs.h"
 #include "cli/trial_run.h"
@@ -13,6 +12,7 @@
 #include "output/trial_output.h"
 #include "profile/busiest.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 
@@ -37,7 +37,7 @@ static int merge(struct operands paths, const struct filter *where, struct bound
 
 	bounded_merge_clear(busiest);
 	bounded_merge_init(busiest, where);
-	int error = promotion_read_boot(busiest->boot_id, sizeof(busiest->boot_id))
+	int error = promotion_read_boot(busiest->boot_id)
 			    ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, busiest);
 
 	busiest_finish(busiest);
@@ -162,15 +162,6 @@ static int act(enum promotion_action action, const struct advice_report *report,
 	return log_failures(&promotion) ?: error ?: refused;
 }
 
-/* Each process takes two, and a server may have thousands. */
-static void allow_more_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 int acting_run(enum promotion_action action, struct acting_options *options, struct operands paths)
 {
 	scoped(bounded_merge_clear) struct bounded_merge busiest = { 0 };
@@ -182,7 +173,8 @@ int acting_run(enum promotion_action action, struct acting_options *options, str
 				      ?: load(paths, options, &busiest, &left_out);
 
 	if (!error) {
-		allow_more_descriptors();
+		/* Each process takes two, and a server may have thousands. */
+		file_allow_many_descriptors();
 		calibration_add_to(busiest.profile);
 		presence_add_to(busiest.profile);
 		advice_report_init(&report, busiest.profile);

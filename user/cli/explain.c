@@ -6,6 +6,7 @@
 
 #include "collect/kernel_reader.h"
 #include "output/explanation.h"
+#include "process/procfs.h"
 #include "profile/merge.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -41,9 +42,9 @@ static size_t rank_sites(const struct profile *profile, struct explanation *foun
 
 static bool is_from_this_boot(const struct profile *profile)
 {
-	char boot_id[64];
+	char boot_id[BOOT_ID_BYTES];
 
-	file_read_text(boot_id, sizeof(boot_id), "/proc/sys/kernel/random/boot_id");
+	proc_read_boot_id(boot_id);
 	vec_each(run, &profile->runs) {
 		if (!same_text(profile_text(profile, run->boot_id), boot_id))
 			return false;

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "collect/machine.h"
 #include "collect/privileges.h"
@@ -12,6 +11,7 @@
 #include "collect/targets.h"
 #include "source/selection.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 
@@ -19,23 +19,6 @@
 /* A record can wait in the ring behind another that is not yet complete. */
 #define STRAGGLER_NS (100 * NS_PER_MS)
 #define LONGEST_MISS_NS (15 * NS_PER_SECOND)
-
-enum {
-	AMPLE_DESCRIPTORS = 1 << 16
-};
-
-/* Each CPU takes a few descriptors, and each binary one or two. Root may raise the hard limit. */
-static void allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	if (limit.rlim_max >= AMPLE_DESCRIPTORS ||
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ AMPLE_DESCRIPTORS, AMPLE_DESCRIPTORS }))
-		setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 static int open_events(struct collector *collector)
 {
@@ -79,7 +62,8 @@ static int prepare(struct collector *collector)
 
 	if (error || problem)
 		return error ?: fail(-EPERM, "%s", problem);
-	allow_many_descriptors();
+	/* Each CPU takes a few, and each binary one or two. */
+	file_allow_many_descriptors();
 	error = source_choose(&options->source, &collector->plan);
 	error = error ?: sizing_load(options, &collector->plan, &fixed, &collector->sampler);
 	error = error ?: open_events(collector);

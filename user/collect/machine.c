@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "arch/host.h"
+#include "process/procfs.h"
 #include "util/cpus.h"
 #include "util/file.h"
 #include "util/scope.h"
@@ -51,13 +52,13 @@ void machine_describe(struct profile *profile, struct profile_run *run, const ch
 {
 	struct utsname system;
 	struct cpu_set nodes;
-	char boot_id[64];
+	char boot_id[BOOT_ID_BYTES];
 	int64_t line_bytes = 64;
 
 	uname(&system);
 	run->host = profile_name(profile, host ? host : system.nodename);
 	run->kernel = profile_name(profile, system.release);
-	if (file_read_text(boot_id, sizeof(boot_id), "/proc/sys/kernel/random/boot_id") > 0)
+	if (!proc_read_boot_id(boot_id))
 		run->boot_id = profile_name(profile, boot_id);
 	run->cpu_model = cpu_model(profile);
 	run->thp_enabled = thp_mode(profile, "enabled");

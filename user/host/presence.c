@@ -1,14 +1,13 @@
 #include "host/presence.h"
 
 #include "process/procfs.h"
-#include "util/file.h"
 
 void presence_add_to(struct profile *profile)
 {
-	char boot_id[64];
+	char boot_id[BOOT_ID_BYTES];
 	struct proc_stat stat;
 
-	if (file_read_text(boot_id, sizeof(boot_id), "/proc/sys/kernel/random/boot_id") <= 0)
+	if (proc_read_boot_id(boot_id))
 		return;
 	/* One that is not found may be hidden from us, or in another namespace. */
 	table_each(struct profile_process, process, &profile->processes)

@@ -5,10 +5,11 @@
 #pragma once
 
 #include "analysis/promotion.h"
+#include "process/procfs.h"
 
 /* These give 0, or -errno once logged. The check passes if any run of the profile is of that boot.
  */
-int promotion_read_boot(char *boot_id, size_t size);
+int promotion_read_boot(char boot_id[BOOT_ID_BYTES]);
 int promotion_check_boot(const struct profile *profile, const char *boot_id);
 /* 0 if the kernel collapses pages on request, or else -errno once logged. */
 int promotion_check_kernel(void);

@@ -10,6 +10,7 @@
 #include "host/promotion_rules.h"
 #include "host/promotion_targets.h"
 #include "host/split.h"
+#include "process/procfs.h"
 #include "process/segment.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -28,14 +29,13 @@ struct planner {
 	struct table places; /* that were met: two pieces of advice may name one file */
 };
 
-int promotion_read_boot(char *boot_id, size_t size)
+int promotion_read_boot(char boot_id[BOOT_ID_BYTES])
 {
-	int length = file_read_text(boot_id, size, "/proc/sys/kernel/random/boot_id");
+	int error = proc_read_boot_id(boot_id);
 
-	if (length < 0)
-		return fail(length, "cannot read this boot's id: %s. Is /proc mounted?",
-			    strerror(-length));
-	return 0;
+	return error ? fail(error, "cannot read this boot's id: %s. Is /proc mounted?",
+			    strerror(-error))
+		     : 0;
 }
 
 int promotion_check_boot(const struct profile *profile, const char *boot_id)

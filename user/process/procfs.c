@@ -23,6 +23,13 @@ enum {
 	LONGEST_LINE_BYTES = 1 << 14,
 };
 
+int proc_read_boot_id(char boot_id[BOOT_ID_BYTES])
+{
+	int length = file_read_text(boot_id, BOOT_ID_BYTES, "/proc/sys/kernel/random/boot_id");
+
+	return length < 0 ? length : 0;
+}
+
 int proc_read_stat(uint32_t pid, struct proc_stat *stat)
 {
 	char text[1024];

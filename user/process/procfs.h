@@ -12,6 +12,12 @@ struct proc_stat {
 	uint64_t heap_start; /* 0 if we may not see it */
 };
 
+enum {
+	BOOT_ID_BYTES = 64,
+};
+
+/* It is empty on failure. */
+int proc_read_boot_id(char boot_id[BOOT_ID_BYTES]);
 int proc_read_stat(uint32_t pid, struct proc_stat *stat);
 /* What `start_ticks` is for a process that started so long after boot. */
 uint64_t proc_start_ticks(uint64_t start_ns);

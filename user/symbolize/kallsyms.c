@@ -7,9 +7,9 @@
 #include <xxhash.h>
 
 #include "debuginfo/finder.h"
+#include "process/procfs.h"
 #include "util/bisect.h"
 #include "util/clock.h"
-#include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 #include "util/trouble.h"
@@ -162,7 +162,7 @@ uint64_t kernel_identity(void)
 	scoped_file *modules = fopen("/proc/modules", "re");
 	char line[4096];
 
-	file_read_text(line, sizeof(line), "/proc/sys/kernel/random/boot_id");
+	proc_read_boot_id(line);
 	uint64_t hash = str_hash(line, 0);
 
 	while (modules && fgets(line, sizeof(line), modules)) {

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -88,4 +89,16 @@ int file_open_regular(int root_fd, const char *path)
 	int fd = open(reopen, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	return fd < 0 ? -errno : fd;
+}
+
+void file_allow_many_descriptors(void)
+{
+	const rlim_t ample = 1 << 16;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_max >= ample || setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ample, ample }))
+		setrlimit(RLIMIT_NOFILE, &limit);
 }

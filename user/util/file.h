@@ -18,3 +18,5 @@ int file_read_number(int64_t *number, const char *path_format, ...)
 int file_open_regular(int root_fd, const char *path);
 /* The same for any kind of file, as an O_PATH descriptor; or -1. */
 int file_open_handle(int root_fd, const char *path);
+/* Raises their limit as far as is of use. Root may raise the hard one. */
+void file_allow_many_descriptors(void);
