@@ -124,22 +124,6 @@ static void name_sites(struct tally *tally, struct symbolizer *symbolizer)
 	vec_free(&sites);
 }
 
-static uint32_t named_stack(const struct tally *tally, uint32_t raw)
-{
-	return raw ? ((struct raw_stack *)table_at(&tally->stacks, raw))->named : 0;
-}
-
-/* A stack's outer part was added before it, so one pass serves. */
-static void name_stacks(struct tally *tally)
-{
-	table_each(struct raw_stack, raw, &tally->stacks) {
-		struct profile_stack stack = { tally_named_site(tally, raw->site),
-					       named_stack(tally, raw->outer) };
-
-		raw->named = table_intern(&tally->profile->stacks, &stack);
-	}
-}
-
 static void drop_address(struct profile_row *row, const struct profile_site *site)
 {
 	bool no_access = site->op == OP_NONE && site->type_miss != TYPE_MISS_BRANCH_TARGET;
@@ -188,10 +172,8 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 	bool was_wrong = tally_recipe_was_wrong(tally, row.site, row.facts.op);
 	enum kernel_work work = kernel_work_of(tally, &row);
 
-	if (((const struct raw_site *)table_at(&tally->sites, row.site))->guess_is_wrong)
-		row.stack = ((const struct raw_stack *)table_at(&tally->stacks, row.stack))->outer;
+	row.stack = tally_named_stack(tally, &row);
 	row.site = tally_named_site(tally, row.site);
-	row.stack = named_stack(tally, row.stack);
 	row.mapping = raw ? raw->named : 0;
 	row.own_type = tally_named_object(tally, row.own_type);
 	row.totals = (struct totals){ 0 };
@@ -246,7 +228,7 @@ struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer)
 	tally_name_objects(tally, symbolizer);
 	tally_measure_memory(tally);
 	name_sites(tally, symbolizer);
-	name_stacks(tally);
+	tally_name_stacks(tally);
 	tally_name_mappings(tally);
 	name_rows(tally);
 	tally_name_regions(tally);

@@ -125,7 +125,7 @@ static uint32_t intern_file(struct tally *tally, struct code_file *file)
 	return table_id(&tally->files, raw);
 }
 
-static struct raw_site site_at(struct tally *tally, struct code_place place, enum site_kind kind)
+struct raw_site tally_site_at(struct tally *tally, struct code_place place, enum site_kind kind)
 {
 	return (struct raw_site){ .file = intern_file(tally, place.file),
 				  .offset = place.file ? place.offset : 0,
@@ -137,7 +137,7 @@ static struct raw_site sampled_site(struct tally *tally, struct process *process
 {
 	struct code_place place = tracker_code(tally->tracker, process, ip, time_ns);
 	struct raw_site site =
-		site_at(tally, place, flags & SAMPLE_EXACT_IP ? SITE_EXACT : SITE_TIMER);
+		tally_site_at(tally, place, flags & SAMPLE_EXACT_IP ? SITE_EXACT : SITE_TIMER);
 
 	site.is_fetch = flags & SAMPLE_FETCH;
 	tally_ask_method(tally, process, &site, time_ns);
@@ -185,31 +185,6 @@ static uint32_t site_with_data(struct tally *tally, struct process *process,
 		return table_intern(&tally->sites, &site);
 	return intern_with_range(tally, site, value->low_address - base,
 				 value->high_address - base);
-}
-
-/* Code with no frame pointers leaves rubbish in the chain, so it ends at the first non-code
- * address. */
-static uint32_t intern_stack(struct tally *tally, struct process *process, const __u64 *callers,
-			     size_t count, uint64_t time_ns)
-{
-	uint32_t sites[STACK_DEPTH], stack = 0;
-	size_t depth = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		if (!callers[i])
-			continue;
-		struct code_place place =
-			tracker_code(tally->tracker, process, callers[i], time_ns);
-		struct raw_site site = site_at(tally, place, SITE_RETURN);
-
-		if (!place.file)
-			break;
-		tally_ask_method(tally, process, &site, time_ns);
-		sites[depth++] = table_intern(&tally->sites, &site);
-	}
-	while (depth--)
-		stack = table_intern(&tally->stacks, &(struct raw_stack){ sites[depth], stack, 0 });
-	return stack;
 }
 
 uint32_t mapping_flags_of(const struct area *area)
@@ -300,32 +275,13 @@ static struct access_facts facts_of(const struct profile_run *run, const struct 
 	};
 }
 
-/* A guessed caller that is not code is dropped here; naming judges the rest. */
-static uint32_t intern_callers(struct tally *tally, struct process *process, struct count_key *key,
-			       const struct stack *stack, uint64_t time_ns)
-{
-	const __u64 *callers = stack ? stack->callers : &key->caller;
-	size_t count = stack ? STACK_DEPTH : !(key->flags & SAMPLE_HAS_STACK);
-
-	if (!count)
-		key->flags &= ~SAMPLE_LEAF_GUESS;
-	if ((key->flags & SAMPLE_LEAF_GUESS) &&
-	    (is_kernel_address(*callers) ||
-	     !tracker_code(tally->tracker, process, *callers, time_ns).file)) {
-		key->flags &= ~SAMPLE_LEAF_GUESS;
-		callers++;
-		count--;
-	}
-	return intern_stack(tally, process, callers, count, time_ns);
-}
-
 uint32_t tally_add(struct tally *tally, const struct count_key *key,
 		   const struct count_value *value, const struct count_details *details)
 {
 	struct process *process = tracker_process(tally->tracker, key->pid, value->first_ns);
 	struct raw_process *raw = tally_process(tally, process, key->cgroup_id);
 	struct count_key checked = *key;
-	uint32_t stack = intern_callers(tally, process, &checked, details->stack, value->first_ns);
+	uint32_t stack = tally_callers(tally, process, &checked, details->stack, value->first_ns);
 	struct profile_row row = {
 		.run = 1,
 		.process = raw->id,

@@ -99,6 +99,7 @@ struct tally {
 };
 
 struct raw_process *tally_process(struct tally *tally, struct process *process, uint64_t cgroup_id);
+struct raw_site tally_site_at(struct tally *tally, struct code_place place, enum site_kind kind);
 /* The raw site of an IP, with no data range. `flags` are enum sample_flag. */
 uint32_t tally_site(struct tally *tally, struct process *process, uint64_t ip, uint32_t flags,
 		    uint64_t time_ns);
@@ -109,6 +110,11 @@ uint32_t tally_mapping(struct tally *tally, struct process *process, const struc
 
 void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 		     const struct count_key *key, const struct count_value *value);
+/* The raw stack of a count. Takes a guess out of `key` if that is no address of code. */
+uint32_t tally_callers(struct tally *tally, struct process *process, struct count_key *key,
+		       const struct stack *stack, uint64_t time_ns);
+void tally_name_stacks(struct tally *tally);
+uint32_t tally_named_stack(const struct tally *tally, const struct profile_row *raw);
 /* Sets guess_is_wrong in these sites of one file, which are in the order of their offsets. */
 void tally_judge_callers(struct symbolizer *symbolizer, struct code_file *code,
 			 struct raw_site *const *sites, size_t count);
