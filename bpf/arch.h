@@ -16,13 +16,18 @@ static bool has_exact_ip(const volatile struct event_context *context);
 /* The general registers, by their DWARF numbers. */
 static void copy_registers(const volatile struct event_context *context, __u64 *registers);
 static __u64 stack_pointer(const volatile struct event_context *context);
+static __u64 frame_pointer(const volatile struct event_context *context);
+/* 0 where calls push their return address. */
+static __u64 link_register(const volatile struct event_context *context);
 /* Whether a task that left user mode with these registers did so for a system call. */
 static bool is_system_call(struct pt_regs *registers);
 /* For RECIPE_REGISTER_TLS. */
 static __u64 thread_pointer(struct task_struct *task);
-/* Right only in a function that has no frame. */
-static __u64 leaf_return_address(const __u64 *registers, __u64 ip);
-/* Whether that guess can be a return address. */
+/* A thread's own data, which C libraries put just above its stack. */
+static __u64 thread_block(struct task_struct *task);
+/* Where a call leaves its return address. */
+static enum return_slot entry_return_slot(void);
+/* Whether a guess can be a return address. */
 static bool follows_call(__u64 address);
 /* Whether perf's page size for this address is right. */
 static bool kernel_can_size(__u64 address);

@@ -1,6 +1,7 @@
 /* What every source does with a sample: begin it, and count it. */
 #pragma once
 
+#include "callers.h"
 #include "heat.h"
 #include "lines.h"
 #include "stacks.h"
@@ -159,6 +160,19 @@ static __always_inline void end_sample(struct sampling *run)
 {
 	if (mix(run->sample->time_ns, 0) % TIMED_ONE_IN == 0)
 		run->counted->run_ns += (bpf_ktime_get_ns() - run->sample->time_ns) * TIMED_ONE_IN;
+}
+
+/* For a sample that needs no recipe. False if the loader is to count it. */
+static __always_inline bool add_stack(struct event_context *context, struct sampling *run,
+				      enum stack_source source)
+{
+	if (!options.with_stacks)
+		return true;
+	run->workspace->record.kind = RING_SAMPLE;
+	if (capture_stack(context, run->workspace, run->generation, source, false))
+		return true;
+	end_sample(run);
+	return false;
 }
 
 static __always_inline void count_sample(struct sampling *run)

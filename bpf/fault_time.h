@@ -27,23 +27,6 @@ static __noinline bool is_fault_of(struct vm_fault *fault, struct task_struct *t
 		       BPF_CORE_READ(vma, vm_pgoff) + ((address - start) >> options.page_shift);
 }
 
-/* Where the registers of user mode are saved: at the top of the kernel's stack. 0 if unknown. */
-static __always_inline __u64 saved_registers(struct task_struct *task)
-{
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)) {
-		long registers = bpf_task_pt_regs(bpf_get_current_task_btf());
-		__u64 address;
-
-		/* The verifier allows no arithmetic on the pointer, but does on a copy. */
-		bpf_probe_read_kernel(&address, sizeof(address), &registers);
-		return address;
-	}
-	if (!bpf_core_field_exists(task->stack_vm_area))
-		return 0;
-	return (__u64)BPF_CORE_READ(task, stack) - bpf_core_type_size(struct pt_regs) +
-	       ((__u64)BPF_CORE_READ(task, stack_vm_area, nr_pages) << options.page_shift);
-}
-
 /* A system call's frames may hold the remains of an earlier fault, so those are not searched. */
 static __always_inline struct vm_fault *find_fault(__u64 sp, struct sampling *run)
 {

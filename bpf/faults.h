@@ -5,20 +5,13 @@
 #include "page_sizes.h"
 
 /* Faults come in bursts that cannot wait for a recipe, so the loader judges the guess later. */
-static __always_inline void guess_caller(struct event_context *context, struct sampling *run)
+static __always_inline void guess_no_frame(struct event_context *context, struct count_key *key)
 {
-	struct count_key *key = &run->sample->key;
-	__u64 *registers = run->workspace->record.registers;
-
 	if ((key->flags & SAMPLE_IN_KERNEL) || runs_32_bit_code(context))
 		return;
-	copy_registers(context, registers);
-	__u64 address = leaf_return_address(registers, key->ip);
-
-	if (!follows_call(address))
-		return;
-	key->caller = address;
-	key->flags |= SAMPLE_LEAF_GUESS;
+	guess_caller(context, key, entry_return_slot());
+	if (!follows_call(key->caller))
+		key->caller = key->return_slot = 0;
 }
 
 SEC("perf_event")
@@ -35,9 +28,8 @@ int on_fault(struct event_context *context)
 	sample->key.flags |= SAMPLE_EXACT_IP;
 	sample_check_fetch(sample);
 	find_page_sizes(context, run.task.pgd, sample);
-	guess_caller(context, &run);
-	if (options.with_stacks)
-		capture_stack(context, run.workspace, run.generation, run.counted);
-	count_sample(&run);
+	guess_no_frame(context, &sample->key);
+	if (add_stack(context, &run, STACK_AT_INTERRUPT))
+		count_sample(&run);
 	return 0;
 }

@@ -84,9 +84,8 @@ int on_access(struct event_context *context)
 	read_report(context, &run.workspace->report);
 	apply_report(&run.workspace->report, run.sample);
 	find_page_sizes(context, run.task.pgd, run.sample);
-	if (options.with_stacks)
-		capture_stack(context, run.workspace, run.generation, run.counted);
-	count_sample(&run);
+	if (add_stack(context, &run, STACK_AFTER_PMU))
+		count_sample(&run);
 	return 0;
 }
 

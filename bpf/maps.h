@@ -12,6 +12,7 @@
 
 #include "kernel_types.h"
 #include "settings.h"
+#include "unwind_rule.h"
 
 const volatile struct load_options options = {};
 
@@ -55,10 +56,12 @@ enum {
 struct workspace {
 	struct ring_record record;
 	struct recipe_entry recipe;
-	struct stack stack;
 	struct pmu_report report;
 	struct sample fault;
 	__u64 fault_frames[FAULT_FRAME_WORDS];
+	struct mapped_code code;
+	struct unwind_entry rule;
+	struct stack_walk walk;
 };
 
 ARRAY_MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, struct counters, 2, 0);

@@ -61,3 +61,20 @@ static __always_inline void describe_current_task(struct task_facts *facts)
 	facts->instance = instance_of(facts->start_ns, facts->exec_id);
 	facts->pgd = (__u64)task->active_mm->pgd;
 }
+
+/* Where the registers of user mode are saved: at the top of the kernel's stack. 0 if unknown. */
+static __always_inline __u64 saved_registers(struct task_struct *task)
+{
+	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs)) {
+		long registers = bpf_task_pt_regs(bpf_get_current_task_btf());
+		__u64 address;
+
+		/* The verifier allows no arithmetic on the pointer, but does on a copy. */
+		bpf_probe_read_kernel(&address, sizeof(address), &registers);
+		return address;
+	}
+	if (!bpf_core_field_exists(task->stack_vm_area))
+		return 0;
+	return (__u64)BPF_CORE_READ(task, stack) - bpf_core_type_size(struct pt_regs) +
+	       ((__u64)BPF_CORE_READ(task, stack_vm_area, nr_pages) << options.page_shift);
+}

@@ -61,8 +61,6 @@ static __always_inline void follow_recipe(const struct recipe *recipe, struct sa
 					 untagged(recipe_sum_value(&recipe->pointer, registers)),
 					 sample->key.ip);
 
-	if (recipe->flags & RECIPE_FRAMELESS)
-		sample->key.caller = leaf_return_address(registers, sample->key.ip);
 	sample_follow_recipe(sample, recipe, registers, is_unreadable ? NULL : &loaded);
 	if (has_object_rules)
 		find_object(recipe_loaded_value(&recipe->loaded, loaded), stack_top);
@@ -104,10 +102,14 @@ static __always_inline bool find_address(struct event_context *context, struct s
 		follow_recipe(&entry->recipe, run, stack_pointer(context));
 	else if (find_object_rule(record))
 		note_objects_of_registers(stack_pointer(context));
+	if (!known)
+		copy_return_slots(context, record);
+	else if (entry->recipe.return_slot)
+		guess_caller(context, key, entry->recipe.return_slot);
 	return known;
 }
 
-static __always_inline bool hand_to_loader(struct sampling *run)
+static __always_inline bool hand_to_loader(struct event_context *context, struct sampling *run)
 {
 	struct ring_record *record = &run->workspace->record;
 	__u64 now_ns = run->sample->time_ns;
@@ -116,12 +118,15 @@ static __always_inline bool hand_to_loader(struct sampling *run)
 	record->kind = RING_MISS;
 	record->patience_ns = patience_ns < LONGEST_PATIENCE_NS ? patience_ns : LONGEST_PATIENCE_NS;
 	record->task = (__u64)run->task.task;
-	record->return_address = leaf_return_address(record->registers, run->sample->key.ip);
+	__u64 miss_bytes = has_object_rules ? sizeof(*record) : MISS_RECORD_BYTES;
 	bool can_wait =
 		next_look_ns - now_ns <= record->patience_ns &&
 		bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
-			AMPLE_BATCH * (has_object_rules ? sizeof(*record) : MISS_RECORD_BYTES);
+			(options.with_stacks ? AMPLE_STACK_BYTES : AMPLE_BATCH * miss_bytes);
 
+	if (options.with_stacks &&
+	    !capture_stack(context, run->workspace, run->generation, STACK_AT_INTERRUPT, !can_wait))
+		return true;
 	return !bpf_ringbuf_output(&ring, record,
 				   record->object_count ? sizeof(*record) : MISS_RECORD_BYTES,
 				   can_wait ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
@@ -141,10 +146,10 @@ int on_timer(struct event_context *context)
 
 	find_page_sizes(context, run.task.pgd, run.sample);
 	sample_check_estimate(run.sample);
-	if (options.with_stacks)
-		capture_stack(context, run.workspace, run.generation, run.counted);
+	if (known && !add_stack(context, &run, STACK_AT_INTERRUPT))
+		return 0;
 	if (!known) {
-		if (hand_to_loader(&run)) {
+		if (hand_to_loader(context, &run)) {
 			end_sample(&run);
 			return 0;
 		}

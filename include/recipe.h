@@ -57,8 +57,6 @@ enum recipe_flag {
 	/* A register was overwritten: add recipe_loaded_value() of the 8 bytes at `pointer`. */
 	RECIPE_INDIRECT = 1 << 1,
 	RECIPE_ADD_TLS = 1 << 2,
-	/* The function has no frame: the return address is at the stack pointer, or in x30. */
-	RECIPE_FRAMELESS = 1 << 3,
 	/* A load, after which the same bytes are stored to, as in x++. */
 	RECIPE_UPDATES = 1 << 4,
 	/* A register was overwritten: add recipe_bits_value() in its place. */
@@ -67,6 +65,14 @@ enum recipe_flag {
 	RECIPE_DOUBTFUL = 1 << 6,
 	/* Made with no function at hand, so one from a function replaces it. */
 	RECIPE_FROM_WINDOW = 1 << 7,
+};
+
+/* Where a sampled function keeps its return address, if its caller is wanted. */
+enum return_slot {
+	RETURN_SLOT_NONE,
+	RETURN_SLOT_LINK,  /* the link register */
+	RETURN_SLOT_STACK, /* the word at the stack pointer; later slots are the words above */
+	RETURN_SLOTS = RETURN_SLOT_STACK + 24,
 };
 
 /* How a number in memory enters an address. All zero for a pointer. */
@@ -91,8 +97,8 @@ struct recipe {
 	__u8 page_miss; /* enum page_miss: why there is no address; 0 if there is one */
 	__u8 flags;	/* enum recipe_flag */
 	struct recipe_loaded loaded;
-	__u8 is_spare; /* no sample has asked for it, so it gives way in a full table */
-	__u8 unused;
+	__u8 is_spare;	  /* no sample has asked for it, so it gives way in a full table */
+	__u8 return_slot; /* equal bytes elsewhere may have another, so naming checks it */
 };
 _Static_assert(sizeof(struct recipe) == 24, "BPF and the loader share this layout");
 

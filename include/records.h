@@ -15,15 +15,14 @@ enum sample_flag {
 	SAMPLE_LARGE_FOLIO = 1 << 4, /* it is part of a larger allocation */
 	SAMPLE_FETCH = 1 << 5,	     /* the address is the instruction's own, not its operand's */
 	SAMPLE_UPDATES = 1 << 6,     /* a load of bytes that are stored to just after */
-	SAMPLE_LEAF_GUESS = 1 << 7, /* the nearest caller holds only if the function has no frame */
-	SAMPLE_DOUBTFUL = 1 << 8,   /* as RECIPE_DOUBTFUL */
-	SAMPLE_IN_FAULT = 1 << 9,   /* the kernel is handling a fault of user code */
+	SAMPLE_DOUBTFUL = 1 << 8,    /* as RECIPE_DOUBTFUL */
+	SAMPLE_IN_FAULT = 1 << 9,    /* the kernel is handling a fault of user code */
 };
 
 /* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */
 struct count_key {
 	__u64 ip;
-	__u64 caller; /* the return address of a frameless function, or 0 */
+	__u64 caller; /* the word in `return_slot`, or 0 */
 	__u64 cgroup_id;
 	__u64 data_source; /* perf's word; 0 where there is none */
 	__u32 pid;	   /* as the loader's namespace sees it */
@@ -35,7 +34,7 @@ struct count_key {
 	__u8 op, address_quality;
 	__u8 page_shift, page_size_from, page_miss;
 	__u8 code_page_shift, tlb_page_shift;
-	__u8 unused;
+	__u8 return_slot; /* if set, the nearest caller is a guess, which naming judges */
 	struct object_place object;
 };
 _Static_assert(sizeof(struct count_key) == 72, "shared layout");
@@ -82,6 +81,21 @@ static inline void sample_check_fetch(struct sample *sample)
 
 	if (sample->address - sample->key.ip < longest_instruction_bytes)
 		sample->key.flags |= SAMPLE_FETCH;
+}
+
+/* `task_size` is the size of user space: a power of two, or a page less. */
+static inline __u64 user_address_mask(__u64 task_size)
+{
+	return (task_size - 1) | (task_size - 1) >> 1;
+}
+
+/* `word` may bear a signature in the bits that no address uses. */
+static inline void key_guess_caller(struct count_key *key, __u8 slot, __u64 word, __u64 task_size)
+{
+	__u64 mask = user_address_mask(task_size);
+
+	key->caller = (word & mask) | (key->ip & ~mask);
+	key->return_slot = slot;
 }
 
 /*
@@ -132,7 +146,8 @@ static inline void sample_check_estimate(struct sample *sample)
 
 enum {
 	REGION_SLICES = 512,
-	STACK_DEPTH = 64,
+	STACK_DEPTH = 128,
+	STACK_CUT = 1, /* in place of a caller: frames are missing here */
 };
 
 static inline __u32 region_slice(__u64 address, __u32 pmd_shift)
@@ -192,9 +207,11 @@ static inline void region_add_sample(struct region_value *region, const struct s
 	region->votes = region->ip == sample->key.ip ? votes + 1 : votes - 1;
 }
 
-/* Return addresses, nearest first and kernel before user. Zeros are gaps. */
+/* Return addresses, nearest first and kernel before user. A zero ends them. */
 struct stack {
 	__u64 callers[STACK_DEPTH];
+	/* Which files BPF took the IP and the callers to be in; 0 where it used no rules. */
+	__u32 ip_check, callers_check;
 };
 
 /* Per CPU and generation. taken = samples in the count map + lost. */
@@ -212,6 +229,7 @@ enum ring_record_kind {
 	RING_MISS,    /* a timer sample with no recipe yet, for the loader to count */
 	RING_SAMPLE,  /* a copy of a counted sample, for --samples */
 	RING_FILLING, /* the count map wants an early drain */
+	RING_STACK,   /* a struct stack_miss */
 };
 
 /* What BPF reads of a process at its first sample. /proc would cost far more, and come too late. */
@@ -238,8 +256,8 @@ struct ring_record {
 	struct process_facts process; /* likewise */
 	struct sample sample;
 
-	__u64 task;	      /* for a later look-up in its page tables */
-	__u64 return_address; /* if the function turns out to have no frame */
+	__u64 task;			  /* for a later look-up in its page tables */
+	__u64 return_slots[RETURN_SLOTS]; /* the recipe will say which holds the caller */
 	struct code_window window;
 	__u64 registers[RECIPE_REGISTERS];
 

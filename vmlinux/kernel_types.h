@@ -24,7 +24,7 @@ struct pid {
 struct mm_struct {
 	void *pgd;
 	struct file *exe_file;
-	unsigned long task_size, start_code, end_code, end_data, start_brk;
+	unsigned long task_size, start_code, end_code, end_data, start_brk, start_stack, exec_vm;
 };
 
 struct vm_area_struct {
@@ -53,6 +53,9 @@ struct pt_regs {
 
 struct thread_struct {
 	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
 };
 
 struct xarray {

@@ -44,6 +44,26 @@ static __always_inline __u64 stack_pointer(const volatile struct event_context *
 	return context->sp;
 }
 
+static __always_inline __u64 frame_pointer(const volatile struct event_context *context)
+{
+	return context->x[29];
+}
+
+static __always_inline __u64 link_register(const volatile struct event_context *context)
+{
+	return context->x[30];
+}
+
+static __always_inline __u64 thread_block(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, thread.uw.tp_value);
+}
+
+static __always_inline enum return_slot entry_return_slot(void)
+{
+	return RETURN_SLOT_LINK;
+}
+
 static __always_inline bool is_system_call(struct pt_regs *registers)
 {
 	return BPF_CORE_READ(registers, syscallno) != -1;
@@ -53,12 +73,6 @@ static __always_inline bool has_exact_ip(const volatile struct event_context *co
 					 __attribute__((unused)))
 {
 	return true;
-}
-
-static __always_inline __u64 leaf_return_address(const __u64 *registers,
-						 __u64 ip __attribute__((unused)))
-{
-	return registers[30];
 }
 
 static __always_inline bool follows_call(__u64 address)

@@ -57,6 +57,27 @@ static __always_inline __u64 stack_pointer(const volatile struct event_context *
 	return context->sp;
 }
 
+static __always_inline __u64 frame_pointer(const volatile struct event_context *context)
+{
+	return context->bp;
+}
+
+static __always_inline __u64 link_register(const volatile struct event_context *context
+					   __attribute__((unused)))
+{
+	return 0;
+}
+
+static __always_inline __u64 thread_block(struct task_struct *task)
+{
+	return thread_pointer(task);
+}
+
+static __always_inline enum return_slot entry_return_slot(void)
+{
+	return RETURN_SLOT_STACK;
+}
+
 static __always_inline bool is_system_call(struct pt_regs *registers)
 {
 	return (long)BPF_CORE_READ(registers, orig_ax) != -1;
@@ -67,14 +88,6 @@ static __always_inline bool has_exact_ip(const volatile struct event_context *co
 	const __u64 exact = 1 << 3; /* perf borrows this reserved bit of the flags */
 
 	return context->flags & exact;
-}
-
-static __always_inline __u64 leaf_return_address(const __u64 *registers, __u64 ip)
-{
-	__u64 address;
-
-	read_memory(&address, sizeof(address), registers[7], ip);
-	return address;
 }
 
 /* Other words at the top of the stack could differ with each fault, and fill the map. */

@@ -34,7 +34,8 @@ static void analyse(const struct function *function)
 	int32_t stride;
 
 	for (enum skid skid = SKID_NEXT; skid <= SKID_NONE; skid++)
-		require(recipes_of_function(function, skid, recipes) <= function->insns.count);
+		require(recipes_of_function(function, skid, NULL, recipes) <=
+			function->insns.count);
 	scoped(pattern_finder_clear) struct pattern_finder finder = { 0 };
 
 	vec_each(insn, &function->insns) {

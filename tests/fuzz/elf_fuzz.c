@@ -2,12 +2,15 @@
  */
 #include <errno.h>
 
+#include "debuginfo/unwind_rules.h"
 #include "fuzz.h"
+#include "unwind_step.h"
 #include "worker/site_resolver.h"
 
 enum {
 	MAX_OFFSET = 32 << 10,
 	MAX_FUNCTIONS = 16,
+	MAX_FRAMES = 4,
 };
 
 static int open_nothing(void *context, enum place place, uint32_t index, const char *name)
@@ -19,6 +22,29 @@ static int open_nothing(void *context, enum place place, uint32_t index, const c
 static void ignore_warning(void *context, const char *text)
 {
 	(void)context, (void)text;
+}
+
+/* The file stands in for a stack too. */
+static __u64 stack_word(const void *binary, __u64 address)
+{
+	uint64_t word = 0;
+
+	binary_read((struct binary *)binary, address % MAX_OFFSET, &word, sizeof(word));
+	return word;
+}
+
+static void unwind_from(struct binary *binary, uint64_t offset)
+{
+	struct stack_walk walk = { .address = offset, .fp = offset, .address_mask = UINT64_MAX };
+	enum walk_state state = WALK_GOES_ON;
+
+	for (int i = 0; i < MAX_FRAMES && state == WALK_GOES_ON && walk_note_frame(&walk, 0); i++) {
+		struct unwind_rule rule = unwind_rule_at(binary, walk.address % MAX_OFFSET);
+		uint8_t byte = walk.address % UNWIND_STRETCH_BYTES;
+
+		require(rule.first <= byte && byte <= rule.last);
+		state = walk_step(&walk, &rule, binary);
+	}
 }
 
 static void describe_functions(struct binary *binary, struct site_resolver *resolver,
@@ -41,6 +67,7 @@ static void describe_functions(struct binary *binary, struct site_resolver *reso
 		site_resolver_add_function(resolver, keys, ARRAY_SIZE(keys), map);
 		keys[0].offset += 8;
 		free(site_resolver_explain(resolver, keys));
+		unwind_from(binary, offset + function.bytes / 2);
 		functions++;
 	}
 }
@@ -52,7 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	scoped(site_map_clear) struct site_map map = { 0 };
 	struct binary *binary;
 
-	if (binary_open(fd, "/input", &finder, &binary))
+	if (binary_open(fd, size % 2 ? "/input" : "/libc.so.6", &finder, &binary))
 		return 0;
 	struct site_resolver *resolver = site_resolver_create(binary, EFFORT_WHOLE_FUNCTIONS);
 

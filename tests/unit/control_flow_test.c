@@ -217,7 +217,8 @@ static void random_bytes_make_a_whole_graph(void **state)
 		assert_int_equal(function_decode(&reader, &range, 1, &code.function), 0);
 		check_graph(code.function);
 		assert_in_range(recipes_of_function(code.function,
-						    round % 4 < 2 ? SKID_NEXT : SKID_NONE, recipes),
+						    round % 4 < 2 ? SKID_NEXT : SKID_NONE, NULL,
+						    recipes),
 				1, code.function->insns.count);
 		scoped(pattern_finder_clear) struct pattern_finder finder = { 0 };
 

@@ -314,7 +314,7 @@ static void each_member_that_keys_read_has_a_column(void **state)
 	union record of;
 
 	(void)state;
-	assert_int_equal(bytes_in_columns(RECORD_SITE), sizeof(of.site) - sizeof(of.site.unused));
+	assert_int_equal(bytes_in_columns(RECORD_SITE), sizeof(of.site));
 	assert_int_equal(bytes_in_columns(RECORD_FACTS),
 			 sizeof(of.facts) - sizeof(of.facts.unused));
 	assert_int_equal(bytes_in_columns(RECORD_ROW), sizeof(of.row) - sizeof(of.row.unused));

@@ -10,6 +10,7 @@
 #include "collect/recipe_table.h"
 #include "debuginfo/decode.h"
 #include "debuginfo/recipe_book.h"
+#include "debuginfo/unwind_rules.h"
 #include "local_finder.h"
 #include "util/scope.h"
 
@@ -43,7 +44,9 @@ static int open_example(void **state)
 	struct function *function = decode_for_recipes(example->binary, symbol.address);
 
 	example->placed = mem_alloc(function->insns.count, sizeof(*example->placed));
-	example->count = recipes_of_function(function, SKID_NEXT, example->placed);
+	scoped_free uint8_t *return_slots = unwind_return_slots(example->binary, function);
+
+	example->count = recipes_of_function(function, SKID_NEXT, return_slots, example->placed);
 	assert_true(example->count > 1000);
 	function_destroy(function);
 	return 0;

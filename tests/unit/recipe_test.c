@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "assemble.h"
+#include "insn/frame.h"
 #include "insn/recipes.h"
 #include "register_name.h"
 
@@ -31,7 +32,7 @@ static struct recipe recipe_with_skid(const struct assembled *code, enum skid sk
 {
 	scoped_free struct placed_recipe *recipes =
 		mem_alloc(code->function->insns.count, sizeof(*recipes));
-	size_t count = recipes_of_function(code->function, skid, recipes), i = 0;
+	size_t count = recipes_of_function(code->function, skid, NULL, recipes), i = 0;
 	struct code_window window = window_at(code);
 
 	while (i < count && recipes[i].keyed.code_hash != code_window_hash(&window))
@@ -256,7 +257,11 @@ static void a_window_alone(void **state)
 
 static bool is_frameless(enum arch arch, const char *source)
 {
-	return recipe_at(assemble(arch, source)).flags & RECIPE_FRAMELESS;
+	const struct assembled *code = assemble(arch, source);
+	scoped_free bool *frameless = frameless_insns(code->function);
+
+	return frameless[function_insn_at(code->function, code->here) -
+			 code->function->insns.items];
 }
 
 static void frames(void **state)
@@ -278,7 +283,7 @@ static void merging_keeps_what_agrees(void **state)
 	struct recipe other = leaf, merged;
 
 	(void)state;
-	other.flags &= ~RECIPE_FRAMELESS;
+	leaf.return_slot = RETURN_SLOT_STACK;
 	merged = recipe_merge(&leaf, &other);
 	assert_memory_equal(&merged, &other, sizeof(merged));
 	other.address.displacement++;

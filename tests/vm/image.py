@@ -10,7 +10,9 @@ from tools.debian_archive import Archive, cached, run
 
 HERE = Path(__file__).parent
 PROGRAMS = ["page_kinds.c", "access_forms.c", "absent_pages.c", "system_calls.c",
-            "direct_reads.c", "scattered.c", "stray_stack.c", "ledger.c", "memory_work.c"]
+            "direct_reads.c", "scattered.c", "stray_stack.c", "ledger.c", "memory_work.c",
+            "call_chains.c"]
+OWN_FLAGS = {"call_chains.c": ["-fomit-frame-pointer", "-g0"]}
 COMPILER_FLAGS = {"amd64": [], "arm64": ["-march=armv8.1-a"]}
 TARGETS_32_BIT = {"amd64": "i386-linux-gnu", "arm64": "armv7a-linux-gnueabi"}
 
@@ -40,7 +42,8 @@ def compile_programs(architecture, folder):
     compiler = ["gcc"] if cross.is_native(architecture) else cross.compiler(architecture)
     for source in [*(WORKLOADS / name for name in PROGRAMS), HERE / "with_capabilities.c"]:
         run(*compiler, *COMPILER_FLAGS[architecture], "-O2", "-g", "-pthread", "-D_GNU_SOURCE",
-            source, "-Wl,--as-needed", "-lcap", "-o", folder / source.stem)
+            source, *OWN_FLAGS.get(source.name, []), "-Wl,--as-needed", "-lcap", "-o",
+            folder / source.stem)
         yield folder / source.stem
     run("clang", f"--target={TARGETS_32_BIT[architecture]}", "-fuse-ld=lld", "-O2", "-g", "-static",
         "-nostdlib", "-fno-pie", WORKLOADS / "bare_loop.c", "-o", folder / "loop32")

@@ -19,6 +19,13 @@ struct relocation_types {
 	uint32_t tls_offset, tls_module, tls_descriptor;
 };
 
+/* What unwinding needs beyond a binary's own rules. */
+struct frame_layout {
+	bool record_may_be_inside;		 /* a frame need not end with its frame record */
+	uint8_t sigreturn_bytes, sigreturn[15];	 /* the code to which a signal handler returns */
+	int32_t signal_sp, signal_ip, signal_fp; /* where these are saved, from its stack pointer */
+};
+
 struct arch_ops {
 	enum arch id;
 	const char *machine_names[2]; /* as uname and perf give it; the second is optional */
@@ -29,6 +36,7 @@ struct arch_ops {
 	uint8_t short_stub_bytes; /* of a PLT that declares entries of this size */
 	/* The GOT slot that the PLT stub at `address` jumps through. False for other code. */
 	bool (*stub_slot)(const uint8_t *code, size_t count, uint64_t address, uint64_t *slot);
+	struct frame_layout frames;
 };
 
 #define DECLARE_OPS(id, word, ops) extern const struct arch_ops ops;

@@ -71,7 +71,7 @@ const struct option_spec source_option_specs[] = {
 	{ "ldlat", 0, "CYCLES", "only loads that take this long (pebs, ibs, spe)",
 	  SOURCE(cycles, min_latency_cycles) },
 	{ "user-only", 0, NULL, "leave out samples in the kernel", SOURCE(flag, user_only) },
-	{ "stacks", 'g', NULL, "record call stacks, by frame pointer", SOURCE(flag, stacks) },
+	{ "stacks", 'g', NULL, "record call stacks", SOURCE(flag, stacks) },
 	{ "own-walk", 0, NULL, "take all page sizes from our own walk, none from the kernel",
 	  SOURCE(flag, own_walk) },
 	{ "debug-dir", 0, "DIR", "also look for debug files here; may be repeated",

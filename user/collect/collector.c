@@ -120,6 +120,10 @@ static int start_parts(struct collector *collector)
 	if (!error)
 		error = runtimes_start(&collector->runtimes, &collector->sink,
 				       symbolizer_runtimes(collector->symbolizer));
+	if (!error && options->source.stacks)
+		error = stack_misses_create(&collector->sink, collector->ring.misses,
+					    symbolizer_unwinding(collector->symbolizer),
+					    collector->events.epoll_fd, &collector->ring.stacks);
 	if (!error && (options->targets.command_pid || options->targets.pids.count))
 		error = surveyor_start(&collector->surveyor);
 	return error;
@@ -159,6 +163,7 @@ void collector_destroy(struct collector *collector)
 	machine_events_close(&collector->events);
 	fd_drop(&collector->events.epoll_fd);
 	surveyor_deinit(&collector->surveyor);
+	stack_misses_destroy(collector->ring.stacks);
 	recipe_misses_destroy(collector->ring.misses);
 	runtimes_deinit(&collector->runtimes);
 	symbolizer_destroy(collector->symbolizer);
@@ -202,6 +207,8 @@ static void take_streams(struct collector *collector, bool all)
 	uint64_t looked_ns = now_ns();
 
 	ring_handle(&collector->ring);
+	if (collector->ring.stacks)
+		stack_misses_service(collector->ring.stacks, collector->stop_ns);
 	if (collector->ring.misses)
 		recipe_misses_service(collector->ring.misses, looked_ns, collector->stop_ns);
 	spe_collect(collector->spe, all, collector->stop_ns);
@@ -223,8 +230,9 @@ static int drain(struct collector *collector)
 			    strerror(-error));
 	/* A miss needs its process. One that waits on a dead mount must not keep all later ones. */
 	if (collector->ring.misses)
-		needed_ns = MAX(MIN(flip_ns, recipe_misses_oldest_ns(collector->ring.misses)),
-				flip_ns - MIN(flip_ns, LONGEST_MISS_NS));
+		needed_ns = MIN(needed_ns, recipe_misses_oldest_ns(collector->ring.misses));
+	needed_ns = MIN(needed_ns, stack_misses_oldest_ns(collector->ring.stacks));
+	needed_ns = MAX(needed_ns, flip_ns - MIN(flip_ns, LONGEST_MISS_NS));
 	tracker_prune(collector->sink.tracker, needed_ns - MIN(needed_ns, STRAGGLER_NS));
 	collector->last_drain_ns = flip_ns;
 	collector->cost.bpf_ns = collector->sink.bpf_ns;

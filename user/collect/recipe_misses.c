@@ -63,12 +63,10 @@ static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 
 	/* The memory that an indirect recipe reads has changed since. */
 	sample_follow_recipe(sample, recipe, record->registers, NULL);
-	/* BPF leaves a gap at the top of a user stack for this caller. */
-	if ((recipe->flags & RECIPE_FRAMELESS) && !(sample->key.flags & SAMPLE_HAS_STACK))
-		sample->key.caller = record->return_address;
-	else if ((recipe->flags & RECIPE_FRAMELESS) && miss->stack &&
-		 !(sample->key.flags & SAMPLE_IN_KERNEL))
-		miss->stack->callers[0] = record->return_address;
+	if (recipe->return_slot && !(sample->key.flags & SAMPLE_HAS_STACK))
+		key_guess_caller(&sample->key, recipe->return_slot,
+				 record->return_slots[recipe->return_slot % RETURN_SLOTS],
+				 sampler->bpf->bss->loader.task_size);
 	if (sample->key.page_miss)
 		return;
 	find_object(recipe, &miss->record);
@@ -189,13 +187,13 @@ void recipe_misses_destroy(struct recipe_misses *misses)
 	free(misses);
 }
 
-void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *record)
+void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *record,
+		       const struct stack *stack)
 {
 	struct batch *waiting = &misses->waiting;
 	struct tracker *tracker = misses->sink->tracker;
 	struct recipe_miss miss = { .record = *record };
 	struct sample *sample = &miss.record.sample;
-	struct stack room, *stack = sink_find_stack(misses->sink, &sample->key, &room);
 
 	sample->key.page_miss = PAGE_MISS_NO_RECIPE;
 	misses->patience_ns = MIN(misses->patience_ns, record->patience_ns);
@@ -207,7 +205,7 @@ void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *r
 		tracker_code(tracker, tracker_process(tracker, sample->key.pid, sample->time_ns),
 			     sample->key.ip, sample->time_ns);
 	code_file_hold(miss.code.file);
-	miss.stack = stack ? mem_copy(stack, sizeof(room)) : NULL;
+	miss.stack = stack ? mem_copy(stack, sizeof(*stack)) : NULL;
 	vec_push(&waiting->misses, miss);
 	waiting->oldest_ns = MIN(waiting->oldest_ns, sample->time_ns);
 }

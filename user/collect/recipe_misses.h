@@ -18,7 +18,8 @@ int recipe_misses_create(struct sink *sink, struct recipe_client *client, enum s
 void recipe_misses_destroy(struct recipe_misses *misses);
 
 /* It reaches the sink once: from a later service, or now as `no-recipe` if too many wait. */
-void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *record);
+void recipe_misses_add(struct recipe_misses *misses, const struct ring_record *record,
+		       const struct stack *stack);
 /* When the ring must be read and a service follow, though BPF wakes nobody; or UINT64_MAX. */
 uint64_t recipe_misses_next_look_ns(const struct recipe_misses *misses);
 /*

@@ -41,14 +41,17 @@ static void meet_process(struct ring_reader *ring, const struct ring_record *rec
 static void handle_record(struct ring_reader *ring, const struct ring_record *record)
 {
 	const struct sample *sample = &record->sample;
+	struct stack stack;
 
 	if (record->kind == RING_PROCESS)
 		meet_process(ring, record);
 	else if (record->kind == RING_MISS)
-		recipe_misses_add(ring->misses, record);
+		recipe_misses_add(
+			ring->misses, record,
+			sink_find_stack(ring->sink, &sample->key, sample->time_ns, &stack));
 	else if (record->kind == RING_SAMPLE)
 		pass_on_sample(ring->sink, sample);
-	else
+	else if (record->kind == RING_FILLING)
 		ring->filling_ns = MAX(ring->filling_ns, sample->time_ns);
 }
 
@@ -58,6 +61,11 @@ static int take_record(void *context, void *data, size_t bytes)
 	struct ring_record record = { 0 };
 
 	memcpy(&record, data, bytes < sizeof(record) ? bytes : sizeof(record));
+	/* Its place in the batch keeps only its time. */
+	if (record.kind == RING_STACK) {
+		stack_misses_add(ring->stacks, data);
+		record.sample = ((const struct stack_miss *)data)->record.sample;
+	}
 	vec_push(&ring->records, record);
 	return ring->records.count < RECORD_BATCH ? 0 : -EAGAIN;
 }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "collect/cpu_events.h"
-#include "collect/recipe_misses.h"
+#include "collect/stack_misses.h"
 
-/* Set the first three, which it borrows, and zero the rest. It must not move once it is open. */
+/* Set the first four, which it borrows, and zero the rest. It must not move once it is open. */
 struct ring_reader {
 	struct sink *sink;
 	struct machine_events *events;
 	struct recipe_misses *misses; /* only the timer has any */
+	struct stack_misses *stacks;  /* only with --stacks */
 
 	uint64_t filling_ns; /* when the count map last asked for an early drain */
 	struct ring_buffer *buffer;

@@ -75,6 +75,8 @@ static void size_maps(struct sampler *sampler, const struct load_options *option
 	bpf_map__set_max_entries(sampler->bpf->maps.traced_processes, sizes->traced_entries ?: 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.recipes, options->recipe_set_mask + 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.object_rules, OBJECT_RULES);
+	bpf_map__set_autocreate(sampler->bpf->maps.code_slots, options->with_stacks);
+	bpf_map__set_autocreate(sampler->bpf->maps.unwind_rules, options->with_stacks);
 	if (options->has_target_pids)
 		bpf_map__set_max_entries(sampler->bpf->maps.target_pids, PID_LIMIT / 64);
 }
@@ -144,6 +146,10 @@ int sampler_load(struct sampler *sampler, enum source source, const struct load_
 	sampler->target_pids = share_map(sampler->bpf->maps.target_pids);
 	if (!sampler->recipes || !sampler->processes || !sampler->target_pids)
 		return explain_load_failure(-errno);
+	if (options->with_stacks &&
+	    (!(sampler->code_slots = share_map(sampler->bpf->maps.code_slots)) ||
+	     !(sampler->unwind_rules = share_map(sampler->bpf->maps.unwind_rules))))
+		return explain_load_failure(-errno);
 	return sampler_set_up_walk(sampler);
 }
 
@@ -160,6 +166,8 @@ void sampler_unload(struct sampler *sampler)
 	unshare_map(sampler->recipes, sampler->bpf->maps.recipes);
 	unshare_map(sampler->processes, sampler->bpf->maps.processes);
 	unshare_map(sampler->target_pids, sampler->bpf->maps.target_pids);
+	unshare_map(sampler->code_slots, sampler->bpf->maps.code_slots);
+	unshare_map(sampler->unwind_rules, sampler->bpf->maps.unwind_rules);
 	sampler_bpf__destroy(sampler->bpf);
 	sampler->bpf = NULL;
 }

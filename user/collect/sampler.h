@@ -5,6 +5,7 @@
 
 #include "settings.h"
 #include "source/events.h"
+#include "unwind_rule.h"
 
 #include "sampler.skel.h"
 
@@ -18,6 +19,9 @@ struct sampler {
 	struct recipe_set *recipes;
 	struct process_slot *processes;
 	uint64_t *target_pids;
+	struct code_slot *code_slots; /* only with stacks, like the next */
+	struct unwind_set *unwind_rules;
+	unsigned int unwind_evictions;
 	unsigned int evictions; /* from `recipes` */
 	size_t recipes_added;
 	pthread_mutex_t kernel_reading;

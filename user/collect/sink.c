@@ -3,16 +3,19 @@
 #include <bpf/bpf.h>
 #include <stdio.h>
 
+#include "collect/unwind_tables.h"
 #include "source/data_source.h"
 
 struct stack *sink_find_stack(const struct sink *sink, const struct count_key *key,
-			      struct stack *stack)
+			      uint64_t time_ns, struct stack *stack)
 {
-	for (int generation = 0; (key->flags & SAMPLE_HAS_STACK) && generation < 2; generation++)
-		if (!bpf_map_lookup_elem(
-			    bpf_map__fd(SAMPLER_MAP(sink->sampler, stacks, generation)),
-			    &key->caller, stack))
-			return stack;
+	for (int generation = 0; (key->flags & SAMPLE_HAS_STACK) && generation < 2; generation++) {
+		if (bpf_map_lookup_elem(bpf_map__fd(SAMPLER_MAP(sink->sampler, stacks, generation)),
+					&key->caller, stack))
+			continue;
+		unwind_tables_check(sink->sampler, sink->tracker, key, time_ns, stack);
+		return stack;
+	}
 	return NULL;
 }
 
@@ -21,7 +24,8 @@ uint32_t sink_add_count(struct sink *sink, const struct count_key *key,
 {
 	struct stack stack;
 	struct count_details details = { .memory = data_source_decode(key->data_source),
-					 .stack = sink_find_stack(sink, key, &stack) };
+					 .stack = sink_find_stack(sink, key, value->first_ns,
+								  &stack) };
 
 	tally_run(sink->tally)->in_bpf += value->samples;
 	return tally_add(sink->tally, key, value, &details);

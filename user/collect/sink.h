@@ -20,7 +20,7 @@ struct sink {
 
 /* Fills and returns `stack`; NULL if `key` has none, or it was lost. A drain empties that map. */
 struct stack *sink_find_stack(const struct sink *sink, const struct count_key *key,
-			      struct stack *stack);
+			      uint64_t time_ns, struct stack *stack);
 /* Adds what BPF has counted, and returns its id in the tally. */
 uint32_t sink_add_count(struct sink *sink, const struct count_key *key,
 			const struct count_value *value);

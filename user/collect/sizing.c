@@ -26,6 +26,8 @@ enum {
 	LONGEST_DRAIN_SECONDS = 5,
 	TRACED_ENTRIES = 1 << 15,
 	RING_BYTES = 1 << 19,
+	STACKS_RING_BYTES = 1 << 22,
+	MOST_STACKS = 1 << 16,
 	STREAM_RING_BYTES = 1 << 24,
 	LINES_PER_CPU = 128,
 	MOST_LINES = 1 << 16,
@@ -83,15 +85,18 @@ static struct sampler_sizes choose_sizes(const struct collector_options *options
 				     LONGEST_SIZED_SECONDS);
 	uint32_t entries =
 		options->map_entries ?: clamped(2 * per_drain, FEWEST_ENTRIES, MOST_ENTRIES);
+	uint32_t ring_bytes = options->source.stacks ? STACKS_RING_BYTES : RING_BYTES;
 
 	return (struct sampler_sizes){
 		.count_entries = entries,
 		.region_entries = (entries + 1) / 2,
 		.traced_entries = plan->source == SOURCE_SPE ? TRACED_ENTRIES : 0,
 		.takes_fed_accesses = options->takes_fed_accesses,
-		.stack_entries = options->source.stacks ? (entries + 1) / 2 : 1,
+		.stack_entries = options->source.stacks ? MIN((entries + 1) / 2,
+							      options->map_entries ?: MOST_STACKS)
+							: 1,
 		.ring_bytes = options->on_sample ? STREAM_RING_BYTES
-						 : RING_BYTES << (cpus > 8) << (cpus > 64),
+						 : ring_bytes << (cpus > 8) << (cpus > 64),
 	};
 }
 

@@ -347,12 +347,17 @@ static bool rule_from(Dwarf_CFI *cfi, uint64_t address, struct frame_rule *rule)
 	return true;
 }
 
-bool binary_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule)
+Dwarf_CFI *binary_cfi(struct binary *binary)
 {
 	if (!binary->kernel && !binary->cfi_read)
 		binary->cfi = dwarf_getcfi_elf(binary->file->elf);
 	binary->cfi_read = true;
-	if (rule_from(binary->cfi, address, rule))
+	return binary->cfi;
+}
+
+bool binary_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule)
+{
+	if (rule_from(binary_cfi(binary), address, rule))
 		return true;
 	/* Go and the kernel have .debug_frame alone. */
 	struct debug_info *info = binary_debug_info(binary, address);

@@ -36,6 +36,9 @@ struct binary {
 	Dwarf_CFI *cfi;
 };
 
+/* Of .eh_frame, or NULL. It lasts until the binary is trimmed. */
+Dwarf_CFI *binary_cfi(struct binary *binary);
+
 struct debug_info_origin {
 	const struct finder *finder;
 	const char *path; /* of the binary */

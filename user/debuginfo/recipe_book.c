@@ -1,6 +1,7 @@
 #include "debuginfo/recipe_book.h"
 
 #include "debuginfo/decode.h"
+#include "debuginfo/unwind_rules.h"
 #include "util/scope.h"
 
 enum {
@@ -106,12 +107,13 @@ static void pass_on_if_urgent(struct keyed_recipe keyed, recipe_list *others)
 		vec_push(others, keyed);
 }
 
-static void add_function(struct recipe_book *book, const struct function *function, enum skid skid,
-			 recipe_list *others)
+static void add_function(struct recipe_book *book, struct binary *binary,
+			 const struct function *function, enum skid skid, recipe_list *others)
 {
 	scoped_free struct placed_recipe *placed =
 		mem_resize(NULL, function->insns.count, sizeof(*placed));
-	size_t count = recipes_of_function(function, skid, placed);
+	scoped_free uint8_t *return_slots = unwind_return_slots(binary, function);
+	size_t count = recipes_of_function(function, skid, return_slots, placed);
 
 	if (book->recipes.count >= UINT16_MAX)
 		recipe_book_shrink(book);
@@ -138,7 +140,7 @@ void recipe_book_learn(struct recipe_book *book, struct binary *binary,
 					    : NULL;
 
 	if (function)
-		add_function(book, function, code->skid, others);
+		add_function(book, binary, function, code->skid, others);
 	function_destroy(function);
 }
 

@@ -5,14 +5,12 @@
 
 #include "insn/address.h"
 #include "insn/chase.h"
-#include "insn/frame.h"
 #include "insn/step_back.h"
-#include "util/scope.h"
 
 enum {
 	LONGEST_UPDATE = 6, /* instructions from a load to its store */
 	/* These depend on code outside the window. */
-	FLAGS_OF_FUNCTION = RECIPE_FRAMELESS | RECIPE_UPDATES | RECIPE_DOUBTFUL,
+	FLAGS_OF_FUNCTION = RECIPE_UPDATES | RECIPE_DOUBTFUL,
 };
 
 /* The addresses whose bytes a window holds. */
@@ -129,9 +127,8 @@ static struct recipe recipe_in_function(const struct function *function, enum sk
 }
 
 size_t recipes_of_function(const struct function *function, enum skid skid,
-			   struct placed_recipe *recipes)
+			   const uint8_t *return_slots, struct placed_recipe *recipes)
 {
-	scoped_free bool *frameless = frameless_insns(function);
 	size_t count = 0;
 
 	vec_each(insn, &function->insns) {
@@ -142,8 +139,8 @@ size_t recipes_of_function(const struct function *function, enum skid skid,
 		    !(keyed->code_hash = recipe_hash_at(&function->reader, insn->address)))
 			continue;
 		keyed->recipe = recipe_in_function(function, skid, insn);
-		if (frameless[insn - function->insns.items])
-			keyed->recipe.flags |= RECIPE_FRAMELESS;
+		if (return_slots)
+			keyed->recipe.return_slot = return_slots[insn - function->insns.items];
 		recipes[count++].address = insn->address;
 	}
 	return count;
@@ -161,11 +158,13 @@ struct recipe recipe_merge(const struct recipe *a, const struct recipe *b)
 	merged.flags &= ~FLAGS_OF_FUNCTION;
 	other.flags &= ~FLAGS_OF_FUNCTION;
 	other.is_spare = merged.is_spare;
+	other.return_slot = merged.return_slot;
 	if (!are_equal(&merged, &other))
 		merged = recipe_without_address(a->op == b->op ? a->op : OP_UNKNOWN,
 						PAGE_MISS_AMBIGUOUS_CODE);
 	merged.flags |= a->flags & b->flags & FLAGS_OF_FUNCTION;
 	merged.flags |= (a->flags | b->flags) & RECIPE_DOUBTFUL;
+	merged.return_slot = a->return_slot == b->return_slot ? a->return_slot : RETURN_SLOT_NONE;
 	merged.is_spare = a->is_spare && b->is_spare;
 	return merged;
 }

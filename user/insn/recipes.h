@@ -20,9 +20,10 @@ struct placed_recipe {
 /*
  * Fills one recipe for each instruction, so `recipes` needs room for function->insns.count, and
  * returns how many it filled. The function's addresses must equal the running ones modulo 4K.
+ * `return_slots` has one for each instruction too, or is NULL.
  */
 size_t recipes_of_function(const struct function *function, enum skid skid,
-			   struct placed_recipe *recipes);
+			   const uint8_t *return_slots, struct placed_recipe *recipes);
 /* What BPF would hash at a sample at `ip`; 0 if the code cannot be read. */
 uint64_t recipe_hash_at(const struct code_reader *reader, uint64_t ip);
 

@@ -145,6 +145,8 @@ static uint32_t push_code(struct builder *builder, uint32_t parent, uint32_t id)
 		return push_inlined(builder, parent, site);
 	if (site && site->symbol)
 		return push_name(builder, parent, copy_name(builder, site->symbol));
+	if (site && site->kind == SITE_RETURN && !site->image)
+		return push_name(builder, parent, names_add(&builder->tree->names, "[cut]"));
 	name_id dso = value_name(builder, KEY_DSO, &(struct profile_row){ .site = id });
 
 	if (!dso || *names_text(&builder->tree->names, dso) == '[')

@@ -91,7 +91,8 @@ static struct stack *stack_of(struct cursor chain)
 		if (address >= (uint64_t)PERF_CONTEXT_MAX)
 			continue;
 		if (depth >= 0)
-			stack->callers[depth] = address;
+			stack->callers[depth] =
+				depth == STACK_DEPTH - 1 || !address ? STACK_CUT : address;
 		depth++;
 	}
 	return stack;

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 enum {
-	PEAK_PROCESSES = 4,
+	PEAK_PROCESSES = 5,
 };
 
 /* A zeroed one has seen nothing. */

@@ -134,17 +134,17 @@ struct profile_site {
 	name_id field, variable;
 	int32_t stride_bytes; /* with PATTERN_STRIDE */
 	uint16_t access_bytes;
-	uint8_t kind;	   /* enum site_kind */
-	uint8_t op;	   /* enum access_op, as decoded */
-	uint8_t type_miss; /* enum type_miss */
-	uint8_t pattern;   /* enum access_pattern */
-	uint8_t type_from; /* enum type_from */
-	uint8_t unused[1];
+	uint8_t kind;	     /* enum site_kind */
+	uint8_t op;	     /* enum access_op, as decoded */
+	uint8_t type_miss;   /* enum type_miss */
+	uint8_t pattern;     /* enum access_pattern */
+	uint8_t type_from;   /* enum type_from */
+	uint8_t return_slot; /* enum return_slot */
 };
 
 /* A call stack, from the nearest caller outwards. */
 struct profile_stack {
-	uint32_t site;	/* SITE_RETURN */
+	uint32_t site;	/* SITE_RETURN; with no image and no symbol, it stands for missing frames */
 	uint32_t outer; /* the rest of the stack */
 };
 

@@ -248,6 +248,7 @@ static const struct column site_columns[] = {
 	NUMBER(type_miss),
 	WORD(pattern, pattern_words),
 	WORD(type_from, type_from_words),
+	OFFSET(return_slot),
 	{ 0 },
 };
 #undef RECORD

@@ -28,6 +28,7 @@ enum job_kind {
 		      */
 	JOB_RESOLVE, /* queries in order of offset; gives site maps */
 	JOB_EXPLAIN, /* one query; gives text */
+	JOB_UNWIND,  /* gives a struct unwind_rule for each query, in one result */
 };
 
 enum effort {
@@ -56,9 +57,14 @@ struct miss_query {
 	struct code_window window;
 	uint64_t file_id; /* 0 to go by the window alone */
 	uint64_t offset;  /* in that file; else in its page */
-	uint16_t arch, skid;
-	uint32_t needs_function; /* as to tell whether it has a frame */
+	uint32_t arch, skid;
 };
+
+/* It reads no DWARF, and its worker keeps binaries open for the next. */
+static inline bool job_is_quick(enum job_kind kind)
+{
+	return kind == JOB_RECIPES || kind == JOB_UNWIND;
+}
 
 static inline enum skid skid_of(const struct site_key *key)
 {

@@ -126,7 +126,6 @@ static bool read_types(struct cursor *in, const struct encoded_header *header,
 static bool is_valid_site(const struct profile_site *site, const struct profile *store)
 {
 	return site->kind <= SITE_RETURN && record_is_valid(store, RECORD_SITE, site) &&
-	       !memcmp(site->unused, (uint8_t[sizeof(site->unused)]){ 0 }, sizeof(site->unused)) &&
 	       (site->type ? !site->type_miss : !!word_of(&type_miss_words, site->type_miss));
 }
 

@@ -36,7 +36,7 @@ void recipe_client_deinit(struct recipe_client *client)
 static bool are_sound(const struct keyed_recipe *recipes, size_t count)
 {
 	for (const struct keyed_recipe *keyed = recipes; keyed < recipes + count; keyed++)
-		if (keyed->recipe.op > OP_NONE ||
+		if (keyed->recipe.op > OP_NONE || keyed->recipe.return_slot >= RETURN_SLOTS ||
 		    (keyed->recipe.page_miss &&
 		     !word_of(&page_miss_words, keyed->recipe.page_miss)))
 			return false;
@@ -106,13 +106,11 @@ static bool ask_worker(struct asking *asking, bool uses_binaries)
 		const struct recipe_question *question = asking->open.items[i];
 		bool is_placed = uses_binaries && has_binary(asking, question);
 
-		queries[i] = (struct miss_query){ question->window,
-						  is_placed ? question->file->id : 0,
-						  is_placed ? question->offset
-							    : question->offset % CODE_PAGE_BYTES,
-						  host_ops.arch->id,
-						  asking->skid,
-						  question->needs_function };
+		queries[i] =
+			(struct miss_query){ question->window, is_placed ? question->file->id : 0,
+					     is_placed ? question->offset
+						       : question->offset % CODE_PAGE_BYTES,
+					     host_ops.arch->id, asking->skid };
 	}
 	int error = worker_link_begin_job(link) ?: channel_send(&link->channel, &job) ?: channel_receive(&link->channel, &reply) ?: take_answers(asking, &reply);
 

@@ -25,7 +25,6 @@ struct recipe_question {
 	struct code_file *file; /* NULL to go by the window alone */
 	uint64_t offset;	/* as in a code_place; with no file, the address */
 	struct code_window window;
-	bool needs_function; /* else the window may serve, which gives RECIPE_DOUBTFUL */
 
 	bool is_answered;
 	struct recipe recipe;

@@ -9,6 +9,7 @@
 #include "symbolize/cache.h"
 #include "symbolize/recipe_client.h"
 #include "symbolize/runtime_client.h"
+#include "symbolize/unwind_client.h"
 #include "symbolize/worker_failure.h"
 #include "util/log.h"
 #include "util/trouble.h"
@@ -31,6 +32,7 @@ struct symbolizer {
 	_Atomic uint64_t deadline_ns;
 	struct recipe_client recipes;
 	struct runtime_client runtimes;
+	struct unwind_client unwinding;
 	struct worker_link worker;
 	struct cache *cache;
 	struct memory_peak peak;
@@ -59,6 +61,7 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 					   cache_directory_fd(symbolizer->cache));
 	recipe_client_init(&symbolizer->recipes, &symbolizer->options, symbolizer->places);
 	runtime_client_init(&symbolizer->runtimes, &symbolizer->options);
+	unwind_client_init(&symbolizer->unwinding, &symbolizer->options, symbolizer->places);
 	symbolizer->listed_ns = now_ns();
 	symbolizer->worker.limits = resolve_limits;
 	symbolizer->worker.budget = options->budget;
@@ -72,6 +75,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		return;
 	recipe_client_deinit(&symbolizer->recipes);
 	runtime_client_deinit(&symbolizer->runtimes);
+	worker_link_stop(&symbolizer->unwinding.worker);
 	worker_link_stop(&symbolizer->worker);
 	places_destroy(symbolizer->places);
 	cache_destroy(symbolizer->cache);
@@ -88,10 +92,16 @@ struct runtime_client *symbolizer_runtimes(struct symbolizer *symbolizer)
 	return &symbolizer->runtimes;
 }
 
+struct unwind_client *symbolizer_unwinding(struct symbolizer *symbolizer)
+{
+	return &symbolizer->unwinding;
+}
+
 uint64_t symbolizer_cpu_ns(struct symbolizer *symbolizer)
 {
 	return worker_link_cpu_ns(&symbolizer->recipes.worker) +
 	       worker_link_cpu_ns(&symbolizer->runtimes.worker) +
+	       worker_link_cpu_ns(&symbolizer->unwinding.worker) +
 	       worker_link_cpu_ns(&symbolizer->worker);
 }
 
@@ -100,6 +110,7 @@ uint64_t symbolizer_peak_bytes(struct symbolizer *symbolizer)
 	memory_peak_look(&symbolizer->peak,
 			 (pid_t[]){ getpid(), worker_link_pid(&symbolizer->recipes.worker),
 				    worker_link_pid(&symbolizer->runtimes.worker),
+				    worker_link_pid(&symbolizer->unwinding.worker),
 				    worker_link_pid(&symbolizer->worker) });
 	return symbolizer->peak.bytes;
 }
@@ -119,6 +130,7 @@ void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns
 	symbolizer->deadline_ns = deadline_ns;
 	symbolizer->recipes.worker.deadline_ns = deadline_ns;
 	symbolizer->runtimes.worker.deadline_ns = deadline_ns;
+	symbolizer->unwinding.worker.deadline_ns = deadline_ns;
 	symbolizer->worker.deadline_ns = deadline_ns;
 }
 
@@ -127,6 +139,7 @@ void symbolizer_wind_down(struct symbolizer *symbolizer)
 	symbolizer_peak_bytes(symbolizer);
 	cache_keep_nothing(symbolizer->cache);
 	recipe_client_deinit(&symbolizer->recipes);
+	worker_link_stop(&symbolizer->unwinding.worker);
 }
 
 bool symbolizer_may_run_late(const struct symbolizer *symbolizer)

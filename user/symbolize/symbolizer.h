@@ -1,8 +1,8 @@
 /*
  * Names and types for code locations. Binaries come from any user, so they are parsed only in a
  * restartable, unprivileged worker process. A failure there costs that binary its names and nothing
- * else, so these calls do not fail. One thread may use its recipe client while one other makes the
- * remaining calls.
+ * else, so these calls do not fail. Each of its clients may have a thread, while one other makes
+ * the remaining calls.
  */
 #pragma once
 
@@ -13,6 +13,7 @@
 struct recipe_client;
 struct runtime_client;
 struct symbolizer;
+struct unwind_client;
 
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options);
 void symbolizer_destroy(struct symbolizer *symbolizer);
@@ -20,13 +21,14 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 /* These last as long as the symbolizer. */
 struct recipe_client *symbolizer_recipes(struct symbolizer *symbolizer);
 struct runtime_client *symbolizer_runtimes(struct symbolizer *symbolizer);
+struct unwind_client *symbolizer_unwinding(struct symbolizer *symbolizer);
 
 /*
  * After this time, code that has no type yet stays `unread`, and a second later it gets no name
  * either. A signal handler may call it.
  */
 void symbolizer_set_deadline(struct symbolizer *symbolizer, uint64_t deadline_ns);
-/* Before a run's last naming: frees the recipes' worker, and keeps no more results in memory. */
+/* Before a run's last naming: frees the clients' workers, and keeps no more results in memory. */
 void symbolizer_wind_down(struct symbolizer *symbolizer);
 
 /* Whether it has a CPU budget to wait for. */

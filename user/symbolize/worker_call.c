@@ -90,7 +90,7 @@ struct asker worker_call_asker(const struct worker_call *call)
 		.root_fd = file->root_fd < 0 || is_outside_root(file) ? -1 : file->root_fd,
 		.owner = owner_of(file),
 		.is_kernel = file->kind == IMAGE_KERNEL,
-		.may_download = call->kind != JOB_RECIPES && file->kind != IMAGE_VDSO,
+		.may_download = !job_is_quick(call->kind) && file->kind != IMAGE_VDSO,
 		.deadline_ns = call->deadline_ns,
 	};
 }
@@ -286,9 +286,9 @@ int worker_call_run(const struct worker_call *call, struct worker_link *link)
 
 	/*
 	 * A worker that one user's DWARF has taken over must not go on to another's, or the kernel.
-	 * Recipes change hands too often for that, and read no DWARF.
+	 * Quick jobs change hands too often for that, and read no DWARF.
 	 */
-	if (call->kind != JOB_RECIPES && client != link->client)
+	if (!job_is_quick(call->kind) && client != link->client)
 		worker_link_stop(link);
 	link->client = client;
 	check_perf_map_size(call->file);

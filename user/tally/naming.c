@@ -80,10 +80,10 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 
 		warn_if_unread(opened);
 		symbolizer_resolve(symbolizer, opened, keys, count, tally->profile, sites);
-		tally_judge_callers(symbolizer, opened, raw, count);
 	}
 	for (size_t i = 0; i < count; i++) {
-		raw[i]->guess_is_wrong |= raw[i]->guesses_caller && !file;
+		raw[i]->guess_is_wrong =
+			raw[i]->return_slot && raw[i]->return_slot != sites[i].return_slot;
 		if (file)
 			tally_name_method(tally, file, &sites[i]);
 		if (raw[i]->is_fetch)

@@ -1,48 +1,56 @@
 /* The callers of a count: from addresses to raw stacks, and from those to the profile's. */
 #include "tally/tally_internal.h"
 
-/* Code with no frame pointers leaves rubbish in the chain, so it ends at the first non-code
- * address. */
+/*
+ * A site with no code stands for missing frames. A chain of frame pointers can lead to rubbish, so
+ * a stack also ends with one at an address that is not code.
+ */
 static uint32_t intern_stack(struct tally *tally, struct process *process, const __u64 *callers,
 			     size_t count, uint64_t time_ns)
 {
 	uint32_t sites[STACK_DEPTH], stack = 0;
 	size_t depth = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		if (!callers[i])
-			continue;
-		struct code_place place =
-			tracker_code(tally->tracker, process, callers[i], time_ns);
+	for (; depth < count && callers[depth]; depth++) {
+		struct code_place place = { 0 };
+
+		if (callers[depth] != STACK_CUT)
+			place = tracker_code(tally->tracker, process, callers[depth], time_ns);
 		struct raw_site site = tally_site_at(tally, place, SITE_RETURN);
 
-		if (!place.file)
-			break;
 		tally_ask_method(tally, process, &site, time_ns);
-		sites[depth++] = table_intern(&tally->sites, &site);
+		sites[depth] = table_intern(&tally->sites, &site);
+		if (!place.file && callers[depth] != STACK_CUT)
+			count = 0;
 	}
 	while (depth--)
 		stack = table_intern(&tally->stacks, &(struct raw_stack){ sites[depth], stack, 0 });
 	return stack;
 }
 
-/* A guessed caller that is not code is dropped here; naming judges the rest. */
+static bool may_be_caller(struct tally *tally, struct process *process, uint64_t address,
+			  uint64_t ip, uint64_t time_ns)
+{
+	return address && is_kernel_address(address) == is_kernel_address(ip) &&
+	       tracker_code(tally->tracker, process, address, time_ns).file;
+}
+
 uint32_t tally_callers(struct tally *tally, struct process *process, struct count_key *key,
 		       const struct stack *stack, uint64_t time_ns)
 {
-	const __u64 *callers = stack ? stack->callers : &key->caller;
-	size_t count = stack ? STACK_DEPTH : !(key->flags & SAMPLE_HAS_STACK);
+	static const __u64 cut = STACK_CUT;
+	bool has_stack = key->flags & SAMPLE_HAS_STACK;
+	uint64_t guess = stack ? stack->callers[0] : has_stack ? 0 : key->caller;
 
-	if (!count)
-		key->flags &= ~SAMPLE_LEAF_GUESS;
-	if ((key->flags & SAMPLE_LEAF_GUESS) &&
-	    (is_kernel_address(*callers) ||
-	     !tracker_code(tally->tracker, process, *callers, time_ns).file)) {
-		key->flags &= ~SAMPLE_LEAF_GUESS;
-		callers++;
-		count--;
+	if (key->return_slot && !may_be_caller(tally, process, guess, key->ip, time_ns)) {
+		key->return_slot = RETURN_SLOT_NONE;
+		stack = NULL;
 	}
-	return intern_stack(tally, process, callers, count, time_ns);
+	if (stack)
+		return intern_stack(tally, process, stack->callers, STACK_DEPTH, time_ns);
+	if (has_stack)
+		return intern_stack(tally, process, &cut, 1, time_ns);
+	return key->return_slot ? intern_stack(tally, process, &key->caller, 1, time_ns) : 0;
 }
 
 static uint32_t named_stack(const struct tally *tally, uint32_t raw)

@@ -177,7 +177,7 @@ static uint32_t site_with_data(struct tally *tally, struct process *process,
 	struct raw_site site = sampled_site(tally, process, key->ip, key->flags, value->first_ns);
 	uint64_t base;
 
-	site.guesses_caller = key->flags & SAMPLE_LEAF_GUESS;
+	site.return_slot = key->return_slot;
 	if (!site.file || key->address_quality != ADDRESS_EXACT || site.is_fetch ||
 	    is_kernel_address(key->ip) ||
 	    !tracker_image_base(tally->tracker, process, key->ip, value->low_address,

@@ -31,7 +31,7 @@ struct raw_site {
 	uint8_t kind;
 	bool has_data_range;
 	bool is_fetch;	     /* its operand is not what was sampled */
-	bool guesses_caller; /* as SAMPLE_LEAF_GUESS */
+	uint8_t return_slot; /* where its nearest caller was guessed to be */
 
 	uint32_t named; /* its id in the profile */
 	bool guess_is_wrong;
@@ -115,9 +115,6 @@ uint32_t tally_callers(struct tally *tally, struct process *process, struct coun
 		       const struct stack *stack, uint64_t time_ns);
 void tally_name_stacks(struct tally *tally);
 uint32_t tally_named_stack(const struct tally *tally, const struct profile_row *raw);
-/* Sets guess_is_wrong in these sites of one file, which are in the order of their offsets. */
-void tally_judge_callers(struct symbolizer *symbolizer, struct code_file *code,
-			 struct raw_site *const *sites, size_t count);
 
 /* The raw object of a sample, or 0. Call it for each, since the watch must hear of them. */
 uint32_t tally_object(struct tally *tally, const struct process *process,

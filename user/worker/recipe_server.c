@@ -5,7 +5,9 @@
 #include "arch/arch.h"
 #include "debuginfo/decode.h"
 #include "debuginfo/recipe_book.h"
+#include "debuginfo/unwind_rules.h"
 #include "util/clock.h"
+#include "util/scope.h"
 #include "worker/memory.h"
 
 enum {
@@ -117,20 +119,39 @@ static void learn(struct kept_binary *one, const struct site_key *key, recipe_li
 	recipe_book_learn(&one->book, one->binary, &code, recipes);
 }
 
-void serve_recipes(struct parent *parent, const struct job *job, size_t count, int fd)
+static struct kept_binary *keep(struct parent *parent, const struct job *job, int fd)
 {
 	struct kept_binary *one = find_kept(job->file_id) ?: least_recent(false);
-	recipe_list recipes = { 0 };
 
 	if (one->file_id != job->file_id || !one->binary) {
 		forget(one);
 		one->file_id = job->file_id;
 		one->binary = parent_open_binary(parent, job, fd);
-		/* Its symbols may be in a debug file, which only a job can ask for. */
-		if (one->binary)
-			binary_function_at(one->binary, 0, &(struct symbol){ 0 });
 	}
 	one->used_ns = now_ns();
+	return one;
+}
+
+void serve_unwind_rules(struct parent *parent, const struct job *job, size_t count, int fd)
+{
+	struct binary *binary = keep(parent, job, fd)->binary;
+	scoped_free struct unwind_rule *rules = mem_alloc(count, sizeof(*rules));
+
+	for (size_t i = 0; i < count; i++)
+		rules[i] = binary ? unwind_rule_at(binary, job->queries[i].offset)
+				  : (struct unwind_rule){ .last = UNWIND_STRETCH_BYTES - 1 };
+	parent_tell(parent, MESSAGE_RESULT, 0, rules, count * sizeof(*rules));
+	tidy();
+}
+
+void serve_recipes(struct parent *parent, const struct job *job, size_t count, int fd)
+{
+	struct kept_binary *one = keep(parent, job, fd);
+	recipe_list recipes = { 0 };
+
+	/* Its symbols may be in a debug file, which only a job can ask for. */
+	if (one->binary)
+		binary_function_at(one->binary, 0, &(struct symbol){ 0 });
 	for (size_t i = 0; one->binary && i < count; i++)
 		learn(one, &job->queries[i], &recipes);
 	tell_recipes(parent, &recipes);
@@ -140,7 +161,7 @@ static struct keyed_recipe answer(const struct miss_query *query, recipe_list *o
 {
 	struct kept_binary *one = query->file_id ? find_kept(query->file_id) : NULL;
 	struct sampled_code code = { 0, code_window_hash(&query->window), query->skid,
-				     query->needs_function ? NULL : &query->window };
+				     &query->window };
 	struct keyed_recipe keyed = { .code_hash = code.code_hash };
 
 	if (query->file_id && !one)

@@ -7,6 +7,7 @@
 #include "debuginfo/decode.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/perf_map.h"
+#include "debuginfo/unwind_rules.h"
 #include "insn/pattern.h"
 #include "insn/step_back.h"
 #include "types/typer.h"
@@ -52,6 +53,7 @@ struct visit {
 	size_t new_sites; /* of samples */
 	struct function *function;
 	struct typed_function *typed;
+	uint8_t *return_slots; /* by instruction */
 	struct pattern_finder patterns;
 	struct table inlined_names;
 	/* Those of the last site, outermost first. The next shares most of them. */
@@ -145,6 +147,7 @@ static void end_visit(struct visit *visit)
 
 	typed_function_destroy(visit->typed);
 	function_destroy(visit->function);
+	free(visit->return_slots);
 	pattern_finder_clear(&visit->patterns);
 	table_clear(&visit->inlined_names);
 	if (was_large)
@@ -293,6 +296,15 @@ static void add_access(struct visit *visit, const struct insn *insn, struct prof
 		access_pattern_of(&visit->patterns, visit->function, insn, &site->stride_bytes);
 }
 
+static uint8_t return_slot_at(struct visit *visit, uint64_t address)
+{
+	const struct insn *insn = function_insn_at(visit->function, address);
+
+	if (!visit->return_slots)
+		visit->return_slots = unwind_return_slots(visit->binary, visit->function);
+	return insn ? visit->return_slots[insn - visit->function->insns.items] : RETURN_SLOT_NONE;
+}
+
 static struct profile_site describe(struct visit *visit, const struct site_key *key)
 {
 	struct profile_site site = { .offset = key->offset,
@@ -313,6 +325,8 @@ static struct profile_site describe(struct visit *visit, const struct site_key *
 	site.op = miss == TYPE_MISS_BRANCH_TARGET ? OP_NONE : OP_UNKNOWN;
 	if (insn)
 		add_access(visit, insn, &site);
+	if (visit->function && key->kind != SITE_RETURN)
+		site.return_slot = return_slot_at(visit, address);
 	return site;
 }
 

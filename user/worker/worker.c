@@ -31,6 +31,8 @@ static void serve_job(struct parent *parent)
 
 	if (job->kind == JOB_RECIPES)
 		serve_recipes(parent, job, count, message.fd);
+	else if (job->kind == JOB_UNWIND)
+		serve_unwind_rules(parent, job, count, message.fd);
 	else
 		serve_naming(parent, job, count, message.fd);
 	parent_tell(parent, MESSAGE_DONE, 0, NULL, 0);

@@ -5,7 +5,7 @@ import pwd
 import socket
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tools.bench.support import meter, programs, stock
@@ -36,10 +36,12 @@ def fill_redis(port: int) -> None:
 
 
 @contextlib.contextmanager
-def redis_at_work(seconds: float, scratch: Path, env: Environment) -> Iterator[Load]:
+def redis_at_work(seconds: float, scratch: Path, env: Environment,
+                  command: Sequence[object] = ()) -> Iterator[Load]:
+    """`command` starts another server than our own build."""
     server_path, port = programs.executable("redis"), free_port()
-    with spawned(server_path, "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir",
-                 scratch, "--disable-thp", "no", env=env) as server:
+    with spawned(*command or [server_path], "--bind", "127.0.0.1", "--port", port, "--save", "",
+                 "--dir", scratch, "--disable-thp", "no", env=env) as server:
         fill_redis(port)
         with spawned(server_path.with_name("redis-benchmark"), "-h", "127.0.0.1", "-p", port,
                      "-q", "-c", 8, "-P", 64, "-r", REDIS_KEYS, "-t", "get",

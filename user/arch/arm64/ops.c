@@ -90,4 +90,9 @@ const struct arch_ops arm64_ops = {
 	},
 	PLT_STUB_BYTES,
 	stub_slot,
+	{
+		true,
+		8, { 0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4 },	/* mov x8, #139; svc #0 */
+		560, 568, 544,				/* in a ucontext_t, after a siginfo_t */
+	},
 };

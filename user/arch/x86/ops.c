@@ -95,4 +95,9 @@ const struct arch_ops x86_ops = {
 	},
 	8,	/* short_stub_bytes */
 	stub_slot,
+	{
+		false,
+		9, { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 },	/* mov rax, 15; syscall */
+		160, 168, 120,						/* in a ucontext_t */
+	},
 };

@@ -1,0 +1,40 @@
+"""The stacks that tests/workloads/call_chains.c plants, and how to read them from folded text."""
+import re
+from collections import Counter
+
+CUT = "[cut]"
+# Before main and thread_main come functions of the C library, which differ with its version.
+START = r"_start;([^;]+;){1,2}main;outer;middle;inner;"
+PLANTED = {
+    "plain": START + "plain;spin",
+    "shallow": START + "shallow;(recurse;){101}plain;spin",
+    "deep": r"\[cut\];(recurse;){126}plain;spin",
+    "signalled": START + "signalled;([^;]+;){2,4}handler;plain;spin",
+    "generated": START + r"generated;\[jit\];plain;spin",
+    "threaded": r"([^;\[]+;){2}thread_main;plain;spin",
+    "forked": START + "forked;plain;spin",
+    "in_kernel": START + r"in_kernel;[^;]*read;(.+;)?vfs_read;.+",
+    "short_calls": START + "short_calls(;[^;]+)?",
+}
+
+
+def stacks_in(folded):
+    """Counts by stack, with no process and no page size before it."""
+    stacks = Counter()
+    for line in folded.splitlines():
+        frames, count = line.rsplit(" ", 1)
+        stacks[frames.split(";", 2)[2]] += int(count)
+    return stacks
+
+
+def matching(stacks, pattern):
+    return sum(count for stack, count in stacks.items() if re.fullmatch(pattern, stack))
+
+
+def assert_planted(stacks, cases, least):
+    """Each case has its stack, and no sample in the innermost function has another."""
+    for case in cases:
+        assert matching(stacks, PLANTED[case]) >= least, (case, stacks)
+    any_planted = "|".join(PLANTED[case] for case in cases)
+    assert not [stack for stack in stacks
+                if stack.endswith(";spin") and not re.fullmatch(any_planted, stack)]
