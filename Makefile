@@ -9,7 +9,7 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 
-PACKAGES := libbpf libdw libelf sqlite3 jansson libdeflate libzstd libxxhash libcap \
+PACKAGES := libbpf libdw libelf sqlite3 jansson libdeflate libzstd liblzma libxxhash libcap \
 	libevent_core libevent_extra libseccomp libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)

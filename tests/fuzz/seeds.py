@@ -1,4 +1,5 @@
 """Writes a first corpus for each fuzz target. Usage: seeds.py FOLDER"""
+import lzma
 import os
 import shutil
 import struct
@@ -7,9 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from debug_builds import build, sections
+from debug_builds import build, run, sections
 from perf_files import IDENTITY, IP, NEOVERSE_N1, RAW, Recording, SpeRecording
-from snapshots import shop_snapshot
+from snapshots import edit_snapshot, shop_snapshot
 
 TEXTS = {
     "words": ["1h30m", "1.5MiB", "4,000", "2026-01-31T09:00:00+01:00", "2h ago", "0-3,8",
@@ -20,6 +21,8 @@ TEXTS = {
                     "ffffffff81000000 T schedule\nffffffff81000100 t schedule.cold\n"
                     "ffffffff82000000 D jiffies\nffffffffc0000000 t brd_init\t[brd]\n",
                     "brd_init+0x10/0x80 [brd]\nbrd_init.cold+0x10/0x20 [brd]\n0xffffffffffffffff\n",
+                    "Package: python3.11-minimal\nArchitecture: a\nMulti-Arch: same\n\n/bin/app\n",
+                    "P:shop-tools\no:shop\nF:usr/bin\nR:app\n",
                     "_ZN4shop4Cart3addERKSt6vectorIiSaIiEE.cold", "_RNvCs1234_5crate4main"],
 }
 
@@ -34,6 +37,20 @@ def program_seeds(scratch):
         for target, section in ("line_table", ".debug_line"), ("code", ".text"):
             start, size = sections(program)[section]
             yield target, contents[start:start + size]
+
+
+def stripped_seeds(scratch):
+    """A program with .gnu_debugdata, whose checksums are off, and an RPM database."""
+    program = build(scratch / "mini", "-g0", "-Wl,-z,noseparate-code", "-Wl,-z,norelro")
+    run("objcopy", "--only-keep-debug", program, scratch / "names")
+    (scratch / "names.xz").write_bytes(lzma.compress((scratch / "names").read_bytes(),
+                                                     check=lzma.CHECK_NONE, preset=0))
+    run("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={scratch}/names.xz", program)
+    yield "elf", program.read_bytes()
+    edit_snapshot(scratch / "rpmdb", """PRAGMA page_size=512;
+        CREATE TABLE Name(key, hnum); CREATE TABLE Basenames(key, hnum);
+        INSERT INTO Name VALUES('shop', 1); INSERT INTO Basenames VALUES('cdef', 1)""")
+    yield "symbol_text", (scratch / "rpmdb").read_bytes()
 
 
 def recording_seeds(scratch):
@@ -114,6 +131,7 @@ def cache_entry_seed():
 def seeds(scratch):
     yield from ((target, text.encode()) for target, texts in TEXTS.items() for text in texts)
     yield from program_seeds(scratch)
+    yield from stripped_seeds(scratch)
     yield from recording_seeds(scratch)
     yield from hardware_seeds(scratch)
     yield "cache_entry", cache_entry_seed()

@@ -1,7 +1,11 @@
-/* Perf map files, kallsyms as a list and as answers, BTF, build id notes, and mangled names. */
+/*
+ * Perf map files, kallsyms as a list and as answers, BTF, build id notes, mangled names, and the
+ * lists of installed packages.
+ */
 #include "debuginfo/btf_types.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/kernel_symbols.h"
+#include "debuginfo/package.h"
 #include "debuginfo/perf_map.h"
 #include "fuzz.h"
 #include "symbolize/kallsyms.h"
@@ -102,6 +106,25 @@ static void read_btf(struct raw_btf raw)
 	type_pool_clear(&pool);
 }
 
+/* Only the first of a package's lists is there, or a run would take the square of its size. */
+static int open_input(void *context, enum place place, uint32_t index, const char *name)
+{
+	int *fd = context;
+	int opened = dup(*fd);
+
+	(void)place, (void)index;
+	if (strstr(name, ".list"))
+		*fd = -1;
+	return opened;
+}
+
+static void read_package_lists(int fd)
+{
+	for (int is_rpm = 0; is_rpm <= 1; is_rpm++)
+		free(debug_package_of(&(struct finder){ open_input, .context = &(int){ fd } },
+				      "/usr/bin/app", is_rpm ? "abcdef" : ""));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped_file *file = fdopen(input_fd(data, size), "r");
@@ -111,6 +134,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	read_perf_map(fileno(file));
 	use_list(fileno(file), text);
 	use_answers(text);
+	read_package_lists(fileno(file));
 	read_btf((struct raw_btf){ text, size });
 	build_id_from_notes(data, size, build_id);
 	free(demangle(text));

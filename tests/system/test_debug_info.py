@@ -241,6 +241,35 @@ def test_debuginfod_supplies_the_debug_file(stripped, tmp_path):
     assert_untyped(record(program))
 
 
+def as_under_sudo(tmp_path, environment, urls, *arguments):
+    """With no DEBUGINFOD_URLS, on a distribution that has no public server."""
+    (tmp_path / "etc").mkdir(exist_ok=True)
+    (tmp_path / "etc" / "ours.urls").write_text(urls + "\n")
+    (tmp_path / "os-release").write_text("ID=unheard-of\n")
+    script = """mount --bind "$0/etc" /etc/debuginfod
+        mount --bind "$0/os-release" /etc/os-release; exec "$@" """
+    environment = {name: text for name, text in environment.items() if name != "DEBUGINFOD_URLS"}
+    return subprocess.run(["unshare", "--mount", "sh", "-ec", script, tmp_path, PGBPF,
+                           *map(str, arguments)],
+                          env=environment, check=True, capture_output=True, text=True)
+
+
+@pytest.mark.skipif(not os.path.isdir("/etc/debuginfod"), reason="libdebuginfod is not installed")
+def test_the_servers_of_etc_debuginfod_are_asked_only_with_the_option(stripped, tmp_path):
+    program = shutil.copy(stripped / "app", tmp_path)
+    recording = "--source", "timer", "-F", 2000, "--user-only", *KEYS
+    with debuginfod(tmp_path, stripped / "app.debug") as environment:
+        def command(*arguments, urls=environment["DEBUGINFOD_URLS"]):
+            return as_under_sudo(tmp_path, environment, urls, *arguments)
+
+        assert_untyped(command(*recording, "-o", tmp_path / "s", "--", program))
+        assert not (tmp_path / "downloads").exists()
+        later = "report", tmp_path / "s", *KEYS, "--debuginfod"
+        assert "--debuginfod knows no server" in command(*later, urls="").stderr
+        assert_typed(command(*later))
+        assert_typed(command(*recording, "--debuginfod", "--", program))
+
+
 def test_a_debuginfod_server_that_stalls_is_given_up(stripped, tmp_path):
     program = shutil.copy(stripped / "app", tmp_path)
     with debuginfod(tmp_path, None) as environment:

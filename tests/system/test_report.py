@@ -12,7 +12,7 @@ from snapshots import ORDER, SHOP, START, edit_snapshot, shop_snapshot, write_sn
 pytestmark = pytest.mark.sanitized
 
 KEYS = """time host cgroup container pod comm pid dso symbol symoff caller srcline code_page_size
-    type field offset cacheline variable mapping page_size page_size_from tlb_page_size backing
+    data type field offset cacheline variable mapping page_size page_size_from tlb_page_size backing
     node address op level hit remote hops tlb snoop locked type_miss page_miss""".split()
 
 
@@ -43,11 +43,13 @@ def test_summary(shop):
         "",
         "Time Process Type and field 4K 2M ? Hottest in",
         "50% orderd struct order.qty 80% 20% - match_orders book.c:88",
-        "11% nginx (no debug info) 100% - - memcpy from send_reply libc.so.6",
         "9% orderd struct order.box.high 100% - - shop::Cart::add app.c:31",
         "4% orderd class shop::Cart.total - - 100% checkout app.c:5",
         "",
-        "Typed: 85% of loads and stores (no debug info 15%). "
+        "Time Process Mapping 4K Hottest in",
+        "11% nginx [heap] 100% memcpy from send_reply 11%",
+        "",
+        "Typed: 85% of loads and stores (no debug info 15%).",
         "Install debug info for libc.so.6, or give --debug-dir.",
     ]
 

@@ -21,6 +21,6 @@ static inline const struct finder *local_finder(void)
 	static struct finder finder = { .open = local_open, .warn = local_warn };
 
 	if (!finder.context)
-		finder.context = places_create(NULL, 0, -1);
+		finder.context = places_create(&(struct symbolizer_options){ 0 }, -1);
 	return &finder;
 }

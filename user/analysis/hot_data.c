@@ -2,13 +2,12 @@
 
 #include <string.h>
 
-enum {
-	USUAL_ROWS = 10
-};
+/* A program with DWARF may well spend half of its time in libraries that have none. */
+#define STRIPPED_PERCENT 70
 
 #define SUBJECT_KEYS                                                                               \
 	KEYS(KEY_COMM, KEY_TYPE, KEY_FIELD, KEY_VARIABLE, KEY_TYPE_MISS, KEY_MAPPING, KEY_DSO,     \
-	     KEY_SYMBOL, KEY_CALLER)
+	     KEY_SYMBOL, KEY_CALLER, KEY_OBJECT)
 #define DETAIL_KEYS KEYS(KEY_PAGE_SIZE, KEY_TLB, KEY_DSO, KEY_SYMBOL, KEY_SRCLINE, KEY_CALLER)
 
 static bool touches_data(const struct key_value *values)
@@ -21,52 +20,120 @@ static bool is_stack_operation(const struct key_value *values)
 	return values[KEY_TYPE_MISS].number == TYPE_MISS_STACK_OPERATION;
 }
 
-static struct query_group subject_of(const struct query *data, struct query_group group)
+/* Its debug info is there already, and has no types to give. */
+static bool is_assembly(const struct key_value *values)
+{
+	const char *dot = values[KEY_SRCLINE].text ? strrchr(values[KEY_SRCLINE].text, '.') : NULL;
+
+	return dot && strcasecmp(dot, ".s") == 0;
+}
+
+static bool lacks_debug_info(const struct key_value *values)
+{
+	uint64_t miss = values[KEY_TYPE_MISS].number;
+
+	return (miss == TYPE_MISS_NO_DEBUG_INFO && !is_assembly(values)) || miss == TYPE_MISS_JIT ||
+	       miss == TYPE_MISS_BAD_DEBUG_INFO || miss == TYPE_MISS_NO_CODE ||
+	       miss == TYPE_MISS_UNREAD;
+}
+
+struct query *stripped_programs(const struct query *data)
+{
+	scoped_query *all = query_create(KEYS(KEY_COMM), NULL);
+	scoped_query *lacking = query_create(KEYS(KEY_COMM), NULL);
+	struct query *stripped = query_create(KEYS(KEY_COMM), NULL);
+
+	query_each(group, data) {
+		if (!touches_data(group.values) || is_stack_operation(group.values) ||
+		    is_of_kernel(group.values[KEY_DSO]))
+			continue;
+		query_add_values(all, group.values, &group.totals);
+		if (lacks_debug_info(group.values))
+			query_add_values(lacking, group.values, &group.totals);
+	}
+	query_each(group, data) {
+		const struct totals *part = query_find(lacking, group.values);
+
+		if (part && percent_of(part->weight, query_find(all, group.values)->weight) >=
+				    STRIPPED_PERCENT)
+			query_add_values(stripped, group.values, &group.totals);
+	}
+	return stripped;
+}
+
+static bool is_in_view(const struct query *data, const struct hot_request *request,
+		       const struct key_value *values)
+{
+	/* Every program pushes and pops, and little can be done about it. A fault is more. */
+	if (!touches_data(values) || (is_stack_operation(values) && data->runs.unit != UNIT_FAULTS))
+		return false;
+	bool is_by_mapping = values[KEY_MAPPING].known && !is_of_kernel(values[KEY_MAPPING]) &&
+			     query_find(request->stripped, values);
+
+	if (request->view == HOT_MAPPINGS)
+		return is_by_mapping;
+	return !is_by_mapping || values[KEY_TYPE].known || values[KEY_VARIABLE].known;
+}
+
+static struct query_group subject_of(const struct query *data, enum hot_view view,
+				     struct query_group group)
 {
 	struct key_value *values = group.values;
+	bool has_name = values[KEY_TYPE].known || values[KEY_VARIABLE].known;
 
-	if (values[KEY_TYPE].known || is_stack_operation(values))
+	if (view == HOT_MAPPINGS)
+		return (struct query_group){ .values = { [KEY_COMM] = values[KEY_COMM],
+							 [KEY_MAPPING] = values[KEY_MAPPING] } };
+	if (has_name || is_stack_operation(values))
 		values[KEY_DSO] = values[KEY_SYMBOL] = values[KEY_CALLER] = (struct key_value){ 0 };
-	if (values[KEY_TYPE].known || data->runs.unit != UNIT_FAULTS)
+	if (has_name || data->runs.unit != UNIT_FAULTS)
 		values[KEY_MAPPING] = (struct key_value){ 0 };
+	if (has_name)
+		values[KEY_TYPE_MISS] = (struct key_value){ 0 };
+	if (same_text(values[KEY_OBJECT].text, values[KEY_TYPE].text))
+		values[KEY_OBJECT] = (struct key_value){ 0 };
 	if (values[KEY_FIELD].known)
 		values[KEY_VARIABLE] = (struct key_value){ 0 };
 	return group;
 }
 
-/* Every program pushes and pops, and little can be done about it. */
-static bool is_worth_a_row(const struct query *data, const struct query_group *subject)
+static bool is_worth_a_row(const struct query *data, const struct hot_request *request,
+			   const struct query_group *subject)
 {
-	return percent_of(subject->totals.weight, data->total.weight) >=
-	       (is_stack_operation(subject->values) ? 5 : 0.05);
+	return request->top || request->order == ORDER_LATENCY ||
+	       percent_of(subject->totals.weight, data->total.weight) >= request->least_percent;
 }
 
-static void choose_rows(struct hot_data *hot, const struct query *data, enum query_order order,
-			uint64_t top)
+static void choose_rows(struct hot_data *hot, const struct query *data,
+			const struct hot_request *request)
 {
-	struct query_group group;
-
-	for (size_t i = 0; query_group(data, i, &group); i++)
-		if (touches_data(group.values))
-			query_add_values(hot->subjects, subject_of(data, group).values,
+	query_each(group, data)
+		if (is_in_view(data, request, group.values))
+			query_add_values(hot->subjects,
+					 subject_of(data, request->view, group).values,
 					 &group.totals);
-	query_sort(hot->subjects, order);
-	for (size_t i = 0;
-	     hot->rows.count < (top ?: USUAL_ROWS) && query_group(hot->subjects, i, &group); i++)
-		if (top || order == ORDER_LATENCY || !i || is_worth_a_row(data, &group))
-			table_intern(&hot->rows,
-				     &(struct hot_row){ query_find(hot->subjects, group.values), i,
-							query_create(DETAIL_KEYS, NULL) });
+	query_sort(hot->subjects, request->order);
+	query_each(group, hot->subjects) {
+		if (hot->rows.count == (request->top ?: request->usual_rows) ||
+		    !is_worth_a_row(data, request, &group))
+			break;
+		table_intern(&hot->rows,
+			     &(struct hot_row){ query_find(hot->subjects, group.values), group.rank,
+						query_create(DETAIL_KEYS, NULL) });
+	}
 }
 
-static void gather_details(struct hot_data *hot, const struct query *data)
+static void gather_details(struct hot_data *hot, const struct query *data,
+			   const struct hot_request *request)
 {
 	query_each(group, data) {
+		if (!is_in_view(data, request, group.values))
+			continue;
 		const struct totals *subject =
-			query_find(hot->subjects, subject_of(data, group).values);
+			query_find(hot->subjects, subject_of(data, request->view, group).values);
 		const struct hot_row *row = table_find(&hot->rows, &subject);
 
-		if (row && touches_data(group.values))
+		if (row)
 			query_add_values(row->detail, group.values, &group.totals);
 	}
 }
@@ -82,13 +149,13 @@ static void choose_sizes(struct hot_data *hot)
 	}
 }
 
-void hot_data_init(struct hot_data *hot, const struct query *data, enum query_order order,
-		   uint64_t top)
+void hot_data_init(struct hot_data *hot, const struct query *data,
+		   const struct hot_request *request)
 {
 	*hot = (struct hot_data){ query_create(SUBJECT_KEYS, NULL), TABLE(struct hot_row, rank),
 				  0 };
-	choose_rows(hot, data, order, top);
-	gather_details(hot, data);
+	choose_rows(hot, data, request);
+	gather_details(hot, data, request);
 	choose_sizes(hot);
 }
 
@@ -115,44 +182,46 @@ struct query *hot_row_place(const struct hot_row *row, struct query_group *place
 	return lines;
 }
 
-/* Its debug info is there already, and has no types to give. */
-static bool is_assembly(const struct key_value *values)
+static void add_typed_shares(struct type_coverage *coverage, const struct query *data)
 {
-	const char *dot = values[KEY_SRCLINE].text ? strrchr(values[KEY_SRCLINE].text, '.') : NULL;
+	query_each(group, data) {
+		struct typed_share *share = is_of_kernel(group.values[KEY_DSO])
+						    ? &coverage->kernel
+						    : &coverage->programs;
 
-	return dot && strcasecmp(dot, ".s") == 0;
+		if (is_stack_operation(group.values)) {
+			coverage->stack_operation_weight += group.totals.weight;
+		} else if (touches_data(group.values)) {
+			share->weight += group.totals.weight;
+			share->typed_weight +=
+				group.values[KEY_TYPE].known ? group.totals.weight : 0;
+		}
+	}
 }
 
 void type_coverage_init(struct type_coverage *coverage, const struct query *data)
 {
-	scoped_query *curable = query_create(KEYS(KEY_DSO), NULL);
-	struct query_group group;
+	*coverage = (struct type_coverage){ .reasons = query_create(KEYS(KEY_TYPE_MISS), NULL),
+					    .lacking = query_create(
+						    KEYS(KEY_DSO, KEY_DEBUG_PACKAGE), NULL) };
+	add_typed_shares(coverage, data);
+	query_each(group, data) {
+		const struct key_value *values = group.values;
 
-	*coverage = (struct type_coverage){ .reasons = query_create(KEYS(KEY_TYPE_MISS), NULL) };
-	for (size_t i = 0; query_group(data, i, &group); i++) {
-		if (!touches_data(group.values) || is_stack_operation(group.values))
+		if (!touches_data(values) || is_stack_operation(values) || values[KEY_TYPE].known ||
+		    (is_of_kernel(values[KEY_DSO]) && coverage->programs.weight))
 			continue;
-		coverage->weight += group.totals.weight;
-		if (group.values[KEY_TYPE].known)
-			continue;
-		query_add_values(coverage->reasons, group.values, &group.totals);
-		if (group.values[KEY_TYPE_MISS].number == TYPE_MISS_NO_DEBUG_INFO &&
-		    !is_assembly(group.values))
-			query_add_values(curable, group.values, &group.totals);
+		query_add_values(coverage->reasons, values, &group.totals);
+		if (values[KEY_TYPE_MISS].number == TYPE_MISS_NO_DEBUG_INFO &&
+		    values[KEY_DSO].known && !is_assembly(values))
+			query_add_values(coverage->lacking, values, &group.totals);
 	}
-	coverage->typed_weight = coverage->weight - coverage->reasons->total.weight;
 	query_sort(coverage->reasons, ORDER_WEIGHT);
-	query_sort(curable, ORDER_WEIGHT);
-	for (size_t i = 0; !coverage->lacking[1] && query_group(curable, i, &group); i++)
-		if (group.values[KEY_DSO].known &&
-		    percent_of(group.totals.weight, coverage->weight) >= 5)
-			coverage->lacking[coverage->lacking[0] != NULL] =
-				str_copy(group.values[KEY_DSO].text);
+	query_sort(coverage->lacking, ORDER_WEIGHT);
 }
 
 void type_coverage_deinit(struct type_coverage *coverage)
 {
 	query_destroy(coverage->reasons);
-	free(coverage->lacking[0]);
-	free(coverage->lacking[1]);
+	query_destroy(coverage->lacking);
 }

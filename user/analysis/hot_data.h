@@ -8,7 +8,25 @@
 
 #define HOT_DATA_KEYS                                                                              \
 	KEYS(KEY_COMM, KEY_TYPE, KEY_FIELD, KEY_VARIABLE, KEY_TYPE_MISS, KEY_MAPPING, KEY_DSO,     \
-	     KEY_SYMBOL, KEY_CALLER, KEY_SRCLINE, KEY_PAGE_SIZE, KEY_OP, KEY_TLB)
+	     KEY_SYMBOL, KEY_CALLER, KEY_SRCLINE, KEY_PAGE_SIZE, KEY_OP, KEY_TLB,                  \
+	     KEY_DEBUG_PACKAGE, KEY_OBJECT)
+
+/* The programs whose own code mostly lacks debug info, by KEY_COMM, with all their samples. */
+struct query *stripped_programs(const struct query *data);
+
+enum hot_view {
+	HOT_NAMES,    /* fields and globals; for the rest, the code that is to blame */
+	HOT_MAPPINGS, /* of stripped programs, whose unnamed data the other view leaves out */
+};
+
+struct hot_request {
+	enum hot_view view;
+	const struct query *stripped; /* from stripped_programs() */
+	enum query_order order;
+	uint64_t top; /* so many rows, however light; with 0, the next two apply */
+	uint64_t usual_rows;
+	double least_percent;
+};
 
 struct hot_row {
 	const struct totals *totals; /* of its group among the subjects */
@@ -18,8 +36,7 @@ struct hot_row {
 };
 
 struct hot_data {
-	struct query
-		*subjects; /* fields, or where the type is unknown, the code that is to blame */
+	struct query *subjects;
 	struct table rows; /* of struct hot_row, in order */
 	uint64_t sizes; /* the page sizes that would move some row off 100%, as page_size_bit() */
 };
@@ -29,17 +46,29 @@ static inline uint64_t page_size_bit(struct key_value size)
 	return size.known ? size.number : 1;
 }
 
-/* Finds `top` rows; with 0, up to ten, and if they are ranked by weight only those that matter. */
-void hot_data_init(struct hot_data *hot, const struct query *data, enum query_order order,
-		   uint64_t top);
+/* Of KEY_MAPPING, its memory; of KEY_DSO, its code. */
+static inline bool is_of_kernel(struct key_value name)
+{
+	return same_text(name.text, "[kernel]");
+}
+
+void hot_data_init(struct hot_data *hot, const struct query *data,
+		   const struct hot_request *request);
 void hot_data_deinit(struct hot_data *hot);
 /* The heaviest line of the row's heaviest function. Destroy the query, which owns its texts. */
 struct query *hot_row_place(const struct hot_row *row, struct query_group *place);
 
+/* Of accesses, less pushes and pops. */
+struct typed_share {
+	uint64_t weight, typed_weight;
+};
+
 struct type_coverage {
-	uint64_t weight, typed_weight; /* of accesses, less pushes and pops */
-	struct query *reasons;	       /* the rest, by KEY_TYPE_MISS, heaviest first */
-	char *lacking[2]; /* the objects whose debug info would type the most, or NULL */
+	struct typed_share programs, kernel; /* by whose code it is */
+	uint64_t stack_operation_weight;
+	/* The untyped rest of the programs, or with no sample of theirs the kernel's. */
+	struct query *reasons; /* by KEY_TYPE_MISS, heaviest first */
+	struct query *lacking; /* what debug info would type, by KEY_DSO and KEY_DEBUG_PACKAGE */
 };
 
 void type_coverage_init(struct type_coverage *coverage, const struct query *data);

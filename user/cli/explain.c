@@ -117,9 +117,7 @@ static int explain_profile(const struct profile *profile, const char *location,
 			   FILE *out)
 {
 	scoped_free struct explanation *found = mem_alloc(profile->sites.count, sizeof(*found));
-	scoped(kernel_reader_close) struct symbolizer_options options = {
-		.debug_dirs = inputs->debug_dirs.items, .debug_dir_count = inputs->debug_dirs.count
-	};
+	scoped(kernel_reader_close) struct symbolizer_options options = input_naming(inputs);
 	size_t count = rank_sites(profile, found), most = report->top ?: DEFAULT_LOCATIONS;
 
 	if (!count)

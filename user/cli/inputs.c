@@ -27,6 +27,8 @@ const struct option_spec input_option_specs[] = {
 	  OPTION(time, struct input_options, until_unix_ns) },
 	{ "debug-dir", 0, "DIR", "look for executables and debug files here; may be repeated",
 	  OPTION(paths, struct input_options, debug_dirs) },
+	{ "debuginfod", 0, NULL, "download debug files from the distribution's servers",
+	  OPTION(flag, struct input_options, debuginfod) },
 	{ "event", 0, "NAME", "of a perf.data file's events, read those with NAME in their name",
 	  OPTION(text, struct input_options, event) },
 	{ 0 },
@@ -51,7 +53,7 @@ struct loading {
 	unsigned int parts;
 	input_list files;
 	struct reading *readings; /* one for each file */
-	struct retyper *retyper;  /* NULL without --debug-dir */
+	struct retyper *retyper;  /* NULL without --debug-dir or --debuginfod */
 	input_visitor *visit;
 	void *context;
 	size_t loaded;
@@ -254,9 +256,11 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 		input_visitor *visit, void *context)
 {
 	scoped(left_out_clear) struct left_out left_out = { 0 };
+	struct symbolizer_options naming = input_naming(options);
+	bool retypes = naming.debug_dir_count || naming.debuginfod;
 	struct loading loading = {
 		.options = options,
-		.parts = parts | (options->debug_dirs.count ? PART_OFFSETS : 0),
+		.parts = parts | (retypes ? PART_OFFSETS : 0),
 		.visit = visit,
 		.context = context,
 		.left_out = &left_out,
@@ -269,9 +273,8 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 			"--since (%s) must be earlier than --until (%s), as in --since 2h --until 1h.",
 			format_time(options->since_unix_ns).text,
 			format_time(options->until_unix_ns).text));
-	if (options->debug_dirs.count)
-		loading.retyper =
-			retyper_create(options->debug_dirs.items, options->debug_dirs.count);
+	if (retypes)
+		loading.retyper = retyper_create(&naming);
 	loading.files = input_list_create(paths, loading.left_out);
 	loading.unit_path = input_survey(&loading.files, options->since_unix_ns,
 					 options->until_unix_ns, &loading.unit);

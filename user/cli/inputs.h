@@ -4,16 +4,25 @@
 #include "cli/options.h"
 #include "output/left_out.h"
 #include "profile/filter.h"
+#include "symbolize/options.h"
 
 struct input_options {
 	uint64_t since_unix_ns, until_unix_ns; /* 0 is no bound */
 	text_list debug_dirs;
+	bool debuginfod;
 	const char *event;
 	struct left_out *left_out; /* if set, is added to */
 };
 
-/* --since, --until, --debug-dir and --event, for a struct input_options. */
+/* --since, --until, --debug-dir, --debuginfod and --event, for a struct input_options. */
 extern const struct option_spec input_option_specs[];
+
+/* Where these say that debug files are. It borrows their folders. */
+static inline struct symbolizer_options input_naming(const struct input_options *options)
+{
+	return (struct symbolizer_options){ options->debug_dirs.items, options->debug_dirs.count,
+					    .debuginfod = options->debuginfod };
+}
 
 /* The profile is freed afterwards. */
 typedef void input_visitor(void *context, const struct profile *profile);

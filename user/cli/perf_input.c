@@ -64,6 +64,7 @@ int perf_input_read(int fd, const char *name, const struct input_options *option
 		.symbolizer = {
 			.debug_dirs = debug_dirs.items,
 			.debug_dir_count = debug_dirs.count,
+			.debuginfod = options->debuginfod,
 			.read_kernel = read_kernel,
 			.context = &kernel,
 		},

@@ -76,6 +76,8 @@ const struct option_spec source_option_specs[] = {
 	  SOURCE(flag, own_walk) },
 	{ "debug-dir", 0, "DIR", "also look for debug files here; may be repeated",
 	  OPTION(paths, struct sampling_options, debug_dirs) },
+	{ "debuginfod", 0, NULL, "download debug files from the distribution's servers",
+	  OPTION(flag, struct sampling_options, collector.debuginfod) },
 	{ "map-entries", 0, "N", "the size of the BPF count map (default: from the rate)",
 	  OPTION(entries, struct sampling_options, collector.map_entries) },
 	{ "drain-interval", 0, "TIME",

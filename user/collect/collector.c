@@ -90,6 +90,7 @@ static int start_parts(struct collector *collector)
 	struct symbolizer_options naming = {
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
+		.debuginfod = options->debuginfod,
 		.runs_long = options->runs_long,
 		.budget = options->budget,
 		.patience_ns = options->patience_ns,

@@ -28,6 +28,7 @@ struct collector_options {
 	const char *host;	 /* NULL: as uname gives it */
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
+	bool debuginfod;
 	/* If set, is given each sample, with its id in the current tally. */
 	void (*on_sample)(void *context, const struct sample *sample, uint32_t tally_id);
 	void *context;

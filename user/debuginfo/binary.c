@@ -9,6 +9,7 @@
 #include "arch/host.h"
 #include "debuginfo/binary_private.h"
 #include "debuginfo/debug_file.h"
+#include "debuginfo/mini_debug_info.h"
 #include "debuginfo/unwind_table.h"
 #include "util/scope.h"
 #include "util/trouble.h"
@@ -24,7 +25,13 @@ static struct binary *create(const char *path, const struct finder *finder)
 
 int binary_open(int fd, const char *path, const struct finder *finder, struct binary **result)
 {
-	struct elf_file *file = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	return binary_open_at(fd, 0, path, finder, result);
+}
+
+int binary_open_at(int fd, uint64_t start, const char *path, const struct finder *finder,
+		   struct binary **result)
+{
+	struct elf_file *file = elf_file_open_at(fcntl(fd, F_DUPFD_CLOEXEC, 0), start);
 	int error = file ? 0 : -errno;
 	GElf_Phdr segment;
 
@@ -58,6 +65,8 @@ void binary_close(struct binary *binary)
 	slots_clear(&binary->slots);
 	unwind_table_close(binary->unwind);
 	symbol_table_clear(&binary->symbols);
+	symbol_table_clear(&binary->mini_symbols);
+	elf_file_close(binary->mini_debug_file);
 	debug_source_close(&binary->debug);
 	vec_free(&binary->segments);
 	elf_file_close(binary->file);
@@ -75,6 +84,8 @@ void binary_trim(struct binary *binary)
 	binary->cfi_read = false;
 	elf_file_trim(binary->file);
 	blob_trim(&binary->symbols.kept);
+	elf_file_trim(binary->mini_debug_file);
+	blob_trim(&binary->mini_symbols.kept);
 	debug_source_trim(&binary->debug);
 }
 
@@ -213,11 +224,23 @@ static struct symbol_table *symbols_of(struct binary *binary)
 	if (binary->symbols_read)
 		return table;
 	binary->symbols_read = true;
-	if (!symbol_table_read(table, binary->file, SHT_SYMTAB, binary->finder) &&
-	    !(separate_debug_file(binary) &&
-	      symbol_table_read(table, binary->debug.file, SHT_SYMTAB, binary->finder)))
-		symbol_table_read(table, binary->file, SHT_DYNSYM, binary->finder);
+	if (symbol_table_read(table, binary->file, SHT_SYMTAB, binary->finder) ||
+	    (separate_debug_file(binary) &&
+	     symbol_table_read(table, binary->debug.file, SHT_SYMTAB, binary->finder)))
+		return table;
+	symbol_table_read(table, binary->file, SHT_DYNSYM, binary->finder);
+	binary->mini_debug_file = mini_debug_info_open(binary->file, binary->path, binary->finder);
+	if (binary->mini_debug_file)
+		symbol_table_read(&binary->mini_symbols, binary->mini_debug_file, SHT_SYMTAB,
+				  binary->finder);
 	return table;
+}
+
+static bool symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address,
+		      struct symbol *symbol)
+{
+	return symbol_table_at(symbols_of(binary), kind, address, symbol) ||
+	       symbol_table_at(&binary->mini_symbols, kind, address, symbol);
 }
 
 static const struct unwind_table *unwind_of(struct binary *binary)
@@ -238,7 +261,7 @@ bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *
 	if (binary->kernel)
 		return kernel_symbols_function_at(kernel_symbols(binary->kernel), address,
 						  function);
-	if (symbol_table_at(symbols_of(binary), SYMBOL_FUNCTION, address, function))
+	if (symbol_at(binary, SYMBOL_FUNCTION, address, function))
 		return true;
 	struct code_range stub;
 	uint64_t slot;
@@ -257,10 +280,9 @@ const char *binary_callee_name(struct binary *binary, uint64_t entry)
 	if (binary_plt_slot(binary, entry, &slot))
 		return slot.name;
 	/* The search of .eh_frame is spared, which would give no name. */
-	bool is_found =
-		binary->kernel || unwind_table_has_names(unwind_of(binary))
-			? binary_function_at(binary, entry, &function)
-			: symbol_table_at(symbols_of(binary), SYMBOL_FUNCTION, entry, &function);
+	bool is_found = binary->kernel || unwind_table_has_names(unwind_of(binary))
+				? binary_function_at(binary, entry, &function)
+				: symbol_at(binary, SYMBOL_FUNCTION, entry, &function);
 
 	return is_found && function.address == entry ? function.name : NULL;
 }
@@ -269,19 +291,20 @@ bool binary_object_at(struct binary *binary, uint64_t address, struct symbol *ob
 {
 	if (binary->kernel)
 		return kernel_object_at(binary->kernel, address, object);
-	return symbol_table_at(symbols_of(binary), SYMBOL_OBJECT, address, object);
+	return symbol_at(binary, SYMBOL_OBJECT, address, object);
 }
 
 bool binary_tls_object_at(struct binary *binary, uint64_t offset, struct symbol *object)
 {
-	return !binary->kernel && symbol_table_at(symbols_of(binary), SYMBOL_TLS, offset, object);
+	return !binary->kernel && symbol_at(binary, SYMBOL_TLS, offset, object);
 }
 
 bool binary_symbol_named(struct binary *binary, const char *name, struct symbol *symbol)
 {
 	if (binary->kernel)
 		return kernel_symbol_named(binary->kernel, name, symbol);
-	return symbol_table_named(symbols_of(binary), name, symbol);
+	return symbol_table_named(symbols_of(binary), name, symbol) ||
+	       symbol_table_named(&binary->mini_symbols, name, symbol);
 }
 
 size_t binary_function_ranges(struct binary *binary, uint64_t address, struct code_range *ranges,
@@ -290,7 +313,9 @@ size_t binary_function_ranges(struct binary *binary, uint64_t address, struct co
 	if (binary->kernel)
 		return kernel_symbols_ranges(kernel_symbols(binary->kernel), address, ranges,
 					     capacity);
-	size_t count = symbol_table_ranges(symbols_of(binary), address, ranges, capacity);
+	size_t count =
+		symbol_table_ranges(symbols_of(binary), address, ranges, capacity)
+			?: symbol_table_ranges(&binary->mini_symbols, address, ranges, capacity);
 	struct symbol function;
 
 	if (count || !capacity || !binary_function_at(binary, address, &function))

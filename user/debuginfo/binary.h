@@ -53,6 +53,9 @@ struct frame_rule {
  * it. 0 or -errno.
  */
 int binary_open(int fd, const char *path, const struct finder *finder, struct binary **result);
+/* The same for an ELF file that lies inside another, as in an archive. */
+int binary_open_at(int fd, uint64_t start, const char *path, const struct finder *finder,
+		   struct binary **result);
 /* The running kernel with its modules and BPF programs, all of it read through `finder`. */
 int binary_open_kernel(const struct finder *finder, struct binary **binary);
 const struct finder *binary_finder(const struct binary *binary);

@@ -31,6 +31,8 @@ struct binary {
 	struct debug_source debug;
 	bool symbols_read, cfi_read;
 	struct symbol_table symbols;
+	struct elf_file *mini_debug_file;
+	struct symbol_table mini_symbols; /* its own, which leave out the dynamic ones */
 	struct unwind_table *unwind;
 	struct slots slots;
 	Dwarf_CFI *cfi;

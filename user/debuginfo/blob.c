@@ -14,7 +14,7 @@ char *blob_source_of(const struct finder *finder, const struct elf_file *file)
 	if (!finder->open_blob || fstat(file->fd, &status))
 		return NULL;
 	/* debuginfod touches the files in its cache, and a build id has only one. */
-	if (file->is_download)
+	if (file->is_copy)
 		return str_format("%s %zx", file->build_id, file->size);
 	return str_format("%s %jx %jx %zx %jx.%lx", file->build_id, (uintmax_t)status.st_dev,
 			  (uintmax_t)status.st_ino, file->size, (uintmax_t)status.st_ctim.tv_sec,

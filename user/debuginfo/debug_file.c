@@ -79,7 +79,7 @@ static bool consider(struct search *search, enum place place, uint32_t index, co
 		finder_transient_failure(search->finder, name, error);
 	if (!file)
 		return fd != -ERANGE;
-	file->is_download = place == PLACE_DEBUGINFOD;
+	file->is_copy = place == PLACE_DEBUGINFOD;
 	if (!is_same_build(search, file)) {
 		if (name[0] && !search->mismatch && meets_need(search, file))
 			search->mismatch = str_copy(name);

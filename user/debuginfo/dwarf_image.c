@@ -158,8 +158,8 @@ static int map_image(struct dwarf_image *image, const struct elf_file *file, siz
 	image->bytes = bytes;
 	image->size = size;
 	image->file_size = image->mapped_size = roundup(file->size, getpagesize());
-	if (mmap(bytes, file->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file->fd, 0) ==
-		    MAP_FAILED ||
+	if (mmap(bytes, file->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, file->fd,
+		 (off_t)file->start) == MAP_FAILED ||
 	    mprotect(bytes, getpagesize(), PROT_READ | PROT_WRITE))
 		return -ENOMEM;
 	return 0;

@@ -4,25 +4,26 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "util/alloc.h"
 #include "util/scope.h"
 
 static int map_file(struct elf_file *file)
 {
-	struct stat status;
+	/* FUSE refuses fstat() to all but the mount's owner, even on an open descriptor. */
+	off_t end = lseek(file->fd, 0, SEEK_END);
 
-	if (fstat(file->fd, &status))
+	if (end < 0)
 		return -errno;
-	if (status.st_size < EI_NIDENT)
+	if ((uint64_t)end < file->start + EI_NIDENT)
 		return -ENOEXEC;
-	void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+	size_t size = end - file->start;
+	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file->fd, (off_t)file->start);
 
 	if (bytes == MAP_FAILED)
 		return -errno;
 	file->bytes = bytes;
-	file->size = status.st_size;
+	file->size = size;
 	/* libelf inflates a 32-bit file's sections for us, and then changes their headers. */
 	if (file->bytes[EI_CLASS] != ELFCLASS64)
 		mprotect(bytes, file->size, PROT_READ | PROT_WRITE);
@@ -31,6 +32,11 @@ static int map_file(struct elf_file *file)
 
 struct elf_file *elf_file_open(int fd)
 {
+	return elf_file_open_at(fd, 0);
+}
+
+struct elf_file *elf_file_open_at(int fd, uint64_t start)
+{
 	const void *id;
 
 	if (fd < 0)
@@ -38,6 +44,7 @@ struct elf_file *elf_file_open(int fd)
 	struct elf_file *file = mem_alloc(1, sizeof(*file));
 
 	file->fd = fd;
+	file->start = start;
 	elf_version(EV_CURRENT);
 	int error = map_file(file);
 
@@ -114,7 +121,7 @@ const uint8_t *elf_file_bytes(const struct elf_file *file, uint64_t offset, uint
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t count)
 {
 	return elf_file_bytes(file, offset, count) &&
-	       pread(file->fd, bytes, count, (off_t)offset) == (ssize_t)count;
+	       pread(file->fd, bytes, count, (off_t)(file->start + offset)) == (ssize_t)count;
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)

@@ -11,14 +11,17 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	int fd;
+	uint64_t start; /* in `fd`, from where all offsets count */
 	uint8_t *bytes;
 	size_t size;
-	bool is_download;		    /* by debuginfod */
+	bool is_copy; /* downloaded or inflated, so its inode and times say nothing */
 	char build_id[BUILD_ID_TEXT_BYTES]; /* hex; empty if there is none */
 };
 
 /* Takes `fd` over, also when it fails. NULL if `fd` is negative; else NULL sets errno. */
 struct elf_file *elf_file_open(int fd);
+/* The same for one that lies at a page boundary inside another file. */
+struct elf_file *elf_file_open_at(int fd, uint64_t start);
 void elf_file_close(struct elf_file *file);
 /* Gives back the pages read so far. Pointers into the file stay good. */
 void elf_file_trim(const struct elf_file *file);

@@ -13,6 +13,7 @@ enum place {
 	PLACE_KERNEL_NOTES,   /* likewise */
 	PLACE_MODULE_SECTION, /* `name` is "MODULE/SECTION"; the file holds its address as text */
 	PLACE_MODULE_FILE,    /* the debug file of module `name`, in debug directory `index` */
+	PLACE_PACKAGE_LIST,   /* `name` is the path of a package manager's file, in the same root */
 	/* No file: reading `name` failed with errno `index`, so what is found must not be kept. */
 	PLACE_TRANSIENT_FAILURE,
 };

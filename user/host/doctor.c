@@ -177,7 +177,7 @@ static void check_names(struct checkup *checkup)
 		checkup, "debug-files", has_debug_files || getenv("DEBUGINFOD_URLS"),
 		has_debug_files ? "/usr/lib/debug holds debug files" : "DEBUGINFOD_URLS is set",
 		"none are installed, so only programs built with -g get types",
-		"Install debug packages such as libc6-dbg, set DEBUGINFOD_URLS, or give --debug-dir.");
+		"Install debug packages such as libc6-dbg, or give --debuginfod or --debug-dir.");
 }
 
 void checkup_run(struct checkup *checkup)

@@ -44,7 +44,8 @@ static void *html_create(const struct report_options *options)
 	html->pages = query_create(SUMMARY_PAGE_KEYS, where);
 	html->program_pages = query_create(KEYS(KEY_PAGE_SIZE), NULL);
 	html->types = query_create(
-		KEYS(KEY_COMM, KEY_TYPE, KEY_TYPE_MISS, KEY_PAGE_SIZE, KEY_OP, KEY_TLB), where);
+		KEYS(KEY_COMM, KEY_DSO, KEY_TYPE, KEY_TYPE_MISS, KEY_PAGE_SIZE, KEY_OP, KEY_TLB),
+		where);
 	html->code = query_create(KEYS(KEY_TYPE, KEY_TYPE_MISS, KEY_FIELD, KEY_DSO, KEY_SYMBOL,
 				       KEY_SRCLINE, KEY_CALLER),
 				  where);
@@ -82,8 +83,7 @@ static void add_program_pages(struct html *html, const struct profile *profile)
 
 	query_add(mappings, profile);
 	query_each(group, mappings)
-		if (group.values[KEY_PAGE_SIZE].known &&
-		    !is_kernel_memory(group.values[KEY_MAPPING]))
+		if (group.values[KEY_PAGE_SIZE].known && !is_of_kernel(group.values[KEY_MAPPING]))
 			query_add_values(html->program_pages, group.values, &group.totals);
 }
 

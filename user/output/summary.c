@@ -12,6 +12,7 @@ struct summary {
 	const struct report_options *options;
 	struct query *pages, *data;
 	struct bounded_merge busiest;
+	struct names contained_packages;
 };
 
 static void *summary_create(const struct report_options *options)
@@ -32,6 +33,7 @@ static void summary_add(void *state, const struct profile *profile)
 
 	query_add(summary->pages, profile);
 	query_add(summary->data, profile);
+	summary_note_contained(&summary->contained_packages, profile);
 	busiest_add(&summary->busiest, profile);
 }
 
@@ -66,7 +68,7 @@ static void summary_write(void *state, FILE *out)
 	fputc('\n', out);
 	summary_print_levels(summary->pages, out);
 	summary_print_kernel_work(summary->pages, out);
-	summary_print_coverage(summary->data, out);
+	summary_print_coverage(summary->data, &summary->contained_packages, out);
 	busiest_finish(&summary->busiest);
 	advice_write_headline(out, summary->busiest.profile);
 	print_omissions(summary, out);
@@ -79,6 +81,7 @@ static void summary_destroy(void *state)
 	query_destroy(summary->pages);
 	query_destroy(summary->data);
 	bounded_merge_clear(&summary->busiest);
+	names_clear(&summary->contained_packages);
 	free(summary);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <stdio.h>
-#include <string.h>
 
+#include "analysis/hot_data.h"
 #include "output/report.h"
 
 /* The keys of the query `pages`. Those of `data` are HOT_DATA_KEYS. */
@@ -21,15 +21,12 @@ void summary_print_hot_data(const struct query *data, const struct report_option
 /* These lines end the report, with no blank line. */
 void summary_print_levels(const struct query *pages, FILE *out);
 void summary_print_kernel_work(const struct query *pages, FILE *out);
-void summary_print_coverage(const struct query *data, FILE *out);
+void summary_print_coverage(const struct query *data, const struct names *contained, FILE *out);
+/* Gathers `contained`: the debug packages that belong in a container. */
+void summary_note_contained(struct names *packages, const struct profile *profile);
 
 /* No machine has base pages above 64K. */
 static inline bool page_is_huge(uint64_t bytes)
 {
 	return bytes > (64 << 10);
-}
-
-static inline bool is_kernel_memory(struct key_value mapping)
-{
-	return mapping.known && strcmp(mapping.text, "[kernel]") == 0;
 }

@@ -1,4 +1,4 @@
-/* The summary's table of the hottest data, and its line on how much has a type. */
+/* The summary's tables: of the hottest data, and of the mappings of stripped programs. */
 #include <string.h>
 
 #include "analysis/hot_data.h"
@@ -10,7 +10,13 @@
 #include "output/writer.h"
 #include "util/scope.h"
 
+enum {
+	MOST_FUNCTIONS = 3,
+	FUNCTION_LIST_COLUMNS = 66,
+};
+
 struct hot_table {
+	enum hot_view view;
 	struct hot_data hot;
 	struct namesakes namesakes;
 	struct grid grid;
@@ -26,7 +32,8 @@ static void add_columns(struct hot_table *table, enum unit unit)
 {
 	grid_column(&table->grid, unit_title(unit), GRID_RIGHT);
 	grid_column(&table->grid, "Process", GRID_LEFT);
-	grid_column(&table->grid, "Type and field", GRID_SHRINK | GRID_FAVOURED);
+	grid_column(&table->grid, table->view == HOT_MAPPINGS ? "Mapping" : "Type and field",
+		    GRID_SHRINK | GRID_FAVOURED);
 	for (unsigned int column = 0; column < 64; column++) {
 		uint64_t size = size_of_column(column);
 
@@ -36,7 +43,7 @@ static void add_columns(struct hot_table *table, enum unit unit)
 	}
 	share_add_hardware_columns(&table->grid);
 	grid_column(&table->grid, "Hottest in", GRID_SHRINK);
-	grid_column(&table->grid, NULL, GRID_SHRINK | GRID_SPARE);
+	grid_column(&table->grid, NULL, GRID_SHRINK | GRID_SPARE | GRID_OPTIONAL);
 }
 
 static char *describe_miss(const struct key_value *values)
@@ -59,6 +66,10 @@ static void add_subject_cell(struct hot_table *table, const struct key_value *va
 	const char *field = values[KEY_FIELD].text, *variable = values[KEY_VARIABLE].text;
 	struct short_text layout = namesakes_layout(&table->namesakes, values[KEY_TYPE]);
 
+	if (!values[KEY_TYPE].known && variable) {
+		grid_cell(&table->grid, STYLE_NAME, "%s (global)", variable);
+		return;
+	}
 	if (!values[KEY_TYPE].known) {
 		scoped_free char *miss = describe_miss(values);
 
@@ -66,10 +77,24 @@ static void add_subject_cell(struct hot_table *table, const struct key_value *va
 		return;
 	}
 	scoped_free char *type = brief_type(values[KEY_TYPE].text);
+	scoped_free char *name = typed_data_name(type, field, variable);
+	scoped_free char *object =
+		values[KEY_OBJECT].known ? brief_type(values[KEY_OBJECT].text) : NULL;
 
-	grid_cell(&table->grid, STYLE_NAME, "%s%s%s%s%s%s%s%s", type,
-		  field && *field != '[' ? "." : "", field ?: "", variable ? " (" : "",
-		  variable ?: "", variable ? ")" : "", *layout.text ? " #" : "", layout.text);
+	grid_cell(&table->grid, STYLE_NAME, "%s%s%s%s%s", object ?: "", object ? " as " : "", name,
+		  *layout.text ? " #" : "", layout.text);
+}
+
+static void add_mapping_cell(struct grid *grid, const char *name)
+{
+	bool is_segment = same_text(name, "[shared]") || same_text(name, "[sysv]") ||
+			  starts_with(name, "/dev/shm/") || starts_with(name, "/memfd:");
+
+	if (is_segment || *name == '/')
+		grid_cell(grid, STYLE_NAME, "%s %s", basename(name),
+			  is_segment ? "segment" : "file");
+	else
+		grid_text(grid, STYLE_NAME, name);
 }
 
 static void add_size_cells(struct hot_table *table, const struct query *detail)
@@ -117,26 +142,98 @@ static void add_place_cells(struct grid *grid, const struct hot_row *row, bool h
 	query_destroy(lines);
 }
 
+/* The caller that most samples of a library's function have, or NULL. */
+static char *usual_caller(const struct query *callers, const struct query *functions,
+			  const struct query_group *function)
+{
+	const struct totals *totals = query_find(functions, function->values);
+
+	if (!strstr(function->values[KEY_DSO].text ?: "", ".so"))
+		return NULL;
+	query_each(group, callers)
+		if (query_find(functions, group.values) == totals)
+			return group.values[KEY_CALLER].known &&
+					       2 * group.totals.weight > totals->weight
+				       ? brief_function(group.values[KEY_CALLER].text)
+				       : NULL;
+	return NULL;
+}
+
+/* A bare offset says little without its file, unless that is the program. */
+static char *describe_function(const struct key_value *values, const char *comm)
+{
+	const char *symbol = values[KEY_SYMBOL].text, *dso = values[KEY_DSO].text;
+
+	if (!symbol)
+		return str_copy(dso ?: "unknown");
+	if (starts_with(symbol, "fn@") && dso && !starts_with(dso, comm))
+		return str_format("%s in %s", symbol, dso);
+	return brief_function(symbol);
+}
+
+static void add_functions_cell(struct grid *grid, const struct hot_row *row, const char *comm,
+			       uint64_t whole)
+{
+	scoped_query *functions = query_regroup(row->detail, KEYS(KEY_SYMBOL, KEY_DSO));
+	scoped_query *callers = query_regroup(row->detail, KEYS(KEY_SYMBOL, KEY_DSO, KEY_CALLER));
+	scoped_free char *list = str_copy("");
+
+	query_each(group, functions) {
+		scoped_free char *name = describe_function(group.values, comm);
+		scoped_free char *caller =
+			group.rank ? NULL : usual_caller(callers, functions, &group);
+		char *longer = str_format(
+			"%s%s%s%s%s %s", list, group.rank ? ", " : "", name, caller ? " from " : "",
+			caller ?: "", format_percent(percent_of(group.totals.weight, whole)).text);
+
+		if (group.rank == MOST_FUNCTIONS ||
+		    (group.rank && text_width(longer) > FUNCTION_LIST_COLUMNS)) {
+			free(longer);
+			break;
+		}
+		free(list);
+		list = longer;
+	}
+	grid_text(grid, STYLE_PLAIN, list);
+	grid_end_row(grid);
+}
+
 static void add_row(struct hot_table *table, const struct hot_row *row, uint64_t whole)
 {
 	struct query_group group;
 
 	query_group(table->hot.subjects, row->rank, &group);
+	const char *comm = group.values[KEY_COMM].text ?: "unknown";
+
 	grid_text(&table->grid, STYLE_BOLD,
 		  format_percent(percent_of(group.totals.weight, whole)).text);
-	grid_text(&table->grid, STYLE_PLAIN, group.values[KEY_COMM].text ?: "unknown");
-	add_subject_cell(table, group.values);
-	add_size_cells(table, row->detail);
-	add_place_cells(&table->grid, row, group.values[KEY_TYPE].known);
+	grid_text(&table->grid, STYLE_PLAIN, comm);
+	if (table->view == HOT_MAPPINGS) {
+		add_mapping_cell(&table->grid, group.values[KEY_MAPPING].text);
+		add_size_cells(table, row->detail);
+		add_functions_cell(&table->grid, row, comm, whole);
+	} else {
+		add_subject_cell(table, group.values);
+		add_size_cells(table, row->detail);
+		add_place_cells(&table->grid, row, group.values[KEY_TYPE].known);
+	}
 }
 
-void summary_print_hot_data(const struct query *data, const struct report_options *options,
-			    FILE *out)
+/* Returns whether it had rows. */
+static bool print_table(const struct query *data, struct hot_request request, enum hot_view view,
+			bool leads, FILE *out)
 {
-	struct hot_table table = { .grid.width_limit = SUMMARY_COLUMNS };
+	/* Both together fit a screen. */
+	static const uint64_t leading_rows[] = { [HOT_NAMES] = 10, [HOT_MAPPINGS] = 6 };
+	struct hot_table table = { view, .grid.width_limit = SUMMARY_COLUMNS };
 
-	hot_data_init(&table.hot, data, report_order(options, data), options->top);
-	if (table.hot.rows.count) {
+	request.view = view;
+	request.usual_rows = leading_rows[view] / (leads ? 1 : 2);
+	request.least_percent = leads && view == HOT_NAMES ? 0.05 : 0.5;
+	hot_data_init(&table.hot, data, &request);
+	bool has_rows = table.hot.rows.count;
+
+	if (has_rows) {
 		table.namesakes = namesakes_find(table.hot.subjects);
 		add_columns(&table, data->runs.unit);
 		table_each(const struct hot_row, row, &table.hot.rows)
@@ -146,30 +243,22 @@ void summary_print_hot_data(const struct query *data, const struct report_option
 		namesakes_clear(&table.namesakes);
 	}
 	hot_data_deinit(&table.hot);
+	return has_rows;
 }
 
-void summary_print_coverage(const struct query *data, FILE *out)
+void summary_print_hot_data(const struct query *data, const struct report_options *options,
+			    FILE *out)
 {
-	scoped(type_coverage_deinit) struct type_coverage coverage;
-	struct share_list list = { "", 0 };
+	scoped_query *stripped = stripped_programs(data);
+	struct hot_request request = { .stripped = stripped,
+				       .order = report_order(options, data),
+				       .top = options->top };
 
-	type_coverage_init(&coverage, data);
-	uint64_t whole = coverage.weight, typed = coverage.typed_weight;
-	char **lacking = coverage.lacking;
-	scoped_free char *cure =
-		lacking[0] ? str_format(" Install debug info for %s%s%s, or give --debug-dir.",
-					lacking[0], lacking[1] ? " and " : "", lacking[1] ?: "")
-			   : NULL;
-
-	query_each(group, coverage.reasons)
-		share_list_add(&list, 3,
-			       word_of(&type_miss_words, group.values[KEY_TYPE_MISS].number)
-				       ?: "other",
-			       percent_of(group.totals.weight, whole));
-	if (whole)
-		text_paragraph(out, "  ", "Typed: %s of %s%s%s%s.%s",
-			       typed ? format_percent(percent_of(typed, whole)).text : "none",
-			       data->runs.unit == UNIT_FAULTS ? "faults" : "loads and stores",
-			       list.count ? " (" : "", list.text, list.count ? ")" : "",
-			       cure ?: "");
+	if (2 * stripped->total.weight >= data->total.weight &&
+	    print_table(data, request, HOT_MAPPINGS, true, out)) {
+		print_table(data, request, HOT_NAMES, false, out);
+		return;
+	}
+	print_table(data, request, HOT_NAMES, true, out);
+	print_table(data, request, HOT_MAPPINGS, false, out);
 }

@@ -107,7 +107,7 @@ void summary_print_pages(const struct query *pages, const struct query *data, FI
 			group.totals.weight;
 	}
 	query_each(group, data)
-		if (is_kernel_memory(group.values[KEY_MAPPING]))
+		if (is_of_kernel(group.values[KEY_MAPPING]))
 			lines[line_of_size(group.values[KEY_PAGE_SIZE])].kernel_weight +=
 				group.totals.weight;
 	grid_column(&grid, "Page size", GRID_LEFT);

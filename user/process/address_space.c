@@ -3,6 +3,7 @@
 #include <search.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "util/bisect.h"
 
@@ -130,6 +131,29 @@ void address_space_confirm(struct address_space *space, uint64_t address, uint64
 
 	if (area)
 		area->confirmed_ns = time_ns;
+}
+
+const struct area *address_space_below(const struct address_space *space, const struct area *area,
+				       uint64_t reach)
+{
+	const struct area *nearest = NULL, *nearer;
+
+	for (uint64_t start = area->start - MIN(reach, area->start);
+	     start < area->start && (nearer = find_overlap(space, start, area->start));
+	     start = nearer->end)
+		nearest = nearer;
+	return nearest;
+}
+
+const struct area *address_space_above(const struct address_space *space, const struct area *area,
+				       uint64_t reach)
+{
+	const struct area *nearest = NULL, *nearer;
+
+	for (uint64_t end = area->end + reach;
+	     end > area->end && (nearer = find_overlap(space, area->end, end)); end = nearer->start)
+		nearest = nearer;
+	return nearest;
 }
 
 static size_t first_retired_after(const struct address_space *space, uint64_t time_ns)

@@ -15,7 +15,6 @@
 #include "util/file.h"
 #include "util/overwrite.h"
 #include "util/scope.h"
-#include "util/trouble.h"
 
 struct mapping_device {
 	uint64_t stat_device;
@@ -92,13 +91,6 @@ static int open_if_not_reused(struct search *search, int root_fd)
 	return generation && generation != search->seen->generation ? -1 : fd_take(&fd);
 }
 
-static int open_root(uint32_t pid)
-{
-	scoped_free char *path = str_format("/proc/%u/root", pid);
-
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
 static bool shares_our_mounts(uint32_t pid, int root_fd)
 {
 	scoped_free char *path = str_format("/proc/%u/ns/mnt", pid);
@@ -134,7 +126,7 @@ bool file_peek(const struct file_sighting *seen, struct stat *status)
 
 		return !stat(link, status);
 	}
-	scoped_fd root = seen->ancestors[0] ? open_root(seen->ancestors[0]) : -1;
+	scoped_fd root = seen->ancestors[0] ? proc_open_root(seen->ancestors[0]) : -1;
 	scoped_fd handle = root < 0 ? -1 : file_open_handle(root, seen->path);
 
 	return handle >= 0 && !fstat(handle, status);
@@ -155,55 +147,17 @@ int file_search(const struct file_sighting *seen, struct table *mapping_devices,
 {
 	struct search search = { seen, mapping_devices, -ENOENT };
 	uint32_t pid = seen->has_exited ? 0 : proc_live_thread(seen->pid);
-	scoped_fd root = pid ? open_root(pid) : -1;
+	scoped_fd root = pid ? proc_open_root(pid) : -1;
 	int fd = pid ? open_through_process(&search, pid, root) : -1;
 
 	/* It is gone, and most likely had the root of the process that started it. */
 	for (int i = 0; fd < 0 && root < 0 && i < SIGHTING_ANCESTORS && seen->ancestors[i]; i++) {
 		pid = seen->ancestors[i];
-		root = open_root(pid);
+		root = proc_open_root(pid);
 		fd = root < 0 ? -1 : open_if_not_reused(&search, root);
 	}
 	if (fd < 0)
 		fd = open_if_not_reused(&search, -1);
 	*root_fd = fd < 0 || root < 0 || shares_our_mounts(pid, root) ? -1 : fd_take(&root);
 	return fd < 0 ? search.error : fd;
-}
-
-/* Under its own name: a link could lead into a folder that only root may enter. */
-static bool is_roots_public_file(int root_fd, const char *path, const struct stat *opened)
-{
-	struct stat named;
-
-	return opened->st_uid == 0 && opened->st_mode & S_IROTH && opened->st_nlink == 1 &&
-	       !fstatat(root_fd, path + 1, &named, AT_SYMLINK_NOFOLLOW) &&
-	       is_same_file(&named, opened);
-}
-
-int open_perf_map(uint32_t pid)
-{
-	scoped_fd root_fd = open_root(proc_live_thread(pid));
-	struct proc_status process;
-	struct stat status;
-
-	if (root_fd < 0 || proc_read_status(pid, &process))
-		return -ESRCH;
-	scoped_free char *path = str_format("/tmp/perf-%u.map", process.innermost_pid);
-	scoped_fd fd = file_open_regular(root_fd, path);
-
-	if (fd < 0)
-		return fd;
-	if (fstat(fd, &status))
-		return -errno;
-	/*
-	 * Anyone can write to /tmp, and a link could lead to a file that only we may read. A server
-	 * that starts as root has opened its map before it changes users.
-	 */
-	if (status.st_uid == process.uid || is_roots_public_file(root_fd, path, &status))
-		return fd_take(&fd);
-	trouble_warn(
-		"owner of a perf map",
-		"the JIT code of process %u has no names: its %s belongs to user %u, and it runs as %u. Run `chown %u` on that file.",
-		pid, path, status.st_uid, process.uid, process.uid);
-	return -EPERM;
 }

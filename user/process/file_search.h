@@ -36,6 +36,3 @@ int file_search(const struct file_sighting *seen, struct table *mapping_devices,
 bool file_peek(const struct file_sighting *seen, struct stat *status);
 /* Of its inode; 0 if the file system does not tell. */
 uint32_t file_generation(int fd);
-
-/* A live process's /tmp/perf-PID.map, if it is the process's own. A descriptor, or -errno. */
-int open_perf_map(uint32_t pid);

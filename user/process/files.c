@@ -7,7 +7,6 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <xxhash.h>
@@ -18,8 +17,6 @@
 #include "util/scope.h"
 
 enum {
-	/* For workers, debug files, snapshots, HTTP clients and CPUs that come online. */
-	SPARE_DESCRIPTORS = 96,
 	FINGERPRINT_BYTES = 4096,
 	RANDOM_BYTES = 16, /* at AT_RANDOM */
 };
@@ -70,20 +67,12 @@ uint64_t file_fingerprint(int fd)
 	return XXH3_64bits(ends, sizeof(ends));
 }
 
-/* Descriptors are given out lowest first, so a high one shows that few are left. */
-static bool is_scarce(int fd)
-{
-	struct rlimit limit;
-
-	return fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) &&
-	       (rlim_t)fd + SPARE_DESCRIPTORS >= limit.rlim_cur;
-}
-
 void code_file_adopt(struct code_file *file, int fd)
 {
 	file->fd = MAX(fd, -1);
 	file->fingerprint = file->kind == IMAGE_FILE ? file_fingerprint(fd) : 0;
-	file->is_closed = file->kind != IMAGE_VDSO && (is_scarce(fd) || is_scarce(file->root_fd));
+	file->is_closed = file->kind != IMAGE_VDSO &&
+			  (descriptor_is_scarce(fd) || descriptor_is_scarce(file->root_fd));
 	if (file->is_closed) {
 		fd_drop(&file->fd);
 		fd_drop(&file->root_fd);
@@ -113,6 +102,7 @@ void code_file_release(struct code_file *file)
 		return;
 	fd_drop(&file->fd);
 	fd_drop(&file->root_fd);
+	perf_map_source_destroy(file->perf_maps);
 	free((char *)file->path);
 	free((char *)file->build_id);
 	free(file);
@@ -122,14 +112,30 @@ static int open_again(const struct code_file *file, int *root_fd)
 {
 	scoped(table_clear) struct table mapping_devices = mapping_devices_create();
 
-	if (file->kind == IMAGE_JIT)
-		return open_perf_map(file->sighting.pid);
 	return file->sighting.pid ? file_search(&file->sighting, &mapping_devices, root_fd)
 				  : file_open_regular(-1, file->path);
 }
 
+/* Its process may have written one since we last looked, as at its exit. */
+static struct code_file *open_late_perf_map(struct code_file *file)
+{
+	struct code_file *opened = code_file_create(IMAGE_JIT, file->path);
+	int fd = file->is_closed ? perf_map_open_own(file->sighting.pid) : file->error;
+
+	if (fd < 0 && fd != -EPERM && file->perf_maps)
+		fd = perf_map_source_open(file->perf_maps);
+	opened->id = file->id;
+	opened->sighting.pid = file->sighting.pid;
+	opened->fd = MAX(fd, -1);
+	opened->error = fd == -EPERM ? fd : 0;
+	return opened;
+}
+
 struct code_file *code_file_open(struct code_file *file)
 {
+	if (file->kind == IMAGE_JIT)
+		return file->sighting.pid && file->fd < 0 ? open_late_perf_map(file)
+							  : code_file_hold(file);
 	if (!file->is_closed && (file->kind != IMAGE_FILE || file->fd < 0 ||
 				 file->fingerprint == file_fingerprint(file->fd)))
 		return code_file_hold(file);
@@ -137,6 +143,7 @@ struct code_file *code_file_open(struct code_file *file)
 	scoped_fd fd = file->is_closed ? open_again(file, &opened->root_fd) : -1;
 
 	opened->id = file->id;
+	opened->elf_start = file->elf_start;
 	opened->build_id = str_copy(file->build_id);
 	if (fd >= 0 && (file->kind != IMAGE_FILE || file->fingerprint == file_fingerprint(fd)))
 		opened->fd = fd_take(&fd);
@@ -145,14 +152,21 @@ struct code_file *code_file_open(struct code_file *file)
 	return opened;
 }
 
-/* Some JIT compilers write their code to shared memory, which has a name but is no ELF file. */
-static bool holds_generated_code(int fd, const char *path)
+static bool has_elf_magic(int fd, uint64_t offset)
 {
 	char magic[SELFMAG];
 
+	return pread(fd, magic, SELFMAG, (off_t)offset) == SELFMAG &&
+	       memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* Some JIT compilers write their code to shared memory, which has a name but is no ELF file. */
+static bool holds_generated_code(int fd, const char *path)
+{
 	if (fd < 0)
 		return starts_with(path, "/memfd:") || strcmp(path, "/dev/zero") == 0;
-	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) != 0;
+	/* A read that fails, as on a dead mount, shows nothing. */
+	return !has_elf_magic(fd, 0) && pread(fd, &(char){ 0 }, 1, 0) == 1;
 }
 
 /* Takes the descriptors. `fd` may be -errno. */
@@ -272,6 +286,31 @@ static struct code_file *open_ambiguous(struct file_cache *cache, const struct f
 struct code_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen)
 {
 	return major(seen->device) ? open_unique(cache, seen) : open_ambiguous(cache, seen);
+}
+
+struct code_file *file_cache_open_inside(struct file_cache *cache, struct code_file *outer,
+					 uint64_t start)
+{
+	struct cached_file key = { outer->sighting.device, outer->sighting.inode,
+				   .distinction = secret_hash((uint64_t[]){ outer->id, start },
+							      2 * sizeof(uint64_t)) };
+	struct cached_file *cached = table_find(&cache->files, &key);
+
+	if (cached)
+		return code_file_hold(cached->file);
+	if (!has_elf_magic(outer->fd, start))
+		return NULL;
+	struct code_file *file = code_file_create(IMAGE_FILE, outer->path);
+
+	file->id = key.distinction;
+	file->elf_start = start;
+	file->sighting = outer->sighting;
+	file->sighting.path = file->path;
+	file->root_fd = fcntl(outer->root_fd, F_DUPFD_CLOEXEC, 0);
+	code_file_adopt(file, fcntl(outer->fd, F_DUPFD_CLOEXEC, 0));
+	key.file = file;
+	table_intern(&cache->files, &key);
+	return code_file_hold(file);
 }
 
 static bool release_if_unused(void *record, void *context __attribute__((unused)))

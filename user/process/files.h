@@ -5,6 +5,7 @@
 #pragma once
 
 #include "process/file_search.h"
+#include "process/perf_map_source.h"
 #include "util/scope.h"
 #include "vocabulary.h"
 
@@ -23,8 +24,10 @@ struct code_file {
 	const char *path;     /* as the process sees it */
 	/* Hex, or NULL. If `fd` has another id or is -1, a file with this one is sought. */
 	const char *build_id;
-	int fd;	     /* or -1; for JIT code, the perf map */
-	int root_fd; /* of the process that mapped it, for its debug files; -1 for ours */
+	int fd;		    /* or -1; for JIT code, the perf map */
+	int root_fd;	    /* of the process that mapped it, for its debug files; -1 for ours */
+	uint64_t elf_start; /* in `fd`, as of a library in an archive. Offsets count from there */
+	struct perf_map_source *perf_maps; /* where JIT code's may yet be written; or NULL */
 	/* Why there is no `fd`: -EMFILE, -EACCES, -ESTALE if it was overwritten, -ENOENT, or 0. */
 	int error;
 	bool is_closed;		       /* to spare descriptors */
@@ -62,6 +65,9 @@ void file_cache_init(struct file_cache *cache);
 void file_cache_deinit(struct file_cache *cache);
 /* The very file that a process mapped, with a reference for the caller. */
 struct code_file *file_cache_open(struct file_cache *cache, const struct file_sighting *seen);
+/* The ELF file that starts at `start` in `outer`, with a reference for the caller; or NULL. */
+struct code_file *file_cache_open_inside(struct file_cache *cache, struct code_file *outer,
+					 uint64_t start);
 /* Closes the files that nothing refers to. */
 void file_cache_prune(struct file_cache *cache);
 

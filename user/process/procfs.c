@@ -19,7 +19,8 @@ enum {
 	STAT_FIELD_THREADS = 20,
 	STAT_FIELD_START_TICKS = 22,
 	STAT_FIELD_HEAP_START = 47,
-	FLAG_EXITING = 1 << 2, /* PF_EXITING */
+	FLAG_EXITING = 1 << 2,	 /* PF_EXITING */
+	FLAG_BARE_FORK = 1 << 6, /* PF_FORKNOEXEC */
 	LONGEST_LINE_BYTES = 1 << 14,
 };
 
@@ -50,8 +51,10 @@ int proc_read_stat(uint32_t pid, struct proc_stat *stat)
 
 		if (field == STAT_FIELD_PARENT)
 			stat->parent_pid = strtoul(value, NULL, 10);
-		if (field == STAT_FIELD_FLAGS)
+		if (field == STAT_FIELD_FLAGS) {
 			stat->is_exiting = strtoul(value, NULL, 10) & FLAG_EXITING;
+			stat->is_bare_fork = strtoul(value, NULL, 10) & FLAG_BARE_FORK;
+		}
 		if (field == STAT_FIELD_THREADS)
 			stat->threads = strtoul(value, NULL, 10);
 		if (field == STAT_FIELD_START_TICKS)
@@ -121,6 +124,13 @@ uint32_t proc_live_thread(uint32_t pid)
 			return tid;
 	}
 	return pid;
+}
+
+int proc_open_root(uint32_t pid)
+{
+	scoped_free char *path = str_format("/proc/%u/root", pid);
+
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 uint64_t proc_mean_turn_ns(uint32_t tid)

@@ -7,6 +7,7 @@ struct proc_stat {
 	char comm[16];
 	char state;
 	bool is_exiting;
+	bool is_bare_fork; /* it has made no exec */
 	uint32_t parent_pid, threads;
 	uint64_t start_ticks;
 	uint64_t heap_start; /* 0 if we may not see it */
@@ -29,6 +30,9 @@ bool proc_exists(uint32_t pid);
 bool proc_is_running(uint32_t pid);
 /* The id under which /proc shows its memory and files: a thread's, once the main one has exited. */
 uint32_t proc_live_thread(uint32_t pid);
+
+/* Its root directory, as an O_PATH descriptor; or -1. */
+int proc_open_root(uint32_t pid);
 
 /* How long a thread has run each time that it got a CPU, on average. 0 if that is not known. */
 uint64_t proc_mean_turn_ns(uint32_t tid);

@@ -327,18 +327,41 @@ static struct file_sighting sighting_of(const struct tracker *tracker,
 	return sighting;
 }
 
+struct code_file *tracker_open_file(struct tracker *tracker, const struct process *process,
+				    const struct area *area)
+{
+	struct file_sighting sighting = sighting_of(tracker, process, area);
+
+	return file_cache_open(&tracker->files, &sighting);
+}
+
+/* A program is never unloaded, so what takes the place of its text is most likely a copy. */
+static void presume_copy(const struct process *process, struct area *area)
+{
+	const struct area *old = address_space_find(&process->space, area->start, UINT64_MAX);
+
+	if (!old || !old->file || old->file->id != process->program_id || area->end > old->end)
+		return;
+	area->file = old->file;
+	area->code_shift = (int64_t)(area_code_offset(old, area->start) - area->file_offset);
+	area->origin = ORIGIN_PRESUMED;
+}
+
 void tracker_add_area(struct tracker *tracker, struct process *process, const struct area *area)
 {
-	struct area opened = *area;
+	bool opens = tracker->live && (area->flags & AREA_EXEC) && area->inode;
+	scoped_code_file *opened = opens ? tracker_open_file(tracker, process, area) : NULL;
+	struct area added = *area;
 
-	if (tracker->live && (area->flags & AREA_EXEC) && area->inode) {
-		struct file_sighting sighting = sighting_of(tracker, process, area);
+	added.file = opened ?: area->file;
+	if (added.file && !process->program_id && !process->inherits)
+		process->program_id = added.file->id;
+	if (!area->inode && process->program_id)
+		presume_copy(process, &added);
+	/* The area that holds the file may be the one to go. */
+	scoped_code_file *held = code_file_hold(added.file);
 
-		opened.file = file_cache_open(&tracker->files, &sighting);
-	}
-	address_space_map(&process->space, &opened);
-	if (opened.file != area->file)
-		code_file_release(opened.file);
+	address_space_map(&process->space, &added);
 }
 
 void tracker_apply_log(struct tracker *tracker, struct process *process)

@@ -28,6 +28,7 @@ struct process {
 	struct area_log log;	 /* comes after `space`; empty once it has been asked about */
 	struct process *earlier; /* with this pid */
 	struct code_file *jit;
+	uint64_t program_id; /* of the first file that it mapped code from */
 	uint32_t parent_pid;
 	uint32_t instance; /* BPF's; 0 before its first sample */
 	uint32_t areas_read;

@@ -68,6 +68,9 @@ void tracker_identify(struct process *process);
 void tracker_add_area(struct tracker *tracker, struct process *process, const struct area *area);
 /* Does so for all that were only logged, and from now on for each as it comes. */
 void tracker_apply_log(struct tracker *tracker, struct process *process);
+/* The file that an area maps, with a reference for the caller. */
+struct code_file *tracker_open_file(struct tracker *tracker, const struct process *process,
+				    const struct area *area);
 
 /* False if it is too soon, or too dear. */
 bool tracker_read_maps(struct tracker *tracker, struct process *process);
@@ -78,6 +81,10 @@ const struct area *tracker_find_area(struct tracker *tracker, struct process *pr
 				     uint64_t address, uint64_t time_ns);
 /* Asks for the mappings of code alone. */
 void tracker_find_code(struct tracker *tracker, struct process *process);
+
+/* Settles, once, which file the code of one of its areas is from. It runs at `ip`. */
+void tracker_examine_code(struct tracker *tracker, const struct process *process,
+			  const struct area *area, uint64_t ip);
 
 void tracker_learn_cgroup(struct tracker *tracker, struct process *process,
 			  const struct first_sight *sight);

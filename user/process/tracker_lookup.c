@@ -1,6 +1,7 @@
 /* Answers about a tracked process, from /proc or its parent where the announcements fall short. */
 #include "process/tracker_internal.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -168,27 +169,34 @@ void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
 	tracker_learn_cgroup(tracker, process, sight);
 }
 
-static void set_perf_map(struct process *process, int fd)
+/* `fd` may be -errno. */
+static void set_perf_map(struct tracker *tracker, struct process *process, int fd)
 {
 	code_file_release(process->jit);
 	process->jit = code_file_create(IMAGE_JIT, "[jit]");
 	process->jit->id += process->id;
 	process->jit->sighting.pid = process->pid;
+	process->jit->error = MIN(fd, 0);
 	code_file_adopt(process->jit, fd);
+	if (tracker->live && process->jit->fd < 0)
+		process->jit->perf_maps =
+			perf_map_source_create(process->pid, process->parent_pid,
+					       process->exec_count ? 0 : process->parent_pid);
 }
 
 static struct code_file *jit_code_of(struct tracker *tracker, struct process *process)
 {
-	if (!process->jit)
-		set_perf_map(process, -1);
-	if (tracker->live && process->jit->fd < 0 && !process->jit->is_closed &&
-	    process_may_run(process) && now_ns() > process->perf_map_tried_ns + REREAD_NS) {
-		int fd = open_perf_map(process->pid);
+	const struct code_file *jit = process->jit;
+	bool may_look = tracker->live && process_may_run(process);
 
-		if (fd >= 0)
-			set_perf_map(process, fd);
-		process->perf_map_tried_ns = now_ns();
-	}
+	if (jit && (!may_look || jit->fd >= 0 || jit->is_closed ||
+		    now_ns() < process->perf_map_tried_ns + REREAD_NS))
+		return process->jit;
+	int fd = may_look ? perf_map_open_own(process->pid) : -ESRCH;
+
+	if (!jit || fd >= 0 || (jit->perf_maps && !perf_map_source_is_current(jit->perf_maps)))
+		set_perf_map(tracker, process, fd);
+	process->perf_map_tried_ns = now_ns();
 	return process->jit;
 }
 
@@ -205,8 +213,10 @@ struct code_place tracker_code(struct tracker *tracker, struct process *process,
 	/* A 32-bit process has another vDSO than ours. */
 	if (!area->inode && strcmp(area->name, "[vdso]") == 0)
 		return (struct code_place){ ip >> 32 ? tracker->vdso : NULL, ip - area->start };
+	if (tracker->live && area->origin <= ORIGIN_PRESUMED)
+		tracker_examine_code(tracker, process, area, ip);
 	if (area->file && area->file->kind != IMAGE_JIT)
-		return (struct code_place){ area->file, ip - area->start + area->file_offset };
+		return (struct code_place){ area->file, area_code_offset(area, ip) };
 	return (struct code_place){ jit_code_of(tracker, process), ip };
 }
 
@@ -225,6 +235,16 @@ void tracker_each_code_area(struct tracker *tracker, struct process *process, ar
 	}
 }
 
+static bool is_of_file(const struct area *area, const struct area *other)
+{
+	if (area->origin != ORIGIN_COPY)
+		return is_same_file(area, other);
+	const struct file_sighting *seen = &area->file->sighting;
+
+	return seen->inode == other->inode && seen->device == other->device &&
+	       strcmp(seen->path, other->name) == 0;
+}
+
 bool tracker_image_base(struct tracker *tracker, struct process *process, uint64_t ip,
 			uint64_t address, uint64_t time_ns, uint64_t *base)
 {
@@ -240,8 +260,15 @@ bool tracker_image_base(struct tracker *tracker, struct process *process, uint64
 	uint64_t offset = UINT64_MAX;
 
 	area = find_inherited(tracker, process, ip, time_ns);
-	while (area && is_same_file(area, &data) && area->file_offset <= offset) {
-		offset = area->file_offset;
+	uint64_t elf_start = area && area->file ? area->file->elf_start : 0;
+
+	while (area && is_of_file(area, &data)) {
+		uint64_t in_file = area->origin == ORIGIN_COPY ? area_code_offset(area, area->start)
+							       : area->file_offset - elf_start;
+
+		if (in_file > offset)
+			break;
+		offset = in_file;
 		*base = area->start - offset;
 		area = find_inherited(tracker, process, area->start - 1, time_ns);
 	}

@@ -70,6 +70,9 @@ static bool text_matches(enum key key, const char *text, const char *typed)
 		return (slash = strrchr(text, '/')) && strcmp(slash + 1, typed) == 0;
 	case SHORTHAND_PATH:
 		return (slash = strrchr(typed, '/')) && strcmp(slash + 1, text) == 0;
+	case SHORTHAND_DATA:
+		return strcmp(*text == '/' ? basename(text) : type_name_without_tag(text), typed) ==
+		       0;
 	case SHORTHAND_NONE:
 		break;
 	}

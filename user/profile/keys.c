@@ -136,6 +136,14 @@ static struct key_value image_name(const struct profile *profile, const struct p
 	return image ? last_component(named(profile, image->path)) : unknown;
 }
 
+static struct key_value debug_package(const struct profile *profile,
+				      const struct profile_site *site)
+{
+	const struct profile_image *image = table_at(&profile->images, site->image);
+
+	return image ? named(profile, image->debug_package) : unknown;
+}
+
 static struct key_value source_line(const struct profile *profile, const struct profile_site *site)
 {
 	const struct profile_frame *frame = table_at(&profile->frames, site->frame);
@@ -180,6 +188,31 @@ static struct key_value mapping_name(const struct profile *profile, const struct
 	const struct profile_mapping *mapping = table_at(&profile->mappings, row->mapping);
 
 	return mapping ? named(profile, mapping->name) : unknown;
+}
+
+static struct key_value data_name(const struct profile *profile, const struct profile_row *row)
+{
+	const struct profile_site *site = table_at(&profile->sites, row->site);
+	struct row_data data = profile_row_data(profile, row);
+	struct key_value type = type_name(profile, data.type);
+	/* With no type, only a global's symbol gives a variable. */
+	struct key_value variable =
+		named(profile, site && site->type == data.type ? site->variable : 0);
+
+	if (type.known) {
+		scoped_free char *name = typed_data_name(
+			type.text, profile_text(profile, data.field), variable.text);
+		name_id id = names_add(profile->joined_names, name);
+
+		return (struct key_value){ true, names_text(profile->joined_names, id), 0 };
+	}
+	if (variable.known)
+		return variable;
+	struct key_value mapping = mapping_name(profile, row);
+
+	if (mapping.known || !row->facts.address_quality)
+		return mapping;
+	return (struct key_value){ true, UNKNOWN_MAPPING, 0 };
 }
 
 /* Each owner gives a key's expression one variable, so a key with the wrong owner is an error. */

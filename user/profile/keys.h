@@ -12,6 +12,9 @@ enum key {
 	KEY_COUNT,
 };
 
+/* The `data` of an address in no mapping that is known. */
+#define UNKNOWN_MAPPING "[unknown]"
+
 /* How the members of a key's values are used. */
 enum value_kind {
 	VALUE_TEXT,   /* text */
@@ -63,6 +66,7 @@ enum key_shorthand {
 	SHORTHAND_FUNCTION,  /* with no parameters */
 	SHORTHAND_FILE_NAME, /* the last component of a path */
 	SHORTHAND_PATH,	     /* a path that ends in it */
+	SHORTHAND_DATA,	     /* with no tag, or the last component of a path */
 };
 
 struct key_info {

@@ -12,7 +12,7 @@ struct profile *profile_create(void)
 	struct profile *profile = mem_alloc(1, sizeof(*profile));
 
 	profile->processes = TABLE(struct profile_process, thp_disabled);
-	profile->images = TABLE_SET(struct profile_image);
+	profile->images = TABLE(struct profile_image, debug_package);
 	profile->types = TABLE(struct profile_type, first_member);
 	profile->frames = TABLE_SET(struct profile_frame);
 	profile->sites = TABLE_SET(struct profile_site);
@@ -24,6 +24,7 @@ struct profile *profile_create(void)
 	profile->extents = TABLE(struct profile_extent, end);
 	profile->calibrations = TABLE(struct profile_calibration, chase_base_ps);
 	profile->line_accesses = TABLE(struct profile_line_access, totals);
+	profile->joined_names = mem_alloc(1, sizeof(*profile->joined_names));
 	return profile;
 }
 
@@ -35,6 +36,8 @@ void profile_destroy(struct profile *profile)
 		if (record_schemas[kind].table_offset)
 			table_clear(record_table(profile, kind));
 	names_clear(&profile->names);
+	names_clear(profile->joined_names);
+	free(profile->joined_names);
 	vec_free(&profile->runs);
 	vec_free(&profile->members);
 	free(profile);
@@ -53,4 +56,11 @@ uint32_t profile_add_type(struct profile *profile, const struct profile_type *ty
 			vec_push(&profile->members, members[i]);
 	}
 	return table_id(&profile->types, stored);
+}
+
+char *typed_data_name(const char *type, const char *field, const char *variable)
+{
+	if (field)
+		return str_format("%s%s%s", type, *field == '[' ? "" : ".", field);
+	return variable ? str_format("%s (%s)", type, variable) : str_copy(type);
 }

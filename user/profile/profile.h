@@ -89,6 +89,8 @@ struct profile_image {
 	uint8_t kind;	  /* enum image_kind */
 	uint8_t arch;
 	uint8_t unused[2];
+
+	name_id debug_package; /* to install, if it lacked debug info and had many samples */
 };
 
 /* A member of a type. Nested members are flattened, in order, after the one that holds them. */
@@ -274,6 +276,7 @@ struct profile {
 	/* Each holds the struct of its name. */
 	struct table processes, images, types, frames, sites, stacks, mappings, own_types;
 	struct table rows, regions, extents, calibrations, line_accesses;
+	struct names *joined_names; /* values of the `data` key, made as they are read */
 };
 
 /*
@@ -345,6 +348,10 @@ static inline struct row_data profile_row_data(const struct profile *profile,
 					  site->type_miss };
 	return (struct row_data){ 0 };
 }
+
+/* "struct order.qty", or for a scalar "long (total)". Only `type` is needed. The caller frees it.
+ */
+char *typed_data_name(const char *type, const char *field, const char *variable);
 
 static inline void totals_add(struct totals *sum, const struct totals *more)
 {

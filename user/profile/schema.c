@@ -34,6 +34,11 @@ static void combine_processes(union record *stored, const union record *more)
 	}
 }
 
+static void combine_images(union record *stored, const union record *more)
+{
+	stored->image.debug_package = more->image.debug_package ?: stored->image.debug_package;
+}
+
 static void combine_mappings(union record *stored, const union record *more)
 {
 	struct profile_mapping *old = &stored->mapping;
@@ -213,7 +218,8 @@ static const struct column process_columns[] = {
 
 #define RECORD struct profile_image
 static const struct column image_columns[] = {
-	NAME(path), NAME(build_id), NUMBER(kind), WORD(arch, arch_words), { 0 },
+	NAME(path),	     NAME(build_id), NUMBER(kind), WORD(arch, arch_words),
+	NAME(debug_package), { 0 },
 };
 #undef RECORD
 
@@ -373,7 +379,7 @@ const struct record_schema record_schemas[RECORD_KINDS] = {
 	[RECORD_FACTS] = { "raw_facts", sizeof(struct access_facts), facts_columns,
 			   .part = PART_ROWS },
 	[RECORD_PROCESS] = { STORED(process, processes), .combine = combine_processes },
-	[RECORD_IMAGE] = { STORED(image, images) },
+	[RECORD_IMAGE] = { STORED(image, images), .combine = combine_images },
 	[RECORD_TYPE] = { STORED(type, types) },
 	[RECORD_FRAME] = { STORED(frame, frames), .part = PART_FRAMES },
 	[RECORD_SITE] = { STORED(site, sites) },

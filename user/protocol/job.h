@@ -29,6 +29,7 @@ enum job_kind {
 	JOB_RESOLVE, /* queries in order of offset; gives site maps */
 	JOB_EXPLAIN, /* one query; gives text */
 	JOB_UNWIND,  /* gives a struct unwind_rule for each query, in one result */
+	JOB_PACKAGE, /* one query, unused; gives the name of the file's debug package, if any */
 };
 
 enum effort {
@@ -44,6 +45,7 @@ struct job {
 	enum effort effort;
 	enum image_kind image_kind;
 	uint64_t file_id;
+	uint64_t elf_start; /* as in code_file */
 	char path[PATH_MAX];
 	char build_id[BUILD_ID_TEXT_BYTES]; /* that the file must have; may be empty */
 	struct site_key queries[];

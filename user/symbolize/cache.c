@@ -47,7 +47,7 @@ struct cache *cache_create(void)
 
 struct cache_key cache_key(const struct cache *cache, const struct code_file *file, uint64_t client)
 {
-	uint64_t facts[] = { cache->own_identity, file->kind,
+	uint64_t facts[] = { cache->own_identity, file->kind, file->elf_start,
 			     file->kind == IMAGE_KERNEL ? kernel_identity()
 							: file_identity(file->fd) };
 

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "symbolize/download_folder.h"
+#include "symbolize/download_servers.h"
 #include "util/alloc.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -18,6 +19,11 @@
 
 #define DEFAULT_STALL_SECONDS "3"
 #define DEFAULT_BUDGET_SECONDS "15"
+/* A distribution's server first unpacks the package, and whoever gives the option expects a wait.
+ */
+#define ASKED_STALL_SECONDS "60"
+#define ASKED_BUDGET_SECONDS "300"
+#define URLS_ENTRY "DEBUGINFOD_URLS="
 #define LINK_FORMAT "%s/pgbpf-%s" /* the folder and the build id */
 #define BUDGET_PERIOD_NS (600 * NS_PER_SECOND)
 
@@ -30,6 +36,8 @@ typedef int (*progress_function)(void *client, long done, long total);
 
 struct downloader {
 	void *library, *client;
+	bool follows_roots; /* no variable names the servers, so a container's count too */
+	char *own_urls;	    /* may then be NULL */
 	char *folder;
 	char *other_folder; /* the usual one, if we may only read it; else NULL */
 	uint64_t stall_ns, budget_ns, spent_ns, budget_start_ns;
@@ -67,24 +75,64 @@ static uint64_t share_limit_ns(const char *variable, const char *default_seconds
 	return strtoull(seconds, NULL, 10) * NS_PER_SECOND;
 }
 
-struct downloader *downloader_create(int cache_dir_fd)
+/* The library reads it at each download. Unlike setenv(), a write here is safe beside threads. */
+static char urls_entry[8192] = URLS_ENTRY;
+
+/* sudo drops what a login shell exports from /etc/debuginfod. */
+static void use_distribution(struct downloader *downloader)
+{
+	scoped_free char *certificates = debuginfod_configured("certpath", ":");
+
+	downloader->follows_roots = true;
+	downloader->own_urls =
+		debuginfod_configured("urls", " ") ?: str_copy(debuginfod_of_distribution(-1));
+	if (certificates)
+		setenv("DEBUGINFOD_IMA_CERT_PATH", certificates, 0);
+	putenv(urls_entry);
+}
+
+/* False if there is none. */
+static bool choose_servers(const struct downloader *downloader, int root_fd)
+{
+	if (!downloader->follows_roots)
+		return true;
+	const char *theirs = root_fd < 0 ? NULL : debuginfod_of_distribution(root_fd);
+
+	if (theirs == debuginfod_of_distribution(-1))
+		theirs = NULL;
+	snprintf(urls_entry + strlen(URLS_ENTRY), sizeof(urls_entry) - strlen(URLS_ENTRY), "%s%s%s",
+		 theirs ?: "", theirs ? " " : "", downloader->own_urls ?: "");
+	if (!theirs && !downloader->own_urls)
+		trouble_warn(
+			URLS_ENTRY,
+			"--debuginfod knows no server for this distribution. Name one in DEBUGINFOD_URLS, or in a file /etc/debuginfod/NAME.urls.");
+	return theirs || downloader->own_urls;
+}
+
+struct downloader *downloader_create(const struct symbolizer_options *options, int cache_dir_fd)
 {
 	scoped_free char *urls = variable_text("DEBUGINFOD_URLS");
 
-	if (!urls)
+	if (!urls && !options->debuginfod)
 		return NULL;
-	setenv("DEBUGINFOD_URLS", urls, 1);
 	struct downloader *downloader = mem_alloc(1, sizeof(*downloader));
 	scoped_free char *usual = download_folder_usual();
+	bool is_patient = options->debuginfod && !options->runs_long;
 
+	if (urls)
+		setenv("DEBUGINFOD_URLS", urls, 1);
+	else
+		use_distribution(downloader);
 	downloader->folder = download_folder_choose(cache_dir_fd);
 	if (usual && strcmp(usual, downloader->folder) != 0)
 		downloader->other_folder = str_copy(usual);
 	/* The library can be told in no other way. */
 	setenv("DEBUGINFOD_CACHE_PATH", downloader->folder, 1);
 	setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0); /* each try would wait anew */
-	downloader->stall_ns = share_limit_ns("DEBUGINFOD_TIMEOUT", DEFAULT_STALL_SECONDS);
-	downloader->budget_ns = share_limit_ns("DEBUGINFOD_MAXTIME", DEFAULT_BUDGET_SECONDS);
+	downloader->stall_ns = share_limit_ns(
+		"DEBUGINFOD_TIMEOUT", is_patient ? ASKED_STALL_SECONDS : DEFAULT_STALL_SECONDS);
+	downloader->budget_ns = share_limit_ns(
+		"DEBUGINFOD_MAXTIME", is_patient ? ASKED_BUDGET_SECONDS : DEFAULT_BUDGET_SECONDS);
 	return downloader;
 }
 
@@ -94,6 +142,7 @@ void downloader_destroy(struct downloader *downloader)
 		return;
 	if (downloader->client)
 		call(downloader, void, "debuginfod_end", (void *))(downloader->client);
+	free(downloader->own_urls);
 	free(downloader->folder);
 	free(downloader->other_folder);
 	free(downloader);
@@ -112,7 +161,7 @@ static bool load(struct downloader *downloader)
 	else
 		trouble_warn(
 			LIBRARY,
-			"DEBUGINFOD_URLS is set, but its library does not load (%s); install libdebuginfod1",
+			"debuginfod is asked for, but its library does not load (%s); install libdebuginfod1",
 			dlerror() ?: "it did not start");
 	return downloader->client;
 }
@@ -219,8 +268,10 @@ static void tell_failure(const struct downloader *downloader, const char *build_
 
 	trouble_warn(
 		kind,
-		"debuginfod failed, so build id %s and maybe others lack their debug info: %s. Check DEBUGINFOD_URLS, and that %s has room.",
-		build_id, cause, downloader->folder);
+		"debuginfod failed, so build id %s and maybe others lack their debug info: %s. Check that %s can be reached, and that %s has room.",
+		build_id, cause,
+		downloader->follows_roots ? urls_entry + strlen(URLS_ENTRY) : "DEBUGINFOD_URLS",
+		downloader->folder);
 }
 
 static int download(struct downloader *downloader, const char *build_id,
@@ -261,14 +312,14 @@ static bool has_time(struct downloader *downloader)
 	return downloader->spent_ns < downloader->budget_ns;
 }
 
-int downloader_fetch(struct downloader *downloader, const char *build_id,
+int downloader_fetch(struct downloader *downloader, const char *build_id, int root_fd,
 		     const _Atomic uint64_t *deadline_ns)
 {
 	if (!downloader || build_id[strspn(build_id, "0123456789abcdef")])
 		return -ENOENT;
 	int fd = open_downloaded(downloader->other_folder, build_id);
 
-	if (fd >= 0 || has_passed(deadline_ns))
+	if (fd >= 0 || has_passed(deadline_ns) || !choose_servers(downloader, root_fd))
 		return fd;
 	int error = download_folder_prepare(downloader->folder);
 

@@ -12,6 +12,7 @@ struct object_rule_key;
 struct symbolizer_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
+	bool debuginfod;	   /* the distribution's servers may be asked */
 	struct cpu_budget *budget; /* naming waits for it; or NULL */
 	uint64_t patience_ns;	   /* see symbolizer_set_minor() */
 	bool runs_long;		   /* the same code will be asked about again and again */

@@ -5,11 +5,9 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/utsname.h>
 
 #include "symbolize/download.h"
@@ -38,16 +36,16 @@ struct places {
 	struct downloader *downloader;
 };
 
-struct places *places_create(const char *const *debug_dirs, size_t count, int cache_dir_fd)
+struct places *places_create(const struct symbolizer_options *options, int cache_dir_fd)
 {
 	struct places *places = mem_alloc(1, sizeof(*places));
 
-	for (size_t i = 0; i < count; i++)
-		vec_push(&places->debug_dirs, str_copy(debug_dirs[i]));
+	for (size_t i = 0; i < options->debug_dir_count; i++)
+		vec_push(&places->debug_dirs, str_copy(options->debug_dirs[i]));
 	vec_push(&places->debug_dirs, str_copy(SYSTEM_DEBUG_DIR));
 	pthread_mutex_init(&places->listed_lock, NULL);
 	places->kallsyms = kallsyms_create("/proc/kallsyms");
-	places->downloader = downloader_create(cache_dir_fd);
+	places->downloader = downloader_create(options, cache_dir_fd);
 	places_refresh(places);
 	return places;
 }
@@ -63,16 +61,6 @@ void places_destroy(struct places *places)
 	free(places);
 }
 
-/* There a read can block or have an effect, and /proc/kcore is an ELF file. */
-static bool is_kernel_interface(int fd)
-{
-	struct statfs system;
-
-	return fstatfs(fd, &system) || system.f_type == PROC_SUPER_MAGIC ||
-	       system.f_type == SYSFS_MAGIC || system.f_type == DEBUGFS_MAGIC ||
-	       system.f_type == TRACEFS_MAGIC;
-}
-
 /* Every lasting reason for which a file is of no use gives the same answer. */
 static int transient_or_absent(int error)
 {
@@ -84,7 +72,7 @@ static int open_elf(int root_fd, const char *path)
 	scoped_fd fd = file_open_regular(root_fd, path);
 	char magic[SELFMAG] = "";
 
-	if (fd < 0 || is_kernel_interface(fd))
+	if (fd < 0 || file_is_kernel_interface(fd))
 		return transient_or_absent(fd);
 	if (pread(fd, magic, SELFMAG, 0) < 0)
 		return transient_or_absent(-errno);
@@ -185,6 +173,23 @@ static int open_in_root(const struct asker *asker, const char *name)
 	return fd_take(&fd);
 }
 
+static int open_package_list(const struct asker *asker, const char *name)
+{
+	static const char *const folders[] = { "/var/lib/dpkg/", "/lib/apk/db/", "/var/lib/rpm/",
+					       "/usr/lib/sysimage/rpm/" };
+	bool is_list = false;
+	struct stat status;
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		is_list |= starts_with(name, folders[i]) && !climbs(name);
+	scoped_fd fd = is_list ? file_open_regular(asker->root_fd, name) : -1;
+
+	if (fd < 0 || file_is_kernel_interface(fd) || fstat(fd, &status) ||
+	    !(status.st_mode & S_IROTH))
+		return -ENOENT;
+	return fd_take(&fd);
+}
+
 static bool is_module_file(const char *file, const char *module)
 {
 	for (; *module; file++, module++) {
@@ -255,15 +260,17 @@ static int open_place(struct places *places, const struct asker *asker, enum pla
 	case PLACE_LISTED:
 		return open_listed(places, index);
 	case PLACE_DEBUGINFOD:
-		return asker->may_download
-			       ? downloader_fetch(places->downloader, name, asker->deadline_ns)
-			       : -ENOENT;
+		return asker->may_download ? downloader_fetch(places->downloader, name,
+							      asker->root_fd, asker->deadline_ns)
+					   : -ENOENT;
 	case PLACE_KERNEL_BTF:
 	case PLACE_KERNEL_NOTES:
 	case PLACE_MODULE_SECTION:
 		return asker->is_kernel ? open_in_sysfs(place, name) : -EPERM;
 	case PLACE_MODULE_FILE:
 		return open_module_file(places, index, name);
+	case PLACE_PACKAGE_LIST:
+		return asker->may_list_packages ? open_package_list(asker, name) : -EPERM;
 	case PLACE_TRANSIENT_FAILURE:
 		return index < INT_MAX ? transient_or_absent(-(int)index) : -ERANGE;
 	}

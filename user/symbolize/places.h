@@ -1,6 +1,7 @@
 /*
  * The privileged side of a finder: opens what a binary asks for. The names come from untrusted
- * files, so it opens only regular files, and outside sysfs only ELF files. Threads may share one.
+ * files, so it opens only regular files, and outside sysfs only ELF files and the lists of
+ * installed packages. Threads may share one.
  */
 #pragma once
 
@@ -8,6 +9,7 @@
 #include <sys/types.h>
 
 #include "debuginfo/finder.h"
+#include "symbolize/options.h"
 
 struct places;
 
@@ -16,12 +18,12 @@ struct asker {
 	int root_fd; /* its root directory; -1 for ours */
 	uid_t owner; /* of its binary: in its root it may read that user's files, and public ones */
 	bool is_kernel;
-	bool may_download;
+	bool may_download, may_list_packages;
 	const _Atomic uint64_t *deadline_ns; /* of a download, as for has_passed() */
 };
 
 /* /usr/lib/debug follows the given directories. `cache_dir_fd` is borrowed, and may be -1. */
-struct places *places_create(const char *const *debug_dirs, size_t count, int cache_dir_fd);
+struct places *places_create(const struct symbolizer_options *options, int cache_dir_fd);
 void places_destroy(struct places *places);
 
 /* As finder.open. It warns of a transient error, and never takes one for -ENOENT. */

@@ -6,6 +6,7 @@
 
 struct retyper {
 	struct symbolizer *symbolizer;
+	const char *option; /* that asked for it */
 	bool has_helped;
 	char *busiest_lacking; /* the binary with the most sites that are still untyped */
 	size_t lacking_sites;
@@ -13,12 +14,12 @@ struct retyper {
 
 typedef VEC(uint32_t) id_list;
 
-struct retyper *retyper_create(const char *const *debug_dirs, size_t count)
+struct retyper *retyper_create(const struct symbolizer_options *options)
 {
 	struct retyper *retyper = mem_alloc(1, sizeof(*retyper));
 
-	retyper->symbolizer = symbolizer_create(
-		&(struct symbolizer_options){ .debug_dirs = debug_dirs, .debug_dir_count = count });
+	retyper->symbolizer = symbolizer_create(options);
+	retyper->option = options->debug_dir_count ? "--debug-dir" : "--debuginfod";
 	return retyper;
 }
 
@@ -27,7 +28,7 @@ void retyper_finish(struct retyper *retyper)
 	if (!retyper)
 		return;
 	if (!retyper->has_helped && retyper->busiest_lacking)
-		log_warning("--debug-dir added nothing; %s", retyper->busiest_lacking);
+		log_warning("%s added nothing; %s", retyper->option, retyper->busiest_lacking);
 	symbolizer_destroy(retyper->symbolizer);
 	free(retyper->busiest_lacking);
 	free(retyper);

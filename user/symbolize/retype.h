@@ -2,11 +2,12 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "symbolize/options.h"
 
 struct retyper;
 
-struct retyper *retyper_create(const char *const *debug_dirs, size_t count);
-/* Says so if the directories helped with nothing that lacked types. */
+struct retyper *retyper_create(const struct symbolizer_options *options);
+/* Says so if it helped with nothing that lacked types. */
 void retyper_finish(struct retyper *retyper);
 
 /* Sites keep their ids. A binary is known by its build id alone, so one without stays as it is. */

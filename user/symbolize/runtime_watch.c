@@ -90,15 +90,15 @@ static void add_binary(void *context, const struct area *area)
 {
 	struct runtime_binaries *binaries = context;
 
-	if (area->file->kind != IMAGE_FILE || binaries->count == RUNTIME_BINARIES ||
-	    !may_hold_runtime(area->name))
+	if (area->file->kind != IMAGE_FILE || area->file->elf_start ||
+	    binaries->count == RUNTIME_BINARIES || !may_hold_runtime(area->file->path))
 		return;
 	for (size_t i = 0; i < binaries->count; i++)
 		if (binaries->items[i].file->id == area->file->id)
 			return;
 	binaries->items[binaries->count++] =
 		(struct runtime_binary){ code_file_hold(area->file), area->start,
-					 area->file_offset };
+					 area_code_offset(area, area->start) };
 }
 
 static void look(struct runtime_watch *watch, struct watched *watched, uint64_t now)

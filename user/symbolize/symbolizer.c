@@ -7,6 +7,7 @@
 
 #include "process/peak.h"
 #include "symbolize/cache.h"
+#include "symbolize/packages.h"
 #include "symbolize/recipe_client.h"
 #include "symbolize/runtime_client.h"
 #include "symbolize/unwind_client.h"
@@ -35,6 +36,7 @@ struct symbolizer {
 	struct unwind_client unwinding;
 	struct worker_link worker;
 	struct cache *cache;
+	struct table packages;
 	struct memory_peak peak;
 	uint64_t listed_ns;
 	uint64_t minor_since_ns; /* 0 while the files are not minor */
@@ -57,8 +59,8 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 
 	symbolizer->options = *options;
 	symbolizer->cache = cache_create();
-	symbolizer->places = places_create(options->debug_dirs, options->debug_dir_count,
-					   cache_directory_fd(symbolizer->cache));
+	symbolizer->places = places_create(options, cache_directory_fd(symbolizer->cache));
+	symbolizer->packages = known_packages_create();
 	recipe_client_init(&symbolizer->recipes, &symbolizer->options, symbolizer->places);
 	runtime_client_init(&symbolizer->runtimes, &symbolizer->options);
 	unwind_client_init(&symbolizer->unwinding, &symbolizer->options, symbolizer->places);
@@ -79,6 +81,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	worker_link_stop(&symbolizer->worker);
 	places_destroy(symbolizer->places);
 	cache_destroy(symbolizer->cache);
+	table_clear(&symbolizer->packages);
 	free(symbolizer);
 }
 
@@ -410,6 +413,15 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *f
 	else
 		cache_entry_destroy(cached);
 	malloc_trim(0); /* what decoding and saving took would otherwise stay ours */
+}
+
+const char *symbolizer_debug_package(struct symbolizer *symbolizer, const struct code_file *file,
+				     const char *build_id)
+{
+	if (file->kind != IMAGE_FILE || file->fd < 0 || symbolizer->is_hurried)
+		return NULL;
+	return package_find(&symbolizer->packages, call_for(symbolizer, JOB_PACKAGE, file),
+			    &symbolizer->worker, build_id);
 }
 
 static int take_text(void *context, const void *bytes, size_t size)

@@ -47,6 +47,9 @@ void symbolizer_set_minor(struct symbolizer *symbolizer, bool is_minor);
 void symbolizer_resolve(struct symbolizer *symbolizer, const struct code_file *file,
 			const struct site_key *queries, size_t count, struct profile *profile,
 			struct profile_site *sites);
+/* The package that has the file's debug info, or NULL. The text lasts until the next call. */
+const char *symbolizer_debug_package(struct symbolizer *symbolizer, const struct code_file *file,
+				     const char *build_id);
 /* How that location gets its type, as untrusted text that the caller frees; NULL with no code. */
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_key *query);

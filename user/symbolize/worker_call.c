@@ -64,8 +64,9 @@ static const char *below(const char *root, const char *path)
 }
 
 /* /proc gives the paths of a process in a chroot with the directory of that in front. */
-static const char *path_in_root(const struct code_file *file)
+const char *worker_call_path(const struct worker_call *call)
 {
+	const struct code_file *file = call->file;
 	scoped_free char *root = path_of(file->root_fd);
 
 	return file->path ? below(root, file->path) ?: file->path : "";
@@ -91,6 +92,7 @@ struct asker worker_call_asker(const struct worker_call *call)
 		.owner = owner_of(file),
 		.is_kernel = file->kind == IMAGE_KERNEL,
 		.may_download = !job_is_quick(call->kind) && file->kind != IMAGE_VDSO,
+		.may_list_packages = call->kind == JOB_PACKAGE,
 		.deadline_ns = call->deadline_ns,
 	};
 }
@@ -104,7 +106,8 @@ static int send_job(const struct worker_call *call, struct worker_link *link)
 	job->effort = call->effort;
 	job->image_kind = call->file->kind;
 	job->file_id = call->file->id;
-	snprintf(job->path, sizeof(job->path), "%s", path_in_root(call->file));
+	job->elf_start = call->file->elf_start;
+	snprintf(job->path, sizeof(job->path), "%s", worker_call_path(call));
 	snprintf(job->build_id, sizeof(job->build_id), "%s", call->file->build_id ?: "");
 	memcpy(job->queries, call->keys, key_bytes);
 	return channel_send(

@@ -29,6 +29,8 @@ struct worker_call {
 uint64_t worker_client_of(const struct code_file *file);
 /* Whether there is code to look at, or a build id to seek it by. */
 bool worker_call_can_run(const struct worker_call *call);
+/* That of its file, from the root of the process. */
+const char *worker_call_path(const struct worker_call *call);
 struct asker worker_call_asker(const struct worker_call *call);
 /* 0; -ECHILD if no worker starts; -ETIMEDOUT or another -errno if the job broke it. */
 int worker_call_run(const struct worker_call *call, struct worker_link *link);

@@ -47,7 +47,7 @@ static struct profile_site without_operand(const struct profile_site *site)
 }
 
 /* A file that went with its short-lived process is too usual to mention. */
-static void warn_if_unread(const struct code_file *file)
+static bool warn_if_unread(const struct code_file *file)
 {
 	const char *cause = NULL;
 
@@ -60,12 +60,32 @@ static void warn_if_unread(const struct code_file *file)
 	if (cause)
 		trouble_warn(cause, "%s, and maybe others, has no names or types: it %s.",
 			     file->path, cause);
+	return cause || file->error == -EPERM;
+}
+
+/* Assembly has no types either, but it has lines once its debug file is there. */
+static void name_debug_package(struct profile *profile, struct symbolizer *symbolizer,
+			       const struct code_file *file, const struct profile_site *sites,
+			       size_t count)
+{
+	struct profile_image *image = table_at(&profile->images, sites->image);
+	bool lacks_dwarf = false;
+
+	for (size_t i = 0; i < count; i++) {
+		if (sites[i].frame)
+			return;
+		lacks_dwarf |= sites[i].type_miss == TYPE_MISS_NO_DEBUG_INFO;
+	}
+	if (lacks_dwarf && !image->debug_package)
+		image->debug_package = profile_name(
+			profile, symbolizer_debug_package(symbolizer, file,
+							  profile_text(profile, image->build_id)));
 }
 
 static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolizer,
 			       struct raw_site *const *raw, size_t count)
 {
-	const struct raw_file *file = table_at(&tally->files, raw[0]->file);
+	struct raw_file *file = table_at(&tally->files, raw[0]->file);
 	scoped_free struct site_key *keys = mem_alloc(count, sizeof(*keys));
 	scoped_free struct profile_site *sites = mem_alloc(count, sizeof(*sites));
 
@@ -78,8 +98,11 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 	if (file) {
 		scoped_code_file *opened = code_file_open(file->file);
 
-		warn_if_unread(opened);
+		file->is_missing = opened->fd < 0;
+		file->was_explained = warn_if_unread(opened);
 		symbolizer_resolve(symbolizer, opened, keys, count, tally->profile, sites);
+		if (file->samples * MINOR_ONE_IN >= tally_run(tally)->taken)
+			name_debug_package(tally->profile, symbolizer, opened, sites, count);
 	}
 	for (size_t i = 0; i < count; i++) {
 		raw[i]->guess_is_wrong =
@@ -234,6 +257,7 @@ struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer)
 	tally_name_regions(tally);
 	tally_type_regions(tally);
 	name_line_accesses(tally);
+	tally_warn_of_unnamed(tally);
 	tally->named = true;
 	return tally->profile;
 }

@@ -22,6 +22,7 @@ struct raw_file {
 	uint32_t runtime; /* of the process whose compiled code it is */
 	uint64_t client;  /* set by naming, like the next */
 	bool is_minor;
+	bool is_missing, was_explained; /* it could not be opened; a warning said why */
 };
 
 struct raw_site {
@@ -135,6 +136,8 @@ uint32_t tally_site_with_type(struct tally *tally, uint32_t site, uint32_t own_t
 void tally_type_regions(struct tally *tally);
 void tally_release_runtimes(struct tally *tally);
 
+/* After naming: one warning for each cause that leaves many samples with no function. */
+void tally_warn_of_unnamed(const struct tally *tally);
 void tally_name_regions(struct tally *tally);
 void tally_name_mappings(struct tally *tally);
 

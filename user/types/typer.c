@@ -179,6 +179,21 @@ static bool access_by_range(struct typed_function *typed, struct scope *scope,
 	return true;
 }
 
+/* The instruction alone may still name a global. Otherwise the samples' addresses have to. */
+static struct typed_access access_without_debug_info(struct typed_function *typed,
+						     const struct insn *insn)
+{
+	struct binary *binary = typed->typer->binary;
+	bool is_fixed = (insn->flags & INSN_PC_RELATIVE) && !insn->memory.segment;
+
+	return (struct typed_access){
+		.variable = is_fixed ? symbol_at(typed, insn->memory.displacement) : NULL,
+		.miss = binary_debug_info_is_damaged(binary, insn->address)
+				? TYPE_MISS_BAD_DEBUG_INFO
+				: TYPE_MISS_NO_DEBUG_INFO,
+	};
+}
+
 static struct typed_access access_in_function(struct typed_function *typed, const struct insn *insn)
 {
 	struct binary *binary = typed->typer->binary;
@@ -187,10 +202,7 @@ static struct typed_access access_in_function(struct typed_function *typed, cons
 	struct typed_access access;
 
 	if (!flow || !scope_has_function(&flow->scope))
-		return (struct typed_access){ .miss = binary_debug_info_is_damaged(binary,
-										   insn->address)
-							      ? TYPE_MISS_BAD_DEBUG_INFO
-							      : TYPE_MISS_NO_DEBUG_INFO };
+		return access_without_debug_info(typed, insn);
 	access = access_by_flow(typed, insn, typed->plain_facts ?: flow->insns);
 	if (!access.miss || access.miss == TYPE_MISS_UNNAMED_DATA)
 		return access;

@@ -3,13 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdarg.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 #include "util/scope.h"
+
+enum {
+	/* For workers, debug files, snapshots, HTTP clients and CPUs that come online. */
+	SPARE_DESCRIPTORS = 96,
+};
 
 __attribute__((format(printf, 3, 0))) static int
 read_text(char *text, size_t text_bytes, const char *path_format, va_list arguments)
@@ -101,4 +108,22 @@ void file_allow_many_descriptors(void)
 	limit.rlim_cur = limit.rlim_max;
 	if (limit.rlim_max >= ample || setrlimit(RLIMIT_NOFILE, &(struct rlimit){ ample, ample }))
 		setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* Descriptors are given out lowest first, so a high one shows that few are left. */
+bool descriptor_is_scarce(int fd)
+{
+	struct rlimit limit;
+
+	return fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (rlim_t)fd + SPARE_DESCRIPTORS >= limit.rlim_cur;
+}
+
+bool file_is_kernel_interface(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) || system.f_type == PROC_SUPER_MAGIC ||
+	       system.f_type == SYSFS_MAGIC || system.f_type == DEBUGFS_MAGIC ||
+	       system.f_type == TRACEFS_MAGIC;
 }

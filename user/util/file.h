@@ -1,6 +1,7 @@
 /* Reading small files, and opening paths that other users control. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,3 +21,7 @@ int file_open_regular(int root_fd, const char *path);
 int file_open_handle(int root_fd, const char *path);
 /* Raises their limit as far as is of use. Root may raise the hard one. */
 void file_allow_many_descriptors(void);
+/* Whether so few descriptors are left after this one that it should not be held for long. */
+bool descriptor_is_scarce(int fd);
+/* In /proc, /sys and their like a read can block or have an effect, and kcore is an ELF file. */
+bool file_is_kernel_interface(int fd);

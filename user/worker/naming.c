@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "debuginfo/package.h"
 #include "util/clock.h"
 #include "util/scope.h"
 #include "worker/memory.h"
@@ -112,11 +113,21 @@ static void examine_perf_map(struct parent *parent, const struct job *job, size_
 	tell_site_map(parent, &map);
 }
 
+static void tell_package(struct parent *parent, const struct job *job)
+{
+	scoped_free char *name = debug_package_of(&parent->finder, job->path, job->build_id);
+
+	if (name)
+		parent_tell(parent, MESSAGE_RESULT, 0, name, strlen(name));
+}
+
 void serve_naming(struct parent *parent, const struct job *job, size_t count, int fd)
 {
 	struct naming naming = { .parent = parent, .job = job, .count = count };
 
-	if (job->image_kind == IMAGE_JIT)
+	if (job->kind == JOB_PACKAGE)
+		tell_package(parent, job);
+	else if (job->image_kind == IMAGE_JIT)
 		examine_perf_map(parent, job, count, fd);
 	else
 		while (naming.done < count && examine_binary(&naming, fd))

@@ -83,14 +83,15 @@ static void tell_warning(void *context, const char *text)
 	parent_tell(context, MESSAGE_WARNING, 0, text, strlen(text));
 }
 
-static struct binary *open_checked(struct parent *parent, const struct job *job, int fd)
+static struct binary *open_checked(struct parent *parent, const struct job *job, int fd,
+				   uint64_t start)
 {
 	struct binary *binary = NULL;
 
 	if (job->image_kind == IMAGE_KERNEL)
 		binary_open_kernel(&parent->finder, &binary);
 	else if (fd >= 0)
-		binary_open(fd, job->path, &parent->finder, &binary);
+		binary_open_at(fd, start, job->path, &parent->finder, &binary);
 	if (!binary || !job->build_id[0] ||
 	    strcmp(job->build_id, binary_build_id(binary) ?: "") == 0)
 		return binary;
@@ -100,13 +101,13 @@ static struct binary *open_checked(struct parent *parent, const struct job *job,
 
 struct binary *parent_open_binary(struct parent *parent, const struct job *job, int fd)
 {
-	struct binary *binary = open_checked(parent, job, fd);
+	struct binary *binary = open_checked(parent, job, fd, job->elf_start);
 
 	if (binary || !job->build_id[0] || job->image_kind == IMAGE_KERNEL)
 		return binary;
 	struct elf_file *file = debug_file_executable(&parent->finder, job->build_id, job->path);
 
-	binary = file ? open_checked(parent, job, file->fd) : NULL;
+	binary = file ? open_checked(parent, job, file->fd, 0) : NULL;
 	elf_file_close(file);
 	return binary;
 }

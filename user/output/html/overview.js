@@ -50,14 +50,16 @@ function gapSection() {
 function keyFigures() {
   const tile = (title, figure, note) => el("div.tile", el("div.soft", title), el("b", figure), el("div.soft", { title: note }, note));
   const sized = rowsOf(data.program_pages);
-  const accesses = typeRows.filter(row => row.type_miss !== "stack-operation");
+  const all = typeRows.filter(row => row.type_miss !== "stack-operation");
+  const own = all.filter(row => row.dso !== "[kernel]"), accesses = own.length ? own : all;
   const typed = accesses.filter(row => row.type);
-  const [hottest] = groupBy(typed, row => row.type);
+  const [hottest] = groupBy(all.filter(row => row.type), row => row.type);
   return el("div.tiles",
     tile("Samples", count(data.samples), `in ${duration(data.duration_ns)}, ${count(data.lost)} lost`),
     tile("On huge pages", sized.length ? percent(sum(sized.filter(row => isHuge(row.page_size))), sum(sized)) : "–",
       sized.length ? "of the programs' own data" : "not measured"),
-    tile("Typed", percent(sum(typed), sum(accesses)), data.unit === "faults" ? "of faults" : "of loads and stores"),
+    tile("Typed", percent(sum(typed), sum(accesses)),
+      `of ${data.unit === "faults" ? "faults" : "loads and stores"}${accesses.length < all.length ? " in user space" : ""}`),
     tile("Hottest type", hottest ? percent(hottest.weight, data.weight) : "–", hottest?.key ?? "no sample has a type"));
 }
 
