@@ -83,7 +83,8 @@ def test_node_with_its_text_on_large_pages():
         pytest.skip("node is not installed")
     script = "const a = Array(9999).fill(1.5); console.log(); for (;;) JSON.stringify(a)"
     with running("node", "--use-largepages=on", "-e", script) as process:
-        if not re.search(r"r-xp 0+ 00:00 0 *$", Path(f"/proc/{process.pid}/maps").read_text(), re.M):
+        maps = Path(f"/proc/{process.pid}/maps").read_text()
+        if not re.search(r"r-xp 0+ 00:00 0 *$", maps, re.M):
             pytest.skip("this build of node does not move its text")
         rows = attached(process.pid).rows
     assert samples(rows, dso="[jit]") < 0.2 * samples(rows)

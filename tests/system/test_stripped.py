@@ -13,8 +13,8 @@ from snapshots import edit_snapshot, write_snapshot
 RECORD = "--source", "timer", "-F", 2000, "--user-only"
 
 
-def lines_of(snapshot, *options):
-    return [" ".join(line.split()) for line in pgbpf("report", snapshot, *options).stdout.split("\n")]
+def lines_of(snapshot):
+    return [" ".join(line.split()) for line in pgbpf("report", snapshot).stdout.split("\n")]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_each_form_of_data_and_its_filter(tmp_path):
                         "UPDATE raw_facts SET address_quality=1 WHERE op=2")
     assert [row["data"] for row in pgbpf_json("report", path, "-s", "data")["rows"]] \
         == [name for _, name in NAMES]
-    for typed, count in {"order.qty": 100, "struct order.qty": 100, "libc.so.6": 95, "qty": 0}.items():
+    for typed, count in ("order.qty", 100), ("long (total)", 98), ("libc.so.6", 95), ("qty", 0):
         assert pgbpf_json("report", path, "--where", f"data={typed}")["samples"] == count
 
 
@@ -97,7 +97,8 @@ def test_pushes_and_the_kernels_types_do_not_speak_for_the_program(tmp_path):
         "20% app struct page.flags 100% - get [kernel]",
         "5% app (no debug info) - 100% hop app",
         "",
-        "Typed: none of loads and stores in user space (no debug info 100%), and 100% in the kernel.",
+        "Typed: none of loads and stores in user space (no debug info 100%), "
+        "and 100% in the kernel.",
         "Pushes and pops, with 30% of all samples, have no rows.",
         "Install debug info for app and libz.so, or give --debug-dir.",
         "",
@@ -150,10 +151,12 @@ def test_the_debug_package_comes_from_the_root_of_the_process(install, package, 
     shutil.copy(workload("one_type.c", "-s", "-static", "-Wl,--build-id=0xabcdef0123456789"),
                 tmp_path / "usr/bin/app")
     install(tmp_path)
-    text = pgbpf(*RECORD, "-o", tmp_path / "s", "--", "chroot", tmp_path, "/usr/bin/app", 0.2).stdout
-    assert f"Install {package or 'debug info'} for app" in text
+    result = pgbpf(*RECORD, "-o", tmp_path / "s", "--", "chroot", tmp_path, "/usr/bin/app", 0.2)
+    assert f"Install {package or 'debug info'} for app" in result.stdout
     rows = pgbpf_json("report", tmp_path / "s", "-s", "debug_package", "--where", "dso=app")["rows"]
     assert [row["debug_package"] for row in rows] == [package]
+    edit_snapshot(tmp_path / "s", "UPDATE raw_processes SET container=comm")
+    assert ("in its container" in " ".join(lines_of(tmp_path / "s"))) == bool(package)
 
 
 def test_the_debug_package_of_one_of_this_machines_programs():

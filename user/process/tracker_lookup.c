@@ -237,7 +237,7 @@ void tracker_each_code_area(struct tracker *tracker, struct process *process, ar
 
 static bool is_of_file(const struct area *area, const struct area *other)
 {
-	if (area->origin != ORIGIN_COPY)
+	if (area->origin != ORIGIN_COPY || !area->file)
 		return is_same_file(area, other);
 	const struct file_sighting *seen = &area->file->sighting;
 

@@ -25,7 +25,7 @@ static const char *const explanations[CAUSE_COUNT] = {
 	[CAUSE_NO_MAPPING] =
 		"they fell in no known mapping of code, as when a process ends before its mappings are read",
 	[CAUSE_NO_PERF_MAP] =
-		"they are in code that was made at run time, and no perf map was found. Have the runtime write /tmp/perf-PID.map, as `node --perf-basic-prof` does",
+		"they are in code that was made at run time, which no runtime's tables named, and no perf map was found. Have the runtime write one, as with `node --perf-basic-prof` or `jcmd PID Compiler.perfmap`",
 	[CAUSE_NOT_IN_PERF_MAP] =
 		"they are in code that was made at run time, and that its perf map does not list",
 	[CAUSE_KERNEL] =
