@@ -57,8 +57,14 @@ __noinline int note_object(__u64 start)
 	    (word & rule->check_mask) - rule->check_low > rule->check_span ||
 	    !read_user_word(&word, class + rule->stamp_offset))
 		return 0;
+	__u32 target = 0;
+
+	if (rule->stamp_target_offset &&
+	    bpf_probe_read_user(&target, sizeof(target),
+				(void *)(word + rule->stamp_target_offset)))
+		return 0;
 	record->objects[count] =
-		(struct seen_object){ start, { class, class_stamp(word), is_static, 0 } };
+		(struct seen_object){ start, { class, class_stamp(word, target), is_static, 0 } };
 	record->object_count = count + 1;
 	return 1;
 }

@@ -32,7 +32,9 @@ struct object_rule {
 	__u8 header_shift, class_shift;
 	__u8 has_narrow_pointers, narrow_shift;
 	__u8 pointer_tag; /* a register points this far into its object */
-	__u8 unused[3];
+	/* Unless 0, the stamp's word is a pointer, and the 4 bytes this far behind it count too. */
+	__u8 stamp_target_offset;
+	__u8 unused[2];
 };
 _Static_assert(sizeof(struct object_rule) == 80, "shared layout");
 
@@ -43,9 +45,9 @@ struct class_key {
 	__u32 is_static; /* the object holds that class's static fields */
 };
 
-static inline __u32 class_stamp(__u64 word)
+static inline __u32 class_stamp(__u64 word, __u32 target)
 {
-	return word ^ word >> 32;
+	return word ^ word >> 32 ^ target;
 }
 
 enum {

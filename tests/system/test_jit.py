@@ -32,10 +32,11 @@ def generated_rows(process):
             break
     rows = [row for row in report["rows"] if row["dso"] == "[jit]"]
     assert samples(rows) > max(100, 0.5 * report["samples"])
-    assert samples(rows, type=None, type_miss="jit") == samples(rows)
+    assert samples(rows, type=None, type_miss="jit") == samples(rows, type=None)
     assert all(bool(row["page_size"]) != bool(row["page_miss"]) for row in rows)
     assert {row["page_size"] for row in rows} <= {None, mmap.PAGESIZE, HUGE_PAGE}
-    assert {row["mapping"] for row in rows if row["page_size"]} <= {"[anon]", "[stack]", "[heap]"}
+    assert {row["mapping"] for row in rows if row["page_size"]} <= {
+        "[anon]", "[stack]", "[heap]", "[java heap]", "[code cache]"}
     return rows
 
 
@@ -64,7 +65,7 @@ def test_a_perf_map_counts_if_it_is_from_root_and_another_owner_is_told(tmp_path
         assert "chase" not in result.stdout and result.stderr.count("belongs to user 1234") == 1
 
 
-def test_java_has_no_names_until_it_writes_its_perf_map(tmp_path):
+def test_java_is_named_by_its_perf_map_once_it_writes_one(tmp_path):
     """The map is of one moment, so chase() is compiled once, before the program is ready."""
     if not shutil.which("javac"):
         pytest.skip("javac is not installed")
@@ -72,7 +73,7 @@ def test_java_has_no_names_until_it_writes_its_perf_map(tmp_path):
     with runtime("java", "-Xmx256m", "-Xbatch", "-XX:-TieredCompilation", "-XX:+UseSerialGC",
                  "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Chase::chase",
                  "-cp", tmp_path, "Chase", cwd=tmp_path) as process:
-        assert {row["symbol"] for row in generated_rows(process)} == {None}
+        assert samples(generated_rows(process), symbol="Chase.chase")
         subprocess.run(["jcmd", str(process.pid), "Compiler.perfmap"], check=True,
                        capture_output=True)
-        assert share_named(generated_rows(process), "Chase.chase") > 0.9
+        assert share_named(generated_rows(process), "Chase.chase(Chase$Node, int)") > 0.9

@@ -14,7 +14,7 @@ static const struct runtime_ops *const readers[READER_KINDS] = {
 	[READER_CPYTHON] = NULL,
 	[READER_V8] = NULL,
 
-	[READER_HOTSPOT] = NULL,
+	[READER_HOTSPOT] = &hotspot_ops,
 };
 
 typedef void export_visitor(void *context, const char *name, const GElf_Sym *symbol);
@@ -132,9 +132,14 @@ void reader_close(struct reader *reader)
 /* Whether the class that a sample saw still lies at its address. */
 static bool has_stamp(struct reader *reader, const struct class_key *key)
 {
-	return class_stamp(remote_word(&reader->remote,
-				       key->address + reader->facts.rule.stamp_offset)) ==
-	       key->stamp;
+	const struct object_rule *rule = &reader->facts.rule;
+	uint64_t word = remote_word(&reader->remote, key->address + rule->stamp_offset);
+	uint32_t target = 0;
+
+	if (rule->stamp_target_offset)
+		remote_read(&reader->remote, word + rule->stamp_target_offset, &target,
+			    sizeof(target));
+	return class_stamp(word, target) == key->stamp;
 }
 
 bool reader_class(struct reader *reader, const struct class_key *key, struct class_layout *layout)

@@ -8,6 +8,19 @@ uint64_t exports_find(const struct exports *exports, const char *name)
 	return 0;
 }
 
+void runtime_add_area(struct runtime_facts *facts, const char *name, uint64_t start, uint64_t end)
+{
+	for (size_t i = 0; start < end && i < RUNTIME_MAX_AREAS; i++) {
+		struct runtime_area *area = &facts->areas[i];
+
+		if (!area->end) {
+			*area = (struct runtime_area){ .start = start, .end = end };
+			snprintf(area->name, sizeof(area->name), "%s", name);
+			return;
+		}
+	}
+}
+
 void class_layout_add(struct class_layout *layout, const char *name, const char *type_name,
 		      uint32_t offset, uint32_t bytes)
 {

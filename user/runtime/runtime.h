@@ -39,6 +39,9 @@ struct runtime_facts {
 	char problem[160];
 };
 
+/* An empty range, or one too many, is dropped. */
+void runtime_add_area(struct runtime_facts *facts, const char *name, uint64_t start, uint64_t end);
+
 struct class_field {
 	char *name, *type_name;
 	uint32_t offset, bytes;
