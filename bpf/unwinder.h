@@ -146,5 +146,7 @@ __noinline int send_stack(int is_urgent)
 		return send_stack_in(MOST_COPIED_BYTES / 8, workspace, bytes, wakeup);
 	if (bytes <= MOST_COPIED_BYTES / 4)
 		return send_stack_in(MOST_COPIED_BYTES / 4, workspace, bytes, wakeup);
+	if (bytes <= MOST_COPIED_BYTES / 2)
+		return send_stack_in(MOST_COPIED_BYTES / 2, workspace, bytes, wakeup);
 	return send_stack_in(MOST_COPIED_BYTES, workspace, bytes, wakeup);
 }

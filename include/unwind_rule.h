@@ -30,8 +30,8 @@ struct unwind_rule {
 	/* Where the frame keeps them, from the CFA. 0 while they are in their registers. */
 	__s32 return_offset, fp_offset;
 	__u8 kind;
-	__u8 fp_locates_frame; /* the frame pointer is CFA + fp_offset, should `sp` be in doubt */
-	__u8 first, last;      /* the bytes that it holds for, in an aligned stretch of its file */
+	__u8 needs_exact_sp; /* which a step along the chain does not give on its architecture */
+	__u8 first, last;    /* the bytes that it holds for, in an aligned stretch of its file */
 };
 
 /*
@@ -116,9 +116,9 @@ struct stack_walk {
 	/* Changes with the process, at an exec, and with the amount of code that it has mapped. */
 	__u64 owner;
 	__u32 depth;
-	__u8 role;	 /* enum frame_role */
-	__u8 came_by_fp; /* the last frame was found by its frame pointer */
-	__u8 sp_is_in_doubt;
+	__u8 role;	    /* enum frame_role */
+	__u8 came_by_fp;    /* the last frame was found by its frame pointer */
+	__u8 came_by_chain; /* and had no rule */
 	__u8 unused;
 	struct stack stack;
 };

@@ -54,7 +54,7 @@ static inline enum walk_state walk_over_signal(struct stack_walk *walk,
 	walk->fp = stack_word(source, walk->sp + rule->fp_offset);
 	walk->link = stack_word(source, walk->sp + rule->fp_offset + 8);
 	walk->sp = stack_word(source, walk->sp + rule->cfa_offset);
-	walk->came_by_fp = 0;
+	walk->came_by_fp = walk->came_by_chain = 0;
 	return walk->address ? WALK_GOES_ON : WALK_CUT;
 }
 
@@ -80,7 +80,7 @@ static inline enum walk_state walk_along_chain(struct stack_walk *walk, int is_j
 		return WALK_CUT;
 	if (!walk->fp || walk->fp % 8)
 		return !walk->fp && walk->came_by_fp ? WALK_ENDED : WALK_CUT;
-	walk->came_by_fp = walk->sp_is_in_doubt = 1;
+	walk->came_by_fp = walk->came_by_chain = 1;
 	return walk_return(walk, walk->fp + 16, -8, -16, source);
 }
 
@@ -89,10 +89,14 @@ static inline enum walk_state walk_by_rule(struct stack_walk *walk, const struct
 {
 	__u64 cfa = (rule->kind == UNWIND_FROM_FP ? walk->fp : walk->sp) + rule->cfa_offset;
 
-	if (walk->sp_is_in_doubt && rule->fp_locates_frame)
+	/* Then only the frame's own record tells where it is. */
+	if (walk->came_by_chain && rule->needs_exact_sp) {
+		if (rule->return_offset != rule->fp_offset + 8)
+			return WALK_CUT;
 		cfa = walk->fp - rule->fp_offset;
+	}
 	walk->came_by_fp = rule->kind == UNWIND_FROM_FP;
-	walk->sp_is_in_doubt = 0;
+	walk->came_by_chain = 0;
 	return walk_return(walk, cfa, rule->return_offset, rule->fp_offset, source);
 }
 

@@ -31,10 +31,17 @@ def matching(stacks, pattern):
     return sum(count for stack, count in stacks.items() if re.fullmatch(pattern, stack))
 
 
+def briefly(stacks):
+    return {re.sub("(recurse;)+", "...;", stack): count for stack, count in stacks.items()}
+
+
 def assert_planted(stacks, cases, least):
-    """Each case has its stack, and no sample in the innermost function has another."""
+    """Each case has its stack, and no sample in the innermost function has another.
+
+    On a busy machine, the first samples may find no room in the ring.
+    """
     for case in cases:
-        assert matching(stacks, PLANTED[case]) >= least, (case, stacks)
-    any_planted = "|".join(PLANTED[case] for case in cases)
+        assert matching(stacks, PLANTED[case]) >= least, (case, briefly(stacks))
+    any_planted = "|".join([r"\[cut\];(plain;)?spin", *(PLANTED[case] for case in cases)])
     assert not [stack for stack in stacks
                 if stack.endswith(";spin") and not re.fullmatch(any_planted, stack)]

@@ -102,8 +102,8 @@ def test_malloc_has_its_caller_without_stacks():
     rows = pgbpf_json("record", *TIMER, "--where", "dso=libc.so.6", "-s", "symbol,caller", "--",
                       no_frame_pointers(), 0.5, "allocating")["rows"]
     assert samples(rows, caller=None) <= 0.1 * samples(rows), rows
-    entered = [row for row in rows if re.fullmatch(r"(__libc_|c)?(malloc|free)", row["symbol"] or "")
-               and row["caller"]]
+    entered = [row for row in rows
+               if row["caller"] and re.fullmatch(r"(__libc_|c)?(malloc|free)", row["symbol"] or "")]
     assert samples(entered, caller="allocating") >= 0.99 * samples(entered) > 20, rows
 
 

@@ -115,7 +115,7 @@ LOOP void generated(void)
 	memcpy(page, code, sizeof(code));
 	__builtin___clear_cache(page, page + sizeof(code));
 	((void (*)(void (*)(void)))page)(plain);
-	KEEP(page);
+	KEEP(__builtin_frame_address(0)); /* arm64 needs a frame pointer here too */
 }
 
 LOOP void *thread_main(void *argument)

@@ -22,6 +22,7 @@ from tools.bench.support.targets import judge
 SECONDS, HZ = 10, 499
 PERF_USUAL_BYTES, PERF_MOST_BYTES = 8192, 65528
 START = re.compile(r"__libc_start_(call_)?main|start_thread|clone3?\b")
+SCRIPT_FRAME = r"^\s*([0-9a-f]+) (.*) \((.*?)(?:\+0x(\w+))?\)$"
 
 Frame = tuple[str, int, str]  # the file's name, the offset of a call's last byte, the function
 Stacks = Counter[tuple[Frame, ...]]  # the callers in user space, the nearest first
@@ -89,9 +90,9 @@ def stacks_in_snapshot(path: Path) -> Stacks:
 def stacks_in_script(text: str) -> Stacks:
     stacks: Stacks = Counter()
     for sample in text.strip().split("\n\n"):
-        frames = [(Path(file).name, int(offset, 16), function) for offset, function, file in
-                  re.findall(r"^\s*([0-9a-f]+) (.*) \((.*)\)$", sample, re.M)
-                  if int(offset, 16) < 1 << 63]
+        frames = [(Path(file).name, int(offset or "0", 16), function)
+                  for address, function, file, offset in re.findall(SCRIPT_FRAME, sample, re.M)
+                  if int(address, 16) < 1 << 63]
         stacks[tuple(frames[1:])] += 1
     return stacks
 
@@ -110,9 +111,10 @@ def with_pgbpf(load: Load, scratch: Path, *options: str) -> Run:
 def with_perf(load: Load, scratch: Path, copy_bytes: int) -> Run:
     path = scratch / "perf.data"
     record = measure(perf.executable(), "record", "-e", "cpu-clock", "-F", HZ, "-o", path,
-                     "--call-graph", f"dwarf,{copy_bytes}", "-m", "16M" if copy_bytes > 8192 else "2M",
+                     "--call-graph", f"dwarf,{copy_bytes}", "-m", f"{copy_bytes // 4}K",
                      "--no-buildid-cache", "-p", load.pids, "--", "sleep", SECONDS)
-    script = measure(perf.executable(), "script", "-i", path, "--no-inline", "-F", "ip,sym,dso")
+    script = measure(perf.executable(), "script", "-i", path, "--no-inline", "-F",
+                     "ip,sym,dso,dsoff")
     return Run(stacks_in_script(script.output), [record, script], path.stat().st_size)
 
 

@@ -105,8 +105,7 @@ static bool read_row(struct binary *binary, uint64_t address, struct row *row)
 	else if (returns != KEPT_OTHERWISE &&
 		 where_kept(frame, arch->isa.abi.fp, &rule->fp_offset) != KEPT_OTHERWISE)
 		read_cfa(&arch->isa.abi, frame, address, row);
-	rule->fp_locates_frame = arch->frames.record_may_be_inside && rule->fp_offset &&
-				 rule->return_offset == rule->fp_offset + 8;
+	rule->needs_exact_sp = arch->frames.record_may_be_inside && rule->kind == UNWIND_FROM_SP;
 	return code_range_holds(row->range, address);
 }
 
