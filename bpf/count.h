@@ -162,14 +162,15 @@ static __always_inline void end_sample(struct sampling *run)
 		run->counted->run_ns += (bpf_ktime_get_ns() - run->sample->time_ns) * TIMED_ONE_IN;
 }
 
-/* For a sample that needs no recipe. False if the loader is to count it. */
+/* False if the loader is to count the sample. `kind` is RING_MISS if that lacks a recipe. */
 static __always_inline bool add_stack(struct event_context *context, struct sampling *run,
-				      enum stack_source source)
+				      enum stack_source source, enum ring_record_kind kind,
+				      bool is_urgent)
 {
 	if (!options.with_stacks)
 		return true;
-	run->workspace->record.kind = RING_SAMPLE;
-	if (capture_stack(context, run->workspace, run->generation, source, false))
+	run->workspace->record.kind = kind;
+	if (capture_stack(context, run->workspace, run->generation, source, is_urgent))
 		return true;
 	end_sample(run);
 	return false;

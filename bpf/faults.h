@@ -29,7 +29,7 @@ int on_fault(struct event_context *context)
 	sample_check_fetch(sample);
 	find_page_sizes(context, run.task.pgd, sample);
 	guess_no_frame(context, &sample->key);
-	if (add_stack(context, &run, STACK_AT_INTERRUPT))
+	if (add_stack(context, &run, STACK_AT_INTERRUPT, RING_SAMPLE, false))
 		count_sample(&run);
 	return 0;
 }

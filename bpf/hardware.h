@@ -84,7 +84,7 @@ int on_access(struct event_context *context)
 	read_report(context, &run.workspace->report);
 	apply_report(&run.workspace->report, run.sample);
 	find_page_sizes(context, run.task.pgd, run.sample);
-	if (add_stack(context, &run, STACK_AFTER_PMU))
+	if (add_stack(context, &run, STACK_AFTER_PMU, RING_SAMPLE, false))
 		count_sample(&run);
 	return 0;
 }

@@ -109,7 +109,8 @@ static __always_inline bool find_address(struct event_context *context, struct s
 	return known;
 }
 
-static __always_inline bool hand_to_loader(struct event_context *context, struct sampling *run)
+/* Completes its record. True if the loader must be woken for it. */
+static __always_inline bool prepare_miss(struct sampling *run)
 {
 	struct ring_record *record = &run->workspace->record;
 	__u64 now_ns = run->sample->time_ns;
@@ -119,21 +120,20 @@ static __always_inline bool hand_to_loader(struct event_context *context, struct
 	record->patience_ns = patience_ns < LONGEST_PATIENCE_NS ? patience_ns : LONGEST_PATIENCE_NS;
 	record->task = (__u64)run->task.task;
 	__u64 miss_bytes = has_object_rules ? sizeof(*record) : MISS_RECORD_BYTES;
-	bool can_wait =
-		next_look_ns - now_ns <= record->patience_ns &&
-		bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
-			(options.with_stacks ? AMPLE_STACK_BYTES : AMPLE_BATCH * miss_bytes);
 
-	if (options.with_stacks &&
-	    !capture_stack(context, run->workspace, run->generation, STACK_AT_INTERRUPT, !can_wait))
-		return true;
-	return !bpf_ringbuf_output(&ring, record,
-				   record->object_count ? sizeof(*record) : MISS_RECORD_BYTES,
-				   can_wait ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
+	return next_look_ns - now_ns > record->patience_ns ||
+	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >=
+		       (options.with_stacks ? AMPLE_STACK_BYTES : AMPLE_BATCH * miss_bytes);
 }
 
-SEC("perf_event")
-int on_timer(struct event_context *context)
+static __always_inline bool hand_to_loader(struct ring_record *record, bool is_urgent)
+{
+	return !bpf_ringbuf_output(&ring, record,
+				   record->object_count ? sizeof(*record) : MISS_RECORD_BYTES,
+				   is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline int take_timer_sample(struct event_context *context, const bool with_stacks)
 {
 	struct sampling run;
 
@@ -146,10 +146,13 @@ int on_timer(struct event_context *context)
 
 	find_page_sizes(context, run.task.pgd, run.sample);
 	sample_check_estimate(run.sample);
-	if (known && !add_stack(context, &run, STACK_AT_INTERRUPT))
+	bool is_urgent = !known && prepare_miss(&run);
+
+	if (with_stacks && !add_stack(context, &run, STACK_AT_INTERRUPT,
+				      known ? RING_SAMPLE : RING_MISS, is_urgent))
 		return 0;
 	if (!known) {
-		if (hand_to_loader(context, &run)) {
+		if (hand_to_loader(&run.workspace->record, is_urgent)) {
 			end_sample(&run);
 			return 0;
 		}
@@ -157,4 +160,17 @@ int on_timer(struct event_context *context)
 	}
 	count_sample(&run);
 	return 0;
+}
+
+SEC("perf_event")
+int on_timer(struct event_context *context)
+{
+	return take_timer_sample(context, false);
+}
+
+/* A program of its own, since even code that never runs takes the verifier time. */
+SEC("perf_event")
+int on_timer_with_stacks(struct event_context *context)
+{
+	return take_timer_sample(context, true);
 }

@@ -27,7 +27,9 @@ struct bpf_program *sampler_program(const struct sampler *sampler, enum source s
 {
 	switch (source) {
 	case SOURCE_TIMER:
-		return sampler->bpf->progs.on_timer;
+		return sampler->bpf->rodata->options.with_stacks
+			       ? sampler->bpf->progs.on_timer_with_stacks
+			       : sampler->bpf->progs.on_timer;
 	case SOURCE_FAULTS:
 		return sampler->bpf->progs.on_fault;
 	case SOURCE_SPE:
