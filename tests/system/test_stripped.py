@@ -40,6 +40,17 @@ def test_the_summary_leads_with_the_mappings(homes):
     assert re.search(r"\[heap\] .* walk_heap \d+%", tables[0])
 
 
+def test_the_stack_of_a_thread_is_told_from_other_anonymous_memory(tmp_path):
+    rows = pgbpf_json("record", *RECORD, "-s", "symbol,mapping", "--where", "address=exact", "-o",
+                      tmp_path / "s", "--", workload("thread_stack.c", "-s", "-rdynamic"))["rows"]
+    assert samples(rows, symbol="recurse", mapping="[stack]") == samples(rows, symbol="recurse") > 9
+    assert samples(rows, symbol="read_block", mapping="[anon]") \
+        > 0.8 * samples(rows, symbol="read_block")
+    with contextlib.closing(sqlite3.connect(tmp_path / "s")) as db:
+        assert db.execute("SELECT DISTINCT mapping, data FROM samples WHERE symbol='recurse' "
+                          "AND address='exact'").fetchall() == [("[stack]", "[stack]")]
+
+
 NAMES = [
     (dict(type="struct order", field="qty", variable="next", mapping="[heap]"), "struct order.qty"),
     (dict(type="struct row[4]", field="[].id"), "struct row[4][].id"),

@@ -187,6 +187,8 @@ static struct key_value mapping_name(const struct profile *profile, const struct
 {
 	const struct profile_mapping *mapping = table_at(&profile->mappings, row->mapping);
 
+	if (mapping && (mapping->flags & MAPPING_THREAD_STACK))
+		return (struct key_value){ true, "[stack]", 0 };
 	return mapping ? named(profile, mapping->name) : unknown;
 }
 

@@ -162,6 +162,8 @@ enum mapping_flag {
 	MAPPING_MADV_NOHUGEPAGE = 1 << 8,
 	MAPPING_FILE_BACKED = 1 << 9, /* its pages are a file's, or shared memory */
 	MAPPING_MISALIGNED = 1 << 10, /* its address and file offset differ within a region */
+	MAPPING_THREAD_STACK =
+		1 << 11, /* its samples showed that, whether or not it was measured */
 };
 
 struct profile_mapping {

@@ -44,11 +44,14 @@ static void combine_mappings(union record *stored, const union record *more)
 	struct profile_mapping *old = &stored->mapping;
 	const struct profile_mapping *new = &more->mapping;
 	uint64_t end = MAX(old->end, new->end);
+	uint32_t stack_flag =
+		old->end == new->end ? (old->flags | new->flags) & MAPPING_THREAD_STACK : 0;
 	int better = compare_numbers(new->flags &MAPPING_MEASURED, old->flags & MAPPING_MEASURED);
 
 	if (better > 0 || (!better && new->measured_unix_ns >= old->measured_unix_ns))
 		*old = *new;
 	old->end = end;
+	old->flags |= stack_flag;
 }
 
 static void combine_rows(union record *stored, const union record *more)

@@ -17,6 +17,8 @@
 #define SQL_NAME(id) "(SELECT text FROM raw_names WHERE id=" id ")"
 #define SQL_SIZE(shift) "1<<nullif(" shift ",0)"
 #define SQL_LESS_ONE(stored) "nullif(" stored ",0)-1"
+/* 2048 is MAPPING_THREAD_STACK. */
+#define SQL_MAPPING "CASE WHEN m.flags&2048 THEN '[stack]' ELSE " SQL_NAME("m.name") " END"
 #define SQL_TIME "strftime('%Y-%m-%dT%H:%M:%SZ',u.start_unix_ns/1000000000,'unixepoch')"
 
 /* The statements that create the documented views, for the caller to free. */

@@ -291,5 +291,9 @@ void tally_name_mappings(struct tally *tally)
 						     .file_offset = raw->file_offset };
 
 		raw->named = table_intern(mappings, twin ? twin : &announced);
+		struct profile_mapping *named = table_at(mappings, raw->named);
+
+		if (raw->is_thread_stack && named->end == raw->end)
+			named->flags |= MAPPING_THREAD_STACK;
 	}
 }

@@ -299,6 +299,8 @@ uint32_t tally_add(struct tally *tally, const struct count_key *key,
 	raw->samples += value->samples;
 	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT)
 		row.mapping = tally_mapping(tally, process, raw, value);
+	if (key->op == OP_STACK)
+		tally_note_push(tally, process, row.mapping, value);
 	tally_heat_code(tally, row.process, row.site, key, value);
 	struct profile_row *stored = table_put(&tally->rows, &row, NULL);
 

@@ -54,6 +54,7 @@ struct raw_mapping {
 
 	uint64_t end, device, inode, file_offset;
 	uint32_t flags, named;
+	bool is_thread_stack;
 };
 
 struct raw_region {
@@ -108,6 +109,9 @@ uint32_t mapping_flags_of(const struct area *area);
 /* The raw mapping that holds these addresses, or 0. */
 uint32_t tally_mapping(struct tally *tally, struct process *process, const struct raw_process *raw,
 		       const struct count_value *value);
+/* Those addresses of that raw mapping, which may be 0, had a push or a pop. */
+void tally_note_push(struct tally *tally, struct process *process, uint32_t raw_mapping,
+		     const struct count_value *value);
 
 void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 		     const struct count_key *key, const struct count_value *value);
