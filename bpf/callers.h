@@ -3,24 +3,18 @@
 
 #include "arch.h"
 
-static __always_inline void guess_caller(const struct event_context *context, struct count_key *key,
-					 __u8 slot)
+static __always_inline __u64 word_in_slot(const struct event_context *context, __u8 slot, __u64 ip)
 {
 	__u64 word = link_register(context);
 
 	if (slot >= RETURN_SLOT_STACK)
 		read_memory(&word, sizeof(word),
-			    stack_pointer(context) + (slot - RETURN_SLOT_STACK) * sizeof(word),
-			    key->ip);
-	key_guess_caller(key, slot, word, loader.task_size);
+			    stack_pointer(context) + (slot - RETURN_SLOT_STACK) * sizeof(word), ip);
+	return word;
 }
 
-/* For a miss, whose recipe will say which of them is wanted. */
-static __always_inline void copy_return_slots(const struct event_context *context,
-					      struct ring_record *record)
+static __always_inline void guess_caller(const struct event_context *context, struct count_key *key,
+					 __u8 slot)
 {
-	record->return_slots[RETURN_SLOT_LINK] = link_register(context);
-	read_memory(&record->return_slots[RETURN_SLOT_STACK],
-		    (RETURN_SLOTS - RETURN_SLOT_STACK) * sizeof(__u64), stack_pointer(context),
-		    record->sample.key.ip);
+	key_guess_caller(key, slot, word_in_slot(context, slot, key->ip), loader.task_size);
 }

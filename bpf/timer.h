@@ -103,7 +103,7 @@ static __always_inline bool find_address(struct event_context *context, struct s
 	else if (find_object_rule(record))
 		note_objects_of_registers(stack_pointer(context));
 	if (!known)
-		copy_return_slots(context, record);
+		record->return_address = word_in_slot(context, entry_return_slot(), key->ip);
 	else if (entry->recipe.return_slot)
 		guess_caller(context, key, entry->recipe.return_slot);
 	return known;

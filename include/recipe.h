@@ -72,7 +72,7 @@ enum return_slot {
 	RETURN_SLOT_NONE,
 	RETURN_SLOT_LINK,  /* the link register */
 	RETURN_SLOT_STACK, /* the word at the stack pointer; later slots are the words above */
-	RETURN_SLOTS = RETURN_SLOT_STACK + 24,
+	RETURN_SLOTS = 256,
 };
 
 /* How a number in memory enters an address. All zero for a pointer. */

@@ -256,8 +256,8 @@ struct ring_record {
 	struct process_facts process; /* likewise */
 	struct sample sample;
 
-	__u64 task;			  /* for a later look-up in its page tables */
-	__u64 return_slots[RETURN_SLOTS]; /* the recipe will say which holds the caller */
+	__u64 task;	      /* for a later look-up in its page tables */
+	__u64 return_address; /* if the function turns out to have no frame */
 	struct code_window window;
 	__u64 registers[RECIPE_REGISTERS];
 

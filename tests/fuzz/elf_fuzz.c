@@ -25,11 +25,11 @@ static void ignore_warning(void *context, const char *text)
 }
 
 /* The file stands in for a stack too. */
-static __u64 stack_word(const void *binary, __u64 address)
+static __u64 stack_word(const void *source, __u64 address)
 {
 	uint64_t word = 0;
 
-	binary_read((struct binary *)binary, address % MAX_OFFSET, &word, sizeof(word));
+	binary_read((struct binary *)source, address % MAX_OFFSET, &word, sizeof(word));
 	return word;
 }
 

@@ -4,6 +4,10 @@
  */
 #include <stdlib.h>
 
+#ifndef FRAME_WORDS
+#define FRAME_WORDS 40
+#endif
+
 void enter(void (*work)(void))
 {
 	void *volatile words[FRAME_WORDS];

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
+#include "arch/host.h"
 #include "collect/recipe_table.h"
 #include "util/background.h"
 #include "util/clock.h"
@@ -63,9 +64,9 @@ static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 
 	/* The memory that an indirect recipe reads has changed since. */
 	sample_follow_recipe(sample, recipe, record->registers, NULL);
-	if (recipe->return_slot && !(sample->key.flags & SAMPLE_HAS_STACK))
-		key_guess_caller(&sample->key, recipe->return_slot,
-				 record->return_slots[recipe->return_slot % RETURN_SLOTS],
+	if (recipe->return_slot == abi_entry_return_slot(&host_ops.arch->isa.abi) &&
+	    !(sample->key.flags & SAMPLE_HAS_STACK))
+		key_guess_caller(&sample->key, recipe->return_slot, record->return_address,
 				 sampler->bpf->bss->loader.task_size);
 	if (sample->key.page_miss)
 		return;

@@ -96,14 +96,16 @@ static void add_entries(struct recipe_book *book, const struct placed_recipe *fi
 }
 
 /*
- * An indirect recipe reads memory at the sample, so a miss cannot follow it. The others here tell
- * of control flow that equal bytes elsewhere may lack, and must correct the recipe for those.
+ * An indirect recipe reads memory at the sample, as does one with a caller inside a frame, so a
+ * miss cannot follow it. The others here tell of control flow that equal bytes elsewhere may lack,
+ * and must correct the recipe for those.
  */
 static void pass_on_if_urgent(struct keyed_recipe keyed, recipe_list *others)
 {
 	keyed.recipe.is_spare = !(keyed.recipe.flags & RECIPE_INDIRECT);
 	if ((keyed.recipe.flags & (RECIPE_INDIRECT | RECIPE_DOUBTFUL | RECIPE_ESTIMATED)) ||
-	    keyed.recipe.page_miss == PAGE_MISS_ADDRESS_OVERWRITTEN)
+	    keyed.recipe.page_miss == PAGE_MISS_ADDRESS_OVERWRITTEN ||
+	    keyed.recipe.return_slot > RETURN_SLOT_STACK)
 		vec_push(others, keyed);
 }
 

@@ -7,6 +7,7 @@
 #include "debuginfo/binary_private.h"
 #include "debuginfo/decode.h"
 #include "insn/frame.h"
+#include "insn/recipes.h"
 #include "util/scope.h"
 
 enum {
@@ -246,7 +247,7 @@ uint8_t *unwind_return_slots(struct binary *binary, const struct function *funct
 		if (has_rules)
 			slots[i] = return_slot_of(row.rule);
 		else if (frameless[i])
-			slots[i] = return_slot_of(rule_at_entry(function->abi));
+			slots[i] = abi_entry_return_slot(function->abi);
 	}
 	return slots;
 }

@@ -12,6 +12,12 @@ enum skid {
 	SKID_NONE, /* on the access, which has changed no register yet */
 };
 
+/* Where a call leaves its return address. A miss carries only that word. */
+static inline enum return_slot abi_entry_return_slot(const struct abi *abi)
+{
+	return abi->entry_cfa_offset ? RETURN_SLOT_STACK : RETURN_SLOT_LINK;
+}
+
 struct placed_recipe {
 	uint64_t address;
 	struct keyed_recipe keyed;

@@ -36,7 +36,7 @@ void recipe_client_deinit(struct recipe_client *client)
 static bool are_sound(const struct keyed_recipe *recipes, size_t count)
 {
 	for (const struct keyed_recipe *keyed = recipes; keyed < recipes + count; keyed++)
-		if (keyed->recipe.op > OP_NONE || keyed->recipe.return_slot >= RETURN_SLOTS ||
+		if (keyed->recipe.op > OP_NONE ||
 		    (keyed->recipe.page_miss &&
 		     !word_of(&page_miss_words, keyed->recipe.page_miss)))
 			return false;
