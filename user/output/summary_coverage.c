@@ -27,7 +27,7 @@ static void print_shares(const struct type_coverage *coverage, const struct quer
 	struct share_list list = { "", 0 };
 
 	query_each(group, coverage->reasons)
-		share_list_add(&list, 3,
+		share_list_add(&list, has_both ? 2 : 3,
 			       word_of(&type_miss_words, group.values[KEY_TYPE_MISS].number)
 				       ?: "other",
 			       percent_of(group.totals.weight, first.weight));
