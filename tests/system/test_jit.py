@@ -59,10 +59,11 @@ def test_a_perf_map_counts_if_it_is_from_root_and_another_owner_is_told(tmp_path
         assert share_named(generated_rows(process), "chase.js") > 0.9
         hidden = shutil.move(f"/tmp/perf-{process.pid}.map", tmp_path)
         os.symlink(hidden, f"/tmp/perf-{process.pid}.map")
-        assert {row["symbol"] for row in generated_rows(process)} == {None}
+        rows = generated_rows(process)  # V8 itself still tells the bare name
+        assert share_named(rows, "chase.js") == 0 and samples(rows, symbol="chase") > 100
         os.chown(f"/tmp/perf-{process.pid}.map", 1234, 1234)
         result = pgbpf("--source", "timer", "-d", 0.5, "-p", process.pid, "-s", "symbol")
-        assert "chase" not in result.stdout and result.stderr.count("belongs to user 1234") == 1
+        assert "chase.js" not in result.stdout and result.stderr.count("belongs to user 1234") == 1
 
 
 def test_java_is_named_by_its_perf_map_once_it_writes_one(tmp_path):

@@ -10,9 +10,9 @@ enum {
 };
 
 static const struct runtime_ops *const readers[READER_KINDS] = {
-	[READER_RTTI] = NULL,
-	[READER_CPYTHON] = NULL,
-	[READER_V8] = NULL,
+	[READER_RTTI] = &rtti_ops,
+	[READER_CPYTHON] = &cpython_ops,
+	[READER_V8] = &v8_ops,
 
 	[READER_HOTSPOT] = &hotspot_ops,
 };

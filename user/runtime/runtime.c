@@ -28,6 +28,17 @@ void class_layout_add(struct class_layout *layout, const char *name, const char 
 		vec_push(&layout->fields, { str_copy(name), str_copy(type_name), offset, bytes });
 }
 
+void class_layout_fill(struct class_layout *layout, const char *name, const char *type_name,
+		       uint64_t offset, uint32_t bytes)
+{
+	if (offset >= layout->bytes || bytes > layout->bytes - offset)
+		return;
+	vec_each(field, &layout->fields)
+		if (offset < field->offset + field->bytes && field->offset < offset + bytes)
+			return;
+	class_layout_add(layout, name, type_name, offset, bytes);
+}
+
 void class_layout_clear(struct class_layout *layout)
 {
 	vec_each(field, &layout->fields) {

@@ -60,6 +60,9 @@ struct class_layout {
 /* These copy their strings. `type_name` and `file` may be NULL, and `line` 0. */
 void class_layout_add(struct class_layout *layout, const char *name, const char *type_name,
 		      uint32_t offset, uint32_t bytes);
+/* Adds it only if it lies within the layout's `bytes`, where no field is yet. */
+void class_layout_fill(struct class_layout *layout, const char *name, const char *type_name,
+		       uint64_t offset, uint32_t bytes);
 void class_layout_clear(struct class_layout *layout);
 
 struct code_frame {
