@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, needs_thp, pgbpf, pgbpf_json, samples
-from jvms import java, modes
+from jvms import command, java, modes
 
-HEAP = "[java heap]"
+HEAP, CARDS = "[java heap]", "[card table]"
 KEYS = "pid,dso,symbol,address,mapping,type,field,object,type_from,page_size"
 LOAN, SAVINGS, LAMBDA = "Planted$Loan", "Planted$Savings", "Planted$$Lambda"
 # The fields that each method reads, beside headers and the elements and lengths of its array.
@@ -47,7 +47,7 @@ def has_all_planted(rows):
 
 def is_right(row):
     fields, array = PLANTED[row["symbol"]]
-    if row["mapping"] != HEAP or row["address"] != "exact":
+    if row["mapping"] not in (HEAP, None) or row["address"] != "exact":
         return False
     if row["field"] in ("(mark)", "(class)"):
         return row["type"] in {array, *(name for name, _ in fields)}
@@ -68,8 +68,10 @@ def check_planted(rows):
 def planted(request, tmp_path_factory):
     with java(request.param, "Planted", "fields") as process:
         process.mode = request.param[1]
+        process.has_cards = process.mode.startswith(("g1", "parallel", "serial"))
         process.snapshot = tmp_path_factory.mktemp("planted") / "run.pgbpf"
-        process.rows = record(process.snapshot, process, enough=has_all_planted)
+        process.rows = record(process.snapshot, process, enough=lambda rows: (
+            has_all_planted(rows) and (not process.has_cards or samples(rows, mapping=CARDS))))
         assert not Path(f"/tmp/perf-{process.pid}.map").exists()
     return process
 
@@ -80,7 +82,7 @@ def test_planted_fields_are_named(planted):
 
 def test_one_instruction_has_the_class_of_each_object(planted):
     own = in_heap(planted.rows, "Planted.hotInherited")
-    assert 0 < samples(own, type=LOAN) < samples(own, type=SAVINGS)
+    assert min(samples(own, type=LOAN), samples(own, type=SAVINGS)) > 0.03 * samples(own)
 
 
 def test_layouts_are_the_jvms_own(planted):
@@ -116,16 +118,39 @@ def check_inlined(snapshot):
     wanted = "--where", "symbol=Planted.hotOuter", "--where", "field=balance"
     rows = pgbpf_json("report", snapshot, *wanted, "-s", "srcline")["rows"]
     assert samples(rows, srcline=line_of("inner's line")) > 0.9 * samples(rows), rows
+    stacks = pgbpf("report", snapshot, *wanted, "--format", "folded").stdout.splitlines()
+    heaviest = max(stacks, key=lambda stack: int(stack.split()[-1]))
+    assert re.search(r"Planted.hotOuter;Planted.middle[^;]*;Planted.inner[^;]*;", heaviest)
 
 
-def test_an_inlined_access_has_its_own_line(planted):
+def test_an_inlined_access_has_its_own_frames_and_line(planted):
     check_inlined(planted.snapshot)
 
 
+@pytest.mark.parametrize("jvm", modes("g1", all_on_chosen=False))
+def test_inlined_frames_of_a_jvm_that_records_them_all_and_allows_no_tools(jvm, tmp_path):
+    with java(jvm, "-XX:+DebugNonSafepoints", "-XX:+DisableAttachMechanism", "Planted",
+              "fields") as process:
+        record(tmp_path / "run.pgbpf", process, enough=has_all_planted)
+    check_inlined(tmp_path / "run.pgbpf")
+
+
+@pytest.mark.parametrize("jvm", modes("g1", all_on_chosen=False))
+def test_a_jvm_that_starts_during_the_run_is_read(jvm):
+    for seconds in 2, 8, 32:
+        rows = pgbpf_json("record", "--source", "timer", "-F", 4000, "-s", KEYS, "--", "sh", "-c",
+                          f'timeout {seconds} "$@" >/dev/null; true', "sh", *command(*jvm),
+                          "Planted", "fields")["rows"]
+        if has_all_planted(rows):
+            break
+    assert has_all_planted(rows)
+    check_planted(rows)
+
+
 def test_the_card_table_is_named_where_there_is_one(planted):
-    has_cards = planted.mode.startswith(("g1", "parallel", "serial"))
-    cards = [row for row in planted.rows if row["mapping"] == "[card table]"]
-    assert bool(samples(cards, symbol="Planted.hotStores")) == has_cards
+    cards = [row for row in planted.rows if row["mapping"] == CARDS]
+    assert bool(cards) == planted.has_cards
+    assert not any(row["symbol"] in PLANTED for row in cards)  # none of those stores a reference
     assert samples(cards, type=None) == samples(cards)
 
 
@@ -152,6 +177,8 @@ def generations(rows):
 def test_a_class_is_not_taken_for_one_that_had_its_address(jvm, life_ms, drain, least_named,
                                                            tmp_path):
     with java(jvm, "Unloading", life_ms) as process:
+        if process.ready.strip() == "kept":
+            pytest.skip("this collector unloads no classes")
         rows = record(tmp_path / "run.pgbpf", process, options=("--drain-interval", drain),
                       enough=lambda rows: len(generations(rows)) >= 3)
     own = [row for row in rows

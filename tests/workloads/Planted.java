@@ -5,7 +5,9 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Random;
 import java.util.StringJoiner;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
@@ -24,6 +26,7 @@ public class Planted {
 		boolean isLocked;
 		double rate;
 		short term;
+		int currency; // hides Account's
 		float fee;
 		Account parent;
 	}
@@ -114,12 +117,12 @@ public class Planted {
 		long sum = 0;
 
 		for (int i = 0; i < STEPS; i++)
-			sum += middle(accounts[(index = next(index)) & (COUNT - 1)]); // outer's line
+			sum += middle(accounts[(index = next(index)) & (COUNT - 1)]);
 		return sum;
 	}
 
 	static long middle(Account account) {
-		return inner(account); // middle's line
+		return inner(account);
 	}
 
 	static long inner(Account account) {
@@ -139,8 +142,9 @@ public class Planted {
 
 	static Runnable fields() {
 		Loan[] loans = fill(new Loan[COUNT], Loan::new);
+		Random chance = new Random(1);
 		Account[] accounts =
-			fill(new Account[COUNT], () -> position++ % 4 == 0 ? new Loan() : new Savings());
+			fill(new Account[COUNT], () -> chance.nextBoolean() ? new Loan() : new Savings());
 		LongSupplier[] suppliers = fill(new LongSupplier[COUNT], () -> {
 			long captured = position++;
 			return () -> captured;
@@ -221,16 +225,22 @@ public class Planted {
 
 		own.setAccessible(true);
 		Unsafe unsafe = (Unsafe)own.get(null);
-		for (Class<?> type : List.of(Savings.class, Loan.class, Totals.class))
+		for (Class<?> type : List.of(Savings.class, Loan.class, Totals.class)) {
+			var names = new HashSet<String>();
+
 			for (Class<?> part = type; part != null; part = part.getSuperclass())
 				for (Field field : part.getDeclaredFields()) {
 					boolean isStatic = Modifier.isStatic(field.getModifiers());
+					String name = field.getName();
 
-					all.add((isStatic ? "static " : "") + type.getName() + ":" +
-						field.getName() + ":" + field.getType().getTypeName() + ":" +
+					if (!names.add(name))
+						name = part.getName() + "." + name;
+					all.add((isStatic ? "static " : "") + type.getName() + ":" + name +
+						":" + field.getType().getTypeName() + ":" +
 						(isStatic ? unsafe.staticFieldOffset(field) :
 							    unsafe.objectFieldOffset(field)));
 				}
+		}
 		for (Class<?> type : List.of(long[].class, Loan[].class))
 			all.add(type.getTypeName() + ":[]::" + unsafe.arrayBaseOffset(type));
 		return all.toString();

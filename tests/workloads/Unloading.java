@@ -49,10 +49,10 @@ public class Unloading extends ClassLoader {
 		for (int number = 1; number < 10000; number++) {
 			var last = live(number, number == 1 ? 1 : Long.parseLong(arguments[0]));
 
-			while (last.get() != null)
+			for (int tries = 0; tries < 10 && last.get() != null; tries++)
 				System.gc();
 			if (number == 1)
-				System.out.println("ready");
+				System.out.println(last.get() == null ? "unloaded" : "kept");
 		}
 	}
 }

@@ -102,7 +102,29 @@ static char *field_symbol(const struct reading *reading, const struct instance_c
 			      remote_word(reading->remote, slot));
 }
 
-/* A field that the JVM injected has no name in Java, and gets the JVM's in brackets. */
+static bool has_field(const struct class_layout *layout, const char *name)
+{
+	vec_each(field, &layout->fields)
+		if (same_text(field->name, name))
+			return true;
+	return false;
+}
+
+/* One that the JVM injected goes in brackets, and one that a subclass hides gets its class's name.
+ */
+static char *field_name(const struct reading *reading, const struct instance_class *class,
+			const struct java_field *field, const char *symbol)
+{
+	scoped_free char *owner = NULL;
+
+	if (field->is_injected)
+		return str_format("(%s)", symbol);
+	if (!has_field(reading->layout, symbol))
+		return str_copy(symbol);
+	owner = hotspot_class_name(reading->classes->symbols, reading->remote, &class->klass);
+	return str_format("%s.%s", owner ?: "super", symbol);
+}
+
 static bool add_field(const struct reading *reading, const struct instance_class *class,
 		      const struct java_field *field)
 {
@@ -114,7 +136,7 @@ static bool add_field(const struct reading *reading, const struct instance_class
 
 	if (!symbol || !type_name || strpbrk(symbol, ".;[/"))
 		return false;
-	name = str_format(field->is_injected ? "(%s)" : "%s", symbol);
+	name = field_name(reading, class, field, symbol);
 	bytes = hotspot_type_bytes(descriptor, reading->classes->rule.has_narrow_pointers ? 4 : 8);
 	class_layout_add(reading->layout, name, type_name, field->offset, bytes);
 	return (uint64_t)field->offset + bytes <= reading->layout->bytes;
