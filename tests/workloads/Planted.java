@@ -126,7 +126,7 @@ public class Planted {
 	}
 
 	static long inner(Account account) {
-		return account.balance; // inner's line
+		return account.balance >> 1; // inner's line
 	}
 
 	static void hotStores(Account[] accounts, Account parent, int index) {

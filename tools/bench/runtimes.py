@@ -76,10 +76,11 @@ def table_row(name: str) -> list[str]:
             judged(f"{name}: compiled code with a method", share(compiled, "symbol"), target),
             f"{count(own):,}",
             judged(f"{name}: its heap accesses with a class", share(own, "object"), target),
-            f"{count(accesses):,}", f"{share(accesses, 'object'):.1f}%"]
+            f"{count(accesses):,}",
+            judged(f"{name}: all heap accesses with a class", share(accesses, "object"), target)]
 
 
 def main() -> None:
     print_table("Samples in compiled code, and heap accesses with an exact address",
                 ["Load", "In compiled code", "With a method", "Its heap accesses", "With a class",
-                 "With the runtime's own", "With a class"], map(table_row, loads.chosen(LOADS)))
+                 "All heap accesses", "With a class"], map(table_row, loads.chosen(LOADS)))
