@@ -30,7 +30,7 @@ MODES = {
 FLAGS = ["-XX:+UnlockExperimentalVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-Xmx512m",
          "-Xlog:disable", "-XX:-PrintWarnings", "-XX:-UsePerfData", "-Xbatch",
          "-XX:-TieredCompilation", "-XX:CompileCommand=quiet",
-         "-XX:CompileCommand=dontinline,*::hot*"]
+         "-XX:+DisableAttachMechanism", "-XX:CompileCommand=dontinline,*::hot*"]
 
 
 def label(home):

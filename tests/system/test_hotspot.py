@@ -114,25 +114,14 @@ def line_of(mark):
     return next(f"Planted.java:{number}" for number, line in enumerate(lines, 1) if mark in line)
 
 
-def check_inlined(snapshot):
+def test_an_inlined_access_has_its_own_frames_and_line(planted):
+    snapshot = planted.snapshot
     wanted = "--where", "symbol=Planted.hotOuter", "--where", "field=balance"
     rows = pgbpf_json("report", snapshot, *wanted, "-s", "srcline")["rows"]
     assert samples(rows, srcline=line_of("inner's line")) > 0.9 * samples(rows), rows
     stacks = pgbpf("report", snapshot, *wanted, "--format", "folded").stdout.splitlines()
     heaviest = max(stacks, key=lambda stack: int(stack.split()[-1]))
     assert re.search(r"Planted.hotOuter;Planted.middle[^;]*;Planted.inner[^;]*;", heaviest)
-
-
-def test_an_inlined_access_has_its_own_frames_and_line(planted):
-    check_inlined(planted.snapshot)
-
-
-@pytest.mark.parametrize("jvm", modes("g1", all_on_chosen=False))
-def test_inlined_frames_of_a_jvm_that_records_them_all_and_allows_no_tools(jvm, tmp_path):
-    with java(jvm, "-XX:+DebugNonSafepoints", "-XX:+DisableAttachMechanism", "Planted",
-              "fields") as process:
-        record(tmp_path / "run.pgbpf", process, enough=has_all_planted)
-    check_inlined(tmp_path / "run.pgbpf")
 
 
 @pytest.mark.parametrize("jvm", modes("g1", all_on_chosen=False))

@@ -51,7 +51,7 @@ void hotspot_code_init(struct hotspot_code *cache, struct vm_tables *tables, str
 	if (!cache->code_begin.bytes)
 		cache->code_offset = vm_field(tables, "CodeBlob._code_offset");
 	hotspot_methods_init(&cache->methods, tables, symbols);
-	hotspot_scopes_init(&cache->scopes, tables, remote);
+	hotspot_scopes_init(&cache->scopes, tables);
 	read_heaps(cache, tables, remote);
 	runtime_add_area(facts, "[code cache]",
 			 vm_read(remote, 0, vm_field(tables, "CodeCache._low_bound")),

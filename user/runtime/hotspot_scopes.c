@@ -1,5 +1,7 @@
 #include "runtime/hotspot_scopes.h"
 
+#include <sys/param.h>
+
 #include "util/bisect.h"
 #include "util/scope.h"
 
@@ -31,8 +33,7 @@ static void init_parts_outside(struct hotspot_scopes *scopes, struct vm_tables *
 	}
 }
 
-void hotspot_scopes_init(struct hotspot_scopes *scopes, struct vm_tables *tables,
-			 struct remote *remote)
+void hotspot_scopes_init(struct hotspot_scopes *scopes, struct vm_tables *tables)
 {
 	*scopes = (struct hotspot_scopes){
 		.method = vm_field(tables, "nmethod._method|CompiledMethod._method"),
@@ -42,7 +43,6 @@ void hotspot_scopes_init(struct hotspot_scopes *scopes, struct vm_tables *tables
 		.point_offset = vm_field(tables, "PcDesc._pc_offset"),
 		.point_scope = vm_field(tables, "PcDesc._scope_decode_offset"),
 		.point_bytes = vm_bounded(tables, "sizeof PcDesc", MAX_POINT_BYTES),
-		.describes_all_code = vm_flag_is_on(tables, remote, "-XX:DebugNonSafepoints"),
 	};
 	if (vm_optional(tables, "nmethod._immutable_data").bytes) {
 		init_parts_outside(scopes, tables);
@@ -75,10 +75,11 @@ static uint8_t *read_part(struct remote *remote, const struct vm_struct *nmethod
 /*
  * The first access to an object, which is the one that waits, often doubles as the check for null.
  * It has no point, but the code that would throw has one, of the same bytecode. Returns where that
- * code is, or else `offset`.
+ * code is, or else `offset`. No check before `earliest` counts.
  */
 static uint32_t follow_null_check(const struct hotspot_scopes *scopes, struct remote *remote,
-				  const struct vm_struct *nmethod, uint32_t offset)
+				  const struct vm_struct *nmethod, uint32_t offset,
+				  uint32_t earliest)
 {
 	struct cursor table = { 0 };
 	scoped_free uint8_t *bytes = read_part(remote, nmethod, &scopes->null_checks,
@@ -89,7 +90,7 @@ static uint32_t follow_null_check(const struct hotspot_scopes *scopes, struct re
 	for (uint32_t count = cursor_u32(&table); count && table.left; count--) {
 		uint32_t distance = offset - cursor_u32(&table), thrower = cursor_u32(&table);
 
-		if (distance < nearest) {
+		if (distance < nearest && offset - distance >= earliest) {
 			nearest = distance;
 			found = thrower;
 		}
@@ -123,12 +124,14 @@ static uint32_t find_scope(const struct hotspot_scopes *scopes, struct remote *r
 		read_part(remote, nmethod, &scopes->points, &scopes->points_end, &bytes);
 	size_t count = scopes->point_bytes ? bytes / scopes->point_bytes : 0;
 	size_t next = next_point(scopes, points, count, offset);
-	bool is_exact = next < count && (uint32_t)point_member(scopes, points, next,
-							       scopes->point_offset) == offset + 1;
+	int32_t start = next ? point_member(scopes, points, next - 1, scopes->point_offset) : 0;
+	int64_t end = next < count ? point_member(scopes, points, next, scopes->point_offset) : 0;
 
-	if (!is_exact && !scopes->describes_all_code)
-		next = next_point(scopes, points, count,
-				  follow_null_check(scopes, remote, nmethod, offset));
+	/* A call has a point at its very end. */
+	if (end != offset + 1LL)
+		next = next_point(
+			scopes, points, count,
+			follow_null_check(scopes, remote, nmethod, offset, MAX(start, 0)));
 	return next < count ? point_member(scopes, points, next, scopes->point_scope) : 0;
 }
 

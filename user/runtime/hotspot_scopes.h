@@ -12,11 +12,9 @@ struct hotspot_scopes {
 	} metadata, scopes, points, points_end, null_checks, null_checks_end;
 	struct vm_field point_offset, point_scope; /* of a PcDesc */
 	uint32_t point_bytes;
-	bool describes_all_code; /* else only calls and safepoints have points */
 };
 
-void hotspot_scopes_init(struct hotspot_scopes *scopes, struct vm_tables *tables,
-			 struct remote *remote);
+void hotspot_scopes_init(struct hotspot_scopes *scopes, struct vm_tables *tables);
 /* Adds the frames of the instruction that holds this offset into the nmethod's code. */
 bool hotspot_scopes_read(const struct hotspot_scopes *scopes, struct hotspot_methods *methods,
 			 struct remote *remote, const struct vm_struct *nmethod, uint32_t offset,
