@@ -69,10 +69,10 @@ def container(bundle, root, process, namespaces, mounts=(), **linux):
 
 
 @pytest.fixture
-def neighbour(image, tmp_path):
-    """The pid of the ledger, run by another user in a container of its own."""
+def neighbour(image, tmp_path, request):
+    """The pid of a program, by default the ledger, run by another user in its own container."""
     root = shutil.copytree(image[0], tmp_path / "neighbour-root")
-    shutil.copy(workload("ledger.c"), root / "usr/bin/ledger")
+    shutil.copy(workload(*getattr(request, "param", ["ledger.c"])), root / "usr/bin/ledger")
     pod = f"pgbpf-test-kubepods-pod{POD_ID}"
     with container(tmp_path / "neighbour", root,
                    {"args": ["/usr/bin/ledger"], "user": {"uid": 1000, "gid": 1000}},
@@ -134,8 +134,8 @@ def status_inside(pid, path, token=""):
                          env={**os.environ, "PYTHONPATH": str(Path(__file__).parent)}))
 
 
-def profile_as_deployed(manifest, image, scratch, namespaces):
-    """Runs the manifest's container for two seconds, and returns the rows of its snapshots."""
+def profile_as_deployed(manifest, image, scratch, namespaces, seconds=2):
+    """Runs the manifest's container for some seconds, and returns the rows of its snapshots."""
     _, pod, spec = read_manifest(manifest)
     assert pod["spec"].get("shareProcessNamespace" if namespaces else "hostPID")
     with deployed(manifest, image, scratch, namespaces, token="planted") as (runner, pid):
@@ -145,11 +145,11 @@ def profile_as_deployed(manifest, image, scratch, namespaces):
             said += line
         assert status_inside(pid, spec["livenessProbe"]["httpGet"]["path"]) == 200
         assert status_inside(pid, "/metrics") == 401
-        assert status_inside(pid, "/debug/pprof/profile?seconds=2", "planted") == 200
+        assert status_inside(pid, f"/debug/pprof/profile?seconds={seconds}", "planted") == 200
         os.kill(pid, signal.SIGTERM)
         assert runner.wait(120) == 0, runner.stderr.read()
     return pgbpf_json("report", *snapshots(scratch / "data/snapshots"), "--sort",
-                      "host,container,pod,pid,comm,type,field,page_size")["rows"]
+                      "host,container,pod,pid,comm,type,field,offset,page_size")["rows"]
 
 
 def test_a_sidecar_types_its_neighbour_and_sees_nothing_else(image, neighbour, tmp_path):
@@ -159,6 +159,14 @@ def test_a_sidecar_types_its_neighbour_and_sees_nothing_else(image, neighbour, t
     planted = samples(rows, pid=1, type="struct account", field="balance", page_size=BASE_PAGE)
     assert planted > samples(rows, pid=1) / 2
     assert samples(rows, comm="ledger") and not samples(rows, comm="outsider")
+
+
+@pytest.mark.parametrize("neighbour", [["vtables.c", "-g0"]], indirect=True, ids=["vtables"])
+def test_a_sidecar_reads_the_classes_of_another_user(image, neighbour, tmp_path):
+    rows = profile_as_deployed("sidecar.yaml", image, tmp_path,
+                               [{"type": "pid", "path": f"/proc/{neighbour}/ns/pid"}], seconds=7)
+    assert {(row["type"], row["offset"]) for row in rows if row["type"] in ("Apple", "Pear")} == {
+        ("Apple", 16), ("Pear", 24)}
 
 
 def test_a_daemon_set_labels_by_container_and_pod(image, neighbour, tmp_path):
