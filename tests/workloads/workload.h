@@ -20,7 +20,8 @@ static inline size_t huge_page_bytes(void)
 static inline void *map_advised(size_t bytes, int advice)
 {
 	size_t huge = huge_page_bytes();
-	char *memory = mmap(NULL, bytes + 2 * huge, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *memory =
+		(char *)mmap(NULL, bytes + 2 * huge, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED) {
 		perror("mmap");

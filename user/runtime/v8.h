@@ -113,7 +113,7 @@ struct v8 {
 #undef X
 	VEC(struct v8_kind) kinds;
 	VEC(struct v8_member) members;
-	struct table scripts, accessed_names; /* v8_source.c's */
+	struct table sources, accessed_names; /* v8_source.c's */
 };
 
 /* v8_symbols.c. -ENOTSUP, with the problem in `facts`. Free it even then. */
@@ -189,8 +189,7 @@ bool v8_is_accessed(const struct v8 *v8, const char *name);
 uint32_t v8_line_of(struct v8 *v8, struct remote *remote, uint64_t script, uint32_t position);
 
 /* v8_code.c */
-/* Of a Code, also a weak or wrapped one: its function if it is optimized, then some inlined ones.
- */
+/* Of optimized code, also weak or wrapped: its function, and then some that it inlined. */
 size_t v8_functions_of_code(const struct v8 *v8, struct remote *remote, uint64_t word,
 			    uint64_t *shared, size_t room);
 bool v8_read_code(void *state, struct remote *remote, uint64_t address, struct code_frames *code);

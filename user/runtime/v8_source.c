@@ -16,22 +16,22 @@ enum {
 };
 
 /* One that the collector has moved counts as another. */
-struct script {
+struct script_text {
 	struct v8_text text;
 	VEC(uint32_t) lines; /* the newlines up to the end of each block that was scanned */
 };
 
 void v8_init_sources(struct v8 *v8)
 {
-	v8->scripts = TABLE(struct script, lines);
+	v8->sources = TABLE(struct script_text, lines);
 	v8->accessed_names = TABLE_SET(uint64_t);
 }
 
 void v8_free_sources(struct v8 *v8)
 {
-	table_each(struct script, script, &v8->scripts)
-		vec_free(&script->lines);
-	table_clear(&v8->scripts);
+	table_each(struct script_text, source, &v8->sources)
+		vec_free(&source->lines);
+	table_clear(&v8->sources);
 	table_clear(&v8->accessed_names);
 }
 
@@ -82,42 +82,42 @@ static void keep_names(struct v8 *v8, const struct block *block)
 	}
 }
 
-static struct script *find_script(struct v8 *v8, struct remote *remote, uint64_t object)
+static struct script_text *find_source(struct v8 *v8, struct remote *remote, uint64_t script)
 {
 	struct v8_text text;
 
-	if (!object ||
-	    !v8_find_text(v8, remote, v8_field(remote, object, v8->script_source), &text) ||
+	if (!script ||
+	    !v8_find_text(v8, remote, v8_field(remote, script, v8->script_source), &text) ||
 	    text.length > MAX_SCRIPT_CHARS)
 		return NULL;
-	if (v8->scripts.count == MAX_SCRIPTS)
+	if (v8->sources.count == MAX_SCRIPTS)
 		v8_free_sources(v8);
-	return table_put(&v8->scripts, &text, NULL);
+	return table_put(&v8->sources, &text, NULL);
 }
 
 /* Whether it has been scanned up to `end`. */
-static bool scan(struct v8 *v8, struct remote *remote, struct script *script, uint32_t end)
+static bool scan(struct v8 *v8, struct remote *remote, struct script_text *source, uint32_t end)
 {
 	struct block block;
 
-	while (script->lines.count * BLOCK_CHARS < end) {
+	while (source->lines.count * BLOCK_CHARS < end) {
 		if (remote->reads_left < SPARED_READS || remote->bytes_left < SPARED_BYTES ||
-		    !read_block(remote, &script->text, script->lines.count, &block))
+		    !read_block(remote, &source->text, source->lines.count, &block))
 			return false;
-		uint32_t before = script->lines.count ? *vec_last(&script->lines) : 0;
+		uint32_t before = source->lines.count ? *vec_last(&source->lines) : 0;
 
 		keep_names(v8, &block);
-		vec_push(&script->lines, before + count_lines(&block, BLOCK_CHARS));
+		vec_push(&source->lines, before + count_lines(&block, BLOCK_CHARS));
 	}
 	return true;
 }
 
-void v8_scan_script(struct v8 *v8, struct remote *remote, uint64_t object)
+void v8_scan_script(struct v8 *v8, struct remote *remote, uint64_t script)
 {
-	struct script *script = find_script(v8, remote, object);
+	struct script_text *source = find_source(v8, remote, script);
 
-	if (script)
-		scan(v8, remote, script, script->text.length);
+	if (source)
+		scan(v8, remote, source, source->text.length);
 }
 
 bool v8_is_accessed(const struct v8 *v8, const char *name)
@@ -125,16 +125,16 @@ bool v8_is_accessed(const struct v8 *v8, const char *name)
 	return table_find(&v8->accessed_names, &(uint64_t){ str_hash(name, 0) });
 }
 
-uint32_t v8_line_of(struct v8 *v8, struct remote *remote, uint64_t object, uint32_t position)
+uint32_t v8_line_of(struct v8 *v8, struct remote *remote, uint64_t script, uint32_t position)
 {
-	struct script *script = find_script(v8, remote, object);
+	struct script_text *source = find_source(v8, remote, script);
 	uint32_t index = position / BLOCK_CHARS;
 	struct block block;
 
-	if (!script || position >= script->text.length ||
-	    !scan(v8, remote, script, index * BLOCK_CHARS) ||
-	    !read_block(remote, &script->text, index, &block))
+	if (!source || position >= source->text.length ||
+	    !scan(v8, remote, source, index * BLOCK_CHARS) ||
+	    !read_block(remote, &source->text, index, &block))
 		return 0;
-	return 1 + (index ? script->lines.items[index - 1] : 0) +
+	return 1 + (index ? source->lines.items[index - 1] : 0) +
 	       count_lines(&block, position % BLOCK_CHARS);
 }
