@@ -1,6 +1,8 @@
 """Follows rings of objects of known classes until it is killed. Usage: planted.py MODE [SECRET]"""
 import abc
+import ctypes
 import gc
+import mmap
 import sys
 import time
 
@@ -57,6 +59,18 @@ def chase_secret(secret):
     chase(node, f".{secret}[sys.argv[2]]", 1e9)
 
 
+def map_code_again():
+    """As V8 does with its builtins: a later page of the runtime's code, at a lower address."""
+    for line in open("/proc/self/maps"):
+        _, rights, offset, *_, path = line.split()
+        if rights == "r-xp" and "python" in path.rpartition("/")[2]:
+            with open(path) as file:
+                ctypes.CDLL(None).mmap(*map(ctypes.c_long, (
+                    1 << 20, 1, mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE, file.fileno(),
+                    int(offset, 16) + mmap.PAGESIZE)))
+
+
+map_code_again()
 gc.disable()
 if mode == "replaced":
     replace_classes()

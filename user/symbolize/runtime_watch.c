@@ -93,12 +93,22 @@ static void add_binary(void *context, const struct area *area)
 	if (area->file->kind != IMAGE_FILE || area->file->elf_start ||
 	    binaries->count == RUNTIME_BINARIES || !may_hold_runtime(area->file->path))
 		return;
-	for (size_t i = 0; i < binaries->count; i++)
-		if (binaries->items[i].file->id == area->file->id)
-			return;
-	binaries->items[binaries->count++] =
-		(struct runtime_binary){ code_file_hold(area->file), area->start,
+	struct runtime_binary binary = { area->file, area->start,
 					 area_code_offset(area, area->start) };
+
+	for (size_t i = 0; i < binaries->count; i++) {
+		struct runtime_binary *known = &binaries->items[i];
+
+		if (known->file->id != area->file->id)
+			continue;
+		/* V8 maps a part of its code a second time, far from its data. */
+		if (binary.offset < known->offset)
+			*known = (struct runtime_binary){ known->file, binary.address,
+							  binary.offset };
+		return;
+	}
+	code_file_hold(binary.file);
+	binaries->items[binaries->count++] = binary;
 }
 
 static void look(struct runtime_watch *watch, struct watched *watched, uint64_t now)
