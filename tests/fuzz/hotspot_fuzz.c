@@ -2,14 +2,11 @@
  * The input is a JVM's memory, at IMAGE_START. It begins with the exported variables, in the order
  * of `exported`, and then a list of addresses to ask about.
  */
-#include <sys/param.h>
-
 #include "fuzz.h"
+#include "image.h"
 #include "runtime/runtime.h"
 
 enum {
-	IMAGE_START = 0x10000,
-	PAGE_BYTES = 4096,
 	QUESTIONS = 8
 };
 
@@ -34,32 +31,6 @@ static char *const exported[] = {
 	COLUMN("LongConstant", "Name"),
 	COLUMN("LongConstant", "Value"),
 };
-
-struct image {
-	const uint8_t *data;
-	size_t size;
-};
-
-/* Zeros fill its last page. */
-static size_t read_image(void *context, uint64_t address, void *bytes, size_t count)
-{
-	const struct image *image = context;
-	uint64_t at = address - IMAGE_START, end = roundup(image->size, PAGE_BYTES);
-
-	if (at >= end)
-		return 0;
-	count = MIN(count, end - at);
-	memset(bytes, 0, count);
-	if (at < image->size)
-		memcpy(bytes, image->data + at, MIN(count, image->size - at));
-	return count;
-}
-
-static struct remote *question(struct remote *remote)
-{
-	*remote = (struct remote){ read_image, remote->context, 1 << 13, 8 << 20, false };
-	return remote;
-}
 
 static void ask_class(void *state, struct remote *remote, struct class_key key)
 {

@@ -11,6 +11,7 @@ from pathlib import Path
 from debug_builds import build, run, sections
 from hotspot_image import images as hotspot_images
 from perf_files import IDENTITY, IP, NEOVERSE_N1, RAW, Recording, SpeRecording
+from runtime_images import images as runtime_images
 from snapshots import edit_snapshot, shop_snapshot
 
 TEXTS = {
@@ -136,6 +137,7 @@ def seeds(scratch):
     yield from recording_seeds(scratch)
     yield from hardware_seeds(scratch)
     yield from (("hotspot", image) for image in hotspot_images())
+    yield from (("runtimes", image) for image in runtime_images())
     yield "cache_entry", cache_entry_seed()
     yield "symbol_text", btf_seed()
     yield "snapshot", Path(shop_snapshot(scratch / "shop.pgbpf")).read_bytes()

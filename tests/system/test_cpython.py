@@ -10,6 +10,11 @@ from planted_classes import (QUICK_DRAINS, SECRET, check_no_secret, check_shares
 
 pytestmark = pytest.mark.parametrize("python", programs("PGBPF_PYTHONS", sys.executable))
 LOAN = "__main__.Loan"
+# What the interpreter itself uses in such a loop. A class is an object too.
+INTERPRETERS = {"abc.ABCMeta", "builtin_function_or_method", "code", "dict", "float", "frame",
+                "function", "int", "member_descriptor", "module", "range", "range_iterator", "str",
+                "tuple", "type"}
+READING = "_PyEval_EvalFrameDefault", "PyMember_GetOne"
 
 
 def planted(python, *arguments):
@@ -30,7 +35,13 @@ def uses_only(row, slot):
 
 
 def check_planted(rows):
-    check_shares(in_arenas(rows), lambda row: row["object"] == LOAN and uses_only(row, "next"))
+    own = [row for row in in_arenas(rows) if row["object"] not in INTERPRETERS]
+    assert samples(own) > 0.7 * samples(in_arenas(rows))
+    check_shares(own, lambda row: row["object"] == LOAN and uses_only(row, "next"))
+
+
+def has_debug_info(rows):
+    return any(row["type_from"] == "dwarf" and "python" in row["dso"] for row in rows)
 
 
 def test_planted_slots_are_named(python, tmp_path):
@@ -38,7 +49,10 @@ def test_planted_slots_are_named(python, tmp_path):
     with planted(python, "slots") as process:
         rows = record(path, process, enough=has_enough)
     check_planted(rows)
-    assert samples(rows, object=LOAN, type=LOAN, field="next", type_from="object")
+    if has_debug_info(rows):
+        assert samples(rows, object=LOAN, type="struct _object", type_from="dwarf")
+        return
+    assert samples(rows, object=LOAN, type=LOAN, type_from="object")
     [loan] = pgbpf_json("type", LOAN, path)["types"]
     told = dict(word.split("=") for word in process.ready.split())
     offsets = {field["field"]: field["offset"] for field in loan["fields"]}
@@ -48,7 +62,7 @@ def test_planted_slots_are_named(python, tmp_path):
 
 def test_a_class_is_not_taken_for_one_that_had_its_address(python, tmp_path):
     def generations(rows):
-        return {row["object"] for row in rows if (row["field"] or "").startswith("slot")}
+        return {row["object"] for row in rows if "Class" in (row["object"] or "")}
 
     def is_right(row):
         number = re.fullmatch(r"__main__\.Class(\d+)", row["object"])
@@ -57,9 +71,11 @@ def test_a_class_is_not_taken_for_one_that_had_its_address(python, tmp_path):
     with planted(python, "replaced") as process:
         rows = record(tmp_path / "run.pgbpf", process, options=QUICK_DRAINS,
                       enough=lambda rows: len(generations(rows)) >= 3)
+    if not any((row["field"] or "").startswith("slot") for row in rows):
+        pytest.skip("slots tell the classes apart, and this build has debug info, or loads a slot "
+                    "over the object's address")
     # The collector and the allocator touch every slot.
-    check_shares([row for row in in_arenas(rows) if row["symbol"] == "_PyEval_EvalFrameDefault"],
-                 is_right)
+    check_shares([row for row in in_arenas(rows) if row["symbol"] in READING], is_right)
 
 
 def test_keys_and_values_stay_in_the_process(python, tmp_path):
@@ -82,4 +98,5 @@ def test_damaged_types_cost_that_process_its_classes_and_nothing_else(python, tm
         assert warnings_of(damaged).count("PyType_Type is not laid out") == 1
     check_planted([row for row in rows if row["pid"] == sound.pid])
     own = [row for row in in_arenas(rows) if row["pid"] == damaged.pid]
-    assert samples(own, object=None) > 0.99 * samples(own) > samples(own, page_size=None)
+    assert {row["object"] for row in own} <= {None, *INTERPRETERS}
+    assert samples(own, object=None) > samples(own, page_size=None)

@@ -1,5 +1,4 @@
 """JavaScript's constructors, properties and functions, read from a Node that was given no help."""
-import os
 import random
 import re
 import shutil
@@ -97,7 +96,7 @@ def constants_of(process):
     """Only debuggers read them, so Node outlives any damage."""
     for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines():
         span, _, offset, *_, path = line.split()
-        if "node" in os.path.basename(path) and not int(offset, 16):
+        if re.search(r"/(lib)?node[^/]*$", path) and not int(offset, 16):
             listed = subprocess.check_output(["nm", "-D", path], text=True)
             found = re.findall(r"(\w+) \w v8dbg_(\w+)", listed)
             is_fixed = Path(path).open("rb").read(17)[16] == 2  # ET_EXEC
