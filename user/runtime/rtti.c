@@ -92,12 +92,13 @@ static int rtti_open(struct remote *remote, const struct exports *exports,
 		.low = LOWEST_ADDRESS,
 		.high = HIGHEST_ADDRESS,
 		.header_bytes = sizeof(uint64_t),
-		/* Before a block of malloc's lies its size, which is no address. */
-		.check_offset = -(int)sizeof(uint64_t),
+		.check_offset = -(int)sizeof(struct vtable_prefix),
 		.check_mask = UINT64_MAX,
-		.check_low = LOWEST_ADDRESS,
-		.check_span = HIGHEST_ADDRESS - LOWEST_ADDRESS,
+		.check_low = -(uint64_t)MAX_BASE_OFFSET,
+		.check_span = MAX_BASE_OFFSET,
+		/* Zeros pass that check. To have a stamp, they must precede a pointer as well. */
 		.stamp_offset = -(int)sizeof(uint64_t),
+		.stamp_target_offset = offsetof(struct type_info, name),
 	};
 	*state = NULL;
 	return 0;
