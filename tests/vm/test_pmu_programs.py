@@ -2,7 +2,7 @@
 from harness import samples
 
 DEVICES = "/tmp/sysfs/bus/event_source/devices"
-RECORD = "PGBPF_SYSFS=/tmp/sysfs pgbpf --format json -s symbol,address,page_size,level,op"
+RECORD = "PGBPF_SYSFS=/tmp/sysfs pgbpf --format json -s symbol,caller,address,page_size,level,op"
 
 
 def test_the_address_and_its_page_size_come_from_the_sample(guest, kernel):
@@ -20,5 +20,5 @@ def test_members_that_the_kernel_left_unfilled_are_not_read(guest, kernel):
         f"mkdir -p {DEVICES}/ibs_op; echo 1 >{DEVICES}/ibs_op/type\n"
         f"{RECORD} --source ibs -c 200000 -g "
         f"-- page_kinds 3000000 base:{kernel.page_size}")["rows"]
-    assert samples(rows, symbol="read0") > 10
+    assert samples(rows, symbol="read0") - samples(rows, symbol="read0", caller=None) > 10
     assert {(row["address"], row["level"], row.get("latency")) for row in rows} == {(None,) * 3}

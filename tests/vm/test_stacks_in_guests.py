@@ -10,3 +10,10 @@ def test_planted_chains_with_no_frame_pointers(guest):
     folded = guest.run("pgbpf report chains.pgbpf --format folded").stdout
     assert_planted(stacks_in(re.sub(r";struct .* (\d+)$", r" \1", folded, flags=re.M)), PLANTED,
                    least=5)
+
+
+def test_faults_have_stacks(guest):
+    """The page that `generated` copies its code to is first touched there."""
+    folded = guest.run("pgbpf -q --source faults --stacks -o faults.pgbpf -- "
+                       "call_chains 0 generated; pgbpf report faults.pgbpf --format folded").stdout
+    assert ";main;outer;middle;inner;generated" in folded
