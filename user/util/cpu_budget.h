@@ -15,8 +15,9 @@ enum {
 
 enum work {
 	WORK_NAMING,
-	WORK_LEARNING, /* of recipes. It goes first, since a late one costs samples their addresses
-			*/
+	WORK_LEARNING,	/* of recipes. It goes first, since a late one costs samples their addresses
+			 */
+	WORK_UNWINDING, /* of rules for stacks, which must not take the turns of recipes */
 	WORK_KINDS,
 };
 
