@@ -102,26 +102,29 @@ static __always_inline __u64 bytes_to_copy(__u64 start)
 	return to_block < MOST_COPIED_BYTES ? to_block : MOST_COPIED_BYTES;
 }
 
-/* The verifier must know the size of a reservation, so there are only a few. */
-static __always_inline __u64 room_for(__u64 bytes)
+/* `room` must be a constant. Loops in its place would take the verifier ten times as long. */
+static __always_inline bool send_stack_in(const __u32 room, struct workspace *workspace,
+					  __u64 bytes, __u64 wakeup)
 {
-	__u64 room = 2 * STACK_PAGE_BYTES;
+	struct stack_miss *miss = bpf_ringbuf_reserve(&ring, sizeof(*miss) + room, 0);
 
-#pragma nounroll
-	while (room < bytes && room < MOST_COPIED_BYTES) {
-		room *= 2;
-		barrier_var(room);
-	}
-	return room;
-}
-
-/* Page by page, since a large buffer on the stack may never have been touched. */
-static __always_inline void copy_stack(struct stack_miss *miss, __u64 room)
-{
-#pragma nounroll
-	for (__u64 at = 0; at < room && at < miss->copy_bytes; at += STACK_PAGE_BYTES)
-		bpf_probe_read_user(miss->copy + at, STACK_PAGE_BYTES,
-				    (void *)(miss->copy_start + at));
+	if (!miss)
+		return false;
+	miss->kind = RING_STACK;
+	miss->copy_start = workspace->walk.sp & -STACK_PAGE_BYTES;
+	miss->copy_bytes = bytes;
+	bpf_probe_read_kernel(&miss->record, sizeof(miss->record), &workspace->record);
+	bpf_probe_read_kernel(&miss->walk, sizeof(miss->walk), &workspace->walk);
+	/* Page by page, since a large buffer on the stack may never have been touched. */
+#pragma unroll
+	for (__u32 at = 0; at < room; at += STACK_PAGE_BYTES)
+		if (at < miss->copy_bytes)
+			bpf_probe_read_user(miss->copy + at, STACK_PAGE_BYTES,
+					    (void *)(miss->copy_start + at));
+		else
+			break;
+	bpf_ringbuf_submit(miss, wakeup);
+	return true;
 }
 
 /*
@@ -134,22 +137,18 @@ __noinline int send_stack(int is_urgent)
 
 	if (!workspace)
 		return false;
-	__u64 start = workspace->walk.sp & -STACK_PAGE_BYTES, bytes = bytes_to_copy(start);
-	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), room = room_for(bytes);
+	__u64 bytes = bytes_to_copy(workspace->walk.sp & -STACK_PAGE_BYTES);
+	__u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	__u64 wakeup =
+		is_urgent || waiting > AMPLE_STACK_BYTES ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 
 	if (waiting > bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * 3)
 		return false;
-	struct stack_miss *miss = bpf_ringbuf_reserve(&ring, sizeof(*miss) + room, 0);
-
-	if (!miss)
-		return false;
-	miss->kind = RING_STACK;
-	miss->copy_start = start;
-	miss->copy_bytes = bytes;
-	bpf_probe_read_kernel(&miss->record, sizeof(miss->record), &workspace->record);
-	bpf_probe_read_kernel(&miss->walk, sizeof(miss->walk), &workspace->walk);
-	copy_stack(miss, room);
-	bpf_ringbuf_submit(miss, is_urgent || waiting > AMPLE_STACK_BYTES ? BPF_RB_FORCE_WAKEUP
-									  : BPF_RB_NO_WAKEUP);
-	return true;
+	if (bytes <= MOST_COPIED_BYTES / 8)
+		return send_stack_in(MOST_COPIED_BYTES / 8, workspace, bytes, wakeup);
+	if (bytes <= MOST_COPIED_BYTES / 4)
+		return send_stack_in(MOST_COPIED_BYTES / 4, workspace, bytes, wakeup);
+	if (bytes <= MOST_COPIED_BYTES / 2)
+		return send_stack_in(MOST_COPIED_BYTES / 2, workspace, bytes, wakeup);
+	return send_stack_in(MOST_COPIED_BYTES, workspace, bytes, wakeup);
 }

@@ -1,6 +1,7 @@
 """Call stacks by .eh_frame and by frame pointer, and the callers of the C library's functions."""
 import gzip
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -40,6 +41,14 @@ def test_planted_chains_with_no_frame_pointers(tmp_path, compiler):
     assert_planted(stacks, PLANTED, least=100)
     # Every instruction of the PLT and of strlen has a rule.
     assert not [stack for stack in stacks if "strlen" in stack and stack.startswith(CUT)]
+
+
+def test_rules_are_found_where_their_index_follows_them(tmp_path):
+    """As in Debian's clang. libdw must be led to that index by another way."""
+    if not shutil.which("ld.gold"):
+        pytest.skip("needs the linker gold")
+    program = workload("call_chains.c", "-fomit-frame-pointer", "-g0", "-fuse-ld=gold")
+    assert_planted(recorded(tmp_path / "s", program, "plain")[0], ["plain"], least=100)
 
 
 def test_a_stripped_program_has_the_same_frames(tmp_path):

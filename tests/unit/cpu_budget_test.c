@@ -66,8 +66,8 @@ static void no_window_passes_the_limit_and_most_of_it_is_used(void **state)
 {
 	(void)state;
 	for (uint64_t learning_ns = 0; learning_ns <= STEP_NS / 2; learning_ns += STEP_NS / 50) {
-		struct outcome outcome =
-			run(ALLOWED_NS / STEPS_IN_WINDOW / 8, (uint64_t[]){ STEP_NS, learning_ns });
+		struct outcome outcome = run(ALLOWED_NS / STEPS_IN_WINDOW / 8,
+					     (uint64_t[WORK_KINDS]){ STEP_NS, learning_ns });
 
 		assert_in_range(outcome.worst_window_ns, 0, ALLOWED_NS);
 		assert_true(outcome.done_ns[WORK_NAMING] + outcome.done_ns[WORK_LEARNING] >
@@ -77,8 +77,8 @@ static void no_window_passes_the_limit_and_most_of_it_is_used(void **state)
 
 static void the_first_window_keeps_room_for_work_that_cannot_wait(void **state)
 {
-	struct outcome outcome =
-		run(ALLOWED_NS / STEPS_IN_WINDOW / 3, (uint64_t[]){ STEP_NS, STEP_NS / 50 });
+	struct outcome outcome = run(ALLOWED_NS / STEPS_IN_WINDOW / 3,
+				     (uint64_t[WORK_KINDS]){ STEP_NS, STEP_NS / 50 });
 
 	(void)state;
 	assert_in_range(outcome.worst_window_ns, ALLOWED_NS / 2, ALLOWED_NS);
@@ -87,7 +87,7 @@ static void the_first_window_keeps_room_for_work_that_cannot_wait(void **state)
 static void work_within_the_limit_never_waits(void **state)
 {
 	const uint64_t little_ns = ALLOWED_NS / STEPS_IN_WINDOW / 5;
-	struct outcome outcome = run(little_ns, (uint64_t[]){ little_ns, little_ns });
+	struct outcome outcome = run(little_ns, (uint64_t[WORK_KINDS]){ little_ns, little_ns });
 
 	(void)state;
 	assert_int_equal(outcome.done_ns[WORK_NAMING], STEPS * little_ns);
@@ -96,7 +96,7 @@ static void work_within_the_limit_never_waits(void **state)
 
 static void each_kind_goes_on_though_the_rest_takes_all(void **state)
 {
-	struct outcome outcome = run(STEP_NS, (uint64_t[]){ STEP_NS, STEP_NS });
+	struct outcome outcome = run(STEP_NS, (uint64_t[WORK_KINDS]){ STEP_NS, STEP_NS, STEP_NS });
 
 	(void)state;
 	for (enum work work = 0; work < WORK_KINDS; work++)

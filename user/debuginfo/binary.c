@@ -55,13 +55,22 @@ int binary_open_kernel(const struct finder *finder, struct binary **binary)
 	return 0;
 }
 
+static void close_cfi(struct binary *binary)
+{
+	dwarf_cfi_end(binary->cfi);
+	elf_file_close(binary->cfi_file);
+	binary->cfi = NULL;
+	binary->cfi_file = NULL;
+	binary->cfi_read = false;
+}
+
 void binary_close(struct binary *binary)
 {
 	if (!binary)
 		return;
 	outline_clear(&binary->outline);
 	kernel_close(binary->kernel);
-	dwarf_cfi_end(binary->cfi);
+	close_cfi(binary);
 	slots_clear(&binary->slots);
 	unwind_table_close(binary->unwind);
 	symbol_table_clear(&binary->symbols);
@@ -79,9 +88,7 @@ void binary_trim(struct binary *binary)
 	if (binary->kernel)
 		kernel_trim(binary->kernel);
 	/* libdw keeps every FDE that it has read. */
-	dwarf_cfi_end(binary->cfi);
-	binary->cfi = NULL;
-	binary->cfi_read = false;
+	close_cfi(binary);
 	elf_file_trim(binary->file);
 	blob_trim(&binary->symbols.kept);
 	elf_file_trim(binary->mini_debug_file);
@@ -372,10 +379,25 @@ static bool rule_from(Dwarf_CFI *cfi, uint64_t address, struct frame_rule *rule)
 	return true;
 }
 
+/*
+ * libdw misses an index that follows its .eh_frame, as gold puts it, and then reads and keeps every
+ * rule before the one that is wanted. In a file with no sections it finds the index's segment.
+ */
+static Dwarf_CFI *open_cfi(struct binary *binary)
+{
+	const GElf_Phdr *index = segment_of_type(binary, PT_GNU_EH_FRAME);
+	GElf_Shdr rules;
+
+	if (index && elf_file_section(binary->file, ".eh_frame", &rules) &&
+	    rules.sh_offset < index->p_offset)
+		binary->cfi_file = elf_file_open_segments(binary->file);
+	return dwarf_getcfi_elf((binary->cfi_file ?: binary->file)->elf);
+}
+
 Dwarf_CFI *binary_cfi(struct binary *binary)
 {
 	if (!binary->kernel && !binary->cfi_read)
-		binary->cfi = dwarf_getcfi_elf(binary->file->elf);
+		binary->cfi = open_cfi(binary);
 	binary->cfi_read = true;
 	return binary->cfi;
 }

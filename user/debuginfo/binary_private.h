@@ -36,6 +36,7 @@ struct binary {
 	struct unwind_table *unwind;
 	struct slots slots;
 	Dwarf_CFI *cfi;
+	struct elf_file *cfi_file; /* which `cfi` reads in place of `file`; or NULL */
 };
 
 /* Of .eh_frame, or NULL. It lasts until the binary is trimmed. */

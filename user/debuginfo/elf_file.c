@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -35,7 +36,19 @@ struct elf_file *elf_file_open(int fd)
 	return elf_file_open_at(fd, 0);
 }
 
-struct elf_file *elf_file_open_at(int fd, uint64_t start)
+/* The change stays in our mapping. */
+static int hide_sections(struct elf_file *file)
+{
+	Elf64_Ehdr *header = (Elf64_Ehdr *)file->bytes;
+
+	if (file->size < sizeof(*header) || file->bytes[EI_CLASS] != ELFCLASS64 ||
+	    mprotect(header, sizeof(*header), PROT_READ | PROT_WRITE))
+		return -ENOEXEC;
+	header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+	return 0;
+}
+
+static struct elf_file *open_file(int fd, uint64_t start, bool has_sections)
 {
 	const void *id;
 
@@ -46,7 +59,7 @@ struct elf_file *elf_file_open_at(int fd, uint64_t start)
 	file->fd = fd;
 	file->start = start;
 	elf_version(EV_CURRENT);
-	int error = map_file(file);
+	int error = map_file(file) ?: has_sections ? 0 : hide_sections(file);
 
 	if (!error)
 		file->elf = elf_memory((char *)file->bytes, file->size);
@@ -60,6 +73,16 @@ struct elf_file *elf_file_open_at(int fd, uint64_t start)
 	if (id_bytes > 0)
 		build_id_format(id, id_bytes, file->build_id);
 	return file;
+}
+
+struct elf_file *elf_file_open_at(int fd, uint64_t start)
+{
+	return open_file(fd, start, true);
+}
+
+struct elf_file *elf_file_open_segments(const struct elf_file *file)
+{
+	return open_file(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->start, false);
 }
 
 void elf_file_close(struct elf_file *file)

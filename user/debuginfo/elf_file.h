@@ -22,6 +22,8 @@ struct elf_file {
 struct elf_file *elf_file_open(int fd);
 /* The same for one that lies at a page boundary inside another file. */
 struct elf_file *elf_file_open_at(int fd, uint64_t start);
+/* The same file once more, as if it had no sections. It must not be trimmed. */
+struct elf_file *elf_file_open_segments(const struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 /* Gives back the pages read so far. Pointers into the file stay good. */
 void elf_file_trim(const struct elf_file *file);
