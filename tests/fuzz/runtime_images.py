@@ -83,7 +83,8 @@ class Heap(Image):
         return 1 + self.put(words(self.maps[kind], *fields) + tail, 16)
 
     def string(self, text, encoding="ascii"):
-        return self.new(8 if encoding == "ascii" else 0, len(text) << 32, tail=text.encode(encoding))
+        kind = V8["OneByteStringTag"] if encoding == "ascii" else 0
+        return self.new(kind, len(text) << 32, tail=text.encode(encoding))
 
     def array(self, *items):
         return self.new("FixedArray", len(items) << 32, *items)

@@ -98,7 +98,7 @@ def constants_of(process):
         span, _, offset, *_, path = line.split()
         if re.search(r"/(lib)?node[^/]*$", path) and not int(offset, 16):
             listed = subprocess.check_output(["nm", "-D", path], text=True)
-            found = re.findall(r"(\w+) \w v8dbg_(\w+)", listed)
+            found = re.findall(r"^(\w+) \w v8dbg_(\w+)", listed, re.MULTILINE)
             is_fixed = Path(path).open("rb").read(17)[16] == 2  # ET_EXEC
             bias = 0 if is_fixed else int(span.split("-")[0], 16)
             if found:
