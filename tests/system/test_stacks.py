@@ -100,10 +100,11 @@ def test_a_library_in_the_place_of_another_gets_no_wrong_frame(tmp_path):
 
 
 def test_faults_have_stacks(tmp_path):
+    """So few that the ring holds them all, however late the loader comes."""
     path = tmp_path / "s"
     pgbpf("record", "-q", "--source", "faults", "--stacks", "-o", path, "--",
-          workload("clear_pages.c", "-fomit-frame-pointer"), 100)
-    assert matching(stacks_of(path), r"_start;(.+;)main;clear_second;[^;]+") >= 200
+          workload("clear_pages.c", "-fomit-frame-pointer"), 5)
+    assert matching(stacks_of(path), r"_start;(.+;)main;clear_second;[^;]+") >= 10
 
 
 def test_malloc_has_its_caller_without_stacks():
