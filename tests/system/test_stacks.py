@@ -1,5 +1,6 @@
 """Call stacks by .eh_frame and by frame pointer, and the callers of the C library's functions."""
 import gzip
+import platform
 import re
 import shutil
 import subprocess
@@ -71,11 +72,13 @@ def test_code_with_no_rules_is_walked_by_frame_pointer(tmp_path):
         assert matching(stacks, PLANTED[case]) >= 100, (case, stacks)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64",
+                    reason="only there does the workload overwrite the frame pointer")
 def test_with_neither_a_stack_is_cut(tmp_path):
     program = workload("call_chains.c", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables",
                        "-fno-unwind-tables", "-g0")
     stacks, _ = recorded(tmp_path / "s", program, "plain")
-    assert matching(stacks, r"\[cut\];(.+;)?plain;spin") == matching(stacks, ".*;spin") >= 100
+    assert matching(stacks, r"\[cut\];(plain;)?spin") == matching(stacks, ".*;spin") >= 100
 
 
 def test_a_cut_shows_in_pprof_and_is_no_caller(tmp_path):
@@ -95,7 +98,7 @@ def test_a_library_in_the_place_of_another_gets_no_wrong_frame(tmp_path):
     if len(set(output.split())) != 1:
         pytest.skip("the libraries were loaded at different addresses")
     right = matching(stacks, START + "loaded;enter;plain;spin")
-    assert right + stacks[f"{CUT};spin"] == matching(stacks, ".*;spin"), stacks
+    assert right + matching(stacks, r"\[cut\];(plain;)?spin") == matching(stacks, ".*;spin")
     assert right >= 300, stacks
 
 
@@ -121,4 +124,6 @@ def test_equal_code_in_another_frame_gets_no_wrong_caller():
     rows = pgbpf_json("record", *TIMER, "--where", "dso=twin_frames", "-s", "symbol,caller", "--",
                       workload("twin_frames.c", "-fomit-frame-pointer"), 0.2)["rows"]
     assert samples(rows, symbol="bare", caller="main") > 100, rows
-    assert samples(rows, symbol="framed") == samples(rows, symbol="framed", caller=None) > 100, rows
+    assert samples(rows, symbol="framed", caller=None) > 100, rows
+    # Its first and last instructions have no frame.
+    assert {row["caller"] for row in rows if row["symbol"] == "framed"} <= {None, "main"}, rows
