@@ -33,7 +33,7 @@ def record(path, *processes, enough, options=()):
         rows = pgbpf_json("report", path, "-s", KEYS)["rows"]
         if enough(rows):
             return rows
-    pytest.fail(f"too few samples in {rows[:20]}")
+    pytest.fail(f"too few samples, or too few with a class, in {rows[:20]}")
 
 
 def in_heap(rows, symbol):
@@ -41,8 +41,14 @@ def in_heap(rows, symbol):
             if (row["symbol"], row["address"], row["mapping"]) == (symbol, "exact", HEAP)]
 
 
+def is_mostly_named(rows):
+    """A run's first moments have no classes, and on a busy machine those are a longer part."""
+    return samples(rows, type=None) <= 0.1 * samples(rows)
+
+
 def has_all_planted(rows):
-    return all(samples(in_heap(rows, symbol)) >= 40 for symbol in PLANTED)
+    return all(samples(own) >= 40 and is_mostly_named(own)
+               for own in (in_heap(rows, symbol) for symbol in PLANTED))
 
 
 def is_right(row):
@@ -156,6 +162,11 @@ def test_fields_are_named_while_objects_move(jvm, tmp_path):
                              and collections() >= before + 4))
 
 
+def compiled_accesses(rows):
+    return [row for row in rows
+            if (row["dso"], row["address"], row["mapping"]) == ("[jit]", "exact", HEAP)]
+
+
 def generations(rows):
     return {row["type"] for row in rows if (row["type"] or "").startswith("Generation_")}
 
@@ -169,9 +180,9 @@ def test_a_class_is_not_taken_for_one_that_had_its_address(jvm, life_ms, drain, 
         if process.ready.strip() == "kept":
             pytest.skip("this collector unloads no classes")
         rows = record(tmp_path / "run.pgbpf", process, options=("--drain-interval", drain),
-                      enough=lambda rows: len(generations(rows)) >= 3)
-    own = [row for row in rows
-           if (row["dso"], row["address"], row["mapping"]) == ("[jit]", "exact", HEAP)]
+                      enough=lambda rows: len(generations(rows)) >= 3
+                      and (not least_named or is_mostly_named(compiled_accesses(rows))))
+    own = compiled_accesses(rows)
     counts = [row for row in own if re.fullmatch(r"count\d", row["field"] or "")]
     right = [row for row in counts if re.fullmatch(r"Generation_\d{4}", row["type"])
              and row["field"] == f"count{int(row['type'][-4:]) % 7}"]

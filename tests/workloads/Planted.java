@@ -43,6 +43,7 @@ public class Planted {
 	}
 
 	static class Counters {
+		int filler; // completes the header's word, so that no cache line ends between the next two
 		volatile int hits, misses;
 	}
 
