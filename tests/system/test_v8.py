@@ -72,7 +72,9 @@ def test_a_class_is_not_taken_for_one_that_had_its_address(node, tmp_path):
         number = row["object"].removeprefix("Class")
         return not number.isdigit() or row["field"] in ("(map)", f"p{number}")
 
-    with planted(node, "replaced") as process:
+    # With these, maps die at once, and new ones often get their addresses.
+    flags = "--retain-maps-for-n-gc=0 --no-compilation-cache --single-threaded --no-compact".split()
+    with planted(node, "replaced", flags=flags) as process:
         rows = record(tmp_path / "run.pgbpf", process, options=QUICK_DRAINS,
                       enough=lambda rows: len(generations(rows)) >= 3)
     check_shares([row for row in rows

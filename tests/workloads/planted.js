@@ -100,11 +100,14 @@ let jobs = mode == "secrets" ? secrets() : mode == "replaced" ? [] : planted();
 run(jobs, 300);
 require("fs").writeSync(1, "ready\n");
 for (let round = 0; ; round++) {
-	if (mode == "replaced")
-		jobs = generation(round);
-	if (mode == "replaced" || mode == "moving")
+	if (mode == "replaced") {
+		jobs = null;
 		gc();
-	if (mode == "moving")
+		gc(); // finishes sweeping, so the next maps can take the place of the last
+		jobs = generation(round);
+	} else if (mode == "moving") {
+		gc();
 		require("fs").appendFileSync(process.argv[3], ".");
-	run(jobs, mode == "replaced" ? 400 : 200);
+	}
+	run(jobs, mode == "replaced" ? 250 : 200);
 }

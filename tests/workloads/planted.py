@@ -47,7 +47,7 @@ def replace_classes():
     print("ready", flush=True)
     for n in range(1 << 30):
         slots = [f"pad{i}" for i in range(6)] + [f"slot{i}" for i in range(SLOTS)]
-        chase_slot(type(f"Class{n}", (), {"__slots__": slots}), f"slot{n % SLOTS}", 0.4)
+        chase_slot(type(f"Class{n}", (), {"__slots__": slots}), f"slot{n % SLOTS}", 0.25)
         gc.collect()
 
 
