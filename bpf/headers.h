@@ -58,7 +58,12 @@ __noinline int note_object(__u64 start)
 	    !read_user_word(&word, class + rule->stamp_offset))
 		return 0;
 	__u32 target = 0;
+	__u16 zeros = 0;
 
+	if (rule->zeros_offset &&
+	    (bpf_probe_read_user(&zeros, sizeof(zeros), (void *)(start + rule->zeros_offset)) ||
+	     zeros))
+		return 0;
 	if (rule->stamp_target_offset &&
 	    bpf_probe_read_user(&target, sizeof(target),
 				(void *)(word + rule->stamp_target_offset)))

@@ -34,7 +34,9 @@ struct object_rule {
 	__u8 pointer_tag; /* a register points this far into its object */
 	/* Unless 0, the stamp's word is a pointer, and the 4 bytes this far behind it count too. */
 	__u8 stamp_target_offset;
-	__u8 unused[2];
+	/* Unless 0, every object has 2 bytes of zeros at this offset. */
+	__u8 zeros_offset;
+	__u8 unused;
 };
 _Static_assert(sizeof(struct object_rule) == 80, "shared layout");
 

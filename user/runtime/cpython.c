@@ -160,6 +160,11 @@ static int cpython_open(struct remote *remote, const struct exports *exports,
 		.high = (1ULL << 48) - 1,
 		.header_offset = python.ob_type_at,
 		.header_bytes = WORD,
+		/*
+		 * Before ob_type lies a count; before a class in a dict or a frame, a pointer. But
+		 * a free-threaded build gives some objects a count of any size.
+		 */
+		.zeros_offset = python.is_free_threaded ? 0 : python.ob_type_at - sizeof(uint32_t),
 		/* Not the metaclass: a program has any number of those. */
 		.check_offset = python.ob_type_at + offsetof(struct py_type, flags),
 		.check_mask = ~(uint64_t)UINT32_MAX | READY | READYING | STACKLESS,
