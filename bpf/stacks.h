@@ -128,7 +128,8 @@ static __always_inline bool capture_stack(struct event_context *context,
 	enum walk_state state = walk_user_stack(context, workspace, (void *)bpf_get_current_task(),
 						source == STACK_AT_INTERRUPT);
 
-	if (state == WALK_LACKS_RULE && send_stack(is_urgent || walk->role != FRAME_NOTED))
+	if (state == WALK_LACKS_RULE &&
+	    send_stack(is_urgent || (walk->role != FRAME_NOTED && !walk->came_by_chain)))
 		return false;
 	if (state == WALK_ENDED)
 		key->return_slot = RETURN_SLOT_NONE;

@@ -244,9 +244,10 @@ static int drain(struct collector *collector)
 int collector_service(struct collector *collector)
 {
 	take_streams(collector, false);
-	runtimes_service(&collector->runtimes);
-	if (now_ns() < next_drain_ns(collector))
+	if (now_ns() < next_drain_ns(collector)) {
+		runtimes_service(&collector->runtimes);
 		return 0;
+	}
 	int error = drain(collector);
 
 	runtimes_service(&collector->runtimes);

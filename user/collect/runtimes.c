@@ -14,13 +14,20 @@ static uint64_t pause_ns(const struct runtimes *runtimes)
 	return runtimes->options->runs_long ? LONG_RUN_PAUSE_NS : SHORT_RUN_PAUSE_NS;
 }
 
+static uint64_t used_ns(struct runtimes *runtimes)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID) +
+	       worker_link_cpu_ns(&runtimes->watch.client->worker);
+}
+
 static void serve(void *context)
 {
 	struct runtimes *runtimes = context;
-	uint64_t start_ns = now_ns();
+	uint64_t before_ns = used_ns(runtimes);
 
 	runtime_client_serve(runtimes->watch.client);
-	cpu_budget_charge(runtimes->options->budget, WORK_LEARNING, now_ns(), now_ns() - start_ns);
+	cpu_budget_charge(runtimes->options->budget, WORK_RUNTIMES, now_ns(),
+			  MAX(used_ns(runtimes), before_ns) - before_ns);
 }
 
 int runtimes_start(struct runtimes *runtimes, struct sink *sink, struct runtime_client *client)
@@ -49,7 +56,7 @@ void runtimes_service(struct runtimes *runtimes)
 		return;
 	runtimes->rested_ns = now + pause_ns(runtimes);
 	if (!background_is_busy(runtimes->thread) &&
-	    cpu_budget_allows(runtimes->options->budget, WORK_LEARNING, now))
+	    cpu_budget_allows(runtimes->options->budget, WORK_RUNTIMES, now))
 		background_start(runtimes->thread);
 }
 

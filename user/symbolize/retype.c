@@ -59,11 +59,16 @@ static void note_lacking(struct retyper *retyper, const struct code_file *file, 
 			file->path);
 }
 
-/* A sample that had no data access, such as a fault on code, gains only its place in the source. */
+/*
+ * A sample that had no data access, such as a fault on code, gains only its place in the source. So
+ * does one that has its object's class, and no other type.
+ */
 static struct profile_site improved(const struct profile_site *old,
 				    const struct profile_site *fresh)
 {
-	struct profile_site site = old->type_miss == TYPE_MISS_NO_ACCESS ? *old : *fresh;
+	struct profile_site site =
+		old->type_miss == TYPE_MISS_NO_ACCESS || (old->type && !fresh->type) ? *old
+										     : *fresh;
 
 	site.image = old->image;
 	site.symbol = fresh->symbol;
@@ -132,7 +137,8 @@ void retyper_apply(struct retyper *retyper, struct profile *profile)
 		const struct profile_image *image = table_at(&profile->images, site->image);
 
 		sites[id - 1] = *site;
-		if (image && image->kind == IMAGE_FILE && !site->type) {
+		if (image && image->kind == IMAGE_FILE &&
+		    (!site->type || site->type_from == TYPE_FROM_OBJECT)) {
 			vec_push(&untyped[site->image], id);
 			is_lacking[site->image] |= lacks_debug_info(site);
 		}

@@ -8,6 +8,7 @@
 #include "process/procfs.h"
 #include "symbolize/worker_failure.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/trouble.h"
 
@@ -87,13 +88,14 @@ static void remember_kind(struct runtime_client *client, const struct code_file 
 void runtime_client_examine(struct runtime_client *client, struct runtime_process *process,
 			    struct runtime_binaries *binaries)
 {
-	for (size_t i = 0; i < binaries->count; i++) {
-		if (known_kind(client, binaries->items[i].file) == READER_NONE)
-			continue;
-		enqueue(client, (struct runtime_task){ process, NULL, *binaries });
-		binaries->count = 0;
-	}
-	runtime_binaries_clear(binaries);
+	bool is_worthwhile = process->state == RUNTIME_STARTING;
+
+	for (size_t i = 0; i < binaries->count; i++)
+		is_worthwhile |= known_kind(client, binaries->items[i].file) != READER_NONE;
+	if (!is_worthwhile)
+		return;
+	enqueue(client, (struct runtime_task){ process, NULL, *binaries });
+	binaries->count = 0;
 }
 
 void runtime_client_ask(struct runtime_client *client, struct runtime_answers *answers)
@@ -132,40 +134,55 @@ static void refuse(struct runtime_client *client, struct runtime_process *proces
 		     process->comm, process->key.pid, problem);
 }
 
-/* 0, -ESRCH if it has ended, or another -errno. */
+/* 0, -ESRCH if it has ended or made an exec, or another -errno. */
 static int open_memory(struct runtime_process *process)
 {
-	uint32_t pid = process->key.pid;
-	scoped_free char *path = str_format("/proc/%u/mem", proc_live_thread(pid));
+	uint32_t thread = proc_live_thread(process->key.pid);
+	scoped_free char *path = str_format("/proc/%u/mem", thread);
 	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-	int error = fd < 0 ? -errno : 0;
+	int error = fd < 0 ? -errno : descriptor_is_scarce(fd) ? -EMFILE : 0;
+	struct proc_status status;
 	struct proc_stat now;
-	struct stat status;
+	struct stat file;
 
-	if (proc_read_stat(pid, &now) || now.start_ticks != process->start_ticks ||
-	    (error && now.is_exiting))
-		return -ESRCH;
-	if (error || fstat(fd, &status))
+	if (error_is_transient(error))
+		return error;
+	int unseen = proc_read_status(thread, &status) ?: proc_read_stat(thread, &now);
+
+	if (unseen || now.is_exiting)
+		return error_is_transient(unseen) ? unseen : -ESRCH;
+	if (error || fstat(fd, &file))
 		return error ?: -errno;
-	process->memory_owner = status.st_uid;
+	/* Its binaries must not be read beside the memory of a setuid program that it has run. */
+	if (now.heap_start != process->heap_start)
+		return -ESRCH;
+	/* The memory of a process that is not dumpable is root's, whoever runs it. */
+	process->user = (uint64_t)file.st_uid << 32 | status.uid;
 	process->memory_fd = fd_take(&fd);
 	return 0;
 }
 
 /* A worker that one user's process has taken over must not go on to read another's. */
-static bool choose_worker(struct runtime_client *client, const struct runtime_process *process)
+static int choose_worker(struct runtime_client *client, const struct runtime_process *process)
 {
 	struct proc_status status;
+	int error = proc_read_status(process->key.pid, &status);
 
-	if (proc_read_status(process->key.pid, &status))
-		return false;
-	/* The memory of a process that is not dumpable is root's, whoever runs it. */
-	uint64_t user = (uint64_t)process->memory_owner << 32 | status.uid;
+	if (error)
+		return error;
+	/* One that has changed its user shares no worker. */
+	uint64_t user = status.uid == (uint32_t)process->user ? process->user : ~process->id;
 
 	if (user != client->worker.client)
 		worker_link_stop(&client->worker);
 	client->worker.client = user;
-	return true;
+	return 0;
+}
+
+/* Only some failures tell anything about a process or a file. */
+static bool may_pass(const struct runtime_client *client)
+{
+	return client->worker.failure < FAILURE_CPU_TIME;
 }
 
 static int exchange(struct worker_link *link, struct runtime_job *job, int file_fd, int memory_fd,
@@ -192,6 +209,10 @@ static bool run_job(struct runtime_client *client, struct runtime_job *job, stru
 	scoped_code_file *opened = code_file_open(file);
 
 	client->served_ns = now_ns();
+	if (error_is_transient(opened->error)) {
+		client->worker.failure = FAILURE_NO_WORKER;
+		return false;
+	}
 	for (int tries = 1; exchange(&client->worker, job, opened->fd, memory_fd, reply); tries++) {
 		message_release(reply);
 		if (!worker_failure_deserves_retry(client->worker.failure, tries))
@@ -200,6 +221,7 @@ static bool run_job(struct runtime_client *client, struct runtime_job *job, stru
 	return true;
 }
 
+/* READER_KINDS if it is worth asking again. */
 static enum reader_kind kind_of(struct runtime_client *client, struct code_file *file)
 {
 	enum reader_kind kind = known_kind(client, file);
@@ -210,8 +232,8 @@ static enum reader_kind kind_of(struct runtime_client *client, struct code_file 
 		return kind;
 	if (run_job(client, job, file, -1, &reply))
 		kind = ((const struct runtime_reply *)reply.bytes)->kind;
-	else if (client->worker.failure <= FAILURE_KILLED)
-		return READER_NONE;
+	else if (may_pass(client))
+		return READER_KINDS;
 	kind = kind < READER_KINDS ? kind : READER_NONE;
 	remember_kind(client, file, kind);
 	return kind;
@@ -226,7 +248,9 @@ static struct runtime_reply *ask_runtime(struct runtime_client *client,
 	job->code_address = process->binary.address;
 	job->code_offset = process->binary.offset;
 	if (!run_job(client, job, process->binary.file, process->memory_fd, message)) {
-		if (client->worker.failure > FAILURE_KILLED)
+		if (may_pass(client))
+			process->state = RUNTIME_STARTING;
+		else
 			refuse(client, process,
 			       "its runtime's tables are damaged, or took too long to read");
 		return NULL;
@@ -276,24 +300,29 @@ static void examine(struct runtime_client *client, struct runtime_process *proce
 	const struct runtime_binary *best = NULL;
 	enum reader_kind best_kind = READER_NONE;
 
-	if (error == -ESRCH || !choose_worker(client, process))
+	if (error == -ESRCH)
 		return;
-	for (size_t i = 0; i < binaries->count; i++) {
+	if (error_is_transient(error) || choose_worker(client, process))
+		best_kind = READER_KINDS;
+	for (size_t i = 0; i < binaries->count && best_kind != READER_KINDS; i++) {
 		enum reader_kind kind = kind_of(client, binaries->items[i].file);
 
 		best = kind > best_kind ? &binaries->items[i] : best;
 		best_kind = MAX(kind, best_kind);
 	}
-	if (!best)
-		fd_drop(&process->memory_fd);
-	else if (!error)
-		open_runtime(client, process, best);
-	else if (error_is_transient(error))
+	if (best_kind == READER_KINDS) {
 		process->state = RUNTIME_STARTING;
-	/* Many C programs have a C++ library, and would gain nothing. */
-	else if (best_kind > READER_RTTI)
+	} else if (best && !error) {
+		open_runtime(client, process, best);
+	} else if (best_kind > READER_RTTI) {
+		/* Not for C++: many C programs have its library, and would gain nothing. */
 		refuse(client, process,
 		       "pgbpf may not read its memory. Add CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, and allow ptrace in the security profile");
+	} else {
+		process->state = RUNTIME_ABSENT;
+		set_rule(client, process, NULL);
+		fd_drop(&process->memory_fd);
+	}
 }
 
 static void answer(struct runtime_client *client, struct runtime_answers *answers)
@@ -302,7 +331,7 @@ static void answer(struct runtime_client *client, struct runtime_answers *answer
 	scoped_free struct runtime_job *job = mem_alloc(1, sizeof(*job));
 
 	answers->is_queued = false;
-	if (!choose_worker(client, process))
+	if (choose_worker(client, process))
 		return;
 	while (process->state == RUNTIME_OPEN && runtime_answers_fill_job(answers, job)) {
 		scoped_message message = { .fd = -1 };
@@ -334,11 +363,11 @@ bool runtime_client_has_work(struct runtime_client *client)
 }
 
 /* Each change of user takes a new worker. */
-static int by_owner(const void *left, const void *right)
+static int by_user(const void *left, const void *right)
 {
 	const struct runtime_task *a = left, *b = right;
 
-	return compare_numbers(a->process->memory_owner, b->process->memory_owner);
+	return compare_numbers(a->process->user, b->process->user);
 }
 
 void runtime_client_serve(struct runtime_client *client)
@@ -349,7 +378,7 @@ void runtime_client_serve(struct runtime_client *client)
 
 	client->queue = (__typeof__(client->queue)){ 0 };
 	pthread_mutex_unlock(&client->queue_lock);
-	vec_sort(&tasks, by_owner);
+	vec_sort(&tasks, by_user);
 	vec_each(task, &tasks) {
 		if (task->answers)
 			answer(client, task->answers);

@@ -30,7 +30,7 @@ struct runtime_client {
 void runtime_client_init(struct runtime_client *client, const struct symbolizer_options *options);
 void runtime_client_deinit(struct runtime_client *client);
 
-/* These only queue their work, and never wait. The first takes the binaries over. */
+/* These only queue their work, and never wait. The first may take the binaries over. */
 void runtime_client_examine(struct runtime_client *client, struct runtime_process *process,
 			    struct runtime_binaries *binaries);
 void runtime_client_ask(struct runtime_client *client, struct runtime_answers *answers);

@@ -13,6 +13,7 @@
 enum {
 	MOST_CLASSES = 1 << 15,
 	MOST_PLACES = 1 << 18,
+	MOST_STORED_BYTES = 16 << 20, /* of names and members, which the process chooses */
 };
 
 struct known_class {
@@ -131,15 +132,25 @@ void runtime_answers_ask_place(struct runtime_answers *answers, struct runtime_p
 	vec_push(&answers->open_places, table_id(places, known));
 }
 
+static bool is_full(const struct profile *store)
+{
+	return store->names.text_bytes + store->members.count * sizeof(struct profile_member) +
+		       store->frames.count * sizeof(struct profile_frame) >
+	       MOST_STORED_BYTES;
+}
+
 bool runtime_answers_are_awaited(struct runtime_answers *answers)
 {
 	LOCK_UNTIL_RETURN(answers->process);
-	return answers->open_places.count || answers->classes_answered < answers->classes.count;
+	return !is_full(answers->store) &&
+	       (answers->open_places.count || answers->classes_answered < answers->classes.count);
 }
 
 bool runtime_answers_fill_job(struct runtime_answers *answers, struct runtime_job *job)
 {
 	LOCK_UNTIL_RETURN(answers->process);
+	if (is_full(answers->store))
+		return false;
 	job->class_count =
 		MIN(answers->classes.count - answers->classes_answered, RUNTIME_JOB_QUESTIONS);
 	job->place_count = MIN(answers->open_places.count, RUNTIME_JOB_QUESTIONS);

@@ -34,7 +34,8 @@ enum runtime_state {
 };
 
 struct runtime_process {
-	uint64_t id, start_ticks;
+	uint64_t id;
+	uint64_t heap_start; /* no other process or exec is likely to have the same */
 	struct object_rule_key key;
 	char comm[16];
 	_Atomic uint32_t references;
@@ -44,7 +45,7 @@ struct runtime_process {
 	/* The serving thread's. */
 	struct runtime_binary binary;
 	int memory_fd; /* bound to this address space, whatever becomes of the pid */
-	uint32_t memory_owner;
+	uint64_t user; /* then: the owner of that file, and the process's own id */
 
 	pthread_mutex_t lock; /* for the rest, and for all its answers */
 	struct runtime_area areas[RUNTIME_MAX_AREAS];

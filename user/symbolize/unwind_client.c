@@ -62,7 +62,8 @@ static bool ask_of_file(struct unwind_client *client, struct answers answers)
 		keys[i].offset = answers.questions[i].offset;
 	if (!worker_call_can_run(&call))
 		return opened->error == -EMFILE;
-	return !worker_call_run(&call, &client->worker) || client->worker.failure <= FAILURE_KILLED;
+	return !worker_call_run(&call, &client->worker) ||
+	       client->worker.failure <= FAILURE_KILLED || client->worker.failure == FAILURE_MEMORY;
 }
 
 void unwind_client_ask(struct unwind_client *client, struct unwind_question *questions,

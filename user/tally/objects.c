@@ -8,12 +8,16 @@ void tally_watch_runtimes(struct tally *tally, struct runtime_watch *watch)
 	tally->watch = watch;
 }
 
+static void release(struct raw_runtime *runtime)
+{
+	runtime_answers_release(runtime->answers);
+	runtime_process_release(runtime->process);
+}
+
 void tally_release_runtimes(struct tally *tally)
 {
-	table_each(struct raw_runtime, runtime, &tally->runtimes) {
-		runtime_answers_release(runtime->answers);
-		runtime_process_release(runtime->process);
-	}
+	table_each(struct raw_runtime, runtime, &tally->runtimes)
+		release(runtime);
 }
 
 static struct raw_runtime *runtime_of(struct tally *tally, const struct process *process)
@@ -25,7 +29,14 @@ static struct raw_runtime *runtime_of(struct tally *tally, const struct process 
 		return NULL;
 	struct raw_runtime *runtime = table_put(&tally->runtimes, &process->id, NULL);
 
-	runtime->process = runtime->process ?: runtime_process_hold(watched);
+	/* The watch forgets one that is idle and has no runtime, and it may load one later. */
+	if (!runtime->process ||
+	    (runtime->process != watched && runtime->process->state == RUNTIME_ABSENT &&
+	     !runtime->has_objects)) {
+		release(runtime);
+		*runtime = (struct raw_runtime){ process->id, runtime_process_hold(watched), NULL,
+						 false };
+	}
 	return runtime;
 }
 
@@ -46,6 +57,7 @@ uint32_t tally_object(struct tally *tally, const struct process *process,
 				     runtime_answers_ask_class(answers_of(runtime), &key),
 				     place->offset, 0 };
 
+	runtime->has_objects = true;
 	runtime_client_ask(tally->watch->client, runtime->answers);
 	return object.class_id ? table_intern(&tally->objects, &object) : 0;
 }
@@ -97,7 +109,7 @@ void tally_name_method(const struct tally *tally, const struct raw_file *file,
 	const struct raw_runtime *runtime = table_at(&tally->runtimes, file->runtime);
 
 	/* Those who write a perf map expect its names. */
-	if (runtime && !site->symbol)
+	if (runtime && runtime->answers && !site->symbol)
 		runtime_answers_name_site(runtime->answers, site, tally->profile);
 }
 
@@ -140,17 +152,17 @@ void tally_type_regions(struct tally *tally)
 		TABLE_KEYED(struct site_class, 3 * sizeof(uint32_t));
 
 	table_each(const struct profile_row, row, &tally->profile->rows) {
-		if (!row->own_type)
-			continue;
-		add_samples(&classes, row, row->own_type);
-		add_samples(&classes, row, 0);
+		if (row->own_type)
+			add_samples(&classes, row, row->own_type);
+		if (row->facts.address_quality == ADDRESS_EXACT && tally->objects.count)
+			add_samples(&classes, row, 0);
 	}
 	table_each(const struct site_class, class, &classes) {
 		struct site_class *all =
 			table_find(&classes, &(struct site_class){ .process = class->process,
 								   .site = class->site });
 
-		if (class->own_type && 2 * class->samples > all->samples)
+		if (all && class->own_type && 2 * class->samples > all->samples)
 			all->majority = class->own_type;
 	}
 	table_each(struct profile_region, region, &tally->profile->regions) {

@@ -74,6 +74,7 @@ struct raw_runtime {
 
 	struct runtime_process *process;
 	struct runtime_answers *answers; /* NULL before the first question */
+	bool has_objects;		 /* they refer to those answers */
 };
 
 /* Until naming, a row's own type is one of these. */

@@ -17,7 +17,7 @@ enum {
 
 /* What is left over is for work that cannot wait, and for a step that is under way. */
 static const unsigned int stops_at_percent[WORK_KINDS] = {
-	[WORK_NAMING] = 76, [WORK_LEARNING] = 82, [WORK_UNWINDING] = 82
+	[WORK_NAMING] = 76, [WORK_LEARNING] = 82, [WORK_UNWINDING] = 82, [WORK_RUNTIMES] = 82
 };
 
 /* From the last reading before the window, so it is never too low. */

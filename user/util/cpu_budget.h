@@ -18,6 +18,7 @@ enum work {
 	WORK_LEARNING,	/* of recipes. It goes first, since a late one costs samples their addresses
 			 */
 	WORK_UNWINDING, /* of rules for stacks, which must not take the turns of recipes */
+	WORK_RUNTIMES,	/* classes and methods; likewise */
 	WORK_KINDS,
 };
 
