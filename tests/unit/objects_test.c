@@ -49,8 +49,7 @@ static void the_operand_says_where_the_object_starts(void **state)
 static int make_answers(void **state)
 {
 	struct runtime_process *process =
-		mem_new(struct runtime_process, .references = 1, .memory_fd = -1,
-			.lock = PTHREAD_MUTEX_INITIALIZER);
+		mem_new(struct runtime_process, .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER);
 
 	*state = runtime_answers_create(process);
 	runtime_process_release(process);

@@ -60,7 +60,8 @@ static bool is_java_field(const struct profile *profile, const struct sharing_fi
 	const struct profile_image *image = site ? table_at(&profile->images, site->image) : NULL;
 
 	return image && image->kind == IMAGE_JIT && site->type_from == TYPE_FROM_OBJECT &&
-	       site->field;
+	       site->field && !starts_with(profile_text(profile, site->field), "(") &&
+	       !same_text(profile_text(profile, site->field), "length");
 }
 
 static char *fix_false_sharing(const struct profile *profile, const struct sharing_line *line,

@@ -91,6 +91,7 @@ static int start_parts(struct collector *collector)
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
 		.debuginfod = options->debuginfod,
+		.reads_headers = collector->plan.source == SOURCE_TIMER,
 		.runs_long = options->runs_long,
 		.budget = options->budget,
 		.patience_ns = options->patience_ns,

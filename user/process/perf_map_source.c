@@ -72,7 +72,7 @@ static int open_map(int folder_fd, const char *prefix, const struct author *auth
 		return fd_take(&fd);
 	trouble_warn(
 		"owner of a perf map",
-		"the JIT code of process %u has no names: its /tmp/%s belongs to user %u, and it runs as %u. Run `chown %u` on that file.",
+		"the perf map of process %u is ignored: its /tmp/%s belongs to user %u, and it runs as %u. Run `chown %u` on that file.",
 		author->pid, basename(path), status.st_uid, author->uid, author->uid);
 	return -EPERM;
 }

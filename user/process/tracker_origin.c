@@ -5,6 +5,7 @@
  */
 #include "process/tracker_internal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "process/procfs.h"
@@ -26,7 +27,8 @@ struct probe {
 	enum {
 		PROBE_UNREAD,
 		PROBE_READ,
-		PROBE_FAILED
+		PROBE_FAILED,
+		PROBE_TOO_LATE, /* the process has gone */
 	} state;
 	uint8_t bytes[COMPARED_BYTES];
 };
@@ -46,13 +48,21 @@ static void set_file(struct area *area, struct code_file *file, int64_t shift,
 /* Most JIT code lies beside no file, and is never read. */
 static bool read_code(struct probe *probe)
 {
-	if (probe->state == PROBE_UNREAD && process_may_run(probe->process)) {
+	if (probe->state == PROBE_UNREAD && !process_may_run(probe->process))
+		probe->state = PROBE_TOO_LATE;
+	if (probe->state == PROBE_UNREAD) {
 		scoped_free char *path =
 			str_format("/proc/%u/mem", proc_live_thread(probe->process->pid));
 		scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-		ssize_t got = pread(fd, probe->bytes, COMPARED_BYTES, (off_t)probe->address);
+		ssize_t got =
+			fd < 0 ? -1
+			       : pread(fd, probe->bytes, COMPARED_BYTES, (off_t)probe->address);
 
-		probe->state = got == COMPARED_BYTES ? PROBE_READ : PROBE_FAILED;
+		if (got == COMPARED_BYTES)
+			probe->state = PROBE_READ;
+		else
+			probe->state = !got || errno == ENOENT || errno == ESRCH ? PROBE_TOO_LATE
+										 : PROBE_FAILED;
 	}
 	return probe->state == PROBE_READ;
 }
@@ -162,4 +172,7 @@ void tracker_examine_code(struct tracker *tracker, const struct process *process
 				  ? tracker_find(tracker, process->parent_pid, process->fork_ns)
 				  : NULL;
 	}
+	/* The area may be a parent's, whose next child can show it. */
+	if (probe.state == PROBE_TOO_LATE)
+		probe.area->origin = ORIGIN_UNEXAMINED;
 }

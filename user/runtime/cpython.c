@@ -336,7 +336,6 @@ static bool cpython_read_class(void *state, struct remote *remote, const struct 
 }
 
 const struct runtime_ops cpython_ops = {
-	.name = "CPython",
 	.mark = "PyType_Type",
 	.prefixes = (const char *const[]){ "PyType_Type", NULL },
 	.open = cpython_open,

@@ -83,7 +83,6 @@ static bool hotspot_read_code(void *state, struct remote *remote, uint64_t addre
 }
 
 const struct runtime_ops hotspot_ops = {
-	.name = "HotSpot",
 	.mark = "gHotSpotVMStructs",
 	.prefixes = (const char *const[]){ "gHotSpotVM", NULL },
 	.open = hotspot_open,

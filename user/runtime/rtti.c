@@ -105,7 +105,6 @@ static int rtti_open(struct remote *remote, const struct exports *exports,
 }
 
 const struct runtime_ops rtti_ops = {
-	.name = "C++",
 	.prefixes = (const char *const[]){ NULL },
 	.open = rtti_open,
 	.close = free,

@@ -87,7 +87,6 @@ void code_frames_clear(struct code_frames *code);
  * checked again where the runtime can free it.
  */
 struct runtime_ops {
-	const char *name;	     /* in messages: "HotSpot" */
 	const char *mark;	     /* a symbol that only this runtime's binary exports */
 	const char *const *prefixes; /* of the symbols that it needs; NULL ends them */
 	/* 0; -EAGAIN while the runtime is starting; or -ENOTSUP. On failure it leaves no state. */

@@ -169,7 +169,6 @@ static bool v8_read_class(void *state, struct remote *remote, const struct class
 }
 
 const struct runtime_ops v8_ops = {
-	.name = "V8",
 	.mark = "v8dbg_HeapObjectTag",
 	.prefixes = (const char *const[]){ "v8dbg_", NULL },
 	.open = v8_open,

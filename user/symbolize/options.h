@@ -15,6 +15,7 @@ struct symbolizer_options {
 	bool debuginfod;	   /* the distribution's servers may be asked */
 	struct cpu_budget *budget; /* naming waits for it; or NULL */
 	uint64_t patience_ns;	   /* see symbolizer_set_minor() */
+	bool reads_headers;	   /* the source finds the objects of its samples */
 	bool runs_long;		   /* the same code will be asked about again and again */
 	/* Reads the running kernel's memory: 0 or -errno. NULL if that is not the sampled kernel.
 	 */

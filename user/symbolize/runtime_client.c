@@ -8,7 +8,6 @@
 #include "process/procfs.h"
 #include "symbolize/worker_failure.h"
 #include "util/clock.h"
-#include "util/file.h"
 #include "util/log.h"
 #include "util/trouble.h"
 
@@ -36,6 +35,7 @@ void runtime_client_init(struct runtime_client *client, const struct symbolizer_
 		.queue_lock = PTHREAD_MUTEX_INITIALIZER,
 		.binary_kinds = TABLE(struct binary_kind, kind),
 		.serving = PTHREAD_MUTEX_INITIALIZER,
+		.memory_fd = -1,
 		.worker = { .limits = runtime_limits, .lock = PTHREAD_MUTEX_INITIALIZER },
 	};
 }
@@ -134,49 +134,34 @@ static void refuse(struct runtime_client *client, struct runtime_process *proces
 		     process->comm, process->key.pid, problem);
 }
 
-/* 0, -ESRCH if it has ended or made an exec, or another -errno. */
-static int open_memory(struct runtime_process *process)
+/*
+ * Lends the next jobs its memory, and a worker of its user's: one that a process has taken over
+ * must not go on to read another user's. 0, -ESRCH if it has ended or made an exec, or another
+ * -errno.
+ */
+static int turn_to(struct runtime_client *client, struct runtime_process *process)
 {
 	uint32_t thread = proc_live_thread(process->key.pid);
 	scoped_free char *path = str_format("/proc/%u/mem", thread);
 	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-	int error = fd < 0 ? -errno : descriptor_is_scarce(fd) ? -EMFILE : 0;
+	int error = fd < 0 ? -errno : 0;
 	struct proc_status status;
 	struct proc_stat now;
-	struct stat file;
-
-	if (error_is_transient(error))
-		return error;
+	struct stat file = { 0 };
 	int unseen = proc_read_status(thread, &status) ?: proc_read_stat(thread, &now);
 
 	if (unseen || now.is_exiting)
 		return error_is_transient(unseen) ? unseen : -ESRCH;
-	if (error || fstat(fd, &file))
-		return error ?: -errno;
 	/* Its binaries must not be read beside the memory of a setuid program that it has run. */
-	if (now.heap_start != process->heap_start)
+	if (!error && (fstat(fd, &file) || now.heap_start != process->heap_start))
 		return -ESRCH;
 	/* The memory of a process that is not dumpable is root's, whoever runs it. */
 	process->user = (uint64_t)file.st_uid << 32 | status.uid;
-	process->memory_fd = fd_take(&fd);
-	return 0;
-}
-
-/* A worker that one user's process has taken over must not go on to read another's. */
-static int choose_worker(struct runtime_client *client, const struct runtime_process *process)
-{
-	struct proc_status status;
-	int error = proc_read_status(process->key.pid, &status);
-
-	if (error)
-		return error;
-	/* One that has changed its user shares no worker. */
-	uint64_t user = status.uid == (uint32_t)process->user ? process->user : ~process->id;
-
-	if (user != client->worker.client)
+	if (process->user != client->worker.client)
 		worker_link_stop(&client->worker);
-	client->worker.client = user;
-	return 0;
+	client->worker.client = process->user;
+	client->memory_fd = fd_take(&fd);
+	return error;
 }
 
 /* Only some failures tell anything about a process or a file. */
@@ -247,7 +232,7 @@ static struct runtime_reply *ask_runtime(struct runtime_client *client,
 	job->process_id = process->id;
 	job->code_address = process->binary.address;
 	job->code_offset = process->binary.offset;
-	if (!run_job(client, job, process->binary.file, process->memory_fd, message)) {
+	if (!run_job(client, job, process->binary.file, client->memory_fd, message)) {
 		if (may_pass(client))
 			process->state = RUNTIME_STARTING;
 		else
@@ -296,13 +281,13 @@ static void open_runtime(struct runtime_client *client, struct runtime_process *
 static void examine(struct runtime_client *client, struct runtime_process *process,
 		    const struct runtime_binaries *binaries)
 {
-	int error = process->memory_fd < 0 ? open_memory(process) : 0;
+	int error = turn_to(client, process);
 	const struct runtime_binary *best = NULL;
 	enum reader_kind best_kind = READER_NONE;
 
 	if (error == -ESRCH)
 		return;
-	if (error_is_transient(error) || choose_worker(client, process))
+	if (error_is_transient(error))
 		best_kind = READER_KINDS;
 	for (size_t i = 0; i < binaries->count && best_kind != READER_KINDS; i++) {
 		enum reader_kind kind = kind_of(client, binaries->items[i].file);
@@ -310,6 +295,11 @@ static void examine(struct runtime_client *client, struct runtime_process *proce
 		best = kind > best_kind ? &binaries->items[i] : best;
 		best_kind = MAX(kind, best_kind);
 	}
+	if (best_kind > READER_RTTI && best_kind != READER_KINDS && !client->options->reads_headers)
+		trouble_warn(
+			"classes need the timer",
+			"%s (pid %u), and maybe others, has no classes under this source. Use --source timer.",
+			process->comm, process->key.pid);
 	if (best_kind == READER_KINDS) {
 		process->state = RUNTIME_STARTING;
 	} else if (best && !error) {
@@ -321,7 +311,6 @@ static void examine(struct runtime_client *client, struct runtime_process *proce
 	} else {
 		process->state = RUNTIME_ABSENT;
 		set_rule(client, process, NULL);
-		fd_drop(&process->memory_fd);
 	}
 }
 
@@ -331,7 +320,7 @@ static void answer(struct runtime_client *client, struct runtime_answers *answer
 	scoped_free struct runtime_job *job = mem_alloc(1, sizeof(*job));
 
 	answers->is_queued = false;
-	if (choose_worker(client, process))
+	if (turn_to(client, process))
 		return;
 	while (process->state == RUNTIME_OPEN && runtime_answers_fill_job(answers, job)) {
 		scoped_message message = { .fd = -1 };
@@ -384,6 +373,7 @@ void runtime_client_serve(struct runtime_client *client)
 			answer(client, task->answers);
 		else if (task->process->state != RUNTIME_REFUSED)
 			examine(client, task->process, &task->binaries);
+		fd_drop(&client->memory_fd);
 		release_task(task);
 	}
 	vec_free(&tasks);

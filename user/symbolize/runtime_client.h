@@ -24,6 +24,7 @@ struct runtime_client {
 
 	pthread_mutex_t serving; /* for the worker */
 	struct worker_link worker;
+	int memory_fd;		    /* of the process whose task is under way, or -1 */
 	_Atomic uint64_t served_ns; /* 0 while there is no worker */
 };
 

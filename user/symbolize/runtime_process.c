@@ -58,7 +58,6 @@ void runtime_process_release(struct runtime_process *process)
 	if (!process || --process->references)
 		return;
 	code_file_release(process->binary.file);
-	fd_drop(&process->memory_fd);
 	free(process);
 }
 

@@ -44,8 +44,7 @@ struct runtime_process {
 
 	/* The serving thread's. */
 	struct runtime_binary binary;
-	int memory_fd; /* bound to this address space, whatever becomes of the pid */
-	uint64_t user; /* then: the owner of that file, and the process's own id */
+	uint64_t user; /* at its last task */
 
 	pthread_mutex_t lock; /* for the rest, and for all its answers */
 	struct runtime_area areas[RUNTIME_MAX_AREAS];

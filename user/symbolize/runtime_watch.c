@@ -55,9 +55,8 @@ struct runtime_process *runtime_watch_notice(struct runtime_watch *watch,
 	struct watched *watched = table_put(&watch->processes, &key, &is_new);
 
 	if (is_new) {
-		watched->process = mem_new(struct runtime_process, process->id,
-					   process->start_ticks, key, .references = 1,
-					   .memory_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER);
+		watched->process = mem_new(struct runtime_process, process->id, process->heap_start,
+					   key, .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER);
 		memcpy(watched->process->comm, process->comm, sizeof(process->comm));
 		watched->first_seen_ns = now_ns();
 		watched->since_ns =
