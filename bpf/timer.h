@@ -94,6 +94,7 @@ static __always_inline bool find_address(struct event_context *context, struct s
 	bool known = find_recipe(code_hash, entry);
 
 	key->partition = code_hash;
+	run->sample->code_check = code_check_of(code_hash);
 	copy_registers(context, record->registers);
 	record->registers[RECIPE_REGISTER_IP] = key->ip;
 	if (!known || recipe_uses_tls(&entry->recipe))

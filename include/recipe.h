@@ -30,6 +30,12 @@ static inline __u64 code_window_hash(const struct code_window *window)
 	return hash | 1ULL << 63;
 }
 
+/* Tells whether compiled code is still what a sample ran. Never 0. */
+static inline __u16 code_check_of(__u64 code_hash)
+{
+	return code_hash >> 16 | 1;
+}
+
 /* Registers have their DWARF numbers: 0-15 on x86-64, 0-31 on arm64. These follow them. */
 enum recipe_register {
 	RECIPE_REGISTER_IP = 32,  /* the sampled IP */

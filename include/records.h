@@ -45,6 +45,7 @@ struct count_value {
 	__u64 first_ns; /* says which process and which mappings these samples saw */
 	__u64 low_address,
 		high_address; /* the span of their data addresses, which names the mapping */
+	__u64 code_check;     /* as in a sample. The partition keeps others apart */
 };
 
 /* One sample on its way to being counted. */
@@ -57,7 +58,8 @@ struct sample {
 	__u32 latency_cycles; /* 0 where it is not measured */
 	__u32 tid, cpu;
 	__u8 tlb_hit; /* enum answer */
-	__u8 unused[3];
+	__u8 unused;
+	__u16 code_check; /* code_check_of() the code at the IP; 0 where it was not read */
 };
 _Static_assert(sizeof(struct sample) == 128, "shared layout");
 
@@ -71,6 +73,7 @@ static inline struct count_value count_of_sample(const struct sample *sample)
 		.first_ns = sample->time_ns,
 		.low_address = sample->address,
 		.high_address = sample->address,
+		.code_check = sample->code_check,
 	};
 }
 
@@ -167,7 +170,8 @@ struct region_key {
 struct region_value {
 	__u64 weight, first_ns;
 	__u64 ip; /* the heaviest location, by a running majority vote */
-	__u32 votes, ip_flags;
+	__u32 votes;
+	__u16 ip_flags, code_check; /* of its samples */
 	__u32 samples, huge_samples;
 	__u32 tlb_miss_samples, tlb_measured_samples;
 	__u64 touched[REGION_SLICES / 64];
@@ -203,6 +207,7 @@ static inline void region_add_sample(struct region_value *region, const struct s
 	if (!votes) {
 		region->ip = sample->key.ip;
 		region->ip_flags = sample->key.flags;
+		region->code_check = sample->code_check;
 	}
 	region->votes = region->ip == sample->key.ip ? votes + 1 : votes - 1;
 }

@@ -71,6 +71,7 @@ def test_a_class_is_not_taken_for_one_that_had_its_address(python, tmp_path):
     with planted(python, "replaced") as process:
         rows = record(tmp_path / "run.pgbpf", process, options=QUICK_DRAINS,
                       enough=lambda rows: len(generations(rows)) >= 3)
+    assert len(generations(rows)) >= 3
     if not any((row["field"] or "").startswith("slot") for row in rows):
         pytest.skip("slots tell the classes apart, and this build has debug info, or loads a slot "
                     "over the object's address")

@@ -96,7 +96,8 @@ static void work_within_the_limit_never_waits(void **state)
 
 static void each_kind_goes_on_though_the_rest_takes_all(void **state)
 {
-	struct outcome outcome = run(STEP_NS, (uint64_t[WORK_KINDS]){ STEP_NS, STEP_NS, STEP_NS });
+	struct outcome outcome =
+		run(STEP_NS, (uint64_t[WORK_KINDS]){ [0 ... WORK_KINDS - 1] = STEP_NS });
 
 	(void)state;
 	for (enum work work = 0; work < WORK_KINDS; work++)

@@ -145,10 +145,10 @@ static void assert_method(struct runtime_answers *answers, uint64_t minute, cons
 	scoped_profile *profile = profile_create();
 	struct profile_site site = { .offset = OBJECT };
 
-	runtime_answers_ask_place(answers, (struct runtime_place){ OBJECT, SITE_TIMER },
+	runtime_answers_ask_place(answers, (struct runtime_place){ OBJECT, SITE_TIMER, 0 },
 				  minute * 60 * NS_PER_SECOND);
 	assert_int_equal(reply(answers, (struct class_answer){ 0 }, now), 0);
-	runtime_answers_name_site(answers, &site, profile);
+	runtime_answers_name_site(answers, &site, 0, profile);
 	assert_string_equal(profile_text(profile, site.symbol) ?: "unknown", wanted);
 }
 

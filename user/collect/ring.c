@@ -19,7 +19,8 @@ static void pass_on_sample(struct sink *sink, const struct sample *sample)
 {
 	struct count_value value = { .first_ns = sample->time_ns,
 				     .low_address = sample->address,
-				     .high_address = sample->address };
+				     .high_address = sample->address,
+				     .code_check = sample->code_check };
 
 	sink->options->on_sample(sink->options->context, sample,
 				 sink_add_count(sink, &sample->key, &value));

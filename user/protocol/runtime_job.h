@@ -19,7 +19,8 @@ struct runtime_job {
 	struct class_key classes[RUNTIME_JOB_QUESTIONS];
 	struct runtime_place {
 		uint64_t address;
-		uint64_t kind; /* enum site_kind */
+		uint32_t kind;	     /* enum site_kind */
+		uint32_t code_check; /* as in a sample; an answer has it as its key's data_low */
 	} places[RUNTIME_JOB_QUESTIONS];
 };
 

@@ -7,7 +7,7 @@
 #include "util/clock.h"
 #include "util/cursor.h"
 
-/* Compiled code is freed, and other code put in its place. */
+/* Compiled code is freed, and other code put in its place, perhaps with the same bytes. */
 #define PLACE_LIFE_NS (2 * NS_PER_SECOND)
 
 enum {
@@ -199,7 +199,8 @@ int runtime_answers_take(struct runtime_answers *answers, const struct runtime_j
 	table_each(const struct site_map_entry, entry, &map.entries) {
 		struct known_place *known =
 			table_find(&answers->places,
-				   &(struct runtime_place){ entry->key.offset, entry->key.kind });
+				   &(struct runtime_place){ entry->key.offset, entry->key.kind,
+							    entry->key.data_low });
 
 		if (known)
 			take_place(known, site_copier_copy(&copier, entry->site));
@@ -252,11 +253,11 @@ uint32_t runtime_answers_name_object(struct runtime_answers *answers, uint32_t c
 }
 
 void runtime_answers_name_site(struct runtime_answers *answers, struct profile_site *site,
-			       struct profile *profile)
+			       uint16_t code_check, struct profile *profile)
 {
 	LOCK_UNTIL_RETURN(answers->process);
-	const struct known_place *known =
-		table_find(&answers->places, &(struct runtime_place){ site->offset, site->kind });
+	const struct known_place *known = table_find(
+		&answers->places, &(struct runtime_place){ site->offset, site->kind, code_check });
 
 	if (!known || !known->symbol || known->has_changed)
 		return;

@@ -89,4 +89,4 @@ uint32_t runtime_answers_name_object(struct runtime_answers *answers, uint32_t c
 				     int32_t offset, struct profile *profile);
 /* Gives a site of compiled code its symbol and frames, if they are known. */
 void runtime_answers_name_site(struct runtime_answers *answers, struct profile_site *site,
-			       struct profile *profile);
+			       uint16_t code_check, struct profile *profile);

@@ -107,8 +107,7 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 	for (size_t i = 0; i < count; i++) {
 		raw[i]->guess_is_wrong =
 			raw[i]->return_slot && raw[i]->return_slot != sites[i].return_slot;
-		if (file)
-			tally_name_method(tally, file, &sites[i]);
+		tally_name_method(tally, raw[i], &sites[i]);
 		if (raw[i]->is_fetch)
 			sites[i] = without_operand(&sites[i]);
 		if (file && file->file->kind == IMAGE_KERNEL)

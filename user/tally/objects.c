@@ -72,8 +72,9 @@ void tally_ask_method(struct tally *tally, const struct process *process,
 	if (!runtime)
 		return;
 	file->runtime = table_id(&tally->runtimes, runtime);
-	runtime_answers_ask_place(answers_of(runtime),
-				  (struct runtime_place){ site->offset, site->kind }, time_ns);
+	runtime_answers_ask_place(
+		answers_of(runtime),
+		(struct runtime_place){ site->offset, site->kind, site->code_check }, time_ns);
 	runtime_client_ask(tally->watch->client, runtime->answers);
 }
 
@@ -103,14 +104,15 @@ void tally_name_objects(struct tally *tally, struct symbolizer *symbolizer)
 	}
 }
 
-void tally_name_method(const struct tally *tally, const struct raw_file *file,
+void tally_name_method(const struct tally *tally, const struct raw_site *raw,
 		       struct profile_site *site)
 {
-	const struct raw_runtime *runtime = table_at(&tally->runtimes, file->runtime);
+	const struct raw_file *file = table_at(&tally->files, raw->file);
+	const struct raw_runtime *runtime = file ? table_at(&tally->runtimes, file->runtime) : NULL;
 
 	/* Those who write a perf map expect its names. */
 	if (runtime && runtime->answers && !site->symbol)
-		runtime_answers_name_site(runtime->answers, site, tally->profile);
+		runtime_answers_name_site(runtime->answers, site, raw->code_check, tally->profile);
 }
 
 uint32_t tally_site_with_type(struct tally *tally, uint32_t site, uint32_t own_type)

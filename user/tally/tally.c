@@ -11,7 +11,7 @@ enum {
 	SITES_BEFORE_POOLING = 1 << 15,
 };
 
-_Static_assert(offsetof(struct raw_site, named) == 32, "a key has no padding");
+_Static_assert(offsetof(struct raw_site, named) == 40, "a key has no padding");
 
 struct tally *tally_create(struct tracker *tracker)
 {
@@ -133,21 +133,23 @@ struct raw_site tally_site_at(struct tally *tally, struct code_place place, enum
 }
 
 static struct raw_site sampled_site(struct tally *tally, struct process *process, uint64_t ip,
-				    uint32_t flags, uint64_t time_ns)
+				    uint32_t flags, uint16_t code_check, uint64_t time_ns)
 {
 	struct code_place place = tracker_code(tally->tracker, process, ip, time_ns);
 	struct raw_site site =
 		tally_site_at(tally, place, flags & SAMPLE_EXACT_IP ? SITE_EXACT : SITE_TIMER);
 
 	site.is_fetch = flags & SAMPLE_FETCH;
+	site.code_check = place.file && place.file->kind == IMAGE_JIT ? code_check : 0;
 	tally_ask_method(tally, process, &site, time_ns);
 	return site;
 }
 
-uint32_t tally_site(struct tally *tally, struct process *process, uint64_t ip, uint32_t flags,
-		    uint64_t time_ns)
+uint32_t tally_region_site(struct tally *tally, struct process *process,
+			   const struct region_value *region)
 {
-	struct raw_site site = sampled_site(tally, process, ip, flags, time_ns);
+	struct raw_site site = sampled_site(tally, process, region->ip, region->ip_flags,
+					    region->code_check, region->first_ns);
 
 	return table_intern(&tally->sites, &site);
 }
@@ -174,7 +176,8 @@ static uint32_t intern_with_range(struct tally *tally, struct raw_site site, uin
 static uint32_t site_with_data(struct tally *tally, struct process *process,
 			       const struct count_key *key, const struct count_value *value)
 {
-	struct raw_site site = sampled_site(tally, process, key->ip, key->flags, value->first_ns);
+	struct raw_site site = sampled_site(tally, process, key->ip, key->flags, value->code_check,
+					    value->first_ns);
 	uint64_t base;
 
 	site.return_slot = key->return_slot;

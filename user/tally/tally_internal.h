@@ -28,6 +28,7 @@ struct raw_file {
 struct raw_site {
 	uint64_t offset;
 	uint64_t key_low, key_high; /* its data range, or UINT64_MAX for a pool of ranges */
+	uint64_t code_check;	    /* in compiled code, as in a sample */
 	uint32_t file;
 	uint8_t kind;
 	bool has_data_range;
@@ -103,9 +104,9 @@ struct tally {
 
 struct raw_process *tally_process(struct tally *tally, struct process *process, uint64_t cgroup_id);
 struct raw_site tally_site_at(struct tally *tally, struct code_place place, enum site_kind kind);
-/* The raw site of an IP, with no data range. `flags` are enum sample_flag. */
-uint32_t tally_site(struct tally *tally, struct process *process, uint64_t ip, uint32_t flags,
-		    uint64_t time_ns);
+/* The raw site of its IP, with no data range. */
+uint32_t tally_region_site(struct tally *tally, struct process *process,
+			   const struct region_value *region);
 uint32_t mapping_flags_of(const struct area *area);
 /* The raw mapping that holds these addresses, or 0. */
 uint32_t tally_mapping(struct tally *tally, struct process *process, const struct raw_process *raw,
@@ -133,7 +134,7 @@ bool tally_runtime_area(const struct tally *tally, const struct raw_process *pro
 			uint64_t start, uint64_t end, struct runtime_area *area);
 /* Gets the last answers, so it comes before all other naming. */
 void tally_name_objects(struct tally *tally, struct symbolizer *symbolizer);
-void tally_name_method(const struct tally *tally, const struct raw_file *file,
+void tally_name_method(const struct tally *tally, const struct raw_site *raw,
 		       struct profile_site *site);
 /* A site of the profile like this one, which has that own type where it had no type. */
 uint32_t tally_site_with_type(struct tally *tally, uint32_t site, uint32_t own_type);

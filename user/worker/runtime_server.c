@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "insn/recipes.h"
 #include "protocol/runtime_job.h"
 #include "util/scope.h"
 
@@ -91,18 +92,32 @@ static struct class_answer answer_class(struct reader *reader, const struct clas
 				      layout.header_at, layout.covers_front };
 }
 
+static int read_code(void *remote, uint64_t address, void *bytes, size_t count)
+{
+	return remote_read(remote, address, bytes, count) ? 0 : -EFAULT;
+}
+
+static uint16_t code_check_at(struct reader *reader, uint64_t ip)
+{
+	return code_check_of(recipe_hash_at(
+		&(struct code_reader){ .read = read_code, .context = &reader->remote }, ip));
+}
+
 static void answer_place(struct reader *reader, const struct runtime_place *place,
 			 struct site_map *map)
 {
 	scoped(code_frames_clear) struct code_frames code = { 0 };
 	struct site_map_entry entry = {
-		.key = { .offset = place->address, .kind = place->kind },
+		.key = { .offset = place->address,
+			 .data_low = place->code_check,
+			 .kind = place->kind },
 		.site = { .offset = place->address,
 			  .kind = place->kind,
 			  .type_miss = TYPE_MISS_JIT },
 	};
 
-	if (!reader_code(reader, place->address - (place->kind != SITE_EXACT), &code))
+	if (!reader_code(reader, place->address - (place->kind != SITE_EXACT), &code) ||
+	    (place->code_check && place->code_check != code_check_at(reader, place->address)))
 		return;
 	entry.site.symbol = add_name(map->store, vec_last(&code.frames)->function);
 	entry.site.symbol_offset = place->address - code.start;
