@@ -99,9 +99,8 @@ static __always_inline void describe_process(const struct task_facts *facts,
 	struct task_struct *task = facts->task, *leader = facts->leader;
 
 	process->start_ns = BPF_CORE_READ(leader, start_boottime);
-	process->heap_start = BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)
-				      ? 0
-				      : BPF_CORE_READ(task, mm, start_brk);
+	process->is_in_exec = BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+	process->heap_start = process->is_in_exec ? 0 : BPF_CORE_READ(task, mm, start_brk);
 	process->cgroups = hash_cgroups(leader);
 	process->is_headless = task != leader && !BPF_CORE_READ(leader, mm);
 	struct task_struct *founder = (void *)founder_of(leader, task);

@@ -242,7 +242,8 @@ struct process_facts {
 	__u64 start_ns;	   /* since boot */
 	__u64 heap_start;  /* 0 in the middle of an exec */
 	__u64 cgroups;	   /* a hash of its cgroups in all hierarchies */
-	__u32 is_headless; /* its main thread has exited */
+	__u16 is_headless; /* its main thread has exited */
+	__u16 is_in_exec;
 	/* The first of the line of parents that run its executable; perhaps itself. */
 	__u32 founder_pid;
 	__u64 founder_start_ns;

@@ -35,8 +35,12 @@ static void meet_process(struct ring_reader *ring, const struct ring_record *rec
 		       &(struct first_sight){ sample->key.pid, sample->key.instance, record->comm,
 					      sample->key.cgroup_id, sample->time_ns,
 					      record->process });
-	runtime_watch_notice(ring->sink->runtimes,
-			     tracker_process(tracker, sample->key.pid, sample->time_ns));
+	const struct process *process = tracker_process(tracker, sample->key.pid, sample->time_ns);
+
+	/* It has no heap yet, and its next sample will tell where that is. */
+	if (record->process.is_in_exec)
+		ring_await_process(ring->sink->sampler, process);
+	runtime_watch_notice(ring->sink->runtimes, process);
 }
 
 static void handle_record(struct ring_reader *ring, const struct ring_record *record)

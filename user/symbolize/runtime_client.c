@@ -285,9 +285,8 @@ static void examine(struct runtime_client *client, struct runtime_process *proce
 	const struct runtime_binary *best = NULL;
 	enum reader_kind best_kind = READER_NONE;
 
-	if (error == -ESRCH)
-		return;
-	if (error_is_transient(error))
+	/* One that seems to have gone may only have been met in the middle of its exec. */
+	if (error == -ESRCH || error_is_transient(error))
 		best_kind = READER_KINDS;
 	for (size_t i = 0; i < binaries->count && best_kind != READER_KINDS; i++) {
 		enum reader_kind kind = kind_of(client, binaries->items[i].file);

@@ -35,7 +35,7 @@ enum runtime_state {
 
 struct runtime_process {
 	uint64_t id;
-	uint64_t heap_start; /* no other process or exec is likely to have the same */
+	_Atomic uint64_t heap_start; /* no other process or exec is likely to have the same */
 	struct object_rule_key key;
 	char comm[16];
 	_Atomic uint32_t references;

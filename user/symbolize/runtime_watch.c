@@ -65,6 +65,7 @@ struct runtime_process *runtime_watch_notice(struct runtime_watch *watch,
 								proc_age_ns(process->start_ticks));
 		watched->next_look_ns = watched->since_ns + watch->least_age_ns;
 	}
+	watched->process->heap_start = process->heap_start;
 	watched->tracker_id = process->id;
 	watched->seen_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 	if (is_new || watched->seen_ns >= watched->next_look_ns)

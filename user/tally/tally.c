@@ -108,6 +108,10 @@ struct raw_process *tally_process(struct tally *tally, struct process *process, 
 
 	if (added)
 		raw->id = intern_process(tally, process, cgroup_id);
+	/* A first sample in its exec did not show it. */
+	if (process->heap_start)
+		((struct profile_process *)table_at(&tally->profile->processes, raw->id))
+			->heap_start = process->heap_start;
 	return raw;
 }
 
