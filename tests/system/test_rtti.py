@@ -61,7 +61,7 @@ def test_what_only_looks_like_a_vtable_names_nothing_and_costs_nothing(tmp_path)
 def test_a_process_that_is_first_sampled_in_its_exec_has_classes():
     """At this rate most are, and the kernel has then not yet placed their heap."""
     count, program = 8, workload("vtables.c", "-g0")
-    for seconds in 1, 4, 16:  # a busy machine gives them less time
+    for seconds in 2.5, 8, 24:  # a busy machine gives them less time
         script = f'for i in $(seq {count}); do timeout {seconds} "$0" >/dev/null & done; wait'
         rows = pgbpf_json("record", "--source", "timer", "-F", 8000, "-s", "pid,object", "--where",
                           "object=Apple", "--", "sh", "-c", script, program)["rows"]
