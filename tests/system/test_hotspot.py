@@ -103,9 +103,10 @@ def test_layouts_are_the_jvms_own(planted):
         assert fields["(mark)"][1] == 0 and ("(class)" in fields) != ("compact" in planted.mode)
         if name.endswith("[]"):
             assert layout["size"] == told[name]["[]"][1] >= fields["length"][1] + 4
+            assert fields["(elements)"][1] == layout["size"] or name != "long[]"
         else:
             assert {name: at for name, at in fields.items() if name[0] != "("} == told[name]
-        ends = sorted((field["offset"], field["offset"] + field["size"])
+        ends = sorted((field["offset"], field["offset"] + (field["size"] or 0))
                       for field in layout["fields"])
         assert all(end <= start for (_, end), (start, _) in zip(ends, ends[1:]))
 

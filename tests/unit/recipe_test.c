@@ -136,6 +136,8 @@ static void x86_plain_addresses(void **state)
 	static const struct example examples[] = {
 		{ "mov rax, [rdi+rcx*8+16]; here: ret", "load rdi+rcx<<3+16" },
 		{ "add [rip+100], eax; here: ret", "rmw ip+100" },
+		{ "mov [rdi+8], rax; lock or qword ptr [rsp], 0; here: ret", "store rdi+8" },
+		{ "mov [rdi+8], rax; lock add qword ptr [rsi], 1; here: ret", "rmw rsi+0" },
 		{ "cmp [rip+100], eax; jne here+64; here: ret", "load ip+98" },
 		{ "mov fs:[rax-8], edx; here: ret", "store rax-8 + tls" },
 		{ "nop; here: rep movsq; ret", "store rdi+0" },
@@ -242,6 +244,10 @@ static void a_window_alone(void **state)
 		{ X86_FILLER "1: mov rax, [rax]; here: test rax, rax; jne 1b; ret",
 		  "load rax+0 estimated" },
 		{ X86_FILLER "mov eax, [rdi]; here: dec eax; jne here", "none branch-target" },
+		/* As HotSpot compiles ++ on a volatile field. */
+		{ X86_FILLER
+		  "mov r8, [r10+16]; add r8, 1; mov [r10+16], r8; lock add dword ptr [rsp-64], 0; here: ret",
+		  "store r10+16" },
 		/* Each of these bytes can start `mov al, imm8`, so the load may be half of one. */
 		{ ".rept 12; mov al, 0xb0; .endr\nmov eax, [rbx+0x50]; here: ret", "? ambiguous" },
 		{ ".org 4096, 0x90; mov eax, [rdi]; here: ret", "? no-code" },

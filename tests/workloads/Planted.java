@@ -48,7 +48,7 @@ public class Planted {
 	}
 
 	static final int COUNT = 1 << 17, STEPS = 1 << 12;
-	static final VarHandle VISITS, HITS, MISSES;
+	static final VarHandle VISITS, HITS;
 	static volatile long sink;
 	static volatile Object garbage;
 	static int position;
@@ -58,7 +58,6 @@ public class Planted {
 			var lookup = MethodHandles.lookup();
 			VISITS = lookup.findStaticVarHandle(Totals.class, "visits", long.class);
 			HITS = lookup.findVarHandle(Counters.class, "hits", int.class);
-			MISSES = lookup.findVarHandle(Counters.class, "misses", int.class);
 		} catch (ReflectiveOperationException error) {
 			throw new AssertionError(error);
 		}
@@ -190,7 +189,7 @@ public class Planted {
 
 	static void hotMisses(Counters counters) {
 		for (int i = 0; i < STEPS; i++)
-			MISSES.getAndAdd(counters, 1);
+			counters.misses++; // its wait shows at the fence after the store
 	}
 
 	static Runnable sharing() {

@@ -86,6 +86,8 @@ static struct query_group subject_of(const struct query *data, enum hot_view vie
 							 [KEY_MAPPING] = values[KEY_MAPPING] } };
 	if (has_name || is_stack_operation(values))
 		values[KEY_DSO] = values[KEY_SYMBOL] = values[KEY_CALLER] = (struct key_value){ 0 };
+	if (values[KEY_TYPE_MISS].number == TYPE_MISS_JIT)
+		values[KEY_CALLER] = (struct key_value){ 0 };
 	if (has_name || data->runs.unit != UNIT_FAULTS)
 		values[KEY_MAPPING] = (struct key_value){ 0 };
 	if (has_name)

@@ -91,6 +91,49 @@ static void add_fields(struct layout *layout, const struct profile *types,
 		type->member_count && type->bytes > ends[0] ? type->bytes - ends[0] : 0;
 }
 
+/* All elements count as one. */
+static uint64_t unnamed_offset(const struct layout *layout, const struct key_value *values)
+{
+	return layout->bytes ? MIN(values[KEY_OFFSET].number, layout->bytes)
+			     : values[KEY_OFFSET].number;
+}
+
+static int by_offset(const void *left, const void *right)
+{
+	const struct profile_member *a = ((const struct layout_field *)left)->member;
+	const struct profile_member *b = ((const struct layout_field *)right)->member;
+
+	return compare_numbers(a->offset, b->offset) ?: compare_numbers(a->bytes, b->bytes);
+}
+
+/* A runtime need not tell of all fields. So no gap is called unused, and what was sampled gets a
+ * row. */
+static void add_unnamed_fields(struct layout *layout, const struct query *accesses,
+			       struct key_value type)
+{
+	query_each(group, accesses) {
+		if (key_value_compare(group.values[KEY_TYPE], type) != 0 ||
+		    group.values[KEY_TYPE_FROM].number != TYPE_FROM_OBJECT)
+			continue;
+		layout->is_runtimes = true;
+		if (!group.values[KEY_FIELD].known)
+			table_intern(&layout->unnamed,
+				     &(struct profile_member){
+					     .offset = unnamed_offset(layout, group.values) });
+	}
+	if (!layout->is_runtimes)
+		return;
+	table_each(const struct profile_member, member, &layout->unnamed)
+		vec_push(&layout->fields, { .member = member,
+					    .path = layout->bytes && member->offset == layout->bytes
+							    ? "(elements)"
+							    : "(unnamed)" });
+	vec_sort(&layout->fields, by_offset);
+	vec_each(field, &layout->fields)
+		field->hole_bytes = 0;
+	layout->hole_bytes = layout->padding_bytes = 0;
+}
+
 /* Whether `path` is the member's own, or that of something inside it. */
 static bool lies_in(const char *path, const char *member_path)
 {
@@ -103,17 +146,20 @@ static bool lies_in(const char *path, const char *member_path)
 static struct layout_field *field_of(struct layout *layout, const struct key_value *values)
 {
 	const char *path = values[KEY_FIELD].text;
-	struct layout_field *by_name = NULL, *by_offset = NULL;
+	struct layout_field *by_name = NULL, *by_place = NULL;
 
 	vec_each(field, &layout->fields) {
+		if (!path && layout->is_runtimes && !field->member->path &&
+		    field->member->offset == unnamed_offset(layout, values))
+			return field;
 		if (path && field->path && lies_in(path, field->path) &&
 		    (!by_name || strlen(field->path) > strlen(by_name->path)))
 			by_name = field;
 		if (values[KEY_OFFSET].number - field->member->offset < field->member->bytes &&
-		    (!by_offset || field->member->depth > by_offset->member->depth))
-			by_offset = field;
+		    (!by_place || field->member->depth > by_place->member->depth))
+			by_place = field;
 	}
-	return by_name ?: path ? by_offset : NULL;
+	return by_name ?: path ? by_place : NULL;
 }
 
 static void heat_fields(struct layout *layout, const struct query_group *group)
@@ -121,7 +167,6 @@ static void heat_fields(struct layout *layout, const struct query_group *group)
 	struct layout_field *field = field_of(layout, group->values);
 
 	heat_add(&layout->heat, group);
-	layout->is_runtimes |= group->values[KEY_TYPE_FROM].number == TYPE_FROM_OBJECT;
 	if (!field)
 		return;
 	field->own_weight += group->totals.weight;
@@ -187,13 +232,15 @@ void layout_build(const struct layouts *layouts, struct key_value type, struct l
 
 	*layout = (struct layout){ .name = profile_text(layouts->types, name),
 				   .hash = type.number,
-				   .line_bytes = layouts->line_bytes };
+				   .line_bytes = layouts->line_bytes,
+				   .unnamed = TABLE_SET(struct profile_member) };
 	table_each(const struct profile_type, known, &layouts->types->types)
 		if (known->name == name && known->layout_hash == layout->hash &&
 		    !layout->fields.count) {
 			layout->bytes = known->bytes;
 			add_fields(layout, layouts->types, known);
 		}
+	add_unnamed_fields(layout, accesses, type);
 	query_each(group, accesses)
 		if (key_value_compare(group.values[KEY_TYPE], type) == 0)
 			heat_fields(layout, &group);
@@ -207,6 +254,7 @@ void layout_free(struct layout *layout)
 	vec_each(field, &layout->fields)
 		vec_free(&field->heat.pages);
 	vec_free(&layout->fields);
+	table_clear(&layout->unnamed);
 	vec_free(&layout->heat.pages);
 }
 

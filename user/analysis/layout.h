@@ -35,8 +35,15 @@ struct layout {
 	/* The cache lines that the hot fields lie on, and would need if they were neighbours. */
 	uint64_t hot_lines, needed_lines, hot_bytes;
 	bool hot_fields_are_written;
-	bool is_runtimes; /* a runtime chose the order of the fields, and the source cannot */
+	struct table unnamed; /* members for the sampled bytes that a runtime gave none */
+	bool is_runtimes;     /* a runtime chose the order of the fields, and the source cannot */
 };
+
+/* A runtime does not tell each size. */
+static inline bool layout_knows_size(const struct layout *layout, uint64_t bytes)
+{
+	return bytes || !layout->is_runtimes;
+}
 
 /* Gathers what layouts need from any number of profiles. */
 struct layouts {

@@ -80,7 +80,7 @@ static char *fix_false_sharing(const struct profile *profile, const struct shari
 
 	if (is_java_field(profile, writer))
 		return str_format(
-			"Give %s a cache line of its own: mark it @jdk.internal.vm.annotation.Contended, and run with -XX:-RestrictContended.",
+			"Give %s a cache line of its own: mark it @jdk.internal.vm.annotation.Contended, compile with `--add-exports java.base/jdk.internal.vm.annotation=ALL-UNNAMED`, and run with `-XX:-RestrictContended`.",
 			writer < victim ? first : second);
 	if (!strcmp(first, second))
 		return str_format("Each thread has its own %s, but they share a line: "

@@ -61,7 +61,7 @@ static struct recipe recipe_before(const struct function *function, const struct
 {
 	uint64_t ip = next->address;
 	struct code_range window = window_range(ip);
-	const struct insn *access = preceding(function, next, window.start), *compare;
+	const struct insn *access = preceding(function, next, window.start), *earlier;
 
 	if ((next->flags & INSN_REPEATS) && insn_end(next) <= window.end)
 		return recipe_before_access(function->abi, next);
@@ -70,9 +70,9 @@ static struct recipe recipe_before(const struct function *function, const struct
 	if (!access || !insn_falls_through(access) || access->kind == INSN_CALL ||
 	    (access->flags & INSN_PADDING))
 		return recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);
-	compare = preceding(function, access, window.start);
-	if (compare && insns_fuse(compare, access))
-		access = compare;
+	earlier = preceding(function, access, window.start);
+	if (earlier && wait_shows_after(earlier, access))
+		access = earlier;
 	bool looks_back = sees_all_jumps && (access->written & insn_address_registers(access));
 
 	return recipe_after_access(

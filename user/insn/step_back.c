@@ -2,11 +2,27 @@
 
 #include "insn/chase.h"
 
-bool insns_fuse(const struct insn *compare, const struct insn *branch)
+/*
+ * Intel cores retire these two as one. They never do so when it has both an immediate and a memory
+ * operand.
+ */
+static bool insns_fuse(const struct insn *compare, const struct insn *branch)
 {
 	return branch->kind == INSN_BRANCH && compare->op == OP_LOAD &&
 	       (compare->kind == INSN_COMPARE || compare->kind == INSN_TEST) &&
 	       compare->b.kind != OPERAND_IMMEDIATE;
+}
+
+/* x86's usual fence is a locked operation that leaves a word of the stack as it was. */
+static bool is_fence(const struct insn *insn)
+{
+	return (insn->flags & INSN_ATOMIC) && (insn->kind == INSN_ADD || insn->kind == INSN_OR) &&
+	       insn->b.kind == OPERAND_IMMEDIATE && !insn->b.immediate;
+}
+
+bool wait_shows_after(const struct insn *access, const struct insn *next)
+{
+	return insns_fuse(access, next) || (access->op == OP_STORE && is_fence(next));
 }
 
 /*
@@ -34,7 +50,7 @@ static const struct insn *chase_before_join(const struct function *function,
 enum step_back_result step_back(const struct function *function, uint64_t ip,
 				const struct insn **waited_on)
 {
-	const struct insn *next = function_insn_at(function, ip), *previous, *compare;
+	const struct insn *next = function_insn_at(function, ip), *previous, *earlier;
 
 	*waited_on = NULL;
 	if (!next)
@@ -44,7 +60,7 @@ enum step_back_result step_back(const struct function *function, uint64_t ip,
 		previous = chase_before_join(function, next);
 	if (!previous || previous->kind == INSN_CALL)
 		return STEP_BACK_BRANCH_TARGET;
-	compare = function_only_previous(function, previous);
-	*waited_on = compare && insns_fuse(compare, previous) ? compare : previous;
+	earlier = function_only_previous(function, previous);
+	*waited_on = earlier && wait_shows_after(earlier, previous) ? earlier : previous;
 	return STEP_BACK_FOUND;
 }

@@ -15,7 +15,8 @@ enum step_back_result step_back(const struct function *function, uint64_t ip,
 				const struct insn **waited_on);
 
 /*
- * Whether Intel cores retire these two as one, so that a wait for the first one's memory shows
- * after the branch. They never do so when it has both an immediate and a memory operand.
+ * Whether a wait for the first one's memory shows only after the second: a comparison and the
+ * branch that it is fused with, or a store and the fence that waits for it, as for Java's
+ * `volatile`.
  */
-bool insns_fuse(const struct insn *compare, const struct insn *branch);
+bool wait_shows_after(const struct insn *access, const struct insn *next);

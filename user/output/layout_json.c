@@ -32,14 +32,14 @@ static void add_heat(json_t *object, const struct field_heat *heat, double perce
 static json_t *field_json(const struct layout *layout, const struct layout_field *field, bool all)
 {
 	const struct profile_member *member = field->member;
-	json_t *object =
-		json_pack("{so so so so so si so so so}", "field", json_name(field->path), "type",
-			  json_name(field->type_name), "offset", json_count(member->offset), "size",
-			  json_count(member->bytes), "cacheline",
-			  json_count(member->offset / layout->line_bytes), "depth", member->depth,
-			  "bit_offset", json_count_if(member->bit_count, member->bit_offset),
-			  "bits", json_count_if(member->bit_count, member->bit_count),
-			  "hole_before", json_count(field->hole_bytes));
+	json_t *object = json_pack(
+		"{so so so so so si so so so}", "field", json_name(field->path), "type",
+		json_name(field->type_name), "offset", json_count(member->offset), "size",
+		json_count_if(layout_knows_size(layout, member->bytes), member->bytes), "cacheline",
+		json_count(member->offset / layout->line_bytes), "depth", member->depth,
+		"bit_offset", json_count_if(member->bit_count, member->bit_offset), "bits",
+		json_count_if(member->bit_count, member->bit_count), "hole_before",
+		json_count(field->hole_bytes));
 
 	if (all || field->heat.totals.samples)
 		add_heat(object, &field->heat,
@@ -68,9 +68,10 @@ static json_t *type_json(const struct layout *layout, bool all)
 	json_t *fields = json_array();
 	json_t *object = json_pack(
 		"{so so so so so so}", "type", json_name(layout->name), "type_layout",
-		json_sprintf("%08x", layout->hash), "size", json_count(layout->bytes), "line_bytes",
-		json_count(layout->line_bytes), "hole_bytes", json_count(layout->hole_bytes),
-		"padding_bytes", json_count(layout->padding_bytes));
+		json_sprintf("%08x", layout->hash), "size",
+		json_count_if(layout_knows_size(layout, layout->bytes), layout->bytes),
+		"line_bytes", json_count(layout->line_bytes), "hole_bytes",
+		json_count(layout->hole_bytes), "padding_bytes", json_count(layout->padding_bytes));
 
 	add_heat(object, &layout->heat, layout->percent);
 	vec_each(field, &layout->fields)

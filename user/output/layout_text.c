@@ -26,8 +26,11 @@ static void print_title(const struct layout *layout, enum unit unit, FILE *out)
 		 samples = layout->heat.totals.samples;
 
 	text_print(out, STYLE_BOLD, "%s", layout->name);
-	fprintf(out, ": %s byte%s, %s cache line%s", format_count(layout->bytes).text,
-		plural(layout->bytes), format_count(lines).text, plural(lines));
+	if (layout_knows_size(layout, layout->bytes))
+		fprintf(out, ": %s byte%s, %s cache line%s", format_count(layout->bytes).text,
+			plural(layout->bytes), format_count(lines).text, plural(lines));
+	else
+		fputs(": size unknown", out);
 	if (layout->hole_bytes + layout->padding_bytes)
 		fprintf(out, ", %" PRIu64 " unused", layout->hole_bytes + layout->padding_bytes);
 	fprintf(out, ". %s of all %s, in %s sample%s.\n\n", format_percent(layout->percent).text,
@@ -76,6 +79,14 @@ static void add_heat(struct printer *printer, const struct field_heat *heat)
 	}
 }
 
+static void add_size(struct printer *printer, enum style style, uint64_t bytes)
+{
+	if (layout_knows_size(printer->layout, bytes))
+		grid_cell(&printer->grid, style, "%" PRIu64, bytes);
+	else
+		grid_text(&printer->grid, style, NULL);
+}
+
 /* Starts a row, after a border if it lies on a later cache line. */
 static void add_place(struct printer *printer, uint64_t offset, uint64_t bytes,
 		      const struct profile_member *bit_field)
@@ -95,7 +106,7 @@ static void add_place(struct printer *printer, uint64_t offset, uint64_t bytes,
 			  plural(bit_field->bit_count));
 	} else {
 		grid_cell(grid, STYLE_PLAIN, "%" PRIu64, offset);
-		grid_cell(grid, STYLE_PLAIN, "%" PRIu64, bytes);
+		add_size(printer, STYLE_PLAIN, bytes);
 	}
 }
 
@@ -179,7 +190,7 @@ static void print_layout(const struct layout *layout, enum unit unit, bool all, 
 
 	add_gap(&printer, layout->bytes, layout->padding_bytes, 0, "padding");
 	grid_text(&printer.grid, STYLE_PLAIN, NULL);
-	grid_cell(&printer.grid, STYLE_BOLD, "%" PRIu64, layout->bytes);
+	add_size(&printer, STYLE_BOLD, layout->bytes);
 	grid_text(&printer.grid, STYLE_BOLD, "in all");
 	grid_text(&printer.grid, STYLE_PLAIN, NULL);
 	add_heat(&printer, &layout->heat);

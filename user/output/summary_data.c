@@ -49,7 +49,9 @@ static void add_columns(struct hot_table *table, enum unit unit)
 static char *describe_miss(const struct key_value *values)
 {
 	const char *mapping = values[KEY_MAPPING].text;
-	char *reason = values[KEY_TYPE_MISS].number == TYPE_MISS_STACK_OPERATION ? str_copy("stack: push, pop, call") :
+	uint64_t miss = values[KEY_TYPE_MISS].number;
+	char *reason = miss == TYPE_MISS_STACK_OPERATION ? str_copy("stack: push, pop, call") :
+		miss == TYPE_MISS_JIT ? str_copy("jit: no object found") :
 		key_value_format(KEY_TYPE_MISS, values[KEY_TYPE_MISS]) ?: str_copy("no type");
 
 	for (char *dash = reason; (dash = strchr(dash, '-'));)

@@ -45,7 +45,7 @@ static const struct view_column sample_columns[] = {
 	COLUMN("source_file", SQL_NAME("l.file")),
 	COLUMN("source_line", "nullif(l.line,0)"),
 	KEY(CODE_PAGE_SIZE), KEY(SYMBOL), KEY(TYPE), KEY(FIELD),
-	COLUMN("type_size", "t.bytes"),
+	COLUMN("type_size", "CASE WHEN t.bytes OR o.id IS NULL THEN t.bytes END"),
 	KEY(OFFSET), KEY(VARIABLE), KEY(MAPPING),
 	KEY(PAGE_SIZE), KEY(PAGE_SIZE_FROM), KEY(TLB_PAGE_SIZE), KEY(BACKING), KEY(NODE), KEY(ADDRESS),
 	KEY(OP), KEY(LEVEL), KEY(HIT), KEY(REMOTE), KEY(HOPS), KEY(TLB), KEY(SNOOP), KEY(LOCKED),

@@ -126,9 +126,10 @@ static void answer_place(struct reader *reader, const struct runtime_place *plac
 
 		entry.site.frame =
 			table_intern(&map->store->frames,
-				     &(struct profile_frame){ add_name(map->store, frame->function),
-							      add_name(map->store, frame->file),
-							      frame->line, entry.site.frame });
+				     &(struct profile_frame){
+					     add_name(map->store, frame->function),
+					     add_name(map->store, frame->line ? frame->file : NULL),
+					     frame->line, entry.site.frame });
 	}
 	table_intern(&map->entries, &entry);
 }

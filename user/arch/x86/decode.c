@@ -141,6 +141,9 @@ static bool is_unlikely(const ZydisDecodedInstruction *decoded, const struct ins
 		if (decoded->raw.prefixes[i].type == ZYDIS_PREFIX_TYPE_IGNORED &&
 		    insn->kind != INSN_NOP && insn->kind != INSN_RETURN && insn->kind != INSN_CALL)
 			return true;
+	/* The end of `add reg, imm8` reads so. */
+	if (category == ZYDIS_CATEGORY_ROTATE && insn->memory.bytes == 1)
+		return true;
 	return category == ZYDIS_CATEGORY_IO || category == ZYDIS_CATEGORY_IOSTRINGOP ||
 	       category == ZYDIS_CATEGORY_FLAGOP ||
 	       decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||

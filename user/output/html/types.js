@@ -51,7 +51,7 @@ function byteMap(layout) {
 }
 
 function fieldRow(layout, field) {
-  const bits = field.bits ? [`:${field.bit_offset}`, plural(field.bits, "bit")] : ["", String(field.size)];
+  const bits = field.bits ? [`:${field.bit_offset}`, plural(field.bits, "bit")] : ["", String(field.size ?? "")];
   return el("tr", el("td.number", field.offset + bits[0]), el("td.number", bits[1]),
     el("td.cut", { style: { paddingLeft: `${10 + 16 * field.depth}px` } },
       el(field.samples ? "code.name" : "code", field.field ?? "(unnamed)")),
@@ -86,7 +86,8 @@ function fieldRows(layout) {
 function layoutDetail(layout) {
   const unused = layout.hole_bytes + layout.padding_bytes;
   return [
-    soft(`${plural(layout.size, "byte")}, ${plural(Math.ceil(layout.size / layout.line_bytes), "cache line")}` +
+    soft(layout.size === null ? "size unknown" :
+      `${plural(layout.size, "byte")}, ${plural(Math.ceil(layout.size / layout.line_bytes), "cache line")}` +
       (unused ? `, ${count(unused)} unused` : "")),
     layout.fields.length && [byteMap(layout), el("table",
       headings("#Offset", "#Size", "Field", "Type", "#Share", "By page size", "#Loads", "#Stores"), fieldRows(layout))],
