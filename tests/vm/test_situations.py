@@ -152,7 +152,8 @@ def test_the_kernel_logged_no_complaint(guest, kernel):
     assert taint in (0, kernel.taint), guest.run("dmesg | tail -n 60").stdout
 
 
-def test_lockdown(guest):
+def test_lockdown(two_cpus):
+    guest = two_cpus  # one of its own, since a lockdown cannot be lifted
     if not guest.has(LOCKDOWN):
         pytest.skip("this kernel has no lockdown")
     guest.run(f"echo integrity >{LOCKDOWN}")

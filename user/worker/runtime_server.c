@@ -119,11 +119,11 @@ static void answer_place(struct reader *reader, const struct runtime_place *plac
 	if (!reader_code(reader, place->address - (place->kind != SITE_EXACT), &code) ||
 	    (place->code_check && place->code_check != code_check_at(reader, place->address)))
 		return;
-	entry.site.symbol = add_name(map->store, vec_last(&code.frames)->function);
 	entry.site.symbol_offset = place->address - code.start;
 	for (size_t i = code.frames.count; i--;) {
 		const struct code_frame *frame = &code.frames.items[i];
 
+		entry.site.symbol = entry.site.symbol ?: add_name(map->store, frame->function);
 		entry.site.frame =
 			table_intern(&map->store->frames,
 				     &(struct profile_frame){
