@@ -55,6 +55,13 @@ def swap(guest, ram_disk):
 
 
 @pytest.fixture
+def own_guest(kernel, initramfs):
+    """For a change that cannot be undone."""
+    with Guest(kernel, initramfs, TWO_NODES) as booted:
+        yield booted
+
+
+@pytest.fixture
 def two_cpus(kernel, initramfs):
     with Guest(kernel, initramfs, TWO_CPUS) as booted:
         yield booted

@@ -1,5 +1,4 @@
-"""States of a whole machine, which only a guest may be put in. Lockdown cannot be undone, so this
-file runs after the others and that test is its last."""
+"""States of a whole machine, which only a guest may be put in."""
 import json
 
 import pytest
@@ -152,8 +151,8 @@ def test_the_kernel_logged_no_complaint(guest, kernel):
     assert taint in (0, kernel.taint), guest.run("dmesg | tail -n 60").stdout
 
 
-def test_lockdown(two_cpus):
-    guest = two_cpus  # one of its own, since a lockdown cannot be lifted
+def test_lockdown(own_guest):
+    guest = own_guest
     if not guest.has(LOCKDOWN):
         pytest.skip("this kernel has no lockdown")
     guest.run(f"echo integrity >{LOCKDOWN}")
