@@ -38,10 +38,17 @@ def briefly(stacks):
 def assert_planted(stacks, cases, least):
     """Each case has its stack, and no sample in the innermost function has another.
 
-    On a busy machine, the first samples may find no room in the ring.
+    On a busy machine, the first samples may find no room in the ring. Each is then cut at the first
+    frame that had no rule yet, and what it has must still be true.
     """
     for case in cases:
         assert matching(stacks, PLANTED[case]) >= least, (case, briefly(stacks))
-    any_planted = "|".join([r"\[cut\];(plain;)?spin", *(PLANTED[case] for case in cases)])
-    assert not [stack for stack in stacks
-                if stack.endswith(";spin") and not re.fullmatch(any_planted, stack)]
+    any_planted = "|".join(PLANTED[case] for case in cases)
+    right = [stack for stack in stacks if re.fullmatch(any_planted, stack)]
+
+    def is_cut_from_one(stack):
+        return stack.startswith(CUT) and any(whole.endswith(stack[len(CUT):]) for whole in right)
+
+    wrong = {stack: count for stack, count in stacks.items()
+             if stack.endswith(";spin") and stack not in right and not is_cut_from_one(stack)}
+    assert not wrong, briefly(wrong)
