@@ -131,3 +131,4 @@ def test_base_pages_that_are_all_faulted_in_are_promoted(tmp_path):
     service, [advice] = service_of_churn(tmp_path, "base", HUGE // mmap.PAGESIZE)
     assert (service["verdict"], advice["action"]) == ("promote", "promote")
     assert advice["kernel_percent"] > 30
+    assert advice["bytes"] == 2 * HUGE  # also the buffer that was caught half filled

@@ -160,6 +160,7 @@ static void join_mapping(const struct joining *joining, struct mapping_heat *hea
 	heat->code = heat->mapping.flags & MAPPING_EXEC
 			     ? regions_within(joining->regions[REGION_CODE], outer_start, end)
 			     : (struct region_span){ 0 };
+	heat->region_bytes = region_bytes;
 	heat->extents = extents_within(joining->extents, start, end);
 }
 

@@ -52,6 +52,7 @@ struct mapping_heat {
 			struct region_span data, code, base_faults, huge_faults, other_faults;
 		};
 	};
+	uint64_t region_bytes;
 	struct extent_span extents;	    /* they may leave gaps, where nothing is known */
 	const struct memory_object *object; /* NULL for the process's own memory */
 	/* Turns its share of this service's time into that of all users of the object. */

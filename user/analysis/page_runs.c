@@ -2,6 +2,13 @@
 
 #include <sys/param.h>
 
+#include "analysis/gain.h"
+#include "util/clock.h"
+
+/* Of a region's faults: far more than one filling takes, and enough to tell how full it gets. */
+#define REFILL_NS (30 * NS_PER_MS)
+#define REFILL_SAMPLES 30
+
 static uint64_t less(uint64_t from, uint64_t amount)
 {
 	return from - MIN(from, amount);
@@ -76,6 +83,19 @@ static struct page_run run_of_gap(const struct mapping_heat *heat, uint64_t star
 	return run;
 }
 
+/* A buffer that is filled and given back over and over may have been caught empty. */
+static bool is_refilled(const struct mapping_heat *mapping, const struct page_run *run)
+{
+	struct region_span faults = regions_within(mapping->base_faults, run->start, run->end);
+
+	if (mapping->object || faults.count * mapping->region_bytes < run->end - run->start)
+		return false;
+	vec_each(region, &faults)
+		if (region->samples < REFILL_SAMPLES || region->weight < REFILL_NS)
+			return false;
+	return share_of_pages_used(faults) > 0.5;
+}
+
 page_run_list page_runs_of(const struct mapping_heat *mapping, uint64_t start, uint64_t end)
 {
 	struct extent_span extents = extents_within(mapping->extents, start, end);
@@ -94,5 +114,9 @@ page_run_list page_runs_of(const struct mapping_heat *mapping, uint64_t start, u
 	}
 	if (start < end)
 		vec_push(&runs, run_of_gap(mapping, start, end));
+	vec_each(run, &runs)
+		if ((run->state == PAGES_ABSENT || run->state == PAGES_SPARSE) &&
+		    is_refilled(mapping, run))
+			run->state = PAGES_BASE;
 	return runs;
 }

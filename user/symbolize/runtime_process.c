@@ -64,7 +64,7 @@ void runtime_process_release(struct runtime_process *process)
 bool runtime_process_area(struct runtime_process *process, uint64_t start, uint64_t end,
 			  struct runtime_area *area)
 {
-	if (process->state != RUNTIME_OPEN)
+	if (process->state == RUNTIME_ABSENT)
 		return false;
 	LOCK_UNTIL_RETURN(process);
 	for (size_t i = 0; i < RUNTIME_MAX_AREAS; i++) {
