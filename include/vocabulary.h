@@ -8,12 +8,14 @@ enum access_op {
 	OP_RMW,
 	OP_STACK, /* push, pop, call, return, canary */
 	OP_NONE,  /* no memory access that we can name */
+	OP_PREFETCH,
 };
 
 enum address_quality {
 	ADDRESS_UNKNOWN,
 	ADDRESS_EXACT,
 	ADDRESS_ESTIMATED, /* the next node of a pointer chase stands in for this one */
+	ADDRESS_LIKELY,	   /* at a join, where one way in is probable */
 };
 
 enum page_size_from {
@@ -114,6 +116,15 @@ enum access_pattern {
 	PATTERN_STRIDE,
 	PATTERN_CHASE,	 /* it comes from an earlier turn's load */
 	PATTERN_INDEXED, /* it is computed or loaded, with no constant step */
+};
+
+/* What the addresses of a code location say about its time. */
+enum locality {
+	LOCALITY_UNKNOWN,
+	LOCALITY_CACHED, /* too little data to miss */
+	LOCALITY_STREAM,
+	LOCALITY_SCATTERED,
+	LOCALITY_CONTENDED,
 };
 
 enum memory_level {

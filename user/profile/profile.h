@@ -142,6 +142,9 @@ struct profile_site {
 	uint8_t pattern;     /* enum access_pattern */
 	uint8_t type_from;   /* enum type_from */
 	uint8_t return_slot; /* enum return_slot */
+	name_id via;	     /* the field or global that held the pointer */
+	uint16_t wave;	     /* nearby loads of one wave can wait at the same time; or 0 */
+	uint8_t unused[2];
 };
 
 /* A call stack, from the nearest caller outwards. */
@@ -218,7 +221,8 @@ struct access_facts {
 	uint8_t code_page_shift, tlb_page_shift;
 	struct memory_source memory;
 	uint8_t kernel_work; /* enum kernel_work */
-	uint8_t unused[2];
+	uint8_t locality;    /* enum locality */
+	uint8_t unused;
 };
 
 struct totals {

@@ -184,6 +184,7 @@ static const struct column facts_columns[] = {
 	WORD_AS("snoop", memory.snoop, snoop_words),
 	WORD_AS("locked", memory.locked, answer_words),
 	WORD(kernel_work, kernel_work_words),
+	WORD(locality, locality_words),
 	{ 0 },
 };
 #undef RECORD
@@ -258,6 +259,8 @@ static const struct column site_columns[] = {
 	WORD(pattern, pattern_words),
 	WORD(type_from, type_from_words),
 	OFFSET(return_slot),
+	NAME(via),
+	NUMBER(wave),
 	{ 0 },
 };
 #undef RECORD

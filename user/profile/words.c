@@ -16,11 +16,20 @@ const struct words op_words = WORDS(
 	[OP_RMW] = "rmw",
 	[OP_STACK] = "stack",
 	[OP_NONE] = "none",
+	[OP_PREFETCH] = "prefetch",
 );
 
 const struct words address_words = WORDS(
 	[ADDRESS_EXACT] = "exact",
 	[ADDRESS_ESTIMATED] = "estimated",
+	[ADDRESS_LIKELY] = "likely",
+);
+
+const struct words locality_words = WORDS(
+	[LOCALITY_CACHED] = "cached",
+	[LOCALITY_STREAM] = "stream",
+	[LOCALITY_SCATTERED] = "scattered",
+	[LOCALITY_CONTENDED] = "contended",
 );
 
 const struct words type_from_words = WORDS(

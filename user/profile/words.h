@@ -10,7 +10,8 @@ struct words {
 
 extern const struct words op_words, address_words, page_from_words, backing_words, page_miss_words,
 	type_miss_words, level_words, snoop_words, answer_words, tlb_words, source_words,
-	unit_words, loss_words, arch_words, pattern_words, kernel_work_words, type_from_words;
+	unit_words, loss_words, arch_words, pattern_words, kernel_work_words, type_from_words,
+	locality_words;
 
 /* NULL for unknown, and "other" for a value that a later version added. */
 const char *word_of(const struct words *words, unsigned int value);

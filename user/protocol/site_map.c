@@ -188,6 +188,7 @@ struct profile_site site_copier_copy(struct site_copier *copier, struct profile_
 	site.type = copy_type(copier, site.type);
 	site.field = copy_name(copier, site.field);
 	site.variable = copy_name(copier, site.variable);
+	site.via = copy_name(copier, site.via);
 	return site;
 }
 
