@@ -8,7 +8,8 @@
 #define SUBJECT_KEYS                                                                               \
 	KEYS(KEY_COMM, KEY_TYPE, KEY_FIELD, KEY_VARIABLE, KEY_TYPE_MISS, KEY_MAPPING, KEY_DSO,     \
 	     KEY_SYMBOL, KEY_CALLER, KEY_OBJECT)
-#define DETAIL_KEYS KEYS(KEY_PAGE_SIZE, KEY_TLB, KEY_DSO, KEY_SYMBOL, KEY_SRCLINE, KEY_CALLER)
+#define DETAIL_KEYS                                                                                \
+	KEYS(KEY_PAGE_SIZE, KEY_TLB, KEY_DSO, KEY_SYMBOL, KEY_SRCLINE, KEY_OWN_SRCLINE, KEY_CALLER)
 
 static bool touches_data(const struct key_value *values)
 {
@@ -135,6 +136,9 @@ static void gather_details(struct hot_data *hot, const struct query *data,
 			query_find(hot->subjects, subject_of(data, request->view, group).values);
 		const struct hot_row *row = table_find(&hot->rows, &subject);
 
+		/* All the lines of a library that one line of the user's leads to count as one. */
+		if (group.values[KEY_OWN_SRCLINE].known)
+			group.values[KEY_SRCLINE] = (struct key_value){ 0 };
 		if (row)
 			query_add_values(row->detail, group.values, &group.totals);
 	}
@@ -172,8 +176,8 @@ void hot_data_deinit(struct hot_data *hot)
 struct query *hot_row_place(const struct hot_row *row, struct query_group *place)
 {
 	scoped_query *functions = query_regroup(row->detail, KEYS(KEY_SYMBOL, KEY_DSO));
-	struct query *lines =
-		query_regroup(row->detail, KEYS(KEY_SYMBOL, KEY_DSO, KEY_SRCLINE, KEY_CALLER));
+	struct query *lines = query_regroup(
+		row->detail, KEYS(KEY_SYMBOL, KEY_DSO, KEY_SRCLINE, KEY_OWN_SRCLINE, KEY_CALLER));
 
 	query_group(functions, 0, place);
 	const struct totals *hottest = query_find(functions, place->values);

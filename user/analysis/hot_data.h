@@ -8,7 +8,7 @@
 
 #define HOT_DATA_KEYS                                                                              \
 	KEYS(KEY_COMM, KEY_TYPE, KEY_FIELD, KEY_VARIABLE, KEY_TYPE_MISS, KEY_MAPPING, KEY_DSO,     \
-	     KEY_SYMBOL, KEY_CALLER, KEY_SRCLINE, KEY_PAGE_SIZE, KEY_OP, KEY_TLB,                  \
+	     KEY_SYMBOL, KEY_CALLER, KEY_SRCLINE, KEY_OWN_SRCLINE, KEY_PAGE_SIZE, KEY_OP, KEY_TLB, \
 	     KEY_DEBUG_PACKAGE, KEY_OBJECT)
 
 /* The programs whose own code mostly lacks debug info, by KEY_COMM, with all their samples. */

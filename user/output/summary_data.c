@@ -132,15 +132,20 @@ static void add_place_cells(struct grid *grid, const struct hot_row *row, bool h
 		values[KEY_SYMBOL].known ? brief_function(values[KEY_SYMBOL].text) : NULL;
 	scoped_free char *caller =
 		values[KEY_CALLER].known ? brief_function(values[KEY_CALLER].text) : NULL;
+	scoped_free char *own_line = key_value_format(KEY_OWN_SRCLINE, values[KEY_OWN_SRCLINE]);
 	scoped_free char *line = key_value_format(KEY_SRCLINE, values[KEY_SRCLINE]);
 
 	const char *dso = values[KEY_DSO].text, *function = symbol ?: dso ?: "unknown";
 
-	if (caller && (!has_type || !line))
+	if (caller && (!has_type || !(own_line || line)))
 		grid_cell(grid, STYLE_PLAIN, "%s from %s", function, caller);
 	else
 		grid_text(grid, symbol ? STYLE_PLAIN : STYLE_DIM, function);
-	grid_text(grid, STYLE_DIM, line && (has_type || !caller) ? line : symbol ? dso : NULL);
+	grid_text(grid, STYLE_DIM,
+		  own_line
+			  ?: line && (has_type || !caller) ? line
+		     : symbol				   ? dso
+							   : NULL);
 	query_destroy(lines);
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "profile/own_frame.h"
 #include "profile/snapshot_format.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -147,6 +148,13 @@ static struct key_value debug_package(const struct profile *profile,
 static struct key_value source_line(const struct profile *profile, const struct profile_site *site)
 {
 	const struct profile_frame *frame = table_at(&profile->frames, site->frame);
+
+	return frame ? last_component(detailed(profile, frame->file, frame->line)) : unknown;
+}
+
+static struct key_value own_line(const struct profile *profile, const struct profile_row *row)
+{
+	const struct profile_frame *frame = profile_own_frame(profile, row->site, row->stack);
 
 	return frame ? last_component(detailed(profile, frame->file, frame->line)) : unknown;
 }
