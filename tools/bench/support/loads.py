@@ -7,6 +7,7 @@ usage: python3 -m tools.bench.support.loads NAME SECONDS
 That prints the load's pids, as -p takes them, and ends it after SECONDS.
 """
 import contextlib
+import math
 import os
 import signal
 import sys
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from tools.bench.support import meter, programs, servers, stock
 from tools.bench.support.processes import Environment, Load, spawned, wait_until
+from tools.debian_archive import run
 
 SMALL = programs.NAMES
 LARGE = tuple(stock.PACKAGES)
@@ -40,7 +42,13 @@ def small_command(name: str, seconds: float, scratch: Path) -> list[object]:
         "lua": [HERE / "load.lua", max(round(seconds * 4), 1)],
         "leveldb": [f"--db={scratch}/db", "--benchmarks=fillrandom,readrandom", "--num=300000",
                     f"--reads={round(seconds * 500_000)}"],
+        "xz": ["--stdout", *[programs.home(name) / "sources.tar"] * math.ceil(seconds / 2)],
+        "minisat": [f"-cpu-lim={math.ceil(seconds) + 1}", programs.home(name) / "hard.cnf"],
+        "cmark": [math.ceil(seconds * 500), *sorted((HERE.parents[2] / "docs").glob("*.md"))],
     }
+    if name == "gofmt":
+        compiler = Path(run("go", "env", "GOROOT").strip(), "src", "cmd", "compile", "internal")
+        arguments[name] = ["-l", *[compiler / "ssa"] * math.ceil(seconds * 2)]
     return [programs.executable(name), *arguments[name]]
 
 
@@ -71,7 +79,7 @@ def running(name: str, seconds: float, env: Environment = None) -> Iterator[Load
         elif name == "postgres":
             yield stack.enter_context(servers.postgres_at_work(scratch))
         else:
-            command = (small_command(name, seconds, scratch) if name in SMALL
+            command = (small_command(name, seconds, scratch) if name in programs.RECIPES
                        else large_command(name, scratch) if name in LARGE
                        else [programs.compiled(HERE / f"{name}.c")])
             process = stack.enter_context(spawned(*command, env=env))

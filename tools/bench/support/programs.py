@@ -1,6 +1,7 @@
 """Small programs, built from Debian's sources with -O2 -g."""
 import hashlib
 import os
+import random
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,9 +48,45 @@ def build_leveldb(source: Path) -> None:
         "-o", "db_bench", cwd=source)
 
 
+def build_xz(source: Path) -> None:
+    run("tar", "-cf", "../sources.tar", ".", cwd=source)
+    run("cmake", "-S", source, "-B", source / "build", f"-DCMAKE_C_FLAGS={' '.join(FLAGS)} -DNDEBUG")
+    run("make", JOBS, "-C", source / "build", "xz")
+
+
+def build_minisat(source: Path) -> None:
+    run("g++", *FLAGS, "-DNDEBUG", "-fpermissive", "-w", "-I.", "minisat/core/Main.cc",
+        "minisat/core/Solver.cc", "minisat/utils/Options.cc", "minisat/utils/System.cc", "-lz",
+        "-o", "minisat/minisat", cwd=source)
+    # Random 3-SAT is hardest at this many clauses to a variable, and never ends at this size.
+    variables, clauses, chance = 100_000, 426_000, random.Random(1)
+    (source.parent / "hard.cnf").write_text(f"p cnf {variables} {clauses}\n" + "".join(
+        "".join(f"{chance.choice((-1, 1)) * variable} "
+                for variable in chance.sample(range(1, variables + 1), 3)) + "0\n"
+        for _ in range(clauses)))
+
+
+def build_gofmt(source: Path) -> None:
+    run("go", "build", "-o", source / "gofmt", "cmd/gofmt")
+
+
+def build_cmark(source: Path) -> None:
+    """pulldown-cmark and the crates that it needs, in their order."""
+    editions = {"bitflags": 2018, "memchr": 2018, "unicase": 2015, "pulldown-cmark": 2021}
+    Archive(SUITE).unpack(source, *(f"librust-{crate}-dev" for crate in editions))
+    rustc = ["rustc", "-O", "-g", "--cap-lints=allow", "-L.", "--cfg=__unicase__iter_cmp",
+             "--cfg=__unicase__const_fns", "--cfg=__unicase__core_and_alloc"]
+    for crate, edition in editions.items():
+        name = crate.replace("-", "_")
+        run(*rustc, f"--edition={edition}", "--crate-type=lib", f"--crate-name={name}",
+            next(source.glob(f"usr/share/cargo/registry/{crate}-*/src/lib.rs")), cwd=source)
+        rustc += ["--extern", f"{name}=lib{name}.rlib"]
+    run(*rustc, "--edition=2021", Path(__file__).with_name("cmark.rs"), cwd=source)
+
+
 @dataclass(frozen=True)
 class Recipe:
-    package: str
+    package: str | None
     build: Callable[[Path], None]
     executable: str
 
@@ -59,20 +96,32 @@ RECIPES = {
     "sqlite": Recipe("sqlite3", build_sqlite, "speedtest1"),
     "lua": Recipe("lua5.4", build_lua, "lua"),
     "leveldb": Recipe("leveldb", build_leveldb, "db_bench"),
+    "xz": Recipe("xz-utils", build_xz, "build/xz"),
+    "minisat": Recipe("minisat2", build_minisat, "minisat/minisat"),
+    "gofmt": Recipe(None, build_gofmt, "gofmt"),
+    "cmark": Recipe(None, build_cmark, "cmark"),
 }
-NAMES = tuple(RECIPES)
+# The others serve only to judge types.
+NAMES = ("redis", "sqlite", "lua", "leveldb")
 
 
-def executable(name: str) -> Path:
-    """The program, fetched and built on first use."""
+def home(name: str) -> Path:
+    """The folder of the program and its inputs, fetched and built on first use."""
     recipe = RECIPES[name]
 
     def make(folder: Path) -> None:
-        print(f"building {name} from Debian's source package", file=sys.stderr)
-        Archive(SUITE).unpack_source(folder / "source", recipe.package)
+        print(f"building {name} from Debian's sources", file=sys.stderr)
+        if recipe.package:
+            Archive(SUITE).unpack_source(folder / "source", recipe.package)
+        else:
+            (folder / "source").mkdir()
         recipe.build(folder / "source")
 
-    return cached(name, make) / "source" / recipe.executable
+    return cached(name, make)
+
+
+def executable(name: str) -> Path:
+    return home(name) / "source" / RECIPES[name].executable
 
 
 def compiled(source: Path, *flags: str) -> Path:
