@@ -6,6 +6,7 @@
 #include "lines.h"
 #include "stacks.h"
 #include "targets.h"
+#include "trails.h"
 
 enum {
 	TIMED_ONE_IN = 8,
@@ -104,6 +105,11 @@ static __always_inline void add_to_count(struct count_value *value, const struct
 		__sync_fetch_and_add(&value->latency_cycles, sample->latency_cycles);
 		__sync_fetch_and_add(&value->latency_samples, 1);
 	}
+	__u64 step = sample->step - STEP_NEAR;
+
+	barrier_var(step);
+	if (step < STEP_FAR)
+		__sync_fetch_and_add(&value->steps[step], 1);
 	if (sample->address < value->low_address)
 		value->low_address = sample->address;
 	if (sample->address > value->high_address)
@@ -181,6 +187,8 @@ static __always_inline void count_sample(struct sampling *run)
 	struct sample *sample = run->sample;
 
 	run->counted->taken++;
+	if (options.trail_mask)
+		note_step();
 	sample->key.partition =
 		mix(mix(sample->key.partition, shard_of(sample)), range_of(sample, run->counted));
 	if (!add_to_counts(run))

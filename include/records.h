@@ -39,13 +39,22 @@ struct count_key {
 };
 _Static_assert(sizeof(struct count_key) == 72, "shared layout");
 
+/* Where an address lies, seen from the earlier ones of its instruction. */
+enum step {
+	STEP_NONE,
+	STEP_NEAR,
+	STEP_ONWARD,
+	STEP_FAR,
+};
+
 struct count_value {
 	__u64 samples, weight;
 	__u64 latency_cycles, latency_samples;
 	__u64 first_ns; /* says which process and which mappings these samples saw */
 	__u64 low_address,
-		high_address; /* the span of their data addresses, which names the mapping */
-	__u64 code_check;     /* as in a sample. The partition keeps others apart */
+		high_address;  /* the span of their data addresses, which names the mapping */
+	__u32 steps[STEP_FAR]; /* how many of each kind, from STEP_NEAR on */
+	__u32 code_check;      /* as in a sample. The partition keeps others apart */
 };
 
 /* One sample on its way to being counted. */
@@ -57,8 +66,8 @@ struct sample {
 	__u64 link; /* with ADDRESS_ESTIMATED: the pointer or index that was loaded. Never saved */
 	__u32 latency_cycles; /* 0 where it is not measured */
 	__u32 tid, cpu;
-	__u8 tlb_hit; /* enum answer */
-	__u8 unused;
+	__u8 tlb_hit;	  /* enum answer */
+	__u8 step;	  /* enum step */
 	__u16 code_check; /* code_check_of() the code at the IP; 0 where it was not read */
 };
 _Static_assert(sizeof(struct sample) == 128, "shared layout");
@@ -73,6 +82,8 @@ static inline struct count_value count_of_sample(const struct sample *sample)
 		.first_ns = sample->time_ns,
 		.low_address = sample->address,
 		.high_address = sample->address,
+		.steps = { sample->step == STEP_NEAR, sample->step == STEP_ONWARD,
+			   sample->step == STEP_FAR },
 		.code_check = sample->code_check,
 	};
 }

@@ -22,6 +22,7 @@ struct load_options {
 	__u32 inserts_per_cpu;		    /* each CPU's share of half the count map */
 	__u32 stream_wakeup_bytes;	    /* 0 without --samples */
 	__u32 line_capacity, line_set_mask; /* 0 if lines are not counted */
+	__u32 trail_mask;		    /* 0 if there is no locality */
 	__u8 page_shift, pmd_shift;
 	__u8 has_target_pids, no_children, with_stacks;
 	__u8 user_only, reads_ibs, ibs_quirks;

@@ -24,6 +24,7 @@ struct access_costs {
 	double tlb_hit;	   /* on smaller pages, measured to hit the TLB */
 	double scattered;  /* the rest: what huge pages can help */
 	double chased;	   /* of `scattered`, where one miss is waited for at a time */
+	double cached;	   /* of `scattered`, on too little data to miss */
 	double tlb_missed; /* of `scattered`, measured to miss the TLB */
 	double kernel;	   /* no access: faults and page-table work that huge pages would spare */
 };
@@ -130,8 +131,6 @@ double regions_weight(struct region_span regions);
 struct region_span regions_within(struct region_span regions, uint64_t start, uint64_t end);
 /* Those that overlap the range. */
 struct extent_span extents_within(struct extent_span extents, uint64_t start, uint64_t end);
-/* Whether the access at this site steps through memory, many times to a page. */
-bool site_is_sequential(const struct profile *profile, uint32_t site, uint64_t page_bytes);
 
 /* What is known of a stretch of one mapping. */
 struct heat_cell {

@@ -32,6 +32,7 @@ void access_costs_add(struct access_costs *sum, const struct access_costs *more,
 	sum->tlb_hit += factor * more->tlb_hit;
 	sum->scattered += factor * more->scattered;
 	sum->chased += factor * more->chased;
+	sum->cached += factor * more->cached;
 	sum->tlb_missed += factor * more->tlb_missed;
 	sum->kernel += factor * more->kernel;
 }
@@ -84,6 +85,7 @@ static void take_part(struct mapping_heat *piece, const struct mapping_heat *poo
 		.tlb_hit = pool->costs.tlb_hit * base,
 		.scattered = pool->costs.scattered * scattered,
 		.chased = pool->costs.chased * scattered,
+		.cached = pool->costs.cached * scattered,
 		.tlb_missed = pool->costs.tlb_missed * scattered,
 	};
 }

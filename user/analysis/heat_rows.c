@@ -42,6 +42,7 @@ static void add_cost(struct access_costs *costs, const struct profile *profile,
 	} else {
 		costs->scattered += cost;
 		costs->chased += may_overlap(site) ? 0 : cost;
+		costs->cached += !missed && row->facts.locality == LOCALITY_CACHED ? cost : 0;
 		costs->tlb_missed += missed ? cost : 0;
 	}
 }

@@ -3,18 +3,6 @@
 
 #include "util/bisect.h"
 
-enum {
-	ACCESSES_TO_A_PAGE = 8, /* with fewer, a stride meets the TLB as often as a random walk */
-};
-
-bool site_is_sequential(const struct profile *profile, uint32_t id, uint64_t page_bytes)
-{
-	const struct profile_site *site = table_at(&profile->sites, id);
-
-	return site && site->pattern == PATTERN_STRIDE &&
-	       (uint64_t)llabs(site->stride_bytes) * ACCESSES_TO_A_PAGE <= page_bytes;
-}
-
 struct region_span regions_within(struct region_span regions, uint64_t start, uint64_t end)
 {
 	size_t low = bisect(at, regions.count, regions.items[at].start < start), high = low;

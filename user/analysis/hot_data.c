@@ -4,16 +4,20 @@
 
 /* A program with DWARF may well spend half of its time in libraries that have none. */
 #define STRIPPED_PERCENT 70
+#define PREVAILING_PERCENT 67
 
 #define SUBJECT_KEYS                                                                               \
 	KEYS(KEY_COMM, KEY_TYPE, KEY_FIELD, KEY_VARIABLE, KEY_TYPE_MISS, KEY_MAPPING, KEY_DSO,     \
-	     KEY_SYMBOL, KEY_CALLER, KEY_OBJECT)
+	     KEY_SYMBOL, KEY_CALLER, KEY_OBJECT, KEY_VIA)
 #define DETAIL_KEYS                                                                                \
-	KEYS(KEY_PAGE_SIZE, KEY_TLB, KEY_DSO, KEY_SYMBOL, KEY_SRCLINE, KEY_OWN_SRCLINE, KEY_CALLER)
+	KEYS(KEY_PAGE_SIZE, KEY_LOCALITY, KEY_TLB, KEY_DSO, KEY_SYMBOL, KEY_SRCLINE,               \
+	     KEY_OWN_SRCLINE, KEY_CALLER)
 
+/* Where the way in is not known, it may have been an access. */
 static bool touches_data(const struct key_value *values)
 {
-	return values[KEY_OP].number != OP_NONE || values[KEY_PAGE_SIZE].known;
+	return values[KEY_OP].number != OP_NONE || values[KEY_PAGE_SIZE].known ||
+	       values[KEY_TYPE_MISS].number == TYPE_MISS_BRANCH_TARGET;
 }
 
 static bool is_stack_operation(const struct key_value *values)
@@ -46,7 +50,7 @@ struct query *stripped_programs(const struct query *data)
 
 	query_each(group, data) {
 		if (!touches_data(group.values) || is_stack_operation(group.values) ||
-		    is_of_kernel(group.values[KEY_DSO]))
+		    group.values[KEY_OP].number == OP_NONE || is_of_kernel(group.values[KEY_DSO]))
 			continue;
 		query_add_values(all, group.values, &group.totals);
 		if (lacks_debug_info(group.values))
@@ -95,7 +99,9 @@ static struct query_group subject_of(const struct query *data, enum hot_view vie
 		values[KEY_TYPE_MISS] = (struct key_value){ 0 };
 	if (same_text(values[KEY_OBJECT].text, values[KEY_TYPE].text))
 		values[KEY_OBJECT] = (struct key_value){ 0 };
-	if (values[KEY_FIELD].known)
+	if (values[KEY_FIELD].known || !values[KEY_TYPE].known)
+		values[KEY_VIA] = (struct key_value){ 0 };
+	if (values[KEY_FIELD].known || values[KEY_VIA].known)
 		values[KEY_VARIABLE] = (struct key_value){ 0 };
 	return group;
 }
@@ -186,6 +192,22 @@ struct query *hot_row_place(const struct hot_row *row, struct query_group *place
 	     query_group(lines, i, place) && query_find(functions, place->values) != hottest;)
 		i++;
 	return lines;
+}
+
+const char *hot_row_locality(const struct hot_row *row)
+{
+	scoped_query *parts = query_regroup(row->detail, KEYS(KEY_LOCALITY));
+	uint64_t known_weight = 0;
+
+	query_each(part, parts)
+		known_weight += part.values[KEY_LOCALITY].known ? part.totals.weight : 0;
+	if (2 * known_weight < parts->total.weight)
+		return NULL;
+	query_each(part, parts)
+		if (part.values[KEY_LOCALITY].known &&
+		    percent_of(part.totals.weight, known_weight) >= PREVAILING_PERCENT)
+			return word_of(&locality_words, part.values[KEY_LOCALITY].number);
+	return "mixed";
 }
 
 static void add_typed_shares(struct type_coverage *coverage, const struct query *data)

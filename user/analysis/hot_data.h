@@ -9,7 +9,7 @@
 #define HOT_DATA_KEYS                                                                              \
 	KEYS(KEY_COMM, KEY_TYPE, KEY_FIELD, KEY_VARIABLE, KEY_TYPE_MISS, KEY_MAPPING, KEY_DSO,     \
 	     KEY_SYMBOL, KEY_CALLER, KEY_SRCLINE, KEY_OWN_SRCLINE, KEY_PAGE_SIZE, KEY_OP, KEY_TLB, \
-	     KEY_DEBUG_PACKAGE, KEY_OBJECT)
+	     KEY_DEBUG_PACKAGE, KEY_OBJECT, KEY_VIA, KEY_LOCALITY)
 
 /* The programs whose own code mostly lacks debug info, by KEY_COMM, with all their samples. */
 struct query *stripped_programs(const struct query *data);
@@ -57,6 +57,8 @@ void hot_data_init(struct hot_data *hot, const struct query *data,
 void hot_data_deinit(struct hot_data *hot);
 /* The heaviest line of the row's heaviest function. Destroy the query, which owns its texts. */
 struct query *hot_row_place(const struct hot_row *row, struct query_group *place);
+/* That of most of the row's samples, or "mixed"; NULL if most have none. */
+const char *hot_row_locality(const struct hot_row *row);
 
 /* Of accesses, less pushes and pops. */
 struct typed_share {

@@ -5,6 +5,7 @@
 
 #include "analysis/segments.h"
 #include "util/bisect.h"
+#include "util/scope.h"
 
 /* A PMU counts accesses, and does not say how much of the time they take. */
 #define ASSUMED_TIME_IN_ACCESSES 0.5
@@ -234,6 +235,33 @@ static double gain_of_data(const struct hot_range *range, const struct gain_mode
 				   object ? object->page_tables / object->tlb_sharers : 1);
 }
 
+struct missing_time {
+	const struct mapping_heat *mapping;
+
+	double share;
+};
+
+/* No more of a mapping's time can miss the TLB than is not on cached data. */
+static void discount_cached(const struct process_heat *process, hot_range_list *ranges)
+{
+	scoped(table_clear) struct table times = TABLE(struct missing_time, share);
+
+	vec_each(range, ranges)
+		if (range->gain > 0)
+			((struct missing_time *)table_put(&times, &range->mapping, NULL))->share +=
+				range->share;
+	vec_each(range, ranges) {
+		const struct missing_time *missing = table_find(&times, &range->mapping);
+		const struct access_costs *costs = &range->mapping->costs;
+
+		if (missing)
+			range->gain *=
+				fmin(share_of_time(process, costs->scattered - costs->cached) /
+					     missing->share,
+				     1);
+	}
+}
+
 static void set_gains(const struct process_heat *process, const struct gain_model *model,
 		      enum advice_target target, hot_range_list *ranges)
 {
@@ -247,6 +275,8 @@ static void set_gains(const struct process_heat *process, const struct gain_mode
 		missing_share += range->misses_tlb ? range->share : 0;
 		kernel_share += range->kernel_share;
 	}
+	if (target == ADVICE_DATA)
+		discount_cached(process, ranges);
 	vec_each(range, ranges) {
 		if (target == ADVICE_DATA && process->run->unit == UNIT_CPU_TIME)
 			range->gain = gain_amid_other_work(range->gain, missing_share);

@@ -74,6 +74,7 @@ static void size_maps(struct sampler *sampler, const struct load_options *option
 	}
 	bpf_map__set_max_entries(sampler->bpf->maps.ring, sizes->ring_bytes);
 	bpf_map__set_max_entries(sampler->bpf->maps.line_sets, options->line_set_mask + 1);
+	bpf_map__set_max_entries(sampler->bpf->maps.trails, options->trail_mask + 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.traced_processes, sizes->traced_entries ?: 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.recipes, options->recipe_set_mask + 1);
 	bpf_map__set_max_entries(sampler->bpf->maps.object_rules, OBJECT_RULES);

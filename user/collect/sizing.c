@@ -7,6 +7,7 @@
 #include "collect/machine.h"
 #include "collect/skid.h"
 #include "source/hardware.h"
+#include "locality.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -104,13 +105,15 @@ static void size_line_maps(enum source source, unsigned int cpus, struct load_op
 {
 	uint32_t entries = FEWEST_LINE_ENTRIES;
 
-	/* A first touch says nothing of contention, and SPE's lines are found in user space. */
+	/* A first touch says nothing of contention or locality, and SPE's lines are found in user
+	 * space. */
 	if (source == SOURCE_FAULTS || source == SOURCE_SPE)
 		return;
 	while (entries < cpus * LINES_PER_CPU && entries < MOST_LINES)
 		entries *= 2;
 	options->line_capacity = entries;
 	options->line_set_mask = entries / LINES_PER_SET - 1;
+	options->trail_mask = entries * (FEWEST_TRAILS / FEWEST_LINE_ENTRIES) - 1;
 }
 
 /* The kernel would throttle a faster timer, and not say so. */

@@ -1,5 +1,7 @@
 #include "insn/pattern.h"
 
+#include <sys/param.h>
+
 #include "insn/blocks.h"
 #include "insn/trace.h"
 
@@ -7,6 +9,11 @@ enum {
 	/* The first turns settle values that are carried from one turn to the next. */
 	TURNS = 5,
 	MAX_LOOP_INSNS = 2048,
+	WAVE_INSNS = 64, /* any processor has this many in flight */
+	/* Primes, so that the waves of nearby blocks and depths differ. */
+	DEPTH_OF_A_CALL = 31,
+	DEPTHS_PER_BLOCK = 1021,
+	WAVES = 65521,
 };
 
 static void run(struct trace *trace, const struct insn *first, const struct insn *end)
@@ -27,16 +34,20 @@ static size_t count_insns(const block_list *blocks)
 static void run_home(struct trace *trace, const struct function *function, const struct block *home,
 		     struct traced *addresses)
 {
-	for (uint32_t i = 0; i < home->count; i++) {
+	for (uint32_t i = 0, calls = 0; i < home->count; i++) {
 		const struct insn *insn = block_first(function, home) + i;
+		struct traced *address = &addresses[(size_t)i * TURNS];
 
-		if (insn_accesses_data(insn))
-			addresses[(size_t)i * TURNS] = trace_address(trace, insn);
+		/* What follows a call may wait for anything before it. */
+		*address = trace_address(trace, insn);
+		address->loads += calls * DEPTH_OF_A_CALL;
+		calls += insn->kind == INSN_CALL;
 		trace_step(trace, insn);
 	}
 }
 
-/* Goes round the shortest loop through `home`, and notes each access's address in each turn. */
+/* Goes round the shortest loop through `home`, and notes each access's address in each turn.
+ * With no loop, its one run counts as the last turn. */
 static void trace_loop(struct pattern_finder *finder, const struct function *function,
 		       const struct block *home)
 {
@@ -46,12 +57,11 @@ static void trace_loop(struct pattern_finder *finder, const struct function *fun
 	finder->block = home;
 	finder->has_loop = blocks_find_loop(function, home, NULL, NULL, &between) &&
 			   home->count + count_insns(&between) <= MAX_LOOP_INSNS;
-	if (finder->has_loop)
-		finder->addresses = mem_resize(finder->addresses, (size_t)home->count * TURNS,
-					       sizeof(struct traced));
+	finder->addresses =
+		mem_resize(finder->addresses, (size_t)home->count * TURNS, sizeof(struct traced));
 	trace_start(&trace, function->abi, block_first(function, home)->address);
 	trace.ignores_overflow = true;
-	for (int turn = 0; finder->has_loop && turn < TURNS; turn++) {
+	for (int turn = finder->has_loop ? 0 : TURNS - 1; turn < TURNS; turn++) {
 		run_home(&trace, function, home, finder->addresses + turn);
 		vec_each(block, &between)
 			if (turn + 1 < TURNS)
@@ -61,12 +71,20 @@ static void trace_loop(struct pattern_finder *finder, const struct function *fun
 	vec_free(&between);
 }
 
+static const struct traced *last_address(struct pattern_finder *finder,
+					 const struct function *function, const struct insn *insn)
+{
+	const struct block *home = function_block_of(function, insn);
+
+	if (finder->block != home)
+		trace_loop(finder, function, home);
+	return finder->addresses + (insn - block_first(function, home) + 1) * TURNS - 1;
+}
+
 enum access_pattern access_pattern_of(struct pattern_finder *finder,
 				      const struct function *function, const struct insn *insn,
 				      int32_t *stride_bytes)
 {
-	const struct block *home = function_block_of(function, insn);
-
 	*stride_bytes = 0;
 	if (insn->flags & INSN_REPEATS) {
 		*stride_bytes = insn->memory.bytes;
@@ -76,12 +94,10 @@ enum access_pattern access_pattern_of(struct pattern_finder *finder,
 		return PATTERN_UNKNOWN;
 	if (insn->flags & INSN_PC_RELATIVE)
 		return PATTERN_FIXED;
-	if (finder->block != home)
-		trace_loop(finder, function, home);
+	const struct traced *last = last_address(finder, function, insn);
+
 	if (!finder->has_loop)
 		return PATTERN_UNKNOWN;
-	const struct traced *last =
-		finder->addresses + (insn - block_first(function, home) + 1) * TURNS - 1;
 	uint64_t step = last[0].number - last[-1].number;
 
 	if (is_small(step) && step == last[-1].number - last[-2].number) {
@@ -89,6 +105,37 @@ enum access_pattern access_pattern_of(struct pattern_finder *finder,
 		return step ? PATTERN_STRIDE : PATTERN_FIXED;
 	}
 	return last[0].loads > last[-1].loads ? PATTERN_CHASE : PATTERN_INDEXED;
+}
+
+static bool may_miss(const struct function *function, const struct insn *insn)
+{
+	return (insn->op == OP_LOAD || insn->op == OP_RMW) &&
+	       !(insn->flags & (INSN_PC_RELATIVE | INSN_ATOMIC)) &&
+	       insn->memory.base != function->abi->sp;
+}
+
+/* A load that needs another's result has a longer chain of loads behind its address. */
+uint16_t access_wave_of(struct pattern_finder *finder, const struct function *function,
+			const struct insn *insn)
+{
+	if (!may_miss(function, insn))
+		return 0;
+	struct traced own = *last_address(finder, function, insn);
+	const struct insn *first = block_first(function, finder->block),
+			  *last = block_last(function, finder->block);
+
+	for (const struct insn *other = insn - MIN(insn - first, WAVE_INSNS);
+	     other <= last && other - insn <= WAVE_INSNS; other++) {
+		if (!may_miss(function, other))
+			continue;
+		const struct traced *address = last_address(finder, function, other);
+
+		if (address->loads == own.loads && !is_small(address->number - own.number))
+			return 1 +
+			       ((first - function->insns.items) * DEPTHS_PER_BLOCK + own.loads) %
+				       WAVES;
+	}
+	return 0;
 }
 
 void pattern_finder_clear(struct pattern_finder *finder)

@@ -16,3 +16,6 @@ void pattern_finder_clear(struct pattern_finder *finder);
 enum access_pattern access_pattern_of(struct pattern_finder *finder,
 				      const struct function *function, const struct insn *insn,
 				      int32_t *stride_bytes);
+/* A number that loads of different objects share if none waits for another; else 0. */
+uint16_t access_wave_of(struct pattern_finder *finder, const struct function *function,
+			const struct insn *insn);

@@ -13,6 +13,7 @@ struct summary {
 	struct query *pages, *data;
 	struct bounded_merge busiest;
 	struct names contained_packages;
+	struct overlaps overlaps;
 };
 
 static void *summary_create(const struct report_options *options)
@@ -24,6 +25,7 @@ static void *summary_create(const struct report_options *options)
 	summary->data = query_create(HOT_DATA_KEYS, &options->where);
 	summary->data->is_bounded = true;
 	bounded_merge_init(&summary->busiest, &options->where);
+	overlaps_init(&summary->overlaps, &options->where);
 	return summary;
 }
 
@@ -34,6 +36,7 @@ static void summary_add(void *state, const struct profile *profile)
 	query_add(summary->pages, profile);
 	query_add(summary->data, profile);
 	summary_note_contained(&summary->contained_packages, profile);
+	overlaps_add(&summary->overlaps, profile);
 	busiest_add(&summary->busiest, profile);
 }
 
@@ -67,6 +70,7 @@ static void summary_write(void *state, FILE *out)
 	summary_print_hot_data(summary->data, summary->options, out);
 	fputc('\n', out);
 	summary_print_levels(summary->pages, out);
+	summary_print_locality(summary->data, &summary->overlaps, out);
 	summary_print_kernel_work(summary->pages, out);
 	summary_print_coverage(summary->data, &summary->contained_packages, out);
 	busiest_finish(&summary->busiest);
@@ -82,6 +86,7 @@ static void summary_destroy(void *state)
 	query_destroy(summary->data);
 	bounded_merge_clear(&summary->busiest);
 	names_clear(&summary->contained_packages);
+	overlaps_deinit(&summary->overlaps);
 	free(summary);
 }
 

@@ -41,6 +41,7 @@ static void add_columns(struct hot_table *table, enum unit unit)
 			grid_column(&table->grid, size == 1 ? "?" : format_size(size).text,
 				    GRID_RIGHT);
 	}
+	grid_column(&table->grid, "Locality", GRID_OPTIONAL);
 	share_add_hardware_columns(&table->grid);
 	grid_column(&table->grid, "Hottest in", GRID_SHRINK);
 	grid_column(&table->grid, NULL, GRID_SHRINK | GRID_SPARE | GRID_OPTIONAL);
@@ -79,7 +80,9 @@ static void add_subject_cell(struct hot_table *table, const struct key_value *va
 		return;
 	}
 	scoped_free char *type = brief_type(values[KEY_TYPE].text);
-	scoped_free char *name = typed_data_name(type, field, variable);
+	scoped_free char *via = values[KEY_VIA].known ? brief_type(values[KEY_VIA].text) : NULL;
+	scoped_free char *name =
+		via ? str_format("%s via %s", type, via) : typed_data_name(type, field, variable);
 	scoped_free char *object =
 		values[KEY_OBJECT].known ? brief_type(values[KEY_OBJECT].text) : NULL;
 
@@ -99,8 +102,10 @@ static void add_mapping_cell(struct grid *grid, const char *name)
 		grid_text(grid, STYLE_NAME, name);
 }
 
-static void add_size_cells(struct hot_table *table, const struct query *detail)
+static void add_access_cells(struct hot_table *table, const struct hot_row *row)
 {
+	const struct query *detail = row->detail;
+	const char *locality = hot_row_locality(row);
 	uint64_t weights[64] = { 0 };
 	struct share share = { 0 };
 
@@ -119,6 +124,7 @@ static void add_size_cells(struct hot_table *table, const struct query *detail)
 			grid_text(&table->grid, style,
 				  format_percent(percent_of(weight, detail->total.weight)).text);
 	}
+	grid_text(&table->grid, same_text(locality, "cached") ? STYLE_DIM : STYLE_PLAIN, locality);
 	share_add_hardware_cells(&table->grid, &share);
 }
 
@@ -217,11 +223,11 @@ static void add_row(struct hot_table *table, const struct hot_row *row, uint64_t
 	grid_text(&table->grid, STYLE_PLAIN, comm);
 	if (table->view == HOT_MAPPINGS) {
 		add_mapping_cell(&table->grid, group.values[KEY_MAPPING].text);
-		add_size_cells(table, row->detail);
+		add_access_cells(table, row);
 		add_functions_cell(&table->grid, row, comm, whole);
 	} else {
 		add_subject_cell(table, group.values);
-		add_size_cells(table, row->detail);
+		add_access_cells(table, row);
 		add_place_cells(&table->grid, row, group.values[KEY_TYPE].known);
 	}
 }

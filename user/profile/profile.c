@@ -2,6 +2,10 @@
 
 #include "profile/schema.h"
 
+enum {
+	ACCESSES_TO_A_PAGE = 8, /* with fewer, a stride meets the TLB as often as a random walk */
+};
+
 _Static_assert(offsetof(struct profile_process, thp_disabled) == 40, "a key has no padding");
 _Static_assert(sizeof(struct profile_site) == 64, "a key has no padding");
 _Static_assert(offsetof(struct profile_row, totals) == 48, "a key has no padding");
@@ -63,4 +67,12 @@ char *typed_data_name(const char *type, const char *field, const char *variable)
 	if (field)
 		return str_format("%s%s%s", type, *field == '[' ? "" : ".", field);
 	return variable ? str_format("%s (%s)", type, variable) : str_copy(type);
+}
+
+bool site_is_sequential(const struct profile *profile, uint32_t id, uint64_t page_bytes)
+{
+	const struct profile_site *site = table_at(&profile->sites, id);
+
+	return site && site->pattern == PATTERN_STRIDE &&
+	       (uint64_t)llabs(site->stride_bytes) * ACCESSES_TO_A_PAGE <= page_bytes;
 }

@@ -332,6 +332,9 @@ static inline name_id profile_service(const struct profile_process *process)
 	return process->service ?: process->container ?: process->comm;
 }
 
+/* Whether the access at this site steps through memory, many times to a page. */
+bool site_is_sequential(const struct profile *profile, uint32_t site, uint64_t page_bytes);
+
 /* The data that a row's samples accessed. */
 struct row_data {
 	uint64_t offset; /* in the type */

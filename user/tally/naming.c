@@ -194,6 +194,7 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 	bool was_wrong = tally_recipe_was_wrong(tally, row.site, row.facts.op);
 	enum kernel_work work = kernel_work_of(tally, &row);
 
+	row.facts.locality = tally_locality(tally, &row);
 	row.stack = tally_named_stack(tally, &row);
 	row.site = tally_named_site(tally, row.site);
 	row.mapping = raw ? raw->named : 0;
@@ -252,6 +253,7 @@ struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer)
 	name_sites(tally, symbolizer);
 	tally_name_stacks(tally);
 	tally_name_mappings(tally);
+	tally_pool_steps(tally);
 	name_rows(tally);
 	tally_name_regions(tally);
 	tally_type_regions(tally);

@@ -113,7 +113,10 @@ uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
 			  const struct count_details *details)
 {
 	const struct count_key *key = &sample->key;
-	struct count_value value = count_of_sample(sample);
+	struct sample stepped = *sample;
+
+	stepped.step = tally_take_step(tally, sample);
+	struct count_value value = count_of_sample(&stepped);
 	uint32_t id = tally_add(tally, key, &value, details);
 
 	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT &&

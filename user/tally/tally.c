@@ -27,6 +27,7 @@ struct tally *tally_create(struct tracker *tracker)
 	tally->mappings = TABLE(struct raw_mapping, end);
 	tally->regions = tally->doubtful_regions = TABLE(struct raw_region, site);
 	tally->rows = TABLE(struct profile_row, totals);
+	tally->localities = TABLE(struct raw_locality, steps);
 	tally->runtimes = TABLE(struct raw_runtime, process);
 	tally->objects = TABLE(struct raw_object, named);
 	tally->line_accesses = TABLE(struct raw_line_access, access.totals);
@@ -38,9 +39,11 @@ void tally_destroy(struct tally *tally)
 	if (!tally)
 		return;
 	struct table *tables[] = {
-		&tally->processes,	  &tally->files,    &tally->sites,  &tally->stacks,
-		&tally->mappings,	  &tally->regions,  &tally->rows,   &tally->line_accesses,
-		&tally->doubtful_regions, &tally->runtimes, &tally->objects
+		&tally->processes, &tally->files,	  &tally->sites,
+		&tally->stacks,	   &tally->mappings,	  &tally->regions,
+		&tally->rows,	   &tally->line_accesses, &tally->doubtful_regions,
+		&tally->runtimes,  &tally->objects,	  &tally->localities,
+		&tally->pools
 	};
 
 	table_each(struct raw_process, process, &tally->processes)
@@ -51,6 +54,7 @@ void tally_destroy(struct tally *tally)
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		table_clear(tables[i]);
 	survey_clear(&tally->last_survey);
+	free(tally->trails);
 	if (!tally->named)
 		profile_destroy(tally->profile);
 	free(tally);
@@ -308,6 +312,7 @@ uint32_t tally_add(struct tally *tally, const struct count_key *key,
 		row.mapping = tally_mapping(tally, process, raw, value);
 	if (key->op == OP_STACK)
 		tally_note_push(tally, process, row.mapping, value);
+	tally_add_steps(tally, &row, value);
 	tally_heat_code(tally, row.process, row.site, key, value);
 	struct profile_row *stored = table_put(&tally->rows, &row, NULL);
 

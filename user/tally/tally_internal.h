@@ -86,6 +86,13 @@ struct raw_object {
 	uint32_t named; /* its own type in the profile, or 0 */
 };
 
+/* What the addresses of a code location showed. */
+struct raw_locality {
+	uint32_t process, site, stack, mapping; /* as in a row */
+
+	uint64_t steps[STEP_FAR]; /* as in count_value */
+};
+
 struct raw_line_access {
 	uint64_t object;
 	struct profile_line_access access;
@@ -97,7 +104,9 @@ struct tally {
 	bool named; /* the profile is the caller's now */
 	struct table processes, files, sites, stacks, mappings, regions, doubtful_regions;
 	struct table runtimes, objects, line_accesses;
-	struct table rows;	     /* of the profile's struct */
+	struct table rows; /* of the profile's struct */
+	struct table localities, pools;
+	struct own_trails *trails;   /* for the samples that BPF does not count; or NULL */
 	struct runtime_watch *watch; /* or NULL */
 	struct survey last_survey;
 };
@@ -141,6 +150,14 @@ uint32_t tally_site_with_type(struct tally *tally, uint32_t site, uint32_t own_t
 /* Does that for the sites of the profile's regions, by the class of most of their samples. */
 void tally_type_regions(struct tally *tally);
 void tally_release_runtimes(struct tally *tally);
+
+/* The step of a sample that BPF did not count. */
+enum step tally_take_step(struct tally *tally, const struct sample *sample);
+void tally_add_steps(struct tally *tally, const struct profile_row *raw,
+		     const struct count_value *value);
+/* Once the sites are named, and before any row is. */
+void tally_pool_steps(struct tally *tally);
+enum locality tally_locality(const struct tally *tally, const struct profile_row *raw);
 
 /* After naming: one warning for each cause that leaves many samples with no function. */
 void tally_warn_of_unnamed(const struct tally *tally);

@@ -294,6 +294,7 @@ static void add_access(struct visit *visit, const struct insn *insn, struct prof
 	site->access_bytes = insn->memory.bytes;
 	site->pattern =
 		access_pattern_of(&visit->patterns, visit->function, insn, &site->stride_bytes);
+	site->wave = access_wave_of(&visit->patterns, visit->function, insn);
 }
 
 static uint8_t return_slot_at(struct visit *visit, uint64_t address)

@@ -1,0 +1,108 @@
+#include "analysis/overlap.h"
+
+#include "util/scope.h"
+
+enum {
+	MOST_PARTS = 1 << 14, /* hot ones are met first */
+};
+
+/* The loads of one object in one wave. Its fields come in together, so the heaviest names it. */
+struct part {
+	name_id function;
+	uint32_t wave;
+	name_id type, variable;
+
+	name_id data;
+	uint64_t weight, data_weight;
+};
+
+struct wave {
+	name_id function;
+	uint32_t wave;
+
+	const struct part *first, *second;
+};
+
+void overlaps_init(struct overlaps *overlaps, const struct filter *filter)
+{
+	*overlaps = (struct overlaps){ filter, .parts = TABLE(struct part, data) };
+}
+
+void overlaps_deinit(struct overlaps *overlaps)
+{
+	names_clear(&overlaps->names);
+	table_clear(&overlaps->parts);
+}
+
+static name_id name_of(struct overlaps *overlaps, enum key key, const struct profile *profile,
+		       const struct profile_row *row)
+{
+	return names_add(&overlaps->names, key_value_of(key, profile, row).text);
+}
+
+static void add_row(struct overlaps *overlaps, const struct profile *profile,
+		    const struct profile_row *row, uint16_t wave)
+{
+	name_id data = name_of(overlaps, KEY_DATA, profile, row);
+	struct part key = { name_of(overlaps, KEY_SYMBOL, profile, row), wave,
+			    name_of(overlaps, KEY_TYPE, profile, row) ?: data,
+			    name_of(overlaps, KEY_VARIABLE, profile, row) };
+	struct part *part = table_put(&overlaps->parts, &key, NULL);
+
+	part->weight += row->totals.weight;
+	if (row->totals.weight > part->data_weight) {
+		part->data = data;
+		part->data_weight = row->totals.weight;
+	}
+}
+
+void overlaps_add(struct overlaps *overlaps, const struct profile *profile)
+{
+	table_each(const struct profile_row, row, &profile->rows) {
+		const struct profile_site *site = table_at(&profile->sites, row->site);
+
+		if (site && site->wave && site->symbol &&
+		    row->facts.locality == LOCALITY_SCATTERED &&
+		    overlaps->parts.count < MOST_PARTS &&
+		    filter_matches(overlaps->filter, profile, row))
+			add_row(overlaps, profile, row, site->wave);
+	}
+}
+
+static void rank(struct wave *wave, const struct part *part)
+{
+	if (!wave->first || part->weight > wave->first->weight) {
+		wave->second = wave->first;
+		wave->first = part;
+	} else if (!wave->second || part->weight > wave->second->weight) {
+		wave->second = part;
+	}
+}
+
+static uint64_t weight_of(const struct wave *wave)
+{
+	return wave && wave->second && wave->first->data != wave->second->data
+		       ? wave->first->weight + wave->second->weight
+		       : 0;
+}
+
+static struct overlap_part describe(const struct overlaps *overlaps, const struct part *part)
+{
+	return (struct overlap_part){ names_text(&overlaps->names, part->data), part->weight };
+}
+
+bool overlaps_find_heaviest(const struct overlaps *overlaps, struct overlap *heaviest)
+{
+	scoped(table_clear) struct table waves = TABLE(struct wave, first);
+	const struct wave *top = NULL;
+
+	table_each(const struct part, part, &overlaps->parts)
+		rank(table_put(&waves, &(struct wave){ part->function, part->wave }, NULL), part);
+	table_each(const struct wave, wave, &waves)
+		top = weight_of(wave) > weight_of(top) ? wave : top;
+	if (top)
+		*heaviest = (struct overlap){ names_text(&overlaps->names, top->function),
+					      { describe(overlaps, top->first),
+						describe(overlaps, top->second) } };
+	return top;
+}

@@ -1,0 +1,54 @@
+/* The summary's lines on shares that are not what they seem. */
+#include "output/brief_name.h"
+#include "output/summary.h"
+#include "output/text.h"
+#include "util/scope.h"
+
+enum {
+	LEAST_CACHED_PERCENT = 20,
+	LEAST_OVERLAP_PERCENT = 5,
+};
+
+static void print_cached(const struct query *data, FILE *out)
+{
+	uint64_t weight = 0;
+
+	query_each(group, data)
+		if (group.values[KEY_LOCALITY].number == LOCALITY_CACHED &&
+		    group.values[KEY_OP].number != OP_STACK)
+			weight += group.totals.weight;
+	double percent = percent_of(weight, data->total.weight);
+
+	if (percent >= LEAST_CACHED_PERCENT)
+		text_paragraph(
+			out, "  ",
+			"Cached: %s of the time is on too little data to miss. It goes to other work, such as arithmetic or mispredicted branches, and moving that data will not help.",
+			format_percent(percent).text);
+}
+
+static void print_overlap(const struct overlaps *overlaps, uint64_t whole, FILE *out)
+{
+	struct overlap overlap;
+
+	if (!overlaps_find_heaviest(overlaps, &overlap) ||
+	    percent_of(overlap.parts[0].weight + overlap.parts[1].weight, whole) <
+		    LEAST_OVERLAP_PERCENT)
+		return;
+	scoped_free char *function = brief_function(overlap.function);
+	scoped_free char *first = brief_type(overlap.parts[0].data);
+	scoped_free char *second = brief_type(overlap.parts[1].data);
+
+	text_paragraph(
+		out, "  ",
+		"Overlap: in %s, the misses on %s (%s) and %s (%s) overlap. One gets the time of both, so the smaller share may be the larger cost.",
+		function, first, format_percent(percent_of(overlap.parts[0].weight, whole)).text,
+		second, format_percent(percent_of(overlap.parts[1].weight, whole)).text);
+}
+
+void summary_print_locality(const struct query *data, const struct overlaps *overlaps, FILE *out)
+{
+	if (data->runs.unit != UNIT_CPU_TIME)
+		return;
+	print_cached(data, out);
+	print_overlap(overlaps, data->total.weight, out);
+}

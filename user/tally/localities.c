@@ -1,0 +1,157 @@
+/* Gives each code location a locality, by the steps between its addresses. */
+#include "tally/tally_internal.h"
+
+#include "locality.h"
+#include "util/scope.h"
+
+enum {
+	LEAST_STEPS = 10,
+	/* Random addresses in a large array step far two times in three. */
+	FAR_ONE_IN = 4,
+	CONTENDED_ONE_IN = 4,
+};
+
+struct own_trails {
+	struct trail trails[FEWEST_TRAILS];
+	struct seen_lines seen;
+};
+
+/* One code location in all processes of a name, each of which may have too few steps. */
+struct pool {
+	name_id comm;
+	uint32_t site; /* in the profile */
+
+	uint64_t steps[STEP_FAR];
+	uint64_t samples, contended_samples;
+};
+
+struct line_users {
+	uint64_t line;
+
+	uint32_t tid;
+	bool has_others, is_written, was_snooped;
+};
+
+enum step tally_take_step(struct tally *tally, const struct sample *sample)
+{
+	if (!has_step(sample) || tally_run(tally)->unit == UNIT_FAULTS)
+		return STEP_NONE;
+	if (!tally->trails)
+		tally->trails = mem_alloc(1, sizeof(*tally->trails));
+	return take_step(&tally->trails->trails[trail_hash(sample) % FEWEST_TRAILS],
+			 &tally->trails->seen, sample);
+}
+
+static struct raw_locality key_of(const struct profile_row *raw)
+{
+	return (struct raw_locality){ raw->process, raw->site, raw->stack, raw->mapping };
+}
+
+void tally_add_steps(struct tally *tally, const struct profile_row *raw,
+		     const struct count_value *value)
+{
+	struct raw_locality key = key_of(raw), *stored = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(value->steps); i++) {
+		if (!value->steps[i])
+			continue;
+		stored = stored ?: table_put(&tally->localities, &key, NULL);
+		stored->steps[i] += value->steps[i];
+	}
+}
+
+static struct pool pool_key(const struct tally *tally, uint32_t process, uint32_t site)
+{
+	const struct profile_process *owner = table_at(&tally->profile->processes, process);
+
+	return (struct pool){ owner->comm, site };
+}
+
+static struct pool *pool_of(struct tally *tally, uint32_t process, uint32_t raw_site)
+{
+	struct pool key = pool_key(tally, process, tally_named_site(tally, raw_site));
+
+	return table_put(&tally->pools, &key, NULL);
+}
+
+static struct line_users *users_of(struct tally *tally, struct table *lines,
+				   const struct profile_line_access *access)
+{
+	uint64_t line = access->address / profile_cache_line_bytes(tally->profile, 1);
+
+	return table_put(lines, &line, NULL);
+}
+
+/* The table has pairs of lines, of which each may have one user. */
+static void count_contended(struct tally *tally)
+{
+	scoped(table_clear) struct table lines = TABLE(struct line_users, tid);
+
+	table_each(const struct raw_line_access, raw, &tally->line_accesses) {
+		const struct profile_line_access *access = &raw->access;
+		struct line_users *users = users_of(tally, &lines, access);
+
+		users->has_others |= users->tid && users->tid != access->tid;
+		users->tid = access->tid;
+		users->is_written |= access->op != OP_LOAD;
+		users->was_snooped |= access->snoop == SNOOP_HITM || access->snoop == SNOOP_PEER;
+	}
+	table_each(const struct raw_line_access, raw, &tally->line_accesses) {
+		const struct profile_line_access *access = &raw->access;
+		const struct line_users *users = users_of(tally, &lines, access);
+
+		if (users->was_snooped || (users->has_others && users->is_written))
+			pool_of(tally, access->process, access->site)->contended_samples +=
+				access->totals.samples;
+	}
+}
+
+void tally_pool_steps(struct tally *tally)
+{
+	tally->pools = TABLE(struct pool, steps);
+	count_contended(tally);
+	table_each(const struct raw_locality, raw, &tally->localities) {
+		struct pool *pool = pool_of(tally, raw->process, raw->site);
+
+		for (size_t i = 0; i < ARRAY_SIZE(pool->steps); i++)
+			pool->steps[i] += raw->steps[i];
+	}
+	table_each(const struct profile_row, raw, &tally->rows) {
+		struct pool key = pool_key(tally, raw->process, tally_named_site(tally, raw->site));
+		struct pool *pool = table_find(&tally->pools, &key);
+
+		if (pool)
+			pool->samples += raw->totals.samples;
+	}
+}
+
+/* A fast stream comes round between two samples, so only its code can tell. */
+static enum locality judge(const uint64_t *steps, bool is_sequential)
+{
+	uint64_t near = steps[0], onward = steps[STEP_ONWARD - STEP_NEAR],
+		 far = steps[STEP_FAR - STEP_NEAR], all = near + onward + far;
+
+	if (all < LEAST_STEPS)
+		return LOCALITY_UNKNOWN;
+	if (far * FAR_ONE_IN <= all)
+		return onward > near ? LOCALITY_STREAM : LOCALITY_CACHED;
+	return is_sequential ? LOCALITY_STREAM : LOCALITY_SCATTERED;
+}
+
+enum locality tally_locality(const struct tally *tally, const struct profile_row *raw)
+{
+	const struct profile *profile = tally->profile;
+	struct raw_locality own_key = key_of(raw);
+	struct pool key = pool_key(tally, raw->process, tally_named_site(tally, raw->site));
+	const struct raw_locality *own = table_find(&tally->localities, &own_key);
+	const struct pool *pool = table_find(&tally->pools, &key);
+	bool is_sequential =
+		site_is_sequential(profile, key.site, profile->runs.items[0].base_page_bytes);
+
+	if (!pool || !raw->facts.address_quality)
+		return LOCALITY_UNKNOWN;
+	if (pool->contended_samples && pool->contended_samples * CONTENDED_ONE_IN >= pool->samples)
+		return LOCALITY_CONTENDED;
+	return (own ? judge(own->steps, is_sequential) : LOCALITY_UNKNOWN)
+		       ?: judge(pool->steps, is_sequential);
+}
