@@ -39,6 +39,7 @@ struct load {
 	enum access_pattern pattern;
 	int32_t stride_bytes;
 	enum answer tlb_hit;
+	enum locality locality;
 	bool code;
 };
 
@@ -124,7 +125,8 @@ static void sample(struct world *world, struct load load)
 
 	row.facts = (struct access_facts){ .op = OP_LOAD,
 					   .page_shift = world->mapping->huge_bytes ? 21 : 12,
-					   .memory.tlb_hit = load.tlb_hit };
+					   .memory.tlb_hit = load.tlb_hit,
+					   .locality = load.locality };
 	add_row(world, load.code ? (struct profile_row){ .facts.op = OP_NONE } : row, load.samples);
 	for (uint64_t i = 0; i < load.samples; i++) {
 		world->random = world->random * 6364136223846793005ULL + 1442695040888963407ULL;
@@ -208,6 +210,24 @@ static void hot_ranges_of_a_terabyte_come_hottest_first(void **state)
 	assert_in_range(advice->ranges.items[0].start, BASE + 900 * GIB, BASE + 901 * GIB);
 	world_deinit(&world);
 	(void)state;
+}
+
+static double gain_beside(enum locality locality)
+{
+	struct world world;
+
+	world_init(&world, GIB, false, 1);
+	SAMPLE(&world, 0, GIB, 1000, .locality = LOCALITY_SCATTERED);
+	SAMPLE(&world, 0, GIB, 3000, .locality = locality);
+	double gain = advise(&world)->estimate;
+
+	world_deinit(&world);
+	return gain;
+}
+
+static void time_on_cached_data_gains_nothing(void **state __attribute__((unused)))
+{
+	assert_float_equal(gain_beside(LOCALITY_CACHED), gain_beside(LOCALITY_UNKNOWN) / 4, 0.001);
 }
 
 static void each_refusal_has_its_reason(void **state)
@@ -541,6 +561,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(hot_range_is_inferred_from_few_samples),
 		cmocka_unit_test(hot_ranges_of_a_terabyte_come_hottest_first),
+		cmocka_unit_test(time_on_cached_data_gains_nothing),
 		cmocka_unit_test(each_refusal_has_its_reason),
 		cmocka_unit_test(one_busy_page_in_each_region_is_a_small_working_set),
 		cmocka_unit_test(a_stride_of_a_page_is_no_scan),

@@ -138,7 +138,7 @@ static char *explain_accesses(const struct advice *advice, const struct gain_mod
 
 /* A part of the gain is named if it is a fifth of it. */
 static char *explain(const struct advice *advice, const struct gain_model *model,
-		     uint64_t used_bytes)
+		     uint64_t used_bytes, bool misses_tlb)
 {
 	char *accesses = advice->target == ADVICE_CODE
 				 ? explain_code(advice, used_bytes)
@@ -147,7 +147,7 @@ static char *explain(const struct advice *advice, const struct gain_model *model
 	if (5 * advice->kernel_share < advice->estimate)
 		return accesses;
 	scoped_free char *first = accesses;
-	bool is_all = advice->kernel_share > 4 * advice->share;
+	bool is_all = !misses_tlb || advice->kernel_share > 4 * advice->share;
 
 	return str_format(
 		"%s%s%.0f%% %sgoes to the kernel's faults and page tables for these ranges, one %s page at a time",
@@ -183,6 +183,7 @@ static struct advice advice_of(const struct finding *finding, enum advice_target
 				 .calibrated = model->calibrated && target == ADVICE_DATA };
 	uint64_t unmeasured_bytes = 0;
 	double used_bytes = 0;
+	bool misses_tlb = false;
 
 	vec_each(hot, ranges) {
 		struct advice_range range = { hot->start, hot->end, hot->mapping,
@@ -193,6 +194,7 @@ static struct advice advice_of(const struct finding *finding, enum advice_target
 		advice.share += hot->share;
 		advice.kernel_share += hot->kernel_share;
 		advice.estimate += hot->gain;
+		misses_tlb |= hot->misses_tlb;
 		used_bytes += hot->share > 0 ? hot->used_bytes : 0;
 	}
 	vec_each(mapping, &process->mappings)
@@ -206,7 +208,7 @@ static struct advice advice_of(const struct finding *finding, enum advice_target
 	struct advice told = advice;
 
 	restate_for_all_users(&told);
-	advice.reason = explain(&told, model, (uint64_t)used_bytes);
+	advice.reason = explain(&told, model, (uint64_t)used_bytes, misses_tlb);
 	return advice;
 }
 

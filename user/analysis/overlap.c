@@ -14,6 +14,7 @@ struct part {
 
 	name_id data;
 	uint64_t weight, data_weight;
+	bool is_scattered;
 };
 
 struct wave {
@@ -46,14 +47,22 @@ static void add_row(struct overlaps *overlaps, const struct profile *profile,
 	name_id data = name_of(overlaps, KEY_DATA, profile, row);
 	struct part key = { name_of(overlaps, KEY_SYMBOL, profile, row), wave,
 			    name_of(overlaps, KEY_TYPE, profile, row) ?: data,
-			    name_of(overlaps, KEY_VARIABLE, profile, row) };
+			    .variable = name_of(overlaps, KEY_VARIABLE, profile, row) };
 	struct part *part = table_put(&overlaps->parts, &key, NULL);
 
 	part->weight += row->totals.weight;
+	part->is_scattered |= row->facts.locality == LOCALITY_SCATTERED;
 	if (row->totals.weight > part->data_weight) {
 		part->data = data;
 		part->data_weight = row->totals.weight;
 	}
+}
+
+/* An access that overwrote its address has no locality, but the other of its pair may. */
+static bool may_miss(const struct profile_row *row)
+{
+	return row->facts.locality == LOCALITY_SCATTERED ||
+	       row->facts.page_miss == PAGE_MISS_ADDRESS_OVERWRITTEN;
 }
 
 void overlaps_add(struct overlaps *overlaps, const struct profile *profile)
@@ -61,8 +70,7 @@ void overlaps_add(struct overlaps *overlaps, const struct profile *profile)
 	table_each(const struct profile_row, row, &profile->rows) {
 		const struct profile_site *site = table_at(&profile->sites, row->site);
 
-		if (site && site->wave && site->symbol &&
-		    row->facts.locality == LOCALITY_SCATTERED &&
+		if (site && site->wave && site->symbol && may_miss(row) &&
 		    overlaps->parts.count < MOST_PARTS &&
 		    filter_matches(overlaps->filter, profile, row))
 			add_row(overlaps, profile, row, site->wave);
@@ -81,7 +89,8 @@ static void rank(struct wave *wave, const struct part *part)
 
 static uint64_t weight_of(const struct wave *wave)
 {
-	return wave && wave->second && wave->first->data != wave->second->data
+	return wave && wave->second && wave->first->data != wave->second->data &&
+			       (wave->first->is_scattered || wave->second->is_scattered)
 		       ? wave->first->weight + wave->second->weight
 		       : 0;
 }
@@ -97,7 +106,8 @@ bool overlaps_find_heaviest(const struct overlaps *overlaps, struct overlap *hea
 	const struct wave *top = NULL;
 
 	table_each(const struct part, part, &overlaps->parts)
-		rank(table_put(&waves, &(struct wave){ part->function, part->wave }, NULL), part);
+		rank(table_put(&waves, &(struct wave){ part->function, .wave = part->wave }, NULL),
+		     part);
 	table_each(const struct wave, wave, &waves)
 		top = weight_of(wave) > weight_of(top) ? wave : top;
 	if (top)

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "analysis/overlap.h"
 #include "analysis/hot_data.h"
+#include "analysis/overlap.h"
 #include "output/report.h"
 
 /* The keys of the query `pages`. Those of `data` are HOT_DATA_KEYS. */

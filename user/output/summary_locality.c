@@ -22,7 +22,7 @@ static void print_cached(const struct query *data, FILE *out)
 	if (percent >= LEAST_CACHED_PERCENT)
 		text_paragraph(
 			out, "  ",
-			"Cached: %s of the time is on too little data to miss. It goes to other work, such as arithmetic or mispredicted branches, and moving that data will not help.",
+			"Cached: %s of the time is on too little data to miss. It goes to other work, such as arithmetic, mispredicted branches or earlier stores, and moving that data will not help.",
 			format_percent(percent).text);
 }
 
@@ -40,7 +40,7 @@ static void print_overlap(const struct overlaps *overlaps, uint64_t whole, FILE 
 
 	text_paragraph(
 		out, "  ",
-		"Overlap: in %s, the misses on %s (%s) and %s (%s) overlap. One gets the time of both, so the smaller share may be the larger cost.",
+		"Overlap: in %s, %s (%s) and %s (%s) are loaded at the same time, so their misses overlap. One gets the time of both, and the smaller share may be the larger cost.",
 		function, first, format_percent(percent_of(overlap.parts[0].weight, whole)).text,
 		second, format_percent(percent_of(overlap.parts[1].weight, whole)).text);
 }

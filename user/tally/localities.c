@@ -2,6 +2,7 @@
 #include "tally/tally_internal.h"
 
 #include "locality.h"
+#include "profile/keys.h"
 #include "util/scope.h"
 
 enum {
@@ -44,7 +45,8 @@ enum step tally_take_step(struct tally *tally, const struct sample *sample)
 
 static struct raw_locality key_of(const struct profile_row *raw)
 {
-	return (struct raw_locality){ raw->process, raw->site, raw->stack, raw->mapping };
+	return (struct raw_locality){ raw->process, raw->site, raw->stack,
+				      .mapping = raw->mapping };
 }
 
 void tally_add_steps(struct tally *tally, const struct profile_row *raw,
@@ -64,7 +66,7 @@ static struct pool pool_key(const struct tally *tally, uint32_t process, uint32_
 {
 	const struct profile_process *owner = table_at(&tally->profile->processes, process);
 
-	return (struct pool){ owner->comm, site };
+	return (struct pool){ owner->comm, .site = site };
 }
 
 static struct pool *pool_of(struct tally *tally, uint32_t process, uint32_t raw_site)

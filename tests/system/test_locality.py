@@ -1,0 +1,67 @@
+"""Waiting for memory is told from other time, by the addresses that each location touches."""
+import os
+
+import pytest
+
+from harness import pgbpf, pgbpf_json, samples, workload
+
+LOOPS = {"guess_wrong": "cached", "add_to_few_all_over": "cached", "scan": "stream",
+         "look_up": "scattered", "look_up_both": "scattered", "look_up_in_turn": "scattered"}
+
+
+@pytest.fixture(scope="module", params=["gcc", "clang"])
+def snapshot(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("locality") / "loops.pgbpf"
+    pgbpf("--source", "timer", "-F", 4000, "-q", "-o", path, "--",
+          workload("localities.c", compiler=request.param), 0.4, *LOOPS)
+    return path
+
+
+def summary_of(snapshot, symbol):
+    return " ".join(pgbpf("report", snapshot, "--where", f"symbol={symbol}").stdout.split())
+
+
+@pytest.mark.parametrize("symbol", LOOPS)
+def test_a_loop_gets_its_locality_and_no_other(snapshot, symbol):
+    rows = pgbpf_json("report", snapshot, "--where", f"symbol={symbol}", "-s",
+                      "locality,address")["rows"]
+    placed = [row for row in rows if row["address"]]
+    assert {row["locality"] for row in rows} <= {LOOPS[symbol], None}, rows
+    assert samples(placed) >= 50, rows
+    assert samples(placed, locality=LOOPS[symbol]) >= 0.8 * samples(placed), rows
+
+
+def test_the_summary_says_that_cached_data_is_not_the_cause(snapshot):
+    assert " cached add_to_few_all_over" in summary_of(snapshot, "add_to_few_all_over")
+    assert "Cached: " in summary_of(snapshot, "add_to_few_all_over")
+    assert " scattered look_up" in summary_of(snapshot, "look_up")
+    assert "Cached: " not in summary_of(snapshot, "look_up")
+
+
+def test_misses_overlap_unless_one_needs_the_other(snapshot):
+    assert "Overlap" not in summary_of(snapshot, "look_up_in_turn")
+    assert "Overlap" not in summary_of(snapshot, "look_up")
+    rows = pgbpf_json("report", snapshot, "--where", "symbol=look_up_both", "-s",
+                      "type,locality")["rows"]
+    if not samples(rows, type="struct quote", locality="scattered"):
+        pytest.skip("on this processor the first miss hides the second altogether")
+    text = summary_of(snapshot, "look_up_both").partition("Overlap: in look_up_both")[2]
+    assert "struct order.qty (" in text and "struct quote.price (" in text
+
+
+def test_cached_data_is_never_the_reason_for_huge_pages(tmp_path):
+    """The faults of its start may be."""
+    path = tmp_path / "run.pgbpf"
+    pgbpf("--source", "timer", "-F", 4000, "-q", "-o", path, "--", workload("localities.c"), 0.5,
+          "add_to_few_all_over")
+    assert "scattered" not in pgbpf("advise", path).stdout
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+@pytest.mark.parametrize("mode, locality", [("false", "contended"), ("padded", "cached")])
+def test_a_small_line_is_cached_unless_threads_take_it_from_each_other(tmp_path, mode, locality):
+    path = tmp_path / "run.pgbpf"
+    pgbpf("--source", "timer", "-F", 4000, "-q", "-o", path, "--", workload("sharing.c"), mode,
+          0.5)
+    rows = pgbpf_json("report", path, "--where", "field=hits", "-s", "locality")["rows"]
+    assert rows[0]["locality"] == locality, rows
