@@ -17,7 +17,9 @@ from tools.bench.support.targets import judge
 SECONDS = 8
 HZ = 4000
 ORACLE_HZ = 20000  # most of the time then goes to logging allocations
-ACCESSES = ("load", "store", "rmw")
+ACCESSES = ("load", "store", "rmw", "prefetch")
+# Go has a heap of its own, which the oracle does not see.
+WITH_MALLOC = [name for name in programs.RECIPES if name != "gofmt"]
 SHUFFLES = 20
 SYSTEM_CALLS = Path(__file__).parents[2] / "tests" / "workloads" / "system_calls.c"
 
@@ -26,9 +28,13 @@ def percent(part: int, whole: int) -> float:
     return 100 * part / max(whole, 1)
 
 
-def against(measure: str, value: float, target: int) -> str:
+def against(measure: str, value: float, target: float) -> str:
     judge(measure, f"{value:.1f}%", f"{target}%", value >= target)
     return f"{value:.1f}%"
+
+
+def may_access(row: dict[str, Any]) -> bool:
+    return bool(row["op"] in ACCESSES or row["type_miss"] == "branch-target")
 
 
 @dataclass
@@ -38,7 +44,7 @@ class Coverage:
 
     def count(self, *, accesses: bool = False, having: str = "samples") -> int:
         return sum(row["samples"] for row in self.rows
-                   if row[having] and (not accesses or row["op"] in ACCESSES))
+                   if row[having] and (not accesses or may_access(row)))
 
     @property
     def of_accesses(self) -> float:
@@ -52,11 +58,15 @@ class Coverage:
     def structs_of_all(self) -> float:
         return percent(self.count(having="field"), self.count())
 
+    def lacking_address(self, reason: str) -> str:
+        lacking = sum(row["samples"] for row in self.rows if row["page_miss"] == reason)
+        return f"{percent(lacking, self.count()):.1f}%"
+
     def reasons(self) -> str:
         """Why loads and stores have no type, as shares of them all."""
         misses: collections.Counter[str] = collections.Counter()
         for row in self.rows:
-            if row["op"] in ACCESSES and row["type_miss"]:
+            if may_access(row) and row["type_miss"]:
                 misses[row["type_miss"]] += row["samples"]
         shares = ((name, percent(count, self.count(accesses=True)))
                   for name, count in misses.most_common())
@@ -65,7 +75,8 @@ class Coverage:
 
 def coverage_in(snapshot: Path, dso: str) -> Coverage:
     return Coverage(measure(PGBPF, "report", snapshot, "--where", f"dso={dso}", "--sort",
-                            "op,type,field,type_miss", "--format", "json").json["rows"])
+                            "op,type,field,type_miss,page_miss", "--format",
+                            "json").json["rows"])
 
 
 def record(snapshot: Path, pid: int, *more: object, hz: int = HZ) -> None:
@@ -95,7 +106,9 @@ def coverage_row(name: str) -> list[str]:
             theirs = perf_of_all(Path(scratch, "perf.data"), load.pid, dso)
     return [name, f"{ours.count():,}", against(f"{name}: accesses typed", ours.of_accesses, 90),
             against(f"{name}: samples typed", ours.of_all, 55),
-            f"{ours.structs_of_all:.1f}%", f"{theirs:.1f}%", ours.reasons()]
+            f"{ours.structs_of_all:.1f}%", f"{theirs:.1f}%",
+            ours.lacking_address("branch-target"), ours.lacking_address("address-overwritten"),
+            ours.reasons()]
 
 
 def list_wrong(name: str, wrong: Iterable[oracle.Claim]) -> None:
@@ -123,7 +136,8 @@ def precision_row(name: str) -> list[str]:
     return [name, f"{ours.count(having='field'):,}", f"{len(claims):,}", f"{found.checkable:,}",
             str(len({claim.location for claim in claims if claim.site in owners})),
             str(len(found.wrong)),
-            against(f"{name}: right", percent(found.right, found.checkable), 99),
+            against(f"{name}: right", percent(found.right, found.checkable), 99.5)
+            if found.checkable else "-",
             f"{by_chance:.1f}%"]
 
 
@@ -141,11 +155,13 @@ def kernel_row() -> list[str]:
 def main() -> None:
     print_table("Samples with a type, in each program's own executable",
                 ["Program", "Samples", "Of loads and stores", "Of all samples", "With a field",
-                 "perf, of all", "Loads and stores with no type"],
-                map(coverage_row, programs.NAMES))
+                 "perf, of all", "At a branch target", "Address overwritten",
+                 "Loads and stores with no type"],
+                map(coverage_row, loads.chosen(programs.RECIPES)))
     print_table("Struct types, judged by the heap blocks that their samples fell in",
                 ["Program", "With a field", "In a block", "Checkable", "Locations", "Wrong",
-                 "Right", "Right with shuffled labels"], map(precision_row, programs.NAMES))
+                 "Right", "Right with shuffled labels"],
+                map(precision_row, loads.chosen(WITH_MALLOC)))
     print_table("The kernel under system calls",
                 ["Samples", "Of loads and stores", "Of all samples", "With a field",
                  "Loads and stores with no type"], [kernel_row()])
