@@ -14,20 +14,15 @@ static uint64_t pause_ns(const struct runtimes *runtimes)
 	return runtimes->options->runs_long ? LONG_RUN_PAUSE_NS : SHORT_RUN_PAUSE_NS;
 }
 
-static uint64_t used_ns(struct runtimes *runtimes)
-{
-	return clock_ns(CLOCK_THREAD_CPUTIME_ID) +
-	       worker_link_cpu_ns(&runtimes->watch.client->worker);
-}
-
 static void serve(void *context)
 {
 	struct runtimes *runtimes = context;
-	uint64_t before_ns = used_ns(runtimes);
+	struct worker_link *worker = &runtimes->watch.client->worker;
+	uint64_t before_ns = worker_link_job_cpu_ns(worker);
 
 	runtime_client_serve(runtimes->watch.client);
 	cpu_budget_charge(runtimes->options->budget, WORK_RUNTIMES, now_ns(),
-			  MAX(used_ns(runtimes), before_ns) - before_ns);
+			  MAX(worker_link_job_cpu_ns(worker), before_ns) - before_ns);
 }
 
 int runtimes_start(struct runtimes *runtimes, struct sink *sink, struct runtime_client *client)

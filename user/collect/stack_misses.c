@@ -52,12 +52,6 @@ static int by_file_and_offset(const void *left, const void *right)
 	return compare_numbers(a->file->id, b->file->id) ?: compare_numbers(a->offset, b->offset);
 }
 
-/* On a busy machine, most of the time that a question takes is spent waiting for a core. */
-static uint64_t cpu_ns_of(struct stack_misses *misses)
-{
-	return clock_ns(CLOCK_THREAD_CPUTIME_ID) + worker_link_cpu_ns(&misses->client->worker);
-}
-
 static void ask_worker(void *context)
 {
 	struct stack_misses *misses = context;
@@ -65,12 +59,13 @@ static void ask_worker(void *context)
 
 	if (!cpu_budget_allows(budget, WORK_UNWINDING, now_ns()))
 		return;
-	uint64_t before_ns = cpu_ns_of(misses);
+	struct worker_link *worker = &misses->client->worker;
+	uint64_t before_ns = worker_link_job_cpu_ns(worker);
 
 	vec_sort(&misses->questions, by_file_and_offset);
 	unwind_client_ask(misses->client, misses->questions.items, misses->questions.count);
 	cpu_budget_charge(budget, WORK_UNWINDING, now_ns(),
-			  MAX(cpu_ns_of(misses), before_ns) - before_ns);
+			  MAX(worker_link_job_cpu_ns(worker), before_ns) - before_ns);
 }
 
 static void take_answers(struct stack_misses *misses)

@@ -43,14 +43,13 @@ static int read_memory(struct promotion_target *target, bool opens_contents)
 {
 	uint32_t tid = proc_live_thread(target->pid);
 	scoped_free char *path = str_format("/proc/%u/pagemap", tid);
-	scoped_free char *contents = str_format("/proc/%u/mem", tid);
 	struct proc_status status;
 
 	target->pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (target->pagemap_fd < 0)
 		return -errno;
 	if (opens_contents)
-		target->memory_fd = open(contents, O_RDONLY | O_CLOEXEC);
+		target->memory_fd = proc_open_memory(tid);
 	target->before = memory_of_process(target->pid);
 	target->thp_disabled = !proc_read_status(tid, &status) && status.thp_disabled == ANSWER_YES;
 	return proc_each_mapping(target->pid, true, keep_mapping, target);

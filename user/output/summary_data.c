@@ -28,10 +28,18 @@ static uint64_t size_of_column(unsigned int column)
 	return 1ULL << (column + 1) % 64;
 }
 
+static bool is_of_one_program(const struct hot_data *hot)
+{
+	scoped_query *programs = query_regroup(hot->subjects, KEYS(KEY_COMM));
+
+	return programs->groups.count == 1;
+}
+
 static void add_columns(struct hot_table *table, enum unit unit)
 {
 	grid_column(&table->grid, unit_title(unit), GRID_RIGHT);
-	grid_column(&table->grid, "Process", GRID_LEFT);
+	grid_column(&table->grid, "Process",
+		    is_of_one_program(&table->hot) ? GRID_SPARE : GRID_LEFT);
 	grid_column(&table->grid, table->view == HOT_MAPPINGS ? "Mapping" : "Type and field",
 		    GRID_SHRINK | GRID_FAVOURED);
 	for (unsigned int column = 0; column < 64; column++) {

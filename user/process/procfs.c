@@ -133,6 +133,13 @@ int proc_open_root(uint32_t pid)
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
+int proc_open_memory(uint32_t tid)
+{
+	scoped_free char *path = str_format("/proc/%u/mem", tid);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 uint64_t proc_mean_turn_ns(uint32_t tid)
 {
 	char text[128];

@@ -33,6 +33,8 @@ uint32_t proc_live_thread(uint32_t pid);
 
 /* Its root directory, as an O_PATH descriptor; or -1. */
 int proc_open_root(uint32_t pid);
+/* For reading only. A descriptor, or -1 and errno. */
+int proc_open_memory(uint32_t tid);
 
 /* How long a thread has run each time that it got a CPU, on average. 0 if that is not known. */
 uint64_t proc_mean_turn_ns(uint32_t tid);

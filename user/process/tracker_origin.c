@@ -51,9 +51,7 @@ static bool read_code(struct probe *probe)
 	if (probe->state == PROBE_UNREAD && !process_may_run(probe->process))
 		probe->state = PROBE_TOO_LATE;
 	if (probe->state == PROBE_UNREAD) {
-		scoped_free char *path =
-			str_format("/proc/%u/mem", proc_live_thread(probe->process->pid));
-		scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+		scoped_fd fd = proc_open_memory(proc_live_thread(probe->process->pid));
 		ssize_t got =
 			fd < 0 ? -1
 			       : pread(fd, probe->bytes, COMPARED_BYTES, (off_t)probe->address);

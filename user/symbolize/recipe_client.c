@@ -12,15 +12,10 @@ enum {
 	OPENING_ROUNDS = 2, /* a file that breaks the worker takes the open ones with it */
 };
 
-static const struct worker_limits recipe_limits = { .step_cpu_ns = 3 * NS_PER_SECOND,
-						    .step_wall_ns = 10 * NS_PER_SECOND,
-						    .job_cpu_ns = 3 * NS_PER_SECOND,
-						    .memory_percent = 25 };
-
 void recipe_client_init(struct recipe_client *client, const struct symbolizer_options *options,
 			struct places *places)
 {
-	*client = (struct recipe_client){ .worker = { .limits = recipe_limits,
+	*client = (struct recipe_client){ .worker = { .limits = live_worker_limits,
 						      .lock = PTHREAD_MUTEX_INITIALIZER },
 					  .kernel = { .options = options, .places = places },
 					  .broken_files = TABLE_SET(uint64_t) };

@@ -17,11 +17,6 @@ enum {
 	MOST_BINARY_KINDS = 4096,
 };
 
-static const struct worker_limits runtime_limits = { .step_cpu_ns = 3 * NS_PER_SECOND,
-						     .step_wall_ns = 10 * NS_PER_SECOND,
-						     .job_cpu_ns = 3 * NS_PER_SECOND,
-						     .memory_percent = 25 };
-
 struct binary_kind {
 	uint64_t file_id;
 
@@ -36,7 +31,7 @@ void runtime_client_init(struct runtime_client *client, const struct symbolizer_
 		.binary_kinds = TABLE(struct binary_kind, kind),
 		.serving = PTHREAD_MUTEX_INITIALIZER,
 		.memory_fd = -1,
-		.worker = { .limits = runtime_limits, .lock = PTHREAD_MUTEX_INITIALIZER },
+		.worker = { .limits = live_worker_limits, .lock = PTHREAD_MUTEX_INITIALIZER },
 	};
 }
 
@@ -142,8 +137,7 @@ static void refuse(struct runtime_client *client, struct runtime_process *proces
 static int turn_to(struct runtime_client *client, struct runtime_process *process)
 {
 	uint32_t thread = proc_live_thread(process->key.pid);
-	scoped_free char *path = str_format("/proc/%u/mem", thread);
-	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+	scoped_fd fd = proc_open_memory(thread);
 	int error = fd < 0 ? -errno : 0;
 	struct proc_status status;
 	struct proc_stat now;

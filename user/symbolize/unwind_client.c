@@ -4,11 +4,6 @@
 
 #include "symbolize/worker_failure.h"
 
-static const struct worker_limits unwind_limits = { .step_cpu_ns = 3 * NS_PER_SECOND,
-						    .step_wall_ns = 10 * NS_PER_SECOND,
-						    .job_cpu_ns = 3 * NS_PER_SECOND,
-						    .memory_percent = 25 };
-
 struct answers {
 	struct unwind_question *questions;
 	size_t count;
@@ -18,7 +13,7 @@ void unwind_client_init(struct unwind_client *client, const struct symbolizer_op
 			struct places *places)
 {
 	*client = (struct unwind_client){
-		.worker = { .limits = unwind_limits, .lock = PTHREAD_MUTEX_INITIALIZER },
+		.worker = { .limits = live_worker_limits, .lock = PTHREAD_MUTEX_INITIALIZER },
 		.options = options,
 		.places = places,
 	};

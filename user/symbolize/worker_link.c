@@ -28,6 +28,11 @@ enum {
 #define AMPLE_MEMORY_BYTES (4ULL << 30)
 #define MEMORY_CHECK_NS (5 * NS_PER_SECOND)
 
+const struct worker_limits live_worker_limits = { .step_cpu_ns = 3 * NS_PER_SECOND,
+						  .step_wall_ns = 10 * NS_PER_SECOND,
+						  .job_cpu_ns = 3 * NS_PER_SECOND,
+						  .memory_percent = 25 };
+
 static uint64_t cpu_ns(const struct worker_link *link)
 {
 	struct timespec used = { 0 };
@@ -243,6 +248,11 @@ uint64_t worker_link_cpu_ns(struct worker_link *link)
 
 	pthread_mutex_unlock(&link->lock);
 	return used_ns;
+}
+
+uint64_t worker_link_job_cpu_ns(struct worker_link *link)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID) + worker_link_cpu_ns(link);
 }
 
 pid_t worker_link_pid(struct worker_link *link)

@@ -15,6 +15,9 @@ struct worker_limits {
 	unsigned int memory_percent; /* of what is free on the machine and in our cgroup */
 };
 
+/* For the workers that samples wait for. */
+extern const struct worker_limits live_worker_limits;
+
 /* Why a job failed. Only the last two tell anything about its file. */
 enum worker_failure {
 	FAILURE_NONE,
@@ -57,5 +60,7 @@ bool worker_link_is_in_time(struct worker_link *link);
 void worker_link_stop(struct worker_link *link);
 /* Of all its workers so far. Any thread may call these. */
 uint64_t worker_link_cpu_ns(struct worker_link *link);
+/* That and the calling thread's: on a busy machine, most of a job's time is a wait for a core. */
+uint64_t worker_link_job_cpu_ns(struct worker_link *link);
 /* 0 while there is none. */
 pid_t worker_link_pid(struct worker_link *link);
