@@ -50,7 +50,8 @@ def build_leveldb(source: Path) -> None:
 
 def build_xz(source: Path) -> None:
     run("tar", "-cf", "../sources.tar", ".", cwd=source)
-    run("cmake", "-S", source, "-B", source / "build", f"-DCMAKE_C_FLAGS={' '.join(FLAGS)} -DNDEBUG")
+    run("cmake", "-S", source, "-B", source / "build",
+        f"-DCMAKE_C_FLAGS={' '.join(FLAGS)} -DNDEBUG")
     run("make", JOBS, "-C", source / "build", "xz")
 
 
