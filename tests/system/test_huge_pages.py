@@ -208,7 +208,7 @@ def test_two_recordings_of_one_workload_differ_in_nothing(tmp_path):
         rows = pgbpf_json("diff", sides[0] / "a.pgbpf", sides[1] / "b.pgbpf", "-s", keys)["rows"]
         assert sum(min(row["old_percent"], row["new_percent"]) for row in rows) > 60
     text = pgbpf("diff", *(side / "a.pgbpf" for side in sides)).stdout
-    assert "Nothing moved by more than noise" in text
+    assert re.search("(Nothing|No share) moved by more than noise", text)
 
 
 def test_faults_give_no_advice_and_no_diff_against_time(skewed, tmp_path):

@@ -36,17 +36,66 @@ static struct query *draw(int samples, double drift, double first)
 	return query;
 }
 
+struct moves {
+	bool share, row_cpu, total_cpu;
+};
+
+/* Each query is one run of a command. */
+static struct moves compare(struct query *old, struct query *new)
+{
+	struct diff_side before = { old, .profiles = 1 }, after = { new, .profiles = 1 };
+	struct diff diff = diff_compare(&before, &after, true);
+	struct moves moves = { .total_cpu = diff.cpu.significant };
+
+	vec_each(row, &diff.rows) {
+		moves.share |= row->significant;
+		moves.row_cpu |= row->cpu.significant;
+	}
+	diff_clear(&diff);
+	diff_side_clear(&before);
+	diff_side_clear(&after);
+	return moves;
+}
+
 static bool differ(struct query *old, struct query *new)
 {
-	diff_row_list rows = { 0 };
-	bool significant;
+	return compare(old, new).share;
+}
 
-	diff_queries(old, new, &rows);
-	significant = rows.items[0].significant;
-	vec_free(&rows);
-	query_destroy(old);
-	query_destroy(new);
-	return significant;
+/* The samples of a run whose CPU time has a standard deviation of 4%, besides that of sampling. */
+static int samples_of_run(int usual)
+{
+	double normal = sqrt(-2 * log(1 - erand48(seed))) * cos(2 * M_PI * erand48(seed));
+
+	return (int)lround(usual + normal * sqrt(usual + pow(0.04 * usual, 2)));
+}
+
+static void equal_work_seldom_differs_in_cpu_time(void **state)
+{
+	static const int sizes[] = { 20, 300, 3000 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		int rows = 0, totals = 0;
+
+		for (int trial = 0; trial < TRIALS; trial++) {
+			struct query *old = draw(samples_of_run(sizes[i]), 0.1, 1);
+			struct moves moves = compare(old, draw(samples_of_run(sizes[i]), 0.1, 1));
+
+			rows += moves.row_cpu;
+			totals += moves.total_cpu;
+		}
+		assert_in_range(rows, 0, TRIALS / 50);
+		assert_in_range(totals, 0, TRIALS / 50);
+	}
+	(void)state;
+}
+
+static void less_time_with_equal_shares_is_found(void **state)
+{
+	struct moves moves = compare(draw(5000, 0, 1), draw(2000, 0, 1));
+
+	assert_true(moves.total_cpu && moves.row_cpu && !moves.share);
+	(void)state;
 }
 
 static void equal_shares_seldom_differ_at_any_size(void **state)
@@ -79,7 +128,9 @@ static void a_real_change_is_found(void **state)
 
 static void no_samples_prove_nothing(void **state)
 {
-	assert_false(differ(draw(0, 0, 1), draw(1000, 0, 1)));
+	struct moves moves = compare(draw(0, 0, 1), draw(1000, 0, 1));
+
+	assert_false(moves.share || moves.row_cpu || moves.total_cpu);
 	(void)state;
 }
 
@@ -90,6 +141,8 @@ int main(void)
 		cmocka_unit_test(many_samples_do_not_make_drift_significant),
 		cmocka_unit_test(a_real_change_is_found),
 		cmocka_unit_test(no_samples_prove_nothing),
+		cmocka_unit_test(equal_work_seldom_differs_in_cpu_time),
+		cmocka_unit_test(less_time_with_equal_shares_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

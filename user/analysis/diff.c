@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "util/clock.h"
+
 /* The chance that two runs of one program show any significant row. */
 #define FALSE_ALARM_RATE 0.01
 /*
@@ -11,6 +13,16 @@
 #define DRIFT 0.1
 /* Interrupts, or a host that pages the guest in, may add this much to any row of one run. */
 #define DISTURBANCE_PERCENT 2.0
+/* The standard deviation of the CPU time that one piece of work takes, as a part of it. */
+#define CPU_DRIFT 0.05
+
+/* How a side's weights become amounts of CPU, and how sure those are. */
+struct cpu_scale {
+	double per_ns, per_sample;
+	double runs;  /* that drift each on their own */
+	double drift; /* of one */
+	double lost;  /* the amount that lost samples would have added to some row */
+};
 
 /* The z beyond which a normal variable falls, on either side, with this probability. */
 static double z_for(double probability)
@@ -47,42 +59,143 @@ static void judge(struct diff_row *row, double old_samples, double new_samples, 
 	row->significant = change_of(row) > row->noise_percent;
 }
 
+/* The standard deviation of its runs' CPU time, as a part of the mean, beyond that of sampling. */
+static double drift_seen(const struct diff_side *side)
+{
+	const struct totals *total = &side->rows->total;
+	double runs = (double)side->profiles, mean = (double)total->weight / runs;
+
+	if (side->profiles < 2 || !total->weight)
+		return 0;
+	double variance = (side->weight_squares - runs * mean * mean) / (runs - 1);
+
+	return sqrt(fmax(variance / (mean * mean) - runs / (double)total->samples, 0));
+}
+
+/* The windows of one period share its load and its neighbours, so they count as one run. */
+static struct cpu_scale cpu_scale_of(const struct diff_side *side, enum cpu_basis basis)
+{
+	const struct query *rows = side->rows;
+	struct cpu_scale scale = { .runs = 1, .drift = CPU_DRIFT };
+
+	if (basis == CPU_PER_RUN) {
+		scale.runs = (double)side->profiles;
+		scale.per_ns = 1 / (scale.runs * NS_PER_SECOND);
+		scale.drift = fmax(CPU_DRIFT, drift_seen(side));
+	} else {
+		scale.per_ns = 1 / (double)rows->runs.duration_ns;
+	}
+	if (rows->total.samples)
+		scale.per_sample =
+			scale.per_ns * (double)rows->total.weight / (double)rows->total.samples;
+	scale.lost = scale.per_sample * (double)rows->runs.lost;
+	return scale;
+}
+
+/* `drift` is what a row has on top of that of the whole. A side with no samples proves nothing. */
+static struct cpu_change judge_cpu(const struct cpu_scale *old, uint64_t old_ns,
+				   const struct cpu_scale *new, uint64_t new_ns, double drift,
+				   double disturbance, double z)
+{
+	struct cpu_change change = { .old = old->per_ns * (double)old_ns,
+				     .new = new->per_ns *(double)new_ns };
+	double mean = (change.old + change.new) / 2, per_sample = old->per_sample + new->per_sample;
+	double drifts = (pow(old->drift, 2) + pow(drift, 2)) / old->runs +
+			(pow(new->drift, 2) + pow(drift, 2)) / new->runs;
+	double deviation = sqrt(mean * per_sample + mean * mean * drifts);
+
+	change.noise = hypot(z * deviation + per_sample * z * z / 6, disturbance) +
+		       fmax(old->lost, new->lost);
+	if (!old->per_sample || !new->per_sample)
+		change.noise = INFINITY;
+	change.significant = fabs(change.new - change.old) > change.noise;
+	return change;
+}
+
+static void compare_cpu(struct diff *diff, double row_z)
+{
+	struct cpu_scale old = cpu_scale_of(diff->old, diff->basis),
+			 new = cpu_scale_of(diff->new, diff->basis);
+
+	diff->cpu = judge_cpu(&old, diff->old->rows->total.weight, &new,
+			      diff->new->rows->total.weight, 0, 0, z_for(FALSE_ALARM_RATE));
+	double disturbance = DISTURBANCE_PERCENT / 100 * fmax(diff->cpu.old, diff->cpu.new);
+
+	vec_each(row, &diff->rows)
+		row->cpu = judge_cpu(&old, row->old.weight, &new, row->new.weight,
+				     DRIFT * (1 - (row->old_percent + row->new_percent) / 200),
+				     disturbance, row_z);
+}
+
+static double moved_cpu_of(const struct diff_row *row)
+{
+	return row->cpu.significant && !row->significant ? fabs(row->cpu.new - row->cpu.old) : 0;
+}
+
 static int compare_rows(const void *left, const void *right)
 {
 	const struct diff_row *a = left, *b = right;
+	int order = compare_numbers(b->significant, a->significant);
 
-	return compare_numbers(b->significant, a->significant) ?: compare_numbers(change_of(b), change_of(a)) ?: compare_numbers(b->old_percent, a->old_percent) ?: compare_numbers(a->index, b->index);
+	order = order ?: compare_numbers(moved_cpu_of(b), moved_cpu_of(a));
+	order = order ?: compare_numbers(change_of(b), change_of(a));
+	order = order ?: compare_numbers(b->old_percent, a->old_percent);
+	return order ?: compare_numbers(a->index, b->index);
 }
 
-static void pair_groups(const struct query *old, const struct query *new, diff_row_list *rows)
+static void pair_groups(struct diff *diff, const struct query *old, const struct query *new)
 {
 	static const struct totals none;
 
-	query_each(group, old) {
-		const struct totals *now = query_find(new, group.values) ?: &none;
-
-		vec_push(rows, { old, group.rank, .old_samples = group.totals.samples,
-				 .new_samples = now->samples,
-				 .old_percent = percent_of(group.totals.weight, old->total.weight),
-				 .new_percent = percent_of(now->weight, new->total.weight) });
-	}
+	query_each(group, old)
+		vec_push(&diff->rows, { old, group.rank, .old = group.totals,
+					.new = *(query_find(new, group.values) ?: &none) });
 	query_each(group, new)
 		if (!query_find(old, group.values))
-			vec_push(rows, { new, group.rank, .new_samples = group.totals.samples,
-					 .new_percent = percent_of(group.totals.weight,
-								   new->total.weight) });
+			vec_push(&diff->rows, { new, group.rank, .new = group.totals });
+	vec_each(row, &diff->rows) {
+		row->old_percent = percent_of(row->old.weight, old->total.weight);
+		row->new_percent = percent_of(row->new.weight, new->total.weight);
+	}
 }
 
-void diff_queries(const struct query *old, const struct query *new, diff_row_list *rows)
+static enum cpu_basis basis_of(const struct run_totals *old, const struct run_totals *new,
+			       bool is_same_work)
 {
-	size_t tested = 1;
-	double z;
+	if (old->unit != UNIT_CPU_TIME)
+		return CPU_UNMEASURED;
+	if (is_same_work)
+		return CPU_PER_RUN;
+	return old->duration_ns && new->duration_ns ? CPU_PER_SECOND : CPU_UNMEASURED;
+}
 
-	pair_groups(old, new, rows);
-	vec_each(row, rows)
+struct diff diff_compare(struct diff_side *old, struct diff_side *new, bool is_same_work)
+{
+	struct diff diff = { .old = old, .new = new };
+	size_t tested = 1;
+
+	is_same_work |=
+		old->whole_commands == old->profiles && new->whole_commands == new->profiles;
+	diff.basis = basis_of(&old->rows->runs, &new->rows->runs, is_same_work);
+	diff.renames = renames_find(&old->names, &new->names, &old->rows->keys, is_same_work);
+	diff.renamed = renames_apply(&diff.renames, old->rows);
+	query_sort(new->rows, ORDER_WEIGHT);
+	pair_groups(&diff, diff.renamed, new->rows);
+	vec_each(row, &diff.rows)
 		tested += fmax(row->old_percent, row->new_percent) > DISTURBANCE_PERCENT;
-	z = z_for(FALSE_ALARM_RATE / (double)tested);
-	vec_each(row, rows)
-		judge(row, (double)old->total.samples, (double)new->total.samples, z);
-	vec_sort(rows, compare_rows);
+	double z = z_for(FALSE_ALARM_RATE / (double)tested);
+
+	vec_each(row, &diff.rows)
+		judge(row, (double)old->rows->total.samples, (double)new->rows->total.samples, z);
+	if (diff.basis != CPU_UNMEASURED)
+		compare_cpu(&diff, z);
+	vec_sort(&diff.rows, compare_rows);
+	return diff;
+}
+
+void diff_clear(struct diff *diff)
+{
+	vec_free(&diff->rows);
+	vec_free(&diff->renames);
+	query_destroy(diff->renamed);
 }

@@ -1,18 +1,44 @@
-/* How shares moved between two profiles, and which moves are more than noise. */
+/* How shares and CPU time moved between two profiles, and which moves are more than noise. */
 #pragma once
 
-#include "profile/query.h"
+#include "analysis/diff_side.h"
+
+enum cpu_basis {
+	CPU_UNMEASURED,
+	CPU_PER_RUN,	/* each profile holds the same work, so its seconds are compared */
+	CPU_PER_SECOND, /* they are windows of time, so the cores in use are */
+};
+
+/* In seconds a run or in cores, by the basis. */
+struct cpu_change {
+	double old, new;
+	double noise; /* the largest change that noise would explain */
+	bool significant;
+};
 
 struct diff_row {
 	const struct query *query; /* with `index`, the group that has this row's keys */
 	size_t index;
-	uint64_t old_samples, new_samples;
+	struct totals old, new;
 	double old_percent, new_percent;
 	double noise_percent; /* the largest change, in points, that noise would explain */
-	bool significant;
+	bool significant;     /* of the share */
+	struct cpu_change cpu;
 };
 
-typedef VEC(struct diff_row) diff_row_list;
+struct diff {
+	const struct diff_side *old, *new;
+	rename_list renames;
+	struct query *renamed; /* the old rows, under the new names */
+	enum cpu_basis basis;
+	struct cpu_change cpu;
+	/* Those whose share moved come first, then those whose CPU time did; the largest first. */
+	VEC(struct diff_row) rows;
+};
 
-/* The queries are sorted and have the same keys. Significant rows come first, largest first. */
-void diff_queries(const struct query *old, const struct query *new, diff_row_list *rows);
+/*
+ * The sides have the same keys and unit, and must outlive the result. `is_same_work` vouches for
+ * profiles that are not known to be of whole commands.
+ */
+struct diff diff_compare(struct diff_side *old, struct diff_side *new, bool is_same_work);
+void diff_clear(struct diff *diff);

@@ -21,6 +21,7 @@ struct recording {
 	const char *snapshot_path, *samples_path;
 	bool quiet;
 
+	bool is_whole_command;
 	struct record_loop loop;
 	struct staged_file snapshot;
 	struct sample_file samples;
@@ -115,6 +116,11 @@ static int start_command(struct recording *recording, struct operands command)
 	return error;
 }
 
+static bool has_only_command(const struct targets *targets)
+{
+	return targets->command_pid && !targets->pids.count && !targets->comms.count;
+}
+
 static int sample(struct recording *recording)
 {
 	int status = collector_start(&recording->sampling.collector, &recording->collector)
@@ -124,6 +130,9 @@ static int sample(struct recording *recording)
 		return status;
 	status = record_loop_run(&recording->loop, recording->collector);
 	collector_stop(recording->collector);
+	recording->is_whole_command = has_only_command(&recording->sampling.collector.targets) &&
+				      !recording->loop.signalled_ns &&
+				      child_has_ended(&recording->loop.child);
 	record_loop_watch_naming(&recording->loop, collector_symbolizer(recording->collector));
 	log_debug("sampling has ended");
 	record_loop_show(&recording->loop, "Reading debug information...");
@@ -150,6 +159,8 @@ static int deliver(struct recording *recording)
 	scoped_profile *profile = tally_name(recording->tally, symbolizer);
 
 	collector_add_own_cost(recording->collector, profile->runs.items);
+	if (recording->is_whole_command)
+		profile->runs.items->whole_command = ANSWER_YES;
 	record_loop_show(&recording->loop, NULL);
 	calibration_add_to(profile);
 	int saved = save_snapshot(recording, profile);

@@ -64,6 +64,7 @@ void machine_describe(struct profile *profile, struct profile_run *run, const ch
 	run->thp_enabled = thp_mode(profile, "enabled");
 	run->thp_defrag = thp_mode(profile, "defrag");
 	run->thp_shmem = thp_mode(profile, "shmem_enabled");
+	run->whole_command = ANSWER_NO; /* until `record` knows better */
 	run->arch = host_ops.arch->id;
 	run->tlb_entries = host_ops.tlb_entries ? host_ops.tlb_entries() : 0;
 	run->nodes =

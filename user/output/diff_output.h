@@ -1,9 +1,8 @@
-/* Two profiles side by side. */
+/* Two profiles side by side. A `top` of 0 cuts only text. */
 #pragma once
 
 #include "analysis/diff.h"
 #include "output/report.h"
 
-/* The queries are sorted and have the same keys. A `top` of 0 cuts only text. */
-void diff_print(const struct query *old, const struct query *new,
-		const struct report_options *options, FILE *out);
+void diff_write_text(const struct diff *diff, const struct report_options *options, FILE *out);
+void diff_write_json(const struct diff *diff, const struct report_options *options, FILE *out);

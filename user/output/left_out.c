@@ -63,13 +63,21 @@ void left_out_merge(struct left_out *left_out, const struct left_out *more)
 	left_out->region_samples += more->region_samples;
 }
 
+void left_out_forget(struct left_out *left_out, enum omission reason)
+{
+	struct omitted *omitted = &left_out->by_reason[reason];
+
+	for (size_t i = 0; i < LEFT_OUT_NAMED; i++) {
+		free(omitted->paths[i]);
+		free(omitted->causes[i]);
+	}
+	*omitted = (struct omitted){ 0 };
+}
+
 void left_out_clear(struct left_out *left_out)
 {
 	for (enum omission reason = 0; reason < OMISSION_COUNT; reason++)
-		for (size_t i = 0; i < LEFT_OUT_NAMED; i++) {
-			free(left_out->by_reason[reason].paths[i]);
-			free(left_out->by_reason[reason].causes[i]);
-		}
+		left_out_forget(left_out, reason);
 	*left_out = (struct left_out){ 0 };
 }
 

@@ -37,6 +37,7 @@ void left_out_add_losses(struct left_out *left_out, const struct profile *profil
 			 unsigned int parts);
 /* Adds all of `more` to `left_out`. */
 void left_out_merge(struct left_out *left_out, const struct left_out *more);
+void left_out_forget(struct left_out *left_out, enum omission reason);
 void left_out_clear(struct left_out *left_out);
 
 /* As warnings. What lies outside the period was asked for, and gets none. */

@@ -53,6 +53,7 @@ struct profile_run {
 	uint64_t hugetlb_page_bytes, hugetlb_pages, spare_hugetlb_pages;
 	uint8_t counts_thp;	   /* those above were read */
 	uint8_t tells_kernel_work; /* its rows have that fact */
+	uint8_t whole_command;	   /* enum answer: it sampled just a command, from start to end */
 };
 
 struct profile_process {

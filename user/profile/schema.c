@@ -161,6 +161,7 @@ static const struct column run_columns[] = {
 	NUMBER(spare_hugetlb_pages),
 	NUMBER(counts_thp),
 	NUMBER(tells_kernel_work),
+	NUMBER(whole_command),
 	{ 0 },
 };
 #undef RECORD
