@@ -45,6 +45,60 @@ static void long_names_keep_their_last_parts(void **state)
 	check(brief_function, "main.(*Book).match", "main.(*Book).match");
 }
 
+static void containers_keep_what_they_hold(void **state)
+{
+	(void)state;
+	check(brief_type,
+	      "struct std::__detail::_Hash_node<std::pair<long int const, shop::Order>, false>",
+	      "_Hash_node<…Order…>");
+	check(brief_type, "struct alloc::vec::Vec<(u64, shop::Order), alloc::alloc::Global>",
+	      "Vec<…Order…>");
+	check(brief_field, "_M_storage._M_storage.second.name._M_string_length",
+	      "second.name._M_string_length");
+	check(brief_field, "__0.__1.qty", "__0.__1.qty");
+}
+
+static void check_apart(const char *first, const char *second, const char *expected)
+{
+	const char *both[] = { first, second };
+	scoped_free char *one = brief_type_among(first, both, 2);
+	scoped_free char *other = brief_type_among(second, both, 2);
+
+	assert_string_equal(one, expected);
+	assert_string_not_equal(one, other);
+}
+
+static void like_names_keep_what_tells_them_apart(void **state)
+{
+	(void)state;
+	check_apart("struct std::_Rb_tree_node<std::pair<const long, Order> >",
+		    "struct std::_Rb_tree_node<std::pair<const int, Order> >",
+		    "_Rb_tree_node<…long…Order…>");
+	check_apart("struct storage::index::Table<old::Key, 16>",
+		    "struct storage::index::Table<new::Key, 16>", "struct index::Table<old::Key…>");
+	check_apart("struct std::__detail::_List_node<Order*>",
+		    "struct std::__detail::_List_node<Order>", "_List_node<Order*>");
+	check_apart("struct first::detail::storage::index::Entry",
+		    "struct second::detail::storage::index::Entry",
+		    "struct first::detail::storage::index::Entry");
+}
+
+static void cut_cells_show_where_they_differ(void **state)
+{
+	struct grid grid = { .width_limit = 24 };
+	scoped_free char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	(void)state;
+	grid_column(&grid, NULL, GRID_SHRINK);
+	grid_text(&grid, STYLE_PLAIN, "std::_Hash_node<std::pair<long, Order>, false, true>");
+	grid_text(&grid, STYLE_PLAIN, "std::_Hash_node<std::pair<long, Offer>, false, true>");
+	grid_print(&grid, out);
+	fclose(out);
+	assert_string_equal(text, "std::_…Order>, fa… true>\nstd::_…Offer>, fa… true>\n");
+}
+
 static void columns_align_and_shrink(void **state)
 {
 	struct grid grid = { .width_limit = 20 };
@@ -73,6 +127,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(unsafe_bytes_are_spelled_out),
 		cmocka_unit_test(long_names_keep_their_last_parts),
+		cmocka_unit_test(containers_keep_what_they_hold),
+		cmocka_unit_test(like_names_keep_what_tells_them_apart),
+		cmocka_unit_test(cut_cells_show_where_they_differ),
 		cmocka_unit_test(columns_align_and_shrink),
 	};
 

@@ -1,7 +1,16 @@
 /* C++ and Rust names, shortened by their structure to fit a column. The caller frees the result. */
 #pragma once
 
-/* A long name loses its template arguments, and then its outer scopes. */
+#include <stddef.h>
+
+/*
+ * A long name loses its template arguments, and then its outer scopes. A library's template keeps
+ * the first of the user's types among them: "_Hash_node<…Order…>".
+ */
 char *brief_type(const char *name);
-/* The same, and always the parameters, which rarely fit and rarely matter. */
+/* It also keeps an argument for each of the `others` that would else read the same. */
+char *brief_type_among(const char *name, const char *const *others, size_t count);
+/* As brief_type(), and always without the parameters, which rarely fit and rarely matter. */
 char *brief_function(const char *symbol);
+/* Without the steps through a library's wrappers, such as "_M_storage.". NULL gives NULL. */
+char *brief_field(const char *path);

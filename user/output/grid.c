@@ -1,5 +1,6 @@
 #include "output/grid.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
@@ -10,7 +11,8 @@
 enum {
 	GAP = 2,
 	ROOMY_WIDTH = 28,
-	LEAST_WIDTH = 12
+	LEAST_WIDTH = 12,
+	NEARBY_ROWS = 100, /* that a reader may confuse */
 };
 
 void grid_column(struct grid *grid, const char *title, unsigned int flags)
@@ -90,20 +92,88 @@ static bool continues_character(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
+static size_t character_start(const char *text, size_t at)
+{
+	while (at && continues_character(text[at]))
+		at--;
+	return at;
+}
+
+/* The last `bytes` of a text, or fewer. */
+static const char *tail_of(const char *text, size_t bytes)
+{
+	const char *tail = text + strlen(text) - bytes;
+
+	while (continues_character(*tail))
+		tail++;
+	return tail;
+}
+
 /* Both ends of a name tell it from its neighbours: class and field, or root and file. */
 static char *shorten(const char *text, size_t width)
 {
-	size_t length = strlen(text);
-
 	if (text_width(text) <= width)
 		return str_copy(text);
-	size_t head = width / 2, tail = length - (width - head - 1);
+	return str_format("%.*s…%s", (int)character_start(text, width / 2), text,
+			  tail_of(text, width - width / 2 - 1));
+}
 
-	while (head && continues_character(text[head]))
-		head--;
-	while (continues_character(text[tail]))
-		tail++;
-	return str_format("%.*s…%s", (int)head, text, text + tail);
+/* Where they do not, the word at `difference` does: a template's argument, say. */
+static char *shorten_around(const char *text, size_t width, size_t difference)
+{
+	size_t ends = width / 4, room = width - 2 * ends - 2, start = difference;
+
+	while (start > ends && difference - start < room / 2 &&
+	       isalnum((unsigned char)text[start - 1]))
+		start--;
+	start = character_start(text, start);
+	size_t end = character_start(text, MIN(start + room, strlen(text)));
+
+	return str_format("%.*s…%.*s…%s", (int)character_start(text, ends), text,
+			  (int)(end - start), text + start, tail_of(text, ends));
+}
+
+/* The first byte that tells a cell from those of its column that have both its ends; or SIZE_MAX.
+ */
+static size_t hidden_difference(const struct grid *grid, size_t index, size_t width)
+{
+	const char *text = grid->cells.items[index].text;
+	size_t step = grid->columns.count, tail = width - width / 2 - 1, first = SIZE_MAX;
+
+	for (size_t at = index - MIN(index / step, NEARBY_ROWS) * step;
+	     at < MIN(grid->cells.count, index + NEARBY_ROWS * step); at += step) {
+		const char *other = grid->cells.items[at].text;
+		size_t same = 0;
+
+		while (text[same] && text[same] == other[same])
+			same++;
+		if (text[same] != other[same] && same >= width / 2 && strlen(other) > width &&
+		    !strcmp(tail_of(text, tail), tail_of(other, tail)))
+			first = MIN(first, same);
+	}
+	return first;
+}
+
+static void keep_cells_apart(struct grid *grid)
+{
+	scoped_free char **texts = mem_alloc(grid->cells.count, sizeof(*texts));
+
+	for (size_t i = 0; i < grid->cells.count; i++) {
+		const char *text = grid->cells.items[i].text;
+		size_t width = grid->columns.items[i % grid->columns.count].width;
+
+		if (!width || text_width(text) <= width)
+			continue;
+		size_t difference = hidden_difference(grid, i, width);
+
+		if (difference != SIZE_MAX)
+			texts[i] = shorten_around(text, width, difference);
+	}
+	for (size_t i = 0; i < grid->cells.count; i++)
+		if (texts[i]) {
+			free(grid->cells.items[i].text);
+			grid->cells.items[i].text = texts[i];
+		}
 }
 
 static void print_row(const struct grid *grid, const struct grid_cell *cell, FILE *out)
@@ -148,6 +218,7 @@ void grid_print(struct grid *grid, FILE *out)
 {
 	grid_end_row(grid);
 	fit_columns(grid, text_columns(out) ?: grid->width_limit ?: SIZE_MAX);
+	keep_cells_apart(grid);
 	print_heading(grid, out);
 	for (size_t at = 0; at < grid->cells.count; at += grid->columns.count)
 		print_row(grid, &grid->cells.items[at], out);

@@ -19,6 +19,7 @@ struct hot_table {
 	enum hot_view view;
 	struct hot_data hot;
 	struct namesakes namesakes;
+	VEC(const char *) types; /* of its rows */
 	struct grid grid;
 };
 
@@ -87,10 +88,12 @@ static void add_subject_cell(struct hot_table *table, const struct key_value *va
 		grid_text(&table->grid, STYLE_DIM, miss);
 		return;
 	}
-	scoped_free char *type = brief_type(values[KEY_TYPE].text);
+	scoped_free char *type =
+		brief_type_among(values[KEY_TYPE].text, table->types.items, table->types.count);
+	scoped_free char *path = brief_field(field);
 	scoped_free char *via = values[KEY_VIA].known ? brief_type(values[KEY_VIA].text) : NULL;
 	scoped_free char *name =
-		via ? str_format("%s via %s", type, via) : typed_data_name(type, field, variable);
+		via ? str_format("%s via %s", type, via) : typed_data_name(type, path, variable);
 	scoped_free char *object =
 		values[KEY_OBJECT].known ? brief_type(values[KEY_OBJECT].text) : NULL;
 
@@ -256,12 +259,16 @@ static bool print_table(const struct query *data, struct hot_request request, en
 
 	if (has_rows) {
 		table.namesakes = namesakes_find(table.hot.subjects);
+		query_each(group, table.hot.subjects)
+			if (group.rank < table.hot.rows.count && group.values[KEY_TYPE].known)
+				vec_push(&table.types, group.values[KEY_TYPE].text);
 		add_columns(&table, data->runs.unit);
 		table_each(const struct hot_row, row, &table.hot.rows)
 			add_row(&table, row, data->total.weight);
 		fputc('\n', out);
 		grid_print(&table.grid, out);
 		namesakes_clear(&table.namesakes);
+		vec_free(&table.types);
 	}
 	hot_data_deinit(&table.hot);
 	return has_rows;
