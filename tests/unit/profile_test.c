@@ -71,6 +71,8 @@ static void add_random(struct profile *profile, enum record_kind kind)
 		record.type.member_count = 1;
 		profile_add_type(profile, &record.type, &member);
 		return;
+	} else if (kind == RECORD_IMAGE) {
+		record.image.debug_package = record.image.build_id; /* one build has one */
 	} else if (kind == RECORD_STACK) {
 		record.stack.site = record.stack.site ?: 1;
 	} else if (kind == RECORD_OWN_TYPE) {
@@ -314,7 +316,7 @@ static void each_member_that_keys_read_has_a_column(void **state)
 	union record of;
 
 	(void)state;
-	assert_int_equal(bytes_in_columns(RECORD_SITE), sizeof(of.site));
+	assert_int_equal(bytes_in_columns(RECORD_SITE), sizeof(of.site) - sizeof(of.site.unused));
 	assert_int_equal(bytes_in_columns(RECORD_FACTS),
 			 sizeof(of.facts) - sizeof(of.facts.unused));
 	assert_int_equal(bytes_in_columns(RECORD_ROW), sizeof(of.row) - sizeof(of.row.unused));

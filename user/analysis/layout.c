@@ -1,41 +1,12 @@
 #include "analysis/layout.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/param.h>
 
-#include "profile/merge.h"
+#include "util/scope.h"
 
-/* A field is hot with this much of its type's weight, and enough samples to trust that. */
 enum {
-	HOT_PERCENT = 3,
-	HOT_SAMPLES = 5,
 	DEEPEST = UINT8_MAX + 1
 };
-
-void layouts_init(struct layouts *layouts, const struct filter *filter)
-{
-	*layouts = (struct layouts){
-		.types = profile_create(),
-		.accesses = query_create(
-			KEYS(KEY_TYPE, KEY_FIELD, KEY_OFFSET, KEY_OP, KEY_PAGE_SIZE, KEY_TYPE_FROM),
-			filter),
-	};
-}
-
-void layouts_clear(struct layouts *layouts)
-{
-	profile_destroy(layouts->types);
-	query_destroy(layouts->accesses);
-}
-
-void layouts_add(struct layouts *layouts, const struct profile *profile)
-{
-	profile_merge(layouts->types, profile, PART_MEMBERS, NULL);
-	query_add(layouts->accesses, profile);
-	layouts->line_bytes = MAX(layouts->line_bytes, profile_cache_line_bytes(profile, 1));
-}
 
 static int compare_pages(const void *left, const void *right)
 {
@@ -44,26 +15,66 @@ static int compare_pages(const void *left, const void *right)
 	return compare_numbers(a->page_bytes - 1, b->page_bytes - 1);
 }
 
-static void heat_add(struct field_heat *heat, const struct query_group *group)
+static void heat_add(struct field_heat *heat, const struct type_use *use)
 {
-	uint64_t op = group->values[KEY_OP].number, size = group->values[KEY_PAGE_SIZE].number;
+	uint64_t op = use->op, size = use->page_shift ? 1ULL << use->page_shift : 0;
 
-	totals_add(&heat->totals, &group->totals);
-	heat->loads += op == OP_LOAD ? group->totals.samples : 0;
-	heat->stores += op == OP_STORE || op == OP_RMW ? group->totals.samples : 0;
+	totals_add(&heat->totals, &use->totals);
+	heat->loads += op == OP_LOAD ? use->totals.samples : 0;
+	heat->stores += op == OP_STORE || op == OP_RMW ? use->totals.samples : 0;
 	vec_each(page, &heat->pages)
 		if (page->page_bytes == size) {
-			totals_add(&page->totals, &group->totals);
+			totals_add(&page->totals, &use->totals);
 			return;
 		}
-	vec_push(&heat->pages, (struct page_heat){ size, group->totals });
+	vec_push(&heat->pages, (struct page_heat){ size, use->totals });
 	vec_sort(&heat->pages, compare_pages);
 }
 
-static uint64_t member_bytes(const struct profile_member *member)
+static int by_place(const void *left, const void *right)
 {
-	return member->bit_count ? howmany(member->bit_offset + member->bit_count, 8)
-				 : member->bytes;
+	const struct profile_member *a = *(const struct profile_member *const *)left;
+	const struct profile_member *b = *(const struct profile_member *const *)right;
+
+	return compare_numbers(a->offset, b->offset) ?: compare_numbers(a->bit_offset, b->bit_offset) ?: compare_numbers(a, b);
+}
+
+/* Adds the members from `first` that are as deep as it, by offset, and those inside each. */
+static void add_in_order(struct layout *layout, const struct profile_member *first,
+			 const struct profile_member *end)
+{
+	VEC(const struct profile_member *) siblings = { 0 };
+
+	for (const struct profile_member *at = first; at < end && at->depth >= first->depth; at++)
+		if (at->depth == first->depth)
+			vec_push(&siblings, at);
+	vec_sort(&siblings, by_place);
+	vec_each(sibling, &siblings) {
+		const struct profile_member *member = *sibling;
+
+		vec_push(&layout->fields, { .member = member });
+		if (member + 1 < end && member[1].depth > member->depth)
+			add_in_order(layout, member + 1, end);
+	}
+	vec_free(&siblings);
+}
+
+/* Members of a union start over, and C++ moves the base that has a vtable to the front. */
+static bool is_reordered(const struct layout *layout)
+{
+	const struct profile_member *last = NULL;
+	bool goes_back = false;
+
+	vec_each(field, &layout->fields) {
+		if (field->member->depth)
+			continue;
+		if (same_text(field->path, "_vptr") ||
+		    (last && field->member->offset < last->offset + last->bytes))
+			return false;
+		goes_back |= last && field->member < last;
+		last = field->member;
+	}
+	return goes_back;
 }
 
 static void add_fields(struct layout *layout, const struct profile *types,
@@ -71,31 +82,30 @@ static void add_fields(struct layout *layout, const struct profile *types,
 {
 	uint64_t ends[DEEPEST + 1] = { 0 }; /* of the members so far, at each depth */
 
-	for (uint32_t i = 0; i < type->member_count; i++) {
-		const struct profile_member *member = &types->members.items[type->first_member + i];
+	if (type->member_count)
+		add_in_order(layout, &types->members.items[type->first_member],
+			     &types->members.items[type->first_member] + type->member_count);
+	vec_each(field, &layout->fields) {
+		const struct profile_member *member = field->member;
 		uint64_t start = member->offset + member->bit_offset / 8,
 			 *end = &ends[member->depth];
-		struct layout_field field = {
-			.member = member,
-			.path = profile_text(types, member->path),
-			.type_name = profile_text(types, member->type_name),
-			.hole_bytes = start > *end ? start - *end : 0,
-		};
 
+		field->path = profile_text(types, member->path);
+		field->type_name = profile_text(types, member->type_name);
+		field->hole_bytes = start > *end ? start - *end : 0;
 		*end = MAX(*end, member->offset + member_bytes(member));
 		end[1] = member->offset;
-		layout->hole_bytes += member->depth ? 0 : field.hole_bytes;
-		vec_push(&layout->fields, field);
+		layout->hole_bytes += member->depth ? 0 : field->hole_bytes;
 	}
+	layout->is_reordered = is_reordered(layout);
 	layout->padding_bytes =
 		type->member_count && type->bytes > ends[0] ? type->bytes - ends[0] : 0;
 }
 
 /* All elements count as one. */
-static uint64_t unnamed_offset(const struct layout *layout, const struct key_value *values)
+static uint64_t unnamed_offset(const struct layout *layout, const struct type_use *use)
 {
-	return layout->bytes ? MIN(values[KEY_OFFSET].number, layout->bytes)
-			     : values[KEY_OFFSET].number;
+	return layout->bytes ? MIN(use->offset, layout->bytes) : use->offset;
 }
 
 static int by_offset(const void *left, const void *right)
@@ -108,18 +118,16 @@ static int by_offset(const void *left, const void *right)
 
 /* A runtime need not tell of all fields. So no gap is called unused, and what was sampled gets a
  * row. */
-static void add_unnamed_fields(struct layout *layout, const struct query *accesses,
-			       struct key_value type)
+static void add_unnamed_fields(struct layout *layout)
 {
-	query_each(group, accesses) {
-		if (key_value_compare(group.values[KEY_TYPE], type) != 0 ||
-		    group.values[KEY_TYPE_FROM].number != TYPE_FROM_OBJECT)
+	vec_each(placed, &layout->uses) {
+		if (!placed->use->is_from_object)
 			continue;
 		layout->is_runtimes = true;
-		if (!group.values[KEY_FIELD].known)
+		if (!placed->use->field)
 			table_intern(&layout->unnamed,
 				     &(struct profile_member){
-					     .offset = unnamed_offset(layout, group.values) });
+					     .offset = unnamed_offset(layout, placed->use) });
 	}
 	if (!layout->is_runtimes)
 		return;
@@ -134,82 +142,44 @@ static void add_unnamed_fields(struct layout *layout, const struct query *access
 	layout->hole_bytes = layout->padding_bytes = 0;
 }
 
-/* Whether `path` is the member's own, or that of something inside it. */
-static bool lies_in(const char *path, const char *member_path)
-{
-	size_t length = strlen(member_path);
-
-	return strncmp(path, member_path, length) == 0 && strchr(".[", path[length]);
-}
-
 /* By name, since the members of a union share offsets. Without a name, the innermost by offset. */
-static struct layout_field *field_of(struct layout *layout, const struct key_value *values)
+static struct layout_field *field_of(struct layout *layout, const struct type_use *use,
+				     const char *path)
 {
-	const char *path = values[KEY_FIELD].text;
 	struct layout_field *by_name = NULL, *by_place = NULL;
 
 	vec_each(field, &layout->fields) {
 		if (!path && layout->is_runtimes && !field->member->path &&
-		    field->member->offset == unnamed_offset(layout, values))
+		    field->member->offset == unnamed_offset(layout, use))
 			return field;
-		if (path && field->path && lies_in(path, field->path) &&
+		if (path && field->path && path_lies_in(path, field->path) &&
 		    (!by_name || strlen(field->path) > strlen(by_name->path)))
 			by_name = field;
-		if (values[KEY_OFFSET].number - field->member->offset < field->member->bytes &&
+		if (use->offset - field->member->offset < field->member->bytes &&
 		    (!by_place || field->member->depth > by_place->member->depth))
 			by_place = field;
 	}
 	return by_name ?: path ? by_place : NULL;
 }
 
-static void heat_fields(struct layout *layout, const struct query_group *group)
+static void heat_fields(struct layout *layout, struct field_use *placed, const char *path)
 {
-	struct layout_field *field = field_of(layout, group->values);
+	const struct type_use *use = placed->use;
+	struct layout_field *field = field_of(layout, use, path);
 
-	heat_add(&layout->heat, group);
+	placed->field = field;
+	heat_add(&layout->heat, use);
 	if (!field)
 		return;
-	field->own_weight += group->totals.weight;
+	field->own_weight += use->totals.weight;
 	for (size_t at = field - layout->fields.items + 1, depth = DEEPEST; at > 0 && depth; at--) {
 		struct layout_field *holder = &layout->fields.items[at - 1];
 
 		if (holder->member->depth < depth) {
-			heat_add(&holder->heat, group);
+			heat_add(&holder->heat, use);
 			depth = holder->member->depth;
 		}
 	}
-}
-
-/* An array's element has no one place, and a field larger than a line cannot be brought nearer. */
-static bool is_hot(const struct layout *layout, const struct layout_field *field)
-{
-	uint64_t bytes = member_bytes(field->member);
-
-	return percent_of(field->own_weight, layout->heat.totals.weight) >= HOT_PERCENT &&
-	       field->heat.totals.samples >= HOT_SAMPLES && bytes && bytes <= layout->line_bytes &&
-	       field->path && !strstr(field->path, "[].");
-}
-
-static void count_hot_lines(struct layout *layout)
-{
-	struct table lines = TABLE_SET(uint64_t);
-	uint64_t counted_to = 0;
-
-	vec_each(field, &layout->fields) {
-		uint64_t start = field->member->offset, end = start + member_bytes(field->member);
-
-		if (!(field->is_hot = is_hot(layout, field)))
-			continue;
-		table_intern(&lines, &(uint64_t){ start / layout->line_bytes });
-		table_intern(&lines, &(uint64_t){ (end - 1) / layout->line_bytes });
-		/* Bit-fields and the members of a union overlap. */
-		layout->hot_bytes += end > counted_to ? end - MAX(start, counted_to) : 0;
-		counted_to = MAX(counted_to, end);
-		layout->hot_fields_are_written |= field->heat.stores > 0;
-	}
-	layout->hot_lines = lines.count;
-	layout->needed_lines = MIN(howmany(layout->hot_bytes, layout->line_bytes), lines.count);
-	table_clear(&lines);
 }
 
 static void mark_cold_members(struct layout *layout)
@@ -225,27 +195,62 @@ static void mark_cold_members(struct layout *layout)
 	}
 }
 
-void layout_build(const struct layouts *layouts, struct key_value type, struct layout *layout)
+static int heaviest_first(const void *left, const void *right)
 {
-	const struct query *accesses = layouts->accesses;
-	name_id name = names_find(&layouts->types->names, type.text);
+	const struct layout_holder *a = left, *b = right;
 
-	*layout = (struct layout){ .name = profile_text(layouts->types, name),
+	return compare_numbers(b->totals.weight, a->totals.weight) ?: strcmp(a->type, b->type) ?: strcmp(a->path, b->path);
+}
+
+static void add_holders(struct layout *layout, const struct type_uses *uses)
+{
+	struct table holders = TABLE(struct layout_holder, totals);
+
+	vec_each(placed, &layout->uses) {
+		const struct type_use *use = placed->use;
+
+		if (!use->holder)
+			continue;
+		struct layout_holder key = { type_uses_name(uses, use->holder).text,
+					     .path = profile_text(uses->types, use->holder_path) };
+
+		totals_add(&((struct layout_holder *)table_put(&holders, &key, NULL))->totals,
+			   &use->totals);
+	}
+	table_each(const struct layout_holder, holder, &holders)
+		vec_push(&layout->holders, *holder);
+	vec_sort(&layout->holders, heaviest_first);
+	table_clear(&holders);
+}
+
+void layout_build(const struct type_uses *uses, struct key_value type, struct layout *layout)
+{
+	const struct profile *types = uses->types;
+	name_id name = names_find(&types->names, type.text);
+	scoped_free bool *is_meant = mem_alloc(types->types.count + 1, sizeof(*is_meant));
+
+	*layout = (struct layout){ .name = profile_text(types, name),
 				   .hash = type.number,
-				   .line_bytes = layouts->line_bytes,
+				   .line_bytes = uses->line_bytes,
 				   .unnamed = TABLE_SET(struct profile_member) };
-	table_each(const struct profile_type, known, &layouts->types->types)
-		if (known->name == name && known->layout_hash == layout->hash &&
-		    !layout->fields.count) {
+	table_each(const struct profile_type, known, &types->types) {
+		if (known->name != name || known->layout_hash != layout->hash)
+			continue;
+		is_meant[table_id(&types->types, known)] = true;
+		if (!layout->fields.count) {
 			layout->bytes = known->bytes;
-			add_fields(layout, layouts->types, known);
+			add_fields(layout, types, known);
 		}
-	add_unnamed_fields(layout, accesses, type);
-	query_each(group, accesses)
-		if (key_value_compare(group.values[KEY_TYPE], type) == 0)
-			heat_fields(layout, &group);
-	layout->percent = percent_of(layout->heat.totals.weight, accesses->total.weight);
-	count_hot_lines(layout);
+	}
+	table_each(const struct type_use, use, &uses->all)
+		if (is_meant[use->type])
+			vec_push(&layout->uses,
+				 { use, .companions = profile_text(types, use->companions) });
+	add_unnamed_fields(layout);
+	vec_each(placed, &layout->uses)
+		heat_fields(layout, placed, profile_text(types, placed->use->field));
+	layout->percent = percent_of(layout->heat.totals.weight, uses->total.weight);
+	add_holders(layout, uses);
 	mark_cold_members(layout);
 }
 
@@ -254,33 +259,8 @@ void layout_free(struct layout *layout)
 	vec_each(field, &layout->fields)
 		vec_free(&field->heat.pages);
 	vec_free(&layout->fields);
+	vec_free(&layout->uses);
+	vec_free(&layout->holders);
 	table_clear(&layout->unnamed);
 	vec_free(&layout->heat.pages);
-}
-
-char *layout_advice(const struct layout *layout)
-{
-	const char *separator = "";
-	char *advice = NULL;
-	size_t length;
-
-	if (layout->hot_lines <= layout->needed_lines || layout->is_runtimes)
-		return NULL;
-	FILE *out = mem_stream(&advice, &length);
-
-	fputs("Bring together ", out);
-	vec_each(field, &layout->fields)
-		if (field->is_hot) {
-			fprintf(out, "%s%s", separator, field->path);
-			separator = ", ";
-		}
-	fprintf(out,
-		": these %" PRIu64 " hot bytes lie on %" PRIu64
-		" cache lines, and would fit in %" PRIu64 ".",
-		layout->hot_bytes, layout->hot_lines, layout->needed_lines);
-	if (layout->hot_fields_are_written)
-		fputs(" Keep apart any that one thread writes while another uses its neighbour (see `pgbpf c2c`).",
-		      out);
-	fclose(out);
-	return advice;
 }

@@ -1,7 +1,7 @@
-/* A type's layout with the heat of each field, and which fields to bring together. */
+/* A type's layout with the heat of each field. */
 #pragma once
 
-#include "profile/query.h"
+#include "analysis/type_uses.h"
 
 /* An access that both reads and writes is a store. */
 struct field_heat {
@@ -21,7 +21,19 @@ struct layout_field {
 	struct field_heat heat;	      /* with that of the members inside it */
 	uint64_t own_weight;	      /* without */
 	bool is_in_cold_member; /* no sample fell on it, or on any neighbour inside its holder */
-	bool is_hot;		/* one of those that `hot_lines` counts */
+};
+
+struct field_use {
+	const struct type_use *use;
+	const struct layout_field *field; /* the innermost that it falls on, or NULL */
+	const char *companions;
+};
+
+/* A sampled type that has this one as a member. */
+struct layout_holder {
+	const char *type, *path;
+
+	struct totals totals;
 };
 
 struct layout {
@@ -31,10 +43,10 @@ struct layout {
 	uint64_t hole_bytes, padding_bytes; /* between direct members, and after the last */
 	struct field_heat heat;		    /* of the whole type */
 	double percent;			    /* of all samples */
-	VEC(struct layout_field) fields;    /* as declared, each before those inside it */
-	/* The cache lines that the hot fields lie on, and would need if they were neighbours. */
-	uint64_t hot_lines, needed_lines, hot_bytes;
-	bool hot_fields_are_written;
+	VEC(struct layout_field) fields;    /* by offset, each before those inside it */
+	VEC(struct field_use) uses;
+	VEC(struct layout_holder) holders; /* heaviest first */
+	bool is_reordered;		   /* its members do not lie as they are declared */
 	struct table unnamed; /* members for the sampled bytes that a runtime gave none */
 	bool is_runtimes;     /* a runtime chose the order of the fields, and the source cannot */
 };
@@ -45,22 +57,12 @@ static inline bool layout_knows_size(const struct layout *layout, uint64_t bytes
 	return bytes || !layout->is_runtimes;
 }
 
-/* Gathers what layouts need from any number of profiles. */
-struct layouts {
-	struct profile *types;
-	struct query *accesses;
-	uint64_t line_bytes;
-};
+static inline uint64_t member_bytes(const struct profile_member *member)
+{
+	return member->bit_count ? (member->bit_offset + member->bit_count + 7U) / 8
+				 : member->bytes;
+}
 
-#define LAYOUT_PARTS (PART_ROWS | PART_MEMBERS | PART_OFFSETS)
-
-/* `filter` may be NULL, and must outlive `layouts`. */
-void layouts_init(struct layouts *layouts, const struct filter *filter);
-void layouts_clear(struct layouts *layouts);
-void layouts_add(struct layouts *layouts, const struct profile *profile);
-
-/* `type` is a known value of KEY_TYPE from `accesses`. The result borrows from `layouts`. */
-void layout_build(const struct layouts *layouts, struct key_value type, struct layout *layout);
+/* `type` is a value of KEY_TYPE that `uses` has. The result borrows from `uses`. */
+void layout_build(const struct type_uses *uses, struct key_value type, struct layout *layout);
 void layout_free(struct layout *layout);
-/* What to move, in a sentence for the caller to free; NULL if nothing would be gained. */
-char *layout_advice(const struct layout *layout);

@@ -24,9 +24,9 @@ static const struct option_spec specs[] = {
 
 typedef VEC(struct key_value) type_list;
 
-static void add_profile(void *layouts, const struct profile *profile)
+static void add_profile(void *uses, const struct profile *profile)
 {
-	layouts_add(layouts, profile);
+	type_uses_add(uses, profile);
 }
 
 static bool is_in_any_case(const char *name, const char *typed)
@@ -53,8 +53,7 @@ static type_list find_types(const struct query *types, const char *typed)
 
 	for (size_t reading = 0; !found.count && reading < ARRAY_SIZE(readings); reading++)
 		query_each(group, types)
-			if (group.values[KEY_TYPE].known &&
-			    readings[reading](group.values[KEY_TYPE].text, typed))
+			if (readings[reading](group.values[KEY_TYPE].text, typed))
 				vec_push(&found, group.values[KEY_TYPE]);
 	return found;
 }
@@ -64,27 +63,25 @@ static int refuse_name(const struct query *types, const char *typed)
 	struct suggestion suggestion = { .typed = type_name_without_tag(typed) };
 
 	query_each(group, types)
-		if (group.values[KEY_TYPE].known)
-			suggestion_offer(&suggestion,
-					 type_name_without_tag(group.values[KEY_TYPE].text));
+		suggestion_offer(&suggestion, type_name_without_tag(group.values[KEY_TYPE].text));
 	return fail(-ENOENT,
 		    "no sample has the type '%s'.%s `pgbpf report --sort type` lists the types.",
 		    typed, suggestion_hint(&suggestion));
 }
 
-static int show_types(const struct layouts *layouts, const char *name,
+static int show_types(const struct type_uses *uses, const char *name,
 		      const struct settings *settings)
 {
-	scoped_query *types = query_regroup(layouts->accesses, KEYS(KEY_TYPE));
+	scoped_query *types = type_uses_by_type(uses);
 	type_list found = find_types(types, name);
 	json_t *document = NULL;
 
 	if (!found.count)
 		return refuse_name(types, name);
 	if (settings->format == FORMAT_JSON)
-		document = layouts_document(layouts, found.items, found.count);
+		document = layouts_document(uses, found.items, found.count);
 	else
-		layouts_print(layouts, found.items, found.count, settings->all, stdout);
+		layouts_print(uses, found.items, found.count, settings->all, stdout);
 	left_out_end_result(settings->inputs.left_out, document, stdout);
 	vec_free(&found);
 	return 0;
@@ -100,16 +97,17 @@ static int run(int argc, char **argv)
 		{ 0 },
 	};
 	struct operands operands = options_parse(&type_command, groups, argc, argv);
-	struct layouts layouts;
+	struct type_uses uses;
 
-	layouts_init(&layouts, &settings.where);
+	type_uses_init(&uses, &settings.where);
 	int error = inputs_each((struct operands){ operands.items + 1, operands.count - 1 },
-				&settings.inputs, LAYOUT_PARTS | filter_parts(&settings.where),
-				add_profile, &layouts);
+				&settings.inputs, TYPE_USE_PARTS | filter_parts(&settings.where),
+				add_profile, &uses);
 
+	type_uses_add_members(&uses);
 	if (!error)
-		error = show_types(&layouts, operands.items[0], &settings);
-	layouts_clear(&layouts);
+		error = show_types(&uses, operands.items[0], &settings);
+	type_uses_clear(&uses);
 	filter_clear(&settings.where);
 	vec_free(&settings.inputs.debug_dirs);
 	return error;
@@ -121,7 +119,8 @@ const struct command type_command = {
 	.summary = "show a type's layout, with the heat of each field",
 	.description =
 		"Shows a type's offsets, holes and cache lines, with each field's share, loads, stores and\n"
-		"page sizes, and says which hot fields to bring together.\n",
+		"page sizes, and says which hot fields to bring together. Samples count wherever the type\n"
+		"lies: on its own, in another struct, or in a container's nodes.\n",
 	.examples =
 		"  pgbpf type order app.pgbpf\n"
 		"  pgbpf type 'class shop::Cart' /var/lib/pgbpf --since 1h --where comm=orderd\n",

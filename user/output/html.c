@@ -29,7 +29,7 @@ struct html {
 	const struct report_options *options;
 	struct query *pages, *program_pages, *types, *code;
 	struct trend trend;
-	struct layouts layouts;
+	struct type_uses layouts;
 	struct bounded_merge busiest;
 	struct bounded_merge sharing;
 	struct filter who; /* some of the options' conditions, whose texts it borrows */
@@ -51,7 +51,7 @@ static void *html_create(const struct report_options *options)
 				  where);
 	html->types->is_bounded = html->code->is_bounded = true;
 	trend_init(&html->trend, where, 1);
-	layouts_init(&html->layouts, where);
+	type_uses_init(&html->layouts, where);
 	vec_each(condition, &where->conditions)
 		if (key_infos[condition->key].owner == OWNER_PROCESS)
 			vec_push(&html->who.conditions, *condition);
@@ -69,7 +69,7 @@ static void html_destroy(void *state)
 	query_destroy(html->types);
 	query_destroy(html->code);
 	trend_clear(&html->trend);
-	layouts_clear(&html->layouts);
+	type_uses_clear(&html->layouts);
 	bounded_merge_clear(&html->busiest);
 	bounded_merge_clear(&html->sharing);
 	vec_free(&html->who.conditions);
@@ -96,7 +96,7 @@ static void html_add(void *state, const struct profile *profile)
 	query_add(html->types, profile);
 	query_add(html->code, profile);
 	trend_add(&html->trend, profile);
-	layouts_add(&html->layouts, profile);
+	type_uses_add(&html->layouts, profile);
 	busiest_add(&html->busiest, profile);
 	sharing_merge_add(&html->sharing, profile);
 }

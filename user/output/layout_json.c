@@ -1,3 +1,4 @@
+#include "analysis/regroup.h"
 #include "output/json.h"
 #include "output/layout_output.h"
 #include "util/scope.h"
@@ -49,18 +50,38 @@ static json_t *field_json(const struct layout *layout, const struct layout_field
 
 static json_t *regroup_json(const struct layout *layout)
 {
-	scoped_free char *advice = layout_advice(layout);
+	scoped(regrouping_free) struct regrouping regrouping;
+
+	regrouping_find(layout, &regrouping);
+	scoped_free char *advice = regrouping_advice(&regrouping, layout);
 
 	if (!advice)
 		return json_null();
 	json_t *fields = json_array();
 
-	vec_each(field, &layout->fields)
-		if (field->is_hot)
-			json_array_append_new(fields, json_name(field->path));
+	vec_each(field, &regrouping.hot)
+		json_array_append_new(fields, json_name((*field)->path));
+	vec_each(field, &regrouping.optional)
+		json_array_append_new(fields, json_name((*field)->path));
 	return json_pack("{so so so so}", "fields", fields, "cache_lines",
-			 json_count(layout->hot_lines), "needed_cache_lines",
-			 json_count(layout->needed_lines), "advice", json_name(advice));
+			 json_count(regrouping.lines), "needed_cache_lines",
+			 json_count(regrouping.needed_lines), "advice", json_name(advice));
+}
+
+static json_t *holders_json(const struct layout *layout)
+{
+	json_t *holders = json_array();
+
+	vec_each(holder, &layout->holders) {
+		json_t *entry = json_pack("{so so}", "type", json_name(holder->type), "field",
+					  json_name(holder->path));
+
+		json_object_update_new(entry, totals_json(&holder->totals,
+							  percent_of(holder->totals.weight,
+								     layout->heat.totals.weight)));
+		json_array_append_new(holders, entry);
+	}
+	return holders;
 }
 
 static json_t *type_json(const struct layout *layout, bool all)
@@ -77,28 +98,28 @@ static json_t *type_json(const struct layout *layout, bool all)
 	vec_each(field, &layout->fields)
 		if (all || !field->is_in_cold_member)
 			json_array_append_new(fields, field_json(layout, field, all));
+	json_object_set_new(object, "holders", holders_json(layout));
 	json_object_set_new(object, "regroup", regroup_json(layout));
 	json_object_set_new(object, "fields", fields);
 	return object;
 }
 
-json_t *layout_json(const struct layouts *layouts, struct key_value type, bool all)
+json_t *layout_json(const struct type_uses *uses, struct key_value type, bool all)
 {
 	scoped(layout_free) struct layout layout;
 
-	layout_build(layouts, type, &layout);
+	layout_build(uses, type, &layout);
 	return type_json(&layout, all);
 }
 
-json_t *layouts_document(const struct layouts *layouts, const struct key_value *types, size_t count)
+json_t *layouts_document(const struct type_uses *uses, const struct key_value *types, size_t count)
 {
-	const struct query *accesses = layouts->accesses;
 	json_t *document = json_document(), *array = json_array();
 
 	for (size_t i = 0; i < count; i++)
-		json_array_append_new(array, layout_json(layouts, types[i], true));
-	json_object_set_new(document, "unit", json_name(word_of(&unit_words, accesses->runs.unit)));
-	json_object_set_new(document, "samples", json_count(accesses->total.samples));
+		json_array_append_new(array, layout_json(uses, types[i], true));
+	json_object_set_new(document, "unit", json_name(word_of(&unit_words, uses->unit)));
+	json_object_set_new(document, "samples", json_count(uses->total.samples));
 	json_object_set_new(document, "types", array);
 	return document;
 }

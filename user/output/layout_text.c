@@ -1,13 +1,17 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "analysis/regroup.h"
+#include "output/brief_name.h"
 #include "output/grid.h"
 #include "output/layout_output.h"
+#include "profile/standard_library.h"
 #include "util/scope.h"
 
 enum {
 	LONG_TYPE_FIELDS = 32,
 	SHORTEST_FOLD = 3,
+	USUAL_HOLDERS = 6,
 	BAR_COLUMNS = 10,
 	TABLE_COLUMNS = 140
 };
@@ -17,8 +21,6 @@ struct printer {
 	struct grid grid;
 	uint64_t line; /* the cache line of the last row */
 };
-
-typedef VEC(const struct layout_field *) field_list;
 
 static void print_title(const struct layout *layout, enum unit unit, FILE *out)
 {
@@ -123,13 +125,14 @@ static void add_gap(struct printer *printer, uint64_t end, uint64_t bytes, int d
 static void add_field(struct printer *printer, const struct layout_field *field)
 {
 	const struct profile_member *member = field->member;
+	scoped_free char *type = field->type_name ? brief_type(field->type_name) : NULL;
 
 	add_gap(printer, member->offset + member->bit_offset / 8, field->hole_bytes, member->depth,
 		"hole");
 	add_place(printer, member->offset, member->bytes, member->bit_count ? member : NULL);
 	grid_cell(&printer->grid, field->heat.totals.samples ? STYLE_NAME : STYLE_PLAIN, "%*s%s",
 		  2 * member->depth, "", field->path ?: "(unnamed)");
-	grid_text(&printer->grid, STYLE_DIM, field->type_name);
+	grid_text(&printer->grid, STYLE_DIM, type);
 	if (field->heat.totals.samples)
 		add_heat(printer, &field->heat);
 	grid_end_row(&printer->grid);
@@ -179,10 +182,65 @@ static bool add_fields(struct printer *printer, bool all)
 	return folded;
 }
 
+static void add_share(struct grid *grid, const struct layout *layout, uint64_t weight)
+{
+	grid_text(grid, STYLE_BOLD,
+		  format_percent(percent_of(weight, layout->heat.totals.weight)).text);
+}
+
+static void print_holders(const struct layout *layout, bool all, FILE *out)
+{
+	size_t count = layout->holders.count, shown = all ? count : MIN(count, USUAL_HOLDERS);
+	scoped_free const char **types = mem_alloc(shown, sizeof(*types));
+	uint64_t alone = layout->heat.totals.weight, others = 0;
+	struct grid grid = { .width_limit = TABLE_COLUMNS };
+
+	grid_column(&grid, "Share", GRID_RIGHT);
+	grid_column(&grid, "Held in", GRID_SHRINK);
+	for (size_t i = 0; i < count; i++) {
+		alone -= layout->holders.items[i].totals.weight;
+		if (i < shown)
+			types[i] = layout->holders.items[i].type;
+		else
+			others += layout->holders.items[i].totals.weight;
+	}
+	for (size_t i = 0; i < shown; i++) {
+		scoped_free char *type = brief_type_among(types[i], types, shown);
+		scoped_free char *path = brief_field(layout->holders.items[i].path);
+		bool is_wrapper = is_placed_member(path);
+
+		add_share(&grid, layout, layout->holders.items[i].totals.weight);
+		grid_cell(&grid, STYLE_NAME, "%s%s%s", type, is_wrapper ? "" : ".",
+			  is_wrapper ? "" : path);
+	}
+	if (others) {
+		add_share(&grid, layout, others);
+		grid_cell(&grid, STYLE_DIM, "(%zu more, which --all lists)", count - shown);
+	}
+	if (alone) {
+		add_share(&grid, layout, alone);
+		grid_text(&grid, STYLE_DIM, "(on its own, or in an array)");
+	}
+	fputc('\n', out);
+	grid_print(&grid, out);
+}
+
+static void print_advice(const struct layout *layout, FILE *out)
+{
+	scoped(regrouping_free) struct regrouping regrouping;
+
+	regrouping_find(layout, &regrouping);
+	scoped_free char *advice = regrouping_advice(&regrouping, layout);
+
+	if (advice) {
+		fputc('\n', out);
+		text_paragraph(out, "  ", "%s", advice);
+	}
+}
+
 static void print_layout(const struct layout *layout, enum unit unit, bool all, FILE *out)
 {
 	struct printer printer = { .layout = layout, .grid.width_limit = TABLE_COLUMNS };
-	scoped_free char *advice = layout_advice(layout);
 
 	print_title(layout, unit, out);
 	add_columns(&printer);
@@ -197,21 +255,20 @@ static void print_layout(const struct layout *layout, enum unit unit, bool all, 
 	grid_print(&printer.grid, out);
 	if (folded)
 		text_print(out, STYLE_DIM, "--all lists every field.\n");
-	if (advice) {
-		fputc('\n', out);
-		text_paragraph(out, "  ", "%s", advice);
-	}
+	if (layout->holders.count)
+		print_holders(layout, all, out);
+	print_advice(layout, out);
 }
 
-void layouts_print(const struct layouts *layouts, const struct key_value *types, size_t count,
+void layouts_print(const struct type_uses *uses, const struct key_value *types, size_t count,
 		   bool all, FILE *out)
 {
 	struct layout layout;
 
 	for (size_t i = 0; i < count; i++) {
-		layout_build(layouts, types[i], &layout);
+		layout_build(uses, types[i], &layout);
 		fputs(i ? "\n" : "", out);
-		print_layout(&layout, layouts->accesses->runs.unit, all, out);
+		print_layout(&layout, uses->unit, all, out);
 		layout_free(&layout);
 	}
 }

@@ -7,7 +7,7 @@ enum {
 };
 
 _Static_assert(offsetof(struct profile_process, thp_disabled) == 40, "a key has no padding");
-_Static_assert(sizeof(struct profile_site) == 64, "a key has no padding");
+_Static_assert(sizeof(struct profile_site) == 72, "a key has no padding");
 _Static_assert(offsetof(struct profile_row, totals) == 48, "a key has no padding");
 _Static_assert(offsetof(struct profile_line_access, totals) == 32, "a key has no padding");
 

@@ -144,8 +144,9 @@ struct profile_site {
 	uint8_t type_from;   /* enum type_from */
 	uint8_t return_slot; /* enum return_slot */
 	name_id via;	     /* the field or global that held the pointer */
+	name_id companions;  /* see companions.h */
 	uint16_t wave;	     /* nearby loads of one wave can wait at the same time; or 0 */
-	uint8_t unused[2];
+	uint8_t unused[6];
 };
 
 /* A call stack, from the nearest caller outwards. */
@@ -295,7 +296,7 @@ enum profile_part {
 	PART_TIMES = 1 << 1,   /* without it, a merge joins the rows of like runs */
 	PART_FRAMES = 1 << 2,  /* without it, no site has a frame */
 	PART_STACKS = 1 << 3,  /* without it, no row has a stack */
-	PART_MEMBERS = 1 << 4, /* without it, no type has members */
+	PART_MEMBERS = 1 << 4, /* without it, no type has members, and no site companions */
 	PART_REGIONS = 1 << 5, /* with extents and calibrations */
 	PART_LINES = 1 << 6,
 	PART_OFFSETS =

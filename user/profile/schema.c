@@ -262,6 +262,7 @@ static const struct column site_columns[] = {
 	OFFSET(return_slot),
 	NAME(via),
 	NUMBER(wave),
+	COLUMN("companions", companions, .kind = COLUMN_NAME, .part = PART_MEMBERS),
 	{ 0 },
 };
 #undef RECORD

@@ -189,6 +189,7 @@ struct profile_site site_copier_copy(struct site_copier *copier, struct profile_
 	site.field = copy_name(copier, site.field);
 	site.variable = copy_name(copier, site.variable);
 	site.via = copy_name(copier, site.via);
+	site.companions = copy_name(copier, site.companions);
 	return site;
 }
 

@@ -1,8 +1,8 @@
 #include "types/layout.h"
 
 #include <string.h>
-#include <xxhash.h>
 
+#include "util/member_hash.h"
 #include "util/scope.h"
 
 enum {
@@ -117,11 +117,10 @@ static uint32_t hash_members(const struct type_layout *layout)
 
 	for (uint32_t i = 0; i < layout->member_count; i++) {
 		const struct layout_member *member = &layout->members[i];
-		uint64_t place[] = { member->offset, member->bit_offset, member->bit_count };
 
 		if (!member->depth)
-			hash = XXH32(member->path, strlen(member->path),
-				     XXH32(place, sizeof(place), hash));
+			hash = member_hash(hash, member->path, member->offset, member->bit_offset,
+					   member->bit_count);
 	}
 	return hash;
 }

@@ -13,6 +13,7 @@
 #include "types/typer.h"
 #include "util/bisect.h"
 #include "util/scope.h"
+#include "worker/companion_finder.h"
 #include "worker/memory.h"
 
 enum {
@@ -55,6 +56,7 @@ struct visit {
 	struct typed_function *typed;
 	uint8_t *return_slots; /* by instruction */
 	struct pattern_finder patterns;
+	struct companion_finder companions;
 	struct table inlined_names;
 	/* Those of the last site, outermost first. The next shares most of them. */
 	struct source_frame frames[SITE_MAP_MAX_FRAMES];
@@ -149,6 +151,7 @@ static void end_visit(struct visit *visit)
 	function_destroy(visit->function);
 	free(visit->return_slots);
 	pattern_finder_clear(&visit->patterns);
+	companion_finder_clear(&visit->companions);
 	table_clear(&visit->inlined_names);
 	if (was_large)
 		trim_now(visit->binary);
@@ -285,6 +288,17 @@ static void set_data(struct profile *store, struct typed_access access, struct p
 	site->variable = add_name(store, access.variable);
 }
 
+/* Few can move the kernel's fields, and every run would pay for typing more of its code. */
+static name_id add_companions(struct visit *visit, const struct insn *insn)
+{
+	scoped_free char *text =
+		binary_is_kernel(visit->binary)
+			? NULL
+			: companions_find(&visit->companions, visit->function, visit->typed, insn);
+
+	return add_name(visit->store, text);
+}
+
 static void add_access(struct visit *visit, const struct insn *insn, struct profile_site *site)
 {
 	site->op = insn->op;
@@ -292,6 +306,7 @@ static void add_access(struct visit *visit, const struct insn *insn, struct prof
 	if (!insn_accesses_data(insn))
 		return;
 	site->access_bytes = insn->memory.bytes;
+	site->companions = site->type ? add_companions(visit, insn) : 0;
 	site->pattern =
 		access_pattern_of(&visit->patterns, visit->function, insn, &site->stride_bytes);
 	site->wave = access_wave_of(&visit->patterns, visit->function, insn);
