@@ -74,9 +74,10 @@ enum type_miss {
 	TYPE_MISS_UNKNOWN_OFFSET,  /* the type is known, and the place in it is not */
 	TYPE_MISS_INCOMPLETE_TYPE, /* declared, and defined nowhere in the debug info */
 	TYPE_MISS_STACK_TEMPORARY, /* a stack slot that belongs to no variable */
-	TYPE_MISS_UNNAMED_DATA,	   /* a literal, a jump table, or a global with no debug info */
+	TYPE_MISS_UNNAMED_DATA,	   /* a literal, or a global with no debug info */
 	TYPE_MISS_TOO_LARGE,	   /* a limit cut the analysis of its function short */
 	TYPE_MISS_UNREAD,	   /* naming was cut short, through no fault of the binary's */
+	TYPE_MISS_FOLDED,	   /* several functions share this code */
 };
 
 /* What the kernel was doing for memory. */

@@ -36,13 +36,13 @@ static void print_access(struct typed_function *typed, const struct function *fu
 	scoped_free char *explanation = typed_function_explain(typed, insn, NULL);
 	const struct insn *entry =
 		block_first(function, &function->blocks.items[function->entry_block]);
-	json_t *line = json_pack("{sI sI ss ss? sI ss? ss? ss? ss?}", "function",
-				 (json_int_t)entry->address, "address", (json_int_t)insn->address,
-				 "base", register_name(function->abi, insn->memory.base), "type",
-				 access.type ? access.type->name : NULL, "offset",
-				 (json_int_t)access.offset, "field", access.field, "variable",
-				 access.variable, "miss", word_of(&type_miss_words, access.miss),
-				 "explanation", explanation);
+	json_t *line = json_pack(
+		"{sI sI ss ss? sI ss? ss? ss? ss? ss?}", "function", (json_int_t)entry->address,
+		"address", (json_int_t)insn->address, "base",
+		register_name(function->abi, insn->memory.base), "type",
+		access.type ? access.type->name : NULL, "offset", (json_int_t)access.offset,
+		"field", access.field, "variable", access.variable, "via", access.via, "miss",
+		word_of(&type_miss_words, access.miss), "explanation", explanation);
 
 	table_put(printed, &access.type, &is_new);
 	if (access.type && is_new)

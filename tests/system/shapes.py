@@ -14,13 +14,14 @@ FRAME_REGISTERS = {"rsp", "rbp", "sp", "x29"}
 PLANTED = re.compile(r"^/\* ((?:(?!\*/).)*)\*/\n(?://go:noinline\n)?[^{};/]*?\b(shape_\w+)\(",
                      re.M | re.S)
 
-Answer = collections.namedtuple("Answer", "type field variable")
+Answer = collections.namedtuple("Answer", "type field variable via")
 Plant = collections.namedtuple("Plant", "answers optional text")
 Verdict = collections.namedtuple("Verdict", "found missing wrong")
 
 
 def sources_of(compiler):
-    suffix = {"g++": "cc", "clang++": "cc", "rustc": "rs", "go": "go"}.get(compiler, "c")
+    suffix = {"g++": "cc", "clang++": "cc", "rustc": "rs", "go": "go",
+              "gfortran": "F90"}.get(compiler, "c")
     return sorted(SHAPES.glob(f"*.{suffix}"))
 
 
@@ -35,7 +36,7 @@ def build(compiler, *flags):
 
 
 def parse_answer(text):
-    match = re.fullmatch(r"(.*[^:]):(?: ([^@ ]+))?(?: @(\S+))?", text.strip())
+    match = re.fullmatch(r"(.*?[^:]):(?: (?!via )([^@ ]+))?(?: @(\S+))?(?: via (.+))?", text.strip())
     return Answer(*match.groups())
 
 
@@ -51,11 +52,11 @@ def planted(compiler):
     return plants
 
 
-def list_accesses(program):
+def list_accesses(program, prefix="shape_"):
     """The typed loads and stores of each shape, by its name."""
     symbols = subprocess.check_output(["readelf", "-sW", program], text=True)
     names = {int(address, 16): name for address, name in re.findall(
-        r": (\w+) +\w+ FUNC .* (?:main\.)?(shape_\w+)$", symbols, re.M)}
+        rf": (\w+) +\w+ FUNC .* (?:main\.|__shapes_MOD_)?({prefix}\w+)$", symbols, re.M)}
     output = subprocess.check_output(
         [BUILD / "tests" / "system" / "list_accesses", program, *(f"{at:x}" for at in names)],
         timeout=60)
@@ -73,7 +74,8 @@ def like(pattern, text):
 
 def agrees(answer, access):
     return (like(answer.type, access["type"]) and like(answer.field, access["field"])
-            and answer.variable in (None, access["variable"]))
+            and answer.variable in (None, access["variable"])
+            and (answer.via in (None, access["via"]) or not access["via"]))
 
 
 def is_housekeeping(access):
@@ -87,13 +89,14 @@ def is_housekeeping(access):
             or re.match(r"\S+  test \[\w+\], al\n", access["explanation"]))
 
 
-def judge(plants, accesses):
+def judge(plants, accesses, needs_via=True):
     """Counts the plants that were found, and lists those that were not and the wrong answers."""
     found, missing, wrong = 0, [], []
     for name, wanted in plants.items():
         typed = [access for access in accesses[name] if access["type"]]
         for plant in (plant for plant in wanted if not plant.optional):
-            if any(agrees(answer, access) for answer in plant.answers for access in typed):
+            if any(agrees(answer, access) and (access["via"] or not answer.via or not needs_via)
+                   for answer in plant.answers for access in typed):
                 found += 1
             else:
                 missing.append(f"{name}: {plant.text}")

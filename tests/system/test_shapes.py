@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness import WORKLOADS
 from shapes import ARM64, build, judge, list_accesses, planted
 
 LEVELS = ("-O0", "-O2", "-O3")
@@ -22,15 +23,21 @@ BUILDS = [
     *(("clang", level, *ARM64) for level in LEVELS),
     ("rustc", "-Copt-level=0"),
     ("rustc", "-Copt-level=3"),
+    ("gfortran", "-O0"),
+    ("gfortran", "-O2"),
     ("go",),
     ("go", "-gcflags=-N -l"),
 ]
 
 
-def built(compiler, *flags):
+def need(compiler, *flags):
     for tool in (compiler, *(["ld.lld"] if "-fuse-ld=lld" in flags else [])):
         if not shutil.which(tool):
             pytest.skip(f"{tool} is not installed")
+
+
+def built(compiler, *flags):
+    need(compiler, *flags)
     return build(compiler, *flags)
 
 
@@ -39,7 +46,9 @@ def built(compiler, *flags):
 def test_nearly_all_right_and_none_wrong(command):
     plants = planted(command[0])
     accesses = list_accesses(built(*command))
-    verdict = judge(plants, accesses)
+    # A library's accessor that is called, and not inlined, hides where its result came from.
+    verdict = judge(plants, accesses, needs_via=command[1:2] != ("-Copt-level=0",)
+                    and not (command[0].endswith("++") and "-O0" in command))
     assert plants.keys() == accesses.keys() and plants
     assert verdict.wrong == []
     assert verdict.found >= 0.95 * (verdict.found + len(verdict.missing)), verdict.missing
@@ -106,7 +115,8 @@ def test_layouts_agree_with_pahole(command):
 @pytest.mark.parametrize("shape, reason", [
     ("shape_cast_with_no_trace", "void-pointer"),
     ("shape_container_or_neighbour", "outside-type"),
-    ("shape_jump_table", "unnamed-data"),
+    ("shape_payload", "outside-type"),
+    ("shape_container_read_in_part", "outside-type"),
 ])
 def test_an_unknown_has_its_reason(shape, reason):
     accesses = list_accesses(built("gcc", "-O2"))[shape]
@@ -123,4 +133,35 @@ def test_the_explanation_follows_the_loads_back():
     steps = re.findall(r"accesses (.*) at offset (\d+)", last["explanation"])
     assert steps == [("account_t", "16"), ("struct order", "16"), ("struct node", "16"),
                      ("struct node", "8")]
-    assert last["explanation"].endswith("Type: account_t, offset 16, field balance.\n")
+    assert last["explanation"].endswith(
+        "Type: account_t, offset 16, field balance, via struct order.owner.\n")
+
+
+@pytest.mark.parametrize("function, fields", [("hash_map_lookup", {"__0", "__1.qty"}),
+                                              ("hash_map_walk", {"__1.qty"})])
+def test_the_buckets_of_a_rust_hash_map(function, fields):
+    accesses = list_accesses(built("rustc", "-Copt-level=3"), "hash_map_")[function]
+    buckets = [access for access in accesses if access["type"] == "(u32, shapes::Order)"]
+    assert {access["field"] for access in buckets} == fields
+    assert {access["via"] for access in buckets} == {"struct shapes::Market.by_id"}
+    control_bytes = [access for access in accesses if "xmm" in access["explanation"].split("\n")[0]
+                     and access["via"] == "struct shapes::Market.by_id"]
+    assert {access["type"] for access in control_bytes} == {"u8"}
+
+
+@pytest.mark.parametrize("command", [
+    ("gcc", "-flto", "-static"),
+    ("gcc", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"),
+    ("clang", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"),
+    ("clang++", "-xc++", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"),
+], ids=" ".join)
+def test_folded_functions_get_no_type_but_an_alias_does(command, tmp_path):
+    need(*command)
+    subprocess.run([*command, "-O2", "-g", WORKLOADS / "twins.c", "-o", tmp_path / "twins"],
+                   check=True)
+    twins, = list_accesses(tmp_path / "twins", r"\w*weigh_").values()
+    assert {(access["type"], access["miss"]) for access in twins
+            if access["variable"] != "weighings"} == {(None, "folded")}
+    assert "weighings" in {access["variable"] for access in twins}
+    aliased, = list_accesses(tmp_path / "twins", "count_").values()
+    assert {access["type"] for access in aliased} == {"struct crate"}

@@ -279,6 +279,12 @@ bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *
 	return true;
 }
 
+size_t binary_function_names(struct binary *binary, uint64_t entry, const char **names,
+			     size_t capacity)
+{
+	return binary->kernel ? 0 : symbol_table_names(symbols_of(binary), entry, names, capacity);
+}
+
 const char *binary_callee_name(struct binary *binary, uint64_t entry)
 {
 	struct symbol function;

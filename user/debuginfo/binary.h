@@ -82,6 +82,9 @@ bool binary_read(struct binary *binary, uint64_t address, void *bytes, size_t co
 void binary_expect_targets(struct binary *binary, const uint64_t *addresses, size_t count);
 /* The function, or the cold part of one, that holds `address`; in stripped code too. */
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *function);
+/* All the names of the function that starts at `entry`; none in the kernel. Returns how many. */
+size_t binary_function_names(struct binary *binary, uint64_t entry, const char **names,
+			     size_t capacity);
 /* The name of the function that starts at `entry`, or that a PLT stub there leads to; or NULL. */
 const char *binary_callee_name(struct binary *binary, uint64_t entry);
 /* The global or static variable that holds `address`. */

@@ -10,7 +10,7 @@ enum {
 	TYPEDEF_MAX_DISTANCE = 64
 };
 
-/* A struct that has a member of the record type `part`. */
+/* A record that has a member of the record type `part`; with no `holder`, an array of them. */
 struct holding {
 	uint32_t part, holder, offset;
 };
@@ -81,17 +81,24 @@ static void index_names(struct btf_types *types)
 	}
 }
 
+static void add_holding(struct btf_types *types, struct holding holding)
+{
+	holding.part = btf_view_resolve(&types->view, holding.part);
+	const struct btf_type *held = btf_view_type(&types->view, holding.part);
+
+	if (held && btf_is_composite(held))
+		vec_push(&types->holdings, holding);
+}
+
 static void list_holdings(struct btf_types *types, uint32_t id)
 {
 	const struct btf_type *raw = btf_view_type(&types->view, id);
 
-	for (uint32_t i = 0; btf_is_struct(raw) && i < btf_vlen(raw); i++) {
-		uint32_t part = btf_view_resolve(&types->view, btf_members(raw)[i].type);
-		const struct btf_type *held = btf_view_type(&types->view, part);
-
-		if (held && btf_is_composite(held))
-			vec_push(&types->holdings, { part, id, btf_member_bit_offset(raw, i) / 8 });
-	}
+	if (btf_is_array(raw))
+		add_holding(types, (struct holding){ .part = btf_array(raw)->type });
+	for (uint32_t i = 0; btf_is_composite(raw) && i < btf_vlen(raw); i++)
+		add_holding(types, (struct holding){ btf_members(raw)[i].type, id,
+						     btf_member_bit_offset(raw, i) / 8 });
 }
 
 static void index_holdings(struct btf_types *types)
@@ -380,10 +387,22 @@ void btf_containers(struct btf_types *types, struct type *part, container_list *
 		return;
 	index_holdings(types);
 	vec_each(holding, &types->holdings) {
-		if (holding->part == part->source_id)
+		if (holding->part == part->source_id && holding->holder)
 			vec_push(containers,
 				 { read_type(types, holding->holder), holding->offset });
 	}
+}
+
+bool btf_has_array_of(struct btf_types *types, struct type *element)
+{
+	if (element->source != types)
+		return types->base && btf_has_array_of(types->base, element);
+	index_holdings(types);
+	vec_each(holding, &types->holdings) {
+		if (holding->part == element->source_id && !holding->holder)
+			return true;
+	}
+	return false;
 }
 
 /* An unnamed record takes the name of its first typedef, however it was reached. */

@@ -37,3 +37,4 @@ bool btf_per_cpu_named(struct btf_types *types, const char *name, struct object 
 
 /* Appends the structs that hold a `part`. */
 void btf_containers(struct btf_types *types, struct type *part, container_list *containers);
+bool btf_has_array_of(struct btf_types *types, struct type *element);

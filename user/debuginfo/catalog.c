@@ -4,6 +4,7 @@
 
 #include "debuginfo/demangle.h"
 #include "debuginfo/die.h"
+#include "debuginfo/folding.h"
 #include "util/scope.h"
 #include "util/table.h"
 
@@ -11,6 +12,7 @@ struct dwarf_source {
 	struct debug_info *info;
 	struct dwarf_types *types;
 	struct dwarf_globals *globals;
+	struct die_directory functions;
 };
 
 struct btf_source {
@@ -23,12 +25,14 @@ struct known_containers {
 	struct type *part;
 
 	container_list containers;
+	bool has_array;
 };
 
 struct catalog {
 	struct table containers;
 	struct binary *binary;
 	struct type_pool pool;
+	struct type *jump_entries[8];	    /* by size */
 	VEC(struct dwarf_source *) dwarves; /* several only for a kernel with modules */
 	VEC(struct btf_source) btfs;
 };
@@ -46,6 +50,7 @@ void catalog_destroy(struct catalog *catalog)
 	vec_each(source, &catalog->dwarves) {
 		dwarf_globals_destroy((*source)->globals);
 		dwarf_types_destroy((*source)->types);
+		die_directory_clear(&(*source)->functions);
 		free(*source);
 	}
 	vec_each(source, &catalog->btfs) {
@@ -76,6 +81,7 @@ static struct dwarf_source *dwarf_at(struct catalog *catalog, uint64_t address)
 	source->info = info;
 	source->types = dwarf_types_create(info, &catalog->pool);
 	source->globals = dwarf_globals_create(info, source->types);
+	source->functions = die_directory_of(info, "functions");
 	vec_push(&catalog->dwarves, source);
 	return source;
 }
@@ -107,6 +113,17 @@ static struct btf_types *btf_of(struct catalog *catalog, const char *module)
 struct btf_types *catalog_kernel_btf(struct catalog *catalog)
 {
 	return btf_of(catalog, NULL);
+}
+
+struct type *catalog_jump_entry(struct catalog *catalog, uint32_t bytes)
+{
+	struct type **type =
+		&catalog->jump_entries[(bytes - 1) % ARRAY_SIZE(catalog->jump_entries)];
+	struct type model = { .kind = TYPE_INTEGER,
+			      .short_name = "jump table entry",
+			      .bytes = bytes };
+
+	return *type = *type ?: type_pool_add(&catalog->pool, &model);
 }
 
 /* gcc's .isra, .constprop, .part and .cold pieces take other arguments than their source does. */
@@ -169,6 +186,8 @@ void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address,
 		scope->prototype = fit_to_symbol(
 			scope->binary, dwarf_prototype_of(scope->dwarf->types, &found.function),
 			address);
+		scope->is_folded =
+			function_is_folded(scope->binary, &scope->dwarf->functions, address);
 		variables_read(&scope->variables, scope->dwarf->types, &found, code);
 	} else if (!scope->dwarf && binary_function_at(scope->binary, address, &symbol)) {
 		scope->btf = btf_of(catalog, symbol.module);
@@ -179,6 +198,7 @@ void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address,
 void scope_close(struct scope *scope)
 {
 	variables_clear(&scope->variables);
+	vec_free(&scope->elements);
 }
 
 static struct type *dwarf_prototype_at(struct scope *scope, uint64_t address)
@@ -191,7 +211,8 @@ static struct type *dwarf_prototype_at(struct scope *scope, uint64_t address)
 			return NULL;
 		address = slot.value;
 	}
-	return debug_info_function_at(scope->dwarf->info, address, &found)
+	return debug_info_function_at(scope->dwarf->info, address, &found) &&
+			       !function_is_folded(scope->binary, &scope->dwarf->functions, address)
 		       ? dwarf_prototype_of(scope->dwarf->types, &found.function)
 		       : NULL;
 }
@@ -305,15 +326,45 @@ struct type *scope_record_named(struct scope *scope, const char *name)
 	return scope->dwarf ? dwarf_record_named(scope->dwarf->types, name) : NULL;
 }
 
-const container_list *scope_containers(struct scope *scope, struct type *part)
+static const struct known_containers *containers_of(struct scope *scope, struct type *part)
 {
 	struct known_containers key = { .unit = scope->unit.addr, .part = part }, *known;
 	bool added;
 
 	known = table_put(&scope->catalog->containers, &key, &added);
-	if (added && scope->btf)
+	if (added && scope->btf) {
 		btf_containers(scope->btf, part, &known->containers);
-	else if (added && scope->unit.addr)
+		known->has_array = btf_has_array_of(scope->btf, part);
+	} else if (added && scope->unit.addr) {
 		dwarf_containers(scope->dwarf->types, &scope->unit, part, &known->containers);
-	return &known->containers;
+		known->has_array = dwarf_has_array_of(scope->dwarf->types, &scope->unit, part);
+	}
+	return known;
+}
+
+const container_list *scope_containers(struct scope *scope, struct type *part)
+{
+	return &containers_of(scope, part)->containers;
+}
+
+static bool is_noted(const struct scope *scope, struct type *element)
+{
+	vec_each(noted, &scope->elements) {
+		if (type_same(*noted, element))
+			return true;
+	}
+	return false;
+}
+
+bool scope_has_arrays_of(struct scope *scope, struct type *element)
+{
+	/* In the other languages a pointer does not stray from its objects. */
+	return (scope->language != LANGUAGE_C && scope->language != LANGUAGE_CXX) ||
+	       is_noted(scope, element) || containers_of(scope, element)->has_array;
+}
+
+void scope_note_array(struct scope *scope, struct type *element)
+{
+	if (element->kind == TYPE_RECORD && !is_noted(scope, element))
+		vec_push(&scope->elements, element);
 }

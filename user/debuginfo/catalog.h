@@ -19,12 +19,17 @@ struct scope {
 	enum language language;
 	struct type *prototype; /* it may be NULL */
 	struct variables variables;
+	VEC(struct type *) elements; /* the records that its code is seen to step through */
+	bool is_folded;		     /* its code is another function's as well */
 };
 
 struct catalog *catalog_create(struct binary *binary);
 void catalog_destroy(struct catalog *catalog);
 /* The running kernel's own BTF; NULL for any other binary. */
 struct btf_types *catalog_kernel_btf(struct catalog *catalog);
+
+/* No program declares these. */
+struct type *catalog_jump_entry(struct catalog *catalog, uint32_t bytes);
 
 /* For `code`, in the function that starts at `address`. With no debug info, it knows nothing. */
 void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address,
@@ -46,3 +51,7 @@ bool scope_global_named(struct scope *scope, const char *symbol, struct object *
 struct type *scope_record_named(struct scope *scope, const char *name);
 /* The records that hold a `part`, not in an array: this function's unit's, or all of BTF's. */
 const container_list *scope_containers(struct scope *scope, struct type *part);
+/* Whether the function has been noted to use an array of these records, or its unit declares one.
+ */
+bool scope_has_arrays_of(struct scope *scope, struct type *element);
+void scope_note_array(struct scope *scope, struct type *element);

@@ -96,6 +96,13 @@ static inline enum language die_language(Dwarf_Die *die)
 		return LANGUAGE_RUST;
 	case DW_LANG_Go:
 		return LANGUAGE_GO;
+	case DW_LANG_Fortran77:
+	case DW_LANG_Fortran90:
+	case DW_LANG_Fortran95:
+	case DW_LANG_Fortran03:
+	case DW_LANG_Fortran08:
+	case 0x2d: /* Fortran 2018 */
+		return LANGUAGE_FORTRAN;
 	default: /* also dwz's partial units, which state none */
 		return LANGUAGE_OTHER;
 	}

@@ -60,6 +60,10 @@ static void search_scope(struct search *search, Dwarf_Die *scope, int depth)
 			search_scope(search, &child, depth + 1);
 		else if (tag == DW_TAG_imported_unit && die_reference(&child, DW_AT_import, &other))
 			search_scope(search, &other, depth + 1);
+		else if (tag == DW_TAG_array_type && is_embedding(search, &child, &other))
+			vec_push(&search->found->all,
+				 (struct embedding){ str_hash(die_name(&other), 0), scope->cu, NULL,
+						     child.addr });
 		else if (is_record && (tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
 			 is_embedding(search, &child, &other))
 			vec_push(&search->found->all,
@@ -89,7 +93,8 @@ static bool add_containers(struct dwarf_types *types, Dwarf_Die *unit, struct ty
 	uint64_t name_hash = str_hash(part->short_name, 0);
 
 	vec_each(embedding, &embeddings.all) {
-		if (embedding->name_hash != name_hash || containers->count > CONTAINERS_MAX)
+		if (embedding->name_hash != name_hash || !embedding->record ||
+		    containers->count > CONTAINERS_MAX)
 			continue;
 		Dwarf_Die record = { .addr = embedding->record, .cu = embedding->cu };
 		Dwarf_Die member = { .addr = embedding->member, .cu = embedding->cu }, type;
@@ -103,18 +108,24 @@ static bool add_containers(struct dwarf_types *types, Dwarf_Die *unit, struct ty
 	return !embeddings.is_cut;
 }
 
+/* With LTO, types stay in the units of their source files. False if that is `unit`. */
+static bool home_unit(struct dwarf_types *types, const Dwarf_Die *unit, const struct type *type,
+		      Dwarf_Die *home)
+{
+	if (type->source != types)
+		return false;
+	*home = dwarf_type_die(type);
+	return dwarf_diecu(home, home, NULL, NULL) && home->addr != unit->addr;
+}
+
 void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *part,
 		      container_list *containers)
 {
 	bool is_whole = add_containers(types, unit, part, containers);
 	Dwarf_Die home;
 
-	/* With LTO, types stay in the units of their source files. */
-	if (is_whole && containers->count <= CONTAINERS_MAX && part->source == types) {
-		home = dwarf_type_die(part);
-		if (dwarf_diecu(&home, &home, NULL, NULL) && home.addr != unit->addr)
-			is_whole = add_containers(types, &home, part, containers);
-	}
+	if (is_whole && containers->count <= CONTAINERS_MAX && home_unit(types, unit, part, &home))
+		is_whole = add_containers(types, &home, part, containers);
 	if (is_whole)
 		return;
 	/* The only container among some may not be the only one among all. */
@@ -122,4 +133,27 @@ void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *p
 	debug_info_tell_limit(
 		types->info,
 		"a unit has too many types to search for those that embed another, so container_of stays outside-type");
+}
+
+static bool unit_has_array(struct dwarf_types *types, Dwarf_Die *unit, struct type *element)
+{
+	const struct unit_embeddings embeddings = embeddings_of(types, unit);
+	uint64_t name_hash = str_hash(element->short_name, 0);
+
+	vec_each(embedding, &embeddings.all) {
+		Dwarf_Die array = { .addr = embedding->member, .cu = embedding->cu }, type;
+
+		if (embedding->name_hash == name_hash && !embedding->record &&
+		    record_of(&array, &type) && type_same(dwarf_read_type(types, &type), element))
+			return true;
+	}
+	return false;
+}
+
+bool dwarf_has_array_of(struct dwarf_types *types, Dwarf_Die *unit, struct type *element)
+{
+	Dwarf_Die home;
+
+	return unit_has_array(types, unit, element) ||
+	       (home_unit(types, unit, element, &home) && unit_has_array(types, &home, element));
 }

@@ -107,7 +107,8 @@ static void scan_scope(struct scan *scan, Dwarf_Die *scope, int depth)
 				"its debug info is too large to search in full for global variables, so some stay unnamed-data");
 		if (tag == DW_TAG_variable)
 			add_variable(scan, &child, depth);
-		else if (tag == DW_TAG_namespace || (tag == DW_TAG_subprogram && !scan->index))
+		else if (tag == DW_TAG_namespace || tag == DW_TAG_module ||
+			 (tag == DW_TAG_subprogram && !scan->index))
 			scan_scope(scan, &child, depth + 1);
 		else if (tag == DW_TAG_imported_unit && scan->index &&
 			 die_reference(&child, DW_AT_import, &imported))

@@ -116,6 +116,17 @@ static struct type *retarget(struct type *type, struct type *element, int depth)
 	return done ? copy : type;
 }
 
+static struct type *control_byte_of(struct type *bucket)
+{
+	struct type model = { .kind = TYPE_INTEGER,
+			      .language = LANGUAGE_RUST,
+			      .short_name = "u8",
+			      .bytes = 1,
+			      .target = bucket };
+
+	return type_pool_add(bucket->pool, &model);
+}
+
 /* Standard containers that store bytes, and name their element only as a template argument. */
 static void restore_element_type(struct type *type, Dwarf_Die *die, member_list *members)
 {
@@ -123,12 +134,16 @@ static void restore_element_type(struct type *type, Dwarf_Die *die, member_list 
 			 starts_with(type->short_name, "__aligned_buffer<");
 	bool is_vector =
 		type->language == LANGUAGE_RUST && starts_with(type->short_name, "RawVec<");
+	bool is_table =
+		type->language == LANGUAGE_RUST && starts_with(type->short_name, "RawTable<");
 	struct type *element;
 
-	if (!members->count || !(is_buffer || is_vector))
+	if (!members->count || !(is_buffer || is_vector || is_table))
 		return;
 	element = first_template_argument(type->source, die);
-	if (element && is_vector)
+	if (element && is_table)
+		element = element->bytes ? control_byte_of(element) : NULL;
+	if (element && !is_buffer)
 		members->items[0].type = retarget(members->items[0].type, element, 0);
 	else if (element)
 		members->items[members->count - 1].type = element;

@@ -5,10 +5,6 @@
 #include "debuginfo/die.h"
 #include "util/scope.h"
 
-enum {
-	ARRAY_MAX_DIMENSIONS = 15, /* Fortran's most */
-};
-
 struct known_type {
 	void *address;
 
@@ -92,32 +88,6 @@ static struct type *read_record(struct dwarf_types *types, Dwarf_Die *die, const
 	return add_type(types, die, model);
 }
 
-static uint64_t element_count(Dwarf_Die *range)
-{
-	Dwarf_Word count;
-
-	if (die_number(range, DW_AT_count, &count))
-		return count;
-	return die_number(range, DW_AT_upper_bound, &count) ? count + 1 : 0;
-}
-
-static struct type *read_array(struct dwarf_types *types, Dwarf_Die *die)
-{
-	struct type *type = dwarf_type_of(types, die);
-	uint64_t counts[ARRAY_MAX_DIMENSIONS] = { 0 };
-	size_t dimensions = 0;
-
-	die_each_child(range, die)
-	{
-		if (dimensions == ARRAY_MAX_DIMENSIONS)
-			break;
-		counts[dimensions++] = element_count(&range);
-	}
-	for (size_t i = dimensions ?: 1; i--;)
-		type = type_array_of(type, counts[i]);
-	return type;
-}
-
 static struct type *result_of(struct dwarf_types *types, Dwarf_Die *function)
 {
 	if (die_language(function) == LANGUAGE_GO && die_tag(function) == DW_TAG_subprogram) {
@@ -137,7 +107,7 @@ static bool has_standard_call(Dwarf_Die *function)
 	const char *producer = NULL;
 	Dwarf_Die unit;
 
-	if (language == LANGUAGE_RUST || language == LANGUAGE_GO)
+	if (language == LANGUAGE_RUST || language == LANGUAGE_GO || language == LANGUAGE_FORTRAN)
 		return false;
 	if (die_tag(function) != DW_TAG_subprogram || die_flag(function, DW_AT_external))
 		return true;
@@ -174,7 +144,7 @@ static struct type *read_new_type(struct dwarf_types *types, Dwarf_Die *die)
 	case DW_TAG_union_type:
 		return read_record(types, die, "union");
 	case DW_TAG_array_type:
-		return read_array(types, die);
+		return dwarf_read_array(types, die);
 	case DW_TAG_typedef:
 		return type_renamed(dwarf_type_of(types, die), die_name(die));
 	case DW_TAG_const_type:

@@ -19,3 +19,5 @@ struct type *dwarf_record_named(struct dwarf_types *types, const char *name);
 /* Appends the records of `unit` that hold a `part`. */
 void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *part,
 		      container_list *containers);
+/* Whether `unit` declares an array of these records. */
+bool dwarf_has_array_of(struct dwarf_types *types, Dwarf_Die *unit, struct type *element);

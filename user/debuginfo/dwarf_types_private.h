@@ -1,11 +1,11 @@
-/* What dwarf_types.c, dwarf_members.c and dwarf_containers.c share. */
+/* What the files that read DWARF's types share. */
 #pragma once
 
 #include "debuginfo/dwarf_names.h"
 #include "debuginfo/dwarf_types.h"
 #include "util/table.h"
 
-/* A member or a base class that is itself a record. */
+/* A member or a base class that is itself a record; or, with no `record`, an array of records. */
 struct embedding {
 	uint64_t name_hash; /* of its type */
 	Dwarf_CU *cu;
@@ -31,6 +31,7 @@ struct dwarf_types {
 /* The type that an entry defines, as opposed to the one that it has. */
 struct type *dwarf_read_type(struct dwarf_types *types, Dwarf_Die *die);
 Dwarf_Die dwarf_type_die(const struct type *type);
+struct type *dwarf_read_array(struct dwarf_types *types, Dwarf_Die *die);
 void dwarf_read_members(struct type *type, member_list *members);
 /* False for a virtual base, whose place only the running program knows. */
 bool dwarf_member_offset(Dwarf_Die *die, Dwarf_Word *offset);

@@ -105,6 +105,9 @@ static size_t settle(const struct symbol_table *table, struct symbol_entry *entr
 		elf_file_trim_in_passing(table->file, i);
 		gelf_getsym(table->symbols, (int)entry.name, &symbol);
 		entry.name = symbol.st_name;
+		/* A function keeps all its names, as they may be those of folded twins. */
+		bool is_function = GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size;
+
 		/* A label runs up to the next symbol, and names nothing inside a function. */
 		if (symbol.st_size)
 			covered = entry.address + entry.bytes;
@@ -113,7 +116,7 @@ static size_t settle(const struct symbol_table *table, struct symbol_entry *entr
 		else if (end < count && entry.bytes > entries[end].address - entry.address)
 			entry.bytes = entries[end].address - entry.address;
 		while (kept && entries[kept - 1].address == entry.address &&
-		       entries[kept - 1].bytes <= entry.bytes)
+		       entries[kept - 1].bytes < entry.bytes + !is_function)
 			kept--;
 		entries[kept++] = entry;
 	}
@@ -156,6 +159,21 @@ bool symbol_table_at(struct symbol_table *table, enum symbol_kind kind, uint64_t
 		}
 	}
 	return false;
+}
+
+size_t symbol_table_names(struct symbol_table *table, uint64_t entry, const char **names,
+			  size_t capacity)
+{
+	if (!table->is_indexed[SYMBOL_FUNCTION])
+		build_index(table, SYMBOL_FUNCTION);
+	const struct symbol_entry *entries = table->entries[SYMBOL_FUNCTION].items;
+	size_t end =
+		bisect(at, table->entries[SYMBOL_FUNCTION].count, entries[at].address <= entry);
+	size_t count = 0;
+
+	while (count < capacity && end-- && entries[end].address == entry)
+		names[count++] = text_at(table, entries[end].name);
+	return count;
 }
 
 bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *symbol)

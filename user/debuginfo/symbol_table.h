@@ -45,6 +45,9 @@ void symbol_table_clear(struct symbol_table *table);
 bool symbol_table_at(struct symbol_table *table, enum symbol_kind kind, uint64_t address,
 		     struct symbol *symbol);
 bool symbol_table_named(const struct symbol_table *table, const char *name, struct symbol *symbol);
+/* As binary_function_names. */
+size_t symbol_table_names(struct symbol_table *table, uint64_t entry, const char **names,
+			  size_t capacity);
 /* As binary_function_ranges. */
 size_t symbol_table_ranges(struct symbol_table *table, uint64_t address, struct code_range *ranges,
 			   size_t capacity);

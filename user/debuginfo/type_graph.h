@@ -26,6 +26,7 @@ enum language {
 	LANGUAGE_CXX,
 	LANGUAGE_RUST,
 	LANGUAGE_GO,
+	LANGUAGE_FORTRAN,
 	LANGUAGE_OTHER,
 };
 
@@ -127,6 +128,12 @@ static inline bool type_is_scalar(const struct type *type)
 static inline bool type_is_byte(const struct type *type)
 {
 	return type->kind == TYPE_INTEGER && type->bytes == 1;
+}
+
+/* Of a control byte of Rust's hash table, the type of the buckets that lie before it; else NULL. */
+static inline struct type *type_buckets(const struct type *type)
+{
+	return type->kind == TYPE_INTEGER ? type->target : NULL;
 }
 
 /* What a pointer to data points to; NULL for any other type, and for void *. */

@@ -14,7 +14,8 @@ struct abi {
 	uint8_t results[2];
 	uint8_t struct_result; /* points to a result that is returned in memory */
 	uint8_t argument_count, arguments[8];
-	uint8_t go_task;	  /* holds Go's runtime.g */
+	uint8_t go_word_count, go_words[16]; /* for the arguments and results of Go's functions */
+	uint8_t go_task;		     /* holds Go's runtime.g */
 	uint8_t entry_cfa_offset; /* the canonical frame address less sp, at a function's entry */
 	register_set call_clobbered;
 	register_set saved_by_stores; /* callee-saved, with a store that looks like any other */

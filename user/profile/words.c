@@ -85,6 +85,7 @@ const struct words type_miss_words = WORDS(
 	[TYPE_MISS_BAD_DEBUG_INFO] = "bad-debug-info",
 	[TYPE_MISS_JIT] = "jit",
 	[TYPE_MISS_UNREAD] = "unread",
+	[TYPE_MISS_FOLDED] = "folded",
 	[TYPE_MISS_NO_VARIABLE] = "no-variable",
 	[TYPE_MISS_VOID_POINTER] = "void-pointer",
 	[TYPE_MISS_PATHS_DISAGREE] = "paths-disagree",

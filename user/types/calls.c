@@ -85,12 +85,26 @@ static void claim_register(struct flow_point *at, unsigned int reg, struct claim
 	point_set(at, reg, value);
 }
 
+/* Rust's other arguments may be anywhere, but the place for a large result is passed as in C. */
+static struct type *rust_result_in_memory(const struct flow *flow, const struct type *prototype)
+{
+	return flow->scope.language == LANGUAGE_RUST && prototype &&
+			       prototype->target->kind == TYPE_RECORD &&
+			       prototype->target->bytes > REGISTER_RESULT_MAX_BYTES
+		       ? prototype->target
+		       : NULL;
+}
+
 void calls_seed_parameters(struct flow_point *at)
 {
 	const struct abi *abi = at->flow->function->abi;
 	struct arguments arguments = arguments_of(abi, at->flow->scope.prototype);
-	struct type *task;
+	struct type *task, *result = rust_result_in_memory(at->flow, at->flow->scope.prototype);
 
+	if (result)
+		claim_register(at, abi->struct_result,
+			       (struct claim){ .type = type_pointer_to(result),
+					       .evidence = EVIDENCE_PARAMETER });
 	for (unsigned int i = 0; i < arguments.count; i++)
 		claim_register(at, arguments.items[i].reg,
 			       (struct claim){ .type = arguments.items[i].type,
@@ -211,8 +225,11 @@ static void take_result(struct flow_point *at, const struct type *callee)
 	point_forget(at, result_registers(at, callee));
 	if (!result || result->kind == TYPE_VOID || result->kind == TYPE_FLOAT)
 		return;
+	if (at->flow->scope.language == LANGUAGE_GO) {
+		go_take_result(at, result);
+		return;
+	}
 	if (result->kind == TYPE_RECORD && !travels_as_words(result) &&
-	    result->language != LANGUAGE_GO &&
 	    !(result->language == LANGUAGE_RUST && result->bytes == 8))
 		return;
 	claim.type = type_word_at(result, 0, 8);
@@ -221,6 +238,18 @@ static void take_result(struct flow_point *at, const struct type *callee)
 		claim.type = type_word_at(result, 8, 8);
 		claim_register(at, abi->results[1], claim);
 	}
+}
+
+static void note_result_in_frame(struct flow_point *at, const struct type *callee)
+{
+	struct value place = point_get(at, at->flow->function->abi->struct_result), copy;
+	struct type *result = rust_result_in_memory(at->flow, callee);
+
+	if (!result || !value_is_slot(&place) || result->bytes > UINT32_MAX)
+		return;
+	copy = value_unknown(0);
+	copy.source = copies_place(at->flow, result, 0);
+	state_store(&at->state, &place, result->bytes, values_add(&at->flow->values, &copy));
 }
 
 void calls_transfer(struct flow_point *at)
@@ -247,5 +276,7 @@ void calls_transfer(struct flow_point *at)
 	callee = callee_of(at);
 	pass_arguments(at, callee);
 	forget_lent_variables(at);
-	take_result(at, callee);
+	note_result_in_frame(at, callee);
+	if (!go_call_keeps_registers(at))
+		take_result(at, callee);
 }

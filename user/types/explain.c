@@ -22,6 +22,7 @@ static const char *const miss_texts[] = {
 	[TYPE_MISS_STACK_TEMPORARY] = "the stack slot belongs to no variable",
 	[TYPE_MISS_UNNAMED_DATA] = "no variable is declared at this address",
 	[TYPE_MISS_TOO_LARGE] = "the function is too large to follow the pointer all the way",
+	[TYPE_MISS_FOLDED] = "several functions with their own types share this code",
 };
 
 static void write_insn(FILE *out, const struct flow *flow, const struct insn *insn)
@@ -71,6 +72,7 @@ static void write_evidence(FILE *out, const struct value *address)
 		[EVIDENCE_RESULT] = ", through the result of the call at",
 		[EVIDENCE_USE] = ", as the pointer is passed, stored or returned at",
 		[EVIDENCE_ADDRESS] = ", by the address of a variable",
+		[EVIDENCE_COPY] = ", by what was copied there",
 		[EVIDENCE_CONVENTION] = ", by the register's fixed use",
 	};
 
@@ -110,6 +112,8 @@ static void write_result(FILE *out, const struct typed_access *access)
 		fprintf(out, ", field %s", access->field);
 	if (access->variable)
 		fprintf(out, ", variable %s", access->variable);
+	if (access->via)
+		fprintf(out, ", via %s", access->via);
 	fputs(".\n", out);
 }
 

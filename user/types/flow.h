@@ -12,6 +12,7 @@
 #include "types/state.h"
 #include "types/target.h"
 #include "types/typer.h"
+#include "util/names.h"
 #include "util/table.h"
 
 enum {
@@ -31,6 +32,7 @@ struct declared_word {
 	struct type *type;
 	const char *variable;
 	value_id address; /* 0 if none is remembered */
+	uint32_t via;
 	uint16_t bytes;
 	uint8_t miss;
 	bool is_guess;
@@ -87,6 +89,7 @@ struct flow {
 	struct kernel_data *kernel_data;
 	struct values values;
 	struct table globals;
+	struct names holders;
 	VEC(struct seed) seeds;
 	uint32_t *placements;
 	VEC(struct lent_object) lent;
@@ -221,6 +224,35 @@ void calls_seed_parameters(struct flow_point *at);
 void calls_note_lent(struct flow_point *at);
 /* A call, a tail call or a return. */
 void calls_transfer(struct flow_point *at);
+
+/* go.c */
+/* False unless the call at the cursor is to a routine of Go's runtime that keeps the registers. */
+bool go_call_keeps_registers(struct flow_point *at);
+void go_take_result(struct flow_point *at, struct type *result);
+/* The pointer that the runtime hides in an integer of this type; else the type itself. */
+struct type *go_word_type(struct scope *scope, struct type *type);
+/* Whether it saves or restores the frame pointer, which Go does with plain moves. */
+bool go_links_frame(const struct flow *flow, const struct insn *insn);
+
+/* copies.c */
+/* For `source`: a value that points there. */
+value_id copies_place(struct flow *flow, struct type *type, int64_t offset);
+/* The same, for the smallest record around `bytes` at an address; 0 if it has no type. */
+value_id copies_source(struct flow *flow, const struct value *address, uint32_t bytes);
+/* Gives a stack address that is read the type of what was copied there. */
+void copies_locate(struct flow_point *at, struct value *address);
+/* The place that a temporary, which `insn` accesses, is a copy of or is copied to; or 0. */
+value_id copies_counterpart(struct flow *flow, const struct insn_facts *facts,
+			    const struct insn *insn);
+
+/* via.c */
+/* The `via` of a pointer that is loaded from `address`, where `target` is. */
+uint32_t via_of_word(struct flow *flow, const struct value *address, const struct target *target);
+
+/* kinds.c */
+/* Whether the access is to a header that objects of other types turn out to share. */
+bool kinds_share_header(struct flow *flow, const struct insn_facts *facts, const struct insn *insn,
+			const struct target *target);
 
 /* operands.c */
 /* The address that the instruction's memory operand computes, without its segment. */

@@ -53,7 +53,7 @@ static bool absorbs(const struct value *a, const struct value *b, uint32_t origi
 
 	return a->origin == origin && a->scale == 1 && a->flags == vague_flags &&
 	       !(a->number | a->offset | a->stride | a->inner_stride | a->base | a->evidence |
-		 a->evidence_insn) &&
+		 a->evidence_insn | a->via | a->source) &&
 	       !a->pointee && !a->declared && !a->variable &&
 	       !(b->flags & ~a->flags & (VALUE_DESCENDS | VALUE_DIFFERENCE)) &&
 	       (a->miss || (!b->miss && !b->pointee && !b->base));

@@ -166,8 +166,9 @@ static void add_rival(struct member_match *best, const struct member_match *othe
 	best->rivals_in = record;
 	if (!same_type)
 		best->leaf = NULL;
-	/* Alternatives that share a header mean one field. */
-	if (strcmp(leaf_name(best), leaf_name(other)) == 0 && best->path.count > depth + 1)
+	/* Alternatives that share a header mean one field. The variants of an enum share none. */
+	if (record->language != LANGUAGE_RUST && strcmp(leaf_name(best), leaf_name(other)) == 0 &&
+	    best->path.count > depth + 1)
 		return;
 	best->path.count = named_step(best, depth) + 1;
 	if (best->rival_count < MATCH_MAX_RIVALS)

@@ -14,7 +14,7 @@ bool type_is_open_ended(struct type *type)
 		const member_list *members = type_members(type);
 
 		if (!members->count || type->language == LANGUAGE_RUST ||
-		    type->language == LANGUAGE_GO)
+		    type->language == LANGUAGE_GO || type->language == LANGUAGE_FORTRAN)
 			return false;
 		type = members->items[members->count - 1].type;
 	}
@@ -75,6 +75,22 @@ bool type_holds(struct type *outer, int64_t offset, struct type *inner)
 		outer = step_inside(outer, &offset);
 	}
 	return false;
+}
+
+struct type *type_record_around(struct type *type, int64_t *offset, uint64_t bytes)
+{
+	struct type *inner = type;
+	int64_t inside = *offset;
+
+	for (int depth = 0; depth < TYPE_MAX_DEPTH && (inner = step_inside(inner, &inside)) &&
+			    inside + bytes <= inner->bytes;
+	     depth++) {
+		if (inner->kind == TYPE_RECORD) {
+			type = inner;
+			*offset = inside;
+		}
+	}
+	return type;
 }
 
 struct type *type_common_part(struct type *a, int64_t a_offset, struct type *b, int64_t b_offset)

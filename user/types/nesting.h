@@ -16,6 +16,8 @@ static inline int64_t floor_remainder(int64_t offset, uint64_t element_bytes)
 uint64_t member_extent(const struct type *record, const struct member *member, int64_t offset);
 /* Whether an `inner`, or an array of them, starts there. Members of a union do not count. */
 bool type_holds(struct type *outer, int64_t offset, struct type *inner);
+/* The innermost record with all those bytes, else `type`. It makes `offset` relative to that. */
+struct type *type_record_around(struct type *type, int64_t *offset, uint64_t bytes);
 /* The outermost type that starts at both places, or NULL. */
 struct type *type_common_part(struct type *a, int64_t a_offset, struct type *b, int64_t b_offset);
 /* Whether `small`'s members are also the first of `large`: C's way to share a header. */

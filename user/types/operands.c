@@ -42,6 +42,8 @@ struct value point_address(struct flow_point *at)
 		address = value_add(&segment, &address, point_origin(at, ORIGIN_ADDRESS));
 	}
 	storage_locate(at, &address);
+	if (at->insn->op == OP_LOAD)
+		copies_locate(at, &address);
 	if (hint && !at->flow->probe) {
 		struct value hinted = values_get(&at->flow->values, hint);
 
@@ -62,7 +64,7 @@ static struct declared_word find_word(struct flow_point *at, const struct value 
 	if (target.miss)
 		return word;
 	if (target.match.leaf && target.match.is_exact) {
-		word.type = target.match.leaf;
+		word.type = go_word_type(&at->flow->scope, target.match.leaf);
 	} else if (bytes == 8) {
 		word.type = target.match.only_pointer;
 		word.is_guess = true;
@@ -77,6 +79,8 @@ static struct declared_word find_word(struct flow_point *at, const struct value 
 	if (address->evidence == EVIDENCE_ADDRESS && !target.match.path.count &&
 	    !(address->flags & VALUE_INDEXED))
 		word.variable = address->variable;
+	if (bytes == 8 && at->insn->op != OP_STORE)
+		word.via = via_of_word(at->flow, address, &target);
 	return word;
 }
 
@@ -110,12 +114,16 @@ struct value point_load(struct flow_point *at, const struct value *address, uint
 	enum type_miss miss;
 	struct claim claim;
 
-	if (bytes > 8)
+	if (bytes > 8) {
+		value.source = copies_source(at->flow, address, bytes);
 		return value;
+	}
 	if (bytes == 8 && storage_fixed_word(at, address, &value))
 		return value;
 	if (value_is_slot(address))
 		slot = state_slot(&at->state, address->origin, address->number);
+	if (slot && slot->bytes > 8)
+		slot = NULL;
 	claim = declared_at(at, address, bytes, &miss);
 	if (slot && slot->bytes >= bytes) {
 		value = values_get(&at->flow->values, slot->value);
@@ -126,6 +134,7 @@ struct value point_load(struct flow_point *at, const struct value *address, uint
 		value.evidence = EVIDENCE_LOAD;
 		value.evidence_insn = claim.insn;
 	}
+	value.via = at->flow->words[point_index(at)].via ?: value.via;
 	if (claim.type && slot)
 		point_learn(at, &value, claim);
 	if (claim.type)
@@ -163,7 +172,8 @@ void point_store(struct flow_point *at, const struct value *address, uint32_t by
 	struct claim claim;
 
 	if (value_is_slot(address))
-		state_store(&at->state, address, bytes, values_add(&at->flow->values, value));
+		state_store(&at->state, address, bytes,
+			    bytes <= 8 || value->source ? values_add(&at->flow->values, value) : 0);
 	else if (address->base == BASE_FRAME && address->pointee)
 		storage_forget(at, address);
 	if (bytes != 8 || value->scale != 1 || (value->pointee && value->pointee->bytes > 16))

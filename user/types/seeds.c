@@ -19,15 +19,22 @@ struct type *type_word_at(struct type *type, int64_t offset, uint32_t bytes)
 	return match.leaf ?: match.only_pointer;
 }
 
+/* A scalar "in memory" is often just a copy of some member, unless it is an argument in Fortran. */
+static bool may_be_copy(const struct location *location)
+{
+	return type_is_scalar(location->type) && (location->type->language != LANGUAGE_FORTRAN ||
+						  !location->name || location->offset);
+}
+
 static struct type *word_type_of(const struct location *location)
 {
 	struct type *type = location->type;
 
 	if (location->form == LOCATION_INDIRECT)
 		return NULL;
-	/* A scalar "in memory" is often just a copy of some member. */
 	if (location->form == LOCATION_MEMORY)
-		return location->piece_bytes || type_is_scalar(type) ? NULL : type_pointer_to(type);
+		return location->piece_bytes || may_be_copy(location) ? NULL
+								      : type_pointer_to(type);
 	if (location->piece_bytes > 8 || (!location->piece_bytes && type->bytes > 8))
 		return NULL;
 	return type_word_at(type, location->piece_offset, location->piece_bytes ?: type->bytes);
@@ -156,6 +163,14 @@ static void claim_related(struct value *other, const struct value *value, struct
 	}
 }
 
+/* Whether the claim is that a pointer has moved on, and points to the same type as before. */
+static bool is_other_element(const struct value *value, const struct claim *claim)
+{
+	return value->pointee && !(value->flags & VALUE_TENTATIVE) &&
+	       (value->offset + claim->addend || (value->flags & VALUE_INDEXED)) &&
+	       type_same(value->pointee, type_pointee(claim->type));
+}
+
 void point_learn(struct flow_point *at, const struct value *value, struct claim claim)
 {
 	struct values *values = &at->flow->values;
@@ -165,6 +180,8 @@ void point_learn(struct flow_point *at, const struct value *value, struct claim 
 	claim.insn = point_index(at);
 	if (at->flow->probe)
 		probe_observe(at->flow->probe, value, &claim);
+	else if (is_other_element(value, &claim))
+		scope_note_array(&at->flow->scope, value->pointee);
 	for (uint32_t i = 0; (i = point_next_cell(at, i, value->origin)) != NO_CELL; i++) {
 		value_id *cell = state_cell(&at->state, i);
 		struct value other;
@@ -198,9 +215,13 @@ static void apply(struct flow_point *at, const struct seed *seed)
 	if (seed->reg >= REGISTER_VECTOR && !value.origin)
 		value.origin = point_origin(at, seed->reg);
 	value_claim(&value, &claim);
-	if (value.pointee == before.pointee && value.offset == before.offset &&
-	    value.declared == before.declared && value.flags == before.flags &&
-	    value.inner_stride == before.inner_stride && value.variable == before.variable)
+	/* Go spills the pieces of a struct side by side, and then copies them as a whole. */
+	if (location->piece_bytes && at->flow->scope.language == LANGUAGE_GO)
+		value.source = copies_place(at->flow, location->type, location->piece_offset);
+	if (value.source == before.source && value.pointee == before.pointee &&
+	    value.offset == before.offset && value.declared == before.declared &&
+	    value.flags == before.flags && value.inner_stride == before.inner_stride &&
+	    value.variable == before.variable)
 		return;
 	point_set(at, seed->reg, value);
 	point_learn(at, &before, claim);

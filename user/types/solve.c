@@ -129,6 +129,7 @@ void flow_close(struct flow *flow)
 	vec_free(&flow->lent);
 	values_clear(&flow->values);
 	table_clear(&flow->globals);
+	names_clear(&flow->holders);
 	scope_close(&flow->scope);
 }
 
@@ -161,6 +162,9 @@ static bool record(struct flow_point *at)
 		return true;
 	address = point_address(at);
 	facts->address = values_add(&at->flow->values, &address);
+	if (address.pointee && (address.flags & VALUE_INDEXED) &&
+	    address.offset < (int64_t)address.pointee->bytes)
+		scope_note_array(&at->flow->scope, address.pointee);
 	if (insn->kind == INSN_STORE)
 		moved = point_operand(at, &insn->a);
 	else if (address.base)

@@ -42,6 +42,17 @@ const struct stack_slot *state_slot(const struct state *state, uint32_t anchor, 
 											     : NULL;
 }
 
+const struct stack_slot *state_slot_around(const struct state *state, const struct value *address)
+{
+	uint32_t after = slots_before(state, address->origin, wrapping_add(address->number, 1));
+	const struct stack_slot *slot = after ? &state->slots[after - 1] : NULL;
+
+	return slot && slot->anchor == address->origin &&
+			       (uint64_t)address->number - slot->offset < slot->bytes
+		       ? slot
+		       : NULL;
+}
+
 void state_forget(struct state *state, const struct value *address, uint64_t bytes)
 {
 	int64_t end = wrapping_add(address->number, (int64_t)bytes);
@@ -62,7 +73,8 @@ void state_store(struct state *state, const struct value *address, uint32_t byte
 	uint32_t index;
 
 	state_forget(state, address, bytes);
-	if (!value || bytes > 8 || state->slot_count == STATE_MAX_SLOTS ||
+	if (!value ||
+	    state->slot_count >= (bytes > 8 ? STATE_MAX_SLOTS * 2 / 3 : STATE_MAX_SLOTS) ||
 	    address->number != (int32_t)address->number)
 		return;
 	index = slots_before(state, address->origin, address->number);

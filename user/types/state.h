@@ -32,6 +32,8 @@ static inline bool slot_is_before(const struct stack_slot *slot, uint32_t anchor
 }
 
 const struct stack_slot *state_slot(const struct state *state, uint32_t anchor, int64_t offset);
+/* The one that has the byte at this address. */
+const struct stack_slot *state_slot_around(const struct state *state, const struct value *address);
 /* Forgets the slots that overlap these bytes of the frame. */
 void state_forget(struct state *state, const struct value *address, uint64_t bytes);
 void state_store(struct state *state, const struct value *address, uint32_t bytes, value_id value);

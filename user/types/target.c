@@ -2,7 +2,6 @@
 
 enum {
 	NEIGHBOUR_MAX_DISTANCE = 8, /* in elements */
-	CONTAINER_MAX_DEPTH = 2,
 	LIBRARY_CLASS_MAX_OFFSET = 32,
 };
 
@@ -23,16 +22,29 @@ static bool fits_well(const struct target *target, const struct member_query *qu
 	return target->match.is_exact || (target->match.at_start && query->bytes >= 8);
 }
 
+/* A larger type that starts with this one has a member there. Wide stores may clear padding. */
+static bool is_in_padding(const struct target *target, const struct member_query *query)
+{
+	return !target->match.path.count && query->bytes <= 8;
+}
+
 struct container_search {
 	struct scope *scope;
 	const struct member_query *query;
 	struct target found;
-	int fitting, steps;
+	int readings, steps;
 };
 
-/* Counts the records around a `part` in which `offset` from that part leads to a fitting member. */
-static void search_containers(struct container_search *search, struct type *part, int64_t offset,
-			      int depth)
+/* Code may also test one byte of a wider member, so that counts as a reading. */
+static bool may_be_meant(const struct target *target, const struct member_query *query)
+{
+	return fits_well(target, query) || target->match.rival_count ||
+	       (target->match.leaf && query->bytes < target->match.leaf->bytes &&
+		target->match.leaf->kind == TYPE_INTEGER);
+}
+
+/* Counts the records around a `part` in which `offset` from that part leads to a member. */
+static void search_containers(struct container_search *search, struct type *part, int64_t offset)
 {
 	const container_list containers = *scope_containers(search->scope, part);
 	struct target candidate;
@@ -41,24 +53,25 @@ static void search_containers(struct container_search *search, struct type *part
 		int64_t inside = (int64_t)container->offset + offset;
 
 		if (++search->steps > CONTAINERS_MAX)
-			search->fitting = 2;
-		if (search->fitting > 1)
+			search->readings = 2;
+		if (search->readings > 1)
 			return;
-		if ((uint64_t)inside >= container->type->bytes && depth < CONTAINER_MAX_DEPTH)
-			search_containers(search, container->type, inside, depth + 1);
+		if ((uint64_t)inside >= container->type->bytes)
+			search_containers(search, container->type, inside);
 		if (!try_type(container->type, inside, *search->query, &candidate) ||
-		    !fits_well(&candidate, search->query))
+		    !may_be_meant(&candidate, search->query))
 			continue;
-		if (!search->fitting || !type_same(search->found.type, candidate.type) ||
+		if (!search->readings || !type_same(search->found.type, candidate.type) ||
 		    search->found.match.offset != candidate.match.offset)
-			search->fitting++;
+			search->readings++;
 		search->found = candidate;
 	}
 }
 
 /*
- * An offset outside a record is p[-1].x or container_of(p)->x, and the code looks the same. It gets
- * a type only if just one of all those readings fits the access.
+ * An offset outside a record is p[-1].x, container_of(p)->x or data behind a header, and the code
+ * looks the same. It gets a type only if just one of the first two fits the access, and that of a
+ * neighbour only if the program is seen to have arrays of the record.
  */
 static bool try_outside(struct scope *scope, struct type *type, int64_t offset,
 			struct member_query query, struct target *target)
@@ -68,12 +81,58 @@ static bool try_outside(struct scope *scope, struct type *type, int64_t offset,
 			      llabs(offset) / type->bytes <= NEIGHBOUR_MAX_DISTANCE &&
 			      try_type(type, floor_remainder(offset, type->bytes), query, target) &&
 			      fits_well(target, &query);
+	bool has_arrays = may_be_element && scope_has_arrays_of(scope, type);
 	struct container_search search = { .scope = scope, .query = &query };
 
-	search_containers(&search, type, offset, 0);
-	if (!may_be_element && search.fitting == 1)
-		*target = search.found;
-	return may_be_element + search.fitting == 1;
+	search_containers(&search, type, offset);
+	if (!search.readings)
+		return has_arrays;
+	if (search.readings > 1 || !fits_well(&search.found, &query) || has_arrays ||
+	    (may_be_element && (target->match.is_exact || !search.found.match.is_exact)))
+		return false;
+	*target = search.found;
+	return true;
+}
+
+/* p[i + 1].x and the element i of an array behind a header both start past the first record. */
+static enum type_miss try_element(struct scope *scope, const struct value *address,
+				  struct member_query query, struct target *target)
+{
+	struct type *type = type_definition(address->pointee);
+
+	if (!try_type(type, floor_remainder(address->offset, type->bytes), query, target))
+		return query.stride ? TYPE_MISS_UNKNOWN_OFFSET : TYPE_MISS_OUTSIDE_TYPE;
+	if (is_in_padding(target, &query))
+		return TYPE_MISS_OUTSIDE_TYPE;
+	if (address->offset < (int64_t)type->bytes ||
+	    (target->match.is_exact && !type_links_to_itself(type) &&
+	     address->stride <= type->bytes))
+		return TYPE_MISS_NONE;
+	return scope_has_arrays_of(scope, type) ? TYPE_MISS_NONE : TYPE_MISS_OUTSIDE_TYPE;
+}
+
+/* A step of the whole size of a record that ends in an open array leads into that, or to the next.
+ */
+static enum type_miss try_open_ended(struct type *type, int64_t offset, struct member_query query,
+				     struct target *target)
+{
+	struct member_query unindexed = query;
+	bool in_array = try_type(type, offset, query, target);
+	struct target element;
+
+	unindexed.stride = 0;
+	if ((in_array && target->match.steps_fit) ||
+	    !try_type(type, floor_remainder(offset, type->bytes), unindexed, &element) ||
+	    !fits_well(&element, &query) ||
+	    (in_array && element.match.leaf == target->match.leaf &&
+	     element.match.offset == target->match.offset))
+		return in_array ? TYPE_MISS_NONE : TYPE_MISS_UNKNOWN_OFFSET;
+	if (offset >= (int64_t)type->bytes)
+		return in_array && (target->match.is_exact || !element.match.is_exact)
+			       ? TYPE_MISS_NONE
+			       : TYPE_MISS_UNKNOWN_OFFSET;
+	*target = element;
+	return TYPE_MISS_NONE;
 }
 
 static enum type_miss try_scalar(const struct value *address, struct type *type,
@@ -101,12 +160,6 @@ static bool is_in_library_class(const struct value *address, const struct type *
 	       (uint64_t)address->offset < LIBRARY_CLASS_MAX_OFFSET;
 }
 
-/* A larger type that starts with this one has a member there. Wide stores may clear padding. */
-static bool is_in_padding(const struct target *target, const struct member_query *query)
-{
-	return !target->match.path.count && query->bytes <= 8;
-}
-
 /*
  * Hash tables in Rust and Go declare a pointer to their control bytes, and reach their entries from
  * it: before those bytes, or at a distance that is known only when they run.
@@ -126,6 +179,18 @@ static bool leaves_control_bytes(const struct scope *scope, const struct value *
 	       type_is_byte(match.leaf);
 }
 
+static enum type_miss try_bucket(struct type *bucket, int64_t offset, struct member_query query,
+				 struct target *target)
+{
+	if (query.stride % bucket->bytes)
+		return TYPE_MISS_UNKNOWN_OFFSET;
+	query.stride = 0;
+	query.descends = false;
+	return try_type(bucket, floor_remainder(offset, bucket->bytes), query, target)
+		       ? TYPE_MISS_NONE
+		       : TYPE_MISS_OUTSIDE_TYPE;
+}
+
 static enum type_miss try_pointee(struct scope *scope, const struct value *address,
 				  struct member_query query, struct target *target)
 {
@@ -138,12 +203,16 @@ static enum type_miss try_pointee(struct scope *scope, const struct value *addre
 		return is_in_library_class(address, type) && try_type(type, offset, query, target)
 			       ? TYPE_MISS_NONE
 			       : TYPE_MISS_INCOMPLETE_TYPE;
+	if (type_buckets(type) && (offset < 0 || query.descends))
+		return try_bucket(type_buckets(type), offset, query, target);
 	if (leaves_control_bytes(scope, address, type, &query))
 		return TYPE_MISS_VOID_POINTER;
 	if (type_is_scalar(type) && type->bytes)
 		return try_scalar(address, type, query, target);
 	if ((address->flags & VALUE_INDEXED) && type->bytes)
-		offset = floor_remainder(offset, type->bytes);
+		return try_element(scope, address, query, target);
+	if (query.stride && type->bytes && query.stride % type->bytes == 0)
+		return try_open_ended(type, offset, query, target);
 	if (try_type(type, offset, query, target))
 		return is_in_padding(target, &query) ? TYPE_MISS_OUTSIDE_TYPE : TYPE_MISS_NONE;
 	if (query.stride)

@@ -126,6 +126,42 @@ static struct type *type_of_word(const struct value *word, uint32_t bytes)
 	return NULL;
 }
 
+/* Whether it reads the table that the jump at the end of its block goes through. */
+static bool reads_jump_table(const struct flow *flow, const struct insn_facts *facts,
+			     const struct insn *insn)
+{
+	const struct block *block = function_block_of(flow->function, insn);
+	const struct insn *insns = flow->function->insns.items;
+	const struct insn *at = block_last(flow->function, block);
+
+	if (at->kind != INSN_JUMP || at->target || block->successor_count < 2)
+		return false;
+	for (; at >= insn; at--) {
+		const struct value *address = &flow->values.items[facts[at - insns].address];
+
+		if (address->base == BASE_IMAGE && address->stride && !address->pointee)
+			break;
+	}
+	return at == insn;
+}
+
+/* For an address that no variable lives at. */
+static void find_by_contents(struct flow *flow, const struct insn_facts *facts,
+			     const struct insn *insn, struct member_query shape,
+			     struct target *target)
+{
+	struct value counterpart;
+
+	if (target->miss == TYPE_MISS_UNNAMED_DATA && reads_jump_table(flow, facts, insn)) {
+		*target = (struct target){ .type = catalog_jump_entry(flow->scope.catalog,
+								      shape.bytes) };
+	} else if (target->miss == TYPE_MISS_STACK_TEMPORARY) {
+		counterpart = values_get(&flow->values, copies_counterpart(flow, facts, insn));
+		if (counterpart.pointee)
+			target_find(&flow->scope, &counterpart, shape, target);
+	}
+}
+
 static struct typed_access access_by_flow(struct typed_function *typed, const struct insn *insn,
 					  const struct insn_facts *all_facts)
 {
@@ -146,7 +182,12 @@ static struct typed_access access_by_flow(struct typed_function *typed, const st
 		target = (struct target){ .type = shape.value_type };
 		address.variable = moved.evidence == EVIDENCE_ADDRESS ? NULL : moved.variable;
 	}
+	find_by_contents(&typed->flow, all_facts, insn, shape, &target);
+	if (!target.miss && kinds_share_header(&typed->flow, all_facts, insn, &target))
+		target.miss = TYPE_MISS_PATHS_DISAGREE;
 	access = describe(typed->typer, &target, address.variable);
+	access.via = layout_cache_text(&typed->typer->layouts,
+				       names_text(&typed->flow.holders, address.via));
 	access.is_from_btf = typed->flow.scope.btf;
 	if (access.miss == TYPE_MISS_UNNAMED_DATA && address.base == BASE_IMAGE && !address.stride)
 		access.variable = symbol_at(typed, address.number);
@@ -194,6 +235,17 @@ static struct typed_access access_without_debug_info(struct typed_function *type
 	};
 }
 
+/* Twins have their globals in common, and nothing else. */
+static struct typed_access access_in_twins(struct typed_function *typed, const struct insn *insn)
+{
+	const struct flow *flow = &typed->flow;
+	value_id address = flow->insns[insn - typed->function->insns.items].address;
+
+	if (values_get(&flow->values, address).base == BASE_IMAGE)
+		return access_by_flow(typed, insn, flow->insns);
+	return (struct typed_access){ .miss = TYPE_MISS_FOLDED };
+}
+
 static struct typed_access access_in_function(struct typed_function *typed, const struct insn *insn)
 {
 	struct binary *binary = typed->typer->binary;
@@ -203,6 +255,10 @@ static struct typed_access access_in_function(struct typed_function *typed, cons
 
 	if (!flow || !scope_has_function(&flow->scope))
 		return access_without_debug_info(typed, insn);
+	if (go_links_frame(flow, insn))
+		return (struct typed_access){ .miss = TYPE_MISS_STACK_OPERATION };
+	if (flow->scope.is_folded)
+		return access_in_twins(typed, insn);
 	access = access_by_flow(typed, insn, typed->plain_facts ?: flow->insns);
 	if (!access.miss || access.miss == TYPE_MISS_UNNAMED_DATA)
 		return access;

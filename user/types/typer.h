@@ -32,6 +32,7 @@ struct typed_access {
 	uint64_t offset;		/* inside an array, in its first element */
 	const char *field;		/* NULL for a scalar, or where the member is not known */
 	const char *variable;		/* that is accessed, or points there; it may be NULL */
+	const char *via;		/* the field or global that held the pointer, or NULL */
 	enum type_miss miss;
 	bool is_from_btf;
 };

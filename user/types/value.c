@@ -22,7 +22,8 @@ void value_copy_pointee(struct value *to, const struct value *from)
 	to->pointee = from->pointee;
 	to->offset = from->offset;
 	to->inner_stride = from->inner_stride;
-	to->flags = (to->flags & ~(pointee_flags | VALUE_INTEGER)) | (from->flags & pointee_flags);
+	to->flags = (to->flags & ~(pointee_flags | VALUE_INTEGER | VALUE_FRESH)) |
+		    (from->flags & pointee_flags);
 	to->miss = from->miss;
 	to->evidence = from->evidence;
 	to->evidence_insn = from->evidence_insn;
@@ -45,6 +46,7 @@ void value_add_constant(struct value *value, int64_t number)
 		return;
 	value->number = wrapping_add(value->number, number);
 	value->flags &= ~VALUE_SEGMENT;
+	value->source = 0;
 	if (value->pointee)
 		value->offset += number == (int32_t)number ? number : 0;
 	if (number != (int32_t)number)
@@ -59,7 +61,8 @@ void value_index_pointee(struct value *value, uint32_t stride)
 	if (!value->pointee || !stride)
 		return;
 	pointee = value->pointee = type_definition(value->pointee);
-	if (pointee->bytes && stride % pointee->bytes == 0 && !type_is_open_ended(pointee))
+	if (pointee->bytes && stride % pointee->bytes == 0 && !type_is_open_ended(pointee) &&
+	    !type_buckets(pointee))
 		value->flags |= VALUE_INDEXED;
 	else
 		value->inner_stride = common_step(value->inner_stride, stride);
@@ -68,6 +71,7 @@ void value_index_pointee(struct value *value, uint32_t stride)
 void value_add_stride(struct value *value, uint32_t stride)
 {
 	value->stride = common_step(value->stride, stride);
+	value->source = 0;
 	value_index_pointee(value, stride);
 	move_declared(value, stride);
 }
@@ -136,6 +140,9 @@ static struct value add_integers(const struct value *a, const struct value *b, u
 	}
 	sum.flags = a->flags & b->flags & VALUE_INTEGER;
 	sum.miss = a->miss ?: b->miss;
+	if (a->declared == b->declared && a->declared && a->declared->kind == TYPE_INTEGER &&
+	    !((a->flags | b->flags) & VALUE_DIFFERENCE))
+		sum.declared = a->declared;
 	return sum;
 }
 
@@ -254,7 +261,7 @@ struct value value_mask(const struct value *value, int64_t mask, uint32_t origin
 		masked = *value;
 		masked.origin = origin;
 		masked.scale = 1;
-		masked.number = masked.stride = 0;
+		masked.number = masked.stride = masked.source = 0;
 		masked.offset &= masked.offset > 0 ? mask : -1;
 		return masked;
 	}

@@ -21,6 +21,7 @@ enum value_flag {
 	VALUE_INTEGER = 1 << 3,	   /* it is surely no pointer */
 	VALUE_DIFFERENCE = 1 << 4, /* an unlike pointer less a pointer to `declared` */
 	VALUE_SEGMENT = 1 << 5,	   /* the thread pointer or a CPU's offset, with nothing added */
+	VALUE_FRESH = 1 << 6,	   /* it points to memory just allocated, which has no type yet */
 };
 
 /* How a value came by its type. */
@@ -32,6 +33,7 @@ enum evidence {
 	EVIDENCE_RESULT,
 	EVIDENCE_USE, /* it was passed, stored or returned as that type */
 	EVIDENCE_ADDRESS,
+	EVIDENCE_COPY,	     /* a temporary holds a copy of it */
 	EVIDENCE_CONVENTION, /* a register or a call with a fixed meaning */
 };
 
@@ -51,12 +53,14 @@ struct value {
 	uint8_t flags; /* enum value_flag */
 	uint8_t miss;  /* enum type_miss: why there is no pointee, if a reason stands out */
 
-	/* For people only. */
-	uint8_t evidence;
+	uint8_t evidence; /* this, `via` and `variable` are for people only */
 	uint32_t evidence_insn;
+	uint32_t via; /* the field or global that held the pointer, in the flow's `holders` */
+	/* The id of a value that points to the bytes that this is an unchanged copy of, or 0. */
+	uint32_t source;
 	const char *variable;
 };
-_Static_assert(sizeof(struct value) == 64, "values are compared as bytes: no padding");
+_Static_assert(sizeof(struct value) == 72, "values are compared as bytes: no padding");
 
 /* Origin 0 is an unknown that equals no other. */
 static inline struct value value_unknown(uint32_t origin)

@@ -28,9 +28,11 @@ static struct value join_numbers(const struct value *a, const struct value *b, u
 	return joined;
 }
 
+/* It takes the type that the other path gives. */
 static bool is_null_like(const struct value *value)
 {
-	return value_is_constant(value) && magnitude(value->number) < NULL_LIKE_MAX;
+	return (value_is_constant(value) && magnitude(value->number) < NULL_LIKE_MAX) ||
+	       (value->flags & VALUE_FRESH);
 }
 
 static bool walks_inner_array(const struct value *value, uint64_t distance)
@@ -111,6 +113,8 @@ struct value value_join(const struct value *a, const struct value *b, uint32_t o
 	    (a->number || b->number || a->stride || b->stride) &&
 	    !(joined.flags & VALUE_DIFFERENCE))
 		joined.declared = NULL;
+	joined.via = typed ? typed->via : a->via == b->via ? a->via : 0;
+	joined.source = a->source == b->source ? a->source : 0;
 	if (!typed && a->variable != b->variable)
 		joined.variable = NULL;
 	else
@@ -141,6 +145,12 @@ static bool yields_to(const struct value *value, struct type *pointee, const str
 {
 	if (!value->pointee)
 		return true;
+	/* The start of a table's control bytes is also the end of its buckets, and is cast to both.
+	 */
+	if (type_buckets(value->pointee))
+		return value->inner_stride && pointee->bytes &&
+		       type_same(type_buckets(value->pointee), pointee) &&
+		       value->inner_stride % pointee->bytes == 0;
 	if (!claim->is_weak)
 		return !knows_better(value, pointee, claim->addend);
 	if (pointee->kind != TYPE_RECORD || type_same(value->pointee, pointee))

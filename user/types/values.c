@@ -48,7 +48,8 @@ static uint32_t hash_of(const struct value *value)
 		(uintptr_t)value->variable * 0x27d4eb2f165667c5ULL +
 		(value->origin + ((uint64_t)value->evidence_insn << 32)) * 0xff51afd7ed558ccdULL +
 		value->stride * 0xd6e8feb86659fd93ULL + (uint32_t)value->scale * 257ULL +
-		value->flags;
+		value->flags +
+		(value->via + ((uint64_t)value->source << 32)) * 0xc4ceb9fe1a85ec53ULL;
 
 	return (sum ^ sum >> 32) * 0x9e3779b97f4a7c15ULL >> 32;
 }

@@ -286,6 +286,7 @@ static void set_data(struct profile *store, struct typed_access access, struct p
 	site->type_offset = access.type ? access.offset : 0;
 	site->field = add_name(store, access.field);
 	site->variable = add_name(store, access.variable);
+	site->via = add_name(store, access.via);
 }
 
 /* Few can move the kernel's fields, and every run would pay for typing more of its code. */
@@ -301,8 +302,8 @@ static name_id add_companions(struct visit *visit, const struct insn *insn)
 
 static void add_access(struct visit *visit, const struct insn *insn, struct profile_site *site)
 {
-	site->op = insn->op;
 	set_data(visit->store, type_access(visit, insn), site);
+	site->op = site->type_miss == TYPE_MISS_STACK_OPERATION ? OP_STACK : insn->op;
 	if (!insn_accesses_data(insn))
 		return;
 	site->access_bytes = insn->memory.bytes;

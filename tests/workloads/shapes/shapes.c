@@ -1,7 +1,8 @@
 /*
  * Access shapes with planted answers. The comment before a function lists, as TYPE, FIELD and
- * perhaps @VARIABLE, all that it touches beyond its own scalar variables. A leading "?" marks what
- * may go untyped, or may not be accessed at all; "/" separates equally right answers. Nothing runs.
+ * perhaps @VARIABLE and "via HOLDER", all that it touches beyond its own scalar variables. A
+ * leading "?" marks what may go untyped, or may not be accessed at all; "/" separates equally right
+ * answers. Nothing runs.
  */
 #include <stddef.h>
 #include <stdint.h>
@@ -37,7 +38,8 @@ SHAPE struct node *shape_chase(struct node *node, long steps)
 	return node;
 }
 
-/* struct node: next; struct node: order; struct order: owner; account_t: balance */
+/* struct node: next; struct node: order via struct node.next;
+ * struct order: owner via struct node.order; account_t: balance via struct order.owner */
 SHAPE long shape_chain(struct node *node)
 {
 	return node->next->order->owner->balance;
@@ -312,7 +314,7 @@ SHAPE long shape_global_loop(void)
 	return sum;
 }
 
-/* struct node *: @other_head; struct node: weight */
+/* struct node *: @other_head; struct node: weight via other_head */
 SHAPE long shape_global_pointer(void)
 {
 	return other_head->weight;
@@ -410,7 +412,7 @@ SHAPE long shape_pointer_array(struct order **orders, long i)
 }
 
 /* struct order: qty; struct order: id; struct order: owner; account_t: balance;
- * struct node: weight; struct node: next; struct node: order */
+ * struct node: weight; struct node: next; struct node: order; jump table entry: */
 SHAPE long shape_jump_table(int which, struct node *node)
 {
 	struct order *order = node->order;

@@ -85,6 +85,17 @@ SHAPE long shape_vector_loop(const std::vector<Item> &items)
 	return sum;
 }
 
+struct Store {
+	std::vector<int> prices, counts;
+};
+
+/* int: via struct Store.prices; int: via struct Store.counts; ? struct Store: *;
+ * ? class std::vector<int*: _M_impl._M_start */
+SHAPE long shape_member_vectors(Store &store, size_t i)
+{
+	return store.prices.data()[i] * store.counts.data()[i];
+}
+
 /* struct shop::Item: price; ? class std::unique_ptr<shop::Item*: *_M_head_impl */
 SHAPE long shape_unique_ptr(std::unique_ptr<Item> &item)
 {

@@ -53,7 +53,7 @@ func shape_slice_loop(orders []order) (sum float64) {
 	return sum
 }
 
-/* struct main.order: qty; struct main.book: orders.array; struct main.book: orders.len */
+/* struct main.order: qty via struct main.book.orders; struct main.book: orders.array; struct main.book: orders.len */
 //go:noinline
 func shape_member_slice(b *book, i int) int64 {
 	return b.orders[i].qty
@@ -85,7 +85,42 @@ func shape_result() float64 {
 	return find().price
 }
 
+type place struct {
+	file         *node
+	line, column int
+	page, volume int
+}
+
+type cursor struct {
+	moves int
+	at    place
+	next  *cursor
+}
+
+//go:noinline
+func locate(line int) place {
+	return place{line: line}
+}
+
+/* struct main.place: line; ? struct main.place: *; struct main.cursor: at.*;
+ * ? struct main.cursor: *; ? struct {*: * @runtime.writeBarrier */
+//go:noinline
+func shape_struct_copy(c *cursor) {
+	c.at = locate(3)
+}
+
+/* struct main.cursor: next; struct main.cursor: moves; ? struct {*: * @runtime.writeBarrier */
+//go:noinline
+func shape_write_barrier(c, next *cursor, turns int) {
+	for locate(turns); turns > 0; turns-- {
+		c.next = next
+		c.moves++
+	}
+}
+
 func main() {
+	shape_struct_copy(&cursor{})
+	shape_write_barrier(&cursor{}, nil, 1)
 	b := &book{orders: make([]order, 1)}
 	shape_nested(b, shape_result()+shape_slice_loop(b.orders))
 	last.qty = shape_pointer(&last) + int64(shape_array(b, 0)) + shape_slice(b.orders, 0) +

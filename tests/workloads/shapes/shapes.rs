@@ -1,4 +1,5 @@
 // Rust access shapes; shapes.c tells how to read the comments. "*" in an answer matches any text.
+use std::collections::HashMap;
 use std::hint::black_box;
 use std::rc::Rc;
 
@@ -60,7 +61,7 @@ pub fn shape_slice_loop(orders: &[Order]) -> u64 {
     sum
 }
 
-/* struct shapes::Order: price; ? struct shapes::Book: orders.len; ? struct shapes::Book: orders.buf.* */
+/* struct shapes::Order: price via struct shapes::Book.orders; ? struct shapes::Book: orders.len; ? struct shapes::Book: orders.buf.* */
 #[no_mangle]
 #[inline(never)]
 pub fn shape_vector(book: &Book, i: usize) -> f64 {
@@ -91,6 +92,37 @@ pub fn shape_static() -> u64 {
     unsafe { LAST.id }
 }
 
+/* struct shapes::Book: best.id; struct shapes::Order: *; ? struct shapes::Book: best.* */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_large_result(book: &Book) -> Order {
+    Order { id: book.best.id + 1, qty: 7, price: 0.5 }
+}
+
+/* struct shapes::Order: qty */
+#[no_mangle]
+#[inline(never)]
+pub fn shape_result_on_stack(book: &Book) -> u64 {
+    shape_large_result(book).qty
+}
+
+pub struct Market {
+    pub by_id: HashMap<u32, Order>,
+}
+
+// Its accesses are too many to list.
+#[no_mangle]
+#[inline(never)]
+pub fn hash_map_lookup(market: &Market, ids: &[u32]) -> u64 {
+    ids.iter().map(|id| market.by_id.get(id).map_or(0, |order| order.qty)).sum()
+}
+
+#[no_mangle]
+#[inline(never)]
+pub fn hash_map_walk(market: &Market) -> u64 {
+    market.by_id.values().map(|order| order.qty).sum()
+}
+
 fn main() {
     #[allow(unused_unsafe)] // needed before Rust 1.82
     black_box(unsafe { std::ptr::addr_of_mut!(LAST) });
@@ -104,5 +136,8 @@ fn main() {
         shape_chase as *const (),
         shape_counted as *const (),
         shape_static as *const (),
+        shape_result_on_stack as *const (),
+        hash_map_lookup as *const (),
+        hash_map_walk as *const (),
     ]);
 }

@@ -70,6 +70,7 @@ const struct arch_ops arm64_ops = {
 			{ 0, 1 },		/* results */
 			8,			/* struct_result */
 			8, { 0, 1, 2, 3, 4, 5, 6, 7 },
+			16, { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 },
 			28,			/* go_task */
 			0,			/* entry_cfa_offset */
 			CALL_CLOBBERED,

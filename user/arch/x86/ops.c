@@ -75,6 +75,7 @@ const struct arch_ops x86_ops = {
 			{ X86_RAX, X86_RDX },	/* results */
 			X86_RDI,		/* struct_result */
 			6, { X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8, X86_R9 },
+			9, { X86_RAX, X86_RBX, X86_RCX, X86_RDI, X86_RSI, X86_R8, X86_R9, 10, 11 },
 			14,			/* go_task */
 			8,			/* entry_cfa_offset */
 			CALL_CLOBBERED,
