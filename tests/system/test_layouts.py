@@ -158,7 +158,8 @@ def test_the_vtable_pointer_stays_where_it_is(tmp_path):
                          ids=["unknown", "cached", "stream", "scattered", "contended"])
 def test_only_waiting_for_memory_earns_advice(tmp_path, locality, earns):
     path = planted(tmp_path, ORDER[1], ["qty", "box.high"], ORDER[0])
-    edit_snapshot(path, f"ALTER TABLE raw_facts ADD locality; UPDATE raw_facts SET locality={locality}")
+    edit_snapshot(path, "ALTER TABLE raw_facts ADD locality;"
+                        f"UPDATE raw_facts SET locality={locality}")
     assert bool(advised("Item", path)) == earns
 
 
@@ -169,3 +170,20 @@ def test_the_heaviest_path_gets_advice_where_all_together_would_gain_nothing(tmp
             for path, _, offset, size in members]
     path = write_snapshot(tmp_path / "s", rows, {"struct item": (128, members)})
     assert advised("item", path) == ["a", "b"]
+
+
+def test_a_few_samples_earn_no_advice(tmp_path):
+    rows = [dict(type="struct order", field=field, offset=offset, samples=10)
+            for field, offset in (("qty", 16), ("box.high", 128))]
+    assert advised("order", write_snapshot(tmp_path / "s", rows, {"struct order": ORDER})) is None
+
+
+def test_the_unknown_rest_of_a_cached_type_earns_no_advice(tmp_path):
+    rows = [dict(type="struct order", field="id", samples=500, op="store"),
+            dict(type="struct order", field="qty", offset=16, samples=50),
+            dict(type="struct order", field="box.high", offset=128, samples=50)]
+    path = write_snapshot(tmp_path / "s", rows, {"struct order": ORDER})
+    assert advised("order", path) == ["box.high", "id", "qty"]
+    edit_snapshot(path, "ALTER TABLE raw_facts ADD locality;"
+                        "UPDATE raw_facts SET locality=(op=2)")
+    assert advised("order", path) is None

@@ -16,8 +16,10 @@ enum {
 	/* A field is hot if its paths have this much of the type's weight, and enough samples. */
 	HOT_PERCENT = 3,
 	HOT_SAMPLES = 5,
+	LEAST_SAMPLES = 30, /* that wait for the type; fewer are what any busy object gets */
 	/* Hot fields may be left out if they are so many times lighter than the others. */
 	LIGHTER_TIMES = 4,
+	CACHED_PERCENT = 90,
 };
 
 /* What can be moved only as a whole. */
@@ -84,25 +86,47 @@ static void add_path(struct piece *piece, const struct type_use *use, bool is_ce
 	*last = use;
 }
 
-/* A nearer place does nothing for data in the cache, and harms where threads contend. */
-static bool waits_for_memory(const struct type_use *use)
+/* Code with few samples has no locality of its own. That of the rest of the type may speak for it.
+ */
+static bool is_mostly_cached(const struct layout *layout)
 {
-	return use->locality != LOCALITY_CACHED && use->locality != LOCALITY_CONTENDED &&
-	       !use->is_in_library;
+	uint64_t known = 0, cached = 0;
+
+	vec_each(placed, &layout->uses) {
+		known += placed->use->locality ? placed->use->totals.weight : 0;
+		cached += placed->use->locality == LOCALITY_CACHED ? placed->use->totals.weight : 0;
+	}
+	return percent_of(cached, known) >= CACHED_PERCENT;
 }
 
-static void add_use(piece_list *pieces, const struct field_use *placed)
+/* A nearer place does nothing for data in the cache, and harms where threads contend. */
+static bool waits_for_memory(const struct type_use *use, bool unknown_waits)
+{
+	return use->locality != LOCALITY_CACHED && use->locality != LOCALITY_CONTENDED &&
+	       (use->locality || unknown_waits) && !use->is_in_library;
+}
+
+/* An access to several bit-fields at once is known by their holder. */
+static bool falls_on(const struct field_use *placed, const struct piece *piece)
+{
+	const char *path = placed->field ? placed->field->path : NULL;
+
+	return path && (path_lies_in(path, piece->field->path) ||
+			(path_lies_in(piece->field->path, path) &&
+			 placed->use->offset - piece->start < piece->end - piece->start));
+}
+
+static void add_use(piece_list *pieces, const struct field_use *placed, bool waits)
 {
 	const struct type_use *use = placed->use;
-	const char *companions = waits_for_memory(use) ? placed->companions : NULL;
+	const char *companions = waits ? placed->companions : NULL;
 
 	vec_each(piece, pieces) {
-		if (!placed->field || !placed->field->path ||
-		    !path_lies_in(placed->field->path, piece->field->path))
+		if (!falls_on(placed, piece))
 			continue;
 		if (use->locality == LOCALITY_CONTENDED)
 			piece->contended_weight += use->totals.weight;
-		if (waits_for_memory(use)) {
+		if (waits) {
 			piece->waiting_weight += use->totals.weight;
 			add_path(piece, use, true);
 		}
@@ -112,6 +136,21 @@ static void add_use(piece_list *pieces, const struct field_use *placed)
 			if (use->holder_offset + piece->start < range.offset + range.bytes &&
 			    range.offset < use->holder_offset + piece->end)
 				add_path(piece, use, range.is_certain);
+}
+
+/* Returns the samples that wait for memory. */
+static uint64_t add_uses(piece_list *pieces, const struct layout *layout)
+{
+	bool unknown_waits = !is_mostly_cached(layout);
+	uint64_t samples = 0;
+
+	vec_each(placed, &layout->uses) {
+		bool waits = waits_for_memory(placed->use, unknown_waits);
+
+		add_use(pieces, placed, waits);
+		samples += waits ? placed->use->totals.samples : 0;
+	}
+	return samples;
 }
 
 /* A piece that is larger than a line cannot be brought nearer. */
@@ -221,12 +260,11 @@ void regrouping_find(const struct layout *layout, struct regrouping *regrouping)
 	if (layout->is_runtimes || is_standard_type(layout->name))
 		return;
 	piece_list pieces = pieces_of(layout);
+	bool has_enough = add_uses(&pieces, layout) >= LEAST_SAMPLES;
 
-	vec_each(use, &layout->uses)
-		add_use(&pieces, use);
 	vec_sort(&pieces, heaviest_first);
 	/* Where all the hot fields gain nothing, those of the heaviest paths still may. */
-	for (size_t count = pieces.count; count; count--)
+	for (size_t count = pieces.count; has_enough && count; count--)
 		if ((count == pieces.count || pieces.items[count].certain.weight * LIGHTER_TIMES <
 						      pieces.items[count - 1].certain.weight) &&
 		    try_heaviest(regrouping, layout, &pieces, count))

@@ -34,13 +34,13 @@ static bool is_in_any_case(const char *name, const char *typed)
 	return !strcasecmp(name, typed) || !strcasecmp(type_name_without_tag(name), typed);
 }
 
-/* "std::vector" for each of its instances. */
+/* "std::vector" for each of its instances, but not for a pointer to one. */
 static bool is_template_of(const char *name, const char *typed)
 {
 	char bare[512];
 
 	snprintf(bare, sizeof(bare), "%.*s", (int)strcspn(name, "<"), name);
-	return type_name_matches(bare, typed);
+	return type_name_matches(bare, typed) && !strpbrk(strrchr(name, '>') ?: "", "*&");
 }
 
 /* The types that the strictest reading of the name finds, heaviest first. */

@@ -97,13 +97,13 @@ static bool is_users_type(const struct word *word)
 	       fnmatch("[iuf][0-9]*", text, 0) && !is_standard_type(text);
 }
 
-/* A library's container is known by what it holds. */
+/* A container is known by what it holds. The user's own have that as their first argument. */
 static void keep_content(word_list *words, const char *name)
 {
-	if (!is_standard_type(name))
-		return;
+	bool is_standard = is_standard_type(name);
+
 	vec_each(word, words)
-		if (is_users_type(word)) {
+		if ((is_standard || word == words->items) && is_users_type(word)) {
 			word->is_kept = true;
 			if (word < vec_last(words) && *word[1].start == '*' &&
 			    word[1].start <= word->end + 1)
@@ -202,7 +202,8 @@ static char *brief_alone(const char *name, bool is_type)
 		return str_copy(name);
 	word_list words = words_of(name);
 
-	keep_content(&words, name);
+	if (is_type || is_standard_type(name))
+		keep_content(&words, name);
 	char *brief = shorten(name, &words, is_type);
 
 	vec_free(&words);

@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 /*
- * A long name loses its template arguments, and then its outer scopes. A library's template keeps
- * the first of the user's types among them: "_Hash_node<…Order…>".
+ * A long name loses its template arguments, and then its outer scopes. A container keeps
+ * the user's type that it holds: "_Hash_node<…Order…>".
  */
 char *brief_type(const char *name);
 /* It also keeps an argument for each of the `others` that would else read the same. */

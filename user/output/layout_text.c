@@ -19,7 +19,8 @@ enum {
 struct printer {
 	const struct layout *layout;
 	struct grid grid;
-	uint64_t line; /* the cache line of the last row */
+	VEC(const char *) types; /* of the fields */
+	uint64_t line;		 /* the cache line of the last row */
 };
 
 static void print_title(const struct layout *layout, enum unit unit, FILE *out)
@@ -125,7 +126,10 @@ static void add_gap(struct printer *printer, uint64_t end, uint64_t bytes, int d
 static void add_field(struct printer *printer, const struct layout_field *field)
 {
 	const struct profile_member *member = field->member;
-	scoped_free char *type = field->type_name ? brief_type(field->type_name) : NULL;
+	scoped_free char *type = field->type_name
+					 ? brief_type_among(field->type_name, printer->types.items,
+							    printer->types.count)
+					 : NULL;
 
 	add_gap(printer, member->offset + member->bit_offset / 8, field->hole_bytes, member->depth,
 		"hole");
@@ -166,8 +170,10 @@ static bool add_fields(struct printer *printer, bool all)
 	bool folded = false;
 
 	vec_each(field, &printer->layout->fields)
-		if (all || !field->is_in_cold_member)
+		if (all || !field->is_in_cold_member) {
 			vec_push(&fields, field);
+			vec_push(&printer->types, field->type_name ?: "");
+		}
 	for (size_t at = 0, run; at < fields.count; at += run) {
 		run = all || fields.count <= LONG_TYPE_FIELDS ? 0 : cold_run(&fields, at);
 		if (run >= SHORTEST_FOLD) {
@@ -179,6 +185,7 @@ static bool add_fields(struct printer *printer, bool all)
 		}
 	}
 	vec_free(&fields);
+	vec_free(&printer->types);
 	return folded;
 }
 
