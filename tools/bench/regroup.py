@@ -55,6 +55,6 @@ def row(compiler: str, program: Path) -> list[str]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         print_table("Time saved by moving fields to the front, in percent",
-                    ["Compiler", "Advised", "Those with samples", "The advised", "The best order",
-                     "Advised, of the best"],
+                    ["Compiler", "Advised", "Those with 3% of the samples", "The advised",
+                     "The best order", "Advised, of the best"],
                     (row(compiler, Path(scratch, compiler)) for compiler in ("gcc", "clang")))

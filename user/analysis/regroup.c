@@ -20,6 +20,7 @@ enum {
 	/* Hot fields may be left out if they are so many times lighter than the others. */
 	LIGHTER_TIMES = 4,
 	CACHED_PERCENT = 90,
+	LARGEST_LINE_BYTES = 256, /* whatever a snapshot says */
 };
 
 /* What can be moved only as a whole. */
@@ -158,7 +159,7 @@ static bool is_hot(const struct layout *layout, const struct piece *piece, struc
 {
 	return percent_of(paths.weight, layout->heat.totals.weight) >= HOT_PERCENT &&
 	       paths.samples >= HOT_SAMPLES && piece->end > piece->start &&
-	       piece->end - piece->start <= layout->line_bytes &&
+	       piece->end - piece->start <= MIN(layout->line_bytes, LARGEST_LINE_BYTES) &&
 	       piece->contended_weight <= piece->waiting_weight;
 }
 
