@@ -1,12 +1,23 @@
 /* What a worker sends, and what the cache keeps on disk. */
 #include "fuzz.h"
+#include "protocol/listing.h"
 #include "symbolize/cache_entry.h"
+
+static void read_as_listing(const uint8_t *data, size_t size)
+{
+	scoped_profile *profile = profile_create();
+	struct listing listing;
+
+	listing_decode(data, size, profile, 0, &listing);
+	listing_clear(&listing);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cache_entry *cached = cache_entry_decode(data, size);
 	scoped_free char *bytes = NULL;
 
+	read_as_listing(data, size);
 	if (!cached)
 		return 0;
 	scoped_profile *profile = profile_create();

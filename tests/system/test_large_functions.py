@@ -3,7 +3,7 @@ import json
 import mmap
 
 from debug_builds import line_of
-from harness import MIB, WORKLOADS, pgbpf, samples, workload
+from harness import MIB, WORKLOADS, pgbpf, pgbpf_json, samples, workload
 
 SOURCE = "large_function.c"
 
@@ -27,6 +27,10 @@ def test_each_part_of_a_large_function_has_addresses_and_types(tmp_path):
     explained = pgbpf("report", tmp_path / "run.pgbpf", "--explain", "walk_far", "--top", 3,
                       "--where", "op=load").stdout
     assert explained.count("Type: struct order, offset 16, field next") == 3
+    function, = pgbpf_json("annotate", "walk_far", tmp_path / "run.pgbpf")["functions"]
+    assert function["partial"] and function["samples"] == samples(rows)
+    assert sum(insn["samples"] >= 20 and insn["field"] == "next"
+               for insn in function["instructions"]) >= 3
 
 
 def test_a_function_past_the_limit_has_that_reason_and_a_word():

@@ -27,6 +27,7 @@ extern const struct command agent_command;
 extern const struct command report_command;
 extern const struct command c2c_command;
 extern const struct command type_command;
+extern const struct command annotate_command;
 extern const struct command advise_command;
 extern const struct command promote_command;
 extern const struct command demote_command;

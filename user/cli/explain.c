@@ -4,11 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "cli/sampled_code.h"
 #include "collect/kernel_reader.h"
 #include "output/explanation.h"
-#include "process/procfs.h"
 #include "profile/merge.h"
-#include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
 
@@ -40,18 +39,6 @@ static size_t rank_sites(const struct profile *profile, struct explanation *foun
 	return count;
 }
 
-static bool is_from_this_boot(const struct profile *profile)
-{
-	char boot_id[BOOT_ID_BYTES];
-
-	proc_read_boot_id(boot_id);
-	vec_each(run, &profile->runs) {
-		if (!same_text(profile_text(profile, run->boot_id), boot_id))
-			return false;
-	}
-	return true;
-}
-
 static int reach_kernel(const struct profile *profile, const struct explanation *found,
 			size_t count, struct symbolizer_options *options)
 {
@@ -61,26 +48,13 @@ static int reach_kernel(const struct profile *profile, const struct explanation 
 
 		if (!image || image->kind != IMAGE_KERNEL)
 			continue;
-		if (is_from_this_boot(profile))
+		if (profile_is_from_this_boot(profile))
 			return kernel_reader_open(options);
 		return fail(
 			-ENOENT,
 			"kernel code can be explained only on the machine that was sampled, until it reboots.");
 	}
 	return 0;
-}
-
-/* With no build id to go by, the same symbol at the same place has to do. */
-static bool is_same_code(struct symbolizer *symbolizer, const struct code_file *file,
-			 const struct site_key *query, const struct profile *profile,
-			 const struct profile_site *site)
-{
-	scoped_profile *scratch = profile_create();
-	struct profile_site now;
-
-	symbolizer_resolve(symbolizer, file, query, 1, scratch, &now);
-	return now.symbol && now.symbol_offset == site->symbol_offset &&
-	       names_find(&profile->names, profile_text(scratch, now.symbol)) == site->symbol;
 }
 
 static int find_steps(struct symbolizer *symbolizer, const struct profile *profile,
@@ -93,23 +67,17 @@ static int find_steps(struct symbolizer *symbolizer, const struct profile *profi
 		explanation->steps = str_copy("This code has no file with debug info.\n");
 		return 0;
 	}
-	const char *path = profile_text(profile, image->path) ?: "";
-	scoped_fd fd = file_open_regular(-1, path);
-	struct code_file file = { .kind = image->kind,
-				  .path = path,
-				  .fd = fd,
-				  .root_fd = -1,
-				  .build_id = profile_text(profile, image->build_id) };
-	struct site_key query = { .offset = site->offset, .kind = site->kind };
+	scoped(sampled_file_close) struct code_file file = sampled_file_open(profile, image);
+	struct site_key query = sampled_site_key(site);
 
-	if (file.build_id || is_same_code(symbolizer, &file, &query, profile, site))
+	if (sampled_file_may_match(symbolizer, &file, profile, site))
 		explanation->steps = symbolizer_explain(symbolizer, &file, &query);
 	if (explanation->steps)
 		return 0;
 	return fail(
 		-ENOENT,
 		"%s is missing, or is not the build that was sampled (build id %s). Put that one in a --debug-dir.",
-		path, file.build_id ?: "none");
+		file.path, file.build_id ?: "none");
 }
 
 static int explain_profile(const struct profile *profile, const char *location,

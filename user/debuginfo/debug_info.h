@@ -43,6 +43,8 @@ bool debug_info_function_at(struct debug_info *info, uint64_t address,
 /* The source position and the inlined calls around it, innermost first. Returns how many. */
 size_t debug_info_frames_at(struct debug_info *info, uint64_t address, struct source_frame *frames,
 			    size_t capacity);
+/* Where the code was compiled, and so where its relative source paths start; NULL if unknown. */
+const char *debug_info_directory_at(struct debug_info *info, uint64_t address);
 
 /*
  * Steps through the compile and partial units, giving the split unit in place of a skeleton. Start

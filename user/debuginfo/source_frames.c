@@ -116,3 +116,10 @@ size_t debug_info_frames_at(struct debug_info *info, uint64_t address, struct so
 						 line_table_file(lines, file), line };
 	return count;
 }
+
+const char *debug_info_directory_at(struct debug_info *info, uint64_t address)
+{
+	struct debug_unit *unit = debug_unit_at(info, address - info->bias);
+
+	return unit ? die_text(&unit->skeleton, DW_AT_comp_dir) : NULL;
+}

@@ -181,3 +181,15 @@ const struct insn *function_only_previous(const struct function *function, const
 		return NULL;
 	return block_last(function, block_predecessor(function, block, 0));
 }
+
+void function_format_insn(const struct function *function, const struct insn *insn, char *text,
+			  size_t text_bytes)
+{
+	const struct code_reader *reader = &function->reader;
+	uint8_t bytes[INSN_MAX_BYTES];
+
+	if (reader->read(reader->context, insn->address, bytes, insn->length))
+		snprintf(text, text_bytes, "?");
+	else
+		insn_format(reader->isa, bytes, insn->length, insn->address, text, text_bytes);
+}

@@ -100,6 +100,9 @@ static inline bool function_speaks_for(const struct function *function, uint64_t
 
 /* The instruction that starts at `address`, or NULL. */
 const struct insn *function_insn_at(const struct function *function, uint64_t address);
+/* As insn_format(), from the function's bytes. */
+void function_format_insn(const struct function *function, const struct insn *insn, char *text,
+			  size_t text_bytes);
 /* The instruction that has a byte at `address`, or NULL. */
 const struct insn *function_insn_holding(const struct function *function, uint64_t address);
 

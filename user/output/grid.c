@@ -27,7 +27,7 @@ void grid_text(struct grid *grid, enum style style, const char *text)
 	size_t width = text_width(safe);
 
 	column->width = MAX(column->width, width);
-	vec_push(&grid->cells, (struct grid_cell){ safe, style });
+	vec_push(&grid->cells, (struct grid_cell){ safe, style, false });
 }
 
 void grid_cell(struct grid *grid, enum style style, const char *format, ...)
@@ -44,6 +44,12 @@ void grid_end_row(struct grid *grid)
 {
 	while (grid->cells.count % grid->columns.count)
 		grid_text(grid, STYLE_PLAIN, NULL);
+}
+
+void grid_span(struct grid *grid, enum style style, const char *text)
+{
+	vec_push(&grid->cells, (struct grid_cell){ text_safe(text), style, true });
+	grid_end_row(grid);
 }
 
 static size_t excess(const struct grid_column *column)
@@ -162,7 +168,7 @@ static void keep_cells_apart(struct grid *grid)
 		const char *text = grid->cells.items[i].text;
 		size_t width = grid->columns.items[i % grid->columns.count].width;
 
-		if (!width || text_width(text) <= width)
+		if (!width || grid->cells.items[i].spans || text_width(text) <= width)
 			continue;
 		size_t difference = hidden_difference(grid, i, width);
 
@@ -176,6 +182,23 @@ static void keep_cells_apart(struct grid *grid)
 		}
 }
 
+static size_t width_limit(const struct grid *grid, FILE *out)
+{
+	return text_columns(out) ?: grid->width_limit ?: SIZE_MAX;
+}
+
+static void print_span(const struct grid *grid, const struct grid_cell *cell, size_t column,
+		       FILE *out)
+{
+	size_t limit = width_limit(grid, out), start = strlen(grid->indent ?: "");
+
+	for (size_t i = 0; i < column; i++)
+		start += grid->columns.items[i].width ? grid->columns.items[i].width + GAP : 0;
+	scoped_free char *text = shorten(cell->text, MAX(limit - MIN(start, limit), LEAST_WIDTH));
+
+	text_print(out, cell->style, "%s", text);
+}
+
 static void print_row(const struct grid *grid, const struct grid_cell *cell, FILE *out)
 {
 	size_t owed = 0; /* spaces wait for text, so that no line ends in them */
@@ -184,6 +207,11 @@ static void print_row(const struct grid *grid, const struct grid_cell *cell, FIL
 	for (size_t i = 0; i < grid->columns.count; i++, cell++) {
 		const struct grid_column *column = &grid->columns.items[i];
 
+		if (cell->spans) {
+			fprintf(out, "%*s", (int)owed, "");
+			print_span(grid, cell, i, out);
+			break;
+		}
 		if (!column->width)
 			continue;
 		scoped_free char *text = shorten(cell->text, column->width);
@@ -207,7 +235,7 @@ static void print_heading(const struct grid *grid, FILE *out)
 	bool any = false;
 
 	for (size_t i = 0; i < grid->columns.count; i++) {
-		cells[i] = (struct grid_cell){ grid->columns.items[i].title, STYLE_BOLD };
+		cells[i] = (struct grid_cell){ grid->columns.items[i].title, STYLE_BOLD, false };
 		any |= *cells[i].text != '\0';
 	}
 	if (any)
@@ -217,7 +245,7 @@ static void print_heading(const struct grid *grid, FILE *out)
 void grid_print(struct grid *grid, FILE *out)
 {
 	grid_end_row(grid);
-	fit_columns(grid, text_columns(out) ?: grid->width_limit ?: SIZE_MAX);
+	fit_columns(grid, width_limit(grid, out));
 	keep_cells_apart(grid);
 	print_heading(grid, out);
 	for (size_t at = 0; at < grid->cells.count; at += grid->columns.count)

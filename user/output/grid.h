@@ -16,6 +16,7 @@ enum grid_flag {
 struct grid_cell {
 	char *text;
 	enum style style;
+	bool spans; /* the rest of its row */
 };
 
 struct grid_column {
@@ -38,6 +39,8 @@ void grid_cell(struct grid *grid, enum style style, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* NULL gives an empty cell. */
 void grid_text(struct grid *grid, enum style style, const char *text);
+/* Ends the row with a cell that runs over the remaining columns, and widens none. */
+void grid_span(struct grid *grid, enum style style, const char *text);
 /* Leaves the rest of a started row empty. */
 void grid_end_row(struct grid *grid);
 /* Prints the table and frees it. */

@@ -19,6 +19,7 @@ struct merger {
 	unsigned int parts;
 	const struct filter *filter;
 	const bool *kept_processes; /* by id; NULL keeps all */
+	const bool *kept_sites;	    /* likewise */
 	const uint32_t *stand_ins;  /* by id; NULL if each process stands for itself */
 	enum row_detail row_detail;
 	uint64_t start_unix_ns, end_unix_ns;
@@ -180,6 +181,7 @@ static void copy_measurements(struct merger *merger)
 
 	table_each(const struct profile_row, row, &from->rows)
 		if (merger->parts & PART_ROWS && is_kept(merger, row->process, 0) &&
+		    (!merger->kept_sites || merger->kept_sites[row->site]) &&
 		    filter_matches(merger->filter, from, row))
 			copy_row(merger, row);
 	table_each(const struct profile_region, region, &from->regions)
@@ -269,4 +271,10 @@ void profile_merge_lines(struct profile *into, const struct profile *from, unsig
 			 const struct filter *filter)
 {
 	merge((struct merger){ into, from, parts, filter, .row_detail = ROW_ONLY_FACTS });
+}
+
+void profile_merge_code(struct profile *into, const struct profile *from, unsigned int parts,
+			const struct filter *filter, const bool *kept)
+{
+	merge((struct merger){ into, from, parts, filter, .kept_sites = kept });
 }

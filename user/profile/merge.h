@@ -28,6 +28,9 @@ void profile_merge_lines(struct profile *into, const struct profile *from, unsig
 /* The same for code locations: a row keeps its site too, and no process, stack or mapping comes. */
 void profile_merge_sites(struct profile *into, const struct profile *from, unsigned int parts,
 			 const struct filter *filter);
+/* The same as profile_merge() for the rows of some sites: `kept` is indexed as above. */
+void profile_merge_code(struct profile *into, const struct profile *from, unsigned int parts,
+			const struct filter *filter, const bool *kept);
 
 /* Copies all that a site refers to into `into`, and returns the site with its ids there. */
 struct profile_site profile_import_site(struct profile *into, const struct profile *from,

@@ -28,6 +28,7 @@ enum job_kind {
 		      */
 	JOB_RESOLVE, /* queries in order of offset; gives site maps */
 	JOB_EXPLAIN, /* one query; gives text */
+	JOB_LIST,    /* queries in order of offset; gives an empty result, then listings */
 	JOB_UNWIND,  /* gives a struct unwind_rule for each query, in one result */
 	JOB_PACKAGE, /* one query, unused; gives the name of the file's debug package, if any */
 };

@@ -1,5 +1,6 @@
 #include "symbolize/symbolizer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/param.h>
@@ -433,22 +434,71 @@ static int take_text(void *context, const void *bytes, size_t size)
 	return 0;
 }
 
+/* For a job whose results are not kept. */
+static void run_once(struct symbolizer *symbolizer, struct worker_call *call)
+{
+	if (call->file->kind == IMAGE_JIT || !worker_call_can_run(call))
+		return;
+	call->cached = cache_entry_create();
+	if (worker_call_run(call, &symbolizer->worker))
+		worker_failure_explain(&symbolizer->worker, call->file->path);
+	tell_warnings(call->cached);
+	cache_entry_destroy(call->cached);
+}
+
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_key *query)
 {
 	struct worker_call call = call_for(symbolizer, JOB_EXPLAIN, file);
 	char *text = NULL;
 
-	if (file->kind == IMAGE_JIT || !worker_call_can_run(&call))
-		return NULL;
 	call.keys = query;
 	call.key_count = 1;
-	call.cached = cache_entry_create();
 	call.take_result = take_text;
 	call.context = &text;
-	if (worker_call_run(&call, &symbolizer->worker))
-		worker_failure_explain(&symbolizer->worker, file->path);
-	tell_warnings(call.cached);
-	cache_entry_destroy(call.cached);
+	run_once(symbolizer, &call);
 	return text;
+}
+
+struct listing_taker {
+	struct profile *profile;
+	uint32_t image;
+	size_t query_count;
+	struct listed_code code;
+};
+
+static int take_listing(void *context, const void *bytes, size_t size)
+{
+	struct listing_taker *taker = context;
+	struct listing listing;
+
+	taker->code.was_opened = true;
+	if (!size)
+		return 0;
+	int error = listing_decode(bytes, size, taker->profile, taker->image, &listing);
+
+	vec_each(wait, &listing.waits)
+		if (wait->query >= taker->query_count)
+			error = -EBADMSG;
+	if (error)
+		listing_clear(&listing);
+	else
+		vec_push(&taker->code.listings, listing);
+	return error;
+}
+
+struct listed_code symbolizer_list(struct symbolizer *symbolizer, const struct code_file *file,
+				   const struct site_key *queries, size_t count,
+				   struct profile *profile, uint32_t image)
+{
+	struct worker_call call = call_for(symbolizer, JOB_LIST, file);
+	struct listing_taker taker = { profile, image, .query_count = count };
+
+	call.keys = queries;
+	call.key_count = count;
+	call.author = &taker.code.author;
+	call.take_result = take_listing;
+	call.context = &taker;
+	run_once(symbolizer, &call);
+	return taker.code;
 }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "process/files.h"
-#include "protocol/site_map.h"
+#include "protocol/listing.h"
 #include "symbolize/options.h"
 
 struct recipe_client;
@@ -53,6 +53,20 @@ const char *symbolizer_debug_package(struct symbolizer *symbolizer, const struct
 /* How that location gets its type, as untrusted text that the caller frees; NULL with no code. */
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
 			 const struct site_key *query);
+
+struct listed_code {
+	VEC(struct listing) listings;
+	bool was_opened; /* the right build was found */
+	uid_t author;	 /* as in struct source_search */
+};
+
+/*
+ * Lists the functions that hold `queries`, which are in order of offset, and adds their names and
+ * sites to `profile`, as of `image`. The caller frees the listings. Each wait has a valid query.
+ */
+struct listed_code symbolizer_list(struct symbolizer *symbolizer, const struct code_file *file,
+				   const struct site_key *queries, size_t count,
+				   struct profile *profile, uint32_t image);
 
 /* What the workers have used so far. Any thread may call it. */
 uint64_t symbolizer_cpu_ns(struct symbolizer *symbolizer);

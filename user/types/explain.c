@@ -29,13 +29,9 @@ static void write_insn(FILE *out, const struct flow *flow, const struct insn *in
 {
 	const struct function *function = flow->function;
 	int64_t offset = (int64_t)(insn->address - function->entry);
-	uint8_t bytes[INSN_MAX_BYTES];
-	char text[128] = "?";
+	char text[128];
 
-	if (function->reader.read(function->reader.context, insn->address, bytes, insn->length) ==
-	    0)
-		insn_format(function->reader.isa, bytes, insn->length, insn->address, text,
-			    sizeof(text));
+	function_format_insn(function, insn, text, sizeof(text));
 	fprintf(out, "%c0x%llx  %s\n", offset < 0 ? '-' : '+', llabs(offset), text);
 }
 

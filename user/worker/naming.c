@@ -7,6 +7,7 @@
 #include "debuginfo/package.h"
 #include "util/clock.h"
 #include "util/scope.h"
+#include "worker/lister.h"
 #include "worker/memory.h"
 #include "worker/site_resolver.h"
 
@@ -94,6 +95,10 @@ static bool examine_binary(struct naming *naming, int fd)
 		scoped_free char *text = site_resolver_explain(naming->resolver, job->queries);
 
 		parent_tell(naming->parent, MESSAGE_RESULT, 0, text, strlen(text));
+		naming->done = naming->count;
+	} else if (job->kind == JOB_LIST) {
+		list_functions(naming->parent, naming->binary, naming->resolver, job->queries,
+			       naming->count);
 		naming->done = naming->count;
 	} else {
 		resolve_many(naming);

@@ -504,6 +504,34 @@ size_t site_resolver_add_function(struct site_resolver *resolver, const struct s
 	return done;
 }
 
+static struct listed_wait find_wait(struct visit *visit, const struct site_key *key, uint32_t query)
+{
+	struct listed_wait wait = { .offset = key->offset, .query = query };
+	const struct insn *insn = NULL;
+	enum type_miss miss;
+	uint64_t address;
+
+	if (binary_offset_to_address(visit->binary, key->offset, &address))
+		insn = find_access(visit, address, key->kind, &miss);
+	wait.is_known =
+		insn && binary_address_to_offset(visit->binary, insn->address, &wait.offset);
+	return wait;
+}
+
+void site_resolver_find_waits(struct site_resolver *resolver, const struct site_key *keys,
+			      size_t count, struct listed_wait *waits)
+{
+	scoped_profile *store = profile_create();
+
+	for (size_t done = 0; done < count;) {
+		scoped(end_visit) struct visit visit = begin_visit(resolver, &keys[done], store);
+
+		do
+			waits[done] = find_wait(&visit, &keys[done], done);
+		while (++done < count && is_visited(&visit, &keys[done]));
+	}
+}
+
 char *site_resolver_explain(struct site_resolver *resolver, const struct site_key *key)
 {
 	scoped_profile *store = profile_create();

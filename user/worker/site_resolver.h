@@ -3,6 +3,7 @@
 
 #include "debuginfo/binary.h"
 #include "protocol/job.h"
+#include "protocol/listing.h"
 
 struct site_resolver;
 
@@ -19,6 +20,10 @@ void site_resolver_keep_to_asked(struct site_resolver *resolver);
  */
 size_t site_resolver_add_function(struct site_resolver *resolver, const struct site_key *keys,
 				  size_t count, struct site_map *map);
+/* Fills in a wait for each of `keys`, which are in order of offset, as their sites would have it.
+ */
+void site_resolver_find_waits(struct site_resolver *resolver, const struct site_key *keys,
+			      size_t count, struct listed_wait *waits);
 /* Lines of text, which the caller frees. */
 char *site_resolver_explain(struct site_resolver *resolver, const struct site_key *key);
 
