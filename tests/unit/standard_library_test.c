@@ -55,6 +55,7 @@ static void images_and_types_are_told_apart(void **state)
 	assert_true(is_standard_type("struct core::cell::RefCell<shop::Order>"));
 	assert_false(is_standard_type("class core::Order"));
 	assert_false(is_standard_type("struct shop::Pool<std::vector<int> >"));
+	assert_false(is_standard_type("struct (anonymous namespace)::Order"));
 	assert_false(is_standard_type("struct main.order"));
 	assert_false(is_standard_type("struct string"));
 }

@@ -55,6 +55,8 @@ static void containers_keep_what_they_hold(void **state)
 	      "Vec<…Order…>");
 	check(brief_type, "class Minisat::vec<Minisat::Solver::Watcher>",
 	      "class Minisat::vec<Watcher>");
+	check(brief_type, "struct alloc::vec::Vec<u8, alloc::alloc::Global>", "Vec<u8…>");
+	check(brief_type, "(u64, shop::orders::model::Order)", "(u64, shop::orders::model::Order)");
 	check(brief_field, "_M_storage._M_storage.second.name._M_string_length",
 	      "second.name._M_string_length");
 	check(brief_field, "__0.__1.qty", "__0.__1.qty");

@@ -14,11 +14,14 @@ struct Parcel {
 	long grams;
 };
 
+namespace
+{
 struct Courier {
 	long id;
 	char route[120];
 	std::string name;
 };
+} // namespace
 
 enum {
 	COUNT = 100000,

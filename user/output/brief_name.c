@@ -110,6 +110,9 @@ static void keep_content(word_list *words, const char *name)
 				word[1].is_kept = true;
 			return;
 		}
+	if (is_standard && words->count && words->items->start[-1] == '<' &&
+	    *words->items->end != '<')
+		words->items->is_kept = true;
 }
 
 static bool same_span(const char *a, const char *a_end, const char *b, const char *b_end)
@@ -166,6 +169,9 @@ static const char *next_scope(const char *name)
 /* Keeps at least the last two parts: a class, and what is in it. A library's class needs one. */
 static const char *without_outer_scopes(const char *name, bool is_library_class)
 {
+	/* The scopes in a tuple, a slice or a reference are those of its parts. */
+	if (is_library_class && !is_in_word(*name))
+		return name;
 	for (const char *scope; *name != '<' && (scope = next_scope(name));) {
 		if (is_library_class ? memchr(name, '<', scope - name) != NULL
 				     : strlen(name) <= ROOMY_BYTES || !next_scope(scope + 2))

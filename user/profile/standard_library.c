@@ -101,6 +101,8 @@ bool is_standard_type(const char *name)
 	if (!strcmp(name, "string"))
 		return true;
 	name = type_name_without_tag(name);
+	if (starts_with(name, "(anonymous namespace)"))
+		return false;
 	/* Slices, tuples and references, and the insides of Go's maps and channels. */
 	if (strchr("[(&*", *name) || is_of_go_library(name) ||
 	    matches_any(name, LIST("bucket<*", "hash<*", "hchan<*", "sudog<*", "noalg.*")))
