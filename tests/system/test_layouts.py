@@ -62,8 +62,8 @@ def test_a_struct_adds_up_over_those_that_embed_it(hot_paths):
              samples(rows, type="struct point", field="x")]
     assert min(parts) >= 20 and point["size"] == 16, rows
     assert [point["by_name"][name]["samples"] for name in "yx"] == [parts[0] + parts[1], parts[2]]
-    assert {(holder["type"], holder["field"]): holder["samples"] for holder in point["holders"]} == {
-        ("struct sprite", "at"): parts[0], ("struct path", "corners[]"): parts[1]}
+    holders = {(holder["type"], holder["field"]): holder["samples"] for holder in point["holders"]}
+    assert holders == {("struct sprite", "at"): parts[0], ("struct path", "corners[]"): parts[1]}
 
 
 def test_a_type_adds_up_over_its_containers(containers):

@@ -8,7 +8,7 @@
 #include "assemble.h"
 #include "insn/neighbours.h"
 
-/* A sign for each block by address: '!' always runs with `here`, '?' may, and '-' is no neighbour.
+/* A sign for each block by address: '!' always runs with `here`, '+' may, and '-' is no neighbour.
  */
 static void check(enum arch arch, const char *source, const char *expected)
 {
@@ -25,7 +25,7 @@ static void check(enum arch arch, const char *source, const char *expected)
 		for (uint32_t i = 0; i < found.count; i++) {
 			char *sign = &signs[found.blocks[i] - function->blocks.items];
 
-			*sign = *sign == '!' || found.certain >> i & 1 ? '!' : '?';
+			*sign = *sign == '!' || found.certain >> i & 1 ? '!' : '+';
 		}
 	}
 	assert_string_equal(signs, expected);
@@ -35,14 +35,14 @@ static void branches_are_only_possible(void **state)
 {
 	(void)state;
 	check(ARCH_X86_64, "js 1f; inc eax; 1: js 3f; here: js 2f; inc eax; 2: ret; 3: ret",
-	      "!?!!?!-");
-	check(ARCH_ARM64, "cbz x0, 1f; add x0, x0, 1; 1: here: cbz x1, 2f; ret; 2: ret", "!?!??");
+	      "!+!!+!-");
+	check(ARCH_ARM64, "cbz x0, 1f; add x0, x0, 1; 1: here: cbz x1, 2f; ret; 2: ret", "!+!++");
 }
 
 static void what_surrounds_a_loop_does_not_run_in_each_turn(void **state)
 {
 	(void)state;
-	check(ARCH_X86_64, "inc eax; 1: js 2f; here: inc eax; 2: jne 1b; ret", "?!!!?");
+	check(ARCH_X86_64, "inc eax; 1: js 2f; here: inc eax; 2: jne 1b; ret", "+!!!+");
 }
 
 static void a_failed_check_is_no_way_out(void **state)
@@ -55,7 +55,7 @@ static void a_far_block_is_not_certain_by_default(void **state)
 {
 	(void)state;
 	check(ARCH_X86_64, "here: .rept 40; js 1f; .endr; 1: ret",
-	      "!??????????????????????????????---------?");
+	      "!++++++++++++++++++++++++++++++---------+");
 }
 
 int main(void)

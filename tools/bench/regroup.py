@@ -12,20 +12,18 @@ from tools.bench.support.targets import judge
 
 ROUNDS = int(os.environ.get("PGBPF_BENCH_ROUNDS", 3))
 SOURCE = Path(__file__).parent / "support" / "regroup.c"
-MEMBERS = ("id", "owner", "a[6]", "price", "qty", "b[6]", "state", "flags", "c[14]")
-READ = [member for member in MEMBERS if "[" not in member]
 HOT_PERCENT = 3
 
 
-def declared(first: Sequence[str]) -> str:
-    """The members, with these at the front."""
-    return "".join(f"long {name};" for name in dict.fromkeys([*first, *MEMBERS]))
+def declared(sizes: dict[str, int], first: Sequence[str]) -> str:
+    """The members, with these at the front. All are longs, or arrays of them."""
+    return "long " + ", ".join(name.replace("[]", f"[{sizes[name] // 8}]")
+                               for name in dict.fromkeys([*first, *sizes]))
 
 
-def build(compiler: str, program: Path, sampled: Sequence[str], advised: Sequence[str]) -> None:
-    orders = {"ORIGINAL": (), "SAMPLED": sampled, "ADVISED": advised, "BEST": READ}
-    subprocess.run([compiler, "-O2", "-g", "-D_GNU_SOURCE", SOURCE, "-o", program,
-                    *(f"-D{name}={declared(first)}" for name, first in orders.items())], check=True)
+def build(compiler: str, program: Path, *flags: str) -> None:
+    subprocess.run([compiler, "-O2", "-g", "-D_GNU_SOURCE", *flags, SOURCE, "-o", program],
+                   check=True)
 
 
 def gains(program: Path) -> list[float]:
@@ -38,12 +36,14 @@ def gains(program: Path) -> list[float]:
 
 def row(compiler: str, program: Path) -> list[str]:
     snapshot = program.with_suffix(".pgbpf")
-    build(compiler, program, (), ())
+    build(compiler, program)
     measure(PGBPF, "-q", "--source", "timer", "-o", snapshot, "--", program, "original")
     [layout] = measure(PGBPF, "type", "original", snapshot, "--format", "json").json["types"]
     advised = layout["regroup"]["fields"] if layout["regroup"] else []
-    build(compiler, program, [field["field"] for field in layout["fields"]
-                              if field["percent"] >= HOT_PERCENT], advised)
+    sampled = [field["field"] for field in layout["fields"] if field["percent"] >= HOT_PERCENT]
+    sizes = {field["field"]: field["size"] for field in layout["fields"]}
+    build(compiler, program, f"-DSAMPLED={declared(sizes, sampled)}",
+          f"-DADVISED={declared(sizes, advised)}")
     runs = [gains(program) for _ in range(ROUNDS)]
     shares = [100 * of_advice / of_best for _, of_advice, of_best in runs]
     judge(f"Share of the best layout's gain, {compiler}", spread(shares, 0) + "%", "at least 80%",

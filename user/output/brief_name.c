@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "profile/filter.h"
 #include "profile/standard_library.h"
+#include "profile/type_tag.h"
 #include "util/scope.h"
 #include "util/vec.h"
 

@@ -18,11 +18,6 @@ static const char *after_prefix(const char *text, const char *prefix)
 	return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
-const char *type_name_without_tag(const char *name)
-{
-	return after_prefix(name, "struct ") ?: after_prefix(name, "class ") ?: after_prefix(name, "union ") ?: after_prefix(name, "enum ") ?: name;
-}
-
 bool type_name_matches(const char *name, const char *typed)
 {
 	const char *bare = type_name_without_tag(name), *typed_bare = type_name_without_tag(typed);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/keys.h"
+#include "profile/type_tag.h"
 
 struct condition {
 	enum key key;
@@ -25,7 +26,5 @@ bool filter_matches(const struct filter *filter, const struct profile *profile,
 bool filter_matches_owner(const struct filter *filter, const struct profile *profile,
 			  uint32_t process, uint32_t site);
 
-/* "order" for "struct order". */
-const char *type_name_without_tag(const char *name);
 /* Whether a user who typed "order" or "Cart" may mean "struct order" or "class shop::Cart". */
 bool type_name_matches(const char *name, const char *typed);

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "profile/filter.h"
+#include "profile/type_tag.h"
 #include "util/alloc.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })

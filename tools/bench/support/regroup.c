@@ -1,10 +1,17 @@
 /*
- * Times one look-up on several orders of one struct, in turns. The compiler is given the members of
- * each as ORIGINAL, SAMPLED, ADVISED and BEST. With an argument, only the original runs.
+ * Times one look-up on several orders of one struct, in turns. The compiler may be given the
+ * members of two, as SAMPLED and ADVISED. With an argument, only the original runs.
  */
 #include <string.h>
 
 #include "../../../tests/workloads/workload.h"
+
+#define ORIGINAL long id, owner, a[6], price, qty, b[6], state, flags, c[14]
+#define BEST long id, owner, price, qty, state, flags, a[6], b[6], c[14]
+#ifndef ADVISED
+#define SAMPLED ORIGINAL
+#define ADVISED ORIGINAL
+#endif
 
 enum {
 	BYTES = 256 * MIB,
@@ -14,9 +21,9 @@ enum {
 
 #define LAYOUT(name, members)                                                                      \
 	struct name {                                                                              \
-		members                                                                            \
+		members;                                                                           \
 	};                                                                                         \
-	LOOP long look_up_##name(const void *memory, uint64_t state)                               \
+	static LOOP long look_up_##name(const void *memory, uint64_t state)                        \
 	{                                                                                          \
 		const struct name *all = memory;                                                   \
 		unsigned long sum = 0;                                                             \
