@@ -78,6 +78,7 @@ def test_the_load_that_waited_has_the_share_and_the_data(compiler, tmp_path):
     assert (insns[0]["symbol"], insns[0]["symbol_offset"]) == ("weigh", 0)
     never = [insn for insn in insns if insn["field"] == "returns"]
     assert len(never) == 64 and not any(insn["samples"] for insn in never)
+    assert compiler != "gcc" or {insn["symbol"] for insn in never} == {"weigh.cold"}
     assert any(insn["text"].split()[-1].startswith("complain") for insn in insns)
 
     rows = pgbpf_json("report", app.snapshot, "--sort", "symbol", "--where", "symbol=weigh")["rows"]
@@ -99,15 +100,32 @@ def test_an_inlined_function_has_only_its_own_instructions(app):
     assert heaviest(function)["field"] == "weight" and len(function["instructions"]) < 8
 
 
+def test_functions_of_one_name_stay_apart(tmp_path):
+    for unit in "one", "two":
+        (tmp_path / f"{unit}.c").write_text(f"""
+            static volatile long {unit}_count;
+            static __attribute__((noinline)) void work(void) {{ while (++{unit}_count < 1 << 26); }}
+            __attribute__((constructor)) void {unit}(void) {{ work(); }}
+            __attribute__((weak)) int main(void) {{ return 0; }}""")
+    subprocess.run(["gcc", "-O2", "-g", "one.c", "two.c", "-o", "app"], cwd=tmp_path, check=True)
+    pgbpf("-q", "-F", 4000, "-o", tmp_path / "a.pgbpf", "--", tmp_path / "app")
+    assert sorted((function["files"][0]["file"],
+                   *{insn["variable"] for insn in function["instructions"]} - {None})
+                  for function in functions("work", tmp_path / "a.pgbpf")) == \
+        [("one.c", "one_count"), ("two.c", "two_count")]
+    assert "And 1 more with that name" in text_of("work", tmp_path / "a.pgbpf", "--top", 1)
+
+
 def test_names_and_filters_that_find_nothing_say_why(app):
     assert "Did you mean 'weigh'?" in pgbpf("annotate", "wiegh", app.snapshot, status=1).stderr
     assert "--where leaves out" in pgbpf("annotate", "weigh", app.snapshot, "--where", "comm=x",
                                          status=1).stderr
-    function, = functions("weigh+0x10", app.snapshot, "--where", "field=weight")
+    function, = functions("weigh.cold+0x10", app.snapshot, "--where", "field=weight")
     assert {insn["field"] for insn in function["instructions"] if insn["samples"]} == {"weight"}
 
 
-NAMES = ["add", "add.isra.0", "shop::Cart<std::pair<int, long> >::add", "shop::Cart<int>::operator<",
+NAMES = ["add", "add.isra.0", "shop::Cart<std::pair<int, long> >::add",
+         "shop::Cart<int>::operator<",
          "shop::Cart<int>::operator()", "shop::name[abi:cxx11]", "(anonymous namespace)::probe",
          "<shop::Till as core::ops::Drop>::drop", "example.com/shop.(*Queue[go.shape.int]).push",
          "main.cold", "__memcpy_avx_unaligned_erms", "fn@0x11d0"]

@@ -136,19 +136,22 @@ static void show(struct annotation *annotation, const struct settings *settings)
 			    is_json ? annotation_document(annotation, shown) : NULL, stdout);
 }
 
-/* "match+0x1c", as the key `symoff` has it, stands for its function. */
-static char *without_offset(const char *typed)
+/* "match+0x1c", as the key `symoff` has it, and "match.cold" stand for their whole function. */
+static char *whole_function(const char *typed)
 {
-	const char *plus = strrchr(typed, '+');
+	const char *plus = strrchr(typed, '+'), *end = typed + strlen(typed);
+	size_t cold = strlen(".cold");
 
-	return plus && isdigit((unsigned char)plus[1])
-		       ? str_format("%.*s", (int)(plus - typed), typed)
-		       : str_copy(typed);
+	if (plus && isdigit((unsigned char)plus[1]))
+		end = plus;
+	if ((size_t)(end - typed) > cold && starts_with(end - cold, ".cold"))
+		end -= cold;
+	return str_format("%.*s", (int)(end - typed), typed);
 }
 
 static int annotate(struct operands operands, const struct settings *settings)
 {
-	scoped_free char *typed = without_offset(operands.items[0]);
+	scoped_free char *typed = whole_function(operands.items[0]);
 	struct search search = {
 		.typed = typed,
 		.annotation = { profile_create(), query_create(KEYS(KEY_OP), &settings->where),

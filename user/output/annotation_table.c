@@ -53,7 +53,9 @@ static char *data_text(const struct profile *profile, const struct annotated_ins
 
 		return str_format("%s via %s", type, via);
 	}
-	return typed_data_name(type, values[KEY_FIELD].text, values[KEY_VARIABLE].text);
+	scoped_free char *field = brief_field(values[KEY_FIELD].text);
+
+	return typed_data_name(type, field, values[KEY_VARIABLE].text);
 }
 
 static void add_data(struct table_printer *printer, const struct annotated_insn *insn)

@@ -118,7 +118,7 @@ static void write_caveat(const struct diff *diff, FILE *out)
 			format_duration(diff->old->rows->total.weight).text,
 			format_duration(diff->new->rows->total.weight).text);
 	else if (!diff->cpu.significant)
-		fputs("To judge a smaller change, record several runs of each into two folders.\n",
+		fputs("To judge a smaller change, record more runs of each, into two folders.\n",
 		      out);
 }
 
