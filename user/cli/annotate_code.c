@@ -91,7 +91,7 @@ static struct listed_code list_code(const struct filling *filling, const struct 
 
 static enum code_miss why_unlisted(const struct code_file *file, const struct listed_code *code)
 {
-	if (code->was_opened || file->kind == IMAGE_KERNEL)
+	if (!code->is_absent || file->kind == IMAGE_KERNEL)
 		return CODE_MISS_UNDECODED;
 	return file->fd < 0 ? CODE_MISS_MISSING : CODE_MISS_OTHER_BUILD;
 }

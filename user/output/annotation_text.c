@@ -44,7 +44,7 @@ static char *describe_code_miss(const struct profile *profile,
 		return str_copy(
 			"Reading the kernel's code takes the privileges of `record`. Use sudo");
 	case CODE_MISS_UNDECODED:
-		return str_copy("This code cannot be decoded");
+		return str_copy("This code could not be decoded");
 	case CODE_MISS_NONE:
 		break;
 	}

@@ -434,16 +434,19 @@ static int take_text(void *context, const void *bytes, size_t size)
 	return 0;
 }
 
-/* For a job whose results are not kept. */
-static void run_once(struct symbolizer *symbolizer, struct worker_call *call)
+/* For a job whose results are not kept. False if its worker failed. */
+static bool run_once(struct symbolizer *symbolizer, struct worker_call *call)
 {
 	if (call->file->kind == IMAGE_JIT || !worker_call_can_run(call))
-		return;
+		return true;
 	call->cached = cache_entry_create();
-	if (worker_call_run(call, &symbolizer->worker))
+	int error = worker_call_run(call, &symbolizer->worker);
+
+	if (error)
 		worker_failure_explain(&symbolizer->worker, call->file->path);
 	tell_warnings(call->cached);
 	cache_entry_destroy(call->cached);
+	return !error;
 }
 
 char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *file,
@@ -464,6 +467,7 @@ struct listing_taker {
 	struct profile *profile;
 	uint32_t image;
 	size_t query_count;
+	bool was_opened;
 	struct listed_code code;
 };
 
@@ -472,7 +476,7 @@ static int take_listing(void *context, const void *bytes, size_t size)
 	struct listing_taker *taker = context;
 	struct listing listing;
 
-	taker->code.was_opened = true;
+	taker->was_opened = true;
 	if (!size)
 		return 0;
 	int error = listing_decode(bytes, size, taker->profile, taker->image, &listing);
@@ -499,6 +503,6 @@ struct listed_code symbolizer_list(struct symbolizer *symbolizer, const struct c
 	call.author = &taker.code.author;
 	call.take_result = take_listing;
 	call.context = &taker;
-	run_once(symbolizer, &call);
+	taker.code.is_absent = run_once(symbolizer, &call) && !taker.was_opened;
 	return taker.code;
 }

@@ -56,8 +56,8 @@ char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *
 
 struct listed_code {
 	VEC(struct listing) listings;
-	bool was_opened; /* the right build was found */
-	uid_t author;	 /* as in struct source_search */
+	bool is_absent; /* no file is of the right build */
+	uid_t author;	/* as in struct source_search */
 };
 
 /*
