@@ -194,11 +194,12 @@ static __always_inline void count_sample(struct sampling *run)
 	if (!add_to_counts(run))
 		return;
 	if (sample->key.page_shift && !in_kernel(sample->address) &&
+	    !(sample->key.flags & SAMPLE_APART) &&
 	    !heat_region(sample, REGION_DATA, run->generation))
 		run->counted->lost_region_samples++;
 	if (options.line_capacity && line_can_count(sample))
 		note_line(run->generation);
-	if (options.stream_wakeup_bytes)
+	if (options.stream_wakeup_bytes && !(sample->key.flags & SAMPLE_BESIDE))
 		stream_sample(run);
 	end_sample(run);
 }

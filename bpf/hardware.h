@@ -14,6 +14,10 @@ enum {
 	FILLED_PHYSICAL_ADDRESS = 1 << 19,
 };
 
+enum {
+	TASK_RUNS_GUEST = 1 << 0, /* PF_VCPU */
+};
+
 /* Kernels with no sample_flags start these members at "none", and leave all others as they were. */
 static __always_inline __u64 trusted_fields(struct perf_sample_data *data)
 {
@@ -41,13 +45,24 @@ static __always_inline void read_ibs(struct perf_sample_data *data, struct pmu_r
 						 BPF_CORE_READ(raw, frag.data));
 }
 
-static __always_inline void read_report(struct event_context *context, struct pmu_report *report)
+static __always_inline bool is_store_event(struct event_context *context)
+{
+	struct bpf_perf_event_data_kern *kernel = (void *)context;
+
+	return BPF_CORE_READ(kernel, event, attr.clockid) == STORE_EVENT_TAG;
+}
+
+static __always_inline void read_report(struct event_context *context, struct task_struct *task,
+					struct pmu_report *report)
 {
 	struct perf_sample_data *data = sample_data_of(context);
 	__u64 filled = trusted_fields(data);
 
 	__builtin_memset(report, 0, sizeof(*report));
 	report->exact_ip = has_exact_ip(context);
+	report->of_store_event = is_store_event(context);
+	/* IBS cannot exclude guests. */
+	report->in_guest = options.reads_ibs && BPF_CORE_READ(task, flags) & TASK_RUNS_GUEST;
 	if (filled & FILLED_ADDRESS)
 		report->address = BPF_CORE_READ(data, addr);
 	if (filled & FILLED_DATA_SOURCE)
@@ -65,12 +80,29 @@ static __always_inline void apply_report(const struct pmu_report *report, struct
 	/* PEBS before Haswell can fail to find the exact IP, and then gives the next one. */
 	if (report->exact_ip || report->has_ibs)
 		sample->key.flags |= SAMPLE_EXACT_IP;
+	if (report->of_store_event)
+		sample->key.flags |= SAMPLE_APART;
 	sample->physical_address = report->physical_address;
 	if (report->has_ibs)
 		sample_set_ibs(sample, &report->ibs, options.ibs_quirks, report->data_source);
 	else
-		sample_set_access(sample, report->data_source, report->address,
-				  report->latency_cycles);
+		sample_set_access(sample,
+				  report->of_store_event ? data_source_of_store(report->data_source)
+							 : report->data_source,
+				  report->address, report->latency_cycles);
+	if (report->in_guest)
+		sample_set_guest(sample);
+}
+
+static __always_inline bool begin_access(struct sampling *run, __u64 ip, __u64 period)
+{
+	if (!begin_sample(run, ip, period))
+		return false;
+	if (!options.pmu_is_beside)
+		return true;
+	run->sample->key.flags |= SAMPLE_BESIDE;
+	run->counted = array_at(&counters, COUNTERS_BESIDE + run->generation);
+	return run->counted;
 }
 
 SEC("perf_event")
@@ -79,12 +111,16 @@ int on_access(struct event_context *context)
 	struct sampling run;
 
 	if ((options.user_only && in_kernel(context->ip)) ||
-	    !begin_sample(&run, context->ip, context->period))
+	    !begin_access(&run, context->ip, context->period))
 		return 0;
-	read_report(context, &run.workspace->report);
+	read_report(context, run.task.task, &run.workspace->report);
 	apply_report(&run.workspace->report, run.sample);
-	find_page_sizes(context, run.task.pgd, run.sample);
-	if (add_stack(context, &run, STACK_AFTER_PMU, RING_SAMPLE, false))
+	/* Without its own IP, a sample has no code page and no stack. */
+	if (!run.sample->key.ip && run.sample->key.address_quality)
+		find_data_page(run.task.pgd, run.sample);
+	else if (run.sample->key.ip)
+		find_page_sizes(context, run.task.pgd, run.sample);
+	if (!run.sample->key.ip || add_stack(context, &run, STACK_AFTER_PMU, RING_SAMPLE, false))
 		count_sample(&run);
 	return 0;
 }
@@ -97,7 +133,7 @@ int feed_access(void *context __attribute__((unused)))
 {
 	struct sampling run;
 
-	if (!begin_sample(&run, fed_access.ip, fed_access.period))
+	if (!begin_access(&run, fed_access.ip, fed_access.period))
 		return -ESRCH;
 	run.sample->tid = fed_access.tid;
 	run.sample->cpu = fed_access.cpu;

@@ -64,7 +64,7 @@ struct workspace {
 	struct stack_walk walk;
 };
 
-ARRAY_MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, struct counters, 2, 0);
+ARRAY_MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, struct counters, COUNTERS_BESIDE + 2, 0);
 ARRAY_MAP(workspaces, BPF_MAP_TYPE_PERCPU_ARRAY, struct workspace, 1, 0);
 ARRAY_MAP(recipes, BPF_MAP_TYPE_ARRAY, struct recipe_set, 1, BPF_F_MMAPABLE);
 ARRAY_MAP(processes, BPF_MAP_TYPE_ARRAY, struct process_slot, PROCESS_SLOTS, BPF_F_MMAPABLE);

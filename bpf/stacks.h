@@ -9,10 +9,28 @@ enum {
 	SKIP_SAMPLED_IP = 1,
 };
 
+/* PERF_CONTEXT_MAX. An event with a call chain of its own gives that, with such a word first. */
+#define LOWEST_CHAIN_MARKER ((__u64)-4095)
+
+static __always_inline __u64 markers_to_skip(struct event_context *context, __u64 flags)
+{
+	__u64 first = 0;
+
+	bpf_get_stack(context, &first, sizeof(first), flags & BPF_F_USER_STACK);
+	return first >= LOWEST_CHAIN_MARKER;
+}
+
+enum stack_source {
+	STACK_AT_INTERRUPT,
+	STACK_AFTER_PMU,
+};
+
 /* Appends what the kernel finds. One that fills its room is taken to be cut. */
 static __always_inline void walk_in_kernel(struct event_context *context, struct stack_walk *walk,
-					   __u64 flags)
+					   enum stack_source source, __u64 flags)
 {
+	if (source == STACK_AFTER_PMU)
+		flags += markers_to_skip(context, flags);
 	__u64 depth = walk->depth & 63;
 	int bytes =
 		bpf_get_stack(context, walk->stack.callers + depth, KERNEL_STACK_DEPTH * 8, flags);
@@ -49,8 +67,10 @@ static __always_inline bool start_at_saved(struct workspace *workspace, struct t
 
 static __always_inline enum walk_state walk_user_stack(struct event_context *context,
 						       struct workspace *workspace,
-						       struct task_struct *task, bool ip_is_current)
+						       struct task_struct *task,
+						       enum stack_source source)
 {
+	const bool ip_is_current = source == STACK_AT_INTERRUPT;
 	const struct count_key *key = &workspace->record.sample.key;
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	struct stack_walk *walk = &workspace->walk;
@@ -67,7 +87,8 @@ static __always_inline enum walk_state walk_user_stack(struct event_context *con
 		/* Joined with the reads of the other branch, these would not pass the verifier. */
 		asm volatile("" ::: "memory");
 	} else if (!start_at_saved(workspace, task)) {
-		walk_in_kernel(context, walk, BPF_F_USER_STACK | (is_user ? SKIP_SAMPLED_IP : 0));
+		walk_in_kernel(context, walk, source,
+			       BPF_F_USER_STACK | (is_user ? SKIP_SAMPLED_IP : 0));
 		return WALK_ENDED;
 	}
 	/* A thread that the kernel runs for the process, as for io_uring. */
@@ -105,11 +126,6 @@ __noinline int store_stack(__u32 generation)
 	return 0;
 }
 
-enum stack_source {
-	STACK_AT_INTERRUPT,
-	STACK_AFTER_PMU,
-};
-
 /*
  * Gives the sample its stack. False if the sample has gone to the loader instead, as the record
  * stands. That is woken at once for a mapping, which every later sample would lack too.
@@ -124,9 +140,9 @@ static __always_inline bool capture_stack(struct event_context *context,
 	/* A failed read clears it, in fewer instructions than memset. */
 	bpf_probe_read_user(walk, sizeof(*walk), (void *)-1);
 	if (key->flags & SAMPLE_IN_KERNEL)
-		walk_in_kernel(context, walk, SKIP_SAMPLED_IP);
-	enum walk_state state = walk_user_stack(context, workspace, (void *)bpf_get_current_task(),
-						source == STACK_AT_INTERRUPT);
+		walk_in_kernel(context, walk, source, SKIP_SAMPLED_IP);
+	enum walk_state state =
+		walk_user_stack(context, workspace, (void *)bpf_get_current_task(), source);
 
 	if (state == WALK_LACKS_RULE &&
 	    send_stack(is_urgent || (walk->role != FRAME_NOTED && !walk->came_by_chain)))

@@ -134,6 +134,12 @@ static inline __u32 ibs_latency(__u64 data3)
 	return data3 & IBS_LOAD && data3 & IBS_L1_MISS ? data3 >> 32 & 0xffff : 0;
 }
 
+/* Cycles that the L1 TLB took to refill, from its second level or by a page walk. */
+static inline __u32 ibs_tlb_refill_cycles(__u64 data3)
+{
+	return data3 & IBS_L1_TLB_MISS ? data3 >> 48 : 0;
+}
+
 /* The size of the TLB entry that served the access, as a shift; 0 if the record does not say. */
 static inline __u8 ibs_tlb_page_shift(__u64 data3, __u32 capabilities)
 {

@@ -67,6 +67,8 @@ static inline __u64 line_hash(const struct sample *sample)
 	__u64 hash = sample->physical_address ? sample->physical_address >> LINE_SHIFT
 					      : (sample->address >> LINE_SHIFT) ^ owner << 41;
 
+	/* The timer's scores and a PMU's do not compare, so each has ways of its own. */
+	hash ^= (__u64)(sample->key.flags & SAMPLE_BESIDE) << 25;
 	hash *= 0x9e3779b97f4a7c15ULL;
 	return hash ^ hash >> 32;
 }
@@ -88,7 +90,8 @@ static inline struct line_key line_key_of(const struct sample *sample)
 		.instance = sample->key.instance,
 		.tid = sample->tid,
 		.cpu = sample->cpu,
-		.flags = sample->key.flags & (SAMPLE_EXACT_IP | SAMPLE_IN_KERNEL),
+		.flags = sample->key.flags &
+			 (SAMPLE_EXACT_IP | SAMPLE_IN_KERNEL | SAMPLE_BESIDE | SAMPLE_APART),
 		.data_source = word & DATA_CONTENDED ? word & ~DATA_TLB_BITS : 0,
 		.op = line_op(sample),
 		.object = sample->key.object,

@@ -44,7 +44,8 @@ static inline __u64 locality_hash(__u64 value, __u32 owner)
 
 static inline int has_step(const struct sample *sample)
 {
-	return sample->key.address_quality && sample->key.page_miss != PAGE_MISS_NOT_PRESENT;
+	return sample->key.address_quality && sample->key.page_miss != PAGE_MISS_NOT_PRESENT &&
+	       !(sample->key.flags & SAMPLE_BESIDE);
 }
 
 /* The low bits choose the trail. */

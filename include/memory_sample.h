@@ -30,6 +30,22 @@ static inline void sample_set_access(struct sample *sample, __u64 word, __u64 ad
 		sample->tlb_hit = word & DATA_TLB_HIT ? ANSWER_YES : ANSWER_NO;
 }
 
+/* The word of an event that counts only stores. Linux 6.1 marks those of E-cores as loads. */
+static inline __u64 data_source_of_store(__u64 word)
+{
+	return (word & ~(DATA_OP_NA | DATA_OP_LOAD)) | DATA_OP_STORE;
+}
+
+/* A guest's addresses mean nothing in the process that runs it. */
+static inline void sample_set_guest(struct sample *sample)
+{
+	sample->key.ip = sample->address = sample->physical_address = 0;
+	sample->key.flags &= ~SAMPLE_IN_KERNEL;
+	sample->key.address_quality = ADDRESS_UNKNOWN;
+	if (sample->key.op != OP_NONE)
+		sample->key.page_miss = PAGE_MISS_GUEST;
+}
+
 /* IBS tags every kind of operation. One that touches no memory is counted, and weighs nothing. */
 static inline void sample_set_no_access(struct sample *sample)
 {
@@ -55,6 +71,8 @@ static inline void sample_set_ibs(struct sample *sample, const struct ibs_record
 	sample_set_access(sample, word, ibs->data3 & IBS_ADDRESS_VALID ? ibs->address : 0,
 			  ibs_latency(ibs->data3));
 	sample->key.tlb_page_shift = ibs_tlb_page_shift(ibs->data3, record->capabilities);
+	sample->tlb_refill_cycles = ibs_tlb_refill_cycles(ibs->data3);
+	sample->tells_tlb_refill = 1;
 	if (ibs->data3 & IBS_PHYSICAL_VALID)
 		sample->physical_address = ibs->physical_address;
 	/* The IP is then that of the interrupt, which is neither the access nor next to it. */

@@ -5,6 +5,7 @@
 
 #include "objects.h"
 #include "recipe.h"
+#include "tlb_cycles.h"
 #include "vocabulary.h"
 
 enum sample_flag {
@@ -17,6 +18,8 @@ enum sample_flag {
 	SAMPLE_UPDATES = 1 << 6,     /* a load of bytes that are stored to just after */
 	SAMPLE_DOUBTFUL = 1 << 8,    /* as RECIPE_DOUBTFUL */
 	SAMPLE_IN_FAULT = 1 << 9,    /* the kernel is handling a fault of user code */
+	SAMPLE_BESIDE = 1 << 14,     /* of a PMU that runs beside the timer */
+	SAMPLE_APART = 1 << 15,	     /* a store whose period does not compare with the loads' */
 };
 
 /* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */
@@ -65,12 +68,13 @@ struct sample {
 	__u64 physical_address;
 	__u64 link; /* with ADDRESS_ESTIMATED: the pointer or index that was loaded. Never saved */
 	__u32 latency_cycles; /* 0 where it is not measured */
+	__u32 tlb_refill_cycles, tells_tlb_refill;
 	__u32 tid, cpu;
 	__u8 tlb_hit;	  /* enum answer */
 	__u8 step;	  /* enum step */
 	__u16 code_check; /* code_check_of() the code at the IP; 0 where it was not read */
 };
-_Static_assert(sizeof(struct sample) == 128, "shared layout");
+_Static_assert(sizeof(struct sample) == 136, "shared layout");
 
 static inline struct count_value count_of_sample(const struct sample *sample)
 {
@@ -185,9 +189,10 @@ struct region_value {
 	__u16 ip_flags, code_check; /* of its samples */
 	__u32 samples, huge_samples;
 	__u32 tlb_miss_samples, tlb_measured_samples;
+	struct tlb_cycles tlb_cycles;
 	__u64 touched[REGION_SLICES / 64];
 };
-_Static_assert(sizeof(struct region_value) == 112, "shared layout");
+_Static_assert(sizeof(struct region_value) == 144, "shared layout");
 
 static inline struct region_key region_key_of(const struct sample *sample, __u32 pmd_shift)
 {
@@ -200,20 +205,37 @@ static inline struct region_key region_key_of(const struct sample *sample, __u32
 				    .doubtful_op = is_doubtful ? sample->key.op : 0 };
 }
 
+static inline void region_add_translation(struct region_value *region, const struct sample *sample,
+					  __u32 pmd_shift)
+{
+	struct tlb_cycles *cycles = &region->tlb_cycles;
+	__u64 waited = (sample->latency_cycles ?: CACHE_HIT_CYCLES) + sample->tlb_refill_cycles;
+	int missed = sample->tlb_hit == ANSWER_NO;
+
+	__sync_fetch_and_add(&region->tlb_measured_samples, 1);
+	__sync_fetch_and_add(&region->tlb_miss_samples, missed);
+	if (sample->key.page_shift >= pmd_shift || sample->key.op == OP_STORE)
+		return;
+	__sync_fetch_and_add(&cycles->all, waited);
+	__sync_fetch_and_add(&cycles->missed, waited * missed);
+	__sync_fetch_and_add(&cycles->timed, waited * sample->tells_tlb_refill);
+	__sync_fetch_and_add(&cycles->refill, sample->tlb_refill_cycles);
+}
+
 /* A race between two CPUs can lose a vote or a bit, and never a count. */
 static inline void region_add_sample(struct region_value *region, const struct sample *sample,
 				     __u32 pmd_shift)
 {
 	__u32 slice = region_slice(sample->address, pmd_shift), votes = region->votes;
 
+	if (sample->tlb_hit != ANSWER_UNKNOWN)
+		region_add_translation(region, sample, pmd_shift);
+	if (sample->key.flags & SAMPLE_BESIDE)
+		return;
 	__sync_fetch_and_add(&region->samples, 1);
 	__sync_fetch_and_add(&region->weight, sample->weight);
 	if (sample->key.page_shift >= pmd_shift)
 		__sync_fetch_and_add(&region->huge_samples, 1);
-	if (sample->tlb_hit != ANSWER_UNKNOWN) {
-		__sync_fetch_and_add(&region->tlb_measured_samples, 1);
-		__sync_fetch_and_add(&region->tlb_miss_samples, sample->tlb_hit == ANSWER_NO);
-	}
 	region->touched[slice / 64] |= 1ULL << slice % 64;
 	if (!votes) {
 		region->ip = sample->key.ip;
@@ -228,6 +250,10 @@ struct stack {
 	__u64 callers[STACK_DEPTH];
 	/* Which files BPF took the IP and the callers to be in; 0 where it used no rules. */
 	__u32 ip_check, callers_check;
+};
+
+enum {
+	COUNTERS_BESIDE = 2, /* add it to the generation, for the samples with SAMPLE_BESIDE */
 };
 
 /* Per CPU and generation. taken = samples in the count map + lost. */

@@ -9,6 +9,9 @@ enum {
 	TARGET_COMMS = 8,
 	PID_LIMIT = 1 << 22,
 	KERNEL_READ_BYTES = 4096,
+	/* Tells BPF that an event counts only stores. It is its clockid, which the kernel ignores.
+	 */
+	STORE_EVENT_TAG = 0x5354,
 };
 
 /* Fixed before loading, so that the verifier drops the code that a run does not need. */
@@ -25,7 +28,7 @@ struct load_options {
 	__u32 trail_mask;		    /* 0 if there is no locality */
 	__u8 page_shift, pmd_shift;
 	__u8 has_target_pids, no_children, with_stacks;
-	__u8 user_only, reads_ibs, ibs_quirks;
+	__u8 user_only, reads_ibs, ibs_quirks, pmu_is_beside;
 	__u8 timer_is_exact; /* it lands on the access, not after it */
 };
 
@@ -69,8 +72,7 @@ struct page_lookup {
 struct pmu_report {
 	__u64 data_source, address, physical_address;
 	__u32 latency_cycles;
-	__u8 exact_ip, has_ibs;
-	__u8 unused[2];
+	__u8 exact_ip, has_ibs, in_guest, of_store_event;
 	struct ibs_record ibs;
 };
 

@@ -48,6 +48,7 @@ enum page_miss {
 	PAGE_MISS_NO_WALK,	/* page tables cannot be read on this machine */
 	PAGE_MISS_NO_ADDRESS,	/* the PMU or the recording gave none */
 	PAGE_MISS_NOT_RECORDED, /* a recording with addresses and no page sizes */
+	PAGE_MISS_GUEST,	/* the address is a virtual machine's */
 };
 
 enum type_from {

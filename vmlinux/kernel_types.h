@@ -118,6 +118,7 @@ struct css_set {
 
 struct task_struct {
 	int pid, tgid;
+	unsigned int flags;
 	char comm[16];
 	unsigned int in_execve : 1;
 	__u64 start_time, start_boottime, self_exec_id;
@@ -174,8 +175,17 @@ struct perf_sample_data {
 	__u64 data_page_size, code_page_size;
 };
 
+struct perf_event_attr {
+	int clockid;
+};
+
+struct perf_event {
+	struct perf_event_attr attr;
+};
+
 struct bpf_perf_event_data_kern {
 	struct perf_sample_data *data;
+	struct perf_event *event;
 };
 
 #pragma clang attribute pop

@@ -57,6 +57,10 @@ class Recording:
         body = struct.pack("<II6QII", pid, pid, start, size, 0, 0, 0, 0, 5, 2) + padded(str(path))
         self.announce(10, body, pid, pid)
 
+    def map_data(self, pid, name, start, size):
+        body = struct.pack("<II6QII", pid, pid, start, size, 0, 0, 0, 0, 3, 2) + padded(name)
+        self.announce(10, body, pid, pid, misc=USER | 1 << 13)
+
     def switch_to(self, cpu, pid, tid):
         self.announce(15, struct.pack("<II", pid, tid), 0, 0, cpu, misc=1 << 13)
 

@@ -19,7 +19,7 @@ PERF = os.environ.get("PGBPF_PERF", "perf")
 SAMPLES = os.environ.get("PGBPF_HARDWARE_SAMPLES")
 needs_samples = pytest.mark.skipif(not SAMPLES, reason="PGBPF_HARDWARE_SAMPLES is not set")
 FAULTS = "-e", "minor-faults", "-c", "1", "-d", "--data-page-size"
-L1_LOAD, L1_STORE = 0x10268100142, 0x1e05080144
+L1_LOAD, L1_STORE, RAM_LOAD_AFTER_WALK = 0x10268100142, 0x1e05080144, 0x1a50101042
 MEMORY_KEYS = "op", "level", "hit", "snoop", "tlb", "locked"
 
 
@@ -162,17 +162,45 @@ def test_a_program_that_was_rebuilt_gives_no_names(tmp_path, pipe):
 
 
 @pytest.mark.parametrize("attr_bytes", [64, 112, 136, 256])
-def test_loads_and_stores_are_weighted_by_their_periods(tmp_path, attr_bytes):
+def test_loads_and_stores_are_weighed_apart(tmp_path, attr_bytes):
     recording = Recording(attr_bytes=attr_bytes)
     loads = recording.event("mem-loads", period=1000)
     stores = recording.event("mem-stores", config=0x82d0, period=9000)
     for latency in 100, 200, 600:
         recording.sample(loads, L1_LOAD, latency=latency, page_size=2 * MIB)
     recording.sample(stores, L1_STORE)
+    recording.sample(stores, L1_LOAD)  # as Linux 6.1 marks the stores of E-cores
     path = recording.write(tmp_path / "perf.data")
     rows = pgbpf_json("report", path, "--sort", "op,page_size")["rows"]
     assert [(row["op"], row["page_size"], row["samples"], row["percent"], row.get("latency"))
-            for row in rows] == [("store", 4096, 1, 75, None), ("load", 2 * MIB, 3, 25, 300)]
+            for row in rows] == [("load", 2 * MIB, 3, 100, 300), ("store", 4096, 2, 0, None)]
+    assert [row["stores_apart"] for row in rows] == [0, 18000]
+    assert "--where op=store" in " ".join(pgbpf("report", path).stdout.split())
+    for alone in ("--where", "op=store"), ("--event", "mem-stores"):
+        assert pgbpf_json("report", path, *alone)["weight"] == 18000
+
+
+def chase_among_stores(path, store_period):
+    """Loads miss the TLB all over 1G, and as many samples are of stores to the stack."""
+    recording, chance = Recording(), random.Random(1)
+    loads = recording.event("cpu/mem-loads,ldlat=30/P")
+    stores = recording.event("cpu/mem-stores/P", config=0x82d0, period=store_period)
+    heap, stack = 1 << 40, 1 << 46
+    recording.process(7, "chase")
+    recording.map_data(7, "//anon", heap, 1 << 30)
+    recording.map_data(7, "[stack]", stack, 1 << 17)
+    for _ in range(2000):
+        recording.sample(loads, RAM_LOAD_AFTER_WALK, address=heap + chance.randrange(1 << 30),
+                         latency=300)
+        recording.sample(stores, L1_STORE, ip=0x2000, address=stack + chance.randrange(512))
+    return recording.write(path)
+
+
+def test_the_period_of_stores_does_not_move_the_advice(tmp_path):
+    even, drowned = (pgbpf_json("advise", chase_among_stores(tmp_path / "perf.data", period))
+                     for period in (1000, 1000_000))
+    assert drowned["services"][0]["verdict"] == "promote"
+    assert drowned["advice"] == even["advice"]
 
 
 def test_rows_can_rank_by_latency(tmp_path):

@@ -1,27 +1,11 @@
-"""Choosing a source. Software events, listed as a PMU's in a sysfs of our own, stand in for one."""
+"""Choosing a source. Software events stand in for a PMU."""
 import json
 import os
 
 import pytest
 
 from harness import pgbpf, pgbpf_json, samples, workload
-
-MINOR_FAULTS, DUMMY, NO_SUCH_EVENT = 5, 9, 200
-
-
-def machine(root, **files):
-    """An environment whose sysfs has these files of PMUs; `__` stands for a slash."""
-    for name, text in files.items():
-        path = root / "bus/event_source/devices" / name.replace("__", "/").replace("mem_", "mem-")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{text}\n")
-    return {**os.environ, "PGBPF_SYSFS": str(root)}
-
-
-def intel(root, loads, **events):
-    return machine(root, cpu__type=1, cpu__format__event="config:0-7",
-                   cpu__format__ldlat="config1:0-15", cpu__events__mem_loads=f"event={loads}",
-                   **{f"cpu__events__{name}": f"event={code}" for name, code in events.items()})
+from stand_in_pmu import CPU_CLOCK, DUMMY, MINOR_FAULTS, NO_SUCH_EVENT, intel, machine
 
 
 def heading(environment, *options):
@@ -43,6 +27,7 @@ def test_auto_with_no_pmu_uses_the_timer_and_says_why(tmp_path):
 
 @pytest.mark.parametrize("event, cause", [
     (DUMMY, "mem-loads opens but delivers no samples"),
+    (CPU_CLOCK, "mem-loads delivers samples with no addresses"),
     (NO_SUCH_EVENT, "mem-loads does not open: the PMU does not support it")])
 def test_a_pmu_that_does_not_work_is_passed_over_or_an_error(tmp_path, event, cause):
     environment = intel(tmp_path, event)
@@ -52,7 +37,23 @@ def test_a_pmu_that_does_not_work_is_passed_over_or_an_error(tmp_path, event, ca
 
 def test_a_store_event_that_does_not_open_costs_only_the_stores(tmp_path):
     text = heading(intel(tmp_path, MINOR_FAULTS, mem_stores=NO_SUCH_EVENT))
-    assert "Source: pebs (stores are not sampled" in text
+    assert "Source: timer with pebs (stores are not sampled" in text
+
+
+def test_auto_goes_on_without_a_pmu_that_refuses_an_option(tmp_path):
+    environment = intel(tmp_path, MINOR_FAULTS)
+    (tmp_path / "bus/event_source/devices/cpu/format/ldlat").write_text("config1:0-7\n")
+    assert "Source: timer (--ldlat 300 is more" in heading(environment, "--ldlat", 300)
+
+
+def test_a_pmus_stacks_have_no_marker_and_no_doubled_leaf(tmp_path):
+    folded = pgbpf("--source", "pebs", "-c", 1, "-g", "--format", "folded", "--",
+                   workload("time_and_faults.c"), 0, env=intel(tmp_path, MINOR_FAULTS)).stdout
+    stacks = [line.rsplit(" ", 1)[0].split(";") for line in folded.splitlines()]
+    in_kernel = [stack for stack in stacks if "read_into" in stack and "vfs_read" in stack]
+    assert in_kernel and any(stack[-4:-2] == ["main", "read_seats"] for stack in stacks)
+    for stack in in_kernel:
+        assert "[kernel]" not in stack and stack[-1] != stack[-2], stack
 
 
 def test_a_period_beyond_the_pmu_is_refused(tmp_path):

@@ -314,6 +314,42 @@ static void measured_tlb_bits_overrule_the_footprint(void **state)
 	(void)state;
 }
 
+/* The gain on a chase through 1G, where a PMU beside the timer measured this of every load. */
+static double gain_with_pmu(struct tlb_cycles cycles, enum verdict verdict)
+{
+	struct world world;
+
+	world_init(&world, GIB, false, 1);
+	SAMPLE(&world, 0, GIB, 4000);
+	table_each(struct profile_region, region, &world.profile->regions) {
+		region->tlb_measured_samples = cycles.all ? 4 : 0;
+		region->tlb_cycles = cycles;
+	}
+	const struct advice *advice = advise(&world);
+	double gain = advice ? advice->estimate : 0;
+
+	assert_int_equal(world.report.findings.items[0].is.verdict, verdict);
+	world_deinit(&world);
+	return gain;
+}
+
+static void a_pmu_beside_the_timer_discounts_the_gain_once(void **state)
+{
+	double alone = gain_with_pmu((struct tlb_cycles){ 0 }, VERDICT_PROMOTE);
+
+	assert_float_equal(
+		gain_with_pmu((struct tlb_cycles){ 1000, .missed = 1000 }, VERDICT_PROMOTE), alone,
+		0.001);
+	assert_float_equal(
+		gain_with_pmu((struct tlb_cycles){ 1000, .missed = 500 }, VERDICT_PROMOTE),
+		alone / 2, 0.005);
+	assert_float_equal(
+		gain_with_pmu((struct tlb_cycles){ 1000, 900, 1000, 400 }, VERDICT_PROMOTE), 0.4,
+		0.005);
+	gain_with_pmu((struct tlb_cycles){ 1000, .missed = 5 }, VERDICT_TLB_HITS);
+	(void)state;
+}
+
 static void holes_are_spared_and_partly_filled_regions_cost_memory(void **state)
 {
 	struct world world;
@@ -567,6 +603,7 @@ int main(void)
 		cmocka_unit_test(a_stride_of_a_page_is_no_scan),
 		cmocka_unit_test(only_the_part_that_is_not_scanned_is_promoted),
 		cmocka_unit_test(measured_tlb_bits_overrule_the_footprint),
+		cmocka_unit_test(a_pmu_beside_the_timer_discounts_the_gain_once),
 		cmocka_unit_test(holes_are_spared_and_partly_filled_regions_cost_memory),
 		cmocka_unit_test(sparse_and_shared_regions_are_left_alone_with_their_gain),
 		cmocka_unit_test(pages_that_were_not_read_are_never_free),

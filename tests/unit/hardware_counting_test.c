@@ -8,10 +8,12 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "collect/collector_internal.h"
 #include "collect/privileges.h"
+#include "profile/pmu.h"
 #include "recorded_words.h"
 #include "source/selection.h"
 #include "sysfs_fixture.h"
@@ -21,6 +23,8 @@
 #define CASE(name) static void name(void **state __attribute__((unused)))
 #define LOCAL_HITM 0x51808842
 #define L1_STORE 0x1e05080144
+#define RAM_LOAD (DATA_OP_LOAD | DATA_HIT_IN(RAM) | DATA_TLB_MISS)
+#define L2_LOAD (DATA_OP_LOAD | DATA_HIT_IN(L2) | DATA_TLB_HIT)
 
 enum {
 	FLOOD_LINES = 20000,
@@ -46,12 +50,18 @@ read_second(const struct pair *from)
 }
 
 /* Takes the place of the product's: a real plan, without the events that need a PMU. */
-int source_choose(const struct source_request *request, struct event_plan *plan)
+int source_choose(const struct source_request *request, struct sampling_plan *both)
 {
-	int error = plan_for(request->source == SOURCE_SPE ? "neoverse" : "skylake", *request,
-			     false, plan);
+	struct event_plan *plan = request->adds_pmu ? &both->beside : &both->main;
+	struct source_request named = *request;
 	size_t kept = 0;
 
+	named.source = request->source ?: SOURCE_PEBS;
+	int error =
+		plan_for(named.source == SOURCE_SPE ? "neoverse" : "skylake", named, false, plan);
+
+	if (request->adds_pmu)
+		plan_software_events(request, &both->main);
 	vec_each(event, &plan->events)
 		if (event->attr.type == PERF_TYPE_SOFTWARE)
 			plan->events.items[kept++] = *event;
@@ -59,15 +69,20 @@ int source_choose(const struct source_request *request, struct event_plan *plan)
 	return error;
 }
 
-static void start(enum source source)
+static void start_with(struct source_request request)
 {
 	if (privileges_problem()) {
 		print_message("%s\n", privileges_problem());
 		skip();
 	}
-	options = (struct collector_options){ .source.source = source, .takes_fed_accesses = true };
+	options = (struct collector_options){ .source = request, .takes_fed_accesses = true };
 	vec_push(&options.targets.pids, getpid());
 	assert_int_equal(collector_start(&options, &collector), 0);
+}
+
+static void start(enum source source)
+{
+	start_with((struct source_request){ .source = source });
 }
 
 static void finish(void)
@@ -161,6 +176,88 @@ CASE(raw_ibs_records_need_nothing_from_the_kernel)
 		assert_true(row->facts.tlb_page_shift == 21 &&
 			    row->facts.memory.level == LEVEL_RAM);
 	}
+}
+
+CASE(a_guests_access_is_not_taken_for_ours)
+{
+	start(SOURCE_PEBS);
+	feed((struct pmu_report){ RAM_LOAD, (uintptr_t)&pair.second, .in_guest = true }, 7, 0);
+	finish();
+	const struct profile_row *row = table_at(&profile->rows, 1);
+	const struct profile_site *site = table_at(&profile->sites, row->site);
+
+	assert_true(!site->symbol && !row->mapping && !row->facts.page_shift);
+	assert_int_equal(row->facts.page_miss, PAGE_MISS_GUEST);
+	assert_int_equal(profile->regions.count, 0);
+}
+
+CASE(the_store_event_gives_stores_that_are_weighed_apart)
+{
+	start(SOURCE_PEBS);
+	feed((struct pmu_report){ RAM_LOAD, .address = (uintptr_t)&pair.second }, 7, 0);
+	/* As Linux 6.1 marks the stores of E-cores. */
+	feed((struct pmu_report){ L2_LOAD, (uintptr_t)&pair.first, .of_store_event = true }, 9000,
+	     0);
+	finish();
+	assert_int_equal(totals_of(OP_LOAD, NULL).weight, 7);
+	assert_int_equal(totals_of(OP_STORE, NULL).weight, 0);
+	profile_choose_samples(profile, CHOOSE_STORES);
+	assert_int_equal(totals_of(OP_STORE, NULL).weight, 9000);
+}
+
+/* A pipe stands in for an event that ran for a quarter of the time. */
+CASE(weights_make_up_for_a_shared_pmu)
+{
+	const uint64_t count_enabled_running[] = { 1, 4000, 1000 };
+	int ends[2];
+
+	start(SOURCE_PEBS);
+	assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
+	assert_true(write(ends[1], count_enabled_running, sizeof(count_enabled_running)) > 0);
+	vec_push(&collector->events.cpus[0].samplers, { ends[0], .is_timed = true });
+	feed((struct pmu_report){ RAM_LOAD, .address = (uintptr_t)&pair.second }, 100, 0);
+	finish();
+	close(ends[1]);
+	assert_int_equal(totals_of(OP_LOAD, NULL).weight, 400);
+	assert_non_null(strstr(profile_text(profile, profile->runs.items[0].source_note),
+			       "had the PMU for 75%"));
+}
+
+CASE(beside_the_timer_a_pmu_adds_columns_and_no_time)
+{
+	struct pmu_report slow = { RAM_LOAD, (uintptr_t)&pair.second, .latency_cycles = 700 };
+	struct pmu_report fast = { L2_LOAD, (uintptr_t)&pair.second, .latency_cycles = 100 };
+	uint64_t time_ns = 0;
+
+	start_with((struct source_request){ .adds_pmu = true, .user_only = true });
+	while (collector_samples(collector) < 200) {
+		for (int i = 0; i < 10000000; i++)
+			(void)read_second(&pair);
+		assert_int_equal(collector_service(collector), 0);
+	}
+	feed(slow, 3000, 0);
+	feed(fast, 1000, 0);
+	finish();
+	const struct profile_run *run = profile->runs.items;
+
+	table_each(struct profile_row, row, &profile->rows) {
+		assert_int_equal(row->facts.memory.level, LEVEL_UNKNOWN);
+		time_ns += row->totals.weight;
+	}
+	assert_true(run->unit == UNIT_CPU_TIME && run->pmu.source == SOURCE_PEBS);
+	assert_int_equal(time_ns, run->taken * (NS_PER_SECOND / run->frequency_hz));
+	assert_true(run->pmu.counts.taken == 2 && run->pmu.counts.in_bpf == 2);
+	table_each(struct profile_row, row, &profile->pmu_rows)
+		assert_names_the_load(row, PAGE_FROM_WALK);
+	table_each(struct profile_region, region, &profile->regions)
+		if (region->kind == REGION_DATA &&
+		    (uintptr_t)&pair - region->start < run->pmd_page_bytes)
+			assert_true(region->tlb_cycles.all == 800 &&
+				    region->tlb_cycles.missed == 700);
+	profile_choose_samples(profile, CHOOSE_PMU);
+	assert_true(run->unit == UNIT_ACCESSES && run->source == SOURCE_PEBS && run->taken == 2);
+	assert_int_equal(totals_of(OP_LOAD, NULL).weight, 4000);
+	assert_int_equal(totals_of(OP_LOAD, NULL).latency_cycles, 800);
 }
 
 static void feed_flood(uint64_t *next_address)
@@ -288,6 +385,10 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(recorded_words_come_out_in_the_right_rows),
 		cmocka_unit_test(raw_ibs_records_need_nothing_from_the_kernel),
+		cmocka_unit_test(a_guests_access_is_not_taken_for_ours),
+		cmocka_unit_test(the_store_event_gives_stores_that_are_weighed_apart),
+		cmocka_unit_test(weights_make_up_for_a_shared_pmu),
+		cmocka_unit_test(beside_the_timer_a_pmu_adds_columns_and_no_time),
 		cmocka_unit_test(a_flood_of_cold_lines_leaves_room_for_a_hot_one),
 		cmocka_unit_test(spe_counts_the_targets_records_and_looks_their_pages_up),
 	};

@@ -7,6 +7,8 @@
 #include <cmocka.h>
 #include <errno.h>
 
+#include "collect/spe_cpu.h"
+#include "settings.h"
 #include "sysfs_fixture.h"
 
 #define CASE(name) static void name(void **state __attribute__((unused)))
@@ -47,6 +49,10 @@ static void assert_pebs(const struct planned_event *event, uint32_t type, uint64
 	/* Otherwise the kernel batches records, and those bypass BPF. */
 	assert_int_equal(event->attr.wakeup_events, 1);
 	assert_false(event->attr.watermark);
+	assert_true(event->attr.exclude_guest);
+	/* Only loads have a threshold. */
+	assert_int_equal(event->attr.clockid, latency ? 0 : STORE_EVENT_TAG);
+	assert_int_equal(event->counts_stores, !latency);
 }
 
 static void assert_cpus(const struct planned_event *event, const char *list)
@@ -151,6 +157,39 @@ CASE(zen_counts_operations_with_raw_records_and_no_exclusions)
 	assert_refused("zen4", REQUEST(SOURCE_IBS, .period = 100), -ERANGE, "at least 144");
 }
 
+CASE(ibs_stacks_come_from_the_interrupts_own_registers)
+{
+	assert_true(planned("zen4", REQUEST(SOURCE_IBS, .stacks = true), 1)->attr.sample_type &
+		    PERF_SAMPLE_CALLCHAIN);
+}
+
+CASE(tickless_cpus_get_a_period_and_a_slow_kernel_its_limit)
+{
+	struct machine tickless = { .has_tickless_cpus = true }, slow = { .most_hz = 1000 };
+
+	vec_free(&plan.events);
+	assert_int_equal(plan_on(tickless, "skylake", REQUEST(SOURCE_PEBS), &plan), 0);
+	vec_each(event, &plan.events)
+		assert_true(!event->attr.freq && event->attr.sample_period > 1000);
+	assert_non_null(strstr(plan.note, "nohz_full"));
+	vec_free(&plan.events);
+	assert_int_equal(plan_on(slow, "zen4", REQUEST(SOURCE_IBS), &plan), 0);
+	assert_int_equal(plan.events.items[0].attr.sample_freq, 1000);
+}
+
+/* A pod may lock 516K a CPU, and 8M. Each CPU also has 260K of announcements. */
+CASE(spe_fits_the_locked_memory_of_a_pod)
+{
+	assert_int_equal(spe_trace_bytes(UINT64_MAX, 4096), 512 << 10);
+	for (uint64_t cpus = 1; cpus <= 512; cpus++) {
+		uint64_t allowed = (516 << 10) + (8 << 20) / cpus;
+		size_t trace = spe_trace_bytes(allowed, 4096);
+
+		assert_true(trace >= 128 << 10);
+		assert_true((260 << 10) + 4096 + trace / 2 + trace <= allowed);
+	}
+}
+
 CASE(ibs_filters_by_latency_where_it_can)
 {
 	assert_int_equal(
@@ -203,6 +242,9 @@ int main(void)
 		cmocka_unit_test(alder_lake_has_each_pmu_on_its_own_cpus),
 		cmocka_unit_test(with_no_store_event_loads_go_on_and_the_note_says_so),
 		cmocka_unit_test(zen_counts_operations_with_raw_records_and_no_exclusions),
+		cmocka_unit_test(ibs_stacks_come_from_the_interrupts_own_registers),
+		cmocka_unit_test(tickless_cpus_get_a_period_and_a_slow_kernel_its_limit),
+		cmocka_unit_test(spe_fits_the_locked_memory_of_a_pod),
 		cmocka_unit_test(ibs_filters_by_latency_where_it_can),
 		cmocka_unit_test(neoverse_traces_loads_and_stores_with_a_period),
 		cmocka_unit_test(a_missing_pmu_is_named),

@@ -77,11 +77,12 @@ static void add_random(struct profile *profile, enum record_kind kind)
 		record.stack.site = record.stack.site ?: 1;
 	} else if (kind == RECORD_OWN_TYPE) {
 		record.own_type.type = record.own_type.type ?: 1;
-	} else if (kind == RECORD_ROW) {
+	} else if (kind == RECORD_ROW || kind == RECORD_PMU_ROW) {
 		randomize(profile, RECORD_FACTS, &record.row.facts);
 		record.row.run = 1;
 		record.row.totals.samples = 1 + below(1000);
 		record.row.totals.weight = (uint64_t)below(1 << 30) << 8;
+		record.row.totals.weight_apart = record.row.facts.op == OP_STORE;
 	}
 	record_store(profile, kind, &record);
 }
@@ -198,7 +199,7 @@ static void the_parts_that_keys_name_are_enough(void **state)
 		seed = round;
 		struct key_list keys = random_keys();
 		scoped_profile *profile = random_profile();
-		scoped_profile *read = saved_and_read(profile, key_list_parts(&keys));
+		scoped_profile *read = saved_and_read(profile, key_list_parts(&keys) | PART_PMU);
 
 		assert_same_table(profile, read, keys);
 	}

@@ -31,14 +31,14 @@ static inline int remove_entry(const char *path, const struct stat *status __att
 	return remove(path);
 }
 
-static inline int plan_for(const char *fixture, struct source_request request, bool page_sizes,
-			   struct event_plan *plan)
+static inline int plan_on(struct machine machine, const char *fixture,
+			  struct source_request request, struct event_plan *plan)
 {
 	char root[] = "/tmp/pgbpf-sysfs-XXXXXX", line[256];
 	scoped_free char *path = str_format("tests/fixtures/sysfs/%s.txt", fixture);
 	scoped_file *listing = fopen(path, "r");
-	struct machine machine = { .sysfs = mkdtemp(root), .accepts_page_sizes = page_sizes };
 
+	machine.sysfs = mkdtemp(root);
 	assert_non_null(listing);
 	while (fgets(line, sizeof(line), listing))
 		write_fixture_line(root, line);
@@ -46,4 +46,11 @@ static inline int plan_for(const char *fixture, struct source_request request, b
 
 	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 	return error;
+}
+
+static inline int plan_for(const char *fixture, struct source_request request, bool page_sizes,
+			   struct event_plan *plan)
+{
+	return plan_on((struct machine){ .accepts_page_sizes = page_sizes }, fixture, request,
+		       plan);
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/heat_pool.h"
+#include "analysis/measured_tlb.h"
 
 #define LAST_USER_ADDRESS (UINT64_MAX >> 1)
 
@@ -188,6 +189,9 @@ static void join_process(const struct profile *profile, struct joining *joining)
 	}
 	if (process->mappings.count)
 		heat_pool_pieces(profile, process);
+	vec_each(mapping, &process->mappings)
+		if (process->run->unit == UNIT_CPU_TIME)
+			measured_tlb_settle_hits(mapping);
 	heat_share_out_kernel_work(process, joining->regions);
 	process->regionless_samples = process->sized_samples;
 	vec_each(region, &joining->regions[REGION_DATA])
@@ -253,7 +257,7 @@ void heat_init(struct heat *heat, const struct profile *profile)
 		struct process_heat *process = &joinings[id].heat;
 
 		if (!process->samples || is_kernel_thread(process) ||
-		    !is_region_size(process->run->pmd_page_bytes)) {
+		    process->run->is_from_beside || !is_region_size(process->run->pmd_page_bytes)) {
 			process_heat_deinit(process);
 			continue;
 		}

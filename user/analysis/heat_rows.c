@@ -1,10 +1,6 @@
 /* What a row adds to the costs of its process and its mapping. */
 #include "analysis/heat_pool.h"
 
-enum {
-	CACHE_HIT_CYCLES = 4, /* stands in where a PMU gives latencies only for misses */
-};
-
 static double cost_of(const struct profile_run *run, const struct totals *totals)
 {
 	if (run->unit != UNIT_ACCESSES)

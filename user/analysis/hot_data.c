@@ -121,6 +121,7 @@ static void choose_rows(struct hot_data *hot, const struct query *data,
 			query_add_values(hot->subjects,
 					 subject_of(data, request->view, group).values,
 					 &group.totals);
+	query_drop_unsampled(hot->subjects);
 	query_sort(hot->subjects, request->order);
 	query_each(group, hot->subjects) {
 		if (hot->rows.count == (request->top ?: request->usual_rows) ||
@@ -236,7 +237,8 @@ void type_coverage_init(struct type_coverage *coverage, const struct query *data
 	query_each(group, data) {
 		const struct key_value *values = group.values;
 
-		if (!touches_data(values) || is_stack_operation(values) || values[KEY_TYPE].known ||
+		if (!group.totals.samples || !touches_data(values) || is_stack_operation(values) ||
+		    values[KEY_TYPE].known ||
 		    (is_of_kernel(values[KEY_DSO]) && coverage->programs.weight))
 			continue;
 		query_add_values(coverage->reasons, values, &group.totals);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "analysis/measured_tlb.h"
 #include "analysis/segments.h"
 #include "util/bisect.h"
 #include "util/scope.h"
@@ -34,7 +35,7 @@ double share_of_time(const struct process_heat *process, double cost)
 
 static uint64_t scattered_samples(const struct search *search, const struct profile_region *region)
 {
-	if (region->tlb_measured_samples)
+	if (region->tlb_measured_samples && search->process->run->unit == UNIT_ACCESSES)
 		return MIN(region->tlb_miss_samples, region_base_samples(region));
 	if (site_is_sequential(search->profile, region->site,
 			       search->process->run->base_page_bytes))
@@ -221,7 +222,8 @@ static void set_footprints(hot_range_list *ranges)
 	}
 }
 
-static double gain_of_data(const struct hot_range *range, const struct gain_model *model)
+static double gain_of_data(const struct process_heat *process, const struct hot_range *range,
+			   const struct gain_model *model)
 {
 	const struct access_costs *costs = &range->mapping->costs;
 	const struct memory_object *object = range->mapping->object;
@@ -231,7 +233,8 @@ static double gain_of_data(const struct hot_range *range, const struct gain_mode
 		return 0;
 	if (2 * costs->tlb_missed > costs->scattered)
 		footprint_bytes = fmax(footprint_bytes, REACHES_WHEN_MISSING * model->reach_bytes);
-	return gain_on_shared_data(model, footprint_bytes, costs->chased / costs->scattered,
+	return measured_tlb_factor(process, range->mapping, footprint_bytes, model->reach_bytes) *
+	       gain_on_shared_data(model, footprint_bytes, costs->chased / costs->scattered,
 				   object ? object->page_tables / object->tlb_sharers : 1);
 }
 
@@ -270,7 +273,7 @@ static void set_gains(const struct process_heat *process, const struct gain_mode
 	vec_each(range, ranges) {
 		range->gain = target == ADVICE_CODE
 				      ? gain_on_code(process->run, range->footprint_bytes)
-				      : gain_of_data(range, model);
+				      : gain_of_data(process, range, model);
 		range->misses_tlb = range->gain > 0;
 		missing_share += range->misses_tlb ? range->share : 0;
 		kernel_share += range->kernel_share;
@@ -280,6 +283,9 @@ static void set_gains(const struct process_heat *process, const struct gain_mode
 	vec_each(range, ranges) {
 		if (target == ADVICE_DATA && process->run->unit == UNIT_CPU_TIME)
 			range->gain = gain_amid_other_work(range->gain, missing_share);
+		if (target == ADVICE_DATA && range->share > 0 &&
+		    measured_tlb_gain(range->mapping, &range->gain))
+			range->misses_tlb = range->gain > 0;
 		range->gain = range->share * range->gain +
 			      range->kernel_share * gain_per_kernel_share(kernel_share);
 	}

@@ -85,6 +85,12 @@ static const struct option_spec host_specs[] = {
 	{ 0 },
 };
 
+static const struct option_spec pmu_specs[] = {
+	{ "pmu", 0, NULL, "hold a memory PMU beside the timer, as `record` does",
+	  OPTION(flag, struct source_request, adds_pmu) },
+	{ 0 },
+};
+
 static int check_outputs(const struct agent_options *options)
 {
 	const struct publisher_options *outputs = &options->publisher;
@@ -120,6 +126,7 @@ static int run_agent(int argc, char **argv)
 		{ "Metrics and pprof", export_specs, &options },
 		{ "What to sample (default: the whole machine)", target_option_specs, &sampling },
 		{ "How to sample", source_option_specs, &sampling },
+		{ NULL, pmu_specs, source },
 		{ 0 },
 	};
 	struct stat token;
@@ -129,6 +136,10 @@ static int run_agent(int argc, char **argv)
 	if (sampling_options_check(&sampling) || check_outputs(&options) ||
 	    check_access(&options.listen))
 		return EXIT_USAGE;
+	if (source->adds_pmu && source->source != SOURCE_AUTO)
+		return fail(
+			EXIT_USAGE,
+			"--pmu adds a PMU to the default source. Leave out --source, or --pmu.");
 	if (!source->frequency_hz && !source->period && source->source != SOURCE_FAULTS)
 		source->frequency_hz = DEFAULT_FREQUENCY_HZ;
 	options.collector = sampling.collector;

@@ -89,7 +89,9 @@ static int run(int argc, char **argv)
 	scoped(bounded_merge_clear) struct bounded_merge merge;
 
 	bounded_merge_init(&merge, &options.where);
-	int error = inputs_each(paths, &inputs, SHARING_PARTS | filter_parts(&options.where),
+	int error = inputs_each(paths, &inputs,
+				SHARING_PARTS | filter_parts(&options.where) |
+					(options.display ? CHOOSE_PMU : CHOOSE_SNOOPS),
 				sharing_merge_add, &merge);
 
 	filter_clear(&options.where);

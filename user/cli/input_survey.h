@@ -3,9 +3,15 @@
 
 #include "cli/input_list.h"
 
+struct input_unit {
+	const char *path; /* of a file that has it; NULL if the first that is read is to decide */
+	enum unit unit;
+	bool is_beside; /* that of PMUs that ran beside the timer */
+};
+
 /*
- * Finds the unit that most of them have within the period; in a tie, faults lose. Returns the path
- * of one that has it, or NULL if none can be read. Marks files that it finds outside the period.
+ * The unit that `choice` (enum sample_choice) leads to, or else the commonest among the snapshots
+ * of folders. Marks files that it finds to lie outside the period.
  */
-const char *input_survey(input_list *files, uint64_t since_unix_ns, uint64_t until_unix_ns,
-			 enum unit *unit);
+struct input_unit input_survey(input_list *files, uint64_t since_unix_ns, uint64_t until_unix_ns,
+			       unsigned int choice);

@@ -11,6 +11,7 @@
 #include "cli/input_survey.h"
 #include "cli/perf_input.h"
 #include "perfdata/perf_data.h"
+#include "profile/pmu.h"
 #include "profile/snapshot.h"
 #include "symbolize/retype.h"
 #include "util/file.h"
@@ -59,8 +60,7 @@ struct loading {
 	size_t loaded;
 	struct left_out *left_out;
 	struct table runs_seen; /* of struct run_seen */
-	const char *unit_path;	/* the file whose unit binds the rest */
-	enum unit unit;
+	struct input_unit usual;
 };
 
 /* `fd` may be -errno. */
@@ -129,8 +129,12 @@ leave_out(struct loading *loading, enum omission reason, const char *name, const
 
 static int refuse_unit(struct loading *loading, const char *name, bool in_folder, enum unit unit)
 {
-	const char *usual = word_of(&unit_words, loading->unit), *odd = word_of(&unit_words, unit);
+	const char *usual = word_of(&unit_words, loading->usual.unit),
+		   *odd = word_of(&unit_words, unit);
 
+	if (loading->usual.is_beside && unit == UNIT_CPU_TIME)
+		return leave_out(loading, OMISSION_OTHER_UNIT, name,
+				 "it has no samples of a PMU, and these shares are of those");
 	if (in_folder)
 		return leave_out(loading, OMISSION_OTHER_UNIT, name,
 				 "it counts %s, which cannot be added to %s. Report on it apart",
@@ -138,7 +142,7 @@ static int refuse_unit(struct loading *loading, const char *name, bool in_folder
 	return fail(
 		-EINVAL,
 		"%s counts %s and %s counts %s. Different units cannot be added: report on them apart.",
-		loading->unit_path, usual, name, odd);
+		loading->usual.path, usual, name, odd);
 }
 
 /* In a folder, a file that cannot be read costs only itself. */
@@ -186,13 +190,13 @@ static int use_file(struct loading *loading, const struct input_file *file, stru
 	if (!reading->profile)
 		return leave_out(loading, OMISSION_OUTSIDE_PERIOD, name,
 				 "it lies outside --since and --until");
-	enum unit unit = reading->profile->runs.items[0].unit;
+	profile_choose_samples(reading->profile, loading->parts);
+	const struct profile_run *run = reading->profile->runs.items;
+	enum unit unit = run->unit;
 
-	if (!loading->unit_path) {
-		loading->unit_path = name;
-		loading->unit = unit;
-	}
-	if (unit != loading->unit)
+	if (!loading->usual.path)
+		loading->usual = (struct input_unit){ name, unit, run->is_from_beside };
+	if (unit != loading->usual.unit)
 		return refuse_unit(loading, name, file->in_folder, unit);
 	const char *original = find_original(loading, name, reading->profile);
 
@@ -276,8 +280,10 @@ int inputs_each(struct operands paths, const struct input_options *options, unsi
 	if (retypes)
 		loading.retyper = retyper_create(&naming);
 	loading.files = input_list_create(paths, loading.left_out);
-	loading.unit_path = input_survey(&loading.files, options->since_unix_ns,
-					 options->until_unix_ns, &loading.unit);
+	loading.usual =
+		input_survey(&loading.files, options->since_unix_ns, options->until_unix_ns, parts);
+	if (loading.usual.is_beside || parts & CHOOSE_PMU)
+		loading.parts |= CHOOSE_PMU | PART_PMU;
 	int error = input_list_protect(&loading.files) ?: use_files(&loading);
 
 	left_out_log(&left_out);

@@ -28,7 +28,8 @@ static inline struct symbolizer_options input_naming(const struct input_options 
 typedef void input_visitor(void *context, const struct profile *profile);
 
 /*
- * Loads at least the `parts` (enum profile_part) of each input in turn. Copies are left out, and
+ * Loads at least the `parts` (enum profile_part) of each input in turn, and follows the enum
+ * sample_choice among them. Copies are left out, and
  * from folders also damaged files and all but the commonest unit. Warnings name them. It is an
  * error if a file that is named has another unit, or if nothing is left. 0, or an error once
  * logged.

@@ -7,6 +7,7 @@
 #include "cli/sample_file.h"
 #include "cli/store_options.h"
 #include "host/calibration.h"
+#include "profile/pmu.h"
 #include "profile/snapshot.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -167,6 +168,7 @@ static int deliver(struct recording *recording)
 	int stored = recording->store ? store_save(recording->store, profile) : 0;
 	int listed = sample_file_commit(&recording->samples, recording->tally, profile);
 
+	profile_choose_samples(profile, report_options_parts(&recording->report));
 	if (!recording->quiet)
 		report_print(profile, &recording->report, stdout);
 	return saved ?: stored ?: listed;
@@ -187,7 +189,9 @@ static void recording_deinit(struct recording *recording)
 
 static int run_record(int argc, char **argv)
 {
-	scoped(recording_deinit) struct recording recording = { .loop.signal_fd = -1 };
+	scoped(recording_deinit) struct recording recording = {
+		.sampling.collector.source.adds_pmu = true, .loop.signal_fd = -1
+	};
 	const struct option_group groups[] = {
 		{ "What to sample (default: the whole machine)", run_specs, &recording },
 		{ NULL, target_option_specs, &recording.sampling },

@@ -14,11 +14,13 @@
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
+#include "util/units.h"
 
 #define SHORTEST_EARLY_DRAIN_NS (50 * NS_PER_MS)
 /* A record can wait in the ring behind another that is not yet complete. */
 #define STRAGGLER_NS (100 * NS_PER_MS)
 #define LONGEST_MISS_NS (15 * NS_PER_SECOND)
+#define UNSHARED_PERCENT 98
 
 static int open_events(struct collector *collector)
 {
@@ -27,7 +29,10 @@ static int open_events(struct collector *collector)
 	events->plan = &collector->plan;
 	events->sampled_cpus = &collector->sink.options->targets.cpus;
 	events->program_fd =
-		bpf_program__fd(sampler_program(&collector->sampler, collector->plan.source));
+		bpf_program__fd(sampler_program(&collector->sampler, collector->plan.main.source));
+	if (collector->plan.beside.source)
+		events->beside_program_fd = bpf_program__fd(
+			sampler_program(&collector->sampler, collector->plan.beside.source));
 	events->cpu_count = libbpf_num_possible_cpus();
 	events->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	return ring_open(&collector->ring) ?: machine_events_open(events);
@@ -35,7 +40,7 @@ static int open_events(struct collector *collector)
 
 static void begin_interval(struct collector *collector, uint64_t start_ns)
 {
-	const struct event_plan *plan = &collector->plan;
+	const struct event_plan *plan = &collector->plan.main, *beside = &collector->plan.beside;
 
 	collector->sink.tally = tally_create(collector->sink.tracker);
 	tally_watch_runtimes(collector->sink.tally, collector->sink.runtimes);
@@ -50,8 +55,30 @@ static void begin_interval(struct collector *collector, uint64_t start_ns)
 	run->unit = plan->unit;
 	run->frequency_hz = plan->frequency_hz;
 	run->period = plan->period;
+	run->pmu =
+		(struct pmu_run){ beside->source, beside->frequency_hz, .period = beside->period };
 	run->source_note = plan->note[0] ? profile_name(profile, plan->note) : 0;
 	run->start_unix_ns = clock_ns(CLOCK_REALTIME) - (now_ns() - start_ns);
+}
+
+static int load_programs(struct collector *collector, struct load_options *fixed)
+{
+	const struct collector_options *options = collector->sink.options;
+	char unshown[512];
+
+	if (collector->plan.beside.source) {
+		log_capture_errors(unshown, sizeof(unshown));
+		int error = sizing_load(options, &collector->plan, fixed, &collector->sampler);
+
+		log_capture_errors(NULL, 0);
+		if (!error)
+			return 0;
+		log_debug("with the PMU: %s", unshown);
+		sampler_unload(&collector->sampler);
+		plan_drop_beside(&collector->plan,
+				 "the PMU's BPF program does not load; --verbose says why");
+	}
+	return sizing_load(options, &collector->plan, fixed, &collector->sampler);
 }
 
 static int prepare(struct collector *collector)
@@ -66,7 +93,7 @@ static int prepare(struct collector *collector)
 	/* Each CPU takes a few, and each binary one or two. */
 	file_allow_many_descriptors();
 	error = source_choose(&options->source, &collector->plan);
-	error = error ?: sizing_load(options, &collector->plan, &fixed, &collector->sampler);
+	error = error ?: load_programs(collector, &fixed);
 	error = error ?: open_events(collector);
 	return error
 		       ?: targets_install(&options->targets, &collector->sampler,
@@ -91,7 +118,7 @@ static int start_parts(struct collector *collector)
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
 		.debuginfod = options->debuginfod,
-		.reads_headers = collector->plan.source == SOURCE_TIMER,
+		.reads_headers = collector->plan.main.source == SOURCE_TIMER,
 		.runs_long = options->runs_long,
 		.budget = options->budget,
 		.patience_ns = options->patience_ns,
@@ -105,7 +132,7 @@ static int start_parts(struct collector *collector)
 	collector->sink.tracker = tracker_create(true);
 	if (options->runs_long)
 		following_limit(&collector->events.following, collector->sink.tracker,
-				collector->plan.frequency_hz);
+				collector->plan.main.frequency_hz);
 	tracker_on_forgetting(collector->sink.tracker, ring_await_process, &collector->sampler);
 	collector->spe = spe_collector_create(&collector->events, &collector->sink);
 	collector->symbolizer = symbolizer_create(&naming);
@@ -113,11 +140,12 @@ static int start_parts(struct collector *collector)
 					     .symbolizer = collector->symbolizer };
 	if (options->budget) {
 		options->budget->allowed_ns =
-			options->budget->allowed_ns ?: sizing_budget_ns(options, &collector->plan);
+			options->budget->allowed_ns
+				?: sizing_budget_ns(options, &collector->plan.main);
 		options->budget->used_ns = own_cpu_ns;
 		options->budget->context = &collector->cost;
 	}
-	int error = collector->plan.source == SOURCE_TIMER ? start_recipes(collector) : 0;
+	int error = collector->plan.main.source == SOURCE_TIMER ? start_recipes(collector) : 0;
 
 	if (!error)
 		error = runtimes_start(&collector->runtimes, &collector->sink,
@@ -135,7 +163,8 @@ int collector_start(const struct collector_options *options, struct collector **
 {
 	struct collector *collector = mem_alloc(1, sizeof(*collector));
 
-	collector->sink = (struct sink){ .options = options, .sampler = &collector->sampler };
+	collector->sink =
+		(struct sink){ .options = options, .sampler = &collector->sampler, .pmu_scale = 1 };
 	collector->ring =
 		(struct ring_reader){ .sink = &collector->sink, .events = &collector->events };
 	collector->events.epoll_fd = -1;
@@ -145,10 +174,10 @@ int collector_start(const struct collector_options *options, struct collector **
 		collector_destroy(collector);
 		return error;
 	}
-	if (options->source.min_latency_cycles && collector->plan.source == SOURCE_TIMER)
+	if (options->source.min_latency_cycles && !plan_of_pmu(&collector->plan))
 		log_warning(
 			"--ldlat is ignored: the source is the timer, which measures no latency.");
-	collector->drain_interval_ns = sizing_drain_interval_ns(options, &collector->plan);
+	collector->drain_interval_ns = sizing_drain_interval_ns(options, &collector->plan.main);
 	collector->vmstat = vmstat_read();
 	machine_events_set_sampling(&collector->events, true);
 	collector->last_drain_ns = now_ns();
@@ -176,7 +205,7 @@ void collector_destroy(struct collector *collector)
 	sampler_unload(&collector->sampler);
 	spe_collector_destroy(collector->spe);
 	free(collector->sink.cpu_nodes);
-	vec_free(&collector->plan.events);
+	plan_deinit(&collector->plan);
 	free(collector);
 }
 
@@ -216,11 +245,35 @@ static void take_streams(struct collector *collector, bool all)
 	spe_collect(collector->spe, all, collector->stop_ns);
 }
 
+static void measure_pmu_time(struct collector *collector)
+{
+	struct pmu_time time = machine_events_pmu_time(&collector->events);
+
+	collector->sink.pmu_scale = pmu_time_scale(time);
+	collector->pmu_time.enabled_ns += time.enabled_ns;
+	collector->pmu_time.running_ns += time.running_ns;
+}
+
+static void note_shared_pmu(struct collector *collector, struct profile_run *run)
+{
+	struct pmu_time time = collector->pmu_time;
+	double percent = percent_of(time.running_ns, time.enabled_ns);
+	struct event_plan noted = collector->plan.main;
+
+	collector->pmu_time = (struct pmu_time){ 0 };
+	if (!time.enabled_ns || percent >= UNSHARED_PERCENT)
+		return;
+	plan_note(&noted, "another profiler had the PMU for %.0f%% of the time%s", 100 - percent,
+		  time.running_ns ? ", and weights make up for that" : "");
+	run->source_note = profile_name(tally_profile(collector->sink.tally), noted.note);
+}
+
 static int drain(struct collector *collector)
 {
 	uint64_t flip_ns = now_ns(), needed_ns = flip_ns;
 	int generation = sampler_flip(&collector->sampler);
 
+	measure_pmu_time(collector);
 	take_streams(collector, true);
 	int error = generation < 0
 			    ? generation
@@ -294,6 +347,7 @@ int collector_cut(struct collector *collector, struct tally **result)
 	run->cpus = machine_events_sampled_cpus(&collector->events);
 	run->lost_process_records = collector->events.following.announcements.lost;
 	collector->events.following.announcements.lost = 0;
+	note_shared_pmu(collector, run);
 	drain_warn_of_gaps(&collector->gaps);
 	spe_warn_of_gaps(collector->spe);
 	*result = collector->sink.tally;

@@ -12,7 +12,7 @@
 #include "collect/surveyor.h"
 
 struct collector {
-	struct event_plan plan;
+	struct sampling_plan plan;
 	struct sampler sampler;
 	struct machine_events events;
 	struct sink sink;
@@ -25,7 +25,8 @@ struct collector {
 	struct own_cost cost;
 	struct vmstat vmstat; /* at the start of the interval */
 
-	struct drain_gaps gaps; /* in this interval */
+	struct drain_gaps gaps; /* in this interval, like the next */
+	struct pmu_time pmu_time;
 	uint64_t interval_start_ns, stop_ns;
 	uint64_t drain_interval_ns, last_drain_ns;
 };

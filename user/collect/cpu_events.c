@@ -6,27 +6,44 @@
 #include <unistd.h>
 
 #include "collect/privileges.h"
+#include "source/trial.h"
 #include "util/file.h"
 #include "util/log.h"
+#include "util/scope.h"
+
+static void close_events(event_list *opened)
+{
+	vec_each(event, opened)
+		close(event->fd);
+	vec_free(opened);
+}
+
+static void close_beside(struct cpu_events *cpu)
+{
+	spe_cpu_close(&cpu->spe);
+	close_events(&cpu->beside);
+}
 
 static void close_cpu(struct machine_events *events, unsigned int number)
 {
 	struct cpu_events *cpu = &events->cpus[number];
 
 	following_close_cpu(&events->following, number);
-	spe_cpu_close(&cpu->spe);
-	vec_each(fd, &cpu->samplers)
-		close(*fd);
-	vec_free(&cpu->samplers);
+	close_beside(cpu);
+	close_events(&cpu->samplers);
 	cpu->enabled_ns = 0;
 }
 
-static int open_samplers(struct machine_events *events, unsigned int number, const char **failed)
+static int open_samplers(struct machine_events *events, unsigned int number, bool is_beside,
+			 const char **failed)
 {
+	const struct event_plan *plan = is_beside ? &events->plan->beside : &events->plan->main;
+	int program_fd = is_beside ? events->beside_program_fd : events->program_fd;
 	struct cpu_events *cpu = &events->cpus[number];
+	event_list *opened = is_beside ? &cpu->beside : &cpu->samplers;
 	int leader_fd = -1;
 
-	vec_each(planned, &events->plan->events) {
+	vec_each(planned, &plan->events) {
 		struct perf_event_attr attr = planned->attr;
 
 		if (!cpu_set_allows(&planned->cpus, number))
@@ -37,7 +54,7 @@ static int open_samplers(struct machine_events *events, unsigned int number, con
 
 		if (fd < 0)
 			return fd;
-		vec_push(&cpu->samplers, fd);
+		vec_push(opened, { .fd = fd, .is_timed = attr.read_format });
 		leader_fd = planned->role == EVENT_LEADER ? fd : -1;
 		int error = planned->role == EVENT_TRACE
 				    ? spe_cpu_open(&cpu->spe, fd, number, events->epoll_fd)
@@ -45,17 +62,32 @@ static int open_samplers(struct machine_events *events, unsigned int number, con
 
 		if (error)
 			return error;
-		if (planned->role == EVENT_SAMPLER &&
-		    ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd))
+		if (planned->role == EVENT_SAMPLER && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd))
 			return -errno;
 	}
 	return 0;
 }
 
-static void set_sampling(const struct cpu_events *cpu, bool sampling)
+static void set_sampling(const event_list *opened, bool sampling)
 {
-	vec_each(fd, &cpu->samplers)
-		ioctl(*fd, sampling ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	vec_each(event, opened)
+		ioctl(event->fd, sampling ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* Where the timer is open. A failure leaves that as it is. */
+static int open_beside(struct machine_events *events, unsigned int number, const char **failed)
+{
+	struct cpu_events *cpu = &events->cpus[number];
+
+	if (!cpu->samplers.count || !events->plan->beside.source)
+		return 0;
+	int error = open_samplers(events, number, true, failed);
+
+	if (error)
+		close_beside(cpu);
+	else if (events->sampling)
+		set_sampling(&cpu->beside, true);
+	return error;
 }
 
 static int open_cpu(struct machine_events *events, unsigned int number, const char **failed)
@@ -65,11 +97,11 @@ static int open_cpu(struct machine_events *events, unsigned int number, const ch
 
 	*failed = "that announces processes";
 	if (!error && cpu_set_allows(events->sampled_cpus, number))
-		error = open_samplers(events, number, failed);
+		error = open_samplers(events, number, false, failed);
 	if (error)
 		close_cpu(events, number);
 	else if (events->sampling)
-		set_sampling(cpu, true);
+		set_sampling(&cpu->samplers, true);
 	/* It went offline just now. */
 	return error == -ENODEV ? 0 : error;
 }
@@ -82,7 +114,7 @@ static const char *cure_for(int error)
 	if ((error == -EACCES || error == -EPERM) && paranoia > 2 && !has_capability(CAP_SYS_ADMIN))
 		return "With kernel.perf_event_paranoid above 2 this kernel asks for CAP_SYS_ADMIN: add it, or set that sysctl to 2.";
 	if (error == -EACCES || error == -EPERM || error == -ENOSYS)
-		return "Allow perf_event_open() in the seccomp or security profile.";
+		return "Allow perf_event_open() in the seccomp or security profile. Those of older Podman and CRI-O allow it only with CAP_SYS_ADMIN.";
 	if (error == -EMFILE)
 		return "Raise `ulimit -n`.";
 	if (error == -ENOMEM)
@@ -94,6 +126,25 @@ static void report_failure(enum log_level level, int error, const char *name, un
 {
 	log_write(level, "cannot open the event %s on CPU %u: %s. %s", name, cpu, strerror(-error),
 		  cure_for(error));
+}
+
+/* On all CPUs or on none. It comes last, so that it takes no memory that the timer needs. */
+static void open_all_beside(struct machine_events *events)
+{
+	for (unsigned int number = 0; number < events->cpu_count; number++) {
+		const char *failed = NULL;
+		int error = open_beside(events, number, &failed);
+
+		if (!error)
+			continue;
+		scoped_free char *cause = str_format("%s does not open on CPU %u: %s", failed,
+						     number, event_failure_cause(error));
+
+		while (number--)
+			close_beside(&events->cpus[number]);
+		plan_drop_beside(events->plan, cause);
+		return;
+	}
 }
 
 int machine_events_open(struct machine_events *events)
@@ -112,6 +163,7 @@ int machine_events_open(struct machine_events *events)
 			return error;
 		}
 	}
+	open_all_beside(events);
 	return 0;
 }
 
@@ -127,8 +179,10 @@ void machine_events_close(struct machine_events *events)
 void machine_events_set_sampling(struct machine_events *events, bool sampling)
 {
 	events->sampling = sampling;
-	for (unsigned int number = 0; number < events->cpu_count; number++)
-		set_sampling(&events->cpus[number], sampling);
+	for (unsigned int number = 0; number < events->cpu_count; number++) {
+		set_sampling(&events->cpus[number].samplers, sampling);
+		set_sampling(&events->cpus[number].beside, sampling);
+	}
 }
 
 /* The clock of an event stands still once its CPU has been offline, however briefly. */
@@ -160,7 +214,9 @@ void machine_events_follow_hotplug(struct machine_events *events, struct tracker
 			continue;
 		following_announce(&events->following, tracker);
 		close_cpu(events, number);
-		int error = is_online ? open_cpu(events, number, &failed) : 0;
+		int error = is_online ? open_cpu(events, number, &failed)
+						?: open_beside(events, number, &failed)
+				      : 0;
 
 		if (error && !cpu->warned)
 			report_failure(LOG_LEVEL_WARNING, error, failed, number);
@@ -178,4 +234,19 @@ unsigned int machine_events_sampled_cpus(const struct machine_events *events)
 	for (unsigned int number = 0; number < events->cpu_count; number++)
 		count += events->cpus[number].samplers.count > 0;
 	return count;
+}
+
+struct pmu_time machine_events_pmu_time(struct machine_events *events)
+{
+	struct pmu_time sum = { 0 };
+
+	for (unsigned int number = 0; number < events->cpu_count; number++) {
+		struct cpu_events *cpu = &events->cpus[number];
+		event_list *opened = events->plan->beside.source ? &cpu->beside : &cpu->samplers;
+
+		vec_each(event, opened)
+			if (event->is_timed)
+				pmu_time_read(event->fd, &event->time, &sum);
+	}
+	return sum;
 }

@@ -56,28 +56,30 @@ static void take_region(void *tally, const void *key, const void *value)
 	tally_add_region(tally, key, value);
 }
 
-static int take_counters(struct sink *sink, uint32_t generation, struct drain_gaps *gaps)
+static int take_counters(struct sink *sink, uint32_t index, struct drain_gaps *gaps)
 {
+	struct sample_counts *counts =
+		sink_counts(sink, index >= COUNTERS_BESIDE ? SAMPLE_BESIDE : 0);
 	int cpu_count = libbpf_num_possible_cpus();
 	scoped_free struct counters *cpus = mem_alloc(cpu_count, sizeof(*cpus));
 	struct profile_run *run = tally_run(sink->tally);
 	int fd = bpf_map__fd(sink->sampler->bpf->maps.counters);
-	int error = bpf_map_lookup_elem(fd, &generation, cpus);
+	int error = bpf_map_lookup_elem(fd, &index, cpus);
 
 	if (error)
 		return error;
 	for (struct counters *cpu = cpus; cpu < cpus + cpu_count; cpu++) {
-		run->taken += cpu->taken;
+		counts->taken += cpu->taken;
 		sink->bpf_ns += cpu->run_ns;
 		for (int reason = 0; reason < LOSS_COUNT; reason++)
-			run->lost[reason] += cpu->lost[reason];
-		run->lost_region_samples += cpu->lost_region_samples;
+			counts->lost[reason] += cpu->lost[reason];
+		run->lost_region_samples += index < COUNTERS_BESIDE ? cpu->lost_region_samples : 0;
 		run->lost_line_samples += cpu->lost_line_samples;
 		gaps->lost_stacks += cpu->lost_stacks;
 		gaps->unstreamed += cpu->unstreamed;
 		*cpu = (struct counters){ 0 };
 	}
-	return bpf_map_update_elem(fd, &generation, cpus, BPF_ANY);
+	return bpf_map_update_elem(fd, &index, cpus, BPF_ANY);
 }
 
 static void take_line(void *context, const void *key, const void *value)
@@ -113,6 +115,8 @@ int drain_generation(struct sink *sink, int generation, struct drain_gaps *gaps)
 	struct sampler *sampler = sink->sampler;
 	int error = take_counters(sink, generation, gaps);
 
+	if (!error && sampler->bpf->rodata->options.pmu_is_beside)
+		error = take_counters(sink, COUNTERS_BESIDE + generation, gaps);
 	if (!error)
 		error = drain_map(SAMPLER_MAP(sampler, counts, generation), take_count, &draining);
 	if (!error)

@@ -11,7 +11,6 @@
 #define DISCARD_INTERVAL_NS (2 * NS_PER_SECOND)
 
 enum {
-	CODE_RING_BYTES = 256 << 10,
 	ALL_CODE_RINGS_BYTES = 16 << 20,
 	/* A thread has an event for each CPU, and each adds about 2 us to the start of another. */
 	MOST_CPUS_FOR_THREADS = 64,
@@ -56,7 +55,7 @@ static unsigned int count_open_cpus(const struct following *following)
 static int open_ring(const struct following *following, struct announcement_ring *ring, int cpu,
 		     bool is_for_data)
 {
-	size_t bytes = CODE_RING_BYTES;
+	size_t bytes = LARGEST_CODE_RING_BYTES;
 
 	while (bytes * following->cpu_count > ALL_CODE_RINGS_BYTES && bytes > (size_t)getpagesize())
 		bytes /= 2;

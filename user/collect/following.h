@@ -8,6 +8,10 @@
 #include "collect/announcements.h"
 #include "process/allowance.h"
 
+enum {
+	LARGEST_CODE_RING_BYTES = 256 << 10,
+};
+
 struct followed_cpu {
 	struct announcement_ring code;
 	struct announcement_ring data; /* closed while threads are followed */

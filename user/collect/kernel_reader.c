@@ -16,7 +16,9 @@ int kernel_reader_open(struct symbolizer_options *options)
 					     .ring_bytes = getpagesize() };
 
 	options->context = mem_alloc(1, sizeof(struct sampler));
-	int error = sampler_load(options->context, SOURCE_FAULTS, &fixed, &least);
+	int error = sampler_load(options->context,
+				 &(struct sampling_plan){ .main.source = SOURCE_FAULTS }, &fixed,
+				 &least);
 
 	options->read_kernel = error ? NULL : sampler_read_kernel;
 	return error;

@@ -42,14 +42,17 @@ struct bpf_program *sampler_program(const struct sampler *sampler, enum source s
 	}
 }
 
-static void choose_programs(struct sampler *sampler, enum source source, bool follows_forks)
+static void choose_programs(struct sampler *sampler, const struct sampling_plan *plan,
+			    bool follows_forks)
 {
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, sampler->bpf->obj)
 		if (bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT)
-			bpf_program__set_autoload(program,
-						  program == sampler_program(sampler, source));
+			bpf_program__set_autoload(
+				program,
+				program == sampler_program(sampler, plan->main.source) ||
+					program == sampler_program(sampler, plan->beside.source));
 	bpf_program__set_autoload(sampler->bpf->progs.follow_fork, follows_forks);
 	bool finds_symbols = libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_SYSCALL, NULL) > 0 &&
 			     libbpf_probe_bpf_helper(BPF_PROG_TYPE_SYSCALL,
@@ -122,8 +125,8 @@ static int explain_load_failure(int error)
 		strerror(-error));
 }
 
-int sampler_load(struct sampler *sampler, enum source source, const struct load_options *options,
-		 const struct sampler_sizes *sizes)
+int sampler_load(struct sampler *sampler, const struct sampling_plan *plan,
+		 const struct load_options *options, const struct sampler_sizes *sizes)
 {
 	scoped_fd btf_fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
 	scoped_free char *btf_path = str_format("/proc/self/fd/%d", btf_fd);
@@ -137,7 +140,7 @@ int sampler_load(struct sampler *sampler, enum source source, const struct load_
 		return explain_load_failure(-errno);
 	kernel_btf_narrow(btf_fd, bpf_object__btf(sampler->bpf->obj));
 	memcpy((void *)&sampler->bpf->rodata->options, options, sizeof(*options));
-	choose_programs(sampler, source, options->has_target_pids);
+	choose_programs(sampler, plan, options->has_target_pids);
 	bpf_program__set_autoload(sampler->bpf->progs.feed_access, sizes->takes_fed_accesses);
 	size_maps(sampler, options, sizes);
 	int error = sampler_bpf__load(sampler->bpf);

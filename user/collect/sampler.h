@@ -33,9 +33,9 @@ struct sampler_sizes {
 	bool takes_fed_accesses;
 };
 
-/* Loads the programs that `source` needs. 0, or -errno once logged. */
-int sampler_load(struct sampler *sampler, enum source source, const struct load_options *options,
-		 const struct sampler_sizes *sizes);
+/* Loads the programs that the plan needs. 0, or -errno once logged. */
+int sampler_load(struct sampler *sampler, const struct sampling_plan *plan,
+		 const struct load_options *options, const struct sampler_sizes *sizes);
 /* Also after a failed load, and for a zeroed sampler. */
 void sampler_unload(struct sampler *sampler);
 

@@ -19,26 +19,47 @@ struct stack *sink_find_stack(const struct sink *sink, const struct count_key *k
 	return NULL;
 }
 
+struct sample_counts *sink_counts(const struct sink *sink, unsigned int flags)
+{
+	struct profile_run *run = tally_run(sink->tally);
+
+	return flags & SAMPLE_BESIDE ? &run->pmu.counts : &run->counts;
+}
+
+static uint64_t scaled_weight(const struct sink *sink, const struct count_key *key, uint64_t weight)
+{
+	bool is_of_pmu =
+		key->flags & SAMPLE_BESIDE || tally_run(sink->tally)->unit == UNIT_ACCESSES;
+
+	return is_of_pmu && sink->pmu_scale > 1 ? (uint64_t)((double)weight * sink->pmu_scale)
+						: weight;
+}
+
 uint32_t sink_add_count(struct sink *sink, const struct count_key *key,
 			const struct count_value *value)
 {
+	struct count_value scaled = *value;
 	struct stack stack;
 	struct count_details details = { .memory = data_source_decode(key->data_source),
 					 .stack = sink_find_stack(sink, key, value->first_ns,
 								  &stack) };
 
-	tally_run(sink->tally)->in_bpf += value->samples;
-	return tally_add(sink->tally, key, value, &details);
+	scaled.weight = scaled_weight(sink, key, value->weight);
+	sink_counts(sink, key->flags)->in_bpf += value->samples;
+	return tally_add(sink->tally, key, &scaled, &details);
 }
 
 void sink_add_sample(struct sink *sink, const struct sample *sample, const struct stack *stack)
 {
 	struct count_details details = { .memory = data_source_decode(sample->key.data_source),
 					 .stack = stack };
-	uint32_t id = tally_add_sample(sink->tally, sample, &details);
+	struct sample scaled = *sample;
 
-	tally_run(sink->tally)->taken++;
-	if (sink->options->on_sample)
+	scaled.weight = scaled_weight(sink, &sample->key, sample->weight);
+	uint32_t id = tally_add_sample(sink->tally, &scaled, &details);
+
+	sink_counts(sink, sample->key.flags)->taken++;
+	if (sink->options->on_sample && !(sample->key.flags & SAMPLE_BESIDE))
 		sink->options->on_sample(sink->options->context, sample, id);
 }
 

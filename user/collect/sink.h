@@ -15,12 +15,15 @@ struct sink {
 	struct tally *tally;
 	struct runtime_watch *runtimes;
 	uint64_t bpf_ns;     /* the time in BPF, up to the last drain */
+	double pmu_scale;    /* of a PMU's weights, as it was at the last drain */
 	uint16_t *cpu_nodes; /* its own; ask sink_cpu_nodes() */
 };
 
 /* Fills and returns `stack`; NULL if `key` has none, or it was lost. A drain empties that map. */
 struct stack *sink_find_stack(const struct sink *sink, const struct count_key *key,
 			      uint64_t time_ns, struct stack *stack);
+/* The account of the samples that have these flags. */
+struct sample_counts *sink_counts(const struct sink *sink, unsigned int flags);
 /* Adds what BPF has counted, and returns its id in the tally. */
 uint32_t sink_add_count(struct sink *sink, const struct count_key *key,
 			const struct count_value *value);

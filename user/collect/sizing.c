@@ -6,8 +6,8 @@
 
 #include "collect/machine.h"
 #include "collect/skid.h"
-#include "source/hardware.h"
 #include "locality.h"
+#include "source/machine.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -76,14 +76,24 @@ uint64_t sizing_budget_ns(const struct collector_options *options, const struct 
 	return MAX(LEAST_BUDGET_NS, LEAST_BUDGET_NS / (2ULL * USUAL_HZ * 60) * samples);
 }
 
+static uint64_t samples_per_cpu_second(const struct sampling_plan *plan)
+{
+	const struct event_plan *beside = &plan->beside;
+	/* At most: PEBS has an event for loads and one for stores. SPE's samples take no entry. */
+	uint64_t of_pmu = 2ULL * beside->frequency_hz;
+
+	return (plan->main.frequency_hz ?: ASSUMED_FAULTS_PER_SECOND) + of_pmu;
+}
+
 /* Room for each sample of a drain to differ. A map that fills faster asks for an early drain. */
 static struct sampler_sizes choose_sizes(const struct collector_options *options,
-					 const struct event_plan *plan, unsigned int cpus)
+					 const struct sampling_plan *plan, unsigned int cpus)
 {
-	uint64_t per_second = (uint64_t)cpus * (plan->frequency_hz ?: ASSUMED_FAULTS_PER_SECOND);
+	const struct event_plan *pmu = plan_of_pmu(plan);
+	uint64_t per_second = cpus * samples_per_cpu_second(plan);
 	uint64_t per_drain =
-		per_second * clamped(sizing_drain_interval_ns(options, plan) / NS_PER_SECOND, 1,
-				     LONGEST_SIZED_SECONDS);
+		per_second * clamped(sizing_drain_interval_ns(options, &plan->main) / NS_PER_SECOND,
+				     1, LONGEST_SIZED_SECONDS);
 	uint32_t entries =
 		options->map_entries ?: clamped(2 * per_drain, FEWEST_ENTRIES, MOST_ENTRIES);
 	uint32_t ring_bytes = options->source.stacks ? STACKS_RING_BYTES : RING_BYTES;
@@ -91,7 +101,7 @@ static struct sampler_sizes choose_sizes(const struct collector_options *options
 	return (struct sampler_sizes){
 		.count_entries = entries,
 		.region_entries = (entries + 1) / 2,
-		.traced_entries = plan->source == SOURCE_SPE ? TRACED_ENTRIES : 0,
+		.traced_entries = pmu && pmu->source == SOURCE_SPE ? TRACED_ENTRIES : 0,
 		.takes_fed_accesses = options->takes_fed_accesses,
 		.stack_entries = options->source.stacks ? MIN((entries + 1) / 2,
 							      options->map_entries ?: MOST_STACKS)
@@ -133,22 +143,26 @@ static int check_rate(const struct event_plan *plan)
 		format_count(hz).text, (long long)most);
 }
 
-int sizing_load(const struct collector_options *options, const struct event_plan *plan,
+int sizing_load(const struct collector_options *options, const struct sampling_plan *plan,
 		struct load_options *fixed, struct sampler *sampler)
 {
+	const struct event_plan *pmu = plan_of_pmu(plan);
+	enum source source = plan->main.source;
 	unsigned int cpus = sampled_cpus(options);
 	struct sampler_sizes sizes = choose_sizes(options, plan, cpus);
 
-	fixed->recipe_set_mask = plan->source == SOURCE_TIMER ? RECIPE_SETS - 1 : 0;
-	fixed->inserts_per_cpu = sizes.count_entries / 2 / cpus + 1;
+	fixed->recipe_set_mask = source == SOURCE_TIMER ? RECIPE_SETS - 1 : 0;
+	/* A PMU beside the timer has a share of its own. */
+	fixed->inserts_per_cpu = sizes.count_entries / (plan->beside.source ? 4 : 2) / cpus + 1;
 	fixed->stream_wakeup_bytes = options->on_sample ? sizes.ring_bytes / 16 : 0;
 	fixed->page_shift = __builtin_ctz(getpagesize());
 	fixed->pmd_shift = __builtin_ctzll(machine_pmd_bytes());
-	fixed->timer_is_exact = plan->source == SOURCE_TIMER && skid_here() == SKID_NONE;
+	fixed->timer_is_exact = source == SOURCE_TIMER && skid_here() == SKID_NONE;
 	fixed->with_stacks = options->source.stacks;
 	fixed->user_only = options->source.user_only;
-	fixed->reads_ibs = plan->source == SOURCE_IBS;
+	fixed->reads_ibs = pmu && pmu->source == SOURCE_IBS;
+	fixed->pmu_is_beside = plan->beside.source != 0;
 	fixed->ibs_quirks = ibs_quirks_here();
-	size_line_maps(plan->source, cpus, fixed);
-	return check_rate(plan) ?: sampler_load(sampler, plan->source, fixed, &sizes);
+	size_line_maps(source, cpus, fixed);
+	return check_rate(&plan->main) ?: sampler_load(sampler, plan, fixed, &sizes);
 }

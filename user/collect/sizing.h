@@ -11,7 +11,7 @@ enum {
 uint64_t sizing_drain_interval_ns(const struct collector_options *options,
 				  const struct event_plan *plan);
 /* Completes `fixed`, and loads the sampler with it. 0, or -errno once logged. */
-int sizing_load(const struct collector_options *options, const struct event_plan *plan,
+int sizing_load(const struct collector_options *options, const struct sampling_plan *plan,
 		struct load_options *fixed, struct sampler *sampler);
 /* The CPU time for one window of `options->budget`. */
 uint64_t sizing_budget_ns(const struct collector_options *options, const struct event_plan *plan);

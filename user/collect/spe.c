@@ -23,17 +23,22 @@ struct spe_collector {
 	struct schedule schedule;
 	struct line_log lines;
 	VEC(struct sample) waiting; /* until BPF has seen their process */
-	uint64_t gaps;
+	uint64_t period, gaps;
+	uint16_t flags; /* for each sample */
 };
 
 struct spe_collector *spe_collector_create(struct machine_events *events, struct sink *sink)
 {
-	if (events->plan->source != SOURCE_SPE)
+	const struct event_plan *plan = plan_of_pmu(events->plan);
+
+	if (!plan || plan->source != SOURCE_SPE)
 		return NULL;
 	struct spe_collector *spe = mem_alloc(1, sizeof(*spe));
 
 	spe->events = events;
 	spe->sink = sink;
+	spe->period = plan->period;
+	spe->flags = events->plan->beside.source ? SAMPLE_BESIDE : 0;
 	schedule_init(&spe->schedule);
 	line_log_init(&spe->lines, LOGGED_LINE_ACCESSES);
 	return spe;
@@ -67,6 +72,7 @@ static void look_up_pages(struct sampler *sampler, uint64_t task, struct sample 
 static void count(struct spe_collector *spe, struct sample *sample,
 		  const struct traced_process *process)
 {
+	sample->key.flags |= spe->flags;
 	sample->key.instance = process->instance;
 	sample->key.cgroup_id = process->cgroup_id;
 	look_up_pages(spe->sink->sampler, process->task, sample);
@@ -104,13 +110,13 @@ static void wait_with(void *context, const struct sample *sample)
 static void read_cpu(struct spe_collector *spe, struct spe_cpu *cpu, unsigned int number,
 		     uint64_t stop_ns)
 {
-	struct profile_run *run = tally_run(spe->sink->tally);
+	struct sample_counts *counts = sink_counts(spe->sink, spe->flags);
 
 	ioctl(cpu->fd, PERF_EVENT_IOC_DISABLE, 0);
 	struct spe_reading reading = {
 		.cpu = number,
 		.midr = cpu->midr,
-		.period = spe->events->plan->period,
+		.period = spe->period,
 		.stopped_ns = stop_ns ?: now_ns(),
 		.visit = wait_with,
 		.context = spe,
@@ -119,8 +125,8 @@ static void read_cpu(struct spe_collector *spe, struct spe_cpu *cpu, unsigned in
 	spe_ring_read(&cpu->ring, &spe->schedule, &reading);
 	if (spe->events->sampling)
 		ioctl(cpu->fd, PERF_EVENT_IOC_ENABLE, 0);
-	run->taken += reading.lost_samples;
-	run->lost[LOSS_RING_FULL] += reading.lost_samples;
+	counts->taken += reading.lost_samples;
+	counts->lost[LOSS_RING_FULL] += reading.lost_samples;
 	spe->gaps += reading.gaps;
 }
 

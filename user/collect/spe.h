@@ -6,7 +6,7 @@
 
 struct spe_collector;
 
-/* It borrows both. NULL unless the events' source is SPE; the calls below then do nothing. */
+/* It borrows both. NULL unless the events' PMU is SPE; the calls below then do nothing. */
 struct spe_collector *spe_collector_create(struct machine_events *events, struct sink *sink);
 void spe_collector_destroy(struct spe_collector *spe);
 /* Counts what `all` the traces hold, or only those that are filling up. `stop_ns` may be 0. */

@@ -11,6 +11,8 @@ struct spe_cpu {
 	uint64_t midr;
 };
 
+/* The size of each CPU's trace, if perf may lock `allowed_bytes` a CPU for all our buffers. */
+size_t spe_trace_bytes(uint64_t allowed_bytes, size_t page_bytes);
 /* Maps and watches the buffers of that CPU's SPE event. 0 or -errno; close it either way. */
 int spe_cpu_open(struct spe_cpu *cpu, int fd, unsigned int number, int epoll_fd);
 void spe_cpu_close(struct spe_cpu *cpu);

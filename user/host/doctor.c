@@ -117,17 +117,17 @@ static void check_faults(struct checkup *checkup)
 
 static void check_memory_pmu(struct checkup *checkup)
 {
-	struct event_plan plan = { 0 };
-	bool found = !source_choose(&(struct source_request){ .source = SOURCE_AUTO }, &plan) &&
-		     plan.source != SOURCE_TIMER;
+	scoped(plan_deinit) struct sampling_plan plan = { 0 };
+	bool found = !source_choose(&(struct source_request){ .adds_pmu = true }, &plan) &&
+		     plan.beside.source;
 
 	add_check(
 		checkup, "memory-pmu", found ? CHECK_OK : CHECK_LIMITED,
-		found ? str_format("%s delivers samples", word_of(&source_words, plan.source))
+		found ? str_format("%s delivers samples",
+				   word_of(&source_words, plan.beside.source))
 		      : str_format("%s, so cache levels, TLB misses and latency are not measured",
-				   plan.note),
+				   plan.main.note),
 		"Types and page sizes need none. For the rest, use bare metal, or a VM that passes PEBS, IBS or SPE through.");
-	vec_free(&plan.events);
 }
 
 static void check_huge_pages(struct checkup *checkup)

@@ -43,10 +43,28 @@ static void print_runs(const struct run_totals *runs, FILE *out)
 			       runs->several_hosts ? "several hosts" : runs->host,
 			       format_time(runs->first_unix_ns).text,
 			       format_time(runs->last_unix_ns).text);
-	text_paragraph(out, "", "%s, %s%s sample%s, %s lost%s. Source: %s%s, so shares are %s.",
+	text_paragraph(out, "", "%s, %s%s sample%s, %s lost%s. Source: %s%s%s%s, so shares are %s.",
 		       format_duration(runs->duration_ns).text, cpus, format_count(samples).text,
 		       plural(samples), format_count(runs->lost).text, records,
-		       run_totals_source(runs).text, note, unit_meaning(runs->unit));
+		       run_totals_source(runs).text, runs->pmu_sources ? " with " : "",
+		       run_totals_pmu(runs).text, note, unit_meaning(runs->unit));
+}
+
+static void print_other_units(const struct query *query, FILE *out)
+{
+	const struct run_totals *runs = &query->runs;
+	uint64_t samples = runs->pmu_taken - runs->pmu_lost;
+
+	if (runs->pmu_sources && query->joins_pmu)
+		text_paragraph(
+			out, "",
+			"Latency, TLB and cache levels are from %s sample%s of the PMU, %s lost.",
+			format_count(samples).text, plural(samples),
+			format_count(runs->pmu_lost).text);
+	if (query_has_stores_apart(query))
+		text_paragraph(
+			out, "",
+			"Shares are of loads alone, as stores are counted at another rate. --where op=store shows those.");
 }
 
 static void print_losses(const struct run_totals *runs, FILE *out)
@@ -97,6 +115,7 @@ void heading_print(const struct query *query, FILE *out)
 	uint64_t samples = query->total.samples;
 
 	print_runs(runs, out);
+	print_other_units(query, out);
 	print_losses(runs, out);
 	if (query->filter && query->filter->conditions.count && runs->taken)
 		print_filter(query, out);
@@ -128,6 +147,15 @@ static json_t *stats_json(const struct run_totals *runs)
 			 json_count_if(runs->own_peak_bytes, runs->own_peak_bytes));
 }
 
+static json_t *pmu_json(const struct run_totals *runs)
+{
+	if (!runs->pmu_sources)
+		return json_null();
+	return json_pack("{ss so so}", "source", run_totals_pmu(runs).text, "samples",
+			 json_count(runs->pmu_taken - runs->pmu_lost), "lost",
+			 json_count(runs->pmu_lost));
+}
+
 json_t *heading_json(const struct query *query)
 {
 	const struct run_totals *runs = &query->runs;
@@ -136,6 +164,7 @@ json_t *heading_json(const struct query *query)
 	json_object_set_new(document, "source", json_name(run_totals_source(runs).text));
 	json_object_set_new(document, "source_note",
 			    json_name(*runs->source_note ? runs->source_note : NULL));
+	json_object_set_new(document, "pmu", pmu_json(runs));
 	json_object_set_new(document, "unit", json_name(word_of(&unit_words, runs->unit)));
 	json_object_set_new(document, "start", json_name(format_time(runs->first_unix_ns).text));
 	json_object_set_new(document, "end", json_name(format_time(runs->last_unix_ns).text));

@@ -50,6 +50,7 @@ static void *html_create(const struct report_options *options)
 				       KEY_SRCLINE, KEY_CALLER),
 				  where);
 	html->types->is_bounded = html->code->is_bounded = true;
+	html->pages->joins_pmu = html->types->joins_pmu = true;
 	trend_init(&html->trend, where, 1);
 	type_uses_init(&html->layouts, where);
 	vec_each(condition, &where->conditions)
@@ -103,7 +104,7 @@ static void html_add(void *state, const struct profile *profile)
 
 static json_t *columns_json(const struct query *query)
 {
-	json_t *columns = json_pack("[sssss]", "samples", "weight", "latency_cycles",
+	json_t *columns = json_pack("[ssssss]", "samples", "weight", "accesses", "latency_cycles",
 				    "latency_samples", "type_layout");
 
 	for (size_t i = 0; i < query->keys.count; i++)
@@ -119,8 +120,9 @@ static json_t *table_json(struct query *query, size_t most_rows)
 
 	query_sort(query, ORDER_WEIGHT);
 	for (size_t index = 0; index < most_rows && query_group(query, index, &group); index++) {
-		json_t *row = json_pack("[ooooo]", json_count(group.totals.samples),
+		json_t *row = json_pack("[oooooo]", json_count(group.totals.samples),
 					json_count(group.totals.weight),
+					json_count(totals_accesses(&group.totals)),
 					json_count(group.totals.latency_cycles),
 					json_count(group.totals.latency_samples),
 					json_count(group.values[KEY_TYPE].number));
@@ -141,7 +143,7 @@ static json_t *layouts_json(const struct html *html)
 	struct query_group group;
 
 	for (size_t i = 0; i < MOST_LAYOUTS && query_group(types, i, &group); i++) {
-		if (!group.values[KEY_TYPE].known ||
+		if (!group.values[KEY_TYPE].known || !group.totals.samples ||
 		    !strcmp(group.values[KEY_TYPE].text, QUERY_OTHER))
 			continue;
 		json_array_append_new(layouts,

@@ -39,10 +39,15 @@ void report_destroy(struct report *report)
 	free(report);
 }
 
+unsigned int report_options_parts(const struct report_options *options)
+{
+	return writer_for(options)->parts | key_list_parts(&options->sort) |
+	       filter_parts(&options->where) | (options->by_latency ? CHOOSE_PMU : 0);
+}
+
 unsigned int report_parts(const struct report *report)
 {
-	return report->writer->parts | key_list_parts(&report->options->sort) |
-	       filter_parts(&report->options->where);
+	return report_options_parts(report->options);
 }
 
 void report_add(struct report *report, const struct profile *profile)

@@ -26,6 +26,8 @@ struct report_options {
 	struct left_out left_out; /* by the time that the report is written */
 };
 
+/* enum profile_part and enum sample_choice: what such a report needs. */
+unsigned int report_options_parts(const struct report_options *options);
 /* Prints one profile. Errors stay on the stream. */
 void report_print(const struct profile *profile, const struct report_options *options, FILE *out);
 
@@ -35,7 +37,6 @@ struct report;
 /* `options` must outlive the report. */
 struct report *report_create(const struct report_options *options);
 void report_destroy(struct report *report);
-/* enum profile_part: what it needs loaded. */
 unsigned int report_parts(const struct report *report);
 void report_add(struct report *report, const struct profile *profile);
 /* Call it once. */

@@ -29,6 +29,7 @@ static void *rows_create(const struct report_options *options)
 	rows->options = options;
 	rows->query = query_create(options->sort.count ? options->sort : usual, &options->where);
 	rows->query->step_seconds = options->step_ns / NS_PER_SECOND;
+	rows->query->joins_pmu = key_list_can_join(&rows->query->keys);
 	return rows;
 }
 
@@ -73,6 +74,8 @@ static json_t *row_json(const struct rows *rows, const struct query_group *group
 	json_object_set_new(row, "samples", json_count(totals->samples));
 	json_object_set_new(row, "weight", json_count(totals->weight));
 	json_object_set_new(row, "percent", json_rounded(row_percent(rows, group)));
+	if (query_has_stores_apart(rows->query))
+		json_object_set_new(row, "stores_apart", json_count(totals->weight_apart));
 	if (has_latency(rows))
 		json_object_set_new(row, "latency", json_latency(totals));
 	return row;
@@ -178,7 +181,10 @@ static void add_value(const struct rows *rows, struct grid *grid, enum key key,
 
 static void add_row(const struct rows *rows, struct grid *grid, const struct query_group *group)
 {
-	grid_cell(grid, STYLE_PLAIN, "%.2f%%", row_percent(rows, group));
+	if (!group->totals.weight && group->totals.weight_apart)
+		grid_text(grid, STYLE_DIM, "apart");
+	else
+		grid_cell(grid, STYLE_PLAIN, "%.2f%%", row_percent(rows, group));
 	grid_text(grid, STYLE_PLAIN, format_count(group->totals.samples).text);
 	if (group->totals.latency_samples)
 		grid_cell(grid, STYLE_PLAIN, "%.0f", totals_latency(&group->totals));
@@ -228,6 +234,7 @@ static void rows_write(void *state, FILE *out)
 {
 	struct rows *rows = state;
 
+	query_drop_unsampled(rows->query);
 	query_sort(rows->query,
 		   is_trend(rows) ? ORDER_TIME : report_order(rows->options, rows->query));
 	rows->namesakes = namesakes_find(rows->query);
@@ -239,4 +246,5 @@ static void rows_write(void *state, FILE *out)
 		write_text(rows, out);
 }
 
-const struct report_writer rows_writer = { 0, rows_create, rows_add, rows_write, rows_destroy };
+const struct report_writer rows_writer = { PART_PMU, rows_create, rows_add, rows_write,
+					   rows_destroy };

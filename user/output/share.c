@@ -5,8 +5,8 @@ void share_add(struct share *share, const struct query_group *group)
 	struct key_value tlb = group->values[KEY_TLB];
 
 	totals_add(&share->totals, &group->totals);
-	share->tlb_measured_weight += tlb.known ? group->totals.weight : 0;
-	share->tlb_miss_weight += tlb.number == ANSWER_NO ? group->totals.weight : 0;
+	share->tlb_measured_weight += tlb.known ? totals_accesses(&group->totals) : 0;
+	share->tlb_miss_weight += tlb.number == ANSWER_NO ? totals_accesses(&group->totals) : 0;
 }
 
 void share_add_hardware_columns(struct grid *grid)

@@ -24,6 +24,7 @@ static void *summary_create(const struct report_options *options)
 	summary->pages = query_create(SUMMARY_PAGE_KEYS, &options->where);
 	summary->data = query_create(HOT_DATA_KEYS, &options->where);
 	summary->data->is_bounded = true;
+	summary->pages->joins_pmu = summary->data->joins_pmu = true;
 	bounded_merge_init(&summary->busiest, &options->where);
 	overlaps_init(&summary->overlaps, &options->where);
 	return summary;
@@ -91,7 +92,7 @@ static void summary_destroy(void *state)
 }
 
 const struct report_writer summary_writer = {
-	PART_FRAMES | PART_STACKS | PART_REGIONS,
+	PART_FRAMES | PART_STACKS | PART_REGIONS | PART_PMU,
 	summary_create,
 	summary_add,
 	summary_write,

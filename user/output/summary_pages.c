@@ -38,7 +38,7 @@ static struct query *split_line(const struct query *pages, size_t line, enum key
 	struct query *parts = query_create(KEYS(key), NULL);
 
 	query_each(group, pages)
-		if (line_of_data(group.values) == line)
+		if (line_of_data(group.values) == line && group.totals.samples)
 			query_add_values(parts, group.values, &group.totals);
 	query_sort(parts, ORDER_WEIGHT);
 	return parts;
@@ -128,6 +128,8 @@ void summary_print_pages(const struct query *pages, const struct query *data, FI
 void summary_print_levels(const struct query *pages, FILE *out)
 {
 	scoped_query *levels = query_create(KEYS(KEY_LEVEL, KEY_HIT, KEY_REMOTE), NULL);
+	uint64_t accesses =
+		pages->runs.pmu_sources ? pages->total.weight_apart : pages->total.weight;
 	struct share_list list = { "", 0 };
 
 	query_each(group, pages) {
@@ -135,7 +137,8 @@ void summary_print_levels(const struct query *pages, FILE *out)
 
 		values[KEY_HIT].known &= !values[KEY_HIT].number;
 		values[KEY_REMOTE].known &= values[KEY_REMOTE].number != 0;
-		if (values[KEY_LEVEL].known)
+		group.totals.weight = totals_accesses(&group.totals);
+		if (values[KEY_LEVEL].known && group.totals.weight)
 			query_add_values(levels, values, &group.totals);
 	}
 	query_sort(levels, ORDER_WEIGHT);
@@ -145,13 +148,13 @@ void summary_print_levels(const struct query *pages, FILE *out)
 				   word_of(&level_words, group.values[KEY_LEVEL].number),
 				   group.values[KEY_HIT].known ? " miss" : "");
 
-		share_list_add(&list, 7, name,
-			       percent_of(group.totals.weight, pages->total.weight));
+		share_list_add(&list, 7, name, percent_of(group.totals.weight, accesses));
 	}
 	if (list.count)
-		text_paragraph(out, "  ", "Served from: %s.%s", list.text,
-			       pages->total.latency_samples ? " Latency is the mean, in cycles."
-							    : "");
+		text_paragraph(
+			out, "  ", "%s from: %s.%s",
+			pages->runs.pmu_sources ? "Accesses were served" : "Served", list.text,
+			pages->total.latency_samples ? " Latency is the mean, in cycles." : "");
 }
 
 void summary_print_kernel_work(const struct query *pages, FILE *out)
@@ -160,7 +163,7 @@ void summary_print_kernel_work(const struct query *pages, FILE *out)
 	struct share_list list = { "", 0 };
 
 	query_each(group, pages)
-		if (group.values[KEY_KERNEL_WORK].known)
+		if (group.values[KEY_KERNEL_WORK].known && group.totals.samples)
 			query_add_values(kinds, group.values, &group.totals);
 	query_sort(kinds, ORDER_WEIGHT);
 	query_each(group, kinds)

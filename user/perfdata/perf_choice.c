@@ -99,6 +99,28 @@ bool event_is_chosen(const struct perf_header *header, const struct event_choice
 	return kind_of(header, event) == choice->kind && has_name(header, event, choice->name);
 }
 
+bool event_counts_stores(const struct perf_header *header, const struct perf_event_info *event)
+{
+	return has_name(header, event, "mem-stores");
+}
+
+/* IBS and SPE pick among all operations. Where events have no telling names, two may be enough. */
+static bool has_two_rates(const struct perf_header *header, const struct event_choice *choice)
+{
+	size_t all = 0, for_stores = 0;
+
+	if (choice->unit != UNIT_ACCESSES || choice->source == SOURCE_IBS ||
+	    choice->source == SOURCE_SPE)
+		return false;
+	vec_each(event, &header->events) {
+		if (!event_is_chosen(header, choice, event))
+			continue;
+		all++;
+		for_stores += !!strcasestr(event_name(header, event), "store");
+	}
+	return all > 1 && for_stores < all;
+}
+
 static enum source memory_source_of(const struct perf_header *header,
 				    const struct perf_event_info *event)
 {
@@ -144,6 +166,7 @@ int choose_events(const struct perf_header *header, const char *name, struct eve
 	if (!best)
 		return -ENOENT;
 	describe_choice(header, best, choice);
+	choice->keeps_stores_apart = has_two_rates(header, choice);
 	return 0;
 }
 

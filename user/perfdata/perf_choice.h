@@ -22,6 +22,7 @@ struct event_choice {
 	const char *name; /* that the user gave, or NULL */
 	enum source source;
 	enum unit unit;
+	bool keeps_stores_apart; /* they have an event of their own, beside one for loads */
 };
 
 /* `name` may be NULL, or part of an event's name. 0, or -ENOENT if nothing can be read. */
@@ -29,5 +30,6 @@ int choose_events(const struct perf_header *header, const char *name, struct eve
 bool event_is_chosen(const struct perf_header *header, const struct event_choice *choice,
 		     const struct perf_event_info *event);
 bool event_is_ibs(const struct perf_header *header, const struct perf_event_info *event);
+bool event_counts_stores(const struct perf_header *header, const struct perf_event_info *event);
 /* The names of the sampling events that are not chosen, for the caller to free; NULL if none. */
 char *other_event_names(const struct perf_header *header, const struct event_choice *choice);

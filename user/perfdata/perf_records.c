@@ -53,6 +53,9 @@ static void set_access(const struct record_reader *reader, const struct perf_eve
 		memcpy((char *)&ibs + offsetof(struct ibs_record, capabilities), fields->raw.at,
 		       IBS_RAW_BYTES);
 		sample_set_ibs(sample, &ibs, quirks_of(reader->header), fields->data_source);
+	} else if (counts_accesses && event_counts_stores(reader->header, event)) {
+		sample_set_access(sample, data_source_of_store(fields->data_source),
+				  fields->address, fields->latency_cycles);
 	} else if (data_source_op(fields->data_source)) {
 		sample_set_access(sample, fields->data_source, fields->address,
 				  fields->latency_cycles);
@@ -129,20 +132,24 @@ static void take_sample(struct record_reader *reader, const struct perf_event_in
 		.kind = HAPPENED_SAMPLE,
 		.time_ns = fields.time_ns ?: reader->timeline->latest_ns + 1,
 		.thread = { fields.tid, fields.pid },
-		.stack = stack_of(fields.callchain),
+		.stack = is_guest(record->misc) ? NULL : stack_of(fields.callchain),
 	};
 	struct sample *sample = &happening.sample;
 
 	*sample = (struct sample){
-		/* A guest's addresses mean nothing in the process that runs it. */
-		.key.ip = is_guest(record->misc) ? 0 : fields.ip,
+		.key.ip = fields.ip,
 		.key.flags = flags_of(reader, event, record->misc, fields.ip),
 		.weight = weight_of(reader, &event->attr, &fields),
 		.physical_address = fields.physical_address,
 		.cpu = fields.cpu,
 	};
 	set_access(reader, event, &fields, sample);
-	set_page_sizes(&event->attr, &fields, &sample->key);
+	if (reader->choice.keeps_stores_apart && sample->key.op == OP_STORE)
+		sample->key.flags |= SAMPLE_APART;
+	if (is_guest(record->misc))
+		sample_set_guest(sample);
+	else
+		set_page_sizes(&event->attr, &fields, &sample->key);
 	if (reader->choice.unit == UNIT_FAULTS)
 		sample_check_fetch(sample);
 	/* The idle task uses no time of anyone's. */

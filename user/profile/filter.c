@@ -216,11 +216,26 @@ void filter_clear(struct filter *filter)
 	vec_free(&filter->conditions);
 }
 
+static bool leaves_out_loads(const struct condition *condition)
+{
+	return condition->key == KEY_OP &&
+	       condition->value.number == (condition->negated ? OP_LOAD : OP_STORE);
+}
+
 unsigned int filter_parts(const struct filter *filter)
 {
 	unsigned int parts = 0;
 
 	for (size_t i = 0; filter && i < filter->conditions.count; i++)
-		parts |= key_infos[filter->conditions.items[i].key].parts;
+		parts |= key_parts(filter->conditions.items[i].key) |
+			 (leaves_out_loads(&filter->conditions.items[i]) ? CHOOSE_STORES : 0);
 	return parts;
+}
+
+bool filter_can_join(const struct filter *filter)
+{
+	for (size_t i = 0; filter && i < filter->conditions.count; i++)
+		if (key_infos[filter->conditions.items[i].key].differs_by_source)
+			return false;
+	return true;
 }

@@ -18,8 +18,10 @@ struct filter {
 /* Adds "KEY=VALUE" or "KEY!=VALUE". 0, or -EINVAL once logged. */
 int filter_add(struct filter *filter, const char *text);
 void filter_clear(struct filter *filter);
-/* enum profile_part: what it needs loaded. */
+/* enum profile_part and enum sample_choice: what it needs. */
 unsigned int filter_parts(const struct filter *filter);
+/* Whether it selects the same accesses among the timer's samples and a PMU's. */
+bool filter_can_join(const struct filter *filter);
 bool filter_matches(const struct filter *filter, const struct profile *profile,
 		    const struct profile_row *row);
 /* For regions and cache lines: judges the conditions on who, and with a site those on it too. */

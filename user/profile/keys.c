@@ -67,12 +67,25 @@ int key_list_parse(struct key_list *keys, const char *text)
 	return 0;
 }
 
+bool key_list_can_join(const struct key_list *keys)
+{
+	for (size_t i = 0; i < keys->count; i++)
+		if (key_infos[keys->items[i]].differs_by_source)
+			return false;
+	return true;
+}
+
+unsigned int key_parts(enum key key)
+{
+	return key_infos[key].parts | (key_infos[key].needs_pmu ? CHOOSE_PMU : 0);
+}
+
 unsigned int key_list_parts(const struct key_list *keys)
 {
 	unsigned int parts = PART_ROWS;
 
 	for (size_t i = 0; i < keys->count; i++)
-		parts |= key_infos[keys->items[i]].parts;
+		parts |= key_parts(keys->items[i]);
 	return parts;
 }
 

@@ -81,9 +81,10 @@ struct key_info {
 	unsigned int parts;	   /* enum profile_part: what it needs loaded, besides the rows */
 	const struct words *words; /* with VALUE_WORD */
 	enum key_shorthand shorthand;
-	bool is_optional;    /* no value means that there is none, not that it is unknown */
-	bool needs_pmu;	     /* --samples has it only from a memory PMU */
-	bool not_in_samples; /* --samples never has it */
+	bool is_optional;	/* no value means that there is none, not that it is unknown */
+	bool needs_pmu;		/* only a memory PMU's samples have it */
+	bool differs_by_source; /* the timer and a PMU give one access different values */
+	bool not_in_samples;	/* --samples never has it */
 };
 
 extern const struct key_info key_infos[KEY_COUNT];
@@ -107,7 +108,11 @@ extern const struct key_alias {
 void key_list_add(struct key_list *keys, enum key key);
 /* Appends "type, Field,sym", with perf's names too, once each. 0, or -EINVAL once logged. */
 int key_list_parse(struct key_list *keys, const char *text);
+/* Whether they group the timer's samples of an access with a PMU's. */
+bool key_list_can_join(const struct key_list *keys);
 bool key_list_has(const struct key_list *keys, enum key key);
+/* enum profile_part and enum sample_choice: what grouping or selecting by it needs. */
+unsigned int key_parts(enum key key);
 unsigned int key_list_parts(const struct key_list *keys);
 
 /* That of the run with this id, or the usual 64 where it is not known. */

@@ -57,8 +57,10 @@ static uint32_t first_like_run(const struct profile *profile, const struct profi
 	const struct profile_run *other = profile->runs.items;
 
 	while (other->host != run->host || other->boot_id != run->boot_id ||
-	       other->source != run->source || other->thp_enabled != run->thp_enabled ||
-	       other->thp_defrag != run->thp_defrag || other->thp_shmem != run->thp_shmem ||
+	       other->source != run->source || other->pmu.source != run->pmu.source ||
+	       other->is_from_beside != run->is_from_beside ||
+	       other->thp_enabled != run->thp_enabled || other->thp_defrag != run->thp_defrag ||
+	       other->thp_shmem != run->thp_shmem ||
 	       other->tells_kernel_work != run->tells_kernel_work ||
 	       other->pmd_page_bytes != run->pmd_page_bytes)
 		other++;
@@ -193,6 +195,19 @@ static void copy_measurements(struct merger *merger)
 				    table_id(&from->line_accesses, access));
 }
 
+static void copy_pmu_samples(struct merger *merger)
+{
+	const struct profile *from = merger->from;
+
+	table_each(const struct profile_row, row, &from->pmu_rows)
+		if (is_kept(merger, row->process, 0) && filter_matches(merger->filter, from, row))
+			copy_record(merger, RECORD_PMU_ROW, table_id(&from->pmu_rows, row));
+	table_each(const struct profile_line_access, access, &from->pmu_line_accesses)
+		if (is_kept(merger, access->process, access->site))
+			copy_record(merger, RECORD_PMU_LINE_ACCESS,
+				    table_id(&from->pmu_line_accesses, access));
+}
+
 /* A mapping that no sample fell in still matters: it may be huge, and cold. */
 static void copy_address_spaces(struct merger *merger)
 {
@@ -232,6 +247,8 @@ static void merge(struct merger merger)
 	}
 	copy_all(&merger, RECORD_RUN);
 	copy_measurements(&merger);
+	if (merger.parts & PART_PMU)
+		copy_pmu_samples(&merger);
 	if (merger.row_detail == ROW_ONLY_FACTS)
 		copy_shared_mappings(&merger);
 	if (merger.parts & PART_MEMBERS)

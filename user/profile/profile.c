@@ -23,11 +23,12 @@ struct profile *profile_create(void)
 	profile->stacks = TABLE_SET(struct profile_stack);
 	profile->mappings = TABLE(struct profile_mapping, end);
 	profile->own_types = TABLE_SET(struct profile_own_type);
-	profile->rows = TABLE(struct profile_row, totals);
+	profile->rows = profile->pmu_rows = TABLE(struct profile_row, totals);
 	profile->regions = TABLE(struct profile_region, samples);
 	profile->extents = TABLE(struct profile_extent, end);
 	profile->calibrations = TABLE(struct profile_calibration, chase_base_ps);
-	profile->line_accesses = TABLE(struct profile_line_access, totals);
+	profile->line_accesses = profile->pmu_line_accesses =
+		TABLE(struct profile_line_access, totals);
 	profile->joined_names = mem_alloc(1, sizeof(*profile->joined_names));
 	return profile;
 }

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "tlb_cycles.h"
 #include "util/names.h"
 #include "util/table.h"
 #include "util/vec.h"
@@ -28,10 +29,24 @@ struct thp_counts {
 	uint64_t compaction_stalls;
 };
 
+/* taken = the samples in rows + lost */
+struct sample_counts {
+	uint64_t taken, in_bpf, lost[LOSS_COUNT];
+};
+
+/* A PMU that ran beside the timer. Its samples are in `pmu_rows`, and weigh accesses. */
+struct pmu_run {
+	enum source source; /* 0 if there was none */
+	uint32_t frequency_hz;
+	uint64_t period;
+	struct sample_counts counts;
+	uint64_t contended_samples; /* with a HITM or a peer snoop */
+};
+
 /* One sampled interval on one machine. */
 struct profile_run {
 	name_id host, boot_id, kernel, cpu_model;
-	name_id source_note;		 /* why no better source was used */
+	name_id source_note;		 /* what its sources lack, and why */
 	name_id thp_enabled, thp_defrag; /* the machine's modes, such as "madvise" */
 	name_id thp_shmem;
 	uint32_t tlb_entries; /* of the last-level data TLB; 0 if unknown */
@@ -43,8 +58,13 @@ struct profile_run {
 	uint64_t period;
 	uint64_t start_unix_ns, duration_ns;
 	uint64_t base_page_bytes, pmd_page_bytes, cache_line_bytes;
-	/* taken = the samples of this run's rows + lost */
-	uint64_t taken, in_bpf, lost[LOSS_COUNT];
+	union {
+		struct sample_counts counts;
+		struct {
+			uint64_t taken, in_bpf, lost[LOSS_COUNT];
+		};
+	};
+	struct pmu_run pmu;
 	uint64_t lost_process_records; /* announcements of mappings and processes */
 	uint64_t lost_region_samples, lost_line_samples; /* in rows, but not in those tables */
 	uint64_t own_cpu_ns, own_peak_bytes;
@@ -54,6 +74,7 @@ struct profile_run {
 	uint8_t counts_thp;	   /* those above were read */
 	uint8_t tells_kernel_work; /* its rows have that fact */
 	uint8_t whole_command;	   /* enum answer: it sampled just a command, from start to end */
+	uint8_t is_from_beside;	   /* CHOOSE_PMU made it. No snapshot holds this */
 };
 
 struct profile_process {
@@ -230,6 +251,11 @@ struct access_facts {
 struct totals {
 	uint64_t samples, weight;
 	uint64_t latency_cycles, latency_samples; /* summed over the samples that have one */
+	/*
+	 * What does not add up with `weight`: that of stores under PEBS, and in a query that joins
+	 * them, that of a PMU's samples beside the timer's.
+	 */
+	uint64_t weight_apart;
 };
 
 /* The class in the accessed object's header. It is the row's type where the site has none. */
@@ -257,7 +283,8 @@ struct profile_region {
 
 	uint64_t samples, weight;
 	uint64_t huge_samples; /* of those, on a PMD-sized page or a larger one */
-	uint64_t tlb_miss_samples, tlb_measured_samples;
+	uint64_t tlb_miss_samples, tlb_measured_samples; /* a PMU's, also beside the timer */
+	struct tlb_cycles tlb_cycles;
 	uint32_t site;		/* its heaviest code location */
 	uint32_t touched_pages; /* distinct 512ths of the region that samples fell in */
 	uint64_t touch_samples; /* the samples that `touched_pages` was counted over */
@@ -284,6 +311,7 @@ struct profile {
 	/* Each holds the struct of its name. */
 	struct table processes, images, types, frames, sites, stacks, mappings, own_types;
 	struct table rows, regions, extents, calibrations, line_accesses;
+	struct table pmu_rows, pmu_line_accesses; /* see profile/pmu.h */
 	struct names *joined_names; /* values of the `data` key, made as they are read */
 };
 
@@ -300,8 +328,16 @@ enum profile_part {
 	PART_REGIONS = 1 << 5, /* with extents and calibrations */
 	PART_LINES = 1 << 6,
 	PART_OFFSETS =
-		1 << 7, /* without it, a site may lack its offsets, width, kind and operation */
-	PART_ALL = (1 << 8) - 1,
+		1 << 7,	   /* without it, a site may lack its offsets, width, kind and operation */
+	PART_PMU = 1 << 8, /* the samples of a PMU beside the timer */
+	PART_ALL = (1 << 9) - 1,
+};
+
+/* Which samples the shares are to be of. These go with the parts, to profile_choose_samples(). */
+enum sample_choice {
+	CHOOSE_PMU = 1 << 16,	 /* a PMU's, where one ran beside the timer */
+	CHOOSE_SNOOPS = 1 << 17, /* the same, if all inputs have one and it has seen contention */
+	CHOOSE_STORES = 1 << 18, /* stores alone */
 };
 
 struct profile *profile_create(void);
@@ -370,4 +406,5 @@ static inline void totals_add(struct totals *sum, const struct totals *more)
 	sum->weight += more->weight;
 	sum->latency_cycles += more->latency_cycles;
 	sum->latency_samples += more->latency_samples;
+	sum->weight_apart += more->weight_apart;
 }

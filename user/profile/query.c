@@ -57,25 +57,38 @@ void run_totals_add(struct run_totals *totals, const struct profile *profile)
 		for (enum loss reason = 0; reason < LOSS_COUNT; reason++) {
 			totals->lost += run->lost[reason];
 			totals->lost_by_reason[reason] += run->lost[reason];
+			totals->pmu_lost += run->pmu.counts.lost[reason];
 		}
+		totals->pmu_sources |= run->pmu.source ? 1U << run->pmu.source : 0;
+		totals->pmu_taken += run->pmu.counts.taken;
 		totals->lost_process_records += run->lost_process_records;
 		totals->own_cpu_ns += run->own_cpu_ns;
 		totals->own_peak_bytes = MAX(totals->own_peak_bytes, run->own_peak_bytes);
 	}
 }
 
-struct short_text run_totals_source(const struct run_totals *totals)
+static struct short_text list_sources(unsigned int sources)
 {
 	struct short_text out = { "" };
 
 	for (unsigned int source = 0; source < source_words.count; source++) {
 		size_t used = strlen(out.text);
 
-		if (totals->sources & 1U << source)
+		if (sources & 1U << source)
 			snprintf(out.text + used, sizeof(out.text) - used, "%s%s", used ? "+" : "",
 				 word_of(&source_words, source));
 	}
 	return out;
+}
+
+struct short_text run_totals_source(const struct run_totals *totals)
+{
+	return list_sources(totals->sources);
+}
+
+struct short_text run_totals_pmu(const struct run_totals *totals)
+{
+	return list_sources(totals->pmu_sources);
 }
 
 struct query *query_create(struct key_list keys, const struct filter *filter)
@@ -210,10 +223,36 @@ uint64_t query_weight_of_other(const struct query *query)
 	return weight;
 }
 
+static void add_row(struct query *query, struct name_cache *cache, const struct profile *profile,
+		    const struct profile_row *row, struct totals totals)
+{
+	packed_value packed[KEY_COUNT];
+
+	for (size_t i = 0; i < query->keys.count; i++) {
+		enum key key = query->keys.items[i];
+		struct key_value value = key_value_of(key, profile, row);
+
+		packed[i] = pack(query, key, value, cached_name(query, cache, value.text));
+	}
+	/* Stores that are apart share no mean with the loads either. */
+	if (row->totals.weight_apart)
+		totals.latency_cycles = totals.latency_samples = 0;
+	add_packed(query, packed, &totals);
+}
+
+static void join_pmu(struct query *query, struct name_cache *cache, const struct profile *profile)
+{
+	table_each(const struct profile_row, row, &profile->pmu_rows)
+		if (row->totals.weight && filter_matches(query->filter, profile, row))
+			add_row(query, cache, profile, row,
+				(struct totals){ .latency_cycles = row->totals.latency_cycles,
+						 .latency_samples = row->totals.latency_samples,
+						 .weight_apart = row->totals.weight });
+}
+
 void query_add(struct query *query, const struct profile *profile)
 {
 	struct name_cache cache = { 0 };
-	packed_value packed[KEY_COUNT];
 
 	if (query->is_bounded && query->groups.count > MOST_BOUNDED_GROUPS) {
 		join_light_groups(query, false);
@@ -225,18 +264,26 @@ void query_add(struct query *query, const struct profile *profile)
 	table_each(const struct profile_row, row, &profile->rows) {
 		if (!row->totals.samples)
 			continue;
-		if (!filter_matches(query->filter, profile, row)) {
+		if (filter_matches(query->filter, profile, row))
+			add_row(query, &cache, profile, row, row->totals);
+		else
 			note_near_miss(query, profile, row);
-			continue;
-		}
-		for (size_t i = 0; i < query->keys.count; i++) {
-			enum key key = query->keys.items[i];
-			struct key_value value = key_value_of(key, profile, row);
-
-			packed[i] = pack(query, key, value, cached_name(query, &cache, value.text));
-		}
-		add_packed(query, packed, &row->totals);
 	}
+	if (query->joins_pmu && filter_can_join(query->filter))
+		join_pmu(query, &cache, profile);
+}
+
+static bool is_unsampled(void *group, void *query)
+{
+	return !totals_of(query, group)->samples;
+}
+
+void query_drop_unsampled(struct query *query)
+{
+	if (!query->total.weight_apart)
+		return;
+	table_remove_if(&query->groups, is_unsampled, query);
+	query->ordered = 0;
 }
 
 void query_add_values(struct query *query, const struct key_value *values,

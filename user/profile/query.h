@@ -15,6 +15,8 @@ struct run_totals {
 	uint64_t first_unix_ns, last_unix_ns, duration_ns;
 	uint64_t taken, in_bpf, lost, lost_by_reason[LOSS_COUNT], lost_process_records;
 	uint64_t own_cpu_ns, own_peak_bytes;
+	unsigned int pmu_sources; /* of PMUs beside the timer, like the next */
+	uint64_t pmu_taken, pmu_lost;
 	/* Of the latest run. */
 	uint64_t latest_unix_ns;
 	uint32_t cpus;
@@ -25,6 +27,8 @@ struct run_totals {
 void run_totals_add(struct run_totals *totals, const struct profile *profile);
 /* "timer", or "pebs+ibs" for a mix. */
 struct short_text run_totals_source(const struct run_totals *totals);
+/* The same for PMUs beside the timer; empty with none. */
+struct short_text run_totals_pmu(const struct run_totals *totals);
 
 /* Mean cycles; 0 where no sample has a latency. */
 static inline double totals_latency(const struct totals *totals)
@@ -37,9 +41,18 @@ static inline double totals_latency(const struct totals *totals)
 /* An estimate of the cycles that all these accesses waited. */
 static inline double totals_waiting(const struct totals *totals)
 {
+	/* Some of its samples are stores that do not count, and PEBS times every load. */
+	if (totals->weight_apart)
+		return totals_latency(totals) * (double)totals->weight;
 	return totals->samples ? (double)totals->latency_cycles * (double)totals->weight /
 					 (double)totals->samples
 			       : 0;
+}
+
+/* The accesses of a group whose keys tell a PMU's samples from the timer's. */
+static inline uint64_t totals_accesses(const struct totals *totals)
+{
+	return totals->samples ? totals->weight : totals->weight_apart;
 }
 
 #define QUERY_OTHER "(other)"
@@ -61,6 +74,11 @@ struct query {
 	 * QUERY_OTHER for their process and mapping, and if that is not enough, for all else.
 	 */
 	bool is_bounded;
+	/*
+	 * Likewise: a PMU beside the timer adds its latency, and its weight as `weight_apart`. That
+	 * takes PART_PMU, and makes groups that have no samples where the timer has none.
+	 */
+	bool joins_pmu;
 	bool has_other;
 	struct totals total; /* of the rows that passed the filter */
 	struct run_totals runs;
@@ -79,6 +97,14 @@ void query_add(struct query *query, const struct profile *profile);
 /* Adds to the group of `values`, which are indexed by enum key. */
 void query_add_values(struct query *query, const struct key_value *values,
 		      const struct totals *totals);
+
+static inline bool query_has_stores_apart(const struct query *query)
+{
+	return query->runs.unit == UNIT_ACCESSES && query->total.weight_apart;
+}
+
+/* Removes the groups that only a PMU beside the timer has. Sort it afterwards. */
+void query_drop_unsampled(struct query *query);
 
 /* Of the groups that a bounded query has given the name QUERY_OTHER. */
 uint64_t query_weight_of_other(const struct query *query);

@@ -74,6 +74,7 @@ void profile_region_add(struct profile_region *sum, const struct profile_region 
 	sum->huge_samples += more->huge_samples;
 	sum->tlb_miss_samples += more->tlb_miss_samples;
 	sum->tlb_measured_samples += more->tlb_measured_samples;
+	tlb_cycles_add(&sum->tlb_cycles, &more->tlb_cycles);
 }
 
 static void combine_regions(union record *stored, const union record *more)
@@ -162,6 +163,15 @@ static const struct column run_columns[] = {
 	NUMBER(counts_thp),
 	NUMBER(tells_kernel_work),
 	NUMBER(whole_command),
+	WORD_AS("pmu_source", pmu.source, source_words),
+	NUMBER_AS("pmu_frequency_hz", pmu.frequency_hz),
+	NUMBER_AS("pmu_period", pmu.period),
+	NUMBER_AS("pmu_taken", pmu.counts.taken),
+	NUMBER_AS("pmu_in_bpf", pmu.counts.in_bpf),
+	NUMBER_AS("pmu_lost_map_full", pmu.counts.lost[LOSS_MAP_FULL]),
+	NUMBER_AS("pmu_lost_map_busy", pmu.counts.lost[LOSS_MAP_BUSY]),
+	NUMBER_AS("pmu_lost_ring_full", pmu.counts.lost[LOSS_RING_FULL]),
+	NUMBER_AS("pmu_contended_samples", pmu.contended_samples),
 	{ 0 },
 };
 #undef RECORD
@@ -313,6 +323,7 @@ static const struct column row_columns[] = {
 	COLUMN("facts", facts, .kind = COLUMN_FACTS),
 	TOTALS,
 	ID(own_type, RECORD_OWN_TYPE),
+	NUMBER_AS("weight_apart", totals.weight_apart),
 	{ 0 },
 };
 #undef RECORD
@@ -330,6 +341,10 @@ static const struct column region_columns[] = {
 	ID(site, RECORD_SITE),
 	NUMBER(touched_pages),
 	NUMBER(touch_samples),
+	NUMBER_AS("load_cycles", tlb_cycles.all),
+	NUMBER_AS("tlb_miss_cycles", tlb_cycles.missed),
+	NUMBER_AS("tlb_timed_cycles", tlb_cycles.timed),
+	NUMBER_AS("tlb_refill_cycles", tlb_cycles.refill),
 	{ 0 },
 };
 #undef RECORD
@@ -385,7 +400,7 @@ static const struct column line_access_columns[] = {
 const struct record_schema record_schemas[RECORD_KINDS] = {
 	[RECORD_RUN] = { "raw_runs", sizeof(struct profile_run), .columns = run_columns },
 	[RECORD_FACTS] = { "raw_facts", sizeof(struct access_facts), facts_columns,
-			   .part = PART_ROWS },
+			   .part = PART_ROWS | PART_PMU },
 	[RECORD_PROCESS] = { STORED(process, processes), .combine = combine_processes },
 	[RECORD_IMAGE] = { STORED(image, images), .combine = combine_images },
 	[RECORD_TYPE] = { STORED(type, types) },
@@ -404,6 +419,10 @@ const struct record_schema record_schemas[RECORD_KINDS] = {
 				 .combine = combine_calibrations },
 	[RECORD_LINE_ACCESS] = { STORED(line_access, line_accesses), .part = PART_LINES,
 				 .combine = combine_line_accesses },
+	[RECORD_PMU_ROW] = { STORED(row, pmu_rows), .part = PART_PMU, .combine = combine_rows,
+			     .may_be_missing = true },
+	[RECORD_PMU_LINE_ACCESS] = { STORED(line_access, pmu_line_accesses), .part = PART_PMU,
+				     .combine = combine_line_accesses, .may_be_missing = true },
 };
 
 struct table *record_table(const struct profile *profile, enum record_kind kind)

@@ -151,8 +151,10 @@ static const char *fault_of(const struct loader *loader, enum record_kind kind,
 	if (kind == RECORD_RUN && profile->runs.count &&
 	    record->run.unit != profile->runs.items[0].unit)
 		return "mixed units";
-	if (kind == RECORD_ROW && !record->row.run)
+	if ((kind == RECORD_ROW || kind == RECORD_PMU_ROW) && !record->row.run)
 		return "a row with no run";
+	if (kind == RECORD_RUN && record->run.pmu.source && record->run.unit != UNIT_CPU_TIME)
+		return "a PMU beside no timer";
 	if (kind == RECORD_STACK && !record->stack.site)
 		return "a caller with no location";
 	if (kind == RECORD_OWN_TYPE && !record->own_type.type)

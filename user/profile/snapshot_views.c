@@ -35,6 +35,7 @@ static const struct view_column run_columns[] = {
 	STORED("u", "duration_ns"), STORED("u", "taken"),
 	COLUMN("lost", "u.lost_map_full+u.lost_map_busy+u.lost_ring_full"),
 	COLUMN("thp_enabled", SQL_NAME("u.thp_enabled")),
+	WORD("pmu", "nullif(u.pmu_source,0)", source_words),
 	{ 0 },
 };
 
@@ -74,6 +75,15 @@ static const struct view_column line_columns[] = {
 	{ 0 },
 };
 
+/* Each view costs a snapshot its text, so this one has only what a PMU is asked about. */
+static const struct view_column pmu_sample_columns[] = {
+	KEY(TIME), KEY(COMM), KEY(PID), SITE_COLUMNS, KEY(MAPPING), KEY(PAGE_SIZE), KEY(OP),
+	KEY(LEVEL), KEY(HIT), KEY(REMOTE), KEY(TLB), KEY(SNOOP),
+	STORED("r", "samples"), COLUMN("accesses", "r.weight"), COLUMN("stores_apart", "r.weight_apart"),
+	STORED("r", "latency_cycles"), STORED("r", "latency_samples"),
+	{ 0 },
+};
+
 static const struct view {
 	const char *name;
 	const struct view_column *columns;
@@ -92,6 +102,9 @@ static const struct view {
 	  "raw_regions r" OWNER_JOINS JOIN("types", "t", "s.type") " WHERE r.is_code<2" },
 	{ "line_accesses", line_columns,
 	  "raw_line_accesses r" OWNER_JOINS JOIN("types", "t", "s.type") },
+	{ "pmu_samples", pmu_sample_columns,
+	  "raw_pmu_rows r" OWNER_JOINS JOIN("types", "t", "s.type") JOIN("runs", "u", "r.run")
+	  JOIN("facts", "f", "r.facts") JOIN("mappings", "m", "r.mapping") },
 };
 /* clang-format on */
 
@@ -121,6 +134,9 @@ static void write_view(const struct view *view, FILE *out)
 	for (enum key key = 0; view->columns == sample_columns && key < KEY_COUNT; key++)
 		if (key_infos[key].sql && !is_listed[key])
 			write_column(",", (struct view_column){ .key = &key_infos[key] }, out);
+	if (view->columns == sample_columns)
+		write_column(",", (struct view_column)COLUMN("stores_apart", "r.weight_apart"),
+			     out);
 	fprintf(out, " FROM %s;", view->from);
 }
 

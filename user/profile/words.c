@@ -74,6 +74,7 @@ const struct words page_miss_words = WORDS(
 	[PAGE_MISS_NO_WALK] = "no-walk",
 	[PAGE_MISS_NO_ADDRESS] = "no-address",
 	[PAGE_MISS_NOT_RECORDED] = "not-recorded",
+	[PAGE_MISS_GUEST] = "guest",
 );
 
 const struct words type_miss_words = WORDS(

@@ -1,6 +1,9 @@
 #include "source/events.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -91,4 +94,32 @@ void plan_software_events(const struct source_request *request, struct event_pla
 		plan_faults(request, page_sizes, plan);
 	else
 		plan_timer(request, page_sizes, plan);
+}
+
+void plan_note(struct event_plan *plan, const char *format, ...)
+{
+	char clause[sizeof(plan->note)];
+	size_t used = strlen(plan->note);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(clause, sizeof(clause), format, arguments);
+	va_end(arguments);
+	if (!strstr(plan->note, clause))
+		snprintf(plan->note + used, sizeof(plan->note) - used, "%s%.*s", used ? "; " : "",
+			 (int)sizeof(clause) - 3, clause);
+}
+
+void plan_drop_beside(struct sampling_plan *plan, const char *cause)
+{
+	plan->main.note[0] = '\0';
+	plan_note(&plan->main, "%s", cause);
+	vec_free(&plan->beside.events);
+	plan->beside = (struct event_plan){ 0 };
+}
+
+void plan_deinit(struct sampling_plan *plan)
+{
+	vec_free(&plan->main.events);
+	vec_free(&plan->beside.events);
 }

@@ -14,6 +14,7 @@ struct source_request {
 	uint32_t min_latency_cycles;
 	bool user_only, stacks, physical_addresses;
 	bool own_walk; /* take no page size from the kernel */
+	bool adds_pmu; /* with SOURCE_AUTO: beside the timer, if one works */
 };
 
 enum event_role {
@@ -27,6 +28,7 @@ struct planned_event {
 	struct perf_event_attr attr;
 	enum event_role role;
 	struct cpu_set cpus; /* empty for all */
+	bool counts_stores;  /* and nothing else. The plan can do without it */
 };
 
 struct event_plan {
@@ -35,11 +37,33 @@ struct event_plan {
 	uint32_t frequency_hz;
 	uint64_t period;
 	VEC(struct planned_event) events;
-	char note[256]; /* why no better source is used; may be empty */
+	char note[256]; /* what it has to do without, and why; may be empty */
 };
+
+/* What a run samples. */
+struct sampling_plan {
+	struct event_plan main;	  /* its unit is the run's, and its note speaks for both */
+	struct event_plan beside; /* a PMU's, beside the timer; with none, its source is 0 */
+};
+
+/* The plan of its PMU, or NULL. */
+static inline const struct event_plan *plan_of_pmu(const struct sampling_plan *plan)
+{
+	if (plan->beside.source)
+		return &plan->beside;
+	return plan->main.unit == UNIT_ACCESSES ? &plan->main : NULL;
+}
+
+/* Goes on with the timer alone. `cause` takes the place of the note. */
+void plan_drop_beside(struct sampling_plan *plan, const char *cause);
+void plan_deinit(struct sampling_plan *plan);
 
 /* Plans `timer` or `faults`. Asks for the kernel's page sizes if it knows those sample bits. */
 void plan_software_events(const struct source_request *request, struct event_plan *plan);
+
+/* Adds a clause to the plan's note, unless it is there already. */
+void plan_note(struct event_plan *plan, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 /*
  * A descriptor for `attr` on all tasks of one CPU, or on this thread if `cpu` is -1; or -errno.

@@ -1,19 +1,18 @@
-/* The events of the sources `pebs`, `ibs` and `spe`, planned from what sysfs says. */
+/* The events of the sources that are memory PMUs, planned from what sysfs says. */
 #pragma once
 
-#include "arch/host.h"
 #include "source/events.h"
+#include "source/machine.h"
 
-struct machine {
-	const char *sysfs; /* where it is mounted */
-	struct cpu_identity cpu;
-	bool accepts_page_sizes;
+struct hardware_source {
+	enum source source;
+	enum cpu_vendor vendor;
+	const char *needs;
+	const char *absent; /* the likely cause, on a machine of its vendor's */
 };
 
-/* This machine. PGBPF_SYSFS names another place for its sysfs. */
-struct machine machine_here(void);
-/* enum ibs_quirk, for this machine. */
-uint32_t ibs_quirks_here(void);
+/* By its place in the order in which `auto` tries them; NULL past the last. */
+const struct hardware_source *hardware_source_at(size_t index);
 
 /*
  * Plans `source`, which must be a hardware source, and notes what it has to do without. On failure
@@ -21,7 +20,3 @@ uint32_t ibs_quirks_here(void);
  */
 int plan_hardware_events(const struct machine *machine, enum source source,
 			 const struct source_request *request, struct event_plan *plan);
-
-/* Adds a clause to the plan's note, unless it is there already. */
-void plan_note(struct event_plan *plan, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));

@@ -23,8 +23,8 @@ void line_add_to_tally(struct tally *tally, const struct line_key *key,
 		.op = key->op,
 		.snoop = memory.snoop,
 		.remote = memory.remote,
-		.totals = { value->samples, value->weight, value->latency_cycles,
-			    value->latency_samples },
+		.totals = { value->samples, key->flags & SAMPLE_APART ? 0 : value->weight,
+			    value->latency_cycles, value->latency_samples, 0 },
 	};
 
 	tally_add_line_access(tally, &place, value->first_ns, &access);

@@ -2,30 +2,20 @@
 
 #include <errno.h>
 
+#include "profile/words.h"
 #include "source/hardware.h"
 #include "source/trial.h"
 #include "util/log.h"
 
-static const struct hardware_source {
-	enum source source;
-	enum cpu_vendor vendor;
-	const char *name, *needs;
-	const char *absent; /* the likely cause, on its vendor's bare metal */
-} sources[] = {
-	{ SOURCE_PEBS, VENDOR_INTEL, "pebs", "an Intel CPU",
-	  "this CPU or kernel offers no PEBS load sampling" },
-	{ SOURCE_IBS, VENDOR_AMD, "ibs", "an AMD CPU", "IBS is off: enable it in the firmware" },
-	{ SOURCE_SPE, VENDOR_ARM, "spe", "an arm64 CPU with SPE",
-	  "there is no SPE PMU: it needs the arm_spe_pmu module, kpti=off and firmware support" },
-};
-
 static const char *why_absent(const struct machine *machine)
 {
+	const struct hardware_source *source;
+
 	if (machine->cpu.is_virtual)
 		return "this VM has no memory PMU";
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i].vendor == machine->cpu.vendor)
-			return sources[i].absent;
+	for (size_t i = 0; (source = hardware_source_at(i)); i++)
+		if (source->vendor == machine->cpu.vendor)
+			return source->absent;
 	return "this CPU has no memory PMU that pgbpf knows";
 }
 
@@ -47,50 +37,47 @@ static int choose_named(const struct machine *machine, const struct hardware_sou
 			const struct source_request *request, struct event_plan *plan)
 {
 	const char *cure = "Use --source timer, which needs no PMU.";
+	const char *name = word_of(&source_words, source->source);
 	int error = plan_and_try(machine, source, request, plan);
 
 	if (error == -ENOENT && source->vendor != machine->cpu.vendor)
-		return fail(error, "cannot use --source %s: it needs %s, and %s. %s", source->name,
+		return fail(error, "cannot use --source %s: it needs %s, and %s. %s", name,
 			    source->needs, plan->note, cure);
 	if (error == -ENOENT)
-		return fail(error, "cannot use --source %s: %s (%s). %s", source->name,
-			    why_absent(machine), plan->note, cure);
+		return fail(error, "cannot use --source %s: %s (%s). %s", name, why_absent(machine),
+			    plan->note, cure);
 	if (error == -ERANGE)
 		return fail(error, "%s.", plan->note);
-	return error ? fail(error, "cannot use --source %s: %s. %s", source->name, plan->note, cure)
-		     : 0;
+	return error ? fail(error, "cannot use --source %s: %s. %s", name, plan->note, cure) : 0;
 }
 
-static int choose_best(const struct machine *machine, const struct source_request *request,
-		       struct event_plan *plan)
+static void add_pmu(const struct machine *machine, const struct source_request *request,
+		    struct sampling_plan *plan)
 {
-	struct source_request timer = *request;
-	struct event_plan tried;
+	const struct hardware_source *source;
+	struct source_request beside = *request;
 	int error = -ENOENT;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sources) && error == -ENOENT; i++)
-		error = plan_and_try(machine, &sources[i], request, &tried);
-	if (error == -ERANGE)
-		return fail(error, "%s.", tried.note);
-	if (!error) {
-		*plan = tried;
-		return 0;
-	}
-	timer.source = SOURCE_TIMER;
-	plan_software_events(&timer, plan);
-	plan_note(plan, "%s", error == -ENOENT ? why_absent(machine) : tried.note);
-	return 0;
+	/* They are for --samples, which has only the timer's. */
+	beside.physical_addresses = false;
+	for (size_t i = 0; error == -ENOENT && (source = hardware_source_at(i)); i++)
+		error = plan_and_try(machine, source, &beside, &plan->beside);
+	if (error)
+		plan_drop_beside(plan, error == -ENOENT ? why_absent(machine) : plan->beside.note);
+	else
+		plan_note(&plan->main, "%s", plan->beside.note);
 }
 
-int source_choose(const struct source_request *request, struct event_plan *plan)
+int source_choose(const struct source_request *request, struct sampling_plan *plan)
 {
 	struct machine machine = machine_here();
+	const struct hardware_source *source;
 
-	if (request->source == SOURCE_AUTO)
-		return choose_best(&machine, request, plan);
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i].source == request->source)
-			return choose_named(&machine, &sources[i], request, plan);
-	plan_software_events(request, plan);
+	for (size_t i = 0; (source = hardware_source_at(i)); i++)
+		if (source->source == request->source)
+			return choose_named(&machine, source, request, &plan->main);
+	plan_software_events(request, &plan->main);
+	if (request->source == SOURCE_AUTO && request->adds_pmu)
+		add_pmu(&machine, request, plan);
 	return 0;
 }

@@ -12,17 +12,23 @@ static void *map_at(int fd, size_t offset, size_t bytes)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
+/* The kernel refuses more locked memory with EPERM, which would read as a matter of privilege. */
+static int map_error(void)
+{
+	return errno == EPERM ? -ENOMEM : -errno;
+}
+
 int spe_ring_map(struct spe_ring *ring, int fd, size_t data_bytes, size_t trace_bytes)
 {
 	size_t page_bytes = getpagesize();
 	struct perf_event_mmap_page *control = map_at(fd, 0, page_bytes + data_bytes);
 
 	if (!control)
-		return -errno;
+		return map_error();
 	control->aux_offset = page_bytes + data_bytes;
 	control->aux_size = trace_bytes;
 	const uint8_t *trace = map_at(fd, control->aux_offset, trace_bytes);
-	int error = trace ? 0 : -errno;
+	int error = trace ? 0 : map_error();
 
 	if (trace)
 		*ring = (struct spe_ring){ control, (uint8_t *)control + page_bytes, trace };

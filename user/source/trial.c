@@ -5,8 +5,11 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
-#include "source/hardware.h"
+#include "ibs.h"
+#include "source/perf_sample.h"
+#include "source/spe.h"
 #include "util/clock.h"
 #include "util/scope.h"
 
@@ -17,7 +20,7 @@ enum {
 	TRIAL_CPU_MS = 50,
 	BAIT_PAGES = 512, /* beyond L1, so that some loads are slow enough for PEBS */
 	BAIT_STEP_BYTES = 4096 * 61 + 64,
-	RING_PAGES = 2,
+	RING_BYTES = 128 << 10, /* it is never emptied; two pages of the largest size */
 };
 
 /* The user's rate may be too low, and the latency threshold too high, for so short a trial. */
@@ -26,6 +29,7 @@ static struct perf_event_attr eager_attr(enum source source, const struct planne
 	struct perf_event_attr attr = event->attr;
 
 	attr.freq = 0;
+	attr.sample_type &= ~PERF_SAMPLE_CALLCHAIN;
 	attr.sample_period = source == SOURCE_PEBS ? PEBS_TRIAL_PERIOD : TRIAL_PERIOD;
 	/* The thresholds of PEBS and IBS are in config1, and that of SPE is in config2. */
 	attr.config1 = source == SOURCE_PEBS ? PEBS_LOWEST_LATENCY : 0;
@@ -45,9 +49,56 @@ static int first_cpu(const struct planned_event *event, const struct cpu_set *on
 	return -1;
 }
 
-static bool has_data(const volatile struct perf_event_mmap_page *ring, bool in_aux)
+/* An event that is being tried, with what it has written. */
+struct tried_event {
+	int fd;
+	const struct perf_event_attr *attr;
+	struct perf_event_mmap_page *ring;
+	const uint8_t *trace; /* SPE's; else NULL */
+};
+
+/* Before Linux 6.1, only IBS's raw record has it. */
+static bool sample_has_address(const struct perf_event_attr *attr, struct cursor body)
 {
-	return in_aux ? ring->aux_head : ring->data_head;
+	struct perf_sample sample;
+	struct ibs_record ibs = { 0 };
+
+	if (!perf_sample_parse(attr, body, &sample))
+		return false;
+	if (sample.raw.left >= IBS_RAW_BYTES)
+		memcpy((char *)&ibs + offsetof(struct ibs_record, capabilities), sample.raw.at,
+		       IBS_RAW_BYTES);
+	return sample.address || ibs.registers.data3 & IBS_ADDRESS_VALID;
+}
+
+static int judge_samples(const struct tried_event *event)
+{
+	uint64_t head = __atomic_load_n(&event->ring->data_head, __ATOMIC_ACQUIRE);
+	struct cursor records = { .at = (const uint8_t *)event->ring + getpagesize(),
+				  .left = head };
+	struct perf_event_header header;
+	int verdict = -ENODATA;
+
+	while (verdict && records.left >= sizeof(header)) {
+		memcpy(&header, cursor_take(&records, sizeof(header)), sizeof(header));
+		struct cursor body = cursor_slice(&records, header.size - sizeof(header), 1);
+
+		if (header.type == PERF_RECORD_SAMPLE)
+			verdict = sample_has_address(event->attr, body) ? 0 : -EFAULT;
+	}
+	return verdict;
+}
+
+static int judge_trace(const struct tried_event *event)
+{
+	uint64_t head = __atomic_load_n(&event->ring->aux_head, __ATOMIC_ACQUIRE);
+	struct spe_cursor cursor = { .bytes = event->trace, .size = MIN(head, RING_BYTES) };
+	struct spe_record record;
+
+	while (spe_next(&cursor, &record))
+		if (record.address)
+			return 0;
+	return head ? -EFAULT : -ENODATA;
 }
 
 static void touch_memory(volatile char *bait, size_t bytes)
@@ -60,52 +111,53 @@ static void touch_memory(volatile char *bait, size_t bytes)
 	}
 }
 
-static bool bait_samples(int fd, const struct perf_event_mmap_page *ring, bool in_aux)
+/* 0 once a sample has an address; -EFAULT if samples come and none has; -ENODATA if none comes. */
+static int bait_samples(const struct tried_event *event)
 {
 	uint64_t deadline_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_CPU_MS * NS_PER_MS;
 	size_t bytes = (size_t)BAIT_PAGES * getpagesize();
 	char *bait = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int verdict = -ENODATA;
 
 	if (bait == MAP_FAILED)
-		return false;
-	while (!has_data(ring, in_aux) && clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns) {
-		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+		return -errno;
+	while (verdict && clock_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns) {
+		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
 		touch_memory(bait, bytes);
 		/* SPE publishes its buffer only when it is full or stops. */
-		if (in_aux)
-			ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+		if (event->trace)
+			ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+		verdict = event->trace ? judge_trace(event) : judge_samples(event);
 	}
 	munmap(bait, bytes);
-	return has_data(ring, in_aux);
+	return verdict;
 }
 
-static int await_sample(int fd, bool in_aux)
+static int await_sample(struct tried_event *event, bool in_aux)
 {
-	size_t page_bytes = getpagesize(), ring_bytes = (1 + RING_PAGES) * page_bytes;
-	struct perf_event_mmap_page *ring =
-		mmap(NULL, ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	void *aux = NULL;
+	size_t ring_bytes = getpagesize() + RING_BYTES;
+	void *trace = NULL;
 
-	if (ring == MAP_FAILED)
-		return -errno;
+	event->ring = mmap(NULL, ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
+	if (event->ring == MAP_FAILED)
+		return -ENOMEM;
 	if (in_aux) {
-		ring->aux_offset = ring_bytes;
-		ring->aux_size = RING_PAGES * page_bytes;
-		aux = mmap(NULL, ring->aux_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-			   (off_t)ring_bytes);
+		event->ring->aux_offset = ring_bytes;
+		event->ring->aux_size = RING_BYTES;
+		trace = mmap(NULL, RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, event->fd,
+			     (off_t)ring_bytes);
 	}
-	int error = aux == MAP_FAILED ? -errno : 0;
+	event->trace = trace;
+	int error = trace != MAP_FAILED ? bait_samples(event) : errno == EPERM ? -ENOMEM : -errno;
 
-	if (!error && !bait_samples(fd, ring, in_aux))
-		error = -ENODATA;
-	if (aux && aux != MAP_FAILED)
-		munmap(aux, RING_PAGES * page_bytes);
-	munmap(ring, ring_bytes);
+	if (trace && trace != MAP_FAILED)
+		munmap(trace, RING_BYTES);
+	munmap(event->ring, ring_bytes);
 	return error;
 }
 
 /* A CPU that we may not run on cannot be tried, and gets the benefit of the doubt. */
-static int await_sample_on(int cpu, int fd, bool in_aux)
+static int await_sample_on(int cpu, struct tried_event *event, bool in_aux)
 {
 	cpu_set_t before, one;
 
@@ -114,18 +166,20 @@ static int await_sample_on(int cpu, int fd, bool in_aux)
 	if (sched_getaffinity(0, sizeof(before), &before) ||
 	    sched_setaffinity(0, sizeof(one), &one))
 		return 0;
-	int error = await_sample(fd, in_aux);
+	int error = await_sample(event, in_aux);
 
 	sched_setaffinity(0, sizeof(before), &before);
 	return error;
 }
 
-static const char *cause_of(int error)
+const char *event_failure_cause(int error)
 {
 	switch (-error) {
 	case EACCES:
 	case EPERM:
-		return "it needs root, or CAP_PERFMON";
+		return "it needs CAP_PERFMON, and perf_event_open() in the seccomp profile";
+	case ENOMEM:
+		return "it needs more locked memory (raise `ulimit -l`, or add CAP_IPC_LOCK)";
 	case EBUSY:
 		return "another profiler holds the PMU";
 	case EOPNOTSUPP:
@@ -169,7 +223,8 @@ static int try_sampling(const struct event_plan *plan, const struct planned_even
 		return fd;
 	if (leader_fd >= 0)
 		ioctl(leader_fd, PERF_EVENT_IOC_ENABLE, 0);
-	return await_sample_on(cpu, fd, event->role == EVENT_TRACE);
+	return await_sample_on(cpu, &(struct tried_event){ .fd = fd, .attr = &attr },
+			       event->role == EVENT_TRACE);
 }
 
 static void drop_event(struct event_plan *plan, struct planned_event *event)
@@ -184,8 +239,10 @@ static int give_up(struct event_plan *plan, const struct planned_event *event, i
 	plan->note[0] = '\0';
 	if (error == -ENODATA)
 		plan_note(plan, "%s opens but delivers no samples", event->name);
+	else if (error == -EFAULT)
+		plan_note(plan, "%s delivers samples with no addresses", event->name);
 	else
-		plan_note(plan, "%s does not open: %s", event->name, cause_of(error));
+		plan_note(plan, "%s does not open: %s", event->name, event_failure_cause(error));
 	return error;
 }
 
@@ -203,8 +260,8 @@ int plan_try(struct event_plan *plan)
 			continue;
 		int error = try_opening(plan, event, cpu);
 
-		if (error && !strcmp(event->name, "mem-stores")) {
-			plan_note(plan, "stores are not sampled: %s", cause_of(error));
+		if (error && event->counts_stores) {
+			plan_note(plan, "stores are not sampled: %s", event_failure_cause(error));
 			drop_event(plan, &plan->events.items[i--]);
 			continue;
 		}

@@ -291,7 +291,7 @@ static void examine(struct runtime_client *client, struct runtime_process *proce
 	if (best_kind > READER_RTTI && best_kind != READER_KINDS && !client->options->reads_headers)
 		trouble_warn(
 			"classes need the timer",
-			"%s (pid %u), and maybe others, has no classes under this source. Use --source timer.",
+			"%s (pid %u), and maybe others, has no classes under this source. Leave out --source.",
 			process->comm, process->key.pid);
 	if (best_kind == READER_KINDS) {
 		process->state = RUNTIME_STARTING;

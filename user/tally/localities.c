@@ -102,7 +102,8 @@ static void count_contended(struct tally *tally)
 		const struct profile_line_access *access = &raw->access;
 		const struct line_users *users = users_of(tally, &lines, access);
 
-		if (users->was_snooped || (users->has_others && users->is_written))
+		if (!raw->is_beside &&
+		    (users->was_snooped || (users->has_others && users->is_written)))
 			pool_of(tally, access->process, access->site)->contended_samples +=
 				access->totals.samples;
 	}

@@ -187,14 +187,14 @@ static enum kernel_work kernel_work_of(const struct tally *tally, const struct p
 	return of_thread ?: site->work.alone;
 }
 
-struct profile_row tally_row(const struct tally *tally, uint32_t id)
+static struct profile_row named_row(const struct tally *tally, struct profile_row row,
+				    bool is_beside)
 {
-	struct profile_row row = *(struct profile_row *)table_at(&tally->rows, id);
 	const struct raw_mapping *raw = table_at(&tally->mappings, row.mapping);
-	bool was_wrong = tally_recipe_was_wrong(tally, row.site, row.facts.op);
+	bool was_wrong = !is_beside && tally_recipe_was_wrong(tally, row.site, row.facts.op);
 	enum kernel_work work = kernel_work_of(tally, &row);
 
-	row.facts.locality = tally_locality(tally, &row);
+	row.facts.locality = is_beside ? LOCALITY_UNKNOWN : tally_locality(tally, &row);
 	row.stack = tally_named_stack(tally, &row);
 	row.site = tally_named_site(tally, row.site);
 	row.mapping = raw ? raw->named : 0;
@@ -211,6 +211,21 @@ struct profile_row tally_row(const struct tally *tally, uint32_t id)
 		row.facts.op = site->op;
 	row.facts.kernel_work = work;
 	return row;
+}
+
+struct profile_row tally_row(const struct tally *tally, uint32_t id)
+{
+	return named_row(tally, *(struct profile_row *)table_at(&tally->rows, id), false);
+}
+
+static void name_pmu_rows(struct tally *tally)
+{
+	table_each(const struct profile_row, raw, &tally->pmu_rows) {
+		struct profile_row key = named_row(tally, *raw, true);
+		struct profile_row *row = table_put(&tally->profile->pmu_rows, &key, NULL);
+
+		totals_add(&row->totals, &raw->totals);
+	}
 }
 
 static void name_rows(struct tally *tally)
@@ -235,12 +250,15 @@ static void name_line_accesses(struct tally *tally)
 		const struct profile_site *site = table_at(&tally->profile->sites, key.site);
 		bool is_load_to_update = key.op == OP_RMW && site->op == OP_LOAD;
 
-		if (!is_load_to_update && tally_recipe_was_wrong(tally, raw->site, key.op))
+		if (!line->is_beside && !is_load_to_update &&
+		    tally_recipe_was_wrong(tally, raw->site, key.op))
 			continue;
 		key.site = tally_site_with_type(tally, key.site,
 						tally_named_object(tally, line->object));
 		struct profile_line_access *access =
-			table_put(&tally->profile->line_accesses, &key, NULL);
+			table_put(line->is_beside ? &tally->profile->pmu_line_accesses
+						  : &tally->profile->line_accesses,
+				  &key, NULL);
 
 		totals_add(&access->totals, &raw->totals);
 	}
@@ -255,6 +273,7 @@ struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer)
 	tally_name_mappings(tally);
 	tally_pool_steps(tally);
 	name_rows(tally);
+	name_pmu_rows(tally);
 	tally_name_regions(tally);
 	tally_type_regions(tally);
 	name_line_accesses(tally);

@@ -12,6 +12,13 @@ static unsigned int pmd_shift(struct tally *tally)
 	return __builtin_ctzll(tally_run(tally)->pmd_page_bytes);
 }
 
+static void add_translations(struct raw_region *raw, const struct raw_region *more)
+{
+	raw->tlb_miss_samples += more->tlb_miss_samples;
+	raw->tlb_measured_samples += more->tlb_measured_samples;
+	tlb_cycles_add(&raw->tlb_cycles, &more->tlb_cycles);
+}
+
 static void add_heat(struct tally *tally, const struct raw_region *more)
 {
 	struct table *table = more->doubtful_site ? &tally->doubtful_regions : &tally->regions;
@@ -28,8 +35,7 @@ static void add_heat(struct tally *tally, const struct raw_region *more)
 	raw->samples += more->samples;
 	raw->weight += more->weight;
 	raw->huge_samples += more->huge_samples;
-	raw->tlb_miss_samples += more->tlb_miss_samples;
-	raw->tlb_measured_samples += more->tlb_measured_samples;
+	add_translations(raw, more);
 	for (size_t i = 0; i < ARRAY_SIZE(raw->touched); i++)
 		raw->touched[i] |= more->touched[i];
 	/* The majority vote that BPF began goes on across drains. */
@@ -46,7 +52,8 @@ static void add_heat(struct tally *tally, const struct raw_region *more)
 void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 		     const struct count_key *key, const struct count_value *value)
 {
-	if (!value->samples || is_kernel_address(key->ip) || tally_run(tally)->unit == UNIT_FAULTS)
+	if (!value->samples || !key->ip || key->flags & SAMPLE_APART ||
+	    is_kernel_address(key->ip) || tally_run(tally)->unit == UNIT_FAULTS)
 		return;
 	uint32_t slice = region_slice(key->ip, pmd_shift(tally));
 	struct raw_region heat = {
@@ -91,15 +98,24 @@ void tally_add_region(struct tally *tally, const struct region_key *key,
 		.process = owner->id,
 		.doubtful_op = key->doubtful_op,
 		.kind = key->kind,
-		.site = tally_region_site(tally, process, value),
 		.votes = value->votes,
 		.samples = value->samples,
 		.weight = value->weight,
 		.huge_samples = value->huge_samples,
 		.tlb_miss_samples = value->tlb_miss_samples,
 		.tlb_measured_samples = value->tlb_measured_samples,
+		.tlb_cycles = value->tlb_cycles,
 	};
 
+	/* A PMU beside the timer adds to the regions that the timer has found, and makes none. */
+	if (!value->samples) {
+		struct raw_region *found = table_find(&tally->regions, &heat);
+
+		if (found)
+			add_translations(found, &heat);
+		return;
+	}
+	heat.site = tally_region_site(tally, process, value);
 	heat.doubtful_site = key->doubtful_ip ? heat.site : 0;
 	if (heat.doubtful_site)
 		((struct raw_site *)table_at(&tally->sites, heat.site))->is_doubtful = true;
@@ -120,7 +136,7 @@ uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
 	uint32_t id = tally_add(tally, key, &value, details);
 
 	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT &&
-	    !is_kernel_address(sample->address)) {
+	    !is_kernel_address(sample->address) && !(key->flags & SAMPLE_APART)) {
 		struct region_key place = region_key_of(sample, pmd_shift(tally));
 		struct region_value heat = { .first_ns = sample->time_ns };
 
@@ -149,6 +165,7 @@ void tally_name_regions(struct tally *tally)
 			.huge_samples = raw->huge_samples,
 			.tlb_miss_samples = raw->tlb_miss_samples,
 			.tlb_measured_samples = raw->tlb_measured_samples,
+			.tlb_cycles = raw->tlb_cycles,
 			.site = tally_named_site(tally, raw->site),
 			.touch_samples = raw->samples,
 		};

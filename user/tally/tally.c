@@ -26,7 +26,7 @@ struct tally *tally_create(struct tracker *tracker)
 	tally->stacks = TABLE(struct raw_stack, named);
 	tally->mappings = TABLE(struct raw_mapping, end);
 	tally->regions = tally->doubtful_regions = TABLE(struct raw_region, site);
-	tally->rows = TABLE(struct profile_row, totals);
+	tally->rows = tally->pmu_rows = TABLE(struct profile_row, totals);
 	tally->localities = TABLE(struct raw_locality, steps);
 	tally->runtimes = TABLE(struct raw_runtime, process);
 	tally->objects = TABLE(struct raw_object, named);
@@ -43,7 +43,7 @@ void tally_destroy(struct tally *tally)
 		&tally->stacks,	   &tally->mappings,	  &tally->regions,
 		&tally->rows,	   &tally->line_accesses, &tally->doubtful_regions,
 		&tally->runtimes,  &tally->objects,	  &tally->localities,
-		&tally->pools
+		&tally->pools,	   &tally->pmu_rows
 	};
 
 	table_each(struct raw_process, process, &tally->processes)
@@ -286,6 +286,24 @@ static struct access_facts facts_of(const struct profile_run *run, const struct 
 	};
 }
 
+static struct totals totals_of_count(const struct count_key *key, const struct count_value *value)
+{
+	bool is_apart = key->flags & SAMPLE_APART;
+
+	return (struct totals){ value->samples, is_apart ? 0 : value->weight, value->latency_cycles,
+				value->latency_samples, is_apart ? value->weight : 0 };
+}
+
+static void add_beside(struct tally *tally, const struct profile_row *raw, struct totals totals)
+{
+	struct profile_row *stored = table_put(&tally->pmu_rows, raw, NULL);
+	enum snoop snoop = raw->facts.memory.snoop;
+
+	totals_add(&stored->totals, &totals);
+	if (snoop == SNOOP_HITM || snoop == SNOOP_PEER)
+		tally_run(tally)->pmu.contended_samples += totals.samples;
+}
+
 uint32_t tally_add(struct tally *tally, const struct count_key *key,
 		   const struct count_value *value, const struct count_details *details)
 {
@@ -305,20 +323,23 @@ uint32_t tally_add(struct tally *tally, const struct count_key *key,
 	struct raw_file *file = table_at(&tally->files, site->file);
 
 	site->is_doubtful |= key->flags & SAMPLE_DOUBTFUL;
+	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT)
+		row.mapping = tally_mapping(tally, process, raw, value);
+	if (key->flags & SAMPLE_BESIDE) {
+		add_beside(tally, &row, totals_of_count(key, value));
+		return 0;
+	}
 	if (file)
 		file->samples += value->samples;
 	raw->samples += value->samples;
-	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT)
-		row.mapping = tally_mapping(tally, process, raw, value);
 	if (key->op == OP_STACK)
 		tally_note_push(tally, process, row.mapping, value);
 	tally_add_steps(tally, &row, value);
 	tally_heat_code(tally, row.process, row.site, key, value);
 	struct profile_row *stored = table_put(&tally->rows, &row, NULL);
+	struct totals totals = totals_of_count(key, value);
 
-	totals_add(&stored->totals,
-		   &(struct totals){ value->samples, value->weight, value->latency_cycles,
-				     value->latency_samples });
+	totals_add(&stored->totals, &totals);
 	return table_id(&tally->rows, stored);
 }
 
@@ -330,7 +351,8 @@ void tally_add_line_access(struct tally *tally, const struct count_key *key, uin
 				     .low_address = access->address,
 				     .high_address = access->address };
 	struct count_key exact = *key;
-	struct raw_line_access raw = { tally_object(tally, process, &key->object), *access };
+	struct raw_line_access raw = { tally_object(tally, process, &key->object),
+				       !!(key->flags & SAMPLE_BESIDE), *access };
 
 	exact.address_quality = ADDRESS_EXACT;
 	raw.access.process =

@@ -27,7 +27,8 @@ struct count_details {
 	const struct stack *stack;   /* with SAMPLE_HAS_STACK; NULL if it was lost */
 };
 
-/* Adds counts, and returns their id for tally_row(). With 0 samples it only makes the id. */
+/* Adds counts, and returns their id for tally_row(). With 0 samples it only makes the id. Those of
+ * a PMU beside the timer have none. */
 uint32_t tally_add(struct tally *tally, const struct count_key *key,
 		   const struct count_value *value, const struct count_details *details);
 /* The same for one sample, which also heats its region. */

@@ -67,6 +67,7 @@ struct raw_region {
 	uint32_t site;
 	uint64_t votes; /* for that site */
 	uint64_t samples, weight, huge_samples, tlb_miss_samples, tlb_measured_samples;
+	struct tlb_cycles tlb_cycles;
 	uint64_t touched[REGION_SLICES / 64];
 };
 
@@ -94,7 +95,7 @@ struct raw_locality {
 };
 
 struct raw_line_access {
-	uint64_t object;
+	uint32_t object, is_beside;
 	struct profile_line_access access;
 };
 
@@ -104,7 +105,7 @@ struct tally {
 	bool named; /* the profile is the caller's now */
 	struct table processes, files, sites, stacks, mappings, regions, doubtful_regions;
 	struct table runtimes, objects, line_accesses;
-	struct table rows; /* of the profile's struct */
+	struct table rows, pmu_rows; /* of the profile's struct */
 	struct table localities, pools;
 	struct own_trails *trails;   /* for the samples that BPF does not count; or NULL */
 	struct runtime_watch *watch; /* or NULL */

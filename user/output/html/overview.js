@@ -13,7 +13,7 @@ function pageHeading() {
     data.snapshots > 1 ? `${plural(data.snapshots, "snapshot")}, ${moment(data.start)} to ${moment(data.end)} UTC`
       : `${moment(data.start)} UTC`,
     data.host && data.cpus && plural(data.cpus, "CPU"),
-    `source: ${data.source}` + (data.source_note ? ` (${data.source_note})` : ""),
+    `source: ${data.source}` + (data.pmu ? ` with ${data.pmu.source}` : "") + (data.source_note ? ` (${data.source_note})` : ""),
     data.where.length && "where " + data.where.join(" and "),
   ];
   const flip = () => setTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark");
@@ -63,11 +63,11 @@ function keyFigures() {
     tile("Hottest type", hottest ? percent(hottest.weight, data.weight) : "–", hottest?.key ?? "no sample has a type"));
 }
 
-function shareSentence(lead, rows, member) {
+function shareSentence(lead, rows, member, whole = data.weight) {
   const groups = groupBy(rows.filter(row => row[member]), row => row[member]).slice(0, 6)
-    .filter(group => group.weight >= data.weight / 100);
+    .filter(group => group.weight >= whole / 100);
   return groups.length &&
-    `${lead}: ${groups.map(group => `${spaced(group.key)} ${percent(group.weight, data.weight)}`).join(", ")}. `;
+    `${lead}: ${groups.map(group => `${spaced(group.key)} ${percent(group.weight, whole)}`).join(", ")}. `;
 }
 
 function pageSection() {
@@ -75,7 +75,8 @@ function pageSection() {
   const accesses = pageRows.filter(row => !noAccess(row));
   const parts = [...pageParts(accesses), { label: "no access", colour: "none", weight: sum(pageRows.filter(noAccess)) }]
     .filter(part => part.weight);
-  const levels = pageRows.map(row => ({ ...row, level: row.level && row.level + (row.hit === false ? " miss" : "") }));
+  const levels = pageRows.filter(row => !data.pmu || !row.samples)
+    .map(row => ({ weight: row.accesses, level: row.level && row.level + (row.hit === false ? " miss" : "") }));
   const hugeWeight = rows => sum(rows.filter(row => isHuge(row.page_size)));
   const kernelHuge = hugeWeight(pageRows) - hugeWeight(rowsOf(data.program_pages));
   return section("pages", `Page sizes, by share of ${unitName}`, legend(parts),
@@ -83,5 +84,6 @@ function pageSection() {
       "Code", stack(pageParts(pageRows, "code_page_size"), data.weight, true)),
     el("p.soft", kernelHuge > 0 && `${percent(kernelHuge, data.weight)} is the kernel's own memory on huge pages. `,
       data.host && data.thp_enabled && `THP mode is ${data.thp_enabled}. `,
-      shareSentence("Size unknown", accesses, "page_miss"), shareSentence("Served from", levels, "level")));
+      shareSentence("Size unknown", accesses, "page_miss"),
+      shareSentence(data.pmu ? "Accesses were served from" : "Served from", levels, "level", sum(levels))));
 }

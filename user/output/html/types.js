@@ -17,11 +17,11 @@ function describeType({ key, rows, weight }) {
     key, rows, weight, type,
     name: type ?? `(${spaced(miss ?? "no type")})`,
     samples: sum(rows, "samples"),
-    processes: groupBy(rows, row => row.comm ?? "unknown").map(group => group.key).join(", "),
+    processes: groupBy(rows.filter(row => row.samples), row => row.comm ?? "unknown").map(group => group.key).join(", "),
     huge: ratio(weightOf(row => isHuge(row.page_size)), weightOf(row => row.page_size)),
     stores: ratio(weightOf(row => row.op === "store" || row.op === "rmw"), weight),
     latency: ratio(sum(rows, "latency_cycles"), sum(rows, "latency_samples")),
-    tlb: ratio(weightOf(row => row.tlb === "miss"), weightOf(row => row.tlb)),
+    tlb: ratio(sum(rows.filter(row => row.tlb === "miss"), "accesses"), sum(rows.filter(row => row.tlb), "accesses")),
     place: groupBy(places.get(key) ?? [], placeName)[0]?.key ?? "",
   };
 }
@@ -123,7 +123,7 @@ function typeColumns(heaviest) {
 }
 
 function typeSection() {
-  const types = groupBy(typeRows, typeKey).map(describeType);
+  const types = groupBy(typeRows, typeKey).map(describeType).filter(type => type.samples);
   const columns = typeColumns(types[0]?.weight);
   const view = { by: "weight", descending: true, all: false, open: new Set([types.find(type => layouts.get(type.key)?.fields.length)?.key]) };
   const table = el("table"), more = el("p");

@@ -1,0 +1,135 @@
+"""A stand-in PMU beside the timer: shares are time, and no output adds its accesses to that."""
+import contextlib
+import json
+import shutil
+import sqlite3
+
+import pytest
+
+from harness import pgbpf, pgbpf_json, samples, workload
+from snapshots import edit_snapshot, shop_snapshot
+from stand_in_pmu import MINOR_FAULTS, intel
+
+BY_FIELD = ("--sort", "type,field")
+# Faults have no data source. These become loads from RAM that missed the TLB, in 250 cycles.
+MEASURE = """
+    INSERT INTO raw_facts(op, address_quality, page_shift, level, hit, tlb_hit)
+        SELECT 1, 1, min(nullif(page_shift, 0)), 7, 2, 1 FROM raw_facts;
+    UPDATE raw_pmu_rows SET facts=(SELECT max(id) FROM raw_facts), latency_samples=samples,
+        latency_cycles=250*samples"""
+FORGET = """DROP TABLE raw_pmu_rows; DROP TABLE raw_pmu_line_accesses;
+    UPDATE raw_runs SET pmu_source=0, pmu_taken=0"""
+
+
+def ask(path, sql):
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        return db.execute(sql).fetchone()
+
+
+def edited(path, name, sql):
+    copy = shutil.copy(path, path.with_name(name))
+    edit_snapshot(copy, sql)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("beside")
+    report = pgbpf_json("record", "-o", folder / "live.pgbpf", "--samples", folder / "samples",
+                        *BY_FIELD, "--", workload("time_and_faults.c"), 1,
+                        env=intel(folder, MINOR_FAULTS))
+    return folder / "live.pgbpf", report
+
+
+@pytest.fixture(scope="module")
+def joined(live):
+    return edited(live[0], "joined.pgbpf", MEASURE)
+
+
+@pytest.fixture(scope="module")
+def timer_only(live):
+    return edited(live[0], "timer.pgbpf", FORGET)
+
+
+def test_shares_are_time_and_every_sample_is_accounted_for(live):
+    path, report = live
+    assert (report["source"], report["unit"]) == ("timer", "cpu-time")
+    assert report["weight"] == report["samples"] * (10**9 // 499)
+    assert report["samples"] + report["lost"] == report["stats"]["taken"]
+    assert report["pmu"]["source"] == "pebs"
+    assert ask(path, "SELECT sum(samples) FROM pmu_samples") == (report["pmu"]["samples"],)
+    assert ask(path, "SELECT sum(weight) FROM samples") == (report["weight"],)
+    assert ask(path, "SELECT source, pmu FROM runs") == ("timer", "pebs")
+    assert len(path.with_name("samples").read_text().splitlines()) == report["samples"]
+    assert pgbpf_json("report", path, *BY_FIELD)["rows"] == report["rows"]
+
+
+def test_rows_have_the_timers_shares_and_the_pmus_columns(joined, timer_only):
+    rows = pgbpf_json("report", joined, *BY_FIELD)["rows"]
+    assert {row.pop("latency") for row in rows if row["field"] == "balance"} == {250}
+    assert [{key: row[key] for key in row if key != "latency"} for row in rows] == pgbpf_json(
+        "report", timer_only, *BY_FIELD)["rows"]
+    summary = pgbpf("report", joined).stdout
+    line, = (line.split() for line in summary.splitlines() if "  struct account.balance " in line)
+    assert line[line.index("250") + 1] == "100%" and "served from: RAM 100%" in summary
+
+
+def test_a_key_that_the_two_give_differently_has_no_latency(joined):
+    assert not any("latency" in row for row in pgbpf_json("report", joined, "-s", "symoff")["rows"])
+
+
+@pytest.mark.parametrize("options", [("-s", "field,level"), ("-s", "field", "--where", "tlb=miss"),
+                                     ("-s", "field", "--rank", "latency")])
+def test_a_key_of_the_pmu_is_answered_from_its_samples(live, joined, options):
+    report = pgbpf_json("report", joined, *options)
+    assert (report["source"], report["unit"]) == ("pebs", "accesses")
+    assert report["samples"] == live[1]["pmu"]["samples"]
+    assert samples(report["rows"], field="seat")
+    assert "shares are memory accesses" in " ".join(pgbpf("report", joined, *options).stdout.split())
+
+
+@pytest.mark.parametrize("command", [("report", "--format", "folded"), ("advise",), ("c2c",),
+                                     ("report", "--format", "pprof")], ids=" ".join)
+def test_other_outputs_are_the_timers(joined, timer_only, command):
+    assert len({pgbpf(*command, path, errors="replace").stdout
+                for path in (joined, timer_only)}) == 1
+
+
+def test_the_page_has_the_timers_weights(joined, live):
+    page = pgbpf("report", "--format", "html", joined).stdout
+    data = json.JSONDecoder().raw_decode(page, page.index('{"schema"'))[0]
+    for table in data["pages"], data["types"]:
+        column = table["columns"].index("weight")
+        assert sum(row[column] for row in table["rows"]) == live[1]["weight"]
+
+
+def test_diff_sees_no_change_in_time(joined, timer_only):
+    rows = pgbpf_json("diff", timer_only, joined)["rows"]
+    assert rows and all(row["old_percent"] == row["new_percent"] for row in rows)
+
+
+def test_it_merges_with_snapshots_of_the_timer_alone(live, joined, tmp_path):
+    shop = shop_snapshot(tmp_path / "a.pgbpf")
+    shutil.copy(joined, tmp_path / "b.pgbpf")
+    for inputs in (shop, joined), (joined, shop), (tmp_path,):
+        both = pgbpf_json("report", *inputs, *BY_FIELD)
+        assert (both["unit"], both["samples"]) == ("cpu-time", live[1]["samples"] + 1000)
+        levels = pgbpf_json("report", *inputs, "--sort", "level")
+        assert (levels["unit"], levels["samples"]) == ("accesses", live[1]["pmu"]["samples"])
+        assert [(each["reason"], each["count"]) for each in levels["left_out"]] == [
+            ("other-unit", 1)]
+
+
+def test_c2c_takes_snoops_only_from_a_pmu_that_has_seen_some(joined):
+    snooping = edited(joined, "snoops.pgbpf", "UPDATE raw_runs SET pmu_contended_samples=1")
+    assert pgbpf_json("c2c", joined)["evidence"] == "timer"
+    assert pgbpf_json("c2c", snooping)["evidence"] == "hitm"
+
+
+@pytest.mark.parametrize("options, pmu", [((), None), (("--pmu",), "pebs")])
+def test_the_agent_holds_the_pmu_only_when_asked(tmp_path, options, pmu):
+    pgbpf("agent", *options, "-d", 0.2, "--output-dir", tmp_path / "saved", "--comm", "nobody",
+          "--textfile", tmp_path / "metrics", env=intel(tmp_path, MINOR_FAULTS))
+    path, = (tmp_path / "saved").glob("*.pgbpf")
+    assert ask(path, "SELECT unit, pmu FROM runs") == ("cpu-time", pmu)
+    assert "accesses_total" not in (tmp_path / "metrics").read_text()
