@@ -133,3 +133,14 @@ def test_the_agent_holds_the_pmu_only_when_asked(tmp_path, options, pmu):
     path, = (tmp_path / "saved").glob("*.pgbpf")
     assert ask(path, "SELECT unit, pmu FROM runs") == ("cpu-time", pmu)
     assert "accesses_total" not in (tmp_path / "metrics").read_text()
+
+
+def test_annotate_gives_an_instruction_the_timers_share_and_the_pmus_columns(joined, timer_only):
+    name = pgbpf_json("report", joined, "-s", "symbol,level", "--where", "field=balance")["rows"][0]
+    with_pmu, without = (pgbpf_json("annotate", name["symbol"], path)["functions"][0]
+                         for path in (joined, timer_only))
+    assert {(insn["field"], part["level"], part["latency"]) for insn in with_pmu["instructions"]
+            for part in insn.pop("measured")} >= {("balance", "RAM", 250)}
+    assert not any([insn.pop("measured") for insn in without["instructions"]])
+    assert with_pmu == without
+    assert "RAM    miss      250" in pgbpf("annotate", name["symbol"], joined, "--all").stdout

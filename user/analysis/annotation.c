@@ -59,19 +59,27 @@ static int compare_sites(const void *left, const void *right, void *context)
 		       ?: compare_numbers(*a, *b);
 }
 
+/* A flag for each site, by its id. */
+static bool *sites_in(const struct annotation *annotation, const struct table *rows)
+{
+	bool *is_sampled = mem_alloc(annotation->profile->sites.count + 1, sizeof(*is_sampled));
+
+	table_each(const struct profile_row, row, rows)
+		is_sampled[row->site] |= row->totals.samples > 0;
+	return is_sampled;
+}
+
 site_list annotation_sites(const struct annotation *annotation, uint32_t image)
 {
-	scoped_free bool *is_seen = mem_alloc(annotation->profile->sites.count + 1, sizeof(bool));
+	const struct profile *profile = annotation->profile;
+	scoped_free bool *is_sampled = sites_in(annotation, &profile->rows);
+	scoped_free bool *is_measured = sites_in(annotation, &profile->pmu_rows);
 	site_list sites = { 0 };
 
-	table_each(const struct profile_row, row, &annotation->profile->rows) {
-		if (is_seen[row->site] || !row->totals.samples)
-			continue;
-		is_seen[row->site] = true;
-		if (site_at(annotation, row->site)->image == image &&
-		    is_wanted_site(annotation, row->site))
-			vec_push(&sites, row->site);
-	}
+	for (uint32_t id = 1; id <= profile->sites.count; id++)
+		if ((is_sampled[id] || is_measured[id]) &&
+		    site_at(annotation, id)->image == image && is_wanted_site(annotation, id))
+			vec_push(&sites, id);
 	if (sites.count)
 		qsort_r(sites.items, sites.count, sizeof(*sites.items), compare_sites,
 			(void *)annotation);
@@ -157,11 +165,28 @@ static struct annotated_insn *insn_at(const struct annotation *annotation,
 	return &insns[bisect(at, count - 1, site_at(annotation, insns[at].site)->offset < offset)];
 }
 
+static void count_by(struct key_list keys, const struct profile *profile,
+		     const struct profile_row *row, struct query **query)
+{
+	struct key_value values[KEY_COUNT];
+
+	*query = *query ?: query_create(keys, NULL);
+	for (size_t i = 0; i < keys.count; i++)
+		values[keys.items[i]] = key_value_of(keys.items[i], profile, row);
+	query_add_values(*query, values, &row->totals);
+}
+
+static void add_measurement(const struct profile *profile, struct annotated_insn *insn,
+			    const struct profile_row *row)
+{
+	if (row->facts.memory.level || row->facts.memory.tlb_hit || row->totals.latency_samples)
+		count_by(KEYS(KEY_LEVEL, KEY_TLB), profile, row, &insn->measured);
+}
+
 static void add_row(const struct profile *profile, struct annotated_insn *insn,
 		    const struct profile_row *row)
 {
 	const struct profile_site *own = table_at(&profile->sites, insn->site);
-	struct key_value values[KEY_COUNT];
 	struct profile_row typed = *row;
 
 	/* The debug info may have come since it was sampled. */
@@ -170,13 +195,22 @@ static void add_row(const struct profile *profile, struct annotated_insn *insn,
 	if (row->totals.weight >= insn->row.totals.weight)
 		insn->row = typed;
 	totals_add(&insn->totals, &row->totals);
-	insn->samples = insn->samples ?: query_create(ANNOTATION_KEYS, NULL);
-	for (size_t i = 0; i < insn->samples->keys.count; i++) {
-		enum key key = insn->samples->keys.items[i];
+	count_by(KEYS(KEY_DATA, KEY_PAGE_SIZE, KEY_LOCALITY), profile, &typed, &insn->samples);
+	add_measurement(profile, insn, row);
+}
 
-		values[key] = key_value_of(key, profile, &typed);
+static void add_pmu_beside(struct annotation *annotation, const struct place *places)
+{
+	table_each(const struct profile_row, row, &annotation->profile->pmu_rows) {
+		const struct place *place = &places[row->site];
+
+		if (place->is_known)
+			add_measurement(annotation->profile,
+					insn_at(annotation,
+						&annotation->functions.items[place->function - 1],
+						place->offset),
+					row);
 	}
-	query_add_values(insn->samples, values, &row->totals);
 }
 
 static void add_samples(struct annotation *annotation, const struct place *places)
@@ -205,16 +239,18 @@ void annotation_add(struct annotation *annotation, const site_list *sites,
 {
 	scoped_free struct place *places =
 		mem_alloc(annotation->profile->sites.count + 1, sizeof(*places));
+	scoped_free bool *is_sampled = sites_in(annotation, &annotation->profile->rows);
 
 	for (size_t i = 0; i < listing_count; i++)
 		add_listing(annotation, sites, &listings[i], places);
 	vec_each(site, sites)
-		if (!places[*site].function)
+		if (!places[*site].function && is_sampled[*site])
 			add_bare_site(annotation, *site, miss, places);
 	vec_each(function, &annotation->functions)
 		qsort_r(function->insns.items, function->insns.count, sizeof(struct annotated_insn),
 			compare_offsets, annotation);
 	add_samples(annotation, places);
+	add_pmu_beside(annotation, places);
 }
 
 static void keep_inlined_code(const struct annotation *annotation,
@@ -224,7 +260,7 @@ static void keep_inlined_code(const struct annotation *annotation,
 	bool has_gap = false;
 
 	vec_each(insn, &function->insns) {
-		if (!insn->samples && !insn->before.samples &&
+		if (!insn->samples && !insn->measured && !insn->before.samples &&
 		    !wanted_frame(annotation, insn->site)) {
 			has_gap = true;
 			continue;
@@ -311,7 +347,18 @@ static int compare_functions(const void *left, const void *right)
 {
 	const struct annotated_function *a = left, *b = right;
 
-	return compare_numbers(b->totals.weight, a->totals.weight) ?: compare_numbers(a->image, b->image) ?: compare_numbers(a->entry, b->entry);
+	return compare_numbers(b->totals.weight, a->totals.weight) ?: compare_numbers(b->totals.samples, a->totals.samples) ?: compare_numbers(a->image, b->image) ?: compare_numbers(a->entry, b->entry);
+}
+
+static void function_clear(struct annotated_function *function)
+{
+	vec_each(insn, &function->insns) {
+		query_destroy(insn->samples);
+		query_destroy(insn->measured);
+	}
+	vec_free(&function->insns);
+	table_clear(&function->lines);
+	table_clear(&function->files);
 }
 
 void annotation_finish(struct annotation *annotation)
@@ -327,17 +374,15 @@ void annotation_finish(struct annotation *annotation)
 			add_lines(annotation, function, insn);
 	}
 	vec_sort(&annotation->functions, compare_functions);
+	/* Those that only a PMU beside the timer saw have no share. */
+	while (annotation->functions.count && !vec_last(&annotation->functions)->totals.samples)
+		function_clear(&annotation->functions.items[--annotation->functions.count]);
 }
 
 void annotation_clear(struct annotation *annotation)
 {
-	vec_each(function, &annotation->functions) {
-		vec_each(insn, &function->insns)
-			query_destroy(insn->samples);
-		vec_free(&function->insns);
-		table_clear(&function->lines);
-		table_clear(&function->files);
-	}
+	vec_each(function, &annotation->functions)
+		function_clear(function);
 	vec_free(&annotation->functions);
 	query_destroy(annotation->all);
 	profile_destroy(annotation->profile);

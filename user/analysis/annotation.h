@@ -52,13 +52,12 @@ struct annotated_insn {
 	/* For the values of keys: its heaviest row, or one that has nothing but its site. */
 	struct profile_row row;
 	struct totals totals;
-	struct query *samples; /* by ANNOTATION_KEYS; NULL with none */
-	struct totals before;  /* sampled here, with no one instruction that they waited on */
-	uint8_t before_miss;   /* enum type_miss, of those */
-	bool follows_gap;      /* it is not the next in memory after the one before */
+	struct query *samples;	/* by data, page size and locality; NULL with none */
+	struct query *measured; /* a PMU's, also beside the timer, by level and TLB; or NULL */
+	struct totals before;	/* sampled here, with no one instruction that they waited on */
+	uint8_t before_miss;	/* enum type_miss, of those */
+	bool follows_gap;	/* it is not the next in memory after the one before */
 };
-
-#define ANNOTATION_KEYS KEYS(KEY_DATA, KEY_PAGE_SIZE, KEY_LOCALITY, KEY_LEVEL, KEY_TLB)
 
 struct annotated_function {
 	uint32_t image;

@@ -10,8 +10,12 @@
 
 enum {
 	TEXT_FUNCTIONS = 3,
-	ANNOTATED_PARTS = PART_ROWS | PART_FRAMES | PART_OFFSETS,
 };
+
+static unsigned int parts_for(const struct filter *where)
+{
+	return PART_ROWS | PART_FRAMES | PART_OFFSETS | (filter_can_join(where) ? PART_PMU : 0);
+}
 
 struct settings {
 	struct input_options inputs;
@@ -91,7 +95,13 @@ static void add_profile(void *context, const struct profile *profile)
 			search->best = reading;
 		}
 	}
-	profile_merge_code(search->annotation.profile, profile, ANNOTATED_PARTS, all->filter, kept);
+	table_each(const struct profile_row, row, &profile->pmu_rows) {
+		const struct profile_site *site = table_at(&profile->sites, row->site);
+
+		kept[row->site] |= site && reading_of_site(search, profile, site) != READING_NONE;
+	}
+	profile_merge_code(search->annotation.profile, profile, parts_for(all->filter), all->filter,
+			   kept);
 }
 
 static bool is_wanted(void *context, const char *name)
@@ -158,9 +168,9 @@ static int annotate(struct operands operands, const struct settings *settings)
 				is_wanted, .context = &search },
 		.best = READING_NONE,
 	};
-	int error = inputs_each((struct operands){ operands.items + 1, operands.count - 1 },
-				&settings->inputs, ANNOTATED_PARTS | filter_parts(&settings->where),
-				add_profile, &search);
+	int error = inputs_each(
+		(struct operands){ operands.items + 1, operands.count - 1 }, &settings->inputs,
+		parts_for(&settings->where) | filter_parts(&settings->where), add_profile, &search);
 
 	if (!error && search.best == READING_NONE)
 		error = refuse_name(&search);

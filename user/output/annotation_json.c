@@ -43,31 +43,31 @@ static json_t *frames_json(const struct profile *profile, uint32_t innermost)
 	return frames;
 }
 
-/* The heaviest page size and locality become members of the instruction, and `split` has all. */
-static void add_split(json_t *object, const struct query *samples)
+/* `samples` may be NULL, here and in the next. */
+static json_t *heaviest_known_json(const struct query *samples, enum key key)
 {
-	static const enum key summed_up[] = { KEY_PAGE_SIZE, KEY_LOCALITY };
-	json_t *split = json_array();
-
-	for (size_t i = 0; i < ARRAY_SIZE(summed_up); i++)
-		json_object_set_new(object, key_infos[summed_up[i]].name, json_null());
-	json_object_set_new(object, "split", split);
 	if (!samples)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(summed_up); i++) {
-		scoped_query *values = query_regroup(samples, KEYS(summed_up[i]));
+		return json_null();
+	scoped_query *values = query_regroup(samples, KEYS(key));
 
-		query_each(group, values)
-			if (group.values[summed_up[i]].known) {
-				json_object_update_new(object, json_group(values, &group));
-				break;
-			}
-	}
+	query_each(group, values)
+		if (group.values[key].known)
+			return json_key_value(key, group.values[key]);
+	return json_null();
+}
+
+static json_t *groups_json(const struct query *samples)
+{
+	json_t *groups = json_array();
+
+	if (!samples)
+		return groups;
 	scoped_query *sorted = query_regroup(samples, samples->keys);
 
 	query_each(group, sorted)
-		json_array_append_new(split, add_totals(json_group(sorted, &group), &group.totals,
-							sorted->total.weight));
+		json_array_append_new(groups, add_totals(json_group(sorted, &group), &group.totals,
+							 sorted->total.weight));
+	return groups;
 }
 
 static json_t *insn_json(const struct profile *profile, const struct annotated_function *function,
@@ -90,7 +90,10 @@ static json_t *insn_json(const struct profile *profile, const struct annotated_f
 	json_add_keys(object, profile, &insn->row,
 		      KEYS(KEY_DATA, KEY_TYPE, KEY_FIELD, KEY_OFFSET, KEY_VARIABLE, KEY_VIA,
 			   KEY_TYPE_MISS));
-	add_split(object, insn->samples);
+	json_object_set_new(object, "page_size", heaviest_known_json(insn->samples, KEY_PAGE_SIZE));
+	json_object_set_new(object, "locality", heaviest_known_json(insn->samples, KEY_LOCALITY));
+	json_object_set_new(object, "split", groups_json(insn->samples));
+	json_object_set_new(object, "measured", groups_json(insn->measured));
 	json_object_set_new(object, "before",
 			    insn->before.samples ? add_totals(json_object(), &insn->before, whole)
 						 : json_null());

@@ -197,11 +197,11 @@ static void add_insn(struct table_printer *printer, const struct annotated_insn 
 	add_data(printer, insn);
 	add_split(printer, insn->samples, KEY_PAGE_SIZE);
 	add_split(printer, insn->samples, KEY_LOCALITY);
-	add_split(printer, insn->samples, KEY_LEVEL);
-	add_split(printer, insn->samples, KEY_TLB);
+	add_split(printer, insn->measured, KEY_LEVEL);
+	add_split(printer, insn->measured, KEY_TLB);
 	grid_text(grid, STYLE_PLAIN,
-		  insn->totals.latency_samples
-			  ? format_count((uint64_t)totals_latency(&insn->totals)).text
+		  insn->measured && insn->measured->total.latency_samples
+			  ? format_count((uint64_t)totals_latency(&insn->measured->total)).text
 			  : NULL);
 	printer->last = insn;
 }

@@ -143,6 +143,13 @@ static bool is_kept(const struct merger *merger, uint32_t process, uint32_t site
 	       filter_matches_owner(merger->filter, merger->from, process, site);
 }
 
+static bool keeps_row(const struct merger *merger, const struct profile_row *row)
+{
+	return is_kept(merger, row->process, 0) &&
+	       (!merger->kept_sites || merger->kept_sites[row->site]) &&
+	       filter_matches(merger->filter, merger->from, row);
+}
+
 static uint32_t copy_outline(struct merger *merger, uint32_t id)
 {
 	const struct profile_site *site = table_at(&merger->from->sites, id);
@@ -182,9 +189,7 @@ static void copy_measurements(struct merger *merger)
 	const struct profile *from = merger->from;
 
 	table_each(const struct profile_row, row, &from->rows)
-		if (merger->parts & PART_ROWS && is_kept(merger, row->process, 0) &&
-		    (!merger->kept_sites || merger->kept_sites[row->site]) &&
-		    filter_matches(merger->filter, from, row))
+		if (merger->parts & PART_ROWS && keeps_row(merger, row))
 			copy_row(merger, row);
 	table_each(const struct profile_region, region, &from->regions)
 		if (is_kept(merger, region->process, region->site))
@@ -200,7 +205,7 @@ static void copy_pmu_samples(struct merger *merger)
 	const struct profile *from = merger->from;
 
 	table_each(const struct profile_row, row, &from->pmu_rows)
-		if (is_kept(merger, row->process, 0) && filter_matches(merger->filter, from, row))
+		if (keeps_row(merger, row))
 			copy_record(merger, RECORD_PMU_ROW, table_id(&from->pmu_rows, row));
 	table_each(const struct profile_line_access, access, &from->pmu_line_accesses)
 		if (is_kept(merger, access->process, access->site))
