@@ -1,4 +1,5 @@
 """Types that only a real run can show, and type graphs that are hostile."""
+import os
 import platform
 import random
 import re
@@ -20,6 +21,15 @@ def test_the_data_address_names_a_global_that_the_code_does_not():
     accesses = [row for row in rows if row["op"] in ("load", "store", "rmw")]
     named = samples(accesses, type="struct ledger", field="total", variable="ledger")
     assert named >= max(20, 0.9 * samples(accesses)), rows
+
+
+def test_via_tells_two_buffers_apart_also_from_the_cache(tmp_path):
+    program = workload("two_buffers.c")
+    for _ in range(2):
+        rows = pgbpf_json("record", *TIMER, "--where", "symbol=follow", "--sort", "type,via", "--",
+                          program, env={**os.environ, "XDG_CACHE_HOME": tmp_path})["rows"]
+        assert {row["via"] for row in rows if row["type"] == "uint32_t"} == {
+            "struct index.heads", "struct index.chains"}, rows
 
 
 @pytest.mark.sanitized

@@ -123,6 +123,13 @@ static inline uint32_t point_origin(const struct flow_point *at, unsigned int re
 	return (point_index(at) + 1) * ORIGINS_PER_INSN + reg % ORIGINS_PER_INSN;
 }
 
+/* Hints add none, as the answers from before them must stand. */
+static inline void flow_note_array(struct flow *flow, struct type *element)
+{
+	if (!flow->probe_count)
+		scope_note_array(&flow->scope, element);
+}
+
 /* The instruction that made a value's unknown; NULL if none did. */
 static inline const struct insn *flow_maker_of(const struct flow *flow, const struct value *value)
 {
@@ -246,13 +253,15 @@ value_id copies_counterpart(struct flow *flow, const struct insn_facts *facts,
 			    const struct insn *insn);
 
 /* via.c */
+/* Whether it is a standard library's record, or the language's own. */
+bool via_is_wrapper(struct type *record);
 /* The `via` of a pointer that is loaded from `address`, where `target` is. */
 uint32_t via_of_word(struct flow *flow, const struct value *address, const struct target *target);
 
-/* kinds.c */
-/* Whether the access is to a header that objects of other types turn out to share. */
-bool kinds_share_header(struct flow *flow, const struct insn_facts *facts, const struct insn *insn,
-			const struct target *target);
+/* nodes.c */
+/* For an access past the base of a library's node. It leaves `target` unless one node fits. */
+void nodes_cast_down(struct flow *flow, const struct insn_facts *facts, const struct value *address,
+		     struct member_query shape, struct target *target);
 
 /* operands.c */
 /* The address that the instruction's memory operand computes, without its segment. */

@@ -188,6 +188,10 @@ static bool find_in_record(struct search *search, struct type *type, struct spot
 			return false;
 		if (!find_in_member(search, type, member, spot, found ? &other : match))
 			continue;
+		/* A wide copy of a Rust enum says nothing of its variant. */
+		if (found && member->overlaps && type->language == LANGUAGE_RUST &&
+		    search->query->bytes > 8)
+			other.score = match->score = match->score ?: 1;
 		if (found && other.score > match->score)
 			*match = other;
 		else if (found && other.score == match->score && other.score)

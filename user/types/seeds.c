@@ -181,7 +181,7 @@ void point_learn(struct flow_point *at, const struct value *value, struct claim 
 	if (at->flow->probe)
 		probe_observe(at->flow->probe, value, &claim);
 	else if (is_other_element(value, &claim))
-		scope_note_array(&at->flow->scope, value->pointee);
+		flow_note_array(at->flow, value->pointee);
 	for (uint32_t i = 0; (i = point_next_cell(at, i, value->origin)) != NO_CELL; i++) {
 		value_id *cell = state_cell(&at->state, i);
 		struct value other;
@@ -254,10 +254,43 @@ static void apply_to_loaded(struct flow_point *at, const struct seed *seed)
 	}
 }
 
+static bool is_entry_value(const struct seed *seed)
+{
+	return seed->word_type && seed->location->form == LOCATION_ENTRY_VALUE;
+}
+
+static bool has_rival(const struct flow *flow, const struct seed *seed)
+{
+	struct type *pointee = type_pointee(seed->word_type);
+
+	vec_each(other, &flow->seeds) {
+		struct type *rival = type_pointee(other->word_type);
+
+		if (!is_entry_value(other) || other->reg != seed->reg || !rival)
+			continue;
+		int64_t distance = other->location->offset - seed->location->offset;
+
+		if (!type_holds(pointee, distance, rival) && !type_holds(rival, -distance, pointee))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A variable that equals an argument may exist in one branch alone, as the cast of a header to one
+ * kind of object does. So it counts only where nothing else gives the argument a type.
+ */
 void seeds_apply_at_entry(struct flow_point *at)
 {
+	register_set settled = 0;
+
 	vec_each(seed, &at->flow->seeds) {
-		if (seed->word_type && seed->location->form == LOCATION_ENTRY_VALUE)
+		if (!is_entry_value(seed) || (settled & register_bit(seed->reg)) ||
+		    point_get(at, seed->reg).pointee)
+			continue;
+		if (type_pointee(seed->word_type) && has_rival(at->flow, seed))
+			settled |= register_bit(seed->reg);
+		else
 			apply(at, seed);
 	}
 }

@@ -164,7 +164,7 @@ static bool record(struct flow_point *at)
 	facts->address = values_add(&at->flow->values, &address);
 	if (address.pointee && (address.flags & VALUE_INDEXED) &&
 	    address.offset < (int64_t)address.pointee->bytes)
-		scope_note_array(&at->flow->scope, address.pointee);
+		flow_note_array(at->flow, address.pointee);
 	if (insn->kind == INSN_STORE)
 		moved = point_operand(at, &insn->a);
 	else if (address.base)

@@ -145,6 +145,11 @@ static enum type_miss try_scalar(const struct value *address, struct type *type,
 	if (address->evidence == EVIDENCE_ADDRESS && !(address->flags & VALUE_INDEXED) &&
 	    (address->inner_stride || !is_inside))
 		return TYPE_MISS_UNKNOWN_OFFSET;
+	/* Wide values far apart are the members of records, for which the scalars are only a pool.
+	 */
+	if (!query.is_vector && query.bytes > type->bytes && address->stride > query.bytes &&
+	    address->evidence != EVIDENCE_ADDRESS)
+		return TYPE_MISS_VOID_POINTER;
 	query.stride = 0;
 	return try_type(type,
 			address->inner_stride ? 0 : floor_remainder(address->offset, type->bytes),

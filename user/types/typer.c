@@ -183,8 +183,8 @@ static struct typed_access access_by_flow(struct typed_function *typed, const st
 		address.variable = moved.evidence == EVIDENCE_ADDRESS ? NULL : moved.variable;
 	}
 	find_by_contents(&typed->flow, all_facts, insn, shape, &target);
-	if (!target.miss && kinds_share_header(&typed->flow, all_facts, insn, &target))
-		target.miss = TYPE_MISS_PATHS_DISAGREE;
+	if (target.miss == TYPE_MISS_OUTSIDE_TYPE)
+		nodes_cast_down(&typed->flow, all_facts, &address, shape, &target);
 	access = describe(typed->typer, &target, address.variable);
 	access.via = layout_cache_text(&typed->typer->layouts,
 				       names_text(&typed->flow.holders, address.via));

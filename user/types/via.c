@@ -1,35 +1,35 @@
 /* Names the field or the global that a pointer is loaded from, in the program's own terms. */
-#include <ctype.h>
 #include <string.h>
 
 #include "types/flow.h"
 #include "util/scope.h"
 
-/* Rust's slices and tuples, and Go's slices, strings and maps, are named as the language has them.
- */
-static bool is_built_in(const struct type *record, const char *name)
+/* Slices, tuples, strings and Fortran's descriptors have no keyword before their names. */
+bool via_is_wrapper(struct type *record)
 {
-	if (record->language == LANGUAGE_GO)
-		return !strchr(name, ' ') || starts_with(name, "hash<") ||
-		       starts_with(name, "bucket<") || !isalpha((unsigned char)name[0]);
-	return record->language == LANGUAGE_RUST && !isalpha((unsigned char)name[0]);
-}
-
-static bool is_wrapper(struct type *record)
-{
-	static const char *const libraries[] = {
-		"std::",   "__gnu_cxx::", "boost::",	   "absl::",	    "core::",
-		"alloc::", "hashbrown::", "runtime.iface", "runtime.eface",
+	static const struct {
+		enum language language;
+		const char *prefix;
+	} wrappers[] = {
+		{ LANGUAGE_CXX, "std::" },	  { LANGUAGE_CXX, "__gnu_cxx::" },
+		{ LANGUAGE_CXX, "boost::" },	  { LANGUAGE_CXX, "absl::" },
+		{ LANGUAGE_RUST, "std::" },	  { LANGUAGE_RUST, "core::" },
+		{ LANGUAGE_RUST, "alloc::" },	  { LANGUAGE_RUST, "hashbrown::" },
+		{ LANGUAGE_GO, "hash<" },	  { LANGUAGE_GO, "bucket<" },
+		{ LANGUAGE_GO, "runtime.iface" }, { LANGUAGE_GO, "runtime.eface" },
 	};
-	const char *name = type_name(record), *bare;
+	const char *name = type_name(record);
 
-	if (record->language == LANGUAGE_C)
-		return false;
-	if (!record->keyword || is_built_in(record, name))
+	if (!record->keyword)
 		return true;
-	bare = starts_with(name, record->keyword) ? name + strlen(record->keyword) + 1 : name;
-	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
-		if (starts_with(bare, libraries[i]))
+	if (!starts_with(name, record->keyword))
+		return record->language == LANGUAGE_RUST || record->language == LANGUAGE_GO;
+	name += strlen(record->keyword);
+	for (size_t i = 0; *name && i < ARRAY_SIZE(wrappers); i++) {
+		/* The units that dwz makes state no language. */
+		if ((wrappers[i].language == record->language ||
+		     record->language == LANGUAGE_OTHER) &&
+		    starts_with(name + 1, wrappers[i].prefix))
 			return true;
 	}
 	return false;
@@ -48,7 +48,7 @@ static struct type *own_stretch(const struct target *target, int *first, int *en
 		if (path->steps[i] && (type->short_name || !i)) {
 			bool was_own = is_own;
 
-			is_own = !is_wrapper(type);
+			is_own = !via_is_wrapper(type);
 			if (is_own && !was_own) {
 				owner = type;
 				*first = i;

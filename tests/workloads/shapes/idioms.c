@@ -2,6 +2,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "shapes.h"
+
 #define SHAPE __attribute__((noinline, used))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
@@ -100,7 +102,7 @@ SHAPE long shape_only_downcast(struct widget *widget)
 }
 
 /* struct lamp: brightness */
-SHAPE float shape_downcast_by_width(struct widget *widget)
+SHAPE float shape_named_downcast(struct widget *widget)
 {
 	struct lamp *lamp = (struct lamp *)widget;
 
@@ -150,6 +152,7 @@ SHAPE void shape_shared_header(char *text, int more)
 		struct short_text *header = (struct short_text *)text - 1;
 
 		text[header->length += more] = 0;
+		use_long(use_long(more));
 		break;
 	}
 	case 1: {
@@ -158,6 +161,33 @@ SHAPE void shape_shared_header(char *text, int more)
 		text[header->length += more] = 1;
 	}
 	}
+}
+
+struct object {
+	struct object *next;
+	int tag;
+};
+
+struct list_object {
+	struct object *next;
+	int tag;
+	long items;
+};
+
+/* struct object: tag; struct list_object: items */
+SHAPE long shape_tag_before_cast(struct object *object)
+{
+	if (object->tag != 5)
+		return 0;
+	struct list_object *list = (struct list_object *)object;
+
+	return use_long(use_long(list->items)) + 16;
+}
+
+/* ? struct letter: pages */
+SHAPE long shape_pool_of_words(uint32_t *pool, long i)
+{
+	return ((struct letter *)&pool[i * 4])->pages + 15;
 }
 
 struct finder {

@@ -87,13 +87,28 @@ SHAPE long shape_vector_loop(const std::vector<Item> &items)
 
 struct Store {
 	std::vector<int> prices, counts;
+	std::unordered_map<long, Item> by_id;
+	std::unordered_map<long, depot::Item> stored;
 };
+
+// clang describes a class only where one is constructed.
+Store open_store()
+{
+	return { {}, {}, { { 1, {} } }, { { 1, {} } } };
+}
 
 /* int: via struct Store.prices; int: via struct Store.counts; ? struct Store: *;
  * ? class std::vector<int*: _M_impl._M_start */
 SHAPE long shape_member_vectors(Store &store, size_t i)
 {
 	return store.prices.data()[i] * store.counts.data()[i];
+}
+
+/* *shop::Item*: *second.weight; *depot::Item*: *second.shelf; ? struct Store: *; ? *std::*: *;
+ * ? __node_base_ptr: ; ? long int: ; ? long: */
+SHAPE long shape_two_hash_maps(Store &store, long id)
+{
+	return store.by_id.find(id)->second.weight * store.stored.find(id)->second.shelf;
 }
 
 /* struct shop::Item: price; ? class std::unique_ptr<shop::Item*: *_M_head_impl */
