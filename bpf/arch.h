@@ -59,3 +59,11 @@ static __u64 entry_frame(__u64 entry);
 static __u32 contiguous_bits(__u64 entry, __u32 level);
 
 #include ARCH_HEADER
+
+/* An architecture may do without these two, and then tells fewer ways into an instruction apart. */
+#ifndef condition_flags_of
+#define condition_flags_of(context) ((struct condition_flags){ 0 })
+#endif
+#ifndef follow_call
+#define follow_call() false
+#endif

@@ -11,6 +11,7 @@
 #include <bpf/bpf_core_read.h>
 
 #include "kernel_types.h"
+#include "retrace.h"
 #include "settings.h"
 #include "unwind_rule.h"
 
@@ -55,7 +56,10 @@ enum {
 /* Too large for the stack. The kernel never nests perf_event programs on one CPU. */
 struct workspace {
 	struct ring_record record;
-	struct recipe_entry recipe;
+	struct recipe_entry recipe, part;
+	struct surroundings surroundings;
+	struct retrace retrace;
+	__u64 kept[KEPT_VALUES], loaded;
 	struct pmu_report report;
 	struct sample fault;
 	__u64 fault_frames[FAULT_FRAME_WORDS];

@@ -84,6 +84,9 @@ static __always_inline enum walk_state walk_user_stack(struct event_context *con
 	walk->role = is_user ? ip_is_current ? FRAME_SAMPLED : FRAME_NOTED : FRAME_CALLER;
 	if (is_user && ip_is_current && !runs_32_bit_code(context)) {
 		start_at(walk, context);
+		/* The sample may have been charged to what ran before. */
+		walk->address = key->ip;
+		walk->sp += key->flags & SAMPLE_IN_CALL ? sizeof(walk->address) : 0;
 		/* Joined with the reads of the other branch, these would not pass the verifier. */
 		asm volatile("" ::: "memory");
 	} else if (!start_at_saved(workspace, task)) {

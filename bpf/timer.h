@@ -2,8 +2,9 @@
 #pragma once
 
 #include "fault_time.h"
-#include "headers.h"
 #include "page_sizes.h"
+#include "scripts.h"
+#include "string_moves.h"
 
 /*
  * A miss's page is looked up later, so its process must still live. One that has run for long is
@@ -18,38 +19,6 @@ enum {
 /* The loader will read the ring then, without being woken. */
 volatile __u64 next_look_ns = 0;
 
-/* Reads what part of the window lies in the IP's page. The rest stays zero. */
-static __noinline bool read_code_window(__u64 ip, struct ring_record *record)
-{
-	__u64 in_page = ip % CODE_PAGE_BYTES;
-	__u64 skipped = in_page < CODE_BYTES_BEFORE ? CODE_BYTES_BEFORE - in_page : 0;
-	__u64 count = CODE_PAGE_BYTES - in_page + CODE_BYTES_BEFORE;
-
-	count = (count < sizeof(record->window) ? count : sizeof(record->window)) - skipped;
-	__builtin_memset(&record->window, 0, sizeof(record->window));
-	/* The masks change nothing, and tell the verifier that the read stays within the record. */
-	barrier_var(skipped);
-	barrier_var(count);
-	return !read_memory((char *)&record->window + (skipped & 31), count & 63,
-			    ip - CODE_BYTES_BEFORE + skipped, ip);
-}
-
-static __noinline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
-{
-	for (int choice = 0; choice < 2; choice++) {
-		struct recipe_set *set = array_at(
-			&recipes, recipe_set_index(code_hash, choice, options.recipe_set_mask));
-
-		for (int way = 0; set && way < RECIPE_WAYS; way++) {
-			*entry = set->ways[way];
-			asm volatile("" ::: "memory"); /* use the copy, never the shared entry */
-			if (recipe_entry_hash(entry) == code_hash)
-				return true;
-		}
-	}
-	return false;
-}
-
 static __always_inline void follow_recipe(const struct recipe *recipe, struct sampling *run,
 					  __u64 stack_top)
 {
@@ -62,16 +31,54 @@ static __always_inline void follow_recipe(const struct recipe *recipe, struct sa
 					 sample->key.ip);
 
 	sample_follow_recipe(sample, recipe, registers, is_unreadable ? NULL : &loaded);
-	if (has_object_rules)
+	if (recipe->flags & RECIPE_TWO_SIDES)
+		choose_cold_side();
+	else if (has_object_rules)
 		find_object(recipe_loaded_value(&recipe->loaded, loaded), stack_top);
 }
 
 static __always_inline bool recipe_uses_tls(const struct recipe *recipe)
 {
-	return (recipe->flags & RECIPE_ADD_TLS) || recipe->address.base == RECIPE_REGISTER_TLS ||
+	return (recipe->flags & (RECIPE_ADD_TLS | RECIPE_HAS_SCRIPT)) ||
+	       recipe->address.base == RECIPE_REGISTER_TLS ||
 	       recipe->address.index == RECIPE_REGISTER_TLS ||
 	       recipe->pointer.base == RECIPE_REGISTER_TLS ||
 	       recipe->pointer.index == RECIPE_REGISTER_TLS;
+}
+
+enum retraced {
+	RETRACED,
+	RETRACED_BY_RECIPE, /* that is still to do */
+	RETRACED_NOT_YET,   /* a recipe or a script is missing */
+};
+
+/* An enum retraced, for what takes more than a recipe. Not static, for the verifier's sake. */
+__noinline int retrace(int has_recipe, __u64 stack_top)
+{
+	struct workspace *workspace = array_at(&workspaces, 0);
+
+	if (!workspace)
+		return RETRACED_NOT_YET;
+	struct recipe *recipe = &workspace->recipe.recipe;
+
+	if (has_recipe && (recipe->flags & RECIPE_HAS_SCRIPT)) {
+		note_script_key();
+		enum script_outcome outcome = run_script(stack_top);
+
+		if (outcome != SCRIPT_NONE)
+			return outcome == SCRIPT_RAN ? RETRACED : RETRACED_NOT_YET;
+	}
+	if (has_recipe && recipe->page_miss != PAGE_MISS_BRANCH_TARGET)
+		return RETRACED_BY_RECIPE;
+	if (!options.timer_is_exact && follow_call()) {
+		bool is_in_call = workspace->record.sample.key.flags & SAMPLE_IN_CALL;
+
+		recipe->return_slot = is_in_call ? RETURN_SLOT_NONE : entry_return_slot();
+		return RETRACED;
+	}
+	if (!has_recipe)
+		note_script_key();
+	return has_recipe ? RETRACED_BY_RECIPE : RETRACED_NOT_YET;
 }
 
 /* False if the code is new, so that the loader must work the address out. */
@@ -99,15 +106,22 @@ static __always_inline bool find_address(struct event_context *context, struct s
 	record->registers[RECIPE_REGISTER_IP] = key->ip;
 	if (!known || recipe_uses_tls(&entry->recipe))
 		record->registers[RECIPE_REGISTER_TLS] = thread_pointer(run->task.task);
-	if (known)
-		follow_recipe(&entry->recipe, run, stack_pointer(context));
-	else if (find_object_rule(record))
-		note_objects_of_registers(stack_pointer(context));
-	if (!known)
+	record->flags = condition_flags_of(context);
+	if (!known || entry->recipe.page_miss == PAGE_MISS_BRANCH_TARGET ||
+	    (entry->recipe.flags & RECIPE_HAS_SCRIPT))
 		record->return_address = word_in_slot(context, entry_return_slot(), key->ip);
-	else if (entry->recipe.return_slot)
+	enum retraced retraced = retrace(known, stack_pointer(context));
+
+	if (retraced == RETRACED_NOT_YET) {
+		if (find_object_rule(record))
+			note_objects_of_registers(stack_pointer(context));
+		return false;
+	}
+	if (retraced == RETRACED_BY_RECIPE)
+		follow_recipe(&entry->recipe, run, stack_pointer(context));
+	if (entry->recipe.return_slot)
 		guess_caller(context, key, entry->recipe.return_slot);
-	return known;
+	return true;
 }
 
 /* Completes its record. True if the loader must be woken for it. */

@@ -56,7 +56,7 @@ static inline int line_can_count(const struct sample *sample)
 {
 	__u8 op = sample->key.op;
 
-	return sample->key.address_quality == ADDRESS_EXACT &&
+	return address_is_own(sample->key.address_quality) &&
 	       (op == OP_LOAD || op == OP_STORE || op == OP_RMW);
 }
 
@@ -90,8 +90,8 @@ static inline struct line_key line_key_of(const struct sample *sample)
 		.instance = sample->key.instance,
 		.tid = sample->tid,
 		.cpu = sample->cpu,
-		.flags = sample->key.flags &
-			 (SAMPLE_EXACT_IP | SAMPLE_IN_KERNEL | SAMPLE_BESIDE | SAMPLE_APART),
+		.flags = sample->key.flags & (SAMPLE_EXACT_IP | SAMPLE_IN_KERNEL | SAMPLE_SOURCE |
+					      SAMPLE_BESIDE | SAMPLE_APART),
 		.data_source = word & DATA_CONTENDED ? word & ~DATA_TLB_BITS : 0,
 		.op = line_op(sample),
 		.object = sample->key.object,

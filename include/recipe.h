@@ -6,6 +6,7 @@
 
 #include <linux/types.h>
 
+#include "script.h"
 #include "vocabulary.h"
 
 enum {
@@ -58,15 +59,17 @@ struct recipe_sum {
 };
 
 enum recipe_flag {
-	/* The load overwrote `bits.source`, so the address is that of the next node. */
+	/* The load overwrote the register `link`, so the address is that of the next node. */
 	RECIPE_ESTIMATED = 1 << 0,
 	/* A register was overwritten: add recipe_loaded_value() of the 8 bytes at `pointer`. */
 	RECIPE_INDIRECT = 1 << 1,
 	RECIPE_ADD_TLS = 1 << 2,
+	/* These bytes may have a script where they stand, which then overrides this. */
+	RECIPE_HAS_SCRIPT = 1 << 3,
 	/* A load, after which the same bytes are stored to, as in x++. */
 	RECIPE_UPDATES = 1 << 4,
-	/* A register was overwritten: add recipe_bits_value() in its place. */
-	RECIPE_ADD_BITS = 1 << 5,
+	/* A string move, which reads at `pointer`. */
+	RECIPE_TWO_SIDES = 1 << 5,
 	/* Control may reach the IP by a jump. Then the address is wrong, and naming retracts it. */
 	RECIPE_DOUBTFUL = 1 << 6,
 	/* Made with no function at hand, so one from a function replaces it. */
@@ -87,26 +90,32 @@ struct recipe_loaded {
 	__u8 is_signed, shift;
 };
 
-/* (source >> right & mask) << left, as a hash becomes an index. */
-struct recipe_bits {
-	__u32 mask;
-	__u8 source, right, left, unused;
-};
-
+/* With neither an operation nor a `page_miss`, it holds a part of a script. */
 struct recipe {
-	struct recipe_sum address;
 	union {
-		struct recipe_sum pointer;
-		struct recipe_bits bits;
+		struct {
+			struct recipe_sum address;
+			union {
+				struct recipe_sum pointer;
+				__u8 link;
+			};
+			struct recipe_loaded loaded;
+			/* Equal bytes elsewhere may have another, so naming checks it. */
+			__u8 return_slot;
+		};
+		struct action actions[ACTIONS_IN_PART];
 	};
 	__u8 op;	/* enum access_op */
 	__u8 page_miss; /* enum page_miss: why there is no address; 0 if there is one */
 	__u8 flags;	/* enum recipe_flag */
-	struct recipe_loaded loaded;
-	__u8 is_spare;	  /* no sample has asked for it, so it gives way in a full table */
-	__u8 return_slot; /* equal bytes elsewhere may have another, so naming checks it */
+	__u8 is_spare;	/* no sample has asked for it, so it gives way in a full table */
 };
 _Static_assert(sizeof(struct recipe) == 24, "BPF and the loader share this layout");
+
+static inline int recipe_is_script(const struct recipe *recipe)
+{
+	return !recipe->op && !recipe->page_miss;
+}
 
 struct keyed_recipe {
 	__u64 code_hash;
@@ -135,12 +144,6 @@ static inline __u64 recipe_sum_value(const struct recipe_sum *sum, const __u64 *
 	else if (sum->extend == RECIPE_EXTEND_PAGE)
 		index &= ~(__u64)(CODE_PAGE_BYTES - 1);
 	return base + (index << (sum->shift & 63)) + sum->displacement;
-}
-
-static inline __u64 recipe_bits_value(const struct recipe_bits *bits, const __u64 *registers)
-{
-	return (registers[bits->source & 31] >> (bits->right & 63) & bits->mask)
-	       << (bits->left & 63);
 }
 
 static inline __u64 recipe_loaded_value(const struct recipe_loaded *loaded, __u64 bytes)

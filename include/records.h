@@ -16,10 +16,15 @@ enum sample_flag {
 	SAMPLE_LARGE_FOLIO = 1 << 4, /* it is part of a larger allocation */
 	SAMPLE_FETCH = 1 << 5,	     /* the address is the instruction's own, not its operand's */
 	SAMPLE_UPDATES = 1 << 6,     /* a load of bytes that are stored to just after */
+	SAMPLE_IN_CALL = 1 << 7,     /* the IP is a call, which has pushed its return address */
 	SAMPLE_DOUBTFUL = 1 << 8,    /* as RECIPE_DOUBTFUL */
 	SAMPLE_IN_FAULT = 1 << 9,    /* the kernel is handling a fault of user code */
-	SAMPLE_BESIDE = 1 << 14,     /* of a PMU that runs beside the timer */
-	SAMPLE_APART = 1 << 15,	     /* a store whose period does not compare with the loads' */
+	/* What ran before the IP, where the code alone does not tell. */
+	SAMPLE_NO_ACCESS = 1 << 11,
+	SAMPLE_STACK_OPERATION = 1 << 12,
+	SAMPLE_SOURCE = 1 << 13, /* the address is the one that a string move reads */
+	SAMPLE_BESIDE = 1 << 14, /* of a PMU that runs beside the timer */
+	SAMPLE_APART = 1 << 15,	 /* a store whose period does not compare with the loads' */
 };
 
 /* What is counted. A type follows from the IP, so these are the per-type, per-page-size counts. */
@@ -133,22 +138,26 @@ static inline void sample_follow_recipe(struct sample *sample, const struct reci
 
 	if (loaded)
 		sum += recipe_loaded_value(&recipe->loaded, *loaded);
-	if (recipe->flags & RECIPE_ADD_BITS)
-		sum += recipe_bits_value(&recipe->bits, registers);
 	sample->address = untagged(
 		sum + (recipe->flags & RECIPE_ADD_TLS ? registers[RECIPE_REGISTER_TLS] : 0));
 	sample->key.address_quality =
 		recipe->flags & RECIPE_ESTIMATED ? ADDRESS_ESTIMATED : ADDRESS_EXACT;
 	if (recipe->flags & RECIPE_ESTIMATED)
-		sample->link = registers[recipe->bits.source & 31];
+		sample->link = registers[recipe->link & 31];
 	sample->key.flags |= (recipe->flags & RECIPE_UPDATES ? SAMPLE_UPDATES : 0) |
 			     (recipe->flags & RECIPE_DOUBTFUL ? SAMPLE_DOUBTFUL : 0);
+}
+
+/* Whether it is the address of the access itself, and not one that stands in for it. */
+static inline int address_is_own(__u8 quality)
+{
+	return quality == ADDRESS_EXACT || quality == ADDRESS_LIKELY;
 }
 
 /* An estimate stands for the next node, which may be of another class. */
 static inline int sample_may_have_object(const struct sample *sample)
 {
-	return sample->key.address_quality == ADDRESS_EXACT && sample->key.op != OP_STACK;
+	return address_is_own(sample->key.address_quality) && sample->key.op != OP_STACK;
 }
 
 /* An estimate that leads nowhere, as at the end of a list, says nothing of the real address. */
@@ -303,6 +312,9 @@ struct ring_record {
 	__u64 return_address; /* if the function turns out to have no frame */
 	struct code_window window;
 	__u64 registers[RECIPE_REGISTERS];
+	__u64 script_key;
+	struct condition_flags flags;
+	__u8 unused[6];
 
 	/* Only in a process that has an object rule: what its registers pointed to. */
 	__u64 object_count;

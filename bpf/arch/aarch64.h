@@ -1,6 +1,8 @@
 /* arm64's side of arch.h. */
 #pragma once
 
+#define condition_flags_of condition_flags_of
+
 const unsigned int address_tag_bits = 8;
 
 struct event_context {
@@ -31,6 +33,18 @@ static __always_inline void copy_registers(const volatile struct event_context *
 	for (int i = 0; i < 31; i++)
 		registers[i] = context->x[i];
 	registers[31] = context->sp;
+}
+
+static __always_inline struct condition_flags
+condition_flags_of(const volatile struct event_context *context)
+{
+	__u64 state = context->pstate;
+
+	return (struct condition_flags){ (state >> 30 & 1) * FLAG_ZERO |
+						 (state >> 31 & 1) * FLAG_SIGN |
+						 (~state >> 29 & 1) * FLAG_BORROW |
+						 (state >> 28 & 1) * FLAG_OVERFLOW,
+					 FLAGS_TESTED };
 }
 
 /* Code reads it into an ordinary register first. */

@@ -1,6 +1,11 @@
 /* x86-64's side of arch.h. */
 #pragma once
 
+#include "x86_64_calls.h"
+
+#define follow_call follow_call
+#define condition_flags_of condition_flags_of
+
 const unsigned int address_tag_bits = 0;
 
 struct event_context {
@@ -45,6 +50,19 @@ static __always_inline void copy_registers(const volatile struct event_context *
 	registers[13] = context->r13;
 	registers[14] = context->r14;
 	registers[15] = context->r15;
+}
+
+static __always_inline struct condition_flags
+condition_flags_of(const volatile struct event_context *context)
+{
+	__u64 flags = context->flags;
+
+	return (struct condition_flags){ (flags >> 6 & 1) * FLAG_ZERO |
+						 (flags >> 7 & 1) * FLAG_SIGN |
+						 (flags & 1) * FLAG_BORROW |
+						 (flags >> 11 & 1) * FLAG_OVERFLOW |
+						 (flags >> 2 & 1) * FLAG_PARITY,
+					 FLAGS_TESTED | FLAG_PARITY };
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)

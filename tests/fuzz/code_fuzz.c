@@ -1,6 +1,7 @@
 /* Machine code of both architectures: decoding, control flow, step back, recipes and patterns. */
 #include <errno.h>
 
+#include "../unit/run_script.h"
 #include "arch/arch.h"
 #include "fuzz.h"
 #include "insn/pattern.h"
@@ -26,6 +27,12 @@ static int read_code(void *context, uint64_t address, void *bytes, size_t count)
 	return 0;
 }
 
+static bool read_zeros(void *context, uint64_t address, void *bytes, size_t count)
+{
+	(void)context, (void)address;
+	return memset(bytes, 0, count);
+}
+
 static void analyse(const struct function *function)
 {
 	scoped_free struct placed_recipe *recipes =
@@ -33,9 +40,9 @@ static void analyse(const struct function *function)
 	const struct insn *previous;
 	int32_t stride;
 
-	for (enum skid skid = SKID_NEXT; skid <= SKID_NONE; skid++)
-		require(recipes_of_function(function, skid, NULL, recipes) <=
-			function->insns.count);
+	require(recipes_of_function(function, SKID_NONE, NULL, recipes) <= function->insns.count);
+	for (size_t i = recipes_of_function(function, SKID_NEXT, NULL, recipes); i--;)
+		retrace_sample(function, &recipes[i], &(struct ring_record){ 0 }, read_zeros, NULL);
 	scoped(pattern_finder_clear) struct pattern_finder finder = { 0 };
 
 	vec_each(insn, &function->insns) {

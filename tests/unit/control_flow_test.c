@@ -90,20 +90,26 @@ static void steps_back(void **state)
 {
 	static const struct {
 		const char *source;
-		int waited_on; /* the index of the instruction; -1 if it cannot be known */
+		int waited_on; /* the index of the instruction; else minus the result */
 		enum access_op op;
 	} examples[] = {
 		{ "mov rax, [rdi]; here: ret", 0, OP_LOAD },
 		{ "mov rax, [rdi]; here: rep stosb; ret", 1, OP_STORE },
 		{ "cmp [rdi], rax; je 1f; here: nop; 1: ret", 0, OP_LOAD },
 		{ "cmp [rdi], rax; je here; ret; here: ret", 0, OP_LOAD },
-		{ "cmp dword ptr [rdi], 1; je 1f; here: nop; 1: ret", 1, OP_NONE },
-		{ "je here; mov rax, [rdi]; here: ret", -1, OP_UNKNOWN },
-		{ "mov rax, [rdi]; here: dec rax; jne here; ret", -1, OP_UNKNOWN },
+		{ "cmp dword ptr [rdi], 1; je 1f; here: nop; 1: ret", 0, OP_LOAD },
+		{ "cmp dword ptr [rdi+8], 1; je 1f; here: nop; 1: ret", 1, OP_NONE },
+		{ "je here; inc eax; here: ret", -STEP_BACK_NO_ACCESS, OP_UNKNOWN },
+		{ "jmp rax; here: ret", -STEP_BACK_NO_ACCESS, OP_UNKNOWN },
+		{ "jmp [rax]; here: ret", -STEP_BACK_BRANCH_TARGET, OP_UNKNOWN },
+		{ "je here; mov rax, [rdi]; here: ret", -STEP_BACK_BRANCH_TARGET, OP_UNKNOWN },
+		{ "mov rax, [rdi]; here: dec rax; jne here; ret", -STEP_BACK_BRANCH_TARGET,
+		  OP_UNKNOWN },
 		{ "jmp here; 1: mov rax, [rax]; here: dec rcx; jne 1b; ret", 1, OP_LOAD },
-		{ "jmp here; 1: mov rdx, [rax]; here: dec rcx; jne 1b; ret", -1, OP_UNKNOWN },
-		{ "call [rax]; here: ret", -1, OP_UNKNOWN },
-		{ "here: ret", -1, OP_UNKNOWN },
+		{ "jmp here; 1: mov rdx, [rax]; here: dec rcx; jne 1b; ret",
+		  -STEP_BACK_BRANCH_TARGET, OP_UNKNOWN },
+		{ "call [rax]; here: ret", -STEP_BACK_RETURN, OP_UNKNOWN },
+		{ "here: ret", -STEP_BACK_BRANCH_TARGET, OP_UNKNOWN },
 		{ "mov rax, fs:[40]; mov [rsp+8], rax; here: ret", 1, OP_STACK },
 		{ "mov rax, [rsp+8]; here: sub rax, fs:[40]; ret", 0, OP_STACK },
 		/* As the kernel has them: a patched return thunk, and a warning that resumes. */
@@ -118,10 +124,10 @@ static void steps_back(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(examples); i++) {
 		code = assemble(ARCH_X86_64, examples[i].source);
 		assert_int_equal(step_back(code->function, code->here, &insn),
-				 examples[i].waited_on < 0 ? STEP_BACK_BRANCH_TARGET
+				 examples[i].waited_on < 0 ? -examples[i].waited_on
 							   : STEP_BACK_FOUND);
 		assert_int_equal(insn ? insn - code->function->insns.items : -1,
-				 examples[i].waited_on);
+				 examples[i].waited_on < 0 ? -1 : examples[i].waited_on);
 		assert_int_equal(insn ? insn->op : OP_UNKNOWN, examples[i].op);
 	}
 	assert_int_equal(step_back(code->function, CODE_START + 1, &insn), STEP_BACK_NO_CODE);

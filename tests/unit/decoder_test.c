@@ -20,7 +20,7 @@ static const char *const kinds[] = {
 	"select", "pack",   "swap", "exchange", "compare", "test",   "push",	"pop",
 	"leave",  "thread", "task", "call",	"jump",	   "branch", "return",	"trap",
 };
-static const char *const ops[] = { "?", "load", "store", "rmw", "stack", "none" };
+static const char *const ops[] = { "?", "load", "store", "rmw", "stack", "none", "prefetch" };
 
 static void write_operand(FILE *out, const struct abi *abi, const struct operand *operand)
 {
@@ -145,7 +145,7 @@ static void x86_instructions(void **state)
 		{ "rep movsb", "other [rdi+0]1!1 store rep > rcx rsi rdi" },
 		{ "stosq", "other [rdi+0]8!8 store > rdi" },
 		{ "nop dword ptr [rax+rax]", "nop none >" },
-		{ "prefetcht0 [rax]", "nop [rax+0]1 none >" },
+		{ "prefetcht0 [rax]", "nop [rax+0]1 prefetch >" },
 		{ "endbr64", "nop none >" },
 		{ "1: call 1b+64", "call pc+64 stack > clobbered" },
 		{ "call [rax+8]", "call m:8 [rax+8]8 load > clobbered" },
@@ -193,7 +193,7 @@ static void arm64_accesses(void **state)
 		{ "st1b {z0.b}, p0, [x1, #1, mul vl]", "other odd store >" },
 		{ "ld1d {z0.d}, p0/z, [x1, z1.d]", "other odd load > v0" },
 		{ "dc zva, x3", "other [x3+0]0 store >" },
-		{ "prfm pldl1keep, [x0, #64]", "nop [x0+64]0 none >" },
+		{ "prfm pldl1keep, [x0, #64]", "nop [x0+64]1 prefetch >" },
 	};
 
 	(void)state;
@@ -278,7 +278,7 @@ static bool insns_are_equal(const struct insn *a, const struct insn *b)
 	       operands_are_equal(&a->b, &b->b) && operands_are_equal(&a->c, &b->c) &&
 	       !memcmp(&a->memory, &b->memory, offsetof(struct memory_operand, segment) + 1) &&
 	       a->flags == b->flags && a->length == b->length && a->kind == b->kind &&
-	       a->condition == b->condition && a->op == b->op;
+	       a->condition == b->condition && a->taken_when == b->taken_when && a->op == b->op;
 }
 
 /* Each is decoded, and then again elsewhere with other bytes from some point on. */

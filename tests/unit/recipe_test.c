@@ -78,7 +78,9 @@ static void write_sum(FILE *out, const struct abi *abi, const struct recipe_sum 
 
 static void write_recipe(FILE *out, const struct abi *abi, const struct recipe *recipe)
 {
-	static const char *const ops[] = { "?", "load", "store", "rmw", "stack", "none" };
+	static const char *const ops[] = {
+		"?", "load", "store", "rmw", "stack", "none", "prefetch"
+	};
 	static const char *const misses[] = {
 		[PAGE_MISS_NO_ACCESS] = "no-access",
 		[PAGE_MISS_BRANCH_TARGET] = "branch-target",
@@ -98,9 +100,10 @@ static void write_recipe(FILE *out, const struct abi *abi, const struct recipe *
 		fprintf(out, "]:%s%d<<%d", recipe->loaded.is_signed ? "s" : "u",
 			64 - recipe->loaded.unused_bits, recipe->loaded.shift);
 	}
-	if (recipe->flags & RECIPE_ADD_BITS)
-		fprintf(out, " + (%s>>%d&%#x)<<%d", register_name(abi, recipe->bits.source),
-			recipe->bits.right, recipe->bits.mask, recipe->bits.left);
+	if (recipe->flags & RECIPE_TWO_SIDES) {
+		fputs(" from ", out);
+		write_sum(out, abi, &recipe->pointer);
+	}
 	fputs(recipe->flags & RECIPE_ADD_TLS ? " + tls" : "", out);
 	fputs(recipe->flags & RECIPE_ESTIMATED ? " estimated" : "", out);
 }
@@ -140,11 +143,12 @@ static void x86_plain_addresses(void **state)
 		{ "mov [rdi+8], rax; lock add qword ptr [rsi], 1; here: ret", "rmw rsi+0" },
 		{ "cmp [rip+100], eax; jne here+64; here: ret", "load ip+98" },
 		{ "mov fs:[rax-8], edx; here: ret", "store rax-8 + tls" },
-		{ "nop; here: rep movsq; ret", "store rdi+0" },
+		{ "nop; here: rep movsq; ret", "store rdi+0 from rsi+0" },
+		{ "prefetcht0 [rdi+64]; here: ret", "prefetch rdi+64" },
 		{ "stosd; here: ret", "store rdi-4" },
 		{ "pop rbx; here: ret", "stack rsp-8" },
 		{ "lea rax, [rdi]; here: ret", "none no-access" },
-		{ "call rax; here: ret", "none branch-target" },
+		{ "call rax; here: ret", "stack rsp-8" },
 		{ "mov rax, gs:[rbx]; here: ret", "load unsupported" },
 		/* A join: the same bytes elsewhere may not be one. */
 		{ "je here; mov eax, [rdi]; here: ret", "load rdi+0" },
@@ -178,23 +182,6 @@ static void x86_overwritten_addresses(void **state)
 		{ "1: mov rax, [rax+8]; here: test rax, rax; jne 1b; ret", "load rax+8 estimated" },
 		{ "1: mov rax, [rax]; mov rax, [rax]; here: jmp 1b", "load rax+0 estimated" },
 		{ "1: mov eax, [rdi+rax*4]; here: jmp 1b", "load rdi+rax<<2+0 estimated" },
-		/* An index cut out of a hash that survives. */
-		{ "mov rax, rsi; shr rax, 34; and eax, 0x3ffffc0; movsxd rax, [rdi+rax+20]; here: ret",
-		  "load rdi+20 + (rsi>>40&0xfffff)<<6" },
-		{ "mov rax, rsi; shr rax, 33; shl rax, 6; add rax, rdi; mov rax, [rax+8]; here: ret",
-		  "load rdi+8 + (rsi>>33&0x7fffffff)<<6" },
-		{ "mov eax, esi; and eax, 255; mov eax, [rdi+rax*4]; here: ret",
-		  "load rdi+0 + (rsi>>0&0xff)<<2" },
-		{ "mov rax, rsi; shl rax, 40; shr rax, 48; mov rax, [rax+rdi]; here: ret",
-		  "load rdi+0 + (rsi>>8&0xffff)<<0" },
-		{ "mov rax, rsi; sar rax, 20; and eax, 15; mov rax, [rdi+rax*8]; here: ret",
-		  "load rdi+0 + (rsi>>20&0xf)<<3" },
-		{ "mov rax, rsi; sar rax, 40; mov rax, [rdi+rax*8]; here: ret",
-		  "load overwritten" },
-		{ "mov rax, rsi; shr rax, 40; inc rsi; mov rax, [rdi+rax]; here: ret",
-		  "load overwritten" },
-		{ "mov rax, rsi; shr rax, 40; and al, 15; mov rax, [rdi+rax]; here: ret",
-		  "load overwritten" },
 		/* In a loop, but no chase. */
 		{ "1: mov rax, [rax+8]; here: mov rax, rbx; jmp 1b", "load overwritten" },
 		{ "1: mov rax, [rax+8]; here: call rbx; jmp 1b", "load overwritten" },
@@ -211,6 +198,8 @@ static void arm64_addresses(void **state)
 		{ "str x0, [x1], #8; here: ret", "store x1-8" },
 		{ "ldrh w0, [x1, w2, sxtw #1]; here: ret", "load x1+x2:s32<<1+0" },
 		{ "ldp x29, x30, [sp], #32; here: ret", "stack sp-32" },
+		{ "prfm pldl1keep, [x1, x2]; here: ret", "prefetch x1+x2<<0+0" },
+		{ "blr x1; here: ret", "none no-access" },
 		{ "ldaddal x1, x1, [x2]; here: ret", "rmw x2+0" },
 		{ "adrp x0, #8192; ldr x0, [x0, #24]; here: ret", "load +ip:page<<0+8216" },
 		{ "add x0, x1, x2, lsl #6; ldp x0, x3, [x0, #16]; here: ret", "load x1+x2<<6+16" },

@@ -63,7 +63,8 @@ static double *other_cost_of(struct other_costs *other, const struct profile *pr
 		return NULL;
 	if (facts->address_quality || facts->page_shift)
 		return &other->unsized;
-	if (facts->op == OP_LOAD || facts->op == OP_STORE || facts->op == OP_RMW)
+	if (facts->op == OP_LOAD || facts->op == OP_STORE || facts->op == OP_RMW ||
+	    facts->op == OP_PREFETCH)
 		return &other->unplaced;
 	return facts->op == OP_UNKNOWN || facts->page_miss == PAGE_MISS_BRANCH_TARGET
 		       ? &other->unknown

@@ -56,7 +56,7 @@ static void note_chase(void *context, const struct sample *sample, uint32_t tall
 {
 	struct session *session = context;
 
-	if (sample->key.address_quality == ADDRESS_ESTIMATED &&
+	if (sample->key.address_quality == ADDRESS_ESTIMATED && sample->link &&
 	    !is_kernel_address(sample->address) && session->chases.count < MOST_CHASE_SAMPLES)
 		vec_push(&session->chases, { sample->address, sample->link, tally_id });
 }

@@ -6,6 +6,7 @@
 
 #include "arch/host.h"
 #include "collect/recipe_table.h"
+#include "retrace.h"
 #include "util/background.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -42,11 +43,11 @@ struct recipe_misses {
 	struct batch waiting, working; /* the second is the thread's while it is busy */
 };
 
-static void find_object(const struct recipe *recipe, struct ring_record *record)
+static void find_object(const struct recipe_sum *sum, uint64_t loaded, struct ring_record *record)
 {
 	struct sample *sample = &record->sample;
-	struct object_access access = object_access_of(&record->rule, &recipe->address,
-						       record->registers, 0, sample->address);
+	struct object_access access =
+		object_access_of(&record->rule, sum, record->registers, loaded, sample->address);
 
 	for (size_t i = 0; i < record->object_count && sample_may_have_object(sample); i++) {
 		if (record->objects[i].start != access.start)
@@ -56,23 +57,66 @@ static void find_object(const struct recipe *recipe, struct ring_record *record)
 	}
 }
 
-static void follow_recipe(struct sampler *sampler, const struct recipe *recipe,
-			  struct recipe_miss *miss)
+static enum script_outcome run_script(const struct sampler *sampler, struct ring_record *record)
 {
-	const struct ring_record *record = &miss->record;
-	struct sample *sample = &miss->record.sample;
+	struct retrace retrace = { 0 };
+	__u64 kept[KEPT_VALUES] = { 0 };
 
-	/* The memory that an indirect recipe reads has changed since. */
-	sample_follow_recipe(sample, recipe, record->registers, NULL);
+	for (uint32_t i = 0; i < SCRIPT_PARTS; i++) {
+		const struct recipe *part =
+			recipe_table_find(sampler, script_part_key(record->script_key, i));
+		enum script_outcome outcome = script_outcome_at(part, i);
+
+		if (outcome != SCRIPT_RAN)
+			return outcome;
+		for (size_t at = 0; at < ACTIONS_IN_PART; at++)
+			retrace_act(&retrace, kept, part->actions[at], record, 0, false);
+		if (ends_script(part))
+			break;
+	}
+	const struct way *way = retrace_finish(&retrace, &record->sample);
+
+	if (way && way->object) {
+		struct recipe_sum sum = way_sum(way);
+
+		find_object(&sum, way->object, record);
+	}
+	return SCRIPT_RAN;
+}
+
+/* The memory that it would read has changed since. False if its script has to be asked for. */
+static bool follow_recipe(struct sampler *sampler, const struct recipe *recipe,
+			  struct ring_record *record, bool may_ask)
+{
+	struct sample *sample = &record->sample;
+	enum script_outcome outcome =
+		recipe->flags & RECIPE_HAS_SCRIPT ? run_script(sampler, record) : SCRIPT_NONE;
+
+	if (outcome == SCRIPT_MISSING && may_ask)
+		return false;
+	if (outcome != SCRIPT_RAN) {
+		sample_follow_recipe(sample, recipe, record->registers, NULL);
+		find_object(&recipe->address, 0, record);
+	}
 	if (recipe->return_slot == abi_entry_return_slot(&host_ops.arch->isa.abi) &&
 	    !(sample->key.flags & SAMPLE_HAS_STACK))
 		key_guess_caller(&sample->key, recipe->return_slot, record->return_address,
 				 sampler->bpf->bss->loader.task_size);
-	if (sample->key.page_miss)
-		return;
-	find_object(recipe, &miss->record);
-	sampler_look_up_page(sampler, record->task, sample);
-	sample_check_estimate(sample);
+	if (!sample->key.page_miss) {
+		sampler_look_up_page(sampler, record->task, sample);
+		sample_check_estimate(sample);
+	}
+	return true;
+}
+
+/* Equal bytes elsewhere have a script, so BPF would ask for one here with every sample. */
+static void note_lack_of_script(struct sampler *sampler, uint64_t code_hash, uint64_t script_key)
+{
+	const struct recipe *known = recipe_table_find(sampler, code_hash);
+	struct keyed_recipe empty = { script_key, { .flags = RECIPE_FROM_WINDOW } };
+
+	if (known && (known->flags & RECIPE_HAS_SCRIPT) && !recipe_table_find(sampler, script_key))
+		recipe_table_add(sampler, &empty, 1);
 }
 
 static void use_answer(struct recipe_misses *misses, struct recipe_miss *miss,
@@ -91,7 +135,9 @@ static void use_answer(struct recipe_misses *misses, struct recipe_miss *miss,
 	if (!is_makeshift && !((keyed.recipe.flags & RECIPE_FROM_WINDOW) &&
 			       recipe_table_find(misses->sampler, keyed.code_hash)))
 		recipe_table_add(misses->sampler, &keyed, 1);
-	follow_recipe(misses->sampler, &keyed.recipe, miss);
+	if (!is_makeshift)
+		note_lack_of_script(misses->sampler, keyed.code_hash, miss->record.script_key);
+	follow_recipe(misses->sampler, &keyed.recipe, &miss->record, false);
 }
 
 static void resolve_some(struct recipe_misses *misses, struct recipe_miss *first, size_t count,
@@ -108,10 +154,8 @@ static void resolve_some(struct recipe_misses *misses, struct recipe_miss *first
 			recipe_table_find(misses->sampler, code_window_hash(&record->window));
 		struct code_file *file = miss->code.file;
 
-		if (known) {
-			follow_recipe(misses->sampler, known, miss);
+		if (known && follow_recipe(misses->sampler, known, &miss->record, true))
 			continue;
-		}
 		questions[asked_count] = (struct recipe_question){
 			.file = may_learn || (file && file->kind == IMAGE_JIT) ? file : NULL,
 			.offset = file ? miss->code.offset : record->sample.key.ip,
@@ -120,9 +164,9 @@ static void resolve_some(struct recipe_misses *misses, struct recipe_miss *first
 		asked[asked_count++] = miss;
 	}
 	recipe_client_ask(misses->client, questions, asked_count, misses->skid, &others);
+	recipe_table_add(misses->sampler, others.items, others.count);
 	for (size_t i = 0; i < asked_count; i++)
 		use_answer(misses, asked[i], &questions[i]);
-	recipe_table_add(misses->sampler, others.items, others.count);
 	vec_free(&others);
 }
 

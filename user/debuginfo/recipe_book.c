@@ -2,6 +2,7 @@
 
 #include "debuginfo/decode.h"
 #include "debuginfo/unwind_rules.h"
+#include "insn/ways.h"
 #include "util/scope.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
 	MALLOC_OVERHEAD_BYTES = 16,
 };
 
+/* The parts of an instruction's script follow its recipe, with the same offset. */
 struct entry {
 	uint16_t recipe; /* its id */
 	uint8_t offset;
@@ -70,29 +72,52 @@ static struct stretch *stretch_at(struct recipe_book *book, uint64_t address, en
 	return table_put(&book->stretches, &(uint64_t){ key_of(address, skid) }, NULL);
 }
 
-/* These recipes lie in one stretch, in order. They replace what it had between them. */
-static void add_entries(struct recipe_book *book, const struct placed_recipe *first, size_t count,
-			enum skid skid)
+/* Those from `low` to `high` go. */
+static void drop_entries(struct stretch *stretch, uint8_t low, uint8_t high)
 {
-	struct stretch *stretch = stretch_at(book, first->address, skid);
-	uint8_t low = first->address % STRETCH_BYTES,
-		high = first[count - 1].address % STRETCH_BYTES;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < stretch->count; i++)
 		if (stretch->entries[i].offset < low || stretch->entries[i].offset > high)
 			stretch->entries[kept++] = stretch->entries[i];
-	stretch->entries = mem_resize(stretch->entries, kept + count, sizeof(struct entry));
-	for (const struct placed_recipe *placed = first; placed < first + count; placed++) {
-		uint32_t id = table_intern(&book->recipes, &placed->keyed.recipe);
-
-		if (id <= UINT16_MAX)
-			stretch->entries[kept++] =
-				(struct entry){ id, placed->address % STRETCH_BYTES,
-						check_of(placed->keyed.code_hash) };
-	}
-	book->entry_count += kept - stretch->count;
 	stretch->count = kept;
+}
+
+/* A recipe and the parts of its script. Adds all of them or none. */
+static void add_entries(struct recipe_book *book, struct stretch *stretch,
+			const struct placed_recipe *placed, const struct recipe *recipes,
+			size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t id = table_intern(&book->recipes, &recipes[i]);
+
+		if (id > UINT16_MAX)
+			return;
+		stretch->entries[stretch->count + i] =
+			(struct entry){ id, placed->address % STRETCH_BYTES,
+					check_of(placed->keyed.code_hash) };
+	}
+	stretch->count += count;
+}
+
+static void pass_on_script(const struct recipe_book *book, struct binary *binary,
+			   const struct stretch *stretch, const struct entry *entry, bool is_spare,
+			   recipe_list *others)
+{
+	struct code_reader reader = decode_reader(binary);
+	uint64_t key = recipe_of(book, entry)->flags & RECIPE_HAS_SCRIPT
+			       ? script_key_at(&reader, address_of(stretch, entry))
+			       : 0;
+
+	for (const struct entry *part = entry + 1;
+	     key && part < stretch->entries + stretch->count && part->offset == entry->offset;
+	     part++) {
+		struct keyed_recipe keyed = { script_part_key(key, part - entry - 1),
+					      *recipe_of(book, part) };
+
+		keyed.recipe.is_spare = is_spare;
+		vec_push(others, keyed);
+	}
 }
 
 /*
@@ -103,19 +128,72 @@ static void add_entries(struct recipe_book *book, const struct placed_recipe *fi
 static void pass_on_if_urgent(struct keyed_recipe keyed, recipe_list *others)
 {
 	keyed.recipe.is_spare = !(keyed.recipe.flags & RECIPE_INDIRECT);
-	if ((keyed.recipe.flags & (RECIPE_INDIRECT | RECIPE_DOUBTFUL | RECIPE_ESTIMATED)) ||
+	if ((keyed.recipe.flags &
+	     (RECIPE_INDIRECT | RECIPE_DOUBTFUL | RECIPE_ESTIMATED | RECIPE_HAS_SCRIPT)) ||
 	    keyed.recipe.page_miss == PAGE_MISS_ADDRESS_OVERWRITTEN ||
 	    keyed.recipe.return_slot > RETURN_SLOT_STACK)
 		vec_push(others, keyed);
 }
 
-static void add_function(struct recipe_book *book, struct binary *binary,
-			 const struct function *function, enum skid skid, recipe_list *others)
+struct learning {
+	struct recipe_book *book;
+	struct binary *binary;
+	const struct function *function;
+	enum skid skid;
+	recipe_list *others;
+};
+
+static void add_insn(const struct learning *learning, struct stretch *stretch,
+		     struct placed_recipe *placed)
 {
+	struct recipe recipes[1 + SCRIPT_PARTS];
+	size_t count = 1, first = stretch->count;
+	struct script script;
+	bool has_script = learning->skid == SKID_NEXT &&
+			  ways_write_script(learning->function,
+					    &learning->function->insns.items[placed->index],
+					    &placed->keyed.recipe, &script);
+
+	if (has_script) {
+		placed->keyed.recipe.flags |= RECIPE_HAS_SCRIPT;
+		count += script_to_parts(&script, recipes + 1);
+	}
+	recipes[0] = placed->keyed.recipe;
+	add_entries(learning->book, stretch, placed, recipes, count);
+	pass_on_if_urgent(placed->keyed, learning->others);
+	if (has_script && script.needs_memory && stretch->count > first)
+		pass_on_script(learning->book, learning->binary, stretch, &stretch->entries[first],
+			       true, learning->others);
+}
+
+/* These recipes lie in one stretch, in order. They replace what it had between them. */
+static void add_stretch(const struct learning *learning, struct placed_recipe *first, size_t count)
+{
+	struct stretch *stretch = stretch_at(learning->book, first->address, learning->skid);
+
+	learning->book->entry_count -= stretch->count;
+	drop_entries(stretch, first->address % STRETCH_BYTES,
+		     first[count - 1].address % STRETCH_BYTES);
+	stretch->entries = mem_resize(stretch->entries, stretch->count + count * (1 + SCRIPT_PARTS),
+				      sizeof(struct entry));
+	for (struct placed_recipe *placed = first; placed < first + count; placed++)
+		add_insn(learning, stretch, placed);
+	struct entry *roomy = stretch->entries;
+
+	/* Shrunk in place, it would leave a hole in the heap. */
+	stretch->entries = mem_copy(roomy, stretch->count * sizeof(*roomy));
+	free(roomy);
+	learning->book->entry_count += stretch->count;
+}
+
+static void add_function(const struct learning *learning)
+{
+	const struct function *function = learning->function;
+	struct recipe_book *book = learning->book;
 	scoped_free struct placed_recipe *placed =
 		mem_resize(NULL, function->insns.count, sizeof(*placed));
-	scoped_free uint8_t *return_slots = unwind_return_slots(binary, function);
-	size_t count = recipes_of_function(function, skid, return_slots, placed);
+	scoped_free uint8_t *return_slots = unwind_return_slots(learning->binary, function);
+	size_t count = recipes_of_function(function, learning->skid, return_slots, placed);
 
 	if (book->recipes.count >= UINT16_MAX)
 		recipe_book_shrink(book);
@@ -123,9 +201,9 @@ static void add_function(struct recipe_book *book, struct binary *binary,
 		book->recipes = TABLE_SET(struct recipe);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count &&
-		       key_of(placed[end].address, skid) == key_of(placed[first].address, skid))
-			pass_on_if_urgent(placed[end++].keyed, others);
-		add_entries(book, placed + first, end - first, skid);
+		       placed[end].address / STRETCH_BYTES == placed[first].address / STRETCH_BYTES)
+			end++;
+		add_stretch(learning, placed + first, end - first);
 	}
 }
 
@@ -142,7 +220,7 @@ void recipe_book_learn(struct recipe_book *book, struct binary *binary,
 					    : NULL;
 
 	if (function)
-		add_function(book, binary, function, code->skid, others);
+		add_function(&(struct learning){ book, binary, function, code->skid, others });
 	function_destroy(function);
 }
 
@@ -153,12 +231,17 @@ static void pass_on_neighbours(const struct recipe_book *book, struct binary *bi
 
 	for (size_t i = 0; i < stretch->count; i++) {
 		const struct entry *entry = &stretch->entries[i];
+
+		if (recipe_is_script(recipe_of(book, entry)))
+			continue;
 		struct keyed_recipe keyed = { recipe_hash_at(&reader, address_of(stretch, entry)),
 					      *recipe_of(book, entry) };
 
 		keyed.recipe.is_spare = true;
-		if (keyed.code_hash && check_of(keyed.code_hash) == entry->check)
-			vec_push(others, keyed);
+		if (!keyed.code_hash || check_of(keyed.code_hash) != entry->check)
+			continue;
+		vec_push(others, keyed);
+		pass_on_script(book, binary, stretch, entry, true, others);
 	}
 }
 
@@ -214,6 +297,7 @@ bool recipe_book_answer(struct recipe_book *book, struct binary *binary,
 	if (!entry)
 		return false;
 	*recipe = *recipe_of(book, entry);
+	pass_on_script(book, binary, stretch, entry, false, others);
 	stretch->is_recent = true;
 	if ((++stretch->misses + stretch->was_put_off) % MISSES_TO_EARN == 0)
 		pass_on_neighbours(book, binary, stretch, others);

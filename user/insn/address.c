@@ -1,11 +1,11 @@
 #include "insn/address.h"
 
 #include "insn/chase.h"
-#include "insn/masked_index.h"
 #include "insn/trace.h"
 
 enum {
 	MAX_INDEX_SHIFT = 6,
+	LONGEST_UPDATE = 6, /* instructions from a load to its store */
 };
 
 static const struct recipe_sum no_sum = { .base = RECIPE_REGISTER_NONE,
@@ -43,6 +43,11 @@ static struct recipe plain_recipe(const struct insn *access, uint64_t ip, int64_
 	if (!is_small(displacement))
 		return recipe_without_address(access->op, PAGE_MISS_UNSUPPORTED_ADDRESS);
 	recipe.address.displacement = (int32_t)displacement;
+	if (insn_is_string_move(access)) {
+		recipe.pointer = recipe.address;
+		recipe.pointer.base = memory->second_base;
+		recipe.flags |= RECIPE_TWO_SIDES;
+	}
 	return recipe;
 }
 
@@ -73,6 +78,12 @@ struct recipe recipe_before_access(const struct abi *abi, const struct insn *acc
 		return stack_recipe(
 			abi, access->kind == INSN_PUSH || access->kind == INSN_CALL ? -8 : 0);
 	return plain_recipe(access, access->address, 0);
+}
+
+struct recipe recipe_after_return(const struct abi *abi)
+{
+	return abi->entry_cfa_offset ? stack_recipe(abi, -abi->entry_cfa_offset)
+				     : recipe_without_address(OP_NONE, PAGE_MISS_NO_ACCESS);
 }
 
 /* The values of a trace, as BPF would find them at the sample. */
@@ -240,11 +251,26 @@ struct recipe recipe_after_access(const struct function *function, const struct 
 	if (rebuild(function, first, access, ip, &recipe))
 		return recipe;
 	recipe = plain_recipe(access, ip, 0);
-	if (rebuild_masked_index(first, access, &recipe))
-		return recipe;
 	if (!load_is_chase(function, access))
 		return recipe_without_address(access->op, PAGE_MISS_ADDRESS_OVERWRITTEN);
 	recipe.flags |= RECIPE_ESTIMATED;
-	recipe.bits.source = access->dst.reg;
+	recipe.link = access->dst.reg;
 	return recipe;
+}
+
+bool loads_to_update(const struct function *function, const struct insn *load)
+{
+	if (load->op != OP_LOAD)
+		return false;
+	const struct insn *last = block_last(function, function_block_of(function, load));
+	register_set address = register_bit(load->memory.base) | register_bit(load->memory.index);
+
+	for (const struct insn *insn = load; insn <= last && insn <= load + LONGEST_UPDATE;
+	     insn++) {
+		if (insn->op == OP_STORE && same_place(&insn->memory, &load->memory))
+			return true;
+		if (insn->written & address)
+			break;
+	}
+	return false;
 }

@@ -76,6 +76,7 @@ static void mark_control_flow(struct builder *builder, uint32_t index)
 		builder->marks[index + 1] |= MARK_LEADER;
 	if (insn->kind != INSN_JUMP && insn->kind != INSN_BRANCH)
 		return;
+	builder->function->jumps_through_memory |= insn->op == OP_LOAD;
 	/* A jump over a lock prefix lands inside an instruction. */
 	if (insn->kind == INSN_JUMP && insn->a.kind != OPERAND_NONE)
 		add_table_jumps(builder, index);

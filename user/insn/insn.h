@@ -111,11 +111,12 @@ struct memory_operand {
 	uint8_t base, index, shift;
 	uint8_t index_bytes; /* 4 or 8 */
 	bool index_signed;
-	uint8_t segment; /* enum segment */
+	uint8_t segment;     /* enum segment */
+	uint8_t second_base; /* with INSN_TWO_ADDRESSES: that of the other one */
 };
 
 enum insn_flag {
-	INSN_HAS_MEMORY = 1 << 0,  /* `memory` is filled, though lea and prefetch access nothing */
+	INSN_HAS_MEMORY = 1 << 0,  /* `memory` is filled, though lea accesses nothing */
 	INSN_PC_RELATIVE = 1 << 1, /* of `memory` */
 	INSN_PAGE = 1 << 2,	   /* adrp: the low 12 bits come with a later instruction */
 	INSN_ATOMIC = 1 << 3,
@@ -126,7 +127,8 @@ enum insn_flag {
 	INSN_INVALID = 1 << 8,	     /* it did not decode; the kind is INSN_TRAP */
 	INSN_TWO_ADDRESSES = 1 << 9, /* movs, cmps: `memory` is the one that rdi points to */
 	INSN_UNLIKELY = 1 << 10,     /* rare in programs, and common in bytes read out of step */
-	INSN_FILLS_SIGN = 1 << 11,   /* a right shift that brings in copies of the sign */
+	INSN_FILLS_SIGN = 1 << 11,   /* a right shift or a bit-field that copies the sign */
+	INSN_CLEARS_REST = 1 << 15,  /* an INSN_INSERT that keeps nothing of dst */
 };
 
 struct insn {
@@ -136,6 +138,11 @@ struct insn {
 	struct operand dst, dst2, a, b, c;
 	struct memory_operand memory;
 	uint16_t flags; /* enum insn_flag */
+	/*
+	 * Optional. When a branch is taken, as in script.h. One with operands goes by the flags of
+	 * a & b, or of a if b is 0.
+	 */
+	uint16_t taken_when;
 	uint8_t length;
 	uint8_t kind;	   /* enum insn_kind */
 	uint8_t condition; /* enum condition */
@@ -152,10 +159,41 @@ static inline uint64_t insn_end(const struct insn *insn)
 	return insn->address + insn->length;
 }
 
-/* Whether it loads or stores through `memory`. */
+/* Whether it loads, stores or prefetches through `memory`. */
 static inline bool insn_accesses_data(const struct insn *insn)
 {
-	return insn->op == OP_LOAD || insn->op == OP_STORE || insn->op == OP_RMW;
+	return insn->op == OP_LOAD || insn->op == OP_STORE || insn->op == OP_RMW ||
+	       insn->op == OP_PREFETCH;
+}
+
+static inline bool insn_stores(const struct insn *insn)
+{
+	return insn->op == OP_STORE || insn->op == OP_RMW || insn->kind == INSN_STORE ||
+	       insn->kind == INSN_PUSH;
+}
+
+static inline bool insn_is_string_move(const struct insn *insn)
+{
+	return (insn->flags & INSN_TWO_ADDRESSES) && (insn->flags & INSN_REPEATS) &&
+	       insn->op == OP_STORE;
+}
+
+/* Or a scatter: its index is a vector. */
+static inline bool insn_is_gather(const struct insn *insn)
+{
+	return register_bit(insn->memory.index) & VECTOR_REGISTERS;
+}
+
+/* A pc-relative one counts from `ip`. */
+static inline uint64_t insn_displacement(const struct insn *insn, uint64_t ip)
+{
+	return (uint64_t)insn->memory.displacement - (insn->flags & INSN_PC_RELATIVE ? ip : 0);
+}
+
+static inline bool same_place(const struct memory_operand *a, const struct memory_operand *b)
+{
+	return a->base == b->base && a->index == b->index && a->shift == b->shift &&
+	       a->displacement == b->displacement && a->segment == b->segment;
 }
 
 /* Whether the instruction after it in memory can be the next to run. */

@@ -2,35 +2,55 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "insn/address.h"
 #include "insn/chase.h"
 #include "insn/step_back.h"
 
 enum {
-	LONGEST_UPDATE = 6, /* instructions from a load to its store */
 	/* These depend on code outside the window. */
-	FLAGS_OF_FUNCTION = RECIPE_UPDATES | RECIPE_DOUBTFUL,
+	FLAGS_OF_FUNCTION = RECIPE_UPDATES | RECIPE_DOUBTFUL | RECIPE_HAS_SCRIPT,
 };
 
-/* The addresses whose bytes a window holds. */
+/* The addresses around `ip` that lie in its page. */
+static struct code_range range_around(uint64_t ip, uint64_t before, uint64_t after)
+{
+	return (struct code_range){ ip - MIN(before, ip % CODE_PAGE_BYTES),
+				    ip + MIN(after, CODE_PAGE_BYTES - ip % CODE_PAGE_BYTES) };
+}
+
 static struct code_range window_range(uint64_t ip)
 {
-	uint64_t before = ip % CODE_PAGE_BYTES, after = CODE_PAGE_BYTES - before;
+	return range_around(ip, CODE_BYTES_BEFORE, CODE_BYTES_AFTER);
+}
 
-	return (struct code_range){ ip - (before < CODE_BYTES_BEFORE ? before : CODE_BYTES_BEFORE),
-				    ip + (after < CODE_BYTES_AFTER ? after : CODE_BYTES_AFTER) };
+static bool read_around(const struct code_reader *reader, uint64_t ip, size_t before, void *bytes,
+			size_t count)
+{
+	struct code_range range = range_around(ip, before, count - before);
+
+	return !reader->read(reader->context, range.start,
+			     (uint8_t *)bytes + before - (ip - range.start),
+			     range.end - range.start);
 }
 
 uint64_t recipe_hash_at(const struct code_reader *reader, uint64_t ip)
 {
-	struct code_range range = window_range(ip);
 	struct code_window window = { 0 };
-	uint8_t *bytes = (uint8_t *)&window + CODE_BYTES_BEFORE - (ip - range.start);
 
-	return reader->read(reader->context, range.start, bytes, range.end - range.start)
-		       ? 0
-		       : code_window_hash(&window);
+	return read_around(reader, ip, CODE_BYTES_BEFORE, &window, sizeof(window))
+		       ? code_window_hash(&window)
+		       : 0;
+}
+
+uint64_t script_key_at(const struct code_reader *reader, uint64_t ip)
+{
+	struct surroundings code = { 0 };
+
+	return read_around(reader, ip, SURROUNDINGS_BEFORE, &code, sizeof(code))
+		       ? script_key_of(&code, ip % CODE_PAGE_BYTES)
+		       : 0;
 }
 
 /* The instruction that ends where `insn` starts, if the window holds it. */
@@ -67,9 +87,10 @@ static struct recipe recipe_before(const struct function *function, const struct
 		return recipe_before_access(function->abi, next);
 	if (!access && next > function->insns.items && insn_end(next - 1) == ip)
 		return recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE);
-	if (!access || !insn_falls_through(access) || access->kind == INSN_CALL ||
-	    (access->flags & INSN_PADDING))
+	if (!access || !insn_falls_through(access) || (access->flags & INSN_PADDING))
 		return recipe_without_address(OP_NONE, PAGE_MISS_BRANCH_TARGET);
+	if (access->kind == INSN_CALL)
+		return recipe_after_return(function->abi);
 	earlier = preceding(function, access, window.start);
 	if (earlier && wait_shows_after(earlier, access))
 		access = earlier;
@@ -85,30 +106,6 @@ static struct recipe recipe_under_way(const struct abi *abi, const struct insn *
 	if ((insn->flags & INSN_INVALID) || insn_end(insn) > window_range(insn->address).end)
 		return recipe_without_address(OP_UNKNOWN, PAGE_MISS_NO_CODE);
 	return recipe_before_access(abi, insn);
-}
-
-static bool same_place(const struct memory_operand *a, const struct memory_operand *b)
-{
-	return a->base == b->base && a->index == b->index && a->shift == b->shift &&
-	       a->displacement == b->displacement && a->segment == b->segment;
-}
-
-/* Whether it is a load whose block soon stores to the same place. */
-static bool loads_to_update(const struct function *function, const struct insn *load)
-{
-	if (load->op != OP_LOAD)
-		return false;
-	const struct insn *last = block_last(function, function_block_of(function, load));
-	register_set address = register_bit(load->memory.base) | register_bit(load->memory.index);
-
-	for (const struct insn *insn = load; insn <= last && insn <= load + LONGEST_UPDATE;
-	     insn++) {
-		if (insn->op == OP_STORE && same_place(&insn->memory, &load->memory))
-			return true;
-		if (insn->written & address)
-			break;
-	}
-	return false;
 }
 
 static struct recipe recipe_in_function(const struct function *function, enum skid skid,
@@ -141,6 +138,7 @@ size_t recipes_of_function(const struct function *function, enum skid skid,
 		keyed->recipe = recipe_in_function(function, skid, insn);
 		if (return_slots)
 			keyed->recipe.return_slot = return_slots[insn - function->insns.items];
+		recipes[count].index = insn - function->insns.items;
 		recipes[count++].address = insn->address;
 	}
 	return count;
@@ -151,10 +149,23 @@ static bool are_equal(const struct recipe *a, const struct recipe *b)
 	return !memcmp(a, b, sizeof(*a));
 }
 
+static struct recipe merge_scripts(const struct recipe *a, const struct recipe *b)
+{
+	struct recipe merged = *a;
+
+	if (!recipe_is_script(a) || !recipe_is_script(b) ||
+	    memcmp(a->actions, b->actions, sizeof(a->actions)) != 0)
+		return recipe_without_address(OP_UNKNOWN, PAGE_MISS_AMBIGUOUS_CODE);
+	merged.is_spare = a->is_spare && b->is_spare;
+	return merged;
+}
+
 struct recipe recipe_merge(const struct recipe *a, const struct recipe *b)
 {
 	struct recipe merged = *a, other = *b;
 
+	if (recipe_is_script(a) || recipe_is_script(b))
+		return merge_scripts(a, b);
 	merged.flags &= ~FLAGS_OF_FUNCTION;
 	other.flags &= ~FLAGS_OF_FUNCTION;
 	other.is_spare = merged.is_spare;
@@ -163,7 +174,7 @@ struct recipe recipe_merge(const struct recipe *a, const struct recipe *b)
 		merged = recipe_without_address(a->op == b->op ? a->op : OP_UNKNOWN,
 						PAGE_MISS_AMBIGUOUS_CODE);
 	merged.flags |= a->flags & b->flags & FLAGS_OF_FUNCTION;
-	merged.flags |= (a->flags | b->flags) & RECIPE_DOUBTFUL;
+	merged.flags |= (a->flags | b->flags) & (RECIPE_DOUBTFUL | RECIPE_HAS_SCRIPT);
 	merged.return_slot = a->return_slot == b->return_slot ? a->return_slot : RETURN_SLOT_NONE;
 	merged.is_spare = a->is_spare && b->is_spare;
 	return merged;

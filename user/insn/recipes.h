@@ -20,6 +20,7 @@ static inline enum return_slot abi_entry_return_slot(const struct abi *abi)
 
 struct placed_recipe {
 	uint64_t address;
+	size_t index; /* of its instruction */
 	struct keyed_recipe keyed;
 };
 
@@ -32,6 +33,8 @@ size_t recipes_of_function(const struct function *function, enum skid skid,
 			   const uint8_t *return_slots, struct placed_recipe *recipes);
 /* What BPF would hash at a sample at `ip`; 0 if the code cannot be read. */
 uint64_t recipe_hash_at(const struct code_reader *reader, uint64_t ip);
+/* Likewise, what it would look a script up by. */
+uint64_t script_key_at(const struct code_reader *reader, uint64_t ip);
 
 /*
  * The recipe for an IP from its window alone, for code with no known function. Its op is

@@ -3,14 +3,14 @@
 #include "insn/chase.h"
 
 /*
- * Intel cores retire these two as one. They never do so when it has both an immediate and a memory
- * operand.
+ * x86 cores retire these two as one. With an immediate, only AMD's do, and only if there is no
+ * displacement.
  */
 static bool insns_fuse(const struct insn *compare, const struct insn *branch)
 {
 	return branch->kind == INSN_BRANCH && compare->op == OP_LOAD &&
 	       (compare->kind == INSN_COMPARE || compare->kind == INSN_TEST) &&
-	       compare->b.kind != OPERAND_IMMEDIATE;
+	       (compare->b.kind != OPERAND_IMMEDIATE || !compare->memory.displacement);
 }
 
 /* x86's usual fence is a locked operation that leaves a word of the stack as it was. */
@@ -47,10 +47,38 @@ static const struct insn *chase_before_join(const struct function *function,
 	return block_is_entered(join) ? NULL : load;
 }
 
+const struct insn *waited_on_before(const struct function *function, const struct insn *last)
+{
+	const struct insn *earlier = function_only_previous(function, last);
+
+	return earlier && wait_shows_after(earlier, last) ? earlier : last;
+}
+
+/* Where calls push nothing, they take their targets from registers, as all jumps there do. */
+static bool has_unseen_access(const struct function *function, const struct block *join)
+{
+	if (block_is_entered(join))
+		return function->abi->entry_cfa_offset || (join->flags & BLOCK_FAR_TARGET);
+	return (join->flags & BLOCK_ORPHAN) &&
+	       (function->jumps_through_memory || function_is_slice(function));
+}
+
+static bool may_follow_access(const struct function *function, const struct block *join)
+{
+	for (uint32_t i = 0; i < join->predecessor_count; i++) {
+		const struct insn *last =
+			block_last(function, block_predecessor(function, join, i));
+
+		if (last->kind != INSN_CALL && waited_on_before(function, last)->op != OP_NONE)
+			return true;
+	}
+	return has_unseen_access(function, join);
+}
+
 enum step_back_result step_back(const struct function *function, uint64_t ip,
 				const struct insn **waited_on)
 {
-	const struct insn *next = function_insn_at(function, ip), *previous, *earlier;
+	const struct insn *next = function_insn_at(function, ip), *previous;
 
 	*waited_on = NULL;
 	if (!next)
@@ -58,9 +86,12 @@ enum step_back_result step_back(const struct function *function, uint64_t ip,
 	previous = next->flags & INSN_REPEATS ? next : function_only_previous(function, next);
 	if (!previous)
 		previous = chase_before_join(function, next);
-	if (!previous || previous->kind == INSN_CALL)
-		return STEP_BACK_BRANCH_TARGET;
-	earlier = function_only_previous(function, previous);
-	*waited_on = earlier && wait_shows_after(earlier, previous) ? earlier : previous;
+	if (!previous)
+		return may_follow_access(function, function_block_of(function, next))
+			       ? STEP_BACK_BRANCH_TARGET
+			       : STEP_BACK_NO_ACCESS;
+	if (previous->kind == INSN_CALL)
+		return function->abi->entry_cfa_offset ? STEP_BACK_RETURN : STEP_BACK_NO_ACCESS;
+	*waited_on = waited_on_before(function, previous);
 	return STEP_BACK_FOUND;
 }

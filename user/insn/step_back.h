@@ -5,8 +5,9 @@
 
 enum step_back_result {
 	STEP_BACK_FOUND,
-	STEP_BACK_BRANCH_TARGET, /* several instructions can run before: a join, an entry, a return
-				  */
+	STEP_BACK_BRANCH_TARGET, /* a join or an entry, where only a sample can tell the way in */
+	STEP_BACK_NO_ACCESS,	 /* likewise, but no way in touches data */
+	STEP_BACK_RETURN,	 /* a return ran before, and took its address from the stack */
 	STEP_BACK_NO_CODE,	 /* no instruction of the function starts at the IP */
 };
 
@@ -20,3 +21,5 @@ enum step_back_result step_back(const struct function *function, uint64_t ip,
  * `volatile`.
  */
 bool wait_shows_after(const struct insn *access, const struct insn *next);
+/* `last`, or the instruction before it whose wait shows only after it. */
+const struct insn *waited_on_before(const struct function *function, const struct insn *last);

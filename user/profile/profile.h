@@ -144,6 +144,7 @@ enum site_kind {
 	SITE_TIMER,  /* the IP follows the access */
 	SITE_EXACT,  /* the IP is the access */
 	SITE_RETURN, /* a return address */
+	SITE_SOURCE, /* as SITE_TIMER, for the side that a string move reads */
 };
 
 /* A code location, and the data that it touches. The whole record is its key. */

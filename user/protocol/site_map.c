@@ -9,7 +9,7 @@ enum {
 	NAME_OVERHEAD_BYTES = 32, /* its pointer and slots */
 	MAX_ACCESSES = (1 << 24) - 1,
 	/* More runs with one start come only of a hostile worker, and are not searched. */
-	MAX_RUNS_AT_START = 3 * SITE_RUN_BYTES,
+	MAX_RUNS_AT_START = 4 * SITE_RUN_BYTES,
 };
 
 void site_map_init(struct site_map *map)

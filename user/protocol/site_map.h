@@ -75,7 +75,8 @@ static inline bool site_map_is_empty(const struct site_map *map)
 /* A data range counts only for an access to which the instruction alone gives no type. */
 static inline bool site_map_range_may_help(const struct profile_site *site)
 {
-	return !site->type && site->op >= OP_LOAD && site->op <= OP_RMW &&
+	return !site->type &&
+	       ((site->op >= OP_LOAD && site->op <= OP_RMW) || site->op == OP_PREFETCH) &&
 	       site->type_miss != TYPE_MISS_BAD_DEBUG_INFO &&
 	       site->type_miss != TYPE_MISS_UNNAMED_DATA;
 }

@@ -125,7 +125,7 @@ static bool read_types(struct cursor *in, const struct encoded_header *header,
 
 static bool is_valid_site(const struct profile_site *site, const struct profile *store)
 {
-	return site->kind <= SITE_RETURN && record_is_valid(store, RECORD_SITE, site) &&
+	return site->kind <= SITE_SOURCE && record_is_valid(store, RECORD_SITE, site) &&
 	       (site->type ? !site->type_miss : !!word_of(&type_miss_words, site->type_miss));
 }
 
@@ -182,7 +182,7 @@ static bool read_runs(struct cursor *in, const struct encoded_header *header, st
 
 	for (uint32_t i = 0; i < header->runs; i++, start = run.start) {
 		if (!read_record(in, &run, sizeof(run)) || run.start < start ||
-		    run.symbol > header->names || run.kind > SITE_RETURN ||
+		    run.symbol > header->names || run.kind > SITE_SOURCE ||
 		    run.count > SITE_RUN_BYTES || (uint64_t)run.first + run.count > header->packed)
 			return false;
 		vec_push(&map->runs, run);

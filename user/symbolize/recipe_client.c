@@ -28,10 +28,20 @@ void recipe_client_deinit(struct recipe_client *client)
 	table_clear(&client->broken_files);
 }
 
+static bool names_known_ops(const struct recipe *part)
+{
+	for (size_t i = 0; i < ACTIONS_IN_PART; i++)
+		if (action_op(part->actions[i]) == ACTION_WAY &&
+		    (part->actions[i].source & WAY_OP_MASK) > OP_PREFETCH)
+			return false;
+	return true;
+}
+
 static bool are_sound(const struct keyed_recipe *recipes, size_t count)
 {
 	for (const struct keyed_recipe *keyed = recipes; keyed < recipes + count; keyed++)
-		if (keyed->recipe.op > OP_NONE ||
+		if (keyed->recipe.op > OP_PREFETCH ||
+		    (recipe_is_script(&keyed->recipe) && !names_known_ops(&keyed->recipe)) ||
 		    (keyed->recipe.page_miss &&
 		     !word_of(&page_miss_words, keyed->recipe.page_miss)))
 			return false;

@@ -66,9 +66,9 @@ static void note_lacking(struct retyper *retyper, const struct code_file *file, 
 static struct profile_site improved(const struct profile_site *old,
 				    const struct profile_site *fresh)
 {
-	struct profile_site site =
-		old->type_miss == TYPE_MISS_NO_ACCESS || (old->type && !fresh->type) ? *old
-										     : *fresh;
+	bool has_no_data = old->type_miss == TYPE_MISS_NO_ACCESS ||
+			   old->type_miss == TYPE_MISS_STACK_OPERATION;
+	struct profile_site site = has_no_data || (old->type && !fresh->type) ? *old : *fresh;
 
 	site.image = old->image;
 	site.symbol = fresh->symbol;

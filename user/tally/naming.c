@@ -32,7 +32,7 @@ static int by_file_and_offset(const void *left, const void *right, void *tally)
 		       ?: compare_numbers(second->samples, first->samples) ?: compare_numbers(a->file, b->file);
 }
 
-static struct profile_site without_operand(const struct profile_site *site)
+static struct profile_site without_operand(const struct profile_site *site, enum access_op op)
 {
 	return (struct profile_site){
 		.offset = site->offset,
@@ -41,8 +41,8 @@ static struct profile_site without_operand(const struct profile_site *site)
 		.symbol_offset = site->symbol_offset,
 		.frame = site->frame,
 		.kind = site->kind,
-		.op = OP_NONE,
-		.type_miss = TYPE_MISS_NO_ACCESS,
+		.op = op,
+		.type_miss = op == OP_STACK ? TYPE_MISS_STACK_OPERATION : TYPE_MISS_NO_ACCESS,
 	};
 }
 
@@ -108,8 +108,8 @@ static void name_sites_of_file(struct tally *tally, struct symbolizer *symbolize
 		raw[i]->guess_is_wrong =
 			raw[i]->return_slot && raw[i]->return_slot != sites[i].return_slot;
 		tally_name_method(tally, raw[i], &sites[i]);
-		if (raw[i]->is_fetch)
-			sites[i] = without_operand(&sites[i]);
+		if (raw[i]->other_op)
+			sites[i] = without_operand(&sites[i], raw[i]->other_op);
 		if (file && file->file->kind == IMAGE_KERNEL)
 			raw[i]->work = i && sites[i].symbol == sites[i - 1].symbol
 					       ? raw[i - 1]->work

@@ -156,7 +156,7 @@ void tally_type_regions(struct tally *tally)
 	table_each(const struct profile_row, row, &tally->profile->rows) {
 		if (row->own_type)
 			add_samples(&classes, row, row->own_type);
-		if (row->facts.address_quality == ADDRESS_EXACT && tally->objects.count)
+		if (address_is_own(row->facts.address_quality) && tally->objects.count)
 			add_samples(&classes, row, 0);
 	}
 	table_each(const struct site_class, class, &classes) {

@@ -144,10 +144,12 @@ static struct raw_site sampled_site(struct tally *tally, struct process *process
 				    uint32_t flags, uint16_t code_check, uint64_t time_ns)
 {
 	struct code_place place = tracker_code(tally->tracker, process, ip, time_ns);
+	enum site_kind kind = flags & SAMPLE_EXACT_IP ? SITE_EXACT : SITE_TIMER;
 	struct raw_site site =
-		tally_site_at(tally, place, flags & SAMPLE_EXACT_IP ? SITE_EXACT : SITE_TIMER);
+		tally_site_at(tally, place, flags & SAMPLE_SOURCE ? SITE_SOURCE : kind);
 
-	site.is_fetch = flags & SAMPLE_FETCH;
+	if (flags & (SAMPLE_FETCH | SAMPLE_NO_ACCESS | SAMPLE_STACK_OPERATION))
+		site.other_op = flags & SAMPLE_STACK_OPERATION ? OP_STACK : OP_NONE;
 	site.code_check = place.file && place.file->kind == IMAGE_JIT ? code_check : 0;
 	tally_ask_method(tally, process, &site, time_ns);
 	return site;
@@ -189,7 +191,7 @@ static uint32_t site_with_data(struct tally *tally, struct process *process,
 	uint64_t base;
 
 	site.return_slot = key->return_slot;
-	if (!site.file || key->address_quality != ADDRESS_EXACT || site.is_fetch ||
+	if (!site.file || !address_is_own(key->address_quality) || site.other_op ||
 	    is_kernel_address(key->ip) ||
 	    !tracker_image_base(tally->tracker, process, key->ip, value->low_address,
 				value->first_ns, &base))

@@ -32,7 +32,7 @@ struct raw_site {
 	uint32_t file;
 	uint8_t kind;
 	bool has_data_range;
-	bool is_fetch;	     /* its operand is not what was sampled */
+	uint8_t other_op;    /* OP_NONE or OP_STACK, if its operand is not what was sampled */
 	uint8_t return_slot; /* where its nearest caller was guessed to be */
 
 	uint32_t named; /* its id in the profile */

@@ -12,10 +12,9 @@ struct value point_effective_address(struct flow_point *at)
 		return (struct value){ .base = BASE_IMAGE, .number = memory->displacement };
 	if (memory->base != REGISTER_NONE)
 		address = point_get(at, memory->base);
-	if (memory->index != REGISTER_NONE) {
+	/* A gather's indexes step over whole elements, whatever its scale. */
+	if (memory->index < REGISTER_VECTOR) {
 		term = point_get(at, memory->index);
-		if (memory->index >= REGISTER_VECTOR)
-			term = value_unknown(0);
 		term = value_cut(&term, memory->index_bytes);
 		term = value_multiply(&term, 1LL << (memory->shift & 7),
 				      point_origin(at, ORIGIN_INDEX));

@@ -51,7 +51,8 @@ struct visit {
 	struct symbol symbol; /* of no bytes if there is none */
 	name_id name;
 	bool is_decoded;
-	size_t new_sites; /* of samples */
+	bool reads_sources; /* its string moves are taken as loads */
+	size_t new_sites;   /* of samples */
 	struct function *function;
 	struct typed_function *typed;
 	uint8_t *return_slots; /* by instruction */
@@ -135,6 +136,7 @@ static struct visit begin_visit(struct site_resolver *resolver, const struct sit
 	struct visit visit = { .resolver = resolver,
 			       .binary = resolver->binary,
 			       .store = store,
+			       .reads_sources = key->kind == SITE_SOURCE,
 			       .inlined_names = TABLE(struct known_name, name) };
 	uint64_t address;
 
@@ -157,6 +159,29 @@ static void end_visit(struct visit *visit)
 		trim_now(visit->binary);
 }
 
+static void turn_to_sources(struct function *function)
+{
+	vec_each(insn, &function->insns) {
+		if (!insn_is_string_move(insn))
+			continue;
+		insn->memory.base = insn->memory.second_base;
+		insn->op = OP_LOAD;
+	}
+}
+
+static enum type_miss miss_of(enum step_back_result result)
+{
+	static const uint8_t misses[] = {
+		[STEP_BACK_FOUND] = TYPE_MISS_NO_CODE,
+		[STEP_BACK_BRANCH_TARGET] = TYPE_MISS_BRANCH_TARGET,
+		[STEP_BACK_NO_ACCESS] = TYPE_MISS_NO_ACCESS,
+		[STEP_BACK_RETURN] = TYPE_MISS_STACK_OPERATION,
+		[STEP_BACK_NO_CODE] = TYPE_MISS_NO_CODE,
+	};
+
+	return misses[result];
+}
+
 /* The accessing instruction of a sample at `address`, or NULL and why. */
 static const struct insn *find_access(struct visit *visit, uint64_t address, enum site_kind kind,
 				      enum type_miss *miss)
@@ -170,6 +195,8 @@ static const struct insn *find_access(struct visit *visit, uint64_t address, enu
 	if (!visit->is_decoded) {
 		visit->is_decoded = true;
 		visit->function = decode_function_at(visit->binary, address, typer);
+		if (visit->function && visit->reads_sources)
+			turn_to_sources(visit->function);
 		if (visit->function && typer)
 			visit->typed = typed_function_create(typer, visit->function);
 	}
@@ -177,9 +204,8 @@ static const struct insn *find_access(struct visit *visit, uint64_t address, enu
 		*miss = TYPE_MISS_TOO_LARGE;
 	if (visit->function && kind == SITE_EXACT)
 		insn = function_insn_at(visit->function, address);
-	else if (visit->function &&
-		 step_back(visit->function, address, &insn) == STEP_BACK_BRANCH_TARGET)
-		*miss = TYPE_MISS_BRANCH_TARGET;
+	else if (visit->function)
+		*miss = miss_of(step_back(visit->function, address, &insn));
 	return insn && !(insn->flags & INSN_INVALID) ? insn : NULL;
 }
 
@@ -339,7 +365,8 @@ static struct profile_site describe(struct visit *visit, const struct site_key *
 
 	site.frame = add_frames(visit, insn ? insn->address : address);
 	site.type_miss = miss;
-	site.op = miss == TYPE_MISS_BRANCH_TARGET ? OP_NONE : OP_UNKNOWN;
+	if (key->kind != SITE_RETURN && miss != TYPE_MISS_NO_CODE && miss != TYPE_MISS_TOO_LARGE)
+		site.op = miss == TYPE_MISS_STACK_OPERATION ? OP_STACK : OP_NONE;
 	if (insn)
 		add_access(visit, insn, &site);
 	if (visit->function && key->kind != SITE_RETURN)
@@ -399,7 +426,7 @@ static void add_range(struct visit *visit, const struct site_key *key, struct si
 	table_intern(&map->entries, &entry);
 }
 
-static void add_key(struct visit *visit, const struct site_key *key, struct site_map *map)
+static void add_own_key(struct visit *visit, const struct site_key *key, struct site_map *map)
 {
 	if (!key->is_known) {
 		struct profile_site site = add_site(visit, key, map);
@@ -409,6 +436,16 @@ static void add_key(struct visit *visit, const struct site_key *key, struct site
 			return;
 	}
 	add_range(visit, key, map);
+}
+
+/* The two sides of a string move are typed in visits of their own. */
+static void add_key(struct visit *visit, const struct site_key *key, struct site_map *map)
+{
+	if (visit->reads_sources == (key->kind == SITE_SOURCE))
+		return add_own_key(visit, key, map);
+	scoped(end_visit) struct visit other = begin_visit(visit->resolver, key, visit->store);
+
+	add_own_key(&other, key, map);
 }
 
 static bool is_visited(const struct visit *visit, const struct site_key *key)
@@ -453,14 +490,25 @@ static void add_other_parts(struct visit *visit, const struct site_key *keys, si
 	}
 }
 
-static void add_whole_function(struct visit *visit, enum site_kind kind, struct site_map *map)
+/* A timer's sample at a join or an entry is charged to such an access by its own address. */
+static bool may_lead_to_join(const struct function *function, const struct insn *insn)
+{
+	const struct insn *last = block_last(function, function_block_of(function, insn));
+
+	return insn_accesses_data(insn) &&
+	       (insn->kind == INSN_CALL || insn == waited_on_before(function, last));
+}
+
+static void add_whole_function(struct visit *visit, enum site_kind kind, bool before_joins,
+			       struct site_map *map)
 {
 	struct site_key key = { .kind = kind };
 
 	vec_each(insn, &visit->function->insns) {
 		if (!function_speaks_for(visit->function, insn->address) ||
 		    function_block_of(visit->function, insn)->flags & BLOCK_PADDING ||
-		    (kind != SITE_TIMER && insn->op == OP_NONE))
+		    (kind != SITE_TIMER && insn->op == OP_NONE) ||
+		    (before_joins && !may_lead_to_join(visit->function, insn)))
 			continue;
 		if (!is_in_part(visit, insn))
 			enter_part(visit, insn->address);
@@ -472,7 +520,7 @@ static void add_whole_function(struct visit *visit, enum site_kind kind, struct 
 
 static bool deserves_whole(const struct visit *visit)
 {
-	if (!visit->function || !visit->typed || is_passing(visit))
+	if (!visit->function || !visit->typed || is_passing(visit) || visit->reads_sources)
 		return false;
 	if (visit->resolver->effort != EFFORT_WHOLE_FUNCTIONS)
 		return visit->resolver->effort == EFFORT_HOT_FUNCTIONS &&
@@ -491,16 +539,21 @@ size_t site_resolver_add_function(struct site_resolver *resolver, const struct s
 {
 	scoped(end_visit) struct visit visit = begin_visit(resolver, keys, map->store);
 	bool is_served = table_find(&resolver->served_parts, &visit.symbol.address);
+	bool has_timer_sites = false;
 	size_t done = 0;
 
 	do {
+		has_timer_sites |= keys[done].kind == SITE_TIMER;
 		if (!is_served)
 			add_key(&visit, &keys[done], map);
 	} while (++done < count && is_visited(&visit, &keys[done]));
 	if (visit.function && !function_is_slice(visit.function))
 		add_other_parts(&visit, keys + done, count - done, map);
-	if (deserves_whole(&visit))
-		add_whole_function(&visit, keys->kind == SITE_EXACT ? SITE_EXACT : SITE_TIMER, map);
+	if (!deserves_whole(&visit))
+		return done;
+	if (has_timer_sites)
+		add_whole_function(&visit, SITE_TIMER, false, map);
+	add_whole_function(&visit, SITE_EXACT, has_timer_sites, map);
 	return done;
 }
 
@@ -547,7 +600,11 @@ char *site_resolver_explain(struct site_resolver *resolver, const struct site_ke
 		return typed_function_explain(visit.typed, insn, data_of(&visit, key, &range));
 	if (miss == TYPE_MISS_BRANCH_TARGET)
 		return str_copy(
-			"Several instructions can run just before this one, so the one that was waited on is not known.\n");
+			"Several instructions can run just before this one. A sample that shows which is charged to that one, and the rest stay here.\n");
+	if (miss == TYPE_MISS_NO_ACCESS && key->kind != SITE_RETURN)
+		return str_copy("No instruction that can run just before this one touches data.\n");
+	if (miss == TYPE_MISS_STACK_OPERATION)
+		return str_copy("A call returns to this instruction, so a return ran before it.\n");
 	if (miss == TYPE_MISS_TOO_LARGE)
 		return str_copy("This function is too large to decode.\n");
 	return str_copy("No instruction could be decoded here.\n");

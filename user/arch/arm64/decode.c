@@ -229,8 +229,11 @@ static void set_computation(const cs_insn *decoded, struct insn *insn)
 		insn->read |= insn->written;
 	if (detail->update_flags || first_slot)
 		insn->flags |= INSN_SETS_FLAGS;
-	if (decoded->id == ARM64_INS_ASR)
+	if (decoded->id == ARM64_INS_ASR || decoded->id == ARM64_INS_SBFX ||
+	    decoded->id == ARM64_INS_SBFIZ)
 		insn->flags |= INSN_FILLS_SIGN;
+	if (decoded->id == ARM64_INS_UBFIZ || decoded->id == ARM64_INS_SBFIZ)
+		insn->flags |= INSN_CLEARS_REST;
 	if (is_plain && (decoded->id == ARM64_INS_CMP || decoded->id == ARM64_INS_TST)) {
 		insn->kind = decoded->id == ARM64_INS_CMP ? INSN_COMPARE : INSN_TEST;
 	} else if (is_plain && insn->dst.kind == OPERAND_REGISTER) {
@@ -278,6 +281,18 @@ static enum condition condition_of(unsigned int code)
 	return conditions[code];
 }
 
+/* The low bit negates the condition. A set carry is no borrow. */
+static uint16_t taken_when(unsigned int code)
+{
+	static const uint16_t negated[8] = {
+		ALWAYS ^ WHEN_ZERO,	 WHEN_BORROW, ALWAYS ^ WHEN_SIGN,    ALWAYS ^ WHEN_OVERFLOW,
+		WHEN_BORROW | WHEN_ZERO, WHEN_LESS,   WHEN_LESS | WHEN_ZERO,
+	};
+	uint16_t when = negated[code >> 1];
+
+	return when && !(code & 1) ? ~when : when;
+}
+
 static void set_branch(struct insn *insn, enum insn_kind kind, int64_t words)
 {
 	insn->kind = kind;
@@ -289,6 +304,7 @@ static void set_tested_register(uint32_t word, struct insn *insn, uint64_t opera
 	if (bits(word, 0, 5) != 31)
 		insn->a = register_operand(bits(word, 0, 5), 4U << bits(word, 31, 1));
 	insn->b = immediate_operand((int64_t)operand);
+	insn->taken_when = taken_when(bits(word, 24, 1));
 }
 
 /* By encoding, since Capstone 4 lacks the forms that authenticate a pointer. */
@@ -303,6 +319,7 @@ static bool decode_branch(uint32_t word, struct insn *insn)
 	} else if ((word & 0xff000000) == 0x54000000) {
 		set_branch(insn, INSN_BRANCH, signed_bits(word, 5, 19));
 		insn->condition = condition_of(bits(word, 0, 4));
+		insn->taken_when = taken_when(bits(word, 0, 4));
 	} else if ((word & 0x7e000000) == 0x34000000) { /* cbz, cbnz */
 		set_branch(insn, INSN_BRANCH, signed_bits(word, 5, 19));
 		set_tested_register(word, insn, 0);
@@ -359,6 +376,8 @@ static void decode_system(uint32_t word, struct insn *insn)
 		insn->written = register_bit(0);
 	} else if ((word & 0xff000000) == 0xd4000000) {
 		insn->kind = INSN_TRAP;
+	} else if ((word & 0xffffffe0) == 0xd51b4200 || (word & 0xffffff9f) == 0xd500401f) {
+		insn->flags |= INSN_SETS_FLAGS; /* msr nzcv; cfinv and its kin */
 	}
 }
 
@@ -369,6 +388,7 @@ static void set_unknown(uint32_t word, struct insn *insn)
 
 	insn->written =
 		register_bit(REGISTER_VECTOR + result) | (result == 31 ? 0 : register_bit(result));
+	insn->flags |= INSN_SETS_FLAGS;
 }
 
 bool arm64_decode(const uint8_t *bytes, size_t count, struct insn *insn)

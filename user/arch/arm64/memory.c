@@ -96,7 +96,7 @@ static void set_single(uint32_t word, bool may_be_vector, struct insn *insn)
 		set_transfer(insn, opcode & 1, data_register(word, 0, 1U << single_shift(word)),
 			     no_operand());
 	} else if (size == 3 && opcode >= 2) {
-		insn->kind = INSN_NOP;
+		set_prefetch(insn);
 	} else {
 		set_transfer(insn, opcode, general(bits(word, 0, 5), 1U << size), no_operand());
 		if (opcode >= 2)
@@ -192,7 +192,7 @@ static void decode_literal(uint32_t word, struct insn *insn)
 	insn->memory.base = REGISTER_NONE;
 	insn->memory.displacement = (int64_t)(insn->address + signed_bits(word, 5, 19) * 4);
 	if (opcode == 3) {
-		insn->kind = INSN_NOP;
+		set_prefetch(insn);
 		return;
 	}
 	set_transfer(insn, true, data_register(word, 0, is_signed ? 4 : 4U << opcode),

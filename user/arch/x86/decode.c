@@ -1,6 +1,8 @@
 /* x86-64 through Zydis: registers, the memory operand and what is done to it. */
 #include "arch/x86/decode.h"
 
+#include <string.h>
+
 #include "arch/x86/memo.h"
 
 enum {
@@ -57,6 +59,14 @@ static void note_registers(const ZydisDecodedOperand *operand, struct insn *insn
 		insn->flags |= INSN_SETS_FLAGS;
 }
 
+/* As in vpgatherqd. No other such name has a q before its last letter. */
+static bool has_wide_indexes(ZydisMnemonic mnemonic)
+{
+	const char *name = ZydisMnemonicGetString(mnemonic), *q = strchr(name, 'q');
+
+	return q && q[1];
+}
+
 static void set_memory(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operand,
 		       struct insn *insn)
 {
@@ -80,6 +90,10 @@ static void set_memory(const ZydisDecodedInstruction *decoded, const ZydisDecode
 	if (decoded->address_width != 64 || decoded->mnemonic == ZYDIS_MNEMONIC_XLAT ||
 	    (!is_address_only && operand->mem.type != ZYDIS_MEMOP_TYPE_MEM))
 		insn->flags |= INSN_ODD_ADDRESS;
+	if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB && !has_wide_indexes(decoded->mnemonic)) {
+		memory->index_bytes = 4;
+		memory->index_signed = true;
+	}
 }
 
 static enum access_op op_of(const ZydisDecodedOperand *operand)
@@ -119,8 +133,10 @@ static void note_string_operation(const ZydisDecodedInstruction *decoded, struct
 {
 	insn->memory.writeback = insn->memory.bytes;
 	insn->written |= register_bit(insn->memory.base);
-	if (insn->flags & INSN_TWO_ADDRESSES)
+	if (insn->flags & INSN_TWO_ADDRESSES) {
+		insn->memory.second_base = X86_RSI;
 		insn->written |= register_bit(X86_RSI);
+	}
 	if (decoded->attributes &
 	    (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
 		insn->flags |= INSN_REPEATS;

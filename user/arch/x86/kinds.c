@@ -213,6 +213,18 @@ static enum condition condition_of(ZydisMnemonic mnemonic)
 	}
 }
 
+/* The low bit of the opcode negates the condition. */
+static uint16_t taken_when(unsigned int opcode)
+{
+	static const uint16_t conditions[8] = {
+		WHEN_OVERFLOW, WHEN_BORROW, WHEN_ZERO, WHEN_BORROW | WHEN_ZERO,
+		WHEN_SIGN,     0,	    WHEN_LESS, WHEN_LESS | WHEN_ZERO,
+	};
+	uint16_t when = opcode >= 0x70 && opcode < 0x90 ? conditions[opcode >> 1 & 7] : 0;
+
+	return when && (opcode & 1) ? ~when : when;
+}
+
 static void set_transfer(struct insn *insn, enum insn_kind kind, struct operand destination)
 {
 	/* xend and xabort are filed under branches, and name no destination. */
@@ -241,6 +253,7 @@ static bool set_control_flow(const ZydisDecodedInstruction *decoded, struct oper
 	case ZYDIS_CATEGORY_COND_BR:
 		set_transfer(insn, INSN_BRANCH, first);
 		insn->condition = condition_of(decoded->mnemonic);
+		insn->taken_when = taken_when(decoded->opcode);
 		return true;
 	case ZYDIS_CATEGORY_RET:
 	case ZYDIS_CATEGORY_SYSRET:
@@ -260,15 +273,13 @@ static bool set_nop_or_trap(const ZydisDecodedInstruction *decoded, struct insn 
 
 	if (mnemonic == M(UD0) || mnemonic == M(UD1) || mnemonic == M(UD2) || mnemonic == M(INT3))
 		insn->kind = INSN_TRAP;
-	else if (mnemonic == M(NOP) || mnemonic == M(ENDBR64) || mnemonic == M(PAUSE) ||
-		 decoded->meta.category == ZYDIS_CATEGORY_PREFETCH)
+	else if (mnemonic == M(NOP) || mnemonic == M(ENDBR64) || mnemonic == M(PAUSE))
 		insn->kind = INSN_NOP;
 	else
 		return false;
 	insn->op = OP_NONE;
 	insn->read = insn->written = 0;
-	if (decoded->meta.category != ZYDIS_CATEGORY_PREFETCH)
-		insn->flags = mnemonic == M(NOP) || mnemonic == M(INT3) ? INSN_PADDING : 0;
+	insn->flags = mnemonic == M(NOP) || mnemonic == M(INT3) ? INSN_PADDING : 0;
 	return true;
 }
 
@@ -288,7 +299,9 @@ void x86_set_kind(const ZydisDecodedInstruction *decoded, const struct x86_opera
 
 	if (set_nop_or_trap(decoded, insn) || set_control_flow(decoded, first, insn))
 		return;
-	if (mnemonic == M(PUSH) || mnemonic == M(PUSHFQ))
+	if (decoded->meta.category == ZYDIS_CATEGORY_PREFETCH)
+		set_prefetch(insn);
+	else if (mnemonic == M(PUSH) || mnemonic == M(PUSHFQ))
 		set(insn, INSN_PUSH, no_operand(), first, no_operand());
 	else if (mnemonic == M(POP) || mnemonic == M(POPFQ))
 		set(insn, INSN_POP, first, no_operand(), no_operand());

@@ -1,0 +1,170 @@
+/*
+ * At a function's entry, the call before the return address ran last. Its bytes can be read in
+ * several ways, and the right one is that which leads to the sampled instruction.
+ */
+#pragma once
+
+#include "../memory.h"
+
+enum {
+	X86_STACK_POINTER = 7,
+	REX_B = 1 << 0,
+	REX_X = 1 << 1,
+	MOST_STUB_JUMPS = 2,
+};
+
+/* By its number in an instruction, as it was before the call. */
+static __always_inline __u64 register_before_call(const __u64 *registers, __u32 number)
+{
+	__u32 reg = 0xfedcba9854673120ULL >> (number & 15) * 4 & 15;
+
+	return registers[reg] + (reg == X86_STACK_POINTER) * 8;
+}
+
+static __always_inline void blame_call(struct sample *sample, __u64 sp)
+{
+	sample->key.op = OP_STACK;
+	sample->key.flags |= SAMPLE_STACK_OPERATION;
+	sample->key.address_quality = ADDRESS_EXACT;
+	sample->address = sp;
+}
+
+/* The kernel walks its own stacks, from the IP that it knows. */
+static __always_inline bool blame_load(struct sample *sample, __u64 ip, __u64 address)
+{
+	if (in_kernel(sample->key.ip | ip))
+		return false;
+	sample_move_to(sample, ip);
+	sample->key.op = OP_LOAD;
+	sample->key.address_quality = ADDRESS_EXACT;
+	sample->address = address;
+	return true;
+}
+
+/* A call to `target` may have come here through a PLT, or a function that only jumps. */
+__noinline int follow_stubs(__u64 target)
+{
+	struct workspace *workspace = array_at(&workspaces, 0);
+	const __u32 endbr64 = 0xfa1e0ff3;
+
+	if (!workspace)
+		return 0;
+	struct sample *sample = &workspace->record.sample;
+	__u64 ip = sample->key.ip, code = 0, slot = 0;
+
+	for (int i = 0; i < MOST_STUB_JUMPS && !read_memory(&code, sizeof(code), target, ip); i++) {
+		if ((__u32)code == endbr64)
+			read_memory(&code, sizeof(code), target += sizeof(endbr64), ip);
+		__u32 prefixes = (__u8)code == 0xf2;
+
+		code >>= prefixes * 8;
+		if ((__u16)code == 0x25ff) { /* jmp [rip+slot] */
+			__u64 address = target + prefixes + 6 + (__s32)(code >> 16);
+
+			read_memory(&slot, sizeof(slot), address, ip);
+			return slot == ip && blame_load(sample, target, address);
+		}
+		if ((__u8)code != 0xe9)
+			return 0;
+		target += prefixes + 5 + (__s32)(code >> 8);
+		if (target == ip) {
+			sample->key.op = OP_NONE;
+			sample->key.page_miss = PAGE_MISS_NO_ACCESS;
+			sample->key.flags |= SAMPLE_NO_ACCESS;
+			return 1;
+		}
+	}
+	return 0;
+}
+
+static __always_inline int follow_target(struct ring_record *record, __u64 target)
+{
+	if (target != record->sample.key.ip)
+		return follow_stubs(target);
+	blame_call(&record->sample, record->registers[X86_STACK_POINTER]);
+	return 1;
+}
+
+/* Of a call through a register or memory, from its opcode on. `code` starts with its ModRM. */
+static __always_inline __u32 call_bytes(__u64 code)
+{
+	__u32 mod = code >> 6 & 3, has_sib = (code & 7) == 4, base = code >> has_sib * 8 & 7;
+
+	if (mod == 3)
+		return 2;
+	return 2 + has_sib + (mod == 1 ? 1 : mod == 2 || base == 5 ? 4 : 0);
+}
+
+static __always_inline __u64 call_operand(const __u64 *registers, __u64 code, __u32 rex, __u64 end)
+{
+	__u32 mod = code >> 6 & 3, has_sib = (code & 7) == 4, base = code >> has_sib * 8 & 7;
+	__u32 index = (code >> 11 & 7) | (rex & REX_X) << 2;
+	__u64 rest = code >> (8 + has_sib * 8), address = 0;
+
+	if (has_sib && index != 4)
+		address = register_before_call(registers, index) << (code >> 14 & 3);
+	if (!mod && base == 5)
+		return (has_sib ? address : end) + (__s32)rest;
+	address += register_before_call(registers, base | (rex & REX_B) << 3);
+	return address + (mod == 1 ? (__s8)rest : mod == 2 ? (__s32)rest : 0);
+}
+
+/* `code` starts with the ModRM of a call from `start` to `end`. */
+__noinline int follow_indirect_call(__u64 code, __u32 rex, __u64 start, __u64 end)
+{
+	struct workspace *workspace = array_at(&workspaces, 0);
+
+	if (!workspace)
+		return 0;
+	struct ring_record *record = &workspace->record;
+	__u64 ip = record->sample.key.ip, target = 0;
+
+	if ((code & 0xc0) == 0xc0)
+		return follow_target(record, register_before_call(record->registers,
+								  (code & 7) | (rex & REX_B) << 3));
+	__u64 address = call_operand(record->registers, code, rex, end);
+
+	if (read_memory(&target, sizeof(target), address, ip))
+		return 0;
+	if (target != ip)
+		return follow_stubs(target);
+	if (!blame_load(&record->sample, start, address))
+		return 0;
+	record->sample.key.flags |= SAMPLE_IN_CALL;
+	return 1;
+}
+
+/* `before` is the 8 bytes up to `end`. Tries the last `bytes` of them, after a prefix or none. */
+__noinline int follow_call_of(__u64 before, __u32 bytes, __u64 end)
+{
+	__u64 code = before >> ((7 - bytes) * 8 & 63);
+	__u32 prefix = (__u8)code;
+
+	if ((code & 0x38ff00) != 0x10ff00 || call_bytes(code >> 16) != bytes)
+		return 0;
+	if ((prefix & 0xf0) == 0x40 && (prefix & (REX_B | REX_X)) &&
+	    follow_indirect_call(code >> 16, prefix, end - bytes - 1, end))
+		return 1;
+	return follow_indirect_call(code >> 16, 0, end - bytes, end);
+}
+
+/* Gives the sample its access, if it is at the entry of a function and that can be proven. */
+__noinline int follow_call(void)
+{
+	struct workspace *workspace = array_at(&workspaces, 0);
+	__u64 before = 0;
+
+	if (!workspace)
+		return 0;
+	struct ring_record *record = &workspace->record;
+	__u64 end = record->return_address;
+
+	if (read_memory(&before, sizeof(before), end - sizeof(before), record->sample.key.ip))
+		return 0;
+	if ((__u8)(before >> 24) == 0xe8 && follow_target(record, end + (__s32)(before >> 32)))
+		return 1;
+	for (__u32 bytes = 2; bytes < sizeof(before); bytes++)
+		if (follow_call_of(before, bytes, end))
+			return 1;
+	return 0;
+}

@@ -1,0 +1,260 @@
+/* What a script makes of a sample at the label `here`, with given registers, flags and memory. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "assemble.h"
+#include "profile/words.h"
+#include "register_name.h"
+#include "run_script.h"
+
+enum {
+	MOST_STATES = 4,
+};
+
+/*
+ * A state is like "rax=1f [1000]=7 flags=1", in hex; other registers are 0, and other memory cannot
+ * be read. An outcome is the operation, the address or the reason for none, and the number of the
+ * instruction that the sample was moved to.
+ */
+struct example {
+	const char *source;
+	struct {
+		const char *state, *outcome;
+	} samples[MOST_STATES];
+};
+
+static bool find_value(const char *state, const char *name, uint64_t *value)
+{
+	scoped_free char *spaced = str_format(" %s", state), *wanted = str_format(" %s=", name);
+	const char *found = strstr(spaced, wanted);
+
+	*value = found ? strtoull(found + strlen(wanted), NULL, 16) : 0;
+	return found;
+}
+
+static bool read_state(void *state, uint64_t address, void *bytes, size_t count)
+{
+	scoped_free char *name = str_format("[%lx]", address);
+	uint64_t value;
+	bool found = find_value(state, name, &value);
+
+	memcpy(bytes, &value, count);
+	return found;
+}
+
+static struct ring_record record_of(const struct assembled *code, const char *state)
+{
+	struct ring_record record = { .sample.key.ip = code->here };
+	uint64_t value;
+
+	for (unsigned int reg = 0; reg < (code->function->abi->sp < 16 ? 16 : 32); reg++)
+		if (find_value(state, register_name(code->function->abi, reg), &value))
+			record.registers[reg] = value;
+	if (find_value(state, "flags", &value))
+		record.flags = (struct condition_flags){ value, FLAGS_TESTED };
+	return record;
+}
+
+static char *outcome_of(const struct assembled *code, const char *state)
+{
+	const struct function *function = code->function;
+	scoped_free struct placed_recipe *recipes =
+		mem_alloc(function->insns.count, sizeof(*recipes));
+	struct ring_record record = record_of(code, state);
+	const struct count_key *key = &record.sample.key;
+	const struct placed_recipe *placed = recipes;
+
+	recipes_of_function(function, SKID_NEXT, NULL, recipes);
+	while (placed->address != code->here)
+		placed++;
+	if (!retrace_sample(function, placed, &record, read_state, (void *)state))
+		return str_copy("no script");
+	scoped_free char *address =
+		key->page_miss ? str_copy(word_of(&page_miss_words, key->page_miss))
+			       : str_format("%llx %s", record.sample.address,
+					    word_of(&address_words, key->address_quality));
+
+	if (!(key->flags & SAMPLE_EXACT_IP))
+		return str_format("%s %s", word_of(&op_words, key->op), address);
+	return str_format("%s %s at %td", word_of(&op_words, key->op), address,
+			  function_insn_at(function, key->ip) - function->insns.items);
+}
+
+static void check_examples(enum arch arch, const struct example *examples, size_t count)
+{
+	int wrong = 0;
+
+	for (const struct example *example = examples; example < examples + count; example++) {
+		const struct assembled *code = assemble(arch, example->source);
+
+		for (size_t i = 0; i < MOST_STATES && example->samples[i].state; i++) {
+			scoped_free char *outcome = outcome_of(code, example->samples[i].state);
+
+			if (strcmp(outcome, example->samples[i].outcome) != 0 && ++wrong)
+				print_error("%s\n with %s\n   is %s\n  not %s\n", example->source,
+					    example->samples[i].state, outcome,
+					    example->samples[i].outcome);
+		}
+	}
+	assert_int_equal(wrong, 0);
+}
+
+static void x86_joins(void **state)
+{
+	static const struct example examples[] = {
+		{ "test eax, eax; je here; lock add qword ptr [rdi+8], 1; here: ret",
+		  { { "rax=1 rdi=1000 flags=0", "rmw 1008 exact at 2" },
+		    { "rax=1 rdi=1000 flags=1", "rmw 1008 exact at 2" },
+		    { "rax=0 rdi=1000 flags=1", "none no-access" },
+		    { "rax=0 rdi=1000 flags=0", "none branch-target" } } },
+		{ "cmp esi, edx; jl here; mov rcx, [rdi]; here: ret",
+		  { { "rsi=ffffffff rdx=1 rdi=1000 flags=2", "none no-access" },
+		    { "rsi=2 rdx=1 rdi=1000 flags=0", "load 1000 exact at 2" } } },
+		/* The flags say nothing; a copy and what was loaded do. */
+		{ "jp 1f; mov r15, rbx; jmp here; 1: mov esi, [rbx+4]; here: ret",
+		  { { "rbx=1000 r15=5", "load 1004 exact at 3" },
+		    { "rbx=1000 r15=1000 rsi=7 [1004]=7", "load 1004 likely at 3" },
+		    { "rbx=1000 r15=1000 rsi=7 [1004]=8", "none no-access" } } },
+		{ "jp 1f; cmp [rdi], rsi; je here; ret; 1: mov eax, [rdx]; here: ret",
+		  { { "rdi=1000 rdx=2000 flags=0", "load 2000 exact at 4" },
+		    { "rdi=1000 rdx=2000 flags=1", "none branch-target" },
+		    { "rdi=1000 rdx=2000 flags=1 [2000]=1", "load 1000 likely at 1" } } },
+		/* A loop is entered far less often than it turns. */
+		{ "mov rcx, [rdi]; here: dec rsi; jne here; ret",
+		  { { "rdi=1000 rsi=5 flags=0", "none branch-target" },
+		    { "rdi=1000 rsi=5 flags=1", "load 1000 exact at 0" } } },
+		{ "here: mov rdi, [rdi]; test rdi, rdi; jne here; ret",
+		  { { "rdi=1 flags=0", "none branch-target" } } },
+		{ "nop; cmp [rdi], rsi; je here; ret; here: ret",
+		  { { "rdi=1000", "load 1000 exact" } } },
+		{ "jmp [0x400100+rdi*8]; ret; here: ret; end: .org 0x100; .quad 0x400047, 0x400048, 0",
+		  { { "rdi=1", "load 400108 exact" } } },
+		{ "test eax, eax; je here; inc eax; here: ret", { { "", "no script" } } },
+	};
+
+	(void)state;
+	check_examples(ARCH_X86_64, examples, ARRAY_SIZE(examples));
+}
+
+#define HASH "rsi=fedcba9876543210 rdi=1000"
+
+static void x86_overwritten_addresses(void **state)
+{
+	static const struct example examples[] = {
+		{ "mov rax, rsi; shr rax, 33; and rax, rdx; mov rax, [rdi+rax*8]; here: ret",
+		  { { HASH " rdx=ff", "load 1260 exact" } } },
+		{ "mov rax, rsi; shr rax, 34; and eax, 0x3ffffc0; movsxd rax, [rdi+rax+20]; here: ret",
+		  { { HASH, "load 3b73e94 exact" } } },
+		{ "mov rax, rsi; sar rax, 60; mov rax, [rdi+rax*8]; here: ret",
+		  { { HASH, "load ff8 exact" } } },
+		{ "mov eax, esi; shr eax, cl; mov eax, [rdi+rax]; here: ret",
+		  { { HASH " rcx=38", "load 1076 exact" } } },
+		{ "imul eax, esi, 0x9e3779b1; shr eax, 24; mov eax, [rdi+rax]; here: ret",
+		  { { "rsi=1 rdi=1000", "load 109e exact" } } },
+		{ "mov rax, rsi; shr rax, 56; inc rsi; mov rax, [rdi+rax]; here: ret",
+		  { { "rsi=0 rdi=1000", "load 10ff exact" } } },
+		{ "mov rsi, rax; shr rax, 13; and eax, 0x1fff; mov rax, [rdx+rax*8]; here: ret",
+		  { { "rsi=4000 rdx=1000", "load 1010 exact" } } },
+		{ "mov rax, rbx; .rept 8; inc rdx; .endr\nmov rax, [rax]; here: ret",
+		  { { "rbx=1000", "load 1000 exact" } } },
+		{ "mov rax, [rbx]; mov rax, [rax+8]; mov rax, [rax]; here: ret",
+		  { { "rbx=1000 [1000]=2000 [2008]=3000", "load 3000 exact" },
+		    { "rbx=1000 [1000]=2000", "load address-overwritten" } } },
+		/* The store may have changed the pointer, so what was loaded must be there. */
+		{ "mov rax, [rbx]; mov rax, [rax]; mov [rdi], ecx; mov rax, [rax]; here: ret",
+		  { { "rax=7 rbx=1000 [1000]=2000 [2000]=3000 [3000]=7", "load 3000 exact" },
+		    { "rax=7 rbx=1000 [1000]=2000 [2000]=3000 [3000]=8",
+		      "load address-overwritten" } } },
+		{ "mov rax, [rbx]; mov [rbx], rcx; mov rax, [rax]; here: ret",
+		  { { "", "no script" } } },
+		{ "mov rax, rsi; shr rax, 40; and al, 15; mov rax, [rdi+rax]; here: ret",
+		  { { "", "no script" } } },
+		{ "1: and rax, rsi; mov rax, [rdi+rax*8]; here: dec edx; jne 1b; ret",
+		  { { "rax=f2 rsi=f rdi=1000", "load 1010 estimated" } } },
+		{ "movzx eax, al; mov eax, [rdi+rax*4+8]; here: ret",
+		  { { "rax=f2 rdi=1000", "load 1008 estimated" } } },
+		{ "movzx eax, ax; mov eax, [rdi+rax*4]; here: ret", { { "", "no script" } } },
+		{ "vmovdqu ymm1, [rsi]; vpgatherdd ymm0, [rdi+ymm1*4], ymm2; here: ret",
+		  { { "rsi=2000 rdi=1000 [2000]=5fffffffe", "load ff8 estimated" } } },
+	};
+
+	(void)state;
+	check_examples(ARCH_X86_64, examples, ARRAY_SIZE(examples));
+}
+
+static void arm64_joins(void **state)
+{
+	static const struct example examples[] = {
+		{ "nop; cbz w1, here; ldadd x2, x3, [x0]; here: ret",
+		  { { "x1=1 x0=1000", "rmw 1000 exact at 2" },
+		    { "x1=100000000 x0=1000", "none no-access" } } },
+		{ "nop; tbnz x1, #33, here; str x2, [x0], #8; here: ret",
+		  { { "x1=1 x0=1008", "store 1000 exact at 2" },
+		    { "x1=200000000", "none no-access" } } },
+		{ "cmp x1, x2; b.hs here; ldr x3, [x0]; here: ret",
+		  { { "x1=1 x2=2 x0=1000 flags=6", "load 1000 exact at 2" },
+		    { "x1=2 x2=1 x0=1000 flags=0", "none no-access" } } },
+		{ "cmp w1, #5; b.gt here; cmp x4, x4; ldr x3, [x0]; here: ret",
+		  { { "x1=5 x0=1000 flags=1", "load 1000 exact at 3" },
+		    { "x1=6 x0=1000 flags=0", "none no-access" } } },
+	};
+
+	(void)state;
+	check_examples(ARCH_ARM64, examples, ARRAY_SIZE(examples));
+}
+
+static void arm64_overwritten_addresses(void **state)
+{
+	static const struct example examples[] = {
+		{ "lsr x3, x2, #33; and x3, x3, x1; ldr x3, [x0, x3, lsl #3]; here: ret",
+		  { { "x2=fedcba9876543210 x1=ff x0=1000", "load 1260 exact" } } },
+		{ "ubfx x3, x2, #8, #4; ldrb w3, [x0, x3]; here: ret",
+		  { { "x2=1a00 x0=1000", "load 100a exact" } } },
+		{ "sbfx x3, x2, #8, #4; ldrb w3, [x0, x3]; here: ret",
+		  { { "x2=1a00 x0=1000", "load ffa exact" } } },
+		{ "mov x3, x2; ubfiz x3, x3, #3, #8; ldr x3, [x0, x3]; here: ret",
+		  { { "x2=181 x0=1000", "load 1408 exact" } } },
+		{ "bfi x3, x2, #3, #8; ldr x3, [x0, x3]; here: ret", { { "", "no script" } } },
+		{ "ldp x2, x3, [x1]; ldr x3, [x3]; ldr w3, [x3, #4]; here: ret",
+		  { { "x1=1000 [1008]=2000 [2000]=3000", "load 3004 exact" } } },
+	};
+
+	(void)state;
+	check_examples(ARCH_ARM64, examples, ARRAY_SIZE(examples));
+}
+
+static void numbers_of_any_size(void **state)
+{
+	static const int64_t numbers[] = { 0x7fff,    0x8000,	 -0x8001,
+					   INT64_MAX, INT64_MIN, 0x5851f42d4c957f2d };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		struct ring_record record = { 0 };
+		struct script script = { 0 };
+		struct retrace retrace = { 0 };
+
+		script_add_number(&script, ACTION_SET, numbers[i]);
+		for (size_t at = 0; at < script.count; at++)
+			retrace_act(&retrace, (__u64[KEPT_VALUES]){ 0 }, script.items[at], &record,
+				    0, false);
+		assert_int_equal(retrace.value, numbers[i]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(x86_joins),
+		cmocka_unit_test(x86_overwritten_addresses),
+		cmocka_unit_test(arm64_joins),
+		cmocka_unit_test(arm64_overwritten_addresses),
+		cmocka_unit_test(numbers_of_any_size),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,156 @@
+#include "insn/ways.h"
+
+#include <sys/param.h>
+
+#include "insn/blocks.h"
+#include "insn/step_back.h"
+#include "insn/way_address.h"
+#include "insn/way_tests.h"
+
+enum {
+	MOST_TESTED_WAYS = 6,
+	MOST_TEST_ACTIONS = 14, /* of one way */
+};
+
+struct join {
+	const struct function *function;
+	const struct block *block;
+	uint64_t ip;
+	struct script *script;
+};
+
+static const struct insn *last_of_way(const struct join *join, uint32_t which)
+{
+	return block_last(join->function, block_predecessor(join->function, join->block, which));
+}
+
+static bool has_access(const struct join *join, const struct insn *last)
+{
+	return last->kind != INSN_CALL && waited_on_before(join->function, last)->op != OP_NONE;
+}
+
+static bool lies_after(const struct function *function, const struct block *block, const void *ip)
+{
+	return block_first(function, block)->address > *(const uint64_t *)ip;
+}
+
+static bool heads_loop(const struct join *join)
+{
+	block_list between = { 0 };
+	bool found = blocks_find_loop(join->function, join->block, lies_after, &join->ip, &between);
+
+	vec_free(&between);
+	return found;
+}
+
+/* Each of the `ways_left` gets an equal part of the room. */
+static size_t test_limit(const struct script *script, uint32_t ways_left)
+{
+	size_t room = MOST_ACTIONS - MIN(script->count, (size_t)MOST_ACTIONS);
+
+	return script->count + MIN(room / (ways_left + 1), (size_t)MOST_TEST_ACTIONS);
+}
+
+static void add_way(const struct join *join, const struct insn *last, uint32_t ways_left)
+{
+	struct path path;
+
+	path_find(&path, join->function, last, join->ip);
+	if (has_access(join, last)) {
+		bool enters_loop = last->address < join->ip && heads_loop(join);
+
+		way_add_access(join->script, join->function, &path,
+			       &(struct way_traits){ .is_one_of_many = true,
+						     .flags = enters_loop ? WAY_ENTERS_LOOP : 0 });
+	} else {
+		script_add(join->script, ACTION_WAY, OP_NONE, 0);
+	}
+	if (last->kind == INSN_CALL)
+		way_test_return(join->script, join->function->abi);
+	else
+		way_add_tests(join->script, &path, test_limit(join->script, ways_left));
+}
+
+/* As one way, which any of their flags fit. */
+static void add_ways_without_access(const struct join *join)
+{
+	uint16_t when = 0;
+	struct path path;
+
+	for (uint32_t i = 0; i < join->block->predecessor_count && when != ALWAYS; i++) {
+		if (has_access(join, last_of_way(join, i)))
+			continue;
+		path_find(&path, join->function, last_of_way(join, i), join->ip);
+		when |= path_leaves_flags(&path);
+	}
+	if (when)
+		script_add(join->script, ACTION_WAY, OP_NONE, 0);
+	if (when && when != ALWAYS)
+		script_add_number(join->script, ACTION_FLAGS_MEET, (int16_t)when);
+}
+
+/* Go's functions start again after the call that grows their stack, which is rare. */
+static bool is_plain_entry(const struct join *join)
+{
+	const struct block *block = join->block;
+	struct path path;
+
+	if (!(block->flags & BLOCK_ENTRY) || block->predecessor_count != 1)
+		return !block->predecessor_count;
+	path_find(&path, join->function, last_of_way(join, 0), join->ip);
+	const struct insn *before =
+		path.count ? function_only_previous(join->function, path.insns[path.count - 1])
+			   : last_of_way(join, 0);
+
+	return before && before->kind == INSN_CALL;
+}
+
+static bool add_ways(const struct join *join)
+{
+	uint32_t count = join->block->predecessor_count;
+	bool is_crowded = count > MOST_TESTED_WAYS;
+
+	if (is_plain_entry(join))
+		return false;
+	if (block_is_entered(join->block))
+		script_add(join->script, ACTION_WAY, OP_UNKNOWN, 0);
+	if (is_crowded)
+		add_ways_without_access(join);
+	for (uint32_t i = 0; i < count && join->script->count <= MOST_ACTIONS; i++)
+		if (!is_crowded || has_access(join, last_of_way(join, i)))
+			add_way(join, last_of_way(join, i), MIN(count - i - 1, MOST_TESTED_WAYS));
+	return true;
+}
+
+static bool add_only_way(const struct join *join, const struct insn *next,
+			 const struct recipe *recipe)
+{
+	const struct insn *last = function_only_previous(join->function, next);
+	bool is_right = last + 1 == next && !recipe->page_miss;
+	struct path path;
+
+	if (!last || is_right || (next->flags & INSN_REPEATS) || !has_access(join, last))
+		return false;
+	path_find(&path, join->function, last, join->ip);
+	return way_add_access(join->script, join->function, &path, &(struct way_traits){ 0 }) ||
+	       last + 1 != next;
+}
+
+bool ways_write_script(const struct function *function, const struct insn *next,
+		       const struct recipe *recipe, struct script *script)
+{
+	struct join join = { function, function_block_of(function, next), next->address, script };
+	const struct insn *access;
+
+	script->count = 0;
+	script->needs_memory = false;
+	if (next != block_first(function, join.block) &&
+	    (!recipe->page_miss || recipe->page_miss == PAGE_MISS_NO_ACCESS))
+		return false;
+	enum step_back_result result = step_back(function, join.ip, &access);
+	bool helps = result == STEP_BACK_FOUND
+			     ? add_only_way(&join, next, recipe)
+			     : result == STEP_BACK_BRANCH_TARGET && add_ways(&join);
+
+	return helps && script->count <= MOST_ACTIONS;
+}
