@@ -29,7 +29,7 @@ long_function(volatile long *words)
 struct example {
 	struct binary *binary;
 	struct placed_recipe *placed;
-	size_t count;
+	size_t count, script_count;
 	struct recipe_book book;
 };
 
@@ -47,6 +47,15 @@ static int open_example(void **state)
 	scoped_free uint8_t *return_slots = unwind_return_slots(example->binary, function);
 
 	example->count = recipes_of_function(function, SKID_NEXT, return_slots, example->placed);
+	/* An access that the start of a page cuts off its window. */
+	for (size_t i = 1; i < example->count; i++) {
+		struct recipe *recipe = &example->placed[i].keyed.recipe;
+
+		if (recipe->page_miss == PAGE_MISS_NO_CODE && function->insns.items[i - 1].op != OP_NONE) {
+			recipe->flags |= RECIPE_HAS_SCRIPT;
+			example->script_count++;
+		}
+	}
 	assert_true(example->count > 1000);
 	function_destroy(function);
 	return 0;
@@ -74,7 +83,7 @@ static size_t sample(struct example *example, size_t index)
 	assert_true(recipe_book_answer(&example->book, example->binary, &code, &recipe, &others));
 	assert_memory_equal(&recipe, &placed->keyed.recipe, sizeof(recipe));
 	vec_each(other, &others)
-		assert_true(other->recipe.is_spare);
+		assert_true(other->recipe.is_spare || recipe_is_script(&other->recipe));
 	size_t count = others.count;
 
 	vec_free(&others);
@@ -97,7 +106,7 @@ static void a_function_is_learnt_once_and_whole(void **state)
 	sample(example, 500);
 	size_t bytes = recipe_book_bytes(&example->book);
 
-	assert_int_equal(example->book.entry_count, example->count);
+	assert_int_equal(example->book.entry_count, example->count + example->script_count);
 	for (size_t i = 0; i < example->count; i++)
 		sample(example, i);
 	assert_int_equal(recipe_book_bytes(&example->book), bytes);
@@ -128,7 +137,7 @@ static void a_large_function_is_decoded_only_for_a_second_sample(void **state)
 		put_off += !example->book.entry_count;
 	}
 	assert_int_equal(put_off, 1);
-	assert_int_equal(example->book.entry_count, example->count);
+	assert_int_equal(example->book.entry_count, example->count + example->script_count);
 }
 
 static void shrinking_keeps_what_was_sampled_since_the_last_time(void **state)

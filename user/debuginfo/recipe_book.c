@@ -128,8 +128,8 @@ static void pass_on_script(const struct recipe_book *book, struct binary *binary
 static void pass_on_if_urgent(struct keyed_recipe keyed, recipe_list *others)
 {
 	keyed.recipe.is_spare = !(keyed.recipe.flags & RECIPE_INDIRECT);
-	if ((keyed.recipe.flags &
-	     (RECIPE_INDIRECT | RECIPE_DOUBTFUL | RECIPE_ESTIMATED | RECIPE_HAS_SCRIPT)) ||
+	if ((keyed.recipe.flags & (RECIPE_INDIRECT | RECIPE_DOUBTFUL | RECIPE_ESTIMATED)) ||
+	    ((keyed.recipe.flags & RECIPE_HAS_SCRIPT) && keyed.recipe.op != OP_UNKNOWN) ||
 	    keyed.recipe.page_miss == PAGE_MISS_ADDRESS_OVERWRITTEN ||
 	    keyed.recipe.return_slot > RETURN_SLOT_STACK)
 		vec_push(others, keyed);
