@@ -51,7 +51,8 @@ static int open_example(void **state)
 	for (size_t i = 1; i < example->count; i++) {
 		struct recipe *recipe = &example->placed[i].keyed.recipe;
 
-		if (recipe->page_miss == PAGE_MISS_NO_CODE && function->insns.items[i - 1].op != OP_NONE) {
+		if (recipe->page_miss == PAGE_MISS_NO_CODE &&
+		    function->insns.items[i - 1].op != OP_NONE) {
 			recipe->flags |= RECIPE_HAS_SCRIPT;
 			example->script_count++;
 		}

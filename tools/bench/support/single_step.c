@@ -25,7 +25,15 @@ enum {
 	PAUSE_US = 3000,
 };
 
-enum verdict { EXACT, LIKELY, NO_ACCESS, ESTIMATED, UNDECIDED, LOST, VERDICTS };
+enum verdict {
+	EXACT,
+	LIKELY,
+	NO_ACCESS,
+	ESTIMATED,
+	UNDECIDED,
+	LOST,
+	VERDICTS
+};
 
 struct image {
 	uint64_t start;
@@ -112,11 +120,17 @@ static struct ring_record read_registers(void)
 		.registers = { user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp,
 			       user.rsp, user.r8, user.r9, user.r10, user.r11, user.r12, user.r13,
 			       user.r14, user.r15, [RECIPE_REGISTER_TLS] = user.fs_base },
-		.flags = { (user.eflags >> 6 & 3) | (user.eflags & 1) * FLAG_BORROW | (user.eflags >> 11 & 1) * FLAG_OVERFLOW | (user.eflags >> 2 & 1) * FLAG_PARITY, FLAGS_TESTED | FLAG_PARITY },
+		.flags = { (user.eflags >> 6 & 3) | (user.eflags & 1) * FLAG_BORROW |
+				   (user.eflags >> 11 & 1) * FLAG_OVERFLOW |
+				   (user.eflags >> 2 & 1) * FLAG_PARITY,
+			   FLAGS_TESTED | FLAG_PARITY },
 	};
 #elif defined(__aarch64__)
 	struct ring_record record = { .sample.key.ip = user.pc,
-				      .flags = { (user.pstate >> 30 & 3) | (~user.pstate >> 29 & 1) * FLAG_BORROW | (user.pstate >> 28 & 1) * FLAG_OVERFLOW, FLAGS_TESTED } };
+				      .flags = { (user.pstate >> 30 & 3) |
+							 (~user.pstate >> 29 & 1) * FLAG_BORROW |
+							 (user.pstate >> 28 & 1) * FLAG_OVERFLOW,
+						 FLAGS_TESTED } };
 
 	memcpy(record.registers, &user, RECIPE_REGISTER_IP * sizeof(*record.registers));
 	return record;
