@@ -10,7 +10,7 @@
 #define JUMP_OVER_LOAD "jnz 1f\n mov (%1), %0\n1:\n"
 #define COMPARE "test %1, %1\n"
 /* Too many ways for a script to tell apart, so the recipe's address has to be retracted. */
-#define CROWDED_JOIN ".rept 24\n cmp %1, (%%rsp)\n jne 1f\n .endr\n mov (%1), %0\n1:\n"
+#define CROWDED_JOIN "jnz 1f\n.rept 24\n cmp %1, (%%rsp)\n jne 1f\n .endr\n mov (%1), %0\n1:\n"
 #else
 #define JUMP_OVER_LOAD "b.ne 1f\n ldr %0, [%1]\n1:\n"
 #define COMPARE "cmp %1, 0\n"

@@ -3,14 +3,14 @@
 #include "insn/chase.h"
 
 /*
- * x86 cores retire these two as one. With an immediate, only AMD's do, and only if there is no
- * displacement.
+ * Intel cores retire these two as one. They never do so when it has both an immediate and a memory
+ * operand.
  */
 static bool insns_fuse(const struct insn *compare, const struct insn *branch)
 {
 	return branch->kind == INSN_BRANCH && compare->op == OP_LOAD &&
 	       (compare->kind == INSN_COMPARE || compare->kind == INSN_TEST) &&
-	       (compare->b.kind != OPERAND_IMMEDIATE || !compare->memory.displacement);
+	       compare->b.kind != OPERAND_IMMEDIATE;
 }
 
 /* x86's usual fence is a locked operation that leaves a word of the stack as it was. */
