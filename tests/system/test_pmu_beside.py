@@ -72,6 +72,8 @@ def test_rows_have_the_timers_shares_and_the_pmus_columns(joined, timer_only):
     summary = pgbpf("report", joined).stdout
     line, = (line.split() for line in summary.splitlines() if "  struct account.balance " in line)
     assert line[line.index("250") + 1] == "100%" and "served from: RAM 100%" in summary
+    fields = pgbpf_json("type", "account", joined)["types"][0]["fields"]
+    assert [field.get("latency") for field in fields if field["field"] == "balance"] == [250]
 
 
 def test_a_key_that_the_two_give_differently_has_no_latency(joined):

@@ -219,7 +219,7 @@ static void advise_process(struct advice_report *report, const struct process_he
 	const struct profile *profile = report->heat.profile;
 	struct finding finding = { .process = process };
 
-	if (process->run->unit != UNIT_FAULTS && process->cost > 0) {
+	if (unit_tells_cost(process->run->unit) && process->cost > 0) {
 		advise_data_promotion(profile, &finding, &report->advice);
 		advise_code_promotion(profile, &finding, &report->advice);
 		advise_against_harm(profile, &finding, &report->advice);

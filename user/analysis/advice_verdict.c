@@ -71,6 +71,7 @@ void advice_find_causes(const struct process_heat *process, const hot_range_list
 	shares[CAUSE_NO_ADDRESS] =
 		(process->other.unplaced + process->other.unknown) / process->cost;
 	shares[CAUSE_NO_PAGE_SIZE] = process->other.unsized / process->cost;
+	shares[CAUSE_TLB_HITS] = process->other.tlb_hit / process->cost;
 	vec_each(mapping, &process->mappings) {
 		shares[CAUSE_ALREADY_HUGE] += mapping->costs.huge / process->cost;
 		shares[CAUSE_SEQUENTIAL] += mapping->costs.sequential / process->cost;
@@ -240,11 +241,14 @@ bool judgement_is_measured(const struct judgement *judgement, const struct profi
 void advice_judge(struct judgement *judgement, const struct profile_run *run, uint64_t samples)
 {
 	judgement->gain = gain_range_of(judgement->possible, judgement_is_measured(judgement, run));
-	judgement->gain_known = run->unit != UNIT_FAULTS && samples >= LEAST_JUDGED_SAMPLES;
+	judgement->gain_known = unit_tells_cost(run->unit) && samples >= LEAST_JUDGED_SAMPLES;
 	if (run->unit == UNIT_FAULTS) {
 		judgement->verdict = VERDICT_FAULTS_ONLY;
 		judgement->reason = str_copy(
 			"faults show first touches, not where time goes; record without --source faults");
+	} else if (run->unit == UNIT_EVENTS) {
+		judgement->verdict = VERDICT_CANNOT_TELL;
+		judgement->reason = str_copy("this event does not show where time goes");
 	} else if (samples < LEAST_JUDGED_SAMPLES) {
 		judgement->verdict = VERDICT_TOO_FEW_SAMPLES;
 		judgement->reason =

@@ -65,6 +65,7 @@ struct other_costs {
 	double unplaced; /* loads and stores with no address */
 	double unknown;	 /* instructions that may or may not be accesses */
 	double unsized;	 /* accesses with an address, and no page size or no mapping */
+	double tlb_hit;	 /* the same, but measured to hit the TLB, which is all that matters */
 	double kernel[KERNEL_WORK_COUNT];
 };
 

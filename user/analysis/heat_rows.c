@@ -82,7 +82,10 @@ void heat_add_row(struct process_heat *process, struct mapping_heat *mapping,
 	process->samples += samples;
 	process->weight += row->totals.weight;
 	process->cost += cost_of(run, &row->totals);
-	if (!mapping) {
+	if ((!mapping || !row->facts.page_shift) && row->facts.memory.tlb_hit == ANSWER_YES &&
+	    !is_in_kernel(profile, row)) {
+		process->other.tlb_hit += cost_of(run, &row->totals);
+	} else if (!mapping) {
 		double *cost = other_cost_of(&process->other, profile, row);
 
 		if (cost)

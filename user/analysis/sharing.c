@@ -86,7 +86,7 @@ static void survey_runs(const struct profile *profile, struct sharing *sharing)
 {
 	vec_each(run, &profile->runs) {
 		sharing->lost_samples += run->lost_line_samples;
-		sharing->measured &= run->unit != UNIT_FAULTS;
+		sharing->measured &= unit_tells_cost(run->unit);
 		if (!sharing->line_bytes && run->cache_line_bytes == 128)
 			sharing->line_bytes = 128;
 	}

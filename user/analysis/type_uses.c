@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "profile/merge.h"
+#include "profile/pmu.h"
 #include "profile/standard_library.h"
 #include "util/member_hash.h"
 #include "util/scope.h"
@@ -72,8 +73,46 @@ static struct type_use use_of(struct importer *importer, const struct profile_ro
 			key_value_of(KEY_TYPE_FROM, profile, row).number == TYPE_FROM_OBJECT,
 		.is_in_library =
 			image && is_standard_image(profile_text(profile, image->path) ?: ""),
-		.totals = row->totals,
+		.totals = row_own_totals(row),
 	};
+}
+
+/* A row of the timer's that has this field, at this offset. */
+struct sampled_field {
+	uint64_t offset;
+	uint32_t type;
+	name_id field;
+
+	const struct profile_row *row;
+};
+
+/* A PMU beside the timer gives its latency to the fields that the timer has sampled. */
+static void join_pmu(struct type_uses *uses, struct importer *importer)
+{
+	scoped(table_clear) struct table fields = TABLE(struct sampled_field, row);
+	const struct profile *profile = importer->from;
+
+	table_each(const struct profile_row, row, &profile->rows) {
+		struct row_data data = profile_row_data(profile, row);
+
+		if (row->totals.samples && key_value_of(KEY_TYPE, profile, row).known &&
+		    filter_matches(uses->filter, profile, row))
+			table_intern(&fields, &(struct sampled_field){ data.offset, data.type,
+								       data.field, row });
+	}
+	table_each(const struct profile_row, row, &profile->pmu_rows) {
+		struct row_data data = profile_row_data(profile, row);
+		const struct sampled_field *field =
+			table_find(&fields, &(struct sampled_field){ data.offset, data.type,
+								     data.field, NULL });
+
+		if (!field || !filter_matches(uses->filter, profile, row))
+			continue;
+		struct type_use use = use_of(importer, field->row, data);
+
+		use.totals = row_joined_totals(row);
+		add_use(uses, use);
+	}
 }
 
 void type_uses_add(struct type_uses *uses, const struct profile *profile)
@@ -94,6 +133,8 @@ void type_uses_add(struct type_uses *uses, const struct profile *profile)
 		if (key_value_of(KEY_TYPE, profile, row).known)
 			add_use(uses, use_of(&importer, row, data));
 	}
+	if (profile->pmu_rows.count && filter_can_join(uses->filter))
+		join_pmu(uses, &importer);
 }
 
 /* Makes "struct slot[4][8]" its element, with the size of that: 0 for a flexible array. */

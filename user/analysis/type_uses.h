@@ -29,7 +29,7 @@ struct type_uses {
 	uint64_t line_bytes;
 };
 
-#define TYPE_USE_PARTS (PART_ROWS | PART_MEMBERS | PART_OFFSETS)
+#define TYPE_USE_PARTS (PART_ROWS | PART_MEMBERS | PART_OFFSETS | PART_PMU)
 
 /* `filter` may be NULL, and must outlive `uses`. */
 void type_uses_init(struct type_uses *uses, const struct filter *filter);

@@ -57,9 +57,11 @@ static int report_sharing(struct bounded_merge *merge, const struct c2c_options 
 	struct sharing sharing;
 	json_t *document = NULL;
 
-	if (unit == UNIT_FAULTS)
-		return fail(-EINVAL, "page faults show no cache-line sharing. "
-				     "Record with --source timer, pebs, ibs or spe.");
+	if (!unit_tells_cost(unit))
+		return fail(-EINVAL,
+			    "%s show no cache-line sharing. "
+			    "Record with --source timer, pebs, ibs or spe.",
+			    unit == UNIT_FAULTS ? "page faults" : "these events");
 	if (unit == UNIT_CPU_TIME && options->display)
 		log_warning("--display is ignored: timer samples have no snoops.");
 	sharing_find(profile, &wanted, &sharing);

@@ -7,9 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "perfdata/perf_data.h"
 #include "profile/snapshot.h"
+#include "util/file.h"
 #include "util/log.h"
 #include "util/overwrite.h"
+#include "util/scope.h"
 #include "util/table.h"
 
 enum {
@@ -113,16 +116,30 @@ static void drop_repeats(input_list *files)
 	table_clear(&seen);
 }
 
+/* perf writes a folder with --threads or --kcore. Its file `data` stands for all of it. */
+static bool add_perf_folder(input_list *files, const char *folder)
+{
+	char *path = str_format("%s/data", folder);
+	scoped_fd fd = file_open_regular(-1, path);
+	bool is_perfs = fd >= 0 && perf_data_is(fd);
+
+	if (is_perfs)
+		vec_push(files, (struct input_file){ .path = path });
+	else
+		free(path);
+	return is_perfs;
+}
+
 input_list input_list_create(struct operands paths, struct left_out *left_out)
 {
 	input_list files = { 0 };
 	struct stat status;
 
 	vec_each(path, &paths)
-		if (strcmp(*path, "-") != 0 && stat(*path, &status) == 0 && S_ISDIR(status.st_mode))
-			add_folder(&files, *path, left_out);
-		else
+		if (strcmp(*path, "-") == 0 || stat(*path, &status) || !S_ISDIR(status.st_mode))
 			vec_push(&files, (struct input_file){ .path = str_copy(*path) });
+		else if (!add_perf_folder(&files, *path))
+			add_folder(&files, *path, left_out);
 	drop_repeats(&files);
 	return files;
 }

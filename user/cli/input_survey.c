@@ -63,7 +63,7 @@ static const char *find_pmu(const struct survey *survey, struct work_ahead *work
 static struct input_unit elect(const struct survey *survey, struct work_ahead *work)
 {
 	const input_list *files = survey->files;
-	size_t counts[UNIT_FAULTS + 1] = { 0 };
+	size_t counts[UNIT_EVENTS + 1] = { 0 };
 	struct input_unit best = { 0 };
 
 	for (size_t i = 0; i < files->count && counts[best.unit] <= files->count / 2; i++) {

@@ -10,16 +10,18 @@ enum {
 	FEW_SAMPLES = 100
 };
 
+static const struct {
+	const char *title, *meaning;
+} units[] = {
+	[UNIT_CPU_TIME] = { "Time", "CPU time" },
+	[UNIT_ACCESSES] = { "Accesses", "memory accesses" },
+	[UNIT_FAULTS] = { "Faults", "page faults (first touches)" },
+	[UNIT_EVENTS] = { "Events", "of that event" },
+};
+
 const char *unit_title(enum unit unit)
 {
-	return unit == UNIT_CPU_TIME ? "Time" : unit == UNIT_FAULTS ? "Faults" : "Accesses";
-}
-
-static const char *unit_meaning(enum unit unit)
-{
-	return unit == UNIT_CPU_TIME ? "CPU time"
-	       : unit == UNIT_FAULTS ? "page faults (first touches)"
-				     : "memory accesses";
+	return units[unit].title;
 }
 
 static void print_runs(const struct run_totals *runs, FILE *out)
@@ -47,7 +49,7 @@ static void print_runs(const struct run_totals *runs, FILE *out)
 		       format_duration(runs->duration_ns).text, cpus, format_count(samples).text,
 		       plural(samples), format_count(runs->lost).text, records,
 		       run_totals_source(runs).text, runs->pmu_sources ? " with " : "",
-		       run_totals_pmu(runs).text, note, unit_meaning(runs->unit));
+		       run_totals_pmu(runs).text, note, units[runs->unit].meaning);
 }
 
 static void print_other_units(const struct query *query, FILE *out)

@@ -44,7 +44,7 @@ static enum event_kind software_kind(uint64_t config)
 	case PERF_COUNT_SW_DUMMY:
 		return KIND_SILENT;
 	default:
-		return KIND_UNUSABLE;
+		return KIND_OTHER;
 	}
 }
 
@@ -57,7 +57,7 @@ static enum event_kind kind_of(const struct perf_header *header,
 	if (attr->type == PERF_TYPE_SOFTWARE)
 		return software_kind(attr->config);
 	if (attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT)
-		return KIND_UNUSABLE;
+		return KIND_OTHER;
 	/* On a hybrid CPU, the upper half names the PMU. */
 	if (attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES)
 		return KIND_CYCLES;
@@ -69,10 +69,10 @@ static enum event_kind kind_of(const struct perf_header *header,
 	if (attr->sample_type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR) &&
 	    (attr->precise_ip || (attr->type >= PERF_TYPE_RAW && !starts_with(pmu, "cpu"))))
 		return KIND_MEMORY;
-	return attr->precise_ip >= 2 ? KIND_PRECISE : KIND_UNUSABLE;
+	return attr->precise_ip >= 2 ? KIND_PRECISE : KIND_OTHER;
 }
 
-static const char *event_name(const struct perf_header *header, const struct perf_event_info *event)
+const char *event_name(const struct perf_header *header, const struct perf_event_info *event)
 {
 	static const char *const usual[] = {
 		[KIND_MEMORY] = "memory",
@@ -93,10 +93,36 @@ static bool has_name(const struct perf_header *header, const struct perf_event_i
 	return !name || strstr(event_name(header, event), name);
 }
 
+/* But for modifiers, as in "instructions:u". */
+static bool has_whole_name(const struct perf_header *header, const struct perf_event_info *event,
+			   const char *name)
+{
+	const char *own = event_name(header, event);
+
+	return name && starts_with(own, name) && strchr(":/", own[strlen(name)]);
+}
+
+static bool fits_name(const struct perf_header *header, const struct event_choice *choice,
+		      const struct perf_event_info *event)
+{
+	return (choice->is_whole_name ? has_whole_name : has_name)(header, event, choice->name);
+}
+
+/* On a hybrid CPU, the upper half of a generic event's config names the PMU. */
+static bool counts_the_same(const struct perf_event_attr *a, const struct perf_event_attr *b)
+{
+	bool is_generic = a->type == PERF_TYPE_HARDWARE || a->type == PERF_TYPE_HW_CACHE;
+
+	return a->type == b->type &&
+	       (is_generic ? (uint32_t)a->config == (uint32_t)b->config : a->config == b->config);
+}
+
 bool event_is_chosen(const struct perf_header *header, const struct event_choice *choice,
 		     const struct perf_event_info *event)
 {
-	return kind_of(header, event) == choice->kind && has_name(header, event, choice->name);
+	return kind_of(header, event) == choice->kind && fits_name(header, choice, event) &&
+	       (choice->kind != KIND_OTHER ||
+		counts_the_same(&header->events.items[choice->first].attr, &event->attr));
 }
 
 bool event_counts_stores(const struct perf_header *header, const struct perf_event_info *event)
@@ -143,6 +169,12 @@ static void describe_choice(const struct perf_header *header, const struct perf_
 	} else if (choice->kind == KIND_HANDLED_FAULTS || choice->kind == KIND_ALL_FAULTS) {
 		choice->source = SOURCE_FAULTS;
 		choice->unit = UNIT_FAULTS;
+	} else if (choice->kind == KIND_OTHER) {
+		choice->unit = UNIT_EVENTS;
+		choice->has_skid = !event->attr.precise_ip &&
+				   event->attr.type != PERF_TYPE_SOFTWARE &&
+				   event->attr.type != PERF_TYPE_TRACEPOINT &&
+				   event->attr.type != PERF_TYPE_BREAKPOINT;
 	} else {
 		choice->source = SOURCE_TIMER;
 		choice->unit = UNIT_CPU_TIME;
@@ -151,20 +183,24 @@ static void describe_choice(const struct perf_header *header, const struct perf_
 
 int choose_events(const struct perf_header *header, const char *name, struct event_choice *choice)
 {
-	enum event_kind limit = name ? KIND_UNUSABLE : KIND_PRECISE;
+	enum event_kind limit = name ? KIND_SILENT : KIND_PRECISE;
 	const struct perf_event_info *best = NULL;
 
+	*choice = (struct event_choice){ .kind = KIND_SILENT, .name = name };
+	vec_each(event, &header->events)
+		choice->is_whole_name |= has_whole_name(header, event, name);
 	vec_each(event, &header->events) {
 		enum event_kind kind = kind_of(header, event);
 
-		if (kind < limit && has_name(header, event, name)) {
+		if (kind < limit && fits_name(header, choice, event)) {
 			limit = kind;
 			best = event;
 		}
 	}
-	*choice = (struct event_choice){ .kind = best ? limit : KIND_SILENT, .name = name };
 	if (!best)
 		return -ENOENT;
+	choice->kind = limit;
+	choice->first = best - header->events.items;
 	describe_choice(header, best, choice);
 	choice->keeps_stores_apart = has_two_rates(header, choice);
 	return 0;

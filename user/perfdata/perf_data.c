@@ -2,8 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
+#include "perfdata/perf_deferred.h"
+#include "perfdata/perf_parts.h"
 #include "perfdata/perf_records.h"
 #include "perfdata/perf_replay.h"
 #include "util/build_id.h"
@@ -15,13 +16,17 @@
 #define MAGIC "PERFILE2"
 #define BIG_ENDIAN_MAGIC "2ELIFREP"
 #define MAGIC_BYTES 8
+#define RECORDS_PER_TURN 64
 
 struct reading {
 	const char *name;
 	const struct perf_data_options *options;
 	struct perf_header header;
 	struct perf_file *file;
+	perf_parts parts;
+	bool has_chosen;
 	struct timeline timeline;
+	struct deferrals deferrals;
 	struct record_reader reader;
 	struct replay replay;
 };
@@ -90,46 +95,74 @@ static void choose(struct reading *reading)
 	}
 }
 
+static void take_record(struct reading *reading, const struct perf_record *record)
+{
+	if (!reading->has_chosen &&
+	    (record->type == PERF_RECORD_SAMPLE || record->type == PERF_RECORD_TRACE)) {
+		choose(reading);
+		reading->has_chosen = true;
+	}
+	record_reader_take(&reading->reader, record);
+}
+
+/* They have no rounds. Read abreast, they leave the timeline free to deliver its older half. */
+static void read_parts(struct reading *reading)
+{
+	struct timeline *timeline = &reading->timeline;
+	struct perf_record record;
+
+	for (struct perf_part *part; (part = perf_parts_earliest(&reading->parts));) {
+		uint64_t enough = timeline->added + RECORDS_PER_TURN;
+		enum perf_step step = PERF_STEP_RECORD;
+
+		while (timeline->added < enough && (step = perf_file_next(part->file, &record)))
+			if (step == PERF_STEP_RECORD)
+				take_record(reading, &record);
+		part->reached_ns = step ? timeline->last_ns : UINT64_MAX;
+	}
+}
+
 static void read_records(struct reading *reading)
 {
 	struct perf_record record;
-	bool chosen = false;
 
 	describe_machine(reading);
 	for (enum perf_step step; (step = perf_file_next(reading->file, &record));) {
-		if (step == PERF_STEP_ROUND) {
+		if (step == PERF_STEP_RECORD)
+			take_record(reading, &record);
+		else if (!reading->parts.count)
 			timeline_end_round(&reading->timeline);
-			continue;
-		}
-		if (!chosen &&
-		    (record.type == PERF_RECORD_SAMPLE || record.type == PERF_RECORD_TRACE)) {
-			choose(reading);
-			chosen = true;
-		}
-		record_reader_take(&reading->reader, &record);
 	}
-	if (!chosen)
+	read_parts(reading);
+	if (!reading->has_chosen)
 		choose(reading);
 	timeline_finish(&reading->timeline);
+	deferrals_finish(&reading->deferrals);
+}
+
+static const char *damage_of(const struct reading *reading)
+{
+	return perf_file_damage(reading->file) ?: perf_parts_damage(&reading->parts);
 }
 
 static int check_choice(const struct reading *reading)
 {
 	const struct event_choice *choice = &reading->reader.choice;
-	const char *damage = perf_file_damage(reading->file);
+	const char *damage = damage_of(reading);
 	scoped_free char *others = other_event_names(&reading->header, choice);
 
 	if (damage && !tally_run(reading->replay.tally)->taken)
 		return fail(-EBADMSG, "%s has no readable samples: %s. Record it again.",
 			    reading->name, damage);
 	if (choice->kind == KIND_SILENT && choice->name)
-		return fail(-ENOENT, "%s has no event `%s` that pgbpf can read. Its events: %s.",
-			    reading->name, choice->name, others ?: "none");
+		return fail(-ENOENT, "%s has no sampled event `%s`. Its events: %s.", reading->name,
+			    choice->name, others ?: "none");
 	if (choice->kind == KIND_SILENT)
 		return fail(
 			-ENOENT,
-			"%s has no event that pgbpf can read (it has: %s). Record with `perf mem "
-			"record`, `-e cpu-clock` or `-e minor-faults -d --data-page-size`.",
+			"%s has no event of time, accesses or faults (it has: %s). --event NAME reads "
+			"another; or record with `perf mem record`, `-e cpu-clock` or "
+			"`-e minor-faults -d --data-page-size`.",
 			reading->name, others ?: "none");
 	if (reading->reader.other_samples)
 		log_note("%s: %s samples of other events are left out (%s). --event chooses.",
@@ -142,7 +175,7 @@ static void warn_of_gaps(const struct reading *reading)
 {
 	const struct record_reader *reader = &reading->reader;
 	const struct profile_run *run = tally_run(reading->replay.tally);
-	const char *damage = perf_file_damage(reading->file);
+	const char *damage = damage_of(reading);
 
 	if (damage)
 		log_warning("%s is damaged: %s. This is what could be read.", reading->name,
@@ -159,6 +192,10 @@ static void warn_of_gaps(const struct reading *reading)
 			"%s counts cycles, whose samples can fall several instructions after a stall. "
 			"Types are surer with `perf record -e cpu-clock`.%s",
 			reading->name, run->period ? " Weights are cycles, not nanoseconds." : "");
+	if (reader->choice.has_skid)
+		log_note(
+			"%s: this event is not precise, so its samples can fall several instructions after their cause. Types are surer with its modifier :pp.",
+			reading->name);
 	replay_warn_of_changed_files(&reading->replay);
 }
 
@@ -177,7 +214,12 @@ static void finish_run(struct reading *reading)
 			end_unix_ns - (run->duration_ns < end_unix_ns ? run->duration_ns : 0);
 	run->lost[LOSS_RING_FULL] = reading->reader.lost_samples ?: reading->reader.lost_records;
 	run->taken += run->lost[LOSS_RING_FULL];
-	run->source_note = profile_name(tally_profile(replay->tally), "recorded by perf");
+	run->source_note = profile_name(
+		tally_profile(replay->tally),
+		run->unit == UNIT_EVENTS
+			? event_name(&reading->header,
+				     &reading->header.events.items[reading->reader.choice.first])
+			: "recorded by perf");
 }
 
 /* 0 if it is hidden from us. It is among the first symbols, after those of each CPU. */
@@ -227,20 +269,16 @@ static struct profile *name_profile(struct reading *reading)
 	return profile;
 }
 
-static uint64_t written_unix_ns(FILE *stream)
-{
-	struct stat status;
-
-	if (fstat(fileno(stream), &status) || !S_ISREG(status.st_mode))
-		return 0;
-	return status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
-}
-
 static int read_profile(struct reading *reading, struct profile **profile)
 {
-	read_records(reading);
-	int error = check_choice(reading);
+	int error = reading->header.has_parts
+			    ? perf_parts_open(reading->name, &reading->header, &reading->parts)
+			    : 0;
 
+	if (error)
+		return error;
+	read_records(reading);
+	error = check_choice(reading);
 	if (error)
 		return error;
 	warn_of_gaps(reading);
@@ -255,7 +293,7 @@ int perf_data_read(FILE *stream, const char *name, const struct perf_data_option
 	struct reading reading = {
 		.name = name,
 		.options = options,
-		.timeline = { .deliver = replay_happening, .context = &reading.replay },
+		.timeline = { .deliver = deferrals_take, .context = &reading.deferrals },
 		.reader = { .header = &reading.header,
 			    .timeline = &reading.timeline,
 			    .choice.kind = KIND_SILENT },
@@ -269,10 +307,12 @@ int perf_data_read(FILE *stream, const char *name, const struct perf_data_option
 		return fail(-ENOTSUP,
 			    "%s is from a big-endian machine, which pgbpf does not support.", name);
 	perf_header_init(&reading.header);
-	replay_init(&reading.replay, &reading.header, written_unix_ns(stream));
+	replay_init(&reading.replay, &reading.header, fileno(stream));
+	deferrals_init(&reading.deferrals, replay_happening, &reading.replay);
 	int error = perf_file_open(stream, name, &reading.header, &reading.file)
 			    ?: read_profile(&reading, profile);
 
+	perf_parts_close(&reading.parts);
 	perf_file_close(reading.file);
 	replay_deinit(&reading.replay);
 	perf_header_deinit(&reading.header);

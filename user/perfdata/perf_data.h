@@ -15,8 +15,8 @@ struct perf_data_options {
 bool perf_data_is(int fd);
 
 /*
- * `name` is for messages. What is readable of a damaged file is used, with a warning. 0, or -errno
- * once logged.
+ * `name` is its path, or else only for messages. What is readable of a damaged file is used, with a
+ * warning. 0, or -errno once logged.
  */
 int perf_data_read(FILE *stream, const char *name, const struct perf_data_options *options,
 		   struct profile **profile);

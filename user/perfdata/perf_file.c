@@ -146,11 +146,7 @@ static int open_file_form(struct perf_file *file, const char *name)
 	file->file_bytes = status.st_size;
 	if (fread(&start, sizeof(start), 1, file->stream) != 1)
 		return fail(-EINVAL, "%s ends inside its header. Record it again.", name);
-	if (has_feature(&start, FEATURE_DIRECTORY))
-		return fail(-ENOTSUP,
-			    "%s is part of a folder from `perf record --threads`, which "
-			    "pgbpf does not read. Record without that option.",
-			    name);
+	file->header->has_parts = has_feature(&start, FEATURE_DIRECTORY);
 	read_events(file, &start);
 	if (!file->header->events.count || start.data.offset > file->file_bytes)
 		return fail(-EINVAL,
@@ -175,14 +171,20 @@ static int open_stream(struct perf_file *file, const char *name)
 	return header_bytes == PIPE_HEADER_BYTES ? 0 : open_file_form(file, name);
 }
 
-int perf_file_open(FILE *stream, const char *name, struct perf_header *header,
-		   struct perf_file **result)
+struct perf_file *perf_file_open_part(FILE *stream, struct perf_header *header)
 {
 	struct perf_file *file = mem_alloc(1, sizeof(*file));
 
 	file->stream = stream;
 	file->header = header;
 	file->left_bytes = UINT64_MAX;
+	return file;
+}
+
+int perf_file_open(FILE *stream, const char *name, struct perf_header *header,
+		   struct perf_file **result)
+{
+	struct perf_file *file = perf_file_open_part(stream, header);
 	int error = open_stream(file, name);
 
 	if (error)

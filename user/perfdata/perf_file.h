@@ -31,6 +31,8 @@ struct perf_file;
  */
 int perf_file_open(FILE *stream, const char *name, struct perf_header *header,
 		   struct perf_file **result);
+/* The same for a data.N of a folder, which has only records. */
+struct perf_file *perf_file_open_part(FILE *stream, struct perf_header *header);
 void perf_file_close(struct perf_file *file);
 /* Damage ends the file early. */
 enum perf_step perf_file_next(struct perf_file *file, struct perf_record *record);

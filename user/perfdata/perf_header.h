@@ -41,6 +41,7 @@ struct perf_header {
 	uint64_t clock_to_unix_ns; /* what to add to a sample's time; 0 if unknown */
 	struct counter_clock counter;
 	bool has_spe;
+	bool has_parts; /* its samples are in files beside it, as `perf record --threads` writes */
 	VEC(uint64_t) midrs; /* by CPU */
 };
 

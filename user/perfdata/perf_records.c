@@ -83,31 +83,24 @@ static void set_page_sizes(const struct perf_event_attr *attr, const struct perf
 		key->page_miss = PAGE_MISS_NOT_RECORDED;
 }
 
-/* The chain has markers between its kernel and its user part, and starts with the sampled IP. */
-static struct stack *stack_of(struct cursor chain)
+static bool has_exact_ip(const struct record_reader *reader, const struct perf_event_info *event,
+			 uint16_t misc)
 {
-	struct stack *stack = chain.left ? mem_alloc(1, sizeof(*stack)) : NULL;
+	const struct perf_event_attr *attr = &event->attr;
 
-	for (int depth = -1; chain.left && depth < STACK_DEPTH;) {
-		uint64_t address = cursor_u64(&chain);
-
-		if (address >= (uint64_t)PERF_CONTEXT_MAX)
-			continue;
-		if (depth >= 0)
-			stack->callers[depth] =
-				depth == STACK_DEPTH - 1 || !address ? STACK_CUT : address;
-		depth++;
-	}
-	return stack;
+	if (reader->choice.unit == UNIT_CPU_TIME)
+		return event_is_ibs(reader->header, event);
+	/* A counter that is not precise interrupts later, as the timer does. */
+	if (reader->choice.unit == UNIT_EVENTS && !attr->precise_ip)
+		return attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT;
+	return is_precise(attr, misc);
 }
 
 static uint16_t flags_of(const struct record_reader *reader, const struct perf_event_info *event,
 			 uint16_t misc, uint64_t ip)
 {
-	bool exact = reader->choice.unit != UNIT_CPU_TIME ? is_precise(&event->attr, misc)
-							  : event_is_ibs(reader->header, event);
-
-	return (exact ? SAMPLE_EXACT_IP : 0) | (ip >> 63 ? SAMPLE_IN_KERNEL : 0);
+	return (has_exact_ip(reader, event, misc) ? SAMPLE_EXACT_IP : 0) |
+	       (ip >> 63 ? SAMPLE_IN_KERNEL : 0);
 }
 
 static bool is_guest(uint16_t misc)
@@ -132,7 +125,7 @@ static void take_sample(struct record_reader *reader, const struct perf_event_in
 		.kind = HAPPENED_SAMPLE,
 		.time_ns = fields.time_ns ?: reader->timeline->latest_ns + 1,
 		.thread = { fields.tid, fields.pid },
-		.stack = is_guest(record->misc) ? NULL : stack_of(fields.callchain),
+		.chain = is_guest(record->misc) ? NULL : chain_of_sample(fields.callchain),
 	};
 	struct sample *sample = &happening.sample;
 
@@ -155,7 +148,7 @@ static void take_sample(struct record_reader *reader, const struct perf_event_in
 	/* The idle task uses no time of anyone's. */
 	if (reader->choice.unit == UNIT_CPU_TIME && event->attr.sample_type & PERF_SAMPLE_TID &&
 	    !fields.pid)
-		free(happening.stack);
+		free(happening.chain);
 	else
 		timeline_add(reader->timeline, &happening);
 }
@@ -271,6 +264,12 @@ static bool take_announcement(struct record_reader *reader, const struct perf_re
 			      const struct perf_sample *trailer, struct cursor *body,
 			      struct happening *happening)
 {
+	if (record->type == PERF_RECORD_DEFERRED_CHAIN) {
+		happening->kind = HAPPENED_CHAIN;
+		happening->thread = (struct thread_id){ trailer->tid, trailer->pid };
+		happening->chain = chain_of_deferred(body);
+		return happening->chain;
+	}
 	if (record->type != PERF_RECORD_SWITCH) {
 		happening->thread.pid = cursor_u32(body);
 		happening->thread.tid = cursor_u32(body);
@@ -312,10 +311,11 @@ static void take_other(struct record_reader *reader, const struct perf_event_inf
 	};
 	bool wanted = take_announcement(reader, record, &trailer, &body, &happening);
 
-	if (!whole || body.failed)
-		reader->damaged_records++;
-	else if (wanted && happening.thread.pid != NO_PID)
+	reader->damaged_records += !whole || body.failed;
+	if (whole && !body.failed && wanted && happening.thread.pid != NO_PID)
 		timeline_add(reader->timeline, &happening);
+	else
+		free(happening.chain);
 }
 
 /* The records that perf makes up itself have id 0, and the layout of the first event. */
@@ -368,6 +368,7 @@ void record_reader_take(struct record_reader *reader, const struct perf_record *
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
+	case PERF_RECORD_DEFERRED_CHAIN:
 	case PERF_RECORD_ITRACE_START:
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:

@@ -1,7 +1,10 @@
 #include "perfdata/perf_replay.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
+#include "process/perf_map_source.h"
 #include "source/data_source.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -21,11 +24,17 @@ struct recorded_file {
 	bool tried, changed;
 };
 
-void replay_init(struct replay *replay, const struct perf_header *header, uint64_t written_unix_ns)
+void replay_init(struct replay *replay, const struct perf_header *header, int fd)
 {
+	struct stat status;
+	bool is_file = !fstat(fd, &status) && S_ISREG(status.st_mode);
+
 	*replay = (struct replay){
 		.header = header,
-		.written_unix_ns = written_unix_ns,
+		.written_unix_ns =
+			is_file ? status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec
+				: 0,
+		.owner = is_file ? status.st_uid : geteuid(),
 		.tracker = tracker_create(false),
 		.files = TABLE(struct recorded_file, file),
 		.first_ns = UINT64_MAX,
@@ -102,6 +111,22 @@ static void open_vdso_of(struct replay *replay, struct code_file *file)
 		code_file_adopt(file, open_vdso());
 }
 
+/* A pid means nothing on another machine. With none, the file is not looked for again. */
+static void open_perf_map(const struct replay *replay, struct code_file *file)
+{
+	const char *host = names_text(&replay->header->names, replay->header->host);
+	uint32_t pid = file->sighting.pid;
+	struct utsname here;
+
+	file->sighting.pid = 0;
+	if (host && !uname(&here) && !same_text(host, here.nodename))
+		return;
+	int fd = perf_map_open_recorded(pid, replay->owner);
+
+	file->error = MIN(fd, 0);
+	code_file_adopt(file, fd);
+}
+
 static void open_code_at(struct replay *replay, struct process *process, uint64_t ip,
 			 uint64_t time_ns)
 {
@@ -109,6 +134,8 @@ static void open_code_at(struct replay *replay, struct process *process, uint64_
 
 	if (file && file->kind == IMAGE_VDSO && !replay->tried_vdso)
 		open_vdso_of(replay, file);
+	if (file && file->kind == IMAGE_JIT && file->sighting.pid)
+		open_perf_map(replay, file);
 	if (!file || file->kind != IMAGE_FILE)
 		return;
 	struct recorded_file *recorded = table_at(&replay->files, file->id);
@@ -155,7 +182,7 @@ static void count(struct replay *replay, struct happening *happening)
 	struct sample *sample = &happening->sample;
 	struct count_details details = {
 		.memory = data_source_decode(sample->key.data_source),
-		.stack = happening->stack,
+		.stack = happening->chain ? &happening->chain->stack : NULL,
 	};
 	struct process *process =
 		tracker_process(replay->tracker, happening->thread.pid, happening->time_ns);
@@ -198,6 +225,8 @@ void replay_happening(void *context, struct happening *happening)
 	case HAPPENED_SAMPLE:
 	case HAPPENED_TRACED_SAMPLE:
 		count(replay, happening);
+		break;
+	case HAPPENED_CHAIN:
 		break;
 	case HAPPENED_MAP:
 		map(replay, happening);

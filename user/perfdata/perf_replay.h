@@ -8,6 +8,7 @@
 struct replay {
 	const struct perf_header *header;
 	uint64_t written_unix_ns; /* of the recording; 0 if it is a pipe */
+	uint32_t owner;		  /* likewise; of a pipe, we are */
 	struct tracker *tracker;
 	struct tally *tally;
 	struct table files;
@@ -17,7 +18,8 @@ struct replay {
 	uint64_t first_ns, last_ns; /* of the samples */
 };
 
-void replay_init(struct replay *replay, const struct perf_header *header, uint64_t written_unix_ns);
+/* `fd` is the recording. */
+void replay_init(struct replay *replay, const struct perf_header *header, int fd);
 void replay_deinit(struct replay *replay);
 /* For a timeline. `context` is the replay. */
 void replay_happening(void *context, struct happening *happening);

@@ -22,7 +22,7 @@ static void deliver_oldest(struct timeline *timeline, size_t most, uint64_t unti
 	vec_sort(&timeline->waiting, by_time);
 	for (; count < most && waiting[count].time_ns <= until_ns; count++) {
 		timeline->deliver(timeline->context, &waiting[count]);
-		free(waiting[count].stack);
+		free(waiting[count].chain);
 	}
 	timeline->waiting.count -= count;
 	if (count)
@@ -33,6 +33,7 @@ void timeline_add(struct timeline *timeline, const struct happening *happening)
 {
 	vec_push(&timeline->waiting, *happening);
 	timeline->waiting.items[timeline->waiting.count - 1].order = timeline->added++;
+	timeline->last_ns = happening->time_ns;
 	if (happening->time_ns > timeline->latest_ns)
 		timeline->latest_ns = happening->time_ns;
 	if (timeline->waiting.count == MOST_WAITING)

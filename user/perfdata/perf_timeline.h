@@ -1,13 +1,14 @@
 /* perf writes each CPU's records in turn. This puts what they say back into the order of time. */
 #pragma once
 
-#include "records.h"
+#include "perfdata/perf_chain.h"
 #include "source/spe_trace.h"
 #include "util/names.h"
 
 enum happening_kind {
 	HAPPENED_SAMPLE,
 	HAPPENED_TRACED_SAMPLE, /* from SPE: a tid of 0 is yet to be found from its CPU */
+	HAPPENED_CHAIN,		/* the deferred part of some samples' chains */
 	HAPPENED_MAP,
 	HAPPENED_FORK,
 	HAPPENED_COMM,
@@ -27,7 +28,7 @@ struct happening {
 	uint64_t time_ns, order;
 	enum happening_kind kind;
 	struct thread_id thread;
-	struct stack *stack; /* of a sample; the timeline frees it */
+	struct recorded_chain *chain; /* the timeline frees it, unless it is taken */
 	union {
 		struct sample sample;
 		struct recorded_mapping mapping;
@@ -42,6 +43,7 @@ struct timeline {
 	void *context;
 	VEC(struct happening) waiting;
 	uint64_t added, latest_ns, settled_ns;
+	uint64_t last_ns; /* of what was added last */
 };
 
 void timeline_add(struct timeline *timeline, const struct happening *happening);

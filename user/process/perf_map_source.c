@@ -45,14 +45,19 @@ static bool read_author(uint32_t pid, struct author *author, struct proc_stat *s
 	return true;
 }
 
-/* Under its own name: a link could lead into a folder that only root may enter. */
-static bool is_roots_public_file(int folder_fd, const char *path, const struct stat *opened)
+static bool is_own_name(int folder_fd, const char *path, const struct stat *opened)
 {
 	struct stat named;
 
-	return opened->st_uid == 0 && opened->st_mode & S_IROTH && opened->st_nlink == 1 &&
-	       !fstatat(folder_fd, path, &named, AT_SYMLINK_NOFOLLOW) &&
+	return opened->st_nlink == 1 && !fstatat(folder_fd, path, &named, AT_SYMLINK_NOFOLLOW) &&
 	       is_same_file(&named, opened);
+}
+
+/* Under its own name: a link could lead into a folder that only root may enter. */
+static bool is_roots_public_file(int folder_fd, const char *path, const struct stat *opened)
+{
+	return opened->st_uid == 0 && opened->st_mode & S_IROTH &&
+	       is_own_name(folder_fd, path, opened);
 }
 
 /* `prefix` leads from `folder_fd` to /tmp. */
@@ -86,6 +91,25 @@ int perf_map_open_own(uint32_t pid)
 	if (root_fd < 0 || !read_author(pid, &author, &stat))
 		return -ESRCH;
 	return open_map(root_fd, "tmp/", &author);
+}
+
+int perf_map_open_recorded(uint32_t pid, uint32_t owner)
+{
+	scoped_free char *path = str_format("/tmp/perf-%u.map", pid);
+	scoped_fd fd = file_open_regular(-1, path);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return fd < 0 ? fd : -errno;
+	/* It must be no link to a file that its planter could not read. */
+	if (is_own_name(AT_FDCWD, path, &status) &&
+	    (status.st_uid == owner || status.st_uid == geteuid() || status.st_uid == 0))
+		return fd_take(&fd);
+	trouble_warn(
+		"owner of a perf map",
+		"%s is ignored: it is a link, or belongs to neither you nor the recording's owner. If it is this recording's, put a copy of your own in its place.",
+		path);
+	return -EPERM;
 }
 
 /* False if it is neither ours nor can be held. */

@@ -13,6 +13,8 @@ struct perf_map_source;
 
 /* That of a live process. */
 int perf_map_open_own(uint32_t pid);
+/* That of a recorded one, whose user is not known. It may be `owner`'s, ours or root's. */
+int perf_map_open_recorded(uint32_t pid, uint32_t owner);
 
 /*
  * `forked_from` is the parent whose code it inherited, or 0 if that is not known. Of a process that

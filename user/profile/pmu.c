@@ -8,11 +8,6 @@ static enum source source_beside(const struct profile *profile)
 	return 0;
 }
 
-bool profile_has_pmu_beside(const struct profile *profile)
-{
-	return source_beside(profile);
-}
-
 static void replace_table(struct table *table, struct table *with)
 {
 	struct table old = *table;
@@ -51,7 +46,7 @@ static void weigh_stores(struct table *rows)
 
 void profile_choose_samples(struct profile *profile, unsigned int parts)
 {
-	if (parts & CHOOSE_PMU && profile_has_pmu_beside(profile))
+	if (parts & CHOOSE_PMU && source_beside(profile))
 		take_pmu_samples(profile);
 	if (parts & CHOOSE_STORES) {
 		weigh_stores(&profile->rows);

@@ -6,7 +6,24 @@
 
 #include "profile/profile.h"
 
-bool profile_has_pmu_beside(const struct profile *profile);
+/* What a row adds to a total. Stores that are apart share no mean latency with the loads either. */
+static inline struct totals row_own_totals(const struct profile_row *row)
+{
+	struct totals totals = row->totals;
+
+	if (totals.weight_apart)
+		totals.latency_cycles = totals.latency_samples = 0;
+	return totals;
+}
+
+/* What one of `pmu_rows` adds to a total of the timer's. */
+static inline struct totals row_joined_totals(const struct profile_row *row)
+{
+	struct totals totals = row_own_totals(row);
+
+	return (struct totals){ 0, 0, totals.latency_cycles, totals.latency_samples,
+				totals.weight };
+}
 
 /*
  * Follows the enum sample_choice in `parts`. With CHOOSE_PMU the profile becomes one of accesses,

@@ -20,7 +20,14 @@ enum unit {
 	UNIT_CPU_TIME, /* weights are nanoseconds */
 	UNIT_ACCESSES,
 	UNIT_FAULTS,
+	UNIT_EVENTS, /* of whatever else a perf.data file sampled. Its run has no source */
 };
+
+/* Whether its shares tell what a program waits on. */
+static inline bool unit_tells_cost(enum unit unit)
+{
+	return unit == UNIT_CPU_TIME || unit == UNIT_ACCESSES;
+}
 
 /* What happened on the whole machine during a run. */
 struct thp_counts {

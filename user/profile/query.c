@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "profile/pmu.h"
+
 /*
  * A group is one word for each key, then its totals. A word is 0 for unknown, a name id with the
  * value's number above it, or the number plus 1.
@@ -83,7 +85,8 @@ static struct short_text list_sources(unsigned int sources)
 
 struct short_text run_totals_source(const struct run_totals *totals)
 {
-	return list_sources(totals->sources);
+	return totals->unit == UNIT_EVENTS ? (struct short_text){ "perf" }
+					   : list_sources(totals->sources);
 }
 
 struct short_text run_totals_pmu(const struct run_totals *totals)
@@ -234,9 +237,6 @@ static void add_row(struct query *query, struct name_cache *cache, const struct 
 
 		packed[i] = pack(query, key, value, cached_name(query, cache, value.text));
 	}
-	/* Stores that are apart share no mean with the loads either. */
-	if (row->totals.weight_apart)
-		totals.latency_cycles = totals.latency_samples = 0;
 	add_packed(query, packed, &totals);
 }
 
@@ -244,10 +244,7 @@ static void join_pmu(struct query *query, struct name_cache *cache, const struct
 {
 	table_each(const struct profile_row, row, &profile->pmu_rows)
 		if (row->totals.weight && filter_matches(query->filter, profile, row))
-			add_row(query, cache, profile, row,
-				(struct totals){ .latency_cycles = row->totals.latency_cycles,
-						 .latency_samples = row->totals.latency_samples,
-						 .weight_apart = row->totals.weight });
+			add_row(query, cache, profile, row, row_joined_totals(row));
 }
 
 void query_add(struct query *query, const struct profile *profile)
@@ -265,7 +262,7 @@ void query_add(struct query *query, const struct profile *profile)
 		if (!row->totals.samples)
 			continue;
 		if (filter_matches(query->filter, profile, row))
-			add_row(query, &cache, profile, row, row->totals);
+			add_row(query, &cache, profile, row, row_own_totals(row));
 		else
 			note_near_miss(query, profile, row);
 	}

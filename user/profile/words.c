@@ -137,6 +137,7 @@ const struct words unit_words = WORDS(
 	[UNIT_CPU_TIME] = "cpu-time",
 	[UNIT_ACCESSES] = "accesses",
 	[UNIT_FAULTS] = "faults",
+	[UNIT_EVENTS] = "events",
 );
 
 const struct words loss_words = WORDS(

@@ -5,7 +5,7 @@ const defuse = (key, value) => typeof value !== "string" ? value : value.replace
   /[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g,
   mark => "\\x" + mark.charCodeAt(0).toString(16).padStart(2, "0"));
 const data = JSON.parse(document.getElementById("data").textContent, defuse);
-const unitName = { "cpu-time": "CPU time", accesses: "accesses", faults: "faults" }[data.unit];
+const unitName = data.unit === "cpu-time" ? "CPU time" : data.unit;
 
 /** el("td.number", {title: "..."}, children...): the attributes are optional, and empty children are dropped. */
 function el(selector, ...children) {
