@@ -5,6 +5,7 @@ IP, TID, TIME, ADDR, CPU, PERIOD, RAW = 1, 2, 4, 8, 1 << 7, 1 << 8, 1 << 10
 WEIGHT, DATA_SRC, IDENTIFIER, DATA_PAGE_SIZE = 1 << 14, 1 << 15, 1 << 16, 1 << 22
 IDENTITY = TID | TIME | CPU | IDENTIFIER
 MEMORY = IDENTITY | IP | ADDR | PERIOD | WEIGHT | DATA_SRC | DATA_PAGE_SIZE
+CALLCHAIN, CONTEXT_KERNEL, CONTEXT_DEFERRED = 1 << 5, 2**64 - 128, 2**64 - 640
 USER = 2
 NEOVERSE_N1, AMPERE_ONE = 0x410fd0c0, 0xc00fac40
 
@@ -61,15 +62,19 @@ class Recording:
         body = struct.pack("<II6QII", pid, pid, start, size, 0, 0, 0, 0, 3, 2) + padded(name)
         self.announce(10, body, pid, pid, misc=USER | 1 << 13)
 
+    def deferred_chain(self, pid, tid, cookie, chain):
+        self.announce(22, words(cookie, len(chain), *chain), pid, tid)
+
     def switch_to(self, cpu, pid, tid):
         self.announce(15, struct.pack("<II", pid, tid), 0, 0, cpu, misc=1 << 13)
 
     def sample(self, event, word, pid=7, tid=7, cpu=0, ip=0x1000, address=0x5000, latency=0,
-               page_size=4096, raw=b""):
+               page_size=4096, raw=b"", chain=()):
         _, _, fields, period = self.events[event - 1]
         parts = ((IDENTIFIER, words(event)), (IP, words(ip)), (TID, struct.pack("<II", pid, tid)),
                  (TIME, words(self.tick())), (ADDR, words(address)), (CPU, words(cpu)),
-                 (PERIOD, words(period)), (RAW, struct.pack("<I", len(raw)) + raw),
+                 (PERIOD, words(period)), (CALLCHAIN, words(len(chain), *chain)),
+                 (RAW, struct.pack("<I", len(raw)) + raw),
                  (WEIGHT, words(latency)), (DATA_SRC, words(word)),
                  (DATA_PAGE_SIZE, words(page_size)))
         self.records.append(record(9, b"".join(part for bit, part in parts if fields & bit)))

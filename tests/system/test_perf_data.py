@@ -68,6 +68,30 @@ def test_a_skylake_recording_reads_as_in_perf():
 
 
 @needs_samples
+def test_a_zen4_recording_reads_as_in_perf_and_gets_a_true_verdict():
+    """perf 6.1 refuses its attributes, so these are the figures of perf 7.2."""
+    path = Path(SAMPLES) / "zen4-ibs.perf.data"
+    assert counts(path, "op") == {("load",): 6078, ("store",): 1078, ("none",): 20291}
+    assert counts(path, "snoop", "remote")["hitm", True] == 3
+    assert counts(path, "tlb")["miss", ] == 0
+    assert [line["remote"] for line in pgbpf_json("c2c", path)["lines"]] == [2, 1]
+    assert pgbpf_json("advise", path)["services"][0]["verdict"] == "tlb-hits"
+
+
+@pytest.mark.parametrize("word, verdict", [(L1_LOAD, "tlb-hits"),
+                                           (RAM_LOAD_AFTER_WALK, "no-page-sizes")])
+def test_with_no_page_sizes_only_tlb_hits_settle_the_verdict(tmp_path, word, verdict):
+    recording = Recording()
+    loads = recording.event("mem-loads", fields=perf_files.MEMORY & ~perf_files.DATA_PAGE_SIZE)
+    recording.process(7, "server")
+    recording.map_data(7, "//anon", 1 << 40, 1 << 30)
+    for page in range(1000):
+        recording.sample(loads, word, address=(1 << 40) + page * MIB)
+    advice = pgbpf_json("advise", recording.write(tmp_path / "perf.data"))
+    assert advice["services"][0]["verdict"] == verdict
+
+
+@needs_samples
 def test_every_recorded_word_reads_as_in_perf(tmp_path):
     table = [line.split("\t") for line in
              (Path(SAMPLES) / "data-src-words.tsv").read_text().splitlines()[1:]]
@@ -318,3 +342,90 @@ def test_damage_anywhere_ends_in_a_report_or_a_refusal(tmp_path, whole):
 def test_a_file_with_no_usable_event_is_refused_with_the_cure(tmp_path):
     path = record(tmp_path / "perf.data", "-e", "context-switches", "--", "sleep", 0.01)
     assert re.search("context-switches.*perf mem record", pgbpf("report", path, status=1).stderr)
+    report = pgbpf_json("report", path, "--event", "context-switches")
+    assert (report["source"], report["unit"]) == ("perf", "events")
+    assert report["samples"] == len(script(path, "event")) > 0
+
+
+def test_any_event_is_read_by_its_name_and_added_to_no_other(tmp_path):
+    recording = Recording()
+    fields = perf_files.IDENTITY | perf_files.IP | perf_files.PERIOD
+    for name, config, count in (("branch-instructions", 4, 1), ("instructions:u", 1, 2),
+                                ("cpu_core/cache-misses/", 4 << 32 | 3, 4),
+                                ("cpu_atom/cache-misses/", 8 << 32 | 3, 8),
+                                ("branch-misses", 5, 16)):
+        event = recording.event(name, kind=0, config=config, fields=fields, precise=0)
+        for _ in range(count):
+            recording.sample(event, 0)
+    path = recording.write(tmp_path / "perf.data")
+    for name, count in ("instructions", 2), ("misses", 12), ("branch-misses", 16):
+        assert pgbpf_json("report", path, "--event", name)["weight"] == 1000 * count
+    result = pgbpf("report", path, "--event", "branch-misses")
+    assert "(branch-misses)" in result.stdout and "not precise" in result.stderr
+    assert pgbpf_json("advise", path, "--event", "misses")["advice"] == []
+    assert "no cache-line sharing" in pgbpf("c2c", path, "--event", "misses", status=1).stderr
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("options", [(), ("-z",)])
+def test_the_folder_of_perfs_threads_is_read(tmp_path, options):
+    path = record(tmp_path / "perf.data", "--threads", *options, *FAULTS, "--", "sh", "-c",
+                  f"{workload('steady_faults.c')} 300 & {workload('steady_faults.c')} 200; wait")
+    assert counts(path, "symbol")["touch", ] == 500
+    assert counts(path / "data", "symbol") == counts(path, "symbol")
+    assert sum(counts(path, "pid").values()) == len(script(path, "pid"))
+    largest = max(path.glob("data.*"), key=lambda part: part.stat().st_size)
+    largest.write_bytes(largest.read_bytes()[:-3])
+    assert "cut short" in pgbpf("report", path).stderr
+    alone = shutil.copy(path / "data", tmp_path)
+    assert "Name their whole folder" in pgbpf("report", alone, status=1).stderr
+
+
+@pytest.mark.sanitized
+def test_deferred_chains_join_the_samples_of_their_thread_and_cookie(tmp_path):
+    recording = Recording()
+    fields = perf_files.IDENTITY | perf_files.IP | perf_files.CALLCHAIN
+    clock = recording.event("cpu-clock", "software", 1, 0, fields, precise=0)
+    code, kernel = 1 << 40, 0xffffffff81000000
+    recording.process(7, "server", threads=[8])
+    for index, name in enumerate(("leaf", "middle", "outer", "other")):
+        recording.map_code(7, f"/nowhere/{name}", code + index * MIB)
+    leaf, middle, outer, other = (code + index * MIB + 8 for index in range(4))
+
+    def sample(tid, cookie, *kernel_chain):
+        recording.sample(clock, 0, tid=tid, ip=kernel_chain[0] if kernel_chain else leaf, chain=[
+            *[perf_files.CONTEXT_KERNEL][:len(kernel_chain)], *kernel_chain,
+            perf_files.CONTEXT_DEFERRED, cookie])
+
+    sample(7, 1, kernel)
+    sample(8, 2)
+    recording.deferred_chain(7, 8, 2, [leaf, other])
+    recording.deferred_chain(7, 7, 1, [middle, outer])
+    sample(7, 1, kernel)  # on the way out, after its part was written
+    sample(7, 3)  # its part is lost
+    folded = pgbpf("report", recording.write(tmp_path / "perf.data"), "--format", "folded").stdout
+    assert {line.split(";", 2)[2] for line in folded.splitlines()} == {
+        "[outer];[middle];[kernel] 2", "[other];[leaf] 1", "[cut];[leaf] 1"}
+
+
+def test_perfs_own_deferred_chains_keep_their_callers(tmp_path):
+    program = workload("steady_faults.c", "-O0")
+    try:
+        path = record(tmp_path / "perf.data", *FAULTS, "--call-graph", "fp,defer", "--", program, 50)
+    except subprocess.CalledProcessError:
+        pytest.skip("this perf or kernel defers no call chains")
+    assert counts(path, "symbol", "caller")["touch", "main"] == 50
+
+
+def test_jit_code_is_named_by_a_perf_map_that_can_be_trusted(tmp_path):
+    path = tmp_path / "perf.data"
+    perf_map = Path(perf("record", "-q", "-N", "-o", path, "-e", "cpu-clock", "--",
+                         workload("jitted.c"), "exit", 0.1, text=True).strip())
+    try:
+        jitted = counts(path, "dso")["[jit]", ]
+        assert counts(path, "symbol")["jitted_loop", ] == jitted > 0
+        os.chown(perf_map, 65534, -1)
+        assert counts(path, "symbol")["jitted_loop", ] == 0
+        assert f"{perf_map} is ignored" in pgbpf("report", path).stderr
+    finally:
+        perf_map.unlink()

@@ -1,6 +1,7 @@
 """Choosing a source. Software events stand in for a PMU."""
 import json
 import os
+import re
 
 import pytest
 
@@ -76,3 +77,18 @@ def test_the_pmu_program_reads_address_and_page_size_from_the_sample(tmp_path, e
                if sample["symbol"] == "touch"]
     assert len({sample["data_address"] for sample in touches}) == 300
     assert all(sample["physical_address"] for sample in touches)
+
+
+def test_doctor_proves_no_hardware_that_is_not_there(tmp_path):
+    result = pgbpf("doctor", "--hardware", env=machine(tmp_path), status=1)
+    assert re.search("failed +memory-pmu.*not proved", result.stdout, re.S)
+
+
+def test_doctor_fails_a_pmu_that_misses_the_planted_loads_and_names_nothing_private(tmp_path):
+    report = pgbpf_json("doctor", "--hardware", env=intel(tmp_path, MINOR_FAULTS), status=1)
+    status = {check["name"]: check["status"] for check in report["checks"]}
+    assert not report["passed"] and status["memory-pmu"] == "ok"
+    assert status["address"] == status["level-l1"] == status["level-ram"] == "failed"
+    text = " ".join(check["detail"] for check in report["checks"][1:])
+    assert not re.search(r"/|0x", text)
+    assert not re.search(r"Linux [\d.]+[^\d.,]", report["checks"][0]["detail"])

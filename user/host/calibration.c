@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "host/arena.h"
 #include "process/memory.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -23,35 +24,13 @@ enum {
 #define FIRST_FOOTPRINT_BYTES (4ULL << 20)
 #define DEFAULT_CAP_BYTES (2ULL << 30)
 
-struct arena {
-	char *mapping, *bytes;
-	size_t mapped_bytes;
-};
-
-static void arena_drop(struct arena *arena)
+static int fill(struct arena *arena, size_t bytes, size_t huge_page_bytes, int advice)
 {
-	if (arena->mapping)
-		munmap(arena->mapping, arena->mapped_bytes);
-}
+	int error = arena_fill(arena, bytes, huge_page_bytes, advice);
 
-static int arena_fill(struct arena *arena, size_t bytes, size_t huge_page_bytes, int advice)
-{
-	size_t page_bytes = getpagesize();
-	char *mapping = mmap(NULL, bytes + huge_page_bytes, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (mapping == MAP_FAILED)
-		return fail(-ENOMEM, "cannot map %s to calibrate: %s. Give a smaller --memory.",
-			    format_size(bytes).text, strerror(errno));
-	*arena = (struct arena){ mapping, mapping + -(uintptr_t)mapping % huge_page_bytes,
-				 bytes + huge_page_bytes };
-	madvise(arena->bytes, bytes, advice);
-	/* Pages that differ, so that no host can merge them. */
-	for (size_t at = 0; at < bytes; at += page_bytes)
-		*(volatile uintptr_t *)(arena->bytes + at) = (uintptr_t)arena->bytes + at;
-	if (advice == MADV_HUGEPAGE)
-		madvise(arena->bytes, bytes, MADV_COLLAPSE);
-	return 0;
+	return error ? fail(error, "cannot map %s to calibrate: %s. Give a smaller --memory.",
+			    format_size(bytes).text, strerror(-error))
+		     : 0;
 }
 
 /* Picoseconds for each read. In a chase, each address waits for the read before. */
@@ -140,7 +119,7 @@ uint64_t calibration_default_cap(void)
 static int fill_huge(struct arena *arena, uint64_t bytes, uint64_t huge_page_bytes)
 {
 	uint64_t before = memory_of_process(getpid()).huge_bytes, got;
-	int error = arena_fill(arena, bytes, huge_page_bytes, MADV_HUGEPAGE);
+	int error = fill(arena, bytes, huge_page_bytes, MADV_HUGEPAGE);
 
 	got = memory_of_process(getpid()).huge_bytes - before;
 	if (error || got >= bytes - bytes / 20)
@@ -176,7 +155,7 @@ int calibration_measure(struct calibration *calibration, uint64_t cap_bytes)
 	log_note("timing base and huge pages in %s of memory; this takes about ten seconds.",
 		 format_size(calibration->memory_bytes).text);
 	error = fill_huge(&huge, bytes, huge_page_bytes)
-			?: arena_fill(&base, bytes, huge_page_bytes, MADV_NOHUGEPAGE);
+			?: fill(&base, bytes, huge_page_bytes, MADV_NOHUGEPAGE);
 	if (!error)
 		measure(calibration, (struct arena[]){ [BASE] = base, [HUGE] = huge });
 	return error;

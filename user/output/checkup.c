@@ -7,12 +7,23 @@ static const char *const status_names[] = {
 	[CHECK_OK] = "ok", [CHECK_LIMITED] = "limited", [CHECK_FAILED] = "failed"
 };
 
-bool checkup_can_sample(const struct checkup *checkup)
+bool checkup_has_passed(const struct checkup *checkup)
 {
 	vec_each(check, &checkup->checks)
 		if (check->status == CHECK_FAILED)
 			return false;
 	return true;
+}
+
+static const char *conclusion_of(const struct checkup *checkup)
+{
+	if (checkup->is_of_hardware)
+		return checkup_has_passed(checkup)
+			       ? "All that this PMU measured of the planted loads is right."
+			       : "The hardware sources are not proved here. The timer needs none of this.";
+	return checkup_has_passed(checkup)
+		       ? "pgbpf works here. Try `sudo pgbpf --duration 30`."
+		       : "pgbpf cannot sample until the failed checks are mended.";
 }
 
 void checkup_print(const struct checkup *checkup, FILE *out)
@@ -28,10 +39,7 @@ void checkup_print(const struct checkup *checkup, FILE *out)
 		if (check->cure)
 			text_print(out, STYLE_DIM, "%27s%s\n", "", check->cure);
 	}
-	fputs(checkup_can_sample(checkup)
-		      ? "\npgbpf works here. Try `sudo pgbpf --duration 30`.\n"
-		      : "\npgbpf cannot sample until the failed checks are mended.\n",
-	      out);
+	fprintf(out, "\n%s\n", conclusion_of(checkup));
 }
 
 json_t *checkup_json(const struct checkup *checkup)
@@ -43,11 +51,13 @@ json_t *checkup_json(const struct checkup *checkup)
 							"status", status_names[check->status],
 							"detail", json_name(check->detail), "cure",
 							json_name(check->cure)));
-	json_object_set_new(document, "can_sample", json_boolean(checkup_can_sample(checkup)));
-	json_object_set_new(document, "skid_instructions",
-			    checkup->skid_instructions < 0
-				    ? json_null()
-				    : json_integer(checkup->skid_instructions));
+	json_object_set_new(document, checkup->is_of_hardware ? "passed" : "can_sample",
+			    json_boolean(checkup_has_passed(checkup)));
+	if (!checkup->is_of_hardware)
+		json_object_set_new(document, "skid_instructions",
+				    checkup->skid_instructions < 0
+					    ? json_null()
+					    : json_integer(checkup->skid_instructions));
 	json_object_set_new(document, "checks", checks);
 	return document;
 }

@@ -10,7 +10,7 @@
 enum check_status {
 	CHECK_OK,
 	CHECK_LIMITED, /* pgbpf runs, and tells less */
-	CHECK_FAILED,  /* pgbpf cannot sample */
+	CHECK_FAILED,  /* pgbpf cannot sample; or what it reads of a PMU is not what was planted */
 };
 
 struct check {
@@ -23,8 +23,9 @@ struct check {
 struct checkup {
 	VEC(struct check) checks;
 	int skid_instructions; /* from a stalled load to where most samples land; -1 if unknown */
+	bool is_of_hardware;   /* its checks are those of --hardware */
 };
 
-bool checkup_can_sample(const struct checkup *checkup);
+bool checkup_has_passed(const struct checkup *checkup);
 void checkup_print(const struct checkup *checkup, FILE *out);
 json_t *checkup_json(const struct checkup *checkup);
