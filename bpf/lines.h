@@ -1,7 +1,7 @@
 /* Accesses to contended cache lines: a small filter, and counts for the lines that pass it. */
 #pragma once
 
-#include "line_filter.h"
+#include "line_watch.h"
 #include "maps.h"
 
 GENERATION_MAPS(lines, struct line_key, struct line_value);
@@ -21,8 +21,8 @@ static __always_inline struct line_value *insert_line(void *map, const struct li
 	return bpf_map_lookup_elem(map, key);
 }
 
-static __always_inline void count_line(const struct sample *sample, __u32 score, __u32 generation,
-				       struct counters *counted)
+static __always_inline void count_line(const struct sample *sample, const struct line_watch *watch,
+				       __u32 score, __u32 generation, struct counters *counted)
 {
 	struct line_key key = line_key_of(sample);
 	void *map = MAP_OF(lines, generation);
@@ -40,6 +40,7 @@ static __always_inline void count_line(const struct sample *sample, __u32 score,
 	value->weight += sample->weight;
 	value->latency_cycles += sample->latency_cycles;
 	value->latency_samples += sample->latency_cycles != 0;
+	line_count_watch(value, sample->address, watch);
 }
 
 /* Not static: the verifier checks it once, and not for each path that leads to it. */
@@ -55,11 +56,13 @@ __noinline int note_line(__u32 generation)
 
 	if (!set)
 		return 0;
-	__u32 score = sample->key.data_source ? line_score_snoops(set, hash >> 32, sample)
-					      : line_score_timer(set, hash >> 32, sample);
+	struct line_watch watch = watch_line(line_find(set, hash >> 32), sample);
+	__u32 score = sample->key.data_source
+			      ? line_score_snoops(set, hash >> 32, sample)
+			      : line_score_timer(set, hash >> 32, sample, watch.changed_bytes != 0);
 	struct counters *counted = score ? array_at(&counters, generation) : NULL;
 
 	if (counted)
-		count_line(sample, score, generation, counted);
+		count_line(sample, &watch, score, generation, counted);
 	return 0;
 }

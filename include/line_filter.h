@@ -4,6 +4,10 @@
  * a line that misses a full set takes one unit of heat from each way, so that cold lines cancel
  * each other out and cannot displace a hot one. CPUs race on a set; that can blur a score, and
  * never a count.
+ *
+ * A line that keeps coming back is also watched: BPF reads it several times while the sampled
+ * thread stands still. Bytes that change meanwhile are being written by another CPU at that very
+ * moment.
  */
 #pragma once
 
@@ -18,6 +22,10 @@ enum {
 	/* For each sign of contention. Under the timer, a sample without one takes 1 away. */
 	LINE_SCORE_STEP = 8,
 	LINE_TIMER_SCORE = 3 * LINE_SCORE_STEP,
+	LINE_WATCH_BYTES = 64,
+	/* A line that stays quiet for so many watches is then watched at one sample in so many. */
+	LINE_FIRST_WATCHES = 8,
+	LINE_WATCH_PERIOD = 16,
 };
 
 struct line_way {
@@ -25,7 +33,8 @@ struct line_way {
 	__u32 tid; /* of the last sample, as is the CPU */
 	__u16 cpu;
 	__u8 heat, score, written;
-	__u8 unused[3];
+	__u8 quiet;		      /* samples since a watch saw a change; it wraps */
+	__u8 checksum, accessed_byte; /* at the last watch */
 };
 
 struct line_set {
@@ -45,9 +54,19 @@ struct line_key {
 };
 _Static_assert(sizeof(struct line_key) == 64, "shared layout");
 
+/* What one watch saw. */
+struct line_watch {
+	__u64 changed_bytes; /* a bit for each of LINE_WATCH_BYTES */
+	__u8 checksum, accessed_byte;
+	__u8 is_telling;
+};
+
 struct line_value {
 	__u64 weight, latency_cycles, first_ns;
+	__u64 changed_bytes;
 	__u32 samples, latency_samples;
+	__u32 watched, changed, overwritten; /* as in struct line_changes */
+	__u32 unused;
 };
 
 #define DATA_CONTENDED (DATA_SNOOP_HITM | DATA_SNOOP_PEER)
@@ -127,17 +146,66 @@ static inline struct line_way *line_claim(struct line_set *set, __u32 tag,
 	return 0;
 }
 
+/* Most hot lines belong to one thread, and must not pay for a watch at each sample. */
+static inline int line_is_due_a_watch(struct line_way *way)
+{
+	if (way->heat < 2 && !way->score)
+		return 0;
+	__u8 quiet = way->quiet++;
+
+	return way->score || quiet < LINE_FIRST_WATCHES || quiet % LINE_WATCH_PERIOD == 0;
+}
+
+/* A bit for each byte that is not 0, by its address. Free of branches, for the verifier's sake. */
+static inline __u64 line_bytes_of_word(__u64 word)
+{
+	const __u64 low_bits = 0x7f7f7f7f7f7f7f7fULL;
+	__u64 tops = (((word & low_bits) + low_bits) | word) & ~low_bits;
+
+	return (tops >> 7) * 0x0102040810204080ULL >> 56;
+}
+
+/*
+ * A quiet watch tells nothing if the values are as they were. Stores of equal values cannot be
+ * seen, and a thread that is always sampled with a lock in its hand keeps the others from writing.
+ */
+static inline void line_end_watch(struct line_way *way, struct line_watch *watch)
+{
+	watch->is_telling = watch->changed_bytes || (watch->checksum != way->checksum &&
+						     watch->accessed_byte != way->accessed_byte);
+	way->checksum = watch->checksum;
+	way->accessed_byte = watch->accessed_byte;
+	if (watch->changed_bytes)
+		way->quiet = 0;
+}
+
+/* The width of the access is not known yet, so it is taken as the most that its alignment allows.
+ */
+static inline void line_count_watch(struct line_value *value, __u64 address,
+				    const struct line_watch *watch)
+{
+	__u64 width = (address | 8) & -(address | 8);
+	__u64 own_bytes = ((1ULL << width) - 1) << address % LINE_WATCH_BYTES;
+
+	value->watched += watch->is_telling;
+	value->changed += watch->changed_bytes != 0;
+	value->overwritten += (watch->changed_bytes & own_bytes) != 0;
+	value->changed_bytes |= watch->changed_bytes;
+}
+
 /*
  * Threads that take a line from each other all stall on it, so their samples alternate. One that
  * moves between CPUs, threads that share a CPU, and threads that take long turns do not score.
+ * A writer that never waits has no samples, but a watch sees the line `changed`.
  */
-static inline __u32 line_score_timer(struct line_set *set, __u32 tag, const struct sample *sample)
+static inline __u32 line_score_timer(struct line_set *set, __u32 tag, const struct sample *sample,
+				     int changed)
 {
 	struct line_way *way = line_find(set, tag) ?: line_claim(set, tag, sample);
 
 	if (!way)
 		return 0;
-	int changed_hands = way->tid != sample->tid && way->cpu != (__u16)sample->cpu;
+	int changed_hands = changed || (way->tid != sample->tid && way->cpu != (__u16)sample->cpu);
 	__u8 score = way->score;
 
 	score = changed_hands ? line_raised(score, LINE_SCORE_STEP) : score - (score != 0);
@@ -145,7 +213,7 @@ static inline __u32 line_score_timer(struct line_set *set, __u32 tag, const stru
 	way->heat = line_raised(way->heat, changed_hands ? LINE_SCORE_STEP : 1);
 	way->tid = sample->tid;
 	way->cpu = sample->cpu;
-	way->written |= line_op(sample) != OP_LOAD;
+	way->written |= changed || line_op(sample) != OP_LOAD;
 	return way->written && score >= LINE_TIMER_SCORE ? score - LINE_TIMER_SCORE + 1 : 0;
 }
 

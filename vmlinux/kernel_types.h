@@ -116,7 +116,13 @@ struct css_set {
 	struct list_head cgrp_links;
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
 struct task_struct {
+	struct sched_entity se;
+	unsigned long nvcsw, nivcsw;
 	int pid, tgid;
 	unsigned int flags;
 	char comm[16];
@@ -191,7 +197,9 @@ struct bpf_perf_event_data_kern {
 #pragma clang attribute pop
 
 enum pageflags {
+	PG_uptodate,
 	PG_head,
+	PG_reserved,
 };
 
 enum zone_type {

@@ -1,11 +1,12 @@
 """Cache-line sharing: live under the timer, and from written recordings of PMUs."""
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
 
-from harness import pgbpf, pgbpf_json, running, workload
+from harness import BUILD, WORKLOADS, pgbpf, pgbpf_json, running, workload
 from perf_files import NEOVERSE_N1, Recording, SpeRecording
 
 needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
@@ -17,6 +18,20 @@ def snapshot(tmp_path, mode, seconds=0.6):
     path = tmp_path / "run.pgbpf"
     pgbpf("-q", "--source", "timer", "-o", path, "--", workload("sharing.c"), mode, seconds)
     return path
+
+
+def contended(tmp_path, mode, *options, seconds=0.4, enough=bool):
+    """Its snapshot. On a busy machine the threads seldom run at once, and it takes longer."""
+    for factor in 1, 4, 16:
+        path = snapshot(tmp_path, mode, seconds * factor)
+        lines = lines_of(path, *options)
+        if lines and lines[0]["samples"] >= 60 and enough(lines[0]):
+            break
+    return path
+
+
+def saw_changes(line):
+    return any(field["changed"] for field in line["fields"])
 
 
 def lines_of(path, *options):
@@ -31,9 +46,10 @@ def names(line):
 
 @needs_two_cpus
 @pytest.mark.parametrize("mode, writers", [("false", 2), ("plain", 2), ("stores", 2),
-                                           ("reader", 1), ("processes", 2), ("flood", 2)])
+                                           ("reader", 1), ("processes", 2), ("flood", 2),
+                                           ("equal-stores", 2)])
 def test_neighbouring_fields_are_false_sharing(tmp_path, mode, writers):
-    (line,) = lines_of(snapshot(tmp_path, mode, 1.5 if mode == "flood" else 0.6))
+    (line,) = lines_of(contended(tmp_path, mode, seconds=1.5 if mode == "flood" else 0.4))
     assert line["sharing"] == "false-sharing"
     assert names(line) == [("struct stats", "hits"), ("struct stats", "misses")]
     assert sum(field["stores"] > field["loads"] for field in line["fields"]) == writers
@@ -44,26 +60,103 @@ def test_neighbouring_fields_are_false_sharing(tmp_path, mode, writers):
 
 @needs_two_cpus
 def test_the_text_gives_the_evidence_the_code_and_the_fix(tmp_path):
-    path = snapshot(tmp_path, "array")
+    path = contended(tmp_path, "array")
     text = pgbpf("c2c", path).stdout
     assert pgbpf_json("c2c", path)["evidence"] == "timer"
     for wanted in ("weaker", "1. False sharing", "slots[].count", "add_first_slot sharing.c:",
-                   "pad or align each one"):
+                   "Give each struct stats.slots[] a", "not what a fix saves"):
         assert wanted in " ".join(text.split())
 
 
 @needs_two_cpus
 def test_one_field_is_true_sharing(tmp_path):
-    (line,) = lines_of(snapshot(tmp_path, "true"))
+    (line,) = lines_of(contended(tmp_path, "true"))
     assert (line["sharing"], names(line)) == ("true-sharing", [("struct stats", "hits")])
     assert line["local"] is None and "own copy" in line["fix"]
 
 
 @needs_two_cpus
 def test_a_contended_mutex_is_true_sharing(tmp_path):
-    line = lines_of(snapshot(tmp_path, "mutex"))[0]
+    line = lines_of(contended(tmp_path, "mutex"))[0]
     assert line["sharing"] == "true-sharing"
-    assert any("mutex" in code["symbol"] for field in line["fields"] for code in field["code"])
+    code = [code for field in line["fields"] for code in field["code"]]
+    assert any("mutex" in place["symbol"] for place in code)
+    assert "__" not in line["fix"]
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("mode, kind, shared", [
+    ("tasks", "false-sharing", []), ("mixed", "true-sharing", ["total"]),
+    ("rare-true", "true-sharing", ["hits"]), ("rare-writer", "false-sharing", [])])
+def test_the_verdict_follows_what_others_write_at_that_moment(tmp_path, mode, kind, shared):
+    line = lines_of(contended(tmp_path, mode, enough=saw_changes))[0]
+    assert line["sharing"] == kind
+    assert [field["field"] for field in line["fields"] if field["shared"]] == shared
+    if mode == "rare-writer":
+        assert "stats.hits and struct stats.misses on separate" in line["fix"]
+
+
+@needs_two_cpus
+def test_a_lock_whose_holder_has_all_the_samples_is_contended(tmp_path):
+    (line,) = lines_of(contended(tmp_path, "spin-lock"))
+    assert line["sharing"] == "true-sharing" and "stats.total itself" in line["fix"]
+
+
+def neighbours(compiler, fixed):
+    if not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
+    folder = BUILD.resolve() / "workloads" / "sharing" / f"{compiler}-{fixed}"
+    folder.mkdir(parents=True, exist_ok=True)
+    suffix, command, fix = {
+        "go": ("go", ["build", "-buildvcs=false"], []),
+        "rustc": ("rs", ["-O", "-g"], ["--cfg", "fixed"]),
+        "gfortran": ("F90", ["-O2", "-g", "-fopenmp"], ["-DFIXED"]),
+    }.get(compiler, ("c", ["-O2", "-g", "-pthread"], ["-DFIXED"]))
+    source = folder / f"neighbours.{'cc' if compiler == 'g++' else suffix}"
+    text = (WORKLOADS / "sharing" / f"neighbours.{suffix}").read_text()
+    source.write_text(text.replace("//FIXED ", "") if fixed else text)
+    subprocess.run([compiler, *command, *fix * fixed, "-o", "neighbours", source], check=True,
+                   cwd=folder, env={"GOCACHE": BUILD.resolve() / "go-cache", **os.environ})
+    return folder / "neighbours"
+
+
+def recordings(tmp_path, program):
+    """Its lines in ever longer runs."""
+    path = tmp_path / "run.pgbpf"
+    with running(program) as process:
+        for seconds in 0.6, 3, 15:
+            pgbpf("-q", "--source", "timer", "-F", 2000, "-d", seconds, "-p", process.pid,
+                  "-o", path)
+            yield lines_of(path)
+
+
+C_FIXES = ["struct Counters.misses on separate cache lines: declare both `alignas(64)`",
+           "each struct Shard a cache line of its own: declare the struct's first member",
+           "each value of totals a cache line of its own: wrap", "share struct Cache.",
+           "'struct Cache.mu'"]
+
+
+@needs_two_cpus
+@pytest.mark.parametrize("compiler, fixes", [
+    ("gcc", C_FIXES), ("clang", C_FIXES),
+    ("g++", ["Put Counters.hits and Counters.misses", "declare the type `struct alignas(64)`",
+             "wrap each in a `struct alignas(64)`", "share Cache.", "'Cache.mu'"]),
+    ("go", ["main.Counters.misses on separate cache lines: put a field `_ [64]byte` between",
+            "each main.Shard a cache line of its own: end the struct", "share main.Cache."]),
+    ("rustc", ["Counters.misses on separate cache lines: wrap both in a `#[repr(align(64))]",
+               "Shard a cache line of its own: mark the struct", "Cache.mu itself"]),
+    ("gfortran", ["`character(64) :: pad` between them", "end the derived type",
+                  "a first dimension of 64 bytes"])])
+def test_the_fix_is_in_the_programs_language_and_works(tmp_path, compiler, fixes):
+    for lines in recordings(tmp_path, neighbours(compiler, False)):
+        said = " ".join(f"{line['fix']} {[field['name'] for field in line['fields']]}"
+                        for line in lines)
+        if all(fix in said for fix in fixes):
+            break
+    assert [fix for fix in fixes if fix not in said] == [], said
+    lines = next(recordings(tmp_path, neighbours(compiler, True)))
+    assert [line["fix"] for line in lines
+            if line["sharing"] == "false-sharing" and line["percent"] > 3] == []
 
 
 @needs_two_cpus
@@ -76,7 +169,7 @@ def test_padded_fields_share_only_a_line_of_128_bytes(tmp_path):
 
 
 @needs_two_cpus
-@pytest.mark.parametrize("mode", ["read-only", "wanderer", "one-cpu"])
+@pytest.mark.parametrize("mode", ["read-only", "wanderer", "one-cpu", "turns"])
 def test_no_contention_reports_nothing(tmp_path, mode):
     path = snapshot(tmp_path, mode)
     assert lines_of(path) == []

@@ -1,6 +1,7 @@
 /* sharing MODE SECONDS: threads that do, or do not, contend for a cache line. */
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdalign.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -13,7 +14,7 @@ enum {
 };
 
 struct stats {
-	long hits, misses;
+	long hits, misses, total;
 	alignas(64) long padded; /* in the same 128 bytes */
 	alignas(128) struct slot {
 		long count;
@@ -55,6 +56,83 @@ BURST_OF(read_hits, (void)s->hits)
 BURST_OF(read_misses, (void)s->misses)
 BURST_OF(add_first_slot, __atomic_fetch_add(&s->slots[0].count, 1, __ATOMIC_RELAXED))
 BURST_OF(add_second_slot, __atomic_fetch_add(&s->slots[1].count, 1, __ATOMIC_RELAXED))
+
+BURST_OF(keep_hits, s->hits = 1)
+BURST_OF(keep_misses, s->misses = 1)
+
+static void spin_a_while(int steps)
+{
+	for (int i = 0; i < steps; i++)
+		__asm__ volatile("");
+}
+
+BURST_OF(set_hits_rarely, (spin_a_while(300), s->hits = i))
+
+static LOOP void add_own_and_total(volatile struct stats *s, volatile long *own)
+{
+	for (int i = 0; i < BURST; i++) {
+		__atomic_fetch_add(own, 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&s->total, 1, __ATOMIC_RELAXED);
+	}
+}
+
+static void add_hits_and_total(volatile struct stats *s)
+{
+	add_own_and_total(s, &s->hits);
+}
+
+static void add_misses_and_total(volatile struct stats *s)
+{
+	add_own_and_total(s, &s->misses);
+}
+
+/* As a pool runs tasks: each slot has one user at a time, and both threads use both. */
+static LOOP void run_tasks(volatile struct stats *s)
+{
+	static alignas(128) unsigned int arrivals;
+	static __thread unsigned int rounds;
+	unsigned int arrival = __atomic_fetch_add(&arrivals, 1, __ATOMIC_SEQ_CST);
+	volatile struct slot *slot = &s->slots[(arrival ^ (arrival / 2 * 2654435761U) >> 31) & 1];
+
+	rounds++;
+	while (__atomic_load_n(&arrivals, __ATOMIC_SEQ_CST) < 2 * rounds && cpu_seconds() < seconds)
+		;
+	for (int i = 0; i < BURST / 4; i++)
+		__atomic_fetch_add(&slot->count, 1, __ATOMIC_RELAXED);
+}
+
+/* Its samples all fall where it holds the lock, so that nobody else can write. */
+static LOOP void spin_lock_and_add(volatile struct stats *s)
+{
+	for (int i = 0; i < BURST / 8; i++) {
+		while (__atomic_exchange_n(&s->total, 1, __ATOMIC_ACQUIRE))
+			;
+		s->hits++;
+		__atomic_store_n(&s->total, 0, __ATOMIC_RELEASE);
+		spin_a_while(100);
+	}
+}
+
+static sem_t turns[2];
+
+/* A millisecond or two, while the other thread sleeps. */
+static void take_turn(int own, void (*burst)(volatile struct stats *s), volatile struct stats *s)
+{
+	sem_wait(&turns[own]);
+	for (int i = 0; i < 4; i++)
+		burst(s);
+	sem_post(&turns[!own]);
+}
+
+static void hits_in_turn(volatile struct stats *s)
+{
+	take_turn(0, add_hits, s);
+}
+
+static void misses_in_turn(volatile struct stats *s)
+{
+	take_turn(1, add_misses, s);
+}
 
 static void lock_and_add(volatile struct stats *s)
 {
@@ -115,6 +193,13 @@ static const struct mode {
 	{ "flood", { flood_and_hits, flood_and_misses }, 1, 0 },
 	{ "processes", { add_hits, add_misses }, 1, 1 },
 	{ "true", { add_hits, add_hits }, 1, 0 },
+	{ "mixed", { add_hits_and_total, add_misses_and_total }, 1, 0 },
+	{ "tasks", { run_tasks, run_tasks }, 1, 0 },
+	{ "rare-writer", { read_misses, set_hits_rarely }, 1, 0 },
+	{ "rare-true", { read_hits, set_hits_rarely }, 1, 0 },
+	{ "equal-stores", { keep_hits, keep_misses }, 1, 0 },
+	{ "spin-lock", { spin_lock_and_add, spin_lock_and_add }, 1, 0 },
+	{ "turns", { hits_in_turn, misses_in_turn }, 1, 0 },
 	{ "padded", { add_hits, add_padded }, 1, 0 },
 	{ "read-only", { read_hits, read_misses }, 1, 0 },
 	{ "one-cpu", { add_hits, add_misses }, 0, 0 },
@@ -127,6 +212,9 @@ static void *work(void *second)
 	while (mode->work[!!second] && cpu_seconds() < seconds)
 		for (int i = 0; i < 4; i++)
 			mode->work[!!second](stats);
+	/* The other thread may have turns left. */
+	for (int i = 0; i < BURST; i++)
+		sem_post(&turns[!second]);
 	return NULL;
 }
 
@@ -138,6 +226,8 @@ int main(int argc, char **argv)
 		if (++mode == modes + sizeof(modes) / sizeof(*modes))
 			return 2;
 	seconds = argc == 3 ? strtod(argv[2], NULL) : 1;
+	sem_init(&turns[0], 0, 1);
+	sem_init(&turns[1], 0, 0);
 	sched_getaffinity(0, sizeof(allowed), &allowed);
 	stats = mmap(NULL, sizeof(*stats), PROT_READ | PROT_WRITE,
 		     (mode->forks ? MAP_SHARED : MAP_PRIVATE) | MAP_ANONYMOUS, -1, 0);

@@ -1,4 +1,5 @@
-"""How soon the timer finds false sharing, at its default rate."""
+"""How soon the timer finds false sharing at its default rate, and how steady its verdict is."""
+import collections
 import contextlib
 import os
 import subprocess
@@ -14,6 +15,14 @@ SECONDS = (0.05, 0.1, 0.2, 0.5, 1, 2, 5)
 CASES = (("Two threads on neighbouring fields", "false", 0),
          ("The same, beside four busy threads", "false", 2),
          ("Most of their time on cold lines", "flood", 0))
+VERDICT_RUNS = 10
+VERDICT_CASES = (("Two threads on neighbouring fields", "false"),
+                 ("Tasks that change threads, each on its own element", "tasks"),
+                 ("A reader beside a rare writer", "rare-writer"),
+                 ("Two threads on one field", "true"),
+                 ("A mutex", "mutex"),
+                 ("A field each, and one for both", "mixed"),
+                 ("Two threads that take turns", "turns"))
 
 
 def samples_until_found(pid: int, snapshot: Path) -> tuple[float, float]:
@@ -39,6 +48,20 @@ def row(program: Path, title: str, mode: str, bystanders: int) -> list[str]:
             spread([samples for _, samples in found], 0)]
 
 
+def verdict(program: Path, mode: str) -> str:
+    """Of the heaviest line outside the kernel."""
+    snapshot = program.with_suffix(".pgbpf")
+    measure(PGBPF, "-q", "--source", "timer", "-o", snapshot, "--", program, mode, 0.5)
+    lines = measure(PGBPF, "c2c", snapshot, "--format", "json").json["lines"]
+    return next((f"`{line['sharing']}`" for line in lines if int(line["address"], 16) < 1 << 63),
+                "no line")
+
+
+def verdict_row(program: Path, title: str, mode: str) -> list[str]:
+    counts = collections.Counter(verdict(program, mode) for _ in range(VERDICT_RUNS))
+    return [title, ", ".join(f"{name} in {count}" for name, count in counts.most_common())]
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, "sharing")
@@ -46,3 +69,5 @@ def main() -> None:
                         ROOT / "tests/workloads/sharing.c", "-o", program], check=True)
         print_table("The shortest run that finds false sharing", ["Workload", "Seconds", "Samples"],
                     (row(program, *case) for case in CASES))
+        print_table(f"Verdicts in {VERDICT_RUNS} runs of 0.5 s", ["Workload", "Verdict"],
+                    (verdict_row(program, *case) for case in VERDICT_CASES))

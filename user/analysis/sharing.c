@@ -1,4 +1,6 @@
+#include "analysis/sharing_doubts.h"
 #include "analysis/sharing_line.h"
+#include "records.h"
 
 const char *sharing_evidence_name(enum sharing_evidence evidence)
 {
@@ -23,6 +25,7 @@ void sharing_free(struct sharing *sharing)
 	vec_each(line, &sharing->lines)
 		sharing_line_free(line);
 	vec_free(&sharing->lines);
+	vec_free_all(&sharing->doubts);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -39,6 +42,7 @@ static void find_lines(struct line_finder *finder)
 
 	vec_each(line, &placed.lines)
 		sharing_consider_line(finder, line->accesses);
+	sharing_drop_turns(finder->sharing);
 	vec_sort(&finder->sharing->lines, compare_lines);
 	placed_lines_free(&placed);
 }
@@ -73,7 +77,7 @@ static void survey_rows(struct line_finder *finder)
 		finder->total_weight += row->totals.weight;
 		sharing->samples += row->totals.samples;
 		sharing->stores_measured |= facts->op == OP_STORE;
-		sharing->measured |= timer ? facts->address_quality == ADDRESS_EXACT
+		sharing->measured |= timer ? address_is_own(facts->address_quality)
 					   : facts->memory.snoop != SNOOP_UNKNOWN;
 		if (facts->memory.snoop == snoop_of_evidence(sharing->evidence))
 			*(facts->memory.remote == ANSWER_YES ? &sharing->remote
@@ -106,4 +110,5 @@ void sharing_find(const struct profile *profile, const struct sharing_options *o
 	survey_rows(&finder);
 	survey_runs(profile, sharing);
 	find_lines(&finder);
+	sharing_add_doubts(&finder);
 }

@@ -20,7 +20,8 @@ enum sharing_kind {
 struct sharing_counts {
 	struct totals totals;
 	uint64_t loads, stores;
-	uint64_t local, remote; /* snoops of the kind that is the evidence */
+	uint64_t local, remote;			/* snoops of the kind that is the evidence */
+	uint64_t watched, changed, overwritten; /* as in struct line_changes */
 };
 
 typedef VEC(uint32_t) number_set; /* ascending */
@@ -32,14 +33,31 @@ struct sharing_users {
 
 struct sharing_code {
 	uint32_t site;
+	uint32_t stack; /* of a library's code: its usual caller on this line, or 0 */
 	struct sharing_counts counts;
 };
 
-/* The accesses that start at one byte of a line. */
+typedef unsigned __int128 byte_mask; /* a bit for each byte of a line */
+
+struct sharing_name {
+	uint32_t type;
+	name_id field, variable;
+	int64_t object_offset; /* in the line, of the start of that type */
+};
+
+/* The accesses that start at one byte of a line; or with no samples, bytes that were seen to
+ * change. */
 struct sharing_field {
 	uint32_t offset, bytes; /* in the line */
-	uint32_t site;		/* the one that names it: type, field and variable */
-	bool truly_shared;	/* several threads use these very bytes, and they are written */
+	struct sharing_name name;
+	char *label;	       /* as its user wrote it: "Cache.mu". NULL if it has no name */
+	int64_t object_offset; /* as in struct sharing_name, of the object that the label is about
+				*/
+	size_t owner_length;   /* of its part that names the struct; 0 if it is no member of one */
+	char *likely_label;    /* where the label is only a library's type; or NULL */
+	byte_mask saw_changed; /* at its own samples */
+	bool was_changed;      /* by another CPU, while the line was watched */
+	bool truly_shared;     /* several threads use these very bytes, and they are written */
 	struct sharing_counts counts;
 	struct sharing_users users;
 	VEC(struct sharing_code) code; /* heaviest first */
@@ -50,7 +68,8 @@ struct sharing_line {
 	uint32_t process; /* with kernel or shared memory, the one with the most samples */
 	number_set pids;
 	enum sharing_kind kind;
-	double percent; /* of all such snoops, or under the timer of all CPU time */
+	bool is_used_in_turns; /* nobody wrote it while a thread was on it, as under a lock */
+	double percent;	       /* of all such snoops, or under the timer of all CPU time */
 	struct sharing_counts counts;
 	struct sharing_users users;
 	VEC(struct sharing_field) fields; /* by offset */
@@ -65,6 +84,10 @@ struct sharing {
 	uint64_t samples, lost_samples;
 	uint64_t local, remote;		/* snoops in the whole profile */
 	VEC(struct sharing_line) lines; /* most contended first */
+	/* Lines that are left out, since their threads took turns and contended for nothing. */
+	uint64_t lines_in_turns;
+	double percent_in_turns;
+	VEC(char *) doubts; /* sentences on what the samples could not show */
 };
 
 struct sharing_options {
@@ -80,8 +103,3 @@ void sharing_free(struct sharing *sharing);
 /* As in JSON: "hitm", "false-sharing"; NULL for SHARING_UNKNOWN. */
 const char *sharing_evidence_name(enum sharing_evidence evidence);
 const char *sharing_kind_name(enum sharing_kind kind);
-/* "struct stats.hits", a variable's name, or "offset 8". The caller frees it. */
-char *sharing_field_label(const struct profile *profile, const struct sharing_field *field);
-/* The fix for a line, in a sentence. The caller frees it. */
-char *sharing_fix(const struct profile *profile, const struct sharing_line *line,
-		  uint32_t line_bytes);

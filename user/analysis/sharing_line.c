@@ -1,17 +1,13 @@
-/* One cache line: its fields, its users, and the verdict. */
+/* One cache line: its fields and its users. */
 #include "analysis/sharing_line.h"
 
 #include <string.h>
 
+#include "analysis/sharing_callers.h"
+#include "analysis/sharing_fix.h"
+#include "analysis/sharing_name.h"
+#include "analysis/sharing_verdict.h"
 #include "util/units.h"
-
-enum {
-	/* What the timer must have seen of a thread on a line, for it to count as a user. */
-	TIMER_MIN_SAMPLES = 3,
-	TIMER_MIN_PERCENT = 2,
-	/* Many threads, each below that, are no strays, given this much together. */
-	TIMER_CROWD_PERCENT = 25,
-};
 
 static void set_add(number_set *set, uint32_t number)
 {
@@ -51,25 +47,13 @@ void sharing_line_free(struct sharing_line *line)
 	vec_each(field, &line->fields) {
 		users_free(&field->users);
 		vec_free(&field->code);
+		free(field->label);
+		free(field->likely_label);
 	}
 	vec_free(&line->fields);
 	vec_free(&line->pids);
 	users_free(&line->users);
 	free(line->fix);
-}
-
-static const struct profile_site *site_of(const struct line_finder *finder, uint32_t id)
-{
-	static const struct profile_site unknown;
-
-	return id ? table_at(&finder->profile->sites, id) : &unknown;
-}
-
-/* A PMU reports the load of a read-modify-write as a load; the instruction tells the rest. */
-static bool writes(const struct line_finder *finder, const struct profile_line_access *access)
-{
-	return access->op == OP_STORE || access->op == OP_RMW ||
-	       site_of(finder, access->site)->op == OP_RMW;
 }
 
 static void counts_add(const struct line_finder *finder, struct sharing_counts *counts,
@@ -78,7 +62,10 @@ static void counts_add(const struct line_finder *finder, struct sharing_counts *
 	uint64_t samples = access->totals.samples;
 
 	totals_add(&counts->totals, &access->totals);
-	*(writes(finder, access) ? &counts->stores : &counts->loads) += samples;
+	counts->watched += access->changes.watched;
+	counts->changed += access->changes.changed;
+	counts->overwritten += access->changes.overwritten;
+	*(access_writes(finder->profile, access) ? &counts->stores : &counts->loads) += samples;
 	if (access->snoop == snoop_of_evidence(finder->sharing->evidence))
 		*(access->remote == ANSWER_YES ? &counts->remote : &counts->local) += samples;
 }
@@ -105,23 +92,12 @@ static struct sharing_code *code_at(struct sharing_field *field, uint32_t site)
 	return &field->code.items[field->code.count - 1];
 }
 
-static int name_quality(const struct profile_site *site)
-{
-	return site->field ? 3 : site->variable ? 2 : site->type != 0;
-}
-
-/* Of the sites that know the best name, the heaviest speaks for the field. */
-static void name_field(const struct line_finder *finder, struct sharing_field *field)
+static void measure_field(const struct profile *profile, struct sharing_field *field)
 {
 	vec_sort(&field->code, compare_code);
-	vec_each(code, &field->code) {
-		const struct profile_site *site = site_of(finder, code->site);
-
-		if (name_quality(site) > name_quality(site_of(finder, field->site)))
-			field->site = code->site;
-		if (site->access_bytes > field->bytes)
-			field->bytes = site->access_bytes;
-	}
+	vec_each(code, &field->code)
+		if (site_or_none(profile, code->site)->access_bytes > field->bytes)
+			field->bytes = site_or_none(profile, code->site)->access_bytes;
 }
 
 static void gather(const struct line_finder *finder, struct run_of_accesses run,
@@ -152,103 +128,10 @@ static void gather(const struct line_finder *finder, struct run_of_accesses run,
 		counts_add(finder, &code_at(field, access->site)->counts, access);
 		users_add(&line->users, access);
 		users_add(&field->users, access);
+		field->saw_changed |= changes_in_line(access, finder->sharing->line_bytes);
 	}
 	vec_each(each, &line->fields)
-		name_field(finder, each);
-}
-
-struct thread_use {
-	uint32_t id, is_cpu;
-
-	uint64_t samples;
-	uint16_t cpu; /* one that it ran on */
-};
-
-struct use {
-	uint32_t threads;
-	bool written;
-};
-
-/* Stray samples make no user. A crowd of light threads makes one, or on several CPUs two. */
-static uint32_t users_under_timer(const struct table *threads, uint64_t samples)
-{
-	const struct thread_use *first_light = NULL;
-	uint32_t users = 0, crowd_users = 1;
-	uint64_t crowd_samples = 0;
-
-	table_each(const struct thread_use, thread, threads) {
-		if (thread->samples * 100 >= samples * TIMER_MIN_PERCENT) {
-			users += thread->samples >= TIMER_MIN_SAMPLES;
-			continue;
-		}
-		first_light = first_light ?: thread;
-		crowd_users = thread->cpu != first_light->cpu ? 2 : crowd_users;
-		crowd_samples += thread->samples;
-	}
-	return users + (first_light && crowd_samples * 100 >= samples * TIMER_CROWD_PERCENT
-				? crowd_users
-				: 0);
-}
-
-/* Who uses these bytes of a line. */
-static struct use use_of_bytes(const struct line_finder *finder, struct run_of_accesses run,
-			       uint32_t first, uint32_t count)
-{
-	struct table threads = TABLE(struct thread_use, samples);
-	bool timer = finder->sharing->evidence == EVIDENCE_TIMER;
-	struct use use = { 0 };
-	uint64_t samples = 0;
-
-	accesses_each(placed, run) {
-		const struct profile_line_access *access = placed->access;
-		uint32_t offset = access->address % finder->sharing->line_bytes;
-		uint32_t bytes = site_of(finder, access->site)->access_bytes ?: 1;
-
-		if (offset >= first + count || offset + bytes <= first)
-			continue;
-		/* The kernel's private data belongs to a CPU, whichever thread runs there. */
-		bool by_cpu = (access->address >> 63 || access->tid == TID_OF_CROWD) &&
-			      access->cpu != LINE_CPU_UNKNOWN;
-		struct thread_use key = { by_cpu ? access->cpu : access->tid, .is_cpu = by_cpu };
-		struct thread_use *thread = table_put(&threads, &key, NULL);
-
-		thread->samples += access->totals.samples;
-		thread->cpu = access->cpu;
-		samples += access->totals.samples;
-		use.written |= writes(finder, access);
-	}
-	use.threads = timer ? users_under_timer(&threads, samples) : threads.count;
-	table_clear(&threads);
-	return use;
-}
-
-/* Snoops prove a writer even where no store was sampled; any shared bytes may be its target. */
-static enum sharing_kind judge(const struct line_finder *finder, struct run_of_accesses run,
-			       struct sharing_line *line)
-{
-	uint64_t truly_shared_samples = 0;
-
-	vec_each(field, &line->fields) {
-		struct use use = use_of_bytes(finder, run, field->offset, field->bytes ?: 1);
-
-		field->truly_shared = use.threads > 1 && (use.written || !line->counts.stores);
-		if (field->truly_shared)
-			truly_shared_samples += field->counts.totals.samples;
-	}
-	if (line->users.threads.count < 2)
-		return SHARING_UNKNOWN;
-	return truly_shared_samples * 2 > line->counts.totals.samples ? SHARING_TRUE
-								      : SHARING_FALSE;
-}
-
-static bool is_contended(const struct line_finder *finder, struct run_of_accesses run,
-			 const struct sharing_line *line)
-{
-	if (finder->sharing->evidence != EVIDENCE_TIMER)
-		return line->counts.local + line->counts.remote > 0;
-	struct use use = use_of_bytes(finder, run, 0, finder->sharing->line_bytes);
-
-	return use.threads > 1 && use.written && line->users.cpus.count > 1;
+		measure_field(finder->profile, each);
 }
 
 static double percent_of_all(const struct line_finder *finder, const struct sharing_counts *counts)
@@ -266,12 +149,20 @@ void sharing_consider_line(const struct line_finder *finder, struct run_of_acces
 	struct sharing_line line = { 0 };
 
 	gather(finder, run, &line);
-	if (!is_contended(finder, run, &line)) {
+	if (!sharing_is_contended(finder, run, &line)) {
 		sharing_line_free(&line);
 		return;
 	}
-	line.kind = judge(finder, run, &line);
+	byte_mask changed = 0;
+
+	vec_each(field, &line.fields)
+		changed |= field->saw_changed;
+	vec_each(field, &line.fields)
+		field->was_changed = changed & bytes_of_field(field);
+	sharing_judge(finder, run, &line);
+	sharing_find_callers(finder->profile, &line);
+	sharing_name_fields(finder->profile, &line, changed);
 	line.percent = percent_of_all(finder, &line.counts);
-	line.fix = sharing_fix(finder->profile, &line, finder->sharing->line_bytes);
+	line.fix = sharing_fix(finder, &line);
 	vec_push(&finder->sharing->lines, line);
 }

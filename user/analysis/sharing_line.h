@@ -1,19 +1,7 @@
 /* Inside the sharing analysis: what grouping accesses into lines hands to the judging of one. */
 #pragma once
 
-#include "analysis/sharing.h"
-#include "analysis/sharing_place.h"
-
-struct line_finder {
-	const struct profile *profile;
-	struct sharing *sharing;
-	uint64_t total_weight;
-};
-
-static inline enum snoop snoop_of_evidence(enum sharing_evidence evidence)
-{
-	return evidence == EVIDENCE_PEER ? SNOOP_PEER : SNOOP_HITM;
-}
+#include "analysis/sharing_finder.h"
 
 /* Adds the line to the result, if these accesses, sorted by address, show contention. */
 void sharing_consider_line(const struct line_finder *finder, struct run_of_accesses run);

@@ -82,9 +82,7 @@ static void copy_line(struct table *accesses, struct run_of_accesses run, bool f
 			access.process = host->access->process;
 			access.tid = TID_OF_CROWD;
 		}
-		totals_add(
-			&((struct profile_line_access *)table_put(accesses, &access, NULL))->totals,
-			&access.totals);
+		line_access_add(table_put(accesses, &access, NULL), &access);
 	}
 }
 

@@ -7,7 +7,8 @@
 
 #include "profile/census.h"
 
-#define SHARING_PARTS (PART_ROWS | PART_FRAMES | PART_OFFSETS | PART_LINES)
+#define SHARING_PARTS                                                                              \
+	(PART_ROWS | PART_FRAMES | PART_STACKS | PART_OFFSETS | PART_MEMBERS | PART_LINES)
 
 /* `state` is a struct bounded_merge, so that this can visit inputs. */
 void sharing_merge_add(void *state, const struct profile *profile);

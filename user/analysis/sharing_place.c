@@ -22,6 +22,23 @@ static int compare_access_to_mapping(const void *left, const void *right)
 	return access->address < mapping->start ? -1 : access->address >= mapping->end;
 }
 
+/* Adds a shared mapping's memory to the key of its machine. */
+static uint64_t key_of_memory(const struct profile *profile, const struct profile_mapping *mapping,
+			      uint64_t key)
+{
+	const struct profile_process *process = table_at(&profile->processes, mapping->process);
+	const char *name = profile_text(profile, mapping->name);
+
+	/* Older snapshots and some perf.data files lack the inode. */
+	if (!mapping->device)
+		return census_key_add(key, name, mapping->end - mapping->start);
+	/* System V's ids stand in for inodes, and start anew in each IPC namespace. */
+	if (process && same_text(name, "[sysv]"))
+		key = census_key_add(census_key_add(key, name, 0),
+				     profile_text(profile, process->pod ?: process->container), 0);
+	return census_key_add(census_key_add(key, NULL, mapping->device), NULL, mapping->inode);
+}
+
 static struct placed_access place(const struct profile *profile, const mapping_list *mappings,
 				  const struct profile_line_access *access)
 {
@@ -39,9 +56,8 @@ static struct placed_access place(const struct profile *profile, const mapping_l
 	else
 		placed.space = census_key_of_process(profile, access->process);
 	if (shared) {
-		placed.space = census_key_add(placed.space, profile_text(profile, (*shared)->name),
-					      (*shared)->end - (*shared)->start);
-		placed.place -= (*shared)->start;
+		placed.space = key_of_memory(profile, *shared, placed.space);
+		placed.place += (*shared)->file_offset - (*shared)->start;
 	}
 	return placed;
 }

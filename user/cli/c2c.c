@@ -106,8 +106,8 @@ const struct command c2c_command = {
 	.operands = "INPUT...",
 	.summary = "show contended cache lines: false and true sharing, by field",
 	.description =
-		"Ranks cache lines by HITMs or peer snoops. With no PMU, it uses timer samples of\n"
-		"several threads on one line that one of them writes.\n",
+		"Ranks cache lines by HITMs or peer snoops. With no PMU, it uses timer samples on a\n"
+		"line that other CPUs use and write.\n",
 	.examples = "sudo pgbpf -d 10 -q -o run.pgbpf -p 1234 && pgbpf c2c run.pgbpf\n"
 		    "pgbpf c2c --display peer --line-size 128 perf.data\n",
 	.run = run,

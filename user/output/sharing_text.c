@@ -2,6 +2,7 @@
 
 #include "output/grid.h"
 #include "profile/keys.h"
+#include "profile/own_frame.h"
 #include "util/scope.h"
 
 enum {
@@ -58,8 +59,9 @@ static void add_count_cell(struct grid *grid, bool shown, uint64_t count)
 static void add_code_cell(const struct writer *writer, struct grid *grid,
 			  const struct sharing_code *code)
 {
-	struct profile_row row = { .site = code->site };
-	scoped_free char *line = key_text(writer, KEY_SRCLINE, row);
+	struct profile_row row = { .site = code->site, .stack = code->stack };
+	scoped_free char *line =
+		key_text(writer, KEY_OWN_SRCLINE, row) ?: key_text(writer, KEY_SRCLINE, row);
 	scoped_free char *symbol = key_text(writer, line ? KEY_SYMBOL : KEY_SYMOFF, row);
 	scoped_free char *image = key_text(writer, KEY_DSO, row);
 
@@ -86,10 +88,9 @@ static void add_field_row(const struct writer *writer, struct grid *grid,
 	const struct sharing_counts *counts = &field->counts;
 	uint64_t timed = counts->totals.latency_samples;
 	bool snoops = writer->sharing->evidence != EVIDENCE_TIMER;
-	scoped_free char *label = sharing_field_label(writer->profile, field);
 
 	grid_cell(grid, STYLE_PLAIN, "%u", field->offset);
-	grid_text(grid, field->site ? STYLE_NAME : STYLE_DIM, field->site ? label : "(no type)");
+	grid_text(grid, field->label ? STYLE_NAME : STYLE_DIM, field->label ?: "(no type)");
 	add_count_cell(grid, true, counts->loads);
 	add_count_cell(grid, writer->sharing->stores_measured || counts->stores, counts->stores);
 	add_count_cell(grid, snoops, counts->local);
@@ -98,16 +99,28 @@ static void add_field_row(const struct writer *writer, struct grid *grid,
 	add_set_cell(grid, &field->users.threads, field->users.has_more_threads);
 	add_set_cell(grid, &field->users.cpus, false);
 	add_set_cell(grid, &field->users.nodes, false);
-	add_code_cell(writer, grid, field->code.items);
+	if (field->code.count)
+		add_code_cell(writer, grid, field->code.items);
+	else
+		grid_text(grid, STYLE_DIM, "(written by another CPU)");
+}
+
+static const struct profile_frame *shown_frame(const struct profile *profile,
+					       const struct sharing_code *code)
+{
+	const struct profile_site *site = table_at(&profile->sites, code->site);
+
+	return profile_own_frame(profile, code->site, code->stack)
+		       ?: table_at(&profile->frames, site ? site->frame : 0);
 }
 
 static bool same_source_line(const struct profile *profile, const struct sharing_code *a,
 			     const struct sharing_code *b)
 {
-	const struct profile_site *first = table_at(&profile->sites, a->site);
-	const struct profile_site *second = table_at(&profile->sites, b->site);
+	const struct profile_frame *first = shown_frame(profile, a),
+				   *second = shown_frame(profile, b);
 
-	return first && second && first->frame && first->frame == second->frame;
+	return first && second && first->file == second->file && first->line == second->line;
 }
 
 static void add_other_locations(const struct writer *writer, struct grid *grid,
@@ -178,7 +191,7 @@ static void write_evidence(const struct sharing *sharing, FILE *out)
 	if (sharing->evidence == EVIDENCE_TIMER) {
 		text_paragraph(
 			out, "",
-			"Evidence: timer samples of several threads on a line that is written; weaker than a PMU's snoops.");
+			"Evidence: timer samples on a line that other CPUs use and write; weaker than a PMU's snoops.");
 		return;
 	}
 	text_paragraph(out, "", "Evidence: %ss, %s local and %s remote.%s", snoop_title(sharing),
@@ -206,6 +219,14 @@ static void write_heading(const struct sharing *sharing, FILE *out)
 	if (sharing->lost_samples)
 		fprintf(out, "%s samples of the least contended lines found no room.\n",
 			format_count(sharing->lost_samples).text);
+	if (sharing->lines_in_turns)
+		text_paragraph(
+			out, "",
+			"Left out: %s line%s with %s of CPU time, which threads were only seen to use in turns.",
+			format_count(sharing->lines_in_turns).text, plural(sharing->lines_in_turns),
+			format_percent(sharing->percent_in_turns).text);
+	vec_each(doubt, &sharing->doubts)
+		text_paragraph(out, "", "%s", *doubt);
 }
 
 void sharing_write_text(const struct profile *profile, const struct sharing *sharing, size_t top,
@@ -219,4 +240,10 @@ void sharing_write_text(const struct profile *profile, const struct sharing *sha
 		write_line(&writer, &sharing->lines.items[shown], shown + 1);
 	if (shown < sharing->lines.count)
 		fprintf(out, "\n%zu more; --top shows them.\n", sharing->lines.count - shown);
+	if (!shown)
+		return;
+	fputc('\n', out);
+	text_paragraph(
+		out, "",
+		"A share is what a line has now, and not what a fix saves. Record again after it, and compare with `pgbpf diff`.");
 }

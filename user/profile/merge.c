@@ -256,7 +256,7 @@ static void merge(struct merger merger)
 		copy_pmu_samples(&merger);
 	if (merger.row_detail == ROW_ONLY_FACTS)
 		copy_shared_mappings(&merger);
-	if (merger.parts & PART_MEMBERS)
+	if (merger.parts & PART_MEMBERS && merger.row_detail != ROW_ONLY_FACTS)
 		copy_all(&merger, RECORD_TYPE);
 	if (merger.parts & PART_REGIONS)
 		copy_address_spaces(&merger);

@@ -300,6 +300,14 @@ struct profile_region {
 
 #define LINE_CPU_UNKNOWN UINT16_MAX
 
+/* What other CPUs wrote to the 64 bytes around an access, at the moments of its samples. */
+struct line_changes {
+	uint64_t watched;     /* the samples at which that could be seen */
+	uint64_t changed;     /* of those, the ones at which some byte changed */
+	uint64_t overwritten; /* and at which an accessed one did */
+	uint64_t bytes;	      /* a bit for each that ever did */
+};
+
 /* Accesses to a cache line that several threads use. */
 struct profile_line_access {
 	uint64_t address; /* of the byte */
@@ -310,6 +318,7 @@ struct profile_line_access {
 	uint8_t unused[5];
 
 	struct totals totals;
+	struct line_changes changes;
 };
 
 struct profile {
@@ -415,4 +424,19 @@ static inline void totals_add(struct totals *sum, const struct totals *more)
 	sum->latency_cycles += more->latency_cycles;
 	sum->latency_samples += more->latency_samples;
 	sum->weight_apart += more->weight_apart;
+}
+
+static inline void line_changes_add(struct line_changes *sum, const struct line_changes *more)
+{
+	sum->watched += more->watched;
+	sum->changed += more->changed;
+	sum->overwritten += more->overwritten;
+	sum->bytes |= more->bytes;
+}
+
+static inline void line_access_add(struct profile_line_access *sum,
+				   const struct profile_line_access *more)
+{
+	totals_add(&sum->totals, &more->totals);
+	line_changes_add(&sum->changes, &more->changes);
 }

@@ -95,7 +95,7 @@ static void combine_calibrations(union record *stored, const union record *more)
 
 static void combine_line_accesses(union record *stored, const union record *more)
 {
-	totals_add(&stored->line_access.totals, &more->line_access.totals);
+	line_access_add(&stored->line_access, &more->line_access);
 }
 
 /* Each list below sets RECORD to its struct. Column names are part of the snapshot format. */
@@ -388,6 +388,10 @@ static const struct column line_access_columns[] = {
 	WORD(snoop, snoop_words),
 	WORD(remote, answer_words),
 	TOTALS,
+	NUMBER_AS("watched", changes.watched),
+	NUMBER_AS("changed", changes.changed),
+	NUMBER_AS("overwritten", changes.overwritten),
+	NUMBER_AS("changed_bytes", changes.bytes),
 	{ 0 },
 };
 #undef RECORD

@@ -25,6 +25,8 @@ void line_add_to_tally(struct tally *tally, const struct line_key *key,
 		.remote = memory.remote,
 		.totals = { value->samples, key->flags & SAMPLE_APART ? 0 : value->weight,
 			    value->latency_cycles, value->latency_samples, 0 },
+		.changes = { value->watched, value->changed, value->overwritten,
+			     value->changed_bytes },
 	};
 
 	tally_add_line_access(tally, &place, value->first_ns, &access);

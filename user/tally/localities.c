@@ -94,8 +94,9 @@ static void count_contended(struct tally *tally)
 		struct line_users *users = users_of(tally, &lines, access);
 
 		users->has_others |= users->tid && users->tid != access->tid;
+		users->has_others |= access->changes.changed > 1;
 		users->tid = access->tid;
-		users->is_written |= access->op != OP_LOAD;
+		users->is_written |= access->op != OP_LOAD || access->changes.changed;
 		users->was_snooped |= access->snoop == SNOOP_HITM || access->snoop == SNOOP_PEER;
 	}
 	table_each(const struct raw_line_access, raw, &tally->line_accesses) {

@@ -260,7 +260,7 @@ static void name_line_accesses(struct tally *tally)
 						  : &tally->profile->line_accesses,
 				  &key, NULL);
 
-		totals_add(&access->totals, &raw->totals);
+		line_access_add(access, raw);
 	}
 }
 

@@ -363,5 +363,5 @@ void tally_add_line_access(struct tally *tally, const struct count_key *key, uin
 	raw.access.site = site_with_data(tally, process, &exact, &place);
 	struct raw_line_access *stored = table_put(&tally->line_accesses, &raw, NULL);
 
-	totals_add(&stored->access.totals, &access->totals);
+	line_access_add(&stored->access, access);
 }

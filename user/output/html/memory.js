@@ -90,11 +90,12 @@ function heatSection() {
 }
 
 function sharedLine(line) {
-  const fieldName = field => field.type ? field.type + (field.field ? "." + field.field : "") : field.variable ?? "(no type)";
+  const fieldName = field => field.name ?? "(no type)";
   const fieldLine = field => el("tr", el("td.number", String(field.line_offset)), el("td.cut", el("code.name", fieldName(field))),
     el("td.number", count(field.loads)), el("td.number", field.stores === null ? "not measured" : count(field.stores)),
     el("td.number", count(field.threads.length) + (field.more_threads ? "+" : "")),
-    el("td.cut", field.code.length && [code(placeName(field.code[0])), " ", soft(field.code[0].srcline)]));
+    el("td.cut", field.code.length ? [code(placeName(field.code[0])), " ", soft(field.code[0].own_srcline ?? field.code[0].srcline)]
+      : soft("written by another CPU")));
   return el("div.item",
     el("h3", badge(spaced(line.sharing ?? "contended"), line.sharing === "false-sharing" ? "heat" : "base"),
       `${rounded(line.percent)}% on line ${line.address} of ${processName(line)}`),
@@ -103,13 +104,13 @@ function sharedLine(line) {
 }
 
 function sharingSection() {
-  const { lines, measured, evidence } = data.sharing;
+  const { lines, measured, evidence, doubts } = data.sharing;
   const evidences = {
-    timer: "Evidence: CPU time of several threads on a written line",
+    timer: "Evidence: CPU time on a line that other CPUs use and write",
     hitm: "Evidence: loads of a line that another cache had modified",
     peer: "Evidence: loads that another core's cache served",
   };
   return section("sharing", "Contended cache lines", measured && soft(evidences[evidence]), lines.map(sharedLine),
     !lines.length && soft(measured ? "None was found." : "This source does not measure sharing."),
-    droppedNote(data.sharing, "lines", "c2c"));
+    doubts.map(doubt => el("p.hint", doubt)), droppedNote(data.sharing, "lines", "c2c"));
 }

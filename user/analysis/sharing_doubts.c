@@ -1,0 +1,148 @@
+#include "analysis/sharing_doubts.h"
+
+#include <sys/param.h>
+
+#include "analysis/sharing_line.h"
+#include "util/scope.h"
+#include "util/units.h"
+
+enum {
+	/* Fewer quiet watches may be chance. */
+	TURNS_MIN_WATCHES = 32,
+	/* Of a line's samples: what the line of a lock that guards it has at least. */
+	LOCK_MIN_PERCENT = 5,
+	BLIND_PERCENT = 20,
+	/* With fewer, a line with a twentieth of the time hardly passes the filter. */
+	ENOUGH_SAMPLES = 200,
+	PARALLEL_PERCENT = 110,
+};
+
+struct thread_record {
+	uint32_t tid, unused;
+
+	uint64_t quiet_watches;	    /* on all its lines that are used in turns */
+	uint64_t contended_samples; /* of the heaviest of its others */
+};
+
+static void note_threads(struct table *threads, const struct sharing_line *line)
+{
+	/* Threads that sleep between their turns meet in the kernel. */
+	if (line->address >> 63)
+		return;
+	vec_each(tid, &line->users.threads) {
+		struct thread_record *thread =
+			table_put(threads, &(struct thread_record){ .tid = *tid }, NULL);
+
+		if (line->is_used_in_turns)
+			thread->quiet_watches += line->counts.watched;
+		else
+			thread->contended_samples =
+				MAX(thread->contended_samples, line->counts.totals.samples);
+	}
+}
+
+/* Data under a contended lock is used in turns too, but moves at each of them. */
+static bool is_harmless(const struct table *threads, const struct sharing_line *line)
+{
+	uint64_t quiet_watches = 0, contended_samples = 0;
+
+	if (!line->is_used_in_turns)
+		return false;
+	vec_each(tid, &line->users.threads) {
+		const struct thread_record *thread =
+			table_find(threads, &(struct thread_record){ .tid = *tid });
+
+		if (!thread)
+			continue;
+		quiet_watches = MAX(quiet_watches, thread->quiet_watches);
+		contended_samples = MAX(contended_samples, thread->contended_samples);
+	}
+	return quiet_watches >= TURNS_MIN_WATCHES &&
+	       contended_samples * 100 < line->counts.totals.samples * LOCK_MIN_PERCENT;
+}
+
+void sharing_drop_turns(struct sharing *sharing)
+{
+	scoped(table_clear) struct table threads = TABLE(struct thread_record, quiet_watches);
+	size_t kept = 0;
+
+	vec_each(line, &sharing->lines)
+		note_threads(&threads, line);
+	vec_each(line, &sharing->lines) {
+		if (!is_harmless(&threads, line)) {
+			sharing->lines.items[kept++] = *line;
+			continue;
+		}
+		sharing->lines_in_turns++;
+		sharing->percent_in_turns += line->percent;
+		sharing_line_free(line);
+	}
+	sharing->lines.count = kept;
+}
+
+/* It may be an access, and no line can count it. */
+static bool lacks_address(const struct access_facts *facts)
+{
+	if (facts->address_quality)
+		return facts->address_quality == ADDRESS_ESTIMATED;
+	return facts->page_miss != PAGE_MISS_NO_ACCESS && facts->op != OP_STACK;
+}
+
+static void doubt_addresses(const struct line_finder *finder)
+{
+	struct sharing *sharing = finder->sharing;
+	uint64_t weight = 0;
+
+	table_each(const struct profile_row, row, &finder->profile->rows)
+		weight += lacks_address(&row->facts) ? row->totals.weight : 0;
+	double percent = percent_of(weight, finder->total_weight);
+
+	if (percent >= BLIND_PERCENT)
+		vec_push(
+			&sharing->doubts,
+			str_format(
+				"%s of the %s no usable address, and may hide contention. `pgbpf report --sort symbol,address,page_miss` shows where.",
+				format_percent(percent).text,
+				sharing->evidence == EVIDENCE_TIMER ? "time has"
+								    : "accesses have"));
+}
+
+static void doubt_threads(const struct line_finder *finder)
+{
+	const struct profile *profile = finder->profile;
+	const struct profile_process *only =
+		profile->processes.count == 1 ? table_at(&profile->processes, 1) : NULL;
+	uint64_t duration_ns = 0;
+
+	vec_each(run, &profile->runs)
+		duration_ns += run->duration_ns;
+	if (!duration_ns || percent_of(finder->total_weight, duration_ns) >= PARALLEL_PERCENT)
+		return;
+	vec_push(
+		&finder->sharing->doubts,
+		only && only->threads == 1
+			? str_copy(
+				  "The only process that was sampled had one thread. Contention needs two CPUs at work.")
+			: str_format(
+				  "The samples add up to %.1f busy CPUs, so only one thread may have run at a time. Contention needs two: record under load.",
+				  (double)finder->total_weight / duration_ns));
+}
+
+void sharing_add_doubts(const struct line_finder *finder)
+{
+	struct sharing *sharing = finder->sharing;
+
+	if (!sharing->measured)
+		return;
+	doubt_addresses(finder);
+	if (sharing->lines.count)
+		return;
+	if (sharing->samples < ENOUGH_SAMPLES)
+		vec_push(
+			&sharing->doubts,
+			str_format(
+				"There are too few samples to rule out contention: record for longer, to have at least %d.",
+				ENOUGH_SAMPLES));
+	if (sharing->evidence == EVIDENCE_TIMER && !sharing->lines_in_turns)
+		doubt_threads(finder);
+}
