@@ -242,15 +242,19 @@ static bool try_alternatives(const struct value *address, struct member_query qu
 		if (!pointee)
 			continue;
 		pointee = type_definition(pointee);
+		/* Text is also read a word at a time, from its start. */
+		if (type_is_scalar(pointee) && pointee->bytes != query.bytes && address->number &&
+		    query.bytes <= 8)
+			continue;
 		if (pointee->kind != TYPE_RECORD || pointee->is_declaration)
 			return false;
 		if (try_type(pointee, address->number, query, &candidate) &&
-		    fits_well(&candidate, &query)) {
+		    may_be_meant(&candidate, &query)) {
 			*target = candidate;
 			fitting++;
 		}
 	}
-	return fitting == 1;
+	return fitting == 1 && fits_well(target, &query);
 }
 
 static enum type_miss miss_without_pointee(const struct value *address)

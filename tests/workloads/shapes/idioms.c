@@ -135,6 +135,22 @@ SHAPE long shape_other_container(struct guest *guest)
 	return guest->is_awake + 14;
 }
 
+struct cell {
+	int tag;
+	union {
+		long number;
+		char *text;
+		struct letter *letter;
+		struct tick *tick;
+	} as;
+};
+
+/* struct cell: tag; struct cell: as / struct cell: as.letter; struct letter: pages */
+SHAPE long shape_tagged_union(struct cell *cell)
+{
+	return cell->tag == 2 ? cell->as.letter->pages : 0;
+}
+
 struct short_text {
 	uint8_t length, kind;
 } __attribute__((packed));
