@@ -36,7 +36,8 @@ def build(compiler, *flags):
 
 
 def parse_answer(text):
-    match = re.fullmatch(r"(.*?[^:]):(?: (?!via )([^@ ]+))?(?: @(\S+))?(?: via (.+))?", text.strip())
+    match = re.fullmatch(r"(.*?[^:]):(?: (?!via )([^@ ]+))?(?: @(\S+))?(?: via (.+))?",
+                         text.strip())
     return Answer(*match.groups())
 
 
@@ -83,7 +84,7 @@ def is_housekeeping(access):
     is_scalar = access["field"] is None and not re.match(r"(struct|class|union) .*[^*&]$",
                                                          access["type"])
     return (is_scalar and access["base"] in FRAME_REGISTERS
-            or access["type"].endswith("*") and access["variable"] is None
+            or access["type"].endswith(("*", "(*)()")) and access["variable"] is None
             and "accesses a fixed address" in access["explanation"]
             or access["type"] == "struct runtime.g"
             or re.match(r"\S+  test \[\w+\], al\n", access["explanation"]))

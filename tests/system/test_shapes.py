@@ -123,6 +123,12 @@ def test_an_unknown_has_its_reason(shape, reason):
     assert {access["miss"] for access in accesses} - {None} == {reason}
 
 
+def test_a_call_through_the_got_reads_a_pointer_to_a_function():
+    accesses = list_accesses(built("gcc", "-O2", "-fPIC", "-shared", "-fno-plt"))
+    assert [access["type"] for access in accesses["shape_call_result"]] == ["void (*)()",
+                                                                            "struct order"]
+
+
 def test_a_build_with_no_debug_info_says_so():
     accesses = list_accesses(built("gcc", "-O2", "-g0"))
     assert {access["miss"] for found in accesses.values() for access in found} == {"no-debug-info"}

@@ -32,9 +32,10 @@ static uint32_t *scattered(uint32_t step)
 
 int main(void)
 {
-	struct index index = { scattered(1), scattered(2) };
+	static struct index index;
 	uint32_t at = 0;
 
+	index = (struct index){ scattered(1), scattered(2) };
 	shared = &index;
 	while (cpu_seconds() < 0.3)
 		at = follow(shared, at);

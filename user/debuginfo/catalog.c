@@ -32,6 +32,7 @@ struct catalog {
 	struct table containers;
 	struct binary *binary;
 	struct type_pool pool;
+	struct type *function;
 	struct type *jump_entries[8];	    /* by size */
 	VEC(struct dwarf_source *) dwarves; /* several only for a kernel with modules */
 	VEC(struct btf_source) btfs;
@@ -124,6 +125,14 @@ struct type *catalog_jump_entry(struct catalog *catalog, uint32_t bytes)
 			      .bytes = bytes };
 
 	return *type = *type ?: type_pool_add(&catalog->pool, &model);
+}
+
+struct type *catalog_function_pointer(struct catalog *catalog)
+{
+	struct type model = { .kind = TYPE_FUNCTION, .target = type_void(&catalog->pool) };
+
+	catalog->function = catalog->function ?: type_pool_add(&catalog->pool, &model);
+	return type_pointer_to(catalog->function);
 }
 
 /* gcc's .isra, .constprop, .part and .cold pieces take other arguments than their source does. */

@@ -30,6 +30,7 @@ struct btf_types *catalog_kernel_btf(struct catalog *catalog);
 
 /* No program declares these. */
 struct type *catalog_jump_entry(struct catalog *catalog, uint32_t bytes);
+struct type *catalog_function_pointer(struct catalog *catalog);
 
 /* For `code`, in the function that starts at `address`. With no debug info, it knows nothing. */
 void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address,

@@ -145,6 +145,14 @@ static bool reads_jump_table(const struct flow *flow, const struct insn_facts *f
 	return at == insn;
 }
 
+static bool calls_through_got(const struct flow *flow, const struct insn *insn)
+{
+	return (insn->kind == INSN_CALL || insn->kind == INSN_JUMP) &&
+	       (insn->flags & INSN_PC_RELATIVE) &&
+	       !binary_object_at(flow->scope.binary, insn->memory.displacement,
+				 &(struct symbol){ 0 });
+}
+
 /* For an address that no variable lives at. */
 static void find_by_contents(struct flow *flow, const struct insn_facts *facts,
 			     const struct insn *insn, struct member_query shape,
@@ -155,6 +163,8 @@ static void find_by_contents(struct flow *flow, const struct insn_facts *facts,
 	if (target->miss == TYPE_MISS_UNNAMED_DATA && reads_jump_table(flow, facts, insn)) {
 		*target = (struct target){ .type = catalog_jump_entry(flow->scope.catalog,
 								      shape.bytes) };
+	} else if (target->miss == TYPE_MISS_UNNAMED_DATA && calls_through_got(flow, insn)) {
+		*target = (struct target){ .type = catalog_function_pointer(flow->scope.catalog) };
 	} else if (target->miss == TYPE_MISS_STACK_TEMPORARY) {
 		counterpart = values_get(&flow->values, copies_counterpart(flow, facts, insn));
 		if (counterpart.pointee)
