@@ -35,12 +35,17 @@ struct container_search {
 	int readings, steps;
 };
 
-/* Code may also test one byte of a wider member, so that counts as a reading. */
+/* Code may also read the low half of an integer, or test one byte of it. It stays in its record. */
 static bool may_be_meant(const struct target *target, const struct member_query *query)
 {
-	return fits_well(target, query) || target->match.rival_count ||
-	       (target->match.leaf && query->bytes < target->match.leaf->bytes &&
-		target->match.leaf->kind == TYPE_INTEGER);
+	const struct member_match *match = &target->match;
+
+	if (!match->is_exact && match->offset + query->bytes > target->type->bytes &&
+	    !query->is_vector && !type_is_open_ended(target->type))
+		return false;
+	return fits_well(target, query) || match->rival_count ||
+	       (match->leaf && match->leaf->kind == TYPE_INTEGER &&
+		query->bytes < match->leaf->bytes && (match->at_start || query->bytes == 1));
 }
 
 /* Counts the records around a `part` in which `offset` from that part leads to a member. */
