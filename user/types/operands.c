@@ -78,6 +78,9 @@ static struct declared_word find_word(struct flow_point *at, const struct value 
 	if (address->evidence == EVIDENCE_ADDRESS && !target.match.path.count &&
 	    !(address->flags & VALUE_INDEXED))
 		word.variable = address->variable;
+	/* In the source, a descriptor is its array. */
+	if (target.type->language == LANGUAGE_FORTRAN && !target.type->keyword)
+		word.variable = address->variable;
 	if (bytes == 8 && at->insn->op != OP_STORE)
 		word.via = via_of_word(at->flow, address, &target);
 	return word;

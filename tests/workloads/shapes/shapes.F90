@@ -35,7 +35,7 @@ contains
     shape_derived_elements = c%atoms(i)%charge
   end function
 
-/* struct atom: element; ? array descriptor: *; ? integer(kind=8): */
+/* struct atom: element @atoms; ? array descriptor: *; ? integer(kind=8): */
   integer function shape_assumed_shape(atoms, i)
     type(atom) :: atoms(:)
     integer(8) :: i
