@@ -204,6 +204,16 @@ def test_loads_and_stores_are_weighed_apart(tmp_path, attr_bytes):
         assert pgbpf_json("report", path, *alone)["weight"] == 18000
 
 
+def test_a_file_of_stores_is_not_added_to_one_of_loads(tmp_path):
+    paths = []
+    for name, word in ("mem-loads", L1_LOAD), ("mem-stores", L1_STORE):
+        recording = Recording()
+        recording.sample(recording.event(name), word)
+        paths.append(recording.write(tmp_path / name))
+    assert "counts only stores" in pgbpf("report", *paths, status=1).stderr
+    assert pgbpf_json("report", *paths, "--where", "op=store")["weight"] == 1000
+
+
 def chase_among_stores(path, store_period):
     """Loads miss the TLB all over 1G, and as many samples are of stores to the stack."""
     recording, chance = Recording(), random.Random(1)

@@ -9,6 +9,7 @@ import pytest
 from harness import pgbpf, pgbpf_json, samples, workload
 from snapshots import edit_snapshot, shop_snapshot
 from stand_in_pmu import MINOR_FAULTS, intel
+from test_exports import CHROMIUM, in_chromium, needs
 
 BY_FIELD = ("--sort", "type,field")
 # Faults have no data source. These become loads from RAM that missed the TLB, in 250 cycles.
@@ -103,6 +104,14 @@ def test_the_page_has_the_timers_weights(joined, live):
     for table in data["pages"], data["types"]:
         column = table["columns"].index("weight")
         assert sum(row[column] for row in table["rows"]) == live[1]["weight"]
+
+
+@needs(CHROMIUM)
+def test_the_page_draws_the_pmus_columns(joined, tmp_path):
+    pages, rows = in_chromium(tmp_path, joined, 'return [texts("#pages").join(), texts("tr.type")]')
+    row, = (row for row in rows if row.startswith("struct account"))
+    assert "Accesses were served from: RAM 100%" in pages and "250100%" in row
+    assert not any("NaN" in row for row in rows)
 
 
 def test_diff_sees_no_change_in_time(joined, timer_only):

@@ -39,6 +39,8 @@ static struct pair pair __attribute__((aligned(128))) = { 1, 2 };
 static struct collector_options options;
 static struct collector *collector;
 static struct profile *profile;
+static enum source source_beside;
+static bool adds_broken_event;
 
 extern const char the_load[];
 
@@ -56,7 +58,7 @@ int source_choose(const struct source_request *request, struct sampling_plan *bo
 	struct source_request named = *request;
 	size_t kept = 0;
 
-	named.source = request->source ?: SOURCE_PEBS;
+	named.source = request->source ?: source_beside;
 	int error =
 		plan_for(named.source == SOURCE_SPE ? "neoverse" : "skylake", named, false, plan);
 
@@ -66,6 +68,9 @@ int source_choose(const struct source_request *request, struct sampling_plan *bo
 		if (event->attr.type == PERF_TYPE_SOFTWARE)
 			plan->events.items[kept++] = *event;
 	plan->events.count = kept;
+	if (adds_broken_event)
+		vec_push(&plan->events,
+			 { "broken", .attr = { PERF_TYPE_SOFTWARE, .config = 200 } });
 	return error;
 }
 
@@ -83,6 +88,12 @@ static void start_with(struct source_request request)
 static void start(enum source source)
 {
 	start_with((struct source_request){ .source = source });
+}
+
+static void start_beside(enum source source)
+{
+	source_beside = source;
+	start_with((struct source_request){ .adds_pmu = true, .user_only = true });
 }
 
 static void finish(void)
@@ -178,6 +189,24 @@ CASE(raw_ibs_records_need_nothing_from_the_kernel)
 	}
 }
 
+CASE(ibs_times_the_refill_of_the_tlb)
+{
+	const uint64_t walked = IBS_LOAD | IBS_L1_MISS | IBS_L1_TLB_MISS | IBS_L2_TLB_MISS;
+	struct pmu_report report = { .has_ibs = true };
+
+	start(SOURCE_PEBS);
+	report.ibs.registers = (struct ibs_registers){ .data3 = 90ULL << 48 | 210ULL << 32 |
+								walked | IBS_ADDRESS_VALID,
+						       .address = (uintptr_t)&pair.second };
+	feed(report, 7, 0);
+	finish();
+	struct tlb_cycles cycles = { 0 };
+
+	table_each(struct profile_region, region, &profile->regions)
+		tlb_cycles_add(&cycles, &region->tlb_cycles);
+	assert_memory_equal(&cycles, (&(struct tlb_cycles){ 300, 300, 300, 90 }), sizeof(cycles));
+}
+
 CASE(a_guests_access_is_not_taken_for_ours)
 {
 	start(SOURCE_PEBS);
@@ -229,7 +258,7 @@ CASE(beside_the_timer_a_pmu_adds_columns_and_no_time)
 	struct pmu_report fast = { L2_LOAD, (uintptr_t)&pair.second, .latency_cycles = 100 };
 	uint64_t time_ns = 0;
 
-	start_with((struct source_request){ .adds_pmu = true, .user_only = true });
+	start_beside(SOURCE_PEBS);
 	while (collector_samples(collector) < 200) {
 		for (int i = 0; i < 10000000; i++)
 			(void)read_second(&pair);
@@ -258,6 +287,20 @@ CASE(beside_the_timer_a_pmu_adds_columns_and_no_time)
 	assert_true(run->unit == UNIT_ACCESSES && run->source == SOURCE_PEBS && run->taken == 2);
 	assert_int_equal(totals_of(OP_LOAD, NULL).weight, 4000);
 	assert_int_equal(totals_of(OP_LOAD, NULL).latency_cycles, 800);
+}
+
+CASE(the_timer_goes_on_when_a_pmu_fails_after_its_trial)
+{
+	adds_broken_event = true;
+	start_beside(SOURCE_PEBS);
+	adds_broken_event = false;
+	while (!collector_samples(collector))
+		assert_int_equal(collector_service(collector), 0);
+	finish();
+	const struct profile_run *run = profile->runs.items;
+
+	assert_true(run->source == SOURCE_TIMER && !run->pmu.source);
+	assert_non_null(strstr(profile_text(profile, run->source_note), "broken does not open"));
 }
 
 static void feed_flood(uint64_t *next_address)
@@ -350,12 +393,11 @@ static struct spe_ring *plant_ring(struct spe_cpu *cpu)
 	return &cpu->ring;
 }
 
-CASE(spe_counts_the_targets_records_and_looks_their_pages_up)
+static void assert_spe_counts_the_targets_records(void)
 {
 	const struct memory_source peer = { LEVEL_L2, ANSWER_YES, ANSWER_NO, 0,
 					    0,	      SNOOP_PEER, ANSWER_NO };
 
-	start(SOURCE_SPE);
 	/* BPF sees us at a switch or a tick. */
 	usleep(1000);
 	for (uint64_t end_ns = now_ns() + 3 * TRACED_TICK_NS; now_ns() < end_ns;)
@@ -372,6 +414,7 @@ CASE(spe_counts_the_targets_records_and_looks_their_pages_up)
 	spe_collect(collector->spe, true, 0);
 	assert_int_equal(ring->control->aux_tail, ring->control->aux_head);
 	finish();
+	profile_choose_samples(profile, CHOOSE_PMU);
 	assert_int_equal(totals_of(OP_LOAD, &peer).weight, 2 * profile->runs.items[0].period);
 	assert_int_equal(profile->runs.items[0].taken, 3);
 	assert_int_equal(profile->runs.items[0].lost[LOSS_RING_FULL], 1);
@@ -380,17 +423,32 @@ CASE(spe_counts_the_targets_records_and_looks_their_pages_up)
 		assert_names_the_load(row, PAGE_FROM_LOOKUP);
 }
 
+CASE(spe_counts_the_targets_records_and_looks_their_pages_up)
+{
+	start(SOURCE_SPE);
+	assert_spe_counts_the_targets_records();
+}
+
+CASE(spe_does_the_same_beside_the_timer)
+{
+	start_beside(SOURCE_SPE);
+	assert_spe_counts_the_targets_records();
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(recorded_words_come_out_in_the_right_rows),
 		cmocka_unit_test(raw_ibs_records_need_nothing_from_the_kernel),
+		cmocka_unit_test(ibs_times_the_refill_of_the_tlb),
 		cmocka_unit_test(a_guests_access_is_not_taken_for_ours),
 		cmocka_unit_test(the_store_event_gives_stores_that_are_weighed_apart),
 		cmocka_unit_test(weights_make_up_for_a_shared_pmu),
 		cmocka_unit_test(beside_the_timer_a_pmu_adds_columns_and_no_time),
+		cmocka_unit_test(the_timer_goes_on_when_a_pmu_fails_after_its_trial),
 		cmocka_unit_test(a_flood_of_cold_lines_leaves_room_for_a_hot_one),
 		cmocka_unit_test(spe_counts_the_targets_records_and_looks_their_pages_up),
+		cmocka_unit_test(spe_does_the_same_beside_the_timer),
 	};
 
 	if (worker_is_requested(argc, argv))

@@ -9,7 +9,7 @@ from tools import cross
 from tools.debian_archive import Archive, cached, run
 
 HERE = Path(__file__).parent
-PROGRAMS = ["page_kinds.c", "access_forms.c", "absent_pages.c", "system_calls.c",
+PROGRAMS = ["steady_faults.c", "page_kinds.c", "access_forms.c", "absent_pages.c", "system_calls.c",
             "direct_reads.c", "scattered.c", "stray_stack.c", "ledger.c", "memory_work.c",
             "call_chains.c", "vtables.c"]
 OWN_FLAGS = {"call_chains.c": ["-fomit-frame-pointer", "-g0"], "vtables.c": ["-g0"]}

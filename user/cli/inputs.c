@@ -61,6 +61,7 @@ struct loading {
 	struct left_out *left_out;
 	struct table runs_seen; /* of struct run_seen */
 	struct input_unit usual;
+	const char *of_loads, *of_stores; /* the first inputs whose accesses are those */
 };
 
 /* `fd` may be -errno. */
@@ -145,6 +146,21 @@ static int refuse_unit(struct loading *loading, const char *name, bool in_folder
 		loading->usual.path, usual, name, odd);
 }
 
+static int check_rates(struct loading *loading, const char *name, const struct profile_run *run)
+{
+	const char **first = run->is_of_stores ? &loading->of_stores : &loading->of_loads;
+
+	*first = *first ?: name;
+	/* Snoops go by samples, not by weight. */
+	if (!loading->of_loads || !loading->of_stores ||
+	    loading->parts & (CHOOSE_STORES | CHOOSE_SNOOPS))
+		return 0;
+	return fail(
+		-EINVAL,
+		"%s counts only stores, at a rate that does not compare with that of %s. Report on them apart, or add --where op=store.",
+		loading->of_stores, loading->of_loads);
+}
+
 /* In a folder, a file that cannot be read costs only itself. */
 static int report_failure(struct loading *loading, const char *name, bool in_folder,
 			  const struct reading *reading)
@@ -198,6 +214,8 @@ static int use_file(struct loading *loading, const struct input_file *file, stru
 		loading->usual = (struct input_unit){ name, unit, run->is_from_beside };
 	if (unit != loading->usual.unit)
 		return refuse_unit(loading, name, file->in_folder, unit);
+	if (check_rates(loading, name, run))
+		return -EINVAL;
 	const char *original = find_original(loading, name, reading->profile);
 
 	if (original)

@@ -23,8 +23,6 @@ enum {
 	LEAST_LATENCY_RATIO = 2, /* SPE's includes the wait for the load before */
 };
 
-#define REPORT_IT "Report this output: pgbpf's reading of this PMU cannot be trusted here."
-
 /* `right` of `measured` samples are as planted. `all` may have more, of which that is not known. */
 struct finding {
 	const char *name, *what, *as_planted;
@@ -52,7 +50,6 @@ static void judge(struct checkup *checkup, struct finding finding)
 		check.detail = str_format("%s: %.0f%% of %s samples %s", finding.what, percent,
 					  format_count(finding.measured).text, finding.as_planted);
 	}
-	check.cure = check.status == CHECK_FAILED ? REPORT_IT : NULL;
 	vec_push(&checkup->checks, check);
 }
 
@@ -123,7 +120,7 @@ static void judge_latency(struct checkup *checkup, const struct planted_results 
 			   str_format(
 				   "an evicted line: %.0f cycles, which is %sfar above a hit in L1",
 				   slow, holds ? "" : "not "),
-			   holds ? NULL : REPORT_IT });
+			   NULL });
 }
 
 static void judge_sharing(struct checkup *checkup, const struct planted_results *results,

@@ -20,7 +20,7 @@ static const char *conclusion_of(const struct checkup *checkup)
 	if (checkup->is_of_hardware)
 		return checkup_has_passed(checkup)
 			       ? "All that this PMU measured of the planted loads is right."
-			       : "The hardware sources are not proved here. The timer needs none of this.";
+			       : "The hardware sources are not proved here; the timer needs none of them. This output is safe to share.";
 	return checkup_has_passed(checkup)
 		       ? "pgbpf works here. Try `sudo pgbpf --duration 30`."
 		       : "pgbpf cannot sample until the failed checks are mended.";

@@ -131,20 +131,21 @@ bool event_counts_stores(const struct perf_header *header, const struct perf_eve
 }
 
 /* IBS and SPE pick among all operations. Where events have no telling names, two may be enough. */
-static bool has_two_rates(const struct perf_header *header, const struct event_choice *choice)
+static void place_stores(const struct perf_header *header, struct event_choice *choice)
 {
 	size_t all = 0, for_stores = 0;
 
 	if (choice->unit != UNIT_ACCESSES || choice->source == SOURCE_IBS ||
 	    choice->source == SOURCE_SPE)
-		return false;
+		return;
 	vec_each(event, &header->events) {
 		if (!event_is_chosen(header, choice, event))
 			continue;
 		all++;
 		for_stores += !!strcasestr(event_name(header, event), "store");
 	}
-	return all > 1 && for_stores < all;
+	choice->is_of_stores = for_stores == all;
+	choice->keeps_stores_apart = all > 1 && for_stores < all;
 }
 
 static enum source memory_source_of(const struct perf_header *header,
@@ -202,7 +203,7 @@ int choose_events(const struct perf_header *header, const char *name, struct eve
 	choice->kind = limit;
 	choice->first = best - header->events.items;
 	describe_choice(header, best, choice);
-	choice->keeps_stores_apart = has_two_rates(header, choice);
+	place_stores(header, choice);
 	return 0;
 }
 

@@ -26,6 +26,7 @@ struct event_choice {
 	enum unit unit;
 	bool has_skid; /* with KIND_OTHER: it is a counter that interrupts some time after the event
 			*/
+	bool is_of_stores;	 /* the chosen events count only those */
 	bool keeps_stores_apart; /* they have an event of their own, beside one for loads */
 };
 

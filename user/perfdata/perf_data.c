@@ -86,6 +86,7 @@ static void choose(struct reading *reading)
 	describe_machine(reading);
 	run->source = choice->source;
 	run->unit = choice->unit;
+	run->is_of_stores = choice->is_of_stores;
 	vec_each(event, &reading->header.events) {
 		if (!event_is_chosen(&reading->header, choice, event))
 			continue;

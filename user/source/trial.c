@@ -27,10 +27,11 @@ enum {
 static struct perf_event_attr eager_attr(enum source source, const struct planned_event *event)
 {
 	struct perf_event_attr attr = event->attr;
+	uint64_t period = source == SOURCE_PEBS ? PEBS_TRIAL_PERIOD : TRIAL_PERIOD;
 
+	attr.sample_period = attr.freq ? period : MIN(period, attr.sample_period);
 	attr.freq = 0;
 	attr.sample_type &= ~PERF_SAMPLE_CALLCHAIN;
-	attr.sample_period = source == SOURCE_PEBS ? PEBS_TRIAL_PERIOD : TRIAL_PERIOD;
 	/* The thresholds of PEBS and IBS are in config1, and that of SPE is in config2. */
 	attr.config1 = source == SOURCE_PEBS ? PEBS_LOWEST_LATENCY : 0;
 	attr.config2 = 0;
