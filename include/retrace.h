@@ -32,7 +32,7 @@ struct retrace {
 	__u32 kept_count;
 	__u8 compared;
 	__u8 is_from_memory, is_unread; /* of the value */
-	__u8 unused;
+	__u8 is_late;			/* no memory can be read, since it has changed */
 };
 
 static inline __u64 action_narrow(struct action action, __u64 value)
@@ -137,12 +137,12 @@ static inline void retrace_open_way(struct retrace *retrace, __u8 flags, __s32 d
 	retrace->object = retrace->is_from_memory = retrace->is_unread = 0;
 }
 
-/* What could not be read decides nothing. */
+/* Had the way been taken, what it read could be read now. */
 static inline void retrace_judge(struct retrace *retrace, int holds)
 {
 	__u8 standing = retrace->is_from_memory ? WAY_DOUBTED : WAY_REFUTED;
 
-	if (!holds && !retrace->is_unread && standing > retrace->way.standing)
+	if (!(retrace->is_unread ? retrace->is_late : holds) && standing > retrace->way.standing)
 		retrace->way.standing = standing;
 	retrace->is_from_memory = retrace->is_unread = 0;
 }
@@ -253,7 +253,7 @@ static inline const struct way *retrace_finish(struct retrace *retrace, struct s
 		sample->key.flags |= SAMPLE_NO_ACCESS;
 	}
 	if (best->accesses != 1 || !(best->access.flags & WAY_OP_MASK) ||
-	    (best->others && (best->access.flags & WAY_ENTERS_LOOP)))
+	    (best->others && (best->access.flags & WAY_RARE)))
 		return 0;
 	sample_take_way(sample, &best->access,
 			fit->accesses + fit->others + doubted->accesses + doubted->others == 1);

@@ -75,7 +75,7 @@ enum way_flag {
 	WAY_UPDATES = 1 << 4,
 	WAY_LOST = 1 << 5,	  /* it has no address */
 	WAY_UNSUPPORTED = 1 << 6, /* and that is why */
-	WAY_ENTERS_LOOP = 1 << 7, /* so it is taken less often than the others */
+	WAY_RARE = 1 << 7,	  /* too seldom the cause to be called likely */
 };
 
 enum {

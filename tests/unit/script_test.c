@@ -122,10 +122,10 @@ static void x86_joins(void **state)
 		{ "jp 1f; cmp [rdi], rsi; je here; ret; 1: mov eax, [rdx]; here: ret",
 		  { { "rdi=1000 rdx=2000 flags=0", "load 2000 exact at 4" },
 		    { "rdi=1000 rdx=2000 flags=1", "none branch-target" },
-		    { "rdi=1000 rdx=2000 flags=1 [2000]=1", "load 1000 likely at 1" } } },
+		    { "rdi=1000 rdx=2000 flags=1 [1000]=0 [2000]=1", "load 1000 likely at 1" } } },
 		/* A loop is entered far less often than it turns. */
 		{ "mov rcx, [rdi]; here: dec rsi; jne here; ret",
-		  { { "rdi=1000 rsi=5 flags=0", "none branch-target" },
+		  { { "rdi=1000 rsi=5 flags=0 [1000]=0", "none branch-target" },
 		    { "rdi=1000 rsi=5 flags=1", "load 1000 exact at 0" } } },
 		{ "here: mov rdi, [rdi]; test rdi, rdi; jne here; ret",
 		  { { "rdi=1 flags=0", "none branch-target" } } },

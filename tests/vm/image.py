@@ -11,7 +11,7 @@ from tools.debian_archive import Archive, cached, run
 HERE = Path(__file__).parent
 PROGRAMS = ["steady_faults.c", "page_kinds.c", "access_forms.c", "absent_pages.c", "system_calls.c",
             "direct_reads.c", "scattered.c", "stray_stack.c", "ledger.c", "memory_work.c",
-            "call_chains.c", "vtables.c"]
+            "call_chains.c", "vtables.c", "ways_in.c"]
 OWN_FLAGS = {"call_chains.c": ["-fomit-frame-pointer", "-g0"], "vtables.c": ["-g0"]}
 COMPILER_FLAGS = {"amd64": [], "arm64": ["-march=armv8.1-a"]}
 TARGETS_32_BIT = {"amd64": "i386-linux-gnu", "arm64": "armv7a-linux-gnueabi"}

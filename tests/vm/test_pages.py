@@ -108,6 +108,19 @@ def test_every_form_of_address(guest, kernel, skid):
         assert right >= max(10, 0.9 * samples(accesses)), (symbol, accesses)
 
 
+def test_accesses_before_joins_and_entries(guest, kernel):
+    loops = {"load_before_join": ("load", "struct joined"), "mask_in_register": ("load", "uint64_t"),
+             "call_through_table": ("load", "struct hook"),
+             "prefetch": ("prefetch", "struct awaited")}
+    rows = record(guest, f"{TIMER} --user-only", f"ways_in 1 {' '.join(loops)}",
+                  environment="PGBPF_TIMER_SKID=1")
+    for symbol, (op, name) in loops.items():
+        accesses = [row for row in rows if row["symbol"] == symbol and row["op"] == op]
+        right = samples(accesses, type=name, page_size=kernel.page_size, address="exact")
+        assert right >= max(10, 0.9 * samples(accesses)), (symbol, accesses)
+    assert samples(rows, page_miss="branch-target") <= 0.02 * samples(rows), rows
+
+
 def test_kernel_memory_has_sizes_and_types(guest, kernel):
     rows = record(
         guest, TIMER, "sh -c 'for i in $(seq 25); do cat /proc/self/stat; done >/dev/null'",

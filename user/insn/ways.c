@@ -8,6 +8,7 @@
 #include "insn/way_tests.h"
 
 enum {
+	MOST_LIKELY_WAYS = 3,
 	MOST_TESTED_WAYS = 6,
 	MOST_TEST_ACTIONS = 14, /* of one way */
 };
@@ -43,6 +44,14 @@ static bool heads_loop(const struct join *join)
 	return found;
 }
 
+/* One of many, one that enters a loop, or one whose access never waits. */
+static bool is_rare(const struct join *join, const struct insn *last)
+{
+	return join->block->predecessor_count > MOST_LIKELY_WAYS ||
+	       waited_on_before(join->function, last)->memory.base == join->function->abi->sp ||
+	       (last->address < join->ip && heads_loop(join));
+}
+
 /* Each of the `ways_left` gets an equal part of the room. */
 static size_t test_limit(const struct script *script, uint32_t ways_left)
 {
@@ -57,11 +66,9 @@ static void add_way(const struct join *join, const struct insn *last, uint32_t w
 
 	path_find(&path, join->function, last, join->ip);
 	if (has_access(join, last)) {
-		bool enters_loop = last->address < join->ip && heads_loop(join);
-
 		way_add_access(join->script, join->function, &path,
 			       &(struct way_traits){ .is_one_of_many = true,
-						     .flags = enters_loop ? WAY_ENTERS_LOOP : 0 });
+						     .flags = is_rare(join, last) ? WAY_RARE : 0 });
 	} else {
 		script_add(join->script, ACTION_WAY, OP_NONE, 0);
 	}

@@ -207,7 +207,7 @@ static struct profile_row named_row(const struct tally *tally, struct profile_ro
 		row.facts.backing = BACKING_HUGETLB;
 	if (was_wrong)
 		drop_address(&row, site);
-	else if (row.facts.op == OP_UNKNOWN)
+	else if (row.facts.op == OP_UNKNOWN || (!is_beside && is_typed_as_stack(site)))
 		row.facts.op = site->op;
 	row.facts.kernel_work = work;
 	return row;

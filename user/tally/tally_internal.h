@@ -175,6 +175,12 @@ static inline uint32_t tally_named_object(const struct tally *tally, uint32_t ra
 	return raw ? ((struct raw_object *)table_at(&tally->objects, raw))->named : 0;
 }
 
+/* A plain load or store that only its debug info shows to save or restore a register. */
+static inline bool is_typed_as_stack(const struct profile_site *site)
+{
+	return site->op == OP_STACK && site->access_bytes;
+}
+
 /*
  * BPF takes it that a timer sample came from the instruction just before. Only the whole function
  * shows whether it did; if not, the address is that of another access, and must go.
@@ -193,5 +199,7 @@ static inline bool tally_recipe_was_wrong(const struct tally *tally, uint32_t ra
 	/* Naming did not see the function, so the doubt stands. */
 	if (site->op == OP_UNKNOWN)
 		return ((const struct raw_site *)table_at(&tally->sites, raw_site))->is_doubtful;
+	if (is_typed_as_stack(site))
+		return false;
 	return site->op == OP_NONE || (recipe_op != OP_UNKNOWN && recipe_op != site->op);
 }
