@@ -59,7 +59,7 @@ struct workspace {
 	struct recipe_entry recipe, part;
 	struct surroundings surroundings;
 	struct retrace retrace;
-	__u64 kept[KEPT_VALUES], loaded;
+	__u64 kept[KEPT_VALUES], loaded, pgd;
 	struct pmu_report report;
 	struct sample fault;
 	__u64 fault_frames[FAULT_FRAME_WORDS];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "headers.h"
+#include "rereads.h"
 
 /* Reads what part of the bytes around `ip` lies in its page. The rest must be zero already. */
 static __always_inline bool read_around(void *bytes, const __u64 before, const __u64 size, __u64 ip)
@@ -66,8 +67,7 @@ __noinline int run_action(__u32 word)
 		return 0;
 	const struct ring_record *record = &workspace->record;
 	bool was_read = action_reads(&workspace->retrace, action, record->registers, &address) &&
-			!read_memory(&workspace->loaded, action_bytes(action), untagged(address),
-				     record->sample.key.ip);
+			reread(untagged(address), action_bytes(action));
 
 	retrace_act(&workspace->retrace, workspace->kept, action, record, workspace->loaded,
 		    was_read);
@@ -97,7 +97,8 @@ __noinline int run_script(__u64 stack_top)
 
 	if (!workspace)
 		return SCRIPT_NONE;
-	workspace->retrace = (struct retrace){ 0 };
+	workspace->retrace =
+		(struct retrace){ .is_blind = !can_reread(workspace->record.sample.key.ip) };
 	for (__u32 index = 0; index < SCRIPT_PARTS; index++) {
 		enum script_outcome outcome = run_part(index);
 

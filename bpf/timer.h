@@ -106,6 +106,7 @@ static __always_inline bool find_address(struct event_context *context, struct s
 	record->registers[RECIPE_REGISTER_IP] = key->ip;
 	if (!known || recipe_uses_tls(&entry->recipe))
 		record->registers[RECIPE_REGISTER_TLS] = thread_pointer(run->task.task);
+	run->workspace->pgd = run->task.pgd;
 	record->flags = condition_flags_of(context);
 	if (!known || entry->recipe.page_miss == PAGE_MISS_BRANCH_TARGET ||
 	    (entry->recipe.flags & RECIPE_HAS_SCRIPT))

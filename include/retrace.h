@@ -32,7 +32,7 @@ struct retrace {
 	__u32 kept_count;
 	__u8 compared;
 	__u8 is_from_memory, is_unread; /* of the value */
-	__u8 is_late;			/* no memory can be read, since it has changed */
+	__u8 is_blind;			/* no memory is read */
 };
 
 static inline __u64 action_narrow(struct action action, __u64 value)
@@ -142,7 +142,7 @@ static inline void retrace_judge(struct retrace *retrace, int holds)
 {
 	__u8 standing = retrace->is_from_memory ? WAY_DOUBTED : WAY_REFUTED;
 
-	if (!(retrace->is_unread ? retrace->is_late : holds) && standing > retrace->way.standing)
+	if (!(retrace->is_unread ? retrace->is_blind : holds) && standing > retrace->way.standing)
 		retrace->way.standing = standing;
 	retrace->is_from_memory = retrace->is_unread = 0;
 }

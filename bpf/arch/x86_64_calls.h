@@ -6,12 +6,29 @@
 
 #include "../memory.h"
 
+/* The kernel's image and its modules. */
+#define KERNEL_CODE_START 0xffffffff80000000ULL
+#define KERNEL_CODE_END 0xffffffffff000000ULL
+
+int reread(__u64 address, __u32 bytes);
+
 enum {
 	X86_STACK_POINTER = 7,
 	REX_B = 1 << 0,
 	REX_X = 1 << 1,
 	MOST_STUB_JUMPS = 2,
 };
+
+/* 0 if it may not be read. */
+static __always_inline __u64 word_at(struct workspace *workspace, __u64 address)
+{
+	if (!in_kernel(workspace->record.sample.key.ip))
+		return reread(address, sizeof(workspace->loaded)) ? workspace->loaded : 0;
+	if (address - KERNEL_CODE_START >= KERNEL_CODE_END - KERNEL_CODE_START)
+		return 0;
+	read_kernel_memory(&workspace->loaded, sizeof(workspace->loaded), address);
+	return workspace->loaded;
+}
 
 /* By its number in an instruction, as it was before the call. */
 static __always_inline __u64 register_before_call(const __u64 *registers, __u32 number)
@@ -50,19 +67,21 @@ __noinline int follow_stubs(__u64 target)
 	if (!workspace)
 		return 0;
 	struct sample *sample = &workspace->record.sample;
-	__u64 ip = sample->key.ip, code = 0, slot = 0;
+	__u64 ip = sample->key.ip;
 
-	for (int i = 0; i < MOST_STUB_JUMPS && !read_memory(&code, sizeof(code), target, ip); i++) {
+	for (int i = 0; i < MOST_STUB_JUMPS; i++) {
+		__u64 code = word_at(workspace, target);
+
 		if ((__u32)code == endbr64)
-			read_memory(&code, sizeof(code), target += sizeof(endbr64), ip);
+			code = word_at(workspace, target += sizeof(endbr64));
 		__u32 prefixes = (__u8)code == 0xf2;
 
 		code >>= prefixes * 8;
 		if ((__u16)code == 0x25ff) { /* jmp [rip+slot] */
 			__u64 address = target + prefixes + 6 + (__s32)(code >> 16);
 
-			read_memory(&slot, sizeof(slot), address, ip);
-			return slot == ip && blame_load(sample, target, address);
+			return word_at(workspace, address) == ip &&
+			       blame_load(sample, target, address);
 		}
 		if ((__u8)code != 0xe9)
 			return 0;
@@ -117,16 +136,14 @@ __noinline int follow_indirect_call(__u64 code, __u32 rex, __u64 start, __u64 en
 	if (!workspace)
 		return 0;
 	struct ring_record *record = &workspace->record;
-	__u64 ip = record->sample.key.ip, target = 0;
 
 	if ((code & 0xc0) == 0xc0)
 		return follow_target(record, register_before_call(record->registers,
 								  (code & 7) | (rex & REX_B) << 3));
 	__u64 address = call_operand(record->registers, code, rex, end);
+	__u64 target = word_at(workspace, address);
 
-	if (read_memory(&target, sizeof(target), address, ip))
-		return 0;
-	if (target != ip)
+	if (target != record->sample.key.ip)
 		return follow_stubs(target);
 	if (!blame_load(&record->sample, start, address))
 		return 0;
@@ -152,15 +169,12 @@ __noinline int follow_call_of(__u64 before, __u32 bytes, __u64 end)
 __noinline int follow_call(void)
 {
 	struct workspace *workspace = array_at(&workspaces, 0);
-	__u64 before = 0;
 
 	if (!workspace)
 		return 0;
 	struct ring_record *record = &workspace->record;
-	__u64 end = record->return_address;
+	__u64 end = record->return_address, before = word_at(workspace, end - sizeof(before));
 
-	if (read_memory(&before, sizeof(before), end - sizeof(before), record->sample.key.ip))
-		return 0;
 	if ((__u8)(before >> 24) == 0xe8 && follow_target(record, end + (__s32)(before >> 32)))
 		return 1;
 	for (__u32 bytes = 2; bytes < sizeof(before); bytes++)

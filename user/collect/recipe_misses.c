@@ -59,7 +59,7 @@ static void find_object(const struct recipe_sum *sum, uint64_t loaded, struct ri
 
 static enum script_outcome run_script(const struct sampler *sampler, struct ring_record *record)
 {
-	struct retrace retrace = { .is_late = true };
+	struct retrace retrace = { .is_blind = true };
 	__u64 kept[KEPT_VALUES] = { 0 };
 
 	for (uint32_t i = 0; i < SCRIPT_PARTS; i++) {
