@@ -57,7 +57,6 @@ enum {
 struct workspace {
 	struct ring_record record;
 	struct recipe_entry recipe, part;
-	struct surroundings surroundings;
 	struct retrace retrace;
 	__u64 kept[KEPT_VALUES], loaded, pgd;
 	struct pmu_report report;

@@ -48,7 +48,7 @@ __noinline int note_script_key(void)
 
 	if (!workspace)
 		return 0;
-	struct surroundings *code = &workspace->surroundings;
+	struct surroundings *code = &workspace->record.surroundings;
 	__u64 ip = workspace->record.sample.key.ip;
 
 	__builtin_memset(code, 0, sizeof(*code));
@@ -109,9 +109,9 @@ __noinline int run_script(__u64 stack_top)
 	}
 	const struct way *way = retrace_finish(&workspace->retrace, &workspace->record.sample);
 
-	if (has_object_rules && way && way->object) {
+	if (has_object_rules && way && way->field.has_base) {
 		workspace->recipe.recipe.address = way_sum(way);
-		find_object(way->object, stack_top);
+		find_object(way->field.base, stack_top);
 	}
 	return SCRIPT_RAN;
 }

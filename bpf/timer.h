@@ -46,6 +46,13 @@ static __always_inline bool recipe_uses_tls(const struct recipe *recipe)
 	       recipe->pointer.index == RECIPE_REGISTER_TLS;
 }
 
+/* A call may lie in compiled code, which is named only while it stays the same. */
+static __always_inline void check_moved_code(struct ring_record *record)
+{
+	if (!record->sample.code_check && read_code_window(record->sample.key.ip, record))
+		record->sample.code_check = code_check_of(code_window_hash(&record->window));
+}
+
 enum retraced {
 	RETRACED,
 	RETRACED_BY_RECIPE, /* that is still to do */
@@ -73,6 +80,7 @@ __noinline int retrace(int has_recipe, __u64 stack_top)
 	if (!options.timer_is_exact && follow_call()) {
 		bool is_in_call = workspace->record.sample.key.flags & SAMPLE_IN_CALL;
 
+		check_moved_code(&workspace->record);
 		recipe->return_slot = is_in_call ? RETURN_SLOT_NONE : entry_return_slot();
 		return RETRACED;
 	}

@@ -312,6 +312,7 @@ struct ring_record {
 	__u64 return_address; /* if the function turns out to have no frame */
 	struct code_window window;
 	__u64 registers[RECIPE_REGISTERS];
+	struct surroundings surroundings;
 	__u64 script_key;
 	struct condition_flags flags;
 	__u8 unused[6];

@@ -10,12 +10,19 @@ enum way_standing {
 	WAY_REFUTED,
 };
 
+/* How an address was made of a base. */
+struct field_access {
+	__u64 base;
+	__s32 displacement;
+	__u32 has_base;
+};
+
 struct way {
-	__u64 address, object, link;
-	__s32 distance; /* from the IP to the access; 0 if naming steps back to it */
+	__u64 address, link;
+	struct field_access field;
+	__s32 distance; /* from the IP to the access; 0 to leave the sample where it is */
 	__u8 flags;	/* enum way_flag */
-	__u8 standing;
-	__u8 is_open, is_from_memory;
+	__u8 standing, is_open, unused;
 };
 
 /* Those of one standing. */
@@ -26,7 +33,8 @@ struct way_count {
 
 /* Zero it before the first action. */
 struct retrace {
-	__u64 value, high, object;
+	__u64 value, high;
+	struct field_access field;
 	struct way way;
 	struct way_count counts[WAY_REFUTED];
 	__u32 kept_count;
@@ -57,6 +65,11 @@ static inline __u64 action_operand(const struct retrace *retrace, struct action 
 	return (source < RECIPE_REGISTERS ? registers[source] : 0) + action_number(retrace, action);
 }
 
+static inline int op_reads(__u32 op)
+{
+	return op == ACTION_LOAD || op == ACTION_HOLDS || op == ACTION_PROVES;
+}
+
 /* Whether it needs action_bytes() of memory, and from where. */
 static inline int action_reads(const struct retrace *retrace, struct action action,
 			       const __u64 *registers, __u64 *address)
@@ -64,7 +77,7 @@ static inline int action_reads(const struct retrace *retrace, struct action acti
 	*address = retrace->value;
 	if (action_op(action) == ACTION_LOAD)
 		*address += action_operand(retrace, action, registers);
-	return action_op(action) == ACTION_LOAD || action_op(action) == ACTION_HOLDS;
+	return op_reads(action_op(action));
 }
 
 /* Free of branches, for the verifier's sake. */
@@ -129,12 +142,11 @@ static inline void retrace_open_way(struct retrace *retrace, __u8 flags, __s32 d
 {
 	retrace_close_way(retrace);
 	retrace->way = (struct way){ .address = retrace->value,
-				     .object = retrace->object,
+				     .field = retrace->field,
 				     .distance = distance,
 				     .flags = flags | (retrace->is_unread ? WAY_LOST : 0),
-				     .is_open = 1,
-				     .is_from_memory = retrace->is_from_memory };
-	retrace->object = retrace->is_from_memory = retrace->is_unread = 0;
+				     .is_open = 1 };
+	retrace->field.has_base = retrace->is_from_memory = retrace->is_unread = 0;
 }
 
 /* Had the way been taken, what it read could be read now. */
@@ -160,9 +172,7 @@ static inline void retrace_test(struct retrace *retrace, struct action action, _
 		holds = !((retrace->compared ^ flags.values) & flags.known & number);
 	else
 		holds = !action_narrow(action, value ^ operand);
-	/* Else an address that came from memory would rest on nothing. */
-	if (action_op(action) == ACTION_HOLDS && retrace->way.is_from_memory &&
-	    (!holds || retrace->is_unread))
+	if (action_op(action) == ACTION_PROVES && (!holds || retrace->is_unread))
 		retrace->way.flags |= WAY_LOST;
 	retrace_judge(retrace, holds);
 }
@@ -188,8 +198,8 @@ static inline void retrace_act(struct retrace *retrace, __u64 *kept, struct acti
 	if (op == ACTION_SET)
 		kept[retrace->kept_count++ % KEPT_VALUES] = value;
 	if (op == ACTION_FIELD)
-		retrace->object = value;
-	if (op == ACTION_LOAD || op == ACTION_HOLDS) {
+		retrace->field = (struct field_access){ value, number, 1 };
+	if (op_reads(op)) {
 		retrace->is_from_memory = 1;
 		retrace->is_unread |= !was_read;
 		value = loaded;
@@ -263,7 +273,7 @@ static inline const struct way *retrace_finish(struct retrace *retrace, struct s
 /* What object_access_of() takes for a way's access. */
 static inline struct recipe_sum way_sum(const struct way *way)
 {
-	return (struct recipe_sum){ .displacement = way->address - way->object,
+	return (struct recipe_sum){ .displacement = way->field.displacement,
 				    .base = RECIPE_REGISTER_NONE,
 				    .index = RECIPE_REGISTER_NONE };
 }

@@ -46,12 +46,13 @@ enum action_op {
 	ACTION_SHIFT_RIGHT,
 	ACTION_SHIFT_SIGNED,
 	ACTION_LOAD,  /* from the value plus the operand */
-	ACTION_FIELD, /* adds, and says that the value may be an object */
+	ACTION_FIELD, /* adds a displacement to a base, which may be an object */
 	/* Begins a way, whose address is the value. `source` has its op and its enum way_flag. */
 	ACTION_WAY,
 	ACTION_LINK, /* the operand is the way's sample.link */
 	/* The rest test the way. */
-	ACTION_HOLDS, /* the memory at the value holds the operand */
+	ACTION_HOLDS,  /* the memory at the value holds the operand */
+	ACTION_PROVES, /* likewise, and the way has no address unless it does */
 	ACTION_EQUAL,
 	ACTION_FLAGS_MEET, /* the condition in the number */
 	ACTION_COMPARE,	   /* works out the flags of the value less the operand, for these two: */

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "assemble.h"
+#include "insn/excerpt.h"
 #include "profile/words.h"
 #include "register_name.h"
 #include "run_script.h"
@@ -59,19 +60,43 @@ static struct ring_record record_of(const struct assembled *code, const char *st
 	return record;
 }
 
-static char *outcome_of(const struct assembled *code, const char *state)
+typedef bool script_runner(const struct assembled *code, struct ring_record *record, void *state);
+
+static bool run_in_function(const struct assembled *code, struct ring_record *record, void *state)
 {
-	const struct function *function = code->function;
 	scoped_free struct placed_recipe *recipes =
-		mem_alloc(function->insns.count, sizeof(*recipes));
-	struct ring_record record = record_of(code, state);
-	const struct count_key *key = &record.sample.key;
+		mem_alloc(code->function->insns.count, sizeof(*recipes));
 	const struct placed_recipe *placed = recipes;
 
-	recipes_of_function(function, SKID_NEXT, NULL, recipes);
+	recipes_of_function(code->function, SKID_NEXT, NULL, recipes);
 	while (placed->address != code->here)
 		placed++;
-	if (!retrace_sample(function, placed, &record, read_state, (void *)state))
+	return retrace_sample(code->function, placed, record, read_state, state);
+}
+
+static bool run_in_excerpt(const struct assembled *code, struct ring_record *record, void *state)
+{
+	const uint8_t *here = code->text + (code->here - TEXT_START);
+	const struct isa *isa = code->function->reader.isa;
+	struct script script;
+
+	memcpy(&record->window, here - CODE_BYTES_BEFORE, sizeof(record->window));
+	memcpy(&record->surroundings, here - SURROUNDINGS_BEFORE, sizeof(record->surroundings));
+	struct recipe recipe = recipe_from_window(isa, SKID_NEXT, &record->window, code->here);
+
+	if (!excerpt_write_script(isa, &record->surroundings, code->here, &recipe, &script))
+		return false;
+	run_script(&script, record, read_state, state);
+	return true;
+}
+
+static char *outcome_of(const struct assembled *code, script_runner *run, const char *state)
+{
+	const struct function *function = code->function;
+	struct ring_record record = record_of(code, state);
+	const struct count_key *key = &record.sample.key;
+
+	if (!run(code, &record, (void *)state))
 		return str_copy("no script");
 	scoped_free char *address =
 		key->page_miss ? str_copy(word_of(&page_miss_words, key->page_miss))
@@ -84,7 +109,8 @@ static char *outcome_of(const struct assembled *code, const char *state)
 			  function_insn_at(function, key->ip) - function->insns.items);
 }
 
-static void check_examples(enum arch arch, const struct example *examples, size_t count)
+static void check_examples(enum arch arch, script_runner *run, const struct example *examples,
+			   size_t count)
 {
 	int wrong = 0;
 
@@ -92,7 +118,8 @@ static void check_examples(enum arch arch, const struct example *examples, size_
 		const struct assembled *code = assemble(arch, example->source);
 
 		for (size_t i = 0; i < MOST_STATES && example->samples[i].state; i++) {
-			scoped_free char *outcome = outcome_of(code, example->samples[i].state);
+			scoped_free char *outcome =
+				outcome_of(code, run, example->samples[i].state);
 
 			if (strcmp(outcome, example->samples[i].outcome) != 0 && ++wrong)
 				print_error("%s\n with %s\n   is %s\n  not %s\n", example->source,
@@ -137,7 +164,7 @@ static void x86_joins(void **state)
 	};
 
 	(void)state;
-	check_examples(ARCH_X86_64, examples, ARRAY_SIZE(examples));
+	check_examples(ARCH_X86_64, run_in_function, examples, ARRAY_SIZE(examples));
 }
 
 #define HASH "rsi=fedcba9876543210 rdi=1000"
@@ -183,7 +210,7 @@ static void x86_overwritten_addresses(void **state)
 	};
 
 	(void)state;
-	check_examples(ARCH_X86_64, examples, ARRAY_SIZE(examples));
+	check_examples(ARCH_X86_64, run_in_function, examples, ARRAY_SIZE(examples));
 }
 
 static void arm64_joins(void **state)
@@ -204,7 +231,7 @@ static void arm64_joins(void **state)
 	};
 
 	(void)state;
-	check_examples(ARCH_ARM64, examples, ARRAY_SIZE(examples));
+	check_examples(ARCH_ARM64, run_in_function, examples, ARRAY_SIZE(examples));
 }
 
 static void arm64_overwritten_addresses(void **state)
@@ -224,7 +251,35 @@ static void arm64_overwritten_addresses(void **state)
 	};
 
 	(void)state;
-	check_examples(ARCH_ARM64, examples, ARRAY_SIZE(examples));
+	check_examples(ARCH_ARM64, run_in_function, examples, ARRAY_SIZE(examples));
+}
+
+#define X86_FILLER ".skip 150, 0xfe; .rept 16; add r8, r9; .endr\n"
+
+static void code_with_no_function(void **state)
+{
+	static const struct example x86[] = {
+		{ X86_FILLER "test eax, eax; je here; mov ecx, [rdi+8]; here: ret",
+		  { { "rax=1 rdi=1000 flags=0", "load 1008 exact" },
+		    { "rax=0 rdi=1000 flags=1", "none no-access" } } },
+		{ X86_FILLER "mov eax, [rbx+12]; mov eax, [r12+rax*8+16]; here: ret",
+		  { { "rax=7 rbx=1000 [100c]=400 [2010]=7", "load 2010 exact" } } },
+		/* A jump from afar may have passed the copy by. */
+		{ X86_FILLER "mov rax, rbx; mov rax, [rax]; here: ret",
+		  { { "rax=7 rbx=1000 [1000]=7", "load 1000 exact" },
+		    { "rax=7 rbx=1000 [1000]=8", "load address-overwritten" } } },
+		{ X86_FILLER ".rept 12; mov al, 0xb0; .endr\nmov eax, [rbx+0x50]; here: ret",
+		  { { "rbx=1000", "load 1050 exact" } } },
+		{ X86_FILLER "mov eax, [rbx]; here: ret", { { "", "no script" } } },
+	};
+	static const struct example arm64[] = {
+		{ ".rept 50; mov x3, x4; .endr\ncbz x1, here; str x2, [x0]; here: ret",
+		  { { "x1=1 x0=1000", "store 1000 exact" }, { "x0=1000", "none no-access" } } },
+	};
+
+	(void)state;
+	check_examples(ARCH_X86_64, run_in_excerpt, x86, ARRAY_SIZE(x86));
+	check_examples(ARCH_ARM64, run_in_excerpt, arm64, ARRAY_SIZE(arm64));
 }
 
 static void numbers_of_any_size(void **state)
@@ -253,6 +308,7 @@ int main(void)
 		cmocka_unit_test(x86_overwritten_addresses),
 		cmocka_unit_test(arm64_joins),
 		cmocka_unit_test(arm64_overwritten_addresses),
+		cmocka_unit_test(code_with_no_function),
 		cmocka_unit_test(numbers_of_any_size),
 	};
 

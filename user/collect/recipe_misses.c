@@ -76,10 +76,10 @@ static enum script_outcome run_script(const struct sampler *sampler, struct ring
 	}
 	const struct way *way = retrace_finish(&retrace, &record->sample);
 
-	if (way && way->object) {
+	if (way && way->field.has_base) {
 		struct recipe_sum sum = way_sum(way);
 
-		find_object(&sum, way->object, record);
+		find_object(&sum, way->field.base, record);
 	}
 	return SCRIPT_RAN;
 }
@@ -160,6 +160,7 @@ static void resolve_some(struct recipe_misses *misses, struct recipe_miss *first
 			.file = may_learn || (file && file->kind == IMAGE_JIT) ? file : NULL,
 			.offset = file ? miss->code.offset : record->sample.key.ip,
 			.window = record->window,
+			.surroundings = &record->surroundings,
 		};
 		asked[asked_count++] = miss;
 	}

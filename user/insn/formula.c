@@ -28,15 +28,12 @@ static struct operand plain_register(unsigned int reg, unsigned int bytes)
 	return (struct operand){ .kind = OPERAND_REGISTER, .reg = reg, .bytes = bytes };
 }
 
-static bool address_in(struct formula *formula, unsigned int index,
-		       const struct memory_operand *memory, unsigned int bytes)
+bool formula_base(struct formula *formula, unsigned int index, const struct memory_operand *memory,
+		  unsigned int bytes)
 {
 	const struct insn *insn = formula->path->insns[index];
 	struct operand base = plain_register(memory->base, 8);
-	struct operand scaled = plain_register(memory->index, memory->index_bytes);
 
-	scaled.shift = memory->shift;
-	scaled.is_signed = memory->index_signed;
 	if (memory->segment == SEGMENT_GS ||
 	    ((insn->flags & INSN_ODD_ADDRESS) && !insn_is_gather(insn)))
 		return false;
@@ -48,14 +45,27 @@ static bool address_in(struct formula *formula, unsigned int index,
 		return false;
 	if (memory->segment == SEGMENT_FS)
 		script_add(formula->script, ACTION_ADD, RECIPE_REGISTER_TLS, 0);
+	return true;
+}
+
+bool formula_add_index(struct formula *formula, unsigned int index,
+		       const struct memory_operand *memory, unsigned int bytes)
+{
+	struct operand scaled = plain_register(memory->index, memory->index_bytes);
+
+	scaled.shift = memory->shift;
+	scaled.is_signed = memory->index_signed;
 	return memory->index == REGISTER_NONE ||
 	       formula_apply(formula, ACTION_ADD, index, &scaled, bytes);
 }
 
-bool formula_address(struct formula *formula, unsigned int index,
-		     const struct memory_operand *memory)
+/* Of that instruction's operand, less the displacement. */
+static bool address_of(struct formula *formula, unsigned int index, unsigned int bytes)
 {
-	return address_in(formula, index, memory, 8);
+	const struct memory_operand *memory = &formula->path->insns[index]->memory;
+
+	return formula_base(formula, index, memory, bytes) &&
+	       formula_add_index(formula, index, memory, bytes);
 }
 
 /* False if it has been overwritten for certain. */
@@ -83,7 +93,7 @@ static bool read_again(struct formula *formula, unsigned int index, unsigned int
 
 	if (formula->reach == REACH_REGISTERS || insn->op == OP_RMW ||
 	    !(insn->flags & INSN_HAS_MEMORY) || (insn->flags & INSN_ODD_ADDRESS) ||
-	    !may_remain(formula, index) || !formula_address(formula, index, &insn->memory))
+	    !may_remain(formula, index) || !address_of(formula, index, 8))
 		return false;
 	script_add_number(formula->script, ACTION_LOAD,
 			  (int64_t)(insn_displacement(insn, formula->path->ip) + offset));
@@ -220,7 +230,7 @@ static bool computed_result(struct formula *formula, unsigned int index, unsigne
 	if (insn->kind != INSN_LEA)
 		return binary_ops[insn->kind] &&
 		       binary_result(formula, index, binary_ops[insn->kind], bytes);
-	if (insn->memory.segment || !address_in(formula, index, &insn->memory, bytes))
+	if (insn->memory.segment || !address_of(formula, index, bytes))
 		return false;
 	script_add_number(formula->script, ACTION_ADD,
 			  (int64_t)insn_displacement(insn, formula->path->ip));

@@ -53,6 +53,8 @@ bool formula_result(struct formula *formula, unsigned int index, unsigned int re
 /* What `reg` held just after it. */
 bool formula_after(struct formula *formula, unsigned int index, unsigned int reg,
 		   unsigned int bytes);
-/* The address of `memory`, as that instruction would take it, less the displacement. */
-bool formula_address(struct formula *formula, unsigned int index,
-		     const struct memory_operand *memory);
+/* The base of `memory`, as that instruction would take it. */
+bool formula_base(struct formula *formula, unsigned int index, const struct memory_operand *memory,
+		  unsigned int bytes);
+bool formula_add_index(struct formula *formula, unsigned int index,
+		       const struct memory_operand *memory, unsigned int bytes);

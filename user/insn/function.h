@@ -60,6 +60,7 @@ struct function {
 	uint32_t *insn_blocks;		     /* the block of each instruction */
 	uint32_t entry_block;		     /* in a slice that lacks the entry, its first block */
 	bool jumps_through_memory;
+	bool is_excerpt; /* of code with no known bounds, so some jumps into it are not seen */
 	uint64_t entry;
 	/* For a slice, the span of its function and the part that it speaks for. Else empty. */
 	struct code_range whole, core;

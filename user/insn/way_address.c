@@ -39,18 +39,18 @@ static const struct operand *moved_value(const struct insn *access)
 		       : NULL;
 }
 
-static void add_proof(struct script *script, const struct insn *access)
+static void add_test(struct script *script, enum action_op op, const struct insn *access)
 {
 	const struct operand *value = moved_value(access);
 
 	if (access->kind == INSN_JUMP)
-		script_add(script, ACTION_HOLDS, RECIPE_REGISTER_IP, 0);
+		script_add(script, op, RECIPE_REGISTER_IP, 0);
 	if (!value)
 		return;
 	if (value->kind == OPERAND_IMMEDIATE)
-		script_add_number(script, ACTION_HOLDS, value->immediate);
+		script_add_number(script, op, value->immediate);
 	else
-		script_add(script, ACTION_HOLDS, value->reg, 0);
+		script_add(script, op, value->reg, 0);
 	script_narrow(script, MIN(access->a.bytes, access->memory.bytes), false);
 }
 
@@ -58,19 +58,25 @@ static bool try_formula(struct search *search, const struct path *path, enum rea
 			const struct memory_operand *memory)
 {
 	struct formula formula = { path, search->script, .reach = reach };
-	bool is_field = memory->index == REGISTER_NONE && memory->base != REGISTER_NONE &&
-			memory->base != search->function->abi->sp;
+	const struct insn *access = search->access;
+	bool is_field = memory->base != REGISTER_NONE &&
+			memory->base != search->function->abi->sp && !memory->segment &&
+			!insn_is_gather(access);
 
 	search->script->count = search->start;
-	if (!formula_address(&formula, search->index, memory))
+	if (!formula_base(&formula, search->index, memory, 8))
 		return false;
 	script_add_number(search->script, is_field ? ACTION_FIELD : ACTION_ADD,
-			  (int64_t)insn_displacement(search->access, path->ip));
-	if (search->script->count > search->limit ||
-	    (formula.may_be_stale && !moved_value(search->access)))
+			  (int64_t)insn_displacement(access, path->ip));
+	if (!formula_add_index(&formula, search->index, memory, 8) ||
+	    search->script->count > search->limit)
 		return false;
-	search->needs_proof = formula.may_be_stale;
-	search->script->needs_memory |= formula.has_loaded;
+	search->needs_proof =
+		formula.may_be_stale || (search->function->is_excerpt && formula.tries);
+	if (search->needs_proof &&
+	    (!moved_value(access) || memory != &access->memory || reach == REACH_AHEAD))
+		return false;
+	search->script->needs_memory |= formula.has_loaded || search->needs_proof;
 	return true;
 }
 
@@ -191,7 +197,7 @@ static bool find_table(struct search *search)
 	}
 	table.index = REGISTER_NONE;
 	return try_formula(search, search->path, REACH_REGISTERS, &table) ||
-	       (try_formula(search, search->path, REACH_MEMORY, &table) && !search->needs_proof);
+	       try_formula(search, search->path, REACH_MEMORY, &table);
 }
 
 /* Leaves it as the script's value, and returns the way's flags. */
@@ -203,7 +209,8 @@ static unsigned int find_address(struct search *search)
 	/* A gather's first lane stands for all. */
 	if (find_exact(search))
 		return insn_is_gather(access) ? WAY_ESTIMATED : 0;
-	if (!is_odd && (find_next_turn(search) || find_table(search)))
+	if (!is_odd && !search->function->is_excerpt &&
+	    (find_next_turn(search) || find_table(search)))
 		return WAY_ESTIMATED;
 	search->script->count = search->start;
 	return WAY_LOST | (is_odd ? WAY_UNSUPPORTED : 0);
@@ -222,14 +229,16 @@ bool way_add_access(struct script *script, const struct function *function, cons
 				 .limit = script->count + (traits->is_one_of_many
 								   ? MOST_JOINED_ACTIONS
 								   : MOST_LONE_ACTIONS) };
+	/* Code that may be replaced is checked by the bytes at the sampled IP. */
+	bool is_moved = traits->is_one_of_many && !function->is_excerpt;
 	unsigned int found = find_address(&search);
 
 	script_add(script, ACTION_WAY,
 		   access->op | found | traits->flags |
 			   (loads_to_update(function, access) ? WAY_UPDATES : 0),
-		   traits->is_one_of_many ? (int64_t)(access->address - path->ip) : 0);
+		   is_moved ? (int64_t)(access->address - path->ip) : 0);
 	if (!found && (traits->is_one_of_many || search.needs_proof))
-		add_proof(script, access);
+		add_test(script, search.needs_proof ? ACTION_PROVES : ACTION_HOLDS, access);
 	if (found == WAY_ESTIMATED && load_is_chase(function, access))
 		script_add(script, ACTION_LINK, access->dst.reg, 0);
 	return !(found & WAY_LOST);

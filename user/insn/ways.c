@@ -103,7 +103,7 @@ static bool is_plain_entry(const struct join *join)
 	struct path path;
 
 	if (!(block->flags & BLOCK_ENTRY) || block->predecessor_count != 1)
-		return !block->predecessor_count;
+		return false;
 	path_find(&path, join->function, last_of_way(join, 0), join->ip);
 	const struct insn *before =
 		path.count ? function_only_previous(join->function, path.insns[path.count - 1])
@@ -136,11 +136,25 @@ static bool add_only_way(const struct join *join, const struct insn *next,
 	bool is_right = last + 1 == next && !recipe->page_miss;
 	struct path path;
 
-	if (!last || is_right || (next->flags & INSN_REPEATS) || !has_access(join, last))
+	if (!last || is_right || (next->flags & INSN_REPEATS))
 		return false;
 	path_find(&path, join->function, last, join->ip);
 	return way_add_access(join->script, join->function, &path, &(struct way_traits){ 0 }) ||
-	       last + 1 != next;
+	       last + 1 != next || recipe->op == OP_UNKNOWN;
+}
+
+/* Naming does not see such code, so only a script can say that no access ran before. */
+static bool add_lack_of_access(const struct join *join, const struct insn *next,
+			       const struct recipe *recipe)
+{
+	bool is_seen =
+		next != block_first(join->function, join->block) || join->block->predecessor_count;
+
+	if (!join->function->is_excerpt || !is_seen || !recipe->page_miss ||
+	    recipe->page_miss == PAGE_MISS_NO_ACCESS)
+		return false;
+	script_add(join->script, ACTION_WAY, OP_NONE, 0);
+	return true;
 }
 
 bool ways_write_script(const struct function *function, const struct insn *next,
@@ -148,16 +162,18 @@ bool ways_write_script(const struct function *function, const struct insn *next,
 {
 	struct join join = { function, function_block_of(function, next), next->address, script };
 	const struct insn *access;
+	bool helps;
 
 	script->count = 0;
 	script->needs_memory = false;
 	if (next != block_first(function, join.block) &&
 	    (!recipe->page_miss || recipe->page_miss == PAGE_MISS_NO_ACCESS))
 		return false;
-	enum step_back_result result = step_back(function, join.ip, &access);
-	bool helps = result == STEP_BACK_FOUND
-			     ? add_only_way(&join, next, recipe)
-			     : result == STEP_BACK_BRANCH_TARGET && add_ways(&join);
-
+	if (step_back(function, join.ip, &access) == STEP_BACK_BRANCH_TARGET)
+		helps = join.block->predecessor_count && add_ways(&join);
+	else if (access && access->op != OP_NONE)
+		helps = add_only_way(&join, next, recipe);
+	else
+		helps = add_lack_of_access(&join, next, recipe);
 	return helps && script->count <= MOST_ACTIONS;
 }

@@ -60,7 +60,9 @@ struct miss_query {
 	struct code_window window;
 	uint64_t file_id; /* 0 to go by the window alone */
 	uint64_t offset;  /* in that file; else in its page */
-	uint32_t arch, skid;
+	uint16_t arch, skid;
+	uint32_t is_jit; /* and so has the next */
+	struct surroundings surroundings;
 };
 
 /* It reads no DWARF, and its worker keeps binaries open for the next. */

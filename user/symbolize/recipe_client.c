@@ -115,7 +115,11 @@ static bool ask_worker(struct asking *asking, bool uses_binaries)
 			(struct miss_query){ question->window, is_placed ? question->file->id : 0,
 					     is_placed ? question->offset
 						       : question->offset % CODE_PAGE_BYTES,
-					     host_ops.arch->id, asking->skid };
+					     host_ops.arch->id, .skid = asking->skid };
+		queries[i].is_jit = question->surroundings && question->file &&
+				    question->file->kind == IMAGE_JIT;
+		if (queries[i].is_jit)
+			queries[i].surroundings = *question->surroundings;
 	}
 	int error = worker_link_begin_job(link) ?: channel_send(&link->channel, &job) ?: channel_receive(&link->channel, &reply) ?: take_answers(asking, &reply);
 

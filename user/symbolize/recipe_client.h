@@ -25,6 +25,7 @@ struct recipe_question {
 	struct code_file *file; /* NULL to go by the window alone */
 	uint64_t offset;	/* as in a code_place; with no file, the address */
 	struct code_window window;
+	const struct surroundings *surroundings; /* or NULL */
 
 	bool is_answered;
 	struct recipe recipe;

@@ -6,6 +6,7 @@
 #include "debuginfo/decode.h"
 #include "debuginfo/recipe_book.h"
 #include "debuginfo/unwind_rules.h"
+#include "insn/excerpt.h"
 #include "util/clock.h"
 #include "util/scope.h"
 #include "worker/memory.h"
@@ -157,6 +158,23 @@ void serve_recipes(struct parent *parent, const struct job *job, size_t count, i
 	tell_recipes(parent, &recipes);
 }
 
+static void add_jit_script(const struct miss_query *query, struct recipe *recipe,
+			   recipe_list *others)
+{
+	uint64_t key = script_key_of(&query->surroundings, query->offset);
+	struct recipe parts[SCRIPT_PARTS];
+	struct script script;
+
+	if (!excerpt_write_script(isa_of(query->arch), &query->surroundings, query->offset, recipe,
+				  &script))
+		return;
+	recipe->flags |= RECIPE_HAS_SCRIPT;
+	for (size_t i = script_to_parts(&script, parts); i--;) {
+		parts[i].flags = RECIPE_FROM_WINDOW;
+		vec_push(others, { script_part_key(key, i), parts[i] });
+	}
+}
+
 static struct keyed_recipe answer(const struct miss_query *query, recipe_list *others)
 {
 	struct kept_binary *one = query->file_id ? find_kept(query->file_id) : NULL;
@@ -175,6 +193,8 @@ static struct keyed_recipe answer(const struct miss_query *query, recipe_list *o
 	keyed.recipe =
 		recipe_from_window(isa_of(query->arch), query->skid, &query->window, query->offset);
 	keyed.recipe.flags |= RECIPE_FROM_WINDOW;
+	if (query->is_jit && query->skid == SKID_NEXT)
+		add_jit_script(query, &keyed.recipe, others);
 	return keyed;
 }
 
