@@ -4,6 +4,7 @@
 #include "../unit/run_script.h"
 #include "arch/arch.h"
 #include "fuzz.h"
+#include "insn/excerpt.h"
 #include "insn/pattern.h"
 #include "insn/recipes.h"
 #include "insn/step_back.h"
@@ -56,17 +57,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct code code = { data, size };
 	struct code_window window = { 0 };
+	struct surroundings around = { 0 };
+	struct script script;
 	char text[128];
 
+	memcpy(&around, data, size < sizeof(around) ? size : sizeof(around));
 	memcpy(&window, data, size < sizeof(window) ? size : sizeof(window));
 	for (enum arch arch = ARCH_UNKNOWN + 1; arch < ARCH_COUNT; arch++) {
 		struct code_reader reader = { .isa = isa_of(arch),
 					      .read = read_code,
 					      .context = &code };
 		struct function *function;
+		struct recipe recipe = recipe_from_window(
+			reader.isa, size / 4 % 2 ? SKID_NONE : SKID_NEXT, &window, START + size);
 
-		recipe_from_window(reader.isa, size / 4 % 2 ? SKID_NONE : SKID_NEXT, &window,
-				   START + size);
+		excerpt_write_script(reader.isa, &around, START + size, &recipe, &script);
 		insn_format(reader.isa, data, size, START, text, sizeof(text));
 		if (function_decode(&reader, &(struct code_range){ START, START + size }, 1,
 				    &function))

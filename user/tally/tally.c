@@ -147,10 +147,13 @@ static struct raw_site sampled_site(struct tally *tally, struct process *process
 	enum site_kind kind = flags & SAMPLE_EXACT_IP ? SITE_EXACT : SITE_TIMER;
 	struct raw_site site =
 		tally_site_at(tally, place, flags & SAMPLE_SOURCE ? SITE_SOURCE : kind);
+	bool is_jit = place.file && place.file->kind == IMAGE_JIT;
 
-	if (flags & (SAMPLE_FETCH | SAMPLE_NO_ACCESS | SAMPLE_STACK_OPERATION))
+	/* Naming finds no operand in compiled code, and so has none to drop. */
+	if (flags &
+	    (is_jit ? SAMPLE_FETCH : SAMPLE_FETCH | SAMPLE_NO_ACCESS | SAMPLE_STACK_OPERATION))
 		site.other_op = flags & SAMPLE_STACK_OPERATION ? OP_STACK : OP_NONE;
-	site.code_check = place.file && place.file->kind == IMAGE_JIT ? code_check : 0;
+	site.code_check = is_jit ? code_check : 0;
 	tally_ask_method(tally, process, &site, time_ns);
 	return site;
 }
