@@ -66,7 +66,8 @@ __noinline int run_action(__u32 word)
 	if (!workspace)
 		return 0;
 	const struct ring_record *record = &workspace->record;
-	bool was_read = action_reads(&workspace->retrace, action, record->registers, &address) &&
+	bool was_read = !workspace->retrace.is_blind &&
+			action_reads(&workspace->retrace, action, record->registers, &address) &&
 			reread(untagged(address), action_bytes(action));
 
 	retrace_act(&workspace->retrace, workspace->kept, action, record, workspace->loaded,
@@ -91,22 +92,32 @@ __noinline int run_part(__u32 index)
 }
 
 /* An enum script_outcome. */
-__noinline int run_script(__u64 stack_top)
+__noinline int run_parts(int is_blind)
 {
 	struct workspace *workspace = array_at(&workspaces, 0);
 
 	if (!workspace)
 		return SCRIPT_NONE;
-	workspace->retrace =
-		(struct retrace){ .is_blind = !can_reread(workspace->record.sample.key.ip) };
+	workspace->retrace = (struct retrace){ .is_blind = is_blind };
 	for (__u32 index = 0; index < SCRIPT_PARTS; index++) {
 		enum script_outcome outcome = run_part(index);
 
-		if (outcome != SCRIPT_RAN)
+		if (outcome != SCRIPT_RAN || ends_script(&workspace->part.recipe))
 			return outcome;
-		if (ends_script(&workspace->part.recipe))
-			break;
 	}
+	return SCRIPT_RAN;
+}
+
+/* Likewise. Each read takes a page walk, and most samples need none, so it tries without first. */
+static __always_inline enum script_outcome run_script(struct workspace *workspace, __u64 stack_top)
+{
+	enum script_outcome outcome = run_parts(true);
+
+	if (outcome == SCRIPT_RAN && retrace_needs_memory(&workspace->retrace) &&
+	    can_reread(workspace->record.sample.key.ip))
+		outcome = run_parts(false);
+	if (outcome != SCRIPT_RAN)
+		return outcome;
 	const struct way *way = retrace_finish(&workspace->retrace, &workspace->record.sample);
 
 	if (has_object_rules && way && way->field.has_base) {

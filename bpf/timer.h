@@ -70,7 +70,7 @@ __noinline int retrace(int has_recipe, __u64 stack_top)
 
 	if (has_recipe && (recipe->flags & RECIPE_HAS_SCRIPT)) {
 		note_script_key();
-		enum script_outcome outcome = run_script(stack_top);
+		enum script_outcome outcome = run_script(workspace, stack_top);
 
 		if (outcome != SCRIPT_NONE)
 			return outcome == SCRIPT_RAN ? RETRACED : RETRACED_NOT_YET;
@@ -116,12 +116,14 @@ static __always_inline bool find_address(struct event_context *context, struct s
 		record->registers[RECIPE_REGISTER_TLS] = thread_pointer(run->task.task);
 	run->workspace->pgd = run->task.pgd;
 	record->flags = condition_flags_of(context);
-	if (!known || entry->recipe.page_miss == PAGE_MISS_BRANCH_TARGET ||
-	    (entry->recipe.flags & RECIPE_HAS_SCRIPT))
+	if (!known || entry->recipe.page_miss == PAGE_MISS_BRANCH_TARGET)
 		record->return_address = word_in_slot(context, entry_return_slot(), key->ip);
 	enum retraced retraced = retrace(known, stack_pointer(context));
 
 	if (retraced == RETRACED_NOT_YET) {
+		if (known)
+			record->return_address =
+				word_in_slot(context, entry_return_slot(), key->ip);
 		if (find_object_rule(record))
 			note_objects_of_registers(stack_pointer(context));
 		return false;

@@ -124,11 +124,13 @@ static inline __u64 action_compute(__u32 op, __u64 value, __u64 operand)
 
 static inline void retrace_close_way(struct retrace *retrace)
 {
-	const struct way *way = &retrace->way;
+	struct way *way = &retrace->way;
 
 	if (!way->is_open || way->standing >= WAY_REFUTED)
 		return;
-	struct way_count *count = way->standing ? &retrace->counts[1] : &retrace->counts[0];
+	way->is_open = 0;
+	struct way_count *count =
+		way->standing ? &retrace->counts[WAY_DOUBTED] : &retrace->counts[WAY_FITS];
 
 	if ((way->flags & WAY_OP_MASK) == OP_NONE) {
 		count->others++;
@@ -215,6 +217,15 @@ static inline void retrace_act(struct retrace *retrace, __u64 *kept, struct acti
 			action, op == ACTION_LOAD ? value : action_compute(op, value, operand));
 }
 
+/* After a blind run: whether memory could change what it found. */
+static inline int retrace_needs_memory(struct retrace *retrace)
+{
+	const struct way_count *fit = &retrace->counts[WAY_FITS];
+
+	retrace_close_way(retrace);
+	return fit->accesses && (fit->accesses + fit->others > 1 || (fit->access.flags & WAY_LOST));
+}
+
 /* The sample is charged to the instruction at `ip`, whose code has not been read. */
 static inline void sample_move_to(struct sample *sample, __u64 ip)
 {
@@ -251,7 +262,8 @@ static inline void sample_take_way(struct sample *sample, const struct way *way,
  */
 static inline const struct way *retrace_finish(struct retrace *retrace, struct sample *sample)
 {
-	const struct way_count *fit = &retrace->counts[0], *doubted = &retrace->counts[1];
+	const struct way_count *fit = &retrace->counts[WAY_FITS];
+	const struct way_count *doubted = &retrace->counts[WAY_DOUBTED];
 
 	retrace_close_way(retrace);
 	const struct way_count *best = fit->accesses + fit->others ? fit : doubted;
