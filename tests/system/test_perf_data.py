@@ -421,7 +421,8 @@ def test_deferred_chains_join_the_samples_of_their_thread_and_cookie(tmp_path):
 def test_perfs_own_deferred_chains_keep_their_callers(tmp_path):
     program = workload("steady_faults.c", "-O0")
     try:
-        path = record(tmp_path / "perf.data", *FAULTS, "--call-graph", "fp,defer", "--", program, 50)
+        path = record(tmp_path / "perf.data", *FAULTS, "--call-graph", "fp,defer",
+                      "--", program, 50)
     except subprocess.CalledProcessError:
         pytest.skip("this perf or kernel defers no call chains")
     assert counts(path, "symbol", "caller")["touch", "main"] == 50

@@ -88,7 +88,8 @@ def test_a_key_of_the_pmu_is_answered_from_its_samples(live, joined, options):
     assert (report["source"], report["unit"]) == ("pebs", "accesses")
     assert report["samples"] == live[1]["pmu"]["samples"]
     assert samples(report["rows"], field="seat")
-    assert "shares are memory accesses" in " ".join(pgbpf("report", joined, *options).stdout.split())
+    text = " ".join(pgbpf("report", joined, *options).stdout.split())
+    assert "shares are memory accesses" in text
 
 
 @pytest.mark.parametrize("command", [("report", "--format", "folded"), ("advise",), ("c2c",),

@@ -52,25 +52,24 @@ read_second(const struct pair *from)
 }
 
 /* Takes the place of the product's: a real plan, without the events that need a PMU. */
-int source_choose(const struct source_request *request, struct sampling_plan *both)
+int source_choose(const struct source_request *request, struct sampling_plan *plan)
 {
-	struct event_plan *plan = request->adds_pmu ? &both->beside : &both->main;
+	struct event_plan *pmu = request->adds_pmu ? &plan->beside : &plan->main;
 	struct source_request named = *request;
 	size_t kept = 0;
 
 	named.source = request->source ?: source_beside;
 	int error =
-		plan_for(named.source == SOURCE_SPE ? "neoverse" : "skylake", named, false, plan);
+		plan_for(named.source == SOURCE_SPE ? "neoverse" : "skylake", named, false, pmu);
 
 	if (request->adds_pmu)
-		plan_software_events(request, &both->main);
-	vec_each(event, &plan->events)
+		plan_software_events(request, &plan->main);
+	vec_each(event, &pmu->events)
 		if (event->attr.type == PERF_TYPE_SOFTWARE)
-			plan->events.items[kept++] = *event;
-	plan->events.count = kept;
+			pmu->events.items[kept++] = *event;
+	pmu->events.count = kept;
 	if (adds_broken_event)
-		vec_push(&plan->events,
-			 { "broken", .attr = { PERF_TYPE_SOFTWARE, .config = 200 } });
+		vec_push(&pmu->events, { "broken", .attr = { PERF_TYPE_SOFTWARE, .config = 200 } });
 	return error;
 }
 

@@ -291,7 +291,7 @@ static void churn_does_not_push_out_a_busy_process(void **state)
 			struct profile_row row = { .run = 1,
 						   .process = table_intern(&profile->processes,
 									   &process),
-						   .totals = { 1, 1, 0, 0 } };
+						   .totals = { .samples = 1, .weight = 1 } };
 
 			table_intern(&profile->rows, &row);
 		}
@@ -347,7 +347,8 @@ static struct profile *profile_with_own_types(void)
 
 	vec_push(&profile->runs, (struct profile_run){ 0 });
 	for (unsigned int i = 0; i < 4; i++) {
-		struct profile_row row = { .run = 1, .totals = { 1 << i, 1 << i, 0, 0 } };
+		struct profile_row row = { .run = 1,
+					   .totals = { .samples = 1 << i, .weight = 1 << i } };
 
 		row.site = table_intern(&profile->sites, &sites[i / 2]);
 		row.own_type = i % 2 ? table_intern(&profile->own_types, &own) : 0;

@@ -27,7 +27,7 @@ static void set_rate(const struct planner *planner, uint64_t per_second,
 
 	attr->freq = !plan->period && !planner->machine->has_tickless_cpus;
 	attr->sample_period = attr->freq ? plan->frequency_hz : plan->period;
-	if (attr->sample_period)
+	if (attr->freq || !plan->frequency_hz)
 		return;
 	/* An event with a frequency would restart the tick on each of those CPUs. */
 	attr->sample_period = MAX(per_second / plan->frequency_hz & ~0xfULL, SHORTEST_PERIOD);
