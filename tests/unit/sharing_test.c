@@ -346,6 +346,10 @@ CASE(finding_nothing_comes_with_its_doubts)
 	add_plain_samples(ADDRESS_UNKNOWN, PAGE_MISS_NO_ACCESS, 500);
 	find();
 	assert_int_equal(sharing.doubts.count, 0);
+	profile->runs.items->taken = 600;
+	profile->runs.items->in_bpf = 60;
+	find();
+	assert_says(sharing.doubts.items[0], "90% of the samples came before");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, end)

@@ -12,6 +12,8 @@ enum {
 	/* Of a line's samples: what the line of a lock that guards it has at least. */
 	LOCK_MIN_PERCENT = 5,
 	BLIND_PERCENT = 20,
+	/* Large programs always have some, in cold code. */
+	EARLY_PERCENT = 50,
 	/* With fewer, a line with a twentieth of the time hardly passes the filter. */
 	ENOUGH_SAMPLES = 200,
 	PARALLEL_PERCENT = 110,
@@ -107,6 +109,25 @@ static void doubt_addresses(const struct line_finder *finder)
 								    : "accesses have"));
 }
 
+/* Only BPF filters lines, and a sample that has to wait for its recipe is counted outside it. */
+static void doubt_early_samples(const struct line_finder *finder)
+{
+	uint64_t taken = 0, in_bpf = 0;
+
+	vec_each(run, &finder->profile->runs) {
+		taken += run->taken;
+		in_bpf += run->in_bpf;
+	}
+	double percent = percent_of(taken - MIN(in_bpf, taken), taken);
+
+	if (percent >= EARLY_PERCENT)
+		vec_push(
+			&finder->sharing->doubts,
+			str_format(
+				"%s of the samples came before their code was decoded, and count for no line: record for longer.",
+				format_percent(percent).text));
+}
+
 static void doubt_threads(const struct line_finder *finder)
 {
 	const struct profile *profile = finder->profile;
@@ -135,6 +156,8 @@ void sharing_add_doubts(const struct line_finder *finder)
 	if (!sharing->measured)
 		return;
 	doubt_addresses(finder);
+	if (sharing->evidence == EVIDENCE_TIMER)
+		doubt_early_samples(finder);
 	if (sharing->lines.count)
 		return;
 	if (sharing->samples < ENOUGH_SAMPLES)
