@@ -243,7 +243,7 @@ CASE(a_writer_with_no_samples_is_named_by_the_layout)
 	assert_int_equal(line->fields.count, 2);
 	assert_int_equal(line->fields.items[1].offset, 32);
 	assert_says(line->fix, "struct config.limit and struct config.stamp on separate");
-	assert_says(line->fix, "touch stores to that field");
+	assert_says(line->fix, "was sampled in touch");
 }
 
 CASE(a_reader_of_the_changing_bytes_shares_them_and_strays_count_for_nothing)

@@ -1,5 +1,6 @@
 #include "analysis/sharing_callers.h"
 
+#include "analysis/sharing_finder.h"
 #include "profile/own_frame.h"
 #include "profile/standard_library.h"
 #include "util/scope.h"
@@ -11,6 +12,15 @@ struct caller {
 	uint64_t samples;
 };
 
+/* A row's site also tells where its caller was found. */
+static bool is_same_instruction(const struct profile *profile, uint32_t left, uint32_t right)
+{
+	const struct profile_site *a = site_or_none(profile, left),
+				  *b = site_or_none(profile, right);
+
+	return a->image == b->image && a->offset == b->offset;
+}
+
 /* A caller that must have made most of this code's samples on the line, whoever made the rest. */
 static uint32_t usual_stack(const struct profile *profile, const struct sharing_code *code)
 {
@@ -18,7 +28,7 @@ static uint32_t usual_stack(const struct profile *profile, const struct sharing_
 	uint64_t samples = 0;
 
 	table_each(const struct profile_row, row, &profile->rows) {
-		if (row->site != code->site)
+		if (!is_same_instruction(profile, row->site, code->site))
 			continue;
 		const struct profile_stack *stack = table_at(&profile->stacks, row->stack);
 

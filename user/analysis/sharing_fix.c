@@ -178,7 +178,8 @@ static void write_known_store(const struct writer *writer, const struct sharing_
 			best = row;
 	}
 	if (best)
-		fprintf(writer->out, " %s stores to that field, of this object or another.",
+		fprintf(writer->out,
+			" A store to that field, of this object or another, was sampled in %s.",
 			key_value_of(KEY_SYMBOL, writer->profile, best).text);
 }
 

@@ -114,12 +114,19 @@ static const struct profile_frame *shown_frame(const struct profile *profile,
 		       ?: table_at(&profile->frames, site ? site->frame : 0);
 }
 
+static bool has_symbol(const struct profile *profile, const struct sharing_code *code)
+{
+	return key_value_of(KEY_SYMBOL, profile, &(struct profile_row){ .site = code->site }).known;
+}
+
 static bool same_source_line(const struct profile *profile, const struct sharing_code *a,
 			     const struct sharing_code *b)
 {
 	const struct profile_frame *first = shown_frame(profile, a),
 				   *second = shown_frame(profile, b);
 
+	if (!first && !second)
+		return !has_symbol(profile, a) && !has_symbol(profile, b);
 	return first && second && first->file == second->file && first->line == second->line;
 }
 
