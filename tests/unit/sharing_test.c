@@ -298,6 +298,13 @@ CASE(a_librarys_lock_is_named_by_its_caller_or_by_its_neighbour)
 	assert_says(only_line(SHARING_TRUE)->fix, "share struct cache.mu itself");
 }
 
+CASE(a_lock_in_a_stripped_library_is_named_by_its_function)
+{
+	PLANT_BOTH(0, .samples = 50, .unwatched = true,
+		   .site = add_site("lock.c", "pthread_rwlock_rdlock", 0, NULL, 0, OP_RMW));
+	assert_says(only_line(SHARING_TRUE)->fix, "share pthread_rwlock_t itself");
+}
+
 static void map_shared(uint32_t process, uint64_t start, uint64_t end, uint64_t inode,
 		       uint64_t file_offset)
 {
@@ -369,6 +376,7 @@ int main(void)
 		TEST(turns_are_left_out_unless_their_threads_contend_for_a_lock),
 		TEST(a_label_is_the_users_part_of_the_path),
 		TEST(a_librarys_lock_is_named_by_its_caller_or_by_its_neighbour),
+		TEST(a_lock_in_a_stripped_library_is_named_by_its_function),
 		TEST(shared_memory_is_joined_by_inode_and_offset),
 		TEST(finding_nothing_comes_with_its_doubts),
 	};

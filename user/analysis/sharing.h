@@ -45,15 +45,13 @@ struct sharing_name {
 	int64_t object_offset; /* in the line, of the start of that type */
 };
 
-/* The accesses that start at one byte of a line; or with no samples, bytes that were seen to
- * change. */
+/* The accesses that start at one byte of a line; or bytes that were only seen to change. */
 struct sharing_field {
 	uint32_t offset, bytes; /* in the line */
 	struct sharing_name name;
 	char *label;	       /* as its user wrote it: "Cache.mu". NULL if it has no name */
-	int64_t object_offset; /* as in struct sharing_name, of the object that the label is about
-				*/
-	size_t owner_length;   /* of its part that names the struct; 0 if it is no member of one */
+	int64_t object_offset; /* in the line, of the object that the label is about */
+	size_t owner_length;   /* of the label's struct; 0 if it is no member of one */
 	char *likely_label;    /* where the label is only a library's type; or NULL */
 	byte_mask saw_changed; /* at its own samples */
 	bool was_changed;      /* by another CPU, while the line was watched */

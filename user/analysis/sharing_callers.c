@@ -28,20 +28,18 @@ static uint32_t usual_stack(const struct profile *profile, const struct sharing_
 	uint64_t samples = 0;
 
 	table_each(const struct profile_row, row, &profile->rows) {
-		if (!is_same_instruction(profile, row->site, code->site))
-			continue;
 		const struct profile_stack *stack = table_at(&profile->stacks, row->stack);
 
-		samples += row->totals.samples;
-		if (!stack)
+		if (!stack || !is_same_instruction(profile, row->site, code->site))
 			continue;
 		struct caller *caller = table_put(&callers, &stack->site, NULL);
 
 		caller->stack = row->stack;
 		caller->samples += row->totals.samples;
+		samples += row->totals.samples;
 	}
 	table_each(const struct caller, caller, &callers)
-		if (samples >= code->counts.totals.samples &&
+		if (caller->samples * 2 > samples &&
 		    (samples - caller->samples) * 2 < code->counts.totals.samples)
 			return caller->stack;
 	return 0;

@@ -226,12 +226,25 @@ static void write_other_writers(const struct writer *writer, const struct sharin
 		fputc('.', writer->out);
 }
 
+static const struct sharing_field *victim_of(const struct sharing_line *line,
+					     const struct sharing_field *source)
+{
+	field_test *const best_first[] = { suffers_from, has_other_threads, is_separable };
+	const struct sharing_field *victim = NULL;
+
+	for (size_t i = 0; !victim && i < ARRAY_SIZE(best_first); i++)
+		victim = heaviest(line, source, best_first[i]);
+	return victim;
+}
+
 static void fix_false_sharing(const struct writer *writer)
 {
 	const struct sharing_line *line = writer->line;
 	const struct sharing_field *source =
 		heaviest(line, NULL, is_written) ?: heaviest(line, NULL, NULL);
-	const struct sharing_field *victim = heaviest(line, source, suffers_from) ?: heaviest(line, source, has_other_threads) ?: heaviest(line, source, is_separable);
+
+	assert(source);
+	const struct sharing_field *victim = victim_of(line, source);
 	const struct sharing_field *shared = heaviest(line, NULL, is_truly_shared);
 
 	if (!victim) {
@@ -267,6 +280,8 @@ static void fix_true_sharing(const struct writer *writer)
 	const struct sharing_line *line = writer->line;
 	const struct sharing_field *shared =
 		heaviest(line, NULL, is_fought_over) ?: heaviest(line, NULL, is_truly_shared);
+
+	assert(shared);
 	const struct sharing_field *neighbour = heaviest(line, shared, is_private_neighbour);
 	bool is_mixed = is_worth_mention(line, neighbour);
 

@@ -7,16 +7,16 @@
 #include "profile/own_frame.h"
 #include "profile/standard_library.h"
 
-#define members_each(member, profile, type)                                                        \
-	for (const struct profile_member *                                                         \
-		     member = (profile)->members.items + (type)->first_member,                     \
-		    *end_ = member + (type)->member_count;                                         \
-	     member < end_; member++)
-
 struct label {
 	char *text;
 	size_t owner_length; /* as in struct sharing_field */
 };
+
+static const struct profile_member *member_of(const struct profile *profile,
+					      const struct profile_type *type, uint32_t index)
+{
+	return &profile->members.items[type->first_member + index];
+}
 
 static int name_quality(const struct profile_site *site)
 {
@@ -62,14 +62,16 @@ static const struct profile_member *member_at(const struct profile *profile,
 	const struct profile_member *found = NULL;
 	uint64_t in_type = offset - known->object_offset;
 
-	/* Inside an array, an offset is that of the first element, and does not place the object.
-	 */
-	if (!type || !type->member_count || !known->field ||
-	    strchr(profile_text(profile, known->field), '['))
+	/* An offset inside an array is that of its first element, and places no object. */
+	if (!type || !known->field || strchr(profile_text(profile, known->field), '['))
 		return NULL;
-	members_each(member, profile, type) if (in_type - member->offset < member->bytes &&
-						(!found || member->depth > found->depth)) found =
-		member;
+	for (uint32_t i = 0; i < type->member_count; i++) {
+		const struct profile_member *member = member_of(profile, type, i);
+
+		if (in_type - member->offset < member->bytes &&
+		    (!found || member->depth > found->depth))
+			found = member;
+	}
 	return found;
 }
 
@@ -103,11 +105,11 @@ static bool is_part_of(const char *path, const char *outer)
 static struct label own_path(const struct profile *profile, const struct profile_type *type,
 			     const char *path)
 {
-	const char *owner = profile_text(profile, type->name);
+	const char *owner = profile_text(profile, type->name) ?: "?";
 	const char *start = path, *end = path + strlen(path);
 
-	members_each(member, profile, type)
-	{
+	for (uint32_t i = 0; i < type->member_count; i++) {
+		const struct profile_member *member = member_of(profile, type, i);
 		const char *outer = profile_text(profile, member->path);
 		const char *dot =
 			is_part_of(path, outer) ? strchr(path + strlen(outer), '.') : NULL;
@@ -151,6 +153,33 @@ static struct label label_of(const struct profile *profile, const struct sharing
 	return (struct label){ str_copy(variable ?: type_name), 0 };
 }
 
+/* With no debug info for the C library, its function still tells the kind of lock. */
+static const char *lock_type_of(const struct profile *profile, const struct sharing_field *field)
+{
+	static const char *const locks[][2] = {
+		{ "pthread_mutex_", "pthread_mutex_t" },
+		{ "pthread_rwlock_", "pthread_rwlock_t" },
+		{ "pthread_spin_", "pthread_spinlock_t" },
+	};
+
+	vec_each(code, &field->code) {
+		const char *symbol =
+			profile_text(profile, site_or_none(profile, code->site)->symbol);
+
+		for (size_t i = 0; symbol && i < ARRAY_SIZE(locks); i++)
+			if (starts_with(symbol + strspn(symbol, "_"), locks[i][0]))
+				return locks[i][1];
+	}
+	return NULL;
+}
+
+static bool is_of_type(const char *name, const char *library_type)
+{
+	return name && (!strcmp(name, library_type) ||
+			(!strcmp(library_type, "pthread_mutex_t") &&
+			 !strcmp(type_name_without_tag(name), "std::mutex")));
+}
+
 /* The only member of this library's type in all that the calling function was seen to touch. */
 static char *likely_label(const struct profile *profile, const struct sharing_field *field,
 			  const char *library_type)
@@ -167,10 +196,11 @@ static char *likely_label(const struct profile *profile, const struct sharing_fi
 
 		if (!type || site->symbol != caller->symbol || site->image != caller->image)
 			continue;
-		members_each(member, profile, type)
-		{
-			if (member == found ||
-			    !same_text(profile_text(profile, member->type_name), library_type))
+		for (uint32_t i = 0; i < type->member_count; i++) {
+			const struct profile_member *member = member_of(profile, type, i);
+
+			if (!is_of_type(profile_text(profile, member->type_name), library_type) ||
+			    (found && type == owner && member->offset == found->offset))
 				continue;
 			if (found)
 				return NULL;
@@ -196,14 +226,19 @@ static void label_field(const struct profile *profile, struct sharing_field *fie
 {
 	bool is_own_code =
 		field->code.count && profile_own_frame(profile, field->code.items[0].site, 0);
-	/* A library's code knows its lock, or a word of it, and not the object that the lock is in.
-	 */
+	/* A library's code knows its lock, and not the object that the lock is in. */
 	bool is_nested = outer->type && !has_own_type(profile, &field->name) &&
 			 (has_own_type(profile, outer) || !field->name.field);
 	struct label label = label_of(profile, is_nested ? outer : &field->name, is_own_code);
+	const char *lock_type =
+		is_nested || field->name.field ? NULL : lock_type_of(profile, field);
 
+	if (lock_type) {
+		free(label.text);
+		label.text = str_copy(lock_type);
+	}
 	field->label = label.text;
-	field->object_offset = (is_nested ? outer : &field->name)->object_offset;
+	field->object_offset = lock_type ? 0 : (is_nested ? outer : &field->name)->object_offset;
 	if (label.text && !label.owner_length && field->code.count && is_standard_type(label.text))
 		field->likely_label = likely_label(profile, field, label.text);
 	size_t dropped = has_tags ? 0 : drop_tag(field->label);
