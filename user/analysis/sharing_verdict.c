@@ -212,10 +212,11 @@ static bool is_shared_by_threads(const struct line_finder *finder, struct run_of
 static bool is_used_in_turns(const struct line_finder *finder, const struct sharing_line *line)
 {
 	const struct sharing_counts *counts = &line->counts;
+	bool uses_half[2] = { 0 };
 
-	return finder->sharing->evidence == EVIDENCE_TIMER &&
-	       line->fields.items[0].offset / WATCHED_BYTES ==
-		       vec_last(&line->fields)->offset / WATCHED_BYTES &&
+	vec_each(field, &line->fields)
+		uses_half[field->offset / WATCHED_BYTES] = true;
+	return finder->sharing->evidence == EVIDENCE_TIMER && !(uses_half[0] && uses_half[1]) &&
 	       counts->watched * 100 >= counts->totals.samples * TURNS_WATCHED_PERCENT &&
 	       counts->changed * 100 < counts->watched;
 }
