@@ -161,7 +161,7 @@ def test_the_fix_is_in_the_programs_language_and_works(tmp_path, compiler, fixes
 
 @needs_two_cpus
 def test_padded_fields_share_only_a_line_of_128_bytes(tmp_path):
-    path = snapshot(tmp_path, "padded")
+    path = contended(tmp_path, "padded", "--line-size", 128)
     assert lines_of(path, "--line-size", 64) == []
     (line,) = lines_of(path, "--line-size", 128)
     assert [field["line_offset"] for field in line["fields"]] == [0, 64]
@@ -181,8 +181,11 @@ def test_no_contention_reports_nothing(tmp_path, mode):
 def test_it_is_found_on_a_busy_machine(tmp_path):
     path = tmp_path / "run.pgbpf"
     with running(workload("page_sizes.c")), running(workload("page_sizes.c")), \
-            subprocess.Popen([workload("sharing.c"), "false", "5"]) as sharing:
-        pgbpf("-q", "--source", "timer", "-d", 2, "-p", sharing.pid, "-o", path)
+            subprocess.Popen([workload("sharing.c"), "false", "15"]) as sharing:
+        for seconds in 2, 8:
+            pgbpf("-q", "--source", "timer", "-d", seconds, "-p", sharing.pid, "-o", path)
+            if lines_of(path):
+                break
         sharing.kill()
     (line,) = lines_of(path)
     assert line["sharing"] == "false-sharing"

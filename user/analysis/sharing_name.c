@@ -181,10 +181,10 @@ static bool is_of_type(const char *name, const char *library_type)
 }
 
 /* The only member of this library's type in all that the calling function was seen to touch. */
-static char *likely_label(const struct profile *profile, const struct sharing_field *field,
+static char *likely_label(const struct profile *profile, const struct sharing_code *code,
 			  const char *library_type)
 {
-	const struct profile_stack *stack = table_at(&profile->stacks, field->code.items[0].stack);
+	const struct profile_stack *stack = table_at(&profile->stacks, code->stack);
 	const struct profile_site *caller = site_or_none(profile, stack ? stack->site : 0);
 	const struct profile_member *found = NULL;
 	const struct profile_type *owner = NULL;
@@ -239,8 +239,10 @@ static void label_field(const struct profile *profile, struct sharing_field *fie
 	}
 	field->label = label.text;
 	field->object_offset = lock_type ? 0 : (is_nested ? outer : &field->name)->object_offset;
-	if (label.text && !label.owner_length && field->code.count && is_standard_type(label.text))
-		field->likely_label = likely_label(profile, field, label.text);
+	vec_each(code, &field->code)
+		if (!field->likely_label && label.text && !label.owner_length &&
+		    is_standard_type(label.text))
+			field->likely_label = likely_label(profile, code, label.text);
 	size_t dropped = has_tags ? 0 : drop_tag(field->label);
 
 	field->owner_length = label.owner_length ? label.owner_length - dropped : 0;
