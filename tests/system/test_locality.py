@@ -1,9 +1,11 @@
 """Waiting for memory is told from other time, by the addresses that each location touches."""
 import os
+import subprocess
 
 import pytest
 
 from harness import pgbpf, pgbpf_json, samples, workload
+from snapshots import edit_snapshot, write_snapshot
 
 LOOPS = {"guess_wrong": "cached", "add_to_few_all_over": "cached", "scan": "stream",
          "look_up": "scattered", "look_up_both": "scattered", "look_up_in_turn": "scattered"}
@@ -49,6 +51,20 @@ def test_misses_overlap_unless_one_needs_the_other(snapshot):
     assert "struct order.qty (" in text and "struct quote.price (" in text
 
 
+@pytest.mark.parametrize("second, overlaps", [
+    (dict(type="struct quote"), True), (dict(type="struct quote", dso="/bin/other"), False),
+    (dict(type_miss="no-debug-info"), False),
+], ids=["same function", "other binary", "unknown data"])
+def test_an_overlap_is_of_known_data_in_one_function(tmp_path, second, overlaps):
+    path = write_snapshot(tmp_path / "s", [
+        dict(symbol="main", type="struct order", page_size=4096, samples=100),
+        dict(second, symbol="main", page_miss="address-overwritten", samples=50)])
+    edit_snapshot(path, "ALTER TABLE raw_sites ADD wave DEFAULT 1;"
+                        "ALTER TABLE raw_facts ADD locality;"
+                        "UPDATE raw_facts SET locality = 3 WHERE page_shift")
+    assert ("Overlap" in summary_of(path, "main")) == overlaps
+
+
 def test_cached_data_is_never_the_reason_for_huge_pages(tmp_path):
     """The faults of its start may be."""
     path = tmp_path / "run.pgbpf"
@@ -58,10 +74,22 @@ def test_cached_data_is_never_the_reason_for_huge_pages(tmp_path):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
-@pytest.mark.parametrize("mode, locality", [("false", "contended"), ("padded", "cached")])
+@pytest.mark.parametrize("mode, locality", [("false", "contended"), ("processes", "contended"),
+                                            ("padded", "cached")])
 def test_a_small_line_is_cached_unless_threads_take_it_from_each_other(tmp_path, mode, locality):
     path = tmp_path / "run.pgbpf"
     pgbpf("--source", "timer", "-F", 4000, "-q", "-o", path, "--", workload("sharing.c"), mode,
           0.5)
     rows = pgbpf_json("report", path, "--where", "field=hits", "-s", "locality")["rows"]
     assert rows[0]["locality"] == locality, rows
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_processes_do_not_contend_by_having_the_same_addresses(tmp_path):
+    path = tmp_path / "run.pgbpf"
+    if subprocess.run(["setarch", "-R", "true"]).returncode:
+        pytest.skip("address randomization cannot be turned off here")
+    pgbpf("--source", "timer", "-F", 4000, "-q", "-o", path, "--", "setarch", "-R", "sh", "-c",
+          '"$0" padded 0.4 & "$0" padded 0.4; wait', workload("sharing.c"))
+    rows = pgbpf_json("report", path, "--where", "field=hits", "-s", "locality")["rows"]
+    assert rows[0]["locality"] == "cached", rows

@@ -3,13 +3,18 @@
 #include "util/scope.h"
 
 enum {
-	MOST_PARTS = 1 << 14, /* hot ones are met first */
+	MOST_PARTS = 1 << 14,
+};
+
+/* A site's wave is a number within its function, whose name other binaries may have too. */
+struct wave_key {
+	name_id path, build_id, function;
+	uint32_t number;
 };
 
 /* The loads of one object in one wave. Its fields come in together, so the heaviest names it. */
 struct part {
-	name_id function;
-	uint32_t wave;
+	struct wave_key wave;
 	name_id type, variable;
 
 	name_id data;
@@ -18,8 +23,7 @@ struct part {
 };
 
 struct wave {
-	name_id function;
-	uint32_t wave;
+	struct wave_key key;
 
 	const struct part *first, *second;
 };
@@ -41,18 +45,39 @@ static name_id name_of(struct overlaps *overlaps, enum key key, const struct pro
 	return names_add(&overlaps->names, key_value_of(key, profile, row).text);
 }
 
+static struct wave_key wave_of(struct overlaps *overlaps, const struct profile *profile,
+			       const struct profile_site *site)
+{
+	const struct profile_image *image = table_at(&profile->images, site->image);
+
+	return (struct wave_key){
+		names_add(&overlaps->names, profile_text(profile, image->path)),
+		names_add(&overlaps->names, profile_text(profile, image->build_id)),
+		names_add(&overlaps->names, profile_text(profile, site->symbol)),
+		site->wave,
+	};
+}
+
 static void add_row(struct overlaps *overlaps, const struct profile *profile,
-		    const struct profile_row *row, uint16_t wave)
+		    const struct profile_row *row, const struct profile_site *site)
 {
 	name_id data = name_of(overlaps, KEY_DATA, profile, row);
-	struct part key = { name_of(overlaps, KEY_SYMBOL, profile, row), wave,
+
+	/* With neither a type nor an address, it may be the very object that the other load has. */
+	if (!data)
+		return;
+	struct part key = { wave_of(overlaps, profile, site),
 			    name_of(overlaps, KEY_TYPE, profile, row) ?: data,
 			    .variable = name_of(overlaps, KEY_VARIABLE, profile, row) };
-	struct part *part = table_put(&overlaps->parts, &key, NULL);
+	struct part *part = overlaps->parts.count < MOST_PARTS
+				    ? table_put(&overlaps->parts, &key, NULL)
+				    : table_find(&overlaps->parts, &key);
 
+	if (!part)
+		return;
 	part->weight += row->totals.weight;
 	part->is_scattered |= row->facts.locality == LOCALITY_SCATTERED;
-	if (row->totals.weight > part->data_weight) {
+	if (row->totals.weight >= part->data_weight) {
 		part->data = data;
 		part->data_weight = row->totals.weight;
 	}
@@ -70,10 +95,9 @@ void overlaps_add(struct overlaps *overlaps, const struct profile *profile)
 	table_each(const struct profile_row, row, &profile->rows) {
 		const struct profile_site *site = table_at(&profile->sites, row->site);
 
-		if (site && site->wave && site->symbol && may_miss(row) &&
-		    overlaps->parts.count < MOST_PARTS &&
+		if (site && site->wave && site->image && site->symbol && may_miss(row) &&
 		    filter_matches(overlaps->filter, profile, row))
-			add_row(overlaps, profile, row, site->wave);
+			add_row(overlaps, profile, row, site);
 	}
 }
 
@@ -106,12 +130,11 @@ bool overlaps_find_heaviest(const struct overlaps *overlaps, struct overlap *hea
 	const struct wave *top = NULL;
 
 	table_each(const struct part, part, &overlaps->parts)
-		rank(table_put(&waves, &(struct wave){ part->function, .wave = part->wave }, NULL),
-		     part);
+		rank(table_put(&waves, &part->wave, NULL), part);
 	table_each(const struct wave, wave, &waves)
 		top = weight_of(wave) > weight_of(top) ? wave : top;
 	if (top)
-		*heaviest = (struct overlap){ names_text(&overlaps->names, top->function),
+		*heaviest = (struct overlap){ names_text(&overlaps->names, top->key.function),
 					      { describe(overlaps, top->first),
 						describe(overlaps, top->second) } };
 	return top;

@@ -26,8 +26,9 @@ struct pool {
 	uint64_t samples, contended_samples;
 };
 
+/* Forked processes have other lines at the same addresses. Watches and snoops find shared ones. */
 struct line_users {
-	uint64_t line;
+	uint64_t line, process; /* 0 for the kernel's memory */
 
 	uint32_t tid;
 	bool has_others, is_written, was_snooped;
@@ -79,9 +80,12 @@ static struct pool *pool_of(struct tally *tally, uint32_t process, uint32_t raw_
 static struct line_users *users_of(struct tally *tally, struct table *lines,
 				   const struct profile_line_access *access)
 {
-	uint64_t line = access->address / profile_cache_line_bytes(tally->profile, 1);
+	struct line_users key = {
+		.line = access->address / profile_cache_line_bytes(tally->profile, 1),
+		.process = is_kernel_address(access->address) ? 0 : access->process,
+	};
 
-	return table_put(lines, &line, NULL);
+	return table_put(lines, &key, NULL);
 }
 
 /* The table has pairs of lines, of which each may have one user. */
