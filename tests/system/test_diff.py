@@ -54,6 +54,19 @@ def test_windows_are_compared_by_their_cores(tmp_path):
     assert pgbpf_json("diff", run(tmp_path / "d", 1000), short)["cpu_per"] == "second"
 
 
+def test_a_command_that_crashed_has_not_done_its_work(tmp_path):
+    for script, status, basis in ("exit 10", 10, "run"), ("kill -KILL $$", 137, "second"):
+        path = tmp_path / f"{status}.pgbpf"
+        pgbpf("-q", "-o", path, "--", "sh", "-c", script, status=status)
+        assert pgbpf_json("diff", path, path)["cpu_per"] == basis
+
+
+def test_a_side_with_no_samples_gives_no_verdict(tmp_path):
+    text = text_of(run(tmp_path / "a", 4000), run(tmp_path / "b", 4000, symbol="other"),
+                   "--where", "symbol=sum")
+    assert "One side has no samples" in text and "Nothing moved" not in text
+
+
 def test_only_a_command_that_ends_by_itself_is_whole(tmp_path):
     whole, cut = tmp_path / "whole.pgbpf", tmp_path / "cut.pgbpf"
     pgbpf("-q", "-F", 4000, "-o", whole, "--", "sh", "-c",

@@ -133,6 +133,12 @@ bool child_has_ended(struct child *child)
 	return child->ended;
 }
 
+bool child_has_finished(struct child *child)
+{
+	return child_has_ended(child) &&
+	       (child->status <= STATUS_SIGNAL_BASE || child->status >= STATUS_SIGNAL_BASE + NSIG);
+}
+
 void child_end(struct child *child)
 {
 	if (!child->pid)

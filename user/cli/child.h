@@ -21,5 +21,7 @@ int child_start(struct child *child, char **argv, bool output_to_stderr);
 /* Lets it run. 0; or 127 or 126, once logged, if it cannot. */
 int child_release(struct child *child);
 bool child_has_ended(struct child *child);
+/* It has ended, and not by a signal, be that its own or one that its shell reports. */
+bool child_has_finished(struct child *child);
 /* SIGTERM, and SIGKILL for one that does not end. A child that was never released just exits. */
 void child_end(struct child *child);

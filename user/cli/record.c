@@ -133,7 +133,7 @@ static int sample(struct recording *recording)
 	collector_stop(recording->collector);
 	recording->is_whole_command = has_only_command(&recording->sampling.collector.targets) &&
 				      !recording->loop.signalled_ns &&
-				      child_has_ended(&recording->loop.child);
+				      child_has_finished(&recording->loop.child);
 	record_loop_watch_naming(&recording->loop, collector_symbolizer(recording->collector));
 	log_debug("sampling has ended");
 	record_loop_show(&recording->loop, "Reading debug information...");

@@ -127,6 +127,10 @@ static void write_verdict(const struct diff *diff, FILE *out)
 	struct short_text rows = format_count(diff->rows.count);
 	size_t shares = 0, times = 0;
 
+	if (!diff->old->rows->total.samples || !diff->new->rows->total.samples) {
+		fputs("One side has no samples, so no change can be told from noise.\n", out);
+		return;
+	}
 	vec_each(row, &diff->rows) {
 		shares += row->significant;
 		times += row->cpu.significant;
