@@ -233,7 +233,7 @@ def test_a_strangers_debug_file_counts_as_their_binary(app):
     for options in (["--only-keep-debug", app.binary, debug],
                     ["--strip-debug", f"--add-gnu-debuglink={debug}", app.binary]):
         subprocess.run(["objcopy", *options], check=True)
-    app.source.parent.chmod(0o700)
+    app.folder.chmod(0o700)
     assert source_miss(app) is None
     os.chown(debug, STRANGER, STRANGER)
     assert source_miss(app) == "denied"
@@ -243,3 +243,19 @@ def test_roots_own_binary_shows_a_private_file_only_from_a_named_folder(app):
     app.source.chmod(0o600)
     assert source_miss(app) == "denied"
     assert source_miss(app, "--source-dir", app.folder) is None
+
+
+def test_roots_own_binary_opens_no_closed_folder_but_those_that_it_is_in(app):
+    app.folder.chmod(0o700)
+    assert source_miss(app) is None
+    closed = app.source.parent.rename(app.folder / "closed")
+    app.source.parent.symlink_to(closed)
+    closed.chmod(0o700)
+    assert source_miss(app) == "denied"
+    assert source_miss(app, "--source-dir", closed) is None
+
+
+def test_a_snapshots_path_for_a_binary_opens_no_closed_folder(app):
+    app.folder.chmod(0o700)
+    shutil.copy("/bin/true", app.binary)
+    assert source_miss(app, "--debug-dir", app.folder.with_name("kept")) == "denied"

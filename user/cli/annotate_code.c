@@ -16,7 +16,7 @@ enum {
 
 /* Of one image. */
 struct origin {
-	uid_t author;
+	struct provenance provenance;
 	uint64_t built_unix_ns; /* or a later time */
 };
 
@@ -109,7 +109,7 @@ static void add_image(const struct filling *filling, uint32_t id, const site_lis
 	uint64_t sampled_ns = annotation->all->runs.last_unix_ns;
 
 	filling->origins[id] =
-		(struct origin){ code.author,
+		(struct origin){ code.provenance,
 				 MIN(modified_unix_ns(&file) ?: sampled_ns, sampled_ns) };
 	annotation_add(annotation, sites, code.listings.items, code.listings.count,
 		       miss ?: why_unlisted(&file, &code));
@@ -150,8 +150,9 @@ static void read_source(struct profile *profile, struct annotated_function *func
 static void read_sources(struct profile *profile, struct annotated_function *function,
 			 const struct origin *origin, const text_list *folders)
 {
-	struct source_search search = { origin->author, profile_text(profile, function->directory),
-					folders->items, folders->count };
+	struct source_search search = { &origin->provenance,
+					profile_text(profile, function->directory), folders->items,
+					folders->count };
 
 	table_each(struct annotated_file, file, &function->files)
 		if (function->miss)

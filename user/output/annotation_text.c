@@ -57,7 +57,7 @@ static const char *file_problem(const struct annotated_file *file)
 	case SOURCE_MISS_MISSING:
 		return "not found. Give its folder with --source-dir";
 	case SOURCE_MISS_DENIED:
-		return "not read, as the binary's owner may not be allowed to. Give a readable copy with --source-dir";
+		return "not read, as whoever built the binary may not be allowed to. Give its folder, or a readable copy, with --source-dir";
 	case SOURCE_MISS_NOT_TEXT:
 		return "not read, as it is no regular file, or is too large";
 	case SOURCE_MISS_NONE:

@@ -19,6 +19,8 @@ enum {
 	MOST_GROUPS = 1024,
 };
 
+#define AUTHOR_UNKNOWN ((uid_t)65534) /* nobody */
+
 struct opening {
 	int root_fd;
 	const char *path;
@@ -27,6 +29,55 @@ struct opening {
 	int group_count;
 	int fd;
 };
+
+/* With no links, or NULL. */
+static char *real_path_of(int fd)
+{
+	scoped_free char *link = str_format("/proc/self/fd/%d", fd);
+
+	return realpath(link, NULL);
+}
+
+/* Leaves the folder that holds it, with a slash at its end. */
+static void cut_last_part(char *path)
+{
+	size_t length = strlen(path);
+
+	while (length > 1 && path[--length - 1] != '/')
+		;
+	path[length] = '\0';
+}
+
+/* A download is ours to own, but is a stranger's work. */
+void provenance_add(struct provenance *provenance, int fd, bool is_download)
+{
+	scoped_free char *path = real_path_of(fd) ?: str_copy("/");
+	struct stat status;
+	uid_t owner = is_download || fstat(fd, &status) ? AUTHOR_UNKNOWN : status.st_uid;
+
+	if (owner && owner != provenance->author)
+		provenance->author = provenance->author ? AUTHOR_UNKNOWN : owner;
+	cut_last_part(path);
+	if (!*provenance->folder)
+		snprintf(provenance->folder, sizeof(provenance->folder), "%s", path);
+	while (!starts_with(path, provenance->folder))
+		cut_last_part(provenance->folder);
+}
+
+/* Whether anyone could read it, who had got as far as the binary. */
+static bool is_public(int fd, const struct stat *file, const struct provenance *provenance)
+{
+	scoped_free char *path = real_path_of(fd);
+	struct stat folder;
+
+	if (!path || !(file->st_mode & S_IROTH))
+		return false;
+	for (cut_last_part(path); path[1] && !starts_with(provenance->folder, path);
+	     cut_last_part(path))
+		if (stat(path, &folder) || !(folder.st_mode & S_IXOTH))
+			return false;
+	return true;
+}
 
 static void find_groups(struct opening *opening)
 {
@@ -65,10 +116,12 @@ static int open_as(uid_t uid, int root_fd, const char *path)
 
 /*
  * Root can act as the author. Any other user cannot, and root's own binary may be a stranger's
- * work, so then a file outside the user's folders must be readable by all, or be the author's.
+ * work, so then a file outside the user's folders must be public, or be the author's.
  */
-static int open_source(uid_t author, const char *root, bool is_vouched_for, const char *path)
+static int open_source(const struct provenance *provenance, const char *root, bool is_vouched_for,
+		       const char *path)
 {
+	uid_t author = provenance->author;
 	bool acts_as_author = author && !geteuid();
 	scoped_fd root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;
@@ -82,7 +135,7 @@ static int open_source(uid_t author, const char *root, bool is_vouched_for, cons
 		return fd == -EACCES || fd == -EINVAL ? fd : -ENOENT;
 	if (file_is_kernel_interface(fd) || fstat(fd, &status))
 		return -EINVAL;
-	if (acts_as_author || is_vouched_for || status.st_mode & S_IROTH ||
+	if (acts_as_author || is_vouched_for || is_public(fd, &status, provenance) ||
 	    (author && (author == geteuid() || author == status.st_uid)))
 		return fd_take(&fd);
 	return -EACCES;
@@ -120,7 +173,7 @@ static int open_in_folders(const struct source_search *search, const char *end,
 			   struct source_file *file)
 {
 	for (size_t i = 0; i < search->folder_count; i++) {
-		int fd = open_source(search->author, search->folders[i], true, end);
+		int fd = open_source(search->provenance, search->folders[i], true, end);
 
 		if (fd == -ENOENT)
 			continue;
@@ -147,7 +200,7 @@ static int find_source(const struct source_search *search, bool is_outside,
 	     end = strchr(end + 1, '/'))
 		if ((fd = open_in_folders(search, end, file)) != -ENOENT)
 			return fd;
-	fd = open_source(search->author, "/", false, file->path);
+	fd = open_source(search->provenance, "/", false, file->path);
 	if (fd >= 0 || !is_outside || is_standard_source(file->path, NULL))
 		return fd;
 	int moved = open_in_folders(search, last, file);

@@ -4,18 +4,21 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "util/vec.h"
 
-#define AUTHOR_UNKNOWN ((uid_t)65534) /* nobody */
+/* Of a binary and its debug files. It starts as zeros. */
+struct provenance {
+	uid_t author; /* the one user other than root who owns any of them; 0 if there is none */
+	char folder[PATH_MAX]; /* the innermost that holds them all, with a slash at its end */
+};
 
 struct source_search {
-	/* The one user other than root who owns the binary or its debug files; 0 if there is none.
-	 */
-	uid_t author;
+	const struct provenance *provenance;
 	const char *build_directory; /* may be NULL */
 	const char *const *folders;  /* that the user named for moved sources */
 	size_t folder_count;
@@ -28,6 +31,7 @@ struct source_file {
 	VEC(const char *) lines; /* in `bytes`, with no line ends */
 };
 
+void provenance_add(struct provenance *provenance, int fd, bool is_download);
 /*
  * 0, or why the best place gave nothing: -ENOENT, -EACCES, -EFBIG, or -EINVAL for what is not a
  * regular file. Clear `file` in every case.

@@ -484,6 +484,8 @@ static int take_listing(void *context, const void *bytes, size_t size)
 	vec_each(wait, &listing.waits)
 		if (wait->query >= taker->query_count)
 			error = -EBADMSG;
+	if (taker->code.listings.count == taker->query_count)
+		error = -EBADMSG;
 	if (error)
 		listing_clear(&listing);
 	else
@@ -500,7 +502,7 @@ struct listed_code symbolizer_list(struct symbolizer *symbolizer, const struct c
 
 	call.keys = queries;
 	call.key_count = count;
-	call.author = &taker.code.author;
+	call.provenance = &taker.code.provenance;
 	call.take_result = take_listing;
 	call.context = &taker;
 	taker.code.is_absent = run_once(symbolizer, &call) && !taker.was_opened;

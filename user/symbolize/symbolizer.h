@@ -9,6 +9,7 @@
 #include "process/files.h"
 #include "protocol/listing.h"
 #include "symbolize/options.h"
+#include "symbolize/source_file.h"
 
 struct recipe_client;
 struct runtime_client;
@@ -57,7 +58,7 @@ char *symbolizer_explain(struct symbolizer *symbolizer, const struct code_file *
 struct listed_code {
 	VEC(struct listing) listings;
 	bool is_absent; /* no file is of the right build */
-	uid_t author;	/* as in struct source_search */
+	struct provenance provenance;
 };
 
 /*

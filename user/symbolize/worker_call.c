@@ -122,17 +122,10 @@ static void make_stale(struct cache_entry *cached)
 	cache_entry_note_lookup(cached, PLACE_ROOT, 0, "", -ECANCELED);
 }
 
-/* A download is ours to own, but is a stranger's work. */
-static void note_author(const struct worker_call *call, int fd, bool is_download)
+static void note_provenance(const struct worker_call *call, int fd, bool is_download)
 {
-	struct stat status;
-
-	if (!call->author || fd < 0)
-		return;
-	uid_t owner = is_download || fstat(fd, &status) ? AUTHOR_UNKNOWN : status.st_uid;
-
-	if (owner)
-		*call->author = !*call->author || *call->author == owner ? owner : AUTHOR_UNKNOWN;
+	if (call->provenance && fd >= 0)
+		provenance_add(call->provenance, fd, is_download);
 }
 
 static int answer_open(struct progress *progress, const struct message *request)
@@ -146,7 +139,7 @@ static int answer_open(struct progress *progress, const struct message *request)
 		return -EBADMSG;
 	scoped_fd fd = places_open(call->places, &progress->asker, place, index, request->bytes);
 
-	note_author(call, fd, place == PLACE_DEBUGINFOD);
+	note_provenance(call, fd, place == PLACE_DEBUGINFOD);
 	progress->has_debug_file |= fd >= 0 && place != PLACE_LISTED;
 	if (call->cached && error_is_transient(fd))
 		make_stale(call->cached);
@@ -310,7 +303,7 @@ int worker_call_run(const struct worker_call *call, struct worker_link *link)
 		worker_link_stop(link);
 	link->client = client;
 	check_perf_map_size(call->file);
-	note_author(call, call->file->fd, false);
+	note_provenance(call, call->file->fd, false);
 	if (worker_link_begin_job(link))
 		return -ECHILD;
 	int error = send_job(call, link);

@@ -20,7 +20,7 @@ struct worker_call {
 	struct cache_entry *cached;	     /* gets the look-ups and warnings; may be NULL */
 	struct cache_blobs *blobs;	     /* may be NULL; else `cached` is not */
 	struct cache_key cache_key;	     /* of the file, to which its blobs belong */
-	uid_t *author; /* may be NULL; starts at 0, and ends as source_search.author */
+	struct provenance *provenance; /* may be NULL; gets each file that the worker is given */
 	/* Takes one result, which is untrusted: 0, or -errno to end the job. */
 	int (*take_result)(void *context, const void *bytes, size_t size);
 	void *context;
