@@ -15,7 +15,10 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags capstone $(PACKAGES)))
-ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS)
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+# Without this, POWER's __u64 is a long, and not the long long of everywhere else.
+SANE_TYPES := $(if $(filter powerpc%,$(MACHINE)),-D__SANE_USERSPACE_TYPES__)
+ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE $(SANE_TYPES) $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS)
 # Only arm64 is taken from Capstone's archive: the tables of the rest would cost each process 77,000
 # relocations and 3 MiB.
 UNUSED_DECODERS := ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x X86 XCore

@@ -1,6 +1,7 @@
 /*
  * What the programs need of an architecture. Its header in arch/ is named as the compiler names it,
- * and defines all that is declared here, address_tag_bits and GENERAL_REGISTERS.
+ * and defines all that is declared here, address_tag_bits, stack_has_back_chain and
+ * GENERAL_REGISTERS.
  */
 #pragma once
 
@@ -39,19 +40,21 @@ struct walk {
 	__u32 level; /* of `table`, plus 1 */
 };
 
-static __always_inline __u32 index_bits(void)
-{
-	return options.page_shift - 3;
-}
-
 /* Of the memory that one entry covers. Level 0 holds the entries of base pages. */
-static __always_inline __u32 shift_at(__u32 level)
+static __u32 shift_at(__u32 level);
+
+/* The same, where each table fills a page. */
+static __always_inline __u32 shift_in_whole_pages(__u32 level)
 {
-	return options.page_shift + level * index_bits();
+	return options.page_shift + level * (options.page_shift - 3);
 }
 
 /* Sets where the walk begins. False if no table could map the address. */
 static bool start_walk(struct walk *walk);
+/* Why a walk found no page. */
+static enum page_miss why_unmapped(__u64 address);
+/* From the word as it lies in memory. */
+static __u64 entry_value(__u64 word);
 static bool entry_is_table(__u64 entry, __u32 level);
 static bool entry_is_page(__u64 entry);
 static __u64 entry_frame(__u64 entry);

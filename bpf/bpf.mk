@@ -1,10 +1,9 @@
 # The BPF object, and the skeleton header that embeds it in the loader.
 BPF_OBJECT := $(BUILD)/bpf/sampler.bpf.o
 SKELETON := $(BUILD)/generated/sampler.skel.h
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -std=gnu11 $(filter-out -Wmissing-prototypes,$(WARNINGS)) \
 	-Werror=undefined-internal -DARCH_HEADER='"arch/$(MACHINE).h"' -Ibpf -Iinclude -Ivmlinux \
-	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+	-idirafter /usr/include/$(subst ppc,powerpc,$(shell uname -m))-linux-gnu
 
 $(BPF_OBJECT): bpf/sampler.bpf.c
 	$(call say,BPF)

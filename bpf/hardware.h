@@ -1,4 +1,5 @@
-/* The sources pebs and ibs: the PMU gives the address, where the data came from, and how soon. */
+/* The sources pebs, ibs and marked: the PMU gives the address, the data's source, and the latency.
+ */
 #pragma once
 
 #include "count.h"
@@ -7,6 +8,7 @@
 
 /* The kernel's PERF_SAMPLE_* bits. */
 enum {
+	FILLED_IP = 1 << 0,
 	FILLED_ADDRESS = 1 << 3,
 	FILLED_RAW = 1 << 10,
 	FILLED_WEIGHT = 1 << 14 | 1 << 24,
@@ -59,7 +61,7 @@ static __always_inline void read_report(struct event_context *context, struct ta
 	__u64 filled = trusted_fields(data);
 
 	__builtin_memset(report, 0, sizeof(*report));
-	report->exact_ip = has_exact_ip(context);
+	report->exact_ip = options.reads_marked || has_exact_ip(context);
 	report->of_store_event = is_store_event(context);
 	/* IBS cannot exclude guests. */
 	report->in_guest = options.reads_ibs && BPF_CORE_READ(task, flags) & TASK_RUNS_GUEST;
@@ -105,13 +107,23 @@ static __always_inline bool begin_access(struct sampling *run, __u64 ip, __u64 p
 	return run->counted;
 }
 
+/* A marked instruction ended some time before its interrupt. Before Linux 6.3 its IP is unknown. */
+static __always_inline __u64 ip_of_access(struct event_context *context)
+{
+	if (!options.reads_marked)
+		return context->ip;
+	struct perf_sample_data *data = sample_data_of(context);
+
+	return filled_fields(data) & FILLED_IP ? BPF_CORE_READ(data, ip) : 0;
+}
+
 SEC("perf_event")
 int on_access(struct event_context *context)
 {
+	__u64 ip = ip_of_access(context);
 	struct sampling run;
 
-	if ((options.user_only && in_kernel(context->ip)) ||
-	    !begin_access(&run, context->ip, context->period))
+	if ((options.user_only && in_kernel(ip)) || !begin_access(&run, ip, context->period))
 		return 0;
 	read_report(context, run.task.task, &run.workspace->report);
 	apply_report(&run.workspace->report, run.sample);

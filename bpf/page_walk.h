@@ -5,6 +5,7 @@
 
 enum {
 	MAX_LEVELS = 5,
+	MAX_ENTRIES = 8192, /* of a table. The verifier wants a bound */
 };
 
 struct page_found {
@@ -35,9 +36,11 @@ static __noinline __u32 walk_page_tables(__u64 table, __u64 address, __u64 *phys
 	if (!start_walk(&walk))
 		return 0;
 	for (int i = 0; i < MAX_LEVELS; i++) {
+		__u32 index_bits = shift_at(walk.level) - shift_at(walk.level - 1);
 		__u32 shift = shift_at(--walk.level);
-		__u64 index = walk.address >> shift & ((1 << index_bits()) - 1);
-		__u64 entry = read_word(walk.table + index * 8), within = (1ULL << shift) - 1;
+		__u64 index = walk.address >> shift & ((1 << index_bits) - 1) & (MAX_ENTRIES - 1);
+		__u64 entry = entry_value(read_word(walk.table + index * 8)),
+		      within = (1ULL << shift) - 1;
 
 		if (!entry_is_table(entry, walk.level)) {
 			*physical_address = (entry_frame(entry) & ~within) | (address & within);
@@ -85,8 +88,8 @@ static __always_inline void find_data_page(__u64 pgd, struct sample *sample)
 		found.shift = walk_page_tables(pgd, sample->address, &found.physical_address);
 	if (!found.shift) {
 		if (!key->page_shift)
-			key->page_miss =
-				page_tables.levels ? PAGE_MISS_NOT_PRESENT : PAGE_MISS_NO_WALK;
+			key->page_miss = page_tables.levels ? why_unmapped(sample->address)
+							    : PAGE_MISS_NO_WALK;
 		return;
 	}
 	if (!key->page_shift) {

@@ -25,6 +25,28 @@ enum stack_source {
 	STACK_AFTER_PMU,
 };
 
+/*
+ * POWER's kernel lists the link register, whether or not that leads to the caller, and naming
+ * judges it. It also lists marks, where user mode was left, and 0 for one of the first two if they
+ * agree.
+ */
+static __always_inline void keep_kernel_callers(struct stack_walk *walk)
+{
+	__u64 *callers = walk->stack.callers, kept = 0;
+
+	callers[0] = callers[0] ?: callers[1];
+	callers[1] = callers[1] ?: callers[0];
+#pragma nounroll
+	for (int i = 0; i < KERNEL_STACK_DEPTH; i++) {
+		__u64 caller = callers[i], is_kept = (caller >> 63) & ~(caller >> 61);
+
+		callers[i] = 0;
+		callers[kept & 63] = caller & -is_kept;
+		kept += is_kept;
+	}
+	walk->depth = kept;
+}
+
 /* Appends what the kernel finds. One that fills its room is taken to be cut. */
 static __always_inline void walk_in_kernel(struct event_context *context, struct stack_walk *walk,
 					   enum stack_source source, __u64 flags)
@@ -36,6 +58,8 @@ static __always_inline void walk_in_kernel(struct event_context *context, struct
 		bpf_get_stack(context, walk->stack.callers + depth, KERNEL_STACK_DEPTH * 8, flags);
 
 	walk->depth += bytes > 0 ? (__u32)bytes / 8 : 0;
+	if (stack_has_back_chain && !(flags & BPF_F_USER_STACK))
+		keep_kernel_callers(walk);
 	if (bytes < 0 || bytes == KERNEL_STACK_DEPTH * 8)
 		walk_mark_cut(walk);
 }
@@ -97,6 +121,8 @@ static __always_inline enum walk_state walk_user_stack(struct event_context *con
 	/* A thread that the kernel runs for the process, as for io_uring. */
 	if (!walk->address)
 		return WALK_ENDED;
+	if (stack_has_back_chain)
+		walk->first_sp = BPF_CORE_READ(mm, start_stack);
 	walk->address_mask = user_address_mask(loader.task_size);
 	walk->owner = mix(mix(key->pid, key->instance), BPF_CORE_READ(mm, exec_vm));
 	workspace->code.bytes = 0;

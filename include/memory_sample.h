@@ -11,9 +11,10 @@ static inline __u8 data_source_op(__u64 word)
 	return word & DATA_OP_STORE ? OP_STORE : OP_UNKNOWN;
 }
 
-/* An address of 0 is none. The page size is left to the caller. */
+/* An address of 0 is none, as is POWER's of all ones. The page size is left to the caller. */
 static inline void sample_set_address(struct sample *sample, __u64 address)
 {
+	address = address == ~0ULL ? 0 : address;
 	sample->address = address;
 	sample->key.address_quality = address ? ADDRESS_EXACT : ADDRESS_UNKNOWN;
 	sample->key.page_miss = address ? PAGE_MISS_NONE : PAGE_MISS_NO_ADDRESS;

@@ -37,7 +37,7 @@ static inline __u16 code_check_of(__u64 code_hash)
 	return code_hash >> 16 | 1;
 }
 
-/* Registers have their DWARF numbers: 0-15 on x86-64, 0-31 on arm64. These follow them. */
+/* Registers have their DWARF numbers: 0-15 on x86-64, 0-31 elsewhere. These follow them. */
 enum recipe_register {
 	RECIPE_REGISTER_IP = 32,  /* the sampled IP */
 	RECIPE_REGISTER_TLS = 33, /* the base of x86's fs segment in user mode */

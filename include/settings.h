@@ -28,7 +28,7 @@ struct load_options {
 	__u32 trail_mask;		    /* 0 if there is no locality */
 	__u8 page_shift, pmd_shift;
 	__u8 has_target_pids, no_children, with_stacks;
-	__u8 user_only, reads_ibs, ibs_quirks, pmu_is_beside;
+	__u8 user_only, reads_marked, reads_ibs, ibs_quirks, pmu_is_beside;
 	__u8 timer_is_exact; /* it lands on the access, not after it */
 };
 
@@ -42,8 +42,11 @@ struct page_tables {
 	__u32 only_node; /* plus 1; 0 if there are several */
 	/* arm64 only; 0 if unknown */
 	__u64 invalid_but_present; /* the bits that mark PROT_NONE and NUMA hints */
-	__u64 kernel_table;
 	__u64 kernel_address_bits;
+	__u64 kernel_table; /* also on POWER */
+	/* POWER only */
+	__u64 level_shifts; /* a byte for each level, and one for the whole tree */
+	__u64 linear_map_is_hashed;
 };
 
 /* The loader's own process, as the kernel sees it. */

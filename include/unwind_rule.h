@@ -13,6 +13,12 @@ enum unwind_kind {
 	UNWIND_CHAIN, /* code with no rule: trust the frame pointer */
 	/* The kernel saved the registers, at these offsets from the stack pointer. */
 	UNWIND_SIGNAL,
+	/*
+	 * A frame starts with the caller's stack pointer, and callers are always in one. These and
+	 * return_offset speak of an interrupted function, which may have none of its own.
+	 */
+	UNWIND_BACK_CHAIN,
+	UNWIND_CALLERS_FRAME,
 };
 
 enum {
@@ -112,6 +118,7 @@ struct stack_walk {
 	__u64 address; /* of a byte of its instruction: a return address less 1 */
 	__u64 sp, fp;
 	__u64 link;	    /* 0 unless the frame was interrupted */
+	__u64 first_sp;	    /* of the process, where frames form a back chain */
 	__u64 address_mask; /* takes off the signature of a return address */
 	/* Changes with the process, at an exec, and with the amount of code that it has mapped. */
 	__u64 owner;

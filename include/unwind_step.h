@@ -5,7 +5,12 @@
 
 enum {
 	LARGEST_JIT_FRAME_BYTES = 1 << 20,
+	BACK_CHAIN_LINK_SLOT = 16,
+	LARGEST_ROOT_FRAME_BYTES = 512,
 };
+
+/* bpf/arch/ and user/arch/ define it. */
+extern const _Bool stack_has_back_chain;
 
 /* The includer defines it. 0 if that word cannot be read. */
 static __u64 stack_word(const void *source, __u64 address);
@@ -84,6 +89,26 @@ static inline enum walk_state walk_along_chain(struct stack_walk *walk, int is_j
 	return walk_return(walk, walk->fp + 16, -8, -16, source);
 }
 
+/* Null ends a thread's chain. A process's first function jumps on, with no return address. */
+static inline enum walk_state walk_back_chain(struct stack_walk *walk,
+					      const struct unwind_rule *rule, const void *source)
+{
+	int follows_rule = rule && walk->link;
+	__u64 cfa = walk->sp;
+
+	if (!follows_rule || rule->kind == UNWIND_BACK_CHAIN) {
+		cfa = stack_word(source, walk->sp);
+		if (cfa <= walk->sp || cfa % 16 ||
+		    (!rule && cfa - walk->sp > LARGEST_JIT_FRAME_BYTES))
+			return !cfa && rule && !walk->link ? WALK_ENDED : WALK_CUT;
+	}
+	walk->came_by_chain = !rule;
+	if (walk_return(walk, cfa, follows_rule ? rule->return_offset : BACK_CHAIN_LINK_SLOT, 0,
+			source) == WALK_GOES_ON)
+		return WALK_GOES_ON;
+	return walk->first_sp - cfa < LARGEST_ROOT_FRAME_BYTES ? WALK_ENDED : WALK_CUT;
+}
+
 static inline enum walk_state walk_by_rule(struct stack_walk *walk, const struct unwind_rule *rule,
 					   const void *source)
 {
@@ -105,6 +130,8 @@ static inline enum walk_state walk_step(struct stack_walk *walk, const struct un
 					const void *source)
 {
 	walk->role = FRAME_CALLER;
+	if (stack_has_back_chain && (!rule || rule->kind >= UNWIND_BACK_CHAIN))
+		return walk_back_chain(walk, rule, source);
 	if (!rule || rule->kind == UNWIND_CHAIN)
 		return walk_along_chain(walk, !rule, source);
 	if (rule->kind == UNWIND_FROM_SP || rule->kind == UNWIND_FROM_FP)

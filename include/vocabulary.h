@@ -49,6 +49,7 @@ enum page_miss {
 	PAGE_MISS_NO_ADDRESS,	/* the PMU or the recording gave none */
 	PAGE_MISS_NOT_RECORDED, /* a recording with addresses and no page sizes */
 	PAGE_MISS_GUEST,	/* the address is a virtual machine's */
+	PAGE_MISS_HASHED,	/* kernel memory that only POWER's hash table maps */
 };
 
 enum type_from {
@@ -167,6 +168,7 @@ enum source {
 	SOURCE_PEBS,
 	SOURCE_IBS,
 	SOURCE_SPE,
+	SOURCE_MARKED, /* POWER's marked instructions */
 };
 
 /* Why a sample that was taken is in no row. */
@@ -180,7 +182,8 @@ enum loss {
 /* Each architecture: its value, its word in reports, and its table in user/arch/. */
 #define ARCHITECTURES(X)                                                                           \
 	X(ARCH_X86_64, "x86-64", x86_ops)                                                          \
-	X(ARCH_ARM64, "arm64", arm64_ops)
+	X(ARCH_ARM64, "arm64", arm64_ops)                                                          \
+	X(ARCH_PPC64LE, "ppc64le", ppc64_ops)
 
 #define ARCH_VALUE(id, word, ops) id,
 enum arch {

@@ -11,12 +11,12 @@ from pathlib import Path
 from tools.debian_archive import ROOT, Archive, Unavailable, cached
 
 SUITE = "bookworm"
-MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+MACHINES = {"amd64": "x86_64", "arm64": "aarch64", "ppc64el": "powerpc64le"}
 BUILD = Path(os.environ.get("PGBPF_BUILD", ROOT / "build"))
 
 
 def is_native(architecture: str) -> bool:
-    return MACHINES[architecture] == platform.machine()
+    return MACHINES[architecture].replace("powerpc", "ppc") == platform.machine()
 
 
 def triple(architecture: str) -> str:

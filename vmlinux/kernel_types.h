@@ -47,15 +47,17 @@ struct vm_struct {
 };
 
 struct pt_regs {
-	unsigned long orig_ax; /* x86-64 */
-	int syscallno;	       /* arm64 */
+	unsigned long orig_ax;	     /* x86-64 */
+	int syscallno;		     /* arm64 */
+	unsigned long gpr[32], trap; /* POWER */
 };
 
 struct thread_struct {
 	unsigned long fsbase; /* x86-64 */
 	struct {
 		unsigned long tp_value;
-	} uw; /* arm64 */
+	} uw;		      /* arm64 */
+	struct pt_regs *regs; /* POWER */
 };
 
 struct xarray {
@@ -174,7 +176,7 @@ struct perf_sample_data___plain_weight {
 
 struct perf_sample_data {
 	__u64 sample_flags;
-	__u64 addr, phys_addr;
+	__u64 ip, addr, phys_addr;
 	union perf_mem_data_src data_src;
 	union perf_sample_weight weight;
 	struct perf_raw_record *raw;

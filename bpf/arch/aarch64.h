@@ -4,6 +4,7 @@
 #define condition_flags_of condition_flags_of
 
 const unsigned int address_tag_bits = 8;
+const bool stack_has_back_chain = false;
 
 struct event_context {
 	__u64 x[31], sp, ip, pstate;
@@ -111,6 +112,11 @@ enum {
 	ENTRY_CONTIGUOUS_BIT = 52,
 };
 
+static __always_inline __u32 shift_at(__u32 level)
+{
+	return shift_in_whole_pages(level);
+}
+
 /* The kernel's half has tables of its own, and the top one need not be full. */
 static __always_inline bool start_walk(struct walk *walk)
 {
@@ -121,6 +127,17 @@ static __always_inline bool start_walk(struct walk *walk)
 	walk->table = page_tables.kernel_table;
 	walk->address += 1ULL << address_bits;
 	return walk->table && !(walk->address >> address_bits);
+}
+
+static __always_inline enum page_miss why_unmapped(__u64 address)
+{
+	return in_kernel(address) && !page_tables.kernel_table ? PAGE_MISS_NO_WALK
+							       : PAGE_MISS_NOT_PRESENT;
+}
+
+static __always_inline __u64 entry_value(__u64 word)
+{
+	return word;
 }
 
 static __always_inline bool entry_is_table(__u64 entry, __u32 level)

@@ -7,6 +7,7 @@
 #define condition_flags_of condition_flags_of
 
 const unsigned int address_tag_bits = 0;
+const bool stack_has_back_chain = false;
 
 struct event_context {
 	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
@@ -138,11 +139,26 @@ enum {
 	ENTRY_PROT_NONE = 1 << 8, /* also a NUMA hint; the frame is then stored inverted */
 };
 
+static __always_inline __u32 shift_at(__u32 level)
+{
+	return shift_in_whole_pages(level);
+}
+
 static __always_inline bool start_walk(struct walk *walk)
 {
 	__u32 spare_bits = 64 - shift_at(walk->level);
 
 	return (__s64)(walk->address << spare_bits) >> spare_bits == (__s64)walk->address;
+}
+
+static __always_inline enum page_miss why_unmapped(__u64 address __attribute__((unused)))
+{
+	return PAGE_MISS_NOT_PRESENT;
+}
+
+static __always_inline __u64 entry_value(__u64 word)
+{
+	return word;
 }
 
 static __always_inline bool entry_is_table(__u64 entry, __u32 level)

@@ -10,7 +10,8 @@ from harness import BUILD, WORKLOADS
 
 SHAPES = WORKLOADS / "shapes"
 ARM64 = ("--target=aarch64-linux-gnu", "-ffreestanding", "-nostdlib", "-fuse-ld=lld", "-Wl,-emain")
-FRAME_REGISTERS = {"rsp", "rbp", "sp", "x29"}
+PPC64 = ("--target=powerpc64le-linux-gnu", *ARM64[1:])
+FRAME_REGISTERS = {"rsp", "rbp", "sp", "x29", "r31"}
 PLANTED = re.compile(r"^/\* ((?:(?!\*/).)*)\*/\n(?://go:noinline\n)?[^{};/]*?\b(shape_\w+)\(",
                      re.M | re.S)
 

@@ -6,9 +6,10 @@ import subprocess
 import pytest
 
 from harness import WORKLOADS
-from shapes import ARM64, build, judge, list_accesses, planted
+from shapes import ARM64, PPC64, build, judge, list_accesses, planted
 
 LEVELS = ("-O0", "-O2", "-O3")
+PPC64_GCC = "powerpc64le-linux-gnu-gcc"
 BUILDS = [
     *((compiler, level) for compiler in ("gcc", "clang", "g++", "clang++") for level in LEVELS),
     ("gcc", "-O2", "-fno-pie", "-no-pie"),
@@ -21,6 +22,10 @@ BUILDS = [
     ("gcc", "-O2", "-gsplit-dwarf"),
     ("g++", "-O2", "-fdebug-types-section"),
     *(("clang", level, *ARM64) for level in LEVELS),
+    *(("clang", level, *PPC64) for level in LEVELS),
+    ("clang", "-O2", "-mcpu=power10", *PPC64),
+    (PPC64_GCC, "-O2"),
+    (PPC64_GCC, "-O2", "-fPIC", "-shared"),
     ("rustc", "-Copt-level=0"),
     ("rustc", "-Copt-level=3"),
     ("gfortran", "-O0"),

@@ -69,13 +69,17 @@ static inline void take_object(const char *object, struct assembled *code)
 /* x86-64 is in Intel's syntax; ';' ends an instruction. The result lasts until the next call. */
 static inline struct assembled *assemble(enum arch arch, const char *source)
 {
+	static const char *const targets[ARCH_COUNT] = {
+		[ARCH_X86_64] = "x86_64-linux-gnu",
+		[ARCH_ARM64] = "aarch64-linux-gnu -march=armv8.5-a+sve",
+		[ARCH_PPC64LE] = "powerpc64le-linux-gnu",
+	};
 	static struct assembled code;
 	static char object[1 << 15] __attribute__((aligned(8)));
 	scoped_free char *command = str_format(
 		"clang -c -x assembler -o - - --target=%s <<'END'\n%s\n.skip %d\n%s\nEND",
-		arch == ARCH_ARM64 ? "aarch64-linux-gnu -march=armv8.5-a+sve" : "x86_64-linux-gnu",
-		arch == ARCH_ARM64 ? "" : ".intel_syntax noprefix", CODE_START - TEXT_START,
-		source);
+		targets[arch], arch != ARCH_X86_64 ? "" : ".intel_syntax noprefix",
+		CODE_START - TEXT_START, source);
 	FILE *output = popen(command, "r");
 	struct code_reader reader = { .isa = isa_of(arch),
 				      .read = read_assembled,

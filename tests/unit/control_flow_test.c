@@ -41,6 +41,10 @@ static void jump_tables_give_successors(void **state)
 		  "9: .long 1b-9b, 2b-9b, 3b-9b, 4b-9b" },
 		{ ARCH_X86_64, "here: jmp [0x400100+rdi*8]; ret; ret; ret; end: .org 0x100;"
 			       ".quad 0x400047, 0x400048, 0x400049, 0" },
+		{ ARCH_PPC64LE,
+		  "addis 2, 12, 1; addi 2, 2, -256; cmplwi 7, 3, 2; bgtlr 7; addis 9, 2, -1;"
+		  "addi 9, 9, 256+44; sldi 3, 3, 2; lwax 3, 3, 9; add 3, 3, 9; mtctr 3; here: bctr;"
+		  "1: .long 2f-1b, 3f-1b, 4f-1b; 2: blr; 3: blr; 4: blr" },
 		{ ARCH_ARM64,
 		  "cmp w0, #2; b.hi 4f; adrp x1, #0; add x1, x1, #0x100;"
 		  "ldrb w0, [x1, w0, uxtw]; adr x2, 1f; add x0, x2, w0, sxtb #2;"

@@ -248,6 +248,50 @@ static void arm64_computations(void **state)
 	check_examples(ARCH_ARM64, examples, ARRAY_SIZE(examples));
 }
 
+static void power_instructions(void **state)
+{
+	static const struct example examples[] = {
+		{ "lwa 3, -8(4)", "load r3:8 m:s4 [r4-8]4 load > r3" },
+		{ "lbzu 9, 1(3)", "load r9:4 m:1 [r3+1]1!1 load > r3 r9" },
+		{ "ldx 3, 0, 4", "load r3:8 m:8 [r4+0]8 load > r3" },
+		{ "stwux 5, 3, 4", "store m:4 r5:4 [r3+r4<<0+0]4 store > r3" },
+		{ "stdu 1, -48(1)", "store m:8 sp:8 [sp-48]8!-48 stack > sp" },
+		{ "ld 2, 24(1)", "load r2:8 m:8 [sp+24]8 stack > r2" },
+		{ "ldarx 3, 0, 4, 1", "load r3:8 m:8 [r4+0]8 load atomic > r3" },
+		{ "lfd 1, 8(3)", "load v1:8 m:8 [r3+8]8 load > v1" },
+		{ "lxv 34, 32(3)", "other [r3+32]16 load > v29" },
+		{ "dcbt 0, 3", "nop [r3+0]1 prefetch >" },
+		{ "pld 3, 70000(4), 0", "load r3:8 m:8 [r4+70000]8 load > r3" },
+		{ "pstw 3, -16(0), 1", "store m:4 r3:4 [pc-16]4 store >" },
+		{ "paddi 3, 0, 64, 1", "lea r3:8 [pc+64]0 none > r3" },
+		{ "mr 3, 4", "move r3:8 r4:8 none > r3" },
+		{ "or 1, 1, 1", "nop none >" },
+		{ "addis 9, 2, -2", "add r9:8 r2:8 -131072 none > r9" },
+		{ "subf 3, 4, 5", "sub r3:8 r5:8 r4:8 none > r3" },
+		{ "neg 3, 4", "sub r3:8 0 r4:8 none > r3" },
+		{ "extswsli 3, 4, 3", "shl r3:8 r4:s4 3 none > r3" },
+		{ "sldi 3, 4, 6", "shl r3:8 r4:8 6 none > r3" },
+		{ "srwi 3, 4, 6", "shr r3:4 r4:4 6 none > r3" },
+		{ "clrldi 3, 4, 32", "move r3:8 r4:4 none > r3" },
+		{ "rldic 3, 4, 3, 29", "shl r3:8 r4:4 3 none > r3" },
+		{ "rldicr 3, 4, 0, 60", "and r3:8 r4:8 -8 none > r3" },
+		{ "rlwinm 3, 4, 27, 21, 28", "extract r3:4<<3 r4:4 8 8 none > r3" },
+		{ "rldimi 3, 4, 8, 52", "insert r3:8 r4:8 8 4 none > r3" },
+		{ "rotldi 3, 4, 5", "other none > r3" },
+		{ "isel 3, 0, 5, 2", "select r3:8 0 r5:8 none > r3" },
+		{ "cmplwi 7, 3, 9", "compare r3:4 9 none >" },
+		{ "mtctr 12", "move ctr:8 r12:8 none > ctr" },
+		{ "bctrl", "call ctr:8 none > clobbered" },
+		{ "bdnz .-8", "branch pc-8 none > ctr" },
+		{ "beqlr", "branch none >" },
+		{ "bcl 20, 31, .+4", "other none > lr" },
+		{ "blr", "return none >" },
+	};
+
+	(void)state;
+	check_examples(ARCH_PPC64LE, examples, ARRAY_SIZE(examples));
+}
+
 static void bad_bytes_are_invalid(void **state)
 {
 	static const uint8_t cut_short[] = { 0x48, 0x8b }, no_opcode[] = { 0x06 };
@@ -315,6 +359,7 @@ int main(void)
 		cmocka_unit_test(x86_instructions),
 		cmocka_unit_test(arm64_accesses),
 		cmocka_unit_test(arm64_computations),
+		cmocka_unit_test(power_instructions),
 		cmocka_unit_test(bad_bytes_are_invalid),
 		cmocka_unit_test(a_remembered_instruction_is_as_a_decoded_one),
 	};

@@ -225,6 +225,31 @@ CASE(neoverse_traces_loads_and_stores_with_a_period)
 		1024);
 }
 
+static void assert_marked(const char *fixture, uint64_t loads, uint64_t stores)
+{
+	const struct planned_event *events = planned(fixture, REQUEST(SOURCE_MARKED), 2);
+
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(events[i].attr.type, PERF_TYPE_RAW);
+		assert_int_equal(events[i].attr.config, i ? stores : loads);
+		assert_int_equal(events[i].attr.config1 | events[i].attr.precise_ip, 0);
+		assert_int_equal(events[i].attr.sample_type,
+				 PERF_SAMPLE_IP | MEMORY_FIELDS | PAGE_SIZES);
+		assert_int_equal(events[i].counts_stores, i);
+	}
+	assert_non_null(strstr(plan.note, "take turns"));
+	assert_refused(fixture, REQUEST(SOURCE_MARKED, .min_latency_cycles = 64), -ERANGE,
+		       "--ldlat");
+	assert_refused(fixture, REQUEST(SOURCE_PEBS), -ENOENT, "PMU");
+}
+
+CASE(power_marks_loads_and_stores_and_is_not_taken_for_intel)
+{
+	assert_marked("power9", 0x34340401e0, 0x343c0401e0);
+	assert_marked("power10", 0x35340401e0, 0x353c0401e0);
+	assert_refused("skylake", REQUEST(SOURCE_MARKED), -ENOENT, "marks instructions");
+}
+
 CASE(a_missing_pmu_is_named)
 {
 	assert_refused("ibs-off", REQUEST(SOURCE_IBS), -ENOENT, "no ibs_op");
@@ -247,6 +272,7 @@ int main(void)
 		cmocka_unit_test(spe_fits_the_locked_memory_of_a_pod),
 		cmocka_unit_test(ibs_filters_by_latency_where_it_can),
 		cmocka_unit_test(neoverse_traces_loads_and_stores_with_a_period),
+		cmocka_unit_test(power_marks_loads_and_stores_and_is_not_taken_for_intel),
 		cmocka_unit_test(a_missing_pmu_is_named),
 	};
 

@@ -212,6 +212,21 @@ static void arm64_addresses(void **state)
 	check_examples(ARCH_ARM64, recipe_at, examples, ARRAY_SIZE(examples));
 }
 
+static void power_addresses(void **state)
+{
+	static const struct example examples[] = {
+		{ "ldu 9, 8(3); here: blr", "load r3+0" },
+		{ "lwzux 9, 3, 4; here: blr", "load r3+0" },
+		{ "pld 9, 70000(3), 0; here: blr", "load r3+70000" },
+		{ "addis 9, 2, 1; ld 9, -8(9); here: blr", "load r2+65528" },
+		{ "sldi 9, 4, 3; ldx 9, 3, 9; here: blr", "load r3+r4<<3+0" },
+		{ "1: ld 3, 8(3); here: cmpdi 3, 0; bne 1b; blr", "load r3+8 estimated" },
+	};
+
+	(void)state;
+	check_examples(ARCH_PPC64LE, recipe_at, examples, ARRAY_SIZE(examples));
+}
+
 static void with_no_skid(void **state)
 {
 	static const struct example examples[] = {
@@ -308,6 +323,7 @@ int main(void)
 		cmocka_unit_test(x86_plain_addresses),
 		cmocka_unit_test(x86_overwritten_addresses),
 		cmocka_unit_test(arm64_addresses),
+		cmocka_unit_test(power_addresses),
 		cmocka_unit_test(with_no_skid),
 		cmocka_unit_test(a_window_alone),
 		cmocka_unit_test(frames),

@@ -14,6 +14,8 @@ static inline const char *register_name(const struct abi *abi, unsigned int reg)
 
 	if (reg >= REGISTER_COUNT)
 		return "?";
+	if (abi == &ppc64_ops.isa.abi && reg >= REGISTER_COUNT - 2)
+		return reg == REGISTER_COUNT - 1 ? "lr" : "ctr";
 	if (reg >= REGISTER_VECTOR)
 		snprintf(name, sizeof(name), "%s%u", is_x86 ? "xmm" : "v", reg - REGISTER_VECTOR);
 	else if (is_x86 && reg < ARRAY_SIZE(x86))
@@ -21,6 +23,6 @@ static inline const char *register_name(const struct abi *abi, unsigned int reg)
 	else if (reg == abi->sp)
 		return "sp";
 	else
-		snprintf(name, sizeof(name), "%s%u", is_x86 ? "r" : "x", reg);
+		snprintf(name, sizeof(name), "%s%u", abi == &arm64_ops.isa.abi ? "x" : "r", reg);
 	return name;
 }

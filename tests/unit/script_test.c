@@ -282,6 +282,24 @@ static void code_with_no_function(void **state)
 	check_examples(ARCH_ARM64, run_in_excerpt, arm64, ARRAY_SIZE(arm64));
 }
 
+static void power_joins_and_overwritten_addresses(void **state)
+{
+	static const struct example examples[] = {
+		{ "cmpdi 4, 0; beq here; ld 5, 0(3); here: blr",
+		  { { "r4=1 r3=1000 flags=0", "load 1000 exact at 2" },
+		    { "r4=0 r3=1000 flags=1", "none no-access" } } },
+		/* Unsigned, 1 is less than this, though their difference is positive. */
+		{ "cmpld 4, 6; bge here; ld 5, 0(3); here: blr",
+		  { { "r4=1 r6=ffffffffffffff00 r3=1000 flags=2", "load 1000 exact at 2" },
+		    { "r4=ffffffffffffff00 r6=1 flags=0", "none no-access" } } },
+		{ "rlwinm 9, 4, 27, 21, 28; ldx 9, 3, 9; here: blr",
+		  { { "r4=1234ff r3=1000", "load 11a0 exact" } } },
+	};
+
+	(void)state;
+	check_examples(ARCH_PPC64LE, run_in_function, examples, ARRAY_SIZE(examples));
+}
+
 static void numbers_of_any_size(void **state)
 {
 	static const int64_t numbers[] = { 0x7fff,    0x8000,	 -0x8001,
@@ -309,6 +327,7 @@ int main(void)
 		cmocka_unit_test(arm64_joins),
 		cmocka_unit_test(arm64_overwritten_addresses),
 		cmocka_unit_test(code_with_no_function),
+		cmocka_unit_test(power_joins_and_overwritten_addresses),
 		cmocka_unit_test(numbers_of_any_size),
 	};
 

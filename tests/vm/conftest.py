@@ -3,10 +3,9 @@ import shutil
 
 import pytest
 
-from guest import TWO_CPUS, TWO_NODES, Guest
+from guest import BOARDS, TWO_CPUS, TWO_NODES, Guest
 from image import write_initramfs
-from kernels import KERNELS
-from tools.cross import MACHINES
+from kernels import KERNELS, chosen
 
 
 def pytest_addoption(parser):
@@ -16,7 +15,7 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "kernel" in metafunc.fixturenames:
-        metafunc.parametrize("kernel", metafunc.config.option.kernel or list(KERNELS),
+        metafunc.parametrize("kernel", chosen(metafunc.config.option.kernel),
                              indirect=True, scope="session")
 
 
@@ -27,8 +26,8 @@ def kernel(request):
 
 @pytest.fixture(scope="session")
 def initramfs(kernel, tmp_path_factory):
-    if not shutil.which(f"qemu-system-{MACHINES[kernel.architecture]}"):
-        pytest.fail("QEMU is missing: run `sudo tools/bootstrap --install-only vm`")
+    if not shutil.which(BOARDS[kernel.architecture].qemu):
+        pytest.fail(f"QEMU is missing: run `sudo tools/bootstrap --install-only vm {kernel.name}`")
     path = tmp_path_factory.mktemp("guest") / "initramfs"
     write_initramfs(kernel, path)
     yield path

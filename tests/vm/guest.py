@@ -1,5 +1,6 @@
 """A QEMU guest that runs shell commands for the tests, which stay on the host."""
 import base64
+import collections
 import json
 import os
 import select
@@ -8,14 +9,15 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from tools.cross import MACHINES
+Board = collections.namedtuple("Board", "qemu machine cpu console")
 
 TIMEOUT_SECONDS = 600
 ARRIVED_DAMAGED = -1
 SEND_ATTEMPTS = 3
 BOARDS = {
-    "amd64": ("q35", "max,erms=off", "ttyS0"),
-    "arm64": ("virt,gic-version=3", "max,pauth-impdef=on", "ttyAMA0"),
+    "amd64": Board("qemu-system-x86_64", "q35", "max,erms=off", "ttyS0"),
+    "arm64": Board("qemu-system-aarch64", "virt,gic-version=3", "max,pauth-impdef=on", "ttyAMA0"),
+    "ppc64el": Board("qemu-system-ppc64", "pseries,x-vof=on", "power10", "hvc0"),
 }
 # Without -icount, an interrupt lands only on the first instruction of a translated block. With it,
 # a second CPU never starts.
@@ -35,16 +37,16 @@ class Result:
 
 class Guest:
     def __init__(self, kernel, initramfs, machine):
-        board, cpu, console = BOARDS[kernel.architecture]
+        qemu, board, cpu, console = BOARDS[kernel.architecture]
         self.kernel = kernel
         self.console = b""
         self.qemu = subprocess.Popen(
-            ["setpriv", "--pdeathsig=KILL",
-             f"qemu-system-{MACHINES[kernel.architecture]}", "-M", board,
+            ["setpriv", "--pdeathsig=KILL", qemu, "-M", board,
              "-cpu", cpu + kernel.cpu_options, *f"{machine} {NO_DEVICES}".split(),
              "-kernel", kernel.fetch() / "vmlinuz", "-initrd", initramfs,
              "-append", f"console={console} loglevel=1 panic=-1 cryptomgr.notests "
-                        "transparent_hugepage=madvise hugepagesz=1G hugepages=1"],
+                        "transparent_hugepage=madvise hugepagesz=1G hugepages=1"
+                        + " disable_radix" * kernel.is_hashed],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
     def __enter__(self):

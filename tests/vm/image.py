@@ -13,7 +13,7 @@ PROGRAMS = ["steady_faults.c", "page_kinds.c", "access_forms.c", "absent_pages.c
             "direct_reads.c", "scattered.c", "stray_stack.c", "ledger.c", "memory_work.c",
             "call_chains.c", "vtables.c", "ways_in.c"]
 OWN_FLAGS = {"call_chains.c": ["-fomit-frame-pointer", "-g0"], "vtables.c": ["-g0"]}
-COMPILER_FLAGS = {"amd64": [], "arm64": ["-march=armv8.1-a"]}
+COMPILER_FLAGS = {"amd64": [], "arm64": ["-march=armv8.1-a"], "ppc64el": []}
 TARGETS_32_BIT = {"amd64": "i386-linux-gnu", "arm64": "armv7a-linux-gnueabi"}
 
 
@@ -45,6 +45,8 @@ def compile_programs(architecture, folder):
             source, *OWN_FLAGS.get(source.name, []), "-Wl,--as-needed", "-lcap", "-o",
             folder / source.stem)
         yield folder / source.stem
+    if architecture not in TARGETS_32_BIT:
+        return
     run("clang", f"--target={TARGETS_32_BIT[architecture]}", "-fuse-ld=lld", "-O2", "-g", "-static",
         "-nostdlib", "-fno-pie", WORKLOADS / "bare_loop.c", "-o", folder / "loop32")
     yield folder / "loop32"

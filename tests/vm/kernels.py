@@ -9,6 +9,7 @@ from tools.debian_archive import Archive, Unavailable, cached, run
 
 KIB = 1 << 10
 UNSIGNED_MODULE = 1 << 13
+HASHED = "-hash"
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,21 @@ class Kernel:
     cpu_options: str = ""
     btf_has_static_functions: bool = True
     taint: int = 0  # that loading its RAM disk driver brings
+    is_hashed: bool = False  # booted with POWER's hash MMU
+
+    @property
+    def huge_bytes(self):
+        if self.architecture == "ppc64el":
+            return (16 if self.is_hashed else 2) << 20
+        return self.page_size ** 2 // 8
+
+    @property
+    def has_thp(self):
+        return not (self.is_hashed and self.page_size == 4 * KIB)
 
     def fetch(self):
         """A folder with the image, as vmlinuz, and the RAM disk driver, as brd.ko."""
-        return cached(f"kernel-{self.name}", self._unpack)
+        return cached(f"kernel-{self.name.removesuffix(HASHED)}", self._unpack)
 
     def _packages(self, archive):
         image, = (name for name in archive.depends(f"linux-image-{self.flavour}")
@@ -81,4 +93,13 @@ KERNELS = {kernel.name: kernel for kernel in [
     Kernel("arm64-6.12-16k", "arm64", "trixie", "arm64-16k", page_size=16 * KIB, has=("mthp",)),
     BuiltKernel("arm64-6.12-64k", "arm64", "trixie", "arm64-64k", page_size=64 * KIB,
                 has=("mthp", "high"), taint=UNSIGNED_MODULE),
+    *(Kernel(f"ppc64el-{size}k{HASHED * is_hashed}", "ppc64el", "sid", flavour,
+             page_size=size * KIB, is_hashed=is_hashed)
+      for size, flavour in [(64, "powerpc64le-64k"), (4, "powerpc64le")]
+      for is_hashed in (False, True)),
 ]}
+
+
+def chosen(names):
+    """A POWER kernel is booted with each of its MMUs."""
+    return [name for name in KERNELS if not names or {name, name.removesuffix(HASHED)} & {*names}]

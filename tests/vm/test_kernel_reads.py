@@ -58,6 +58,8 @@ def kernel_image(guest):
 
 def test_start_up_reads_only_what_the_kernel_points_to(guest, kernel):
     """Each read lies in a struct or a table that an earlier one named, or in the kernel's image."""
+    if kernel.architecture not in SECOND_ARGUMENT:
+        pytest.skip("this follows only little-endian tables that fill a page each")
     reads, output = traced_reads(
         guest, ONLY_QUERIES,
         f"{LEAST} pgbpf --source faults --user-only --format csv -s page_size,backing,node -- "
@@ -79,7 +81,7 @@ def test_start_up_reads_only_what_the_kernel_points_to(guest, kernel):
 
 def test_a_programs_registers_lead_to_no_read_of_the_kernel(guest, kernel):
     if kernel.architecture != "amd64":
-        pytest.skip("arm64 keeps the return address in a register, so no stack is read")
+        pytest.skip("the return address is in a register, so no stack is read")
     address = kernel_image(guest)[0]
     reads, output = traced_reads(
         guest, f"echo 'at == {address:#x}' >events/kprobes/read/filter",

@@ -25,15 +25,15 @@ def test_copies(guest):
 
 
 def test_huge_pages_are_zeroed_and_demoted(guest, kernel):
-    if kernel.page_size != 4 * KIB:
-        pytest.skip("the guest has too little memory for its huge pages")
+    if kernel.page_size != 4 * KIB or not kernel.has_thp:
+        pytest.skip("needs transparent huge pages of 2M")
     rows = kernel_rows(guest, "memory_work huge 1", 0.3)
     assert share(rows, "zeroing") > 0.3, rows[:12]
     assert guest.json("pgbpf advise work.pgbpf --format json")["services"][0]["verdict"] == "demote"
 
 
 def test_collapses(guest, kernel):
-    if kernel.page_size != 4 * KIB or kernel.name.endswith("5.10"):
+    if kernel.page_size != 4 * KIB or not kernel.has_thp or kernel.name.endswith("5.10"):
         pytest.skip("needs MADV_COLLAPSE, and huge pages of 2M")
     rows = kernel_rows(guest, "memory_work collapse")
     assert share(rows, "collapse") > 0.02, rows[:12]

@@ -17,10 +17,6 @@ TURNS = 3_000_000
 CONTIGUOUS_BYTES = {4 * KIB: 64 * KIB, 16 * KIB: 2 * MIB, 64 * KIB: 2 * MIB}
 
 
-def huge_bytes(kernel):
-    return kernel.page_size ** 2 // 8
-
-
 def record(guest, options, command, keys=KEYS, environment=""):
     report = guest.json(f"{environment} pgbpf {options} --format json -s {keys} -- {command}")
     assert sum(row["samples"] for row in report["rows"]) == report["samples"]
@@ -38,11 +34,11 @@ def hugetlb_kinds(guest):
 
 @pytest.fixture(scope="session")
 def kinds(guest, kernel):
-    base, huge = kernel.page_size, huge_bytes(kernel)
-    found = [Kind("base", base, base, "base"), Kind("advised", huge, huge, "thp"),
+    base, huge = kernel.page_size, kernel.huge_bytes
+    found = [Kind("base", base, base, "base"), *[Kind("advised", huge, huge, "thp")] * kernel.has_thp,
              Kind("node0", base, base, "base", 0), Kind("node1", base, base, "base", 1),
              *hugetlb_kinds(guest)]
-    folio = CONTIGUOUS_BYTES[base]
+    folio = 4 * base if kernel.architecture == "ppc64el" else CONTIGUOUS_BYTES[base]
     if guest.has(switch := f"{MM}/transparent_hugepage/hugepages-{folio // KIB}kB/enabled"):
         guest.run(f"echo madvise >{switch}")
         mapped = folio if kernel.architecture == "arm64" else base
@@ -50,7 +46,7 @@ def kinds(guest, kernel):
     if guest.run(f"page_kinds 0 high:{base}", status=None).status == 0:
         found.append(Kind("high", base, base, "base"))
     assert {kind.backing for kind in found} | {kind.name for kind in found} >= {
-        "base", "thp", "hugetlb", *kernel.has}
+        "base", "hugetlb", *["thp"] * kernel.has_thp, *kernel.has}
     return found
 
 
@@ -99,12 +95,13 @@ def test_every_form_of_address(guest, kernel, skid):
     for symbol, op, name, address in [
         ("post_index", "load", "stepped", "exact"), ("pre_index", "store", "stepped", "exact"),
         ("signed_index", "load", "indexed", "exact"), ("pairs", "load", "pair", "exact"),
-        ("atomics", "rmw", "counter", "exact"), ("tagged_pointer", "load", "tagged", "exact"),
+        ("atomics", "store" if kernel.architecture == "ppc64el" else "rmw", "counter", "exact"),
+        ("tagged_pointer", "load", "tagged", "exact"),
         ("chase", "load", "link", "exact" if skid == "0" else "estimated"),
     ]:
         accesses = [row for row in rows if row["symbol"] == symbol and row["op"] == op]
-        right = samples(accesses, type=f"struct {name}", page_size=huge_bytes(kernel),
-                        address=address)
+        right = samples(accesses, type=f"struct {name}", address=address,
+                        page_size=kernel.huge_bytes if kernel.has_thp else kernel.page_size)
         assert right >= max(10, 0.9 * samples(accesses)), (symbol, accesses)
 
 
@@ -129,8 +126,10 @@ def test_kernel_memory_has_sizes_and_types(guest, kernel):
     rows = [row for row in rows if row["dso"] == "[kernel]"]
     accesses = [row for row in rows if row["op"] in ("load", "store", "rmw")]
     assert samples(accesses) >= 50
-    assert samples(rows, code_page_size=None) == 0
-    assert samples(accesses, page_size=None) <= 0.4 * samples(accesses)
+    hashed = samples(accesses, page_miss="hashed")
+    assert bool(hashed) == kernel.is_hashed
+    assert kernel.is_hashed or samples(rows, code_page_size=None) == 0
+    assert samples(accesses, page_size=None) - hashed <= 0.4 * samples(accesses)
     assert samples(accesses, page_miss="not-present") <= 0.02 * samples(accesses)
     assert any((row["type"] or "").startswith("struct ") for row in accesses)
 
@@ -150,11 +149,13 @@ def test_faults_count_swapping_in_and_not_failed_touches(guest, kernel, swap):
 
 
 def test_thp_that_is_on_but_unused_shows_base_pages_and_the_mode(guest, kernel):
+    if not kernel.has_thp:
+        pytest.skip("the hash MMU has no transparent huge pages with 4K base pages")
     mode = f"{MM}/transparent_hugepage/enabled"
     guest.run(f"echo always >{mode}")
     try:
         summary = guest.run(f"pgbpf {TIMER} --user-only -o unused.pgbpf -- "
-                            f"page_kinds {TURNS} base:{huge_bytes(kernel)}").stdout
+                            f"page_kinds {TURNS} base:{kernel.huge_bytes}").stdout
     finally:
         guest.run(f"echo madvise >{mode}")
     rows = guest.json("pgbpf report unused.pgbpf --format json -s page_size "

@@ -1,4 +1,4 @@
-"""The program for PEBS and IBS on each kernel. Software events stand in for the PMU's."""
+"""The program for PEBS, IBS and POWER on each kernel. Software events stand in for the PMU's."""
 from harness import samples
 
 DEVICES = "/tmp/sysfs/bus/event_source/devices"
@@ -39,3 +39,11 @@ def test_a_pmu_runs_beside_the_timer_or_is_dropped(guest):
     report = guest.json(f"{record} -g -- steady_faults 2000")
     assert report["unit"] == "cpu-time" and report["samples"]
     assert report["pmu"] or "mem-loads does not open on CPU 0" in report["source_note"]
+
+
+def test_a_marked_instruction_comes_from_the_sample(guest, kernel):
+    rows = guest.json(f"{INTEL}echo config:8 >format/mark\n{RECORD} --source marked -c 1 "
+                      f"-- page_kinds 0 base:{kernel.page_size}")["rows"]
+    # The kernels that fill in page sizes for BPF are those that fill in the IP.
+    symbol = "touch0" if kernel.fills_page_sizes else None
+    assert samples(rows, symbol=symbol, address="exact", page_size=kernel.page_size) >= 1

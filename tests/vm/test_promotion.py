@@ -13,7 +13,7 @@ PROMOTE = "pgbpf promote scattered.pgbpf --yes --format json"
 @pytest.fixture
 def pod(guest, kernel):
     """A cgroup for the limits, and its child for the workload."""
-    if kernel.page_size != 4 * KIB or kernel.name.endswith("5.10"):
+    if kernel.page_size != 4 * KIB or not kernel.has_thp or kernel.name.endswith("5.10"):
         pytest.skip("needs MADV_COLLAPSE, and huge pages of 2M")
     guest.run(f"""mkdir -p {ROOT}; mount -t cgroup2 none {ROOT}
                   echo +memory >{ROOT}/cgroup.subtree_control; mkdir {POD} {POD}/app

@@ -63,7 +63,8 @@ def test_snapshots_read_on_the_other_machine(guest, tmp_path):
 
 
 def test_32_bit_code_is_unknown_with_a_reason(guest):
-    if guest.run("timeout 0.1 loop32", status=None).status not in (124, 143):
+    if (not guest.has("/usr/bin/loop32")
+            or guest.run("timeout 0.1 loop32", status=None).status not in (124, 143)):
         pytest.skip("this kernel runs no 32-bit programs")
     rows = guest.json(f"{RECORD} -d 0.1 -s comm,page_size,page_miss,type "
                       "-- loop32")["rows"]

@@ -4,10 +4,12 @@ import re
 from call_chains import PLANTED, assert_planted, stacks_in
 
 
-def test_planted_chains_with_no_frame_pointers(guest):
+def test_planted_chains_with_no_frame_pointers(guest, kernel):
     guest.run(f"pgbpf -q --source timer -F 500 --stacks -o chains.pgbpf -- "
               f"call_chains 0.2 {' '.join(PLANTED)}")
     folded = guest.run("pgbpf report chains.pgbpf --format folded").stdout
+    if kernel.architecture == "ppc64el":  # where _start jumps to the C library, and is no caller
+        folded = folded.replace(";__libc_start_main;", ";_start;__libc_start_main;")
     assert_planted(stacks_in(re.sub(r";struct .* (\d+)$", r" \1", folded, flags=re.M)), PLANTED,
                    least=5)
 

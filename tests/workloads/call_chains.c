@@ -105,6 +105,12 @@ LOOP void generated(void)
 {
 #ifdef __x86_64__
 	static const uint8_t code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+#elif defined(__powerpc64__)
+	/* mflr 0; std 0, 16(1); stdu 1, -32(1); mr 12, 3; mtctr 3; bctrl; and the way back */
+	static const uint32_t code[] = {
+		0x7c0802a6, 0xf8010010, 0xf821ffe1, 0x7c6c1b78, 0x7c6903a6,
+		0x4e800421, 0x38210020, 0xe8010010, 0x7c0803a6, 0x4e800020
+	};
 #else
 	static const uint32_t code[] = { 0xa9be7bfd, 0x910003fd, 0xd63f0000, 0xa8c27bfd,
 					 0xd65f03c0 };

@@ -13,7 +13,13 @@
 
 static inline size_t huge_page_bytes(void)
 {
-	return (size_t)getpagesize() / 8 * getpagesize();
+	FILE *file = fopen("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "r");
+	char text[32];
+	int is_known = file && fgets(text, sizeof(text), file);
+
+	if (file)
+		fclose(file);
+	return is_known ? strtoul(text, NULL, 10) : (size_t)getpagesize() / 8 * getpagesize();
 }
 
 /* Untouched memory that starts on a huge page's border, with MADV_HUGEPAGE or MADV_NOHUGEPAGE. */

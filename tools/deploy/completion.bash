@@ -16,7 +16,7 @@ _pgbpf_value_name() {
 # The choices that an option's own line of --help lists.
 _pgbpf_choices() {
 	grep -e "$2 " <<<"$1" | grep '^ *-' |
-		grep -owE 'text|json|csv|pprof|folded|html|auto|timer|faults|pebs|ibs|spe|hitm|peer|weight|latency'
+		grep -owE 'text|json|csv|pprof|folded|html|auto|timer|faults|pebs|ibs|spe|marked|hitm|peer|weight|latency'
 }
 
 _pgbpf_offer() {

@@ -1,9 +1,9 @@
-# The tests of typing drive the engine through a small program of their own.
-LIST_ACCESSES := $(BUILD)/tests/system/list_accesses
+# The tests of typing and decoding drive the engine through small programs of their own.
+LISTERS := $(BUILD)/tests/system/list_accesses $(BUILD)/tests/system/list_insns
 
-unit-tests: $(LIST_ACCESSES)
-$(LIST_ACCESSES): %: %.o $(LIBRARY)
+unit-tests: $(LISTERS)
+$(LISTERS): %: %.o $(LIBRARY)
 	$(call say,LINK)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
 
--include $(LIST_ACCESSES).d
+-include $(LISTERS:=.d)

@@ -52,7 +52,8 @@ def image_files(root: Path, version: str) -> dict[str, bytes]:
     packed = gzip.compress(layer, compresslevel=3, mtime=0)
     config = as_json({
         "os": "linux",
-        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
+        "architecture": {"x86_64": "amd64", "aarch64": "arm64",
+                         "ppc64le": "ppc64le"}[platform.machine()],
         "rootfs": {"type": "layers", "diff_ids": [digest(layer)]},
         "config": {"Entrypoint": ["/usr/bin/pgbpf"], "Cmd": ["agent", "--listen", "9742"],
                    "Env": ["PATH=/usr/bin"],

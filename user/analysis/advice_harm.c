@@ -38,7 +38,7 @@ static void add_faulted_ranges(struct advice *advice, const struct mapping_heat 
 
 	waste->faults += faults;
 	waste->uses += faults > 0 ? regions_weight(mapping->data) : 0;
-	*used_weight += faults * share_of_pages_used(mapping->data);
+	*used_weight += faults * share_of_pages_used(mapping, mapping->data);
 }
 
 static struct waste find_by_faults(struct advice *advice)

@@ -6,7 +6,6 @@
 enum {
 	TYPICAL_TLB_ENTRIES = 2048,
 	INSTRUCTION_TLB_ENTRIES = 256,
-	REGION_SLICES = 512, /* what profile_region.touched_pages counts */
 	LEAST_MARGIN_PERCENT = 3,
 	HIGHEST_PERCENT = 90,
 };
@@ -171,9 +170,9 @@ static double expected_slices(struct region_span regions, double used)
 	return slices;
 }
 
-double share_of_pages_used(struct region_span regions)
+double share_of_pages_used(const struct mapping_heat *mapping, struct region_span regions)
 {
-	double seen = 0, low = 1, high = REGION_SLICES;
+	double seen = 0, low = 1, high = mapping->region_parts;
 
 	vec_each(region, &regions)
 		seen += region->touch_samples ? region->touched_pages : 0;
@@ -189,5 +188,5 @@ double share_of_pages_used(struct region_span regions)
 		else
 			high = middle;
 	}
-	return high / REGION_SLICES;
+	return high / mapping->region_parts;
 }

@@ -44,4 +44,4 @@ struct gain_range gain_range_of(double gain, bool calibrated);
 struct gain_range gain_range_of_demotion(double gain);
 uint64_t tlb_reach_bytes(const struct profile_run *run);
 /* The share of each region's pages that is in use, from how often samples met on one page. */
-double share_of_pages_used(struct region_span regions);
+double share_of_pages_used(const struct mapping_heat *mapping, struct region_span regions);

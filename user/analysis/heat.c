@@ -162,6 +162,7 @@ static void join_mapping(const struct joining *joining, struct mapping_heat *hea
 			     ? regions_within(joining->regions[REGION_CODE], outer_start, end)
 			     : (struct region_span){ 0 };
 	heat->region_bytes = region_bytes;
+	heat->region_parts = run_region_parts(joining->heat.run);
 	heat->extents = extents_within(joining->extents, start, end);
 }
 

@@ -54,6 +54,7 @@ struct mapping_heat {
 		};
 	};
 	uint64_t region_bytes;
+	uint32_t region_parts;		    /* as run_region_parts() gives them */
 	struct extent_span extents;	    /* they may leave gaps, where nothing is known */
 	const struct memory_object *object; /* NULL for the process's own memory */
 	/* Turns its share of this service's time into that of all users of the object. */

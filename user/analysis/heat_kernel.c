@@ -47,7 +47,7 @@ void heat_share_out_kernel_work(struct process_heat *process, const struct regio
 
 		if (mapping->base_faults.count &&
 		    (!is_own(mapping) ||
-		     share_of_pages_used(mapping->base_faults) >= LEAST_SHARE_OF_PAGES))
+		     share_of_pages_used(mapping, mapping->base_faults) >= LEAST_SHARE_OF_PAGES))
 			cost = (faults + teardown) * regions_weight(mapping->base_faults) /
 			       fmax(located, 1);
 		cost += forking * forked_bytes(mapping) / fmax(all_forked_bytes, 1);

@@ -146,8 +146,8 @@ static void add_segment(const struct search *search, const struct mapping_heat *
 	range.end = MAX(range.start, align_down(cell.end, region_bytes));
 	range.is_small = align_up(mapping->mapping.start, region_bytes) + region_bytes >
 			 mapping->mapping.end;
-	range.used_bytes =
-		fmin((double)(end - start) * share_of_pages_used(regions), (double)present_bytes);
+	range.used_bytes = fmin((double)(end - start) * share_of_pages_used(mapping, regions),
+				(double)present_bytes);
 	vec_push(search->ranges, range);
 }
 

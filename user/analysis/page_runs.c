@@ -93,7 +93,7 @@ static bool is_refilled(const struct mapping_heat *mapping, const struct page_ru
 	vec_each(region, &faults)
 		if (region->samples < REFILL_SAMPLES || region->weight < REFILL_NS)
 			return false;
-	return share_of_pages_used(faults) > 0.5;
+	return share_of_pages_used(mapping, faults) > 0.5;
 }
 
 page_run_list page_runs_of(const struct mapping_heat *mapping, uint64_t start, uint64_t end)

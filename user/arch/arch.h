@@ -10,6 +10,7 @@
 
 enum {
 	PLT_STUB_BYTES = 16,
+	LONGEST_STUB_BYTES = 24,
 };
 
 /* ELF relocation types. */
@@ -21,21 +22,32 @@ struct relocation_types {
 
 /* What unwinding needs beyond a binary's own rules. */
 struct frame_layout {
-	bool record_may_be_inside;		 /* a frame need not end with its frame record */
+	bool record_may_be_inside; /* a frame need not end with its frame record */
+	/* Where frames form a back chain, the place of a return address in the caller's; else 0. */
+	uint8_t link_slot;
 	uint8_t sigreturn_bytes, sigreturn[15];	 /* the code to which a signal handler returns */
 	int32_t signal_sp, signal_ip, signal_fp; /* where these are saved, from its stack pointer */
+};
+
+struct stub_place {
+	uint64_t address, global_pointer;
 };
 
 struct arch_ops {
 	enum arch id;
 	const char *machine_names[2]; /* as uname and perf give it; the second is optional */
 	enum source memory_source;    /* of perf's memory events, unless they show another */
+	/* The most common sizes, for recordings that do not give them. */
+	uint32_t usual_page_bytes, usual_line_bytes;
 	struct isa isa;
 	uint16_t elf_machine;
 	struct relocation_types relocations;
 	uint8_t short_stub_bytes; /* of a PLT that declares entries of this size */
-	/* The GOT slot that the PLT stub at `address` jumps through. False for other code. */
-	bool (*stub_slot)(const uint8_t *code, size_t count, uint64_t address, uint64_t *slot);
+	/* How far into the GOT its register points. If there is one, stubs lie among other code. */
+	uint16_t global_pointer_bias;
+	/* The GOT slot that the PLT stub at that place jumps through. False for other code. */
+	bool (*stub_slot)(const uint8_t *code, size_t count, struct stub_place place,
+			  uint64_t *slot);
 	struct frame_layout frames;
 };
 

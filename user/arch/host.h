@@ -1,6 +1,6 @@
 /*
  * The architecture that this build runs on. Only its own host.c compiles to anything, and that
- * defines all that is declared here, and address_tag_bits.
+ * defines all that is declared here, address_tag_bits and stack_has_back_chain.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ enum cpu_vendor {
 	VENDOR_INTEL,
 	VENDOR_AMD,
 	VENDOR_ARM, /* any arm64 core */
+	VENDOR_IBM,
 };
 
 struct cpu_identity {
@@ -34,6 +35,7 @@ struct walk_probe {
 	struct page_addresses addresses;
 	const struct loader_facts *loader;
 	unsigned int address_bits; /* of a user address, as the tables allow on this processor */
+	bool is_hashed;		   /* POWER's hash MMU is in use */
 	bool (*leads_to_page)(const struct walk_probe *probe, const struct page_tables *layout,
 			      uint64_t address);
 	int (*read_kernel)(void *context, uint64_t address, void *bytes, size_t count);
@@ -52,6 +54,8 @@ struct host_ops {
 	void (*set_call_result)(ucontext_t *context, long result);
 	/* So many of perf's registers, from the first, hold the source of a copy to user space. */
 	unsigned int copy_registers;
+	/* Optional, where a table is not one page of words: the size of a transparent huge page. */
+	unsigned int (*huge_page_shift)(bool is_hashed);
 	/* Fills in the levels, the frame mask and the linear map's bounds, given its offset. */
 	void (*shape_tables)(const struct walk_probe *probe, struct page_tables *layout);
 	/* Optional: finds the rest by trial, once the layout leads to the page. */

@@ -9,10 +9,38 @@
 #include "util/file.h"
 #include "util/scope.h"
 
+/* The value of the first line of /proc/cpuinfo with this name, or "". */
+static void read_cpu_fact(const char *name, char *value, size_t bytes)
+{
+	scoped_file *file = fopen("/proc/cpuinfo", "re");
+	scoped_free char *line = NULL;
+	size_t room = 0, length = strlen(name);
+
+	*value = '\0';
+	while (file && getline(&line, &room, file) > 0) {
+		if (strncmp(line, name, length) != 0 || line[length] != '\t' || !strstr(line, ": "))
+			continue;
+		line[strcspn(line, "\n")] = '\0';
+		snprintf(value, bytes, "%s", strstr(line, ": ") + 2);
+		return;
+	}
+}
+
+bool machine_is_hashed(void)
+{
+	char mmu[16] = "";
+
+	if (host_ops.huge_page_shift)
+		read_cpu_fact("MMU", mmu, sizeof(mmu));
+	return !strcmp(mmu, "Hash");
+}
+
 uint64_t machine_pmd_bytes(void)
 {
 	uint64_t page_bytes = getpagesize();
 
+	if (host_ops.huge_page_shift)
+		return 1ULL << host_ops.huge_page_shift(machine_is_hashed());
 	return page_bytes / sizeof(uint64_t) * page_bytes;
 }
 
@@ -32,15 +60,13 @@ static name_id thp_mode(struct profile *profile, const char *setting)
 
 static name_id cpu_model(struct profile *profile)
 {
-	char text[1024];
+	char text[256];
 
-	file_read_text(text, sizeof(text), "/proc/cpuinfo");
-	char *line = strstr(text, "model name"), *model = line ? strstr(line, ": ") : NULL;
-
-	if (model) {
-		model[strcspn(model, "\n")] = '\0';
-		return profile_name(profile, model + 2);
-	}
+	read_cpu_fact("model name", text, sizeof(text));
+	if (!*text)
+		read_cpu_fact("cpu", text, sizeof(text)); /* POWER */
+	if (*text)
+		return profile_name(profile, text);
 	/* arm64 has only a number. */
 	return file_read_text(text, sizeof(text),
 			      "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1") > 0
@@ -53,7 +79,7 @@ void machine_describe(struct profile *profile, struct profile_run *run, const ch
 	struct utsname system;
 	struct cpu_set nodes;
 	char boot_id[BOOT_ID_BYTES];
-	int64_t line_bytes = 64;
+	int64_t line_bytes = host_ops.arch->usual_line_bytes;
 
 	uname(&system);
 	run->host = profile_name(profile, host ? host : system.nodename);

@@ -36,6 +36,7 @@ struct bpf_program *sampler_program(const struct sampler *sampler, enum source s
 		return sampler->bpf->progs.on_turn;
 	case SOURCE_PEBS:
 	case SOURCE_IBS:
+	case SOURCE_MARKED:
 		return sampler->bpf->progs.on_access;
 	default:
 		return NULL;

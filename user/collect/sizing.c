@@ -161,6 +161,7 @@ int sizing_load(const struct collector_options *options, const struct sampling_p
 	fixed->with_stacks = options->source.stacks;
 	fixed->user_only = options->source.user_only;
 	fixed->reads_ibs = pmu && pmu->source == SOURCE_IBS;
+	fixed->reads_marked = pmu && pmu->source == SOURCE_MARKED;
 	fixed->pmu_is_beside = plan->beside.source != 0;
 	fixed->ibs_quirks = ibs_quirks_here();
 	size_line_maps(source, cpus, fixed);

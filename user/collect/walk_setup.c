@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "collect/linear_map.h"
+#include "collect/machine.h"
 #include "util/log.h"
 #include "util/scope.h"
 
@@ -99,6 +100,7 @@ int sampler_set_up_walk(struct sampler *sampler)
 	scoped_fd fd = memfd_create("pgbpf-probe", MFD_CLOEXEC);
 	struct walk_probe probe = { .page = MAP_FAILED,
 				    .loader = &sampler->bpf->bss->loader,
+				    .is_hashed = machine_is_hashed(),
 				    .leads_to_page = leads_to_page,
 				    .read_kernel = sampler_read_kernel,
 				    .context = sampler };

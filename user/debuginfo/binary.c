@@ -103,7 +103,10 @@ enum arch binary_arch(const struct binary *binary)
 	const GElf_Ehdr *header = &binary->file->header;
 	const struct arch_ops *arch = arch_of_elf(header->e_machine);
 
-	return arch && header->e_ident[EI_CLASS] == ELFCLASS64 ? arch->id : ARCH_UNKNOWN;
+	return arch && header->e_ident[EI_CLASS] == ELFCLASS64 &&
+			       header->e_ident[EI_DATA] == ELFDATA2LSB
+		       ? arch->id
+		       : ARCH_UNKNOWN;
 }
 
 bool binary_is_kernel(const struct binary *binary)
@@ -285,6 +288,14 @@ size_t binary_function_names(struct binary *binary, uint64_t entry, const char *
 	return binary->kernel ? 0 : symbol_table_names(symbols_of(binary), entry, names, capacity);
 }
 
+bool binary_is_entry(const struct binary *binary, const struct symbol *function, uint64_t address)
+{
+	const struct isa *isa = isa_of(binary_arch(binary));
+
+	return address == function->address ||
+	       (isa && address - function->address == isa->abi.fixed.local_entry_bytes);
+}
+
 const char *binary_callee_name(struct binary *binary, uint64_t entry)
 {
 	struct symbol function;
@@ -297,7 +308,7 @@ const char *binary_callee_name(struct binary *binary, uint64_t entry)
 				? binary_function_at(binary, entry, &function)
 				: symbol_at(binary, SYMBOL_FUNCTION, entry, &function);
 
-	return is_found && function.address == entry ? function.name : NULL;
+	return is_found && binary_is_entry(binary, &function, entry) ? function.name : NULL;
 }
 
 bool binary_object_at(struct binary *binary, uint64_t address, struct symbol *object)
@@ -352,13 +363,29 @@ bool binary_slot_at(struct binary *binary, uint64_t address, struct slot *slot)
 	return !binary->kernel && slots_find(&binary->slots, binary->file, address, slot);
 }
 
+/* Such a stub is known by its instructions alone, and only from its start. */
+static bool stub_among_code(struct binary *binary, uint64_t address, uint64_t *slot_address)
+{
+	const struct arch_ops *arch = arch_of(binary_arch(binary));
+	uint8_t code[LONGEST_STUB_BYTES];
+
+	if (!arch || !arch->global_pointer_bias ||
+	    !binary_read(binary, address, code, sizeof(code)))
+		return false;
+	struct stub_place place = { address, slots_got_address(&binary->slots, binary->file) +
+						     arch->global_pointer_bias };
+
+	return arch->stub_slot(code, sizeof(code), place, slot_address);
+}
+
 bool binary_plt_slot(struct binary *binary, uint64_t address, struct slot *slot)
 {
 	struct code_range stub;
 	uint64_t slot_address;
 
 	return !binary->kernel &&
-	       slots_find_stub(&binary->slots, binary->file, address, &stub, &slot_address) &&
+	       (slots_find_stub(&binary->slots, binary->file, address, &stub, &slot_address) ||
+		stub_among_code(binary, address, &slot_address)) &&
 	       binary_slot_at(binary, slot_address, slot);
 }
 

@@ -85,6 +85,8 @@ bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *
 /* All the names of the function that starts at `entry`; none in the kernel. Returns how many. */
 size_t binary_function_names(struct binary *binary, uint64_t entry, const char **names,
 			     size_t capacity);
+/* Whether calls of it lead to `address`: its start, or on POWER its local entry. */
+bool binary_is_entry(const struct binary *binary, const struct symbol *function, uint64_t address);
 /* The name of the function that starts at `entry`, or that a PLT stub there leads to; or NULL. */
 const char *binary_callee_name(struct binary *binary, uint64_t entry);
 /* The global or static variable that holds `address`. */

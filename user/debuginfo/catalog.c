@@ -153,7 +153,8 @@ static struct type *without_parameters(struct type *prototype)
 
 static bool function_starting_at(struct binary *binary, uint64_t address, struct symbol *symbol)
 {
-	return binary_function_at(binary, address, symbol) && symbol->address == address;
+	return binary_function_at(binary, address, symbol) &&
+	       binary_is_entry(binary, symbol, address);
 }
 
 static struct type *fit_to_symbol(struct binary *binary, struct type *prototype, uint64_t address)

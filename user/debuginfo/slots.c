@@ -36,6 +36,8 @@ static void find_sections(struct slots *slots, const struct elf_file *file)
 		if (header.sh_flags & SHF_EXECINSTR &&
 		    starts_with(elf_file_section_name(file, &header), ".plt"))
 			vec_push(&slots->stubs, header);
+		if (!strcmp(elf_file_section_name(file, &header), ".got"))
+			slots->got_address = header.sh_addr;
 	}
 }
 
@@ -138,9 +140,16 @@ bool slots_find_stub(struct slots *slots, const struct elf_file *file, uint64_t 
 
 		*stub = (struct code_range){ header->sh_addr + offset,
 					     header->sh_addr + offset + bytes };
-		return code && arch->stub_slot(code, bytes, stub->start, slot_address);
+		return code && arch->stub_slot(code, bytes, (struct stub_place){ stub->start, 0 },
+					       slot_address);
 	}
 	return false;
+}
+
+uint64_t slots_got_address(struct slots *slots, const struct elf_file *file)
+{
+	find_sections(slots, file);
+	return slots->got_address;
 }
 
 void slots_clear(struct slots *slots)

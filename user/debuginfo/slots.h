@@ -22,6 +22,7 @@ struct slots {
 	bool are_sections_known;
 	VEC(struct relocation_section) relocations;
 	VEC(GElf_Shdr) stubs;
+	uint64_t got_address;
 };
 
 bool slots_find(struct slots *slots, const struct elf_file *file, uint64_t address,
@@ -29,4 +30,5 @@ bool slots_find(struct slots *slots, const struct elf_file *file, uint64_t addre
 /* If `address` lies in a PLT stub, the stub's bounds and the address of its slot. */
 bool slots_find_stub(struct slots *slots, const struct elf_file *file, uint64_t address,
 		     struct code_range *stub, uint64_t *slot_address);
+uint64_t slots_got_address(struct slots *slots, const struct elf_file *file);
 void slots_clear(struct slots *slots);

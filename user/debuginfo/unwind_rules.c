@@ -134,28 +134,67 @@ static struct unwind_rule rule_at_entry(const struct abi *abi)
 				     .return_offset = -abi->entry_cfa_offset };
 }
 
-/* The frame pointer, but for the instructions around `address` at which there is no frame. */
-static struct row row_from_code(struct binary *binary, uint64_t address)
+/* The frame pointer, but for the instructions at which there is no frame. */
+static void fill_chain_rules(const struct function *function, struct unwind_rule *rules)
+{
+	scoped_free bool *frameless = frameless_insns(function);
+
+	for (size_t i = 0; i < function->insns.count; i++)
+		rules[i] = frameless[i] ? rule_at_entry(function->abi)
+					: (struct unwind_rule){ .kind = UNWIND_CHAIN };
+}
+
+static struct unwind_rule back_chain_rule(const struct arch_ops *arch, int32_t depth)
+{
+	return (struct unwind_rule){
+		.kind = depth & DEPTH_HAS_FRAME ? UNWIND_BACK_CHAIN : UNWIND_CALLERS_FRAME,
+		.return_offset = depth & DEPTH_LINK_IS_SAVED ? arch->frames.link_slot : 0,
+	};
+}
+
+static void fill_back_chain_rules(const struct arch_ops *arch, const struct function *function,
+				  struct unwind_rule *rules)
+{
+	scoped_free int32_t *depths = frame_depths(function);
+
+	for (size_t i = 0; i < function->insns.count; i++)
+		rules[i] = back_chain_rule(arch, depths[i]);
+}
+
+static bool share_rule(const struct function *function, const struct unwind_rule *rules,
+		       size_t first)
+{
+	const struct insn *insn = &function->insns.items[first];
+
+	return insn_end(insn) == insn[1].address &&
+	       !memcmp(&rules[first], &rules[first + 1], sizeof(*rules));
+}
+
+static struct row row_from_code(struct binary *binary, const struct arch_ops *arch,
+				uint64_t address)
 {
 	struct function *function = decode_for_recipes(binary, address);
 	const struct insn *insn = function ? function_insn_holding(function, address) : NULL;
 	struct row row = { { .kind = UNWIND_CHAIN }, { address, address + 1 } };
 
+	if (arch->frames.link_slot)
+		row.rule = back_chain_rule(arch, FRAME_DEPTH_UNKNOWN);
 	if (insn) {
-		scoped_free bool *frameless = frameless_insns(function);
+		scoped_free struct unwind_rule *rules =
+			mem_alloc(function->insns.count, sizeof(*rules));
 		const struct insn *insns = function->insns.items;
 		size_t first = insn - insns, last = first;
 
-		while (first && frameless[first - 1] == frameless[last] &&
-		       insn_end(&insns[first - 1]) == insns[first].address)
+		if (arch->frames.link_slot)
+			fill_back_chain_rules(arch, function, rules);
+		else
+			fill_chain_rules(function, rules);
+		while (first && share_rule(function, rules, first - 1))
 			first--;
-		while (last + 1 < function->insns.count &&
-		       frameless[last + 1] == frameless[first] &&
-		       insn_end(&insns[last]) == insns[last + 1].address)
+		while (last + 1 < function->insns.count && share_rule(function, rules, last))
 			last++;
-		row.range = (struct code_range){ insns[first].address, insn_end(&insns[last]) };
-		if (frameless[first])
-			row.rule = rule_at_entry(function->abi);
+		row = (struct row){ rules[first],
+				    { insns[first].address, insn_end(&insns[last]) } };
 	}
 	function_destroy(function);
 	return row;
@@ -180,12 +219,13 @@ static struct row row_at(struct binary *binary, const struct arch_ops *arch, uin
 		return (struct row){ { arch->frames.signal_sp, arch->frames.signal_ip,
 				       arch->frames.signal_fp, .kind = UNWIND_SIGNAL },
 				     { address, address + 1 } };
-	if (read_row(binary, address, &row))
+	/* A back chain needs no table, and clang's says nothing of epilogues. */
+	if (!arch->frames.link_slot && read_row(binary, address, &row))
 		row.range.start = true_start(binary, &row, address);
 	else if (slots_find_stub(&binary->slots, binary->file, address, &row.range, &slot))
 		row.rule = rule_at_entry(&arch->isa.abi);
 	else
-		row = row_from_code(binary, address);
+		row = row_from_code(binary, arch, address);
 	return row;
 }
 

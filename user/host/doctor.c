@@ -127,7 +127,7 @@ static void check_memory_pmu(struct checkup *checkup)
 				   word_of(&source_words, plan.beside.source))
 		      : str_format("%s, so cache levels, TLB misses and latency are not measured",
 				   plan.main.note),
-		"Types and page sizes need none. For the rest, use bare metal, or a VM that passes PEBS, IBS or SPE through.");
+		"Types and page sizes need none. For the rest, use bare metal, or a VM that passes a memory PMU through.");
 }
 
 static void check_huge_pages(struct checkup *checkup)

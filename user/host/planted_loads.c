@@ -22,6 +22,7 @@
 
 enum {
 	LINE_BYTES = 64,
+	CACHED_BYTES = 4096, /* a page of 64K would not fit in L1 */
 	ENOUGH_SAMPLES = 200,
 	TURNS = 20000,
 	PEBS_LOWEST_LATENCY = 3,
@@ -78,7 +79,8 @@ static const char *plant(struct planting *planting, enum planted_load load)
 	if (is_huge && memory_of_process(getpid()).huge_bytes < huge_before + bytes)
 		return "the kernel gave no transparent huge pages";
 	if (is_chase(load))
-		link_chain(arena->bytes, bytes, bytes > page_bytes ? page_bytes : LINE_BYTES);
+		link_chain(arena->bytes, bytes > page_bytes ? bytes : CACHED_BYTES,
+			   bytes > page_bytes ? page_bytes : LINE_BYTES);
 	planting->bytes[load] = bytes;
 	planting->results->of[load].page_bytes = is_huge ? machine_pmd_bytes() : page_bytes;
 	return NULL;

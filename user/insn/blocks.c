@@ -206,9 +206,16 @@ void blocks_build(struct function *function, const struct function_slice *slice)
 	scoped_free uint8_t *marks = mem_alloc(function->insns.count + 1, 1);
 	struct builder builder = { .function = function, .marks = marks };
 	const struct insn *entry = function_insn_at(function, function->entry);
+	const struct insn *local_entry =
+		function->global_pointer
+			? function_insn_at(function,
+					   function->entry + function->abi->fixed.local_entry_bytes)
+			: NULL;
 	uint32_t entry_index = entry ? entry - function->insns.items : 0;
 
 	marks[entry_index] = MARK_LEADER | MARK_TARGET;
+	if (local_entry)
+		marks[local_entry - function->insns.items] = MARK_LEADER | MARK_TARGET;
 	mark_far_targets(&builder, slice);
 	for (uint32_t i = 0; i < function->insns.count; i++)
 		mark_control_flow(&builder, i);
@@ -217,6 +224,9 @@ void blocks_build(struct function *function, const struct function_slice *slice)
 	function->entry_block = function->insn_blocks[entry_index];
 	if (entry)
 		function->blocks.items[function->entry_block].flags |= BLOCK_ENTRY;
+	if (local_entry)
+		function->blocks.items[function->insn_blocks[local_entry - function->insns.items]]
+			.flags |= BLOCK_ENTRY;
 	link_successors(&builder);
 	link_predecessors(function);
 	vec_free(&builder.edges);

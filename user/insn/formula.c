@@ -184,6 +184,8 @@ static bool field_result(struct formula *formula, unsigned int index)
 	script_add_number(formula->script,
 			  insn->flags & INSN_FILLS_SIGN ? ACTION_SHIFT_SIGNED : ACTION_SHIFT_RIGHT,
 			  64 - width - (low - from));
+	if (insn->dst.shift)
+		script_add_number(formula->script, ACTION_SHIFT_LEFT, insn->dst.shift);
 	return true;
 }
 

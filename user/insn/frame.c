@@ -1,12 +1,11 @@
 #include "insn/frame.h"
 
-#include "util/scope.h"
-
 #define DEPTH_UNREACHED INT32_MIN
 
 struct walk {
 	const struct function *function;
 	int32_t *depths; /* at the start of each block */
+	int32_t *insn_depths;
 	VEC(const struct block *) pending;
 	bool returns, is_unbalanced;
 };
@@ -21,7 +20,7 @@ static void reach(struct walk *walk, const struct block *block, int32_t depth)
 	vec_push(&walk->pending, block);
 }
 
-static void walk_block(struct walk *walk, const struct block *block, bool *frameless)
+static void walk_block(struct walk *walk, const struct block *block)
 {
 	const struct function *function = walk->function;
 	int32_t depth = walk->depths[block - function->blocks.items];
@@ -29,7 +28,7 @@ static void walk_block(struct walk *walk, const struct block *block, bool *frame
 	for (uint32_t i = block->first; i < block->first + block->count; i++) {
 		const struct insn *insn = &function->insns.items[i];
 
-		frameless[i] = !depth || insn->kind == INSN_RETURN;
+		walk->insn_depths[i] = insn->kind == INSN_RETURN ? 0 : depth;
 		walk->returns |= insn->kind == INSN_RETURN;
 		walk->is_unbalanced |= depth < 0;
 		if (insn->kind != INSN_RETURN)
@@ -50,25 +49,43 @@ static bool is_frameless_leaf(const struct function *function)
 	return true;
 }
 
-bool *frameless_insns(const struct function *function)
+/* Leaves the caller `insn_depths` to free. */
+static struct walk walk_function(const struct function *function)
 {
-	scoped_free int32_t *depths = mem_alloc(function->blocks.count, sizeof(*depths));
-	bool *frameless = mem_alloc(function->insns.count, sizeof(*frameless));
-	struct walk walk = { .function = function, .depths = depths };
+	struct walk walk = { .function = function,
+			     .depths = mem_alloc(function->blocks.count, sizeof(int32_t)),
+			     .insn_depths = mem_alloc(function->insns.count, sizeof(int32_t)) };
 	bool is_leaf = is_frameless_leaf(function);
 
 	for (size_t i = 0; i < function->blocks.count; i++)
-		depths[i] = DEPTH_UNREACHED;
+		walk.depths[i] = DEPTH_UNREACHED;
+	for (size_t i = 0; i < function->insns.count; i++)
+		walk.insn_depths[i] = FRAME_DEPTH_UNKNOWN;
 	/* Variants of memcpy jump into each other's middles, so a leaf's orphans count too. */
 	vec_each(block, &function->blocks)
 		if (block->flags & (is_leaf ? BLOCK_ENTRY | BLOCK_ORPHAN : BLOCK_ENTRY))
 			reach(&walk, block, 0);
-	while (walk.pending.count)
-		walk_block(&walk, walk.pending.items[--walk.pending.count], frameless);
+	/* A slice may start inside a frame. */
+	while (walk.pending.count && !function_is_slice(function))
+		walk_block(&walk, walk.pending.items[--walk.pending.count]);
 	vec_free(&walk.pending);
-	/* The cold part of a function, seen alone, starts inside a frame. So may a slice. */
-	if (!walk.returns || walk.is_unbalanced || function_is_slice(function))
-		for (size_t i = 0; i < function->insns.count; i++)
-			frameless[i] = false;
+	free(walk.depths);
+	return walk;
+}
+
+int32_t *frame_depths(const struct function *function)
+{
+	return walk_function(function).insn_depths;
+}
+
+bool *frameless_insns(const struct function *function)
+{
+	struct walk walk = walk_function(function);
+	bool *frameless = mem_alloc(function->insns.count, sizeof(*frameless));
+
+	/* The cold part of a function, seen alone, starts inside a frame. */
+	for (size_t i = 0; walk.returns && !walk.is_unbalanced && i < function->insns.count; i++)
+		frameless[i] = !walk.insn_depths[i];
+	free(walk.insn_depths);
 	return frameless;
 }

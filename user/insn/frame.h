@@ -8,3 +8,5 @@
  * is the caller's, as that instruction begins. The caller frees the array.
  */
 bool *frameless_insns(const struct function *function);
+/* The depth before each instruction, by abi.frame_depth_after(). The caller frees them. */
+int32_t *frame_depths(const struct function *function);

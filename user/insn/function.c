@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "insn/blocks.h"
+#include "insn/global_pointer.h"
 #include "util/bisect.h"
 #include "util/scope.h"
 
@@ -74,23 +75,34 @@ static bool moves_word_at_sp(const struct abi *abi, const struct insn *insn)
 	       insn->memory.base == abi->sp && insn->memory.index == REGISTER_NONE;
 }
 
+static bool is_same_slot(const struct insn *save, const struct insn *insn, int64_t frame_bytes)
+{
+	int64_t distance = insn->memory.displacement - save->memory.displacement;
+
+	return !distance || distance == frame_bytes || distance == -frame_bytes;
+}
+
 /*
  * With no push, an odd register is saved by a plain store. It shows by holding the caller's value
- * still, and by being loaded from the same place later.
+ * still, and by being loaded from the same place later. POWER saves some before it makes
+ * its frame, and may restore them with the frame there, or the other way round.
  */
 static void mark_lone_saves(struct function *function)
 {
 	const struct insn *saves[REGISTER_VECTOR] = { 0 };
 	register_set unchanged = function->abi->saved_by_stores;
+	int64_t frame_bytes = 0;
 
 	vec_each(insn, &function->insns) {
 		unsigned int reg = insn->kind == INSN_LOAD ? insn->dst.reg : insn->a.reg;
 
 		if (moves_word_at_sp(function->abi, insn) && reg < REGISTER_VECTOR) {
-			if (insn->kind == INSN_STORE && (unchanged & register_bit(reg)))
+			if (insn->kind == INSN_STORE && reg == function->abi->sp)
+				frame_bytes = -insn->memory.writeback;
+			else if (insn->kind == INSN_STORE &&
+				 (insn->op == OP_STACK || (unchanged & register_bit(reg))))
 				saves[reg] = insn;
-			if (saves[reg] &&
-			    saves[reg]->memory.displacement == insn->memory.displacement)
+			if (saves[reg] && is_same_slot(saves[reg], insn, frame_bytes))
 				insn->op = OP_STACK;
 		}
 		unchanged &= ~insn->written;
@@ -106,6 +118,7 @@ int function_decode_slice(const struct code_reader *reader, const struct code_ra
 
 	*decoded = (struct function){ .abi = &reader->isa->abi,
 				      .entry = slice->entry,
+				      .global_pointer = global_pointer_at(reader, slice->entry),
 				      .whole = slice->whole,
 				      .core = slice->core,
 				      .reader = *reader };

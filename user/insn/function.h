@@ -62,6 +62,7 @@ struct function {
 	bool jumps_through_memory;
 	bool is_excerpt; /* of code with no known bounds, so some jumps into it are not seen */
 	uint64_t entry;
+	uint64_t global_pointer; /* what abi->fixed.global holds throughout; 0 if it is not used */
 	/* For a slice, the span of its function and the part that it speaks for. Else empty. */
 	struct code_range whole, core;
 	struct code_reader reader;

@@ -8,8 +8,9 @@
 #include "vocabulary.h"
 
 /*
- * General registers have their DWARF numbers: 0-15 on x86-64, 0-31 on arm64, where 31 is sp and the
- * zero register becomes an immediate. Vector registers follow, so that any set fits in 64 bits.
+ * General registers have their DWARF numbers: 0-15 on x86-64, 0-31 on POWER and on arm64, where 31
+ * is sp. A zero register becomes an immediate. Vector registers follow, so that any set fits in 64
+ * bits.
  */
 enum {
 	REGISTER_VECTOR = 32, /* xmm0 or v0 */
@@ -45,7 +46,7 @@ enum insn_kind {
 	INSN_XOR,
 	INSN_SHIFT_LEFT, /* dst = a << b */
 	INSN_SHIFT_RIGHT,
-	INSN_EXTRACT, /* dst = the c bits of a from bit b */
+	INSN_EXTRACT, /* dst = the c bits of a from bit b, shifted left by dst.shift */
 	INSN_INSERT,  /* the c bits of dst from bit b = a; the rest stay only if dst is in `read` */
 	INSN_SELECT,  /* dst = a or b */
 	INSN_PACK,    /* the vector dst = the 8 bytes of a, then the 8 bytes of b */
@@ -123,12 +124,14 @@ enum insn_flag {
 	INSN_REPEATS = 1 << 4,	   /* rep: an interrupt leaves the IP on it */
 	INSN_ODD_ADDRESS = 1 << 5, /* `memory` does not give it: gathers, SVE, 32-bit addressing */
 	INSN_SETS_FLAGS = 1 << 6,
-	INSN_PADDING = 1 << 7,	     /* what assemblers align code with */
-	INSN_INVALID = 1 << 8,	     /* it did not decode; the kind is INSN_TRAP */
-	INSN_TWO_ADDRESSES = 1 << 9, /* movs, cmps: `memory` is the one that rdi points to */
-	INSN_UNLIKELY = 1 << 10,     /* rare in programs, and common in bytes read out of step */
-	INSN_FILLS_SIGN = 1 << 11,   /* a right shift or a bit-field that copies the sign */
-	INSN_CLEARS_REST = 1 << 15,  /* an INSN_INSERT that keeps nothing of dst */
+	INSN_PADDING = 1 << 7,	      /* what assemblers align code with */
+	INSN_INVALID = 1 << 8,	      /* it did not decode; the kind is INSN_TRAP */
+	INSN_TWO_ADDRESSES = 1 << 9,  /* movs, cmps: `memory` is the one that rdi points to */
+	INSN_UNLIKELY = 1 << 10,      /* rare in programs, and common in bytes read out of step */
+	INSN_FILLS_SIGN = 1 << 11,    /* a right shift or a bit-field that copies the sign */
+	INSN_KEEPS_ADDRESS = 1 << 12, /* the base becomes the whole address: POWER's ldux */
+	INSN_ORDERS = 1 << 13, /* its flags tell less from greater, and are not those of a - b */
+	INSN_CLEARS_REST = 1 << 15, /* an INSN_INSERT that keeps nothing of dst */
 };
 
 struct insn {

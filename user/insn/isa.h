@@ -8,6 +8,25 @@
 
 #define FRAME_DEPTH_UNKNOWN INT32_MAX
 
+/* Where frames form a back chain, a depth is made of these. */
+enum {
+	DEPTH_HAS_FRAME = 1 << 0,
+	DEPTH_LINK_IS_SAVED = 1 << 1, /* and the link register holds something else */
+};
+
+/* Registers that keep one meaning throughout a function. */
+struct fixed_registers {
+	/* A function computes the first from the second, which holds its address. */
+	uint8_t global, entry;
+	uint8_t local_entry_bytes; /* of that code, which callers with the same pointer skip */
+	uint8_t thread;
+	char kernel_record[16]; /* what `thread` points to in the kernel */
+};
+
+/* clang-format off */
+#define NO_FIXED_REGISTERS { REGISTER_NONE, REGISTER_NONE, 0, REGISTER_NONE, "" }
+/* clang-format on */
+
 /* How compiled code uses the registers, the stack and thread-local storage. */
 struct abi {
 	uint8_t sp, fp;
@@ -28,6 +47,10 @@ struct abi {
 	int64_t (*thread_pointer_offset)(uint64_t segment_bytes, uint64_t alignment);
 	/* Whether this indirect call has the form of one through a TLS descriptor. */
 	bool (*calls_tls_descriptor)(const struct insn *call);
+	/* A floating-point argument uses up a general register as well. */
+	bool floats_take_places;
+	uint16_t tls_block_bias; /* what __tls_get_addr adds to the offset that it is given */
+	struct fixed_registers fixed;
 };
 
 struct isa {

@@ -25,7 +25,14 @@ static const struct insn *near_definition(const struct function *function, const
 	return NULL;
 }
 
-/* The address that `insn` puts in its result with lea, adr, or adrp and add; else 0. */
+static bool is_from_global_pointer(const struct function *function, const struct insn *insn)
+{
+	return function->global_pointer && insn->kind == INSN_ADD &&
+	       insn->a.reg == function->abi->fixed.global && insn->b.kind == OPERAND_IMMEDIATE;
+}
+
+/* The address that `insn` puts in its result with lea, adr, adrp and add, or from the TOC pointer;
+ * else 0. */
 static uint64_t address_set_by(const struct function *function, const struct insn *insn)
 {
 	const struct insn *page;
@@ -34,7 +41,11 @@ static uint64_t address_set_by(const struct function *function, const struct ins
 		return insn->memory.displacement;
 	if (insn->kind != INSN_ADD || insn->b.kind != OPERAND_IMMEDIATE)
 		return 0;
+	if (is_from_global_pointer(function, insn))
+		return function->global_pointer + insn->b.immediate;
 	page = near_definition(function, insn, insn->a.reg);
+	if (page && is_from_global_pointer(function, page))
+		return function->global_pointer + page->b.immediate + insn->b.immediate;
 	if (!page || !(page->flags & INSN_PAGE))
 		return 0;
 	return (uint64_t)page->memory.displacement + insn->b.immediate;
@@ -68,7 +79,9 @@ static bool find_entries(const struct function *function, const struct insn *loa
 	table->entry_bytes = load->a.bytes;
 	table->is_signed = load->a.is_signed;
 	if (base != REGISTER_NONE)
-		table->address += address_in(function, load, base);
+		table->address +=
+			address_in(function, load, base)
+				?: (memory->shift ? 0 : address_in(function, load, memory->index));
 	return table->address && table->entry_bytes && table->entry_bytes <= 8;
 }
 
@@ -92,6 +105,8 @@ static bool find_table(const struct function *function, const struct insn *jump,
 					    ? jump
 					    : near_definition(function, jump, jump->a.reg);
 
+	if (source && source->kind == INSN_MOVE && source->dst.reg >= REGISTER_VECTOR) /* mtctr */
+		source = near_definition(function, source, source->a.reg);
 	if (source && source->kind == INSN_ADD)
 		return find_relative_entries(function, source, &source->a, &source->b, table) ||
 		       find_relative_entries(function, source, &source->b, &source->a, table);
@@ -114,7 +129,7 @@ static uint64_t checked_entries(const struct function *function, const struct in
 
 	while (insn > function->insns.items && jump - insn < NEAR_INSNS) {
 		insn--;
-		if (after_check && (insn->flags & INSN_SETS_FLAGS))
+		if (after_check && ((insn->flags & INSN_SETS_FLAGS) || insn->kind == INSN_COMPARE))
 			return insn->kind == INSN_COMPARE && insn->b.kind == OPERAND_IMMEDIATE
 				       ? (uint64_t)insn->b.immediate + 1
 				       : 0;

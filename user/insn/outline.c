@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "insn/global_pointer.h"
 #include "insn/jump_table.h"
 #include "util/bisect.h"
 #include "util/scope.h"
@@ -104,6 +105,7 @@ static int outline_read(struct outline *outline, const struct code_reader *reade
 {
 	struct pass pass = { outline,
 			     { .abi = &reader->isa->abi,
+			       .global_pointer = global_pointer_at(reader, outline->entry),
 			       .reader = *reader,
 			       .whole = { sorted[0].start, sorted[count - 1].end } },
 			     0 };
@@ -163,10 +165,10 @@ int outline_decode(struct outline *outline, const struct code_reader *reader,
 		return -E2BIG;
 	if (outline->entry != ranges[0].start || outline->bytes != bytes) {
 		outline_clear(outline);
+		outline->entry = ranges[0].start;
 		error = outline_read(outline, reader, sorted, range_count);
 		if (error)
 			return error;
-		outline->entry = ranges[0].start;
 		outline->bytes = bytes;
 	}
 	return decode_slice(outline, reader, address, size, function);

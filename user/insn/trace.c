@@ -260,6 +260,8 @@ void trace_step(struct trace *trace, const struct insn *insn)
 		base.number += insn->memory.writeback;
 		trace->registers[insn->memory.base] = base;
 	}
+	if ((insn->flags & INSN_KEEPS_ADDRESS) && insn->memory.base < REGISTER_VECTOR)
+		trace->registers[insn->memory.base] = address;
 	if (is_sum)
 		write_register(trace, insn, &insn->dst, result);
 	if (insn->kind == INSN_LOAD && insn->dst2.bytes == 8) {

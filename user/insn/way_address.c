@@ -169,7 +169,7 @@ static uint64_t register_bound(const struct path *path, unsigned int index, unsi
 	if (insn->flags & INSN_FILLS_SIGN)
 		return whole;
 	if (insn->kind == INSN_EXTRACT)
-		return whole >> ((insn->dst.bytes * 8 - insn->c.immediate) & 63);
+		return whole >> ((insn->dst.bytes * 8 - insn->c.immediate) & 63) << insn->dst.shift;
 	if (insn->kind == INSN_SHIFT_RIGHT && insn->b.kind == OPERAND_IMMEDIATE)
 		return a >> (insn->b.immediate & (insn->dst.bytes * 8 - 1));
 	return whole;

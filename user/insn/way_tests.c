@@ -80,7 +80,7 @@ static bool compare_bits(struct formula *formula, unsigned int index, bool is_ma
 }
 
 /* Works out the flags that it set, and returns those that are right; 0 on failure. */
-static unsigned int compare_again(struct formula *formula, unsigned int index)
+static unsigned int subtract_again(struct formula *formula, unsigned int index)
 {
 	const struct insn *insn = formula->path->insns[index];
 	unsigned int bytes = insn->a.bytes;
@@ -103,6 +103,13 @@ static unsigned int compare_again(struct formula *formula, unsigned int index)
 		return 0;
 	script_narrow(formula->script, bytes, false);
 	return FLAGS_OF_RESULT | FLAGS_TESTED;
+}
+
+static unsigned int compare_again(struct formula *formula, unsigned int index)
+{
+	unsigned int known = subtract_again(formula, index);
+
+	return formula->path->insns[index]->flags & INSN_ORDERS ? known & FLAG_ZERO : known;
 }
 
 /* The condition, whatever the flags outside `known` are. */

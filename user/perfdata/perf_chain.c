@@ -1,6 +1,7 @@
 #include "perfdata/perf_chain.h"
 
 #include <linux/perf_event.h>
+#include <string.h>
 
 #include "util/alloc.h"
 
@@ -55,4 +56,22 @@ void chain_complete(struct recorded_chain *chain, const struct recorded_chain *d
 	if (!deferred)
 		append(chain, STACK_CUT);
 	chain->cookie = 0;
+}
+
+/* In the kernel, one of the first two is 0 if they agree. The last is where user mode was left. */
+void chain_mend_back_chain(struct recorded_chain *chain)
+{
+	__u64 *callers = chain->stack.callers;
+	int first_user = 0;
+
+	for (int i = 0; i < 2 && chain->depth >= 2; i++)
+		callers[i] = callers[i] == STACK_CUT ? callers[!i] : callers[i];
+	while (first_user < chain->depth && (int64_t)callers[first_user] < 0)
+		first_user++;
+	if (!first_user || first_user + 1 >= chain->depth ||
+	    callers[first_user] != callers[first_user + 1])
+		return;
+	memmove(callers + first_user, callers + first_user + 1,
+		(--chain->depth - first_user) * sizeof(*callers));
+	callers[chain->depth] = 0;
 }

@@ -23,3 +23,8 @@ struct recorded_chain *chain_of_sample(struct cursor entries);
 struct recorded_chain *chain_of_deferred(struct cursor *body);
 /* Appends the part that it awaits; with NULL, marks it as cut. */
 void chain_complete(struct recorded_chain *chain, const struct recorded_chain *deferred);
+/*
+ * For a kernel that walks a back chain. Its first caller is the link register, right or not, and
+ * this leaves the second to take that one's place.
+ */
+void chain_mend_back_chain(struct recorded_chain *chain);

@@ -6,6 +6,7 @@
 
 enum {
 	INTEL_MEM_LOADS_AUX = 0x8203,
+	POWER_MARKED = 1 << 8,
 	NAMES_LISTED = 8,
 };
 
@@ -27,6 +28,15 @@ static bool is_spe(const struct perf_header *header, const struct perf_event_inf
 
 	return header->has_spe &&
 	       (pmu ? starts_with(pmu, "arm_spe") : event->attr.type >= PERF_TYPE_RAW);
+}
+
+/* These are precise with no precise_ip. */
+static bool is_marked(const struct perf_header *header, const struct perf_event_attr *attr)
+{
+	const struct arch_ops *arch = arch_of(header->arch);
+
+	return arch && arch->memory_source == SOURCE_MARKED && attr->type == PERF_TYPE_RAW &&
+	       (attr->config & POWER_MARKED);
 }
 
 static enum event_kind software_kind(uint64_t config)
@@ -67,7 +77,8 @@ static enum event_kind kind_of(const struct perf_header *header,
 		return KIND_SILENT;
 	/* Without precise_ip, a core PMU of x86 leaves the address and the source empty. */
 	if (attr->sample_type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR) &&
-	    (attr->precise_ip || (attr->type >= PERF_TYPE_RAW && !starts_with(pmu, "cpu"))))
+	    (attr->precise_ip || is_marked(header, attr) ||
+	     (attr->type >= PERF_TYPE_RAW && !starts_with(pmu, "cpu"))))
 		return KIND_MEMORY;
 	return attr->precise_ip >= 2 ? KIND_PRECISE : KIND_OTHER;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "arch/arch.h"
 #include "perfdata/perf_deferred.h"
 #include "perfdata/perf_parts.h"
 #include "perfdata/perf_records.h"
@@ -60,10 +61,11 @@ static name_id copy_name(struct reading *reading, name_id name)
 			    names_text(&reading->header.names, name));
 }
 
-/* perf records neither page size; these are x86's, and the most common ones on arm64. */
+/* perf records neither page size; these are the most common ones. */
 static void describe_machine(struct reading *reading)
 {
 	const struct perf_header *header = &reading->header;
+	const struct arch_ops *arch = arch_of(header->arch);
 	struct profile_run *run = tally_run(reading->replay.tally);
 
 	run->host = copy_name(reading, header->host);
@@ -72,7 +74,8 @@ static void describe_machine(struct reading *reading)
 	run->arch = header->arch;
 	run->cpus = header->cpus;
 	run->nodes = header->nodes;
-	run->base_page_bytes = 4096;
+	run->base_page_bytes = arch ? arch->usual_page_bytes : 4096;
+	run->cache_line_bytes = arch ? arch->usual_line_bytes : 0;
 	run->pmd_page_bytes = 2 << 20;
 }
 

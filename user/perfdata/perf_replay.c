@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "arch/arch.h"
 #include "process/perf_map_source.h"
 #include "source/data_source.h"
 #include "util/clock.h"
@@ -179,6 +180,7 @@ static void map(struct replay *replay, const struct happening *happening)
 
 static void count(struct replay *replay, struct happening *happening)
 {
+	const struct arch_ops *arch = arch_of(replay->header->arch);
 	struct sample *sample = &happening->sample;
 	struct count_details details = {
 		.memory = data_source_decode(sample->key.data_source),
@@ -187,6 +189,10 @@ static void count(struct replay *replay, struct happening *happening)
 	struct process *process =
 		tracker_process(replay->tracker, happening->thread.pid, happening->time_ns);
 
+	if (happening->chain && arch && arch->frames.link_slot) {
+		chain_mend_back_chain(happening->chain);
+		sample->key.return_slot = RETURN_SLOT_LINK;
+	}
 	sample->key.pid = happening->thread.pid;
 	sample->tid = happening->thread.tid;
 	sample->time_ns = happening->time_ns;

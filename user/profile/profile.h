@@ -86,6 +86,14 @@ struct profile_run {
 	uint8_t is_from_beside; /* CHOOSE_PMU made it */
 };
 
+/* The parts of a region whose use is told apart: its base pages, or 512ths if those are larger. */
+static inline uint32_t run_region_parts(const struct profile_run *run)
+{
+	uint64_t pages = run->pmd_page_bytes / (run->base_page_bytes ?: 1);
+
+	return pages >= 16 && pages < 512 ? pages : 512;
+}
+
 struct profile_process {
 	name_id host, boot_id;
 	uint32_t pid;
@@ -296,7 +304,7 @@ struct profile_region {
 	uint64_t tlb_miss_samples, tlb_measured_samples; /* a PMU's, also beside the timer */
 	struct tlb_cycles tlb_cycles;
 	uint32_t site;		/* its heaviest code location */
-	uint32_t touched_pages; /* distinct 512ths of the region that samples fell in */
+	uint32_t touched_pages; /* distinct run_region_parts() that samples fell in */
 	uint64_t touch_samples; /* the samples that `touched_pages` was counted over */
 };
 

@@ -72,6 +72,7 @@ const struct words page_miss_words = WORDS(
 	[PAGE_MISS_UNSUPPORTED_ADDRESS] = "unsupported-address",
 	[PAGE_MISS_PROCESS_GONE] = "process-gone",
 	[PAGE_MISS_NO_WALK] = "no-walk",
+	[PAGE_MISS_HASHED] = "hashed",
 	[PAGE_MISS_NO_ADDRESS] = "no-address",
 	[PAGE_MISS_NOT_RECORDED] = "not-recorded",
 	[PAGE_MISS_GUEST] = "guest",
@@ -131,6 +132,7 @@ const struct words source_words = WORDS(
 	[SOURCE_PEBS] = "pebs",
 	[SOURCE_IBS] = "ibs",
 	[SOURCE_SPE] = "spe",
+	[SOURCE_MARKED] = "marked",
 );
 
 const struct words unit_words = WORDS(

@@ -22,6 +22,9 @@ static const struct {
 	{ { SOURCE_SPE, VENDOR_ARM, "an arm64 CPU with SPE",
 	    "there is no SPE PMU: VMs have none, and bare metal needs the arm_spe_pmu module" },
 	  plan_spe },
+	{ { SOURCE_MARKED, VENDOR_IBM, "a POWER9 or later CPU",
+	    "this CPU, or this kernel's driver for it, samples no loads: that takes POWER9 or later" },
+	  plan_marked },
 };
 
 const struct hardware_source *hardware_source_at(size_t index)

@@ -66,7 +66,8 @@ int plan_pebs(struct planner *planner)
 	bool has_pmu = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (pmu_find(planner->machine->sysfs, names[i], &planner->pmu))
+		if (pmu_find(planner->machine->sysfs, names[i], &planner->pmu) ||
+		    pmu_marks_instructions(&planner->pmu))
 			continue;
 		int error = plan_pebs_pmu(planner);
 

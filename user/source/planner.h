@@ -32,3 +32,7 @@ void event_set_stores(struct planned_event *event);
 int plan_pebs(struct planner *planner);
 int plan_ibs(struct planner *planner);
 int plan_spe(struct planner *planner);
+int plan_marked(struct planner *planner);
+
+/* POWER's PMU has the name and the events of Intel's. */
+bool pmu_marks_instructions(const struct pmu *pmu);

@@ -14,8 +14,8 @@
 #include "util/scope.h"
 
 enum {
-	TRIAL_PERIOD = 16384,	 /* operations */
-	PEBS_TRIAL_PERIOD = 251, /* loads that the PMU chose to time */
+	TRIAL_PERIOD = 16384,	   /* operations */
+	CHOSEN_TRIAL_PERIOD = 251, /* loads that the PMU chose to time */
 	PEBS_LOWEST_LATENCY = 3,
 	TRIAL_CPU_MS = 50,
 	BAIT_PAGES = 512, /* beyond L1, so that some loads are slow enough for PEBS */
@@ -27,7 +27,8 @@ enum {
 static struct perf_event_attr eager_attr(enum source source, const struct planned_event *event)
 {
 	struct perf_event_attr attr = event->attr;
-	uint64_t period = source == SOURCE_PEBS ? PEBS_TRIAL_PERIOD : TRIAL_PERIOD;
+	uint64_t period = source == SOURCE_PEBS || source == SOURCE_MARKED ? CHOSEN_TRIAL_PERIOD
+									   : TRIAL_PERIOD;
 
 	attr.sample_period = attr.freq ? period : MIN(period, attr.sample_period);
 	attr.freq = 0;
@@ -69,7 +70,8 @@ static bool sample_has_address(const struct perf_event_attr *attr, struct cursor
 	if (sample.raw.left >= IBS_RAW_BYTES)
 		memcpy((char *)&ibs + offsetof(struct ibs_record, capabilities), sample.raw.at,
 		       IBS_RAW_BYTES);
-	return sample.address || ibs.registers.data3 & IBS_ADDRESS_VALID;
+	return (sample.address && sample.address != UINT64_MAX) ||
+	       ibs.registers.data3 & IBS_ADDRESS_VALID;
 }
 
 static int judge_samples(const struct tried_event *event)

@@ -20,7 +20,8 @@ static const struct {
 	  "kernel_init_*pages init_pages_in_batches post_alloc_hook prep_new_page" },
 	{ KERNEL_WORK_COPY,
 	  "copy_page copy_page_regs pi_copy_page copy_*highpage copy_*huge_page copy_subpage "
-	  "copy_user_large_folio copy_user_gigantic_page folio_copy folio_mc_copy" },
+	  "copy_user_large_folio copy_user_gigantic_page folio_copy folio_mc_copy "
+	  "copypage_power7 copy_user_page" },
 	{ KERNEL_WORK_COLLAPSE, "collapse_* hpage_collapse_* khugepaged* madvise_collapse" },
 	{ KERNEL_WORK_COMPACTION,
 	  "compact_* compaction_* try_to_compact_pages isolate_migratepages* isolate_freepages* "
@@ -38,7 +39,8 @@ static const struct {
 	  "free_pages_and_swap_cache free_swap_cache release_pages folios_put_refs "
 	  "copy_page_range copy_p[tmu4][ed]_range copy_present_* copy_huge_pmd "
 	  "copy_hugetlb_page_range change_p[tmu4][ed]_range change_protection* move_page_tables "
-	  "p[tmu][ed]_alloc* p[tmu][ed]_free* split_huge_p* folio_split vm_normal_page" },
+	  "p[tmu][ed]_alloc* p[tmu][ed]_free* split_huge_p* folio_split vm_normal_page "
+	  "radix__tlb_flush hash__tlb_flush flush_hash_* hpte_need_flush" },
 	{ KERNEL_WORK_FAULT,
 	  "*_page_fault do_user_addr_fault do_mem_abort do_translation_fault el0_[di]a "
 	  "handle_mm_fault handle_pte_fault lock_vma_under_rcu lock_mm_and_find_vma "
@@ -46,7 +48,8 @@ static const struct {
 	  "do_pte_missing do_anonymous_page do_huge_pmd_* do_fault do_read_fault do_cow_fault "
 	  "do_shared_fault finish_fault do_wp_page wp_page_* do_swap_page filemap_map_* "
 	  "filemap_fault next_uptodate_* set_pte_range do_set_p[tm][ed] alloc_set_pte "
-	  "shmem_fault hugetlb_fault hugetlb_no_page *_add_*_rmap*" },
+	  "shmem_fault hugetlb_fault hugetlb_no_page *_add_*_rmap* "
+	  "data_access_* do_hash_fault hash_page* hash_preload" },
 };
 
 static bool matches_any(const char *name, const char *patterns)

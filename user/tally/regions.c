@@ -146,6 +146,21 @@ uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
 	return id;
 }
 
+/* A page that spans several slices counts once. */
+static uint32_t touched_parts(const struct raw_region *raw, uint32_t parts)
+{
+	uint32_t count = 0, width = REGION_SLICES / parts;
+
+	for (size_t i = 0; i < ARRAY_SIZE(raw->touched); i++) {
+		uint64_t bits = raw->touched[i];
+
+		for (uint32_t step = 1; step < width; step *= 2)
+			bits |= bits >> step;
+		count += __builtin_popcountll(bits & UINT64_MAX / ((1ULL << width) - 1));
+	}
+	return count;
+}
+
 void tally_name_regions(struct tally *tally)
 {
 	table_each(struct raw_region, raw, &tally->doubtful_regions) {
@@ -170,8 +185,7 @@ void tally_name_regions(struct tally *tally)
 			.touch_samples = raw->samples,
 		};
 
-		for (size_t i = 0; i < ARRAY_SIZE(raw->touched); i++)
-			region.touched_pages += __builtin_popcountll(raw->touched[i]);
+		region.touched_pages = touched_parts(raw, run_region_parts(tally_run(tally)));
 		table_intern(&tally->profile->regions, &region);
 	}
 }

@@ -1,4 +1,5 @@
 /* The callers of a count: from addresses to raw stacks, and from those to the profile's. */
+#include "arch/arch.h"
 #include "tally/tally_internal.h"
 
 /*
@@ -35,6 +36,14 @@ static bool may_be_caller(struct tally *tally, struct process *process, uint64_t
 	       tracker_code(tally->tracker, process, address, time_ns).file;
 }
 
+/* A walk of the kernel's back chain cannot tell whether the sampled function has a frame. */
+static bool starts_with_link_register(struct tally *tally, const struct count_key *key)
+{
+	const struct arch_ops *arch = arch_of(tally_run(tally)->arch);
+
+	return arch && arch->frames.link_slot && is_kernel_address(key->ip);
+}
+
 uint32_t tally_callers(struct tally *tally, struct process *process, struct count_key *key,
 		       const struct stack *stack, uint64_t time_ns)
 {
@@ -42,6 +51,8 @@ uint32_t tally_callers(struct tally *tally, struct process *process, struct coun
 	bool has_stack = key->flags & SAMPLE_HAS_STACK;
 	uint64_t guess = stack ? stack->callers[0] : has_stack ? 0 : key->caller;
 
+	if (stack && starts_with_link_register(tally, key))
+		key->return_slot = RETURN_SLOT_LINK;
 	if (key->return_slot && !may_be_caller(tally, process, guess, key->ip, time_ns)) {
 		key->return_slot = RETURN_SLOT_NONE;
 		stack = NULL;

@@ -37,8 +37,11 @@ static bool add_parameter(struct arguments *arguments, const struct abi *abi,
 	struct type *type = parameter->type;
 	unsigned int words = type->bytes > 8 ? 2 : 1;
 
-	if (type->kind == TYPE_FLOAT)
-		return true;
+	if (type->kind == TYPE_FLOAT) {
+		arguments->used_registers += abi->floats_take_places;
+		return !abi->floats_take_places ||
+		       (words == 1 && !strstr(type_name(type), "complex"));
+	}
 	if (type->kind == TYPE_RECORD ? !travels_as_words(type)
 				      : !type_is_scalar(type) || words > 1)
 		return false;
@@ -51,6 +54,13 @@ static bool add_parameter(struct arguments *arguments, const struct abi *abi,
 	return true;
 }
 
+static bool starts_with_float(struct type *record)
+{
+	const struct type *word = type_word_at(record, 0, 0);
+
+	return !word || word->kind == TYPE_FLOAT;
+}
+
 static struct arguments arguments_of(const struct abi *abi, struct type *prototype)
 {
 	struct arguments arguments = { 0 };
@@ -60,6 +70,9 @@ static struct arguments arguments_of(const struct abi *abi, struct type *prototy
 	if (!prototype || !prototype->has_standard_call)
 		return arguments;
 	result = prototype->target;
+	/* It may be all floats, and come back in their registers. */
+	if (result->kind == TYPE_RECORD && abi->floats_take_places && starts_with_float(result))
+		return arguments;
 	if (result->kind == TYPE_RECORD && shifts && result->bytes > REGISTER_RESULT_MAX_BYTES) {
 		arguments.items[arguments.count++] =
 			(struct argument){ abi->struct_result, type_pointer_to(result), NULL };
@@ -117,6 +130,20 @@ void calls_seed_parameters(struct flow_point *at)
 					       .evidence = EVIDENCE_CONVENTION });
 }
 
+/* On POWER, gcc counts the place that may restore the TOC pointer as a part of the call. */
+static struct type *declared_callee(struct flow *flow, const struct insn *call)
+{
+	const struct function *function = flow->function;
+	struct type *callee = scope_callee(&flow->scope, insn_end(call), call->target);
+	const struct insn *next = callee || !function->global_pointer
+					  ? NULL
+					  : function_insn_at(function, insn_end(call));
+
+	if (next && (next->kind == INSN_NOP || next->dst.reg == function->abi->fixed.global))
+		return scope_callee(&flow->scope, insn_end(next), call->target);
+	return callee;
+}
+
 static struct type *callee_of(struct flow_point *at)
 {
 	struct insn_facts *facts = &at->flow->insns[point_index(at)];
@@ -125,7 +152,7 @@ static struct type *callee_of(struct flow_point *at)
 
 	if (!facts->has_callee) {
 		facts->has_callee = true;
-		facts->callee = scope_callee(&at->flow->scope, insn_end(insn), insn->target);
+		facts->callee = declared_callee(at->flow, insn);
 	}
 	if (facts->callee || insn->target)
 		return facts->callee;

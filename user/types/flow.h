@@ -220,6 +220,10 @@ void storage_forget(struct flow_point *at, const struct value *address);
 /* An immediate or a displacement: an address, if the code is not position-independent. */
 struct value storage_immediate(struct flow *flow, int64_t number);
 struct value storage_thread_pointer(struct flow *flow);
+/* Gives the registers of abi->fixed their values, whatever the code has just done to them. */
+void storage_fix_registers(struct flow_point *at);
+/* A pointer to the kernel's struct of that name; an unknown if there is none. */
+struct value storage_kernel_record(struct flow_point *at, const char *record, const char *variable);
 /* What the dynamic linker or the kernel puts at `address`; false for ordinary data. */
 bool storage_fixed_word(struct flow_point *at, const struct value *address, struct value *word);
 /* The result of a call to __tls_get_addr, or to a TLS descriptor. */

@@ -214,4 +214,5 @@ void point_enter(struct flow_point *at, uint32_t block)
 	if (heads_loop)
 		settle(at, own);
 	recover_frame(at);
+	storage_fix_registers(at);
 }

@@ -9,6 +9,18 @@ static bool has_immediate(const struct insn *insn)
 	return insn->b.kind == OPERAND_IMMEDIATE;
 }
 
+/* Unoptimised code for POWER puts even a small constant in a register first. */
+static struct insn with_constant(const struct insn *insn)
+{
+	const struct insn *before = insn - 1;
+	struct insn folded = *insn;
+
+	if (before->kind == INSN_MOVE && before->a.kind == OPERAND_IMMEDIATE &&
+	    insn->b.kind == OPERAND_REGISTER && before->dst.reg == insn->b.reg)
+		folded.b = before->a;
+	return folded;
+}
+
 /* Of an extraction or an insertion. */
 static uint64_t bits_named(const struct insn *insn)
 {
@@ -31,8 +43,9 @@ static uint64_t bits_after_load(const struct insn *load, const struct insn *last
 	uint64_t shift = 0;
 	uint8_t reg = load->dst.reg;
 
-	for (const struct insn *insn = load + 1; insn <= last && insn <= load + LOOK_AHEAD_INSNS;
-	     insn++) {
+	for (const struct insn *at = load + 1; at <= last && at <= load + LOOK_AHEAD_INSNS; at++) {
+		const struct insn folded = with_constant(at), *insn = &folded;
+
 		if (!((insn->read | insn->written) & register_bit(reg)))
 			continue;
 		if (insn->a.reg != reg || (!has_immediate(insn) && insn->kind != INSN_MOVE))
@@ -57,7 +70,9 @@ static uint64_t bits_changed(const struct insn *load, const struct insn *store)
 	uint8_t reg = load->dst.reg;
 	uint64_t bits = 0;
 
-	for (const struct insn *insn = load + 1; insn < store; insn++) {
+	for (const struct insn *at = load + 1; at < store; at++) {
+		const struct insn folded = with_constant(at), *insn = &folded;
+
 		if (insn->kind == INSN_INSERT && insn->dst.reg == reg)
 			bits |= bits_named(insn);
 		if (insn->a.reg != reg || insn->dst.kind != OPERAND_REGISTER)

@@ -237,6 +237,38 @@ struct value storage_thread_pointer(struct flow *flow)
 	return pointer;
 }
 
+struct value storage_kernel_record(struct flow_point *at, const char *record, const char *variable)
+{
+	struct value value = value_unknown(point_origin(at, ORIGIN_RESULT));
+	struct btf_types *btf = catalog_kernel_btf(at->flow->scope.catalog);
+	struct type *type =
+		btf ? btf_record_named(btf, record) : scope_record_named(&at->flow->scope, record);
+
+	if (type)
+		value_claim(&value, &(struct claim){ .type = type_pointer_to(type),
+						     .variable = variable,
+						     .evidence = EVIDENCE_CONVENTION,
+						     .insn = point_index(at) });
+	return value;
+}
+
+void storage_fix_registers(struct flow_point *at)
+{
+	const struct function *function = at->flow->function;
+	const struct fixed_registers *fixed = &function->abi->fixed;
+
+	if (function->global_pointer)
+		point_set(at, fixed->global,
+			  (struct value){ .base = BASE_IMAGE,
+					  .number = (int64_t)function->global_pointer });
+	if (!(at->flow->general_registers & register_bit(fixed->thread)))
+		return;
+	point_set(at, fixed->thread,
+		  binary_is_kernel(at->flow->scope.binary)
+			  ? storage_kernel_record(at, fixed->kernel_record, NULL)
+			  : storage_thread_pointer(at->flow));
+}
+
 /* A pointer to another binary's variable. */
 static struct value imported(struct flow_point *at, const char *symbol)
 {
@@ -291,6 +323,17 @@ bool storage_fixed_word(struct flow_point *at, const struct value *address, stru
 	return true;
 }
 
+/* Where the relocation names no variable, the word after the module's has its offset. */
+static int64_t offset_in_block(const struct flow *flow, const struct slot *slot, uint64_t address)
+{
+	uint64_t offset = 0;
+
+	if (slot->name)
+		return (int64_t)slot->value;
+	binary_read(flow->scope.binary, address + sizeof(offset), &offset, sizeof(offset));
+	return (int64_t)(slot->value + offset + flow->function->abi->tls_block_bias);
+}
+
 bool storage_tls_call(struct flow_point *at, struct value *result)
 {
 	const struct abi *abi = at->flow->function->abi;
@@ -305,7 +348,9 @@ bool storage_tls_call(struct flow_point *at, struct value *result)
 	if (is_descriptor || !slot.is_local)
 		*result = thread_offset(at, &slot);
 	else
-		*result = (struct value){ .base = BASE_THREAD, .number = (int64_t)slot.value };
+		*result = (struct value){ .base = BASE_THREAD,
+					  .number = offset_in_block(at->flow, &slot,
+								    argument.number) };
 	/* The argument does not outlive the call, though other registers are assumed to. */
 	point_set(at, abi->arguments[0], value_unknown(point_origin(at, abi->arguments[0])));
 	return true;

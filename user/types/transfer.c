@@ -71,6 +71,8 @@ static void run_store(struct flow_point *at)
 /* An `or` sets a tag in a pointer, or adds to a multiple of something larger. */
 static struct value or_value(const struct value *a, const struct value *b, uint32_t origin)
 {
+	if (value_is_constant(a) && value_is_constant(b))
+		return value_constant(a->number | b->number);
 	if (value_is_constant(b) && (uint64_t)b->number < 16 && (a->pointee || a->base))
 		return value_add(a, b, origin);
 	if (value_is_constant(b) && b->number > 0 && !a->stride && !a->number &&
@@ -152,6 +154,8 @@ static struct value compute(struct flow_point *at)
 	case INSN_INSERT:
 		return inserted(at, &a, origin);
 	case INSN_EXTRACT:
+		c = value_unknown_integer(origin);
+		return value_multiply(&c, 1LL << (insn->dst.shift & 31), origin);
 	case INSN_SHIFT_RIGHT:
 		return value_unknown_integer(origin);
 	case INSN_SELECT:
@@ -179,21 +183,6 @@ static void run_stack_operation(struct flow_point *at, struct results *results)
 		value_add_constant(&top, 8);
 	}
 	set_register(results, abi->sp, top);
-}
-
-static struct value current_task(struct flow_point *at)
-{
-	struct value value = value_unknown(point_origin(at, ORIGIN_RESULT));
-	struct btf_types *btf = catalog_kernel_btf(at->flow->scope.catalog);
-	struct type *task = btf ? btf_record_named(btf, "task_struct")
-				: scope_record_named(&at->flow->scope, "task_struct");
-
-	if (task)
-		value_claim(&value, &(struct claim){ .type = type_pointer_to(task),
-						     .variable = "current",
-						     .evidence = EVIDENCE_CONVENTION,
-						     .insn = point_index(at) });
-	return value;
 }
 
 static void forget_stored(struct flow_point *at)
@@ -256,7 +245,7 @@ static void run(struct flow_point *at, struct results *results)
 		put(at, results, &insn->dst, storage_thread_pointer(at->flow));
 		break;
 	case INSN_CURRENT_TASK:
-		put(at, results, &insn->dst, current_task(at));
+		put(at, results, &insn->dst, storage_kernel_record(at, "task_struct", "current"));
 		break;
 	default:
 		forget_stored(at);
@@ -268,6 +257,15 @@ static void write_back(struct flow_point *at, struct results *results)
 	const struct memory_operand *memory = &at->insn->memory;
 	struct value base;
 
+	if (at->insn->flags & INSN_KEEPS_ADDRESS) {
+		base = point_effective_address(at);
+		/* A frame that was aligned so is a place of its own. */
+		if (base.base == BASE_FRAME && base.stride &&
+		    memory->base == at->flow->function->abi->sp)
+			base = (struct value){ .base = BASE_FRAME,
+					       .origin = point_origin(at, memory->base) };
+		set_register(results, memory->base, base);
+	}
 	if (!(at->insn->flags & INSN_HAS_MEMORY) || !memory->writeback ||
 	    (at->insn->flags & INSN_REPEATS))
 		return;
@@ -294,4 +292,6 @@ void point_transfer(struct flow_point *at)
 		unknown &= ~register_bit(results.registers[i]);
 	}
 	point_forget(at, unknown);
+	if (insn->written & register_bit(at->flow->function->abi->fixed.global))
+		storage_fix_registers(at);
 }

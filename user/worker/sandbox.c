@@ -79,6 +79,7 @@ static int allow_calls(scmp_filter_ctx filter)
 		SCMP_SYS(uname),      SCMP_SYS(sysinfo),      SCMP_SYS(getrusage),
 		SCMP_SYS(getrandom),  SCMP_SYS(futex),	      SCMP_SYS(clock_gettime),
 		SCMP_SYS(exit_group), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
+		SCMP_SYS(_llseek),
 	};
 	const struct {
 		int call;

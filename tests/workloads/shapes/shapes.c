@@ -18,7 +18,7 @@ SHAPE long shape_parameter(struct order *order)
 	return order->qty;
 }
 
-/* struct order: price */
+/* struct order: price; ? long*: @unused */
 SHAPE void shape_store(long unused, double price, struct order *order)
 {
 	order->price = price + (double)unused;

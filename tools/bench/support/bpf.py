@@ -12,7 +12,7 @@ from tools.bench.support import meter
 
 CPU_CLOCK, MINOR_FAULTS = 0, 5
 SAMPLE_ADDRESS, SAMPLE_PAGE_SIZES = 1 << 3, 1 << 22 | 1 << 23
-PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
+PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241, "ppc64le": 319}
 SET_BPF = 0x40042408
 PROGRAM_TYPE_PERF_EVENT = 7
 RETURN_ZERO = struct.pack("<QQ", 0xb7, 0x95)

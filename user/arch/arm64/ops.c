@@ -43,7 +43,7 @@ static bool calls_tls_descriptor(const struct insn *call __attribute__((unused))
 }
 
 /* adrp x16, page; ldr x17, [x16, offset]; perhaps after bti. */
-static bool stub_slot(const uint8_t *code, size_t count, uint64_t address, uint64_t *slot)
+static bool stub_slot(const uint8_t *code, size_t count, struct stub_place place, uint64_t *slot)
 {
 	uint32_t words[3];
 
@@ -57,13 +57,14 @@ static bool stub_slot(const uint8_t *code, size_t count, uint64_t address, uint6
 		return false;
 	int64_t pages = (int32_t)(((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3)) << 11) >> 11;
 
-	*slot = ((address + 4 * at) & ~0xfffULL) + pages * 4096 + (load >> 10 & 0xfff) * 8ULL;
+	*slot = ((place.address + 4 * at) & ~0xfffULL) + pages * 4096 + (load >> 10 & 0xfff) * 8ULL;
 	return true;
 }
 
 /* clang-format off */
 const struct arch_ops arm64_ops = {
 	ARCH_ARM64, { "aarch64", "arm64" }, SOURCE_SPE,
+	4096, 64,
 	{
 		{
 			ARM64_SP, ARM64_FP,
@@ -78,6 +79,9 @@ const struct arch_ops arm64_ops = {
 			FRAME_REGISTERS,
 			register_from_dwarf, frame_depth_after,
 			thread_pointer_offset, calls_tls_descriptor,
+			false,			/* floats_take_places */
+			0,			/* tls_block_bias */
+			NO_FIXED_REGISTERS,
 		},
 		ARM64_INSN_BYTES,
 		1,	/* boundary_search_bytes */
@@ -90,9 +94,11 @@ const struct arch_ops arm64_ops = {
 		R_AARCH64_TLS_TPREL, R_AARCH64_TLS_DTPMOD, R_AARCH64_TLSDESC,
 	},
 	PLT_STUB_BYTES,
+	0,	/* global_pointer_bias */
 	stub_slot,
 	{
 		true,
+		0,	/* link_slot */
 		8, { 0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4 },	/* mov x8, #139; svc #0 */
 		560, 568, 544,				/* in a ucontext_t, after a siginfo_t */
 	},

@@ -26,6 +26,7 @@ DEFINE_MISS_CACHE(NOP, "clflush (%rdi); mfence", "movq 8(%rdi), %rax",
 DEFINE_STALL_LOOP(NOP, "movq (%rdi,%rsi), %rax", "movq %rax, %rsi; decq %rdx; jnz 1b; ret");
 
 const unsigned int address_tag_bits = 0;
+const bool stack_has_back_chain = false;
 
 static struct cpu_identity identify_cpu(void)
 {
@@ -118,6 +119,7 @@ const struct host_ops host_ops = {
 	false,			/* skid_varies */
 	interrupted_ip, openat_path, set_call_result,
 	PERF_REG_X86_BP + 1,	/* copy_registers */
+	NULL,			/* huge_page_shift */
 	shape_tables,
 	NULL,			/* complete_tables: a task's tables map the kernel too */
 };

@@ -53,7 +53,7 @@ static bool calls_tls_descriptor(const struct insn *call)
 }
 
 /* jmp [rip+slot], perhaps after endbr64 and a bnd prefix. */
-static bool stub_slot(const uint8_t *code, size_t count, uint64_t address, uint64_t *slot)
+static bool stub_slot(const uint8_t *code, size_t count, struct stub_place place, uint64_t *slot)
 {
 	size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
 	int32_t distance;
@@ -62,13 +62,14 @@ static bool stub_slot(const uint8_t *code, size_t count, uint64_t address, uint6
 	if (at + 6 > count || code[at] != 0xff || code[at + 1] != 0x25)
 		return false;
 	memcpy(&distance, code + at + 2, sizeof(distance));
-	*slot = address + at + 6 + distance;
+	*slot = place.address + at + 6 + distance;
 	return true;
 }
 
 /* clang-format off */
 const struct arch_ops x86_ops = {
 	ARCH_X86_64, { "x86_64" }, SOURCE_PEBS,
+	4096, 64,
 	{
 		{
 			X86_RSP, X86_RBP,
@@ -83,6 +84,9 @@ const struct arch_ops x86_ops = {
 			REGISTER_BIT(X86_RSP),	/* frame_registers */
 			register_from_dwarf, frame_depth_after,
 			thread_pointer_offset, calls_tls_descriptor,
+			false,			/* floats_take_places */
+			0,			/* tls_block_bias */
+			NO_FIXED_REGISTERS,
 		},
 		1,	/* least_insn_bytes */
 		12,	/* boundary_search_bytes */
@@ -95,9 +99,11 @@ const struct arch_ops x86_ops = {
 		R_X86_64_TPOFF64, R_X86_64_DTPMOD64, R_X86_64_TLSDESC,
 	},
 	8,	/* short_stub_bytes */
+	0,	/* global_pointer_bias */
 	stub_slot,
 	{
 		false,
+		0,	/* link_slot */
 		9, { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 },	/* mov rax, 15; syscall */
 		160, 168, 120,						/* in a ucontext_t */
 	},
