@@ -37,17 +37,6 @@ static char *without_clone_suffix(const char *name)
 	return str_format("%.*s", (int)(dot - name), name);
 }
 
-/* The bracket that closes the one at `open`, or NULL. */
-static const char *closing(const char *open)
-{
-	int close = *open == '<' ? '>' : *open == '(' ? ')' : ']', depth = 0;
-
-	for (const char *at = open; *at; at++)
-		if ((depth += (*at == *open) - (*at == close && at[-(at > open)] != '-')) == 0)
-			return at;
-	return NULL;
-}
-
 /* "Cart<int>::add(int) const", "<Cart as Shop>::add" and "(*Cart[int]).add" lose all brackets. */
 static char *bare_name(const char *name)
 {
@@ -57,7 +46,7 @@ static char *bare_name(const char *name)
 	for (const char *at = name; *at && strcmp(at, " const") != 0; at++) {
 		bool is_operator = at - name >= 8 && starts_with(at - 8, "operator");
 		bool follows_name = at > name && (is_word_byte(at[-1]) || strchr(">])", at[-1]));
-		const char *close = strchr("<([", *at) && !is_operator ? closing(at) : NULL;
+		const char *close = strchr("<([", *at) && !is_operator ? closing_bracket(at) : NULL;
 
 		if (at == trait || at == skip_at) {
 			at = skip_at;

@@ -22,13 +22,12 @@ struct word {
 
 typedef VEC(struct word) word_list;
 
-/* The '>' that closes the '<' at `open`, or NULL. */
-static const char *closing_bracket(const char *open)
+const char *closing_bracket(const char *open)
 {
-	int depth = 0;
+	int close = *open == '<' ? '>' : *open == '(' ? ')' : ']', depth = 0;
 
 	for (const char *at = open; *at; at++)
-		if ((depth += (*at == '<') - (*at == '>' && at[-1] != '-')) == 0)
+		if ((depth += (*at == *open) - (*at == close && at[-(at > open)] != '-')) == 0)
 			return at;
 	return NULL;
 }

@@ -14,3 +14,6 @@ char *brief_type_among(const char *name, const char *const *others, size_t count
 char *brief_function(const char *symbol);
 /* Without the steps through a library's wrappers, such as "_M_storage.". NULL gives NULL. */
 char *brief_field(const char *path);
+
+/* Not a copy: the bracket that closes the '<', '(' or '[' at `open`, or NULL. */
+const char *closing_bracket(const char *open);
