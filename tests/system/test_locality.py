@@ -74,8 +74,8 @@ def test_cached_data_is_never_the_reason_for_huge_pages(tmp_path):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
-@pytest.mark.parametrize("mode, locality", [("false", "contended"), ("processes", "contended"),
-                                            ("padded", "cached")])
+@pytest.mark.parametrize("mode, locality", [("false", "contended"), ("padded", "cached"),
+                                            ("equal-processes", "contended")])
 def test_a_small_line_is_cached_unless_threads_take_it_from_each_other(tmp_path, mode, locality):
     path = tmp_path / "run.pgbpf"
     pgbpf("--source", "timer", "-F", 4000, "-q", "-o", path, "--", workload("sharing.c"), mode,

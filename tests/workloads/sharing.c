@@ -198,6 +198,7 @@ static const struct mode {
 	{ "rare-writer", { read_misses, set_hits_rarely }, 1, 0 },
 	{ "rare-true", { read_hits, set_hits_rarely }, 1, 0 },
 	{ "equal-stores", { keep_hits, keep_misses }, 1, 0 },
+	{ "equal-processes", { keep_hits, keep_misses }, 1, 1 },
 	{ "spin-lock", { spin_lock_and_add, spin_lock_and_add }, 1, 0 },
 	{ "turns", { hits_in_turn, misses_in_turn }, 1, 0 },
 	{ "padded", { add_hits, add_padded }, 1, 0 },

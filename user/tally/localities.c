@@ -3,6 +3,7 @@
 
 #include "locality.h"
 #include "profile/keys.h"
+#include "util/bisect.h"
 #include "util/scope.h"
 
 enum {
@@ -26,12 +27,18 @@ struct pool {
 	uint64_t samples, contended_samples;
 };
 
-/* Forked processes have other lines at the same addresses. Watches and snoops find shared ones. */
+/* Forked processes have private lines at the same addresses. */
 struct line_users {
-	uint64_t line, process; /* 0 for the kernel's memory */
+	uint64_t line, process; /* 0 for the kernel's memory, and for shared memory */
 
 	uint32_t tid;
 	bool has_others, is_written, was_snooped;
+};
+
+struct contention {
+	struct table lines;
+	uint64_t line_bytes;
+	VEC(struct profile_mapping) shared; /* by process and start */
 };
 
 enum step tally_take_step(struct tally *tally, const struct sample *sample)
@@ -77,25 +84,62 @@ static struct pool *pool_of(struct tally *tally, uint32_t process, uint32_t raw_
 	return table_put(&tally->pools, &key, NULL);
 }
 
-static struct line_users *users_of(struct tally *tally, struct table *lines,
+static int by_process_and_start(const void *left, const void *right)
+{
+	const struct profile_mapping *a = left, *b = right;
+
+	return compare_numbers(a->process, b->process) ?: compare_numbers(a->start, b->start);
+}
+
+static struct contention contention_create(const struct profile *profile)
+{
+	struct contention contention = { TABLE(struct line_users, tid),
+					 .line_bytes = profile_cache_line_bytes(profile, 1) };
+
+	table_each(const struct profile_mapping, mapping, &profile->mappings)
+		if (mapping->flags & MAPPING_SHARED)
+			vec_push(&contention.shared, *mapping);
+	vec_sort(&contention.shared, by_process_and_start);
+	return contention;
+}
+
+static void contention_clear(struct contention *contention)
+{
+	table_clear(&contention->lines);
+	vec_free(&contention->shared);
+}
+
+static bool is_private(const struct contention *contention,
+		       const struct profile_line_access *access)
+{
+	const struct profile_mapping *shared = contention->shared.items;
+	struct profile_mapping place = { access->address, .process = access->process };
+	size_t next = bisect(at, contention->shared.count,
+			     by_process_and_start(&shared[at], &place) <= 0);
+
+	if (next && shared[next - 1].process == access->process &&
+	    access->address < shared[next - 1].end)
+		return false;
+	return !is_kernel_address(access->address);
+}
+
+static struct line_users *users_of(struct contention *contention,
 				   const struct profile_line_access *access)
 {
-	struct line_users key = {
-		.line = access->address / profile_cache_line_bytes(tally->profile, 1),
-		.process = is_kernel_address(access->address) ? 0 : access->process,
-	};
+	struct line_users key = { .line = access->address / contention->line_bytes,
+				  .process = is_private(contention, access) ? access->process : 0 };
 
-	return table_put(lines, &key, NULL);
+	return table_put(&contention->lines, &key, NULL);
 }
 
 /* The table has pairs of lines, of which each may have one user. */
 static void count_contended(struct tally *tally)
 {
-	scoped(table_clear) struct table lines = TABLE(struct line_users, tid);
+	scoped(contention_clear) struct contention contention = contention_create(tally->profile);
 
 	table_each(const struct raw_line_access, raw, &tally->line_accesses) {
 		const struct profile_line_access *access = &raw->access;
-		struct line_users *users = users_of(tally, &lines, access);
+		struct line_users *users = users_of(&contention, access);
 
 		users->has_others |= users->tid && users->tid != access->tid;
 		users->has_others |= access->changes.changed > 1;
@@ -105,7 +149,7 @@ static void count_contended(struct tally *tally)
 	}
 	table_each(const struct raw_line_access, raw, &tally->line_accesses) {
 		const struct profile_line_access *access = &raw->access;
-		const struct line_users *users = users_of(tally, &lines, access);
+		const struct line_users *users = users_of(&contention, access);
 
 		if (!raw->is_beside &&
 		    (users->was_snooped || (users->has_others && users->is_written)))
