@@ -13,7 +13,7 @@ from tools.bench.support.meter import PGBPF
 from tools.bench.support.tables import print_table
 from tools.bench.support.targets import judge
 
-STEPS, SECONDS = 200_000, 10
+STEPS, SECONDS = 100_000, 10
 SINGLE_STEP = PGBPF.parent / "tools/bench/support/single_step"
 CLAIMS = ("exact", "likely", "no-access", "estimated")
 UNKNOWNS = ("undecided", "lost")
