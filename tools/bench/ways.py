@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections import Counter
 
-from tools.bench.support import loads
+from tools.bench.support import loads, programs
 from tools.bench.support.meter import PGBPF
 from tools.bench.support.tables import print_table
 from tools.bench.support.targets import judge
@@ -37,7 +37,7 @@ def row(name: str, given: Counter[str], wrong: Counter[str]) -> list[str]:
 
 
 def main() -> None:
-    results = {name: step_through(name) for name in loads.chosen(loads.SMALL)}
+    results = {name: step_through(name) for name in loads.chosen(programs.RECIPES)}
     given = sum((result[0] for result in results.values()), Counter[str]())
     wrong = sum((result[1] for result in results.values()), Counter[str]())
     print_table("Scripts against single steps",

@@ -146,7 +146,8 @@ size_t recipes_of_function(const struct function *function, enum skid skid,
 
 static bool are_equal(const struct recipe *a, const struct recipe *b)
 {
-	return !memcmp(a, b, sizeof(*a));
+	return !memcmp(a->actions, b->actions, sizeof(a->actions)) && a->op == b->op &&
+	       a->page_miss == b->page_miss && a->flags == b->flags && a->is_spare == b->is_spare;
 }
 
 static struct recipe merge_scripts(const struct recipe *a, const struct recipe *b)

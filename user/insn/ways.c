@@ -44,10 +44,21 @@ static bool heads_loop(const struct join *join)
 	return found;
 }
 
-/* One of many, one that enters a loop, or one whose access never waits. */
-static bool is_rare(const struct join *join, const struct insn *last)
+static bool starts_at_return(const struct function *function, const struct path *path)
 {
+	const struct insn *before =
+		path->count ? function_only_previous(function, path->insns[path->count - 1]) : NULL;
+
+	return !path->count || (before && before->kind == INSN_CALL);
+}
+
+/* One of many; one that enters a loop or makes a call; or one whose access never waits. */
+static bool is_rare(const struct join *join, const struct path *path)
+{
+	const struct insn *last = path->insns[0];
+
 	return join->block->predecessor_count > MOST_LIKELY_WAYS ||
+	       starts_at_return(join->function, path) ||
 	       waited_on_before(join->function, last)->memory.base == join->function->abi->sp ||
 	       (last->address < join->ip && heads_loop(join));
 }
@@ -66,9 +77,10 @@ static void add_way(const struct join *join, const struct insn *last, uint32_t w
 
 	path_find(&path, join->function, last, join->ip);
 	if (has_access(join, last)) {
-		way_add_access(join->script, join->function, &path,
-			       &(struct way_traits){ .is_one_of_many = true,
-						     .flags = is_rare(join, last) ? WAY_RARE : 0 });
+		way_add_access(
+			join->script, join->function, &path,
+			&(struct way_traits){ .is_one_of_many = true,
+					      .flags = is_rare(join, &path) ? WAY_RARE : 0 });
 	} else {
 		script_add(join->script, ACTION_WAY, OP_NONE, 0);
 	}
@@ -105,11 +117,7 @@ static bool is_plain_entry(const struct join *join)
 	if (!(block->flags & BLOCK_ENTRY) || block->predecessor_count != 1)
 		return false;
 	path_find(&path, join->function, last_of_way(join, 0), join->ip);
-	const struct insn *before =
-		path.count ? function_only_previous(join->function, path.insns[path.count - 1])
-			   : last_of_way(join, 0);
-
-	return before && before->kind == INSN_CALL;
+	return starts_at_return(join->function, &path);
 }
 
 static bool add_ways(const struct join *join)
