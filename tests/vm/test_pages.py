@@ -107,7 +107,8 @@ def test_every_form_of_address(guest, kernel, skid):
 
 def test_accesses_before_joins_and_entries(guest, kernel):
     """Under emulation a sample follows any instruction, so it is read as one that stalled."""
-    loops = {"load_before_join": ("load", "struct joined"), "mask_in_register": ("load", "uint64_t"),
+    loops = {"load_before_join": ("load", "struct joined"),
+             "mask_in_register": ("load", "uint64_t"),
              "call_through_table": ("load", "struct hook"),
              "prefetch": ("prefetch", "struct awaited")}
     rows = record(guest, f"{TIMER} --user-only", f"ways_in 1 {' '.join(loops)}",
