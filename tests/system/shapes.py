@@ -22,7 +22,7 @@ Verdict = collections.namedtuple("Verdict", "found missing wrong")
 
 def sources_of(compiler):
     suffix = {"g++": "cc", "clang++": "cc", "rustc": "rs", "go": "go",
-              "gfortran": "F90"}.get(compiler, "c")
+              "gfortran": "F90"}.get(compiler.split("-")[-1], "c")
     return sorted(SHAPES.glob(f"*.{suffix}"))
 
 

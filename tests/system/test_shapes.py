@@ -26,6 +26,7 @@ BUILDS = [
     ("clang", "-O2", "-mcpu=power10", *PPC64),
     (PPC64_GCC, "-O2"),
     (PPC64_GCC, "-O2", "-fPIC", "-shared"),
+    (PPC64_GCC.replace("gcc", "g++"), "-O2"),
     ("rustc", "-Copt-level=0"),
     ("rustc", "-Copt-level=3"),
     ("gfortran", "-O0"),

@@ -17,7 +17,8 @@ SEND_ATTEMPTS = 3
 BOARDS = {
     "amd64": Board("qemu-system-x86_64", "q35", "max,erms=off", "ttyS0"),
     "arm64": Board("qemu-system-aarch64", "virt,gic-version=3", "max,pauth-impdef=on", "ttyAMA0"),
-    "ppc64el": Board("qemu-system-ppc64", "pseries,x-vof=on", "power10", "hvc0"),
+    "ppc64el": Board("qemu-system-ppc64", "pseries,x-vof=on,cap-hpt-max-page-size=16M", "power10",
+                     "hvc0"),
 }
 # Without -icount, an interrupt lands only on the first instruction of a translated block. With it,
 # a second CPU never starts.

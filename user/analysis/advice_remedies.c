@@ -31,6 +31,8 @@ static remedy_list choose(enum remedy_goal goal, fact_set facts)
 		if (remedy->goal != goal || (remedy->when & ~facts) || (remedy->unless & facts) ||
 		    closed_kinds & 1U << remedy->kind)
 			continue;
+		if (goal == GOAL_PROMOTE && (facts & FACT(NO_THP)) && !remedy->pool)
+			continue;
 		if (remedy->pool && !(closed_kinds & ~(1U << REMEDY_OBSTACLE)))
 			chosen.count = 0;
 		vec_push(&chosen, remedy);

@@ -42,6 +42,7 @@ enum remedy_fact {
 	FACT_COMPACTS, /* for longer than it zeroes */
 	FACT_MODE_ALWAYS,
 	FACT_MODE_NEVER,
+	FACT_NO_THP,	 /* the kernel has none, as with POWER's hash MMU and 4K pages */
 	FACT_SHMEM_HUGE, /* shmem_enabled needs no madvise() */
 	FACT_SPLITS,	 /* the machine's, if they are many and this memory may be theirs */
 	FACT_FALLBACKS,	 /* likewise */

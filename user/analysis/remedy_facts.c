@@ -134,6 +134,8 @@ fact_set remedy_facts_of_process(const struct profile *profile, const struct pro
 		       FACT(COMPACTS)) |
 	       fact_if(same_text(mode, "always"), FACT(MODE_ALWAYS)) |
 	       fact_if(same_text(mode, "never"), FACT(MODE_NEVER)) |
+	       /* A recording of perf's has neither. */
+	       fact_if(!mode && process->run->boot_id, FACT(NO_THP)) |
 	       fact_if(same_text(shmem, "always") || same_text(shmem, "within_size") ||
 			       same_text(shmem, "force"),
 		       FACT(SHMEM_HUGE));

@@ -60,7 +60,7 @@ static int report_sharing(struct bounded_merge *merge, const struct c2c_options 
 	if (!unit_tells_cost(unit))
 		return fail(-EINVAL,
 			    "%s show no cache-line sharing. "
-			    "Record with --source timer, pebs, ibs or spe.",
+			    "Record with --source timer, pebs, ibs, spe or marked.",
 			    unit == UNIT_FAULTS ? "page faults" : "these events");
 	if (unit == UNIT_CPU_TIME && options->display)
 		log_warning("--display is ignored: timer samples have no snoops.");

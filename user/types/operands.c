@@ -26,7 +26,10 @@ struct value point_effective_address(struct flow_point *at)
 			return value_add(&term, &address, origin);
 	}
 	value_add_constant(&address, memory->displacement);
-	return address;
+	/* Go builds an address from two halves on POWER. */
+	return value_is_constant(&address) && !address.pointee
+		       ? storage_immediate(at->flow, address.number)
+		       : address;
 }
 
 struct value point_address(struct flow_point *at)

@@ -306,6 +306,10 @@ void seeds_apply(struct flow_point *at)
 	bool takes_instants =
 		!is_first || (block->predecessor_count <= 1 && !(block->flags & BLOCK_FAR_TARGET));
 	uint64_t address = at->insn->address;
+	/* gcc ends a range inside the call that spoils it. On POWER that has a second instruction.
+	 */
+	bool ends_call = !is_first && at->insn[-1].kind == INSN_CALL && at->insn->kind != INSN_CALL;
+	uint64_t last_byte = ends_call ? insn_end(at->insn) - 1 : address;
 
 	if (!is_first && !at->flow->insns[point_index(at)].starts_seed &&
 	    !(changed & facts->seeded_registers) && !(has_loaded && facts->has_pointer_in_memory))
@@ -315,7 +319,7 @@ void seeds_apply(struct flow_point *at)
 		bool is_new = address == seed->start;
 
 		if (is_new ? !takes_instants && seed->end == address
-			   : address < seed->start || address >= seed->end)
+			   : address < seed->start || last_byte >= seed->end)
 			continue;
 		if (seed->word_type && (is_new || (changed & register_bit(seed->reg))))
 			apply(at, seed);
