@@ -30,7 +30,7 @@ static char *target_name(struct binary *binary, const struct insn *insn)
 
 	if (is_known && insn->kind != INSN_CALL && insn->address - part.address < part.bytes)
 		return str_format("+0x%" PRIx64, insn->target - part.address);
-	if (!is_known || !part.name || part.address == insn->target)
+	if (!is_known || !part.name || binary_is_entry(binary, &part, insn->target))
 		return demangle(binary_callee_name(binary, insn->target));
 	scoped_free char *name = demangle(part.name);
 
