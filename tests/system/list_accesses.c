@@ -1,7 +1,7 @@
 /*
  * list_accesses FILE ADDRESS...: types every load and store of the functions at those addresses,
  * and prints a line of JSON for each. Tests use it to reach instructions without waiting for
- * samples.
+ * samples. With $KERNEL_BTF, the path of raw BTF, the file stands for a kernel with no DWARF.
  */
 #include <fcntl.h>
 #include <jansson.h>
@@ -10,6 +10,7 @@
 #include "../unit/local_finder.h"
 #include "../unit/register_name.h"
 #include "debuginfo/decode.h"
+#include "mock_kernel.h"
 #include "profile/words.h"
 #include "types/typer.h"
 #include "util/scope.h"
@@ -76,18 +77,23 @@ int main(int argc, char **argv)
 {
 	scoped_fd fd = argc > 1 ? open(argv[1], O_RDONLY | O_CLOEXEC) : -1;
 	struct table printed = TABLE_SET(void *); /* layouts, which come once each */
-	struct binary *binary;
+	const char *btf = getenv("KERNEL_BTF");
+	struct mock_kernel kernel = { 0 };
+	struct binary *file, *binary;
 	struct typer *typer;
 
-	if (fd < 0 || binary_open(fd, argv[1], local_finder(), &binary)) {
+	if (fd < 0 || binary_open(fd, argv[1], local_finder(), &file) ||
+	    !(binary = btf ? mock_kernel_open(&kernel, file, btf) : file)) {
 		fputs("usage: list_accesses ELF-FILE FUNCTION-ADDRESS...\n", stderr);
 		return 2;
 	}
 	typer = typer_create(binary);
 	for (int i = 2; i < argc; i++)
-		print_function(binary, typer, strtoull(argv[i], NULL, 16), &printed);
+		print_function(binary, typer, strtoull(argv[i], NULL, 16) + kernel.slide, &printed);
 	table_clear(&printed);
 	typer_destroy(typer);
-	binary_close(binary);
+	if (btf)
+		binary_close(binary);
+	binary_close(file);
 	return 0;
 }

@@ -12,6 +12,7 @@ SHAPES = WORKLOADS / "shapes"
 ARM64 = ("--target=aarch64-linux-gnu", "-ffreestanding", "-nostdlib", "-fuse-ld=lld", "-Wl,-emain")
 PPC64 = ("--target=powerpc64le-linux-gnu", *ARM64[1:])
 FRAME_REGISTERS = {"rsp", "rbp", "sp", "x29", "r31"}
+KERNEL_START = 0xffffffff81000000
 PLANTED = re.compile(r"^/\* ((?:(?!\*/).)*)\*/\n(?://go:noinline\n)?[^{};/]*?\b(shape_\w+)\(",
                      re.M | re.S)
 
@@ -42,10 +43,10 @@ def parse_answer(text):
     return Answer(*match.groups())
 
 
-def planted(compiler):
+def planted(compiler, file="*"):
     """The plants of each shape, by its function's name."""
     plants = {}
-    for source in sources_of(compiler):
+    for source in filter(lambda path: path.match(file), sources_of(compiler)):
         for comment, name in PLANTED.findall(source.read_text()):
             plants[name] = [
                 Plant([parse_answer(answer) for answer in text.lstrip("? ").split(" / ")],
@@ -54,17 +55,17 @@ def planted(compiler):
     return plants
 
 
-def list_accesses(program, prefix="shape_"):
-    """The typed loads and stores of each shape, by its name."""
+def list_accesses(program, prefix="shape_", btf=None):
+    """The typed loads and stores of each shape, by its name. With `btf`, it stands for a kernel."""
     symbols = subprocess.check_output(["readelf", "-sW", program], text=True)
     names = {int(address, 16): name for address, name in re.findall(
         rf": (\w+) +\w+ FUNC .* (?:main\.|__shapes_MOD_)?({prefix}\w+)$", symbols, re.M)}
     output = subprocess.check_output(
         [BUILD / "tests" / "system" / "list_accesses", program, *(f"{at:x}" for at in names)],
-        timeout=60)
+        timeout=60, env=os.environ | ({"KERNEL_BTF": btf} if btf else {}))
     accesses = collections.defaultdict(list)
     for access in map(json.loads, output.splitlines()):
-        accesses[names[access["function"]]].append(access)
+        accesses[names[(access["function"] - (KERNEL_START if btf else 0)) % 2**64]].append(access)
     return accesses
 
 

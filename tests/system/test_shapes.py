@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import WORKLOADS
-from shapes import ARM64, PPC64, build, judge, list_accesses, planted
+from shapes import ARM64, FRAME_REGISTERS, PPC64, build, judge, list_accesses, planted
 
 LEVELS = ("-O0", "-O2", "-O3")
 PPC64_GCC = "powerpc64le-linux-gnu-gcc"
@@ -58,6 +58,49 @@ def test_nearly_all_right_and_none_wrong(command):
     assert plants.keys() == accesses.keys() and plants
     assert verdict.wrong == []
     assert verdict.found >= 0.95 * (verdict.found + len(verdict.missing)), verdict.missing
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_btf_alone_gives_no_wrong_container_and_no_page_for_its_contents(compiler, tmp_path):
+    need("pahole")
+    program, btf = built(compiler, "-O2"), tmp_path / "btf"
+    subprocess.run(["pahole", f"--btf_encode_detached={btf}", program], check=True)
+    accesses = list_accesses(program, btf=btf)
+    verdict = judge(planted(compiler, "kernel.c"), accesses)
+    assert (verdict.wrong, verdict.missing) == ([], [])
+    for shape in "with_a_rival", "that_is_the_rival", "tested_by_a_byte":
+        assert {access["miss"] for access in accesses[f"shape_container_{shape}"]
+                if access["base"] not in FRAME_REGISTERS} == {"outside-type"}
+
+
+def test_fortran_arrays_with_no_location_are_named_unless_they_look_alike():
+    accesses = list_accesses(built("gfortran", "-O2", "-fno-var-tracking"))
+    assert any("allocated at" in access["explanation"] for access in accesses["shape_own_arrays"])
+    named = {(access["type"], access["variable"]) for access in accesses["shape_own_arrays"]}
+    assert {("struct atom", "atoms"), ("integer(kind=4)", "picks"),
+            ("real(kind=8)", "weights")} <= named
+    assert not any(access["variable"] in ("atoms", "grid") or access["type"] == "struct atom"
+                   for access in accesses["shape_arrays_alike"])
+
+
+def test_go_clears_a_result_under_its_type():
+    cleared = [access["type"] for access in list_accesses(built("go"))["shape_deferred"]
+               if access["base"] in FRAME_REGISTERS
+               and re.match(r"\S+  (mov qword .*, 0x0|str xzr.*)\n", access["explanation"])]
+    assert "int64" in cleared
+
+
+def test_go_calls_that_share_a_stack_slot_do_not_share_its_type():
+    accesses = list_accesses(built("go"))["shape_stack_arguments"]
+    in_frame = [access for access in accesses if access["base"] in FRAME_REGISTERS]
+    constants = [access for access in in_frame if re.match(r".*, 0x2[9a]\n", access["explanation"])]
+    assert "*main.node" in {access["type"] for access in in_frame}
+    assert {access["type"] for access in constants} <= {None, "int64"}
+
+
+def test_go_assembly_says_that_it_has_no_debug_info():
+    accesses, = list_accesses(built("go"), r"runtime\.memmov").values()
+    assert {access["miss"] for access in accesses} - {None} == {"no-debug-info"}
 
 
 def test_the_judge_rejects_answers_meant_for_other_shapes():

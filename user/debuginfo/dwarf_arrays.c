@@ -5,6 +5,8 @@
 #include "debuginfo/die.h"
 #include "debuginfo/dwarf_types_private.h"
 
+#define DESCRIPTOR_NAME "array descriptor"
+
 enum {
 	ARRAY_MAX_DIMENSIONS = 15, /* Fortran's most */
 	DESCRIPTOR_MAX_BYTES = 1024,
@@ -45,7 +47,7 @@ static struct type *read_descriptor(struct dwarf_types *types, Dwarf_Die *die, s
 	struct type word = { .kind = TYPE_INTEGER, .short_name = "integer(kind=8)", .bytes = 8 };
 	struct type model = { .kind = TYPE_RECORD,
 			      .language = LANGUAGE_FORTRAN,
-			      .short_name = "array descriptor",
+			      .short_name = DESCRIPTOR_NAME,
 			      .bytes = 16,
 			      .has_members = true };
 	struct member data = { .name = "data", .type = type_pointer_to(element) };
@@ -60,6 +62,14 @@ static struct type *read_descriptor(struct dwarf_types *types, Dwarf_Die *die, s
 	vec_push(&model.members, data);
 	vec_push(&model.members, bounds);
 	return type_pool_add(types->pool, &model);
+}
+
+struct type *type_described(struct type *type)
+{
+	return type->kind == TYPE_RECORD && !type->reader &&
+			       same_text(type->short_name, DESCRIPTOR_NAME)
+		       ? type_pointee(type->members.items[0].type)
+		       : NULL;
 }
 
 struct type *dwarf_read_array(struct dwarf_types *types, Dwarf_Die *die)

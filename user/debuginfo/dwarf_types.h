@@ -21,3 +21,5 @@ void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *p
 		      container_list *containers);
 /* Whether `unit` declares an array of these records. */
 bool dwarf_has_array_of(struct dwarf_types *types, Dwarf_Die *unit, struct type *element);
+/* The element of the Fortran array that this is the descriptor of; NULL for any other type. */
+struct type *type_described(struct type *type);

@@ -18,7 +18,7 @@ struct walk {
 	uint64_t bias;
 	struct code_range code;
 	struct location frame_base;
-	bool has_frame_base;
+	bool has_frame_base, is_fortran;
 	struct table origins; /* of inlined functions, whose statics have been read */
 	size_t steps;
 };
@@ -280,6 +280,33 @@ static void add_variable(struct walk *walk, Dwarf_Die *die, const range_list *sc
 	}
 }
 
+static void add_heap_arrays(struct walk *walk, const char *name, struct type *type, int depth)
+{
+	struct type *element = type->kind == TYPE_ARRAY && !type->bytes ? type_element(type)
+									: type_described(type);
+
+	if (element) {
+		vec_push(&walk->variables->heap_arrays, { .name = name, .type = element });
+	} else if (type->kind == TYPE_RECORD && depth < TYPE_MAX_DEPTH) {
+		vec_each(member, type_members(type)) {
+			if (may_step(walk))
+				add_heap_arrays(walk, member->name, member->type, depth + 1);
+		}
+	}
+}
+
+/* gfortran may keep a local array's descriptor in registers, and not say which. */
+static void add_fortran_variable(struct walk *walk, Dwarf_Die *die, const range_list *scope)
+{
+	const struct variables *all = walk->variables;
+	size_t placed = all->locations.count + all->statics.count + all->thread_statics.count;
+
+	add_variable(walk, die, scope);
+	if (die_name(die) &&
+	    placed == all->locations.count + all->statics.count + all->thread_statics.count)
+		add_heap_arrays(walk, die_name(die), dwarf_type_of(walk->types, die), 0);
+}
+
 static void add_call(struct walk *walk, Dwarf_Die *site)
 {
 	bool is_standard = die_tag(site) == DW_TAG_call_site;
@@ -348,7 +375,9 @@ static void walk_scope(struct walk *walk, Dwarf_Die *scope, int depth)
 
 		if (!may_step(walk))
 			break;
-		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+		if (tag == DW_TAG_variable && walk->is_fortran)
+			add_fortran_variable(walk, &child, &ranges);
+		else if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
 			add_variable(walk, &child, &ranges);
 		else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
 			add_call(walk, &child);
@@ -384,6 +413,7 @@ void variables_read(struct variables *variables, struct dwarf_types *types,
 		.types = types,
 		.bias = function->bias,
 		.code = code,
+		.is_fortran = die_language(&function->function) == LANGUAGE_FORTRAN,
 		.origins = TABLE_SET(void *),
 	};
 
@@ -397,6 +427,7 @@ void variables_clear(struct variables *variables)
 {
 	vec_free(&variables->locations);
 	vec_free(&variables->calls);
+	vec_free(&variables->heap_arrays);
 	vec_free(&variables->statics);
 	vec_free(&variables->thread_statics);
 }

@@ -38,7 +38,8 @@ struct variables {
 	VEC(struct location) locations; /* outer scopes before the ones inside them */
 	VEC(struct call_site) calls;	/* in address order */
 	object_list statics, thread_statics;
-	bool is_cut; /* a limit left some out */
+	object_list heap_arrays; /* Fortran's with no location, by the type of an element */
+	bool is_cut;		 /* a limit left some out */
 };
 
 /* Reads those that are in scope somewhere in `code`. */

@@ -279,6 +279,19 @@ static void note_result_in_frame(struct flow_point *at, const struct type *calle
 	state_store(&at->state, &place, result->bytes, values_add(&at->flow->values, &copy));
 }
 
+static void take_hint(struct flow_point *at)
+{
+	unsigned int reg = at->flow->function->abi->results[0];
+	value_id hint = at->flow->insns[point_index(at)].result_hint;
+	struct value result = point_get(at, reg);
+
+	if (!hint)
+		return;
+	value_copy_pointee(&result, &at->flow->values.items[hint]);
+	result.flags |= at->flow->values.items[hint].flags & VALUE_FRESH;
+	point_set(at, reg, result);
+}
+
 void calls_transfer(struct flow_point *at)
 {
 	const struct abi *abi = at->flow->function->abi;
@@ -306,4 +319,5 @@ void calls_transfer(struct flow_point *at)
 	note_result_in_frame(at, callee);
 	if (!go_call_keeps_registers(at))
 		take_result(at, callee);
+	take_hint(at);
 }

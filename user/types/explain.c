@@ -69,6 +69,7 @@ static void write_evidence(FILE *out, const struct value *address)
 		[EVIDENCE_USE] = ", as the pointer is passed, stored or returned at",
 		[EVIDENCE_ADDRESS] = ", by the address of a variable",
 		[EVIDENCE_COPY] = ", by what was copied there",
+		[EVIDENCE_ALLOCATION] = ", the only kind of array that fits what is allocated at",
 		[EVIDENCE_CONVENTION] = ", by the register's fixed use",
 	};
 
@@ -88,7 +89,8 @@ static void write_steps(FILE *out, const struct flow *flow, const struct insn *i
 		write_pointee(out, &address);
 		write_evidence(out, &address);
 		if (address.evidence != EVIDENCE_VARIABLE && address.evidence != EVIDENCE_LOAD &&
-		    address.evidence != EVIDENCE_RESULT && address.evidence != EVIDENCE_USE)
+		    address.evidence != EVIDENCE_RESULT && address.evidence != EVIDENCE_USE &&
+		    address.evidence != EVIDENCE_ALLOCATION)
 			return;
 		write_insn(out, flow, source);
 		if (address.evidence != EVIDENCE_LOAD || source == insn)

@@ -40,9 +40,10 @@ struct declared_word {
 
 /* What the analysis found out about one instruction. */
 struct insn_facts {
-	value_id address; /* of its access, with the pointee that its storage gives */
-	value_id moved;	  /* what it loads or stores */
-	value_id hint;	  /* an address whose pointee comes from a later use */
+	value_id address;     /* of its access, with the pointee that its storage gives */
+	value_id moved;	      /* what it loads or stores */
+	value_id hint;	      /* an address whose pointee comes from a later use */
+	value_id result_hint; /* the same, for what a call returns */
 	bool has_callee;
 	bool starts_seed; /* of a register */
 	struct type *callee;
@@ -189,6 +190,8 @@ static inline uint32_t point_next_cell(const struct flow_point *at, uint32_t cel
 void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *kernel_data,
 	       const struct function *function);
 void flow_close(struct flow *flow);
+/* Makes all blocks dirty, and forgets their states, which would else live on in loops. */
+void flow_start_over(struct flow *flow);
 /* Runs the dirty blocks, at first all, up to a fixed point, and fills `insns`. */
 void flow_solve(struct flow *flow);
 /* Runs from the start of the cursor's block, while `visit`, which may be NULL, returns true. */
@@ -244,6 +247,23 @@ void go_take_result(struct flow_point *at, struct type *result);
 struct type *go_word_type(struct scope *scope, struct type *type);
 /* Whether it saves or restores the frame pointer, which Go does with plain moves. */
 bool go_links_frame(const struct flow *flow, const struct insn *insn);
+/* Types the register from which the code of a func value is about to be loaded and called. */
+void go_note_closure(struct flow_point *at);
+/* Whether a call may have arguments or results in the frame, where all calls share slots. */
+bool go_passes_on_stack(const struct flow *flow);
+/* Go describes its assembly as it does any function, though with no variables. */
+bool go_is_assembly(const struct flow *flow);
+
+/* contents.c */
+/* Returns the access's address, with the variable that names it. `all_facts` may be older ones. */
+struct value contents_find(struct flow *flow, const struct insn_facts *all_facts,
+			   const struct insn *insn, struct target *target);
+/* Rules that say less than any other would, for a `target` that even hints have left untyped. */
+void contents_find_last(struct flow *flow, const struct insn *insn, struct target *target);
+
+/* allocations.c */
+/* Gives hints to the calls that allocate Fortran's arrays with no location, and solves again. */
+void allocations_name(struct flow *flow);
 
 /* copies.c */
 /* For `source`: a value that points there. */

@@ -2,10 +2,13 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "debuginfo/debug_info.h"
 #include "types/flow.h"
 
 enum {
 	BARRIER_MAX_INSNS = 4, /* from the call to the first store in the buffer that it gives */
+	CLOSURE_MAX_INSNS = 4, /* from the load of its code's address to the call */
+	LINK_AREA_MAX_BYTES = 32,
 	RESULT_MAX_PARTS = 64,
 };
 
@@ -121,4 +124,76 @@ bool go_links_frame(const struct flow *flow, const struct insn *insn)
 	       (insn->memory.base == abi->sp || insn->memory.base == abi->fp) &&
 	       ((insn->kind == INSN_STORE && insn->a.reg == abi->fp) ||
 		(insn->kind == INSN_LOAD && insn->dst.reg == abi->fp));
+}
+
+/* An interface's methods lie further into their table. */
+static bool loads_closure_code(const struct flow_point *at)
+{
+	const struct function *function = at->flow->function;
+	const struct insn *load = at->insn;
+	const struct insn *last = block_last(function, &function->blocks.items[at->block]);
+
+	if (load->kind != INSN_LOAD || load->memory.displacement ||
+	    load->memory.index != REGISTER_NONE || load->memory.base == function->abi->sp)
+		return false;
+	for (const struct insn *insn = load + 1; insn <= last && insn <= load + CLOSURE_MAX_INSNS;
+	     insn++) {
+		if (insn->kind == INSN_CALL)
+			return insn->a.kind == OPERAND_REGISTER && insn->a.reg == load->dst.reg;
+		if (insn->written & register_bit(load->dst.reg))
+			break;
+	}
+	return false;
+}
+
+void go_note_closure(struct flow_point *at)
+{
+	struct type *closure = loads_closure_code(at)
+				       ? scope_record_named(&at->flow->scope, "runtime.funcval")
+				       : NULL;
+
+	if (!closure)
+		return;
+	struct value value = point_get(at, at->insn->memory.base);
+
+	value_claim(&value, &(struct claim){ .type = type_pointer_to(closure),
+					     .evidence = EVIDENCE_CONVENTION,
+					     .is_weak = true });
+	point_set(at, at->insn->memory.base, value);
+}
+
+/* Where a call pushes no return address, the arguments come after room for one. */
+static bool is_first_argument(const struct abi *abi, const struct insn *insn)
+{
+	int64_t offset = insn->memory.displacement;
+
+	return insn->memory.base == abi->sp &&
+	       (abi->entry_cfa_offset ? !offset : offset > 0 && offset <= LINK_AREA_MAX_BYTES);
+}
+
+bool go_passes_on_stack(const struct flow *flow)
+{
+	const struct abi *abi = flow->function->abi;
+
+	vec_each(insn, &flow->function->insns) {
+		value_id address = flow->insns[insn - flow->function->insns.items].address;
+
+		if (is_first_argument(abi, insn) && flow->values.items[address].number < 0)
+			return true;
+		/* To copy a large argument there. */
+		if (insn->kind == INSN_MOVE && insn->a.reg == abi->sp && insn->dst.reg != abi->fp)
+			return true;
+	}
+	return false;
+}
+
+bool go_is_assembly(const struct flow *flow)
+{
+	uint64_t entry = flow->function->entry;
+	struct source_frame frame;
+
+	return flow->scope.language == LANGUAGE_GO && !flow->seeds.count &&
+	       debug_info_frames_at(binary_debug_info(flow->scope.binary, entry), entry, &frame,
+				    1) &&
+	       frame.file && same_text(strrchr(frame.file, '.'), ".s");
 }

@@ -4,6 +4,7 @@
 enum {
 	SOLVE_MAX_ROUNDS = 24,
 	SOLVE_MAX_VALUES = 1 << 20,
+	PADDING_MAX_INSNS = 4,
 	BLOCKS_BETWEEN_TRIMS = 1024,
 };
 
@@ -72,7 +73,7 @@ static void order_blocks(struct flow *flow)
 		flow->blocks[flow->order.items[i]].rank = i + 1;
 }
 
-static void start_over(struct flow *flow)
+void flow_start_over(struct flow *flow)
 {
 	vec_each(index, &flow->order) {
 		free(flow->blocks[*index].exit);
@@ -111,7 +112,7 @@ void flow_open(struct flow *flow, struct catalog *catalog, struct kernel_data *k
 	storage_init(flow);
 	seeds_index(flow);
 	order_blocks(flow);
-	start_over(flow);
+	flow_start_over(flow);
 }
 
 void flow_close(struct flow *flow)
@@ -140,11 +141,28 @@ bool point_run(struct flow_point *at, bool (*visit)(struct flow_point *at))
 
 	for (; at->insn <= last; at->insn++) {
 		seeds_apply(at);
+		if (at->flow->scope.language == LANGUAGE_GO)
+			go_note_closure(at);
 		if (visit && !visit(at))
 			return false;
 		point_transfer(at);
 	}
 	return true;
+}
+
+/* A variable often takes its register only after the load and Go's padding, and may tell more. */
+static void record_loaded(struct flow_point *at)
+{
+	const struct function *function = at->flow->function;
+
+	for (uint32_t i = point_index(at); i > function->blocks.items[at->block].first; i--) {
+		const struct insn *insn = &function->insns.items[i - 1];
+
+		if (insn->kind == INSN_LOAD && insn->dst.reg < REGISTER_COUNT)
+			at->flow->insns[i - 1].moved = at->state.registers[insn->dst.reg];
+		if (insn->kind != INSN_NOP || point_index(at) - i >= PADDING_MAX_INSNS)
+			return;
+	}
 }
 
 /* Each block's last run sees its final state, so what is recorded last stands. */
@@ -154,10 +172,7 @@ static bool record(struct flow_point *at)
 	const struct insn *insn = at->insn;
 	struct value address, moved;
 
-	/* A variable often takes its register only after the load, and may tell more than that. */
-	if (point_index(at) > at->flow->function->blocks.items[at->block].first &&
-	    insn[-1].kind == INSN_LOAD && insn[-1].dst.reg < REGISTER_COUNT)
-		facts[-1].moved = at->state.registers[insn[-1].dst.reg];
+	record_loaded(at);
 	if (!insn_accesses_data(insn))
 		return true;
 	address = point_address(at);
@@ -219,6 +234,6 @@ void flow_solve(struct flow *flow)
 	}
 	/* A state that has not settled is not to be trusted. This needs one round. */
 	flow->forgets_at_joins = flow->is_cut = true;
-	start_over(flow);
+	flow_start_over(flow);
 	run_round(&at);
 }

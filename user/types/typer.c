@@ -84,6 +84,7 @@ static void add_hints(struct typed_function *typed)
 	if (typed->plain_facts)
 		return;
 	typed->plain_facts = mem_copy(typed->flow.insns, count * sizeof(*typed->plain_facts));
+	allocations_name(&typed->flow);
 	for (int round = 0; round < HINT_ROUNDS && probe_all(&typed->flow); round++)
 		flow_solve(&typed->flow);
 }
@@ -116,85 +117,15 @@ static const char *symbol_at(struct typed_function *typed, uint64_t address)
 	return layout_cache_text(&typed->typer->layouts, demangled ?: symbol.name);
 }
 
-/* A spill slot, an argument on the stack and a GOT entry have the type of what they hold. */
-static struct type *type_of_word(const struct value *word, uint32_t bytes)
-{
-	if (word->declared && !(word->flags & VALUE_DIFFERENCE))
-		return word->declared->bytes <= bytes ? word->declared : NULL;
-	if (word->pointee && bytes == 8 && !word->offset && !word->inner_stride)
-		return type_pointer_to(word->pointee);
-	return NULL;
-}
-
-/* Whether it reads the table that the jump at the end of its block goes through. */
-static bool reads_jump_table(const struct flow *flow, const struct insn_facts *facts,
-			     const struct insn *insn)
-{
-	const struct block *block = function_block_of(flow->function, insn);
-	const struct insn *insns = flow->function->insns.items;
-	const struct insn *at = block_last(flow->function, block);
-
-	if (at->kind != INSN_JUMP || at->target || block->successor_count < 2)
-		return false;
-	for (; at >= insn; at--) {
-		const struct value *address = &flow->values.items[facts[at - insns].address];
-
-		if (address->base == BASE_IMAGE && address->stride && !address->pointee)
-			break;
-	}
-	return at == insn;
-}
-
-static bool calls_through_got(const struct flow *flow, const struct insn *insn)
-{
-	return (insn->kind == INSN_CALL || insn->kind == INSN_JUMP) &&
-	       (insn->flags & INSN_PC_RELATIVE) &&
-	       !binary_object_at(flow->scope.binary, insn->memory.displacement,
-				 &(struct symbol){ 0 });
-}
-
-/* For an address that no variable lives at. */
-static void find_by_contents(struct flow *flow, const struct insn_facts *facts,
-			     const struct insn *insn, struct member_query shape,
-			     struct target *target)
-{
-	struct value counterpart;
-
-	if (target->miss == TYPE_MISS_UNNAMED_DATA && reads_jump_table(flow, facts, insn)) {
-		*target = (struct target){ .type = catalog_jump_entry(flow->scope.catalog,
-								      shape.bytes) };
-	} else if (target->miss == TYPE_MISS_UNNAMED_DATA && calls_through_got(flow, insn)) {
-		*target = (struct target){ .type = catalog_function_pointer(flow->scope.catalog) };
-	} else if (target->miss == TYPE_MISS_STACK_TEMPORARY) {
-		counterpart = values_get(&flow->values, copies_counterpart(flow, facts, insn));
-		if (counterpart.pointee)
-			target_find(&flow->scope, &counterpart, shape, target);
-	}
-}
-
 static struct typed_access access_by_flow(struct typed_function *typed, const struct insn *insn,
 					  const struct insn_facts *all_facts)
 {
-	const struct insn_facts *facts = &all_facts[insn - typed->function->insns.items];
-	struct value address = values_get(&typed->flow.values, facts->address);
-	struct value moved = values_get(&typed->flow.values, facts->moved);
-	struct member_query shape = shape_of(typed->function, insn);
 	struct typed_access access;
 	struct target target;
+	struct value address = contents_find(&typed->flow, all_facts, insn, &target);
 
-	shape.value_type = moved.evidence == EVIDENCE_LOAD && (moved.flags & VALUE_TENTATIVE)
-				   ? NULL
-				   : type_of_word(&moved, shape.bytes);
-	target_find(&typed->flow.scope, &address, shape, &target);
-	if (target.miss && address.base && !address.stride && !address.pointee &&
-	    shape.value_type &&
-	    (address.base == BASE_FRAME || moved.evidence == EVIDENCE_ADDRESS)) {
-		target = (struct target){ .type = shape.value_type };
-		address.variable = moved.evidence == EVIDENCE_ADDRESS ? NULL : moved.variable;
-	}
-	find_by_contents(&typed->flow, all_facts, insn, shape, &target);
-	if (target.miss == TYPE_MISS_OUTSIDE_TYPE)
-		nodes_cast_down(&typed->flow, all_facts, &address, shape, &target);
+	if (target.miss && all_facts == typed->flow.insns && typed->plain_facts)
+		contents_find_last(&typed->flow, insn, &target);
 	access = describe(typed->typer, &target, address.variable);
 	access.via = layout_cache_text(&typed->typer->layouts,
 				       names_text(&typed->flow.holders, address.via));
@@ -277,6 +208,8 @@ static struct typed_access access_in_function(struct typed_function *typed, cons
 	if (flow->is_cut &&
 	    (access.miss == TYPE_MISS_NO_VARIABLE || access.miss == TYPE_MISS_PATHS_DISAGREE))
 		access.miss = TYPE_MISS_TOO_LARGE;
+	if (access.miss && go_is_assembly(flow))
+		access.miss = TYPE_MISS_NO_DEBUG_INFO;
 	return access;
 }
 

@@ -34,6 +34,7 @@ enum evidence {
 	EVIDENCE_USE, /* it was passed, stored or returned as that type */
 	EVIDENCE_ADDRESS,
 	EVIDENCE_COPY,	     /* a temporary holds a copy of it */
+	EVIDENCE_ALLOCATION, /* only one of the function's arrays fits its uses */
 	EVIDENCE_CONVENTION, /* a register or a call with a fixed meaning */
 };
 

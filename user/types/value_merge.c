@@ -90,7 +90,7 @@ struct value value_join(const struct value *a, const struct value *b, uint32_t o
 	struct value joined = join_numbers(a, b, origin);
 	const struct value *typed = is_null_like(a) && !a->pointee ? b : is_null_like(b) ? a : NULL;
 
-	joined.flags |= a->flags & b->flags & VALUE_INTEGER;
+	joined.flags |= a->flags & b->flags & (VALUE_INTEGER | VALUE_FRESH);
 	if (typed && typed->pointee) {
 		value_copy_pointee(&joined, typed);
 	} else if (a->pointee && b->pointee) {

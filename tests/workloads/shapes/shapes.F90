@@ -47,6 +47,42 @@ contains
     type(cell) :: c
     shape_after_fixed_array = c%last
   end function
+
+/* struct atom: charge; ? struct atom: *; integer(kind=4): ; real(kind=8): ;
+ * ? array descriptor: *; ? integer(kind=8): */
+  real(8) function shape_own_arrays(n)
+    integer, value :: n
+    integer :: i
+    type(atom), allocatable :: atoms(:)
+    integer, allocatable :: picks(:)
+    real(8), allocatable :: weights(:)
+    allocate(atoms(n), picks(n), weights(n))
+    do i = 1, n
+      atoms(i)%charge = i
+      picks(i) = n + 1 - i
+      weights(i) = 1d0 / i
+    end do
+    shape_own_arrays = 0
+    do i = 1, n
+      shape_own_arrays = shape_own_arrays + atoms(picks(i))%charge * weights(i)
+    end do
+  end function
+
+! The rows of `grid` are as far apart as the atoms are.
+/* ? struct atom: x @atoms; ? real(kind=8): ; ? integer(kind=4): ; ? array descriptor: *;
+ * ? integer(kind=8): */
+  real(8) function shape_arrays_alike(n)
+    integer, value :: n
+    integer :: i
+    type(atom), allocatable :: atoms(:)
+    real(8), allocatable :: grid(:,:)
+    allocate(atoms(n), grid(3, n))
+    do i = 1, n
+      atoms(i)%x = i
+      grid(2, i) = n - i
+    end do
+    shape_arrays_alike = atoms(n / 2)%x * grid(2, n / 3)
+  end function
 end module
 
 program main

@@ -1,6 +1,8 @@
 // Go access shapes; shapes.c tells how to read the comments. "*" in an answer matches any text.
 package main
 
+import "unsafe"
+
 type order struct {
 	id, qty int64
 	price   float64
@@ -118,7 +120,65 @@ func shape_write_barrier(c, next *cursor, turns int) {
 	}
 }
 
+//go:noinline
+func twice(n int) int {
+	return 2 * n
+}
+
+/* uintptr: */
+//go:noinline
+func shape_raw_word(base, bytes uintptr) (count int) {
+	for i := uintptr(0); i < bytes; i += 8 {
+		word := *(*uintptr)(unsafe.Pointer(base + i))
+		if word != 0 && word-base >= bytes {
+			count += twice(int(word))
+		}
+	}
+	return count
+}
+
+/* ? struct main.order: qty */
+//go:noinline
+func shape_raw_member(raw unsafe.Pointer) int64 {
+	qty := (*order)(raw).qty
+	return qty*qty + int64(twice(int(qty)))
+}
+
+/* struct runtime.funcval: fn */
+//go:noinline
+func shape_closure(action func(int) int) int {
+	return action(3) + 1
+}
+
+/* struct main.node: key; ? struct runtime.funcval: fn; ? struct main.node: * */
+//go:noinline
+func shape_deferred(n *node) int64 {
+	defer find()
+	return n.key
+}
+
+//go:noinline
+func sumPair(pair [2]int64) int64 {
+	return pair[0] + pair[1]
+}
+
+//go:noinline
+func anyOf(pair [2]*node) bool {
+	return pair[0] != pair[1]
+}
+
+/* ? [2]*: * */
+//go:noinline
+func shape_stack_arguments(n *node) bool {
+	return anyOf([2]*node{n, n}) && sumPair([2]int64{41, 42}) > 0
+}
+
 func main() {
+	shape_stack_arguments(nil)
+	shape_raw_word(0, 0)
+	shape_raw_member(unsafe.Pointer(&last))
+	shape_closure(func(i int) int { return i })
+	shape_deferred(&node{})
 	shape_struct_copy(&cursor{})
 	shape_write_barrier(&cursor{}, nil, 1)
 	b := &book{orders: make([]order, 1)}
