@@ -131,9 +131,7 @@ uint16_t access_wave_of(struct pattern_finder *finder, const struct function *fu
 		const struct traced *address = last_address(finder, function, other);
 
 		if (address->loads == own.loads && !is_small(address->number - own.number))
-			return 1 +
-			       ((first - function->insns.items) * DEPTHS_PER_BLOCK + own.loads) %
-				       WAVES;
+			return 1 + (first->address * DEPTHS_PER_BLOCK + own.loads) % WAVES;
 	}
 	return 0;
 }

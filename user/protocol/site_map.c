@@ -136,6 +136,15 @@ enum site_knowledge site_map_find(const struct site_map *map, const struct site_
 	return SITE_KNOWN;
 }
 
+name_id site_map_name(struct profile *store, const char *text)
+{
+	if (!text || strnlen(text, SITE_MAP_MAX_NAME_BYTES + 1) <= SITE_MAP_MAX_NAME_BYTES)
+		return profile_name(store, text);
+	scoped_free char *cut = str_format("%.*s...", SITE_MAP_MAX_NAME_BYTES - 3, text);
+
+	return profile_name(store, cut);
+}
+
 struct site_copier site_copier_open(const struct site_map *map, struct profile *into)
 {
 	const struct profile *from = map->store;

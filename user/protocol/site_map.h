@@ -81,6 +81,8 @@ static inline bool site_map_range_may_help(const struct profile_site *site)
 	       site->type_miss != TYPE_MISS_UNNAMED_DATA;
 }
 
+/* Adds a name to a map's store, cut to what the encoding allows. */
+name_id site_map_name(struct profile *store, const char *text);
 /* Its names are those of the map's store. Sort the map before any other use. */
 void site_map_add(struct site_map *map, const struct profile_site *site);
 void site_map_sort(struct site_map *map);

@@ -44,13 +44,6 @@ static struct reader *reader_for(const struct runtime_job *job)
 	return &one->reader;
 }
 
-static name_id add_name(struct profile *store, const char *text)
-{
-	scoped_free char *cut = text ? str_format("%.*s", SITE_MAP_MAX_NAME_BYTES, text) : NULL;
-
-	return profile_name(store, cut);
-}
-
 static int by_offset(const void *left, const void *right)
 {
 	const struct class_field *a = left, *b = right;
@@ -63,7 +56,7 @@ static uint32_t add_type(struct profile *store, struct class_layout *layout)
 	if (layout->covers_front)
 		class_layout_add(layout, FRONT_MEMBER, NULL, 0, 0);
 	vec_sort(&layout->fields, by_offset);
-	struct profile_type type = { .name = add_name(store, layout->name),
+	struct profile_type type = { .name = site_map_name(store, layout->name),
 				     .bytes = layout->bytes,
 				     .member_count = layout->fields.count };
 	scoped_free struct profile_member *members = mem_alloc(type.member_count, sizeof(*members));
@@ -71,11 +64,11 @@ static uint32_t add_type(struct profile *store, struct class_layout *layout)
 	for (uint32_t i = 0; i < type.member_count; i++) {
 		const struct class_field *field = &layout->fields.items[i];
 
-		members[i] =
-			(struct profile_member){ .path = add_name(store, field->name),
-						 .type_name = add_name(store, field->type_name),
-						 .offset = field->offset,
-						 .bytes = field->bytes };
+		members[i] = (struct profile_member){ .path = site_map_name(store, field->name),
+						      .type_name = site_map_name(store,
+										 field->type_name),
+						      .offset = field->offset,
+						      .bytes = field->bytes };
 		type.layout_hash = str_hash(field->name, type.layout_hash + field->offset);
 	}
 	return profile_add_type(store, &type, members);
@@ -123,13 +116,13 @@ static void answer_place(struct reader *reader, const struct runtime_place *plac
 	for (size_t i = code.frames.count; i--;) {
 		const struct code_frame *frame = &code.frames.items[i];
 
-		entry.site.symbol = entry.site.symbol ?: add_name(map->store, frame->function);
-		entry.site.frame =
-			table_intern(&map->store->frames,
-				     &(struct profile_frame){
-					     add_name(map->store, frame->function),
-					     add_name(map->store, frame->line ? frame->file : NULL),
-					     frame->line, entry.site.frame });
+		entry.site.symbol = entry.site.symbol ?: site_map_name(map->store, frame->function);
+		entry.site.frame = table_intern(
+			&map->store->frames,
+			&(struct profile_frame){
+				site_map_name(map->store, frame->function),
+				site_map_name(map->store, frame->line ? frame->file : NULL),
+				frame->line, entry.site.frame });
 	}
 	table_intern(&map->entries, &entry);
 }

@@ -86,15 +86,6 @@ void site_resolver_keep_to_asked(struct site_resolver *resolver)
 	resolver->effort = EFFORT_ASKED_SITES;
 }
 
-static name_id add_name(struct profile *store, const char *text)
-{
-	if (!text || strnlen(text, SITE_MAP_MAX_NAME_BYTES + 1) <= SITE_MAP_MAX_NAME_BYTES)
-		return profile_name(store, text);
-	scoped_free char *cut = str_format("%.*s...", SITE_MAP_MAX_NAME_BYTES - 3, text);
-
-	return profile_name(store, cut);
-}
-
 /* A return address may lie past the end of the function that made the call. */
 static uint64_t code_offset(const struct site_key *key)
 {
@@ -127,7 +118,7 @@ static void enter_part(struct visit *visit, uint64_t address)
 	}
 	scoped_free char *name = function_name(visit->binary, &visit->symbol);
 
-	visit->name = add_name(visit->store, name);
+	visit->name = site_map_name(visit->store, name);
 }
 
 static struct visit begin_visit(struct site_resolver *resolver, const struct site_key *key,
@@ -217,7 +208,7 @@ static name_id inlined_name(struct visit *visit, const char *mangled)
 	if (added) {
 		scoped_free char *name = demangle(mangled);
 
-		known->name = add_name(visit->store, name);
+		known->name = site_map_name(visit->store, name);
 	}
 	return known->name;
 }
@@ -225,7 +216,7 @@ static name_id inlined_name(struct visit *visit, const char *mangled)
 static uint32_t add_frame(struct visit *visit, const struct source_frame *source, uint32_t outer)
 {
 	struct profile_frame frame = { .function = inlined_name(visit, source->function),
-				       .file = add_name(visit->store, source->file),
+				       .file = site_map_name(visit->store, source->file),
 				       .line = source->line,
 				       .outer = outer };
 
@@ -258,7 +249,7 @@ static uint32_t add_frames(struct visit *visit, uint64_t address)
 
 static uint32_t add_type(struct profile *store, const struct type_layout *layout)
 {
-	struct profile_type type = { .name = add_name(store, layout->name),
+	struct profile_type type = { .name = site_map_name(store, layout->name),
 				     .layout_hash = layout->hash,
 				     .bytes = layout->bytes,
 				     .member_count = layout->member_count };
@@ -271,8 +262,8 @@ static uint32_t add_type(struct profile *store, const struct type_layout *layout
 	for (uint32_t i = 0; i < type.member_count; i++) {
 		const struct layout_member *member = &layout->members[i];
 
-		members[i].path = add_name(store, member->path);
-		members[i].type_name = add_name(store, member->type_name);
+		members[i].path = site_map_name(store, member->path);
+		members[i].type_name = site_map_name(store, member->type_name);
 		members[i].offset = member->offset;
 		members[i].bytes = member->bytes;
 		members[i].depth = member->depth;
@@ -310,9 +301,9 @@ static void set_data(struct profile *store, struct typed_access access, struct p
 	if (access.type)
 		site->type_from = access.is_from_btf ? TYPE_FROM_BTF : TYPE_FROM_DWARF;
 	site->type_offset = access.type ? access.offset : 0;
-	site->field = add_name(store, access.field);
-	site->variable = add_name(store, access.variable);
-	site->via = add_name(store, access.via);
+	site->field = site_map_name(store, access.field);
+	site->variable = site_map_name(store, access.variable);
+	site->via = site_map_name(store, access.via);
 }
 
 /* Few can move the kernel's fields, and every run would pay for typing more of its code. */
@@ -323,7 +314,7 @@ static name_id add_companions(struct visit *visit, const struct insn *insn)
 			? NULL
 			: companions_find(&visit->companions, visit->function, visit->typed, insn);
 
-	return add_name(visit->store, text);
+	return site_map_name(visit->store, text);
 }
 
 static void add_access(struct visit *visit, const struct insn *insn, struct profile_site *site)
@@ -622,7 +613,7 @@ void resolve_jit(int perf_map_fd, const struct site_key *keys, size_t count, str
 			.key = { .offset = keys[i].offset, .kind = keys[i].kind },
 			.site = { .offset = keys[i].offset,
 				  .kind = keys[i].kind,
-				  .symbol = add_name(map->store, names[i].name),
+				  .symbol = site_map_name(map->store, names[i].name),
 				  .symbol_offset =
 					  names[i].name ? keys[i].offset - names[i].start : 0,
 				  .type_miss = TYPE_MISS_JIT },
