@@ -38,7 +38,9 @@ static __always_inline void announce_new_process(struct sampling *run)
 
 	bpf_core_read_str(run->workspace->record.comm, COMM_BYTES, &leader->comm);
 	describe_process(&run->task, &run->workspace->record.process);
-	send_record(&run->workspace->record, RING_PROCESS);
+	/* The next sample tries again. */
+	if (!send_record(&run->workspace->record, RING_PROCESS))
+		slot->instance = ~sample->key.instance;
 }
 
 /* Starts a sample of the current task. False if that is idle or no target. */
@@ -182,6 +184,19 @@ static __always_inline bool add_stack(struct event_context *context, struct samp
 	return false;
 }
 
+/* A PMU beside the timer adds only TLB results, and leaves the timer half of the regions' map. */
+static __always_inline bool heats_region(const struct sampling *run)
+{
+	const struct sample *sample = run->sample;
+
+	if (!sample->key.page_shift || in_kernel(sample->address) ||
+	    sample->key.flags & SAMPLE_APART)
+		return false;
+	return !(sample->key.flags & SAMPLE_BESIDE) ||
+	       (sample->tlb_hit != ANSWER_UNKNOWN &&
+		run->counted->taken <= options.inserts_per_cpu);
+}
+
 static __always_inline void count_sample(struct sampling *run)
 {
 	struct sample *sample = run->sample;
@@ -193,9 +208,7 @@ static __always_inline void count_sample(struct sampling *run)
 		mix(mix(sample->key.partition, shard_of(sample)), range_of(sample, run->counted));
 	if (!add_to_counts(run))
 		return;
-	if (sample->key.page_shift && !in_kernel(sample->address) &&
-	    !(sample->key.flags & SAMPLE_APART) &&
-	    !heat_region(sample, REGION_DATA, run->generation))
+	if (heats_region(run) && !heat_region(sample, REGION_DATA, run->generation))
 		run->counted->lost_region_samples++;
 	if (options.line_capacity && line_can_count(sample))
 		note_line(run->generation);

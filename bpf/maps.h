@@ -53,7 +53,10 @@ enum {
 	FAULT_FRAME_WORDS = 96,
 };
 
-/* Too large for the stack. The kernel never nests perf_event programs on one CPU. */
+/*
+ * Too large for the stack. The kernel never nests perf_event programs on one CPU: it drops the
+ * sample of a PMU whose NMI interrupts one.
+ */
 struct workspace {
 	struct ring_record record;
 	struct recipe_entry recipe, part;
@@ -109,8 +112,9 @@ static __always_inline __u32 shard_of(const struct sample *sample)
 	return sample->cpu / 8;
 }
 
-static __always_inline void send_record(struct ring_record *record, enum ring_record_kind kind)
+/* False if the ring is full, or in an NMI, if another CPU is writing to it. */
+static __always_inline bool send_record(struct ring_record *record, enum ring_record_kind kind)
 {
 	record->kind = kind;
-	bpf_ringbuf_output(&ring, record, SHORT_RECORD_BYTES, BPF_RB_FORCE_WAKEUP);
+	return !bpf_ringbuf_output(&ring, record, SHORT_RECORD_BYTES, BPF_RB_FORCE_WAKEUP);
 }

@@ -48,10 +48,11 @@ def pytest_collect_file(file_path, parent):
 
 
 def pytest_configure(config):
-    """Keeps the caller's cache and debuginfod servers out of the tests."""
+    """Keeps the caller's cache, debuginfod servers and PMU out of the tests."""
     cache = tempfile.TemporaryDirectory(prefix="pgbpf-cache-")
     config.add_cleanup(cache.cleanup)
     os.environ["XDG_CACHE_HOME"] = cache.name
+    os.environ["PGBPF_SYSFS"] = os.devnull  # a PMU would change columns, advice and evidence
     for name in "ASAN_OPTIONS", "UBSAN_OPTIONS":  # their default, 1, would pass for a refusal
         os.environ[name] = f"exitcode=99:{os.environ.get(name, '')}"
     os.environ["TSAN_OPTIONS"] = (f"suppressions={ROOT}/tests/tsan.supp:"

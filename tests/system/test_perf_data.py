@@ -14,6 +14,7 @@ import perf_files
 from harness import (KIB, MIB, PGBPF, assert_no_sanitizer_report, pgbpf, pgbpf_json, samples,
                      workload)
 from perf_files import Recording, SpeRecording
+from test_exports import CHROMIUM, in_chromium, needs
 
 PERF = os.environ.get("PGBPF_PERF", "perf")
 SAMPLES = os.environ.get("PGBPF_HARDWARE_SAMPLES")
@@ -237,6 +238,19 @@ def test_the_period_of_stores_does_not_move_the_advice(tmp_path):
     assert drowned["advice"] == even["advice"]
 
 
+def test_advice_counts_no_stores_and_gives_them_no_heat_of_the_loads(tmp_path):
+    path = chase_among_stores(tmp_path / "perf.data", 1000)
+    assert ": 100% of samples" in pgbpf("advise", path).stdout
+    assert "Advice" not in pgbpf("report", path, "--where", "op=store").stdout
+
+
+@needs(CHROMIUM)
+def test_the_page_gives_stores_that_are_apart_no_share(tmp_path):
+    shares = in_chromium(tmp_path, chase_among_stores(tmp_path / "perf.data", 1000),
+                         'return texts("tr.type > td:nth-child(5)")')
+    assert set(shares) == {"\N{EN DASH}"}
+
+
 def test_rows_can_rank_by_latency(tmp_path):
     recording = Recording()
     loads = recording.event("mem-loads")
@@ -385,10 +399,25 @@ def test_the_folder_of_perfs_threads_is_read(tmp_path, options):
     assert counts(path / "data", "symbol") == counts(path, "symbol")
     assert sum(counts(path, "pid").values()) == len(script(path, "pid"))
     largest = max(path.glob("data.*"), key=lambda part: part.stat().st_size)
-    largest.write_bytes(largest.read_bytes()[:-3])
+    largest.write_bytes(largest.read_bytes() + b"\x09\0\0")  # the start of a record
     assert "cut short" in pgbpf("report", path).stderr
     alone = shutil.copy(path / "data", tmp_path)
     assert "Name their whole folder" in pgbpf("report", alone, status=1).stderr
+
+
+def test_a_damaged_time_does_not_end_a_part_of_such_a_folder(tmp_path):
+    path = record(tmp_path / "perf.data", "--threads", "-e", "minor-faults", "-c", 1, "--",
+                  workload("steady_faults.c"), 300)
+    whole = pgbpf_json("report", path)["samples"]
+    for part in path.glob("data.*"):
+        records, at = bytearray(part.read_bytes()), 0
+        while at < len(records):
+            kind, _, size = struct.unpack_from("<IHH", records, at)
+            if kind == 9:  # a sample: its IP, its thread, its time
+                struct.pack_into("<q", records, at + 24, -1)
+            at += size
+        part.write_bytes(records)
+    assert pgbpf_json("report", path)["samples"] == whole
 
 
 @pytest.mark.sanitized

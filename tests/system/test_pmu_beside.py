@@ -3,6 +3,7 @@ import contextlib
 import json
 import shutil
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -132,10 +133,22 @@ def test_it_merges_with_snapshots_of_the_timer_alone(live, joined, tmp_path):
             ("other-unit", 1)]
 
 
-def test_c2c_takes_snoops_only_from_a_pmu_that_has_seen_some(joined):
-    snooping = edited(joined, "snoops.pgbpf", "UPDATE raw_runs SET pmu_contended_samples=1")
-    assert pgbpf_json("c2c", joined)["evidence"] == "timer"
-    assert pgbpf_json("c2c", snooping)["evidence"] == "hitm"
+def test_c2c_takes_snoops_only_from_a_pmu_that_has_seen_enough(joined):
+    few, many = (edited(joined, f"{count}.pgbpf",
+                        f"UPDATE raw_runs SET pmu_contended_samples={count}") for count in (3, 30))
+    assert {pgbpf_json("c2c", path)["evidence"] for path in (joined, few)} == {"timer"}
+    assert pgbpf_json("c2c", many)["evidence"] == "hitm"
+    assert pgbpf_json("c2c", few, "--display", "hitm")["evidence"] == "hitm"
+
+
+@pytest.mark.parametrize("asked, hz", [(99, 99), (2500, 1999)])
+def test_the_pmu_follows_the_timers_rate_up_to_its_own(tmp_path, asked, hz):
+    most = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+    if most < asked:
+        pytest.skip(f"this kernel allows {most} samples a second")
+    pgbpf("-F", asked, "-o", tmp_path / "saved", "--", "true", env=intel(tmp_path, MINOR_FAULTS))
+    assert ask(tmp_path / "saved", "SELECT frequency_hz, pmu_frequency_hz FROM raw_runs") == (
+        asked, hz)
 
 
 @pytest.mark.parametrize("options, pmu", [((), None), (("--pmu",), "pebs")])

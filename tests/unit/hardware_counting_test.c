@@ -7,7 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <bpf/bpf.h>
 #include <cmocka.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -40,7 +42,8 @@ static struct collector_options options;
 static struct collector *collector;
 static struct profile *profile;
 static enum source source_beside;
-static bool adds_broken_event;
+static bool adds_broken_event, breaks_pmu_program;
+static uint32_t map_entries;
 
 extern const char the_load[];
 
@@ -59,8 +62,10 @@ int source_choose(const struct source_request *request, struct sampling_plan *pl
 	size_t kept = 0;
 
 	named.source = request->source ?: source_beside;
-	int error =
-		plan_for(named.source == SOURCE_SPE ? "neoverse" : "skylake", named, false, pmu);
+	int error = plan_for(named.source == SOURCE_SPE	     ? "neoverse"
+			     : named.source == SOURCE_MARKED ? "power10"
+							     : "skylake",
+			     named, false, pmu);
 
 	if (request->adds_pmu)
 		plan_software_events(request, &plan->main);
@@ -73,13 +78,26 @@ int source_choose(const struct source_request *request, struct sampling_plan *pl
 	return error;
 }
 
+/* Stands before libbpf's. As a socket filter, the PMU's program does not pass the verifier. */
+int bpf_object__load_skeleton(struct bpf_object_skeleton *skeleton)
+{
+	typeof(bpf_object__load_skeleton) *load = dlsym(RTLD_NEXT, __func__);
+
+	if (breaks_pmu_program)
+		bpf_program__set_type(bpf_object__find_program_by_name(*skeleton->obj, "on_access"),
+				      BPF_PROG_TYPE_SOCKET_FILTER);
+	return load(skeleton);
+}
+
 static void start_with(struct source_request request)
 {
 	if (privileges_problem()) {
 		print_message("%s\n", privileges_problem());
 		skip();
 	}
-	options = (struct collector_options){ .source = request, .takes_fed_accesses = true };
+	options = (struct collector_options){ .source = request,
+					      .map_entries = map_entries,
+					      .takes_fed_accesses = true };
 	vec_push(&options.targets.pids, getpid());
 	assert_int_equal(collector_start(&options, &collector), 0);
 }
@@ -233,22 +251,39 @@ CASE(the_store_event_gives_stores_that_are_weighed_apart)
 	assert_int_equal(totals_of(OP_STORE, NULL).weight, 9000);
 }
 
-/* A pipe stands in for an event that ran for a quarter of the time. */
-CASE(weights_make_up_for_a_shared_pmu)
+static const char *source_note(void)
 {
-	const uint64_t count_enabled_running[] = { 1, 4000, 1000 };
+	return profile_text(profile, profile->runs.items[0].source_note) ?: "";
+}
+
+/* A pipe stands in for an event that ran for some of the time. */
+static void finish_with_a_load(uint64_t running_percent)
+{
+	const uint64_t count_enabled_running[] = { 1, 100, running_percent };
 	int ends[2];
 
-	start(SOURCE_PEBS);
 	assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
 	assert_true(write(ends[1], count_enabled_running, sizeof(count_enabled_running)) > 0);
 	vec_push(&collector->events.cpus[0].samplers, { ends[0], .is_timed = true });
 	feed((struct pmu_report){ RAM_LOAD, .address = (uintptr_t)&pair.second }, 100, 0);
 	finish();
 	close(ends[1]);
+}
+
+CASE(weights_make_up_for_a_shared_pmu)
+{
+	start(SOURCE_PEBS);
+	finish_with_a_load(25);
 	assert_int_equal(totals_of(OP_LOAD, NULL).weight, 400);
-	assert_non_null(strstr(profile_text(profile, profile->runs.items[0].source_note),
-			       "had the PMU for 75%"));
+	assert_non_null(strstr(source_note(), "had the PMU for 75%"));
+}
+
+CASE(our_own_store_event_is_no_other_profiler)
+{
+	start(SOURCE_MARKED);
+	finish_with_a_load(50);
+	assert_int_equal(totals_of(OP_LOAD, NULL).weight, 200);
+	assert_null(strstr(source_note(), "another profiler"));
 }
 
 CASE(beside_the_timer_a_pmu_adds_columns_and_no_time)
@@ -288,18 +323,81 @@ CASE(beside_the_timer_a_pmu_adds_columns_and_no_time)
 	assert_int_equal(totals_of(OP_LOAD, NULL).latency_cycles, 800);
 }
 
-CASE(the_timer_goes_on_when_a_pmu_fails_after_its_trial)
+static void assert_timer_goes_on(bool *fault, const char *cause)
 {
-	adds_broken_event = true;
+	*fault = true;
 	start_beside(SOURCE_PEBS);
-	adds_broken_event = false;
+	*fault = false;
 	while (!collector_samples(collector))
 		assert_int_equal(collector_service(collector), 0);
 	finish();
-	const struct profile_run *run = profile->runs.items;
+	assert_true(profile->runs.items[0].source == SOURCE_TIMER && profile->rows.count);
+	assert_int_equal(profile->runs.items[0].pmu.source, 0);
+	assert_non_null(strstr(source_note(), cause));
+}
 
-	assert_true(run->source == SOURCE_TIMER && !run->pmu.source);
-	assert_non_null(strstr(profile_text(profile, run->source_note), "broken does not open"));
+CASE(the_timer_goes_on_when_a_pmu_fails_after_its_trial)
+{
+	assert_timer_goes_on(&adds_broken_event, "broken does not open");
+	assert_timer_goes_on(&breaks_pmu_program, "BPF program does not load");
+}
+
+/* The kernel's limit is the machine's, so the timer's rate rises past it instead. */
+CASE(a_timer_that_the_kernel_has_slowed_is_noted)
+{
+	start_beside(SOURCE_PEBS);
+	collector->plan.main.frequency_hz = UINT32_MAX;
+	finish();
+	assert_non_null(strstr(source_note(), "samples are missing"));
+}
+
+CASE(a_pmu_leaves_the_timer_room_for_its_regions)
+{
+	const size_t regions = 64, step_bytes = machine_pmd_bytes();
+	char *memory = mmap(NULL, regions * step_bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct region_key key = { 0 };
+	size_t used = 0;
+
+	madvise(memory, regions * step_bytes, MADV_NOHUGEPAGE);
+	map_entries = 2 * regions;
+	start_beside(SOURCE_PEBS);
+	map_entries = 0;
+	collector_stop(collector);
+	for (char *at = memory; at < memory + regions * step_bytes; at += step_bytes) {
+		*at = 1;
+		feed((struct pmu_report){ RAM_LOAD, .address = (uintptr_t)at }, 1, 0);
+	}
+	while (!bpf_map_get_next_key(bpf_map__fd(collector->sampler.bpf->maps.regions_0), &key,
+				     &key))
+		used++;
+	finish();
+	munmap(memory, regions * step_bytes);
+	assert_in_range(used, 1, regions * 3 / 4);
+	assert_int_equal(profile->runs.items[0].pmu.counts.in_bpf, regions);
+}
+
+/* In an NMI the ring also refuses a record while another CPU writes one. */
+CASE(a_process_is_announced_again_if_the_ring_refused_it)
+{
+	struct pmu_report load = { RAM_LOAD, .address = (uintptr_t)&pair.second };
+
+	start(SOURCE_PEBS);
+	feed(load, 1, 0);
+	struct process_slot *slot = &collector->sampler.processes[getpid() % PROCESS_SLOTS];
+	uint32_t announced = slot->instance;
+
+	for (size_t i =
+		     bpf_map__max_entries(collector->sampler.bpf->maps.ring) / SHORT_RECORD_BYTES;
+	     i; i--) {
+		slot->instance = ~announced;
+		feed(load, 1, 0);
+	}
+	assert_int_not_equal(slot->instance, announced);
+	ring_handle(&collector->ring);
+	feed(load, 1, 0);
+	assert_int_equal(slot->instance, announced);
+	finish();
 }
 
 static void feed_flood(uint64_t *next_address)
@@ -445,6 +543,10 @@ int main(int argc, char **argv)
 		cmocka_unit_test(weights_make_up_for_a_shared_pmu),
 		cmocka_unit_test(beside_the_timer_a_pmu_adds_columns_and_no_time),
 		cmocka_unit_test(the_timer_goes_on_when_a_pmu_fails_after_its_trial),
+		cmocka_unit_test(our_own_store_event_is_no_other_profiler),
+		cmocka_unit_test(a_timer_that_the_kernel_has_slowed_is_noted),
+		cmocka_unit_test(a_pmu_leaves_the_timer_room_for_its_regions),
+		cmocka_unit_test(a_process_is_announced_again_if_the_ring_refused_it),
 		cmocka_unit_test(a_flood_of_cold_lines_leaves_room_for_a_hot_one),
 		cmocka_unit_test(spe_counts_the_targets_records_and_looks_their_pages_up),
 		cmocka_unit_test(spe_does_the_same_beside_the_timer),

@@ -244,6 +244,12 @@ static void process_heat_deinit(struct process_heat *process)
 	vec_free(&process->pids);
 }
 
+/* profile_choose_samples() drops those of other samples. */
+static bool has_lost_its_regions(const struct profile *profile, const struct profile_run *run)
+{
+	return run->is_from_beside || (run->is_of_stores && !profile->regions.count);
+}
+
 void heat_init(struct heat *heat, const struct profile *profile)
 {
 	struct joining *joinings = mem_alloc(profile->processes.count + 1, sizeof(*joinings));
@@ -258,7 +264,8 @@ void heat_init(struct heat *heat, const struct profile *profile)
 		struct process_heat *process = &joinings[id].heat;
 
 		if (!process->samples || is_kernel_thread(process) ||
-		    process->run->is_from_beside || !is_region_size(process->run->pmd_page_bytes)) {
+		    has_lost_its_regions(profile, process->run) ||
+		    !is_region_size(process->run->pmd_page_bytes)) {
 			process_heat_deinit(process);
 			continue;
 		}

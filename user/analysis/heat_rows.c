@@ -77,6 +77,9 @@ void heat_add_row(struct process_heat *process, struct mapping_heat *mapping,
 	const struct profile_run *run = &profile->runs.items[row->run - 1];
 	uint64_t samples = row->totals.samples;
 
+	/* Such stores have no cost and no region, and their samples are no share of the loads'. */
+	if (row->totals.weight_apart)
+		return;
 	if (!process->run || run->start_unix_ns > process->run->start_unix_ns)
 		process->run = run;
 	process->samples += samples;

@@ -5,12 +5,18 @@
 #include "util/scope.h"
 #include "util/work_ahead.h"
 
+enum {
+	/* A few snoops say less than the timer's thousands of samples. */
+	LEAST_CONTENDED_SAMPLES = 30,
+};
+
 struct survey {
 	input_list *files;
 	uint64_t since_unix_ns, until_unix_ns;
 	bool asks_for_pmu;
 	struct vote {
-		bool is_cast, has_pmu_beside, has_contention;
+		bool is_cast, has_pmu_beside;
+		uint64_t contended_samples;
 		enum unit unit;
 	} * votes; /* one for each file */
 };
@@ -34,7 +40,7 @@ static void look_at(void *context, size_t index)
 		vote->is_cast = true;
 		vote->unit = run->unit;
 		vote->has_pmu_beside |= run->pmu.source != 0;
-		vote->has_contention |= run->pmu.contended_samples != 0;
+		vote->contended_samples += run->pmu.contended_samples;
 	}
 	file->is_outside_period = !vote->is_cast;
 }
@@ -43,7 +49,8 @@ static void look_at(void *context, size_t index)
 static const char *find_pmu(const struct survey *survey, struct work_ahead *work,
 			    unsigned int choice)
 {
-	bool has_contention = false, all_have_one = true;
+	uint64_t contended_samples = 0;
+	bool all_have_one = true;
 	const char *path = NULL;
 
 	for (size_t i = 0; i < survey->files->count; i++) {
@@ -51,12 +58,14 @@ static const char *find_pmu(const struct survey *survey, struct work_ahead *work
 		const struct vote *vote = &survey->votes[i];
 
 		work_ahead_wait(work, i);
-		has_contention |= vote->has_contention;
+		contended_samples += vote->contended_samples;
 		all_have_one &= vote->has_pmu_beside || file->is_outside_period ||
 				(file->in_folder && !vote->is_cast);
 		if (!path && vote->has_pmu_beside)
 			path = file->path;
 	}
+	bool has_contention = contended_samples >= LEAST_CONTENDED_SAMPLES;
+
 	return choice & CHOOSE_PMU || (has_contention && all_have_one) ? path : NULL;
 }
 

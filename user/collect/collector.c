@@ -20,7 +20,7 @@
 /* A record can wait in the ring behind another that is not yet complete. */
 #define STRAGGLER_NS (100 * NS_PER_MS)
 #define LONGEST_MISS_NS (15 * NS_PER_SECOND)
-#define UNSHARED_PERCENT 98
+#define UNSHARED_PERCENT 95
 
 static int open_events(struct collector *collector)
 {
@@ -254,18 +254,33 @@ static void measure_pmu_time(struct collector *collector)
 	collector->pmu_time.running_ns += time.running_ns;
 }
 
-static void note_shared_pmu(struct collector *collector, struct profile_run *run)
+static void note_shared_pmu(struct event_plan *noted, const struct event_plan *pmu,
+			    struct pmu_time time)
 {
-	struct pmu_time time = collector->pmu_time;
-	double percent = percent_of(time.running_ns, time.enabled_ns);
+	double percent = percent_of(time.running_ns, time.enabled_ns) * (pmu->takes_turns ? 2 : 1);
+
+	if (time.enabled_ns && percent < UNSHARED_PERCENT)
+		plan_note(noted, "another profiler had the PMU for %.0f%% of the time%s",
+			  100 - percent, time.running_ns ? ", and weights make up for that" : "");
+}
+
+static void note_pmu_troubles(struct collector *collector, struct profile_run *run)
+{
+	const struct event_plan *pmu = plan_of_pmu(&collector->plan);
 	struct event_plan noted = collector->plan.main;
 
-	collector->pmu_time = (struct pmu_time){ 0 };
-	if (!time.enabled_ns || percent >= UNSHARED_PERCENT)
+	if (!pmu)
 		return;
-	plan_note(&noted, "another profiler had the PMU for %.0f%% of the time%s", 100 - percent,
-		  time.running_ns ? ", and weights make up for that" : "");
-	run->source_note = profile_name(tally_profile(collector->sink.tally), noted.note);
+	note_shared_pmu(&noted, pmu, collector->pmu_time);
+	collector->pmu_time = (struct pmu_time){ 0 };
+	uint64_t limit_hz = sizing_exceeded_limit_hz(&noted);
+
+	if (limit_hz)
+		plan_note(&noted,
+			  "samples are missing: the kernel has lowered its limit to %s a second",
+			  format_count(limit_hz).text);
+	if (noted.note[0])
+		run->source_note = profile_name(tally_profile(collector->sink.tally), noted.note);
 }
 
 static int drain(struct collector *collector)
@@ -347,7 +362,7 @@ int collector_cut(struct collector *collector, struct tally **result)
 	run->cpus = machine_events_sampled_cpus(&collector->events);
 	run->lost_process_records = collector->events.following.announcements.lost;
 	collector->events.following.announcements.lost = 0;
-	note_shared_pmu(collector, run);
+	note_pmu_troubles(collector, run);
 	drain_warn_of_gaps(&collector->gaps);
 	spe_warn_of_gaps(collector->spe);
 	*result = collector->sink.tally;

@@ -9,7 +9,6 @@
 #include "locality.h"
 #include "source/machine.h"
 #include "util/clock.h"
-#include "util/file.h"
 #include "util/log.h"
 #include "util/units.h"
 
@@ -126,21 +125,30 @@ static void size_line_maps(enum source source, unsigned int cpus, struct load_op
 	options->trail_mask = entries * (FEWEST_TRAILS / FEWEST_LINE_ENTRIES) - 1;
 }
 
-/* The kernel would throttle a faster timer, and not say so. */
+static uint64_t rate_hz(const struct event_plan *plan)
+{
+	return plan->frequency_hz
+		       ?: plan->source == SOURCE_TIMER ? NS_PER_SECOND / plan->period
+						       : 0;
+}
+
+uint64_t sizing_exceeded_limit_hz(const struct event_plan *plan)
+{
+	uint64_t most = most_samples_per_second();
+
+	return rate_hz(plan) > most ? most : 0;
+}
+
 static int check_rate(const struct event_plan *plan)
 {
-	uint64_t hz = plan->frequency_hz
-			      ?: plan->source == SOURCE_TIMER ? NS_PER_SECOND / plan->period
-							      : 0;
-	int64_t most = 0;
+	uint64_t most = sizing_exceeded_limit_hz(plan);
 
-	if (file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate") ||
-	    hz <= (uint64_t)most)
+	if (!most)
 		return 0;
 	return fail(
 		-EINVAL,
 		"%s samples a second is more than this kernel allows. Use --freq %lld or less, or raise kernel.perf_event_max_sample_rate.",
-		format_count(hz).text, (long long)most);
+		format_count(rate_hz(plan)).text, (long long)most);
 }
 
 int sizing_load(const struct collector_options *options, const struct sampling_plan *plan,

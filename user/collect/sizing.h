@@ -15,3 +15,5 @@ int sizing_load(const struct collector_options *options, const struct sampling_p
 		struct load_options *fixed, struct sampler *sampler);
 /* The CPU time for one window of `options->budget`. */
 uint64_t sizing_budget_ns(const struct collector_options *options, const struct event_plan *plan);
+/* The kernel's limit if the plan is faster, which it would throttle and not say so; else 0. */
+uint64_t sizing_exceeded_limit_hz(const struct event_plan *plan);

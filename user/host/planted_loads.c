@@ -10,6 +10,7 @@
 #include "host/arena.h"
 #include "process/memory.h"
 #include "source/data_source.h"
+#include "source/hardware.h"
 #include "util/clock.h"
 #include "util/scope.h"
 
@@ -25,7 +26,6 @@ enum {
 	CACHED_BYTES = 4096, /* a page of 64K would not fit in L1 */
 	ENOUGH_SAMPLES = 200,
 	TURNS = 20000,
-	PEBS_LOWEST_LATENCY = 3,
 };
 
 struct planting {

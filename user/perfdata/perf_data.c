@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 
 #include "arch/arch.h"
 #include "perfdata/perf_deferred.h"
@@ -122,7 +123,7 @@ static void read_parts(struct reading *reading)
 		while (timeline->added < enough && (step = perf_file_next(part->file, &record)))
 			if (step == PERF_STEP_RECORD)
 				take_record(reading, &record);
-		part->reached_ns = step ? timeline->last_ns : UINT64_MAX;
+		part->reached_ns = step ? MIN(timeline->last_ns, UINT64_MAX - 1) : UINT64_MAX;
 	}
 }
 

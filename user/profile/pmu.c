@@ -36,20 +36,34 @@ static void take_pmu_samples(struct profile *profile)
 	table_clear(&profile->regions);
 }
 
-static void weigh_stores(struct table *rows)
+/* Whether any were apart. */
+static bool weigh_stores(struct table *rows)
 {
+	bool were_apart = false;
+
 	table_each(struct profile_row, row, rows) {
+		were_apart |= row->totals.weight_apart != 0;
 		row->totals.weight += row->totals.weight_apart;
 		row->totals.weight_apart = 0;
 	}
+	return were_apart;
+}
+
+static void take_stores(struct profile *profile)
+{
+	weigh_stores(&profile->pmu_rows);
+	if (!weigh_stores(&profile->rows))
+		return;
+	vec_each(run, &profile->runs)
+		run->is_of_stores = true;
+	/* Their heat is the loads'. */
+	table_clear(&profile->regions);
 }
 
 void profile_choose_samples(struct profile *profile, unsigned int parts)
 {
 	if (parts & CHOOSE_PMU && source_beside(profile))
 		take_pmu_samples(profile);
-	if (parts & CHOOSE_STORES) {
-		weigh_stores(&profile->rows);
-		weigh_stores(&profile->pmu_rows);
-	}
+	if (parts & CHOOSE_STORES)
+		take_stores(profile);
 }

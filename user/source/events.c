@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/scope.h"
 
 enum {
@@ -38,6 +39,14 @@ bool kernel_accepts_page_sizes(void)
 	scoped_fd fd = event_open(&attr, -1, -1);
 
 	return fd >= 0;
+}
+
+uint64_t most_samples_per_second(void)
+{
+	int64_t most = 0;
+
+	file_read_number(&most, "/proc/sys/kernel/perf_event_max_sample_rate");
+	return most;
 }
 
 /* No PERF_SAMPLE_PERIOD: with it, a software event ignores its period and always fires. */

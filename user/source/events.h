@@ -37,7 +37,8 @@ struct event_plan {
 	uint32_t frequency_hz;
 	uint64_t period;
 	VEC(struct planned_event) events;
-	char note[256]; /* what it has to do without, and why; may be empty */
+	bool takes_turns; /* its two events share one counter */
+	char note[256];	  /* what it has to do without, and why; may be empty */
 };
 
 /* What a run samples. */
@@ -72,3 +73,5 @@ void plan_note(struct event_plan *plan, const char *format, ...)
 int event_open(const struct perf_event_attr *attr, int cpu, int leader_fd);
 /* Whether the kernel accepts PERF_SAMPLE_DATA_PAGE_SIZE. It may still leave the field unfilled. */
 bool kernel_accepts_page_sizes(void);
+/* On each CPU; 0 if unknown. The kernel lowers it when a PMU's interrupts take long. */
+uint64_t most_samples_per_second(void);

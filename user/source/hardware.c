@@ -5,10 +5,6 @@
 
 #include "source/planner.h"
 
-enum {
-	DEFAULT_FREQUENCY_HZ = 1999,
-};
-
 static const struct {
 	struct hardware_source is;
 	int (*plan)(struct planner *planner);
@@ -32,10 +28,9 @@ const struct hardware_source *hardware_source_at(size_t index)
 	return index < ARRAY_SIZE(sources) ? &sources[index].is : NULL;
 }
 
-/* The kernel lowers its limit when a PMU's interrupts take long. */
 static uint32_t default_frequency_hz(const struct machine *machine)
 {
-	return MIN(DEFAULT_FREQUENCY_HZ, machine->most_hz ?: UINT32_MAX);
+	return MIN(DEFAULT_PMU_HZ, machine->most_hz ?: UINT32_MAX);
 }
 
 int plan_hardware_events(const struct machine *machine, enum source source,

@@ -4,6 +4,11 @@
 #include "source/events.h"
 #include "source/machine.h"
 
+enum {
+	DEFAULT_PMU_HZ = 1999,
+	PEBS_LOWEST_LATENCY = 3,
+};
+
 struct hardware_source {
 	enum source source;
 	enum cpu_vendor vendor;

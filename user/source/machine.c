@@ -18,15 +18,13 @@ static bool has_tickless_cpus(const char *sysfs)
 struct machine machine_here(void)
 {
 	const char *named = secure_getenv("PGBPF_SYSFS"), *sysfs = named && *named ? named : "/sys";
-	int64_t most_hz = 0;
 
-	file_read_number(&most_hz, "/proc/sys/kernel/perf_event_max_sample_rate");
 	return (struct machine){
 		.sysfs = sysfs,
 		.cpu = host_ops.identify_cpu(),
 		.accepts_page_sizes = kernel_accepts_page_sizes(),
 		.has_tickless_cpus = has_tickless_cpus(sysfs),
-		.most_hz = most_hz,
+		.most_hz = most_samples_per_second(),
 	};
 }
 

@@ -4,7 +4,6 @@
 #include "source/planner.h"
 
 enum {
-	IBS_MIN_PERIOD = 0x90,
 	IBS_MIN_LATENCY = 128,
 	IBS_MAX_LATENCY = 2048,
 	ZEN5_FAMILY = 0x1a,

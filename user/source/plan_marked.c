@@ -42,6 +42,7 @@ int plan_marked(struct planner *planner)
 	}
 	event_set_stores(&stores);
 	vec_push(&planner->plan->events, stores);
+	planner->plan->takes_turns = true;
 	plan_note(planner->plan, "loads and stores take turns on one counter");
 	return 0;
 }

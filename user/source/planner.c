@@ -4,10 +4,6 @@
 
 #include "settings.h"
 
-enum {
-	SHORTEST_PERIOD = 0x90, /* that of IBS */
-};
-
 struct planned_event event_of_pmu(const struct planner *planner, const char *name)
 {
 	struct planned_event event = {
@@ -30,7 +26,7 @@ static void set_rate(const struct planner *planner, uint64_t per_second,
 	if (attr->freq || !plan->frequency_hz)
 		return;
 	/* An event with a frequency would restart the tick on each of those CPUs. */
-	attr->sample_period = MAX(per_second / plan->frequency_hz & ~0xfULL, SHORTEST_PERIOD);
+	attr->sample_period = MAX(per_second / plan->frequency_hz & ~0xfULL, IBS_MIN_PERIOD);
 	plan_note(plan, "the PMU's period is fixed, for nohz_full");
 }
 

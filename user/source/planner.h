@@ -8,6 +8,7 @@
 enum {
 	/* Turns a frequency into a period, for a busy core. */
 	OPERATIONS_PER_SECOND = 2000000000,
+	IBS_MIN_PERIOD = 0x90,
 };
 
 struct planner {

@@ -60,6 +60,9 @@ static void add_pmu(const struct machine *machine, const struct source_request *
 
 	/* They are for --samples, which has only the timer's. */
 	beside.physical_addresses = false;
+	/* The timer charges the PMU's interrupts to the program. */
+	if (beside.frequency_hz > DEFAULT_PMU_HZ)
+		beside.frequency_hz = 0;
 	for (size_t i = 0; error == -ENOENT && (source = hardware_source_at(i)); i++)
 		error = plan_and_try(machine, source, &beside, &plan->beside);
 	if (error)

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "ibs.h"
+#include "source/hardware.h"
 #include "source/perf_sample.h"
 #include "source/spe.h"
 #include "util/clock.h"
@@ -16,7 +17,6 @@
 enum {
 	TRIAL_PERIOD = 16384,	   /* operations */
 	CHOSEN_TRIAL_PERIOD = 251, /* loads that the PMU chose to time */
-	PEBS_LOWEST_LATENCY = 3,
 	TRIAL_CPU_MS = 50,
 	BAIT_PAGES = 512, /* beyond L1, so that some loads are slow enough for PEBS */
 	BAIT_STEP_BYTES = 4096 * 61 + 64,
@@ -180,6 +180,7 @@ const char *event_failure_cause(int error)
 	switch (-error) {
 	case EACCES:
 	case EPERM:
+	case ENOSYS:
 		return "it needs CAP_PERFMON, and perf_event_open() in the seccomp profile";
 	case ENOMEM:
 		return "it needs more locked memory (raise `ulimit -l`, or add CAP_IPC_LOCK)";
@@ -265,6 +266,7 @@ int plan_try(struct event_plan *plan)
 
 		if (error && event->counts_stores) {
 			plan_note(plan, "stores are not sampled: %s", event_failure_cause(error));
+			plan->takes_turns = false;
 			drop_event(plan, &plan->events.items[i--]);
 			continue;
 		}

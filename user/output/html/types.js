@@ -9,6 +9,9 @@ const layouts = new Map(data.layouts.map(layout => [`${parseInt(layout.type_layo
 const placeName = row => row.symbol ?? row.dso ?? "unknown";
 const hasLatency = sum(pageRows, "latency_samples") > 0, hasTlb = pageRows.some(row => row.tlb);
 
+// Under PEBS they weigh nothing, which is not a share of 0.
+const storesApart = typeRows.some(row => row.op === "store" && row.samples && !row.weight);
+
 function describeType({ key, rows, weight }) {
   const { type, type_miss: miss } = rows[0];
   const ratio = (part, whole) => whole ? part / whole : -1;
@@ -19,7 +22,7 @@ function describeType({ key, rows, weight }) {
     samples: sum(rows, "samples"),
     processes: groupBy(rows.filter(row => row.samples), row => row.comm ?? "unknown").map(group => group.key).join(", "),
     huge: ratio(weightOf(row => isHuge(row.page_size)), weightOf(row => row.page_size)),
-    stores: ratio(weightOf(row => row.op === "store" || row.op === "rmw"), weight),
+    stores: storesApart ? -1 : ratio(weightOf(row => row.op === "store" || row.op === "rmw"), weight),
     latency: ratio(sum(rows, "latency_cycles"), sum(rows, "latency_samples")),
     tlb: ratio(sum(rows.filter(row => row.tlb === "miss"), "accesses"), sum(rows.filter(row => row.tlb), "accesses")),
     place: groupBy(places.get(key) ?? [], placeName)[0]?.key ?? "",
