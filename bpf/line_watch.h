@@ -2,12 +2,11 @@
 #pragma once
 
 #include "line_filter.h"
-#include "page_walk.h"
+#include "rereads.h"
 
 enum {
 	WATCH_WORDS = LINE_WATCH_BYTES / 8,
-	/* About half a microsecond. A lock is back at its old value by then, so each read counts.
-	 */
+	/* Half a microsecond. A lock is back at its old value by then, so each read counts. */
 	WATCH_READS = 12,
 	LONGEST_TIME_SLICE_NS = 16000000,
 };
@@ -18,25 +17,6 @@ struct watched_line {
 };
 
 ARRAY_MAP(watched_lines, BPF_MAP_TYPE_PERCPU_ARRAY, struct watched_line, 1, 0);
-
-/* Reading a device's registers may change its state. Their frames have no page, or a reserved one.
- */
-static __always_inline bool is_ordinary_memory(__u64 physical_address)
-{
-	struct {
-		__u64 flags, compound_head;
-	} page;
-	__u64 frame = physical_address >> options.page_shift;
-
-	if (!frame || !page_tables.vmemmap || !could_be_memory(physical_address) ||
-	    read_kernel_memory(&page, sizeof(page),
-			       page_tables.vmemmap + frame * loader.page_struct_bytes))
-		return false;
-	__u64 in_use =
-		page.compound_head | page.flags >> bpf_core_enum_value(enum pageflags, PG_uptodate);
-
-	return in_use & ~(page.flags >> bpf_core_enum_value(enum pageflags, PG_reserved)) & 1;
-}
 
 /* Then its rivals may be waiting for a CPU too, and not for their turn with the data. */
 static __always_inline bool competes_for_its_cpu(void)
@@ -80,8 +60,7 @@ static __always_inline struct line_watch watch_line(struct line_way *way,
 						    const struct sample *sample)
 {
 	if (!way || in_kernel(sample->address) || !line_is_due_a_watch(way) ||
-	    !is_ordinary_memory(sample->physical_address) ||
-	    !read_line_over_and_over(sample->address))
+	    !frame_is_ram(sample->physical_address) || !read_line_over_and_over(sample->address))
 		return (struct line_watch){};
 	struct watched_line *line = array_at(&watched_lines, 0);
 

@@ -65,8 +65,7 @@ struct line_value {
 	__u64 weight, latency_cycles, first_ns;
 	__u64 changed_bytes;
 	__u32 samples, latency_samples;
-	__u32 watched, changed, overwritten; /* as in struct line_changes */
-	__u32 unused;
+	__u32 watched, changed, overwritten, late; /* as in struct line_changes */
 };
 
 #define DATA_CONTENDED (DATA_SNOOP_HITM | DATA_SNOOP_PEER)
@@ -179,8 +178,7 @@ static inline void line_end_watch(struct line_way *way, struct line_watch *watch
 		way->quiet = 0;
 }
 
-/* The width of the access is not known yet, so it is taken as the most that its alignment allows.
- */
+/* The access's width is not known yet, so it is taken as the most that its alignment allows. */
 static inline void line_count_watch(struct line_value *value, __u64 address,
 				    const struct line_watch *watch)
 {

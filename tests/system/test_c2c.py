@@ -1,7 +1,9 @@
 """Cache-line sharing: live under the timer, and from written recordings of PMUs."""
+import contextlib
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -169,12 +171,42 @@ def test_padded_fields_share_only_a_line_of_128_bytes(tmp_path):
 
 
 @needs_two_cpus
-@pytest.mark.parametrize("mode", ["read-only", "wanderer", "one-cpu", "turns"])
+@pytest.mark.parametrize("mode", ["read-only", "wanderer", "one-cpu"])
 def test_no_contention_reports_nothing(tmp_path, mode):
     path = snapshot(tmp_path, mode)
     assert lines_of(path) == []
     seen = pgbpf_json("report", path, "--where", "type=stats", "--where", "address=exact")
     assert seen["samples"]
+
+
+@needs_two_cpus
+def test_threads_that_take_turns_do_not_contend(tmp_path):
+    """It takes enough watches, of threads that are seldom preempted."""
+    for seconds in 0.5, 2, 8:
+        path = snapshot(tmp_path, "turns", seconds)
+        if pgbpf_json("c2c", path)["lines_in_turns"]:
+            break
+    assert lines_of(path) == []
+    rows = pgbpf_json("report", path, "--where", "field=hits", "-s", "locality")["rows"]
+    assert rows[0]["locality"] == "cached", rows
+
+
+@needs_two_cpus
+def test_samples_that_wait_for_their_recipe_count_too(tmp_path):
+    """With an empty cache, and so fast that many come before the first answer."""
+    path = tmp_path / "run.pgbpf"
+    with subprocess.Popen([workload("sharing.c"), "false", "60"]) as sharing:
+        try:
+            for attempt in range(10):
+                pgbpf("-q", "--source", "timer", "-F", 10000, "-d", 0.3, "-p", sharing.pid, "-o",
+                      path, env={**os.environ, "XDG_CACHE_HOME": str(tmp_path / str(attempt))})
+                with contextlib.closing(sqlite3.connect(path)) as database:
+                    (late,), = database.execute("SELECT total(late) FROM raw_line_accesses")
+                if late:
+                    break
+        finally:
+            sharing.kill()
+    assert late and lines_of(path)[0]["sharing"] == "false-sharing"
 
 
 @needs_two_cpus

@@ -21,7 +21,7 @@ static struct sharing sharing;
 
 /* Of `samples`, all are watched unless `unwatched`, and `changed` saw the bytes `saw` change. */
 struct plant {
-	uint32_t offset, thread, samples, changed, overwritten;
+	uint32_t offset, thread, samples, changed, overwritten, late;
 	uint64_t saw;
 	uint32_t site, process;
 	bool reads, unwatched;
@@ -82,7 +82,7 @@ static void add_plant(struct plant plant)
 		.totals = { .samples = plant.samples,
 			    .weight = (uint64_t)plant.samples * MILLISECOND },
 		.changes = { plant.unwatched ? 0 : plant.samples, plant.changed, plant.overwritten,
-			     plant.saw },
+			     plant.saw, plant.late },
 	};
 
 	line_access_add(table_put(&profile->line_accesses, &access, NULL), &access);
@@ -208,7 +208,7 @@ CASE(a_briefly_held_lock_and_its_data_are_truly_shared)
 
 CASE(a_mutex_is_truly_shared_where_the_read_of_its_kind_takes_the_miss)
 {
-	PLANT_BOTH(0, .samples = 5,
+	PLANT_BOTH(0, .samples = 2,
 		   .site = add_site("lock.c", "pthread_mutex_lock", 0, NULL, 0, OP_RMW));
 	PLANT_BOTH(16, .samples = 90, .changed = 50, .saw = 1, .reads = true,
 		   .site = add_site("lock.c", "pthread_mutex_lock", 0, NULL, 0, OP_LOAD));
@@ -263,6 +263,44 @@ CASE(turns_are_left_out_unless_their_threads_contend_for_a_lock)
 	PLANT_BOTH(0, .samples = 20, .unwatched = true);
 	assert_int_equal(find(), 9);
 	assert_says(sharing.lines.items[1].fix, "in turns");
+}
+
+CASE(late_samples_hide_neither_turns_nor_a_writer)
+{
+	PLANT_BOTH(0, .samples = 20);
+	PLANT_BOTH(0, .samples = 200, .late = 200, .unwatched = true);
+	assert_int_equal(find(), 0);
+	PLANT(64, .samples = 20, .changed = 5, .saw = WORD_AT(8), .reads = true, .thread = 2);
+	PLANT(64, .samples = 200, .late = 200, .unwatched = true, .reads = true, .thread = 2);
+	only_line(SHARING_FALSE);
+}
+
+CASE(a_sample_or_two_on_each_field_prove_no_false_sharing)
+{
+	for (uint32_t word = 0; word < 8; word++)
+		PLANT(8 * word, .thread = word % 2, .samples = 1, .unwatched = true);
+	assert_says(only_line(SHARING_UNKNOWN)->fix, "too few samples");
+	for (uint32_t word = 0; word < 8; word++)
+		PLANT_BOTH(8 * word, .samples = 2, .unwatched = true);
+	only_line(SHARING_UNKNOWN);
+	for (uint32_t word = 0; word < 8; word++)
+		PLANT(8 * word, .thread = word % 2, .samples = 40, .unwatched = true);
+	only_line(SHARING_FALSE);
+}
+
+CASE(a_member_with_no_name_is_no_probable_lock)
+{
+	uint32_t type =
+		TYPE("struct cache", { "uses", "int", 0, 4 }, { "mu", "pthread_mutex_t", 8, 40 });
+	uint32_t lock = add_site("lock.c", "pthread_mutex_lock", 0, NULL, 0, OP_RMW);
+	struct profile_stack stack = { .site = add_site("a.c", "get", type, "uses", 0, OP_LOAD) };
+
+	profile->members.items[1].path = 0;
+	PLANT_BOTH(8, .samples = 50, .unwatched = true, .site = lock);
+	add_row((struct profile_row){ .site = lock,
+				      .stack = table_intern(&profile->stacks, &stack) },
+		100);
+	assert_says(only_line(SHARING_TRUE)->fix, "share pthread_mutex_t itself");
 }
 
 CASE(a_label_is_the_users_part_of_the_path)
@@ -374,6 +412,9 @@ int main(void)
 		TEST(a_writer_with_no_samples_is_named_by_the_layout),
 		TEST(a_reader_of_the_changing_bytes_shares_them_and_strays_count_for_nothing),
 		TEST(turns_are_left_out_unless_their_threads_contend_for_a_lock),
+		TEST(late_samples_hide_neither_turns_nor_a_writer),
+		TEST(a_sample_or_two_on_each_field_prove_no_false_sharing),
+		TEST(a_member_with_no_name_is_no_probable_lock),
 		TEST(a_label_is_the_users_part_of_the_path),
 		TEST(a_librarys_lock_is_named_by_its_caller_or_by_its_neighbour),
 		TEST(a_lock_in_a_stripped_library_is_named_by_its_function),

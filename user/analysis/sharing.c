@@ -1,4 +1,6 @@
+#include "analysis/sharing_callers.h"
 #include "analysis/sharing_doubts.h"
+#include "analysis/sharing_fix.h"
 #include "analysis/sharing_line.h"
 #include "records.h"
 
@@ -40,10 +42,16 @@ static void find_lines(struct line_finder *finder)
 {
 	struct placed_lines placed = sharing_place(finder->profile, finder->sharing->line_bytes);
 
+	if (placed.lines.count) {
+		finder->callers = sharing_count_callers(finder->profile);
+		finder->stores = sharing_find_stores(finder->profile);
+	}
 	vec_each(line, &placed.lines)
 		sharing_consider_line(finder, line->accesses);
 	sharing_drop_turns(finder->sharing);
 	vec_sort(&finder->sharing->lines, compare_lines);
+	table_clear(&finder->callers);
+	table_clear(&finder->stores);
 	placed_lines_free(&placed);
 }
 

@@ -11,7 +11,7 @@ enum sharing_evidence {
 };
 
 enum sharing_kind {
-	SHARING_UNKNOWN, /* snoops, but samples of only one thread */
+	SHARING_UNKNOWN, /* samples of only one thread, or too few on each field */
 	SHARING_FALSE,
 	SHARING_TRUE,
 };
@@ -20,8 +20,8 @@ enum sharing_kind {
 struct sharing_counts {
 	struct totals totals;
 	uint64_t loads, stores;
-	uint64_t local, remote;			/* snoops of the kind that is the evidence */
-	uint64_t watched, changed, overwritten; /* as in struct line_changes */
+	uint64_t local, remote;			      /* snoops of the kind that is the evidence */
+	uint64_t watched, changed, overwritten, late; /* as in struct line_changes */
 };
 
 typedef VEC(uint32_t) number_set; /* ascending */

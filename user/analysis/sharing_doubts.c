@@ -7,10 +7,6 @@
 #include "util/units.h"
 
 enum {
-	/* Fewer quiet watches may be chance. */
-	TURNS_MIN_WATCHES = 32,
-	/* Of a line's samples: what the line of a lock that guards it has at least. */
-	LOCK_MIN_PERCENT = 5,
 	BLIND_PERCENT = 20,
 	/* Large programs always have some, in cold code. */
 	EARLY_PERCENT = 50,
@@ -19,57 +15,24 @@ enum {
 	PARALLEL_PERCENT = 110,
 };
 
-struct thread_record {
-	uint32_t tid, unused;
-
-	uint64_t quiet_watches;	    /* on all its lines that are used in turns */
-	uint64_t contended_samples; /* of the heaviest of its others */
-};
-
-static void note_threads(struct table *threads, const struct sharing_line *line)
-{
-	/* Threads that sleep between their turns meet in the kernel. */
-	if (line->address >> 63)
-		return;
-	vec_each(tid, &line->users.threads) {
-		struct thread_record *thread =
-			table_put(threads, &(struct thread_record){ .tid = *tid }, NULL);
-
-		if (line->is_used_in_turns)
-			thread->quiet_watches += line->counts.watched;
-		else
-			thread->contended_samples =
-				MAX(thread->contended_samples, line->counts.totals.samples);
-	}
-}
-
-/* Data under a contended lock is used in turns too, but moves at each of them. */
 static bool is_harmless(const struct table *threads, const struct sharing_line *line)
 {
-	uint64_t quiet_watches = 0, contended_samples = 0;
+	struct turns turns = { 0 };
 
-	if (!line->is_used_in_turns)
-		return false;
-	vec_each(tid, &line->users.threads) {
-		const struct thread_record *thread =
-			table_find(threads, &(struct thread_record){ .tid = *tid });
-
-		if (!thread)
-			continue;
-		quiet_watches = MAX(quiet_watches, thread->quiet_watches);
-		contended_samples = MAX(contended_samples, thread->contended_samples);
-	}
-	return quiet_watches >= TURNS_MIN_WATCHES &&
-	       contended_samples * 100 < line->counts.totals.samples * LOCK_MIN_PERCENT;
+	vec_each(tid, &line->users.threads)
+		turns_gather(threads, *tid, &turns);
+	return line->is_used_in_turns && turns_are_harmless(turns, line->counts.totals.samples);
 }
 
 void sharing_drop_turns(struct sharing *sharing)
 {
-	scoped(table_clear) struct table threads = TABLE(struct thread_record, quiet_watches);
+	scoped(table_clear) struct table threads = turns_of_threads();
 	size_t kept = 0;
 
 	vec_each(line, &sharing->lines)
-		note_threads(&threads, line);
+		vec_each(tid, &line->users.threads)
+			turns_note(&threads, *tid, line->address, watches_of(line),
+				   line->is_used_in_turns);
 	vec_each(line, &sharing->lines) {
 		if (!is_harmless(&threads, line)) {
 			sharing->lines.items[kept++] = *line;
@@ -109,7 +72,7 @@ static void doubt_addresses(const struct line_finder *finder)
 								    : "accesses have"));
 }
 
-/* Only BPF filters lines, and a sample that has to wait for its recipe is counted outside it. */
+/* Only BPF can watch a line, and a sample that has to wait for its recipe is counted outside it. */
 static void doubt_early_samples(const struct line_finder *finder)
 {
 	uint64_t taken = 0, in_bpf = 0;
@@ -124,7 +87,7 @@ static void doubt_early_samples(const struct line_finder *finder)
 		vec_push(
 			&finder->sharing->doubts,
 			str_format(
-				"%s of the samples came before their code was decoded, and count for no line: record for longer.",
+				"%s of the samples came before their code was decoded, so their lines were not watched, and thread ids decide: record for longer.",
 				format_percent(percent).text));
 }
 

@@ -3,6 +3,7 @@
 
 #include "analysis/sharing.h"
 #include "analysis/sharing_place.h"
+#include "profile/turns.h"
 
 enum {
 	WATCHED_BYTES = 64, /* that struct line_changes is about */
@@ -13,6 +14,7 @@ struct line_finder {
 	const struct profile *profile;
 	struct sharing *sharing;
 	uint64_t total_weight;
+	struct table callers, stores; /* so that no line has to go through all rows */
 };
 
 static inline enum snoop snoop_of_evidence(enum sharing_evidence evidence)
@@ -51,4 +53,12 @@ static inline byte_mask bytes_of_field(const struct sharing_field *field)
 static inline bool field_is_written(const struct sharing_field *field)
 {
 	return field->counts.stores || field->was_changed;
+}
+
+static inline struct line_watches watches_of(const struct sharing_line *line)
+{
+	const struct sharing_counts *counts = &line->counts;
+
+	return (struct line_watches){ counts->totals.samples, counts->late, counts->watched,
+				      counts->changed };
 }

@@ -54,6 +54,7 @@ static const struct wording {
 
 struct writer {
 	const struct profile *profile;
+	const struct table *stores;
 	const struct sharing_line *line;
 	const struct wording *wording;
 	uint32_t line_bytes;
@@ -164,23 +165,41 @@ static enum neighbours neighbours_of(const struct sharing_field *a, const struct
 	return a->object_offset == b->object_offset ? TWO_FIELDS : TWO_OBJECTS;
 }
 
+struct known_store {
+	uint32_t type;
+	name_id field;
+
+	const struct profile_row *row;
+};
+
+struct table sharing_find_stores(const struct profile *profile)
+{
+	struct table stores = TABLE(struct known_store, row);
+
+	table_each(const struct profile_row, row, &profile->rows) {
+		const struct profile_site *site = site_or_none(profile, row->site);
+
+		if (!site->field || !site->symbol || (site->op != OP_STORE && site->op != OP_RMW))
+			continue;
+		struct known_store *store = table_put(
+			&stores, &(struct known_store){ site->type, site->field, NULL }, NULL);
+
+		if (!store->row || row->totals.samples > store->row->totals.samples)
+			store->row = row;
+	}
+	return stores;
+}
+
 /* The heaviest code that stores to this field of any object: a hint, since it may be another. */
 static void write_known_store(const struct writer *writer, const struct sharing_name *name)
 {
-	const struct profile_row *best = NULL;
+	const struct known_store *store =
+		table_find(writer->stores, &(struct known_store){ name->type, name->field, NULL });
 
-	table_each(const struct profile_row, row, &writer->profile->rows) {
-		const struct profile_site *site = site_or_none(writer->profile, row->site);
-
-		if (name->field && site->type == name->type && site->field == name->field &&
-		    (site->op == OP_STORE || site->op == OP_RMW) && site->symbol &&
-		    (!best || row->totals.samples > best->totals.samples))
-			best = row;
-	}
-	if (best)
+	if (store)
 		fprintf(writer->out,
 			" A store to that field, of this object or another, was sampled in %s.",
-			key_value_of(KEY_SYMBOL, writer->profile, best).text);
+			key_value_of(KEY_SYMBOL, writer->profile, store->row).text);
 }
 
 static void write_separation(const struct writer *writer, const struct sharing_field *a,
@@ -303,11 +322,17 @@ char *sharing_fix(const struct line_finder *finder, const struct sharing_line *l
 {
 	char *text;
 	size_t size;
-	struct writer writer = { finder->profile, line,
+	struct writer writer = { finder->profile,
+				 &finder->stores,
+				 line,
 				 &wordings[sharing_language(finder->profile, line)],
-				 finder->sharing->line_bytes, mem_stream(&text, &size) };
+				 finder->sharing->line_bytes,
+				 mem_stream(&text, &size) };
 
-	if (line->kind == SHARING_UNKNOWN)
+	if (line->kind == SHARING_UNKNOWN && line->users.threads.count > 1)
+		fputs("Its fields have too few samples to tell whether threads share them: record for longer, or raise --freq.",
+		      writer.out);
+	else if (line->kind == SHARING_UNKNOWN)
 		fputs("Only one thread was sampled on this line: record for longer, and include the thread that writes it.",
 		      writer.out);
 	else if (line->kind == SHARING_TRUE)

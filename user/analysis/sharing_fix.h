@@ -5,3 +5,5 @@
 
 /* In a few sentences, for the program's language. The caller frees it. */
 char *sharing_fix(const struct line_finder *finder, const struct sharing_line *line);
+/* For the finder's `stores`. */
+struct table sharing_find_stores(const struct profile *profile);

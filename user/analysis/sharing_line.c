@@ -65,6 +65,7 @@ static void counts_add(const struct line_finder *finder, struct sharing_counts *
 	counts->watched += access->changes.watched;
 	counts->changed += access->changes.changed;
 	counts->overwritten += access->changes.overwritten;
+	counts->late += access->changes.late;
 	*(access_writes(finder->profile, access) ? &counts->stores : &counts->loads) += samples;
 	if (access->snoop == snoop_of_evidence(finder->sharing->evidence))
 		*(access->remote == ANSWER_YES ? &counts->remote : &counts->local) += samples;
@@ -160,7 +161,7 @@ void sharing_consider_line(const struct line_finder *finder, struct run_of_acces
 	vec_each(field, &line.fields)
 		field->was_changed = changed & bytes_of_field(field);
 	sharing_judge(finder, run, &line);
-	sharing_find_callers(finder->profile, &line);
+	sharing_find_callers(finder, &line);
 	sharing_name_fields(finder->profile, &line, changed);
 	line.percent = percent_of_all(finder, &line.counts);
 	line.fix = sharing_fix(finder, &line);

@@ -199,7 +199,8 @@ static char *likely_label(const struct profile *profile, const struct sharing_co
 		for (uint32_t i = 0; i < type->member_count; i++) {
 			const struct profile_member *member = member_of(profile, type, i);
 
-			if (!is_of_type(profile_text(profile, member->type_name), library_type) ||
+			if (!member->path ||
+			    !is_of_type(profile_text(profile, member->type_name), library_type) ||
 			    (found && type == owner && member->offset == found->offset))
 				continue;
 			if (found)

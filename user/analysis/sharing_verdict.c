@@ -5,6 +5,8 @@
  */
 #include "analysis/sharing_verdict.h"
 
+#include <sys/param.h>
+
 #include "profile/standard_library.h"
 
 enum {
@@ -26,7 +28,9 @@ enum {
 	 * and any field may take the miss. At a half, two like fields would be a toss of a coin.
 	 */
 	TRUE_SHARING_PERCENT = 20,
-	TURNS_WATCHED_PERCENT = 80,
+	/* Of a field's samples, from one thread, for it to pass as that thread's own. */
+	OWNER_PERCENT = 90,
+	MUTEX_KIND_OFFSET = 16, /* in glibc, on every 64-bit machine */
 };
 
 struct thread_use {
@@ -38,7 +42,7 @@ struct thread_use {
 
 struct use {
 	uint32_t threads;
-	bool written;
+	bool written, has_owner;
 };
 
 /* Stray samples make no user. A crowd of light threads makes one, or on several CPUs two. */
@@ -90,6 +94,9 @@ static struct use use_of_bytes(const struct line_finder *finder, struct run_of_a
 		use.written |= access_writes(finder->profile, access);
 	}
 	use.threads = timer ? users_under_timer(&threads, samples) : threads.count;
+	table_each(const struct thread_use, thread, &threads)
+		use.has_owner |= thread->samples >= TIMER_MIN_SAMPLES &&
+				 thread->samples * 100 >= samples * OWNER_PERCENT;
 	table_clear(&threads);
 	return use;
 }
@@ -99,7 +106,7 @@ static bool has_seen_a_writer(const struct sharing_line *line)
 	const struct sharing_counts *counts = &line->counts;
 
 	return counts->changed >= FEW_CHANGES &&
-	       counts->changed * 100 >= counts->totals.samples * CHANGED_PERCENT;
+	       counts->changed * 100 >= (counts->totals.samples - counts->late) * CHANGED_PERCENT;
 }
 
 bool sharing_is_contended(const struct line_finder *finder, struct run_of_accesses run,
@@ -114,8 +121,7 @@ bool sharing_is_contended(const struct line_finder *finder, struct run_of_access
 	return use.threads > 1 && use.written && line->users.cpus.count > 1;
 }
 
-/* Samples at which another CPU wrote these very bytes. An access's count may be of its neighbours.
- */
+/* Samples at which another CPU wrote these very bytes. An access may count its neighbours. */
 static uint64_t count_overwrites(const struct line_finder *finder, struct run_of_accesses run,
 				 const struct sharing_field *field)
 {
@@ -198,11 +204,25 @@ static bool is_seen_to_be_private(const struct sharing_line *line,
 	return has_witness && (is_bystander || !has_lock);
 }
 
+/* Whoever reads the kind of a lock uses its word too, which may have few samples of its own. */
+static uint32_t bytes_used_together(const struct sharing_line *line,
+				    const struct testimony *testimonies, size_t index)
+{
+	const struct sharing_field *field = &line->fields.items[index];
+	uint32_t bytes = field->bytes ?: 1;
+
+	for (size_t i = index + 1; field->counts.stores && i < line->fields.count; i++)
+		if (testimonies[i].is_ignored &&
+		    line->fields.items[i].offset == field->offset + MUTEX_KIND_OFFSET)
+			bytes = MAX(bytes, MUTEX_KIND_OFFSET + 1);
+	return bytes;
+}
+
 /* Snoops prove a writer even where none was seen; any shared bytes may be its target. */
 static bool is_shared_by_threads(const struct line_finder *finder, struct run_of_accesses run,
-				 const struct sharing_line *line, const struct sharing_field *field)
+				 const struct sharing_line *line, uint32_t offset, uint32_t bytes)
 {
-	struct use use = use_of_bytes(finder, run, field->offset, field->bytes ?: 1);
+	struct use use = use_of_bytes(finder, run, offset, bytes);
 
 	return use.threads > 1 &&
 	       (use.written || !(line->counts.stores || has_seen_a_writer(line)));
@@ -211,14 +231,35 @@ static bool is_shared_by_threads(const struct line_finder *finder, struct run_of
 /* A watch sees nothing of the other half of a long line. */
 static bool is_used_in_turns(const struct line_finder *finder, const struct sharing_line *line)
 {
-	const struct sharing_counts *counts = &line->counts;
 	bool uses_half[2] = { 0 };
 
 	vec_each(field, &line->fields)
 		uses_half[field->offset / WATCHED_BYTES] = true;
 	return finder->sharing->evidence == EVIDENCE_TIMER && !(uses_half[0] && uses_half[1]) &&
-	       counts->watched * 100 >= counts->totals.samples * TURNS_WATCHED_PERCENT &&
-	       counts->changed * 100 < counts->watched;
+	       watches_show_turns(watches_of(line));
+}
+
+/* Where thread ids decide, a field with a sample or two looks private whoever uses it. */
+static bool is_too_sparse(const struct line_finder *finder, struct run_of_accesses run,
+			  const struct sharing_line *line, const struct testimony *testimonies)
+{
+	uint64_t samples = 0, telling_samples = 0;
+
+	if (finder->sharing->evidence != EVIDENCE_TIMER)
+		return false;
+	for (size_t i = 0; i < line->fields.count; i++) {
+		const struct sharing_field *field = &line->fields.items[i];
+		struct use use = use_of_bytes(finder, run, field->offset, field->bytes ?: 1);
+
+		if (testimonies[i].is_bystander)
+			return false;
+		if (testimonies[i].is_ignored && !use.has_owner)
+			continue;
+		samples += field->counts.totals.samples;
+		telling_samples +=
+			use.has_owner || use.threads > 1 ? field->counts.totals.samples : 0;
+	}
+	return telling_samples * 2 <= samples;
 }
 
 void sharing_judge(const struct line_finder *finder, struct run_of_accesses run,
@@ -232,9 +273,11 @@ void sharing_judge(const struct line_finder *finder, struct run_of_accesses run,
 	for (size_t i = 0; i < line->fields.count; i++) {
 		struct sharing_field *field = &line->fields.items[i];
 
-		field->truly_shared = testimonies[i].is_overwritten ||
-				      (!is_seen_to_be_private(line, testimonies, i) &&
-				       is_shared_by_threads(finder, run, line, field));
+		field->truly_shared =
+			testimonies[i].is_overwritten ||
+			(!is_seen_to_be_private(line, testimonies, i) &&
+			 is_shared_by_threads(finder, run, line, field->offset,
+					      bytes_used_together(line, testimonies, i)));
 		samples += testimonies[i].is_ignored ? 0 : field->counts.totals.samples;
 		shared_samples += field->truly_shared ? field->counts.totals.samples : 0;
 	}
@@ -244,5 +287,6 @@ void sharing_judge(const struct line_finder *finder, struct run_of_accesses run,
 	else if (shared_samples && shared_samples * 100 >= samples * TRUE_SHARING_PERCENT)
 		line->kind = SHARING_TRUE;
 	else
-		line->kind = SHARING_FALSE;
+		line->kind = is_too_sparse(finder, run, line, testimonies) ? SHARING_UNKNOWN
+									   : SHARING_FALSE;
 }

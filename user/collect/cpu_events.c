@@ -3,13 +3,20 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "collect/privileges.h"
 #include "source/trial.h"
+#include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/scope.h"
+
+enum {
+	TIMER_GAP_NS = 100000,
+	ALL_TIMER_GAPS_NS = 2000000,
+};
 
 static void close_events(event_list *opened)
 {
@@ -176,12 +183,26 @@ void machine_events_close(struct machine_events *events)
 	following_deinit(&events->following);
 }
 
+/*
+ * Timers that start together keep firing together, and a watch of a cache line sees nothing of a
+ * CPU that is in its own interrupt. A sleep could last far longer than this.
+ */
+static void stagger_timers(unsigned int cpu_count)
+{
+	uint64_t until_ns = now_ns() + MIN(TIMER_GAP_NS, ALL_TIMER_GAPS_NS / cpu_count);
+
+	while (now_ns() < until_ns)
+		;
+}
+
 void machine_events_set_sampling(struct machine_events *events, bool sampling)
 {
 	events->sampling = sampling;
 	for (unsigned int number = 0; number < events->cpu_count; number++) {
 		set_sampling(&events->cpus[number].samplers, sampling);
 		set_sampling(&events->cpus[number].beside, sampling);
+		if (sampling && events->cpus[number].samplers.count)
+			stagger_timers(events->cpu_count);
 	}
 }
 

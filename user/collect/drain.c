@@ -103,10 +103,7 @@ static int drain_lines(struct sink *sink, int generation)
 	if (!sampler->bpf->bss->line_entries[generation])
 		return 0;
 	sampler->bpf->bss->line_entries[generation] = 0;
-	int error = drain_map(SAMPLER_MAP(sampler, lines, generation), take_line, sink);
-
-	drain_limit_lines(sink);
-	return error;
+	return drain_map(SAMPLER_MAP(sampler, lines, generation), take_line, sink);
 }
 
 int drain_generation(struct sink *sink, int generation, struct drain_gaps *gaps)
@@ -126,6 +123,7 @@ int drain_generation(struct sink *sink, int generation, struct drain_gaps *gaps)
 		error = drain_lines(sink, generation);
 	if (!error && sink->options->source.stacks)
 		error = drain_map(SAMPLER_MAP(sampler, stacks, generation), NULL, NULL);
+	drain_limit_lines(sink);
 	range_heat_publish(&draining.range_heat, sampler);
 	return error;
 }

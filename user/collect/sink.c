@@ -59,6 +59,8 @@ void sink_add_sample(struct sink *sink, const struct sample *sample, const struc
 	uint32_t id = tally_add_sample(sink->tally, &scaled, &details);
 
 	sink_counts(sink, sample->key.flags)->taken++;
+	if (sink->sampler->bpf->rodata->options.line_capacity)
+		line_add_late_sample(sink->tally, &sink->late_lines, sample, sink_cpu_nodes(sink));
 	if (sink->options->on_sample && !(sample->key.flags & SAMPLE_BESIDE))
 		sink->options->on_sample(sink->options->context, sample, id);
 }

@@ -6,7 +6,7 @@
 
 #include "collect/options.h"
 #include "collect/sampler.h"
-#include "tally/tally.h"
+#include "source/lines.h"
 
 struct sink {
 	const struct collector_options *options;
@@ -17,6 +17,7 @@ struct sink {
 	uint64_t bpf_ns;     /* the time in BPF, up to the last drain */
 	double pmu_scale;    /* of a PMU's weights, as it was at the last drain */
 	uint16_t *cpu_nodes; /* its own; ask sink_cpu_nodes() */
+	struct late_lines late_lines;
 };
 
 /* Fills and returns `stack`; NULL if `key` has none, or it was lost. A drain empties that map. */

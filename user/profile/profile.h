@@ -316,6 +316,7 @@ struct line_changes {
 	uint64_t changed;     /* of those, the ones at which some byte changed */
 	uint64_t overwritten; /* and at which an accessed one did */
 	uint64_t bytes;	      /* a bit for each that ever did */
+	uint64_t late;	      /* samples that got their address after that moment */
 };
 
 /* Accesses to a cache line that several threads use. */
@@ -442,6 +443,7 @@ static inline void line_changes_add(struct line_changes *sum, const struct line_
 	sum->changed += more->changed;
 	sum->overwritten += more->overwritten;
 	sum->bytes |= more->bytes;
+	sum->late += more->late;
 }
 
 static inline void line_access_add(struct profile_line_access *sum,

@@ -392,6 +392,7 @@ static const struct column line_access_columns[] = {
 	NUMBER_AS("changed", changes.changed),
 	NUMBER_AS("overwritten", changes.overwritten),
 	NUMBER_AS("changed_bytes", changes.bytes),
+	NUMBER_AS("late", changes.late),
 	{ 0 },
 };
 #undef RECORD

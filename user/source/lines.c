@@ -26,10 +26,29 @@ void line_add_to_tally(struct tally *tally, const struct line_key *key,
 		.totals = { value->samples, key->flags & SAMPLE_APART ? 0 : value->weight,
 			    value->latency_cycles, value->latency_samples, 0 },
 		.changes = { value->watched, value->changed, value->overwritten,
-			     value->changed_bytes },
+			     value->changed_bytes, value->late },
 	};
 
 	tally_add_line_access(tally, &place, value->first_ns, &access);
+}
+
+void line_add_late_sample(struct tally *tally, struct late_lines *lines,
+			  const struct sample *sample, const uint16_t *cpu_nodes)
+{
+	/* By address alone: a thread that has ended has no frame. The analysis tells processes
+	 * apart. */
+	uint64_t hash = line_hash(&(struct sample){ .address = sample->address });
+
+	if (!line_can_count(sample) || sample->key.data_source ||
+	    !line_score_timer(&lines->sets[hash % ARRAY_SIZE(lines->sets)], hash >> 32, sample,
+			      false))
+		return;
+	struct line_key key = line_key_of(sample);
+	struct line_value value = {
+		.weight = sample->weight, .first_ns = sample->time_ns, .samples = 1, .late = 1
+	};
+
+	line_add_to_tally(tally, &key, &value, cpu_nodes);
 }
 
 void line_log_init(struct line_log *log, size_t limit)

@@ -8,6 +8,14 @@
 void line_add_to_tally(struct tally *tally, const struct line_key *key,
 		       const struct line_value *value, const uint16_t *cpu_nodes);
 
+/* A filter like BPF's, for the timer's samples that had to wait for their recipe. Zero it. */
+struct late_lines {
+	struct line_set sets[256];
+};
+
+void line_add_late_sample(struct tally *tally, struct late_lines *lines,
+			  const struct sample *sample, const uint16_t *cpu_nodes);
+
 /*
  * For samples with snoop results that do not pass through BPF. It holds the accesses to all lines,
  * so that those before a line's first snoop count too; when it is full, it drops the quiet lines.

@@ -1,9 +1,11 @@
 /* Gives each code location a locality, by the steps between its addresses. */
 #include "tally/tally_internal.h"
 
+#include "line_filter.h"
 #include "locality.h"
 #include "profile/keys.h"
 #include "util/bisect.h"
+#include "profile/turns.h"
 #include "util/scope.h"
 
 enum {
@@ -33,6 +35,9 @@ struct line_users {
 
 	uint32_t tid;
 	bool has_others, is_written, was_snooped;
+	uint8_t halves; /* a bit for each 64 bytes in use. A watch sees one */
+	struct line_watches watches;
+	struct turns turns;
 };
 
 struct contention {
@@ -132,27 +137,72 @@ static struct line_users *users_of(struct contention *contention,
 	return table_put(&contention->lines, &key, NULL);
 }
 
+static void note_user(struct line_users *users, const struct raw_line_access *raw)
+{
+	const struct profile_line_access *access = &raw->access;
+
+	users->has_others |= users->tid && users->tid != access->tid;
+	users->has_others |= access->changes.changed > 1;
+	users->tid = access->tid;
+	users->is_written |= access->op != OP_LOAD || access->changes.changed;
+	users->was_snooped |= access->snoop == SNOOP_HITM || access->snoop == SNOOP_PEER;
+	users->halves |= 1 << access->address / LINE_WATCH_BYTES % 2;
+	if (raw->is_beside)
+		return;
+	users->watches.samples += access->totals.samples;
+	users->watches.late += access->changes.late;
+	users->watches.watched += access->changes.watched;
+	users->watches.changed += access->changes.changed;
+}
+
+static bool is_shared(const struct line_users *users)
+{
+	return users->was_snooped || (users->has_others && users->is_written);
+}
+
+static bool is_in_turns(const struct line_users *users)
+{
+	return !users->was_snooped && users->halves != 3 && watches_show_turns(users->watches);
+}
+
+static void gather_turns(struct tally *tally, struct contention *contention)
+{
+	scoped(table_clear) struct table threads = turns_of_threads();
+	scoped(table_clear) struct table noted = TABLE_SET(uint64_t);
+
+	table_each(const struct raw_line_access, raw, &tally->line_accesses) {
+		const struct line_users *users = users_of(contention, &raw->access);
+		uint64_t line_and_thread =
+			(uint64_t)table_id(&contention->lines, users) << 32 | raw->access.tid;
+		bool is_new = false;
+
+		table_put(&noted, &line_and_thread, &is_new);
+		if (is_new && is_shared(users))
+			turns_note(&threads, raw->access.tid, raw->access.address, users->watches,
+				   is_in_turns(users));
+	}
+	table_each(const struct raw_line_access, raw, &tally->line_accesses)
+		turns_gather(&threads, raw->access.tid, &users_of(contention, &raw->access)->turns);
+}
+
+static bool is_contended(const struct line_users *users)
+{
+	return is_shared(users) &&
+	       !(is_in_turns(users) && turns_are_harmless(users->turns, users->watches.samples));
+}
+
 /* The table has pairs of lines, of which each may have one user. */
 static void count_contended(struct tally *tally)
 {
 	scoped(contention_clear) struct contention contention = contention_create(tally->profile);
 
+	table_each(const struct raw_line_access, raw, &tally->line_accesses)
+		note_user(users_of(&contention, &raw->access), raw);
+	gather_turns(tally, &contention);
 	table_each(const struct raw_line_access, raw, &tally->line_accesses) {
 		const struct profile_line_access *access = &raw->access;
-		struct line_users *users = users_of(&contention, access);
 
-		users->has_others |= users->tid && users->tid != access->tid;
-		users->has_others |= access->changes.changed > 1;
-		users->tid = access->tid;
-		users->is_written |= access->op != OP_LOAD || access->changes.changed;
-		users->was_snooped |= access->snoop == SNOOP_HITM || access->snoop == SNOOP_PEER;
-	}
-	table_each(const struct raw_line_access, raw, &tally->line_accesses) {
-		const struct profile_line_access *access = &raw->access;
-		const struct line_users *users = users_of(&contention, access);
-
-		if (!raw->is_beside &&
-		    (users->was_snooped || (users->has_others && users->is_written)))
+		if (!raw->is_beside && is_contended(users_of(&contention, access)))
 			pool_of(tally, access->process, access->site)->contended_samples +=
 				access->totals.samples;
 	}
