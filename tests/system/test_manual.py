@@ -91,7 +91,7 @@ def test_completion_offers_every_command_and_option():
     (("report", "--where", "backi"), {"backing="}),
     (("report", "--format", ""), {"text", "json", "csv", "pprof", "folded", "html"}),
     (("report", "--format", "=", "j"), {"json"}),
-    (("--source", ""), {"auto", "timer", "faults", "pebs", "ibs", "spe"}),
+    (("--source", ""), {"auto", "timer", "faults", "pebs", "ibs", "spe", "marked"}),
     (("agent", "--output-dir", ""), {"folder"}),
     (("report", "--verbose", "a"), {"app.pgbpf"}),
     (("report", "--top", ""), set()),
