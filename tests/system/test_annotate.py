@@ -116,6 +116,10 @@ def test_functions_of_one_name_stay_apart(tmp_path):
     assert "And 1 more with that name" in text_of("work", tmp_path / "a.pgbpf", "--top", 1)
 
 
+def test_swapped_operands_are_pointed_out(tmp_path):
+    assert "before the input" in pgbpf("annotate", tmp_path, "walk", status=1).stderr
+
+
 def test_names_and_filters_that_find_nothing_say_why(app):
     assert "Did you mean 'weigh'?" in pgbpf("annotate", "wiegh", app.snapshot, status=1).stderr
     assert "--where leaves out" in pgbpf("annotate", "weigh", app.snapshot, "--where", "comm=x",

@@ -316,6 +316,25 @@ CASE(a_label_is_the_users_part_of_the_path)
 	assert_says(sharing.lines.items->fix, "thread_local!");
 }
 
+CASE(the_locks_of_two_neighbours_part_their_owners)
+{
+	uint32_t cache = TYPE("struct cache", { "mu", "pthread_mutex_t", 0, 40 },
+			      { "mu.__lock", "int", 0, 4 }, { "uses", "long", 40, 8 });
+	uint32_t lock =
+		add_site("lock.c", "pthread_mutex_lock",
+			 TYPE("pthread_mutex_t", { "__lock", "int", 0, 4 }), "__lock", 0, OP_RMW);
+	struct profile_stack stack = { .site = add_site("a.c", "get", 0, NULL, 0, OP_NONE) };
+
+	add_row((struct profile_row){ .site = lock,
+				      .stack = table_intern(&profile->stacks, &stack) },
+		100);
+	PLANT(0, .samples = 50, .unwatched = true, .site = lock);
+	PLANT(40, .samples = 5, .unwatched = true,
+	      .site = add_site("a.c", "get", cache, "uses", 40, OP_RMW));
+	PLANT(48, .samples = 50, .unwatched = true, .site = lock, .thread = 1);
+	assert_says(only_line(SHARING_FALSE)->fix, "Give each struct cache a cache line");
+}
+
 CASE(a_librarys_lock_is_named_by_its_caller_or_by_its_neighbour)
 {
 	uint32_t cache = TYPE("struct cache", { "uses", "int", 0, 4 },
@@ -416,6 +435,7 @@ int main(void)
 		TEST(a_sample_or_two_on_each_field_prove_no_false_sharing),
 		TEST(a_member_with_no_name_is_no_probable_lock),
 		TEST(a_label_is_the_users_part_of_the_path),
+		TEST(the_locks_of_two_neighbours_part_their_owners),
 		TEST(a_librarys_lock_is_named_by_its_caller_or_by_its_neighbour),
 		TEST(a_lock_in_a_stripped_library_is_named_by_its_function),
 		TEST(shared_memory_is_joined_by_inode_and_offset),

@@ -202,14 +202,24 @@ static void write_known_store(const struct writer *writer, const struct sharing_
 			key_value_of(KEY_SYMBOL, writer->profile, store->row).text);
 }
 
+/* A lock with no name of its own, beside the very field that it probably is. */
+static bool is_twin_of(const struct sharing_field *lock, const struct sharing_field *field)
+{
+	return lock->likely_label && field->owner_length &&
+	       same_text(lock->likely_label, field->label);
+}
+
 static void write_separation(const struct writer *writer, const struct sharing_field *a,
 			     const struct sharing_field *b)
 {
-	enum neighbours kind = neighbours_of(a, b);
+	bool are_twins = is_twin_of(a, b) || is_twin_of(b, a);
+	enum neighbours kind = are_twins ? TWO_OBJECTS : neighbours_of(a, b);
+	const struct sharing_field *named = is_twin_of(a, b) ? b : a;
 
-	if (kind == TWO_OBJECTS && have_one_owner(a, b)) {
+	if (are_twins || (kind == TWO_OBJECTS && have_one_owner(a, b))) {
 		fprintf(writer->out,
-			"Give each %.*s a cache line of its own: ", (int)a->owner_length, a->label);
+			"Give each %.*s a cache line of its own: ", (int)named->owner_length,
+			named->label);
 	} else if (a->label && same_text(a->label, b->label)) {
 		write_name(writer, "Give each value of ", a, " a cache line of its own: ");
 	} else {

@@ -1,5 +1,6 @@
 #include <ctype.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "cli/annotate_code.h"
 #include "cli/function_name.h"
@@ -161,6 +162,11 @@ static char *whole_function(const char *typed)
 
 static int annotate(struct operands operands, const struct settings *settings)
 {
+	if (!access(operands.items[0], F_OK) && access(operands.items[operands.count - 1], F_OK))
+		return fail(
+			-ENOENT,
+			"there is no file '%s'. If it is the function, name it before the input.",
+			operands.items[operands.count - 1]);
 	scoped_free char *typed = whole_function(operands.items[0]);
 	struct search search = {
 		.typed = typed,

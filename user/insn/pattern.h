@@ -7,12 +7,16 @@
 struct pattern_finder {
 	const struct block *block;
 	bool has_loop;
-	struct traced *addresses; /* for each of its instructions, in each turn */
+	uint32_t most_turns;
+	struct traced *addresses; /* of each instruction in each turn; of a `rep`, its count */
 };
 
 void pattern_finder_clear(struct pattern_finder *finder);
 
-/* `stride_bytes` is 0 unless the answer is PATTERN_STRIDE. Outside any loop: PATTERN_UNKNOWN. */
+/*
+ * `stride_bytes` is 0 unless the answer is PATTERN_STRIDE. Outside any loop, and in one that is
+ * known to end soon: PATTERN_UNKNOWN.
+ */
 enum access_pattern access_pattern_of(struct pattern_finder *finder,
 				      const struct function *function, const struct insn *insn,
 				      int32_t *stride_bytes);

@@ -4,6 +4,7 @@
 #include "output/diff_output.h"
 #include "output/grid.h"
 #include "output/heading.h"
+#include "output/summary.h"
 #include "util/scope.h"
 
 enum {
@@ -73,7 +74,7 @@ static void add_row(struct grid *grid, const struct diff *diff, const struct dif
 static void write_table(const struct diff *diff, size_t shown, FILE *out)
 {
 	const struct key_list *keys = &diff->new->rows->keys;
-	struct grid grid = { 0 };
+	struct grid grid = { .width_limit = SUMMARY_COLUMNS };
 
 	if (diff->basis != CPU_UNMEASURED)
 		add_cpu_columns(&grid, diff->basis);

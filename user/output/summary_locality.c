@@ -6,18 +6,34 @@
 
 enum {
 	LEAST_CACHED_PERCENT = 20,
-	LEAST_OVERLAP_PERCENT = 5,
+	LEAST_PERCENT = 5,
 };
 
-static void print_cached(const struct query *data, FILE *out)
+static double percent_with(const struct query *data, enum locality locality)
 {
 	uint64_t weight = 0;
 
 	query_each(group, data)
-		if (group.values[KEY_LOCALITY].number == LOCALITY_CACHED &&
+		if (group.values[KEY_LOCALITY].number == locality &&
 		    group.values[KEY_OP].number != OP_STACK)
 			weight += group.totals.weight;
-	double percent = percent_of(weight, data->total.weight);
+	return percent_of(weight, data->total.weight);
+}
+
+static void print_contended(const struct query *data, FILE *out)
+{
+	double percent = percent_with(data, LOCALITY_CONTENDED);
+
+	if (percent >= LEAST_PERCENT)
+		text_paragraph(
+			out, "  ",
+			"Contended: %s of the time is on cache lines that threads take from each other. See `pgbpf c2c`.",
+			format_percent(percent).text);
+}
+
+static void print_cached(const struct query *data, FILE *out)
+{
+	double percent = percent_with(data, LOCALITY_CACHED);
 
 	if (percent >= LEAST_CACHED_PERCENT)
 		text_paragraph(
@@ -31,8 +47,7 @@ static void print_overlap(const struct overlaps *overlaps, uint64_t whole, FILE 
 	struct overlap overlap;
 
 	if (!overlaps_find_heaviest(overlaps, &overlap) ||
-	    percent_of(overlap.parts[0].weight + overlap.parts[1].weight, whole) <
-		    LEAST_OVERLAP_PERCENT)
+	    percent_of(overlap.parts[0].weight + overlap.parts[1].weight, whole) < LEAST_PERCENT)
 		return;
 	scoped_free char *function = brief_function(overlap.function);
 	scoped_free char *first = brief_type(overlap.parts[0].data);
@@ -49,6 +64,7 @@ void summary_print_locality(const struct query *data, const struct overlaps *ove
 {
 	if (data->runs.unit != UNIT_CPU_TIME)
 		return;
+	print_contended(data, out);
 	print_cached(data, out);
 	print_overlap(overlaps, data->total.weight, out);
 }
