@@ -14,7 +14,8 @@ from harness import BUILD
 TOOLS = "powerpc64le-linux-gnu-"
 LIBRARIES = Path("/usr/powerpc64le-linux-gnu/lib")
 NONE = 255
-Insn = collections.namedtuple("Insn", "address text op written base index displacement bytes target")
+Insn = collections.namedtuple("Insn",
+                              "address text op written base index displacement bytes target")
 ACCESS = re.compile(r"p?(l|st)(?!i$|is$|vs[lr]$|xvkq$|op$|nia$)")
 SCALAR_BYTES = {"b": 1, "h": 2, "w": 4, "d": 8, "q": 16, "fs": 4, "fd": 8}
 READS_ITS_FIRST = re.compile(r"p?st|mt|dcb|icb|tlb|slbi|slbmte|msg|hash|copy|paste|t[wd]|tabort")

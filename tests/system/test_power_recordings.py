@@ -22,14 +22,16 @@ def level(number, hops=None):
 
 
 # All that isa207_find_source() gives.
-COMMON = [level(1) | L1 | SNOOP_HIT, level(2) | L2 | SNOOP_HIT, level(3) | L3 | SNOOP_HIT, MISS | L1,
+COMMON = [level(1) | L1 | SNOOP_HIT, level(2) | L2 | SNOOP_HIT, level(3) | L3 | SNOOP_HIT,
+          MISS | L1,
           *(level(number, 0) | bit | snoop for number, bit in ((2, L2), (3, L3))
             for snoop in (SNOOP_HIT, HITM))]
 WORDS = {
     "POWER9": [*COMMON, *(HIT | bit | SNOOP_HIT for bit in (RAM, RAM_1, RAM_2, CACHE_2)),
                HIT | CACHE_2 | HITM, HIT | CACHE_2],
     "POWER10": [*COMMON, *(word | SNOOP_HIT for word in (
-        level(13) | RAM, level(14), level(14) | REMOTE, level(13, 1) | RAM_1, level(13, 2) | RAM_2)),
+        level(13) | RAM, level(14), level(14) | REMOTE, level(13, 1) | RAM_1,
+        level(13, 2) | RAM_2)),
         *(level(11, hops) | bit | snoop for hops, bit in ((1, CACHE_1), (2, CACHE_2))
           for snoop in (SNOOP_HIT, HITM))],
 }
@@ -69,7 +71,8 @@ def test_sizes_and_the_address_that_is_none(tmp_path):
     recording.sample(stores, STORE | COMMON[0], page_size=64 * KIB)
     path = recording.write(tmp_path / "perf.data")
     assert pgbpf_json("report", path, "--sort", "op")["source"] == "marked"
-    assert set(counts(path, "page_size", "backing", "page_miss", options=("--where", "op=load"))) == {
+    sizes = counts(path, "page_size", "backing", "page_miss", options=("--where", "op=load"))
+    assert set(sizes) == {
         (64 * KIB, None, None), (16 * MIB, "thp", None), (None, None, "no-address")}
     assert counts(path, "page_size", options=("--where", "op=store")) == {(64 * KIB,): 1}
 
@@ -84,7 +87,8 @@ def test_types_and_callers_come_from_its_binaries(tmp_path):
     listing = subprocess.check_output([COMPILER[:-3] + "objdump", "-d", program], text=True)
 
     def place(function, insn):
-        return start + int(re.search(rf"<{function}>:\n(?:.+\n)*? +(\w+):.*\t{insn}", listing)[1], 16)
+        found = re.search(rf"<{function}>:\n(?:.+\n)*? +(\w+):.*\t{insn}", listing)
+        return start + int(found[1], 16)
 
     recording, loads, _ = recording_of_power(MEMORY | CALLCHAIN)
     recording.process(7, "shapes")

@@ -94,7 +94,8 @@ KERNELS = {kernel.name: kernel for kernel in [
     BuiltKernel("arm64-6.12-64k", "arm64", "trixie", "arm64-64k", page_size=64 * KIB,
                 has=("mthp", "high"), taint=UNSIGNED_MODULE),
     *(Kernel(f"ppc64el-{size}k{HASHED * is_hashed}", "ppc64el", "sid", flavour,
-             page_size=size * KIB, is_hashed=is_hashed)
+             page_size=size * KIB, is_hashed=is_hashed,
+             has=() if is_hashed and size == 4 else ("mthp",))
       for size, flavour in [(64, "powerpc64le-64k"), (4, "powerpc64le")]
       for is_hashed in (False, True)),
 ]}

@@ -35,7 +35,8 @@ def hugetlb_kinds(guest):
 @pytest.fixture(scope="session")
 def kinds(guest, kernel):
     base, huge = kernel.page_size, kernel.huge_bytes
-    found = [Kind("base", base, base, "base"), *[Kind("advised", huge, huge, "thp")] * kernel.has_thp,
+    found = [Kind("base", base, base, "base"),
+             *[Kind("advised", huge, huge, "thp")] * kernel.has_thp,
              Kind("node0", base, base, "base", 0), Kind("node1", base, base, "base", 1),
              *hugetlb_kinds(guest)]
     folio = 4 * base if kernel.architecture == "ppc64el" else CONTIGUOUS_BYTES[base]
