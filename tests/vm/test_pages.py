@@ -169,7 +169,8 @@ def test_thp_that_is_on_but_unused_shows_base_pages_and_the_mode(guest, kernel):
 def test_advice_is_in_the_machines_own_pages(guest, kernel):
     if kernel.architecture != "ppc64el":
         pytest.skip("only on POWER does a huge page's size not follow from the base page's")
-    guest.run("pgbpf -q --source timer -F 2000 -d 0.5 -o touches.pgbpf -- memory_work base 256")
+    guest.run("pgbpf -q --source timer -F 2000 -d 1 -o touches.pgbpf -- "
+              f"scattered 1024 {GIB // kernel.page_size} 8")
     advice, *_ = guest.json("pgbpf advise touches.pgbpf --format json")["advice"]
     assert advice["action"] == "promote" and advice["bytes"] % kernel.huge_bytes == 0, advice
     assert ("no transparent huge pages" in " ".join(advice["how"])) != kernel.has_thp, advice
