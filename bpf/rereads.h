@@ -44,7 +44,10 @@ __noinline int reread(__u64 address, __u32 bytes)
 	__u32 count = bytes - 1;
 
 	barrier_var(count);
+	__u64 last = address + (count & 7);
+
 	return workspace && can_reread(workspace->record.sample.key.ip) && !in_kernel(address) &&
 	       is_in_ram(workspace->pgd, address) &&
+	       (!((address ^ last) >> options.page_shift) || is_in_ram(workspace->pgd, last)) &&
 	       !bpf_probe_read_user(&workspace->loaded, (count & 7) + 1, (void *)address);
 }

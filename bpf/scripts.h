@@ -25,16 +25,37 @@ static __noinline bool read_code_window(__u64 ip, struct ring_record *record)
 	return read_around(&record->window, CODE_BYTES_BEFORE, sizeof(record->window), ip);
 }
 
-static __noinline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
+/* The loader sets it before the first sample. */
+__u64 recipe_secret = 0;
+
+static __always_inline __u64 scope_of_current_task(__u64 ip)
 {
+	if (in_kernel(ip))
+		return kernel_scope(recipe_secret);
+	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf)) {
+		const struct cred *cred = bpf_get_current_task_btf()->cred;
+
+		return user_scope(recipe_secret, cred->uid.val, cred->suid.val, cred->sgid.val);
+	}
+	struct task_struct *task = (void *)bpf_get_current_task();
+	const struct cred *cred = BPF_CORE_READ(task, cred);
+
+	return user_scope(recipe_secret, BPF_CORE_READ(cred, uid.val),
+			  BPF_CORE_READ(cred, suid.val), BPF_CORE_READ(cred, sgid.val));
+}
+
+static __noinline bool find_recipe(__u64 scope, __u64 hash, struct recipe_entry *entry)
+{
+	__u64 key = key_in_scope(scope, hash);
+
 	for (int choice = 0; choice < 2; choice++) {
-		struct recipe_set *set = array_at(
-			&recipes, recipe_set_index(code_hash, choice, options.recipe_set_mask));
+		struct recipe_set *set =
+			array_at(&recipes, recipe_set_index(key, choice, options.recipe_set_mask));
 
 		for (int way = 0; set && way < RECIPE_WAYS; way++) {
 			*entry = set->ways[way];
 			asm volatile("" ::: "memory"); /* use the copy, never the shared entry */
-			if (recipe_entry_hash(entry) == code_hash)
+			if (recipe_entry_hash(entry) == key)
 				return true;
 		}
 	}
@@ -42,6 +63,15 @@ static __noinline bool find_recipe(__u64 code_hash, struct recipe_entry *entry)
 }
 
 /* These are not static: the verifier checks each once, and not for each path that leads to it. */
+__noinline int note_scope(void)
+{
+	struct workspace *workspace = array_at(&workspaces, 0);
+
+	if (workspace)
+		workspace->record.scope = scope_of_current_task(workspace->record.sample.key.ip);
+	return 0;
+}
+
 __noinline int note_script_key(void)
 {
 	struct workspace *workspace = array_at(&workspaces, 0);
@@ -81,7 +111,8 @@ __noinline int run_part(__u32 index)
 	struct workspace *workspace = array_at(&workspaces, 0);
 
 	if (!workspace ||
-	    !find_recipe(script_part_key(workspace->record.script_key, index), &workspace->part))
+	    !find_recipe(workspace->record.scope,
+			 script_part_key(workspace->record.script_key, index), &workspace->part))
 		return SCRIPT_MISSING;
 	const struct recipe *part = &workspace->part.recipe;
 	enum script_outcome outcome = script_outcome_at(part, index);

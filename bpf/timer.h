@@ -105,8 +105,9 @@ static __always_inline bool find_address(struct event_context *context, struct s
 		key->page_miss = PAGE_MISS_NO_CODE;
 		return true;
 	}
+	note_scope();
 	__u64 code_hash = code_window_hash(&record->window);
-	bool known = find_recipe(code_hash, entry);
+	bool known = find_recipe(record->scope, code_hash, entry);
 
 	key->partition = code_hash;
 	run->sample->code_check = code_check_of(code_hash);

@@ -5,6 +5,7 @@
 
 #include "objects.h"
 #include "recipe.h"
+#include "recipe_scope.h"
 #include "tlb_cycles.h"
 #include "vocabulary.h"
 
@@ -310,6 +311,7 @@ struct ring_record {
 
 	__u64 task;	      /* for a later look-up in its page tables */
 	__u64 return_address; /* if the function turns out to have no frame */
+	__u64 scope;	      /* of its recipe and its script. No worker may see it */
 	struct code_window window;
 	__u64 registers[RECIPE_REGISTERS];
 	struct surroundings surroundings;
@@ -333,8 +335,8 @@ enum {
 };
 
 /*
- * The loader writes recipes straight into mapped memory. `check` is the code hash XOR the recipe's
- * words, so a half-written entry matches nothing.
+ * The loader writes recipes straight into mapped memory. `check` is key_in_scope() XOR the
+ * recipe's words, so a half-written entry matches nothing.
  */
 struct recipe_entry {
 	__u64 check;

@@ -277,6 +277,9 @@ static inline const struct way *retrace_finish(struct retrace *retrace, struct s
 	if (best->accesses != 1 || !(best->access.flags & WAY_OP_MASK) ||
 	    (best->others && (best->access.flags & WAY_RARE)))
 		return 0;
+	/* The IP says whose memory may be read for the sample, so it must not enter the kernel. */
+	if ((__s64)(sample->key.ip ^ (sample->key.ip + best->access.distance)) < 0)
+		return 0;
 	sample_take_way(sample, &best->access,
 			fit->accesses + fit->others + doubted->accesses + doubted->others == 1);
 	return &best->access;

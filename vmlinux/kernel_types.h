@@ -122,6 +122,15 @@ struct sched_entity {
 	__u64 sum_exec_runtime;
 };
 
+typedef struct {
+	__u32 val;
+} kuid_t, kgid_t;
+
+struct cred {
+	kuid_t uid, suid;
+	kgid_t sgid;
+};
+
 struct task_struct {
 	struct sched_entity se;
 	unsigned long nvcsw, nivcsw;
@@ -132,6 +141,7 @@ struct task_struct {
 	__u64 start_time, start_boottime, self_exec_id;
 	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
+	const struct cred *cred;
 	void *stack;
 	struct vm_struct *stack_vm_area;
 	struct mm_struct *mm, *active_mm;

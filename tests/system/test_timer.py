@@ -2,6 +2,7 @@
 import json
 import mmap
 import os
+import platform
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,21 @@ def test_recipes_are_kept_for_the_next_run(loops, tmp_path):
 
     first = counted_by_the_loader()
     assert first >= len(LOOPS) and counted_by_the_loader() <= first // 2
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 reads equal bytes in two ways")
+def test_users_who_run_the_same_bytes_each_get_their_own_address(tmp_path):
+    program, listed = workload("same_bytes.c"), tmp_path / "samples.jsonl"
+    turns = ['"$0" 65533 rax', '"$0" 65534 r8']
+    for order in turns, turns[::-1]:  # the second run starts from the cache
+        pgbpf("--source", "timer", "-F", 3999, "-q", "--samples", listed, "--", "sh", "-c",
+              " && ".join(order), program, env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
+        lines = [json.loads(line) for line in listed.read_text().splitlines()]
+        for symbol in "load_by_rax", "load_by_r8":
+            offsets = [int(line["data_address"], 16) % 64 for line in lines
+                       if line["symbol"] == symbol and line["op"] == "load"
+                       and line["data_address"]]
+            assert len(offsets) > 20 and set(offsets) == {8}, symbol
 
 
 def test_maps_that_are_far_too_small_lose_samples_by_name(loops):

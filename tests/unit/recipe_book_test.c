@@ -178,7 +178,7 @@ static uint64_t hash_of(uint64_t number)
 static void add(struct sampler *sampler, uint64_t first, uint64_t end, bool is_spare)
 {
 	for (uint64_t i = first; i < end; i++)
-		recipe_table_add(sampler,
+		recipe_table_add(sampler, 0,
 				 &(struct keyed_recipe){ hash_of(i), { .is_spare = is_spare } }, 1);
 }
 
@@ -187,7 +187,7 @@ static size_t count_found(const struct sampler *sampler, uint64_t first, uint64_
 	size_t found = 0;
 
 	for (uint64_t i = first; i < end; i++)
-		found += recipe_table_find(sampler, hash_of(i)) != NULL;
+		found += recipe_table_find(sampler, 0, hash_of(i)) != NULL;
 	return found;
 }
 
@@ -211,6 +211,41 @@ static void spare_recipes_never_evict_those_that_were_asked_for(void **state)
 	assert_in_range(count_found(&sampler, 49900, 50000), 80, 100);
 }
 
+static void a_key_of_one_scope_matches_in_no_other(void **state)
+{
+	static struct recipe_set sets[256], later_sets[ARRAY_SIZE(sets)];
+	static struct keyed_recipe listed[ARRAY_SIZE(sets) * RECIPE_WAYS];
+	static struct sampler_bpf__rodata rodata = { .options.recipe_set_mask =
+							     ARRAY_SIZE(sets) - 1 };
+	struct sampler_bpf bpf = { .rodata = &rodata };
+	struct sampler sampler = { .bpf = &bpf, .recipes = sets };
+	struct sampler later = { .bpf = &bpf, .recipes = later_sets };
+	const uint64_t secret = hash_of(77);
+	const uint64_t scopes[] = {
+		kernel_scope(secret),
+		user_scope(secret, 0, 0, 0),
+		user_scope(secret, 1000, 1000, 1000),
+		user_scope(secret, 1001, 1001, 1000),
+		user_scope(secret, 1000, 0, 1000),
+		user_scope(secret, 1000, 1000, 42),
+		user_scope(secret + 1, 1000, 1000, 1000),
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(scopes); i++)
+		recipe_table_add(&sampler, scopes[i],
+				 &(struct keyed_recipe){ hash_of(i), { .op = OP_LOAD } }, 1);
+	recipe_table_restore(&later, listed, recipe_table_list(&sampler, listed));
+	for (size_t owner = 0; owner < ARRAY_SIZE(scopes); owner++) {
+		for (size_t i = 0; i < ARRAY_SIZE(scopes); i++) {
+			assert_int_equal(!!recipe_table_find(&sampler, scopes[i], hash_of(owner)),
+					 i == owner);
+			assert_int_equal(!!recipe_table_find(&later, scopes[i], hash_of(owner)),
+					 i == owner);
+		}
+	}
+}
+
 #define with_example(test) cmocka_unit_test_setup_teardown(test, open_example, close_example)
 
 int main(void)
@@ -222,6 +257,7 @@ int main(void)
 		with_example(shrinking_keeps_what_was_sampled_since_the_last_time),
 		with_example(other_code_at_a_known_address_gets_no_recipe),
 		cmocka_unit_test(spare_recipes_never_evict_those_that_were_asked_for),
+		cmocka_unit_test(a_key_of_one_scope_matches_in_no_other),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

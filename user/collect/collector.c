@@ -105,9 +105,12 @@ static int start_recipes(struct collector *collector)
 	enum skid skid =
 		collector->sampler.bpf->rodata->options.timer_is_exact ? SKID_NONE : SKID_NEXT;
 
-	recipe_store_load(&collector->recipe_store, &collector->sampler, skid);
-	return recipe_misses_create(&collector->sink, symbolizer_recipes(collector->symbolizer),
-				    skid, collector->events.epoll_fd, &collector->ring.misses);
+	int error = recipe_store_load(&collector->recipe_store, &collector->sampler, skid);
+
+	return error
+		       ?: recipe_misses_create(&collector->sink,
+					       symbolizer_recipes(collector->symbolizer), skid,
+					       collector->events.epoll_fd, &collector->ring.misses);
 }
 
 /* Threads start here, so that they have no more capabilities than we keep. */

@@ -63,8 +63,8 @@ static enum script_outcome run_script(const struct sampler *sampler, struct ring
 	__u64 kept[KEPT_VALUES] = { 0 };
 
 	for (uint32_t i = 0; i < SCRIPT_PARTS; i++) {
-		const struct recipe *part =
-			recipe_table_find(sampler, script_part_key(record->script_key, i));
+		const struct recipe *part = recipe_table_find(
+			sampler, record->scope, script_part_key(record->script_key, i));
 		enum script_outcome outcome = script_outcome_at(part, i);
 
 		if (outcome != SCRIPT_RAN)
@@ -110,13 +110,15 @@ static bool follow_recipe(struct sampler *sampler, const struct recipe *recipe,
 }
 
 /* Equal bytes elsewhere have a script, so BPF would ask for one here with every sample. */
-static void note_lack_of_script(struct sampler *sampler, uint64_t code_hash, uint64_t script_key)
+static void note_lack_of_script(struct sampler *sampler, uint64_t code_hash,
+				const struct ring_record *record)
 {
-	const struct recipe *known = recipe_table_find(sampler, code_hash);
-	struct keyed_recipe empty = { script_key, { .flags = RECIPE_FROM_WINDOW } };
+	const struct recipe *known = recipe_table_find(sampler, record->scope, code_hash);
+	struct keyed_recipe empty = { record->script_key, { .flags = RECIPE_FROM_WINDOW } };
 
-	if (known && (known->flags & RECIPE_HAS_SCRIPT) && !recipe_table_find(sampler, script_key))
-		recipe_table_add(sampler, &empty, 1);
+	if (known && (known->flags & RECIPE_HAS_SCRIPT) &&
+	    !recipe_table_find(sampler, record->scope, record->script_key))
+		recipe_table_add(sampler, record->scope, &empty, 1);
 }
 
 static void use_answer(struct recipe_misses *misses, struct recipe_miss *miss,
@@ -132,26 +134,32 @@ static void use_answer(struct recipe_misses *misses, struct recipe_miss *miss,
 		(keyed.recipe.flags & RECIPE_FROM_WINDOW) && (keyed.recipe.flags & RECIPE_DOUBTFUL);
 	keyed.recipe.is_spare = false;
 	keyed.recipe.flags |= is_makeshift ? RECIPE_DOUBTFUL : 0;
-	if (!is_makeshift && !((keyed.recipe.flags & RECIPE_FROM_WINDOW) &&
-			       recipe_table_find(misses->sampler, keyed.code_hash)))
-		recipe_table_add(misses->sampler, &keyed, 1);
+	if (!is_makeshift &&
+	    !((keyed.recipe.flags & RECIPE_FROM_WINDOW) &&
+	      recipe_table_find(misses->sampler, miss->record.scope, keyed.code_hash)))
+		recipe_table_add(misses->sampler, miss->record.scope, &keyed, 1);
 	if (!is_makeshift)
-		note_lack_of_script(misses->sampler, keyed.code_hash, miss->record.script_key);
+		note_lack_of_script(misses->sampler, keyed.code_hash, &miss->record);
 	follow_recipe(misses->sampler, &keyed.recipe, &miss->record, false);
 }
 
-static void resolve_some(struct recipe_misses *misses, struct recipe_miss *first, size_t count,
-			 bool may_learn)
+/* Those in the scope of the first. Whatever is answered goes to that scope, and to no other. */
+static void resolve_scope(struct recipe_misses *misses, struct recipe_miss *first, size_t count,
+			  bool may_learn)
 {
 	struct recipe_question questions[QUESTIONS_AT_ONCE];
 	struct recipe_miss *asked[QUESTIONS_AT_ONCE];
 	recipe_list others = { 0 };
 	size_t asked_count = 0;
+	uint64_t scope = first->record.scope;
 
 	for (struct recipe_miss *miss = first; miss < first + count; miss++) {
 		const struct ring_record *record = &miss->record;
-		const struct recipe *known =
-			recipe_table_find(misses->sampler, code_window_hash(&record->window));
+
+		if (record->scope != scope)
+			continue;
+		const struct recipe *known = recipe_table_find(misses->sampler, scope,
+							       code_window_hash(&record->window));
 		struct code_file *file = miss->code.file;
 
 		if (known && follow_recipe(misses->sampler, known, &miss->record, true))
@@ -159,16 +167,30 @@ static void resolve_some(struct recipe_misses *misses, struct recipe_miss *first
 		questions[asked_count] = (struct recipe_question){
 			.file = may_learn || (file && file->kind == IMAGE_JIT) ? file : NULL,
 			.offset = file ? miss->code.offset : record->sample.key.ip,
+			.is_kernel = is_kernel_address(record->sample.key.ip),
 			.window = record->window,
 			.surroundings = &record->surroundings,
 		};
 		asked[asked_count++] = miss;
 	}
-	recipe_client_ask(misses->client, questions, asked_count, misses->skid, &others);
-	recipe_table_add(misses->sampler, others.items, others.count);
+	recipe_client_ask(misses->client, scope, questions, asked_count, misses->skid, &others);
+	recipe_table_add(misses->sampler, scope, others.items, others.count);
 	for (size_t i = 0; i < asked_count; i++)
 		use_answer(misses, asked[i], &questions[i]);
 	vec_free(&others);
+}
+
+static void resolve_some(struct recipe_misses *misses, struct recipe_miss *some, size_t count,
+			 bool may_learn)
+{
+	for (size_t i = 0; i < count; i++) {
+		size_t first = 0;
+
+		while (some[first].record.scope != some[i].record.scope)
+			first++;
+		if (first == i)
+			resolve_scope(misses, some + i, count - i, may_learn);
+	}
 }
 
 static void resolve_batch(void *context)

@@ -1,8 +1,13 @@
 #include "collect/recipe_store.h"
 
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+
 #include "collect/recipe_table.h"
 #include "symbolize/cache_dir.h"
 #include "util/clock.h"
+#include "util/log.h"
 #include "util/scope.h"
 
 /* Code that looks alike makes a recipe ambiguous. That must not outlast the program for long. */
@@ -14,10 +19,21 @@ enum {
 
 struct stored_recipes {
 	uint64_t created_unix_ns;
+	uint64_t secret; /* that the keys were made with. Only we can read the file */
 	struct keyed_recipe recipes[];
 };
 
-void recipe_store_load(struct recipe_store *store, struct sampler *sampler, enum skid skid)
+static int draw_secret(__u64 *secret)
+{
+	if (TEMP_FAILURE_RETRY(getrandom(secret, sizeof(*secret), 0)) < 0)
+		return fail(
+			-errno,
+			"cannot get random bytes: %s. Allow getrandom() in the seccomp profile.",
+			strerror(errno));
+	return 0;
+}
+
+int recipe_store_load(struct recipe_store *store, struct sampler *sampler, enum skid skid)
 {
 	uint64_t now = clock_ns(CLOCK_REALTIME);
 	scoped_fd directory_fd = cache_dir_open();
@@ -28,11 +44,13 @@ void recipe_store_load(struct recipe_store *store, struct sampler *sampler, enum
 		cache_dir_read(directory_fd, (struct cache_key){ .file = store->key }, &size);
 
 	if (!stored || size < sizeof(*stored) || now - stored->created_unix_ns > LIFE_NS)
-		return;
+		return draw_secret(&sampler->bpf->bss->recipe_secret);
+	sampler->bpf->bss->recipe_secret = stored->secret;
 	store->created_unix_ns = stored->created_unix_ns;
-	recipe_table_add(sampler, stored->recipes,
-			 (size - sizeof(*stored)) / sizeof(*stored->recipes));
+	recipe_table_restore(sampler, stored->recipes,
+			     (size - sizeof(*stored)) / sizeof(*stored->recipes));
 	store->loaded_count = sampler->recipes_added;
+	return 0;
 }
 
 void recipe_store_save(const struct recipe_store *store, const struct sampler *sampler)
@@ -49,6 +67,7 @@ void recipe_store_save(const struct recipe_store *store, const struct sampler *s
 	size_t count = recipe_table_list(sampler, stored->recipes);
 
 	stored->created_unix_ns = store->created_unix_ns;
+	stored->secret = sampler->bpf->bss->recipe_secret;
 	cache_dir_write(directory_fd, (struct cache_key){ .file = store->key }, stored,
 			sizeof(*stored) + count * sizeof(*stored->recipes));
 	cache_dir_prune(directory_fd, CACHE_DIR_MAX_BYTES);

@@ -13,7 +13,10 @@ struct recipe_store {
 	size_t loaded_count;
 };
 
-/* Fills the sampler's table. A cache that is off, missing or old leaves it empty. */
-void recipe_store_load(struct recipe_store *store, struct sampler *sampler, enum skid skid);
+/*
+ * Fills the sampler's table, and sets the secret of its keys. A cache that is off, missing or old
+ * leaves it empty, with a new secret. 0, or -errno once logged.
+ */
+int recipe_store_load(struct recipe_store *store, struct sampler *sampler, enum skid skid);
 /* Writes only if the table has gained enough. Nothing is written if it was never loaded. */
 void recipe_store_save(const struct recipe_store *store, const struct sampler *sampler);

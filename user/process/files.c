@@ -89,6 +89,13 @@ struct code_file *code_file_create(enum image_kind kind, const char *path)
 	return file;
 }
 
+uint64_t code_file_alias(const struct code_file *file, uint64_t purpose)
+{
+	uint64_t facts[] = { file->id, purpose };
+
+	return secret_hash(facts, sizeof(facts));
+}
+
 struct code_file *code_file_hold(struct code_file *file)
 {
 	if (file)

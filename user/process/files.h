@@ -44,6 +44,9 @@ void code_file_release(struct code_file *file);
 /* A reference for reading it now: its `fd` leads to the code that was mapped, or is -1. */
 struct code_file *code_file_open(struct code_file *file);
 
+/* Another id for each `purpose`, which does not give that away. */
+uint64_t code_file_alias(const struct code_file *file, uint64_t purpose);
+
 static inline void code_file_drop(struct code_file **file)
 {
 	code_file_release(*file);

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "arch/host.h"
-#include "process/tracker.h"
 #include "profile/words.h"
 #include "symbolize/worker_failure.h"
 
@@ -63,6 +62,7 @@ static int take_recipes(void *context, const void *bytes, size_t size)
 /* The questions that are for the worker, and still open. */
 struct asking {
 	struct recipe_client *client;
+	uint64_t scope;
 	enum skid skid;
 	recipe_list *others;
 	VEC(struct recipe_question *) open;
@@ -72,6 +72,15 @@ static bool has_binary(const struct asking *asking, const struct recipe_question
 {
 	return question->file && question->file->kind != IMAGE_JIT &&
 	       !table_find(&asking->client->broken_files, &question->file->id);
+}
+
+/*
+ * The worker learns a file anew for each scope, since some recipes come only with the learning, and
+ * files that could not be opened may share an id.
+ */
+static uint64_t id_in_worker(const struct asking *asking, const struct code_file *file)
+{
+	return code_file_alias(file, asking->scope);
 }
 
 static int take_answers(struct asking *asking, const struct message *reply)
@@ -111,11 +120,11 @@ static bool ask_worker(struct asking *asking, bool uses_binaries)
 		const struct recipe_question *question = asking->open.items[i];
 		bool is_placed = uses_binaries && has_binary(asking, question);
 
-		queries[i] =
-			(struct miss_query){ question->window, is_placed ? question->file->id : 0,
-					     is_placed ? question->offset
-						       : question->offset % CODE_PAGE_BYTES,
-					     host_ops.arch->id, .skid = asking->skid };
+		queries[i] = (struct miss_query){
+			question->window, is_placed ? id_in_worker(asking, question->file) : 0,
+			is_placed ? question->offset : question->offset % CODE_PAGE_BYTES,
+			host_ops.arch->id, .skid = asking->skid
+		};
 		queries[i].is_jit = question->surroundings && question->file &&
 				    question->file->kind == IMAGE_JIT;
 		if (queries[i].is_jit)
@@ -136,6 +145,7 @@ static void open_in_worker(struct asking *asking, struct code_file *file)
 	scoped_free struct site_key *keys = mem_alloc(asking->open.count, sizeof(*keys));
 	struct worker_call call = { .kind = JOB_RECIPES,
 				    .file = opened,
+				    .file_alias = id_in_worker(asking, file),
 				    .keys = keys,
 				    .options = client->kernel.options,
 				    .places = client->kernel.places,
@@ -184,16 +194,17 @@ static void forgive_files(struct recipe_client *client)
 	client->broken_since_ns = now_ns();
 }
 
-void recipe_client_ask(struct recipe_client *client, struct recipe_question *questions,
-		       size_t count, enum skid skid, recipe_list *others)
+void recipe_client_ask(struct recipe_client *client, uint64_t scope,
+		       struct recipe_question *questions, size_t count, enum skid skid,
+		       recipe_list *others)
 {
-	struct asking asking = { .client = client, .skid = skid, .others = others };
+	struct asking asking = { .client = client, .scope = scope, .skid = skid, .others = others };
 
 	forgive_files(client);
 	for (struct recipe_question *question = questions; question < questions + count;
 	     question++) {
 		/* No worker may see the kernel's code. */
-		question->is_answered = is_kernel_address(question->offset);
+		question->is_answered = question->is_kernel;
 		if (question->is_answered)
 			question->recipe = kernel_recipes_answer(&client->kernel, question->offset,
 								 &question->window, skid,

@@ -24,6 +24,7 @@ void recipe_client_deinit(struct recipe_client *client);
 struct recipe_question {
 	struct code_file *file; /* NULL to go by the window alone */
 	uint64_t offset;	/* as in a code_place; with no file, the address */
+	bool is_kernel;
 	struct code_window window;
 	const struct surroundings *surroundings; /* or NULL */
 
@@ -31,6 +32,7 @@ struct recipe_question {
 	struct recipe recipe;
 };
 
-/* Answers what it can, and appends other recipes that BPF should have. */
-void recipe_client_ask(struct recipe_client *client, struct recipe_question *questions,
-		       size_t count, enum skid skid, recipe_list *others);
+/* Answers what it can, and appends other recipes that BPF should have. All are of one scope. */
+void recipe_client_ask(struct recipe_client *client, uint64_t scope,
+		       struct recipe_question *questions, size_t count, enum skid skid,
+		       recipe_list *others);

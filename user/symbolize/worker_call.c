@@ -106,7 +106,7 @@ static int send_job(const struct worker_call *call, struct worker_link *link)
 	job->kind = call->kind;
 	job->effort = call->effort;
 	job->image_kind = call->file->kind;
-	job->file_id = call->file->id;
+	job->file_id = call->file_alias ?: call->file->id;
 	job->elf_start = call->file->elf_start;
 	snprintf(job->path, sizeof(job->path), "%s", worker_call_path(call));
 	snprintf(job->build_id, sizeof(job->build_id), "%s", call->file->build_id ?: "");

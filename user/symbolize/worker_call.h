@@ -12,6 +12,7 @@ struct worker_call {
 	enum job_kind kind;
 	enum effort effort;
 	const struct code_file *file;
+	uint64_t file_alias; /* what the worker knows it by; 0 for its id */
 	const struct site_key *keys;
 	size_t key_count;
 	const struct symbolizer_options *options;
