@@ -3,6 +3,7 @@
 #include "analysis/sharing_fix.h"
 #include "analysis/sharing_line.h"
 #include "records.h"
+#include "source/data_source.h"
 
 const char *sharing_evidence_name(enum sharing_evidence evidence)
 {
@@ -88,8 +89,8 @@ static void survey_rows(struct line_finder *finder)
 		sharing->measured |= timer ? address_is_own(facts->address_quality)
 					   : facts->memory.snoop != SNOOP_UNKNOWN;
 		if (facts->memory.snoop == snoop_of_evidence(sharing->evidence))
-			*(facts->memory.remote == ANSWER_YES ? &sharing->remote
-							     : &sharing->local) +=
+			*(snoop_is_remote(&facts->memory) == ANSWER_YES ? &sharing->remote
+									: &sharing->local) +=
 				row->totals.samples;
 	}
 }

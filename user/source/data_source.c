@@ -85,3 +85,10 @@ struct memory_source data_source_decode(uint64_t word)
 		memory.hops = old.hops + 1;
 	return memory;
 }
+
+enum answer snoop_is_remote(const struct memory_source *memory)
+{
+	bool is_of_core = memory->level == LEVEL_L2 || memory->level == LEVEL_L3;
+
+	return is_of_core && memory->hops == 1 ? ANSWER_NO : memory->remote;
+}
