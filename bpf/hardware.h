@@ -92,6 +92,8 @@ static __always_inline void apply_report(const struct pmu_report *report, struct
 				  report->of_store_event ? data_source_of_store(report->data_source)
 							 : report->data_source,
 				  report->address, report->latency_cycles);
+	if (options.reads_marked)
+		sample_set_marked(sample);
 	if (report->in_guest)
 		sample_set_guest(sample);
 }

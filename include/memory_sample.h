@@ -37,6 +37,12 @@ static inline __u64 data_source_of_store(__u64 word)
 	return (word & ~(DATA_OP_NA | DATA_OP_LOAD)) | DATA_OP_STORE;
 }
 
+/* POWER's driver does not know whether an access was locked, and does not mark that as unknown. */
+static inline void sample_set_marked(struct sample *sample)
+{
+	sample->key.data_source |= sample->key.data_source ? DATA_LOCK_NA : 0;
+}
+
 /* A guest's addresses mean nothing in the process that runs it. */
 static inline void sample_set_guest(struct sample *sample)
 {

@@ -286,6 +286,16 @@ CASE(our_own_store_event_is_no_other_profiler)
 	assert_null(strstr(source_note(), "another profiler"));
 }
 
+CASE(a_marked_access_is_not_known_to_be_unlocked)
+{
+	struct memory_source only_level = { LEVEL_L2, ANSWER_YES, .remote = ANSWER_NO };
+
+	start(SOURCE_MARKED);
+	feed((struct pmu_report){ .data_source = DATA_OP_LOAD | DATA_HIT_IN(L2) }, 7, 0);
+	finish();
+	assert_int_equal(totals_of(OP_LOAD, &only_level).weight, 7);
+}
+
 CASE(beside_the_timer_a_pmu_adds_columns_and_no_time)
 {
 	struct pmu_report slow = { RAM_LOAD, (uintptr_t)&pair.second, .latency_cycles = 700 };
@@ -544,6 +554,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(beside_the_timer_a_pmu_adds_columns_and_no_time),
 		cmocka_unit_test(the_timer_goes_on_when_a_pmu_fails_after_its_trial),
 		cmocka_unit_test(our_own_store_event_is_no_other_profiler),
+		cmocka_unit_test(a_marked_access_is_not_known_to_be_unlocked),
 		cmocka_unit_test(a_timer_that_the_kernel_has_slowed_is_noted),
 		cmocka_unit_test(a_pmu_leaves_the_timer_room_for_its_regions),
 		cmocka_unit_test(a_process_is_announced_again_if_the_ring_refused_it),

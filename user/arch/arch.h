@@ -39,6 +39,8 @@ struct arch_ops {
 	enum source memory_source;    /* of perf's memory events, unless they show another */
 	/* The most common sizes, for recordings that do not give them. */
 	uint32_t usual_page_bytes, usual_line_bytes;
+	uint32_t other_huge_bytes; /* of a second MMU, if there is one. Only it has such pages */
+	bool perf_sizes_kernel;	   /* as kernel_can_size() in bpf/arch.h */
 	struct isa isa;
 	uint16_t elf_machine;
 	struct relocation_types relocations;

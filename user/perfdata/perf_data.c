@@ -62,7 +62,7 @@ static name_id copy_name(struct reading *reading, name_id name)
 			    names_text(&reading->header.names, name));
 }
 
-/* perf records neither page size; these are the most common ones. */
+/* perf records neither page size. These are the most common ones, and samples may correct them. */
 static void describe_machine(struct reading *reading)
 {
 	const struct perf_header *header = &reading->header;
@@ -211,6 +211,7 @@ static void finish_run(struct reading *reading)
 	uint64_t end_unix_ns = replay->written_unix_ns ?: clock_ns(CLOCK_REALTIME);
 
 	line_log_flush(&replay->lines, replay->tally, reading->header.cpu_nodes);
+	run->base_page_bytes = replay_base_page_bytes(replay, run->base_page_bytes);
 	run->duration_ns = run->taken ? replay->last_ns - replay->first_ns : 0;
 	if (run->taken && reading->header.clock_to_unix_ns)
 		run->start_unix_ns = replay->first_ns + reading->header.clock_to_unix_ns;

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
+#include "arch/arch.h"
 #include "memory_sample.h"
 #include "process/procfs.h"
+#include "process/tracker.h"
 #include "source/perf_sample.h"
 #include "util/build_id.h"
 #include "util/clock.h"
@@ -66,18 +68,31 @@ static void set_access(const struct record_reader *reader, const struct perf_eve
 	} else {
 		sample_set_address(sample, fields->address);
 	}
+	if (reader->choice.source == SOURCE_MARKED)
+		sample_set_marked(sample);
 }
 
-static void set_page_sizes(const struct perf_event_attr *attr, const struct perf_sample *fields,
-			   struct count_key *key)
+static bool perf_can_size(const struct perf_header *header, uint64_t address)
 {
-	key->code_page_shift = shift_of(fields->code_page_bytes);
+	const struct arch_ops *arch = arch_of(header->arch);
+
+	return !is_kernel_address(address) || !arch || arch->perf_sizes_kernel;
+}
+
+static void set_page_sizes(const struct perf_header *header, const struct perf_event_attr *attr,
+			   const struct perf_sample *fields, struct count_key *key)
+{
+	bool is_sized = attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE &&
+			perf_can_size(header, fields->address);
+
+	if (perf_can_size(header, fields->ip))
+		key->code_page_shift = shift_of(fields->code_page_bytes);
 	if (!key->address_quality)
 		return;
-	key->page_shift = shift_of(fields->data_page_bytes);
+	key->page_shift = is_sized ? shift_of(fields->data_page_bytes) : 0;
 	if (key->page_shift)
 		key->page_size_from = PAGE_FROM_KERNEL;
-	else if (attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE && fields->address)
+	else if (is_sized)
 		key->page_miss = PAGE_MISS_NOT_PRESENT;
 	else
 		key->page_miss = PAGE_MISS_NOT_RECORDED;
@@ -142,7 +157,7 @@ static void take_sample(struct record_reader *reader, const struct perf_event_in
 	if (is_guest(record->misc))
 		sample_set_guest(sample);
 	else
-		set_page_sizes(&event->attr, &fields, &sample->key);
+		set_page_sizes(reader->header, &event->attr, &fields, &sample->key);
 	if (reader->choice.unit == UNIT_FAULTS)
 		sample_check_fetch(sample);
 	/* The idle task uses no time of anyone's. */

@@ -15,6 +15,7 @@
 enum {
 	LOGGED_LINE_ACCESSES = 1 << 19,
 	CHANGED_FILES_NAMED = 5,
+	SMALLEST_PAGE_BYTES = 4096,
 };
 
 struct recorded_file {
@@ -175,7 +176,24 @@ static void map(struct replay *replay, const struct happening *happening)
 		area.file_offset = mapping->file_offset;
 		area.file = area.flags & AREA_EXEC ? file_of(replay, mapping) : NULL;
 	}
+	/* `perf inject` makes up a mapping for each compiled function, at any address. */
+	if (!((area.start | area.end) % SMALLEST_PAGE_BYTES))
+		replay->page_bounds |= area.start | area.end;
 	tracker_map(replay->tracker, happening->thread.pid, &area);
+}
+
+static void note_page(struct replay *replay, const struct arch_ops *arch, uint8_t shift)
+{
+	if (!shift)
+		return;
+	replay->page_bounds |= 1ULL << shift;
+	if (arch && 1ULL << shift == arch->other_huge_bytes)
+		tally_widen_regions(replay->tally, arch->other_huge_bytes);
+}
+
+uint64_t replay_base_page_bytes(const struct replay *replay, uint64_t usual_bytes)
+{
+	return replay->page_bounds % usual_bytes ? SMALLEST_PAGE_BYTES : usual_bytes;
 }
 
 static void count(struct replay *replay, struct happening *happening)
@@ -193,6 +211,8 @@ static void count(struct replay *replay, struct happening *happening)
 		chain_mend_back_chain(happening->chain);
 		sample->key.return_slot = RETURN_SLOT_LINK;
 	}
+	note_page(replay, arch, sample->key.page_shift);
+	note_page(replay, arch, sample->key.code_page_shift);
 	sample->key.pid = happening->thread.pid;
 	sample->tid = happening->thread.tid;
 	sample->time_ns = happening->time_ns;

@@ -16,6 +16,7 @@ struct replay {
 	struct schedule schedule;
 	struct line_log lines;
 	uint64_t first_ns, last_ns; /* of the samples */
+	uint64_t page_bounds;	    /* the ends of mappings and the sizes of pages, or-ed */
 };
 
 /* `fd` is the recording. */
@@ -23,5 +24,7 @@ void replay_init(struct replay *replay, const struct perf_header *header, int fd
 void replay_deinit(struct replay *replay);
 /* For a timeline. `context` is the replay. */
 void replay_happening(void *context, struct happening *happening);
+/* The usual size, unless the mappings or the sampled pages have shown that it is smaller. */
+uint64_t replay_base_page_bytes(const struct replay *replay, uint64_t usual_bytes);
 /* Warns of the sampled programs that have changed since, and cannot be vouched for by build id. */
 void replay_warn_of_changed_files(const struct replay *replay);

@@ -49,6 +49,40 @@ static void add_heat(struct tally *tally, const struct raw_region *more)
 	}
 }
 
+static void widen(struct tally *tally, struct table *regions, uint64_t narrow_bytes)
+{
+	struct table narrow = *regions;
+
+	*regions = TABLE(struct raw_region, site);
+	table_each(const struct raw_region, raw, &narrow) {
+		struct raw_region heat = *raw;
+
+		heat.start &= -tally_run(tally)->pmd_page_bytes;
+		memset(heat.touched, 0, sizeof(heat.touched));
+		for (uint32_t old = 0; old < REGION_SLICES; old++) {
+			uint32_t slice =
+				region_slice(raw->start + old * (narrow_bytes / REGION_SLICES),
+					     pmd_shift(tally));
+
+			heat.touched[slice / 64] |= (raw->touched[old / 64] >> old % 64 & 1)
+						    << slice % 64;
+		}
+		add_heat(tally, &heat);
+	}
+	table_clear(&narrow);
+}
+
+void tally_widen_regions(struct tally *tally, uint64_t bytes)
+{
+	uint64_t narrow_bytes = tally_run(tally)->pmd_page_bytes;
+
+	if (bytes <= narrow_bytes)
+		return;
+	tally_run(tally)->pmd_page_bytes = bytes;
+	widen(tally, &tally->regions, narrow_bytes);
+	widen(tally, &tally->doubtful_regions, narrow_bytes);
+}
+
 void tally_heat_code(struct tally *tally, uint32_t process, uint32_t site,
 		     const struct count_key *key, const struct count_value *value)
 {

@@ -263,8 +263,7 @@ static enum backing backing_of(const struct profile_run *run, const struct count
 		return BACKING_UNKNOWN;
 	if (is_kernel_address(address))
 		return bytes == run->base_page_bytes ? BACKING_BASE : BACKING_UNKNOWN;
-	/* Only POWER's hash MMU has 16M, and a recording does not say that it was in use. */
-	if (bytes == run->pmd_page_bytes || bytes == 16 << 20)
+	if (bytes == run->pmd_page_bytes)
 		return BACKING_THP;
 	if (bytes > run->pmd_page_bytes)
 		return BACKING_HUGETLB;

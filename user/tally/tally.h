@@ -36,6 +36,8 @@ uint32_t tally_add_sample(struct tally *tally, const struct sample *sample,
 			  const struct count_details *details);
 void tally_add_region(struct tally *tally, const struct region_key *key,
 		      const struct region_value *value);
+/* Sets the run's pmd_page_bytes to a multiple of what it was, and joins the regions so far. */
+void tally_widen_regions(struct tally *tally, uint64_t bytes);
 /* Fills in the access's process and site from the pid, IP, flags and object of `key`. */
 void tally_add_line_access(struct tally *tally, const struct count_key *key, uint64_t time_ns,
 			   const struct profile_line_access *access);

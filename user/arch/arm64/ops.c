@@ -64,7 +64,7 @@ static bool stub_slot(const uint8_t *code, size_t count, struct stub_place place
 /* clang-format off */
 const struct arch_ops arm64_ops = {
 	ARCH_ARM64, { "aarch64", "arm64" }, SOURCE_SPE,
-	4096, 64,
+	4096, 64, 0, true,
 	{
 		{
 			ARM64_SP, ARM64_FP,

@@ -72,7 +72,7 @@ static bool stub_slot(const uint8_t *code, size_t count, struct stub_place place
 /* clang-format off */
 const struct arch_ops ppc64_ops = {
 	ARCH_PPC64LE, { "ppc64le" }, SOURCE_MARKED,
-	65536, 128,
+	65536, 128, 16 << 20, false,
 	{
 		{
 			PPC64_SP, PPC64_FP,

@@ -69,7 +69,7 @@ static bool stub_slot(const uint8_t *code, size_t count, struct stub_place place
 /* clang-format off */
 const struct arch_ops x86_ops = {
 	ARCH_X86_64, { "x86_64" }, SOURCE_PEBS,
-	4096, 64,
+	4096, 64, 0, true,
 	{
 		{
 			X86_RSP, X86_RBP,
