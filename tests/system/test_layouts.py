@@ -130,6 +130,22 @@ def planted(folder, members, fields, size=256, name="struct app::Item"):
     return write_snapshot(folder / "s", rows, {name: (size, members)})
 
 
+def test_an_access_that_fits_two_variants_heats_neither(tmp_path):
+    members = [("Text", "struct app::Text", 0, 72), ("Text.bytes[]", "u64[8]", 8, 64),
+               ("Mark", "struct app::Mark", 0, 72), ("Mark.at", "u64", 64, 8)]
+    rows = [dict(type="struct app::Item", field="Text|Mark", offset=64, samples=100)]
+    item = layout_of("Item", write_snapshot(tmp_path / "s", rows,
+                                            {"struct app::Item": (72, members)}))
+    assert [field["field"] for field in item["fields"] if field["samples"]] == ["Text|Mark"]
+
+
+def test_an_access_that_fits_two_bit_fields_heats_neither(tmp_path):
+    members = [("kind", "unsigned int", 0, 4, 0, 4), ("coding", "unsigned int", 0, 4, 4, 4)]
+    rows = [dict(type="struct Item", field="kind|coding", offset=0, samples=100)]
+    item = layout_of("Item", write_snapshot(tmp_path / "s", rows, {"struct Item": (4, members)}))
+    assert [field["field"] for field in item["fields"] if field["samples"]] == ["kind|coding"]
+
+
 def test_members_come_by_offset_at_every_depth(tmp_path):
     members = [("flag", "u8", 100, 1), ("pair", "struct app::Pair", 0, 16), ("pair.a", "u8", 8, 1),
                ("pair.b", "u64", 0, 8), ("text[]", "u8[80]", 16, 80)]

@@ -142,6 +142,53 @@ static void add_unnamed_fields(struct layout *layout)
 	layout->hole_bytes = layout->padding_bytes = 0;
 }
 
+/* The direct member that "a|b" names first; else NULL. */
+static const struct layout_field *first_alternative(const struct layout *layout, const char *path)
+{
+	size_t length = strcspn(path, "|.");
+
+	vec_each(field, &layout->fields)
+		if (path[length] == '|' && field->path && !field->member->depth &&
+		    strcspn(field->path, "[") == length && !strncmp(field->path, path, length))
+			return field;
+	return NULL;
+}
+
+/* After the members that start where it does, and all that is inside them. */
+static void insert_field(struct layout *layout, struct layout_field field)
+{
+	size_t at = 0;
+
+	while (at < layout->fields.count &&
+	       (layout->fields.items[at].member->depth ||
+		layout->fields.items[at].member->offset <= field.member->offset))
+		at++;
+	vec_push(&layout->fields, field);
+	memmove(&layout->fields.items[at + 1], &layout->fields.items[at],
+		(layout->fields.count - 1 - at) * sizeof(field));
+	layout->fields.items[at] = field;
+}
+
+/* An access that fits several variants or bit-fields alike gets a row of its own. */
+static void add_alternatives(struct layout *layout, const struct profile *types)
+{
+	vec_each(placed, &layout->uses) {
+		const char *path = profile_text(types, placed->use->field);
+		const struct layout_field *first = path ? first_alternative(layout, path) : NULL;
+
+		if (first)
+			table_intern(
+				&layout->unnamed,
+				&(struct profile_member){ .path = placed->use->field,
+							  .offset = first->member->offset,
+							  .bytes = member_bytes(first->member) });
+	}
+	table_each(const struct profile_member, member, &layout->unnamed)
+		insert_field(layout,
+			     (struct layout_field){ .member = member,
+						    .path = profile_text(types, member->path) });
+}
+
 /* By name, since the members of a union share offsets. Without a name, the innermost by offset. */
 static struct layout_field *field_of(struct layout *layout, const struct type_use *use,
 				     const char *path)
@@ -247,6 +294,8 @@ void layout_build(const struct type_uses *uses, struct key_value type, struct la
 			vec_push(&layout->uses,
 				 { use, .companions = profile_text(types, use->companions) });
 	add_unnamed_fields(layout);
+	if (!layout->is_runtimes)
+		add_alternatives(layout, types);
 	vec_each(placed, &layout->uses)
 		heat_fields(layout, placed, profile_text(types, placed->use->field));
 	layout->percent = percent_of(layout->heat.totals.weight, uses->total.weight);

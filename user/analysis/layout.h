@@ -47,7 +47,7 @@ struct layout {
 	VEC(struct field_use) uses;
 	VEC(struct layout_holder) holders; /* heaviest first */
 	bool is_reordered;		   /* its members do not lie as they are declared */
-	struct table unnamed; /* members for the sampled bytes that a runtime gave none */
+	struct table unnamed; /* members for "a|b", and for bytes that a runtime gave none */
 	bool is_runtimes;     /* a runtime chose the order of the fields, and the source cannot */
 };
 

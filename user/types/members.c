@@ -171,6 +171,9 @@ static void add_rival(struct member_match *best, const struct member_match *othe
 	    best->path.count > depth + 1)
 		return;
 	best->path.count = named_step(best, depth) + 1;
+	/* An array in one of them has folded the offset into its first element. */
+	if (other->offset > best->offset)
+		best->offset = other->offset;
 	if (best->rival_count < MATCH_MAX_RIVALS)
 		best->rivals[best->rival_count] = other->path.steps[named_step(other, depth)];
 	best->rival_count++;
