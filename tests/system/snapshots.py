@@ -7,7 +7,7 @@ APPLICATION_ID = 0x70674250
 START = 1_767_225_600  # 2026-01-01T00:00:00Z
 SECOND = 10**9
 TABLES = ("runs", "facts", "processes", "images", "types", "frames", "sites", "stacks", "mappings",
-          "rows", "regions", "extents", "calibrations", "line_accesses")
+          "rows", "regions", "extents", "calibrations", "line_accesses", "own_types")
 WORDS = {
     "source": "auto timer faults pebs ibs spe",
     "op": "- load store rmw stack none",
@@ -89,9 +89,11 @@ class Tables:
         stack = "caller" in row and self.add("stacks",
                                              site=self.add("sites", symbol=row["caller"]))
         mapping = "mapping" in row and self.add("mappings", process=process, name=row["mapping"])
+        own_type = "object" in row and self.add("own_types",
+                                                type=self.add_type(row["object"], 8, []))
         samples = row["samples"]
         self.add("rows", run=1, process=process, site=self.add_site(row, type_id), stack=stack,
-                 mapping=mapping, facts=self.add_facts(row), samples=samples,
+                 mapping=mapping, own_type=own_type, facts=self.add_facts(row), samples=samples,
                  weight=samples * period, latency_cycles=samples * row.get("latency", 0),
                  latency_samples="latency" in row and samples)
 

@@ -146,6 +146,14 @@ def test_an_access_that_fits_two_bit_fields_heats_neither(tmp_path):
     assert [field["field"] for field in item["fields"] if field["samples"]] == ["kind|coding"]
 
 
+def test_the_summary_names_a_librarys_object_by_what_it_holds(tmp_path):
+    rows = [dict(type="class std::_Sp_counted_base<(__gnu_cxx::_Lock_policy)2>",
+                 object="std::_Sp_counted_ptr_inplace<User, std::allocator<void> >",
+                 field="_M_use_count", page_size=4096, samples=100)]
+    summary = pgbpf("report", write_snapshot(tmp_path / "s", rows)).stdout
+    assert "<User…>._M_use_count" in summary
+
+
 def test_members_come_by_offset_at_every_depth(tmp_path):
     members = [("flag", "u8", 100, 1), ("pair", "struct app::Pair", 0, 16), ("pair.a", "u8", 8, 1),
                ("pair.b", "u64", 0, 8), ("text[]", "u8[80]", 16, 80)]

@@ -53,6 +53,9 @@ static void images_and_types_are_told_apart(void **state)
 	assert_false(is_standard_image("/usr/lib/libcurl.so.4"));
 	assert_true(is_standard_type("struct runtime.hmap"));
 	assert_true(is_standard_type("struct core::cell::RefCell<shop::Order>"));
+	assert_true(is_standard_type("struct bucket<string,*main.order>"));
+	assert_false(is_standard_type("struct bucket<long, Order>"));
+	assert_false(is_standard_type("class hash<Order>"));
 	assert_false(is_standard_type("class core::Order"));
 	assert_false(is_standard_type("struct shop::Pool<std::vector<int> >"));
 	assert_false(is_standard_type("struct (anonymous namespace)::Order"));

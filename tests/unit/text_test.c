@@ -40,6 +40,11 @@ static void long_names_keep_their_last_parts(void **state)
 	check(brief_function, "shop::Cart::operator()(void (*)(int)) [clone .cold]",
 	      "shop::Cart::operator()");
 	check(brief_function, "shop::Cart::operator<(int)", "shop::Cart::operator<");
+	check(brief_function,
+	      "std::thread::_State_impl<std::thread::_Invoker<std::tuple<main::{lambda()#1}> > >::_M_run",
+	      "_State_impl<…lambda…>::_M_run");
+	check(brief_function, "sort<(u32, u8)>", "sort<(u32, u8)>");
+	check(brief_function, "main.each[func(int)]", "main.each[func(int)]");
 	check(brief_function, "__memcpy_avx_unaligned_erms", "memcpy");
 	check(brief_function, "__memcg_slab_free_hook", "__memcg_slab_free_hook");
 	check(brief_function, "main.(*Book).match", "main.(*Book).match");
@@ -103,6 +108,21 @@ static void cut_cells_show_where_they_differ(void **state)
 	assert_string_equal(text, "std::_…Order>, fa… true>\nstd::_…Offer>, fa… true>\n");
 }
 
+static void a_cut_spares_short_arguments(void **state)
+{
+	struct grid grid = { .width_limit = 30 };
+	scoped_free char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	(void)state;
+	grid_column(&grid, NULL, GRID_SHRINK);
+	grid_text(&grid, STYLE_PLAIN, "_Sp_counted_ptr_inplace<User>._M_use_count");
+	grid_print(&grid, out);
+	fclose(out);
+	assert_string_equal(text, "_Sp_counte…<User>._M_use_count\n");
+}
+
 static void columns_align_and_shrink(void **state)
 {
 	struct grid grid = { .width_limit = 20 };
@@ -134,6 +154,7 @@ int main(void)
 		cmocka_unit_test(containers_keep_what_they_hold),
 		cmocka_unit_test(like_names_keep_what_tells_them_apart),
 		cmocka_unit_test(cut_cells_show_where_they_differ),
+		cmocka_unit_test(a_cut_spares_short_arguments),
 		cmocka_unit_test(columns_align_and_shrink),
 	};
 

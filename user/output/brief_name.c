@@ -160,7 +160,7 @@ static const char *next_scope(const char *name)
 	for (const char *at = name; *at; at++) {
 		if (starts_with(at, "::"))
 			return at;
-		at = end_of_arguments(name, at) ?: at;
+		at = (*at == '(' ? closing_bracket(at) : end_of_arguments(name, at)) ?: at;
 	}
 	return NULL;
 }
@@ -277,6 +277,9 @@ static size_t length_without_parameters(const char *symbol)
 
 	/* In "(anonymous namespace)::f" and Go's "pkg.(*T).f", the last brackets are a scope. */
 	if (at && (at[1] == ':' || at[1] == '.'))
+		return strlen(symbol);
+	/* In "run<main::{lambda()#1}>" and "drop<(u8, u8)>", they are inside an argument. */
+	if (at && strcspn(at, ">}]") < strcspn(at, "<{["))
 		return strlen(symbol);
 	for (; at && at > symbol; at--)
 		if ((depth += (*at == ')') - (*at == '(')) == 0)

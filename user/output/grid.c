@@ -115,13 +115,23 @@ static const char *tail_of(const char *text, size_t bytes)
 	return tail;
 }
 
+/* How much a cut leaves at the end: half, or up to three quarters to keep "<User>.count" whole. */
+static size_t tail_bytes(const char *text, size_t width)
+{
+	size_t half = width - width / 2 - 1, from_arguments = strlen(strchrnul(text, '<'));
+
+	return from_arguments > half && from_arguments < width * 3 / 4 ? from_arguments : half;
+}
+
 /* Both ends of a name tell it from its neighbours: class and field, or root and file. */
 static char *shorten(const char *text, size_t width)
 {
 	if (text_width(text) <= width)
 		return str_copy(text);
-	return str_format("%.*s…%s", (int)character_start(text, width / 2), text,
-			  tail_of(text, width - width / 2 - 1));
+	size_t tail = tail_bytes(text, width);
+
+	return str_format("%.*s…%s", (int)character_start(text, width - tail - 1), text,
+			  tail_of(text, tail));
 }
 
 /* Where they do not, the word at `difference` does: a template's argument, say. */
@@ -144,7 +154,7 @@ static char *shorten_around(const char *text, size_t width, size_t difference)
 static size_t hidden_difference(const struct grid *grid, size_t index, size_t width)
 {
 	const char *text = grid->cells.items[index].text;
-	size_t step = grid->columns.count, tail = width - width / 2 - 1, first = SIZE_MAX;
+	size_t step = grid->columns.count, tail = tail_bytes(text, width), first = SIZE_MAX;
 
 	for (size_t at = index - MIN(index / step, NEARBY_ROWS) * step;
 	     at < MIN(grid->cells.count, index + NEARBY_ROWS * step); at += step) {
@@ -153,7 +163,7 @@ static size_t hidden_difference(const struct grid *grid, size_t index, size_t wi
 
 		while (text[same] && text[same] == other[same])
 			same++;
-		if (text[same] != other[same] && same >= width / 2 && strlen(other) > width &&
+		if (text[same] != other[same] && same >= width - tail - 1 && strlen(other) > width &&
 		    !strcmp(tail_of(text, tail), tail_of(other, tail)))
 			first = MIN(first, same);
 	}

@@ -8,6 +8,7 @@
 #include "output/share.h"
 #include "output/summary.h"
 #include "output/writer.h"
+#include "profile/standard_library.h"
 #include "util/scope.h"
 
 enum {
@@ -88,14 +89,19 @@ static void add_subject_cell(struct hot_table *table, const struct key_value *va
 		grid_text(&table->grid, STYLE_DIM, miss);
 		return;
 	}
-	scoped_free char *type =
-		brief_type_among(values[KEY_TYPE].text, table->types.items, table->types.count);
+	/* A library's base class says less than the object's own, which names what it holds. */
+	bool is_inherited = field && values[KEY_OBJECT].known &&
+			    is_standard_type(values[KEY_OBJECT].text) &&
+			    is_standard_type(values[KEY_TYPE].text);
+	scoped_free char *type = brief_type_among(values[is_inherited ? KEY_OBJECT : KEY_TYPE].text,
+						  table->types.items, table->types.count);
 	scoped_free char *path = brief_field(field);
 	scoped_free char *via = values[KEY_VIA].known ? brief_type(values[KEY_VIA].text) : NULL;
 	scoped_free char *name =
 		via ? str_format("%s via %s", type, via) : typed_data_name(type, path, variable);
-	scoped_free char *object =
-		values[KEY_OBJECT].known ? brief_type(values[KEY_OBJECT].text) : NULL;
+	scoped_free char *object = values[KEY_OBJECT].known && !is_inherited
+					   ? brief_type(values[KEY_OBJECT].text)
+					   : NULL;
 
 	grid_cell(&table->grid, STYLE_NAME, "%s%s%s%s%s", object ?: "", object ? " as " : "", name,
 		  *layout.text ? " #" : "", layout.text);

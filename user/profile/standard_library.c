@@ -103,9 +103,11 @@ bool is_standard_type(const char *name)
 	name = type_name_without_tag(name);
 	if (starts_with(name, "(anonymous namespace)"))
 		return false;
-	/* Slices, tuples and references, and the insides of Go's maps and channels. */
+	/* Slices, tuples and references, and the insides of Go's maps and channels. C++ has a space
+	 * after each comma. */
 	if (strchr("[(&*", *name) || is_of_go_library(name) ||
-	    matches_any(name, LIST("bucket<*", "hash<*", "hchan<*", "sudog<*", "noalg.*")))
+	    matches_any(name,
+			LIST("bucket<*,[! ]*", "hash<*,[! ]*", "hchan<*", "sudog<*", "noalg.*")))
 		return true;
 	/* "core::Order" is a user's C++; Rust keeps its types in modules. */
 	if (matches_any(name, LIST("std::*", "__gnu_*", "__cxxabiv1::*", "core::[a-z]*::*",
