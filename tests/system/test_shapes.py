@@ -220,3 +220,15 @@ def test_folded_functions_get_no_type_but_an_alias_does(command, tmp_path):
     assert "weighings" in {access["variable"] for access in twins}
     aliased, = list_accesses(tmp_path / "twins", "count_").values()
     assert {access["type"] for access in aliased} == {"struct crate"}
+
+
+@pytest.mark.parametrize("level", ["-O2", "-O3"])
+def test_a_prototype_is_not_believed_where_lto_changed_the_arguments(level, tmp_path):
+    need("clang", "-fuse-ld=lld")
+    subprocess.run(["clang", level, "-g", "-flto", "-fuse-ld=lld", WORKLOADS / "promoted.c",
+                    "-o", tmp_path / "promoted"], check=True)
+    accesses = list_accesses(tmp_path / "promoted", "weigh_")
+    assert {access["type"] for access in accesses["weigh_after_unused"]} == {"struct bale"}
+    # The barn itself is read only if the argument was left alone, and then a bale is too.
+    assert [access["type"] for access in accesses["weigh_promoted"]] in (
+        [None], ["struct bale"], ["struct barn", "struct bale"])

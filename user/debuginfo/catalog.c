@@ -193,9 +193,11 @@ void scope_open(struct scope *scope, struct catalog *catalog, uint64_t address,
 	    dwarf_srclang(&found.unit) != DW_LANG_Mips_Assembler) {
 		scope->unit = found.unit;
 		scope->language = die_language(&found.function);
-		scope->prototype = fit_to_symbol(
-			scope->binary, dwarf_prototype_of(scope->dwarf->types, &found.function),
-			address);
+		/* Of Rust's, only the place for a large result is used. */
+		if (scope->language == LANGUAGE_RUST || !dwarf_is_rewritten(&found.function))
+			scope->prototype = fit_to_symbol(
+				scope->binary,
+				dwarf_prototype_of(scope->dwarf->types, &found.function), address);
 		scope->is_folded =
 			function_is_folded(scope->binary, &scope->dwarf->functions, address);
 		variables_read(&scope->variables, scope->dwarf->types, &found, code);

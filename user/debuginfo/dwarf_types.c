@@ -100,20 +100,23 @@ static struct type *result_of(struct dwarf_types *types, Dwarf_Die *function)
 	return dwarf_type_of(types, function);
 }
 
+static bool is_by_gcc(Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+
+	return dwarf_diecu(die, &unit, NULL, NULL) &&
+	       starts_with(die_text(&unit, DW_AT_producer) ?: "", "GNU ");
+}
+
 /* LLVM changes the parameters of local functions at will, and keeps their names. */
 static bool has_standard_call(Dwarf_Die *function)
 {
 	enum language language = die_language(function);
-	const char *producer = NULL;
-	Dwarf_Die unit;
 
 	if (language == LANGUAGE_RUST || language == LANGUAGE_GO || language == LANGUAGE_FORTRAN)
 		return false;
-	if (die_tag(function) != DW_TAG_subprogram || die_flag(function, DW_AT_external))
-		return true;
-	if (dwarf_diecu(function, &unit, NULL, NULL))
-		producer = die_text(&unit, DW_AT_producer);
-	return producer && starts_with(producer, "GNU ");
+	return die_tag(function) != DW_TAG_subprogram || die_flag(function, DW_AT_external) ||
+	       is_by_gcc(function);
 }
 
 static struct type *read_function(struct dwarf_types *types, Dwarf_Die *die)
@@ -180,6 +183,48 @@ struct type *dwarf_read_type(struct dwarf_types *types, Dwarf_Die *die)
 	return known->type = type;
 }
 
+bool dwarf_is_rewritten(Dwarf_Die *function)
+{
+	Dwarf_Word convention;
+
+	return die_number(function, DW_AT_calling_convention, &convention) &&
+	       convention == DW_CC_nocall;
+}
+
+static bool is_placed(Dwarf_Die *function, const struct member *parameter)
+{
+	die_each_child(child, function)
+	{
+		if (die_tag(&child) == DW_TAG_formal_parameter && parameter->name &&
+		    same_text(die_name(&child), parameter->name))
+			return die_has(&child, DW_AT_location);
+	}
+	return false;
+}
+
+/*
+ * With LTO, LLVM changes external functions too. It drops a parameter, or passes what that points
+ * to in its place, and the only trace may be that it has no location. Those before it stay.
+ */
+static struct type *with_kept_parameters(struct type *prototype, Dwarf_Die *function)
+{
+	const member_list all = *type_members(prototype);
+	struct type model = { .kind = TYPE_FUNCTION,
+			      .target = prototype->target,
+			      .has_members = true };
+	size_t count = 0;
+
+	while (count < all.count && !dwarf_is_rewritten(function) &&
+	       is_placed(function, &all.items[count]))
+		count++;
+	if (count == all.count)
+		return prototype;
+	model.has_standard_call = count;
+	for (size_t i = 0; i < count; i++)
+		vec_push(&model.members, all.items[i]);
+	return type_pool_add(prototype->pool, &model);
+}
+
 struct type *dwarf_prototype_of(struct dwarf_types *types, Dwarf_Die *function)
 {
 	Dwarf_Die origin = *function;
@@ -189,7 +234,12 @@ struct type *dwarf_prototype_of(struct dwarf_types *types, Dwarf_Die *function)
 	for (int step = 0; step < 2; step++)
 		die_reference(&origin, DW_AT_abstract_origin, &origin);
 	type = dwarf_read_type(types, &origin);
-	return type->kind == TYPE_FUNCTION ? type : NULL;
+	if (type->kind != TYPE_FUNCTION)
+		return NULL;
+	return !type->has_standard_call || die_has(function, DW_AT_declaration) ||
+			       is_by_gcc(function)
+		       ? type
+		       : with_kept_parameters(type, function);
 }
 
 struct type *dwarf_record_named(struct dwarf_types *types, const char *name)

@@ -14,6 +14,8 @@ void dwarf_types_destroy(struct dwarf_types *types);
 struct type *dwarf_type_of(struct dwarf_types *types, Dwarf_Die *die);
 /* The TYPE_FUNCTION of a subprogram. */
 struct type *dwarf_prototype_of(struct dwarf_types *types, Dwarf_Die *function);
+/* Whether the compiler says that it has dropped some of its parameters, or its result. */
+bool dwarf_is_rewritten(Dwarf_Die *function);
 /* NULL if there is none. It may cost a pass over all units. */
 struct type *dwarf_record_named(struct dwarf_types *types, const char *name);
 /* Appends the records of `unit` that hold a `part`. */
