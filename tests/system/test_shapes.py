@@ -232,3 +232,9 @@ def test_a_prototype_is_not_believed_where_lto_changed_the_arguments(level, tmp_
     # The barn itself is read only if the argument was left alone, and then a bale is too.
     assert [access["type"] for access in accesses["weigh_promoted"]] in (
         [None], ["struct bale"], ["struct barn", "struct bale"])
+
+
+def test_go_map_values_and_asserted_interfaces_have_their_types():
+    accesses = list_accesses(built("go"))
+    for shape in "map_of_pointers", "map_of_structs", "assertion":
+        assert "struct main.order" in {access["type"] for access in accesses[f"shape_{shape}"]}

@@ -249,6 +249,7 @@ static void take_result(struct flow_point *at, const struct type *callee)
 	const struct abi *abi = at->flow->function->abi;
 	struct claim claim = { .evidence = EVIDENCE_RESULT };
 
+	result = go_map_result(at) ?: result;
 	point_forget(at, result_registers(at, callee));
 	if (!result || result->kind == TYPE_VOID || result->kind == TYPE_FLOAT)
 		return;

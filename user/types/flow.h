@@ -254,6 +254,12 @@ bool go_passes_on_stack(const struct flow *flow);
 /* Go describes its assembly as it does any function, though with no variables. */
 bool go_is_assembly(const struct flow *flow);
 
+/* go_values.c */
+/* The pointer to a value of a map that the call at the cursor returns; else NULL. */
+struct type *go_map_result(struct flow_point *at);
+/* Types an interface's data where its table has just been found equal to that of a type. */
+void go_note_assertion(struct flow_point *at);
+
 /* contents.c */
 /* Returns the access's address, with the variable that names it. `all_facts` may be older ones. */
 struct value contents_find(struct flow *flow, const struct insn_facts *all_facts,

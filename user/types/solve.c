@@ -141,8 +141,10 @@ bool point_run(struct flow_point *at, bool (*visit)(struct flow_point *at))
 
 	for (; at->insn <= last; at->insn++) {
 		seeds_apply(at);
-		if (at->flow->scope.language == LANGUAGE_GO)
+		if (at->flow->scope.language == LANGUAGE_GO) {
+			go_note_assertion(at);
 			go_note_closure(at);
+		}
 		if (visit && !visit(at))
 			return false;
 		point_transfer(at);

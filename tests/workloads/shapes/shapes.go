@@ -173,7 +173,33 @@ func shape_stack_arguments(n *node) bool {
 	return anyOf([2]*node{n, n}) && sumPair([2]int64{41, 42}) > 0
 }
 
+/* struct main.order: qty; ? *main.order: */
+//go:noinline
+func shape_map_of_pointers(orders map[int64]*order, id int64) int64 {
+	return orders[id].qty
+}
+
+/* struct main.order: price; ? string: * */
+//go:noinline
+func shape_map_of_structs(orders map[string]order, name string) float64 {
+	return orders[name].price
+}
+
+type keyed interface{ sortKey() int64 }
+
+func (o *order) sortKey() int64 { return o.id }
+func (n *node) sortKey() int64  { return n.key }
+
+/* struct main.order: qty; ? struct runtime.iface: *; ? []main.keyed: * */
+//go:noinline
+func shape_assertion(items []keyed, i int) int64 {
+	return items[i].(*order).qty
+}
+
 func main() {
+	shape_map_of_pointers(nil, 0)
+	shape_map_of_structs(nil, "")
+	shape_assertion([]keyed{&order{}, &node{}}, 0)
 	shape_stack_arguments(nil)
 	shape_raw_word(0, 0)
 	shape_raw_member(unsafe.Pointer(&last))
