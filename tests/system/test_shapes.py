@@ -238,3 +238,15 @@ def test_go_map_values_and_asserted_interfaces_have_their_types():
     accesses = list_accesses(built("go"))
     for shape in "map_of_pointers", "map_of_structs", "assertion":
         assert "struct main.order" in {access["type"] for access in accesses[f"shape_{shape}"]}
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_downcast_heeds_the_classes_that_other_units_define(compiler, tmp_path):
+    need(compiler)
+    start = [compiler, "-O2", "-g", WORKLOADS / "heirs.cc"]
+    subprocess.run([*start, "-DELSEWHERE", "-c", "-o", tmp_path / "elsewhere.o"], check=True)
+    subprocess.run([*start, tmp_path / "elsewhere.o", "-o", tmp_path / "heirs"], check=True)
+    assert {name: (access["type"], access["field"])
+            for name, (access,) in list_accesses(tmp_path / "heirs", "cast_").items()} == {
+        "cast_with_a_rival": (None, None), "cast_of_a_plain_class": (None, None),
+        "cast_with_no_rival": ("struct Dog", "fleas"), "cast_into_padding": ("struct Cat", "mood")}

@@ -25,7 +25,7 @@ struct known_containers {
 	struct type *part;
 
 	container_list containers;
-	bool has_array;
+	bool has_array, has_heirs;
 };
 
 struct catalog {
@@ -338,7 +338,7 @@ struct type *scope_record_named(struct scope *scope, const char *name)
 	return scope->dwarf ? dwarf_record_named(scope->dwarf->types, name) : NULL;
 }
 
-static const struct known_containers *containers_of(struct scope *scope, struct type *part)
+static struct known_containers *containers_of(struct scope *scope, struct type *part)
 {
 	struct known_containers key = { .unit = scope->unit.addr, .part = part }, *known;
 	bool added;
@@ -354,9 +354,15 @@ static const struct known_containers *containers_of(struct scope *scope, struct 
 	return known;
 }
 
-const container_list *scope_containers(struct scope *scope, struct type *part)
+const container_list *scope_containers(struct scope *scope, struct type *part, bool with_heirs)
 {
-	return &containers_of(scope, part)->containers;
+	struct known_containers *known = containers_of(scope, part);
+
+	if (with_heirs && !known->has_heirs && scope->unit.addr) {
+		known->has_heirs = true;
+		dwarf_heirs(scope->dwarf->types, &scope->unit, part, &known->containers);
+	}
+	return &known->containers;
 }
 
 static bool is_noted(const struct scope *scope, struct type *element)

@@ -50,8 +50,11 @@ bool scope_global_at(struct scope *scope, struct global_query query, struct obje
 bool scope_global_named(struct scope *scope, const char *symbol, struct object *object);
 /* NULL if there is none. With DWARF it may cost a pass over all units. */
 struct type *scope_record_named(struct scope *scope, const char *name);
-/* The records that hold a `part`, not in an array: this function's unit's, or all of BTF's. */
-const container_list *scope_containers(struct scope *scope, struct type *part);
+/*
+ * The records that hold a `part`, not in an array: this function's unit's, or all of BTF's.
+ * `with_heirs` adds the derived classes of other units, and may cost a pass over them.
+ */
+const container_list *scope_containers(struct scope *scope, struct type *part, bool with_heirs);
 /* Whether the function has been noted to use an array of these records, or its unit declares one.
  */
 bool scope_has_arrays_of(struct scope *scope, struct type *element);

@@ -4,6 +4,7 @@
 
 enum {
 	SEARCH_MAX_ENTRIES = 1 << 20,
+	HEIRS_MAX_ENTRIES = 3 << 20,
 	REMEMBERED_TYPES = 509,
 };
 
@@ -80,14 +81,24 @@ static struct unit_embeddings embeddings_of(struct dwarf_types *types, Dwarf_Die
 
 	if (added) {
 		search_scope(&search, unit, 0);
+		search.found->entries = SEARCH_MAX_ENTRIES - search.budget;
 		search.found->is_cut = !search.budget;
 	}
 	return *search.found;
 }
 
+static void add_once(container_list *containers, struct container container)
+{
+	vec_each(known, containers) {
+		if (known->offset == container.offset && type_same(known->type, container.type))
+			return;
+	}
+	vec_push(containers, container);
+}
+
 /* False if the unit is too large. */
 static bool add_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *part,
-			   container_list *containers)
+			   bool as_base, container_list *containers)
 {
 	const struct unit_embeddings embeddings = embeddings_of(types, unit);
 	uint64_t name_hash = str_hash(part->short_name, 0);
@@ -100,9 +111,11 @@ static bool add_containers(struct dwarf_types *types, Dwarf_Die *unit, struct ty
 		Dwarf_Die member = { .addr = embedding->member, .cu = embedding->cu }, type;
 		Dwarf_Word offset;
 
+		if (as_base && die_tag(&member) != DW_TAG_inheritance)
+			continue;
 		if (record_of(&member, &type) && type_same(dwarf_read_type(types, &type), part) &&
 		    dwarf_member_offset(&member, &offset) && offset <= TYPE_MAX_BYTES)
-			vec_push(containers,
+			add_once(containers,
 				 (struct container){ dwarf_read_type(types, &record), offset });
 	}
 	return !embeddings.is_cut;
@@ -121,11 +134,11 @@ static bool home_unit(struct dwarf_types *types, const Dwarf_Die *unit, const st
 void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *part,
 		      container_list *containers)
 {
-	bool is_whole = add_containers(types, unit, part, containers);
+	bool is_whole = add_containers(types, unit, part, false, containers);
 	Dwarf_Die home;
 
 	if (is_whole && containers->count <= CONTAINERS_MAX && home_unit(types, unit, part, &home))
-		is_whole = add_containers(types, &home, part, containers);
+		is_whole = add_containers(types, &home, part, false, containers);
 	if (is_whole)
 		return;
 	/* The only container among some may not be the only one among all. */
@@ -133,6 +146,39 @@ void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *p
 	debug_info_tell_limit(
 		types->info,
 		"a unit has too many types to search for those that embed another, so container_of stays outside-type");
+}
+
+/* gcc defines a class with a vtable only where that is, and clang any with a constructor. */
+static bool may_lack_heirs(struct dwarf_types *types, Dwarf_Die *unit, struct type *base)
+{
+	if (base->source != types)
+		return false;
+	Dwarf_Die die = dwarf_type_die(base);
+
+	return die_has(&die, DW_AT_containing_type) || !dwarf_is_by_gcc(unit);
+}
+
+void dwarf_heirs(struct dwarf_types *types, Dwarf_Die *unit, struct type *base,
+		 container_list *containers)
+{
+	Dwarf_CU *cursor = NULL;
+	size_t entries = 0;
+	Dwarf_Die other;
+
+	if (!may_lack_heirs(types, unit, base))
+		return;
+	while (containers->count <= CONTAINERS_MAX &&
+	       debug_info_next_unit(types->info, &cursor, &other)) {
+		entries += embeddings_of(types, &other).entries;
+		if (entries <= HEIRS_MAX_ENTRIES &&
+		    add_containers(types, &other, base, true, containers))
+			continue;
+		containers->count = 0;
+		debug_info_tell_limit(
+			types->info,
+			"its debug info is too large to search for all derived classes, so a downcast with no variable stays outside-type");
+		return;
+	}
 }
 
 static bool unit_has_array(struct dwarf_types *types, Dwarf_Die *unit, struct type *element)

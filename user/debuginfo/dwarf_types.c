@@ -100,7 +100,7 @@ static struct type *result_of(struct dwarf_types *types, Dwarf_Die *function)
 	return dwarf_type_of(types, function);
 }
 
-static bool is_by_gcc(Dwarf_Die *die)
+bool dwarf_is_by_gcc(Dwarf_Die *die)
 {
 	Dwarf_Die unit;
 
@@ -116,7 +116,7 @@ static bool has_standard_call(Dwarf_Die *function)
 	if (language == LANGUAGE_RUST || language == LANGUAGE_GO || language == LANGUAGE_FORTRAN)
 		return false;
 	return die_tag(function) != DW_TAG_subprogram || die_flag(function, DW_AT_external) ||
-	       is_by_gcc(function);
+	       dwarf_is_by_gcc(function);
 }
 
 static struct type *read_function(struct dwarf_types *types, Dwarf_Die *die)
@@ -237,7 +237,7 @@ struct type *dwarf_prototype_of(struct dwarf_types *types, Dwarf_Die *function)
 	if (type->kind != TYPE_FUNCTION)
 		return NULL;
 	return !type->has_standard_call || die_has(function, DW_AT_declaration) ||
-			       is_by_gcc(function)
+			       dwarf_is_by_gcc(function)
 		       ? type
 		       : with_kept_parameters(type, function);
 }

@@ -18,6 +18,9 @@ struct type *dwarf_prototype_of(struct dwarf_types *types, Dwarf_Die *function);
 bool dwarf_is_rewritten(Dwarf_Die *function);
 /* NULL if there is none. It may cost a pass over all units. */
 struct type *dwarf_record_named(struct dwarf_types *types, const char *name);
+/* Appends the classes derived from `base` that `unit` may use with no definition of its own. */
+void dwarf_heirs(struct dwarf_types *types, Dwarf_Die *unit, struct type *base,
+		 container_list *containers);
 /* Appends the records of `unit` that hold a `part`. */
 void dwarf_containers(struct dwarf_types *types, Dwarf_Die *unit, struct type *part,
 		      container_list *containers);

@@ -16,6 +16,7 @@ struct unit_embeddings {
 	void *unit;
 
 	VEC(struct embedding) all;
+	size_t entries; /* that were searched */
 	bool is_cut;
 };
 
@@ -31,6 +32,7 @@ struct dwarf_types {
 /* The type that an entry defines, as opposed to the one that it has. */
 struct type *dwarf_read_type(struct dwarf_types *types, Dwarf_Die *die);
 Dwarf_Die dwarf_type_die(const struct type *type);
+bool dwarf_is_by_gcc(Dwarf_Die *die);
 struct type *dwarf_read_array(struct dwarf_types *types, Dwarf_Die *die);
 void dwarf_read_members(struct type *type, member_list *members);
 /* False for a virtual base, whose place only the running program knows. */

@@ -163,8 +163,8 @@ static size_t hidden_difference(const struct grid *grid, size_t index, size_t wi
 
 		while (text[same] && text[same] == other[same])
 			same++;
-		if (text[same] != other[same] && same >= width - tail - 1 && strlen(other) > width &&
-		    !strcmp(tail_of(text, tail), tail_of(other, tail)))
+		if (text[same] != other[same] && same >= width - tail - 1 &&
+		    strlen(other) > width && !strcmp(tail_of(text, tail), tail_of(other, tail)))
 			first = MIN(first, same);
 	}
 	return first;

@@ -1,5 +1,7 @@
 #include "types/target.h"
 
+#include "types/flow.h"
+
 enum {
 	NEIGHBOUR_MAX_DISTANCE = 8, /* in elements */
 	LIBRARY_CLASS_MAX_OFFSET = 32,
@@ -51,7 +53,9 @@ static bool may_be_meant(const struct target *target, const struct member_query 
 /* Counts the records around a `part` in which `offset` from that part leads to a member. */
 static void search_containers(struct container_search *search, struct type *part, int64_t offset)
 {
-	const container_list containers = *scope_containers(search->scope, part);
+	/* A library's nodes are templates, which each unit defines for itself. */
+	bool with_heirs = search->scope->language == LANGUAGE_CXX && !via_is_wrapper(part);
+	const container_list containers = *scope_containers(search->scope, part, with_heirs);
 	struct target candidate;
 
 	vec_each(container, &containers) {
@@ -223,10 +227,15 @@ static enum type_miss try_pointee(struct scope *scope, const struct value *addre
 		return try_element(scope, address, query, target);
 	if (query.stride && type->bytes && query.stride % type->bytes == 0)
 		return try_open_ended(type, offset, query, target);
-	if (try_type(type, offset, query, target))
-		return is_in_padding(target, &query) ? TYPE_MISS_OUTSIDE_TYPE : TYPE_MISS_NONE;
-	if (query.stride)
+	if (try_type(type, offset, query, target)) {
+		if (!is_in_padding(target, &query))
+			return TYPE_MISS_NONE;
+		/* A derived class puts its first members in the padding at the end of its base. */
+		if (scope->language != LANGUAGE_CXX || query.stride)
+			return TYPE_MISS_OUTSIDE_TYPE;
+	} else if (query.stride) {
 		return TYPE_MISS_UNKNOWN_OFFSET;
+	}
 	if (!(address->flags & VALUE_TENTATIVE) && try_outside(scope, type, offset, query, target))
 		return TYPE_MISS_NONE;
 	return TYPE_MISS_OUTSIDE_TYPE;
