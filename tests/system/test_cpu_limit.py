@@ -30,14 +30,19 @@ def test_a_flood_of_new_binaries_leaves_only_the_minor_ones_unread(shell, tmp_pa
     folder, serials = tmp_path / "snapshots", itertools.count()
     main, original = workload("one_type.c", "-DTYPE=crate"), workload("one_type.c")
 
+    def unread_jobs():
+        report = pgbpf_json("report", folder, "--sort", "dso", "--where", "type_miss=unread")
+        return [row["dso"] for row in report["rows"] if row["dso"].startswith("job")]
+
     def run_another():
         copy = shutil.copy(original, tmp_path / f"job{next(serials)}")
-        shell.execute(f"{main} 0.05 >/dev/null; {copy} 0.004")
-        return "come faster than --cpu-limit" in it.log.read_text()
+        shell.execute(f"{main} 0.2 >/dev/null; {copy} 0.004")
+        # The first binary to be left out may be the shell.
+        return "come faster than --cpu-limit" in it.log.read_text() and unread_jobs()
 
     with agent(tmp_path, "-F", 999, "--user-only", "--interval", "100ms", "--cpu-limit", 0.1,
                "--output-dir", folder, "-p", shell.pid) as it:
-        eventually(run_another)
+        eventually(run_another, seconds=180)
         it.stop()
     report = pgbpf_json("report", folder, "--sort", "dso,type,type_miss", "--top", 10000)
     rows = report["rows"]
@@ -46,7 +51,7 @@ def test_a_flood_of_new_binaries_leaves_only_the_minor_ones_unread(shell, tmp_pa
     assert samples(rows, type="struct crate") and main.name not in unread
     assert not samples(rows, type_miss="bad-debug-info")
     # Nothing of that was kept in the cache.
-    job = tmp_path / next(name for name in unread if name.startswith("job"))
+    job = tmp_path / unread_jobs()[0]
     later = pgbpf_json("record", "--source", "timer", "--sort", "type", "--", job)
     assert samples(later["rows"], type="struct parcel")
 

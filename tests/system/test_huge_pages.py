@@ -116,7 +116,8 @@ def test_idle_huge_pages_are_demoted_and_hot_ones_spared(tmp_path):
 
 
 def test_one_mapping_half_on_huge_pages_is_split_by_access(tmp_path):
-    with heat("gather", GIB, 0, GIB, "huge", "half") as process:
+    # A scan is about as fast on either size. Gathers can wait nine times as long on base pages.
+    with heat("scan", GIB, 0, GIB, "huge", "half") as process:
         snapshot = record(process, tmp_path / "half.pgbpf")
     rows = pgbpf_json("report", snapshot, "--where", "type=item", "-s", "page_size")["rows"]
     assert min(samples(rows, page_size=size) for size in (4 * KIB, HUGE)) > 0.2 * samples(rows)
