@@ -250,3 +250,9 @@ def test_a_downcast_heeds_the_classes_that_other_units_define(compiler, tmp_path
             for name, (access,) in list_accesses(tmp_path / "heirs", "cast_").items()} == {
         "cast_with_a_rival": (None, None), "cast_of_a_plain_class": (None, None),
         "cast_with_no_rival": ("struct Dog", "fleas"), "cast_into_padding": ("struct Cat", "mood")}
+
+
+def test_a_table_that_is_never_in_a_register_has_the_type_of_its_variable():
+    accesses = list_accesses(built("gcc", "-O2"))["shape_table_added_from_memory"]
+    assert [(access["type"], access["field"]) for access in accesses[-2:]] == [
+        ("struct pigeonhole", "last"), ("struct letter", "pages")]

@@ -208,6 +208,9 @@ struct value point_join_values(struct flow_point *at, struct value a, struct val
 void seeds_index(struct flow *flow);
 void seeds_apply_at_entry(struct flow_point *at);
 void seeds_apply(struct flow_point *at);
+/* Types a pointer that is added straight from memory, by the variable that lives at `address`. */
+void seeds_apply_to_operand(struct flow_point *at, const struct value *address,
+			    struct value *value);
 /* Applies a claim about `value` to every register and slot that holds it, or it plus a constant. */
 void point_learn(struct flow_point *at, const struct value *value, struct claim claim);
 /* The scalar that fills `bytes` at `offset` of a type, or NULL. */

@@ -150,7 +150,7 @@ struct value point_load(struct flow_point *at, const struct value *address, uint
 struct value point_operand(struct flow_point *at, const struct operand *operand)
 {
 	uint32_t origin = point_origin(at, ORIGIN_OPERAND);
-	struct value value;
+	struct value value, address;
 
 	switch (operand->kind) {
 	case OPERAND_IMMEDIATE:
@@ -161,8 +161,10 @@ struct value point_operand(struct flow_point *at, const struct operand *operand)
 		value = value_cut(&value, operand->bytes);
 		break;
 	case OPERAND_MEMORY:
-		value = point_address(at);
-		value = point_load(at, &value, at->insn->memory.bytes, origin);
+		address = point_address(at);
+		value = point_load(at, &address, at->insn->memory.bytes, origin);
+		if (at->insn->kind == INSN_ADD && at->insn->memory.bytes == 8 && !value.pointee)
+			seeds_apply_to_operand(at, &address, &value);
 		break;
 	default:
 		return value_unknown(origin);

@@ -227,13 +227,21 @@ static void apply(struct flow_point *at, const struct seed *seed)
 	point_learn(at, &before, claim);
 }
 
+static bool lives_at(struct flow_point *at, const struct seed *seed, const struct value *address)
+{
+	struct value home = point_get(at, seed->reg);
+
+	return !home.base && home.origin && !home.stride && address->origin == home.origin &&
+	       !address->stride &&
+	       address->number == wrapping_add(home.number, seed->location->offset);
+}
+
 /* gcc says that `p = o->data` lives in o->data, though a register has been loaded from there. */
 static void apply_to_loaded(struct flow_point *at, const struct seed *seed)
 {
 	const struct location *location = seed->location;
-	struct value home = point_get(at, seed->reg);
 
-	if (home.base || !home.origin || home.stride)
+	if (point_get(at, seed->reg).base)
 		return;
 	for (unsigned int reg = 0; reg < REGISTER_VECTOR; reg++) {
 		const struct value *held = &at->flow->values.items[at->state.registers[reg]];
@@ -245,13 +253,33 @@ static void apply_to_loaded(struct flow_point *at, const struct seed *seed)
 
 		source =
 			values_get(&at->flow->values, at->flow->insns[value.evidence_insn].address);
-		if (source.origin == home.origin && !source.stride &&
-		    source.number == wrapping_add(home.number, location->offset))
+		if (lives_at(at, seed, &source))
 			point_learn(at, &value,
 				    (struct claim){ .type = location->type,
 						    .variable = location->name,
 						    .evidence = EVIDENCE_VARIABLE });
 	}
+}
+
+void seeds_apply_to_operand(struct flow_point *at, const struct value *address, struct value *value)
+{
+	const struct location *found = NULL;
+
+	vec_each(index, &at->flow->blocks[at->block].register_seeds) {
+		const struct seed *seed = &at->flow->seeds.items[*index];
+
+		if (!seed->is_pointer_in_memory || at->insn->address < seed->start ||
+		    at->insn->address >= seed->end || !lives_at(at, seed, address))
+			continue;
+		if (found && !type_same(found->type, seed->location->type))
+			return;
+		found = seed->location;
+	}
+	if (found)
+		value_claim(value, &(struct claim){ .type = found->type,
+						    .variable = found->name,
+						    .evidence = EVIDENCE_VARIABLE,
+						    .insn = point_index(at) });
 }
 
 static bool is_entry_value(const struct seed *seed)

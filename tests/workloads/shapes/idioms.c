@@ -223,3 +223,21 @@ SHAPE long shape_table_of_pointers(struct finder *finder, long i)
 {
 	return finder->letters[i]->pages;
 }
+
+struct pigeonhole {
+	struct letter *first, *last;
+};
+
+struct sorter {
+	void *holes;
+	unsigned int mask;
+};
+
+/* struct sorter: holes; struct sorter: mask; ? struct pigeonhole: last; ? struct letter: pages */
+SHAPE long shape_table_added_from_memory(struct sorter *sorter, unsigned int hash)
+{
+	struct pigeonhole *holes = sorter->holes;
+	struct letter *letter = holes[hash & sorter->mask].last;
+
+	return letter->pages;
+}
