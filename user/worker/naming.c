@@ -9,6 +9,7 @@
 #include "util/scope.h"
 #include "worker/lister.h"
 #include "worker/memory.h"
+#include "worker/jit_sites.h"
 #include "worker/site_resolver.h"
 
 enum {

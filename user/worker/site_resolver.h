@@ -26,6 +26,3 @@ void site_resolver_find_waits(struct site_resolver *resolver, const struct site_
 			      size_t count, struct listed_wait *waits);
 /* Lines of text, which the caller frees. */
 char *site_resolver_explain(struct site_resolver *resolver, const struct site_key *key);
-
-/* Adds the addresses of `keys`, in order, with their names from a perf map file. */
-void resolve_jit(int perf_map_fd, const struct site_key *keys, size_t count, struct site_map *map);
