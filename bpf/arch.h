@@ -68,5 +68,5 @@ static __u32 contiguous_bits(__u64 entry, __u32 level);
 #define condition_flags_of(context) ((struct condition_flags){ 0 })
 #endif
 #ifndef follow_call
-#define follow_call() false
+#define follow_call(is_jumped_to) false
 #endif

@@ -53,6 +53,13 @@ enum {
 	FAULT_FRAME_WORDS = 96,
 };
 
+/* For the jump by which a called function went on to the sampled one. */
+struct tail_search {
+	__u64 callee, jump;
+	__u64 address; /* that the jump read; 0 if it took a register */
+	__u32 fitting_jumps, may_branch;
+};
+
 /*
  * Too large for the stack. The kernel never nests perf_event programs on one CPU: it drops the
  * sample of a PMU whose NMI interrupts one.
@@ -61,6 +68,7 @@ struct workspace {
 	struct ring_record record;
 	struct recipe_entry recipe, part;
 	struct retrace retrace;
+	struct tail_search tail;
 	__u64 kept[KEPT_VALUES], loaded, pgd;
 	struct pmu_report report;
 	struct sample fault;

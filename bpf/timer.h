@@ -77,7 +77,7 @@ __noinline int retrace(int has_recipe, __u64 stack_top)
 	}
 	if (has_recipe && recipe->page_miss != PAGE_MISS_BRANCH_TARGET)
 		return RETRACED_BY_RECIPE;
-	if (!options.timer_is_exact && follow_call()) {
+	if (!options.timer_is_exact && follow_call(has_recipe)) {
 		bool is_in_call = workspace->record.sample.key.flags & SAMPLE_IN_CALL;
 
 		check_moved_code(&workspace->record);

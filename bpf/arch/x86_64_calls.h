@@ -17,6 +17,9 @@ enum {
 	REX_B = 1 << 0,
 	REX_X = 1 << 1,
 	MOST_STUB_JUMPS = 2,
+	ENTRY_ALIGNMENT = 16,
+	TAIL_SEARCH_BYTES = 128,
+	TAIL_STEP_BYTES = 7, /* of a word, since an opcode needs the byte after it */
 };
 
 /* 0 if it may not be read. */
@@ -58,6 +61,13 @@ static __always_inline bool blame_load(struct sample *sample, __u64 ip, __u64 ad
 	return true;
 }
 
+static __always_inline void blame_nothing(struct sample *sample)
+{
+	sample->key.op = OP_NONE;
+	sample->key.page_miss = PAGE_MISS_NO_ACCESS;
+	sample->key.flags |= SAMPLE_NO_ACCESS;
+}
+
 /* A call to `target` may have come here through a PLT, or a function that only jumps. */
 __noinline int follow_stubs(__u64 target)
 {
@@ -79,20 +89,25 @@ __noinline int follow_stubs(__u64 target)
 		code >>= prefixes * 8;
 		if ((__u16)code == 0x25ff) { /* jmp [rip+slot] */
 			__u64 address = target + prefixes + 6 + (__s32)(code >> 16);
+			__u64 next = word_at(workspace, address);
 
-			return word_at(workspace, address) == ip &&
-			       blame_load(sample, target, address);
+			if (next == ip)
+				return blame_load(sample, target, address);
+			target = next;
+			break;
 		}
-		if ((__u8)code != 0xe9)
-			return 0;
+		if ((__u8)code != 0xe9) {
+			target = code ? target : 0;
+			break;
+		}
 		target += prefixes + 5 + (__s32)(code >> 8);
 		if (target == ip) {
-			sample->key.op = OP_NONE;
-			sample->key.page_miss = PAGE_MISS_NO_ACCESS;
-			sample->key.flags |= SAMPLE_NO_ACCESS;
+			blame_nothing(sample);
 			return 1;
 		}
 	}
+	if (!workspace->tail.callee)
+		workspace->tail.callee = target;
 	return 0;
 }
 
@@ -165,8 +180,89 @@ __noinline int follow_call_of(__u64 before, __u32 bytes, __u64 end)
 	return follow_indirect_call(code >> 16, 0, end - bytes, end);
 }
 
-/* Gives the sample its access, if it is at the entry of a function and that can be proven. */
-__noinline int follow_call(void)
+/* Notes the indirect jump whose opcode is at `at`, if it leads to the sampled instruction. */
+__noinline int try_tail_jump(__u64 at)
+{
+	struct workspace *workspace = array_at(&workspaces, 0);
+
+	if (!workspace)
+		return 0;
+	const __u64 *registers = workspace->record.registers;
+	__u64 code = word_at(workspace, at - 1), address = 0, target;
+	__u32 rex = (code & 0xfc) == 0x40 ? code & (REX_B | REX_X) : 0;
+
+	code >>= 16;
+	if ((code & 0xc0) == 0xc0) {
+		target = register_before_call(registers, (code & 7) | (rex & REX_B) << 3);
+	} else {
+		address = call_operand(registers, code, rex, at + call_bytes(code));
+		target = word_at(workspace, address);
+	}
+	if (target == workspace->record.sample.key.ip) {
+		workspace->tail.jump = at - !!rex;
+		workspace->tail.address = address;
+		workspace->tail.fitting_jumps++;
+	}
+	return 0;
+}
+
+/* `code` starts with the byte at `at`. False once no later jump can have run first. */
+__noinline int search_tail_byte(__u64 code, __u64 at)
+{
+	struct workspace *workspace = array_at(&workspaces, 0);
+
+	if (!workspace)
+		return 0;
+	if ((code & 0xf0) == 0x70 || (code & 0xf0ff) == 0x800f || (code & 0xfd) == 0xe9)
+		workspace->tail.may_branch = 1;
+	if ((code & 0x38ff) == 0x20ff)
+		try_tail_jump(at);
+	return workspace->tail.may_branch || !workspace->tail.fitting_jumps;
+}
+
+/* Likewise, for TAIL_STEP_BYTES. */
+__noinline int search_tail_word(__u64 at)
+{
+	struct workspace *workspace = array_at(&workspaces, 0);
+	__u64 code = workspace ? word_at(workspace, at) : 0;
+
+	for (__u32 i = 0; i < TAIL_STEP_BYTES; i++)
+		if (!search_tail_byte(code >> i * 8, at + i))
+			return 0;
+	return 1;
+}
+
+/*
+ * The callee may have ended with an indirect jump, which left the registers as they are. That is
+ * only likely: it may have led to another function that ends with the same jump. It is inlined
+ * because older kernels allow only eight frames.
+ */
+static __always_inline int follow_tail_call(struct workspace *workspace)
+{
+	if (!workspace->tail.callee || in_kernel(workspace->record.sample.key.ip))
+		return 0;
+	const struct tail_search *tail = &workspace->tail;
+	struct sample *sample = &workspace->record.sample;
+
+	for (__u32 i = 0; i < TAIL_SEARCH_BYTES; i += TAIL_STEP_BYTES)
+		if (!search_tail_word(tail->callee + i))
+			break;
+	if (tail->fitting_jumps != 1)
+		return 0;
+	if (!tail->address)
+		blame_nothing(sample);
+	else if (blame_load(sample, tail->jump, tail->address))
+		sample->key.address_quality = ADDRESS_LIKELY;
+	else
+		return 0;
+	return 1;
+}
+
+/*
+ * Gives the sample its access, if it is at the entry of a function and the call leads there. The
+ * search for a tail call is dear, so it needs a recipe that says `is_jumped_to`, or an aligned IP.
+ */
+__noinline int follow_call(int is_jumped_to)
 {
 	struct workspace *workspace = array_at(&workspaces, 0);
 
@@ -175,10 +271,12 @@ __noinline int follow_call(void)
 	struct ring_record *record = &workspace->record;
 	__u64 end = record->return_address, before = word_at(workspace, end - sizeof(before));
 
+	workspace->tail = (struct tail_search){ 0 };
 	if ((__u8)(before >> 24) == 0xe8 && follow_target(record, end + (__s32)(before >> 32)))
 		return 1;
 	for (__u32 bytes = 2; bytes < sizeof(before); bytes++)
 		if (follow_call_of(before, bytes, end))
 			return 1;
-	return 0;
+	return (is_jumped_to || !(record->sample.key.ip % ENTRY_ALIGNMENT)) &&
+	       follow_tail_call(workspace);
 }

@@ -75,6 +75,15 @@ def test_a_call_through_memory_has_its_callers_stack(program, tmp_path):
     assert outer >= 0.9 * samples(rows) > 50, rows
 
 
+@pytest.mark.parametrize("jumper", ["jump_through_table", "jump_after_branch"])
+def test_an_indirect_tail_call_keeps_its_stall(program, tmp_path, jumper):
+    path = record(tmp_path / "run.pgbpf", program, f"call_{jumper}")
+    rows = pgbpf_json("report", path, "-s", "symbol,caller,type,field,op,page_size,page_miss")["rows"]
+    assert samples(rows, symbol=jumper, caller=f"call_{jumper}", type="struct hook", field="run",
+                   op="load", page_size=mmap.PAGESIZE) >= 0.3 * SECONDS * HZ, rows
+    assert samples(rows, page_miss="branch-target") < 0.05 * samples(rows), rows
+
+
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 def test_a_line_is_seen_to_be_contended_at_a_join(program, tmp_path):
     path = record(tmp_path / "run.pgbpf", program, "count", seconds=0.8)

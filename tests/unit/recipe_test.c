@@ -282,6 +282,9 @@ static void frames(void **state)
 	assert_false(is_frameless(ARCH_X86_64, "push rbx; here: nop; pop rbx; ret"));
 	assert_false(is_frameless(ARCH_X86_64, "nop; here: nop; pop rbx; ret"));
 	assert_false(is_frameless(ARCH_X86_64, "nop; here: nop; jmp here+99"));
+	assert_true(is_frameless(ARCH_X86_64, "nop; here: jmp [rdi+8]"));
+	assert_false(is_frameless(ARCH_X86_64, "nop; here: jmp [rdi+rax*8]"));
+	assert_false(is_frameless(ARCH_X86_64, "nop; here: pop rbx; jmp [rdi+8]"));
 	assert_true(is_frameless(ARCH_ARM64, "sub sp, sp, #16; here: add sp, sp, #16; ret"));
 	assert_false(is_frameless(ARCH_ARM64, "stp x29, x30, [sp, #-16]!; mov x29, sp; here: nop;"
 					      "ldp x29, x30, [sp], #16; ret"));

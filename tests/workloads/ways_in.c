@@ -82,6 +82,30 @@ LOOP long call_through_table(const struct hook *table, uint64_t state)
 	return (long)state;
 }
 
+LOOP long jump_through_table(const struct hook *hook, long value)
+{
+	return hook->run(value);
+}
+
+LOOP long jump_after_branch(const struct hook *hook, long value)
+{
+	meet(value);
+	if (value < 0)
+		return increment(value * value);
+	return hook->run(value);
+}
+
+#define CALLER(callee)                                                                             \
+	LOOP long call_##callee(const struct hook *table, uint64_t state)                          \
+	{                                                                                          \
+		for (int turn = 0; turn < TURNS; turn++)                                           \
+			state += callee(&table[next_random(&state) % SLOTS], turn);                \
+		return (long)state;                                                                \
+	}
+
+CALLER(jump_through_table)
+CALLER(jump_after_branch)
+
 LOOP uint64_t mask_in_register(const volatile uint64_t *table, uint64_t state, uint64_t mask)
 {
 	meet(mask);
@@ -183,6 +207,8 @@ static uint64_t run(const char *name, void *table, uint64_t state)
 	RUN(load_before_join);
 	RUN(compare_and_branch, is_counting + 7);
 	RUN(call_through_table);
+	RUN(call_jump_through_table);
+	RUN(call_jump_after_branch);
 	RUN(mask_in_register, TABLE_BYTES / 8 - 1);
 	RUN(prefetch);
 #ifdef __x86_64__

@@ -20,6 +20,14 @@ static void reach(struct walk *walk, const struct block *block, int32_t depth)
 	vec_push(&walk->pending, block);
 }
 
+/* A tail call through a field or a global. Any other jump may stay within a larger function. */
+static bool leaves_function(const struct insn *insn)
+{
+	return insn->kind == INSN_RETURN ||
+	       (insn->kind == INSN_JUMP && (insn->flags & INSN_HAS_MEMORY) &&
+		insn->memory.index == REGISTER_NONE);
+}
+
 static void walk_block(struct walk *walk, const struct block *block)
 {
 	const struct function *function = walk->function;
@@ -29,7 +37,7 @@ static void walk_block(struct walk *walk, const struct block *block)
 		const struct insn *insn = &function->insns.items[i];
 
 		walk->insn_depths[i] = insn->kind == INSN_RETURN ? 0 : depth;
-		walk->returns |= insn->kind == INSN_RETURN;
+		walk->returns |= leaves_function(insn);
 		walk->is_unbalanced |= depth < 0;
 		if (insn->kind != INSN_RETURN)
 			depth = function->abi->frame_depth_after(insn, depth);
