@@ -215,7 +215,7 @@ static void arm64_computations(void **state)
 		{ "sxtw x0, w1", "move x0:8 x1:s4 none > x0" },
 		{ "add x0, x1, #1, lsl #12", "add x0:8 x1:8 4096 none > x0" },
 		{ "add x0, x1, w2, sxtw #3", "add x0:8 x1:8 x2:s4<<3 none > x0" },
-		{ "add x0, x1, x2, lsr #3", "other none > x0" },
+		{ "eor x0, x1, x2, ror #3", "other none > x0" },
 		{ "subs w0, w0, #1", "sub x0:4 x0:4 1 none > x0" },
 		{ "madd x0, x1, x2, x3", "mul x0:8 x1:8 x2:8 x3:8 none > x0" },
 		{ "smaddl x0, w1, w2, x3", "mul x0:8 x1:s4 x2:s4 x3:8 none > x0" },

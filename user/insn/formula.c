@@ -102,6 +102,18 @@ static bool read_again(struct formula *formula, unsigned int index, unsigned int
 	return true;
 }
 
+static bool shifted_right(struct formula *formula, unsigned int index,
+			  const struct operand *operand)
+{
+	if (!value_at(formula, operand->source, index + 1, operand->bytes))
+		return false;
+	script_narrow(formula->script, operand->bytes, operand->is_signed);
+	script_add_number(formula->script,
+			  operand->is_signed ? ACTION_SHIFT_SIGNED : ACTION_SHIFT_RIGHT,
+			  operand->shift);
+	return true;
+}
+
 bool formula_operand(struct formula *formula, unsigned int index, const struct operand *operand,
 		     unsigned int bytes)
 {
@@ -112,6 +124,8 @@ bool formula_operand(struct formula *formula, unsigned int index, const struct o
 				  bytes == 8 ? operand->immediate : (int32_t)operand->immediate);
 		return true;
 	}
+	if (operand->kind == OPERAND_SHIFTED_RIGHT)
+		return shifted_right(formula, index, operand);
 	if (operand->kind == OPERAND_NONE || operand->high_half ||
 	    __builtin_popcount(own_bytes) != 1)
 		return false;
@@ -302,7 +316,8 @@ static bool undo_sum(struct formula *formula, unsigned int index, unsigned int r
 							  : ACTION_ADD;
 
 	return (is_first || (insn->kind != INSN_SUB && is_whole(&insn->b, reg, bytes))) &&
-	       other->reg != reg && from_copies(formula, insn->dst.reg, index, bytes) &&
+	       (other->kind == OPERAND_SHIFTED_RIGHT ? other->source : other->reg) != reg &&
+	       from_copies(formula, insn->dst.reg, index, bytes) &&
 	       formula_apply(formula, inverse, index, other, bytes);
 }
 

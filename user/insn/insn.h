@@ -76,7 +76,8 @@ enum operand_kind {
 	OPERAND_NONE,
 	OPERAND_REGISTER,
 	OPERAND_IMMEDIATE,
-	OPERAND_MEMORY, /* insn.memory */
+	OPERAND_MEMORY,	       /* insn.memory */
+	OPERAND_SHIFTED_RIGHT, /* the register `source`, by `shift` */
 };
 
 /* A source's value is its `bytes` low bytes, extended, then shifted left. */
@@ -88,6 +89,7 @@ struct operand {
 	uint8_t shift;
 	bool is_signed; /* extended with its sign, not with zeros */
 	bool high_half; /* bytes 8 to 15 of a vector register */
+	uint8_t source;
 };
 
 static inline struct operand no_operand(void)

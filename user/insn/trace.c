@@ -171,6 +171,8 @@ static bool compute(struct trace *trace, const struct insn *insn, struct traced 
 	struct traced c = source_value(trace, &insn->c, address);
 
 	*result = from_both(0, a, from_both(0, b, c));
+	if (insn->a.kind == OPERAND_SHIFTED_RIGHT || insn->b.kind == OPERAND_SHIFTED_RIGHT)
+		return false;
 	switch (insn->kind) {
 	case INSN_MOVE:
 	case INSN_LOAD:

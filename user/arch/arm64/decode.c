@@ -58,12 +58,29 @@ static struct operand register_of(unsigned int reg)
 	return no_operand();
 }
 
-/* No operand for what the neutral form lacks, such as a right shift. */
+static struct operand shifted_right(const cs_arm64_op *source)
+{
+	struct operand whole = register_of(source->reg);
+
+	if (whole.reg >= REGISTER_VECTOR)
+		return no_operand();
+	return (struct operand){ .kind = OPERAND_SHIFTED_RIGHT,
+				 .reg = REGISTER_NONE,
+				 .bytes = whole.bytes,
+				 .shift = source->shift.value & 63,
+				 .is_signed = source->shift.type == ARM64_SFT_ASR,
+				 .source = whole.reg };
+}
+
+/* No operand for what the neutral form lacks, such as a rotation. */
 static struct operand operand_of(const cs_arm64_op *source)
 {
 	struct operand operand = no_operand();
 	unsigned int shift = source->shift.type == ARM64_SFT_LSL ? source->shift.value & 63 : 0;
 
+	if (source->type == ARM64_OP_REG &&
+	    (source->shift.type == ARM64_SFT_LSR || source->shift.type == ARM64_SFT_ASR))
+		return shifted_right(source);
 	if (source->shift.type > ARM64_SFT_LSL)
 		return operand;
 	if (source->type == ARM64_OP_IMM)
