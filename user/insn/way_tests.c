@@ -2,6 +2,8 @@
 
 enum {
 	MOST_TESTED_RESULTS = 3,
+	MOST_JOINS_FOR_FLAGS = 2,
+	MOST_WAYS_FOR_FLAGS = 6, /* into each */
 	FLAGS_OF_RESULT = FLAG_ZERO | FLAG_SIGN | FLAG_PARITY,
 };
 
@@ -57,9 +59,34 @@ static uint16_t skip_to_flags(const struct path *path, unsigned int *index)
 	return when;
 }
 
-uint16_t path_leaves_flags(const struct path *path)
+/* A path that sets no flags has them as some way into its own start left them. */
+static uint16_t flags_through_joins(const struct function *function, const struct path *path,
+				    unsigned int joins)
 {
-	return skip_to_flags(path, &(unsigned int){ 0 });
+	unsigned int setter = 0;
+	uint16_t when = skip_to_flags(path, &setter), before = 0;
+
+	if (!joins || !path->count || setter < path->count || function->is_excerpt)
+		return when;
+	const struct insn *first = path->insns[path->count - 1];
+	const struct block *join = function_block_of(function, first);
+	struct path earlier;
+
+	if (first != block_first(function, join) || block_is_entered(join) ||
+	    !join->predecessor_count || join->predecessor_count > MOST_WAYS_FOR_FLAGS)
+		return when;
+	for (uint32_t i = 0; i < join->predecessor_count && before != ALWAYS; i++) {
+		path_find(&earlier, function,
+			  block_last(function, block_predecessor(function, join, i)),
+			  first->address);
+		before |= flags_through_joins(function, &earlier, joins - 1);
+	}
+	return when & before;
+}
+
+uint16_t path_leaves_flags(const struct function *function, const struct path *path)
+{
+	return flags_through_joins(function, path, MOST_JOINS_FOR_FLAGS);
 }
 
 static void compare_with_zero(struct script *script, unsigned int bytes)
@@ -187,12 +214,14 @@ static void test_results(struct tester *tester)
 	}
 }
 
-void way_add_tests(struct script *script, const struct path *path, size_t limit)
+void way_add_tests(struct script *script, const struct function *function, const struct path *path,
+		   size_t limit)
 {
 	struct tester tester = { script, path, .limit = limit };
 	unsigned int setter = 0;
-	uint16_t when = skip_to_flags(path, &setter);
+	uint16_t when = path_leaves_flags(function, path);
 
+	skip_to_flags(path, &setter);
 	if (when != ALWAYS)
 		script_add_number(script, ACTION_FLAGS_MEET, (int16_t)when);
 	if (setter < path->count)
@@ -201,10 +230,16 @@ void way_add_tests(struct script *script, const struct path *path, size_t limit)
 	test_results(&tester);
 }
 
-void way_test_return(struct script *script, const struct abi *abi)
+void way_test_return(struct script *script, const struct abi *abi, const struct path *path,
+		     const struct insn *call)
 {
 	if (!abi->entry_cfa_offset)
 		return;
+	for (unsigned int i = 0; i < path->count; i++)
+		if ((path->insns[i]->written & register_bit(abi->sp)) ||
+		    (path->insns[i]->memory.base == abi->sp &&
+		     path->insns[i]->memory.displacement < 0))
+			return;
 	script_add(script, ACTION_SET, abi->sp, -abi->entry_cfa_offset);
-	script_add(script, ACTION_HOLDS, RECIPE_REGISTER_IP, 0);
+	script_add(script, ACTION_HOLDS, RECIPE_REGISTER_IP, (int64_t)(insn_end(call) - path->ip));
 }

@@ -11,6 +11,7 @@ enum {
 	MOST_LIKELY_WAYS = 3,
 	MOST_TESTED_WAYS = 6,
 	MOST_TEST_ACTIONS = 14, /* of one way */
+	RETURN_TEST_ACTIONS = 2,
 };
 
 struct join {
@@ -44,22 +45,41 @@ static bool heads_loop(const struct join *join)
 	return found;
 }
 
-static bool starts_at_return(const struct function *function, const struct path *path)
+/* The call that returned to the start of the path up to `last`, or NULL. */
+static const struct insn *call_before(const struct function *function, const struct path *path,
+				      const struct insn *last)
 {
 	const struct insn *before =
-		path->count ? function_only_previous(function, path->insns[path->count - 1]) : NULL;
+		path->count ? function_only_previous(function, path->insns[path->count - 1]) : last;
 
-	return !path->count || (before && before->kind == INSN_CALL);
+	return before && before->kind == INSN_CALL ? before : NULL;
+}
+
+/* Such a way has often left the same values as its rival, and has no branch to tell them apart. */
+static bool has_plain_jump(const struct join *join)
+{
+	for (uint32_t i = 0; i < join->block->predecessor_count; i++)
+		if (last_of_way(join, i)->kind == INSN_JUMP &&
+		    !has_access(join, last_of_way(join, i)))
+			return true;
+	return false;
+}
+
+/* Memory cannot vouch for these: it often held the constant already, and no test sees a vector. */
+static bool is_unchecked_store(const struct insn *access)
+{
+	return access->kind == INSN_STORE &&
+	       (access->a.kind == OPERAND_IMMEDIATE || access->a.reg >= REGISTER_VECTOR);
 }
 
 /* One of many; one that enters a loop or makes a call; or one whose access never waits. */
 static bool is_rare(const struct join *join, const struct path *path)
 {
-	const struct insn *last = path->insns[0];
+	const struct insn *last = path->insns[0], *access = waited_on_before(join->function, last);
 
-	return join->block->predecessor_count > MOST_LIKELY_WAYS ||
-	       starts_at_return(join->function, path) ||
-	       waited_on_before(join->function, last)->memory.base == join->function->abi->sp ||
+	return join->block->predecessor_count > MOST_LIKELY_WAYS || has_plain_jump(join) ||
+	       call_before(join->function, path, last) || is_unchecked_store(access) ||
+	       access->memory.base == join->function->abi->sp ||
 	       (last->address < join->ip && heads_loop(join));
 }
 
@@ -84,10 +104,12 @@ static void add_way(const struct join *join, const struct insn *last, uint32_t w
 	} else {
 		script_add(join->script, ACTION_WAY, OP_NONE, 0);
 	}
-	if (last->kind == INSN_CALL)
-		way_test_return(join->script, join->function->abi);
-	else
-		way_add_tests(join->script, &path, test_limit(join->script, ways_left));
+	const struct insn *call = call_before(join->function, &path, last);
+	size_t limit = test_limit(join->script, ways_left);
+
+	if (call && (call == last || join->script->count + RETURN_TEST_ACTIONS <= limit))
+		way_test_return(join->script, join->function->abi, &path, call);
+	way_add_tests(join->script, join->function, &path, limit);
 }
 
 /* As one way, which any of their flags fit. */
@@ -100,7 +122,7 @@ static void add_ways_without_access(const struct join *join)
 		if (has_access(join, last_of_way(join, i)))
 			continue;
 		path_find(&path, join->function, last_of_way(join, i), join->ip);
-		when |= path_leaves_flags(&path);
+		when |= path_leaves_flags(join->function, &path);
 	}
 	if (when)
 		script_add(join->script, ACTION_WAY, OP_NONE, 0);
@@ -117,7 +139,7 @@ static bool is_plain_entry(const struct join *join)
 	if (!(block->flags & BLOCK_ENTRY) || block->predecessor_count != 1)
 		return false;
 	path_find(&path, join->function, last_of_way(join, 0), join->ip);
-	return starts_at_return(join->function, &path);
+	return call_before(join->function, &path, last_of_way(join, 0));
 }
 
 static bool add_ways(const struct join *join)
