@@ -6,6 +6,7 @@
 enum {
 	MAX_LEVELS = 5,
 	MAX_ENTRIES = 8192, /* of a table. The verifier wants a bound */
+	LARGEST_FOLIO_STRUCTS_SHIFT = 24,
 };
 
 struct page_found {
@@ -54,20 +55,33 @@ static __noinline __u32 walk_page_tables(__u64 table, __u64 address, __u64 *phys
 	return 0;
 }
 
-/* The node, and whether a base page is part of a larger folio, from the frame's struct page. */
-static __always_inline void describe_frame(const struct page_found *found, struct count_key *key)
+/* By the lowest bit of its folio's mapping. A tail that holds no pointer to its head gives 0. */
+static __always_inline __u64 is_anonymous(__u64 page, __u64 compound_head)
+{
+	__u64 to_head = (page - (compound_head - 1)) & -(compound_head & 1);
+
+	if (to_head >> LARGEST_FOLIO_STRUCTS_SHIFT)
+		return 0;
+	return read_word(page - to_head + bpf_core_field_offset(struct page, mapping)) & 1;
+}
+
+/* The node, and what kind of folio the page is part of, from the frame's struct page. */
+static __always_inline void describe_frame(const struct page_found *found, struct sample *sample)
 {
 	struct {
 		__u64 flags, compound_head;
 	} page;
+	struct count_key *key = &sample->key;
 	__u64 frame = found->physical_address >> options.page_shift;
+	__u64 address = page_tables.vmemmap + frame * loader.page_struct_bytes;
 
 	key->node = page_tables.only_node;
 	if (!page_tables.vmemmap || !could_be_memory(found->physical_address) ||
-	    (key->node && found->shift >= options.pmd_shift))
+	    read_kernel_memory(&page, sizeof(page), address))
 		return;
-	if (read_kernel_memory(&page, sizeof(page),
-			       page_tables.vmemmap + frame * loader.page_struct_bytes))
+	if (!in_kernel(sample->address))
+		key->flags |= is_anonymous(address, page.compound_head) * SAMPLE_ANONYMOUS;
+	if (key->node && found->shift >= options.pmd_shift)
 		return;
 	if (!key->node && loader.node_bits)
 		key->node = (page.flags >> (64 - loader.node_bits)) + 1;
@@ -98,5 +112,5 @@ static __always_inline void find_data_page(__u64 pgd, struct sample *sample)
 	}
 	if (!sample->physical_address)
 		sample->physical_address = found.physical_address;
-	describe_frame(&found, key);
+	describe_frame(&found, sample);
 }

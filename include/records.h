@@ -20,6 +20,7 @@ enum sample_flag {
 	SAMPLE_IN_CALL = 1 << 7,     /* the IP is a call, which has pushed its return address */
 	SAMPLE_DOUBTFUL = 1 << 8,    /* as RECIPE_DOUBTFUL */
 	SAMPLE_IN_FAULT = 1 << 9,    /* the kernel is handling a fault of user code */
+	SAMPLE_ANONYMOUS = 1 << 10,  /* the data page is known to belong to no file */
 	/* What ran before the IP, where the code alone does not tell. */
 	SAMPLE_NO_ACCESS = 1 << 11,
 	SAMPLE_STACK_OPERATION = 1 << 12,

@@ -153,6 +153,7 @@ struct task_struct {
 struct page {
 	unsigned long compound_head;
 	unsigned long compound_info; /* its later name */
+	void *mapping;
 };
 
 struct zoneref {

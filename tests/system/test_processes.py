@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from harness import pgbpf_json, running, samples, sampling, workload
 
 TIMER = ("--source", "timer", "-F", 999)
@@ -146,6 +148,16 @@ def test_generated_code_is_named_by_its_perf_map_and_gets_page_sizes():
                       "symbol,mapping,type_miss", "--", workload("spin.c"), "jit", 0.6)["rows"]
     assert samples(rows, symbol="generated loop") == samples(rows) > 400
     assert samples(rows, mapping="[heap]", type_miss="jit") > 0.3 * samples(rows), rows
+
+
+@pytest.mark.parametrize("mode, names", [("grown", {"[anon]"}), ("over-file", {"[anon]"}),
+                                         ("file", {"/memfd:moved", None})])
+def test_memory_that_was_moved_and_soon_freed_is_anonymous_only_if_it_was(mode, names):
+    rows = pgbpf_json("record", "--source", "timer", "-F", 3999, "--where", "symbol=touch_moved",
+                      "-s", "mapping,page_size,op", "--", workload("moved.c"), mode)["rows"]
+    sized = [row for row in rows if row["page_size"] and row["op"] != "stack"
+             and row["mapping"] != "[stack]"]
+    assert samples(sized) > 50 and {row["mapping"] for row in sized} <= names, rows
 
 
 def test_code_in_the_vdso_is_read():

@@ -112,6 +112,13 @@ bool tracker_has_ended(struct tracker *tracker, uint32_t pid, uint64_t id);
  */
 const struct area *tracker_area(struct tracker *tracker, struct process *process, uint64_t address,
 				uint64_t time_ns);
+/*
+ * mremap() is not announced, nor is munmap(). For an anonymous page at `address`, where
+ * tracker_area() gave `area`: 0, unless only a move can have brought it there. Else a number that
+ * all such addresses between the same two mappings share.
+ */
+uint64_t tracker_moved_place(struct tracker *tracker, struct process *process,
+			     const struct area *area, uint64_t address);
 /* Its cgroup's path, or NULL. A new `cgroup_id` says that it moved. */
 const char *tracker_cgroup(struct tracker *tracker, struct process *process, uint64_t cgroup_id);
 

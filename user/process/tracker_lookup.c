@@ -78,6 +78,34 @@ const struct area *tracker_area(struct tracker *tracker, struct process *process
 	return latest && latest != area && is_same_file(latest, area) ? area : NULL;
 }
 
+/* Such a mapping holds only its file's pages. One further in may be relocated data. */
+static bool has_no_anonymous_page(const struct area *area)
+{
+	return area->inode && ((area->flags & AREA_SHARED) ||
+			       (!area->file_offset && !(area->flags & (AREA_WRITE | AREA_EXEC))));
+}
+
+uint64_t tracker_moved_place(struct tracker *tracker, struct process *process,
+			     const struct area *area, uint64_t address)
+{
+	const struct area point = { .start = address, .end = address + 1 };
+	uint64_t below = 0;
+
+	if (area)
+		return has_no_anonymous_page(area) ? area->start + 1 : 0;
+	for (int i = 0; process && i < ANCESTOR_LIMIT; i++) {
+		if (process->since_ns < tracker->data_gap_ns || process->unread_ns)
+			return 0;
+		const struct area *nearest = address_space_below(&process->space, &point, address);
+
+		below = MAX(below, nearest ? nearest->end : 0);
+		if (!process->inherits)
+			return process->whole ? below + 1 : 0;
+		process = tracker_find(tracker, process->parent_pid, process->fork_ns);
+	}
+	return 0;
+}
+
 /* /proc has shown other code at `ip` since, and nothing says when that came. */
 static bool was_replaced_unseen(const struct tracker *tracker, const struct process *process,
 				const struct area *area, uint64_t ip, uint64_t time_ns)

@@ -119,7 +119,8 @@ static void note_faulted_mapping(struct tally *tally, struct process *process,
 	tally_mapping(tally, process, owner,
 		      &(struct count_value){ .first_ns = value->first_ns,
 					     .low_address = address,
-					     .high_address = address });
+					     .high_address = address },
+		      false);
 }
 
 void tally_add_region(struct tally *tally, const struct region_key *key,

@@ -24,7 +24,7 @@ struct tally *tally_create(struct tracker *tracker)
 	tally->files = TABLE(struct raw_file, file);
 	tally->sites = TABLE(struct raw_site, named);
 	tally->stacks = TABLE(struct raw_stack, named);
-	tally->mappings = TABLE(struct raw_mapping, end);
+	tally->mappings = TABLE(struct raw_mapping, start);
 	tally->regions = tally->doubtful_regions = TABLE(struct raw_region, site);
 	tally->rows = tally->pmu_rows = TABLE(struct profile_row, totals);
 	tally->localities = TABLE(struct raw_locality, steps);
@@ -212,18 +212,38 @@ uint32_t mapping_flags_of(const struct area *area)
 	       (area->inode ? MAPPING_FILE : 0);
 }
 
+/* Its bounds were never told, so they are those of its samples. */
+static uint32_t moved_mapping(struct tally *tally, const struct raw_process *raw, uint64_t place,
+			      const struct count_value *value)
+{
+	uint64_t in_page = tally_run(tally)->base_page_bytes - 1;
+	struct raw_mapping key = { .place = place,
+				   .process = table_id(&tally->processes, raw),
+				   .name = profile_name(tally->profile, "[anon]") };
+	struct raw_mapping *mapping = table_put(&tally->mappings, &key, NULL);
+
+	mapping->start = MIN(value->low_address & ~in_page, mapping->start ?: UINT64_MAX);
+	mapping->end = MAX((value->high_address | in_page) + 1, mapping->end);
+	mapping->flags = MAPPING_WRITE;
+	return table_id(&tally->mappings, mapping);
+}
+
 uint32_t tally_mapping(struct tally *tally, struct process *process, const struct raw_process *raw,
-		       const struct count_value *value)
+		       const struct count_value *value, bool is_anonymous)
 {
 	static const struct area kernel = { .name = "[kernel]" };
 	const struct area *area = &kernel;
 
 	if (!is_kernel_address(value->low_address)) {
 		area = tracker_area(tally->tracker, process, value->low_address, value->first_ns);
-		if (!area)
-			return 0;
+		uint64_t moved = is_anonymous ? tracker_moved_place(tally->tracker, process, area,
+								    value->low_address)
+					      : 0;
+
+		if (moved || !area)
+			return moved ? moved_mapping(tally, raw, moved, value) : 0;
 	}
-	struct raw_mapping key = { .start = area->start,
+	struct raw_mapping key = { .place = area->start,
 				   .process = table_id(&tally->processes, raw),
 				   .name = profile_name(tally->profile, area_name(process, area)) };
 	struct area first = *area;
@@ -231,20 +251,22 @@ uint32_t tally_mapping(struct tally *tally, struct process *process, const struc
 	/* Anonymous memory grows and splits under its samples; it is still of the same kind. */
 	if (area != &kernel && value->high_address >= first.end) {
 		area = tracker_area(tally->tracker, process, value->high_address, UINT64_MAX);
-		if (!area || profile_name(tally->profile, area_name(process, area)) != key.name)
+		if (area ? profile_name(tally->profile, area_name(process, area)) != key.name
+			 : !is_anonymous || first.inode)
 			return 0;
 	}
 	struct runtime_area own;
 
 	/* The kernel may have merged it with its neighbours. */
 	if (tally_runtime_area(tally, raw, value->low_address, value->high_address + 1, &own)) {
-		key.start = MAX(first.start, own.start);
+		key.place = MAX(first.start, own.start);
 		key.name = profile_name(tally->profile, own.name);
-		first.file_offset += key.start - first.start;
+		first.file_offset += key.place - first.start;
 		first.end = MIN(first.end, own.end);
 	}
 	struct raw_mapping *mapping = table_put(&tally->mappings, &key, NULL);
 
+	mapping->start = key.place;
 	mapping->end = MAX(first.end, mapping->end);
 	mapping->flags = mapping_flags_of(&first);
 	mapping->device = first.device;
@@ -329,7 +351,8 @@ uint32_t tally_add(struct tally *tally, const struct count_key *key,
 
 	site->is_doubtful |= key->flags & SAMPLE_DOUBTFUL;
 	if (key->address_quality && key->page_miss != PAGE_MISS_NOT_PRESENT)
-		row.mapping = tally_mapping(tally, process, raw, value);
+		row.mapping =
+			tally_mapping(tally, process, raw, value, key->flags & SAMPLE_ANONYMOUS);
 	if (key->flags & SAMPLE_BESIDE) {
 		add_beside(tally, &row, totals_of_count(key, value));
 		return 0;

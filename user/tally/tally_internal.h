@@ -49,11 +49,11 @@ struct raw_stack {
 };
 
 struct raw_mapping {
-	uint64_t start;
+	uint64_t place;	  /* its start, or as from tracker_moved_place() */
 	uint32_t process; /* raw */
 	name_id name;
 
-	uint64_t end, device, inode, file_offset;
+	uint64_t start, end, device, inode, file_offset;
 	uint32_t flags, named;
 	bool is_thread_stack;
 };
@@ -120,7 +120,7 @@ uint32_t tally_region_site(struct tally *tally, struct process *process,
 uint32_t mapping_flags_of(const struct area *area);
 /* The raw mapping that holds these addresses, or 0. */
 uint32_t tally_mapping(struct tally *tally, struct process *process, const struct raw_process *raw,
-		       const struct count_value *value);
+		       const struct count_value *value, bool is_anonymous);
 /* Those addresses of that raw mapping, which may be 0, had a push or a pop. */
 void tally_note_push(struct tally *tally, struct process *process, uint32_t raw_mapping,
 		     const struct count_value *value);
