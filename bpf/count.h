@@ -112,6 +112,8 @@ static __always_inline void add_to_count(struct count_value *value, const struct
 	barrier_var(step);
 	if (step < STEP_FAR)
 		__sync_fetch_and_add(&value->steps[step], 1);
+	if (sample->step == STEP_TO_SHORT_RUN && value->short_runs != (__u16)-1)
+		value->short_runs++;
 	if (sample->address < value->low_address)
 		value->low_address = sample->address;
 	if (sample->address > value->high_address)

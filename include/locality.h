@@ -99,6 +99,27 @@ static inline int trail_revisit(struct trail *trail, __u32 place)
 	return 0;
 }
 
+/*
+ * A loop counts up from zero or towards a bound, so in a short run its counter is small or has
+ * another register close by. Of a base and an index, the smaller is taken to count.
+ */
+static inline int is_in_short_run(const struct recipe_sum *sum, const __u64 *registers, int count)
+{
+	__u64 base = sum->base < 32 ? registers[sum->base & 31] : -1ULL;
+	__u64 index = sum->index < 32 ? registers[sum->index & 31] : -1ULL;
+	__u64 counter = base < index ? base : index, reach = SHORT_RUN_BYTES >> (sum->shift & 7);
+	__u64 found = counter <= reach;
+
+	/* Free of branches, for the verifier's sake. */
+	for (int i = 0; i < count; i++) {
+		__u64 apart = registers[i] - counter, sign = (__s64)apart >> 63;
+
+		apart = (apart ^ sign) - sign;
+		found |= ((apart - reach) & -apart) >> 63;
+	}
+	return found;
+}
+
 static inline enum step take_step(struct trail *trail, struct seen_lines *seen,
 				  const struct sample *sample)
 {

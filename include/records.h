@@ -55,6 +55,7 @@ enum step {
 	STEP_NEAR,
 	STEP_ONWARD,
 	STEP_FAR,
+	STEP_TO_SHORT_RUN, /* far, and the registers say that a loop here would soon end */
 };
 
 struct count_value {
@@ -64,7 +65,8 @@ struct count_value {
 	__u64 low_address,
 		high_address;  /* the span of their data addresses, which names the mapping */
 	__u32 steps[STEP_FAR]; /* how many of each kind, from STEP_NEAR on */
-	__u32 code_check;      /* as in a sample. The partition keeps others apart */
+	__u16 short_runs;      /* those of STEP_TO_SHORT_RUN. It stops when full */
+	__u16 code_check;      /* as in a sample. The partition keeps others apart */
 };
 
 /* One sample on its way to being counted. */
@@ -95,6 +97,7 @@ static inline struct count_value count_of_sample(const struct sample *sample)
 		.high_address = sample->address,
 		.steps = { sample->step == STEP_NEAR, sample->step == STEP_ONWARD,
 			   sample->step == STEP_FAR },
+		.short_runs = sample->step == STEP_TO_SHORT_RUN,
 		.code_check = sample->code_check,
 	};
 }

@@ -119,6 +119,12 @@ enum access_pattern {
 	PATTERN_STRIDE,
 	PATTERN_CHASE,	 /* it comes from an earlier turn's load */
 	PATTERN_INDEXED, /* it is computed or loaded, with no constant step */
+	PATTERN_RUNS,	 /* a stride whose start or end the data choose, so it may be short */
+};
+
+enum {
+	/* So short a run is over before a prefetcher helps, wherever it began. */
+	SHORT_RUN_BYTES = 1024,
 };
 
 /* What the addresses of a code location say about its time. */

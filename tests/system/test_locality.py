@@ -9,13 +9,16 @@ from snapshots import edit_snapshot, write_snapshot
 
 LOOPS = {"guess_wrong": "cached", "add_to_few_all_over": "cached", "scan": "stream",
          "look_up": "scattered", "look_up_both": "scattered", "look_up_in_turn": "scattered"}
+# The function that has the loop, and the one that gives it random places.
+SHORT_LOOPS = {"hash_string": "hash_strings", "hash_bytes": "hash_keys",
+               "walk_buckets": "walk_buckets"}
 
 
 @pytest.fixture(scope="module", params=["gcc", "clang"])
 def snapshot(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("locality") / "loops.pgbpf"
     pgbpf("--source", "timer", "-F", 4000, "-q", "-o", path, "--",
-          workload("localities.c", compiler=request.param), 0.4, *LOOPS)
+          workload("localities.c", compiler=request.param), 0.4, *LOOPS, *SHORT_LOOPS.values())
     return path
 
 
@@ -31,6 +34,24 @@ def test_a_loop_gets_its_locality_and_no_other(snapshot, symbol):
     assert {row["locality"] for row in rows} <= {LOOPS[symbol], None}, rows
     assert samples(placed) >= 50, rows
     assert samples(placed, locality=LOOPS[symbol]) >= 0.8 * samples(placed), rows
+
+
+@pytest.mark.parametrize("symbol", SHORT_LOOPS)
+def test_short_runs_all_over_the_heap_are_no_stream(snapshot, symbol):
+    rows = pgbpf_json("report", snapshot, "--where", f"symbol={symbol}", "-s",
+                      "locality,address")["rows"]
+    assert samples([row for row in rows if row["address"]]) >= 50, rows
+    assert {row["locality"] for row in rows} <= {"scattered", None}, rows
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("caller", ["add_short_rows", "add_one_long_row"])
+def test_one_loop_over_the_same_data_is_a_stream_only_if_its_runs_are_long(compiler, caller):
+    rows = pgbpf_json("record", "--source", "timer", "-F", 999, "--where", "symbol=add_words", "-s",
+                      "locality", "--", "sh", "-c", '"$0" 0.5 "$1" >&2',
+                      workload("localities.c", compiler=compiler), caller)["rows"]
+    assert samples(rows) >= 50, rows
+    assert bool(samples(rows, locality="stream")) == (caller == "add_one_long_row"), rows
 
 
 def test_the_summary_says_that_cached_data_is_not_the_cause(snapshot):

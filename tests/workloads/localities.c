@@ -5,6 +5,7 @@
 
 enum {
 	COUNT = 1 << 21,
+	NARROW_COUNT = 1 << 16,
 	HOT_COUNT = 100,
 	TURNS = 20000,
 };
@@ -84,6 +85,78 @@ LOOP uint64_t look_up_in_turn(uint64_t x)
 	return x;
 }
 
+/* A few bytes at a random place, as many as the data say. */
+static const char *short_string(uint64_t *x)
+{
+	return (const char *)&quotes[next_random(x) % COUNT];
+}
+
+LOOP uint64_t hash_string(const char *text)
+{
+	uint64_t hash = 0;
+
+	for (; *text; text++)
+		hash = hash * 31 + *text;
+	return hash;
+}
+
+LOOP uint64_t hash_bytes(const char *bytes, size_t count)
+{
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < count; i++)
+		hash = hash * 31 + bytes[i];
+	return hash;
+}
+
+LOOP uint64_t hash_strings(uint64_t x)
+{
+	for (int i = 0; i < TURNS; i++)
+		x += hash_string(short_string(&x));
+	return x;
+}
+
+LOOP uint64_t hash_keys(uint64_t x)
+{
+	for (int i = 0; i < TURNS; i++)
+		x += hash_bytes(short_string(&x), 1 + i % 3);
+	return x;
+}
+
+LOOP uint64_t walk_buckets(uint64_t x)
+{
+	for (int i = 0; i < TURNS; i++) {
+		const volatile uint64_t *bucket = orders[next_random(&x) % COUNT].rest;
+		const volatile uint64_t *end = bucket + 1 + (x >> 62);
+
+		while (bucket < end)
+			x += *bucket++;
+	}
+	return x;
+}
+
+LOOP uint64_t add_words(const volatile uint64_t *word, size_t count)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < count; i++)
+		sum += word[i];
+	return sum;
+}
+
+/* These two differ only in the length of their runs. */
+LOOP uint64_t add_short_rows(uint64_t x)
+{
+	for (int i = 0; i < TURNS; i++)
+		x += add_words(orders[next_random(&x) % NARROW_COUNT].rest, 1 + i % 3);
+	return x;
+}
+
+LOOP uint64_t add_one_long_row(uint64_t x)
+{
+	return x + add_words(&orders->qty, NARROW_COUNT * sizeof(*orders) / sizeof(uint64_t));
+}
+
 #define NAMED(loop)                                                                                \
 	{                                                                                          \
 #loop, loop                                                                        \
@@ -93,8 +166,10 @@ static const struct {
 	const char *name;
 	uint64_t (*run)(uint64_t);
 } loops[] = {
-	NAMED(guess_wrong), NAMED(add_to_few_all_over), NAMED(scan),
-	NAMED(look_up),	    NAMED(look_up_both),	NAMED(look_up_in_turn),
+	NAMED(guess_wrong),    NAMED(add_to_few_all_over), NAMED(scan),
+	NAMED(look_up),	       NAMED(look_up_both),	   NAMED(look_up_in_turn),
+	NAMED(hash_strings),   NAMED(hash_keys),	   NAMED(walk_buckets),
+	NAMED(add_short_rows), NAMED(add_one_long_row),
 };
 
 int main(int argc, char **argv)
@@ -103,6 +178,8 @@ int main(int argc, char **argv)
 			COUNT * sizeof(*orders));
 	quotes = memset(map_advised(COUNT * sizeof(*quotes), MADV_NOHUGEPAGE), 0,
 			COUNT * sizeof(*quotes));
+	for (int i = 0; i < COUNT; i++)
+		memset(&quotes[i], 'k', 11);
 	say_ready();
 	for (int i = 2; i < argc; i++) {
 		double end = cpu_seconds() + strtod(argv[1], NULL);

@@ -19,7 +19,8 @@ static bool is_huge(const struct profile_run *run, const struct profile_row *row
 /* Misses overlap only in a loop whose next address does not wait for this load. */
 static bool may_overlap(const struct profile_site *site)
 {
-	return site && (site->pattern == PATTERN_INDEXED || site->pattern == PATTERN_STRIDE);
+	return site && (site->pattern == PATTERN_INDEXED || site->pattern == PATTERN_STRIDE ||
+			site->pattern == PATTERN_RUNS);
 }
 
 static void add_cost(struct access_costs *costs, const struct profile *profile,

@@ -74,6 +74,6 @@ bool site_is_sequential(const struct profile *profile, uint32_t id, uint64_t pag
 {
 	const struct profile_site *site = table_at(&profile->sites, id);
 
-	return site && site->pattern == PATTERN_STRIDE &&
+	return site && (site->pattern == PATTERN_STRIDE || site->pattern == PATTERN_RUNS) &&
 	       (uint64_t)llabs(site->stride_bytes) * ACCESSES_TO_A_PAGE <= page_bytes;
 }

@@ -174,7 +174,7 @@ struct profile_site {
 	uint32_t frame;		/* innermost, of the accessing instruction */
 	uint32_t type;
 	name_id field, variable;
-	int32_t stride_bytes; /* with PATTERN_STRIDE */
+	int32_t stride_bytes; /* with PATTERN_STRIDE and PATTERN_RUNS */
 	uint16_t access_bytes;
 	uint8_t kind;	     /* enum site_kind */
 	uint8_t op;	     /* enum access_op, as decoded */

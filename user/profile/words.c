@@ -156,6 +156,7 @@ const struct words pattern_words = WORDS(
 	[PATTERN_STRIDE] = "stride",
 	[PATTERN_CHASE] = "chase",
 	[PATTERN_INDEXED] = "indexed",
+	[PATTERN_RUNS] = "runs",
 );
 /* clang-format on */
 

@@ -1,6 +1,8 @@
 /* Gives each code location a locality, by the steps between its addresses. */
 #include "tally/tally_internal.h"
 
+#include <sys/param.h>
+
 #include "line_filter.h"
 #include "locality.h"
 #include "profile/keys.h"
@@ -13,6 +15,12 @@ enum {
 	/* Random addresses in a large array step far two times in three. */
 	FAR_ONE_IN = 4,
 	CONTENDED_ONE_IN = 4,
+	SHORT_ONE_IN = 4,
+	/* Of one core's stream. */
+	TURNS_PER_NS = 2,
+	BYTES_PER_NS = 16,
+	/* Each pass makes two far steps, which are few among more samples than this. */
+	SAMPLES_PER_PASS = 2 * FAR_ONE_IN,
 };
 
 struct own_trails {
@@ -25,8 +33,9 @@ struct pool {
 	name_id comm;
 	uint32_t site; /* in the profile */
 
-	uint64_t steps[STEP_FAR];
+	struct steps steps;
 	uint64_t samples, contended_samples;
+	double widest; /* as from span_per_weight() */
 };
 
 /* Forked processes have private lines at the same addresses. */
@@ -62,17 +71,42 @@ static struct raw_locality key_of(const struct profile_row *raw)
 				      .mapping = raw->mapping };
 }
 
+static uint64_t count_steps(struct steps steps)
+{
+	return steps.near + steps.onward + steps.far;
+}
+
+static void add_steps(struct steps *sum, struct steps more)
+{
+	sum->near += more.near;
+	sum->onward += more.onward;
+	sum->far += more.far;
+	sum->short_runs += more.short_runs;
+}
+
 void tally_add_steps(struct tally *tally, const struct profile_row *raw,
 		     const struct count_value *value)
 {
-	struct raw_locality key = key_of(raw), *stored = NULL;
+	struct steps steps = { value->steps[0], value->steps[STEP_ONWARD - STEP_NEAR],
+			       value->steps[STEP_FAR - STEP_NEAR] + value->short_runs,
+			       value->short_runs };
 
-	for (size_t i = 0; i < ARRAY_SIZE(value->steps); i++) {
-		if (!value->steps[i])
-			continue;
-		stored = stored ?: table_put(&tally->localities, &key, NULL);
-		stored->steps[i] += value->steps[i];
-	}
+	if (!count_steps(steps))
+		return;
+	struct raw_locality key = key_of(raw), *stored = table_put(&tally->localities, &key, NULL);
+
+	add_steps(&stored->steps, steps);
+	stored->low_address = MIN(value->low_address, stored->low_address ?: UINT64_MAX);
+	stored->high_address = MAX(value->high_address, stored->high_address);
+	stored->samples += value->samples;
+	stored->weight += value->weight;
+}
+
+/* The bytes that a pass over all its addresses would cover, for each unit of weight in a sample. */
+static double span_per_weight(const struct raw_locality *raw)
+{
+	return (double)(raw->high_address - raw->low_address) * (double)raw->samples /
+	       (double)MAX(raw->weight, 1);
 }
 
 static struct pool pool_key(const struct tally *tally, uint32_t process, uint32_t site)
@@ -215,8 +249,8 @@ void tally_pool_steps(struct tally *tally)
 	table_each(const struct raw_locality, raw, &tally->localities) {
 		struct pool *pool = pool_of(tally, raw->process, raw->site);
 
-		for (size_t i = 0; i < ARRAY_SIZE(pool->steps); i++)
-			pool->steps[i] += raw->steps[i];
+		add_steps(&pool->steps, raw->steps);
+		pool->widest = MAX(pool->widest, span_per_weight(raw));
 	}
 	table_each(const struct profile_row, raw, &tally->rows) {
 		struct pool key = pool_key(tally, raw->process, tally_named_site(tally, raw->site));
@@ -227,17 +261,35 @@ void tally_pool_steps(struct tally *tally)
 	}
 }
 
-/* A fast stream comes round between two samples, so only its code can tell. */
-static enum locality judge(const uint64_t *steps, bool is_sequential)
+/* A fast stream comes round between two samples, unless its data are too wide for that. */
+static bool could_come_round(const struct profile_run *run, int stride, double span)
 {
-	uint64_t near = steps[0], onward = steps[STEP_ONWARD - STEP_NEAR],
-		 far = steps[STEP_FAR - STEP_NEAR], all = near + onward + far;
+	/* A PMU may count only the access that is first in its line. */
+	int speed = run->unit == UNIT_ACCESSES ? MAX(stride, 1 << TRAIL_LINE_SHIFT)
+					       : MIN(stride * TURNS_PER_NS, BYTES_PER_NS);
+
+	return span <= speed * SAMPLES_PER_PASS;
+}
+
+/* Far steps in a loop that has a stride are a fast stream, or else short runs at random places. */
+static enum locality judge(const struct profile *profile, uint32_t id, struct steps steps,
+			   double span)
+{
+	const struct profile_run *run = &profile->runs.items[0];
+	const struct profile_site *site = table_at(&profile->sites, id);
+	uint64_t all = count_steps(steps);
 
 	if (all < LEAST_STEPS)
 		return LOCALITY_UNKNOWN;
-	if (far * FAR_ONE_IN <= all)
-		return onward > near ? LOCALITY_STREAM : LOCALITY_CACHED;
-	return is_sequential ? LOCALITY_STREAM : LOCALITY_SCATTERED;
+	if (steps.far * FAR_ONE_IN <= all)
+		return steps.onward > steps.near ? LOCALITY_STREAM : LOCALITY_CACHED;
+	if (!site_is_sequential(profile, id, run->base_page_bytes))
+		return LOCALITY_SCATTERED;
+	bool may_be_short = site->pattern == PATTERN_RUNS ||
+			    steps.short_runs * SHORT_ONE_IN > steps.far ||
+			    !could_come_round(run, abs(site->stride_bytes), span);
+
+	return may_be_short ? LOCALITY_UNKNOWN : LOCALITY_STREAM;
 }
 
 enum locality tally_locality(const struct tally *tally, const struct profile_row *raw)
@@ -247,13 +299,12 @@ enum locality tally_locality(const struct tally *tally, const struct profile_row
 	struct pool key = pool_key(tally, raw->process, tally_named_site(tally, raw->site));
 	const struct raw_locality *own = table_find(&tally->localities, &own_key);
 	const struct pool *pool = table_find(&tally->pools, &key);
-	bool is_sequential =
-		site_is_sequential(profile, key.site, profile->runs.items[0].base_page_bytes);
 
 	if (!pool || !raw->facts.address_quality)
 		return LOCALITY_UNKNOWN;
 	if (pool->contended_samples && pool->contended_samples * CONTENDED_ONE_IN >= pool->samples)
 		return LOCALITY_CONTENDED;
-	return (own ? judge(own->steps, is_sequential) : LOCALITY_UNKNOWN)
-		       ?: judge(pool->steps, is_sequential);
+	if (own && count_steps(own->steps) >= LEAST_STEPS)
+		return judge(profile, key.site, own->steps, span_per_weight(own));
+	return judge(profile, key.site, pool->steps, pool->widest);
 }

@@ -88,10 +88,16 @@ struct raw_object {
 };
 
 /* What the addresses of a code location showed. */
+struct steps {
+	uint64_t near, onward, far;
+	uint64_t short_runs; /* among the far ones */
+};
+
 struct raw_locality {
 	uint32_t process, site, stack, mapping; /* as in a row */
 
-	uint64_t steps[STEP_FAR]; /* as in count_value */
+	struct steps steps;
+	uint64_t low_address, high_address, samples, weight;
 };
 
 struct raw_line_access {
