@@ -347,6 +347,19 @@ static void numbers_of_any_size(void **state)
 	}
 }
 
+static void no_way_leads_a_user_sample_into_the_kernel(void **state)
+{
+	(void)state;
+	for (int32_t distance = -4; distance >= -64; distance *= 16) {
+		struct sample sample = { .key.ip = 16 };
+		struct retrace retrace = { 0 };
+
+		retrace_open_way(&retrace, OP_LOAD, distance);
+		assert_int_equal(!!retrace_finish(&retrace, &sample), distance == -4);
+		assert_int_equal(sample.key.ip, distance == -4 ? 12 : 16);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -357,6 +370,7 @@ int main(void)
 		cmocka_unit_test(code_with_no_function),
 		cmocka_unit_test(power_joins_and_overwritten_addresses),
 		cmocka_unit_test(numbers_of_any_size),
+		cmocka_unit_test(no_way_leads_a_user_sample_into_the_kernel),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
