@@ -78,9 +78,12 @@ def test_a_call_through_memory_has_its_callers_stack(program, tmp_path):
 @pytest.mark.parametrize("jumper", ["jump_through_table", "jump_after_branch"])
 def test_an_indirect_tail_call_keeps_its_stall(program, tmp_path, jumper):
     path = record(tmp_path / "run.pgbpf", program, f"call_{jumper}")
-    rows = pgbpf_json("report", path, "-s", "symbol,caller,type,field,op,page_size,page_miss")["rows"]
-    assert samples(rows, symbol=jumper, caller=f"call_{jumper}", type="struct hook", field="run",
-                   op="load", page_size=mmap.PAGESIZE) >= 0.3 * SECONDS * HZ, rows
+    rows = pgbpf_json("report", path, "-s",
+                      "symbol,caller,type,field,op,page_size,page_miss")["rows"]
+    # Elsewhere the jump takes a register, as an interpreter's does, so it shows no lack of a frame.
+    caller = dict(caller=f"call_{jumper}") if IS_X86 else {}
+    assert samples(rows, symbol=jumper, type="struct hook", field="run", op="load",
+                   page_size=mmap.PAGESIZE, **caller) >= 0.3 * SECONDS * HZ, rows
     assert samples(rows, page_miss="branch-target") < 0.05 * samples(rows), rows
 
 
