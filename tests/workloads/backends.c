@@ -6,10 +6,8 @@
  * short: each child ends after a few reads, and another takes its place.
  * It prints the pids of its first children, once they have mapped all of the segment.
  */
-#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "workload.h"
@@ -31,11 +29,10 @@ static LOOP void look_up(const struct buffer *buffers, size_t count, int reads)
 
 static pid_t start_child(const struct buffer *buffers, size_t count, bool is_short, int ready_fd)
 {
-	pid_t pid = fork();
+	pid_t pid = fork_follower();
 
 	if (pid)
 		return pid;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	for (size_t i = 0; !is_short && i < count; i += getpagesize() / sizeof(*buffers))
 		sink += buffers[i].next;
 	close(ready_fd);

@@ -1,9 +1,9 @@
 /*
  * Follows pointers all over its memory, which it gets as the words say.
  *
- *	heap MIB small|medium|large [thread] [purge] [fork]	from malloc, in blocks of such a
- *size heap MIB private|shared|dev-shm [CHANGE...]		from mmap heap MIB churn [CHANGE...]
- *it maps buffers, touches a page of each, and unmaps them
+ *	heap MIB small|medium|large [thread] [purge] [fork]	from malloc, in such blocks
+ *	heap MIB private|shared|dev-shm [CHANGE...]		from mmap
+ *	heap MIB churn [CHANGE...]	it maps buffers, touches a page of each, and unmaps them
  *
  * purge: within its first seconds it frees blocks that lie between the others.
  * fork: two children do the reading.   plain: it calls no malloc() between its reads.
@@ -12,7 +12,6 @@
  */
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -114,12 +113,9 @@ static void use_malloc(void)
 
 static void fork_readers(void)
 {
-	for (int i = 0; i < 2; i++) {
-		if (!fork()) {
-			prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (int i = 0; i < 2; i++)
+		if (!fork_follower())
 			return;
-		}
-	}
 	say_ready();
 	pause();
 }

@@ -14,7 +14,7 @@
  *
  * The first line of output is the mapping's address. HOT_KIB and MAPPING_KIB are powers of two.
  * SIGUSR1 unmaps the memory, prints a line, and idles. SIGUSR2 forks an idle child, and prints its
- *pid.
+ * pid.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -173,15 +173,6 @@ static void map_items(uint64_t hot_offset, bool code)
 	check(!has("pinned") ||
 		      (!pipe(ends) && vmsplice(ends[1], &(struct iovec){ all, 1 }, 1, 0) == 1),
 	      "vmsplice");
-}
-
-static pid_t fork_follower(void)
-{
-	pid_t pid = fork();
-
-	if (!pid)
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-	return pid;
 }
 
 /* Returns in each worker, once it has its memory. */

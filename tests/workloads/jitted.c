@@ -6,9 +6,7 @@
  *   fork     runs the loop in a child   daemon   the same, and the parent exits
  *   drop     changes to another user    stale    dates the map before its own start
  */
-#include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <utime.h>
@@ -55,10 +53,8 @@ int main(int argc, char **argv)
 		utime(path, &(struct utimbuf){ time(NULL) - 3600, time(NULL) - 3600 });
 	if ((!strcmp(mode, "drop") && setuid(65534)) || (!strcmp(mode, "daemon") && fork()))
 		return 0;
-	if (!strcmp(mode, "fork") && fork())
+	if (!strcmp(mode, "fork") && fork_follower())
 		return wait(NULL) < 0;
-	if (!strcmp(mode, "fork"))
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	puts(path);
 	fflush(stdout);
 	while (cpu_seconds() < strtod(argv[2], NULL))

@@ -2,7 +2,6 @@
  * Spends its time on `struct account.balance`, on base pages, until it is killed. Each argument
  * gets a process of its own, under that name.
  */
-#include <signal.h>
 #include <sys/prctl.h>
 
 #include "workload.h"
@@ -34,10 +33,8 @@ int main(int argc, char **argv)
 
 	for (uint64_t id = 0; id < ACCOUNT_COUNT; id++)
 		accounts[id] = (struct account){ .id = id, .balance = 2 * id + 1 };
-	while (serial + 1 < argc && fork() == 0) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	while (serial + 1 < argc && fork_follower() == 0)
 		serial++;
-	}
 	if (serial < argc)
 		prctl(PR_SET_NAME, argv[serial]);
 	if (serial + 1 >= argc)

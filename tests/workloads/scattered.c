@@ -65,8 +65,7 @@ static void on_signal(int number)
 static void fork_idle_child(void)
 {
 	told_to_fork = 0;
-	if (!fork()) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (!fork_follower()) {
 		puts("forked");
 		fflush(stdout);
 		pause();

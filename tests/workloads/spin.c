@@ -12,9 +12,7 @@
  */
 #include <dlfcn.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "workload.h"
@@ -58,8 +56,7 @@ static int live_with_threads(void)
 	pthread_create(&old, NULL, work, punch_in_old_thread);
 	say_ready();
 	getchar();
-	if (fork() == 0) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (fork_follower() == 0) {
 		work(punch_in_child);
 		_exit(0);
 	}
@@ -71,8 +68,7 @@ static int live_with_threads(void)
 
 static int work_in_child(void)
 {
-	if (fork() == 0) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (fork_follower() == 0) {
 		work(punch);
 		_exit(0);
 	}

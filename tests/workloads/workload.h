@@ -1,10 +1,12 @@
 /* What the workloads with planted answers have in common. */
 #pragma once
 
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -51,6 +53,16 @@ static inline double cpu_seconds(void)
 
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
 	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* The child ends with its parent, also if that was killed before the child first ran. */
+static inline pid_t fork_follower(void)
+{
+	pid_t parent = getpid(), pid = fork();
+
+	if (!pid && (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent))
+		_exit(1);
+	return pid;
 }
 
 /* The tests wait for this line. */
