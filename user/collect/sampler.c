@@ -108,7 +108,11 @@ static int explain_load_failure(int error)
 			error,
 			"this kernel has no type information at " KERNEL_BTF
 			". Use one built with CONFIG_DEBUG_INFO_BTF, as distributions' are; in a container, mount /sys.");
-	if (error == -ENOMEM || error == -E2BIG)
+	if (error == -E2BIG)
+		return fail(
+			error,
+			"a BPF map or program is too large for this kernel. Lower --map-entries if you gave it; --verbose shows the kernel's reason.");
+	if (error == -ENOMEM)
 		return fail(
 			error,
 			"there is no memory for the BPF maps. Lower --map-entries, or raise this cgroup's memory limit.");
