@@ -119,11 +119,10 @@ def test_pushes_and_the_kernels_types_do_not_speak_for_the_program(tmp_path):
 @pytest.mark.sanitized
 def test_an_objects_class_shows_beside_its_c_type_or_in_its_place(tmp_path):
     path = write_snapshot(tmp_path / "s", [
-        dict(type="struct _object", field="ob_refcnt", symbol="run", samples=700),
-        dict(type_miss="no-debug-info", variable="cache", symbol="find", samples=200),
-        dict(type="Account", symbol="run", samples=100)])
-    edit_snapshot(path, """CREATE TABLE raw_own_types(id INTEGER PRIMARY KEY, type, field);
-        INSERT INTO raw_own_types VALUES(1, 2, 0); ALTER TABLE raw_rows ADD own_type DEFAULT 1""")
+        dict(type="struct _object", field="ob_refcnt", object="Account", symbol="run", samples=700),
+        dict(type_miss="no-debug-info", object="Account", variable="cache", symbol="find",
+             samples=200),
+        dict(type="Account", object="Account", symbol="run", samples=100)])
     assert "70% app Account as struct _object.ob_refcnt 100% run app" in lines_of(path)
     rows = pgbpf_json("report", path, "-s", "data")["rows"]
     assert {row["data"]: row["samples"] for row in rows} \
