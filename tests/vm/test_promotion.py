@@ -14,7 +14,7 @@ PROMOTE = "pgbpf promote scattered.pgbpf --yes --format json"
 def pod(guest, kernel):
     """A cgroup for the limits, and its child for the workload."""
     if kernel.page_size != 4 * KIB or not kernel.has_thp or kernel.name.endswith("5.10"):
-        pytest.skip("needs MADV_COLLAPSE, and huge pages of 2M")
+        pytest.skip("needs MADV_COLLAPSE, and base pages of 4K")
     guest.run(f"""mkdir -p {ROOT}; mount -t cgroup2 none {ROOT}
                   echo +memory >{ROOT}/cgroup.subtree_control; mkdir {POD} {POD}/app
                   echo +memory >{POD}/cgroup.subtree_control""")

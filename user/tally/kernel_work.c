@@ -31,7 +31,8 @@ static const struct {
 	  "shrink_node* shrink_lruvec shrink_*active_list shrink_page_list shrink_folio_list "
 	  "shrink_slab do_shrink_slab *try_to_free_*pages isolate_lru_* try_to_unmap* "
 	  "page_referenced* folio_referenced* evict_folios scan_folios isolate_folios sort_folio "
-	  "lru_gen_look_around remove_mapping pageout swap_write* workingset_eviction" },
+	  "lru_gen_look_around remove_mapping pageout swap_write* workingset_eviction "
+	  "madvise_cold_or_pageout_* folio_alloc_swap alloc_swap_scan_* zswap_store*" },
 	{ KERNEL_WORK_PAGE_TABLES,
 	  "zap_p[tmu4][ed]* zap_present_* zap_page_range* zap_vma* zap_huge_p* do_zap_pte_range "
 	  "unmap_page_range unmap_vmas unmap_single_vma unmap_region unmap_hugepage_range "
