@@ -71,6 +71,8 @@ static void add_random(struct profile *profile, enum record_kind kind)
 		record.type.member_count = 1;
 		profile_add_type(profile, &record.type, &member);
 		return;
+	} else if (kind == RECORD_PROCESS) {
+		record.process.service = record.process.cgroup; /* one process has one */
 	} else if (kind == RECORD_IMAGE) {
 		record.image.debug_package = record.image.build_id; /* one build has one */
 	} else if (kind == RECORD_STACK) {
