@@ -32,8 +32,11 @@ def build(compiler, *flags):
     program = BUILD / "workloads" / "shapes" / re.sub(r"[^\w+]", "_", " ".join((compiler, *flags)))
     program.parent.mkdir(parents=True, exist_ok=True)
     start = ["go", "build", "-buildvcs=false"] if compiler == "go" else [compiler, "-g"]
-    subprocess.run([*start, *flags, "-o", program, *sources_of(compiler)], check=True,
-                   cwd=program.parent, env={"GOCACHE": BUILD.resolve() / "go-cache", **os.environ})
+    settings = [flag for flag in flags if flag.startswith("GOARCH=")]
+    options = [flag for flag in flags if flag not in settings]
+    subprocess.run(["env", *settings, *start, *options, "-o", program, *sources_of(compiler)],
+                   check=True, cwd=program.parent,
+                   env={"GOCACHE": BUILD.resolve() / "go-cache", **os.environ})
     return program
 
 
@@ -85,11 +88,13 @@ def is_housekeeping(access):
     """A function's own scalars, a GOT entry, or Go's checks of its stack and for nil."""
     is_scalar = access["field"] is None and not re.match(r"(struct|class|union) .*[^*&]$",
                                                          access["type"])
-    return (is_scalar and access["base"] in FRAME_REGISTERS
+    is_on_stack = (access["base"] in FRAME_REGISTERS
+                   or re.match(r".*\n +accesses a stack address\n", access["explanation"]))
+    return (is_scalar and is_on_stack
             or access["type"].endswith(("*", "(*)()")) and access["variable"] is None
             and "accesses a fixed address" in access["explanation"]
             or access["type"] == "struct runtime.g"
-            or re.match(r"\S+  test \[\w+\], al\n", access["explanation"]))
+            or re.match(r"\S+  (test \[\w+\], al|lbz r31, 0\(\w+\))\n", access["explanation"]))
 
 
 def judge(plants, accesses, needs_via=True):

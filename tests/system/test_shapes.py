@@ -33,6 +33,7 @@ BUILDS = [
     ("gfortran", "-O2"),
     ("go",),
     ("go", "-gcflags=-N -l"),
+    ("go", "GOARCH=ppc64le"),
 ]
 
 

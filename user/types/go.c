@@ -136,11 +136,18 @@ static bool loads_closure_code(const struct flow_point *at)
 	if (load->kind != INSN_LOAD || load->memory.displacement ||
 	    load->memory.index != REGISTER_NONE || load->memory.base == function->abi->sp)
 		return false;
+	uint8_t code = load->dst.reg;
+
 	for (const struct insn *insn = load + 1; insn <= last && insn <= load + CLOSURE_MAX_INSNS;
 	     insn++) {
+		bool takes_code = insn->a.kind == OPERAND_REGISTER && insn->a.reg == code;
+
 		if (insn->kind == INSN_CALL)
-			return insn->a.kind == OPERAND_REGISTER && insn->a.reg == load->dst.reg;
-		if (insn->written & register_bit(load->dst.reg))
+			return takes_code;
+		if (insn->kind == INSN_MOVE &&
+		    takes_code) /* POWER calls through its link register */
+			code = insn->dst.reg;
+		else if (insn->written & register_bit(code))
 			break;
 	}
 	return false;
