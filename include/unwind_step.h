@@ -10,7 +10,7 @@ enum {
 };
 
 /* bpf/arch/ and user/arch/ define it. */
-extern const _Bool stack_has_back_chain;
+extern const _Bool stack_has_back_chain; // NOLINT(readability-redundant-declaration)
 
 /* The includer defines it. 0 if that word cannot be read. */
 static __u64 stack_word(const void *source, __u64 address);

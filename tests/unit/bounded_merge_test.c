@@ -24,7 +24,7 @@ static void add_process(struct profile *profile, uint32_t pid, uint64_t samples)
 	struct profile_process process = { .pid = pid, .comm = profile_name(profile, comm) };
 	struct profile_row row = { .run = 1,
 				   .process = table_intern(&profile->processes, &process),
-				   .totals = { samples, samples, 0, 0 } };
+				   .totals = { .samples = samples, .weight = samples } };
 
 	table_intern(&profile->rows, &row);
 }
