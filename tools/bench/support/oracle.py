@@ -78,7 +78,7 @@ def read_layouts(snapshot: Path, names: Iterable[str]) -> dict[str, Layout]:
         if len(found) == 1:
             layouts[name] = Layout(name, found[0]["size"], [
                 Member(*(member[key] for key in ("field", "type", "offset", "size", "depth")))
-                for member in found[0]["fields"]])
+                for member in found[0]["fields"] if member["type"]])  # "a|b" is no member
     return layouts
 
 
