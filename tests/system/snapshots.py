@@ -74,6 +74,7 @@ class Tables:
         return self.add("sites", image=image, symbol=row.get("symbol"), frame=frame, type=type_id,
                         symbol_offset=row.get("symbol_offset"), field=row.get("field"),
                         type_offset=row.get("offset"), variable=row.get("variable"),
+                        via=row.get("via"),
                         type_miss=number_of("type_miss", row.get("type_miss")))
 
     def add_facts(self, row):

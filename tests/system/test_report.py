@@ -62,6 +62,12 @@ def test_summary_fits_a_screen_whatever_the_names(tmp_path):
     assert "T499.f" in lines[6]
 
 
+def test_summary_says_which_field_led_to_a_scalar(tmp_path):
+    rows = [dict(type="uint32_t", via="struct finder.hash", variable="at", samples=100)]
+    text = pgbpf("report", write_snapshot(tmp_path / "s", rows)).stdout
+    assert " uint32_t via finder.hash " in text
+
+
 def test_summary_shortens_functions_before_types(tmp_path):
     name = "struct a_type_with_a_name_of_some_length_to_it"
     rows = [dict(type=name, field="and_a_field", symbol="g" * 300, page_size=4096, samples=100)]

@@ -5,6 +5,7 @@
 #include "output/brief_name.h"
 #include "output/grid.h"
 #include "output/heading.h"
+#include "profile/type_tag.h"
 #include "util/scope.h"
 
 enum {
@@ -51,7 +52,7 @@ static char *data_text(const struct profile *profile, const struct annotated_ins
 	if (!values[KEY_FIELD].known && values[KEY_VIA].known) {
 		scoped_free char *via = brief_type(values[KEY_VIA].text);
 
-		return str_format("%s via %s", type, via);
+		return str_format("%s via %s", type, type_name_without_tag(via));
 	}
 	scoped_free char *field = brief_field(values[KEY_FIELD].text);
 
