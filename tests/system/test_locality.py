@@ -8,7 +8,8 @@ from harness import pgbpf, pgbpf_json, samples, workload
 from snapshots import edit_snapshot, write_snapshot
 
 LOOPS = {"guess_wrong": "cached", "add_to_few_all_over": "cached", "scan": "stream",
-         "look_up": "scattered", "look_up_both": "scattered", "look_up_in_turn": "scattered"}
+         "scan_unrolled": "stream", "look_up": "scattered", "look_up_both": "scattered",
+         "look_up_in_turn": "scattered"}
 # The function that has the loop, and the one that gives it random places.
 SHORT_LOOPS = {"hash_string": "hash_strings", "hash_bytes": "hash_keys",
                "walk_buckets": "walk_buckets"}

@@ -51,6 +51,15 @@ LOOP uint64_t scan(uint64_t x)
 	return x;
 }
 
+/* Each of its loads has few samples in a pass. */
+LOOP uint64_t scan_unrolled(uint64_t x)
+{
+#pragma GCC unroll 8
+	for (const struct order *order = orders; order < orders + COUNT; order++)
+		x ^= order->qty;
+	return x;
+}
+
 LOOP uint64_t look_up(uint64_t x)
 {
 	for (int i = 0; i < TURNS; i++)
@@ -166,10 +175,18 @@ static const struct {
 	const char *name;
 	uint64_t (*run)(uint64_t);
 } loops[] = {
-	NAMED(guess_wrong),    NAMED(add_to_few_all_over), NAMED(scan),
-	NAMED(look_up),	       NAMED(look_up_both),	   NAMED(look_up_in_turn),
-	NAMED(hash_strings),   NAMED(hash_keys),	   NAMED(walk_buckets),
-	NAMED(add_short_rows), NAMED(add_one_long_row),
+	NAMED(guess_wrong),
+	NAMED(add_to_few_all_over),
+	NAMED(scan),
+	NAMED(scan_unrolled),
+	NAMED(look_up),
+	NAMED(look_up_both),
+	NAMED(look_up_in_turn),
+	NAMED(hash_strings),
+	NAMED(hash_keys),
+	NAMED(walk_buckets),
+	NAMED(add_short_rows),
+	NAMED(add_one_long_row),
 };
 
 int main(int argc, char **argv)

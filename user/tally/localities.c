@@ -16,9 +16,9 @@ enum {
 	FAR_ONE_IN = 4,
 	CONTENDED_ONE_IN = 4,
 	SHORT_ONE_IN = 4,
-	/* Of one core's stream. */
+	/* Of one core's stream. An unrolled turn takes several lines, which share its samples. */
 	TURNS_PER_NS = 2,
-	BYTES_PER_NS = 16,
+	NS_PER_LINE = 2,
 	/* Each pass makes two far steps, which are few among more samples than this. */
 	SAMPLES_PER_PASS = 2 * FAR_ONE_IN,
 };
@@ -264,9 +264,11 @@ void tally_pool_steps(struct tally *tally)
 /* A fast stream comes round between two samples, unless its data are too wide for that. */
 static bool could_come_round(const struct profile_run *run, int stride, double span)
 {
+	int bytes_per_line = MAX(stride, 1 << TRAIL_LINE_SHIFT);
 	/* A PMU may count only the access that is first in its line. */
-	int speed = run->unit == UNIT_ACCESSES ? MAX(stride, 1 << TRAIL_LINE_SHIFT)
-					       : MIN(stride * TURNS_PER_NS, BYTES_PER_NS);
+	int speed = run->unit == UNIT_ACCESSES
+			    ? bytes_per_line
+			    : MIN(stride * TURNS_PER_NS, bytes_per_line / NS_PER_LINE);
 
 	return span <= speed * SAMPLES_PER_PASS;
 }
