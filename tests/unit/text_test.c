@@ -92,43 +92,41 @@ static void like_names_keep_what_tells_them_apart(void **state)
 		    "struct first::detail::storage::index::Entry");
 }
 
-static void cut_cells_show_where_they_differ(void **state)
+static void check_grid(struct grid *grid, const char *expected)
 {
-	struct grid grid = { .width_limit = 24 };
 	scoped_free char *text = NULL;
 	size_t length;
 	FILE *out = open_memstream(&text, &length);
+
+	grid_print(grid, out);
+	fclose(out);
+	assert_string_equal(text, expected);
+}
+
+static void cut_cells_show_where_they_differ(void **state)
+{
+	struct grid grid = { .width_limit = 24 };
 
 	(void)state;
 	grid_column(&grid, NULL, GRID_SHRINK);
 	grid_text(&grid, STYLE_PLAIN, "std::_Hash_node<std::pair<long, Order>, false, true>");
 	grid_text(&grid, STYLE_PLAIN, "std::_Hash_node<std::pair<long, Offer>, false, true>");
-	grid_print(&grid, out);
-	fclose(out);
-	assert_string_equal(text, "std::_…Order>, fa… true>\nstd::_…Offer>, fa… true>\n");
+	check_grid(&grid, "std::_…Order>, fa… true>\nstd::_…Offer>, fa… true>\n");
 }
 
 static void a_cut_spares_short_arguments(void **state)
 {
 	struct grid grid = { .width_limit = 30 };
-	scoped_free char *text = NULL;
-	size_t length;
-	FILE *out = open_memstream(&text, &length);
 
 	(void)state;
 	grid_column(&grid, NULL, GRID_SHRINK);
 	grid_text(&grid, STYLE_PLAIN, "_Sp_counted_ptr_inplace<User>._M_use_count");
-	grid_print(&grid, out);
-	fclose(out);
-	assert_string_equal(text, "_Sp_counte…<User>._M_use_count\n");
+	check_grid(&grid, "_Sp_counte…<User>._M_use_count\n");
 }
 
 static void columns_align_and_shrink(void **state)
 {
 	struct grid grid = { .width_limit = 20 };
-	scoped_free char *text = NULL;
-	size_t length;
-	FILE *out = open_memstream(&text, &length);
 
 	(void)state;
 	grid_column(&grid, "Name", GRID_SHRINK);
@@ -139,11 +137,9 @@ static void columns_align_and_shrink(void **state)
 	grid_text(&grid, STYLE_PLAIN, "é");
 	grid_text(&grid, STYLE_PLAIN, NULL);
 	grid_cell(&grid, STYLE_PLAIN, "%d", 7);
-	grid_print(&grid, out);
-	fclose(out);
-	assert_string_equal(text, "Name           Count\n"
-				  "abcdef…uvwxyz\n"
-				  "é                  7\n");
+	check_grid(&grid, "Name           Count\n"
+			  "abcdef…uvwxyz\n"
+			  "é                  7\n");
 }
 
 int main(void)

@@ -212,10 +212,9 @@ static struct type *with_kept_parameters(struct type *prototype, Dwarf_Die *func
 	struct type model = { .kind = TYPE_FUNCTION,
 			      .target = prototype->target,
 			      .has_members = true };
-	size_t count = 0;
+	size_t count = 0, most = dwarf_is_rewritten(function) ? 0 : all.count;
 
-	while (count < all.count && !dwarf_is_rewritten(function) &&
-	       is_placed(function, &all.items[count]))
+	while (count < most && is_placed(function, &all.items[count]))
 		count++;
 	if (count == all.count)
 		return prototype;
@@ -236,10 +235,10 @@ struct type *dwarf_prototype_of(struct dwarf_types *types, Dwarf_Die *function)
 	type = dwarf_read_type(types, &origin);
 	if (type->kind != TYPE_FUNCTION)
 		return NULL;
-	return !type->has_standard_call || die_has(function, DW_AT_declaration) ||
-			       dwarf_is_by_gcc(function)
-		       ? type
-		       : with_kept_parameters(type, function);
+	if (!type->has_standard_call || die_has(function, DW_AT_declaration) ||
+	    dwarf_is_by_gcc(function))
+		return type;
+	return with_kept_parameters(type, function);
 }
 
 struct type *dwarf_record_named(struct dwarf_types *types, const char *name)

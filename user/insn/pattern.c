@@ -122,13 +122,12 @@ static bool tests_data(const struct function *function, const struct block *bloc
 }
 
 static void find_end(struct pattern_finder *finder, const struct function *function,
-		     const block_list *between, const struct trace *before,
-		     const struct trace *after)
+		     const struct trace *before, const struct trace *after)
 {
 	uint32_t turns = most_turns_by(function, finder->block, before, after);
 	bool has_data_test = tests_data(function, finder->block, before, after);
 
-	vec_each(block, between) {
+	vec_each(block, &finder->between) {
 		turns = MAX(turns, most_turns_by(function, *block, before, after));
 		has_data_test |= tests_data(function, *block, before, after);
 	}
@@ -146,7 +145,7 @@ static void run_blocks(struct trace *trace, const struct function *function,
 
 /* Goes round the outer loop through `entry`, which leads to the inner one's block at `from`. */
 static void follow_entry(struct pattern_finder *finder, const struct function *function,
-			 const struct block *entry, const block_list *between, size_t from)
+			 const struct block *entry, size_t from)
 {
 	const struct block *home = finder->block;
 	block_list outer = { 0 };
@@ -164,7 +163,7 @@ static void follow_entry(struct pattern_finder *finder, const struct function *f
 			run_blocks(&trace, function, &outer, 0);
 			struct trace inner = trace;
 
-			run_blocks(&inner, function, between, from);
+			run_blocks(&inner, function, &finder->between, from);
 			run_home(&inner, function, home, starts + turn);
 		}
 		for (uint32_t i = 0; i < home->count; i++) {
@@ -178,9 +177,9 @@ static void follow_entry(struct pattern_finder *finder, const struct function *f
 }
 
 /* `between` and then the finder's block make the loop. */
-static void find_starts(struct pattern_finder *finder, const struct function *function,
-			const block_list *between)
+static void find_starts(struct pattern_finder *finder, const struct function *function)
 {
+	const block_list *between = &finder->between;
 	size_t entries = 0;
 
 	for (size_t at = 0; at <= between->count; at++) {
@@ -193,7 +192,7 @@ static void find_starts(struct pattern_finder *finder, const struct function *fu
 
 			if (entry == previous)
 				continue;
-			follow_entry(finder, function, entry, between, at);
+			follow_entry(finder, function, entry, at);
 			entries++;
 		}
 	}
@@ -217,7 +216,7 @@ static void trace_loop(struct pattern_finder *finder, const struct function *fun
 	trace.ignores_overflow = true;
 	for (int turn = finder->has_loop ? 0 : TURNS - 1; turn < TURNS; turn++) {
 		if (finder->has_loop && turn + 1 == TURNS)
-			find_end(finder, function, &finder->between, &before, &trace);
+			find_end(finder, function, &before, &trace);
 		before = trace;
 		run_home(&trace, function, home, finder->addresses + turn);
 		if (turn + 1 < TURNS)
@@ -231,7 +230,7 @@ static bool starts_anywhere(struct pattern_finder *finder, const struct function
 {
 	if (!finder->starts_anywhere) {
 		finder->starts_anywhere = mem_alloc(finder->block->count, sizeof(bool));
-		find_starts(finder, function, &finder->between);
+		find_starts(finder, function);
 	}
 	return finder->starts_anywhere[insn - block_first(function, finder->block)];
 }

@@ -5,7 +5,6 @@
 #include "output/brief_name.h"
 #include "output/grid.h"
 #include "output/heading.h"
-#include "profile/type_tag.h"
 #include "util/scope.h"
 
 enum {
@@ -49,11 +48,8 @@ static char *data_text(const struct profile *profile, const struct annotated_ins
 		return str_copy(values[KEY_DATA].text);
 	scoped_free char *type = brief_type(values[KEY_TYPE].text);
 
-	if (!values[KEY_FIELD].known && values[KEY_VIA].known) {
-		scoped_free char *via = brief_type(values[KEY_VIA].text);
-
-		return str_format("%s via %s", type, type_name_without_tag(via));
-	}
+	if (!values[KEY_FIELD].known && values[KEY_VIA].known)
+		return brief_via(type, values[KEY_VIA].text);
 	scoped_free char *field = brief_field(values[KEY_FIELD].text);
 
 	return typed_data_name(type, field, values[KEY_VARIABLE].text);

@@ -220,6 +220,13 @@ char *brief_type(const char *name)
 	return brief_alone(name, true);
 }
 
+char *brief_via(const char *type, const char *via)
+{
+	scoped_free char *holder = brief_type(via);
+
+	return str_format("%s via %s", type, type_name_without_tag(holder));
+}
+
 /* Up to the arguments: the whole name, and its last part. */
 static struct word stem_of(const char *name)
 {

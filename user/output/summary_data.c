@@ -9,7 +9,6 @@
 #include "output/summary.h"
 #include "output/writer.h"
 #include "profile/standard_library.h"
-#include "profile/type_tag.h"
 #include "util/scope.h"
 
 enum {
@@ -97,9 +96,8 @@ static void add_subject_cell(struct hot_table *table, const struct key_value *va
 	scoped_free char *type = brief_type_among(values[is_inherited ? KEY_OBJECT : KEY_TYPE].text,
 						  table->types.items, table->types.count);
 	scoped_free char *path = brief_field(field);
-	scoped_free char *via = values[KEY_VIA].known ? brief_type(values[KEY_VIA].text) : NULL;
-	scoped_free char *name = via ? str_format("%s via %s", type, type_name_without_tag(via))
-				     : typed_data_name(type, path, variable);
+	scoped_free char *name = values[KEY_VIA].known ? brief_via(type, values[KEY_VIA].text)
+						       : typed_data_name(type, path, variable);
 	scoped_free char *object = values[KEY_OBJECT].known && !is_inherited
 					   ? brief_type(values[KEY_OBJECT].text)
 					   : NULL;

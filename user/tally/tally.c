@@ -240,8 +240,10 @@ uint32_t tally_mapping(struct tally *tally, struct process *process, const struc
 								    value->low_address)
 					      : 0;
 
-		if (moved || !area)
-			return moved ? moved_mapping(tally, raw, moved, value) : 0;
+		if (moved)
+			return moved_mapping(tally, raw, moved, value);
+		if (!area)
+			return 0;
 	}
 	struct raw_mapping key = { .place = area->start,
 				   .process = table_id(&tally->processes, raw),
