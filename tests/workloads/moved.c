@@ -11,13 +11,12 @@ enum {
 	BYTES = 32 << 20,
 };
 
-LOOP void touch_moved(volatile char *memory)
+/* It reads nothing else, such as the constants that timing takes. */
+LOOP uint64_t touch_moved(volatile char *memory, uint64_t state)
 {
-	uint64_t state = 1;
-
-	for (double end = cpu_seconds() + 0.1; cpu_seconds() < end;)
-		for (int i = 0; i < 100000; i++)
-			memory[next_random(&state) % BYTES]++;
+	for (int i = 0; i < 100000; i++)
+		memory[next_random(&state) % BYTES]++;
+	return state;
 }
 
 int main(int argc, char **argv)
@@ -37,6 +36,10 @@ int main(int argc, char **argv)
 		return 1;
 	if (mremap(memory, MIB, BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, place) != place)
 		return 1;
-	touch_moved(memset(place, 1, BYTES));
+	uint64_t state = 1;
+
+	memset(place, 1, BYTES);
+	for (double end = cpu_seconds() + 0.1; cpu_seconds() < end;)
+		state = touch_moved(place, state);
 	return munmap(place, BYTES);
 }
