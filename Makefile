@@ -10,7 +10,7 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 
 PACKAGES := libbpf libdw libelf sqlite3 jansson libdeflate libzstd liblzma libxxhash libcap \
-	libevent_core libevent_extra libseccomp libprotobuf-c
+	libevent_core libevent_extra libseccomp libprotobuf-c ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 INCLUDES := -Iuser -Iinclude -isystem $(BUILD)/generated \
