@@ -175,7 +175,9 @@ void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
 		process = tracker_use(tracker, sight->pid, sight->time_ns);
 		process->whole = process->is_single = false;
 	}
-	process->instance = sight->instance;
+	/* The kernel announces an exec just before it counts it, so this may still be the old one. */
+	if (!sight->facts.is_in_exec)
+		process->instance = sight->instance;
 	process->is_headless = sight->facts.is_headless;
 	process->start_ticks = proc_start_ticks(sight->facts.start_ns);
 	process->heap_start = sight->facts.heap_start ?: process->heap_start;
