@@ -16,9 +16,8 @@ enum {
 
 static uint64_t meet(struct tracker *tracker, uint32_t instance, bool is_in_exec, uint64_t time_ns)
 {
-	tracker_meet(tracker,
-		     &(struct first_sight){ PID, instance, "program", .time_ns = time_ns,
-					    .facts.is_in_exec = is_in_exec });
+	tracker_meet(tracker, &(struct first_sight){ PID, instance, "program", .time_ns = time_ns,
+						     .facts.is_in_exec = is_in_exec });
 	return tracker_find(tracker, PID, time_ns)->id;
 }
 
