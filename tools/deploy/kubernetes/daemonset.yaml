@@ -1,4 +1,7 @@
 # One agent for each node. In the host's PID namespace it labels samples by container and pod.
+# It takes Kubernetes 1.30 or later, and a namespace at Pod Security's level `privileged`:
+#   kubectl label namespace NAME pod-security.kubernetes.io/enforce=privileged --overwrite
+# At a stricter level the DaemonSet is created, with a warning, but none of its pods.
 #
 # The agent does not start until its Secret holds a token. After `kubectl apply`, run:
 #   kubectl patch secret pgbpf-token -p "{\"stringData\": {\"token\": \"$(openssl rand -hex 32)\"}}"
@@ -63,6 +66,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           livenessProbe:
             httpGet: {path: /healthz, port: pgbpf}
+            timeoutSeconds: 10 # on a busy node, its small CPU request makes the agent wait
           resources:
             requests: {cpu: 20m, memory: 128Mi}
             limits: {memory: 1Gi}

@@ -1,5 +1,7 @@
 # pgbpf beside one application. A filter in BPF keeps it to the pod's PID namespace. That is a
 # filter, not isolation: these capabilities let a program observe the whole node.
+# Pod Security admits them only at the level `privileged`, which lifts it for the whole namespace:
+#   kubectl label namespace NAME pod-security.kubernetes.io/enforce=privileged --overwrite
 #
 # The agent does not start until its Secret holds a token. After `kubectl apply`, run:
 #   kubectl patch secret redis-with-pgbpf-token -p "{\"stringData\": {\"token\": \"$(openssl rand -hex 32)\"}}"
@@ -59,6 +61,7 @@ spec:
       terminationMessagePolicy: FallbackToLogsOnError
       livenessProbe:
         httpGet: {path: /healthz, port: pgbpf}
+        timeoutSeconds: 10 # on a busy node, its small CPU request makes the agent wait
       resources:
         requests: {cpu: 10m, memory: 64Mi}
         limits: {memory: 512Mi}
