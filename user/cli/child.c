@@ -34,6 +34,10 @@ static int become_sudo_caller(void)
 		setenv("HOME", user->pw_dir, 1);
 		setenv("USER", user->pw_name, 1);
 		setenv("LOGNAME", user->pw_name, 1);
+	} else {
+		log_warning(
+			"user %u is not found, so the command runs without that user's HOME and other groups. To keep them, start it yourself and give -p PID.",
+			uid);
 	}
 	return (user ? initgroups(user->pw_name, gid) : setgroups(1, &gid)) || setgid(gid) ||
 	       setuid(uid);
