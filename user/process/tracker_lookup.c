@@ -175,7 +175,7 @@ void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
 		process = tracker_use(tracker, sight->pid, sight->time_ns);
 		process->whole = process->is_single = false;
 	}
-	/* The kernel announces an exec just before it counts it, so this may still be the old one. */
+	/* The kernel announces an exec before it counts it, so this may still be the old one. */
 	if (!sight->facts.is_in_exec)
 		process->instance = sight->instance;
 	process->is_headless = sight->facts.is_headless;
