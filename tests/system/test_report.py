@@ -131,7 +131,8 @@ def test_json(shop):
 def test_every_key_keeps_the_total(shop):
     for keys in [*zip(KEYS), KEYS]:
         rows = pgbpf_json("report", shop, "--sort", ",".join(keys))["rows"]
-        assert list(rows[0]) == [*keys, "samples", "weight", "percent"]
+        assert list(rows[0]) == [*keys, "samples", "weight", "percent",
+                                 *["step_percent"] * ("time" in keys)]
         assert samples(rows) == 1000
     assert set(KEYS) <= set(pgbpf("report", "--help").stdout.split())
 

@@ -4,42 +4,6 @@
 
 #include "util/clock.h"
 
-/* The chance that two runs of one program show any significant row. */
-#define FALSE_ALARM_RATE 0.01
-/*
- * More samples do not make two runs alike: neighbours, clock speed and page placement change what
- * each access costs. This is the standard deviation, between runs, of the log odds of a share.
- */
-#define DRIFT 0.1
-/* Interrupts, or a host that pages the guest in, may add this much to any row of one run. */
-#define DISTURBANCE_PERCENT 2.0
-/* The standard deviation of the CPU time that one piece of work takes, as a part of it. */
-#define CPU_DRIFT 0.05
-
-/* How a side's weights become amounts of CPU, and how sure those are. */
-struct cpu_scale {
-	double per_ns, per_sample;
-	double runs;  /* that drift each on their own */
-	double drift; /* of one */
-	double lost;  /* the amount that lost samples would have added to some row */
-};
-
-/* The z beyond which a normal variable falls, on either side, with this probability. */
-static double z_for(double probability)
-{
-	double low = 0, high = 10;
-
-	while (high - low > 1e-3) {
-		double middle = (low + high) / 2;
-
-		if (erfc(middle / M_SQRT2) > probability)
-			low = middle;
-		else
-			high = middle;
-	}
-	return high;
-}
-
 static double change_of(const struct diff_row *row)
 {
 	return fabs(row->new_percent - row->old_percent);
@@ -47,15 +11,8 @@ static double change_of(const struct diff_row *row)
 
 static void judge(struct diff_row *row, double old_samples, double new_samples, double z)
 {
-	double share = (row->old_percent * old_samples + row->new_percent * new_samples) / 100 /
-		       (old_samples + new_samples);
-	double spread = share * (1 - share), per_sample = 1 / old_samples + 1 / new_samples;
-	double deviation = sqrt(spread * per_sample + 2 * pow(DRIFT * spread, 2));
-
-	/* The last term keeps a handful of samples, where the normal law fails, from counting. */
 	row->noise_percent =
-		hypot(100 * (z * deviation + per_sample * z * z / 6), DISTURBANCE_PERCENT);
-	row->noise_percent = old_samples && new_samples ? fmin(row->noise_percent, 100) : 100;
+		noise_of_share(row->old_percent, old_samples, row->new_percent, new_samples, z);
 	row->significant = change_of(row) > row->noise_percent;
 }
 
@@ -92,39 +49,20 @@ static struct cpu_scale cpu_scale_of(const struct diff_side *side, enum cpu_basi
 	return scale;
 }
 
-/* `drift` is what a row has on top of that of the whole. A side with no samples proves nothing. */
-static struct cpu_change judge_cpu(const struct cpu_scale *old, uint64_t old_ns,
-				   const struct cpu_scale *new, uint64_t new_ns, double drift,
-				   double disturbance, double z)
-{
-	struct cpu_change change = { .old = old->per_ns * (double)old_ns,
-				     .new = new->per_ns *(double)new_ns };
-	double mean = (change.old + change.new) / 2, per_sample = old->per_sample + new->per_sample;
-	double drifts = (pow(old->drift, 2) + pow(drift, 2)) / old->runs +
-			(pow(new->drift, 2) + pow(drift, 2)) / new->runs;
-	double deviation = sqrt(mean * per_sample + mean * mean * drifts);
-
-	change.noise = hypot(z * deviation + per_sample * z * z / 6, disturbance) +
-		       fmax(old->lost, new->lost);
-	if (!old->per_sample || !new->per_sample)
-		change.noise = INFINITY;
-	change.significant = fabs(change.new - change.old) > change.noise;
-	return change;
-}
-
 static void compare_cpu(struct diff *diff, double row_z)
 {
 	struct cpu_scale old = cpu_scale_of(diff->old, diff->basis),
 			 new = cpu_scale_of(diff->new, diff->basis);
 
-	diff->cpu = judge_cpu(&old, diff->old->rows->total.weight, &new,
-			      diff->new->rows->total.weight, 0, 0, z_for(FALSE_ALARM_RATE));
+	diff->cpu = noise_judge_cpu(&old, diff->old->rows->total.weight, &new,
+				    diff->new->rows->total.weight, 0, 0, noise_z(1));
 	double disturbance = DISTURBANCE_PERCENT / 100 * fmax(diff->cpu.old, diff->cpu.new);
 
 	vec_each(row, &diff->rows)
-		row->cpu = judge_cpu(&old, row->old.weight, &new, row->new.weight,
-				     DRIFT * (1 - (row->old_percent + row->new_percent) / 200),
-				     disturbance, row_z);
+		row->cpu =
+			noise_judge_cpu(&old, row->old.weight, &new, row->new.weight,
+					DRIFT * (1 - (row->old_percent + row->new_percent) / 200),
+					disturbance, row_z);
 }
 
 static double moved_cpu_of(const struct diff_row *row)
@@ -183,7 +121,7 @@ struct diff diff_compare(struct diff_side *old, struct diff_side *new, bool is_s
 	pair_groups(&diff, diff.renamed, new->rows);
 	vec_each(row, &diff.rows)
 		tested += fmax(row->old_percent, row->new_percent) > DISTURBANCE_PERCENT;
-	double z = z_for(FALSE_ALARM_RATE / (double)tested);
+	double z = noise_z((double)tested);
 
 	vec_each(row, &diff.rows)
 		judge(row, (double)old->rows->total.samples, (double)new->rows->total.samples, z);

@@ -2,18 +2,12 @@
 #pragma once
 
 #include "analysis/diff_side.h"
+#include "analysis/noise.h"
 
 enum cpu_basis {
 	CPU_UNMEASURED,
 	CPU_PER_RUN,	/* each profile holds the same work, so its seconds are compared */
 	CPU_PER_SECOND, /* they are windows of time, so the cores in use are */
-};
-
-/* In seconds a run or in cores, by the basis. */
-struct cpu_change {
-	double old, new;
-	double noise; /* the largest change that noise would explain */
-	bool significant;
 };
 
 struct diff_row {

@@ -46,6 +46,12 @@ static inline uint64_t page_size_bit(struct key_value size)
 	return size.known ? size.number : 1;
 }
 
+/* No machine has base pages above 64K. */
+static inline bool page_is_huge(uint64_t bytes)
+{
+	return bytes > (64 << 10);
+}
+
 /* Of KEY_MAPPING, its memory; of KEY_DSO, its code. */
 static inline bool is_of_kernel(struct key_value name)
 {

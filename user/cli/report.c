@@ -1,6 +1,7 @@
 #include "cli/explain.h"
 #include "cli/inputs.h"
 #include "cli/report_options.h"
+#include "util/scope.h"
 #include "util/staged_file.h"
 
 struct settings {
@@ -22,6 +23,28 @@ static void add_profile(void *report, const struct profile *profile)
 	report_add(report, profile);
 }
 
+/* What another command needs to read the same. NULL for several inputs, which `diff` refuses. */
+static char *input_words(struct operands paths, const struct input_options *inputs)
+{
+	char *words;
+	size_t size;
+
+	if (paths.count != 1)
+		return NULL;
+	FILE *out = mem_stream(&words, &size);
+	scoped_free char *path = str_shell_word(paths.items[0]);
+
+	fprintf(out, "%s%s%s", *paths.items[0] == '-' ? "./" : "", path,
+		inputs->debuginfod ? " --debuginfod" : "");
+	vec_each(folder, &inputs->debug_dirs) {
+		scoped_free char *word = str_shell_word(*folder);
+
+		fprintf(out, " --debug-dir %s", word);
+	}
+	fclose(out);
+	return words;
+}
+
 static int write_report(struct settings *settings, struct operands paths)
 {
 	scoped_staged_file file = { 0 };
@@ -34,6 +57,9 @@ static int write_report(struct settings *settings, struct operands paths)
 		return explain_inputs(settings->explained, paths, &settings->inputs,
 				      &settings->report, file.stream)
 			       ?: staged_file_commit(&file);
+	scoped_free char *words = input_words(paths, &settings->inputs);
+
+	settings->report.input_words = words;
 	struct report *report = report_create(&settings->report);
 
 	error = inputs_each(paths, &settings->inputs, report_parts(report), add_profile, report);
@@ -84,7 +110,7 @@ const struct command report_command = {
 	.summary = "print a summary, or one table, of saved profiles",
 	.description =
 		"Prints a summary, or with --sort one table. An INPUT is a snapshot, a folder of snapshots\n"
-		"or a perf.data file. Several are added together.\n"
+		"or a perf.data file. Several are added together, and the summary says what changed among them.\n"
 		"\n"
 		"Keys for --sort and --where:\n",
 	.describe_more = list_keys,

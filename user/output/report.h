@@ -23,6 +23,8 @@ struct report_options {
 	uint64_t step_ns; /* of the time key */
 	enum format format;
 	bool by_latency;
+	/* The one input and the options that read it so, as words for a shell; or NULL. */
+	const char *input_words;
 	struct left_out left_out; /* by the time that the report is written */
 };
 

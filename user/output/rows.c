@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "output/changes_output.h"
 #include "output/grid.h"
 #include "output/heading.h"
 #include "output/json.h"
@@ -18,8 +19,16 @@ enum {
 struct rows {
 	const struct report_options *options;
 	struct query *query;
+	struct query *steps; /* by time alone, where that is one of the keys; else NULL */
 	struct namesakes namesakes;
+	struct chronicle chronicle;
 };
+
+/* With no --sort, JSON stands for the summary. */
+static bool tells_changes(const struct rows *rows)
+{
+	return rows->options->format == FORMAT_JSON && !rows->options->sort.count;
+}
 
 static void *rows_create(const struct report_options *options)
 {
@@ -30,12 +39,17 @@ static void *rows_create(const struct report_options *options)
 	rows->query = query_create(options->sort.count ? options->sort : usual, &options->where);
 	rows->query->step_seconds = options->step_ns / NS_PER_SECOND;
 	rows->query->joins_pmu = key_list_can_join(&rows->query->keys);
+	chronicle_init(&rows->chronicle, &options->where);
 	return rows;
 }
 
 static void rows_add(void *state, const struct profile *profile)
 {
-	query_add(((struct rows *)state)->query, profile);
+	struct rows *rows = state;
+
+	query_add(rows->query, profile);
+	if (tells_changes(rows))
+		chronicle_add(&rows->chronicle, profile);
 }
 
 static void rows_destroy(void *state)
@@ -43,6 +57,8 @@ static void rows_destroy(void *state)
 	struct rows *rows = state;
 
 	namesakes_clear(&rows->namesakes);
+	chronicle_clear(&rows->chronicle);
+	query_destroy(rows->steps);
 	query_destroy(rows->query);
 	free(rows);
 }
@@ -56,6 +72,11 @@ static bool next_row(const struct rows *rows, size_t index, struct query_group *
 static double row_percent(const struct rows *rows, const struct query_group *group)
 {
 	return percent_of(group->totals.weight, rows->query->total.weight);
+}
+
+static double step_percent(const struct rows *rows, const struct query_group *group)
+{
+	return percent_of(group->totals.weight, query_find(rows->steps, group->values)->weight);
 }
 
 static bool has_latency(const struct rows *rows)
@@ -74,6 +95,8 @@ static json_t *row_json(const struct rows *rows, const struct query_group *group
 	json_object_set_new(row, "samples", json_count(totals->samples));
 	json_object_set_new(row, "weight", json_count(totals->weight));
 	json_object_set_new(row, "percent", json_rounded(row_percent(rows, group)));
+	if (rows->steps)
+		json_object_set_new(row, "step_percent", json_rounded(step_percent(rows, group)));
 	if (query_has_stores_apart(rows->query))
 		json_object_set_new(row, "stores_apart", json_count(totals->weight_apart));
 	if (has_latency(rows))
@@ -82,12 +105,15 @@ static json_t *row_json(const struct rows *rows, const struct query_group *group
 }
 
 /* Row by row: a million of them as Jansson objects would take a gigabyte. */
-static void write_json(const struct rows *rows, FILE *out)
+static void write_json(struct rows *rows, FILE *out)
 {
 	json_t *heading = heading_json(rows->query);
 	struct query_group group;
 
 	json_object_set_new(heading, "left_out", left_out_json(&rows->options->left_out));
+	if (tells_changes(rows))
+		json_object_set_new(heading, "changes",
+				    changes_json(&rows->chronicle, rows->options));
 	json_print_members(heading, out);
 	fputs(",\n \"rows\": [", out);
 	for (size_t i = 0; next_row(rows, i, &group); i++) {
@@ -136,7 +162,8 @@ static void write_csv(const struct rows *rows, FILE *out)
 
 	for (size_t i = 0; i < keys->count; i++)
 		fprintf(out, "%s,", key_infos[keys->items[i]].name);
-	fprintf(out, "samples,weight,percent%s\n", has_latency(rows) ? ",latency" : "");
+	fprintf(out, "samples,weight,percent%s%s\n", has_latency(rows) ? ",latency" : "",
+		rows->steps ? ",step_percent" : "");
 	for (size_t index = 0; next_row(rows, index, &group); index++) {
 		for (size_t i = 0; i < keys->count; i++)
 			write_csv_value(keys->items[i], group.values[keys->items[i]], out);
@@ -145,6 +172,8 @@ static void write_csv(const struct rows *rows, FILE *out)
 			has_latency(rows) ? "," : "");
 		if (group.totals.latency_samples)
 			fprintf(out, "%.2f", totals_latency(&group.totals));
+		if (rows->steps)
+			fprintf(out, ",%.2f", step_percent(rows, &group));
 		fputc('\n', out);
 	}
 }
@@ -152,6 +181,7 @@ static void write_csv(const struct rows *rows, FILE *out)
 static void add_columns(const struct rows *rows, struct grid *grid)
 {
 	grid_column(grid, unit_title(rows->query->runs.unit), GRID_RIGHT);
+	grid_column(grid, "Of step", GRID_RIGHT | GRID_OPTIONAL);
 	grid_column(grid, "Samples", GRID_RIGHT);
 	grid_column(grid, "Latency", GRID_RIGHT | GRID_OPTIONAL);
 	for (size_t i = 0; i < rows->query->keys.count; i++) {
@@ -185,6 +215,10 @@ static void add_row(const struct rows *rows, struct grid *grid, const struct que
 		grid_text(grid, STYLE_DIM, "apart");
 	else
 		grid_cell(grid, STYLE_PLAIN, "%.2f%%", row_percent(rows, group));
+	if (rows->steps && rows->query->keys.count > 1 && group->totals.weight)
+		grid_cell(grid, STYLE_PLAIN, "%.2f%%", step_percent(rows, group));
+	else
+		grid_text(grid, STYLE_PLAIN, NULL);
 	grid_text(grid, STYLE_PLAIN, format_count(group->totals.samples).text);
 	if (group->totals.latency_samples)
 		grid_cell(grid, STYLE_PLAIN, "%.0f", totals_latency(&group->totals));
@@ -237,6 +271,8 @@ static void rows_write(void *state, FILE *out)
 	query_drop_unsampled(rows->query);
 	query_sort(rows->query,
 		   is_trend(rows) ? ORDER_TIME : report_order(rows->options, rows->query));
+	if (key_list_has(&rows->query->keys, KEY_TIME))
+		rows->steps = query_regroup(rows->query, KEYS(KEY_TIME));
 	rows->namesakes = namesakes_find(rows->query);
 	if (rows->options->format == FORMAT_JSON)
 		write_json(rows, out);

@@ -3,6 +3,7 @@
 
 #include "analysis/hot_data.h"
 #include "output/advice_output.h"
+#include "output/changes_output.h"
 #include "output/heading.h"
 #include "output/text.h"
 #include "output/writer.h"
@@ -14,6 +15,7 @@ struct summary {
 	struct bounded_merge busiest;
 	struct names contained_packages;
 	struct overlaps overlaps;
+	struct chronicle chronicle;
 };
 
 static void *summary_create(const struct report_options *options)
@@ -27,6 +29,7 @@ static void *summary_create(const struct report_options *options)
 	summary->pages->joins_pmu = summary->data->joins_pmu = true;
 	bounded_merge_init(&summary->busiest, &options->where);
 	overlaps_init(&summary->overlaps, &options->where);
+	chronicle_init(&summary->chronicle, &options->where);
 	return summary;
 }
 
@@ -38,6 +41,7 @@ static void summary_add(void *state, const struct profile *profile)
 	query_add(summary->data, profile);
 	summary_note_contained(&summary->contained_packages, profile);
 	overlaps_add(&summary->overlaps, profile);
+	chronicle_add(&summary->chronicle, profile);
 	busiest_add(&summary->busiest, profile);
 }
 
@@ -77,6 +81,7 @@ static void summary_write(void *state, FILE *out)
 	busiest_finish(&summary->busiest);
 	advice_write_headline(out, summary->busiest.profile);
 	print_omissions(summary, out);
+	changes_print(&summary->chronicle, summary->options, out);
 }
 
 static void summary_destroy(void *state)
@@ -88,6 +93,7 @@ static void summary_destroy(void *state)
 	bounded_merge_clear(&summary->busiest);
 	names_clear(&summary->contained_packages);
 	overlaps_deinit(&summary->overlaps);
+	chronicle_clear(&summary->chronicle);
 	free(summary);
 }
 

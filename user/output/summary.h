@@ -26,9 +26,3 @@ void summary_print_kernel_work(const struct query *pages, FILE *out);
 void summary_print_coverage(const struct query *data, const struct names *contained, FILE *out);
 /* Gathers `contained`: the debug packages that belong in a container. */
 void summary_note_contained(struct names *packages, const struct profile *profile);
-
-/* No machine has base pages above 64K. */
-static inline bool page_is_huge(uint64_t bytes)
-{
-	return bytes > (64 << 10);
-}
