@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -66,7 +67,9 @@ def test_heat_strip_and_headline_show_the_hot_range(skewed):
     assert set(strip[:18] + strip[27:]) <= set("·▁")
     assert marks[19:26] == "^" * 7 and not marks[:17].strip()
     assert re.search(r"Advice: heat spends \d+% of its time in 2\d\dM of 4K memory\. Huge pages "
-                     r"there may save \d+-\d+%", pgbpf("report", skewed.snapshot).stdout)
+                     r"there may save \d+-\d+%", summary := pgbpf("report", skewed.snapshot).stdout)
+    *_, program, subcommand, path = shlex.split(summary.splitlines()[-1])
+    assert (program, subcommand, path) == ("pgbpf", "advise", str(skewed.snapshot))
 
 
 @pytest.mark.parametrize("pattern, mapping, hot, verdict", [

@@ -108,7 +108,7 @@ def test_a_small_line_is_cached_unless_threads_take_it_from_each_other(tmp_path,
             break
     assert rows[0]["locality"] == locality, rows
     text = " ".join(pgbpf("report", path, "--where", "field=hits").stdout.split())
-    assert ("`pgbpf c2c`" in text) == (locality == "contended")
+    assert ("pgbpf c2c " in text) == (locality == "contended")
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")

@@ -30,6 +30,15 @@ def test_a_row_is_marked_untested_unless_a_test_applies_it():
     assert {name for name, row in table().items() if row.is_tested} == APPLIED
 
 
+def test_each_command_ends_a_sentence_and_so_gets_a_line():
+    texts = [row.pattern.replace("\\", "") for row in table().values()]
+    commands = [(text, found) for text in texts for found in re.finditer("`(.*?)`", text)
+                if "sudo " in found[1]]
+    assert len(commands) > 10
+    for text, found in commands:
+        assert text[:found.start()].endswith(": ") and text[found.end():][:2] in ("", ". "), text
+
+
 def test_the_manual_has_each_row_and_says_which_are_untested():
     rows = re.findall(r"^\| `([a-z-]+)` \|.*\| (.*) \|$", (ROOT / "docs/remedies.md").read_text(),
                       re.M)
@@ -126,7 +135,9 @@ def test_the_command_to_promote_is_whole(remedy, words, tmp_path):
         name = record(process, folder / "a.pgbpf").name
         [advice] = pgbpf_json("advise", name, cwd=folder)["advice"]
         steps = steps_of(advice, remedy, first=False)
-        assert f"`{steps.commands[0]}`" in pgbpf("advise", name, cwd=folder).stdout
+        assert steps.commands[0] in map(str.strip,
+                                        pgbpf("advise", name, cwd=folder).stdout.splitlines())
+        assert {"command": steps.commands[0]} in sum(advice["steps"], [])
         type_in(steps, tmp_path)
         assert_huge(advice, 0, huge_bytes_of(process.pid))
 

@@ -160,7 +160,7 @@ static void the_pool_holds_the_whole_segment_beside_what_others_claim(void **sta
 
 	world.run->hugetlb_pages = 100;
 	world.run->spare_hugetlb_pages = 13;
-	assert_true(place_of("vm.nr_hugepages=600`, which reserves 1000M more"));
+	assert_true(place_of("reserve 1000M more, used or not: `sudo sysctl vm.nr_hugepages=600`"));
 
 	world.run->hugetlb_pages = world.run->spare_hugetlb_pages = 2000;
 	assert_string_equal(advise()->remedy, "huge_pages = on");

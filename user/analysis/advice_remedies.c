@@ -111,10 +111,10 @@ static void write_pool(FILE *out, const struct context *context, enum remedy_poo
 		fprintf(out, "vm.nr_hugepages=%" PRIu64 ", then ", total);
 	else if (spare < needed)
 		fprintf(out,
-			"Stop it, and run `sudo sysctl vm.nr_hugepages=%" PRIu64
-			"`, which reserves %s%s, used or not. Check that /proc/sys/vm/nr_hugepages shows it, and keep it in /etc/sysctl.d for the next boot",
-			total, format_size((needed - spare) * pool_page_bytes(run)).text,
-			run->hugetlb_pages ? " more" : "");
+			"Stop it, and reserve %s%s, used or not: `sudo sysctl vm.nr_hugepages=%" PRIu64
+			"`. Check that /proc/sys/vm/nr_hugepages shows it, and keep it in /etc/sysctl.d for the next boot",
+			format_size((needed - spare) * pool_page_bytes(run)).text,
+			run->hugetlb_pages ? " more" : "", total);
 	else if (!is_brief)
 		fprintf(out, "The hugetlb pool has the %s to spare that this reserves", size.text);
 }

@@ -78,7 +78,8 @@ enum remedy_pool {
 };
 
 /*
- * In `text`, what is to be typed stands between backquotes, in its order. These are filled in:
+ * In `text`, what is to be typed stands between backquotes, in its order. A shell's command
+ * follows a colon and ends its sentence, and so gets a line of its own. These are filled in:
  *
  *	{pool}     the command that grows the pool, and what that reserves
  *	{pages}    in `brief`, the same in short

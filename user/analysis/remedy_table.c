@@ -81,7 +81,7 @@ const struct remedy remedies[] = {
 	  PURGES("tcmalloc") "`TCMALLOC_RELEASE_RATE=0`" KEEPS_ALL, .is_untested = true },
 	{ "fragmented", GOAL_PROMOTE, REMEDY_MACHINE, FACT(FALLBACKS), 0,
 	  .brief = "vm.compact_memory=1, then restart it",
-	  "It is eligible for huge pages, but {fallbacks} faults on the machine found none free. Run `sudo sysctl vm.compact_memory=1`, and restart it",
+	  "It is eligible for huge pages, but {fallbacks} faults on the machine found none free. Compact its memory: `sudo sysctl vm.compact_memory=1`. Then restart it",
 	  .is_untested = true },
 
 	{ "memcached", GOAL_PROMOTE, REMEDY_SETTING, HEAP(FACT(MEMCACHED)), FACT(CODE) | FACT(ASKED),
@@ -129,20 +129,20 @@ const struct remedy remedies[] = {
 	/* After a fork, a write needs a spare page in the pool; with none the child gets SIGBUS. */
 	{ "tcmalloc", GOAL_PROMOTE, REMEDY_SETTING, HEAP(FACT(TCMALLOC)), FACT(CODE) | FACT(ELIGIBLE) | FACT(FORKS),
 	  .brief = "{pages}TCMALLOC_MEMFS_MALLOC_PATH",
-	  "{pool}. Then run `sudo mkdir -p /mnt/huge && sudo mount -t hugetlbfs -o mode=1777 none /mnt/huge`, and start it with `TCMALLOC_MEMFS_MALLOC_PATH=/mnt/huge/heap TCMALLOC_MEMFS_MAP_PRIVATE=1` (gperftools). That is only for a program that never forks",
+	  "{pool}. Then mount the pool: `sudo mkdir -p /mnt/huge && sudo mount -t hugetlbfs -o mode=1777 none /mnt/huge`. Start it with `TCMALLOC_MEMFS_MALLOC_PATH=/mnt/huge/heap TCMALLOC_MEMFS_MAP_PRIVATE=1` (gperftools). That is only for a program that never forks",
 	  POOL_HEAP },
 	/* Go often reads new memory first, and on older kernels a write splits the huge zero page. */
 	{ "go", GOAL_PROMOTE, REMEDY_SETTING, HEAP(FACT(GO)), FACT(MODE_ALWAYS),
 	  .brief = "THP mode always, use_zero_page = 0",
-	  "Go has no switch of its own. Run " SET("enabled", "always") " and " SET("use_zero_page", "0") ", and restart it. That is for every process on the machine, and each may grow",
+	  "Go has no switch of its own. Set the THP mode: " SET("enabled", "always") ". Turn the huge zero page off: " SET("use_zero_page", "0") ". Then restart it. That is for every process on the machine, and each may grow",
 	  .is_enough = true, .fills_all = true },
 	{ "dev-shm", GOAL_PROMOTE, REMEDY_SETTING, FACT(DEV_SHM), FACT(ELIGIBLE),
 	  .brief = "mount -o remount,huge=within_size /dev/shm",
-	  "Run `sudo mount -o remount,huge=within_size /dev/shm`, and have it make the file anew. If it picks the address itself, it needs one that equals its offset modulo {size}",
+	  "Let /dev/shm have huge pages: `sudo mount -o remount,huge=within_size /dev/shm`. Then have it make the file anew. If it picks the address itself, it needs one that equals its offset modulo {size}",
 	  .is_enough = true },
 	{ "shmem", GOAL_PROMOTE, REMEDY_SETTING, FACT(SEGMENT), FACT(SHMEM_HUGE),
 	  .brief = "shmem_enabled = within_size",
-	  "Run " SET("shmem_enabled", "within_size") ", which is for all shared memory on the machine, and restart it. If it picks the address itself, it needs one that equals its offset modulo {size}" },
+	  "For all shared memory on the machine: " SET("shmem_enabled", "within_size") ". Then restart it. If it picks the address itself, it needs one that equals its offset modulo {size}" },
 
 	{ "promote", GOAL_PROMOTE, REMEDY_LIVE, FACT(COLLAPSIBLE), 0,
 	  .text = "With no restart, and until the next one (Linux 6.1 or later): `{command}`" },
@@ -175,7 +175,7 @@ const struct remedy remedies[] = {
 	  "It is eligible for huge pages, but was touched in smaller pieces or split since, as by a write after a fork. To have the kernel collapse such memory sooner, in every process: " SET("khugepaged/scan_sleep_millisecs", "100") },
 	{ "mode-always", GOAL_PROMOTE, REMEDY_MACHINE, FACT(PRIVATE), FACT(MODE_ALWAYS),
 	  .brief = "THP mode always",
-	  "For every process on the machine, each of which may grow: " SET("enabled", "always") ", and restart it",
+	  "For every process on the machine, each of which may grow: " SET("enabled", "always") ". Then restart it",
 	  .fills_all = true },
 
 	{ "defrag", GOAL_END_HARM, REMEDY_SETTING, FACT(COMPACTS), 0,
@@ -215,7 +215,7 @@ const struct remedy remedies[] = {
 	  .is_untested = true },
 	{ "cold-mode", GOAL_FREE_COLD, REMEDY_MACHINE, HEAP(FACT(MODE_ALWAYS)), FACT(ASKED),
 	  .brief = "THP mode madvise",
-	  "For every process on the machine: " SET("enabled", "madvise") ", restart it, and promote what is hot",
+	  "For every process on the machine: " SET("enabled", "madvise") ". Then restart it, and promote what is hot",
 	  .is_untested = true },
 };
 /* clang-format on */

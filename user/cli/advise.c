@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 #include "cli/report_options.h"
+#include "cli/saved_inputs.h"
 #include "host/calibration.h"
 #include "host/presence.h"
 #include "output/advice_output.h"
@@ -27,14 +28,6 @@ static const struct option_spec specs[] = {
 	FORMAT_OPTION(struct advise_options, format),
 	{ 0 },
 };
-
-/* `promote` and `demote` take one input, and no span of time. */
-static char *path_to_act_on(struct operands paths, const struct input_options *input)
-{
-	if (paths.count != 1 || input->since_unix_ns || input->until_unix_ns)
-		return NULL;
-	return realpath(paths.items[0], NULL);
-}
 
 static void write_advice(struct bounded_merge *busiest, const struct advise_options *options,
 			 const char *path, const struct left_out *left_out)
@@ -66,7 +59,7 @@ static int run(int argc, char **argv)
 					 { NULL, input_option_specs, &input },
 					 { 0 } };
 	struct operands paths = options_parse(&advise_command, groups, argc, argv);
-	scoped_free char *path = path_to_act_on(paths, &input);
+	scoped(saved_inputs_clear) struct saved_inputs saved = saved_inputs_of(paths, &input);
 	scoped(bounded_merge_clear) struct bounded_merge busiest;
 
 	bounded_merge_init(&busiest, &options.where);
@@ -74,7 +67,7 @@ static int run(int argc, char **argv)
 			    ?: inputs_each(paths, &input, BUSIEST_PARTS, busiest_add, &busiest);
 
 	if (!error)
-		write_advice(&busiest, &options, path, &left_out);
+		write_advice(&busiest, &options, saved.path_to_act_on, &left_out);
 	filter_clear(&options.where);
 	vec_free(&input.debug_dirs);
 	return error;

@@ -5,6 +5,7 @@
 #include "cli/record_options.h"
 #include "cli/report_options.h"
 #include "cli/sample_file.h"
+#include "cli/saved_inputs.h"
 #include "cli/store_options.h"
 #include "host/calibration.h"
 #include "profile/pmu.h"
@@ -168,6 +169,10 @@ static int deliver(struct recording *recording)
 	int stored = recording->store ? store_save(recording->store, profile) : 0;
 	int listed = sample_file_commit(&recording->samples, recording->tally, profile);
 
+	if (recording->snapshot_path && !saved)
+		recording->report.inputs =
+			saved_inputs_of((struct operands){ (char **)&recording->snapshot_path, 1 },
+					&(struct input_options){ 0 });
 	profile_choose_samples(profile, report_options_parts(&recording->report));
 	if (!recording->quiet)
 		report_print(profile, &recording->report, stdout);
@@ -185,6 +190,7 @@ static void recording_deinit(struct recording *recording)
 	fd_drop(&recording->loop.signal_fd);
 	sampling_options_deinit(&recording->sampling);
 	filter_clear(&recording->report.where);
+	saved_inputs_clear(&recording->report.inputs);
 }
 
 static int run_record(int argc, char **argv)

@@ -1,7 +1,7 @@
 #include "cli/explain.h"
 #include "cli/inputs.h"
 #include "cli/report_options.h"
-#include "util/scope.h"
+#include "cli/saved_inputs.h"
 #include "util/staged_file.h"
 
 struct settings {
@@ -23,28 +23,6 @@ static void add_profile(void *report, const struct profile *profile)
 	report_add(report, profile);
 }
 
-/* What another command needs to read the same. NULL for several inputs, which `diff` refuses. */
-static char *input_words(struct operands paths, const struct input_options *inputs)
-{
-	char *words;
-	size_t size;
-
-	if (paths.count != 1)
-		return NULL;
-	FILE *out = mem_stream(&words, &size);
-	scoped_free char *path = str_shell_word(paths.items[0]);
-
-	fprintf(out, "%s%s%s", *paths.items[0] == '-' ? "./" : "", path,
-		inputs->debuginfod ? " --debuginfod" : "");
-	vec_each(folder, &inputs->debug_dirs) {
-		scoped_free char *word = str_shell_word(*folder);
-
-		fprintf(out, " --debug-dir %s", word);
-	}
-	fclose(out);
-	return words;
-}
-
 static int write_report(struct settings *settings, struct operands paths)
 {
 	scoped_staged_file file = { 0 };
@@ -57,9 +35,6 @@ static int write_report(struct settings *settings, struct operands paths)
 		return explain_inputs(settings->explained, paths, &settings->inputs,
 				      &settings->report, file.stream)
 			       ?: staged_file_commit(&file);
-	scoped_free char *words = input_words(paths, &settings->inputs);
-
-	settings->report.input_words = words;
 	struct report *report = report_create(&settings->report);
 
 	error = inputs_each(paths, &settings->inputs, report_parts(report), add_profile, report);
@@ -78,8 +53,12 @@ static int run(int argc, char **argv)
 		{ "Inputs", input_option_specs, &settings.inputs },
 		{ 0 },
 	};
-	int status = write_report(&settings, options_parse(&report_command, groups, argc, argv));
+	struct operands paths = options_parse(&report_command, groups, argc, argv);
 
+	settings.report.inputs = saved_inputs_of(paths, &settings.inputs);
+	int status = write_report(&settings, paths);
+
+	saved_inputs_clear(&settings.report.inputs);
 	filter_clear(&settings.report.where);
 	left_out_clear(&settings.report.left_out);
 	vec_free(&settings.inputs.debug_dirs);

@@ -49,7 +49,7 @@ int promotion_check_boot(const struct profile *profile, const char *boot_id)
 	}
 	return fail(
 		-ESTALE,
-		"this was recorded during another boot or on another machine (%s), so its pids and addresses mean nothing here. Record again: sudo pgbpf -p PID -o FILE.",
+		"this was recorded during another boot or on another machine (%s), so its pids and addresses mean nothing here. Record again, as with `sudo pgbpf -q -d 10 -o now.pgbpf`, and name that file.",
 		host ?: "no host name");
 }
 

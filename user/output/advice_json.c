@@ -46,7 +46,7 @@ static json_t *identity_json(const struct profile *profile, const struct profile
 static json_t *one_advice_json(const struct profile *profile, const struct advice *advice)
 {
 	json_t *object = identity_json(profile, advice->process->process);
-	json_t *ranges = json_array(), *types = json_array();
+	json_t *ranges = json_array(), *types = json_array(), *steps = json_array();
 	pid_list pids = advice_pids(advice);
 	const struct profile_mapping *mapping = &advice->ranges.items[0].mapping->mapping;
 
@@ -60,6 +60,8 @@ static json_t *one_advice_json(const struct profile *profile, const struct advic
 	vec_each(range, &advice->ranges)
 		json_array_append_new(ranges, json_pack("[oo]", json_address(range->start),
 							json_address(range->end)));
+	vec_each(sentence, &advice->how)
+		json_array_append_new(steps, command_sentence_json(*sentence));
 	vec_each(type, &advice->types)
 		json_array_append_new(types, json_name(*type));
 	json_object_update_new(
@@ -74,6 +76,7 @@ static json_t *one_advice_json(const struct profile *profile, const struct advic
 			  json_count_if(advice->memory_known, advice->memory_bytes), "reason",
 			  json_name(advice->reason), "how", sentences_json(&advice->how),
 			  "warnings", sentences_json(&advice->warnings)));
+	json_object_set_new(object, "steps", steps);
 	return object;
 }
 

@@ -5,9 +5,11 @@
 #include <stdio.h>
 
 #include "analysis/advice.h"
+#include "output/commands.h"
 
 /* The "Advice:" line of the default report. It needs PART_ROWS and PART_REGIONS. */
-void advice_write_headline(FILE *out, const struct profile *profile);
+void advice_write_headline(FILE *out, const struct profile *profile,
+			   const struct saved_inputs *inputs, const struct filter *filter);
 /* At most `top` processes: those with the best advice, then the busiest. */
 void advice_write_text(FILE *out, const struct advice_report *report, size_t top);
 /* The document of `pgbpf advise`, with the heat of each notable mapping. */

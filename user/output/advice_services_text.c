@@ -50,15 +50,23 @@ static char *headline_of(const struct advice_report *report, const struct advice
 		advice_kind_of_memory(report, best), best->gain.low, best->gain.high);
 }
 
-void advice_write_headline(FILE *out, const struct profile *profile)
+void advice_write_headline(FILE *out, const struct profile *profile,
+			   const struct saved_inputs *inputs, const struct filter *filter)
 {
 	scoped(advice_report_deinit) struct advice_report report;
 
 	advice_report_init(&report, profile);
 	if (report.advice.count) {
 		scoped_free char *headline = headline_of(&report, report.advice.items);
+		const struct profile_process *process = report.advice.items->process->process;
+		scoped_free char *command = command_on_inputs(
+			"advise", inputs, filter,
+			process->has_ended ? 0 : process->founder_pid ?: process->pid);
 
-		text_paragraph(out, "  ", "Advice: %s See `pgbpf advise`.", headline);
+		text_paragraph(out, "  ", "Advice: %s %s:", headline,
+			       inputs->words ? "To see how"
+					     : "To see how, record it while it runs");
+		text_print(out, STYLE_NAME, "  %s\n", command);
 	} else if (report.services.count && report.services.items[0].is.reason) {
 		text_paragraph(out, "  ", "Advice: nothing to promote in %s: %s.",
 			       name_of(&report, report.services.items[0].service),

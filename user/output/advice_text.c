@@ -21,9 +21,12 @@ static const char *comm_of(const struct advice_report *report, const struct proc
 
 static void write_list(FILE *out, const char *label, const sentence_list *sentences)
 {
-	vec_each(sentence, sentences)
-		text_paragraph(out, HANGING "  ", "    %-8s- %s.",
-			       sentence == sentences->items ? label : "", *sentence);
+	vec_each(sentence, sentences) {
+		scoped_free char *lead =
+			str_format("    %-8s- ", sentence == sentences->items ? label : "");
+
+		command_print_sentence(out, lead, HANGING "  ", *sentence);
+	}
 }
 
 static void write_ranges(FILE *out, const struct advice *advice)
@@ -170,9 +173,9 @@ static void write_basis(FILE *out, const struct advice_report *report)
 		calibrated &=
 			advice->calibrated || advice->target == ADVICE_CODE || advice->is_harm;
 	if (!calibrated)
-		text_paragraph(
-			out, "",
-			"Gains are from typical figures. For this machine's own, run `pgbpf doctor --calibrate` on it.");
+		command_print_sentence(
+			out, "", "",
+			"Gains are from typical figures. For the machine's own, run this on it: `sudo pgbpf doctor --calibrate`");
 }
 
 struct page {

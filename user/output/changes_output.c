@@ -49,18 +49,11 @@ static bool prints_as_it_is(const char *text)
 	return same_text(safe, text);
 }
 
-static void print_condition(enum key key, bool negated, const char *value, FILE *out)
-{
-	scoped_free char *word = str_shell_word(value);
-
-	fprintf(out, " --where %s%s=%s", key_infos[key].name, negated ? "\\!" : "", word);
-}
-
 /* With a name that cannot be typed, the command compares more, and its rows tell which is which. */
 static void print_choice(enum key key, const char *name, FILE *out)
 {
 	if (*name && prints_as_it_is(name) && !same_text(name, "null"))
-		print_condition(key, false, name, out);
+		command_print_condition(key, false, name, out);
 }
 
 /* NULL where none would run as copied. */
@@ -78,17 +71,17 @@ static char *diff_command_for(const struct chronicle *chronicle, const struct ch
 	char *command;
 	size_t size;
 
-	if (!options->input_words)
+	if (options->inputs.count != 1)
 		return NULL;
 	FILE *out = mem_stream(&command, &size);
 
-	fprintf(out, "%spgbpf diff %s", getenv("SUDO_UID") ? "sudo " : "", options->input_words);
+	fprintf(out, "%s diff %s", command_program(), options->inputs.words);
 	print_bound(chronicle, "old-since", change->old.since_unix_ns, out);
 	print_bound(chronicle, "old-until", change->old.until_unix_ns, out);
 	print_bound(chronicle, "since", change->new.since_unix_ns, out);
 	print_bound(chronicle, "until", change->new.until_unix_ns, out);
 	vec_each(condition, &options->where.conditions)
-		print_condition(condition->key, condition->negated, condition->text, out);
+		command_print_condition(condition->key, condition->negated, condition->text, out);
 	if (chronicle->hosts.texts.count > 1)
 		print_choice(KEY_HOST, change->host, out);
 	/* A side with no samples leaves `diff` nothing to judge by. */

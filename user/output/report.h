@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "output/commands.h"
 #include "output/left_out.h"
 #include "profile/query.h"
 
@@ -21,10 +22,9 @@ struct report_options {
 	struct filter where;
 	uint64_t top;
 	uint64_t step_ns; /* of the time key */
+	struct saved_inputs inputs;
 	enum format format;
 	bool by_latency;
-	/* The one input and the options that read it so, as words for a shell; or NULL. */
-	const char *input_words;
 	struct left_out left_out; /* by the time that the report is written */
 };
 

@@ -213,10 +213,13 @@ static void write_heading(const struct sharing *sharing, FILE *out)
 	if (!sharing->measured) {
 		text_paragraph(out, "",
 			       "Contention was not measured: none of the %s samples has %s. "
-			       "Record with `pgbpf --source timer -o FILE`.",
+			       "Record with the timer:",
 			       format_count(sharing->samples).text,
 			       sharing->evidence == EVIDENCE_TIMER ? "the address of an access"
 								   : "a snoop result");
+		text_print(
+			out, STYLE_NAME,
+			"  sudo pgbpf --source timer -q -d 10 -o now.pgbpf && sudo pgbpf c2c now.pgbpf\n");
 		return;
 	}
 	fprintf(out, "%s contended %u-byte line%s in %s sample%s.\n",

@@ -75,11 +75,12 @@ static void summary_write(void *state, FILE *out)
 	summary_print_hot_data(summary->data, summary->options, out);
 	fputc('\n', out);
 	summary_print_levels(summary->pages, out);
-	summary_print_locality(summary->data, &summary->overlaps, out);
+	summary_print_locality(summary->data, &summary->overlaps, summary->options, out);
 	summary_print_kernel_work(summary->pages, out);
 	summary_print_coverage(summary->data, &summary->contained_packages, out);
 	busiest_finish(&summary->busiest);
-	advice_write_headline(out, summary->busiest.profile);
+	advice_write_headline(out, summary->busiest.profile, &summary->options->inputs,
+			      &summary->options->where);
 	print_omissions(summary, out);
 	changes_print(&summary->chronicle, summary->options, out);
 }

@@ -21,7 +21,9 @@ void summary_print_hot_data(const struct query *data, const struct report_option
 			    FILE *out);
 /* These lines end the report, with no blank line. */
 void summary_print_levels(const struct query *pages, FILE *out);
-void summary_print_locality(const struct query *data, const struct overlaps *overlaps, FILE *out);
+/* With no `options`, it gives no command. */
+void summary_print_locality(const struct query *data, const struct overlaps *overlaps,
+			    const struct report_options *options, FILE *out);
 void summary_print_kernel_work(const struct query *pages, FILE *out);
 void summary_print_coverage(const struct query *data, const struct names *contained, FILE *out);
 /* Gathers `contained`: the debug packages that belong in a container. */

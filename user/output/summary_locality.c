@@ -20,15 +20,22 @@ static double percent_with(const struct query *data, enum locality locality)
 	return percent_of(weight, data->total.weight);
 }
 
-static void print_contended(const struct query *data, FILE *out)
+static void print_contended(const struct query *data, const struct report_options *options,
+			    FILE *out)
 {
 	double percent = percent_with(data, LOCALITY_CONTENDED);
 
-	if (percent >= LEAST_PERCENT)
-		text_paragraph(
-			out, "  ",
-			"Contended: %s of the time is on cache lines that threads take from each other. See `pgbpf c2c`.",
-			format_percent(percent).text);
+	if (percent < LEAST_PERCENT)
+		return;
+	text_paragraph(
+		out, "  ",
+		"Contended: %s of the time is on cache lines that threads take from each other.%s",
+		format_percent(percent).text, options ? " To see them:" : "");
+	if (!options)
+		return;
+	scoped_free char *command = command_on_inputs("c2c", &options->inputs, &options->where, 0);
+
+	text_print(out, STYLE_NAME, "  %s\n", command);
 }
 
 static void print_cached(const struct query *data, FILE *out)
@@ -60,11 +67,12 @@ static void print_overlap(const struct overlaps *overlaps, uint64_t whole, FILE 
 		second, format_percent(percent_of(overlap.parts[1].weight, whole)).text);
 }
 
-void summary_print_locality(const struct query *data, const struct overlaps *overlaps, FILE *out)
+void summary_print_locality(const struct query *data, const struct overlaps *overlaps,
+			    const struct report_options *options, FILE *out)
 {
 	if (data->runs.unit != UNIT_CPU_TIME)
 		return;
-	print_contended(data, out);
+	print_contended(data, options, out);
 	print_cached(data, out);
 	print_overlap(overlaps, data->total.weight, out);
 }
