@@ -11,16 +11,16 @@ enum {
 };
 
 const enum key tree_label_keys[TREE_LABELS] = {
-	KEY_PAGE_SIZE, KEY_OP, KEY_LEVEL, KEY_TLB, KEY_COMM, KEY_CONTAINER, KEY_POD, KEY_HOST,
+	KEY_PAGE_SIZE, KEY_OP,	KEY_LEVEL, KEY_TLB,	KEY_COMM,
+	KEY_CONTAINER, KEY_POD, KEY_HOST,  KEY_SERVICE,
 };
 
 /* What has been worked out for the profile that is being added. */
 struct builder {
 	struct call_tree *tree;
 	const struct profile *profile;
-	/* Folded text has no labels or lines: the process and the page size become its first
-	 * frames. */
-	bool is_folded;
+	bool is_folded;	      /* that text has no labels or lines */
+	enum frame_role role; /* of the frames that are pushed next */
 	name_id *names;
 	struct table values, stacks;
 };
@@ -89,10 +89,8 @@ static name_id value_name(struct builder *builder, enum key key, const struct pr
 	return known->name;
 }
 
-static uint32_t push(struct builder *builder, uint32_t parent, struct tree_frame frame)
+uint32_t call_tree_push(struct call_tree *tree, uint32_t parent, struct tree_frame frame)
 {
-	struct call_tree *tree = builder->tree;
-
 	if (!frame.name)
 		frame.name = names_add(&tree->names, "[unknown]");
 	return table_intern(&tree->nodes,
@@ -101,7 +99,8 @@ static uint32_t push(struct builder *builder, uint32_t parent, struct tree_frame
 
 static uint32_t push_name(struct builder *builder, uint32_t parent, name_id name)
 {
-	return push(builder, parent, (struct tree_frame){ .name = name });
+	return call_tree_push(builder->tree, parent,
+			      (struct tree_frame){ name, .role = builder->role });
 }
 
 static uint32_t push_joined(struct builder *builder, uint32_t parent, const char *before,
@@ -133,7 +132,7 @@ static uint32_t push_inlined(struct builder *builder, uint32_t parent,
 	if (count && site->symbol)
 		chain[count - 1].name = copy_name(builder, site->symbol);
 	while (count)
-		parent = push(builder, parent, chain[--count]);
+		parent = call_tree_push(builder->tree, parent, chain[--count]);
 	return parent;
 }
 
@@ -186,22 +185,33 @@ static uint32_t push_data(struct builder *builder, uint32_t parent, const struct
 	return push_joined(builder, parent, "", type, suffix);
 }
 
+/* Folded text has no labels, and Parca may drop pprof's. */
+static uint32_t push_owner(struct builder *builder, const struct profile_row *row)
+{
+	name_id comm = value_name(builder, KEY_COMM, row),
+		service = value_name(builder, KEY_SERVICE, row),
+		size = value_name(builder, KEY_PAGE_SIZE, row);
+	uint32_t node = builder->is_folded || service == comm ? 0 : push_name(builder, 0, service);
+
+	node = push_name(builder, node, comm);
+	builder->role = FRAME_PAGE_SIZE;
+	return push_joined(builder, node, "[", size, size ? " pages]" : "no page size]");
+}
+
 static uint32_t push_row(struct builder *builder, const struct profile_row *row)
 {
 	const struct key_list *keys = &builder->tree->options->sort;
 	uint32_t node = 0;
 
+	builder->role = FRAME_OUTER;
 	for (size_t i = 0; i < keys->count; i++)
 		node = push_name(builder, node, value_name(builder, keys->items[i], row));
 	if (keys->count)
 		return node;
-	if (builder->is_folded) {
-		name_id size = value_name(builder, KEY_PAGE_SIZE, row);
-
-		node = push_name(builder, node, value_name(builder, KEY_COMM, row));
-		node = push_joined(builder, node, "[", size, size ? " pages]" : "no page size]");
-	}
+	node = push_owner(builder, row);
+	builder->role = FRAME_CODE;
 	node = push_code(builder, push_callers(builder, node, row->stack), row->site);
+	builder->role = FRAME_DATA;
 	return push_data(builder, node, row);
 }
 
@@ -242,12 +252,17 @@ static int compare_samples(const void *left, const void *right)
 		       ?: memcmp(a, b, offsetof(struct tree_sample, totals));
 }
 
+void tree_samples_sort(struct table *samples)
+{
+	if (samples->count)
+		qsort(samples->records, samples->count, samples->record_bytes, compare_samples);
+}
+
 void call_tree_finish(struct call_tree *tree)
 {
 	struct table *samples = &tree->samples;
 
-	if (samples->count)
-		qsort(samples->records, samples->count, samples->record_bytes, compare_samples);
+	tree_samples_sort(samples);
 	if (tree->options->top && tree->options->top < samples->count)
 		samples->count = tree->options->top;
 }

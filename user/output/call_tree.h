@@ -1,14 +1,23 @@
 /*
- * Samples as stacks, for pprof and folded: callers, inlined frames, then the type and the field.
+ * Samples as stacks, for pprof and folded: the process and the page size, callers, inlined frames,
+ * then the type and the field.
  * With --sort, the values of its keys are the frames instead.
  */
 #pragma once
 
 #include "output/report.h"
 
+enum frame_role {
+	FRAME_CODE,
+	FRAME_DATA,
+	FRAME_OUTER, /* the service, the process, or a key of --sort */
+	FRAME_PAGE_SIZE,
+};
+
 struct tree_frame {
 	name_id name, file;
 	uint32_t line;
+	enum frame_role role;
 };
 
 struct tree_node {
@@ -16,7 +25,7 @@ struct tree_node {
 };
 
 enum {
-	TREE_LABELS = 8
+	TREE_LABELS = 9
 };
 
 extern const enum key tree_label_keys[TREE_LABELS];
@@ -24,7 +33,6 @@ extern const enum key tree_label_keys[TREE_LABELS];
 struct tree_sample {
 	uint32_t leaf; /* a node */
 	name_id labels[TREE_LABELS];
-	uint32_t unused;
 
 	struct totals totals;
 };
@@ -43,6 +51,10 @@ void call_tree_add(void *state, const struct profile *profile);
 void call_tree_destroy(void *state);
 /* Sorts the samples, heaviest first, and applies --top. Nothing can be added afterwards. */
 void call_tree_finish(struct call_tree *tree);
+/* Heaviest first. Nothing can be added to that table afterwards, or found in it. */
+void tree_samples_sort(struct table *samples);
+/* The node for this frame below `parent`, which is 0 at the root. */
+uint32_t call_tree_push(struct call_tree *tree, uint32_t parent, struct tree_frame frame);
 
 typedef VEC(uint64_t) frame_ids;
 

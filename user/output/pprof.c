@@ -6,7 +6,7 @@
 #include <math.h>
 #include <pprof.pb-c.h>
 
-#include "output/call_tree.h"
+#include "output/tree_prune.h"
 #include "output/writer.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -16,8 +16,19 @@ enum {
 	COMPRESSION_LEVEL = 3
 };
 
+/* What Pyroscope takes by default. */
+enum {
+	MOST_SAMPLES = 16000,
+	MOST_DEPTH = 1000,     /* it cuts deeper stacks at the leaf, where the data are */
+	MOST_BYTES = 2000000,  /* before gzip: its rate limit lets no more through at once */
+	MOST_LABEL_SETS = 100, /* each is a series, and a tenant may have 5,000 */
+};
+
 struct encoder {
-	struct call_tree *tree; /* its names are the string table: id 0 is "" */
+	const struct call_tree *tree;
+	/* Only what the samples refer to, numbered as it is written. String 0 is "". */
+	struct names strings;
+	struct table frames;
 	uint8_t *bytes;
 	size_t length, capacity;
 	frame_ids stack;
@@ -25,7 +36,12 @@ struct encoder {
 
 static int64_t string(struct encoder *encoder, const char *text)
 {
-	return names_add(&encoder->tree->names, text);
+	return names_add(&encoder->strings, text);
+}
+
+static int64_t tree_string(struct encoder *encoder, name_id name)
+{
+	return string(encoder, names_text(&encoder->tree->names, name));
 }
 
 static void append(struct encoder *encoder, const Pprof__Profile *part)
@@ -97,12 +113,14 @@ static void append_sample(struct encoder *encoder, const struct tree_sample *sam
 	Pprof__Label labels[TREE_LABELS], *label_pointers[TREE_LABELS];
 
 	call_tree_stack(encoder->tree, sample, &encoder->stack);
+	vec_each(id, &encoder->stack)
+		*id = table_intern(&encoder->frames, table_at(&encoder->tree->frames, *id));
 	for (size_t i = 0; i < TREE_LABELS; i++) {
 		if (!sample->labels[i])
 			continue;
 		pprof__label__init(&labels[i]);
 		labels[i].key = string(encoder, key_infos[tree_label_keys[i]].name);
-		labels[i].text = sample->labels[i];
+		labels[i].text = tree_string(encoder, sample->labels[i]);
 		label_pointers[message.n_labels++] = &labels[i];
 	}
 	message.labels = label_pointers;
@@ -126,11 +144,11 @@ static void append_location(struct encoder *encoder, const struct tree_frame *fr
 	bool is_new;
 
 	function.id = table_id(functions, table_put(functions, frame, &is_new));
-	function.name = frame->name;
-	function.file = frame->file;
+	function.name = tree_string(encoder, frame->name);
+	function.file = tree_string(encoder, frame->file);
 	line.function_id = function.id;
 	line.line = frame->line;
-	location.id = table_id(&encoder->tree->frames, frame);
+	location.id = table_id(&encoder->frames, frame);
 	location.mapping_id = ONLY_MAPPING;
 	location.n_lines = 1;
 	location.lines = (Pprof__Line *[]){ &line };
@@ -141,6 +159,21 @@ static void append_location(struct encoder *encoder, const struct tree_frame *fr
 	append(encoder, &part);
 }
 
+static void append_omission(struct encoder *encoder, uint64_t weight, const char *what)
+{
+	Pprof__Profile part = PPROF__PROFILE__INIT;
+	scoped_free char *text = str_format(
+		"To fit a server's limits, the lightest samples (%s) have " QUERY_OTHER
+		" for some %s.",
+		format_percent(percent_of(weight, encoder->tree->total.weight)).text, what);
+
+	if (!weight)
+		return;
+	part.n_comments = 1;
+	part.comments = (int64_t[]){ string(encoder, text) };
+	append(encoder, &part);
+}
+
 static void append_strings(struct encoder *encoder)
 {
 	Pprof__Profile part = PPROF__PROFILE__INIT;
@@ -148,8 +181,8 @@ static void append_strings(struct encoder *encoder)
 	part.n_strings = 1;
 	part.strings = (char *[]){ "" };
 	append(encoder, &part);
-	part.n_strings = encoder->tree->names.texts.count;
-	part.strings = encoder->tree->names.texts.items;
+	part.n_strings = encoder->strings.texts.count;
+	part.strings = encoder->strings.texts.items;
 	append(encoder, &part);
 }
 
@@ -166,21 +199,51 @@ static void write_gzipped(const uint8_t *bytes, size_t length, FILE *out)
 	libdeflate_free_compressor(compressor);
 }
 
+/* Replaces the encoder's bytes. */
+static void encode(struct encoder *encoder, const struct pruned_tree *pruned)
+{
+	scoped(table_clear) struct table functions = TABLE(struct tree_frame, line);
+
+	encoder->length = 0;
+	append_heading(encoder);
+	append_omission(encoder, pruned->stack_weight, "frames");
+	append_omission(encoder, pruned->label_weight, "labels");
+	append_mapping(encoder);
+	table_each(const struct tree_sample, sample, &pruned->samples)
+		append_sample(encoder, sample);
+	table_each(const struct tree_frame, frame, &encoder->frames)
+		append_location(encoder, frame, &functions);
+	append_strings(encoder);
+	names_clear(&encoder->strings);
+	table_clear(&encoder->frames);
+}
+
+static void encode_within_bounds(struct encoder *encoder, struct call_tree *tree)
+{
+	struct tree_bounds bounds = { MOST_SAMPLES, MOST_LABEL_SETS, MOST_DEPTH };
+
+	do {
+		struct pruned_tree pruned = tree_prune(tree, bounds);
+
+		encode(encoder, &pruned);
+		/* The heavy stacks that stay are the long ones, so aim somewhat lower. */
+		bounds.samples =
+			(size_t)(0.9 * pruned.samples.count * MOST_BYTES / (double)encoder->length);
+		table_clear(&pruned.samples);
+	} while (encoder->length > MOST_BYTES && bounds.samples >= MOST_LABEL_SETS);
+}
+
 static void pprof_write(void *state, FILE *out)
 {
-	struct encoder encoder = { .tree = state };
-	struct table functions = TABLE(struct tree_frame, line);
+	struct call_tree *tree = state;
+	struct encoder encoder = { tree, .frames = TABLE_SET(struct tree_frame) };
 
-	call_tree_finish(encoder.tree);
-	append_heading(&encoder);
-	append_mapping(&encoder);
-	table_each(const struct tree_sample, sample, &encoder.tree->samples)
-		append_sample(&encoder, sample);
-	table_each(const struct tree_frame, frame, &encoder.tree->frames)
-		append_location(&encoder, frame, &functions);
-	append_strings(&encoder);
+	call_tree_finish(tree);
+	if (tree->options->top)
+		encode(&encoder, &(struct pruned_tree){ .samples = tree->samples });
+	else
+		encode_within_bounds(&encoder, tree);
 	write_gzipped(encoder.bytes, encoder.length, out);
-	table_clear(&functions);
 	vec_free(&encoder.stack);
 	free(encoder.bytes);
 }
