@@ -1,4 +1,5 @@
 """What the summary of a folder says has changed, in histories whose truth is planted."""
+import json
 import os
 import random
 import re
@@ -162,7 +163,8 @@ def test_each_host_has_its_own_history(tmp_path):
     history(tmp_path, lambda step: service(huge=0.8 * (step < 12)), host="small")
     [change] = changes(tmp_path)
     assert (change["kind"], change["host"]) == ("huge-pages", "small")
-    assert "--where host=small" in change["command"]
+    closer = json.loads(run_as_copied(change["command"] + " --format json"))
+    assert (closer["old"]["cores"], closer["new"]["cores"]) == pytest.approx((0.5, 0.5), abs=0.01)
 
 
 def test_types_that_came_late_are_no_change(tmp_path):

@@ -38,11 +38,25 @@ static bool is_whole_command(const struct profile *profile)
 	return saw_start;
 }
 
+static bool is_of_other_host(const struct filter *filter, const struct profile *profile)
+{
+	const char *host = profile_text(profile, profile->runs.items->host);
+
+	vec_each(condition, &filter->conditions)
+		if (condition->key == KEY_HOST &&
+		    same_text(condition->value.text, host) == condition->negated)
+			return true;
+	return false;
+}
+
 void diff_side_add(struct diff_side *side, const struct profile *profile)
 {
-	uint64_t before = side->rows->total.weight;
+	uint64_t before = side->rows->total.weight, sampled_ns = side->rows->runs.duration_ns;
 
 	query_add(side->rows, profile);
+	/* Its time would thin out the cores of the hosts that were asked for. */
+	if (side->rows->filter && is_of_other_host(side->rows->filter, profile))
+		side->rows->runs.duration_ns = sampled_ns;
 	binary_names_add(&side->names, profile);
 	side->profiles++;
 	side->whole_commands += is_whole_command(profile);
