@@ -27,7 +27,8 @@ def exported(snapshot, *options):
                       dict(re.findall(r"(\w+):\[(.*?)\]", labels)))
                for count, weight, ids, labels
                in re.findall(r"^ *(\d+) +(\d+): ([\d ]+)\n +(.*)", head, re.M)]
-    return samples, re.findall("^Comment: (.*)", head, re.M), len(gzip.decompress(path.read_bytes()))
+    comments = re.findall("^Comment: (.*)", head, re.M)
+    return samples, comments, len(gzip.decompress(path.read_bytes()))
 
 
 def totals(items, key, count):

@@ -217,7 +217,7 @@ static void count_family(const struct intake *intake, const struct profile_proce
 	const char *service = profile_text(intake->profile, profile_service(process));
 
 	if (!is_followed(intake,
-			 (struct key_value[KEY_COUNT]){ [KEY_SERVICE] = { true, service } }))
+			 (struct key_value[KEY_COUNT]){ [KEY_SERVICE] = { true, service, 0 } }))
 		return;
 	struct chronicle_family key = {
 		key_of_service(intake, service),

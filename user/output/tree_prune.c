@@ -16,15 +16,22 @@ _Static_assert(KEY_COUNT <= 64, "a key is a bit");
 struct grade {
 	double worth; /* a pile of this grade stays when it is so many times lighter */
 	size_t outer_frames, code_frames;
-	bool has_data;
+	bool has_lines, has_data;
 	uint64_t lost_labels;
 };
 
 /* Callers go first, so that functions and data keep their totals for as long as possible. */
 static const struct grade stack_grades[] = {
-	{ .worth = 1 },		 { 1, ALL, 8, true, 0 },  { 2, ALL, 3, true, 0 },
-	{ 16, ALL, 1, true, 0 }, { 64, ALL, 0, true, 0 }, { 256, 3, 0, false, 0 },
-	{ 256, 2, 0, false, 0 }, { 256, 1, 0, false, 0 }, { 256, 0, 0, false, 0 },
+	{ .worth = 1 },
+	{ 1, ALL, 8, .has_lines = true, .has_data = true },
+	{ 2, ALL, 3, .has_lines = true, .has_data = true },
+	{ 4, ALL, 1, .has_lines = true, .has_data = true },
+	{ 256, ALL, 1, .has_data = true },
+	{ 1024, ALL, .has_data = true },
+	{ 4096, .outer_frames = 3 },
+	{ 4096, .outer_frames = 2 },
+	{ 4096, .outer_frames = 1 },
+	{ .worth = 4096 },
 };
 
 static const struct grade label_grades[] = {
@@ -88,6 +95,7 @@ static uint32_t cut_stack(struct pruner *pruner, const struct tree_sample *sampl
 			     (frame.role == FRAME_CODE && code_left-- <= grade->code_frames) ||
 			     (frame.role == FRAME_DATA && grade->has_data);
 
+		frame.line = grade->has_lines ? frame.line : 0;
 		if (stays)
 			node = call_tree_push(tree, node, frame);
 		else if (!is_marked)
@@ -209,7 +217,7 @@ static struct table bound_labels(struct pruner *pruner, struct tree_bounds bound
 	struct table samples = TABLE(struct tree_sample, totals);
 	scoped(table_clear) struct table unsorted = samples, sets = samples;
 	/* The marker, and the frames that are not code, must fit too. */
-	struct grade shallow = { 0, ALL, bounds.depth - 6, true, 0 };
+	struct grade shallow = { 0, ALL, bounds.depth - 6, true, true, 0 };
 
 	table_each(const struct tree_sample, sample, whole)
 		add_sample(&unsorted, (struct tree_sample[]){ labels_of(*sample) });
