@@ -1,5 +1,6 @@
 """The agent's routes, read by Prometheus, promtool and `go tool pprof`."""
 import contextlib
+import gzip
 import http.client
 import json
 import os
@@ -158,6 +159,33 @@ def test_metrics_are_clean_and_name_the_planted_type(served):
     assert series(text, "pgbpf_huge_page_ratio")[0][1] < 0.1
     assert served.count("pgbpf_agent_cpu_seconds_total") > 0
     assert not re.search("0x[0-9a-f]{6}", text)
+
+
+def encoded(it, path, accepted):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", it.port, 60)) as client:
+        client.putrequest("GET", path, skip_accept_encoding=True)
+        if accepted is not None:
+            client.putheader("Accept-Encoding", accepted)
+        client.endheaders()
+        reply = client.getresponse()
+        return reply.headers, reply.read()
+
+
+@pytest.mark.sanitized
+def test_metrics_are_gzipped_for_those_who_want_that(served):
+    for accepted in None, "", "br", "gzipped", "gzip;q=0", "*, gzip ; Q=0.0", "*;q=0", ",;q=", \
+            "gzip;q=0.5, identity":
+        headers, body = encoded(served, "/metrics", accepted)
+        assert (headers["Content-Encoding"], headers["Vary"]) == (None, "Accept-Encoding"), accepted
+        assert body.startswith(b"# HELP")
+    for accepted in "gzip", "br;q=0,\tGZip", "*", "gzip;q=0.001", "identity;q=0.4, gzip; q=0.5":
+        headers, body = encoded(served, "/metrics", accepted)
+        assert (headers["Content-Encoding"], headers["Vary"]) == ("gzip", "Accept-Encoding")
+        assert len(body) < len(gzip.decompress(body)) / 2
+    served.await_more("pgbpf_intervals_total")
+    eventually(lambda: gzip.decompress(encoded(served, "/metrics", "gzip")[1])
+               == served.get("/metrics"))
+    assert encoded(served, PPROF, "gzip")[0]["Content-Encoding"] is None  # it is a gzip file
 
 
 def test_prometheus_scrapes_the_planted_type_with_the_token_file(guarded, tmp_path):

@@ -1,8 +1,14 @@
 #include "agent/document.h"
 
+#include <libdeflate.h>
+
 #include "output/report.h"
 #include "profile/snapshot.h"
 #include "util/log.h"
+
+enum {
+	FASTEST_LEVEL = 1,
+};
 
 struct document document_of_metrics(const struct metrics *metrics,
 				    const struct interval_counts *counts)
@@ -23,6 +29,21 @@ struct document document_of_pprof(const struct profile *profile)
 	report_print(profile, &(struct report_options){ .format = FORMAT_PPROF }, out);
 	fclose(out);
 	return document;
+}
+
+struct document document_gzipped(struct document plain)
+{
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
+
+	if (!compressor)
+		exit(fail(EXIT_FAILURE, "out of memory."));
+	size_t room = libdeflate_gzip_compress_bound(compressor, plain.size);
+	struct document gzipped = { mem_resize(NULL, room, 1), 0 };
+
+	gzipped.size =
+		libdeflate_gzip_compress(compressor, plain.bytes, plain.size, gzipped.bytes, room);
+	libdeflate_free_compressor(compressor);
+	return gzipped;
 }
 
 int document_of_snapshot(const struct profile *profile, struct document *document)

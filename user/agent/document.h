@@ -11,5 +11,6 @@ struct document {
 struct document document_of_metrics(const struct metrics *metrics,
 				    const struct interval_counts *counts);
 struct document document_of_pprof(const struct profile *profile);
+struct document document_gzipped(struct document plain);
 /* 0, or -errno once logged. The holder frees it either way. */
 int document_of_snapshot(const struct profile *profile, struct document *document);

@@ -308,6 +308,31 @@ const char *http_header(const struct http_request *request, const char *name)
 	return evhttp_find_header(evhttp_request_get_input_headers(request->unanswered), name);
 }
 
+/* The weight that a list such as "gzip;q=0.5, br" gives a coding; `otherwise` if it has none. */
+static double weight_of_coding(const char *list, const char *coding, double otherwise)
+{
+	scoped_free char *copy = str_copy(list);
+
+	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
+		const char *weight = strcasestr(item, "q=");
+
+		item += strspn(item, " \t");
+		item[strcspn(item, " \t;")] = '\0';
+		if (strcasecmp(item, coding) == 0)
+			return weight ? strtod(weight + strlen("q="), NULL) : 1;
+	}
+	return otherwise;
+}
+
+bool http_wants_gzip(const struct http_request *request)
+{
+	const char *list = http_header(request, "Accept-Encoding");
+	double others = weight_of_coding(list, "*", 0);
+	double gzip = weight_of_coding(list, "gzip", others);
+
+	return gzip > 0 && gzip >= weight_of_coding(list, "identity", others);
+}
+
 void http_add_header(struct http_request *request, const char *name, const char *value)
 {
 	evhttp_add_header(evhttp_request_get_output_headers(request->unanswered), name, value);

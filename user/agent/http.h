@@ -39,6 +39,8 @@ const char *http_url(const struct http_server *server);
 char *http_parameter(const struct http_request *request, const char *name);
 /* The value of a header, until the reply; NULL if it is absent. */
 const char *http_header(const struct http_request *request, const char *name);
+/* Whether its Accept-Encoding allows gzip, and does not prefer a plain body. */
+bool http_wants_gzip(const struct http_request *request);
 /* Adds a header to the reply that follows. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
 /* Copies the body, and ends the request. */

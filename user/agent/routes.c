@@ -32,6 +32,7 @@ struct routes {
 	struct token *token; /* NULL lets every client in */
 	struct event *replan;
 	struct document metrics, pprof;
+	struct document gzipped_metrics; /* made for the first client that wants it */
 	struct profile *interval; /* the last, until a client asks for it as `pprof` */
 	uint64_t slice_start_ns, published_ns, stall_ns;
 	const struct cpu_budget *budget;
@@ -95,6 +96,29 @@ static void serve_pprof(struct routes *routes, struct http_request *request)
 		open_window(routes, request, seconds);
 }
 
+static void keep_metrics(struct routes *routes, struct document metrics)
+{
+	free(routes->metrics.bytes);
+	free(routes->gzipped_metrics.bytes);
+	routes->metrics = metrics;
+	routes->gzipped_metrics = (struct document){ 0 };
+}
+
+static void serve_metrics(struct routes *routes, struct http_request *request)
+{
+	struct document *body = &routes->metrics;
+
+	if (http_wants_gzip(request)) {
+		body = &routes->gzipped_metrics;
+		if (!body->bytes)
+			*body = document_gzipped(routes->metrics);
+		http_add_header(request, "Content-Encoding", "gzip");
+	}
+	http_add_header(request, "Vary", "Accept-Encoding");
+	http_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8", body->bytes,
+		   body->size);
+}
+
 static void serve_health(const struct routes *routes, struct http_request *request)
 {
 	if (MAX(routes->published_ns, routes->budget->waited_ns) + routes->stall_ns < now_ns())
@@ -129,8 +153,7 @@ static void serve(void *context, struct http_request *request, const char *path)
 	if (strcmp(path, "/healthz") != 0 && !admit(routes, request))
 		return;
 	if (strcmp(path, "/metrics") == 0)
-		http_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8",
-			   routes->metrics.bytes, routes->metrics.size);
+		serve_metrics(routes, request);
 	else if (strcmp(path, "/healthz") == 0)
 		serve_health(routes, request);
 	else if (strcmp(path, "/debug/pprof/profile") == 0)
@@ -174,7 +197,7 @@ void routes_stop(struct routes *routes)
 		return;
 	http_stop(routes->server); /* abandons the windows */
 	free(routes->token);
-	free(routes->metrics.bytes);
+	keep_metrics(routes, (struct document){ 0 });
 	keep_interval(routes, NULL, (struct document){ 0 });
 	free(routes);
 }
@@ -222,8 +245,7 @@ void routes_publish(struct routes *routes, struct slice *slice)
 
 	keep_interval(routes, *whole, (struct document){ 0 });
 	*whole = NULL;
-	free(routes->metrics.bytes);
-	routes->metrics = slice->metrics;
+	keep_metrics(routes, slice->metrics);
 	slice->metrics = (struct document){ 0 };
 	routes->published_ns = now_ns();
 }
