@@ -7,6 +7,7 @@
 
 #include "analysis/advice.h"
 #include "process/cgroup.h"
+#include "process/java_command.h"
 #include "profile/busiest.h"
 #include "tally/kernel_work.h"
 #include "util/clock.h"
@@ -351,6 +352,34 @@ static void only_a_service_of_systemd_is_a_unit(void **state)
 	(void)state;
 }
 
+static void a_jvm_is_named_by_what_it_runs_and_by_no_other_word(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "java -Xmx1g -Dkey=secret -cp a.jar:b.jar kafka.Kafka secret ", "kafka.Kafka" },
+		{ "/opt/bin/java -jar -Xss1m /srv/orders.jar secret ", "orders.jar" },
+		{ "java --add-opens a/b=c --enable-preview -p mods -m shop/shop.Main ",
+		  "shop.Main" },
+		{ "java --class-path=lib --module=shop secret ", "shop" },
+		{ "java --source 17 --module shop ", "shop" },
+		{ "java -cp -cp Main @secret ", "Main" },
+		{ "java @arguments secret ", NULL },
+		{ "java -cp @arguments secret ", NULL },
+		{ "java --later-option secret Main ", NULL },
+		{ "java -version ", NULL },
+		{ "java -cp lib CutShor", NULL },
+		{ "", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		scoped_free char *words = str_copy(cases[i][0]);
+
+		for (char *rest = words; strsep(&rest, " ");)
+			;
+		assert_true(same_text(java_main_of(words, strlen(cases[i][0])), cases[i][1]));
+	}
+	(void)state;
+}
+
 static void names_that_only_look_like_work_on_memory_are_none(void **state)
 {
 	static const char *const others[] = { "copy_page_to_iter",  "tcp_collapse",
@@ -380,6 +409,7 @@ int main(void)
 		cmocka_unit_test(a_large_working_set_that_takes_little_time_is_not_called_small),
 		cmocka_unit_test(a_heap_of_small_mappings_is_not_passed_over_in_silence),
 		cmocka_unit_test(only_a_service_of_systemd_is_a_unit),
+		cmocka_unit_test(a_jvm_is_named_by_what_it_runs_and_by_no_other_word),
 		cmocka_unit_test(names_that_only_look_like_work_on_memory_are_none),
 	};
 

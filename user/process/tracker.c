@@ -97,6 +97,7 @@ static void destroy_processes(struct tracker *tracker, struct process **link)
 		address_space_deinit(&process->space);
 		code_file_release(process->jit);
 		free(process->cgroup);
+		free(process->java_service);
 		free(process);
 	}
 }

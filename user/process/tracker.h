@@ -22,6 +22,7 @@ struct process {
 	uint32_t founder_pid;
 	uint64_t founder_start_ticks;
 	char founder_comm[16];
+	char *java_service; /* by what its founder runs, if that is a JVM; or NULL */
 
 	/* The tracker's own. */
 	struct address_space space;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "process/java_command.h"
 #include "process/procfs.h"
 #include "util/clock.h"
 
@@ -185,6 +186,8 @@ void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
 	process->founder_start_ticks = proc_start_ticks(sight->facts.founder_start_ns);
 	snprintf(process->founder_comm, sizeof(process->founder_comm), "%.15s",
 		 sight->facts.founder_comm);
+	if (!process->java_service && same_text(process->founder_comm, "java"))
+		process->java_service = java_service_name(process->founder_pid);
 	if (!process->comm[0])
 		snprintf(process->comm, sizeof(process->comm), "%.15s", sight->comm);
 	if (!process->heap_start && !process->identified)

@@ -93,7 +93,7 @@ static uint32_t intern_process(struct tally *tally, struct process *process, uin
 		.pod = optional_name(profile, names.pod),
 		.exec_count = process->exec_count,
 		.start_ticks = process->start_ticks,
-		.service = optional_name(profile, unit ?: family),
+		.service = optional_name(profile, unit ?: process->java_service ?: family),
 		.founder_pid = process->founder_pid,
 		.founder_start_ticks = process->founder_start_ticks,
 		.heap_start = process->heap_start,

@@ -1,0 +1,71 @@
+#include "process/java_command.h"
+
+#include <string.h>
+
+#include "util/alloc.h"
+#include "util/file.h"
+#include "util/scope.h"
+
+enum {
+	MOST_COMMAND_BYTES = 256 << 10, /* a class path can fill half of it */
+};
+
+/* The launcher's options whose value may be the next word. */
+static bool takes_value(const char *word)
+{
+	static const char *const options[] = {
+		"-cp",
+		"-classpath",
+		"--class-path",
+		"-p",
+		"--module-path",
+		"--upgrade-module-path",
+		"--add-modules",
+		"--limit-modules",
+		"--add-exports",
+		"--add-opens",
+		"--add-reads",
+		"--patch-module",
+		"--enable-native-access",
+		"--source",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		if (same_text(word, options[i]))
+			return true;
+	return false;
+}
+
+/* A file of arguments, or an option of a later launcher that may take a value. */
+static bool is_unclear(const char *word)
+{
+	return word[0] == '@' ||
+	       (starts_with(word, "--") && !strchr(word, '=') && !takes_value(word) &&
+		!same_text(word, "--module") && !same_text(word, "--enable-preview"));
+}
+
+const char *java_main_of(const char *words, size_t bytes)
+{
+	bool is_passed_over = true; /* the first is the launcher */
+
+	for (const char *word = words, *end; (end = memchr(word, 0, words + bytes - word));
+	     word = end + 1) {
+		if (is_unclear(word))
+			return NULL;
+		if (!is_passed_over && starts_with(word, "--module="))
+			return basename(strchr(word, '=') + 1);
+		if (!is_passed_over && word[0] != '-')
+			return basename(word);
+		is_passed_over = !is_passed_over && takes_value(word);
+	}
+	return NULL;
+}
+
+char *java_service_name(uint32_t pid)
+{
+	scoped_free char *words = mem_resize(NULL, MOST_COMMAND_BYTES, 1);
+	int bytes = file_read_text(words, MOST_COMMAND_BYTES, "/proc/%u/cmdline", pid);
+	const char *name = bytes > 0 ? java_main_of(words, bytes) : NULL;
+
+	return name && *name ? str_format("java:%.200s", name) : NULL;
+}
