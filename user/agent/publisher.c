@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 
+#include "agent/memory_watch.h"
 #include "host/calibration.h"
 #include "profile/merge.h"
 #include "util/background.h"
@@ -16,6 +17,7 @@ struct publisher {
 
 	struct store *store;
 	struct metrics *metrics;
+	struct memory_watch *memory;
 	struct interval_counts counts;
 	struct profile *earlier_slices; /* of this interval */
 };
@@ -41,6 +43,15 @@ static int prepare_textfile(const char *path)
 	return staged_file_open(&probe, path);
 }
 
+static void add_to_metrics(struct publisher *publisher, const struct profile *interval)
+{
+	scoped(advice_report_deinit) struct advice_report report;
+
+	advice_report_init(&report, interval);
+	metrics_add(publisher->metrics, &report,
+		    memory_watch_update(publisher->memory, &report.heat));
+}
+
 static void publish_interval(struct publisher *publisher, struct profile *interval,
 			     struct slice *last)
 {
@@ -50,7 +61,7 @@ static void publish_interval(struct publisher *publisher, struct profile *interv
 	else if (publisher->store)
 		publisher->counts.saved++;
 	publisher->counts.dropped = last->dropped_intervals;
-	metrics_add(publisher->metrics, interval);
+	add_to_metrics(publisher, interval);
 	last->metrics = document_of_metrics(publisher->metrics, &publisher->counts);
 	if (publisher->options->textfile)
 		write_textfile(publisher->options->textfile, last->metrics);
@@ -80,7 +91,8 @@ int publisher_create(const struct publisher_options *options, struct publisher *
 	int error = 0;
 
 	publisher->options = options;
-	publisher->metrics = metrics_create(options->max_series);
+	publisher->metrics = metrics_create(options->max_series, options->store.interval_ns);
+	publisher->memory = memory_watch_create();
 	if (options->store.directory)
 		error = store_open(&options->store, &publisher->store);
 	if (!error && options->textfile)
@@ -104,6 +116,7 @@ void publisher_destroy(struct publisher *publisher)
 	background_destroy(publisher->thread);
 	profile_destroy(publisher->earlier_slices);
 	metrics_destroy(publisher->metrics);
+	memory_watch_destroy(publisher->memory);
 	store_close(publisher->store);
 	free(publisher);
 }

@@ -33,7 +33,7 @@ struct routes {
 	struct event *replan;
 	struct document metrics, pprof;
 	struct document gzipped_metrics; /* made for the first client that wants it */
-	struct profile *interval; /* the last, until a client asks for it as `pprof` */
+	struct profile *interval;	 /* the last, until a client asks for it as `pprof` */
 	uint64_t slice_start_ns, published_ns, stall_ns;
 	const struct cpu_budget *budget;
 	struct window windows[MOST_WINDOWS];

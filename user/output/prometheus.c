@@ -4,56 +4,63 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "output/text.h"
+#include "analysis/hot_data.h"
+#include "output/prometheus_text.h"
 #include "profile/query.h"
 #include "util/clock.h"
 #include "util/scope.h"
 #include "version.h"
 
-#define OTHER "(other)"
-
 enum {
-	MOST_LABEL_BYTES = 256,
 	MOST_RATIOS = 50,
-	IDLE_INTERVALS = 60, /* after which a series ends */
+	MOST_SERVICES = 100,
+	LEAST_RATIO_SAMPLES = 30, /* whose standard error is 9 points at most */
 	/* By page shift, with 0 for an unknown size, and one more for samples with no access. */
 	SIZE_NO_ACCESS = 64,
 	SIZE_CLASSES,
 };
 
-/* The members before the blank line are the key. Names are safe text, in metrics.names. */
+/* Names are labels' values, in metrics.names. */
+struct owner {
+	name_id comm, service, container, pod;
+};
+
+/* The members before the blank line are the key. */
 struct series {
-	name_id comm, container, pod, type;
-	uint32_t size_class;
-	uint32_t unused;
+	struct owner owner;
+	name_id type;
+	uint16_t size_class;
+	uint16_t is_of_kernel; /* the memory, not the code */
 
 	uint64_t total, latest; /* weight since it began, and in the last interval */
 	uint64_t recent;	/* weight that fades: the heaviest keep their series */
 	uint64_t idle_intervals;
 };
 
-/* A program's accesses of known page size, in the last interval. */
+/* A program's accesses to its own memory with a known page size, in the last interval. */
 struct huge_share {
-	name_id comm, container, pod;
-	uint32_t unused;
+	struct owner owner;
 
-	uint64_t huge, known;
+	uint64_t huge, known, samples;
 };
 
 struct metrics {
 	size_t max_series;
+	uint64_t start_unix_ns, interval_ns;
 	struct names names;
 	struct table series, shares;
-	uint64_t other[SIZE_CLASSES];
+	uint64_t other[SIZE_CLASSES][2]; /* and by is_of_kernel */
+	struct service_metrics services;
 	struct run_totals runs;
 	uint64_t intervals;
 };
 
-struct metrics *metrics_create(size_t max_series)
+struct metrics *metrics_create(size_t max_series, uint64_t interval_ns)
 {
-	return mem_new(struct metrics, .max_series = max_series,
+	return mem_new(struct metrics, max_series, clock_ns(CLOCK_REALTIME), interval_ns,
 		       .series = TABLE(struct series, total),
-		       .shares = TABLE(struct huge_share, huge));
+		       .shares = TABLE(struct huge_share, huge),
+		       .services.most_services = MIN(max_series, MOST_SERVICES));
 }
 
 static void clear_series(struct metrics *metrics)
@@ -65,22 +72,18 @@ static void clear_series(struct metrics *metrics)
 
 void metrics_destroy(struct metrics *metrics)
 {
-	if (metrics)
-		clear_series(metrics);
+	if (!metrics)
+		return;
+	clear_series(metrics);
+	service_metrics_deinit(&metrics->services);
 	free(metrics);
 }
 
-/* Names are cut and made safe before they become keys, so no two series print alike. */
-static name_id label(struct metrics *metrics, const char *text)
+static name_id label(struct metrics *metrics, const struct query_group *group, enum key key)
 {
-	char cut[MOST_LABEL_BYTES + 1];
+	scoped_free char *value = prometheus_label_value(group->values[key].text);
 
-	if (!text || !*text)
-		return 0;
-	snprintf(cut, sizeof(cut), "%s", text);
-	scoped_free char *safe = text_safe(cut);
-
-	return names_add(&metrics->names, safe);
+	return value ? names_add(&metrics->names, value) : 0;
 }
 
 static uint32_t size_class_of(const struct query_group *group)
@@ -95,10 +98,10 @@ static uint32_t size_class_of(const struct query_group *group)
 static void add_group(struct metrics *metrics, const struct query_group *group, uint64_t huge_bytes)
 {
 	struct series key = {
-		.comm = label(metrics, group->values[KEY_COMM].text),
-		.container = label(metrics, group->values[KEY_CONTAINER].text),
-		.pod = label(metrics, group->values[KEY_POD].text),
-		.type = label(metrics, group->values[KEY_TYPE].text),
+		.owner = { label(metrics, group, KEY_COMM), label(metrics, group, KEY_SERVICE),
+			   label(metrics, group, KEY_CONTAINER), label(metrics, group, KEY_POD) },
+		.type = label(metrics, group, KEY_TYPE),
+		.is_of_kernel = is_of_kernel(group->values[KEY_MAPPING]),
 		.size_class = size_class_of(group),
 	};
 	struct series *series = table_put(&metrics->series, &key, NULL);
@@ -109,11 +112,11 @@ static void add_group(struct metrics *metrics, const struct query_group *group, 
 	series->latest += weight;
 	series->recent += weight;
 	series->idle_intervals = 0;
-	if (!size.known || !weight)
+	if (!size.known || !weight || key.is_of_kernel)
 		return;
-	struct huge_share owner = { .comm = key.comm, .container = key.container, .pod = key.pod };
-	struct huge_share *share = table_put(&metrics->shares, &owner, NULL);
+	struct huge_share *share = table_put(&metrics->shares, &key.owner, NULL);
 
+	share->samples += group->totals.samples;
 	share->known += weight;
 	share->huge += size.number >= huge_bytes ? weight : 0;
 }
@@ -135,6 +138,14 @@ static void move_name(struct metrics *to, const struct metrics *from, name_id *n
 	*name = names_add(&to->names, names_text(&from->names, *name));
 }
 
+static void move_owner(struct metrics *to, const struct metrics *from, struct owner *owner)
+{
+	move_name(to, from, &owner->comm);
+	move_name(to, from, &owner->service);
+	move_name(to, from, &owner->container);
+	move_name(to, from, &owner->pod);
+}
+
 /* The sort leaves `all` unfit for look-ups. */
 static void keep_heaviest_series(struct metrics *kept, struct metrics *all)
 {
@@ -145,13 +156,11 @@ static void keep_heaviest_series(struct metrics *kept, struct metrics *all)
 	table_each(struct series, series, table) {
 		if (kept->series.count == kept->max_series ||
 		    series->idle_intervals >= IDLE_INTERVALS ||
-		    same_text(names_text(&all->names, series->type), OTHER)) {
-			kept->other[series->size_class] += series->latest;
+		    same_text(names_text(&all->names, series->type), QUERY_OTHER)) {
+			kept->other[series->size_class][series->is_of_kernel] += series->latest;
 			continue;
 		}
-		move_name(kept, all, &series->comm);
-		move_name(kept, all, &series->container);
-		move_name(kept, all, &series->pod);
+		move_owner(kept, all, &series->owner);
 		move_name(kept, all, &series->type);
 		table_intern(&kept->series, series);
 	}
@@ -166,9 +175,9 @@ static void keep_heaviest_shares(struct metrics *kept, struct metrics *all)
 	table_each(struct huge_share, share, table) {
 		if (kept->shares.count == MIN(kept->max_series, MOST_RATIOS))
 			break;
-		move_name(kept, all, &share->comm);
-		move_name(kept, all, &share->container);
-		move_name(kept, all, &share->pod);
+		if (share->samples < LEAST_RATIO_SAMPLES)
+			continue;
+		move_owner(kept, all, &share->owner);
 		table_intern(&kept->shares, share);
 	}
 }
@@ -186,10 +195,13 @@ static void keep_heaviest(struct metrics *metrics)
 	clear_series(&all);
 }
 
-void metrics_add(struct metrics *metrics, const struct profile *profile)
+void metrics_add(struct metrics *metrics, const struct advice_report *report,
+		 const service_memory_list *memories)
 {
-	struct query *query = query_create(
-		KEYS(KEY_COMM, KEY_CONTAINER, KEY_POD, KEY_TYPE, KEY_PAGE_SIZE, KEY_OP), NULL);
+	const struct profile *profile = report->heat.profile;
+	struct query *query = query_create(KEYS(KEY_COMM, KEY_SERVICE, KEY_CONTAINER, KEY_POD,
+						KEY_TYPE, KEY_PAGE_SIZE, KEY_OP, KEY_MAPPING),
+					   NULL);
 
 	table_each(struct series, series, &metrics->series) {
 		series->latest = 0;
@@ -203,52 +215,31 @@ void metrics_add(struct metrics *metrics, const struct profile *profile)
 		add_group(metrics, &group, profile->runs.items[0].pmd_page_bytes);
 	query_destroy(query);
 	keep_heaviest(metrics);
+	service_metrics_add(&metrics->services, report, memories);
 	run_totals_add(&metrics->runs, profile);
 	metrics->intervals++;
 }
 
-static void write_family(FILE *out, const char *name, const char *help)
+static void write_owner(const struct metrics *metrics, const struct owner *owner, FILE *out)
 {
-	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
-		strstr(name, "_total") ? "counter" : "gauge");
+	prometheus_write_label(out, "{comm", names_text(&metrics->names, owner->comm) ?: "");
+	prometheus_write_label(out, ",service", names_text(&metrics->names, owner->service));
+	prometheus_write_label(out, ",container", names_text(&metrics->names, owner->container));
+	prometheus_write_label(out, ",pod", names_text(&metrics->names, owner->pod));
 }
 
-/* Writes `before` and the label, unless it has no value. */
-static void write_label(FILE *out, const char *before, const char *value)
+static void write_pages_and_weight(FILE *out, uint32_t size_class, bool is_of_kernel,
+				   uint64_t weight, enum unit unit)
 {
-	if (!value)
-		return;
-	fprintf(out, "%s=\"", before);
-	for (; *value; value++) {
-		if (*value == '"' || *value == '\\')
-			fputc('\\', out);
-		fputc(*value, out);
-	}
-	fputc('"', out);
-}
-
-static void write_owner(const struct metrics *metrics, name_id comm, name_id container, name_id pod,
-			FILE *out)
-{
-	write_label(out, "{comm", names_text(&metrics->names, comm) ?: "");
-	write_label(out, ",container", names_text(&metrics->names, container));
-	write_label(out, ",pod", names_text(&metrics->names, pod));
-}
-
-static void write_seconds(FILE *out, uint64_t ns)
-{
-	fprintf(out, " %llu.%09llu\n", ns / NS_PER_SECOND, ns % NS_PER_SECOND);
-}
-
-static void write_size_and_weight(FILE *out, uint32_t size_class, uint64_t weight, enum unit unit)
-{
+	if (is_of_kernel)
+		fputs(",memory=\"kernel\"", out);
 	if (size_class == SIZE_NO_ACCESS)
 		fputs(",page_size=\"none\"}", out);
 	else
 		fprintf(out, ",page_size=\"%s\"}",
 			size_class ? format_size(1ULL << size_class).text : "unknown");
 	if (unit == UNIT_CPU_TIME)
-		write_seconds(out, weight);
+		prometheus_write_seconds(out, weight);
 	else
 		fprintf(out, " %" PRIu64 "\n", weight);
 }
@@ -266,50 +257,57 @@ static void write_series(const struct metrics *metrics, FILE *out)
 	enum unit unit = metrics->runs.unit;
 	const char *name = families[unit][0];
 
-	write_family(out, name, families[unit][1]);
+	prometheus_write_family(out, name, families[unit][1]);
 	table_each(const struct series, series, &metrics->series) {
 		fputs(name, out);
-		write_owner(metrics, series->comm, series->container, series->pod, out);
-		write_label(out, ",type", names_text(&metrics->names, series->type));
-		write_size_and_weight(out, series->size_class, series->total, unit);
+		write_owner(metrics, &series->owner, out);
+		prometheus_write_label(out, ",type", names_text(&metrics->names, series->type));
+		write_pages_and_weight(out, series->size_class, series->is_of_kernel, series->total,
+				       unit);
 	}
 	for (uint32_t size_class = 0; size_class < SIZE_CLASSES; size_class++) {
-		if (!metrics->other[size_class])
-			continue;
-		fprintf(out, "%s{comm=\"" OTHER "\",type=\"" OTHER "\"", name);
-		write_size_and_weight(out, size_class, metrics->other[size_class], unit);
+		for (int is_of_kernel = 0; is_of_kernel <= 1; is_of_kernel++) {
+			uint64_t weight = metrics->other[size_class][is_of_kernel];
+
+			if (!weight)
+				continue;
+			fprintf(out, "%s{comm=\"%s\",service=\"%s\",type=\"%s\"", name, QUERY_OTHER,
+				QUERY_OTHER, QUERY_OTHER);
+			write_pages_and_weight(out, size_class, is_of_kernel, weight, unit);
+		}
 	}
 }
 
 static void write_shares(const struct metrics *metrics, FILE *out)
 {
-	write_family(
+	prometheus_write_family(
 		out, "pgbpf_huge_page_ratio",
-		"Of a program's accesses of known page size in the last interval, the share on huge pages.");
+		"Of a program's accesses to its own memory in the last interval, the share on huge pages.");
 	table_each(const struct huge_share, share, &metrics->shares) {
 		fputs("pgbpf_huge_page_ratio", out);
-		write_owner(metrics, share->comm, share->container, share->pod, out);
+		write_owner(metrics, &share->owner, out);
 		fprintf(out, "} %.4f\n", (double)share->huge / (double)share->known);
 	}
 }
 
 static void write_count(FILE *out, const char *name, const char *help, uint64_t count)
 {
-	write_family(out, name, help);
+	prometheus_write_family(out, name, help);
 	fprintf(out, "%s %" PRIu64 "\n", name, count);
 }
 
 static void write_time(FILE *out, const char *name, const char *help, uint64_t ns)
 {
-	write_family(out, name, help);
+	prometheus_write_family(out, name, help);
 	fputs(name, out);
-	write_seconds(out, ns);
+	prometheus_write_seconds(out, ns);
 }
 
 static void write_losses(const struct run_totals *runs, const struct interval_counts *counts,
 			 FILE *out)
 {
-	write_family(out, "pgbpf_lost_samples_total", "Samples that are in no row, by reason.");
+	prometheus_write_family(out, "pgbpf_lost_samples_total",
+				"Samples that are in no row, by reason.");
 	for (unsigned int reason = 0; reason < LOSS_COUNT; reason++)
 		fprintf(out, "pgbpf_lost_samples_total{reason=\"%s\"} %" PRIu64 "\n",
 			word_of(&loss_words, reason), runs->lost_by_reason[reason]);
@@ -327,8 +325,12 @@ void metrics_write(const struct metrics *metrics, const struct interval_counts *
 {
 	const struct run_totals *runs = &metrics->runs;
 
-	write_family(out, "pgbpf_build_info", "The version of the agent.");
+	prometheus_write_family(out, "pgbpf_build_info", "The version of the agent.");
 	fputs("pgbpf_build_info{version=\"" PGBPF_VERSION "\"} 1\n", out);
+	write_time(out, "pgbpf_start_time_seconds", "When the agent started.",
+		   metrics->start_unix_ns);
+	write_time(out, "pgbpf_interval_seconds", "How long an interval is meant to be.",
+		   metrics->interval_ns);
 	write_count(out, "pgbpf_intervals_total", "Finished intervals.", metrics->intervals);
 	write_count(out, "pgbpf_snapshots_total", "Snapshots written.", counts->saved);
 	write_count(out, "pgbpf_samples_total", "Samples taken, lost ones included.", runs->taken);
@@ -343,4 +345,5 @@ void metrics_write(const struct metrics *metrics, const struct interval_counts *
 		    "The most memory that the agent has used.", runs->own_peak_bytes);
 	write_series(metrics, out);
 	write_shares(metrics, out);
+	service_metrics_write(&metrics->services, out);
 }

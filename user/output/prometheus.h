@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "output/prometheus_services.h"
 
 struct metrics;
 
@@ -13,10 +13,11 @@ struct interval_counts {
 };
 
 /* At most `max_series` name a process and a type. The rest is summed by page size. */
-struct metrics *metrics_create(size_t max_series);
+struct metrics *metrics_create(size_t max_series, uint64_t interval_ns);
 void metrics_destroy(struct metrics *metrics);
 
-/* Adds a finished interval. All have one unit. */
-void metrics_add(struct metrics *metrics, const struct profile *profile);
+/* Adds the finished interval that `report` is of. All have one unit. */
+void metrics_add(struct metrics *metrics, const struct advice_report *report,
+		 const service_memory_list *memories);
 /* Errors stay on the stream. */
 void metrics_write(const struct metrics *metrics, const struct interval_counts *counts, FILE *out);

@@ -65,17 +65,24 @@ void lineage_add_descendants(const lineage *all, uint32_t pid, pid_list *pids)
 	add_descendants(all, pid, NULL, pids);
 }
 
-uint64_t lineage_page_table_bytes(const lineage *all, uint32_t founder_pid)
+pid_list lineage_family(const lineage *all, uint32_t founder_pid)
 {
 	struct statx program = { 0 };
-	struct proc_status status;
 	pid_list family = { 0 };
+
+	if (runs_program(founder_pid, &program)) {
+		vec_push(&family, founder_pid);
+		add_descendants(all, founder_pid, &program, &family);
+	}
+	return family;
+}
+
+uint64_t lineage_page_table_bytes(const lineage *all, uint32_t founder_pid)
+{
+	pid_list family = lineage_family(all, founder_pid);
+	struct proc_status status;
 	uint64_t bytes = 0;
 
-	if (!runs_program(founder_pid, &program))
-		return 0;
-	vec_push(&family, founder_pid);
-	add_descendants(all, founder_pid, &program, &family);
 	vec_each(pid, &family)
 		bytes += proc_read_status(*pid, &status) ? 0 : status.page_table_bytes;
 	vec_free(&family);

@@ -180,6 +180,8 @@ int proc_read_status(uint32_t pid, struct proc_status *status)
 			status->uid = number;
 		else if (starts_with(line, "VmRSS:"))
 			status->resident_bytes = number * 1024;
+		else if (starts_with(line, "RssAnon:"))
+			status->anonymous_bytes = number * 1024;
 		else if (starts_with(line, "VmSize:"))
 			status->mapped_bytes = number * 1024;
 		else if (starts_with(line, "VmPTE:"))

@@ -44,6 +44,7 @@ struct proc_status {
 	uint32_t innermost_pid; /* as the process sees itself */
 	uint32_t uid;		/* the one that owns the files it makes */
 	uint64_t resident_bytes, mapped_bytes;
+	uint64_t anonymous_bytes; /* among the resident ones */
 	uint64_t page_table_bytes;
 	uint64_t hugetlb_bytes; /* not among the resident ones */
 	uint8_t thp_disabled;	/* enum answer */

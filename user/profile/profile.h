@@ -114,11 +114,12 @@ struct profile_process {
 	uint64_t family_page_table_bytes;     /* of all that family, sampled or not; or 0 */
 	uint64_t heap_start;		      /* children that made no exec share it; or 0 */
 	uint64_t first_unix_ns, last_unix_ns; /* bounds of its runs; 0 stands for the profile's */
-	uint64_t turn_ns;  /* how long its main thread has run at a time, on average; or 0 */
-	uint32_t threads;  /* 0 if they were not counted */
-	uint8_t has_ended; /* by the end of its last run */
-	uint8_t is_pooled; /* a merge gave it the samples of siblings. No snapshot holds this */
-	uint8_t runs_now;  /* it was just seen to. No snapshot holds this */
+	uint64_t turn_ns;   /* how long its main thread has run at a time, on average; or 0 */
+	uint32_t threads;   /* 0 if they were not counted */
+	uint8_t has_ended;  /* by the end of its last run */
+	uint8_t is_pooled;  /* a merge gave it the samples of siblings. No snapshot holds this */
+	uint8_t runs_now;   /* it was just seen to. No snapshot holds this */
+	uint64_t cow_bytes; /* of all its mappings. No snapshot holds this */
 };
 
 /* Something that holds code. */

@@ -30,6 +30,7 @@ static void combine_processes(union record *stored, const union record *more)
 	    (!old->resident_bytes || new->measured_unix_ns >= old->measured_unix_ns)) {
 		old->resident_bytes = new->resident_bytes;
 		old->huge_bytes = new->huge_bytes;
+		old->cow_bytes = new->cow_bytes;
 		old->measured_unix_ns = new->measured_unix_ns;
 	}
 }

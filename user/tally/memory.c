@@ -102,12 +102,13 @@ static void add_process(struct tally *tally, const struct surveyed_process *surv
 	if (!surveyed->mappings.count)
 		return;
 	described->resident_bytes = surveyed->unlisted_resident_bytes;
-	described->huge_bytes = described->runtime = 0;
+	described->huge_bytes = described->cow_bytes = described->runtime = 0;
 	described->measured_unix_ns = surveyed->is_recalled ? surveyed->unix_ns : 0;
 	raw->measured.count = 0;
 	vec_each(seen, &surveyed->mappings) {
 		described->resident_bytes += seen->resident_bytes;
 		described->huge_bytes += seen->huge_bytes;
+		described->cow_bytes += seen->cow_bytes;
 		described->runtime = runtime_after_mapping(described->runtime, seen->area.name);
 		vec_push(&raw->measured,
 			 {
