@@ -1,11 +1,14 @@
 """Runs the agent, and the programs that it is deployed with."""
 import contextlib
+import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 
 import pytest
@@ -118,3 +121,30 @@ def agent(scratch, *arguments, prefix=(), **options):
                                           stderr=errors, **options) as process:
         yield Agent(process, log)
     assert_no_sanitizer_report(log.read_text())
+
+
+@contextlib.contextmanager
+def prometheus(scratch, it, **job):
+    """Scrapes an agent. Gives a function that asks its API for a route's result."""
+    (scratch / "config.yml").write_text(json.dumps({
+        "global": {"scrape_interval": "200ms"},
+        "scrape_configs": [{"job_name": "pgbpf", **job,
+                            "static_configs": [{"targets": [f"127.0.0.1:{it.port}"]}]}]}))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+
+    def is_ready():
+        with contextlib.suppress(OSError):
+            return fetch(f"http://{address}/-/ready")[0] == 200
+
+    def ask(route, **parameters):
+        status, body = fetch(f"http://{address}/api/v1/{route}?"
+                             + urllib.parse.urlencode(parameters))
+        assert status == 200, body
+        data = json.loads(body)["data"]
+        return data["result"] if route == "query" else data
+
+    with daemon(tool("prometheus"), "--config.file=config.yml", "--storage.tsdb.path=data",
+                f"--web.listen-address={address}", cwd=scratch, stderr=subprocess.DEVNULL):
+        eventually(is_ready)
+        yield ask

@@ -2,17 +2,14 @@
 import contextlib
 import gzip
 import http.client
-import json
 import os
 import re
 import socket
-import subprocess
-import urllib.parse
 from pathlib import Path
 
 import pytest
 
-from deployment import (BASE_PAGE, agent, daemon, eventually, fetch, ledger, output_of, series,
+from deployment import (BASE_PAGE, agent, eventually, fetch, ledger, output_of, prometheus, series,
                         snapshots, tool)
 from harness import pgbpf, pgbpf_json
 
@@ -156,7 +153,7 @@ def test_metrics_are_clean_and_name_the_planted_type(served):
     labels, _ = max(series(text, "pgbpf_sampled_cpu_seconds_total"), key=lambda pair: pair[1])
     assert (labels["comm"], labels["type"], labels["page_size"]) == (
         "ledger", "struct account", f"{BASE_PAGE // 1024}K")
-    assert series(text, "pgbpf_huge_page_ratio")[0][1] < 0.1
+    assert eventually(lambda: series(served.metrics(), "pgbpf_huge_page_ratio"))[0][1] < 0.1
     assert served.count("pgbpf_agent_cpu_seconds_total") > 0
     assert not re.search("0x[0-9a-f]{6}", text)
 
@@ -189,23 +186,11 @@ def test_metrics_are_gzipped_for_those_who_want_that(served):
 
 
 def test_prometheus_scrapes_the_planted_type_with_the_token_file(guarded, tmp_path):
-    (tmp_path / "config.yml").write_text(json.dumps({
-        "global": {"scrape_interval": "200ms"},
-        "scrape_configs": [{"job_name": "pgbpf",
-                            "authorization": {"credentials_file": str(guarded.token_file)},
-                            "static_configs": [{"targets": [f"127.0.0.1:{guarded.port}"]}]}]}))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    query = urllib.parse.quote("topk(1, sum by (type) (pgbpf_sampled_cpu_seconds_total))")
-
-    def answer():
-        with contextlib.suppress(OSError):
-            status, body = fetch(f"http://{address}/api/v1/query?query={query}")
-            return status == 200 and json.loads(body)["data"]["result"]
-
-    with daemon(tool("prometheus"), "--config.file=config.yml", "--storage.tsdb.path=data",
-                f"--web.listen-address={address}", cwd=tmp_path, stderr=subprocess.DEVNULL):
-        assert eventually(answer)[0]["metric"] == {"type": "struct account"}
+    query = "topk(1, sum by (type) (pgbpf_sampled_cpu_seconds_total))"
+    with prometheus(tmp_path, guarded,
+                    authorization={"credentials_file": str(guarded.token_file)}) as ask_api:
+        assert eventually(lambda: ask_api("query", query=query))[0]["metric"] == {
+            "type": "struct account"}
 
 
 def test_pprof_of_the_last_interval_has_the_total_of_its_snapshot(served, tmp_path):

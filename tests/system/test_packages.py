@@ -49,6 +49,7 @@ def test_install_enables_nothing_and_uninstall_leaves_nothing(tmp_path):
     assert all(name.startswith("opt/pgbpf/") for name in files_under(tmp_path))
     assert files_under(tmp_path / "opt/pgbpf") >= {
         "bin/pgbpf", "share/man/man1/pgbpf.1", "share/bash-completion/completions/pgbpf",
+        "share/pgbpf/monitoring/alerts.yml", "share/pgbpf/monitoring/dashboard.json",
         "share/pgbpf/pgbpf.cron", "lib/systemd/system/pgbpf-agent.service"}
     entry = (tmp_path / "opt/pgbpf/share/pgbpf/pgbpf.cron").read_text()
     assert " /opt/pgbpf/bin/pgbpf -d 30" in entry

@@ -24,6 +24,7 @@ install: all
 	$(Q)$(call install_with_paths,tools/deploy/pgbpf-agent.service.in,$(UNIT))
 	$(Q)$(call install_with_paths,tools/deploy/pgbpf.cron.in,$(DATADIR)/pgbpf/pgbpf.cron)
 	$(Q)install -D -m 644 -t "$(DESTDIR)$(DATADIR)/pgbpf/kubernetes" tools/deploy/kubernetes/*
+	$(Q)install -D -m 644 -t "$(DESTDIR)$(DATADIR)/pgbpf/monitoring" tools/deploy/monitoring/*
 	$(Q)for page in $(wildcard *.md docs/*.md docs/*.png); do \
 		install -D -m 644 $$page "$(DESTDIR)$(DATADIR)/doc/pgbpf/$$page" || exit; done
 	$(Q)tools/package/notices "$(DESTDIR)$(DATADIR)/doc/pgbpf/notices"
