@@ -91,7 +91,7 @@ def test_a_hung_worker_holds_up_no_drain_and_no_probe(shell, tmp_path):
         worker = min(eventually(lambda: confined_workers(it.process)),
                      key=lambda pid: int(Path(f"/proc/{pid}/stat").read_text().split()[21]))
         with hung(worker):
-            shell.execute(f"timeout 0.5 {workload('ledger.c')}")
+            shell.execute(f"prlimit --cpu=1 {workload('ledger.c')}")
             saved = len(snapshots(folder))
             eventually(lambda: len(snapshots(folder)) >= saved + 2)
             assert it.get("/healthz") == b"ok\n"
@@ -109,7 +109,7 @@ def test_a_signal_ends_naming_and_nothing_is_lost(interruption, shell, tmp_path)
                   "json", "--sort", "dso,symbol,type_miss,page_miss") as profiler:
         shell.execute(workload("one_type.c"))
         with hung(eventually(lambda: confined_workers(profiler))[0]):
-            shell.execute(f"timeout 0.5 {program}")
+            shell.execute(f"prlimit --cpu=1 {program}")
             shell.kill()
             assert any("sampling has ended" in line for line in profiler.stderr)
             profiler.send_signal(interruption)
