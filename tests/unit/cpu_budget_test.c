@@ -24,6 +24,7 @@ enum {
 
 struct outcome {
 	uint64_t worst_window_ns, done_ns[WORK_KINDS];
+	size_t steps_behind;
 };
 
 static uint64_t read_used(void *used_ns)
@@ -48,12 +49,14 @@ static struct outcome run(uint64_t fixed_ns, const uint64_t wanted_ns[WORK_KINDS
 
 		used_ns += fixed_ns;
 		for (enum work work = 0; work < WORK_KINDS; work++) {
-			if (!cpu_budget_allows(&budget, work, now))
+			if (work == WORK_NAMING ? !cpu_budget_allows_naming(&budget, now)
+						: !cpu_budget_allows(&budget, work, now))
 				continue;
 			used_ns += wanted_ns[work];
 			outcome.done_ns[work] += wanted_ns[work];
 			cpu_budget_charge(&budget, work, now, wanted_ns[work]);
 		}
+		outcome.steps_behind += cpu_budget_is_behind(&budget, now);
 		history[step] = used_ns;
 		outcome.worst_window_ns = MAX(
 			outcome.worst_window_ns,
@@ -92,6 +95,7 @@ static void work_within_the_limit_never_waits(void **state)
 	(void)state;
 	assert_int_equal(outcome.done_ns[WORK_NAMING], STEPS * little_ns);
 	assert_int_equal(outcome.done_ns[WORK_LEARNING], STEPS * little_ns);
+	assert_int_equal(outcome.steps_behind, 0);
 }
 
 static void each_kind_goes_on_though_the_rest_takes_all(void **state)
@@ -100,8 +104,19 @@ static void each_kind_goes_on_though_the_rest_takes_all(void **state)
 		run(STEP_NS, (uint64_t[WORK_KINDS]){ [0 ... WORK_KINDS - 1] = STEP_NS });
 
 	(void)state;
-	for (enum work work = 0; work < WORK_KINDS; work++)
+	assert_in_range(outcome.done_ns[WORK_NAMING], ALLOWED_NS * 2, ALLOWED_NS * 3);
+	for (enum work work = WORK_LEARNING; work < WORK_KINDS; work++)
 		assert_in_range(outcome.done_ns[work], ALLOWED_NS * 8 / 10, ALLOWED_NS * 3 / 2);
+}
+
+static void naming_that_is_behind_goes_before_learning(void **state)
+{
+	struct outcome outcome = run(ALLOWED_NS / STEPS_IN_WINDOW / 8,
+				     (uint64_t[WORK_KINDS]){ STEP_NS, STEP_NS / 10 });
+
+	(void)state;
+	assert_true(outcome.steps_behind > STEPS / 2);
+	assert_true(outcome.done_ns[WORK_NAMING] > 3 * outcome.done_ns[WORK_LEARNING]);
 }
 
 static void a_paused_worker_answers_only_once_it_may_go_on(void **state)
@@ -135,6 +150,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(the_first_window_keeps_room_for_work_that_cannot_wait),
 		cmocka_unit_test(work_within_the_limit_never_waits),
 		cmocka_unit_test(each_kind_goes_on_though_the_rest_takes_all),
+		cmocka_unit_test(naming_that_is_behind_goes_before_learning),
 		cmocka_unit_test(a_paused_worker_answers_only_once_it_may_go_on),
 	};
 

@@ -22,9 +22,15 @@
 /* The first naming is the dearest. Begun this early, it can use the first minute's CPU time. */
 #define FIRST_SLICE_NS (10 * NS_PER_SECOND)
 
+enum {
+	/* Most of a wake-up's cost is cold caches, so many at once are much cheaper. */
+	NAP_WHILE_BEHIND_MS = 100,
+};
+
 /* While `thread` is busy, the collector and the results are its alone. */
 struct sampling {
 	struct collector *collector;
+	const struct cpu_budget *budget;
 	struct background *thread;
 	int cut_fd;		/* an eventfd, which ends its slice */
 	_Atomic bool is_ending; /* the last cut is ours */
@@ -69,6 +75,8 @@ static void sample_slice(void *context)
 	eventfd_t requests;
 
 	while (!waits[1].revents) {
+		if (cpu_budget_is_behind(sampling->budget, now_ns()))
+			poll(&waits[1], 1, NAP_WHILE_BEHIND_MS);
 		poll(waits, ARRAY_SIZE(waits), collector_timeout_ms(collector));
 		sampling->error = collector_service(collector);
 		if (now_ns() - checked_ns > TARGETS_CHECK_NS) {
@@ -340,7 +348,7 @@ int agent_run(const struct agent_options *options)
 		.sampling.cut_fd = -1,
 	};
 
-	agent.collecting.budget = &agent.budget;
+	agent.sampling.budget = agent.collecting.budget = &agent.budget;
 	agent.collecting.patience_ns = options->interval_ns;
 	mallopt(M_ARENA_MAX, 1); /* the publisher's thread would keep a heap of its own */
 	int error = open_outputs(&agent) ?: start_sampling(&agent) ?: sample_until_stopped(&agent);

@@ -251,7 +251,8 @@ static enum effort effort_for(const struct symbolizer *symbolizer, const struct 
 	if (cached->failures || symbolizer->is_hurried || haste_for(symbolizer, cached))
 		return EFFORT_NO_DWARF;
 	if (cache_entry_memory_bytes(cached) >= WHOLE_FUNCTIONS_MAX_BYTES ||
-	    (symbolizer->minor_since_ns && !cached->came_back))
+	    (symbolizer->minor_since_ns && !cached->came_back) ||
+	    cpu_budget_is_behind(symbolizer->options.budget, now_ns()))
 		return EFFORT_ASKED_SITES;
 	if (symbolizer->options.runs_long || cached->came_back)
 		return EFFORT_WHOLE_FUNCTIONS;

@@ -56,7 +56,7 @@ static void keep_to_budget(struct worker_link *link, uint64_t used_ns)
 		log_note(
 			"naming waits for CPU time, so some snapshots come late and cover more. --cpu-limit allows more.");
 	send(link->pause_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-	cpu_budget_wait(link->budget, WORK_NAMING);
+	cpu_budget_wait(link->budget);
 	send(link->pause_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 	link->step_start_ns += now_ns() - now;
 	link->checked_ns += now_ns() - now;

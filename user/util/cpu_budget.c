@@ -9,7 +9,9 @@
 
 enum {
 	ASSURED_PERCENT = 8,
-	STEADY_PERCENT = 36, /* what work that cannot wait may take */
+	ASSURED_BEHIND_PERCENT = 24, /* for naming */
+	BREAKS_IN_WINDOW = 8,	     /* a longer break ends a wait */
+	STEADY_PERCENT = 36,	     /* what work that cannot wait may take */
 	READINGS_IN_WINDOW = CPU_BUDGET_READINGS - 2,
 	NAPS_IN_WINDOW = 120,
 	LONGEST_NAP_US = 250000,
@@ -49,12 +51,25 @@ static bool is_under(struct cpu_budget *budget, uint64_t most_ns, uint64_t now)
 	return used_in_window_ns(budget, now) < most_ns;
 }
 
+static bool is_waiting(const struct cpu_budget *budget, uint64_t now)
+{
+	return budget->waited_ns && now <= budget->waited_ns + budget->window_ns / BREAKS_IN_WINDOW;
+}
+
+bool cpu_budget_is_behind(const struct cpu_budget *budget, uint64_t now)
+{
+	return budget && is_waiting(budget, now) &&
+	       budget->waited_ns > budget->waiting_since_ns + budget->window_ns / 2;
+}
+
 /* No old use leaves the first window to make room, so some is held back for the rest of it. */
 static uint64_t stops_at_ns(struct cpu_budget *budget, enum work work, uint64_t now)
 {
 	budget->first_window_end_ns = budget->first_window_end_ns ?: now + budget->window_ns;
 	uint64_t left_ns = budget->first_window_end_ns - MIN(now, budget->first_window_end_ns);
 
+	if (work != WORK_NAMING && cpu_budget_is_behind(budget, now))
+		return 0;
 	return budget->allowed_ns / 100 *
 	       (stops_at_percent[work] - STEADY_PERCENT * left_ns / budget->window_ns);
 }
@@ -75,7 +90,10 @@ void cpu_budget_charge(struct cpu_budget *budget, enum work work, uint64_t now, 
 {
 	if (!budget)
 		return;
-	double windows = (double)took_ns / ((double)budget->allowed_ns * ASSURED_PERCENT / 100);
+	int percent = work == WORK_NAMING && cpu_budget_is_behind(budget, now)
+			      ? ASSURED_BEHIND_PERCENT
+			      : ASSURED_PERCENT;
+	double windows = (double)took_ns / ((double)budget->allowed_ns * percent / 100);
 	uint64_t rest_ns = (uint64_t)(MIN(windows, 1) * (double)budget->window_ns);
 
 	pthread_mutex_lock(&budget->lock);
@@ -84,10 +102,18 @@ void cpu_budget_charge(struct cpu_budget *budget, enum work work, uint64_t now, 
 	pthread_mutex_unlock(&budget->lock);
 }
 
-void cpu_budget_wait(struct cpu_budget *budget, enum work work)
+bool cpu_budget_allows_naming(struct cpu_budget *budget, uint64_t now)
 {
-	while (!cpu_budget_allows(budget, work, now_ns())) {
-		budget->waited_ns = now_ns();
+	if (cpu_budget_allows(budget, WORK_NAMING, now))
+		return true;
+	if (!is_waiting(budget, now))
+		budget->waiting_since_ns = now;
+	budget->waited_ns = now;
+	return false;
+}
+
+void cpu_budget_wait(struct cpu_budget *budget)
+{
+	while (!cpu_budget_allows_naming(budget, now_ns()))
 		usleep(MIN(budget->window_ns / NAPS_IN_WINDOW / 1000, LONGEST_NAP_US));
-	}
 }

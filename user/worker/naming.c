@@ -24,6 +24,7 @@ struct naming {
 	const struct job *job;
 	size_t count, done; /* of its queries */
 	size_t result_bytes;
+	unsigned int pauses; /* before it began */
 	struct binary *binary;
 	struct site_resolver *resolver;
 };
@@ -48,12 +49,14 @@ static void resolve_some(struct naming *naming)
 	scoped(site_map_clear) struct site_map map;
 	uint64_t start_ns = now_ns();
 
-	if (naming->result_bytes >= WHOLE_FUNCTIONS_MAX_BYTES)
-		site_resolver_keep_to_asked(naming->resolver);
 	site_map_init(&map);
 	map.arch = binary_arch(naming->binary);
 	map.build_id = profile_name(map.store, binary_build_id(naming->binary));
 	do {
+		/* Work for later intervals must not make this one's snapshot late. */
+		if (naming->result_bytes >= WHOLE_FUNCTIONS_MAX_BYTES ||
+		    parent_pauses() != naming->pauses)
+			site_resolver_keep_to_asked(naming->resolver);
 		naming->done += site_resolver_add_function(naming->resolver,
 							   naming->job->queries + naming->done,
 							   naming->count - naming->done, &map);
@@ -129,7 +132,9 @@ static void tell_package(struct parent *parent, const struct job *job)
 
 void serve_naming(struct parent *parent, const struct job *job, size_t count, int fd)
 {
-	struct naming naming = { .parent = parent, .job = job, .count = count };
+	struct naming naming = {
+		.parent = parent, .job = job, .count = count, .pauses = parent_pauses()
+	};
 
 	if (job->kind == JOB_PACKAGE)
 		tell_package(parent, job);

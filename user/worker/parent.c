@@ -112,16 +112,25 @@ struct binary *parent_open_binary(struct parent *parent, const struct job *job, 
 	return binary;
 }
 
+static _Atomic unsigned int pauses;
+
+unsigned int parent_pauses(void)
+{
+	return pauses;
+}
+
 static void obey_pause(int signal_number)
 {
 	int saved_errno = errno;
 	char byte;
 
 	(void)signal_number;
-	while (poll(&(struct pollfd){ WORKER_PAUSE_FD, POLLIN, 0 }, 1, 0) > 0)
+	while (poll(&(struct pollfd){ WORKER_PAUSE_FD, POLLIN, 0 }, 1, 0) > 0) {
+		pauses++;
 		for (int i = 0; i < 2; i++)
 			if (read(WORKER_PAUSE_FD, &byte, 1) != 1)
 				_exit(EXIT_SUCCESS);
+	}
 	errno = saved_errno;
 }
 

@@ -13,6 +13,8 @@ struct parent {
 
 /* From now on, the parent can also pause us. */
 void parent_init(struct parent *parent);
+/* How often it has, since CPU time was short. */
+unsigned int parent_pauses(void);
 /* These end the worker if the parent is gone. */
 void parent_tell(const struct parent *parent, enum message_kind kind, uint64_t number,
 		 const void *bytes, size_t size);
