@@ -14,7 +14,7 @@ from pathlib import Path
 
 # The folders of user/, lowest first.
 LAYERS = """util insn arch debuginfo types runtime process profile protocol worker symbolize tally
-    source perfdata collect analysis output host agent cli""".split()
+    source perfdata collect analysis output host agent top cli""".split()
 # Their files call each other. No other folder may start to.
 FOLDERS_WITH_CYCLES = "insn arch debuginfo types tally analysis cli".split()
 WORKER_ENTRY = "user/cli/main.c"

@@ -14,13 +14,13 @@
 	     KEY_OWN_SRCLINE, KEY_CALLER)
 
 /* Where the way in is not known, it may have been an access. */
-static bool touches_data(const struct key_value *values)
+bool touches_data(const struct key_value *values)
 {
 	return values[KEY_OP].number != OP_NONE || values[KEY_PAGE_SIZE].known ||
 	       values[KEY_TYPE_MISS].number == TYPE_MISS_BRANCH_TARGET;
 }
 
-static bool is_stack_operation(const struct key_value *values)
+bool is_stack_operation(const struct key_value *values)
 {
 	return values[KEY_TYPE_MISS].number == TYPE_MISS_STACK_OPERATION;
 }

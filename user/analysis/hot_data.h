@@ -58,6 +58,10 @@ static inline bool is_of_kernel(struct key_value name)
 	return same_text(name.text, "[kernel]");
 }
 
+/* Of the values of a group. */
+bool touches_data(const struct key_value *values);
+bool is_stack_operation(const struct key_value *values);
+
 void hot_data_init(struct hot_data *hot, const struct query *data,
 		   const struct hot_request *request);
 void hot_data_deinit(struct hot_data *hot);

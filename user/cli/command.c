@@ -3,9 +3,19 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-	&record_command, &report_command, &type_command,    &annotate_command,
-	&c2c_command,	 &advise_command, &promote_command, &demote_command,
-	&diff_command,	 &agent_command,  &doctor_command,  NULL,
+	&record_command,
+	&top_command,
+	&report_command,
+	&type_command,
+	&annotate_command,
+	&c2c_command,
+	&advise_command,
+	&promote_command,
+	&demote_command,
+	&diff_command,
+	&agent_command,
+	&doctor_command,
+	NULL,
 };
 
 const struct command *command_named(const char *name)

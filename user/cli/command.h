@@ -23,6 +23,7 @@ struct command {
 #define ANY_NUMBER (-1)
 
 extern const struct command record_command;
+extern const struct command top_command;
 extern const struct command agent_command;
 extern const struct command report_command;
 extern const struct command c2c_command;

@@ -65,7 +65,7 @@ const struct option_spec source_option_specs[] = {
 	{ "source", 0, "SOURCE",
 	  "auto (the timer, and a PMU beside it), timer, faults, pebs, ibs, spe or marked",
 	  SOURCE(source, source) },
-	{ "freq", 'F', "HZ", "samples a second on each CPU (record: 499; agent: 49)",
+	{ "freq", 'F', "HZ", "samples a second on each CPU (default: 499; agent: 49)",
 	  SOURCE(frequency, frequency_hz) },
 	{ "period", 'c', "N", "one sample every N events (faults: 1; timer: nanoseconds)",
 	  SOURCE(count, period) },

@@ -1,4 +1,4 @@
-/* The options that `record` and `agent` share: what to sample, and how. */
+/* The options that `record`, `top` and `agent` share: what to sample, and how. */
 #pragma once
 
 #include "cli/options.h"

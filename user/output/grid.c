@@ -9,7 +9,6 @@
 #include "util/scope.h"
 
 enum {
-	GAP = 2,
 	ROOMY_WIDTH = 28,
 	LEAST_WIDTH = 12,
 	NEARBY_ROWS = 100, /* that a reader may confuse */
@@ -75,9 +74,9 @@ static size_t total_width(const struct grid *grid, size_t cap)
 
 	vec_each(column, &grid->columns)
 		if (column->width)
-			total += GAP + (column->flags & GRID_SHRINK ? MIN(column->width, cap)
-								    : column->width);
-	return total - MIN(total, GAP);
+			total += GRID_GAP + (column->flags & GRID_SHRINK ? MIN(column->width, cap)
+									 : column->width);
+	return total - MIN(total, GRID_GAP);
 }
 
 static void fit_columns(struct grid *grid, size_t limit)
@@ -124,7 +123,7 @@ static size_t tail_bytes(const char *text, size_t width)
 }
 
 /* Both ends of a name tell it from its neighbours: class and field, or root and file. */
-static char *shorten(const char *text, size_t width)
+char *grid_shorten(const char *text, size_t width)
 {
 	if (text_width(text) <= width)
 		return str_copy(text);
@@ -203,8 +202,9 @@ static void print_span(const struct grid *grid, const struct grid_cell *cell, si
 	size_t limit = width_limit(grid, out), start = strlen(grid->indent ?: "");
 
 	for (size_t i = 0; i < column; i++)
-		start += grid->columns.items[i].width ? grid->columns.items[i].width + GAP : 0;
-	scoped_free char *text = shorten(cell->text, MAX(limit - MIN(start, limit), LEAST_WIDTH));
+		start += grid->columns.items[i].width ? grid->columns.items[i].width + GRID_GAP : 0;
+	scoped_free char *text =
+		grid_shorten(cell->text, MAX(limit - MIN(start, limit), LEAST_WIDTH));
 
 	text_print(out, cell->style, "%s", text);
 }
@@ -224,7 +224,7 @@ static void print_row(const struct grid *grid, const struct grid_cell *cell, FIL
 		}
 		if (!column->width)
 			continue;
-		scoped_free char *text = shorten(cell->text, column->width);
+		scoped_free char *text = grid_shorten(cell->text, column->width);
 		size_t padding = column->width - MIN(text_width(text), column->width);
 		size_t before = column->flags & GRID_RIGHT ? padding : 0;
 
@@ -234,7 +234,7 @@ static void print_row(const struct grid *grid, const struct grid_cell *cell, FIL
 			text_print(out, cell->style, "%s", text);
 			owed = 0;
 		}
-		owed += padding - before + GAP;
+		owed += padding - before + GRID_GAP;
 	}
 	fputc('\n', out);
 }
@@ -252,18 +252,28 @@ static void print_heading(const struct grid *grid, FILE *out)
 		print_row(grid, cells, out);
 }
 
-void grid_print(struct grid *grid, FILE *out)
+void grid_fit(struct grid *grid, size_t width)
 {
 	grid_end_row(grid);
-	fit_columns(grid, width_limit(grid, out));
+	fit_columns(grid, width);
 	keep_cells_apart(grid);
-	print_heading(grid, out);
-	for (size_t at = 0; at < grid->cells.count; at += grid->columns.count)
-		print_row(grid, &grid->cells.items[at], out);
+}
+
+void grid_clear(struct grid *grid)
+{
 	vec_each(cell, &grid->cells)
 		free(cell->text);
 	vec_each(column, &grid->columns)
 		free(column->title);
 	vec_free(&grid->cells);
 	vec_free(&grid->columns);
+}
+
+void grid_print(struct grid *grid, FILE *out)
+{
+	grid_fit(grid, width_limit(grid, out));
+	print_heading(grid, out);
+	for (size_t at = 0; at < grid->cells.count; at += grid->columns.count)
+		print_row(grid, &grid->cells.items[at], out);
+	grid_clear(grid);
 }

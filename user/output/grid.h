@@ -13,6 +13,10 @@ enum grid_flag {
 	GRID_FAVOURED = 1 << 4, /* shrinks only while it is twice as wide as the others */
 };
 
+enum {
+	GRID_GAP = 2 /* between columns */
+};
+
 struct grid_cell {
 	char *text;
 	enum style style;
@@ -45,3 +49,9 @@ void grid_span(struct grid *grid, enum style style, const char *text);
 void grid_end_row(struct grid *grid);
 /* Prints the table and frees it. */
 void grid_print(struct grid *grid, FILE *out);
+
+/* To draw it yourself: this sets each column's width, which is 0 for one that is left out. */
+void grid_fit(struct grid *grid, size_t width);
+/* A copy of safe text that fits a width, which is at least 1. */
+char *grid_shorten(const char *text, size_t width);
+void grid_clear(struct grid *grid);

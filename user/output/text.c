@@ -95,8 +95,21 @@ size_t text_width(const char *text)
 	return width;
 }
 
-/* True on a terminal, unless NO_COLOR is set or TERM is "dumb". */
-static bool text_has_colour(FILE *out)
+size_t text_fitting_bytes(const char *text, size_t width)
+{
+	size_t bytes = 0;
+
+	for (uint32_t code; text[bytes]; width -= code_width(code)) {
+		size_t length = decode(text + bytes, &code) ?: 1;
+
+		if (code_width(code) > width)
+			break;
+		bytes += length;
+	}
+	return bytes;
+}
+
+bool text_has_colour(FILE *out)
 {
 	const char *no_colour = getenv("NO_COLOR");
 

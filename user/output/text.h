@@ -13,6 +13,8 @@ char *text_safe(const char *text);
 char *text_valid(const char *text);
 /* The terminal columns that safe text takes. */
 size_t text_width(const char *text);
+/* How much of its start fits in so many columns. */
+size_t text_fitting_bytes(const char *text, size_t width);
 
 static inline const char *plural(size_t count)
 {
@@ -29,6 +31,8 @@ enum style {
 	STYLE_NAME,
 };
 
+/* True on a terminal, unless NO_COLOR is set or TERM is "dumb". */
+bool text_has_colour(FILE *out);
 /* The width of the terminal, or 0 if `out` is none. */
 size_t text_columns(FILE *out);
 /* Prints the result safely, so any argument may be a name. Newlines that end `format` are kept. */

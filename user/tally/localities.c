@@ -7,8 +7,11 @@
 #include "locality.h"
 #include "profile/keys.h"
 #include "util/bisect.h"
+#include "util/clock.h"
 #include "profile/turns.h"
 #include "util/scope.h"
+
+#define HISTORY_HALF_NS (30 * NS_PER_SECOND)
 
 enum {
 	LEAST_STEPS = 10,
@@ -36,6 +39,13 @@ struct pool {
 	struct steps steps;
 	uint64_t samples, contended_samples;
 	double widest; /* as from span_per_weight() */
+};
+
+struct earlier_pool {
+	uint64_t hash; /* of the process's name and the code location, which outlast a profile */
+
+	struct steps steps;
+	double widest;
 };
 
 /* Forked processes have private lines at the same addresses. */
@@ -242,6 +252,53 @@ static void count_contended(struct tally *tally)
 	}
 }
 
+void step_history_clear(struct step_history *history)
+{
+	table_clear(&history->newer);
+	table_clear(&history->older);
+}
+
+void tally_use_history(struct tally *tally, struct step_history *history)
+{
+	if (!history->newer_ns || history->newer_ns >= HISTORY_HALF_NS) {
+		table_clear(&history->older);
+		*history = (struct step_history){ TABLE(struct earlier_pool, steps), history->newer,
+						  0 };
+	}
+	history->newer_ns += tally_run(tally)->duration_ns ?: 1;
+	tally->history = history;
+}
+
+static uint64_t lasting_hash(const struct profile *profile, const struct pool *pool)
+{
+	const struct profile_site *site = table_at(&profile->sites, pool->site);
+	const struct profile_image *image = table_at(&profile->images, site->image);
+	const name_id names[] = { pool->comm, site->symbol,
+				  image ? image->build_id ?: image->path : 0 };
+	uint64_t hash = site->offset << 8 | site->kind;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		hash = str_hash(profile_text(profile, names[i]), hash);
+	return hash;
+}
+
+static void consult_history(struct tally *tally, struct pool *pool)
+{
+	uint64_t hash = lasting_hash(tally->profile, pool);
+	struct earlier_pool *newer = table_put(&tally->history->newer, &hash, NULL);
+	const struct earlier_pool *halves[] = { newer, table_find(&tally->history->older, &hash) };
+
+	add_steps(&newer->steps, pool->steps);
+	newer->widest = MAX(newer->widest, pool->widest);
+	if (count_steps(pool->steps) >= LEAST_STEPS)
+		return;
+	pool->steps = (struct steps){ 0 };
+	for (size_t i = 0; i < ARRAY_SIZE(halves) && halves[i]; i++) {
+		add_steps(&pool->steps, halves[i]->steps);
+		pool->widest = MAX(pool->widest, halves[i]->widest);
+	}
+}
+
 void tally_pool_steps(struct tally *tally)
 {
 	tally->pools = TABLE(struct pool, steps);
@@ -259,6 +316,9 @@ void tally_pool_steps(struct tally *tally)
 		if (pool)
 			pool->samples += raw->totals.samples;
 	}
+	table_each(struct pool, pool, &tally->pools)
+		if (tally->history && pool->site)
+			consult_history(tally, pool);
 }
 
 /* A fast stream comes round between two samples, unless its data are too wide for that. */

@@ -212,6 +212,11 @@ void tally_measure_memory(struct tally *tally)
 	survey_clear(&tally->last_survey);
 }
 
+void tally_skip_survey(struct tally *tally)
+{
+	survey_clear(&tally->last_survey);
+}
+
 /* Mappings merge and split after they are sampled. The measured one that covers most stands in. */
 static const struct profile_mapping *measured_twin(const struct raw_process *process,
 						   const struct raw_mapping *raw)

@@ -57,6 +57,17 @@ bool tally_contradicts(struct tally *tally, const struct surveyed_process *surve
 void tally_end(struct tally *tally);
 /* Surveys the processes that ran at the end, which is slow. Naming does so if you have not. */
 void tally_measure_memory(struct tally *tally);
+/* Instead of that. */
+void tally_skip_survey(struct tally *tally);
+/* The steps between addresses in the last half minute to minute of tallies. Zeroed, it is empty. */
+struct step_history {
+	struct table newer, older;
+	uint64_t newer_ns;
+};
+
+void step_history_clear(struct step_history *history);
+/* Before naming a short one: code with too few samples for a locality adds its earlier ones. */
+void tally_use_history(struct tally *tally, struct step_history *history);
 /* Names everything, once. The caller owns the profile. */
 struct profile *tally_name(struct tally *tally, struct symbolizer *symbolizer);
 /* After naming: the row of the profile that these counts belong to, without its totals. */

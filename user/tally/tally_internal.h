@@ -106,6 +106,7 @@ struct raw_line_access {
 };
 
 struct tally {
+	struct step_history *history; /* or NULL */
 	struct tracker *tracker;
 	struct profile *profile;
 	bool named; /* the profile is the caller's now */

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum log_level log_verbosity = LOG_LEVEL_NOTE;
+_Atomic enum log_level log_verbosity = LOG_LEVEL_NOTE;
 
 static _Thread_local char *captured;
 static _Thread_local size_t captured_bytes;

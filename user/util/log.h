@@ -16,7 +16,7 @@ enum log_level {
 };
 
 /* The least urgent level that is shown; notes by default. */
-extern enum log_level log_verbosity;
+extern _Atomic enum log_level log_verbosity;
 
 void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -252,7 +252,7 @@ static int give_name(struct staged_file *file)
 	if (!file->temporary_name) {
 		int error = link_as(file, file->name);
 
-		if (error != -EEXIST)
+		if (error != -EEXIST || file->is_new)
 			return error;
 		file->temporary_name = temporary_name();
 		if ((error = link_as(file, file->temporary_name)))
@@ -292,6 +292,10 @@ static int publish(struct staged_file *file)
 		return -errno;
 	fchmod(fd, file->mode); /* some file systems have no modes or owners */
 	bool replaces = find_target(file, &replaced);
+
+	if (replaces && file->is_new)
+		return fail(EXIT_USAGE, "%s has just appeared, and is kept. Try again.",
+			    file->path);
 	/* Again, since inputs are found, and files appear, while the work is done. */
 	int error = check_target(file) ?: give_name(file);
 

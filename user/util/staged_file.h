@@ -18,6 +18,7 @@ struct staged_file {
 	FILE *stream;	 /* write here; errors are noticed on commit */
 	mode_t mode;	 /* may be changed before the commit */
 	bool stays_ours; /* likewise: it is not for the user who called sudo */
+	bool is_new;	 /* likewise: the commit fails if the name is taken by then */
 	enum output_kind kind;
 	char *path;
 	char *name, *temporary_name; /* in the directory; no name when written in place */
