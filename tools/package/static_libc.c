@@ -29,11 +29,10 @@ void *refuse_module(const char *name, int mode)
 	return NULL;
 }
 
-/* These are built in. nsswitch.conf may name only modules, such as `compat`. */
+/* "files" is built in. nsswitch.conf may name only modules, such as `compat`. */
 __attribute__((constructor)) static void use_built_in_name_services(void)
 {
 	__nss_configure_lookup("passwd", "files");
 	__nss_configure_lookup("group", "files");
 	__nss_configure_lookup("initgroups", "files");
-	__nss_configure_lookup("hosts", "files dns");
 }
