@@ -5,9 +5,11 @@ PGBPF_TEST_SUITES lists the releases of Debian to try as well: `make test-dist` 
 import json
 import os
 import re
+import select
 import shutil
 import subprocess
 import tarfile
+import termios
 from pathlib import Path
 
 import pytest
@@ -127,6 +129,33 @@ def test_it_says_that_it_cannot_use_debuginfod(archive, tmp_path):
                  "DEBUGINFOD_CACHE_PATH": str(tmp_path / "downloads")},
             capture_output=True, text=True, timeout=180, check=True).stderr
     assert errors.count("is linked statically") == 1 and "install libdebuginfod" not in errors
+
+
+@pytest.mark.parametrize("terminal, like", [
+    ("xterm-kitty", "xterm"), ("screen.xterm-256color", "screen-256color"),
+    ("tmux-256color", "tmux-256color"), ("linux", "linux"), ("vt100", "vt100")])
+def test_top_draws_with_no_terminfo(archive, tmp_path, terminal, like):
+    root, (ours, theirs) = furnish(tmp_path, archive), os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    shown = bytearray()
+
+    def shows(text):
+        while select.select([ours], [], [], 0)[0]:
+            shown.extend(os.read(ours, 65536))
+        return text in shown
+
+    with open(ours, "wb", 0) as keyboard, open(theirs, "wb") as screen, ledger() as target:
+        with subprocess.Popen(inside(root, "pgbpf", "top", "-p", target.pid,
+                                     variables=[f"TERM={terminal}"]),
+                              stdin=screen, stdout=screen, stderr=screen) as top:
+            try:
+                eventually(lambda: shows(b"ledger") or top.poll() is not None)
+                keyboard.write(b"q")
+                eventually(lambda: shows(b"") and top.poll() is not None)
+            finally:
+                top.kill()
+        assert top.returncode == 0 and shows(b"ledger"), shown
+        assert shows(output_of("tput", "-T", like, "-x", "clear").encode())
 
 
 def test_it_holds_what_make_install_installs(archive, tmp_path):
