@@ -6,17 +6,16 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <cmocka.h>
 
+#include "../workloads/workload.h"
 #include "host/promotion.h"
 #include "host/promotion_rules.h"
 #include "process/procfs.h"
 #include "util/scope.h"
 
-#define MIB (1ULL << 20)
 #define REGION (2 * MIB)
 #define BYTES (16 * REGION)
 
@@ -133,12 +132,10 @@ static void expect_left_out(struct promotion *promotion, enum skip_reason why, u
 static void a_fork_after_the_plan_stops_it(void **state)
 {
 	struct promotion *promotion = plan(*state);
-	pid_t child = fork();
+	pid_t child = fork_follower();
 
-	if (!child) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (!child)
 		pause();
-	}
 	expect_left_out(promotion, SKIP_COPY_ON_WRITE, BYTES);
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);

@@ -1,12 +1,8 @@
 /* Loads of a chosen size for scale.py: `processes N`, `mappings N` or `code N`. Runs until killed.
  */
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <unistd.h>
+
+#include "../../tests/workloads/workload.h"
 
 struct cell {
 	volatile long hits;
@@ -15,25 +11,18 @@ struct cell {
 /* scale.py generates them. */
 extern void (*const functions[])(struct cell *);
 
-static void be_ready(void)
-{
-	puts("ready");
-	fflush(stdout);
-}
-
 static void run_processes(long count)
 {
 	static struct cell cell;
 
 	for (long i = 1; i < count; i++) {
-		if (fork() == 0) {
-			prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (fork_follower() == 0) {
 			for (sleep(1);; usleep(count * 1000))
 				for (int turn = 0; turn < 500000; turn++)
 					cell.hits++;
 		}
 	}
-	be_ready();
+	say_ready();
 	pause();
 }
 
@@ -48,7 +37,7 @@ static void run_mappings(long count)
 	for (long i = 0; i < count; i += 2)
 		if (mprotect(memory + i * page, page, PROT_READ))
 			exit(1);
-	be_ready();
+	say_ready();
 	for (;;)
 		for (long i = 0; i < count; i++)
 			(void)((struct cell *)(memory + i * page))->hits;
@@ -58,7 +47,7 @@ static void run_code(long count)
 {
 	static struct cell cell;
 
-	be_ready();
+	say_ready();
 	for (;;)
 		for (long i = 0; i < count; i++)
 			functions[i](&cell);

@@ -71,7 +71,8 @@ def main() -> None:
     }
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch, "pgbpf-scale")
-        run("gcc", "-O2", "-g", Path(__file__).with_suffix(".c"), functions, "-o", program)
+        run("gcc", "-O2", "-g", "-D_GNU_SOURCE", Path(__file__).with_suffix(".c"), functions,
+            "-o", program)
         rows = [row(title, profile(program, *small), profile(program, *large))
                 for title, (small, large) in cases.items()]
         print_table("Ten times the work",
