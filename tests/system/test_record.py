@@ -277,3 +277,9 @@ def test_doctor_without_privileges_says_how_to_get_them():
     result = without_capabilities(["all"], "doctor")
     assert result.returncode == 1
     assert "failed" in result.stdout and "CAP_BPF" in result.stdout
+
+
+def test_without_proc_it_names_that_cause():
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /proc; "$@"',
+                             "sh", PGBPF, "-p", str(os.getpid())], capture_output=True, text=True)
+    assert result.returncode == 1 and "/proc is not mounted" in result.stderr

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "process/cgroup.h"
 #include "process/lineage.h"
@@ -101,6 +102,10 @@ int targets_prepare(const struct targets *targets, struct load_options *options)
 	options->no_children = targets->no_children;
 	if (targets->no_children && !options->has_target_pids)
 		return fail(-EINVAL, "--no-children needs --pid, --comm or a command.");
+	if (access("/proc/self", F_OK))
+		return fail(
+			-ENOENT,
+			"/proc is not mounted for this PID namespace. Run `mount -t proc proc /proc`.");
 	return check_pids(targets) ?: check_cpus(&targets->cpus) ?: prepare_comms(targets, options) ?: prepare_cgroup(targets->cgroup, options);
 }
 
