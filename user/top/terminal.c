@@ -84,7 +84,7 @@ int terminal_find(void)
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return fail(
 			EXIT_USAGE,
-			"top needs a terminal, and standard %s is none. Use `ssh -t` or `docker run -it`, or print a report with `pgbpf -d 10`.",
+			"top needs a terminal, and standard %s is none. Run it in one, as with `ssh -t`, or print a report with `pgbpf -d 10`.",
 			isatty(STDOUT_FILENO) ? "input" : "output");
 	if (!*name)
 		return fail(EXIT_USAGE, "TERM is not set. Name your terminal, as in TERM=xterm.");
