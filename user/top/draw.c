@@ -78,15 +78,13 @@ static void draw_period(const struct view *view)
 {
 	const struct run_totals *runs = &view->data->runs;
 	time_t end = (time_t)(runs->last_unix_ns / NS_PER_SECOND);
-	uint64_t rounded_ns =
-		(runs->duration_ns + NS_PER_SECOND / 2) / NS_PER_SECOND * NS_PER_SECOND;
 	scoped_free char *state = describe_state(view);
 	char clock[32];
 
 	strftime(clock, sizeof(clock), "%T %Z", localtime_r(&end, &(struct tm){ 0 }));
 	scoped_free char *text =
 		str_format("pgbpf top: the %s to %s, %s samples (%s), %s lost",
-			   format_duration(rounded_ns ?: runs->duration_ns).text, clock,
+			   format_duration(runs->duration_ns).text, clock,
 			   format_count(runs->taken - runs->lost).text,
 			   run_totals_source(runs).text, format_count(runs->lost).text);
 
