@@ -192,3 +192,14 @@ def test_an_unedited_manifest_fails_closed(image, tmp_path, manifest):
 
 def test_the_image_needs_nothing_from_outside(image):
     assert output_of("chroot", image[0], *image[1], "--version").startswith("pgbpf ")
+
+
+@pytest.mark.parametrize("terminal", ["xterm", "tmux-256color", "no-such-terminal"])
+def test_top_in_the_image_knows_the_common_terminals(image, terminal):
+    """It looks for the terminal first, and then for /proc, which this root lacks."""
+    ours, theirs = os.openpty()
+    with open(ours), open(theirs) as screen:
+        result = subprocess.run(["chroot", image[0], *image[1], "top"], stdin=screen, stdout=screen,
+                                stderr=subprocess.PIPE, text=True, timeout=60,
+                                env={"PATH": os.environ["PATH"], "TERM": terminal})
+    assert ("terminfo" if terminal == "no-such-terminal" else "/proc") in result.stderr
