@@ -1,11 +1,13 @@
 """Fixtures that several files of system tests use."""
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from browser import CHROMIUM, chromium
 from harness import V1_MEMORY, running
 
 
@@ -23,6 +25,14 @@ def cgroup():
     yield parent
     for folder in reversed(folders):
         folder.rmdir()
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which(CHROMIUM):
+        pytest.skip("Chromium is not installed")
+    with chromium(tmp_path_factory.mktemp("browser")) as started:
+        yield started
 
 
 @pytest.fixture

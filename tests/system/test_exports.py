@@ -1,8 +1,6 @@
-"""pprof, folded stacks and HTML, read by their real consumers, and hostile names in each format."""
+"""pprof and folded stacks, read by their real consumers, and hostile names in each format."""
 import csv
 import gzip
-import html
-import json
 import re
 import shutil
 import subprocess
@@ -10,12 +8,11 @@ import subprocess
 import pytest
 
 from harness import pgbpf, pgbpf_json
-from snapshots import START, edit_snapshot, shop_snapshot, write_snapshot
+from snapshots import edit_snapshot, shop_snapshot, write_snapshot
 
 HOSTILE = [b'quote"s\'', b"new\nline\r", b"\x1b[31mred\xc2\x9b", b"</script><script>alert(1)//",
            b"<img src=x onerror=alert(1)>", b"=1+1", b"bad\xff\xc0\xaf", b"a;b 9",
            b"%s%n{{script}}"]
-CHROMIUM = "chromium" if shutil.which("chromium") else "chromium-headless-shell"
 
 
 def needs(program):
@@ -100,59 +97,3 @@ def test_hostile_names_in_pprof(hostile, tmp_path):
     top = go_pprof(tmp_path, hostile, "-top")
     assert all(name in top for name in (r"new\x0aline", r"bad\xff", r"\x1b[31m"))
     assert b"\xff\xc0" not in gzip.decompress((tmp_path / "p.pb.gz").read_bytes())
-
-
-def in_chromium(tmp_path, snapshots, script):
-    """Opens the report with no network, and gives the value of `script` there."""
-    page = pgbpf("report", snapshots, "--format", "html").stdout
-    assert not re.search(r"https?:|\bsrc=[\"']", page)
-    (tmp_path / "page.html").write_text(page.replace("</body>", f"""<script>
-        const all = selector => [...document.querySelectorAll(selector)];
-        const texts = selector => all(selector).map(node => node.textContent);
-        document.body.innerText = JSON.stringify((() => {{ {script} }})());</script></body>"""))
-    result = subprocess.run(
-        [CHROMIUM, "--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr",
-         "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-         f"--user-data-dir={tmp_path / 'browser'}", "--dump-dom", f"file://{tmp_path}/page.html"],
-        capture_output=True, text=True, timeout=120, check=True)
-    assert "CONSOLE" not in result.stderr, result.stderr
-    return json.loads(html.unescape(re.search("<body>(.*)</body>", result.stdout, re.S)[1]))
-
-
-@needs(CHROMIUM)
-def test_html_sorts_filters_and_opens(tmp_path):
-    (tmp_path / "day").mkdir()
-    for minute in range(3):
-        shop_snapshot(tmp_path / "day" / f"{minute}.pgbpf", start=START + 60 * minute)
-    seen = in_chromium(tmp_path, tmp_path / "day", """
-        const names = () => texts("tr.type td:first-child"), page = document.documentElement;
-        const seen = { first: names(), layout: texts("td.detail").join(),
-                       themes: [page.dataset.theme], bars: all(".chart div").length,
-                       sections: all("section").map(node => node.id) };
-        all("th button")[0].click();
-        seen.byName = names();
-        all("#filter")[0].value = "MEMCPY";
-        all("#filter")[0].dispatchEvent(new Event("input"));
-        seen.filtered = names();
-        all("tr.type")[0].click();
-        seen.opened = texts("td.detail").join();
-        all("#theme")[0].click();
-        seen.themes.push(page.dataset.theme);
-        return seen;""")
-    assert seen["first"] == ["struct order", "(no debug info)", "class shop::Cart"]
-    assert seen["byName"] == ["(no debug info)", "class shop::Cart", "struct order"]
-    assert "Bring together qty, box.high" in seen["layout"]
-    assert seen["filtered"] == ["(no debug info)"] and "from send_reply" in seen["opened"]
-    assert seen["sections"] == ["pages", "trend", "types", "heat", "sharing"]
-    assert seen["bars"] == 3 and sorted(seen["themes"]) == ["dark", "light"]
-
-
-@needs(CHROMIUM)
-def test_hostile_names_in_html(hostile, tmp_path):
-    seen = in_chromium(tmp_path, hostile, """
-        all('tr.type[aria-expanded="false"]').forEach(row => row.click());
-        return { names: texts("tr.type td:first-child"), made: all("main img, main script").length,
-                 opened: all("td.detail").length };""")
-    assert (seen["made"], seen["opened"]) == (0, len(HOSTILE))
-    assert {"</script><script>alert(1)//", "<img src=x onerror=alert(1)>",
-            r"new\x0aline\x0d"} <= set(seen["names"])

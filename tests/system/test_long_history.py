@@ -1,13 +1,13 @@
 """Reports on more snapshots than a merge has room for: what they keep, and what they say of the
 rest. `make bench BENCH=reports` measures the memory."""
-import json
 import re
 import shutil
 
 import pytest
 
+from browser import run_copied
 from harness import pgbpf, pgbpf_json
-from snapshots import SECOND, START, Tables, edit_snapshot, number_of, shop_snapshot
+from snapshots import SECOND, START, Tables, edit_snapshot, number_of
 
 MINUTES, CHURNERS, CHURNER_SAMPLES = 240, 400, 20
 SERVER, SERVER_SAMPLES = 1, 6  # light in each minute, and the heaviest of all
@@ -77,15 +77,6 @@ def history(minute, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def page_data(folder):
-    page = pgbpf("report", folder, "--format", "html").stdout
-    return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page, re.S)[1])
-
-
-def weight_of(table):
-    return sum(row[table["columns"].index("weight")] for row in table["rows"])
-
-
 def test_advise_keeps_the_heaviest_whole_and_counts_the_rest(history):
     report = pgbpf_json("advise", history)
     kept, dropped = report["processes"], report["dropped"]
@@ -126,27 +117,21 @@ def test_one_snapshot_is_whole_and_a_crowd_of_threads_contends(minute):
     assert len(sharing["lines"][0]["threads"]) == CHURNERS
 
 
-def test_the_summary_and_the_page_count_every_sample(history):
+def test_the_summary_and_the_page_count_every_sample(browser, history, tmp_path):
     summary = " ".join(pgbpf("report", history).stdout.split())
     assert f"{MINUTES * MINUTE_SAMPLES:,} samples" in summary
     assert re.search(r"4K 100%", summary) and "the advice covers only" in summary
-    data = page_data(history)
-    assert (weight_of(data["pages"]) == weight_of(data["program_pages"])
-            == weight_of(data["trend"]["pages"]) == MINUTES * MINUTE_SAMPLES)
-    assert data["memory"]["processes"][0]["pid"] == SERVER
-    assert data["memory"]["dropped"]["samples"] and data["sharing"]["dropped"]["samples"]
+    page = browser.report(tmp_path, history)
+    assert (tmp_path / "page.html").stat().st_size < 3 << 20
+    assert page.text("#samples b") == f"{MINUTES * MINUTE_SAMPLES:,}"
+    assert len(page.texts(".chart div")) == MINUTES // 5
+    assert "Left out to save memory" in page.text("#advice")
+    assert "Left out to save memory" in page.text("#sharing")
 
-
-def test_the_trend_of_many_runs_has_longer_periods(tmp_path):
-    runs = 5000
-    path = shop_snapshot(tmp_path / "many.pgbpf")
-    edit_snapshot(path, f"""
-        WITH RECURSIVE later(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM later WHERE n < {runs})
-        INSERT INTO raw_runs(id) SELECT n FROM later;
-        UPDATE raw_runs SET (source, duration_ns) = (1, {60 * SECOND}),
-            start_unix_ns = ({START} + 60 * id) * {SECOND};
-        UPDATE raw_rows SET run = id * 800""")
-    trend = page_data(path)["trend"]
-    assert 500 <= len(trend["periods"]) <= 1500
-    assert sum(sampled_ms for *_, sampled_ms in trend["periods"]) == runs * 60_000
-    assert weight_of(trend["pages"]) == 1000 * 2_000_000
+    page.filter(f"pid={SERVER}")
+    page.click(".chart div", index=7)
+    assert page.text("#samples b") == str(5 * SERVER_SAMPLES)
+    assert f": {5 * SERVER_SAMPLES} samples" in run_copied(page.copy("#selection", "report"))
+    page.filter(f"pid={FIRST_CHURNER + 35 * CHURNERS}")
+    assert "count as (other)" in page.text("#selection")
+    assert f": {CHURNER_SAMPLES + 1} samples" in run_copied(page.copy("#selection", "report"))

@@ -14,7 +14,6 @@ import perf_files
 from harness import (KIB, MIB, PGBPF, assert_no_sanitizer_report, pgbpf, pgbpf_json, samples,
                      workload)
 from perf_files import Recording, SpeRecording
-from test_exports import CHROMIUM, in_chromium, needs
 
 PERF = os.environ.get("PGBPF_PERF", "perf")
 SAMPLES = os.environ.get("PGBPF_HARDWARE_SAMPLES")
@@ -244,11 +243,10 @@ def test_advice_counts_no_stores_and_gives_them_no_heat_of_the_loads(tmp_path):
     assert "Advice" not in pgbpf("report", path, "--where", "op=store").stdout
 
 
-@needs(CHROMIUM)
-def test_the_page_gives_stores_that_are_apart_no_share(tmp_path):
-    shares = in_chromium(tmp_path, chase_among_stores(tmp_path / "perf.data", 1000),
-                         'return texts("tr.type > td:nth-child(5)")')
-    assert set(shares) == {"\N{EN DASH}"}
+def test_the_page_gives_stores_that_are_apart_no_share(browser, tmp_path):
+    page = browser.report(tmp_path, chase_among_stores(tmp_path / "perf.data", 1000))
+    assert "Stores" not in page.rows("#data-rows")[0]
+    assert "Shares are of loads alone" in page.text("#caveats")
 
 
 def test_rows_can_rank_by_latency(tmp_path):

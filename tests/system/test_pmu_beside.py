@@ -1,6 +1,5 @@
 """A stand-in PMU beside the timer: shares are time, and no output adds its accesses to that."""
 import contextlib
-import json
 import shutil
 import sqlite3
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 from harness import pgbpf, pgbpf_json, samples, workload
 from snapshots import edit_snapshot, shop_snapshot
 from stand_in_pmu import MINOR_FAULTS, intel
-from test_exports import CHROMIUM, in_chromium, needs
 
 BY_FIELD = ("--sort", "type,field")
 # Faults have no data source. These become loads from RAM that missed the TLB, in 250 cycles.
@@ -100,20 +98,13 @@ def test_other_outputs_are_the_timers(joined, timer_only, command):
                 for path in (joined, timer_only)}) == 1
 
 
-def test_the_page_has_the_timers_weights(joined, live):
-    page = pgbpf("report", "--format", "html", joined).stdout
-    data = json.JSONDecoder().raw_decode(page, page.index('{"schema"'))[0]
-    for table in data["pages"], data["types"]:
-        column = table["columns"].index("weight")
-        assert sum(row[column] for row in table["rows"]) == live[1]["weight"]
-
-
-@needs(CHROMIUM)
-def test_the_page_draws_the_pmus_columns(joined, tmp_path):
-    pages, rows = in_chromium(tmp_path, joined, 'return [texts("#pages").join(), texts("tr.type")]')
-    row, = (row for row in rows if row.startswith("struct account"))
-    assert "Accesses were served from: RAM 100%" in pages and "250100%" in row
-    assert not any("NaN" in row for row in rows)
+def test_the_page_has_the_timers_weights_and_the_pmus_columns(browser, joined, live, tmp_path):
+    page = browser.report(tmp_path, joined)
+    assert page.value("selection.weight") == live[1]["weight"]
+    row, = (row for row in page.rows("#data-rows") if row["Type"] == "struct account")
+    assert (row["Cycles"], row["TLB miss"]) == ("250", "100%")
+    assert "Accesses were served from: RAM 100%" in page.text("#pages")
+    assert "NaN" not in page.text("main")
 
 
 def test_diff_sees_no_change_in_time(joined, timer_only):

@@ -146,6 +146,8 @@ struct heat_cell heat_of_range(const struct mapping_heat *mapping, uint64_t star
 /* Cuts a mapping into at most `limit` cells of equally many regions. Their number. */
 size_t heat_strip(const struct process_heat *process, const struct mapping_heat *mapping,
 		  struct heat_cell *cells, size_t limit);
+/* Whether those of its samples that are not known to be on huge pages are on base pages. */
+bool heat_knows_sizes(const struct mapping_heat *mapping);
 /* Whether a mapping is large and busy, or huge, enough to be worth a strip. */
 bool heat_is_notable(const struct process_heat *process, const struct mapping_heat *mapping);
 

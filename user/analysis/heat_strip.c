@@ -6,6 +6,7 @@
 enum {
 	NOTABLE_REGIONS = 8,
 	NOTABLE_PERCENT = 1,
+	UNSIZED_PERCENT = 10,
 };
 
 struct heat_cell heat_of_range(const struct mapping_heat *mapping, uint64_t start, uint64_t end)
@@ -45,6 +46,22 @@ size_t heat_strip(const struct process_heat *process, const struct mapping_heat 
 	for (; start < end; start += cell_bytes)
 		cells[count++] = heat_of_range(mapping, start, start + cell_bytes);
 	return count;
+}
+
+static double cost_on_any_page(const struct access_costs *costs)
+{
+	return costs->huge + costs->sequential + costs->tlb_hit + costs->scattered;
+}
+
+bool heat_knows_sizes(const struct mapping_heat *mapping)
+{
+	uint32_t flags = mapping->mapping.flags;
+
+	if (flags & MAPPING_MEASURED && !(flags & MAPPING_HUGETLB) && !mapping->mapping.huge_bytes)
+		return true;
+	return !mapping->code.count && mapping->samples &&
+	       100 * cost_on_any_page(&mapping->unsized) <=
+		       UNSIZED_PERCENT * cost_on_any_page(&mapping->costs);
 }
 
 bool heat_is_notable(const struct process_heat *process, const struct mapping_heat *mapping)

@@ -1,6 +1,7 @@
 /* pgbpf [record]: sample, then report. */
 #include <string.h>
 
+#include "cli/annotate_code.h"
 #include "cli/record_loop.h"
 #include "cli/record_options.h"
 #include "cli/report_options.h"
@@ -152,6 +153,15 @@ static int save_snapshot(struct recording *recording, const struct profile *prof
 		       ?: staged_file_commit(&recording->snapshot);
 }
 
+static void read_code(struct annotation *annotation, const void *context)
+{
+	const struct sampling_options *sampling = context;
+	struct input_options inputs = { .debug_dirs = sampling->debug_dirs,
+					.debuginfod = sampling->collector.debuginfod };
+
+	annotation_fill(annotation, &inputs, &(text_list){ 0 }, 0);
+}
+
 /* A failure of one output does not cost the others. Files come first: a pipe may hold us. */
 static int deliver(struct recording *recording)
 {
@@ -196,7 +206,9 @@ static void recording_deinit(struct recording *recording)
 static int run_record(int argc, char **argv)
 {
 	scoped(recording_deinit) struct recording recording = {
-		.sampling.collector.source.adds_pmu = true, .loop.signal_fd = -1
+		.sampling.collector.source.adds_pmu = true,
+		.loop.signal_fd = -1,
+		.report = { .read_code = read_code, .code_context = &recording.sampling },
 	};
 	const struct option_group groups[] = {
 		{ "What to sample (default: the whole machine)", run_specs, &recording },

@@ -1,3 +1,4 @@
+#include "cli/annotate_code.h"
 #include "cli/explain.h"
 #include "cli/inputs.h"
 #include "cli/report_options.h"
@@ -8,6 +9,7 @@ struct settings {
 	struct report_options report;
 	struct input_options inputs;
 	const char *output, *explained;
+	text_list source_dirs;
 };
 
 static const struct option_spec specs[] = {
@@ -15,8 +17,19 @@ static const struct option_spec specs[] = {
 	{ "explain", 0, "SYMBOL+OFFSET",
 	  "how that location got its type; SYMBOL alone for its hottest",
 	  OPTION(text, struct settings, explained) },
+	{ "source-dir", 0, "DIR", "html: show source lines too, sought here first; may be repeated",
+	  OPTION(paths, struct settings, source_dirs) },
 	{ 0 },
 };
+
+/* People pass a page on, so it holds source text only if they ask for that. */
+static void read_code(struct annotation *annotation, const void *context)
+{
+	const struct settings *settings = context;
+
+	annotation_fill(annotation, &settings->inputs, &settings->source_dirs,
+			settings->source_dirs.count ? SIZE_MAX : 0);
+}
 
 static void add_profile(void *report, const struct profile *profile)
 {
@@ -46,7 +59,9 @@ static int write_report(struct settings *settings, struct operands paths)
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = { .inputs.left_out = &settings.report.left_out };
+	struct settings settings = { .report = { .read_code = read_code,
+						 .code_context = &settings },
+				     .inputs.left_out = &settings.report.left_out };
 	struct option_group groups[] = {
 		{ "Report", report_option_specs, &settings.report },
 		{ NULL, specs, &settings },
@@ -62,6 +77,7 @@ static int run(int argc, char **argv)
 	filter_clear(&settings.report.where);
 	left_out_clear(&settings.report.left_out);
 	vec_free(&settings.inputs.debug_dirs);
+	vec_free(&settings.source_dirs);
 	return status;
 }
 

@@ -107,7 +107,7 @@ static const char *madvise_name(uint32_t flags)
 	return flags & MAPPING_MEASURED ? "none" : NULL;
 }
 
-static json_t *mapping_json(const struct profile *profile, const struct process_heat *process,
+json_t *advice_mapping_json(const struct profile *profile, const struct process_heat *process,
 			    const struct mapping_heat *heat)
 {
 	const struct profile_mapping *mapping = &heat->mapping;
@@ -145,7 +145,8 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 
 	vec_each(mapping, &process->mappings)
 		if (heat_is_notable(process, mapping))
-			json_array_append_new(mappings, mapping_json(profile, process, mapping));
+			json_array_append_new(mappings,
+					      advice_mapping_json(profile, process, mapping));
 	json_object_update_new(
 		object,
 		json_pack("{so ss so so sb so so so so so}", "samples",

@@ -14,6 +14,10 @@ void advice_write_headline(FILE *out, const struct profile *profile,
 void advice_write_text(FILE *out, const struct advice_report *report, size_t top);
 /* The document of `pgbpf advise`, with the heat of each notable mapping. */
 json_t *advice_json(const struct advice_report *report);
+json_t *advice_mapping_json(const struct profile *profile, const struct process_heat *process,
+			    const struct mapping_heat *heat);
+/* A sentence with a command, if the gains do not rest on the machine's own figures; else NULL. */
+const char *advice_basis(const struct advice_report *report);
 json_t *sentences_json(const sentence_list *sentences);
 
 /* Parts of advice_write_text(). */

@@ -165,17 +165,16 @@ static void write_conclusions(FILE *out, const struct advice_report *report,
 	fputc('\n', out);
 }
 
-static void write_basis(FILE *out, const struct advice_report *report)
+const char *advice_basis(const struct advice_report *report)
 {
 	bool calibrated = true;
 
 	vec_each(advice, &report->advice)
 		calibrated &=
 			advice->calibrated || advice->target == ADVICE_CODE || advice->is_harm;
-	if (!calibrated)
-		command_print_sentence(
-			out, "", "",
-			"Gains are from typical figures. For the machine's own, run this on it: `sudo pgbpf doctor --calibrate`");
+	return calibrated
+		       ? NULL
+		       : "Gains are from typical figures. For the machine's own, run this on it: `sudo pgbpf doctor --calibrate`";
 }
 
 struct page {
@@ -265,5 +264,5 @@ void advice_write_text(FILE *out, const struct advice_report *report, size_t top
 	write_rest(&page);
 	if (page.strips)
 		heat_write_legend(out);
-	write_basis(out, report);
+	command_print_sentence(out, "", "", advice_basis(report) ?: "");
 }

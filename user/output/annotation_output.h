@@ -7,4 +7,7 @@
 
 /* Without `all`, the cold stretches of a long function are folded. */
 void annotation_print(const struct annotation *annotation, size_t shown, bool all, FILE *out);
+/* Why it has no instructions, and the cure, for the caller to free; or NULL. */
+char *annotation_code_problem(const struct profile *profile,
+			      const struct annotated_function *function);
 json_t *annotation_document(const struct annotation *annotation, size_t shown);

@@ -20,8 +20,8 @@ static char *title_of(const struct profile *profile, const struct annotated_func
 			  profile_text(profile, image->path) ?: "?");
 }
 
-static char *describe_code_miss(const struct profile *profile,
-				const struct annotated_function *function)
+char *annotation_code_problem(const struct profile *profile,
+			      const struct annotated_function *function)
 {
 	const struct profile_image *image = table_at(&profile->images, function->image);
 	const char *build_id = profile_text(profile, image->build_id);
@@ -91,7 +91,7 @@ static void print_notes(const struct profile *profile, const struct annotated_fu
 			FILE *out)
 {
 	const struct profile_image *image = table_at(&profile->images, function->image);
-	scoped_free char *miss = describe_code_miss(profile, function);
+	scoped_free char *miss = annotation_code_problem(profile, function);
 
 	if (miss)
 		text_paragraph(out, "  ", "No instructions, only the sampled locations. %s.", miss);

@@ -24,6 +24,11 @@ const char *unit_title(enum unit unit)
 	return units[unit].title;
 }
 
+const char *unit_meaning(enum unit unit)
+{
+	return units[unit].meaning;
+}
+
 static void print_runs(const struct run_totals *runs, FILE *out)
 {
 	scoped_free char *cpus = runs->cpus && !runs->several_hosts
@@ -40,11 +45,11 @@ static void print_runs(const struct run_totals *runs, FILE *out)
 	uint64_t samples = runs->taken - runs->lost;
 
 	if (runs->runs > 1)
-		text_paragraph(out, "", "%s snapshots of %s, %s to %s.",
-			       format_count(runs->runs).text,
-			       runs->several_hosts ? "several hosts" : runs->host,
-			       format_time(runs->first_unix_ns).text,
-			       format_time(runs->last_unix_ns).text);
+		text_paragraph(
+			out, "", "%s snapshots of %s, %s to %s%s.", format_count(runs->runs).text,
+			runs->several_hosts ? "several hosts" : runs->host,
+			format_time(runs->first_unix_ns).text, format_time(runs->last_unix_ns).text,
+			runs->is_undated ? ", by the dates of the files" : "");
 	text_paragraph(out, "", "%s, %s%s sample%s, %s lost%s. Source: %s%s%s%s, so shares are %s.",
 		       format_duration(runs->duration_ns).text, cpus, format_count(samples).text,
 		       plural(samples), format_count(runs->lost).text, records,
@@ -111,12 +116,11 @@ static void print_filter(const struct query *query, FILE *out)
 			   key_infos[query->filter->conditions.items[0].key].name);
 }
 
-void heading_print(const struct query *query, FILE *out)
+void heading_print_caveats(const struct query *query, FILE *out)
 {
 	const struct run_totals *runs = &query->runs;
 	uint64_t samples = query->total.samples;
 
-	print_runs(runs, out);
 	print_other_units(query, out);
 	print_losses(runs, out);
 	if (query->filter && query->filter->conditions.count && runs->taken)
@@ -131,6 +135,12 @@ void heading_print(const struct query *query, FILE *out)
 		text_print(
 			out, STYLE_WARM,
 			"With so few samples the shares are rough. Record for longer, or sample more often.\n");
+}
+
+void heading_print(const struct query *query, FILE *out)
+{
+	print_runs(&query->runs, out);
+	heading_print_caveats(query, out);
 }
 
 static json_t *stats_json(const struct run_totals *runs)

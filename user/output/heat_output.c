@@ -33,7 +33,7 @@ static void write_heat(FILE *out, const struct heat_cell *cells, size_t count)
 }
 
 /* Where the pages were not read, the samples still tell of those that they fell on. */
-static char page_mark(const struct heat_cell *cell)
+static char page_mark(const struct mapping_heat *mapping, const struct heat_cell *cell)
 {
 	uint64_t all = cell->measured ? cell->resident_bytes : cell->samples;
 	uint64_t huge = cell->measured ? cell->huge_bytes : cell->huge_samples;
@@ -41,7 +41,7 @@ static char page_mark(const struct heat_cell *cell)
 	if (!all)
 		return cell->measured ? '_' : '?';
 	if (!huge)
-		return '-';
+		return cell->measured || heat_knows_sizes(mapping) ? '-' : '?';
 	return huge >= all - all / 10 ? 'H' : 'h';
 }
 
@@ -118,7 +118,7 @@ void heat_write_strip(FILE *out, const struct advice_report *report,
 	write_heat(out, cells, count);
 	fputs("    pages   ", out);
 	for (size_t i = 0; i < count; i++)
-		fputc(page_mark(&cells[i]), out);
+		fputc(page_mark(mapping, &cells[i]), out);
 	fputc('\n', out);
 	write_advice(out, report, mapping, cells, count);
 }

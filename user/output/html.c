@@ -1,63 +1,56 @@
-/* The data of the HTML report. The page's script draws it. */
-#include <sys/param.h>
-
+/* The data of the HTML report. The page's script narrows, sums and draws it. */
 #include "analysis/sharing_merge.h"
-#include "output/advice_output.h"
+#include "output/changes_output.h"
 #include "output/heading.h"
+#include "output/html_code.h"
+#include "output/html_memory.h"
 #include "output/html_page.h"
 #include "output/json.h"
 #include "output/layout_output.h"
-#include "output/dropped.h"
-#include "output/sharing_output.h"
 #include "output/summary.h"
-#include "output/trend.h"
 #include "output/writer.h"
 #include "profile/busiest.h"
+#include "util/clock.h"
 #include "util/scope.h"
 #include "version.h"
 
-/* These keep the page small enough to send. */
 enum {
-	MOST_ROWS = 4000,
 	MOST_LAYOUTS = 150,
-	MOST_LINES = 12,
-	MOST_PROCESSES = 12,
-	TREND_TYPES = 6,
+	NOTED_SERVICES = 50,
 };
+
+/* Those of HOT_DATA_KEYS that the summary's notes read. */
+#define NOTE_KEYS                                                                                  \
+	KEY_TYPE, KEY_TYPE_MISS, KEY_DSO, KEY_DEBUG_PACKAGE, KEY_SRCLINE, KEY_PAGE_SIZE, KEY_OP,   \
+		KEY_LOCALITY
 
 struct html {
 	const struct report_options *options;
-	struct query *pages, *program_pages, *types, *code;
-	struct trend trend;
+	struct fact_table facts;
 	struct type_uses layouts;
-	struct bounded_merge busiest;
-	struct bounded_merge sharing;
+	struct bounded_merge busiest, sharing;
 	struct filter who; /* some of the options' conditions, whose texts it borrows */
+	struct profile *sites;
+	struct chronicle chronicle;
+	struct overlaps overlaps;
+	struct names contained_packages;
+	bool has_stores; /* whatever the filter: without, a PMU may have had no event for them */
 };
 
 static void *html_create(const struct report_options *options)
 {
-	struct html *html = mem_alloc(1, sizeof(*html));
+	struct html *html = mem_new(struct html, .options = options, .sites = profile_create());
 	const struct filter *where = &options->where;
 
-	html->options = options;
-	html->pages = query_create(SUMMARY_PAGE_KEYS, where);
-	html->program_pages = query_create(KEYS(KEY_PAGE_SIZE), NULL);
-	html->types = query_create(
-		KEYS(KEY_COMM, KEY_DSO, KEY_TYPE, KEY_TYPE_MISS, KEY_PAGE_SIZE, KEY_OP, KEY_TLB),
-		where);
-	html->code = query_create(KEYS(KEY_TYPE, KEY_TYPE_MISS, KEY_FIELD, KEY_DSO, KEY_SYMBOL,
-				       KEY_SRCLINE, KEY_CALLER),
-				  where);
-	html->types->is_bounded = html->code->is_bounded = true;
-	html->pages->joins_pmu = html->types->joins_pmu = true;
-	trend_init(&html->trend, where, 1);
+	fact_table_init(&html->facts, where);
 	type_uses_init(&html->layouts, where);
 	vec_each(condition, &where->conditions)
 		if (key_infos[condition->key].owner == OWNER_PROCESS)
 			vec_push(&html->who.conditions, *condition);
 	bounded_merge_init(&html->busiest, &html->who);
 	bounded_merge_init(&html->sharing, &html->who);
+	chronicle_init(&html->chronicle, where);
+	overlaps_init(&html->overlaps, where);
 	return html;
 }
 
@@ -65,163 +58,193 @@ static void html_destroy(void *state)
 {
 	struct html *html = state;
 
-	query_destroy(html->pages);
-	query_destroy(html->program_pages);
-	query_destroy(html->types);
-	query_destroy(html->code);
-	trend_clear(&html->trend);
+	fact_table_clear(&html->facts);
 	type_uses_clear(&html->layouts);
 	bounded_merge_clear(&html->busiest);
 	bounded_merge_clear(&html->sharing);
 	vec_free(&html->who.conditions);
+	profile_destroy(html->sites);
+	chronicle_clear(&html->chronicle);
+	overlaps_deinit(&html->overlaps);
+	names_clear(&html->contained_packages);
 	free(html);
-}
-
-static void add_program_pages(struct html *html, const struct profile *profile)
-{
-	scoped_query *mappings =
-		query_create(KEYS(KEY_MAPPING, KEY_PAGE_SIZE), &html->options->where);
-
-	query_add(mappings, profile);
-	query_each(group, mappings)
-		if (group.values[KEY_PAGE_SIZE].known && !is_of_kernel(group.values[KEY_MAPPING]))
-			query_add_values(html->program_pages, group.values, &group.totals);
 }
 
 static void html_add(void *state, const struct profile *profile)
 {
 	struct html *html = state;
 
-	query_add(html->pages, profile);
-	add_program_pages(html, profile);
-	query_add(html->types, profile);
-	query_add(html->code, profile);
-	trend_add(&html->trend, profile);
+	fact_table_add(&html->facts, profile);
 	type_uses_add(&html->layouts, profile);
 	busiest_add(&html->busiest, profile);
 	sharing_merge_add(&html->sharing, profile);
+	html_code_add(html->sites, profile, &html->options->where);
+	chronicle_add(&html->chronicle, profile);
+	overlaps_add(&html->overlaps, profile);
+	summary_note_contained(&html->contained_packages, profile);
+	table_each(const struct profile_row, row, &profile->rows)
+		html->has_stores |= row->facts.op == OP_STORE;
 }
 
-static json_t *columns_json(const struct query *query)
-{
-	json_t *columns = json_pack("[ssssss]", "samples", "weight", "accesses", "latency_cycles",
-				    "latency_samples", "type_layout");
-
-	for (size_t i = 0; i < query->keys.count; i++)
-		json_array_append_new(columns, json_string(key_infos[query->keys.items[i]].name));
-	return columns;
-}
-
-/* {"columns": [...], "rows": [[...], ...]}, heaviest first. */
-static json_t *table_json(struct query *query, size_t most_rows)
-{
-	json_t *rows = json_array();
-	struct query_group group;
-
-	query_sort(query, ORDER_WEIGHT);
-	for (size_t index = 0; index < most_rows && query_group(query, index, &group); index++) {
-		json_t *row = json_pack("[oooooo]", json_count(group.totals.samples),
-					json_count(group.totals.weight),
-					json_count(totals_accesses(&group.totals)),
-					json_count(group.totals.latency_cycles),
-					json_count(group.totals.latency_samples),
-					json_count(group.values[KEY_TYPE].number));
-
-		for (size_t i = 0; i < query->keys.count; i++)
-			json_array_append_new(row,
-					      json_key_value(query->keys.items[i],
-							     group.values[query->keys.items[i]]));
-		json_array_append_new(rows, row);
-	}
-	return json_pack("{so so}", "columns", columns_json(query), "rows", rows);
-}
-
+/* The script gives the fields their heat, from the facts. */
 static json_t *layouts_json(const struct html *html)
 {
-	scoped_query *types = query_regroup(html->types, KEYS(KEY_TYPE));
+	scoped_query *types = type_uses_by_type(&html->layouts);
 	json_t *layouts = json_array();
 	struct query_group group;
 
 	for (size_t i = 0; i < MOST_LAYOUTS && query_group(types, i, &group); i++) {
-		if (!group.values[KEY_TYPE].known || !group.totals.samples ||
-		    !strcmp(group.values[KEY_TYPE].text, QUERY_OTHER))
-			continue;
-		json_array_append_new(layouts,
-				      layout_json(&html->layouts, group.values[KEY_TYPE], false));
+		json_t *layout = layout_json(&html->layouts, group.values[KEY_TYPE], false);
+
+		json_object_set_new(
+			layout, "fields",
+			json_columns(json_incref(json_object_get(layout, "fields")),
+				     "field type offset size depth bit_offset bits hole_before"));
+		json_array_append_new(layouts, layout);
 	}
-	return layouts;
+	return json_columns(
+		layouts,
+		"type type_layout weight size line_bytes hole_bytes padding_bytes regroup fields");
 }
 
-static json_t *trend_json(const struct trend *trend)
-{
-	scoped_query *types = trend_of_heaviest_types(trend, TREND_TYPES);
+/* What the text report would print. */
+struct capture {
+	FILE *out;
+	char *text;
+	size_t size;
+};
 
-	return json_pack("{so so so}", "periods", trend_periods_json(trend), "pages",
-			 table_json(trend->pages, SIZE_MAX), "types", table_json(types, SIZE_MAX));
+static FILE *capture_start(struct capture *capture)
+{
+	return capture->out = mem_stream(&capture->text, &capture->size);
 }
 
-static json_t *memory_json(struct bounded_merge *busiest)
+static json_t *capture_finish(struct capture *capture)
 {
-	struct advice_report report;
+	fclose(capture->out);
+	scoped_free char *text = capture->text;
+	json_t *lines = json_array();
 
-	busiest_finish(busiest);
-	advice_report_init(&report, busiest->profile);
-	struct advice_report shown = report;
-
-	shown.findings.count = MIN(shown.findings.count, MOST_PROCESSES);
-	shown.services.count = MIN(shown.services.count, MOST_PROCESSES);
-	json_t *document = advice_json(&shown);
-
-	advice_report_deinit(&report);
-	return dropped_add_json(document, &busiest->dropped, busiest->profile);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		if (*line)
+			json_array_append_new(lines, json_name(line));
+	return lines;
 }
 
-static json_t *contention_json(struct bounded_merge *merge)
+static json_t *notes_json(const struct html *html, const struct query *data,
+			  const struct overlaps *overlaps)
 {
-	struct sharing sharing;
+	struct capture capture;
+	FILE *out = capture_start(&capture);
 
-	sharing_merge_finish(merge);
-	sharing_find(merge->profile, &(struct sharing_options){ 0 }, &sharing);
-	json_t *document = sharing_json(merge->profile, &sharing, MOST_LINES);
-
-	sharing_free(&sharing);
-	return dropped_add_json(document, &merge->dropped, merge->profile);
+	summary_print_locality(data, overlaps, NULL, out);
+	summary_print_coverage(data, &html->contained_packages, out);
+	return capture_finish(&capture);
 }
 
-static json_t *setting_json(const struct html *html)
+/* The summary's last lines: of all, and of each service by itself. */
+static json_t *all_notes_json(const struct html *html)
 {
-	const struct run_totals *runs = &html->pages->runs;
-	json_t *where = json_array();
+	scoped_query *data = fact_table_query(&html->facts, KEYS(KEY_SERVICE, NOTE_KEYS));
+	scoped_query *services = query_regroup(data, KEYS(KEY_SERVICE));
+	scoped(overlaps_deinit) struct overlaps none;
+	json_t *each = json_array();
+	struct query_group service;
 
-	vec_each(condition, &html->options->where.conditions) {
-		scoped_free char *text =
-			str_format("%s%s%s", key_infos[condition->key].name,
-				   condition->negated ? "!=" : "=", condition->text);
+	overlaps_init(&none, NULL);
+	for (size_t i = 0; i < NOTED_SERVICES && query_group(services, i, &service); i++) {
+		const char *name = service.values[KEY_SERVICE].text;
+		scoped_query *own = query_create(KEYS(NOTE_KEYS), NULL);
 
-		json_array_append_new(where, json_name(text));
+		own->runs = data->runs;
+		query_each(group, data)
+			if (same_text(group.values[KEY_SERVICE].text, name))
+				query_add_values(own, group.values, &group.totals);
+		json_array_append_new(each, json_pack("{so so}", "service", json_name(name),
+						      "lines", notes_json(html, own, &none)));
 	}
-	return json_pack("{ss so so so so}", "version", PGBPF_VERSION, "host",
+	return json_pack("{so so}", "lines", notes_json(html, data, &html->overlaps), "services",
+			 each);
+}
+
+static json_t *caveats_json(const struct html *html)
+{
+	struct capture capture;
+
+	heading_print_caveats(html->facts.dimensions[DIMENSION_KIND], capture_start(&capture));
+	return capture_finish(&capture);
+}
+
+static json_t *omissions_json(const struct html *html)
+{
+	struct capture capture;
+
+	left_out_print(&html->options->left_out, capture_start(&capture));
+	return capture_finish(&capture);
+}
+
+/* What the script needs to take a name as --where does, and to write a command. */
+static json_t *command_line_json(const struct report_options *options)
+{
+	static const char *const shorthands[] = {
+		[SHORTHAND_TYPE] = "type",
+		[SHORTHAND_CGROUP] = "cgroup",
+		[SHORTHAND_ID] = "id",
+		[SHORTHAND_FUNCTION] = "function",
+		[SHORTHAND_FILE_NAME] = "file-name",
+		[SHORTHAND_PATH] = "path",
+		[SHORTHAND_DATA] = "data",
+	};
+	const struct saved_inputs *inputs = &options->inputs;
+	json_t *where = json_array(), *keys = json_object();
+
+	vec_each(condition, &options->where.conditions)
+		json_array_append_new(where,
+				      json_pack("{ss sb so}", "key", key_infos[condition->key].name,
+						"negated", condition->negated, "text",
+						json_name(condition->text)));
+	for (const struct key_info *key = key_infos; key < key_infos + KEY_COUNT; key++)
+		json_object_set_new(keys, key->name,
+				    json_pack("{so sb sb}", "shorthand",
+					      json_name(shorthands[key->shorthand]), "is_text",
+					      value_has_text(key->kind), "is_who",
+					      key->owner == OWNER_PROCESS));
+	return json_pack("{ss so so so so so so}", "program", command_program(), "inputs",
+			 json_name(inputs->words), "since",
+			 json_count(inputs->since_unix_ns / NS_PER_MS), "until",
+			 json_count(inputs->until_unix_ns / NS_PER_MS), "top",
+			 json_count(options->top), "where", where, "keys", keys);
+}
+
+static json_t *setting_json(const struct html *html, const struct run_totals *runs)
+{
+	return json_pack("{ss so so so ss sb sb}", "version", PGBPF_VERSION, "host",
 			 json_name(runs->several_hosts ? NULL : runs->host), "cpus",
 			 json_count(runs->cpus), "thp_enabled", json_name(runs->thp_enabled),
-			 "where", where);
+			 "unit_meaning", unit_meaning(runs->unit), "undated", runs->is_undated,
+			 "stores_measured", runs->unit != UNIT_ACCESSES || html->has_stores);
 }
 
 static void html_write(void *state, FILE *out)
 {
 	struct html *html = state;
-	json_t *data = heading_json(html->pages);
+	const struct report_options *options = html->options;
+	const struct query *all = html->facts.dimensions[DIMENSION_KIND];
+	json_t *data = heading_json(all);
 
-	json_object_update_new(data, setting_json(html));
-	json_object_set_new(data, "left_out", left_out_json(&html->options->left_out));
-	json_object_set_new(data, "pages", table_json(html->pages, SIZE_MAX));
-	json_object_set_new(data, "program_pages", table_json(html->program_pages, SIZE_MAX));
-	json_object_set_new(data, "types",
-			    table_json(html->types, html->options->top ?: MOST_ROWS));
-	json_object_set_new(data, "code", table_json(html->code, MOST_ROWS));
+	fact_table_finish(&html->facts);
+	json_object_update_new(data, setting_json(html, &all->runs));
+	json_object_set_new(data, "command_line", command_line_json(options));
+	json_object_set_new(data, "caveats", caveats_json(html));
+	json_object_set_new(data, "left_out", omissions_json(html));
+	json_object_set_new(data, "notes", all_notes_json(html));
+	json_object_set_new(data, "changes", changes_json(&html->chronicle, options));
 	json_object_set_new(data, "layouts", layouts_json(html));
-	json_object_set_new(data, "trend", trend_json(&html->trend));
-	json_object_set_new(data, "memory", memory_json(&html->busiest));
-	json_object_set_new(data, "sharing", contention_json(&html->sharing));
+	json_object_set_new(data, "memory",
+			    html_advice_json(&html->busiest, &html->facts, options));
+	json_object_set_new(data, "sharing", html_sharing_json(&html->sharing, &html->facts));
+	json_object_set_new(data, "functions", html_code_json(html->sites, &html->facts, options));
+	json_object_set_new(data, "facts", fact_table_json(&html->facts));
 	html_page_write(data, out);
 }
 

@@ -9,8 +9,11 @@
 
 EMBED(html_frame, PART("page.html"));
 EMBED(html_style, PART("page.css"));
-EMBED(html_script, PART("common.js") PART("overview.js") PART("types.js") PART("memory.js")
-			   PART("trend.js") PART("page.js"));
+EMBED(html_script,
+      PART("common.js") PART("facts.js") PART("filter.js") PART("selection.js") PART("commands.js")
+	      PART("overview.js") PART("trend.js") PART("layout.js") PART("data.js")
+		      PART("flame.js") PART("code.js") PART("advice.js") PART("heat.js")
+			      PART("sharing.js") PART("page.js"));
 
 /* With no '<' in it, no name can end the script element that holds the data. */
 static int write_escaped(const char *json, size_t length, void *out)

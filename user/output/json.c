@@ -72,6 +72,29 @@ void json_add_keys(json_t *object, const struct profile *profile, const struct p
 				    json_key_value(*key, key_value_of(*key, profile, row)));
 }
 
+json_t *json_columns(json_t *objects, const char *members)
+{
+	json_t *columns = json_array(), *rows = json_array(), *object, *column;
+	scoped_free char *names = str_copy(members);
+	const char *name;
+	size_t index, at;
+
+	for (char *rest = names; rest;)
+		json_array_append_new(columns, json_string(strsep(&rest, " ")));
+	json_object_foreach(members ? NULL : json_array_get(objects, 0), name, column)
+		json_array_append_new(columns, json_string(name));
+	json_array_foreach(objects, index, object) {
+		json_t *row = json_array();
+
+		json_array_foreach(columns, at, column)
+			json_array_append(row, json_object_get(object, json_string_value(column))
+						       ?: json_null());
+		json_array_append_new(rows, row);
+	}
+	json_decref(objects);
+	return json_pack("{so so}", "columns", columns, "rows", rows);
+}
+
 json_t *json_document(void)
 {
 	return json_pack("{si}", "schema", 1);

@@ -24,6 +24,11 @@ json_t *json_group(const struct query *query, const struct query_group *group);
 /* Gives the object a member for each key, with the row's value. */
 void json_add_keys(json_t *object, const struct profile *profile, const struct profile_row *row,
 		   struct key_list keys);
+/*
+ * An array of objects, which it releases, in less room: {"columns": [...], "rows": [[...], ...]}.
+ * `members` are separated by spaces; NULL takes those of the first object.
+ */
+json_t *json_columns(json_t *objects, const char *members);
 /* {"schema": 1} */
 json_t *json_document(void);
 

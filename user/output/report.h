@@ -16,6 +16,8 @@ enum format {
 	FORMAT_HTML,
 };
 
+struct annotation;
+
 /* Zeroed, it asks for the default report. */
 struct report_options {
 	struct key_list sort;
@@ -23,6 +25,9 @@ struct report_options {
 	uint64_t top;
 	uint64_t step_ns; /* of the time key */
 	struct saved_inputs inputs;
+	/* For the page: gives an annotation its instructions. With NULL, it shows none. */
+	void (*read_code)(struct annotation *annotation, const void *context);
+	const void *code_context;
 	enum format format;
 	bool by_latency;
 	struct left_out left_out; /* by the time that the report is written */

@@ -213,7 +213,8 @@ static void finish_run(struct reading *reading)
 	line_log_flush(&replay->lines, replay->tally, reading->header.cpu_nodes);
 	run->base_page_bytes = replay_base_page_bytes(replay, run->base_page_bytes);
 	run->duration_ns = run->taken ? replay->last_ns - replay->first_ns : 0;
-	if (run->taken && reading->header.clock_to_unix_ns)
+	run->is_undated = !run->taken || !reading->header.clock_to_unix_ns;
+	if (!run->is_undated)
 		run->start_unix_ns = replay->first_ns + reading->header.clock_to_unix_ns;
 	else
 		run->start_unix_ns =

@@ -49,6 +49,7 @@ void run_totals_add(struct run_totals *totals, const struct profile *profile)
 		if (run->start_unix_ns >= totals->latest_unix_ns)
 			keep_latest(totals, profile, run);
 		totals->unit = run->unit;
+		totals->is_undated |= run->is_undated;
 		totals->sources |= 1U << run->source;
 		totals->first_unix_ns = MIN(totals->first_unix_ns, run->start_unix_ns);
 		totals->last_unix_ns =
@@ -142,10 +143,14 @@ static struct key_value unpack(const struct query *query, enum key key, packed_v
 	return (struct key_value){ true, names_text(&query->names, (name_id)packed), packed >> 32 };
 }
 
-static void add_packed(struct query *query, const packed_value *key, const struct totals *totals)
+static uint32_t add_packed(struct query *query, const packed_value *key,
+			   const struct totals *totals)
 {
-	totals_add(totals_of(query, table_put(&query->groups, key, NULL)), totals);
+	const packed_value *group = table_put(&query->groups, key, NULL);
+
+	totals_add(totals_of(query, group), totals);
 	totals_add(&query->total, totals);
+	return table_id(&query->groups, group);
 }
 
 static name_id cached_name(struct query *query, struct name_cache *cache, const char *text)
@@ -226,8 +231,9 @@ uint64_t query_weight_of_other(const struct query *query)
 	return weight;
 }
 
-static void add_row(struct query *query, struct name_cache *cache, const struct profile *profile,
-		    const struct profile_row *row, struct totals totals)
+static uint32_t add_row(struct query *query, struct name_cache *cache,
+			const struct profile *profile, const struct profile_row *row,
+			struct totals totals)
 {
 	packed_value packed[KEY_COUNT];
 
@@ -237,18 +243,21 @@ static void add_row(struct query *query, struct name_cache *cache, const struct 
 
 		packed[i] = pack(query, key, value, cached_name(query, cache, value.text));
 	}
-	add_packed(query, packed, &totals);
+	return add_packed(query, packed, &totals);
 }
 
-static void join_pmu(struct query *query, struct name_cache *cache, const struct profile *profile)
+static void join_pmu(struct query *query, struct name_cache *cache, const struct profile *profile,
+		     uint32_t *ids)
 {
 	table_each(const struct profile_row, row, &profile->pmu_rows)
 		if (row->totals.weight && filter_matches(query->filter, profile, row))
-			add_row(query, cache, profile, row, row_joined_totals(row));
+			ids[table_id(&profile->pmu_rows, row) - 1] =
+				add_row(query, cache, profile, row, row_joined_totals(row));
 }
 
-void query_add(struct query *query, const struct profile *profile)
+uint32_t *query_add_numbering(struct query *query, const struct profile *profile)
 {
+	uint32_t *ids = mem_alloc(profile->rows.count + profile->pmu_rows.count + 1, sizeof(*ids));
 	struct name_cache cache = { 0 };
 
 	if (query->is_bounded && query->groups.count > MOST_BOUNDED_GROUPS) {
@@ -262,12 +271,19 @@ void query_add(struct query *query, const struct profile *profile)
 		if (!row->totals.samples)
 			continue;
 		if (filter_matches(query->filter, profile, row))
-			add_row(query, &cache, profile, row, row_own_totals(row));
+			ids[table_id(&profile->rows, row) - 1] =
+				add_row(query, &cache, profile, row, row_own_totals(row));
 		else
 			note_near_miss(query, profile, row);
 	}
 	if (query->joins_pmu && filter_can_join(query->filter))
-		join_pmu(query, &cache, profile);
+		join_pmu(query, &cache, profile, ids + profile->rows.count);
+	return ids;
+}
+
+void query_add(struct query *query, const struct profile *profile)
+{
+	free(query_add_numbering(query, profile));
 }
 
 static bool is_unsampled(void *group, void *query)
@@ -283,8 +299,8 @@ void query_drop_unsampled(struct query *query)
 	query->ordered = 0;
 }
 
-void query_add_values(struct query *query, const struct key_value *values,
-		      const struct totals *totals)
+uint32_t query_add_values(struct query *query, const struct key_value *values,
+			  const struct totals *totals)
 {
 	packed_value packed[KEY_COUNT];
 
@@ -294,7 +310,7 @@ void query_add_values(struct query *query, const struct key_value *values,
 		packed[i] =
 			pack(query, key, values[key], names_add(&query->names, values[key].text));
 	}
-	add_packed(query, packed, totals);
+	return add_packed(query, packed, totals);
 }
 
 const struct totals *query_find(const struct query *query, const struct key_value *values)

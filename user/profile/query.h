@@ -22,6 +22,7 @@ struct run_totals {
 	uint32_t cpus;
 	char host[72], source_note[256], thp_enabled[16];
 	bool several_hosts;
+	bool is_undated; /* as in some run */
 };
 
 void run_totals_add(struct run_totals *totals, const struct profile *profile);
@@ -94,9 +95,14 @@ struct query {
 struct query *query_create(struct key_list keys, const struct filter *filter);
 void query_destroy(struct query *query);
 void query_add(struct query *query, const struct profile *profile);
-/* Adds to the group of `values`, which are indexed by enum key. */
-void query_add_values(struct query *query, const struct key_value *values,
-		      const struct totals *totals);
+/*
+ * The same, and gives the id of the group of each row and then of each of `pmu_rows`, or 0, for the
+ * caller to free. Until the query is sorted, an id is the index of query_group() plus 1.
+ */
+uint32_t *query_add_numbering(struct query *query, const struct profile *profile);
+/* Adds to the group of `values`, which are indexed by enum key. Returns its id. */
+uint32_t query_add_values(struct query *query, const struct key_value *values,
+			  const struct totals *totals);
 
 static inline bool query_has_stores_apart(const struct query *query)
 {
