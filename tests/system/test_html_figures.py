@@ -118,6 +118,13 @@ def test_the_summarys_caveats_are_on_the_page(browser, tmp_path):
     assert page.texts("#notes li") == ["Typed: 100% of loads and stores."]
 
 
+def test_a_page_of_no_samples_says_why(browser, tmp_path):
+    page = browser.report(tmp_path, shop_snapshot(tmp_path / "s"), "--where", "type=ordre")
+    assert page.texts("section h2") == ["No samples"] and "order" in page.text("#caveats")
+    page.filter("order")
+    assert page.texts("section h2") == ["No samples"]
+
+
 def test_a_layout_gets_its_advice(browser, tmp_path):
     page = browser.report(tmp_path, shop_snapshot(tmp_path / "s"))
     assert "Bring together qty, box.high" in page.text("td.detail")

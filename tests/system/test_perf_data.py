@@ -247,6 +247,8 @@ def test_the_page_gives_stores_that_are_apart_no_share(browser, tmp_path):
     page = browser.report(tmp_path, chase_among_stores(tmp_path / "perf.data", 1000))
     assert "Stores" not in page.rows("#data-rows")[0]
     assert "Shares are of loads alone" in page.text("#caveats")
+    page.filter("op=store")
+    assert "no shares for them" in page.text("#selection")
 
 
 def test_rows_can_rank_by_latency(tmp_path):

@@ -61,8 +61,9 @@ static uint32_t intern_half(struct table *halves, const uint32_t *ids, struct nu
 /* A weight is given as what it has over `period` for each sample, which is mostly nothing. */
 static json_t *projection_json(const struct table *facts, uint64_t period, bool has_hardware)
 {
-	scoped(table_clear) struct table whos = TABLE_SET(uint32_t[WHO_IDS]);
-	scoped(table_clear) struct table whats = TABLE_SET(uint32_t[FACT_IDS - WHO_IDS]);
+	scoped(table_clear) struct table whos = TABLE_SET(__typeof__(uint32_t[WHO_IDS]));
+	scoped(table_clear) struct table whats =
+		TABLE_SET(__typeof__(uint32_t[FACT_IDS - WHO_IDS]));
 	struct numbers who, what, rows;
 
 	who.out = mem_stream(&who.text, &who.size);

@@ -102,7 +102,7 @@ function adviceSection() {
   const [reasons, moreReasons] = some("all reasons", data.memory.services.filter(service => service.reason && present.has(service.service)), 3);
   return section("advice", "Advice", null, processScope("Its figures are", "advise"), shown.map(adviceItem), more,
     reasons.map(service => el("p", `No huge pages for ${service.service}${onHost(service)}: `, prose(service.reason), ".")), moreReasons,
-    !advice.length && !reasons.length && el("p.soft", "There is none for the selection."),
+    !advice.length && !reasons.length && el("p.soft", selection.isNarrowed ? "There is none for the selection." : "There is none: too few samples, or none in the memory of a process."),
     heated.filter(process => Object.values(process.left_alone_bytes).some(bytes => bytes) && factsOf(process).length).map(leftAlone),
     advice.length && data.memory.basis.length && el("div.soft.item", instructions(data.memory.basis)),
     droppedNote(data.memory, data.memory.more_advice, "pieces of advice", "advise"));

@@ -28,7 +28,7 @@ function commandBlock(command) {
 
 /** Parts, as command_sentence_json() gives them. Settings in the prose can be copied too. */
 const instructions = parts => parts.map(part => part.command ? commandBlock(part.command) : prose(part.text, text => {
-  const node = code(text);
+  const node = el("code.setting", text);
   return text.includes("=") || text.startsWith("-") ? [node, " ", copyButton(node)] : node;
 }));
 

@@ -128,6 +128,7 @@ function size(bytes) {
 
 function duration(ns) {
   const seconds = ns / 1e9;
+  if (seconds < 1) return rounded(ns / 1e6) + " ms";
   if (seconds < 100) return rounded(seconds) + " s";
   return seconds < 6000 ? rounded(seconds / 60) + " min" : rounded(seconds / 3600) + " h";
 }

@@ -43,8 +43,8 @@ function placeTable(item) {
     { title: "Hottest code", wide: true, show: place => [place.symbol ? narrower("symbol", place.symbol, item.id, code(place.symbol)) : soft(functionOf(place)),
       !place.type && place.caller && place.caller !== OTHER && [" from ", code(place.caller)]] },
     { title: "Of the row", number: true, show: place => percent(place.weight, item.weight) },
-    { title: "In", show: place => lineOf(place) && !lineOf(place).startsWith(OTHER) ? narrower(line(place), lineOf(place), item.id) : soft(place.dso) },
-    { title: "Data", show: place => code(brief(touched(place))) },
+    { title: "In", show: place => el("span.short", lineOf(place) && !lineOf(place).startsWith(OTHER) ? narrower(line(place), lineOf(place), item.id) : soft(place.dso)) },
+    { title: "Data", show: place => el("span.short", code(brief(touched(place)))) },
   ], places);
 }
 

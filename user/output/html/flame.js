@@ -71,7 +71,7 @@ function flameSection() {
     const go = find => () => find()?.element.focus();
     // The data of a pool is no part of the tree, so it opens the pool.
     const zoom = node.parent?.kind === "pool" && node.kind === "data" ? above.path : path;
-    frame.element = button(`button.frame.${node.kind}`, `frame ${path.join("\n")}`, () => setView({ zoom }), node.name);
+    frame.element = button(`button.frame.${node.kind}`, `frame ${path.join("\n")}`, () => setView({ zoom }), brief(node.name));
     Object.assign(frame.element.style, placed(from, to), { top: `${20 * path.length}px`, background: framePaint(node) });
     Object.assign(frame.element, {
       tabIndex: node === zoomed ? 0 : -1, onfocus: () => tell(node), onpointerenter: () => tell(node),

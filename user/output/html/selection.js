@@ -149,6 +149,8 @@ function selectionDoubts() {
       return folded.length && `To keep this page small, the lightest ${key ? `values of ${key}` : "names"}, with ` +
         `${percent(sum(folded), sum(period))} of the period, count as ${OTHER}.`;
     }),
+    // PEBS's stores, or the samples of a PMU beside the timer.
+    selection.rows.length && !selection.weight && "These samples are counted at another rate than the rest, so this page has no shares for them.",
     selection.source && selection.samples &&
       `For such a selection, a page of this many samples has no ${selection.lacks.has("symbol") ? "functions" : "stacks or source lines"}, and fewer names.`,
   ].filter(doubt => doubt);

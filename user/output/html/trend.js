@@ -118,7 +118,7 @@ function trendSection() {
     choice("from", "From", steps.map(step => clock(step.start)), wanted.first, first => narrow({ first, last: Math.max(first, wanted.last) })),
     choice("to", "to", steps.map(step => clock(step.end)), wanted.last, last => narrow({ last, first: Math.min(last, wanted.first) })),
     choice("series", "by", names, view.trend ?? 0, trend => setView({ trend }))),
-  el("div.spread", soft(`Top: ${rateText(peak)}`), legend([...partsOf(selection.anyTime), ...hasGaps ? [{ label: "not recorded", colour: "gap" }] : []])),
+  el("div.spread", soft(`Peak: ${rateText(peak)}`), legend([...partsOf(selection.anyTime), ...hasGaps ? [{ label: "not recorded", colour: "gap" }] : []])),
   selection.trendFallsShort && el("p.scope", "To stay small, this page holds fewer names over time than in all, so these bars lack some of the selection. ",
     offer("For a page that has them:", pageCommand())),
   chart(columns, peak || 1, readout), timeAxis(), line,
