@@ -100,6 +100,7 @@ static __always_inline void describe_process(const struct task_facts *facts,
 
 	process->start_ns = BPF_CORE_READ(leader, start_boottime);
 	process->is_in_exec = BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+	process->exec_id = facts->exec_id;
 	process->heap_start = process->is_in_exec ? 0 : BPF_CORE_READ(task, mm, start_brk);
 	process->cgroups = hash_cgroups(leader);
 	process->is_headless = task != leader && !BPF_CORE_READ(leader, mm);

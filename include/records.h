@@ -290,11 +290,12 @@ enum ring_record_kind {
 
 /* What BPF reads of a process at its first sample. /proc would cost far more, and come too late. */
 struct process_facts {
-	__u64 start_ns;	   /* since boot */
-	__u64 heap_start;  /* 0 in the middle of an exec */
-	__u64 cgroups;	   /* a hash of its cgroups in all hierarchies */
-	__u16 is_headless; /* its main thread has exited */
-	__u16 is_in_exec;
+	__u64 start_ns;	  /* since boot */
+	__u64 heap_start; /* 0 in the middle of an exec */
+	__u64 cgroups;	  /* a hash of its cgroups in all hierarchies */
+	__u8 is_headless; /* its main thread has exited */
+	__u8 is_in_exec;
+	__u16 exec_id; /* the kernel's count of its execs and its ancestors' */
 	/* The first of the line of parents that run its executable; perhaps itself. */
 	__u32 founder_pid;
 	__u64 founder_start_ns;

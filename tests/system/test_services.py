@@ -3,11 +3,12 @@ import contextlib
 import mmap
 import re
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import KIB, MIB, pgbpf, pgbpf_json, running, samples, workload
+from harness import KIB, MIB, pgbpf, pgbpf_json, running, samples, sampling, workload
 from huge_pages import HUGE, needs_2m_pages, record
 
 pytestmark = needs_2m_pages
@@ -132,3 +133,18 @@ def test_base_pages_that_are_all_faulted_in_are_promoted(tmp_path):
     assert (service["verdict"], advice["action"]) == ("promote", "promote")
     assert advice["kernel_percent"] > 30
     assert advice["bytes"] == 2 * HUGE  # also the buffer that was caught half filled
+
+
+def test_a_process_is_one_whether_or_not_a_run_saw_its_exec(tmp_path):
+    with running("sh", "-c", f"echo; read go; exec {workload('ledger.c')}",
+                 stdin=subprocess.PIPE) as server:
+        with sampling("-F", 4000, "-q", "-p", server.pid, "-o", tmp_path / "a.pgbpf") as profiler:
+            print(file=server.stdin, flush=True)
+            server.stdout.readline()
+            record(server, tmp_path / "b.pgbpf")
+            profiler.terminate()
+            profiler.communicate(timeout=60)
+        processes = pgbpf_json("advise", tmp_path)["processes"]
+    # The heaviest holds more than either run has, which it can only by having both's.
+    assert processes[0]["samples"] > max(pgbpf_json("report", tmp_path / name)["samples"]
+                                         for name in ("a.pgbpf", "b.pgbpf"))

@@ -12,7 +12,9 @@
 /* One program image of one process: an exec starts another. */
 struct process {
 	uint64_t id; /* never reused */
-	uint32_t pid, exec_count;
+	uint32_t pid;
+	uint32_t exec_count; /* of those that we saw */
+	uint32_t exec_id;    /* the kernel's count; 0 until BPF has told it */
 	uint64_t start_ticks, heap_start;
 	uint64_t since_ns, until_ns; /* until_ns is UINT64_MAX while it runs */
 	char comm[16];		     /* empty if unknown */

@@ -179,6 +179,7 @@ void tracker_meet(struct tracker *tracker, const struct first_sight *sight)
 	/* The kernel announces an exec before it counts it, so this may still be the old one. */
 	if (!sight->facts.is_in_exec)
 		process->instance = sight->instance;
+	process->exec_id = sight->facts.exec_id;
 	process->is_headless = sight->facts.is_headless;
 	process->start_ticks = proc_start_ticks(sight->facts.start_ns);
 	process->heap_start = sight->facts.heap_start ?: process->heap_start;

@@ -100,7 +100,7 @@ struct profile_process {
 	uint32_t pid;
 	name_id comm;
 	name_id cgroup, container, pod;
-	uint32_t exec_count;  /* of those that we saw */
+	uint32_t exec_count;  /* the kernel's, which all runs agree on; else of those that we saw */
 	uint64_t start_ticks; /* as in /proc/PID/stat; 0 if it was gone before we looked */
 
 	uint8_t thp_disabled; /* enum answer: by prctl */

@@ -26,7 +26,7 @@ void worker_failure_explain(const struct worker_link *link, const char *path)
 		break;
 	case FAILURE_DEADLINE:
 		log_warning(
-			"naming was cut short by a signal, so some types are `unread`. `pgbpf report SNAPSHOT --debug-dir DIR` adds them later.");
+			"naming was cut short by a signal, so some types are `unread`. A later report on the snapshot adds them, with --debug-dir.");
 		break;
 	case FAILURE_KILLED:
 		log_warning(

@@ -91,7 +91,7 @@ static uint32_t intern_process(struct tally *tally, struct process *process, uin
 		.cgroup = optional_name(profile, cgroup),
 		.container = optional_name(profile, names.container),
 		.pod = optional_name(profile, names.pod),
-		.exec_count = process->exec_count,
+		.exec_count = process->exec_id ?: process->exec_count,
 		.start_ticks = process->start_ticks,
 		.service = optional_name(profile, unit ?: process->java_service ?: family),
 		.founder_pid = process->founder_pid,
