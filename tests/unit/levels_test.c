@@ -106,11 +106,28 @@ static void a_shift_and_a_burst_are_found_at_their_time(void **state)
 		assert_in_range(trials_with_change(truths[i]), TRIALS * 95 / 100, TRIALS);
 }
 
+/* A Go server's samples in 10 s at 49 Hz, on a busy machine. Its load doubled in the twelfth. */
+static void a_light_service_that_doubles_is_found(void **state)
+{
+	static const uint64_t counts[] = { 65, 52, 45,	56,  51, 34,  45, 34, 47,
+					   59, 69, 102, 133, 96, 102, 79, 85 };
+	struct levels levels = { .is_cores = true, .z = noise_z(60 * ARRAY_SIZE(counts)) };
+
+	(void)state;
+	for (uint32_t i = 0; i < ARRAY_SIZE(counts); i++)
+		vec_push(&levels.readings, { i, i, 1, counts[i], 490, 490, 0 });
+	levels_find(&levels);
+	assert_int_equal(levels.stretches.count, 2);
+	assert_in_range(levels.stretches.items[1].first, 10, 12);
+	levels_clear(&levels);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_steady_load_seldom_changes),
 		cmocka_unit_test(a_shift_and_a_burst_are_found_at_their_time),
+		cmocka_unit_test(a_light_service_that_doubles_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

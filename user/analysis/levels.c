@@ -8,6 +8,8 @@
 
 /* The median distance between two draws of a normal variable, in standard deviations. */
 #define MEDIAN_DISTANCE 0.954
+/* Two sides that have no reading in common must still be so many times apart. */
+#define CLEAN_SHIFT_FACTOR 1.8
 
 enum {
 	/* Load wanders, so a longer stretch has no surer a level than one of so many steps. */
@@ -16,6 +18,8 @@ enum {
 	FARTHEST_PAIR = 10,
 	PASSES = 12,
 	HABIT_RETURNS = 4,
+	SHORT_SERIES_STEPS = 120,
+	CLEAN_SHIFT_STEPS = 6, /* on each side */
 };
 
 void stretch_add(struct stretch *sum, const struct stretch *later)
@@ -166,6 +170,47 @@ static void drop_passages(struct levels *levels)
 	levels->stretches.count = count;
 }
 
+static bool lies_above(const struct levels *levels, size_t split, int sign)
+{
+	double highest_before = -INFINITY;
+
+	for (size_t i = 0; i < levels->readings.count; i++) {
+		double level = sign * stretch_level(&levels->readings.items[i]);
+
+		if (i < split)
+			highest_before = fmax(highest_before, level);
+		else if (level <= highest_before)
+			return false;
+	}
+	return true;
+}
+
+/* In a short series a shift makes the swing look large. It still shows if the sides never meet. */
+static void split_at_clean_shift(struct levels *levels)
+{
+	const struct stretch *readings = levels->readings.items;
+	size_t count = levels->readings.count;
+	double largest = log(CLEAN_SHIFT_FACTOR);
+
+	for (size_t split = CLEAN_SHIFT_STEPS; split + CLEAN_SHIFT_STEPS <= count; split++) {
+		struct stretch sides[2] = { 0 };
+
+		if (!lies_above(levels, split, 1) && !lies_above(levels, split, -1))
+			continue;
+		for (size_t i = 0; i < count; i++)
+			stretch_add(&sides[i >= split], &readings[i]);
+		double move = fabs(log_level(levels, sides + 1) - log_level(levels, sides));
+
+		if (move > largest &&
+		    fabs(move_after(sides)) > noise_between(levels, sides, sides + 1)) {
+			largest = move;
+			levels->stretches.count = 0;
+			vec_push(&levels->stretches, sides[0]);
+			vec_push(&levels->stretches, sides[1]);
+		}
+	}
+}
+
 /* From the bottom up, the most alike first: splitting from the top would miss a short burst. */
 void levels_find(struct levels *levels)
 {
@@ -178,6 +223,8 @@ void levels_find(struct levels *levels)
 	for (int pass = 1; pass <= PASSES; pass++)
 		join_alike(levels, (double)pass / PASSES);
 	drop_passages(levels);
+	if (levels->stretches.count == 1 && levels->readings.count <= SHORT_SERIES_STEPS)
+		split_at_clean_shift(levels);
 }
 
 bool levels_is_habit(const struct levels *levels, const struct stretch *old)
