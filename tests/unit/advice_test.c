@@ -196,6 +196,19 @@ static void hot_range_is_inferred_from_few_samples(void **state)
 	(void)state;
 }
 
+static void a_minor_type_does_not_stand_for_untyped_data(void **state)
+{
+	struct world world;
+
+	world_init(&world, GIB, false, 1);
+	SAMPLE(&world, 0, 256 * MIB, 5000);
+	table_each(struct profile_region, region, &world.profile->regions)
+		region->site = region->start < BASE + 32 * MIB ? region->site : 0;
+	assert_int_equal(advise(&world)->types.count, 0);
+	world_deinit(&world);
+	(void)state;
+}
+
 static void hot_ranges_of_a_terabyte_come_hottest_first(void **state)
 {
 	struct world world;
@@ -596,6 +609,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(hot_range_is_inferred_from_few_samples),
+		cmocka_unit_test(a_minor_type_does_not_stand_for_untyped_data),
 		cmocka_unit_test(hot_ranges_of_a_terabyte_come_hottest_first),
 		cmocka_unit_test(time_on_cached_data_gains_nothing),
 		cmocka_unit_test(each_refusal_has_its_reason),

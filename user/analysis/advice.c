@@ -108,7 +108,7 @@ struct type_heat {
 static void name_types(const struct profile *profile, struct advice *advice)
 {
 	struct table types = TABLE(struct type_heat, samples);
-	uint64_t samples = 0;
+	uint64_t samples = 0, typed = 0;
 
 	vec_each(range, &advice->ranges) {
 		struct region_span regions =
@@ -121,12 +121,14 @@ static void name_types(const struct profile *profile, struct advice *advice)
 			uint64_t name = type ? type->name : 0;
 
 			samples += region->samples;
+			typed += name ? region->samples : 0;
 			if (name)
 				((struct type_heat *)table_put(&types, &name, NULL))->samples +=
 					region->samples;
 		}
 	}
-	while (types.count && advice->types.count < NAMED_TYPES) {
+	/* Else they would pass for the data that matters. */
+	while (2 * typed > samples && advice->types.count < NAMED_TYPES) {
 		struct type_heat *top = table_at(&types, 1);
 
 		table_each(struct type_heat, type, &types)

@@ -126,7 +126,7 @@ void advice_write_services(FILE *out, const struct advice_report *report, size_t
 	grid_column(&grid, "Host", GRID_SHRINK | GRID_OPTIONAL);
 	grid_column(&grid, "Verdict", GRID_LEFT);
 	grid_column(&grid, "CPU saved", GRID_RIGHT | GRID_OPTIONAL);
-	grid_column(&grid, "Cores", GRID_RIGHT | GRID_OPTIONAL);
+	grid_column(&grid, "Cores saved", GRID_RIGHT | GRID_OPTIONAL);
 	grid_column(&grid, "Memory added", GRID_RIGHT | GRID_OPTIONAL);
 	grid_column(&grid, "Switch", GRID_OPTIONAL);
 	vec_each(finding, &report->services) {
