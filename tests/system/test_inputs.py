@@ -217,3 +217,13 @@ def test_the_cache_is_off_only_for_a_yes(tmp_path, value, is_used):
     pgbpf("-q", "--source", "faults", "--", "true",
           env={**os.environ, "XDG_CACHE_HOME": str(tmp_path), "PGBPF_NO_CACHE": value})
     assert (tmp_path / "pgbpf").exists() == is_used
+
+
+def test_a_file_with_several_runs_is_one_snapshot(tmp_path):
+    edit_snapshot(shop_snapshot(tmp_path / "a.pgbpf"), """
+        CREATE TEMP TABLE later AS SELECT * FROM raw_runs;
+        UPDATE later SET id = id + 1, start_unix_ns = start_unix_ns + duration_ns;
+        INSERT INTO raw_runs SELECT * FROM later""")
+    shop_snapshot(tmp_path / "b.pgbpf")
+    assert pgbpf_json("report", tmp_path)["snapshots"] == 2
+    assert pgbpf("report", tmp_path).stdout.startswith("2 snapshots")

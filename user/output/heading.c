@@ -44,12 +44,13 @@ static void print_runs(const struct run_totals *runs, FILE *out)
 			: str_copy("");
 	uint64_t samples = runs->taken - runs->lost;
 
-	if (runs->runs > 1)
-		text_paragraph(
-			out, "", "%s snapshots of %s, %s to %s%s.", format_count(runs->runs).text,
-			runs->several_hosts ? "several hosts" : runs->host,
-			format_time(runs->first_unix_ns).text, format_time(runs->last_unix_ns).text,
-			runs->is_undated ? ", by the dates of the files" : "");
+	if (runs->snapshots > 1)
+		text_paragraph(out, "", "%s snapshots of %s, %s to %s%s.",
+			       format_count(runs->snapshots).text,
+			       runs->several_hosts ? "several hosts" : runs->host,
+			       format_time(runs->first_unix_ns).text,
+			       format_time(runs->last_unix_ns).text,
+			       runs->is_undated ? ", by the dates of the files" : "");
 	text_paragraph(out, "", "%s, %s%s sample%s, %s lost%s. Source: %s%s%s%s, so shares are %s.",
 		       format_duration(runs->duration_ns).text, cpus, format_count(samples).text,
 		       plural(samples), format_count(runs->lost).text, records,
@@ -181,7 +182,7 @@ json_t *heading_json(const struct query *query)
 	json_object_set_new(document, "start", json_name(format_time(runs->first_unix_ns).text));
 	json_object_set_new(document, "end", json_name(format_time(runs->last_unix_ns).text));
 	json_object_set_new(document, "duration_ns", json_count(runs->duration_ns));
-	json_object_set_new(document, "snapshots", json_count(runs->runs));
+	json_object_set_new(document, "snapshots", json_count(runs->snapshots));
 	json_object_set_new(document, "samples", json_count(query->total.samples));
 	json_object_set_new(document, "weight", json_count(query->total.weight));
 	json_object_set_new(document, "lost", json_count(runs->lost));

@@ -81,10 +81,11 @@ struct profile_run {
 	uint8_t counts_thp;	   /* those above were read */
 	uint8_t tells_kernel_work; /* its rows have that fact */
 	uint8_t whole_command;	   /* enum answer: it sampled just a command, from start to end */
-	/* No snapshot holds these three. */
-	uint8_t is_undated;	/* its time is that of its file, or of its reading */
-	uint8_t is_of_stores;	/* all its events counted stores, so these have their weight */
-	uint8_t is_from_beside; /* CHOOSE_PMU made it */
+	/* No snapshot holds these four. */
+	uint8_t is_continuation; /* it is not the first of its snapshot */
+	uint8_t is_undated;	 /* its time is that of its file, or of its reading */
+	uint8_t is_of_stores;	 /* all its events counted stores, so these have their weight */
+	uint8_t is_from_beside;	 /* CHOOSE_PMU made it */
 };
 
 /* The parts of a region whose use is told apart: its base pages, or 512ths if those are larger. */

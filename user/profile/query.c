@@ -48,6 +48,7 @@ void run_totals_add(struct run_totals *totals, const struct profile *profile)
 			totals->several_hosts = true;
 		if (run->start_unix_ns >= totals->latest_unix_ns)
 			keep_latest(totals, profile, run);
+		totals->snapshots += !run->is_continuation;
 		totals->unit = run->unit;
 		totals->is_undated |= run->is_undated;
 		totals->sources |= 1U << run->source;

@@ -9,7 +9,7 @@
 
 /* What the runs of all added profiles have in common, and their sums. */
 struct run_totals {
-	size_t runs;
+	size_t runs, snapshots;
 	enum unit unit;
 	unsigned int sources; /* a bit for each enum source */
 	uint64_t first_unix_ns, last_unix_ns, duration_ns;

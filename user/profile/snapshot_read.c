@@ -258,6 +258,8 @@ int snapshot_read(int fd, struct snapshot_request *request, struct profile **pro
 	struct profile *loaded = profile_create();
 	int result = load_file(fd, request, loaded);
 
+	vec_each(run, &loaded->runs)
+		run->is_continuation = run != loaded->runs.items;
 	if (result)
 		profile_destroy(loaded);
 	*profile = result ? NULL : loaded;

@@ -80,7 +80,7 @@ static void print_summary_lines(const struct query *row, const struct view *view
 	accesses->runs = row->runs;
 	summary_print_coverage(accesses, &contained, lines);
 	fputc('\n', lines);
-	whole.runs.runs = 1; /* its intervals are no snapshots */
+	whole.runs.snapshots = 1; /* its intervals are no snapshots */
 	heading_print(&whole, lines);
 	fclose(lines);
 	for (const char *at = text; *at; at++)
