@@ -1,5 +1,6 @@
 #include "process/java_command.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "util/alloc.h"
@@ -36,26 +37,49 @@ static bool takes_value(const char *word)
 	return false;
 }
 
+static bool names_module(const char *word)
+{
+	return same_text(word, "-m") || same_text(word, "--module");
+}
+
 /* A file of arguments, or an option of a later launcher that may take a value. */
 static bool is_unclear(const char *word)
 {
 	return word[0] == '@' ||
 	       (starts_with(word, "--") && !strchr(word, '=') && !takes_value(word) &&
-		!same_text(word, "--module") && !same_text(word, "--enable-preview"));
+		!names_module(word) && !same_text(word, "--enable-preview"));
+}
+
+/*
+ * A JVM takes the second word of an unquoted -Dpassword=two words for its class, and is sampled
+ * while it fails. So the word must look like a class or a file, and no -jar may follow it.
+ */
+static bool may_be_main(const char *word, const char *words_end)
+{
+	static const char jar[] = "\0-jar";
+	const char *name = basename(word);
+
+	return (strchr(name, '.') || isupper((unsigned char)*name)) && !strpbrk(name, " =:;,") &&
+	       !memmem(word, words_end - word, jar, sizeof(jar));
 }
 
 const char *java_main_of(const char *words, size_t bytes)
 {
+	const char *words_end = words + bytes, *before = "";
 	bool is_passed_over = true; /* the first is the launcher */
 
-	for (const char *word = words, *end; (end = memchr(word, 0, words + bytes - word));
-	     word = end + 1) {
+	/* A script may be called java too, and the process may since have run another program. */
+	if (!memchr(words, 0, bytes) || !same_text(basename(words), "java"))
+		return NULL;
+	for (const char *word = words, *end; (end = memchr(word, 0, words_end - word));
+	     before = word, word = end + 1) {
 		if (is_unclear(word))
 			return NULL;
 		if (!is_passed_over && starts_with(word, "--module="))
 			return basename(strchr(word, '=') + 1);
 		if (!is_passed_over && word[0] != '-')
-			return basename(word);
+			return names_module(before) || may_be_main(word, words_end) ? basename(word)
+										    : NULL;
 		is_passed_over = !is_passed_over && takes_value(word);
 	}
 	return NULL;
