@@ -86,6 +86,22 @@ def test_own_memory_counts_for_each_and_inherited_memory_once(word, tmp_path):
     assert value(text, "pgbpf_service_huge_bytes") == pytest.approx(huge, abs=4 * MIB)
 
 
+def test_a_daemon_counts_once_after_its_launcher_has_gone(tmp_path):
+    with running(workload("daemon.c")) as launcher, \
+            agent(tmp_path, "-F", 1999, "--interval", "300ms", "--listen", 0, "-p",
+                  launcher.ready.strip()) as it:
+        def resident():
+            return it.count("pgbpf_service_resident_bytes")
+
+        eventually(lambda: resident() > 128 * MIB)
+        it.await_more("pgbpf_intervals_total", 2)
+        launcher.kill()
+        launcher.wait()
+        for _ in range(3):
+            it.await_more("pgbpf_intervals_total", 2)
+            assert eventually(resident) == pytest.approx(128 * MIB, abs=4 * MIB)
+
+
 @needs_collapse
 def test_huge_shared_memory_counts_once(tmp_path):
     with running(workload("heat.c"), "gather", 64 * KIB, 0, 64 * KIB, "shared",
@@ -135,12 +151,12 @@ def test_gauges_outlast_a_pause_and_end_with_their_service(tmp_path):
             "huge_page_ratio"
         eventually(lambda: all(present(*gauges)))
         target.send_signal(signal.SIGSTOP)
-        it.await_more("pgbpf_intervals_total", 3)
+        eventually(lambda: not any(present(*gauges[1:])))
+        it.await_more("pgbpf_intervals_total", 2)
         assert present(*gauges) == [True, False, False, False]
         seconds = it.count("pgbpf_service_cpu_seconds_total")
         target.kill()
-        it.await_more("pgbpf_intervals_total", 2)
-        assert not any(present(*gauges))
+        eventually(lambda: not any(present(*gauges)))
         assert it.count("pgbpf_service_cpu_seconds_total") >= seconds > 0
         it.stop()
 

@@ -76,14 +76,12 @@ void memory_watch_destroy(struct memory_watch *watch)
 static struct family *family_measured_now(struct memory_watch *watch, const struct profile *profile,
 					  const struct profile_process *process)
 {
-	struct family key = { process->founder_start_ticks, .founder_pid = process->founder_pid };
+	/* Not the profile's, which is from its first sample: a daemon's parent exits. */
+	uint32_t founder_pid = lineage_founder(process->pid);
 	struct proc_stat stat = { 0 };
 
-	/* A daemon's parent exits. */
-	if (proc_read_stat(key.founder_pid, &stat)) {
-		key = (struct family){ process->start_ticks, .founder_pid = process->pid };
-		proc_read_stat(key.founder_pid, &stat);
-	}
+	proc_read_stat(founder_pid, &stat);
+	struct family key = { stat.start_ticks, .founder_pid = founder_pid };
 	struct family *family = table_put(&watch->families, &key, NULL);
 
 	if (family->interval != watch->intervals) {

@@ -7,6 +7,10 @@
 #include "util/bisect.h"
 #include "util/scope.h"
 
+enum {
+	MOST_GENERATIONS = 64,
+};
+
 static int compare_parents(const void *left, const void *right)
 {
 	const struct lineage_entry *a = left, *b = right;
@@ -63,6 +67,20 @@ static void add_descendants(const lineage *all, uint32_t pid, struct statx *prog
 void lineage_add_descendants(const lineage *all, uint32_t pid, pid_list *pids)
 {
 	add_descendants(all, pid, NULL, pids);
+}
+
+uint32_t lineage_founder(uint32_t pid)
+{
+	struct statx program = { 0 };
+	struct proc_stat stat;
+
+	if (!runs_program(pid, &program))
+		return pid;
+	for (int i = 0; i < MOST_GENERATIONS && !proc_read_stat(pid, &stat) &&
+			runs_program(stat.parent_pid, &program);
+	     i++)
+		pid = stat.parent_pid;
+	return pid;
 }
 
 pid_list lineage_family(const lineage *all, uint32_t founder_pid)
