@@ -127,6 +127,20 @@ static void the_heaviest_services_have_series_and_the_rest_is_summed(void **stat
 	(void)state;
 }
 
+static void a_newcomer_sets_back_no_counter(void **state)
+{
+	struct metrics *metrics = metrics_create(2, 0);
+
+	free(AFTER(metrics, { "a", "[heap]", BASE, 8 }, { "b", "[heap]", BASE, 16 }));
+	scoped_free char *text =
+		AFTER(metrics, { "c", "[heap]", BASE, 50 }, { "a", "[heap]", BASE, 20 });
+
+	assert_int_equal(sum_of(text, TIME_OF "\"a\""), 28);
+	assert_int_equal(sum_of(text, TIME_OF "\"c\""), 50);
+	metrics_destroy(metrics);
+	(void)state;
+}
+
 static void a_counter_outlasts_a_pause_and_then_ends(void **state)
 {
 	struct metrics *metrics = metrics_create(500, 0);
@@ -148,6 +162,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_ratio_is_of_enough_accesses_to_own_memory),
 		cmocka_unit_test(the_heaviest_services_have_series_and_the_rest_is_summed),
+		cmocka_unit_test(a_newcomer_sets_back_no_counter),
 		cmocka_unit_test(a_counter_outlasts_a_pause_and_then_ends),
 	};
 

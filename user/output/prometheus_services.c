@@ -72,22 +72,20 @@ static void begin_interval(struct service_metrics *metrics)
 }
 
 /* With no room, it takes the place of a lighter one, if there is any. */
-static struct service_series *admit(struct service_metrics *metrics, const char *service,
-				    uint64_t weight)
+static void admit(struct service_metrics *metrics, const char *service, uint64_t weight)
 {
 	struct service_series *lightest = metrics->named.items;
 
 	if (!service || !*service || same_text(service, QUERY_OTHER))
-		return NULL;
+		return;
 	if (metrics->named.count == metrics->most_services) {
 		vec_each(series, &metrics->named)
 			lightest = series->recent < lightest->recent ? series : lightest;
 		if (!lightest || lightest->recent >= weight)
-			return NULL;
+			return;
 		end_series(metrics, lightest);
 	}
-	vec_push(&metrics->named, { .name = prometheus_label_value(service) });
-	return vec_last(&metrics->named);
+	vec_push(&metrics->named, { .name = prometheus_label_value(service), .recent = weight });
 }
 
 static void add_time(struct service_metrics *metrics, const struct profile *profile)
@@ -98,16 +96,18 @@ static void add_time(struct service_metrics *metrics, const struct profile *prof
 	query_sort(works, ORDER_WEIGHT);
 	scoped_query *services = query_regroup(works, KEYS(KEY_SERVICE));
 
+	/* These first, or one that lost its place could get another, and its counters fall. */
 	query_each(group, services) {
-		const char *service = group.values[KEY_SERVICE].text;
-		struct service_series *series =
-			find(metrics, service) ?: admit(metrics, service, group.totals.weight);
+		struct service_series *series = find(metrics, group.values[KEY_SERVICE].text);
 
 		if (series) {
 			series->recent += group.totals.weight;
 			series->idle_intervals = 0;
 		}
 	}
+	query_each(group, services)
+		if (!find(metrics, group.values[KEY_SERVICE].text))
+			admit(metrics, group.values[KEY_SERVICE].text, group.totals.weight);
 	query_each(group, works) {
 		struct service_series *series = find(metrics, group.values[KEY_SERVICE].text);
 		uint64_t *time_ns = series ? series->time_ns : metrics->other_ns;
