@@ -1,9 +1,8 @@
 #include "agent/document.h"
 
-#include <libdeflate.h>
-
 #include "output/report.h"
 #include "profile/snapshot.h"
+#include "util/gzip.h"
 #include "util/log.h"
 
 enum {
@@ -33,16 +32,11 @@ struct document document_of_pprof(const struct profile *profile)
 
 struct document document_gzipped(struct document plain)
 {
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
+	struct document gzipped;
+	FILE *out = mem_stream(&gzipped.bytes, &gzipped.size);
 
-	if (!compressor)
-		exit(fail(EXIT_FAILURE, "out of memory."));
-	size_t room = libdeflate_gzip_compress_bound(compressor, plain.size);
-	struct document gzipped = { mem_resize(NULL, room, 1), 0 };
-
-	gzipped.size =
-		libdeflate_gzip_compress(compressor, plain.bytes, plain.size, gzipped.bytes, room);
-	libdeflate_free_compressor(compressor);
+	gzip_write(plain.bytes, plain.size, FASTEST_LEVEL, out);
+	fclose(out);
 	return gzipped;
 }
 

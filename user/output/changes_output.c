@@ -28,18 +28,13 @@ static bool is_in_cores(const struct chronicle *chronicle, const struct change *
 static void print_bound(const struct chronicle *chronicle, const char *option, uint64_t unix_ns,
 			FILE *out)
 {
-	struct short_text time = format_time(unix_ns);
 	bool is_fine = false;
 
 	table_each(const struct chronicle_step, step, &chronicle->steps)
 		is_fine |= step->sampled_ns <= 2 * NS_PER_SECOND &&
 			   step->start_unix_ns <= unix_ns &&
 			   unix_ns <= step->end_unix_ns + NS_PER_SECOND;
-	if (is_fine)
-		fprintf(out, " --%s %.*s.%03uZ", option, (int)strlen(time.text) - 1, time.text,
-			(unsigned int)(unix_ns % NS_PER_SECOND / NS_PER_MS));
-	else
-		fprintf(out, " --%s %s", option, time.text);
+	command_print_bound(option, is_fine ? unix_ns : unix_ns - unix_ns % NS_PER_SECOND, out);
 }
 
 static bool prints_as_it_is(const char *text)

@@ -23,7 +23,7 @@ void command_print_condition(enum key key, bool negated, const char *value, FILE
 	fprintf(out, " --where %s%s=%s", key_infos[key].name, negated ? "\\!" : "", word);
 }
 
-static void print_bound(const char *option, uint64_t unix_ns, FILE *out)
+void command_print_bound(const char *option, uint64_t unix_ns, FILE *out)
 {
 	struct short_text time = format_time(unix_ns);
 	unsigned int ms = unix_ns % NS_PER_SECOND / NS_PER_MS;
@@ -43,8 +43,8 @@ char *command_on_inputs(const char *subcommand, const struct saved_inputs *input
 
 	if (inputs->words) {
 		fprintf(out, "%s %s %s", command_program(), subcommand, inputs->words);
-		print_bound("since", inputs->since_unix_ns, out);
-		print_bound("until", inputs->until_unix_ns, out);
+		command_print_bound("since", inputs->since_unix_ns, out);
+		command_print_bound("until", inputs->until_unix_ns, out);
 	} else {
 		fputs("sudo pgbpf -q", out);
 		if (pid)

@@ -20,6 +20,8 @@ void saved_inputs_clear(struct saved_inputs *inputs);
 const char *command_program(void);
 /* " --where KEY=VALUE" */
 void command_print_condition(enum key key, bool negated, const char *value, FILE *out);
+/* " --OPTION TIME", with milliseconds if it has any. Nothing for 0. */
+void command_print_bound(const char *option, uint64_t unix_ns, FILE *out);
 /*
  * The subcommand on the same inputs and period, with the filter's conditions on who. The caller
  * frees it. With no saved inputs, it first records `pid`, or with 0 the machine.

@@ -2,13 +2,12 @@
  * pprof's gzipped protocol buffer. Packed messages may be joined, so each sample and location is
  * packed alone. No address is written: the agent serves this over HTTP.
  */
-#include <libdeflate.h>
 #include <math.h>
 #include <pprof.pb-c.h>
 
 #include "output/tree_prune.h"
 #include "output/writer.h"
-#include "util/log.h"
+#include "util/gzip.h"
 #include "util/scope.h"
 
 enum {
@@ -186,19 +185,6 @@ static void append_strings(struct encoder *encoder)
 	append(encoder, &part);
 }
 
-static void write_gzipped(const uint8_t *bytes, size_t length, FILE *out)
-{
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-
-	if (!compressor)
-		exit(fail(EXIT_FAILURE, "out of memory."));
-	size_t room = libdeflate_gzip_compress_bound(compressor, length);
-	scoped_free uint8_t *gzipped = mem_resize(NULL, room, 1);
-
-	fwrite(gzipped, 1, libdeflate_gzip_compress(compressor, bytes, length, gzipped, room), out);
-	libdeflate_free_compressor(compressor);
-}
-
 /* Replaces the encoder's bytes. */
 static void encode(struct encoder *encoder, const struct pruned_tree *pruned)
 {
@@ -243,7 +229,7 @@ static void pprof_write(void *state, FILE *out)
 		encode(&encoder, &(struct pruned_tree){ .samples = tree->samples });
 	else
 		encode_within_bounds(&encoder, tree);
-	write_gzipped(encoder.bytes, encoder.length, out);
+	gzip_write(encoder.bytes, encoder.length, COMPRESSION_LEVEL, out);
 	vec_free(&encoder.stack);
 	free(encoder.bytes);
 }
