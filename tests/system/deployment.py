@@ -1,5 +1,6 @@
 """Runs the agent, and the programs that it is deployed with."""
 import contextlib
+import functools
 import json
 import os
 import re
@@ -54,6 +55,14 @@ def daemon(*command, **options):
             yield process
         finally:
             process.kill()
+
+
+@functools.cache
+def own_service():
+    """The unit or container that the tests run in, which then holds all that they start."""
+    rows = pgbpf_json("record", "-s", "service", "-F", 2000, "--", "sh", "-c",
+                      "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done")["rows"]
+    return rows[0]["service"] if rows[0]["service"] != "sh" else None
 
 
 def ledger(*names):

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from deployment import (BASE_PAGE, daemon, eventually, ledger, make, output_of, planted_samples,
-                        snapshots)
+from deployment import (BASE_PAGE, daemon, eventually, ledger, make, output_of, own_service,
+                        planted_samples, snapshots)
 from harness import BUILD, PGBPF, ROOT, running, samples, workload
 from tools.debian_archive import Archive, Unavailable, cached
 from tools.package import zydis
@@ -137,7 +137,7 @@ def test_it_says_that_it_cannot_use_debuginfod(archive, tmp_path):
 def test_top_draws_with_no_terminfo(archive, tmp_path, terminal, like):
     root, (ours, theirs) = furnish(tmp_path, archive), os.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    shown = bytearray()
+    shown, service = bytearray(), (own_service() or "ledger").encode()
 
     def shows(text):
         while select.select([ours], [], [], 0)[0]:
@@ -149,12 +149,12 @@ def test_top_draws_with_no_terminfo(archive, tmp_path, terminal, like):
                                      variables=[f"TERM={terminal}"]),
                               stdin=screen, stdout=screen, stderr=screen) as top:
             try:
-                eventually(lambda: shows(b"ledger") or top.poll() is not None)
+                eventually(lambda: shows(service) or top.poll() is not None)
                 keyboard.write(b"q")
                 eventually(lambda: shows(b"") and top.poll() is not None)
             finally:
                 top.kill()
-        assert top.returncode == 0 and shows(b"ledger"), shown
+        assert top.returncode == 0 and shows(service), shown
         assert shows(output_of("tput", "-T", like, "-x", "clear").encode())
 
 

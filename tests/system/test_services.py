@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from deployment import own_service
 from harness import KIB, MIB, pgbpf, pgbpf_json, running, samples, sampling, workload
 from huge_pages import HUGE, needs_2m_pages, record
 
@@ -33,13 +34,6 @@ def test_a_pid_brings_its_descendants_unless_they_are_left_out():
         assert {row["service"] for row in report["rows"]} <= {"backends", own_service()}
         assert pgbpf_json("record", "-p", shell.pid, "-d", 0.3, "--no-children")["samples"] == 0
     assert "--no-children needs" in pgbpf("--no-children", "-d", 1, status=1).stderr
-
-
-def own_service():
-    """The unit or container that the tests run in, which then holds all that they start."""
-    rows = pgbpf_json("record", "-s", "service", "-F", 2000, "--", "sh", "-c",
-                      "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done")["rows"]
-    return rows[0]["service"] if rows[0]["service"] != "sh" else None
 
 
 def test_later_children_are_left_out_too():

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from deployment import eventually
+from deployment import eventually, own_service
 from harness import (MIB, PGBPF, assert_no_sanitizer_report, needs_thp, pgbpf, pgbpf_json, running,
                      workload)
 from screens import rows, shell_in_tmux
@@ -20,6 +20,8 @@ FAST = "--interval", "200ms"
 
 @pytest.fixture
 def screen(tmp_path):
+    if own_service():
+        pytest.skip("the cgroup of the tests would name all that they start")
     with shell_in_tmux(tmp_path) as screen:
         yield screen
 
@@ -73,17 +75,19 @@ def by_name(text):
 
 
 @needs_thp
+@pytest.mark.sanitized
 def test_each_level_has_the_numbers_of_its_snapshot(screen, busy):
     screen.start("-p", busy, *FAST, "--window", "20s")
     screen.wait(r"^> +100% .* page_sizes")
     screen.press("Enter")
-    screen.wait(r"(?s)\d,\d\d\d samples(?=.*struct order)(?=.*struct level)(?=.*struct node)")
+    types = "struct order", "struct level", "struct node", "struct account"
+    screen.wait(r"(?s)\d,\d\d\d samples" + "".join(f"(?=.*{name})" for name in types))
     screen.press("p")
     screen.wait("PAUSED")
     data = by_name(screen.wait("^Data of page_sizes"))
     snapshot = save(screen)
     report = reported(snapshot, "type,page_size", "service=page_sizes")
-    for name in "struct order", "struct level", "struct node", "struct account":
+    for name in types:
         assert_same(data[name], report, "type")
     assert sum(int(row["Samples"].replace(",", "")) for row in data.values()) \
         == sum(row["samples"] for row in report)
@@ -132,6 +136,8 @@ def test_each_level_has_the_numbers_of_its_snapshot(screen, busy):
     assert save(screen) != snapshot and snapshot.read_bytes() == first
     process, = pgbpf_json("advise", snapshot)["processes"]
     assert process["resident_bytes"] > 500 * MIB
+    screen.press("q")
+    assert screen.status() == 0
 
 
 def test_the_selection_stays_on_its_row_as_the_window_slides(screen, tmp_path):
@@ -165,6 +171,14 @@ def test_code_with_few_samples_in_each_interval_gets_a_locality(screen, busy):
     screen.wait("^> .* page_sizes")
     screen.press("Enter")
     screen.wait(r"struct node .* scattered")
+
+
+def test_code_with_no_name_can_be_the_hottest(screen):
+    with running(workload("jitted.c"), "none", 600) as process:
+        screen.start("-p", process.pid, *FAST)
+        screen.wait("^> .* jitted")
+        screen.press("Enter")
+        screen.wait(r"(?s)^Data of.*Hottest in\n.*  \(unknown\) in \[jit\]$")
 
 
 @pytest.mark.sanitized
@@ -242,6 +256,7 @@ def test_the_screen_is_restored_and_messages_are_kept(screen, busy, end, status)
     assert "q quit" not in screen.text()
 
 
+@pytest.mark.sanitized
 def test_a_flood_of_messages_is_bounded_and_stays_text(screen, busy):
     screen.start("-p", busy, *FAST)
     screen.wait("^> .* page_sizes")
@@ -253,6 +268,8 @@ def test_a_flood_of_messages_is_bounded_and_stays_text(screen, busy):
     screen.wait(r"^message 19999\nagain\n\\x1b\[2Jlast$")
     screen.press("Home")
     screen.wait(r"earlier messages were dropped.*\nmessage 1\d{4}$")
+    screen.press("q", "q")
+    assert screen.status() == 0
 
 
 def test_it_can_be_suspended(screen, busy):
@@ -331,5 +348,5 @@ def test_bad_use_is_refused_before_sampling(arguments, status, message):
 
 def test_an_error_at_the_start_is_printed(screen):
     screen.start("--cgroup", "/no/such/cgroup")
+    screen.wait("^pgbpf: error: .*/no/such/cgroup")
     assert screen.status() != 0
-    assert re.search("^pgbpf: error: .*/no/such/cgroup", screen.text(), re.M)

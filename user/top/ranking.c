@@ -48,7 +48,8 @@ static void add_part(struct ranked *row, enum level level, const struct query_gr
 {
 	enum level inner = level_of_part(level, group->values);
 
-	if (!subject_is_known(inner, group->values))
+	/* Code with no name competes too, or a function with 1% would pass for the hottest. */
+	if (inner != TOP_CODE && !subject_is_known(inner, group->values))
 		return;
 	uint64_t id = subject_id(inner, group->values);
 	struct part *part = table_put(&row->parts, &id, NULL);
