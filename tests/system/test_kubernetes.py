@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from api_server import api_server
+from deployment import eventually
 from harness import ROOT
 
 MANIFESTS = ROOT / "tools/deploy/kubernetes"
@@ -53,8 +54,10 @@ def test_a_manifest_is_admitted_after_the_commands_at_its_top_and_keeps_its_toke
         return shell("kubectl create --dry-run=server --validate=strict -o json -f -",
                      pod_of(manifest))
 
-    assert 'violates PodSecurity "baseline' in try_pod().stderr
+    # Admission reads a namespace's labels from a cache.
+    eventually(lambda: 'violates PodSecurity "baseline' in try_pod().stderr)
     accepted(shell(label.replace("NAME", name)))
+    eventually(lambda: "violates PodSecurity" not in try_pod().stderr)
     volumes = json.loads(accepted(try_pod()))["spec"]["volumes"]
     secret, = (volume["secret"] for volume in volumes if "secret" in volume)
     assert secret["defaultMode"] == 0o400

@@ -134,8 +134,10 @@ def test_each_query_of_the_dashboard_has_an_answer_that_fills_its_legend(ask):
 
 @needs_2m_pages
 def test_the_manual_and_the_rules_ask_for_what_the_agent_has(ask):
-    gains, coverage, types = [eventually(lambda: ask("query", query=for_seconds(query)))
-                              for query in re.findall(r"```promql\n(.*?)```", MANUAL, re.S)]
+    queries = [for_seconds(query) for query in re.findall(r"```promql\n(.*?)```", MANUAL, re.S)]
+    # Between two intervals all rates are 0, and topk has any order.
+    eventually(lambda: ask("query", query=f"{queries[-1]} > 0.01"))
+    gains, coverage, types = [eventually(lambda: ask("query", query=query)) for query in queries]
     assert float(coverage[0]["value"][1]) == 0
     assert types[0]["metric"] == {"service": gains[0]["metric"]["service"], "type": "struct item"}
     for rule in ALL_RULES:
@@ -143,3 +145,12 @@ def test_the_manual_and_the_rules_ask_for_what_the_agent_has(ask):
             assert ask("query", query=selector), selector
     assert {name for name in ask("label/__name__/values") if name.startswith("pgbpf_")} <= set(
         re.findall(r"`(pgbpf_\w+)`", MANUAL))
+
+
+@needs_2m_pages
+def test_a_healthy_agent_alerts_only_to_its_target_s_gain(ask):
+    def firing():
+        return {rule["alert"] for rule in ALL_RULES if "alert" in rule
+                and ask("query", query=re.sub(r"\[(15m|1h)\]", "[5s]", rule["expr"]))}
+
+    eventually(lambda: firing() == {"PgbpfHugePageGainAvailable"})
