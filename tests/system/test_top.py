@@ -166,6 +166,17 @@ def test_the_selection_stays_on_its_row_as_the_window_slides(screen, tmp_path):
     assert screen.status() == 0
 
 
+def test_a_snapshot_has_the_memory_of_a_process_that_woke_late(screen, tmp_path):
+    with named(tmp_path, b"late") as late:
+        late.send_signal(signal.SIGSTOP)
+        screen.start("-p", late.pid, *FAST, "--window", "30s")
+        screen.wait(r"^pgbpf top: the [\d.]+ s")
+        late.send_signal(signal.SIGCONT)
+        screen.wait(r", (\d+,\d|[2-9])\d\d samples")
+        process, = pgbpf_json("advise", save(screen))["processes"]
+    assert process["resident_bytes"]
+
+
 def test_code_with_few_samples_in_each_interval_gets_a_locality(screen, busy):
     screen.start("-p", busy, "--interval", "100ms", "--freq", 79, "--window", "500ms")
     screen.wait("^> .* page_sizes")

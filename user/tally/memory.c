@@ -212,9 +212,18 @@ void tally_measure_memory(struct tally *tally)
 	survey_clear(&tally->last_survey);
 }
 
-void tally_skip_survey(struct tally *tally)
+void tally_survey_only_new(struct tally *tally, struct table *surveyed)
 {
-	survey_clear(&tally->last_survey);
+	struct survey *survey = &tally->last_survey;
+	size_t kept = 0;
+	bool is_new;
+
+	vec_each(process, &survey->processes) {
+		table_put(surveyed, &process->id, &is_new);
+		if (is_new)
+			survey->processes.items[kept++] = *process;
+	}
+	survey->processes.count = kept;
 }
 
 /* Mappings merge and split after they are sampled. The measured one that covers most stands in. */

@@ -57,8 +57,8 @@ bool tally_contradicts(struct tally *tally, const struct surveyed_process *surve
 void tally_end(struct tally *tally);
 /* Surveys the processes that ran at the end, which is slow. Naming does so if you have not. */
 void tally_measure_memory(struct tally *tally);
-/* Instead of that. */
-void tally_skip_survey(struct tally *tally);
+/* Before that: leaves out the processes in this set of uint64_t, and adds the others to it. */
+void tally_survey_only_new(struct tally *tally, struct table *surveyed);
 /* The steps between addresses in the last half minute to minute of tallies. Zeroed, it is empty. */
 struct step_history {
 	struct table newer, older;

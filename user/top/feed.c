@@ -25,8 +25,9 @@ struct feed {
 	struct background *sampling, *naming;
 	int news_fd, stop_fd;
 	struct tally *unnamed;	     /* the naming thread's, while that is busy */
-	struct step_history history; /* likewise, and the next */
-	uint64_t unsurveyed_ns;
+	struct step_history history; /* likewise, and the next two */
+	struct table surveyed;	     /* processes, in the last `surveyed_ns` */
+	uint64_t surveyed_ns;
 	_Atomic int error;
 
 	pthread_mutex_t lock; /* of the next */
@@ -39,14 +40,13 @@ static void name_interval(void *context)
 	uint64_t least_ns = feed->options->window_ns - feed->options->interval_ns / 2;
 	uint64_t duration_ns = tally_run(feed->unnamed)->duration_ns;
 
-	/* It would be most of our cost, and only a snapshot needs it: one in each window will do.
-	 */
-	if (feed->window.intervals.count && feed->unsurveyed_ns + duration_ns < least_ns) {
-		tally_skip_survey(feed->unnamed);
-		feed->unsurveyed_ns += duration_ns;
-	} else {
-		feed->unsurveyed_ns = 0;
+	/* Surveys are dear, and only a snapshot needs them: one in each window will do. */
+	feed->surveyed_ns += duration_ns;
+	if (feed->surveyed_ns >= least_ns) {
+		table_clear(&feed->surveyed);
+		feed->surveyed_ns = 0;
 	}
+	tally_survey_only_new(feed->unnamed, &feed->surveyed);
 	tally_use_history(feed->unnamed, &feed->history);
 	struct profile *profile = tally_name(feed->unnamed, collector_symbolizer(feed->collector));
 
@@ -120,8 +120,9 @@ static void sample(void *context)
 int feed_start(const struct feed_options *options, struct feed **result)
 {
 	struct feed *feed =
-		mem_new(struct feed, .options = options, .news_fd = eventfd(0, EFD_CLOEXEC),
-			.stop_fd = eventfd(0, EFD_CLOEXEC), .lock = PTHREAD_MUTEX_INITIALIZER);
+		mem_new(struct feed, .options = options, .surveyed = TABLE_SET(uint64_t),
+			.news_fd = eventfd(0, EFD_CLOEXEC), .stop_fd = eventfd(0, EFD_CLOEXEC),
+			.lock = PTHREAD_MUTEX_INITIALIZER);
 	int error = feed->news_fd < 0 || feed->stop_fd < 0
 			    ? fail(-errno, "cannot create an event descriptor: %m.")
 			    : collector_start(&options->collector, &feed->collector);
@@ -150,6 +151,7 @@ int feed_stop(struct feed *feed)
 
 	collector_destroy(feed->collector);
 	step_history_clear(&feed->history);
+	table_clear(&feed->surveyed);
 	window_clear(&feed->window);
 	fd_drop(&feed->news_fd);
 	fd_drop(&feed->stop_fd);
