@@ -186,3 +186,14 @@ def test_jvms_are_told_apart(cgroup, tmp_path):
         assert services(plain, f"pgbpf_{name}") == {"java:Chase", "java:chase.jar"}
         assert services(placed, f"pgbpf_{name}") == {"orders.service", "ab" * 6}
     assert "secret" not in plain
+
+
+@pytest.mark.sanitized
+def test_a_service_with_few_samples_an_interval_gets_its_gain(tmp_path):
+    with running(workload("backends.c"), 256, 1) as server, agent(
+            tmp_path, "-F", 99, "--interval", "200ms", "--listen", 0, "-p", server.pid) as it:
+        it.await_more("pgbpf_intervals_total", 2)  # the first naming makes an interval long
+        it.await_more("pgbpf_service_gain_cpu_seconds_total", 0.01)
+        it.await_more("pgbpf_intervals_total")
+        assert series(it.metrics(), "pgbpf_service_gain_ratio")
+        it.stop()

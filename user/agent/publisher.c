@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 
+#include "agent/light_services.h"
 #include "agent/memory_watch.h"
 #include "host/calibration.h"
 #include "profile/merge.h"
@@ -18,6 +19,7 @@ struct publisher {
 	struct store *store;
 	struct metrics *metrics;
 	struct memory_watch *memory;
+	struct light_services light;
 	struct interval_counts counts;
 	struct profile *earlier_slices; /* of this interval */
 };
@@ -50,6 +52,7 @@ static void add_to_metrics(struct publisher *publisher, const struct profile *in
 	advice_report_init(&report, interval);
 	metrics_add(publisher->metrics, &report,
 		    memory_watch_update(publisher->memory, &report.heat));
+	light_services_add(&publisher->light, &report, metrics_of_services(publisher->metrics));
 }
 
 static void publish_interval(struct publisher *publisher, struct profile *interval,
@@ -116,6 +119,7 @@ void publisher_destroy(struct publisher *publisher)
 	background_destroy(publisher->thread);
 	profile_destroy(publisher->earlier_slices);
 	metrics_destroy(publisher->metrics);
+	light_services_clear(&publisher->light);
 	memory_watch_destroy(publisher->memory);
 	store_close(publisher->store);
 	free(publisher);

@@ -139,6 +139,11 @@ struct service_finding {
 	char *remedy;	 /* as in struct advice */
 };
 
+static inline bool service_is_light(const struct service_finding *finding)
+{
+	return finding->service->totals.samples < LEAST_JUDGED_SAMPLES;
+}
+
 /* It borrows from the profile, and must not move. */
 struct advice_report {
 	struct heat heat;

@@ -220,6 +220,11 @@ void metrics_add(struct metrics *metrics, const struct advice_report *report,
 	metrics->intervals++;
 }
 
+struct service_metrics *metrics_of_services(struct metrics *metrics)
+{
+	return &metrics->services;
+}
+
 static void write_owner(const struct metrics *metrics, const struct owner *owner, FILE *out)
 {
 	prometheus_write_label(out, "{comm", names_text(&metrics->names, owner->comm) ?: "");

@@ -19,5 +19,6 @@ void metrics_destroy(struct metrics *metrics);
 /* Adds the finished interval that `report` is of. All have one unit. */
 void metrics_add(struct metrics *metrics, const struct advice_report *report,
 		 const service_memory_list *memories);
+struct service_metrics *metrics_of_services(struct metrics *metrics);
 /* Errors stay on the stream. */
 void metrics_write(const struct metrics *metrics, const struct interval_counts *counts, FILE *out);

@@ -18,11 +18,16 @@ enum memory_figure {
 	FIGURE_COUNT,
 };
 
+struct service_verdict {
+	const char *name; /* NULL if there is none */
+	bool has_gain;
+	int gain_percent[ACTIONS][BOUNDS];
+};
+
 /* Of the last interval alone. */
 struct service_gauges {
-	const char *verdict; /* NULL if it was not judged */
-	bool has_gain, has_memory;
-	int gain_percent[ACTIONS][BOUNDS];
+	struct service_verdict verdict;
+	bool has_memory;
 	uint64_t bytes[FIGURE_COUNT];
 };
 
@@ -33,6 +38,8 @@ struct service_series {
 	uint64_t time_ns[KERNEL_WORK_COUNT];
 	uint64_t gain_ns[ACTIONS][BOUNDS];
 	bool was_judged;
+	struct service_verdict judged; /* the last on enough samples */
+	uint64_t judged_intervals_ago;
 	struct service_gauges now;
 };
 
@@ -66,6 +73,8 @@ static void begin_interval(struct service_metrics *metrics)
 
 		series->recent -= series->recent / 8;
 		series->now = (struct service_gauges){ 0 };
+		if (++series->judged_intervals_ago > IDLE_INTERVALS)
+			series->judged = (struct service_verdict){ 0 };
 		if (++series->idle_intervals >= IDLE_INTERVALS)
 			end_series(metrics, series);
 	}
@@ -118,22 +127,37 @@ static void add_time(struct service_metrics *metrics, const struct profile *prof
 }
 
 /* What is not advised gains 0, so that an average over time counts those intervals too. */
-static void add_finding(struct service_series *series, const struct service_finding *finding)
+static void add_gain(struct service_series *series, const struct service_finding *finding)
 {
 	const struct judgement *is = &finding->is;
 	enum advice_action action = is->verdict == VERDICT_DEMOTE ? ADVICE_DEMOTE : ADVICE_PROMOTE;
 	const int percents[BOUNDS] = { is->gain.low, is->gain.high };
 
-	series->now.verdict = verdict_name(is->verdict);
-	series->now.has_gain = is->gain_known;
+	series->judged =
+		(struct service_verdict){ verdict_name(is->verdict), .has_gain = is->gain_known };
+	series->judged_intervals_ago = 0;
 	series->was_judged |= is->gain_known;
 	if (is->verdict != VERDICT_PROMOTE && is->verdict != VERDICT_DEMOTE && !finding->remedy)
 		return;
 	for (int bound = 0; bound < BOUNDS; bound++) {
-		series->now.gain_percent[action][bound] = percents[bound];
+		series->judged.gain_percent[action][bound] = percents[bound];
 		series->gain_ns[action][bound] +=
 			finding->service->totals.weight * percents[bound] / 100;
 	}
+}
+
+void service_metrics_add_finding(struct service_metrics *metrics, const struct profile *profile,
+				 const struct service_finding *finding)
+{
+	struct service_series *series =
+		find(metrics, profile_text(profile, finding->service->name));
+
+	if (!series)
+		return;
+	if (!service_is_light(finding))
+		add_gain(series, finding);
+	series->now.verdict = series->judged;
+	series->now.verdict.name = series->judged.name ?: verdict_name(VERDICT_TOO_FEW_SAMPLES);
 }
 
 void service_metrics_add(struct service_metrics *metrics, const struct advice_report *report,
@@ -143,13 +167,8 @@ void service_metrics_add(struct service_metrics *metrics, const struct advice_re
 
 	begin_interval(metrics);
 	add_time(metrics, profile);
-	vec_each(finding, &report->services) {
-		struct service_series *series =
-			find(metrics, profile_text(profile, finding->service->name));
-
-		if (series)
-			add_finding(series, finding);
-	}
+	vec_each(finding, &report->services)
+		service_metrics_add_finding(metrics, profile, finding);
 	vec_each(memory, memories) {
 		struct service_series *series = find(metrics, memory->service);
 
@@ -215,12 +234,12 @@ static void write_verdicts(const struct service_metrics *metrics, FILE *out)
 {
 	const char *family = "pgbpf_service_verdict";
 
-	prometheus_write_family(out, family, "What `pgbpf advise` says of the last interval.");
+	prometheus_write_family(out, family, "What `pgbpf advise` says of its latest samples.");
 	vec_each(series, &metrics->named) {
-		if (!series->now.verdict)
+		if (!series->now.verdict.name)
 			continue;
 		begin_line(out, family, series->name);
-		fprintf(out, ",verdict=\"%s\"} 1\n", series->now.verdict);
+		fprintf(out, ",verdict=\"%s\"} 1\n", series->now.verdict.name);
 	}
 }
 
@@ -236,7 +255,7 @@ static void write_gains_of(FILE *out, const char *family, const struct service_s
 				prometheus_write_seconds(out, series->gain_ns[action][bound]);
 			else
 				fprintf(out, " %.2f\n",
-					series->now.gain_percent[action][bound] / 100.0);
+					series->now.verdict.gain_percent[action][bound] / 100.0);
 		}
 	}
 }
@@ -248,9 +267,9 @@ static void write_gains(const struct service_metrics *metrics, FILE *out)
 
 	prometheus_write_family(
 		out, ratio,
-		"The share of its CPU time that the last interval's advice is predicted to save.");
+		"The share of its CPU time that the latest advice is predicted to save.");
 	vec_each(series, &metrics->named)
-		if (series->now.has_gain)
+		if (series->now.verdict.has_gain)
 			write_gains_of(out, ratio, series, false);
 	if (!metrics->has_time)
 		return;

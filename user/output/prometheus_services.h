@@ -30,4 +30,7 @@ void service_metrics_deinit(struct service_metrics *metrics);
 /* `report` is of a finished interval. */
 void service_metrics_add(struct service_metrics *metrics, const struct advice_report *report,
 			 const service_memory_list *memories);
+/* One on too few samples changes no verdict. They may come again, with later ones. */
+void service_metrics_add_finding(struct service_metrics *metrics, const struct profile *profile,
+				 const struct service_finding *finding);
 void service_metrics_write(const struct service_metrics *metrics, FILE *out);
