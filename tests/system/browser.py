@@ -20,13 +20,14 @@ FIND = """const all = (selector, text = "") => [...document.querySelectorAll(sel
 class Browser:
     def __init__(self, requests, replies):
         self.requests, self.replies = requests, replies
-        self.unread, self.serial, self.events, self.session = b"", 0, [], {}
+        self.unread, self.serial, self.loaded, self.session = b"", 0, set(), {}
         self.call("Browser.grantPermissions",
                   permissions=["clipboardReadWrite", "clipboardSanitizedWrite"])
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in "Page", "Runtime", "Log", "Network":
             self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def receive(self):
@@ -41,7 +42,8 @@ class Browser:
                               "Page.javascriptDialogOpening"), details
         if method == "Network.requestWillBeSent":
             assert details["request"]["url"].startswith(("file:", "data:")), details
-        self.events.append(method)
+        if method == "Page.lifecycleEvent" and details["name"] == "load":
+            self.loaded.add(details["loaderId"])
         return message
 
     def call(self, method, **params):
@@ -57,9 +59,8 @@ class Browser:
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=800,
                   deviceScaleFactor=1, mobile=False)
         for place in "about:blank", url:
-            self.events.clear()
-            self.call("Page.navigate", url=place)
-            while "Page.loadEventFired" not in self.events:
+            loader = self.call("Page.navigate", url=place)["loaderId"]
+            while loader not in self.loaded:
                 self.receive()
         return self
 
@@ -76,6 +77,11 @@ class Browser:
                            returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in result, result
         return result["result"].get("value")
+
+    def wait_for(self, condition):
+        assert self.value(f"""const end = Date.now() + 60_000; new Promise(function wait(done) {{
+            const holds = {condition};
+            holds || Date.now() > end ? done(holds) : setTimeout(wait, 5, done); }})"""), condition
 
     def texts(self, selector):
         return self.value(f"all({selector!r}).map(node => node.textContent)")
@@ -118,15 +124,16 @@ class Browser:
         """Types over what the box holds."""
         self.value("all('#filter')[0].focus(), all('#filter')[0].select()")
         self.call("Input.insertText", text=text)
-        self.value(f"""new Promise(function wait(done) {{
-            wanted.typed === {json.dumps(text)} ? done() : setTimeout(wait, 5, done); }})""")
+        self.wait_for(f"wanted.typed === {json.dumps(text)}")
 
     def copy(self, selector, text):
         """Clicks the button of the command that has the text, and reads the clipboard."""
         commands = self.texts(f"{selector} .command code")
         index = next(index for index, command in enumerate(commands) if text in command)
         self.click(f"{selector} .command button", index=index)
-        return self.value("navigator.clipboard.readText()")
+        self.wait_for("document.activeElement.textContent === 'Copied'")
+        assert self.value("navigator.clipboard.readText()") == commands[index]
+        return commands[index]
 
 
 def run_copied(command):

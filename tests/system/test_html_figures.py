@@ -1,5 +1,6 @@
 """The HTML page states only what was measured, and says what it lacks."""
 import os
+import shutil
 
 import pytest
 
@@ -89,6 +90,7 @@ def test_faults_are_called_faults(browser, tmp_path):
 def test_the_share_on_huge_pages_is_of_time_and_has_none_of_the_kernels(browser, tmp_path):
     page = browser.report(tmp_path, write_site(tmp_path / "site") / "0.pgbpf")
     assert page.text("#huge") == "On huge pages0%of the CPU time on the programs' own memory"
+    assert "On huge pages: 0% of its CPU time on data" in page.text("#heat")
     assert [row["On huge pages"] for row in page.rows("#services")] == ["0%"] * 3
     assert page.rows("#pages")[1]["Of which"] == "the kernel's own memory 8.3%"
     assert [row["Page sizes"] for row in page.rows("#data-rows")][:3] == [
@@ -130,3 +132,29 @@ def test_a_layout_gets_its_advice(browser, tmp_path):
     assert "Bring together qty, box.high" in page.text("td.detail")
     shares = {row["Field"]: row["Of the type"] for row in page.rows("td.detail")}
     assert [shares[name] for name in ("id", "qty", "box", "box.high")] == ["", "85%", "15%", "15%"]
+
+
+def test_code_that_is_ever_new_is_bounded_and_keeps_its_share(browser, tmp_path):
+    rows = [dict(symbol="hot", symbol_offset=1, samples=8000),
+            *(dict(symbol="hot", symbol_offset=2 + site, samples=1) for site in range(8000))]
+    first, folder = write_snapshot(tmp_path / "first", rows), tmp_path / "day"
+    folder.mkdir()
+    for minute in range(10):
+        edit_snapshot(shutil.copy(first, folder / f"{minute}.pgbpf"), f"""
+            UPDATE raw_runs SET start_unix_ns = {(START + 60 * minute) * SECOND};
+            UPDATE raw_sites SET symbol_offset = symbol_offset + {8000 * minute} WHERE id > 1;
+            ALTER TABLE raw_sites ADD file_offset;
+            UPDATE raw_sites SET file_offset = symbol_offset""")
+    page = browser.report(tmp_path, folder)
+    # Of 160,000 samples, the heavy place has 80,000, and the other 7,999 that are kept one each.
+    assert page.text("#code b") == "100%" and "of only 55% of" in page.text("#code .scope")
+
+
+def test_two_builds_of_a_function_do_not_each_claim_the_selection(browser, tmp_path):
+    for minute, folder in enumerate(["old", "new"]):
+        write_snapshot(tmp_path / f"{folder}.pgbpf", start=START + 60 * minute,
+                       rows=[dict(symbol="hot", dso=f"/{folder}/app", samples=500)])
+    page = browser.report(tmp_path, tmp_path)
+    assert page.texts("#code b") == ["50%"] * 2
+    page.click(".chart div", index=1)
+    assert page.texts("#code b") == ["at most 100%"] * 2

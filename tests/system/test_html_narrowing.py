@@ -56,6 +56,7 @@ def test_each_name_that_we_print_narrows_as_where_does(browser, site, tmp_path):
         "hits (global)": "variable=hits", "counter file": "mapping=counter",
         "(no debug info)": "type_miss=no-debug-info", "char via tile.name": "type=char",
         "render from main": "caller=main", "SK_…uff": "type=sk_buff", "comm!=atlas": "comm!=atlas",
+        "page_size=2048K": "page_size=2M", "sym=render": "sym=render", "Op = store": "op=store",
     }.items():
         page.filter(typed)
         assert_as_the_command_line(page, site, "--where", where)
@@ -63,6 +64,9 @@ def test_each_name_that_we_print_narrows_as_where_does(browser, site, tmp_path):
     assert page.texts("section h2") == ["No samples", "Trend"]
     page.filter("node=0")
     assert "does not hold the key node" in page.text("#selection")
+    page.filter("op!=loads")
+    assert "No sample has op=loads" in page.text("#selection")
+    assert not page.texts("#selection .command")
 
 
 def test_a_period_by_mouse_and_a_process_by_click(browser, site, tmp_path):
@@ -133,7 +137,9 @@ def test_advice_heat_and_sharing_follow_the_filter(browser, site, tmp_path, wher
 
 def test_where_keeps_other_processes_out_of_the_file(browser, site, tmp_path):
     browser.report(tmp_path, site, "--where", "type=tile")
-    assert '"counter"' not in (tmp_path / "page.html").read_text()
+    text = (tmp_path / "page.html").read_text()
+    assert '"service":"atlas"' in text
+    assert not any(name in text for name in ('"counter"', '"service":"store"', '"comm":"store"'))
 
 
 def test_what_is_not_summed_again_says_what_it_is_of(browser, site, tmp_path):
@@ -179,3 +185,14 @@ def test_hosts_share_steps_and_their_cores_add_up(browser, tmp_path):
     page.click(".chart div", index=1)
     assert page.rows("#services")[0]["Cores"] == "0.50"
     assert "host=b: 15,000 samples" in run_copied(page.copy("#selection", "report"))
+
+
+def test_verdicts_and_reasons_are_of_the_selected_host(browser, site, tmp_path):
+    for host in "ab":
+        path = shutil.copy(site / "9.pgbpf", tmp_path / f"{host}.pgbpf")
+        edit_snapshot(path, f"UPDATE raw_names SET text = '{host}' WHERE id = 1")
+    page = browser.report(tmp_path, tmp_path / "a.pgbpf", tmp_path / "b.pgbpf")
+    page.click("#services button.link", "promote on b")
+    assert " on b)" in page.value("document.activeElement.parentNode.firstChild.textContent")
+    page.filter("host=b")
+    assert "for store on b:" in page.text("#advice") and " on a:" not in page.text("#advice")

@@ -9,7 +9,7 @@ from harness import WORKLOADS, pgbpf, running, workload
 from huge_pages import huge_bytes, needs_collapse, record
 from planted_site import write_site
 from remedies import needs_madvise_mode
-from snapshots import write_snapshot
+from snapshots import edit_snapshot, write_snapshot
 from test_exports import HOSTILE, hostile  # noqa: F401 (a fixture)
 
 LONG_NAME = "class " + "::".join(["a_rather_long_namespace"] * 8)
@@ -30,8 +30,24 @@ def test_the_copied_command_promotes_a_live_process(browser, tmp_path):
         snapshot = record(process, folder / "a.pgbpf", least=1500)
         command = browser.report(tmp_path, snapshot).copy("#advice", "promote")
         assert command.startswith("sudo pgbpf promote '") and not huge_bytes(process)
+        # The process runs, but its pid may be another's by the time that a page is read.
+        unchecked = browser.report(tmp_path, snapshot, "--since", "1d").copy("#advice", "promote")
+        assert unchecked.endswith("promote now.pgbpf")
         run_copied(command)
         assert huge_bytes(process) >= 48 << 20
+
+
+def test_a_command_to_act_stays_on_its_host(browser, site, tmp_path):
+    folder = tmp_path / "fleet"
+    folder.mkdir()
+    for host in "ab":
+        edit_snapshot(shutil.copy(site / "0.pgbpf", folder / f"{host}.pgbpf"), f"""
+            UPDATE raw_names SET text = '{host}' WHERE id = 1;
+            ALTER TABLE raw_processes ADD boot_id DEFAULT 1""")
+    where = "--where", "host=b", "--where", "comm=atlas"
+    command = browser.report(tmp_path, folder, *where).copy("#advice", "promote")
+    assert command == f"sudo pgbpf promote {folder} --pid 10 --where host=b --yes"
+    assert command in pgbpf("advise", folder, *where).stdout
 
 
 def test_commands_name_the_saved_snapshot_or_record_one(browser, site, tmp_path):
@@ -100,7 +116,7 @@ def test_code_has_source_only_on_request_and_outlives_its_binary(browser, tmp_pa
         browser.report(tmp_path, snapshot, "--where", "symbol=weigh", *options)
         return browser.value("all('.insn', 'struct parcel.weight')[0].firstChild.textContent")
 
-    assert "[" in load() or "(" in load()
+    assert set("[(") & set(load())
     assert source not in (tmp_path / "page.html").read_text()
     load("--source-dir", tmp_path)
     assert source in browser.text("#code")
@@ -122,6 +138,12 @@ def test_sorting_keeps_the_focus_and_space_does_not_scroll(browser, site, tmp_pa
     page.press(" ")
     assert "16 bytes, 1 cache line" in page.text("#data-rows")
     assert (page.value(FOCUSED), page.value("scrollY")) == ("struct tile", before)
+    # A scroll would come later, so ask whether the key was taken.
+    page.value("addEventListener('keydown', event => { window.taken = event.defaultPrevented; })")
+    for selector in ".chart", ".strip.heat":
+        page.focus(selector)
+        page.press(" ")
+        assert page.value("const was = taken; taken = false; was")
 
 
 def test_at_390_pixels_nothing_overflows_and_no_name_is_cut(browser, site, tmp_path):

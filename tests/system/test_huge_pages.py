@@ -242,6 +242,10 @@ def test_calibration_keeps_its_cap_and_advice_uses_it(skewed, tmp_path):
     [advice] = pgbpf_json("advise", skewed.snapshot, env=env)["advice"]
     assert advice["calibrated"]
     assert sum(advice["gain_percent"]) / 2 == pytest.approx(0.6 * advice["percent"], abs=1)
+    low, high = advice["gain_percent"]
+    assert f"{low}-{high}%" in pgbpf("report", skewed.snapshot, env=env).stdout
+    page = pgbpf("report", skewed.snapshot, "--format", "html", env=env).stdout
+    assert f'"gain_percent":[{low},{high}]' in page and "doctor --calibrate" not in page
 
     with heat("chase", 64 * MIB, 0, 64 * MIB) as process:
         pgbpf("-q", "-p", process.pid, "-d", 0.3, "-o", tmp_path / "new.pgbpf", env=env)

@@ -20,7 +20,7 @@ static struct world {
 	struct service service;
 	struct process_heat heat;
 	struct advice advice;
-	const char *input;
+	struct advice_input input;
 } world;
 
 static name_id name(const char *text)
@@ -30,7 +30,7 @@ static name_id name(const char *text)
 
 static int begin(void **state)
 {
-	world = (struct world){ profile_create(), .input = "/tmp/a.pgbpf" };
+	world = (struct world){ profile_create(), .input = { "/tmp/a.pgbpf", "", false } };
 	vec_push(&world.profile->runs, { .thp_enabled = name("madvise"),
 					 .thp_shmem = name("never"),
 					 .base_page_bytes = 4096,
@@ -214,20 +214,27 @@ static void promote_is_offered_only_where_it_can_work(void **state)
 
 static void names_in_a_command_stay_words(void **state)
 {
-	world.input = "/tmp/it's here";
+	world.input.path = "/tmp/it's here";
 	assert_true(place_of("promote '/tmp/it'\\''s here' --pid 7 --yes"));
 
 	vec_push(&world.heat.pids, 8);
 	world.service.name = name("a; $(b)");
 	assert_true(place_of("--where service='a; $(b)' --yes"));
+	world.input.conditions = " --where pod=b";
+	assert_true(place_of("--where service='a; $(b)' --where pod=b --yes"));
+	world.input.conditions = NULL;
+	assert_true(place_of("--pid 7 --yes"));
+	world.input.conditions = "";
 	world.service.name = name("a`b`");
 	assert_true(place_of("--pid 7 --yes"));
 
-	world.input = "/tmp/a\nb";
+	world.input.path = "/tmp/a\nb";
 	world.process->founder_pid = 5;
 	assert_true(place_of("-p 5 -d 10 -o now.pgbpf && sudo pgbpf promote now.pgbpf`"));
 	world.process->runs_now = true;
 	assert_true(place_of("promote now.pgbpf --yes"));
+	world.input.is_read_later = true;
+	assert_true(place_of("promote now.pgbpf`"));
 	world.process->has_ended = true;
 	assert_false(place_of("pgbpf"));
 	(void)state;

@@ -233,7 +233,7 @@ static void advise_process(struct advice_report *report, const struct process_he
 }
 
 void advice_report_init_from(struct advice_report *report, const struct profile *profile,
-			     const char *input)
+			     struct advice_input input)
 {
 	*report = (struct advice_report){ 0 };
 	heat_init(&report->heat, profile);

@@ -152,13 +152,20 @@ struct advice_report {
 	VEC(struct service_finding) services; /* likewise; then the busiest */
 };
 
-/* `input` is the path from which `promote` and `demote` would load the same profile, or NULL. */
+/* What the commands in the advice need, so that they act on the same processes and no others. */
+struct advice_input {
+	const char *path; /* from which `promote` and `demote` would load the profile; or NULL */
+	const char
+		*conditions; /* the --where options that narrowed it; NULL if none can be typed */
+	bool is_read_later;  /* by when a pid may be another process's */
+};
+
 void advice_report_init_from(struct advice_report *report, const struct profile *profile,
-			     const char *input);
+			     struct advice_input input);
 
 static inline void advice_report_init(struct advice_report *report, const struct profile *profile)
 {
-	advice_report_init_from(report, profile, NULL);
+	advice_report_init_from(report, profile, (struct advice_input){ 0 });
 }
 
 void advice_report_deinit(struct advice_report *report);

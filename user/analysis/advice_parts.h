@@ -27,8 +27,9 @@ void advice_find_causes(const struct process_heat *process, const hot_range_list
 bool judgement_is_measured(const struct judgement *judgement, const struct profile_run *run);
 /* Gives the verdict, the reason and the gain that the rest of `judgement` amounts to. */
 void advice_judge(struct judgement *judgement, const struct profile_run *run, uint64_t samples);
-/* Fills in `remedy`, `how` and `warnings`. `input` is as for advice_report_init_from(). */
-void advise_remedies(const struct profile *profile, struct advice *advice, const char *input);
+/* Fills in `remedy`, `how` and `warnings`. */
+void advise_remedies(const struct profile *profile, struct advice *advice,
+		     struct advice_input input);
 void advise_warnings(struct advice *advice, fact_set facts);
 /* Whether `promote` would stop short of adding so much. */
 bool advice_is_over_growth_limit(const struct process_heat *process, uint64_t added_bytes);

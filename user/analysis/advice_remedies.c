@@ -17,7 +17,7 @@ struct context {
 	const struct profile *profile;
 	const struct process_heat *process;
 	const struct advice *advice; /* NULL before a fork */
-	const char *input;
+	struct advice_input input;
 	/* What huge pages for all its anonymous memory would add, if that is over the limit. */
 	uint64_t bloat_bytes;
 };
@@ -124,13 +124,30 @@ static void write_selection(FILE *out, const struct context *context, const pid_
 	const char *name = profile_text(context->profile, context->process->service->name);
 
 	/* An object is reached through any one of its users. */
-	if (pids->count > 1 && !context->advice->object && str_can_be_typed(name)) {
+	if (pids->count > 1 && !context->advice->object && str_can_be_typed(name) &&
+	    context->input.conditions) {
 		scoped_free char *word = str_shell_word(name);
 
-		fprintf(out, "--where service=%s", word);
+		fprintf(out, "--where service=%s%s", word, context->input.conditions);
 	} else {
 		fprintf(out, "--pid %u", pids->items[0]);
 	}
+}
+
+/* Another host of the input may have the same service or pid, and the command be run there. */
+static void write_host(FILE *out, const struct context *context)
+{
+	name_id own = context->process->process->host;
+	const char *name = profile_text(context->profile, own);
+	bool has_others = false;
+
+	vec_each(run, &context->profile->runs)
+		has_others |= run->host != own;
+	if (!has_others || !str_can_be_typed(name))
+		return;
+	scoped_free char *word = str_shell_word(name);
+
+	fprintf(out, " --where host=%s", word);
 }
 
 /*
@@ -143,17 +160,18 @@ static void write_command(FILE *out, const struct context *context)
 	const char *action = advice_action_name(context->advice->action);
 	pid_list pids = advice_pids(context->advice);
 
-	if (str_can_be_typed(context->input) && process->boot_id) {
-		scoped_free char *word = str_shell_word(context->input);
+	if (str_can_be_typed(context->input.path) && process->boot_id) {
+		scoped_free char *word = str_shell_word(context->input.path);
 
 		fprintf(out, "sudo pgbpf %s %s ", action, word);
 		write_selection(out, context, &pids);
+		write_host(out, context);
 		fputs(" --yes", out);
 	} else {
 		fprintf(out, "sudo pgbpf -q -p %u -d 10 -o now.pgbpf && sudo pgbpf %s now.pgbpf",
 			pids.count > 1 ? process->founder_pid ?: process->pid : process->pid,
 			action);
-		fputs(process->runs_now ? " --yes" : "", out);
+		fputs(process->runs_now && !context->input.is_read_later ? " --yes" : "", out);
 	}
 	vec_free(&pids);
 }
@@ -268,7 +286,8 @@ static uint64_t added_by_pool(const struct context *context, const remedy_list *
 	return bytes - MIN(bytes, resident_bytes);
 }
 
-void advise_remedies(const struct profile *profile, struct advice *advice, const char *input)
+void advise_remedies(const struct profile *profile, struct advice *advice,
+		     struct advice_input input)
 {
 	fact_set facts = remedy_facts_of_advice(profile, advice);
 	struct context context = { profile, advice->process, advice, input,

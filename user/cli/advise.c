@@ -1,7 +1,6 @@
 #include "cli/inputs.h"
 #include "cli/report_options.h"
 #include "cli/saved_inputs.h"
-#include "host/calibration.h"
 #include "host/presence.h"
 #include "output/advice_output.h"
 #include "output/dropped.h"
@@ -33,12 +32,13 @@ static void write_advice(struct bounded_merge *busiest, const struct advise_opti
 			 const char *path, const struct left_out *left_out)
 {
 	struct advice_report report;
+	scoped_free char *conditions = command_conditions_within_service(&options->where);
 	json_t *document = NULL;
 
 	busiest_finish(busiest);
-	calibration_add_to(busiest->profile);
-	presence_add_to(busiest->profile);
-	advice_report_init_from(&report, busiest->profile, path);
+	this_machine_add_to(busiest->profile);
+	advice_report_init_from(&report, busiest->profile,
+				(struct advice_input){ path, conditions, false });
 	if (options->format == FORMAT_JSON) {
 		document =
 			dropped_add_json(advice_json(&report), &busiest->dropped, busiest->profile);

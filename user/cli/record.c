@@ -9,6 +9,7 @@
 #include "cli/saved_inputs.h"
 #include "cli/store_options.h"
 #include "host/calibration.h"
+#include "host/presence.h"
 #include "profile/pmu.h"
 #include "profile/snapshot.h"
 #include "util/clock.h"
@@ -208,7 +209,9 @@ static int run_record(int argc, char **argv)
 	scoped(recording_deinit) struct recording recording = {
 		.sampling.collector.source.adds_pmu = true,
 		.loop.signal_fd = -1,
-		.report = { .read_code = read_code, .code_context = &recording.sampling },
+		.report = { .read_code = read_code,
+			    .code_context = &recording.sampling,
+			    .add_machine = this_machine_add_to },
 	};
 	const struct option_group groups[] = {
 		{ "What to sample (default: the whole machine)", run_specs, &recording },

@@ -3,6 +3,7 @@
 #include "cli/inputs.h"
 #include "cli/report_options.h"
 #include "cli/saved_inputs.h"
+#include "host/presence.h"
 #include "util/staged_file.h"
 
 struct settings {
@@ -60,7 +61,8 @@ static int write_report(struct settings *settings, struct operands paths)
 static int run(int argc, char **argv)
 {
 	struct settings settings = { .report = { .read_code = read_code,
-						 .code_context = &settings },
+						 .code_context = &settings,
+						 .add_machine = this_machine_add_to },
 				     .inputs.left_out = &settings.report.left_out };
 	struct option_group groups[] = {
 		{ "Report", report_option_specs, &settings.report },

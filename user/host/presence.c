@@ -1,5 +1,6 @@
 #include "host/presence.h"
 
+#include "host/calibration.h"
 #include "process/procfs.h"
 
 void presence_add_to(struct profile *profile)
@@ -16,4 +17,10 @@ void presence_add_to(struct profile *profile)
 		    !proc_read_stat(process->pid, &stat) && stat.state != 'Z' &&
 		    stat.start_ticks == process->start_ticks)
 			process->runs_now = true;
+}
+
+void this_machine_add_to(struct profile *profile)
+{
+	calibration_add_to(profile);
+	presence_add_to(profile);
 }

@@ -70,8 +70,9 @@ static json_t *groups_json(const struct query *samples)
 	return groups;
 }
 
-static json_t *insn_json(const struct profile *profile, const struct annotated_function *function,
-			 const struct annotated_insn *insn)
+json_t *annotation_insn_json(const struct profile *profile,
+			     const struct annotated_function *function,
+			     const struct annotated_insn *insn)
 {
 	const struct profile_site *site = table_at(&profile->sites, insn->site);
 	const struct annotated_line *line = table_at(&function->lines, insn->line);
@@ -118,12 +119,12 @@ static json_t *line_json(const struct profile *profile, const struct annotated_l
 			  &line->totals, whole);
 }
 
-static json_t *function_json(const struct annotation *annotation,
-			     const struct annotated_function *function)
+json_t *annotation_function_json(const struct annotation *annotation,
+				 const struct annotated_function *function)
 {
 	const struct profile *profile = annotation->profile;
 	const struct profile_image *image = table_at(&profile->images, function->image);
-	json_t *files = json_array(), *lines = json_array(), *insns = json_array();
+	json_t *files = json_array();
 	json_t *object = json_pack(
 		"{so so so so so}", "symbol", name_json(profile, function->symbol), "inlined",
 		name_json(profile, function->inlined), "path", name_json(profile, image->path),
@@ -132,14 +133,25 @@ static json_t *function_json(const struct annotation *annotation,
 
 	table_each(const struct annotated_file, file, &function->files)
 		json_array_append_new(files, file_json(profile, file));
-	table_each(const struct annotated_line, line, &function->lines)
-		json_array_append_new(lines, line_json(profile, line, function->totals.weight));
-	vec_each(insn, &function->insns)
-		json_array_append_new(insns, insn_json(profile, function, insn));
 	json_object_set_new(object, "partial", json_boolean(function->is_partial));
 	add_totals(object, &function->totals, annotation->all->total.weight);
-	json_object_update_new(object, json_pack("{so so so}", "files", files, "lines", lines,
-						 "instructions", insns));
+	json_object_set_new(object, "files", files);
+	return object;
+}
+
+static json_t *function_json(const struct annotation *annotation,
+			     const struct annotated_function *function)
+{
+	json_t *object = annotation_function_json(annotation, function);
+	json_t *lines = json_array(), *insns = json_array();
+
+	table_each(const struct annotated_line, line, &function->lines)
+		json_array_append_new(
+			lines, line_json(annotation->profile, line, function->totals.weight));
+	vec_each(insn, &function->insns)
+		json_array_append_new(insns,
+				      annotation_insn_json(annotation->profile, function, insn));
+	json_object_update_new(object, json_pack("{so so}", "lines", lines, "instructions", insns));
 	return object;
 }
 

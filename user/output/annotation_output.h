@@ -11,3 +11,9 @@ void annotation_print(const struct annotation *annotation, size_t shown, bool al
 char *annotation_code_problem(const struct profile *profile,
 			      const struct annotated_function *function);
 json_t *annotation_document(const struct annotation *annotation, size_t shown);
+/* Parts of that: a function with no lines or instructions, and one instruction. */
+json_t *annotation_function_json(const struct annotation *annotation,
+				 const struct annotated_function *function);
+json_t *annotation_insn_json(const struct profile *profile,
+			     const struct annotated_function *function,
+			     const struct annotated_insn *insn);

@@ -23,6 +23,26 @@ void command_print_condition(enum key key, bool negated, const char *value, FILE
 	fprintf(out, " --where %s%s=%s", key_infos[key].name, negated ? "\\!" : "", word);
 }
 
+char *command_conditions_within_service(const struct filter *filter)
+{
+	char *words;
+	size_t size;
+	FILE *out = mem_stream(&words, &size);
+	bool can_be_typed = true;
+
+	vec_each(condition, &filter->conditions) {
+		if (condition->key == KEY_SERVICE || condition->key == KEY_HOST)
+			continue;
+		can_be_typed &= str_can_be_typed(condition->text);
+		command_print_condition(condition->key, condition->negated, condition->text, out);
+	}
+	fclose(out);
+	if (can_be_typed)
+		return words;
+	free(words);
+	return NULL;
+}
+
 void command_print_bound(const char *option, uint64_t unix_ns, FILE *out)
 {
 	struct short_text time = format_time(unix_ns);

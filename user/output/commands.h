@@ -23,6 +23,11 @@ void command_print_condition(enum key key, bool negated, const char *value, FILE
 /* " --OPTION TIME", with milliseconds if it has any. Nothing for 0. */
 void command_print_bound(const char *option, uint64_t unix_ns, FILE *out);
 /*
+ * Those of the filter's conditions that choose among the processes of one service on one host; NULL
+ * if one cannot be typed. The caller frees them.
+ */
+char *command_conditions_within_service(const struct filter *filter);
+/*
  * The subcommand on the same inputs and period, with the filter's conditions on who. The caller
  * frees it. With no saved inputs, it first records `pid`, or with 0 the machine.
  */

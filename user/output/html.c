@@ -78,7 +78,7 @@ static void html_add(void *state, const struct profile *profile)
 	type_uses_add(&html->layouts, profile);
 	busiest_add(&html->busiest, profile);
 	sharing_merge_add(&html->sharing, profile);
-	html_code_add(html->sites, profile, &html->options->where);
+	html_code_add(&html->sites, profile, &html->options->where);
 	chronicle_add(&html->chronicle, profile);
 	overlaps_add(&html->overlaps, profile);
 	summary_note_contained(&html->contained_packages, profile);
@@ -196,7 +196,7 @@ static json_t *command_line_json(const struct report_options *options)
 		[SHORTHAND_DATA] = "data",
 	};
 	const struct saved_inputs *inputs = &options->inputs;
-	json_t *where = json_array(), *keys = json_object();
+	json_t *where = json_array(), *keys = json_object(), *aliases = json_object();
 
 	vec_each(condition, &options->where.conditions)
 		json_array_append_new(where,
@@ -209,11 +209,16 @@ static json_t *command_line_json(const struct report_options *options)
 					      json_name(shorthands[key->shorthand]), "is_text",
 					      value_has_text(key->kind), "is_who",
 					      key->owner == OWNER_PROCESS));
-	return json_pack("{ss so so so so so so}", "program", command_program(), "inputs",
-			 json_name(inputs->words), "since",
-			 json_count(inputs->since_unix_ns / NS_PER_MS), "until",
-			 json_count(inputs->until_unix_ns / NS_PER_MS), "top",
-			 json_count(options->top), "where", where, "keys", keys);
+	for (size_t i = 0; i < ARRAY_SIZE(key_aliases); i++)
+		if (key_aliases[i].keys.count == 1)
+			json_object_set_new(
+				aliases, key_aliases[i].name,
+				json_string(key_infos[key_aliases[i].keys.items[0]].name));
+	return json_pack(
+		"{ss so so so so so so so}", "program", command_program(), "inputs",
+		json_name(inputs->words), "since", json_count(inputs->since_unix_ns / NS_PER_MS),
+		"until", json_count(inputs->until_unix_ns / NS_PER_MS), "top",
+		json_count(options->top), "where", where, "keys", keys, "aliases", aliases);
 }
 
 static json_t *setting_json(const struct html *html, const struct run_totals *runs)

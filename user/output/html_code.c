@@ -14,12 +14,49 @@ enum {
 	MOST_FUNCTIONS = 32,
 	NEARBY_INSNS = 3,
 	HOT_PERCENT = 1, /* of its function */
+	/* Each new build, and each start of a runtime that compiles, brings new ones. */
+	MOST_SITES = 60000,
+	KEPT_SITES = 30000,
+	ANNOTATED_SITES = 8000, /* which take kilobytes each */
 };
 
-void html_code_add(struct profile *sites, const struct profile *profile,
+struct weighed_site {
+	uint64_t weight;
+	uint32_t id;
+};
+
+static int compare_heaviest_first(const void *left, const void *right)
+{
+	const struct weighed_site *a = left, *b = right;
+
+	return compare_numbers(b->weight, a->weight) ?: compare_numbers(a->id, b->id);
+}
+
+static void keep_heaviest_sites(struct profile **sites, size_t most)
+{
+	struct profile *all = *sites;
+	size_t count = all->sites.count + 1;
+	scoped_free struct weighed_site *weighed = mem_alloc(count, sizeof(*weighed));
+	scoped_free bool *kept = mem_alloc(count, sizeof(*kept));
+
+	table_each(const struct profile_row, row, &all->rows) {
+		weighed[row->site].id = row->site;
+		weighed[row->site].weight += row->totals.weight;
+	}
+	qsort(weighed, count, sizeof(*weighed), compare_heaviest_first);
+	for (size_t i = 0; i < MIN(most, count); i++)
+		kept[weighed[i].id] = true;
+	*sites = profile_create();
+	profile_merge_code(*sites, all, PARTS, NULL, kept);
+	profile_destroy(all);
+}
+
+void html_code_add(struct profile **sites, const struct profile *profile,
 		   const struct filter *filter)
 {
-	profile_merge_sites(sites, profile, PARTS, filter);
+	if ((*sites)->sites.count > MOST_SITES)
+		keep_heaviest_sites(sites, KEPT_SITES);
+	profile_merge_sites(*sites, profile, PARTS, filter);
 }
 
 static void choose(struct names *chosen, const char *symbol)
@@ -71,24 +108,25 @@ static bool is_near_a_hot_one(const struct annotated_function *function, size_t 
 	return false;
 }
 
-/* Leaves of a function of `pgbpf annotate` the stretches that have samples. */
-static void abridge(json_t *object, const struct profile *profile,
-		    const struct annotated_function *function)
+/* A function of `pgbpf annotate`, with only the stretches that have samples. */
+static json_t *abridged_json(const struct annotation *annotation,
+			     const struct annotated_function *function)
 {
+	const struct profile *profile = annotation->profile;
 	scoped_free char *problem = annotation_code_problem(profile, function);
-	json_t *all = json_object_get(object, "instructions"), *shown = json_array();
+	json_t *object = annotation_function_json(annotation, function), *shown = json_array();
 
 	for (size_t i = 0; i < function->insns.count; i++) {
-		const struct annotated_insn *insn = &function->insns.items[i];
-		const struct annotated_line *line = table_at(&function->lines, insn->line);
-		json_t *row = json_array_get(all, i);
-
 		if (!is_near_a_hot_one(function, i))
 			continue;
+		const struct annotated_insn *insn = &function->insns.items[i];
+		const struct annotated_line *line = table_at(&function->lines, insn->line);
+		json_t *row = annotation_insn_json(profile, function, insn);
+
 		json_object_set_new(row, "index", json_count(i));
 		json_object_set_new(row, "source",
 				    json_name(profile_text(profile, line ? line->text : 0)));
-		json_array_append(shown, row);
+		json_array_append_new(shown, row);
 	}
 	json_object_set_new(
 		object, "instructions",
@@ -96,7 +134,7 @@ static void abridge(json_t *object, const struct profile *profile,
 			     "index symbol_offset text file line source op weight type field "
 			     "variable via page_size locality before"));
 	json_object_set_new(object, "problem", json_name(problem));
-	json_object_del(object, "lines");
+	return object;
 }
 
 json_t *html_code_json(const struct profile *sites, const struct fact_table *facts,
@@ -115,13 +153,12 @@ json_t *html_code_json(const struct profile *sites, const struct fact_table *fac
 		kept[table_id(&sites->sites, site)] =
 			site->image && is_chosen(&chosen, profile_text(sites, site->symbol));
 	profile_merge_code(annotation.profile, sites, PARTS, NULL, kept);
+	keep_heaviest_sites(&annotation.profile, ANNOTATED_SITES);
 	options->read_code(&annotation, options->code_context);
-	json_t *document = annotation_document(&annotation, MOST_FUNCTIONS);
-	json_t *functions = json_incref(json_object_get(document, "functions"));
+	json_t *functions = json_array();
 
-	for (size_t i = 0; i < json_array_size(functions); i++)
-		abridge(json_array_get(functions, i), annotation.profile,
-			&annotation.functions.items[i]);
-	json_decref(document);
+	for (size_t i = 0; i < MIN(annotation.functions.count, MOST_FUNCTIONS); i++)
+		json_array_append_new(functions,
+				      abridged_json(&annotation, &annotation.functions.items[i]));
 	return functions;
 }

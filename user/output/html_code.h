@@ -5,7 +5,7 @@
 #include "output/report.h"
 
 /* `sites` gathers what html_code_json() needs. */
-void html_code_add(struct profile *sites, const struct profile *profile,
+void html_code_add(struct profile **sites, const struct profile *profile,
 		   const struct filter *filter);
 json_t *html_code_json(const struct profile *sites, const struct fact_table *facts,
 		       const struct report_options *options);

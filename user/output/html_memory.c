@@ -59,6 +59,26 @@ static void keep_chosen(json_t *document, const char *member, const struct query
 	json_object_set_new(document, member, kept);
 }
 
+/* The page shows no others, and --where must keep them out of a file that is passed on. */
+static void keep_named_services(json_t *document, const struct fact_table *facts)
+{
+	json_t *services = json_object_get(document, "services");
+	scoped(names_clear) struct names named = { 0 };
+
+	query_each(group, facts->dimensions[DIMENSION_SERVICE]) {
+		json_t *name = json_name(group.values[KEY_SERVICE].text);
+
+		names_add(&named, json_string_value(name) ?: "unknown");
+		json_decref(name);
+	}
+	for (size_t i = json_array_size(services); i--;) {
+		const json_t *name = json_object_get(json_array_get(services, i), "service");
+
+		if (!names_find(&named, json_string_value(name) ?: "unknown"))
+			json_array_remove(services, i);
+	}
+}
+
 static bool is_advised(const struct advice_report *report, const struct mapping_heat *mapping)
 {
 	vec_each(advice, &report->advice)
@@ -95,9 +115,14 @@ json_t *html_advice_json(struct bounded_merge *busiest, const struct fact_table 
 {
 	scoped(advice_report_deinit) struct advice_report report;
 	scoped_query *pids = chosen_pids(facts);
+	scoped_free char *conditions = command_conditions_within_service(busiest->filter);
 
 	busiest_finish(busiest);
-	advice_report_init_from(&report, busiest->profile, options->inputs.path_to_act_on);
+	if (options->add_machine)
+		options->add_machine(busiest->profile);
+	advice_report_init_from(&report, busiest->profile,
+				(struct advice_input){ options->inputs.path_to_act_on, conditions,
+						       .is_read_later = true });
 	json_t *document = advice_json(&report), *object;
 	json_t *processes = json_object_get(document, "processes");
 	size_t index;
@@ -108,6 +133,7 @@ json_t *html_advice_json(struct bounded_merge *busiest, const struct fact_table 
 		json_object_set_new(object, "process",
 				    json_count(report.advice.items[index].process -
 					       report.heat.processes.items));
+	keep_named_services(document, facts);
 	keep_chosen(document, "advice", pids, MOST_ADVICE);
 	json_array_foreach(json_object_get(document, "advice"), index, object)
 		json_object_set_new(json_array_get(processes, json_integer_value(json_object_get(

@@ -28,6 +28,8 @@ struct report_options {
 	/* For the page: gives an annotation its instructions. With NULL, it shows none. */
 	void (*read_code)(struct annotation *annotation, const void *context);
 	const void *code_context;
+	/* So that advice is that of `advise`: see this_machine_add_to(). May be NULL. */
+	void (*add_machine)(struct profile *profile);
 	enum format format;
 	bool by_latency;
 	struct left_out left_out; /* by the time that the report is written */

@@ -79,6 +79,8 @@ static void summary_write(void *state, FILE *out)
 	summary_print_kernel_work(summary->pages, out);
 	summary_print_coverage(summary->data, &summary->contained_packages, out);
 	busiest_finish(&summary->busiest);
+	if (summary->options->add_machine)
+		summary->options->add_machine(summary->busiest.profile);
 	advice_write_headline(out, summary->busiest.profile, &summary->options->inputs,
 			      &summary->options->where);
 	print_omissions(summary, out);

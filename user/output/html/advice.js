@@ -55,8 +55,8 @@ function goTo(focus) {
   node?.focus({ preventScroll: true });
 }
 
-function showAdviceOf({ service }) {
-  const advice = selectedAdvice().find(other => other.service === service);
+function showAdviceOf({ service, host }) {
+  const advice = selectedAdvice().find(other => other.service === service && other.host === host);
   if (advice) setView({ open: view.open.set("all advice", true).set(`how ${advice.index}`, true) });
   goTo(advice ? `how ${advice.index}` : "advice");
 }
@@ -98,8 +98,8 @@ const processScope = (lead, command) => wholeNote(selection.hasPeriod || selecti
 
 function adviceSection() {
   const advice = selectedAdvice(), [shown, more] = some("all advice", advice, FIRST_ADVICE);
-  const present = new Set(sampled(selection.rows).map(serviceOf));
-  const [reasons, moreReasons] = some("all reasons", data.memory.services.filter(service => service.reason && present.has(service.service)), 3);
+  const findings = groupBy(sampled(selection.rows), serviceOf).flatMap(findingsOf);
+  const [reasons, moreReasons] = some("all reasons", findings.filter(found => found.reason), 3);
   return section("advice", "Advice", null, processScope("Its figures are", "advise"), shown.map(adviceItem), more,
     reasons.map(service => el("p", `No huge pages for ${service.service}${onHost(service)}: `, prose(service.reason), ".")), moreReasons,
     !advice.length && !reasons.length && el("p.soft", selection.isNarrowed ? "There is none for the selection." : "There is none: too few samples, or none in the memory of a process."),

@@ -2,6 +2,13 @@
 
 const FIRST_FUNCTIONS = 6;
 
+const isOf = found => what => what.symbol === found.symbol && what.dso === lastPart(found.path ?? "");
+/** The facts know a binary by its name alone, so they cannot tell `builds` of one function apart. */
+const annotated = data.functions.map((found, at) => {
+  const builds = data.functions.filter(other => isOf(found)({ symbol: other.symbol, dso: lastPart(other.path ?? "") }));
+  return { ...found, at, hasBuilds: builds.length > 1, listed: sum(builds), whole: Math.max(sum(builds), weightOf(facts, isOf(found))) };
+});
+
 function instructionRows(found) {
   const insns = rowsOf(found.instructions), hottest = Math.max(1, ...insns.map(insn => insn.weight));
   const note = (...text) => el("tr.note", el("td", { colspan: 2 }, text));
@@ -25,9 +32,10 @@ function instructionRows(found) {
 function annotatedFunction(found, atFirst) {
   const key = `function ${found.at}`, stale = found.files.filter(file => file.newer).map(file => lastPart(file.file));
   return el("div.item",
-    el("div.spread", opener(key, atFirst, code(found.symbol), soft(` in ${lastPart(found.path ?? "unknown")}`)), el("b", percent(found.selected, selection.weight))),
+    el("div.spread", opener(key, atFirst, code(found.symbol), soft(` in ${lastPart(found.path ?? "unknown")}`)), el("b", found.hasBuilds && selection.isNarrowed && "at most ", percent(found.selected, selection.weight))),
     isOpen(key, atFirst) && [
-      wholeNote(found.selected < found.weight, "Its instructions' shares are of all its samples"),
+      wholeNote(selection.isNarrowed && found.selected < found.whole, "Its instructions' shares are of all its samples"),
+      found.listed < 0.99 * found.whole && el("p.scope", `To stay small, this page has the instructions of only ${percent(found.listed, found.whole)} of the function. Their shares leave out the rest.`),
       found.problem && el("p.soft", prose(found.problem), ". Only the sampled places are listed."),
       stale.length && el("p.scope", `Newer than the binary, so lines may not match: ${stale.join(", ")}.`),
       el("table.code", instructionRows(found)),
@@ -37,9 +45,9 @@ function annotatedFunction(found, atFirst) {
 
 function codeSection() {
   const bySymbol = new Map(groupBy(selection.rows, row => row.what.symbol).map(group => [group.key, group.rows]));
-  const selected = found => !selection.isNarrowed ? found.weight
-    : Math.min(found.weight, weightOf(bySymbol.get(found.symbol) ?? [], what => what.dso === lastPart(found.path ?? "")));
-  const present = data.functions.map((found, at) => ({ ...found, at, selected: selected(found) }))
+  const selected = found => Math.min(found.hasBuilds ? found.weight : Infinity,
+    selection.isNarrowed ? weightOf(bySymbol.get(found.symbol) ?? [], isOf(found)) : found.whole);
+  const present = annotated.map(found => ({ ...found, selected: selected(found) }))
     .filter(found => found.selected).sort((a, b) => b.selected - a.selected);
   const hottest = [...bySymbol.keys()].find(symbol => symbol && symbol !== OTHER);
   const missing = hottest && !present.some(found => found.symbol === hottest) && commandFor(["annotate", hottest]);

@@ -39,7 +39,8 @@ const instructions = parts => parts.map(part => part.command ? commandBlock(part
 function commandFor(words, { options = "", onlyWho = false } = {}) {
   const { program, inputs, where, ...given } = data.command_line;
   const conditions = [...where, ...selection.conditions].filter(condition => !onlyWho || KEYS[condition.key]?.is_who);
-  if (!inputs || !words.every(canBeTyped) || !conditions.every(condition => condition.key && canBeTyped(condition.text))) return null;
+  if (!inputs || !words.every(canBeTyped) || !conditions.every(condition => condition.key && canBeTyped(condition.text)) ||
+    selection.conditions.some(isStray)) return null;
   return [program, ...words.map(shellWord), inputs,
     ...Object.entries(periodBounds()).map(([name, time]) => (time ||= given[name]) && `--${name} ${iso(time)}`),
     ...conditions.map(condition => `--where ${shellWord(conditionText(condition))}`), options].filter(word => word).join(" ");

@@ -26,24 +26,33 @@ const SHORTHANDS = {
   data: (name, typed) => (name.startsWith("/") ? lastPart(name) : withoutTag(name)) === typed,
 };
 
+function bytesIn(word) {
+  const [, number, unit] = word.match(/^([\d.]+) ?([kmg]?)(?:i?b)?$/) ?? [];
+  return number * 1024 ** ["", "k", "m", "g"].indexOf(unit);
+}
+
 function valueMatches(key, value, typed) {
   const { shorthand, is_text: isText } = KEYS[key], word = typed.toLowerCase();
   if (value === null) return typed === "null" || !isText && word === "unknown";
   if (typeof value === "boolean") return (value ? ["yes", "true", "1"] : ["no", "false", "0"]).includes(word);
   if (typeof value === "number")
-    return typed !== "" && value === Number(typed) || key.endsWith("page_size") && size(value).toLowerCase() === word.replace(/i?b$/, "");
+    return typed !== "" && value === (key.endsWith("page_size") ? bytesIn(word) : Number(typed));
   if (!isText) return value.toLowerCase() === word;
   if (key.endsWith("srcline") && !/:\d+$/.test(typed)) value = value.replace(/:\d+$/, "");
   return value === typed || Boolean(SHORTHANDS[shorthand]?.(value, typed));
 }
 
 const matchingValues = (key, typed) => new Set([...keyValues.get(key) ?? []].filter(value => valueMatches(key, value, typed)));
+/** A word or a size that no sample has. It may be one that --where refuses. */
+const isStray = ({ key, text }) => keyValues.has(key) && !KEYS[key].is_text && !/^\d+$/.test(text) && !matchingValues(key, text).size;
 const conditionText = ({ key, negated, text }) => key ? `${key}${negated ? "!" : ""}=${text}` : text;
 
 /** The conditions that a text may stand for, the likeliest first. */
 function readings(typed) {
-  const [, key, negated, text] = typed.match(/^(\w+) *(!?)= *(.*)$/) ?? [];
-  if (Object.hasOwn(KEYS, key)) return [{ key, negated: Boolean(negated), text }];
+  // As in filter_add(): in "key= value" the space is part of a name.
+  const [, name, spare, negated, text] = typed.match(/^(\w+)( *)(!?)=(.*)$/) ?? [];
+  const key = data.command_line.aliases[name?.toLowerCase()] ?? name?.toLowerCase();
+  if (Object.hasOwn(KEYS, key)) return [{ key, negated: Boolean(negated), text: spare || !KEYS[key].is_text ? text.trimStart() : text }];
   // The reports add these words to names, and print reasons with spaces.
   const names = [typed, typed.replace(/ (\(global\)|file|segment)$|^pid /, ""), typed.replace(/^\((.*)\)$/, "$1").replaceAll(" ", "-")];
   const named = NAMED_KEYS.map(key => ({ key, text: names.find(name => matchingValues(key, name).size) }));

@@ -64,7 +64,7 @@ function heatSection() {
   const leading = found.filter(({ process }) => advised.has(process) || !told.has(process.service) && told.add(process.service)).slice(0, FIRST_HEATED);
   const linked = found.filter(entry => !leading.includes(entry) && isOpen(`heat ${entry.process.id}`));
   const [shown, more] = some("all heat", [...new Set([...leading, ...linked, ...found])], leading.length + linked.length);
-  const shares = process => [[process.huge_access_percent, isFaults ? "faults" : "accesses"], [process.huge_memory_percent, "memory"]]
+  const shares = process => [[process.huge_access_percent, isTime ? "CPU time on data" : isFaults ? "faults" : "accesses"], [process.huge_memory_percent, "memory"]]
     .map(([value, what]) => `${value === null ? "an unknown share" : rounded(value) + "%"} of its ${what}`).join(", ");
   const key = [["samples", "heat"], ["base pages", "base"], ["huge pages", "huge"], ["unknown", "unknown"], ["not resident", "track"]];
   return section("heat", "Heat by address", found.length && legend(key.map(([label, colour]) => ({ label, colour }))),

@@ -58,9 +58,14 @@ const rateOf = (rows, inSteps) => groupBy(rows, row => row.who.host).reduce((rat
   rate + host.weight / (sum(inSteps.filter(step => step.host === host.key), "sampled_ns") || Infinity), 0);
 const coresText = cores => cores > 0 && cores < 0.005 ? "<0.01" : cores.toFixed(2);
 
-function verdictsOf(service) {
+/** What `advise` finds of a service, on the hosts where the selection has it. */
+function findingsOf(service) {
   const hosts = new Set(service.rows.map(row => row.who.host));
-  return data.memory.services.filter(found => found.service === service.key && (!found.host || hosts.has(found.host))).map(found => {
+  return data.memory.services.filter(found => found.service === service.key && (!found.host || hosts.has(found.host)));
+}
+
+function verdictsOf(service) {
+  return findingsOf(service).map(found => {
     const acts = ["promote", "demote"].includes(found.verdict);
     const text = `${spaced(found.verdict)}${onHost(found)}${acts && found.gain_percent?.[1] > 0 ? `: may save ${found.gain_percent.join("–")}%` : ""}`;
     return [acts ? button("button.link", `verdict ${found.service} ${found.host}`, () => showAdviceOf(found), text) : soft(text), " "];

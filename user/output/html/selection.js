@@ -143,6 +143,7 @@ function selectionDoubts() {
   return [
     ...selection.conditions.map(({ key, text }, at) => {
       if (key && !keyValues.has(key)) return `This page does not hold the key ${key}.`;
+      if (isStray({ key, text })) return `No sample has ${key}=${text}.`;
       if (selection.lacks.has(key)) return `To stay small, this page does not hold ${key} together with the rest of the selection.`;
       if (key && selection.found[at] > 0 && selection.found[at] === trueSamples(key, text, at)) return null;
       const folded = period.filter(fact => (key ? [key] : NAMED_KEYS).some(name => isFolded(fact, name === "offset" ? "data" : name)));
