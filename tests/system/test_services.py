@@ -63,7 +63,8 @@ def test_a_segment_is_advised_once_for_all_its_users(tmp_path):
     assert service["kernel_memory_percent"] < 5
 
     text = pgbpf("advise", snapshot).stdout
-    assert re.match(r"Service +Verdict +CPU saved +Cores saved +Memory added +Switch\n\S+ +promote", text)
+    assert re.match(r"Service +Verdict +CPU saved +Cores saved +Memory added +Switch\n"
+                    r"\S+ +promote", text)
     assert text.count("Promote") == 1 and "/dev/zero" not in text
     with contextlib.closing(sqlite3.connect(snapshot)) as database:
         assert database.execute("SELECT DISTINCT service FROM samples").fetchall() == [
