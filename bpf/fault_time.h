@@ -19,6 +19,9 @@ volatile bool thp_is_always = false;
 static __noinline bool is_fault_of(struct vm_fault *fault, struct task_struct *task)
 {
 	struct vm_area_struct *vma = BPF_CORE_READ(fault, vma);
+
+	if (!kernel_can_try((__u64)vma)) /* so far it is any word of the stack */
+		return false;
 	__u64 address = BPF_CORE_READ(fault, address), start = BPF_CORE_READ(vma, vm_start);
 
 	return BPF_CORE_READ(vma, vm_mm) == BPF_CORE_READ(task, mm) && address >= start &&
@@ -57,7 +60,7 @@ static __noinline enum region_kind kind_of_fault(struct vm_fault *fault)
 	__u64 flags = BPF_CORE_READ(vma, vm_flags), entry, pmd;
 
 	bpf_core_read(&entry, sizeof(entry), &fault->orig_pte);
-	bpf_probe_read_kernel(&pmd, sizeof(pmd), BPF_CORE_READ(fault, pmd));
+	read_kernel_memory(&pmd, sizeof(pmd), (__u64)BPF_CORE_READ(fault, pmd));
 	if (pmd)
 		return entry ? REGION_OTHER_FAULTS : REGION_BASE_FAULTS;
 	bool may_be_huge = ((flags & VM_HUGEPAGE) || thp_is_always) && !(flags & VM_NOHUGEPAGE) &&

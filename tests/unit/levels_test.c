@@ -111,7 +111,7 @@ static void a_light_service_that_doubles_is_found(void **state)
 {
 	static const uint64_t counts[] = { 65, 52, 45,	56,  51, 34,  45, 34, 47,
 					   59, 69, 102, 133, 96, 102, 79, 85 };
-	struct levels levels = { .is_cores = true, .z = noise_z(60 * ARRAY_SIZE(counts)) };
+	struct levels levels = { .is_cores = true, .z = noise_z(1000) };
 
 	(void)state;
 	for (uint32_t i = 0; i < ARRAY_SIZE(counts); i++)

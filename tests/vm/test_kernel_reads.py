@@ -89,3 +89,15 @@ def test_a_programs_registers_lead_to_no_read_of_the_kernel(guest, kernel):
         "30000000")
     assert "main," in output
     assert not reads
+
+
+def test_no_word_of_the_kernels_stack_leads_to_a_read_that_it_would_warn_of(guest, kernel):
+    """The search for a fault's description meets stack canaries, which are new in each process."""
+    if kernel.architecture != "amd64":
+        pytest.skip("only x86 kernels warn of such a read")
+    reads, output = traced_reads(
+        guest, f"echo 'at >= {1 << 63:#x} && at < {0xff << 56:#x}' >events/kprobes/read/filter",
+        "pgbpf --source timer -F 4000 --format csv -s kernel_work -- "
+        "sh -c 'for i in $(seq 16); do steady_faults 500; done >/dev/null'")
+    assert "fault," in output
+    assert not reads
