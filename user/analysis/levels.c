@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "analysis/noise.h"
+#include "util/median.h"
 #include "util/scope.h"
 
 /* The median distance between two draws of a normal variable, in standard deviations. */
@@ -39,17 +40,6 @@ static double log_level(const struct levels *levels, const struct stretch *stret
 	double level = stretch_level(stretch), half = 0.5 / stretch->samples;
 
 	return log((level + half) / (levels->is_cores ? 1 : fmax(1 - level, 0) + half));
-}
-
-static int compare_doubles(const void *left, const void *right)
-{
-	return compare_numbers(*(const double *)left, *(const double *)right);
-}
-
-static double median(double *values, size_t count)
-{
-	qsort(values, count, sizeof(*values), compare_doubles);
-	return values[count / 2];
 }
 
 static bool is_at_an_end(const struct levels *levels, const struct stretch *stretch)

@@ -10,6 +10,7 @@
 #include "process/memory.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/median.h"
 #include "util/scope.h"
 #include "util/units.h"
 
@@ -75,24 +76,13 @@ static void time_round(const struct arena *arenas, uint64_t footprint_bytes, int
 	}
 }
 
-static int compare_doubles(const void *left, const void *right)
-{
-	return compare_numbers(*(const double *)left, *(const double *)right);
-}
-
-static double median(double *values)
-{
-	qsort(values, ROUNDS, sizeof(*values), compare_doubles);
-	return values[ROUNDS / 2];
-}
-
 /* Neighbours disturb both halves of a round alike, so the ratio is steadier than either. */
 static void summarize(double times[SIZES][ROUNDS], uint32_t *base_ps, uint32_t *huge_ps)
 {
 	for (int round = 0; round < ROUNDS; round++)
 		times[HUGE][round] /= MAX(times[BASE][round], 1);
-	*base_ps = (uint32_t)median(times[BASE]);
-	*huge_ps = (uint32_t)(*base_ps * median(times[HUGE]));
+	*base_ps = (uint32_t)median(times[BASE], ROUNDS);
+	*huge_ps = (uint32_t)(*base_ps * median(times[HUGE], ROUNDS));
 }
 
 static void measure(struct calibration *calibration, const struct arena *arenas)
