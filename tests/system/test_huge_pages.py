@@ -6,6 +6,7 @@ import re
 import shlex
 import resource
 import signal
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -36,15 +37,28 @@ def covered(advice, start, end):
                for low, high in advice["ranges"])
 
 
+def is_evenly_hot(process):
+    """Equal accesses need not take equal time: a VM's host may put some memory on small pages."""
+    (start, end), eighths = process.hot, [0] * 8
+    with contextlib.closing(sqlite3.connect(process.snapshot)) as database:
+        for address, count in database.execute("SELECT address, samples FROM regions"):
+            if start <= int(address, 16) < end:
+                eighths[8 * (int(address, 16) - start) // (end - start)] += count
+    return min(eighths) > 0.7 * max(eighths)
+
+
 @pytest.fixture(scope="module")
 def skewed(tmp_path_factory):
     """256M hot in 2G. It is stopped, so that it costs the other tests nothing."""
-    with heat("gather", 2 * GIB, 600 * MIB, 256 * MIB, "skew") as process:
-        # Enough for the eight hot columns of its strip to come out alike.
-        process.snapshot = record(process, tmp_path_factory.mktemp("skewed") / "skewed.pgbpf",
-                                  least=2000)
-        process.send_signal(signal.SIGSTOP)
-        yield process
+    for tries_left in reversed(range(4)):
+        with heat("gather", 2 * GIB, 600 * MIB, 256 * MIB, "skew") as process:
+            # Enough for the eight hot columns of its strip to come out alike.
+            process.snapshot = record(process, tmp_path_factory.mktemp("skewed") / "skewed.pgbpf",
+                                      least=2000)
+            if not tries_left or is_evenly_hot(process):
+                process.send_signal(signal.SIGSTOP)
+                yield process
+                return
 
 
 def test_advice_covers_the_hot_range_and_little_else(skewed):
