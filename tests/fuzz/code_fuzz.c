@@ -47,7 +47,7 @@ static void analyse(const struct function *function)
 	scoped(pattern_finder_clear) struct pattern_finder finder = { 0 };
 
 	vec_each(insn, &function->insns) {
-		if (step_back(function, insn->address, &previous) == STEP_BACK_FOUND &&
+		if (step_back(function, insn, &previous) == STEP_BACK_FOUND &&
 		    insn_accesses_data(previous))
 			access_pattern_of(&finder, function, previous, &stride);
 	}

@@ -126,14 +126,17 @@ static void steps_back(void **state)
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(examples); i++) {
 		code = assemble(ARCH_X86_64, examples[i].source);
-		assert_int_equal(step_back(code->function, code->here, &insn),
+		assert_int_equal(step_back(code->function,
+					   function_insn_at(code->function, code->here), &insn),
 				 examples[i].waited_on < 0 ? -examples[i].waited_on
 							   : STEP_BACK_FOUND);
 		assert_int_equal(insn ? insn - code->function->insns.items : -1,
 				 examples[i].waited_on < 0 ? -1 : examples[i].waited_on);
 		assert_int_equal(insn ? insn->op : OP_UNKNOWN, examples[i].op);
 	}
-	assert_int_equal(step_back(code->function, CODE_START + 1, &insn), STEP_BACK_NO_CODE);
+	assert_int_equal(
+		step_back(code->function, function_insn_at(code->function, CODE_START + 1), &insn),
+		STEP_BACK_NO_CODE);
 }
 
 static void a_lone_saved_register_is_a_stack_operation(void **state)

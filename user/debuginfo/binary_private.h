@@ -26,7 +26,7 @@ struct binary {
 	VEC(GElf_Phdr) segments;
 	struct {
 		uint64_t offset, count;
-		uint8_t bytes[512];
+		uint8_t bytes[2048];
 	} ahead; /* serves small reads, such as those of a jump table */
 	struct debug_source debug;
 	bool symbols_read, cfi_read;

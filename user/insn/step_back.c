@@ -75,10 +75,10 @@ static bool may_follow_access(const struct function *function, const struct bloc
 	return has_unseen_access(function, join);
 }
 
-enum step_back_result step_back(const struct function *function, uint64_t ip,
+enum step_back_result step_back(const struct function *function, const struct insn *next,
 				const struct insn **waited_on)
 {
-	const struct insn *next = function_insn_at(function, ip), *previous;
+	const struct insn *previous;
 
 	*waited_on = NULL;
 	if (!next)

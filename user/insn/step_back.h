@@ -11,8 +11,11 @@ enum step_back_result {
 	STEP_BACK_NO_CODE,	 /* no instruction of the function starts at the IP */
 };
 
-/* With STEP_BACK_FOUND, (*waited_on)->op is the sample's operation; otherwise it is set to NULL. */
-enum step_back_result step_back(const struct function *function, uint64_t ip,
+/*
+ * `next` is the instruction at the IP, or NULL. With STEP_BACK_FOUND, (*waited_on)->op is the
+ * sample's operation; otherwise it is set to NULL.
+ */
+enum step_back_result step_back(const struct function *function, const struct insn *next,
 				const struct insn **waited_on);
 
 /*

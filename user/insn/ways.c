@@ -199,7 +199,7 @@ bool ways_write_script(const struct function *function, const struct insn *next,
 	if (next != block_first(function, join.block) &&
 	    (!recipe->page_miss || recipe->page_miss == PAGE_MISS_NO_ACCESS))
 		return false;
-	if (step_back(function, join.ip, &access) == STEP_BACK_BRANCH_TARGET)
+	if (step_back(function, next, &access) == STEP_BACK_BRANCH_TARGET)
 		helps = join.block->predecessor_count && add_ways(&join);
 	else if (access && access->op != OP_NONE)
 		helps = add_only_way(&join, next, recipe);

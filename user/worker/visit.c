@@ -117,10 +117,10 @@ const struct insn *find_access(struct visit *visit, uint64_t address, enum site_
 	}
 	if (!visit->function && decode_is_too_large(visit->binary, address))
 		*miss = TYPE_MISS_TOO_LARGE;
-	if (visit->function && kind == SITE_EXACT)
+	if (visit->function)
 		insn = function_insn_at(visit->function, address);
-	else if (visit->function)
-		*miss = miss_of(step_back(visit->function, address, &insn));
+	if (visit->function && kind != SITE_EXACT)
+		*miss = miss_of(step_back(visit->function, insn, &insn));
 	return insn && !(insn->flags & INSN_INVALID) ? insn : NULL;
 }
 

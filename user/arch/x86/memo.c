@@ -22,13 +22,14 @@ enum immediate_use {
 struct shape {
 	uint64_t tag;
 	uint8_t displacement_bytes, immediate_bytes; /* 0 for one that is in the head */
-	uint8_t immediate_use;
+	uint8_t immediate_use, length;
 	bool is_signed, is_pc_relative;
-	struct insn insn;
 };
 
 static uint16_t slots[1 << SLOT_BITS];
 static struct shape shapes[1 + SHAPES]; /* the first has no tag, for empty slots */
+/* Apart, so that the search, and so the next instruction, waits for none of these cold lines. */
+static struct insn insns[1 + SHAPES];
 static unsigned int added;
 
 static uint64_t word_at(const uint8_t *bytes)
@@ -59,10 +60,11 @@ static int64_t number_at(const uint8_t *bytes, unsigned int count, bool is_signe
 
 static void fill(const struct shape *shape, const uint8_t *numbers, struct insn *insn)
 {
-	uint64_t address = insn->address, end = address + shape->insn.length;
+	uint64_t address = insn->address, end = address + shape->length;
 
-	*insn = shape->insn;
+	*insn = insns[shape - shapes];
 	insn->address = address;
+	insn->length = shape->length;
 	if (shape->displacement_bytes)
 		insn->memory.displacement =
 			(int64_t)(number_at(numbers, shape->displacement_bytes, true) +
@@ -88,7 +90,7 @@ bool x86_memo_find(const uint8_t *bytes, size_t count, struct insn *insn)
 		uint64_t tag = tag_of(word_at(bytes), length);
 		const struct shape *shape = &shapes[*slot_of(tag)];
 
-		if (shape->tag == tag && shape->insn.length <= count) {
+		if (shape->tag == tag && shape->length <= count) {
 			fill(shape, bytes + length, insn);
 			return true;
 		}
@@ -107,10 +109,9 @@ static bool has_plain_numbers(const ZydisDecodedInstruction *decoded, const stru
 	       decoded->address_width == 64 && !insn->memory.segment;
 }
 
-static void note_numbers(const ZydisDecodedInstruction *decoded, struct shape *shape)
+static void note_numbers(const ZydisDecodedInstruction *decoded, const struct insn *insn,
+			 struct shape *shape)
 {
-	const struct insn *insn = &shape->insn;
-
 	shape->displacement_bytes = decoded->raw.disp.size / 8;
 	shape->immediate_bytes = decoded->raw.imm[0].size / 8;
 	shape->is_signed =
@@ -127,11 +128,11 @@ static void note_numbers(const ZydisDecodedInstruction *decoded, struct shape *s
 void x86_memo_add(const uint8_t *bytes, const ZydisDecodedInstruction *decoded,
 		  const struct insn *insn)
 {
-	struct shape shape = { .insn = *insn };
+	struct shape shape = { .length = insn->length };
 	uint8_t head[sizeof(uint64_t)] = { 0 };
 
 	if (has_plain_numbers(decoded, insn))
-		note_numbers(decoded, &shape);
+		note_numbers(decoded, insn, &shape);
 	else if (decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
 		return;
 	unsigned int length = insn->length - shape.displacement_bytes - shape.immediate_bytes;
@@ -142,5 +143,6 @@ void x86_memo_add(const uint8_t *bytes, const ZydisDecodedInstruction *decoded,
 	uint16_t index = 1 + added++ % SHAPES;
 
 	shapes[index] = shape;
+	insns[index] = *insn;
 	*slot_of(shape.tag) = index;
 }
