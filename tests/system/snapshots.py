@@ -68,7 +68,8 @@ class Tables:
                         member_count=len(members), layout_hash=zlib.crc32(repr(members).encode()))
 
     def add_site(self, row, type_id):
-        image = self.add("images", path=row.get("dso", "/bin/app"))
+        image = self.add("images", path=row.get("dso", "/bin/app"),
+                         debug_package=row.get("debug_package"))
         frame = "line" in row and self.add("frames", function=row.get("symbol"),
                                            file=row.get("file", "/src/app.c"), line=row["line"])
         return self.add("sites", image=image, symbol=row.get("symbol"), frame=frame, type=type_id,

@@ -17,6 +17,7 @@ import pytest
 from deployment import (BASE_PAGE, daemon, eventually, ledger, make, output_of, own_service,
                         planted_samples, snapshots)
 from harness import BUILD, PGBPF, ROOT, running, samples, workload
+from snapshots import write_snapshot
 from tools.debian_archive import Archive, Unavailable, cached
 from tools.package import zydis
 
@@ -129,6 +130,23 @@ def test_it_says_that_it_cannot_use_debuginfod(archive, tmp_path):
                  "DEBUGINFOD_CACHE_PATH": str(tmp_path / "downloads")},
             capture_output=True, text=True, timeout=180, check=True).stderr
     assert errors.count("is linked statically") == 1 and "install libdebuginfod" not in errors
+
+
+def test_its_summary_does_not_advise_debuginfod(archive, tmp_path):
+    snapshot = write_snapshot(tmp_path / "s", [
+        dict(type_miss="no-debug-info", debug_package="app-dbgsym", page_size=4096, samples=100)])
+    ordinary, static = (" ".join(output_of(program, "report", snapshot).split())
+                        for program in (PGBPF, unpack(archive, tmp_path / "archive")))
+    assert "Install app-dbgsym for app, or give --debuginfod." in ordinary
+    assert "Install app-dbgsym for app, or give --debug-dir." in static
+
+
+def test_its_doctor_does_not_count_on_debuginfod(archive, tmp_path):
+    result = run_inside(furnish(tmp_path, archive), "pgbpf", "doctor", "--format", "json",
+                        variables=["DEBUGINFOD_URLS=file:///server"])
+    check, = (one for one in json.loads(result.stdout)["checks"] if one["name"] == "debug-files")
+    assert check["status"] != "ok" and "--debug-dir" in str(check)
+    assert "debuginfod" not in str(check).lower()
 
 
 @pytest.mark.parametrize("terminal, like", [

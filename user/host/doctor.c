@@ -8,6 +8,7 @@
 #include "host/self_test.h"
 #include "profile/words.h"
 #include "source/selection.h"
+#include "util/linkage.h"
 #include "util/log.h"
 #include "util/scope.h"
 #include "util/units.h"
@@ -174,10 +175,13 @@ static void check_names(struct checkup *checkup)
 		     "/proc/kallsyms hides addresses, so kernel code gets no names",
 		     "Run as root or add CAP_SYSLOG, with kernel.kptr_restrict below 2.");
 	check_either(
-		checkup, "debug-files", has_debug_files || getenv("DEBUGINFOD_URLS"),
+		checkup, "debug-files",
+		has_debug_files || (getenv("DEBUGINFOD_URLS") && can_load_libraries()),
 		has_debug_files ? "/usr/lib/debug holds debug files" : "DEBUGINFOD_URLS is set",
 		"none are installed, so only programs built with -g get types",
-		"Install debug packages such as libc6-dbg, or give --debuginfod or --debug-dir.");
+		can_load_libraries()
+			? "Install debug packages such as libc6-dbg, or give --debuginfod or --debug-dir."
+			: "Install debug packages such as libc6-dbg, or give --debug-dir.");
 }
 
 void checkup_run(struct checkup *checkup)

@@ -1,6 +1,7 @@
 /* The summary's lines on how much has a type, and on what would type the rest. */
 #include "output/share.h"
 #include "output/summary.h"
+#include "util/linkage.h"
 #include "util/scope.h"
 
 enum {
@@ -86,7 +87,8 @@ static void print_cure(const struct type_coverage *coverage, const struct names 
 	if (first)
 		text_paragraph(out, "  ", "Install %s%s%s, or give %s.", first,
 			       second ? " and " : "", second ?: "",
-			       is_packaged ? "--debuginfod" : "--debug-dir");
+			       is_packaged && can_load_libraries() ? "--debuginfod"
+								   : "--debug-dir");
 }
 
 void summary_print_coverage(const struct query *data, const struct names *contained, FILE *out)
