@@ -13,6 +13,9 @@ from harness import KIB, MIB, WORKLOADS, pgbpf, pgbpf_json, running, samples, wo
 from huge_pages import huge_bytes, needs_2m_pages, needs_collapse, rollup_bytes
 
 pytestmark = needs_2m_pages
+needs_no_service = pytest.mark.skipif(
+    bool(re.search(r"^0::/.|\.service|[0-9a-f]{64}|lxc", Path("/proc/self/cgroup").read_text(),
+                   re.M)), reason="the cgroup of the tests would name all that they start")
 
 
 def one_interval(scratch, *targets, least=600):
@@ -44,6 +47,17 @@ def family(pid):
 def sum_of(pids, file, label):
     return KIB * sum(int(re.search(rf"^{label}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text(),
                                    re.M)[1]) for pid in pids)
+
+
+@contextlib.contextmanager
+def moved(pid, cgroup):
+    cgroup.mkdir()
+    try:
+        (cgroup / "cgroup.procs").write_text(str(pid))
+        yield
+    finally:
+        (cgroup.parent / "cgroup.procs").write_text(str(pid))
+        cgroup.rmdir()
 
 
 def assert_has_the_advice(text, snapshot, verdict):
@@ -84,6 +98,20 @@ def test_own_memory_counts_for_each_and_inherited_memory_once(word, tmp_path):
     assert len(pids) > 1 and huge
     assert value(text, "pgbpf_service_resident_bytes") == pytest.approx(resident, abs=4 * MIB)
     assert value(text, "pgbpf_service_huge_bytes") == pytest.approx(huge, abs=4 * MIB)
+
+
+@needs_no_service
+@pytest.mark.sanitized
+def test_a_worker_in_another_unit_takes_its_memory_there(cgroup, tmp_path):
+    with running(workload("heat.c"), "gather", 64 * KIB, 0, 64 * KIB, "huge", "workers") as target:
+        *others, worker = family(target.pid)
+        with moved(worker, cgroup / "orders.service"):
+            text, _ = one_interval(tmp_path, target)
+        planted = {"orders.service": [worker], "heat": others}
+        resident = {name: sum_of(pids, "smaps_rollup", "Pss") for name, pids in planted.items()}
+    assert min(resident.values()) > 32 * MIB
+    assert {name: value(text, "pgbpf_service_resident_bytes", service=name)
+            for name in planted} == pytest.approx(resident, abs=4 * MIB)
 
 
 def test_a_daemon_counts_once_after_its_launcher_has_gone(tmp_path):
@@ -162,9 +190,7 @@ def test_gauges_outlast_a_pause_and_end_with_their_service(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("javac"), reason="javac is not installed")
-@pytest.mark.skipif(bool(re.search(r"^0::/.|\.service|[0-9a-f]{64}|lxc",
-                                   Path("/proc/self/cgroup").read_text(), re.M)),
-                    reason="the cgroup of the tests would name all that they start")
+@needs_no_service
 def test_jvms_are_told_apart(cgroup, tmp_path):
     subprocess.run(["javac", "-d", tmp_path, WORKLOADS / "Chase.java"], check=True)
     subprocess.run(["jar", "cfe", "chase.jar", "Chase", "Chase.class", "Chase$Node.class"],
@@ -177,10 +203,7 @@ def test_jvms_are_told_apart(cgroup, tmp_path):
         jvms = jvm("-cp", ".", "Chase"), jvm("-jar", tmp_path / "chase.jar")
         plain, _ = one_interval(tmp_path, *jvms)
         for process, name in zip(jvms, ("orders.service", f"docker-{'ab' * 32}.scope")):
-            (cgroup / name).mkdir()
-            stack.callback((cgroup / name).rmdir)
-            (cgroup / name / "cgroup.procs").write_text(str(process.pid))
-            stack.callback((cgroup / "cgroup.procs").write_text, str(process.pid))
+            stack.enter_context(moved(process.pid, cgroup / name))
         placed, _ = one_interval(tmp_path, *jvms)
     for name in "huge_page_ratio", "sampled_cpu_seconds_total", "service_resident_bytes":
         assert services(plain, f"pgbpf_{name}") == {"java:Chase", "java:chase.jar"}

@@ -345,7 +345,7 @@ static void only_a_service_of_systemd_is_a_unit(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		scoped_free char *unit = unit_of_cgroup(cases[i][0]);
+		scoped_free char *unit = service_of_cgroup(cases[i][0]);
 
 		assert_true(same_text(unit, cases[i][1]));
 	}

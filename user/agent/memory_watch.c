@@ -1,8 +1,11 @@
 #include "agent/memory_watch.h"
 
+#include <string.h>
 #include <sys/param.h>
+#include <xxhash.h>
 
 #include "process/allowance.h"
+#include "process/cgroup.h"
 #include "process/procfs.h"
 #include "util/scope.h"
 
@@ -26,10 +29,10 @@ struct anonymous_figures {
 	uint64_t processes;
 };
 
-/* A process, and those of its descendants that run its executable. */
+/* A process, and those of its descendants that run its executable, within one container or unit. */
 struct family {
 	uint64_t founder_start_ticks;
-	uint32_t founder_pid, unused;
+	uint32_t founder_pid, place;
 
 	/* From the last interval in which any of it was measured. */
 	uint64_t interval;
@@ -73,6 +76,15 @@ void memory_watch_destroy(struct memory_watch *watch)
 	free(watch);
 }
 
+/* A hash of its container or unit; 0 if it has none. */
+static uint32_t place_of(uint32_t pid)
+{
+	scoped_free char *cgroup = cgroup_of_process(pid, &(bool){ false });
+	scoped_free char *service = service_of_cgroup(cgroup);
+
+	return service ? XXH32(service, strlen(service), 0) : 0;
+}
+
 static struct family *family_measured_now(struct memory_watch *watch, const struct profile *profile,
 					  const struct profile_process *process)
 {
@@ -81,7 +93,8 @@ static struct family *family_measured_now(struct memory_watch *watch, const stru
 	struct proc_stat stat = { 0 };
 
 	proc_read_stat(founder_pid, &stat);
-	struct family key = { stat.start_ticks, .founder_pid = founder_pid };
+	struct family key = { stat.start_ticks, .founder_pid = founder_pid,
+			      .place = place_of(process->pid) };
 	struct family *family = table_put(&watch->families, &key, NULL);
 
 	if (family->interval != watch->intervals) {
@@ -193,7 +206,7 @@ static void read_members(struct family *family, const lineage *all)
 
 	family->anonymous_bytes = family->page_table_bytes = 0;
 	vec_each(pid, &members) {
-		if (proc_read_status(*pid, &status))
+		if (place_of(*pid) != family->place || proc_read_status(*pid, &status))
 			continue;
 		uint64_t inherited = MIN(usual_bytes, status.anonymous_bytes);
 
@@ -205,6 +218,17 @@ static void read_members(struct family *family, const lineage *all)
 	vec_free(&members);
 }
 
+/* The founder may live on elsewhere. `context` is the lineage. */
+static bool read_or_forget(void *record, void *context)
+{
+	struct family *family = record;
+
+	read_members(family, context);
+	if (!family->page_table_bytes)
+		family_deinit(family);
+	return !family->page_table_bytes;
+}
+
 static void read_families(struct memory_watch *watch)
 {
 	if (!watch->families.count || allowance_left_ns(&watch->allowance) <= 0)
@@ -212,8 +236,7 @@ static void read_families(struct memory_watch *watch)
 	uint64_t begun = allowance_begin(&watch->allowance);
 	lineage all = lineage_read();
 
-	table_each(struct family, family, &watch->families)
-		read_members(family, &all);
+	table_remove_if(&watch->families, read_or_forget, &all);
 	vec_free(&all);
 	allowance_charge(&watch->allowance, begun);
 }

@@ -121,8 +121,9 @@ struct container_names container_of_cgroup(const char *path)
 	return names;
 }
 
-char *unit_of_cgroup(const char *path)
+char *service_of_cgroup(const char *path)
 {
+	struct container_names names = container_of_cgroup(path ?: "");
 	scoped_free char *copy = str_copy(path);
 	const char *unit = NULL;
 
@@ -133,7 +134,7 @@ char *unit_of_cgroup(const char *path)
 		if (same_text(suffix, ".service") && !starts_with(name, "user@"))
 			unit = name;
 	}
-	return str_copy(unit);
+	return str_copy(names.container[0] ? names.container : unit);
 }
 
 /* The kernel's number for a mounted hierarchy, or -1 if the mount is none. */

@@ -23,8 +23,9 @@ struct container_names {
 
 struct container_names container_of_cgroup(const char *path);
 
-/* The systemd service that the path lies in, for the caller to free; or NULL. */
-char *unit_of_cgroup(const char *path);
+/* The container, or else the systemd service, that the path lies in; or NULL. The caller frees it.
+ */
+char *service_of_cgroup(const char *path);
 
 struct cgroup_identity {
 	uint64_t id;

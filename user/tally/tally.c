@@ -79,8 +79,7 @@ static uint32_t intern_process(struct tally *tally, struct process *process, uin
 {
 	const char *cgroup = tracker_cgroup(tally->tracker, process, cgroup_id);
 	struct container_names names = container_of_cgroup(cgroup ? cgroup : "");
-	scoped_free char *unit =
-		names.container[0] ? str_copy(names.container) : unit_of_cgroup(cgroup);
+	scoped_free char *service = service_of_cgroup(cgroup);
 	const char *family = process->founder_comm[0] ? process->founder_comm : process->comm;
 	struct profile *profile = tally->profile;
 	struct profile_process described = {
@@ -93,7 +92,7 @@ static uint32_t intern_process(struct tally *tally, struct process *process, uin
 		.pod = optional_name(profile, names.pod),
 		.exec_count = process->exec_id ?: process->exec_count,
 		.start_ticks = process->start_ticks,
-		.service = optional_name(profile, unit ?: process->java_service ?: family),
+		.service = optional_name(profile, service ?: process->java_service ?: family),
 		.founder_pid = process->founder_pid,
 		.founder_start_ticks = process->founder_start_ticks,
 		.heap_start = process->heap_start,
