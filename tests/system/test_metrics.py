@@ -50,14 +50,15 @@ def sum_of(pids, file, label):
 
 
 @contextlib.contextmanager
-def moved(pid, cgroup):
-    cgroup.mkdir()
+def moved(pid, cgroup, name):
+    """Afterwards it is in our own cgroup again, since its end may come late."""
+    (cgroup / name).mkdir()
     try:
-        (cgroup / "cgroup.procs").write_text(str(pid))
+        (cgroup / name / "cgroup.procs").write_text(str(pid))
         yield
     finally:
         (cgroup.parent / "cgroup.procs").write_text(str(pid))
-        cgroup.rmdir()
+        (cgroup / name).rmdir()
 
 
 def assert_has_the_advice(text, snapshot, verdict):
@@ -105,7 +106,7 @@ def test_own_memory_counts_for_each_and_inherited_memory_once(word, tmp_path):
 def test_a_worker_in_another_unit_takes_its_memory_there(cgroup, tmp_path):
     with running(workload("heat.c"), "gather", 64 * KIB, 0, 64 * KIB, "huge", "workers") as target:
         *others, worker = family(target.pid)
-        with moved(worker, cgroup / "orders.service"):
+        with moved(worker, cgroup, "orders.service"):
             text, _ = one_interval(tmp_path, target)
         planted = {"orders.service": [worker], "heat": others}
         resident = {name: sum_of(pids, "smaps_rollup", "Pss") for name, pids in planted.items()}
@@ -203,7 +204,7 @@ def test_jvms_are_told_apart(cgroup, tmp_path):
         jvms = jvm("-cp", ".", "Chase"), jvm("-jar", tmp_path / "chase.jar")
         plain, _ = one_interval(tmp_path, *jvms)
         for process, name in zip(jvms, ("orders.service", f"docker-{'ab' * 32}.scope")):
-            stack.enter_context(moved(process.pid, cgroup / name))
+            stack.enter_context(moved(process.pid, cgroup, name))
         placed, _ = one_interval(tmp_path, *jvms)
     for name in "huge_page_ratio", "sampled_cpu_seconds_total", "service_resident_bytes":
         assert services(plain, f"pgbpf_{name}") == {"java:Chase", "java:chase.jar"}
