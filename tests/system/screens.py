@@ -47,11 +47,15 @@ class Screen:
             raise AssertionError(f"no {pattern!r} in:\n{self.text()}") from None
 
     def resize(self, columns, lines):
+        """tmux crops its screen at once, but tells the terminal only four times a second."""
         self.tmux("resize-window", "-x", columns, "-y", lines)
+        eventually(lambda: self.stty("size") == f"{lines} {columns}\n")
+
+    def stty(self, what):
+        return subprocess.check_output(["stty", "-F", *self.state("pane_tty"), what], text=True)
 
     def modes(self):
-        return (subprocess.check_output(["stty", "-g", "-F", *self.state("pane_tty")]),
-                self.state("alternate_on", "cursor_flag", "keypad_cursor_flag"))
+        return self.stty("-g"), self.state("alternate_on", "cursor_flag", "keypad_cursor_flag")
 
     def start(self, *arguments, before=""):
         self.type(f"{before} {shlex.join(map(str, (PGBPF, 'top', *arguments)))}")

@@ -204,7 +204,9 @@ def test_every_page_survives_every_size(screen, busy):
         screen.press("End", "c", "PageDown", "i", "End", "?", "m", "m", "Left", "/", "é", "BSpace",
                      "Enter", "=", "Enter", "Home", "s")
     screen.resize(80, 24)
-    text = screen.wait(r"(?s)^Data of page_sizes.*struct order.*q quit$")
+    # A frame for the size before may still be on its way, and it wraps.
+    text = screen.wait(r"(?s)\Apgbpf top[^\n]*\nData of page_sizes.*struct order.*"
+                       r"^Enter open[^\n]{64}q quit$")
     assert len(text.splitlines()) == 24 and text.splitlines()[-1].endswith("q quit")
     assert {"4K", "Locality"} <= set(rows(text)[0])
     screen.press("q")
