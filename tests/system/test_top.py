@@ -266,6 +266,7 @@ def test_the_screen_is_restored_and_messages_are_kept(screen, busy, end, status)
     assert screen.status() == status
     assert screen.modes() == modes
     assert "pgbpf: error: cannot write gone/" in screen.text()
+    assert screen.text().count("error: out of memory") == (end is run_out_of_memory)
     assert "q quit" not in screen.text()
 
 

@@ -3,7 +3,6 @@
 #include "output/report.h"
 #include "profile/snapshot.h"
 #include "util/gzip.h"
-#include "util/log.h"
 
 enum {
 	FASTEST_LEVEL = 1,
@@ -46,6 +45,6 @@ int document_of_snapshot(const struct profile *profile, struct document *documen
 	int error = snapshot_write(profile, out);
 
 	if (ferror(out) | fclose(out))
-		exit(fail(EXIT_FAILURE, "out of memory."));
+		mem_exhausted();
 	return error;
 }

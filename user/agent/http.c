@@ -169,7 +169,7 @@ static struct bufferevent *on_accept(struct event_base *events, void *context)
 
 	server->newcomer = bufferevent_socket_new(events, -1, BEV_OPT_CLOSE_ON_FREE);
 	if (!server->newcomer)
-		abort();
+		mem_exhausted();
 	bufferevent_setwatermark(server->newcomer, EV_READ, 0, 2 * MOST_REQUEST_BYTES);
 	bufferevent_incref(server->newcomer);
 	evconnlistener_disable(server->listener);
@@ -266,7 +266,7 @@ int http_start(struct event_base *events, const struct listen_address *address,
 	server->admission = event_new(events, -1, 0, admit_newcomer, server);
 	if (!server->http || !server->admission ||
 	    !evhttp_bind_listener(server->http, server->listener))
-		abort(); /* out of memory */
+		mem_exhausted();
 	evconnlistener_set_error_cb(server->listener, on_accept_error);
 	configure(server);
 	*result = server;

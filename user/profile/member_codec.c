@@ -10,7 +10,6 @@
 
 #include "profile/snapshot_format.h"
 #include "util/cursor.h"
-#include "util/log.h"
 #include "util/scope.h"
 
 enum {
@@ -92,7 +91,7 @@ struct packed_members members_pack(const struct profile *profile)
 	scoped_free char *text = members_text(profile, &packed.inflated_length);
 
 	if (!compressor)
-		exit(fail(EXIT_FAILURE, "out of memory."));
+		mem_exhausted();
 	size_t room = libdeflate_zlib_compress_bound(compressor, packed.inflated_length);
 	void *bytes = mem_resize(NULL, room, 1);
 

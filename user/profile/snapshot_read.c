@@ -112,7 +112,7 @@ static int read_gzip(int fd, struct image *image, struct snapshot_request *reque
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
 
 	if (!inflater)
-		abort();
+		mem_exhausted();
 	*image = (struct image){ mem_resize(NULL, room + sizeof(struct file_header), 1), 0 };
 	enum libdeflate_result result = libdeflate_gzip_decompress_ex(
 		inflater, packed.bytes, packed.size, image->bytes, room, &used, &image->size);

@@ -5,12 +5,10 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <term.h>
-#include <termios.h>
 
-#include "top/messages.h"
+#include "top/rescue.h"
 #include "util/alloc.h"
 #include "util/log.h"
 #include "util/scope.h"
@@ -25,55 +23,17 @@ static struct {
 	SCREEN *screen;
 	bool has_utf8;
 	attr_t styles[STYLE_NAME + 1];
-	/* For a crash, in which ncurses must not be called. */
-	_Atomic bool is_taken;
-	struct termios modes;
-	char farewell[256];
-	size_t farewell_length;
-	struct sigaction earlier[NSIG];
 } terminal;
-
-static void rescue(void)
-{
-	if (atomic_exchange(&terminal.is_taken, false) &&
-	    write(STDOUT_FILENO, terminal.farewell, terminal.farewell_length) >= 0)
-		tcsetattr(STDOUT_FILENO, TCSAFLUSH, &terminal.modes);
-	messages_release();
-}
-
-static void on_fatal_signal(int number)
-{
-	rescue();
-	sigaction(number, &terminal.earlier[number], NULL);
-	raise(number);
-}
-
-static int add_to_farewell(int byte)
-{
-	if (terminal.farewell_length < sizeof(terminal.farewell))
-		terminal.farewell[terminal.farewell_length++] = (char)byte;
-	return byte;
-}
 
 static void prepare_rescue(void)
 {
-	static const int fatal[] = { SIGSEGV, SIGBUS,  SIGFPE,	SIGILL,	 SIGTRAP, SIGABRT,
-				     SIGSYS,  SIGQUIT, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2 };
 	const char *steps[] = { exit_attribute_mode, exit_ca_mode ?: clear_screen, cursor_normal,
 				keypad_local };
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
 		if (steps[i])
-			tputs(steps[i], 1, add_to_farewell);
-	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
-		struct sigaction *earlier = &terminal.earlier[fatal[i]];
-
-		sigaction(fatal[i], NULL, earlier);
-		if (earlier->sa_handler != SIG_IGN)
-			sigaction(fatal[i], &(struct sigaction){ .sa_handler = on_fatal_signal },
-				  NULL);
-	}
-	atexit(rescue);
+			tputs(steps[i], 1, rescue_add_byte);
+	rescue_prepare();
 }
 
 int terminal_find(void)
@@ -128,14 +88,14 @@ static void choose_styles(void)
 
 int terminal_open(void)
 {
-	tcgetattr(STDOUT_FILENO, &terminal.modes);
+	rescue_note_modes();
 	/* $LINES and $COLUMNS do not follow a resize. */
 	use_env(false);
 	use_tioctl(true);
 	terminal.screen = newterm(NULL, stdout, stdin);
 	if (!terminal.screen)
 		return fail(-ENOTTY, "ncurses cannot use this terminal. Try TERM=xterm.");
-	terminal.is_taken = true;
+	rescue_set_taken(true);
 	cbreak();
 	noecho();
 	nodelay(stdscr, true);
@@ -156,7 +116,7 @@ static void give_back(void)
 		refresh();
 	}
 	endwin();
-	terminal.is_taken = false;
+	rescue_set_taken(false);
 }
 
 void terminal_close(void)
@@ -185,7 +145,7 @@ void terminal_retake(void)
 	struct winsize size;
 
 	reset_prog_mode(); /* in the background, this stops us */
-	terminal.is_taken = true;
+	rescue_set_taken(true);
 	keypad(stdscr, true);
 	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row && size.ws_col)
 		resize_term(size.ws_row, size.ws_col);

@@ -11,6 +11,7 @@
 #include "top/draw.h"
 #include "top/keys.h"
 #include "top/messages.h"
+#include "top/rescue.h"
 #include "top/terminal.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -18,12 +19,22 @@
 
 #define NOTICE_NS (15 * NS_PER_SECOND)
 
+enum {
+	EACH_SECOND = -1 /* in place of a descriptor */
+};
+
+struct watch {
+	struct top *top;
+	struct event *event;
+	void (*react)(struct top *top, int fd_or_signal);
+};
+
 struct top {
 	const struct top_options *options;
 	struct feed *feed;
 	struct view view;
 	struct event_base *events;
-	VEC(struct event *) watches;
+	VEC(struct watch *) watches;
 	uint64_t news_ns, notice_ns; /* when the last of each came */
 	bool is_over;
 };
@@ -35,23 +46,19 @@ static void show_latest(struct top *top)
 	view_requery(&top->view);
 }
 
-static void on_news(int fd, short what, void *context)
+static void on_news(struct top *top, int fd)
 {
-	struct top *top = context;
 	eventfd_t count;
 
-	(void)what;
 	eventfd_read(fd, &count);
 	top->news_ns = now_ns();
 	if (!top->view.is_paused)
 		show_latest(top);
 }
 
-static void on_end(int fd, short what, void *context)
+static void on_end(struct top *top, int fd)
 {
-	struct top *top = context;
-
-	(void)fd, (void)what;
+	(void)fd;
 	top->view.has_ended = true;
 	if (feed_has_failed(top->feed))
 		top->is_over = true;
@@ -59,11 +66,9 @@ static void on_end(int fd, short what, void *context)
 		log_note("the processes named by --pid have ended.");
 }
 
-static void on_message(int fd, short what, void *context)
+static void on_message(struct top *top, int fd)
 {
-	struct top *top = context;
-
-	(void)fd, (void)what;
+	(void)fd;
 	if (!messages_read())
 		return;
 	scoped_free char *lines = str_copy(messages_text());
@@ -75,11 +80,9 @@ static void on_message(int fd, short what, void *context)
 	top->notice_ns = now_ns();
 }
 
-static void on_keys(int fd, short what, void *context)
+static void on_keys(struct top *top, int fd)
 {
-	struct top *top = context;
-
-	(void)fd, (void)what;
+	(void)fd;
 	top->is_over |= terminal_is_gone();
 	top->notice_ns = now_ns();
 	for (int key; !top->is_over && (key = terminal_key()) != PRESS_NONE;) {
@@ -93,11 +96,8 @@ static void on_keys(int fd, short what, void *context)
 	}
 }
 
-static void on_signal(int number, short what, void *context)
+static void on_signal(struct top *top, int number)
 {
-	struct top *top = context;
-
-	(void)what;
 	if (number == SIGTSTP)
 		terminal_suspend();
 	else if (number == SIGWINCH || number == SIGCONT)
@@ -108,13 +108,30 @@ static void on_signal(int number, short what, void *context)
 		top->news_ns = now_ns();
 }
 
-static int watch(struct top *top, int fd_or_signal, short what, event_callback_fn callback)
+/* It only wakes the loop, which draws. */
+static void on_second(struct top *top, int fd)
 {
-	struct event *event = event_new(top->events, fd_or_signal, what, callback, top);
+	(void)top, (void)fd;
+}
 
-	if (event)
-		vec_push(&top->watches, event);
-	if (!event || event_add(event, NULL))
+static void on_event(int fd_or_signal, short what, void *context)
+{
+	const struct watch *watch = context;
+
+	(void)what;
+	rescue_lock();
+	watch->react(watch->top, fd_or_signal);
+	rescue_unlock();
+}
+
+static int watch(struct top *top, int fd_or_signal, short what, void (*react)(struct top *, int))
+{
+	static const struct timeval second = { .tv_sec = 1 };
+	struct watch *watch = mem_new(struct watch, .top = top, .react = react);
+
+	vec_push(&top->watches, watch);
+	watch->event = event_new(top->events, fd_or_signal, what, on_event, watch);
+	if (!watch->event || event_add(watch->event, fd_or_signal == EACH_SECOND ? &second : NULL))
 		return fail(-ENOMEM, "cannot add to the event loop.");
 	return 0;
 }
@@ -126,24 +143,17 @@ static int watch_all(struct top *top, int messages_fd)
 
 	error = error ?: watch(top, feed_news_fd(top->feed), EV_READ | EV_PERSIST, on_news);
 	error = error ?: watch(top, messages_fd, EV_READ | EV_PERSIST, on_message);
+	error = error ?: watch(top, EACH_SECOND, EV_PERSIST, on_second);
 	error = error ?: watch(top, STDIN_FILENO, EV_READ | EV_PERSIST, on_keys);
 	for (size_t i = 0; !error && i < ARRAY_SIZE(signals); i++)
 		error = watch(top, signals[i], EV_SIGNAL | EV_PERSIST, on_signal);
 	return error;
 }
 
-static void on_second(int fd, short what, void *context)
-{
-	(void)fd, (void)what, (void)context;
-}
-
 static void follow(struct top *top)
 {
-	struct event *tick = event_new(top->events, -1, EV_PERSIST, on_second, NULL);
 	uint64_t interval_ns = top->options->feed.interval_ns;
 
-	vec_push(&top->watches, tick);
-	event_add(tick, &(struct timeval){ .tv_sec = 1 });
 	top->news_ns = now_ns();
 	view_requery(&top->view);
 	while (!top->is_over) {
@@ -153,7 +163,9 @@ static void follow(struct top *top)
 		if (now - top->notice_ns > NOTICE_NS)
 			view_set_notice(&top->view, NULL);
 		draw(&top->view);
+		rescue_unlock();
 		event_base_loop(top->events, EVLOOP_ONCE);
+		rescue_lock();
 	}
 }
 
@@ -167,9 +179,10 @@ static int show(struct top *top, int messages_fd)
 	if (!error)
 		follow(top);
 	terminal_close();
-	vec_each(event, &top->watches)
-		event_free(*event);
-	vec_free(&top->watches);
+	vec_each(each, &top->watches)
+		if ((*each)->event)
+			event_free((*each)->event);
+	vec_free_all(&top->watches);
 	event_base_free(top->events);
 	view_deinit(&top->view);
 	return error;
@@ -187,8 +200,10 @@ int top_run(struct top_options *options)
 	if (messages_fd < 0)
 		return messages_fd;
 	mallopt(M_ARENA_MAX, 1); /* each thread would keep a heap of its own */
+	rescue_lock();
 	error = feed_start(&options->feed, &top.feed) ?: show(&top, messages_fd);
 	messages_release();
+	rescue_unlock();
 	if (!top.feed)
 		return error;
 	/* Naming is about to be cut short, and what it then says concerns nobody. */

@@ -1,17 +1,28 @@
 #include "util/alloc.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
 #include "util/log.h"
 
-static void *or_exit(void *memory)
+void mem_exhausted(void)
 {
-	if (memory)
-		return memory;
+	/* Threads run out together, and a second exit() would cut the first one's handlers short.
+	 */
+	static pthread_mutex_t only_first = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&only_first);
 	log_error("out of memory");
 	exit(EXIT_FAILURE);
+}
+
+static void *or_exit(void *memory)
+{
+	if (!memory)
+		mem_exhausted();
+	return memory;
 }
 
 void *mem_alloc(size_t count, size_t item_bytes)

@@ -9,6 +9,8 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+/* For a library that could not allocate. */
+void mem_exhausted(void) __attribute__((noreturn));
 /* Zeroed memory for `count` items. */
 void *mem_alloc(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
 void *mem_resize(void *memory, size_t count, size_t item_bytes) __attribute__((returns_nonnull));
