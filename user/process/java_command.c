@@ -50,17 +50,38 @@ static bool is_unclear(const char *word)
 		!names_module(word) && !same_text(word, "--enable-preview"));
 }
 
+/* As a package's class, a jar or a source file is named, and hardly a value's word. */
+static bool is_surely_code(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return dot && ((islower((unsigned char)*name) && isupper((unsigned char)dot[1])) ||
+		       same_text(dot, ".jar") || same_text(dot, ".war") || same_text(dot, ".java"));
+}
+
+/* Whether none of the words could be a class, a file or an option. */
+static bool are_plain(const char *words, const char *words_end)
+{
+	for (const char *at = words; at < words_end; at++)
+		if (isupper((unsigned char)*at) || *at == '.' || *at == '-' || *at == '@')
+			return false;
+	return true;
+}
+
 /*
- * A JVM takes the second word of an unquoted -Dpassword=two words for its class, and is sampled
- * while it fails. So the word must look like a class or a file, and no -jar may follow it.
+ * A JVM takes the second word of an unquoted -Dpassword=Two Words for its class, and is sampled
+ * while it fails. So the word must look like a class or a file, and no -jar may follow it. Right
+ * after a value, it must also be the only word that can be meant, or leave no doubt.
  */
-static bool may_be_main(const char *word, const char *words_end)
+static bool may_be_main(const char *before, const char *word, const char *words_end)
 {
 	static const char jar[] = "\0-jar";
 	const char *name = basename(word);
 
 	return (strchr(name, '.') || isupper((unsigned char)*name)) && !strpbrk(name, " =:;,") &&
-	       !memmem(word, words_end - word, jar, sizeof(jar));
+	       !memmem(word, words_end - word, jar, sizeof(jar)) &&
+	       (!strchr(before, '=') || is_surely_code(name) ||
+		are_plain(word + strlen(word), words_end));
 }
 
 const char *java_main_of(const char *words, size_t bytes)
@@ -78,8 +99,9 @@ const char *java_main_of(const char *words, size_t bytes)
 		if (!is_passed_over && starts_with(word, "--module="))
 			return basename(strchr(word, '=') + 1);
 		if (!is_passed_over && word[0] != '-')
-			return names_module(before) || may_be_main(word, words_end) ? basename(word)
-										    : NULL;
+			return names_module(before) || may_be_main(before, word, words_end)
+				       ? basename(word)
+				       : NULL;
 		is_passed_over = !is_passed_over && takes_value(word);
 	}
 	return NULL;
