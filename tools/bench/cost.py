@@ -17,8 +17,9 @@ from tools.bench.support.targets import judge
 
 SECONDS, HZ = 10, 4000
 WARMING_RUNS = 3
-WITH_DWARF = (*loads.SMALL, "python")
-LEAST_TYPED_PERCENT = 3  # what libc's types alone give; with DWARF, perf types some 5% of Redis
+# Of the programs with DWARF, a busy type that no library has.
+OWN_TYPES = {"redis": "client", "sqlite": "PgHdr1", "lua": "TValue", "leveldb": "FileMetaData",
+             "python": "pool_header"}
 
 
 @dataclass
@@ -42,8 +43,8 @@ def typed_by_perf(report: Usage) -> float:
     return sum(map(float, re.findall(r"^ +([\d.]+)% +[^ (]", report.output, re.M)))
 
 
-def check_types(tool: str, name: str, percent: float) -> None:
-    if name in WITH_DWARF and percent < LEAST_TYPED_PERCENT:
+def check_types(tool: str, name: str, report: Usage) -> None:
+    if name in OWN_TYPES and not re.search(rf"\b{OWN_TYPES[name]}\b", report.output):
         raise RuntimeError(f"{tool} did not find the DWARF of {name}")
 
 
@@ -53,7 +54,7 @@ def with_pgbpf(name: str, cache: Path) -> Usage:
             bpf.statistics_enabled():
         usage = measure(PGBPF, "--source", "timer", "-F", HZ, "-d", SECONDS, "-p", load.pids,
                         "--sort", "type,field,page_size", "--format", "json", cache=cache)
-    check_types("pgbpf", name, percent_with(usage.json, "type"))
+    check_types("pgbpf", name, usage)
     return usage
 
 
@@ -64,7 +65,7 @@ def with_perf(name: str, data: Path) -> tuple[Usage, Usage]:
     # A copy of a binary in ~/.debug would be read in its place, far from its debug file.
     report = measure(perf.executable(), "--buildid-dir", data.with_name("no-builds"), "report",
                      "-i", data, "-s", "type,typeoff", "--stdio")
-    check_types("perf", name, typed_by_perf(report))
+    check_types("perf", name, report)
     return record, report
 
 
