@@ -196,6 +196,23 @@ def test_the_heaviest_path_gets_advice_where_all_together_would_gain_nothing(tmp
     assert advised("item", path) == ["a", "b"]
 
 
+@pytest.mark.parametrize("samples, fields, lines", [
+    (dict(a=500, b=500, c=25), "a b c", 3),
+    (dict(a=500, b=500, c=6), "a b", 2),
+    (dict(a=500, b=500, c=20, wide=25), "a b wide", 2),
+    (dict(a=1000, c=25), "", None),
+])
+def test_a_warm_field_joins_the_hot_ones_where_there_is_room(tmp_path, samples, fields, lines):
+    members = [("a", "long", 0, 8), ("wide", "struct wide", 8, 48), ("b", "long", 64, 8),
+               ("c", "long", 128, 8)]
+    rows = [dict(type="struct item", field=path, offset=offset, samples=samples[path])
+            for path, _, offset, _ in members if path in samples]
+    path = write_snapshot(tmp_path / "s", rows, {"struct item": (136, members)})
+    regroup = layout_of("item", path)["regroup"] or {}
+    assert sorted(regroup.get("fields", [])) == fields.split()
+    assert regroup.get("cache_lines") == lines
+
+
 def test_a_few_samples_earn_no_advice(tmp_path):
     rows = [dict(type="struct order", field=field, offset=offset, samples=10)
             for field, offset in (("qty", 16), ("box.high", 128))]

@@ -16,6 +16,7 @@ enum {
 	/* A field is hot if its paths have this much of the type's weight, and enough samples. */
 	HOT_PERCENT = 3,
 	HOT_SAMPLES = 5,
+	WARM_PERCENT = 1,   /* is enough where the hot ones leave room */
 	LEAST_SAMPLES = 30, /* that wait for the type; fewer are what any busy object gets */
 	/* Hot fields may be left out if they are so many times lighter than the others. */
 	LIGHTER_TIMES = 4,
@@ -155,9 +156,10 @@ static uint64_t add_uses(piece_list *pieces, const struct layout *layout)
 }
 
 /* A piece that is larger than a line cannot be brought nearer. */
-static bool is_hot(const struct layout *layout, const struct piece *piece, struct totals paths)
+static bool has_heat(const struct layout *layout, const struct piece *piece, struct totals paths,
+		     double percent)
 {
-	return percent_of(paths.weight, layout->heat.totals.weight) >= HOT_PERCENT &&
+	return percent_of(paths.weight, layout->heat.totals.weight) >= percent &&
 	       paths.samples >= HOT_SAMPLES && piece->end > piece->start &&
 	       piece->end - piece->start <= MIN(layout->line_bytes, LARGEST_LINE_BYTES) &&
 	       piece->contended_weight <= piece->waiting_weight;
@@ -201,6 +203,14 @@ static void footprint_add(struct footprint *footprint, const struct piece *piece
 	}
 }
 
+static bool has_room(const struct regrouping *regrouping, const struct layout *layout,
+		     const struct piece *piece, const struct footprint *taken)
+{
+	return !is_placed_member(piece->field->path) && !table_find(&taken->bytes, &piece->start) &&
+	       taken->bytes.count + piece->end - piece->start <=
+		       regrouping->needed_lines * layout->line_bytes;
+}
+
 /* One that lies on another line has no samples only because it is seldom accessed. */
 static void add_optional(struct regrouping *regrouping, const struct layout *layout,
 			 const piece_list *pieces, struct footprint *taken)
@@ -208,18 +218,34 @@ static void add_optional(struct regrouping *regrouping, const struct layout *lay
 	uint64_t line_bytes = layout->line_bytes;
 
 	vec_each(piece, pieces) {
-		if (!is_hot(layout, piece, piece->possible) ||
-		    is_placed_member(piece->field->path) ||
-		    table_find(&taken->bytes, &piece->start) ||
+		if (!has_heat(layout, piece, piece->possible, HOT_PERCENT) ||
+		    !has_room(regrouping, layout, piece, taken) ||
 		    !table_find(&taken->lines, &(uint64_t){ piece->start / line_bytes }) ||
-		    !table_find(&taken->lines, &(uint64_t){ (piece->end - 1) / line_bytes }) ||
-		    taken->bytes.count + piece->end - piece->start >
-			    regrouping->needed_lines * line_bytes)
+		    !table_find(&taken->lines, &(uint64_t){ (piece->end - 1) / line_bytes }))
 			continue;
 		footprint_add(taken, piece, line_bytes);
 		vec_push(&regrouping->optional, piece->field);
 	}
 	vec_sort(&regrouping->optional, by_place);
+}
+
+/* A line that is fetched beside another gets few samples, yet is waited for once that one is near.
+ */
+static void add_warm(struct regrouping *regrouping, const struct layout *layout,
+		     const piece_list *pieces, struct footprint *taken)
+{
+	uint64_t optional_bytes = taken->bytes.count - regrouping->bytes;
+
+	vec_each(piece, pieces) {
+		if (!has_heat(layout, piece, piece->certain, WARM_PERCENT) ||
+		    !has_room(regrouping, layout, piece, taken))
+			continue;
+		footprint_add(taken, piece, layout->line_bytes);
+		vec_push(&regrouping->hot, piece->field);
+		regrouping->is_written |= piece->field->heat.stores > 0;
+	}
+	regrouping->bytes = taken->bytes.count - optional_bytes;
+	regrouping->lines = taken->lines.count;
 }
 
 /* Whether the hot ones among the first `count` pieces could lie on fewer lines. */
@@ -230,7 +256,7 @@ static bool try_heaviest(struct regrouping *regrouping, const struct layout *lay
 	scoped(footprint_clear) struct footprint fixed = footprint_create();
 
 	for (const struct piece *piece = pieces->items; piece < pieces->items + count; piece++) {
-		if (!is_hot(layout, piece, piece->certain))
+		if (!has_heat(layout, piece, piece->certain, HOT_PERCENT))
 			continue;
 		bool is_fixed = is_placed_member(piece->field->path);
 		field_list *list = is_fixed ? &regrouping->fixed : &regrouping->hot;
@@ -249,9 +275,10 @@ static bool try_heaviest(struct regrouping *regrouping, const struct layout *lay
 		regrouping_free(regrouping);
 		return false;
 	}
+	add_optional(regrouping, layout, pieces, &all);
+	add_warm(regrouping, layout, pieces, &all);
 	if (regrouping->needed_lines == 1)
 		vec_sort(&regrouping->hot, by_place);
-	add_optional(regrouping, layout, pieces, &all);
 	return true;
 }
 
