@@ -209,7 +209,7 @@ def test_a_warm_field_joins_the_hot_ones_where_there_is_room(tmp_path, samples, 
             for path, _, offset, _ in members if path in samples]
     path = write_snapshot(tmp_path / "s", rows, {"struct item": (136, members)})
     regroup = layout_of("item", path)["regroup"] or {}
-    assert sorted(regroup.get("fields", [])) == fields.split()
+    assert regroup.get("fields", []) == fields.split()
     assert regroup.get("cache_lines") == lines
 
 

@@ -275,10 +275,11 @@ static bool try_heaviest(struct regrouping *regrouping, const struct layout *lay
 		regrouping_free(regrouping);
 		return false;
 	}
-	add_optional(regrouping, layout, pieces, &all);
-	add_warm(regrouping, layout, pieces, &all);
 	if (regrouping->needed_lines == 1)
 		vec_sort(&regrouping->hot, by_place);
+	add_optional(regrouping, layout, pieces, &all);
+	add_warm(regrouping, layout, pieces,
+		 &all); /* last, so that their padding moves no hot one */
 	return true;
 }
 
