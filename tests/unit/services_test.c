@@ -375,6 +375,8 @@ static void a_jvm_is_named_by_what_it_runs_and_by_no_other_word(void **state)
 		{ "java -jar -Dkey=secret orders.jar --port=80 ", "orders.jar" },
 		{ "java -Dkey=secret zoo.PeerMain /etc/zoo.cfg ", "zoo.PeerMain" },
 		{ "java -Dkey=secret Main start 600 ", "Main" },
+		{ "java -XX:MaxRAMPercentage=75 clojure.main -m shop ", "clojure.main" },
+		{ "java --class-path=lib Main input.txt ", "Main" },
 		{ "java -Durl=x user=ann:sec.ret Main ", NULL },
 		{ "/bin/sh /usr/local/bin/java Main ", NULL },
 		{ "mysql Secret ", NULL },

@@ -71,16 +71,18 @@ static bool are_plain(const char *words, const char *words_end)
 /*
  * A JVM takes the second word of an unquoted -Dpassword=Two Words for its class, and is sampled
  * while it fails. So the word must look like a class or a file, and no -jar may follow it. Right
- * after a value, it must also be the only word that can be meant, or leave no doubt.
+ * after free text, it must also be the only word that can be meant, or leave no doubt.
  */
 static bool may_be_main(const char *before, const char *word, const char *words_end)
 {
 	static const char jar[] = "\0-jar";
 	const char *name = basename(word);
+	bool follows_value =
+		strchr(before, '=') && !starts_with(before, "-XX:") && !starts_with(before, "--");
 
 	return (strchr(name, '.') || isupper((unsigned char)*name)) && !strpbrk(name, " =:;,") &&
 	       !memmem(word, words_end - word, jar, sizeof(jar)) &&
-	       (!strchr(before, '=') || is_surely_code(name) ||
+	       (!follows_value || is_surely_code(name) ||
 		are_plain(word + strlen(word), words_end));
 }
 
