@@ -4,6 +4,7 @@ import functools
 import json
 import mmap
 import os
+import pty
 import subprocess
 from pathlib import Path
 
@@ -79,3 +80,18 @@ def samples(rows, **wanted):
     """The samples in the rows that have all the wanted values."""
     return sum(row["samples"] for row in rows
                if all(row[key] == value for key, value in wanted.items()))
+
+
+def on_a_terminal(*arguments, **variables):
+    leader, follower = pty.openpty()
+    environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
+    with subprocess.Popen([PGBPF, *map(str, arguments)], stdout=follower, stderr=follower,
+                          env={**environment, "TERM": "xterm", **variables}):
+        os.close(follower)
+        screen = b""
+        try:
+            while chunk := os.read(leader, 4096):
+                screen += chunk
+        except OSError:  # the other end closed
+            os.close(leader)
+    return screen.decode()

@@ -1,7 +1,6 @@
 """How a run starts, fails and ends."""
 import json
 import os
-import pty
 import pwd
 import resource
 import shutil
@@ -12,7 +11,7 @@ import time
 
 import pytest
 
-from harness import PGBPF, pgbpf, pgbpf_json, running, samples, sampling, workload
+from harness import PGBPF, on_a_terminal, pgbpf, pgbpf_json, running, samples, sampling, workload
 
 NOBODY = pwd.getpwnam("nobody")
 UNDER_SUDO = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid)}
@@ -238,21 +237,6 @@ def test_the_command_and_the_snapshot_belong_to_the_user_who_called_sudo():
         saved = os.stat(f"{folder}/run.pgbpf")
     assert result.stdout.split() == [str(NOBODY.pw_uid), str(NOBODY.pw_gid)]
     assert (saved.st_uid, saved.st_mode & 0o777) == (NOBODY.pw_uid, 0o600)
-
-
-def on_a_terminal(*arguments, **variables):
-    leader, follower = pty.openpty()
-    environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
-    with subprocess.Popen([PGBPF, *map(str, arguments)], stdout=follower, stderr=follower,
-                          env={**environment, "TERM": "xterm", **variables}):
-        os.close(follower)
-        screen = b""
-        try:
-            while chunk := os.read(leader, 4096):
-                screen += chunk
-        except OSError:  # the other end closed
-            os.close(leader)
-    return screen.decode()
 
 
 def test_progress_and_colour_show_on_a_terminal_only():

@@ -1,12 +1,9 @@
 """`pgbpf report` and `pgbpf type` on snapshots with planted rows."""
 import csv
-import os
-import pty
-import subprocess
 
 import pytest
 
-from harness import PGBPF, pgbpf, pgbpf_json, samples
+from harness import on_a_terminal, pgbpf, pgbpf_json, samples
 from snapshots import ORDER, SHOP, START, edit_snapshot, shop_snapshot, write_snapshot
 
 pytestmark = pytest.mark.sanitized
@@ -231,12 +228,8 @@ def test_types_of_one_name_stay_apart(tmp_path):
 
 @pytest.mark.parametrize("variables, coloured", [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour_on_a_terminal(shop, variables, coloured):
-    ours, theirs = pty.openpty()
-    subprocess.run([PGBPF, "report", shop], stdout=theirs, env={"TERM": "xterm", **variables},
-                   check=True)
-    assert (b"\033[" in os.read(ours, 4096)) == coloured
-    os.close(ours)
-    os.close(theirs)
+    screen = on_a_terminal("report", shop, **variables)
+    assert "order" in screen and ("\033[" in screen) == coloured
 
 
 def test_type_layout(shop):

@@ -155,11 +155,11 @@ def test_the_selection_stays_on_its_row_as_the_window_slides(screen, tmp_path):
             == [("beta", "100%"), ("alpha", "-")]
         alpha.send_signal(signal.SIGCONT)
         beta.send_signal(signal.SIGSTOP)
-        assert [row["name"] for row in rows(screen.wait(r"^> +100% .* alpha "))] == ["alpha"]
-        alpha.kill()
-        beta.kill()
-        alpha.wait()
-        beta.wait()
+        text = screen.wait(r"(?s) 1/1 by share.*^> +100% [^\n]* alpha ")
+        assert [row["name"] for row in rows(text)] == ["alpha"]
+        for process in beta, alpha:
+            process.kill()
+            process.wait()
         screen.wait(r"(?s)ENDED.*have ended")
     assert reported(save(screen), "service")[0]["service"] == "alpha"
     screen.press("q")
@@ -195,7 +195,7 @@ def test_code_with_no_name_can_be_the_hottest(screen):
 @pytest.mark.sanitized
 @pytest.mark.threaded
 def test_every_page_survives_every_size(screen, busy):
-    screen.start("-p", busy, *FAST)
+    screen.start("-p", busy, *FAST, "--window", "10s")
     screen.wait("^> .* page_sizes")
     screen.press("Enter")
     screen.wait("struct order")
@@ -223,9 +223,11 @@ def test_a_name_stays_text_and_can_be_read_whole(screen, tmp_path, environment, 
     modes = screen.modes()
     screen.resize(80, 24)
     with named(tmp_path, b"\x1b[2J\xff%n" + "世界".encode()) as process:
-        screen.start("-p", process.pid, *FAST, before=environment)
+        screen.start("-p", process.pid, *FAST, "--window", "10s", before=environment)
         screen.wait("^" + re.escape(shown))
-        screen.press("p", "Enter")
+        screen.press("Enter")
+        screen.wait(r"^Data of.* 1/(\d\d+|[3-9]) by")  # the selected row has no colour
+        screen.press("p")
         text = screen.wait(r"(?s)PAUSED.*^Data of", "-e")
         assert bool(re.search(r"\x1b\[3[0-7]m", text)) == (not environment)
         screen.resize(16, 24)
@@ -288,7 +290,7 @@ def test_a_flood_of_messages_is_bounded_and_stays_text(screen, busy):
 
 def test_it_can_be_suspended(screen, busy):
     modes = screen.modes()
-    screen.start("-p", busy, *FAST)
+    screen.start("-p", busy, *FAST, "--window", "30s")
     screen.wait("^> .* page_sizes")
     taken = screen.modes()
     screen.press("C-z")
