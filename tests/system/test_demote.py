@@ -52,7 +52,7 @@ def test_a_split_that_only_claims_success_is_found_out(tmp_path):
 
 def test_a_split_is_no_cure_for_harm(tmp_path):
     with running(workload("memory_work.c"), "huge", 1) as process:
-        snapshot = record(process, tmp_path / "churn.pgbpf")
+        snapshot = record(process, tmp_path / "churn.pgbpf", least=2000)
         assert pgbpf_json("advise", snapshot)["advice"][0]["action"] == "demote"
         [target] = pgbpf_json("demote", snapshot)["processes"]
         assert "a split does not stop that" in target["warnings"][0]

@@ -226,9 +226,9 @@ def test_a_name_stays_text_and_can_be_read_whole(screen, tmp_path, environment, 
         screen.start("-p", process.pid, *FAST, "--window", "10s", before=environment)
         screen.wait("^" + re.escape(shown))
         screen.press("Enter")
-        screen.wait(r"^Data of.* 1/(\d\d+|[3-9]) by")  # the selected row has no colour
-        screen.press("p")
-        text = screen.wait(r"(?s)PAUSED.*^Data of", "-e")
+        screen.wait(r"^Data of.*/(\d\d+|[2-9]) by")
+        screen.press("p", "Down")  # the selected row has no colour
+        text = screen.wait(r"PAUSED.*\n.*Data of.*\D(\d\d+|[2-9])/\d+ by", "-e")
         assert bool(re.search(r"\x1b\[3[0-7]m", text)) == (not environment)
         screen.resize(16, 24)
         screen.press("Left", "i")

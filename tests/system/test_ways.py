@@ -60,10 +60,11 @@ def test_few_samples_are_left_with_no_way_in_or_address(snapshot):
 
 
 def test_such_samples_heat_their_regions(snapshot):
-    rows = pgbpf_json("report", snapshot, "-s", "page_size")["rows"]
+    """Also one whose page was looked up too late, as the process had ended."""
+    rows = pgbpf_json("report", snapshot, "-s", "address")["rows"]
     (heat,) = sqlite3.connect(snapshot).execute(
         "SELECT sum(samples) FROM regions WHERE is_code = 0").fetchone()
-    assert heat == samples(rows) - samples(rows, page_size=None)
+    assert heat == samples(rows) - samples(rows, address=None)
 
 
 def test_a_call_through_memory_has_its_callers_stack(program, tmp_path):
