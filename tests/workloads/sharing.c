@@ -95,8 +95,9 @@ static LOOP void run_tasks(volatile struct stats *s)
 	volatile struct slot *slot = &s->slots[(arrival ^ (arrival / 2 * 2654435761U) >> 31) & 1];
 
 	rounds++;
-	while (__atomic_load_n(&arrivals, __ATOMIC_SEQ_CST) < 2 * rounds && cpu_seconds() < seconds)
-		;
+	while (__atomic_load_n(&arrivals, __ATOMIC_SEQ_CST) < 2 * rounds)
+		if (cpu_seconds() >= seconds)
+			return; /* the other may still be at this slot */
 	for (int i = 0; i < BURST / 4; i++)
 		__atomic_fetch_add(&slot->count, 1, __ATOMIC_RELAXED);
 }
