@@ -1,8 +1,11 @@
-"""`promote` on memory that several processes use, or that siblings each have."""
+"""`promote` on memory that several processes use, that siblings each have, or a runtime names."""
+import shutil
+import subprocess
+
 import pytest
 
 from acting import end, heat, needs_idle_khugepaged, said, wait_until
-from harness import MIB, pgbpf, pgbpf_json
+from harness import MIB, WORKLOADS, pgbpf, pgbpf_json, running
 from huge_pages import huge_bytes, needs_2m_pages, needs_collapse, record, rollup_bytes
 
 pytestmark = [needs_2m_pages, needs_collapse, needs_idle_khugepaged]
@@ -66,3 +69,15 @@ def test_advice_for_pooled_siblings_reaches_each_that_runs(tmp_path):
         assert (huge_bytes(one), huge_bytes(other)) == (4 * MIB, 0)
         pgbpf("promote", tmp_path / "few.pgbpf", "--yes")
         assert huge_bytes(one) == huge_bytes(other) == advice[0]["bytes"]
+
+
+@pytest.mark.skipif(not shutil.which("javac"), reason="javac is not installed")
+def test_the_java_heap_is_found_though_the_kernel_has_no_name_for_it(tmp_path):
+    subprocess.run(["javac", "-d", tmp_path, WORKLOADS / "Chase.java"], check=True)
+    with running("java", "-Xmx512m", "-XX:ObjectAlignmentInBytes=64", "-cp", tmp_path,
+                 "Chase") as jvm:
+        snapshot = record(jvm, tmp_path / "jvm.pgbpf", least=2000)
+        assert pgbpf_json("report", snapshot, "-s", "mapping")["rows"][0]["mapping"] \
+            == "[java heap]"
+        plan = pgbpf_json("promote", snapshot, "--sampled")
+    assert plan["bytes"] + plan["left_out_bytes"].get("already_huge", 0) > BYTES / 2

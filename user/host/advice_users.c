@@ -3,6 +3,15 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* Anonymous memory may be recorded under a runtime's name for it, such as "[java heap]". */
+static bool has_name_of(const struct area *now, const struct profile *profile,
+			const struct profile_mapping *then)
+{
+	return same_text(area_title(now), profile_text(profile, then->name)) ||
+	       (same_text(now->name, "[anon]") &&
+		!(then->flags & (MAPPING_SHARED | MAPPING_FILE | MAPPING_HUGETLB)));
+}
+
 bool live_range_in(const struct area *now, const struct profile *profile,
 		   const struct advice *advice, const struct advice_range *range,
 		   struct live_range *part)
@@ -12,7 +21,7 @@ bool live_range_in(const struct area *now, const struct profile *profile,
 	bool has_offsets = advice->object && then->device;
 
 	if (!(now->flags & AREA_EXEC) != !(then->flags & MAPPING_EXEC) ||
-	    strcmp(area_title(now), profile_text(profile, then->name) ?: "") != 0)
+	    !has_name_of(now, profile, then))
 		return false;
 	/* Names of segments repeat. A file's is enough, and an overlay may give it two devices. */
 	if (has_offsets && then->flags & MAPPING_SHARED &&
