@@ -86,7 +86,7 @@ def on_a_terminal(*arguments, **variables):
     leader, follower = pty.openpty()
     environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
     with subprocess.Popen([PGBPF, *map(str, arguments)], stdout=follower, stderr=follower,
-                          env={**environment, "TERM": "xterm", **variables}):
+                          env={**environment, "TERM": "xterm", **variables}) as process:
         os.close(follower)
         screen = b""
         try:
@@ -94,4 +94,5 @@ def on_a_terminal(*arguments, **variables):
                 screen += chunk
         except OSError:  # the other end closed
             os.close(leader)
+    assert process.returncode == 0, screen
     return screen.decode()

@@ -278,8 +278,8 @@ static bool try_heaviest(struct regrouping *regrouping, const struct layout *lay
 	if (regrouping->needed_lines == 1)
 		vec_sort(&regrouping->hot, by_place);
 	add_optional(regrouping, layout, pieces, &all);
-	add_warm(regrouping, layout, pieces,
-		 &all); /* last, so that their padding moves no hot one */
+	/* Last, so that their padding moves no hot one. */
+	add_warm(regrouping, layout, pieces, &all);
 	return true;
 }
 
